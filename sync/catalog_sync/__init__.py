@@ -1,0 +1,1 @@
+"""Catalog as code for BigQuery and DataHub."""

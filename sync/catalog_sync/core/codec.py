@@ -1,0 +1,33 @@
+"""Values to text and back."""
+
+import json
+from dataclasses import is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_hints = cache(get_type_hints)
+
+
+def to_bool(setting: object, default: bool = False) -> bool:
+    """A setting filled in from the environment is text."""
+    return BOOLEANS.get(str(setting).lower(), {"1": True, "0": False}.get(str(setting), default))
+
+
+def to_json(value: object, indent: int | None = 2) -> str:
+    return json.dumps(value, default=vars, indent=indent)
+
+
+def from_json(kind: Any, data: Any) -> Any:
+    """Rebuild a value of type `kind`. Keys that only a later release knows are passed over."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if data is None:
+        return None
+    if origin in (Union, UnionType):
+        return from_json(next(option for option in arguments if option is not NoneType), data)
+    if origin in (list, tuple):
+        return origin(from_json(arguments[0], item) for item in data)
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: from_json(hint, data[name]) for name, hint in _hints(kind).items() if name in data})
+    return data

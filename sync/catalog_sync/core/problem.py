@@ -1,0 +1,92 @@
+"""Problems as data, and the error that carries one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from enum import IntEnum
+from typing import Literal
+
+Level = Literal["error", "warning", "notice"]
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FILES = 1
+    USAGE = 2
+    SERVICE = 3
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    path: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    rule: str
+    message: str
+    fix: str = ""
+    location: Location | None = None
+    level: Level = "error"
+    subject: str = ""
+    exit_code: int = Exit.FILES  # what an error makes the command exit with
+    stage: str = ""
+
+
+class SyncError(Exception):
+    """An expected failure: it is shown as a problem, never as a traceback."""
+
+    exit_code = Exit.FILES
+
+    def __init__(self, rule: str, message: str, fix: str = "", location: Location | None = None) -> None:
+        super().__init__(message)
+        self.problem = Problem(rule, message, fix, location, exit_code=self.exit_code)
+        self.problems = [self.problem]
+
+    @classmethod
+    def of(cls, problems: list[Problem]) -> "SyncError":
+        error = cls(problems[0].rule, problems[0].message, problems[0].fix, problems[0].location)
+        error.problems = [replace(problem, exit_code=cls.exit_code) for problem in problems]
+        return error
+
+
+class ConfigError(SyncError):
+    exit_code = Exit.USAGE
+
+
+class ServiceError(SyncError):
+    exit_code = Exit.SERVICE
+
+
+EXPECTED = (SyncError, KeyboardInterrupt, OSError)
+
+
+def problems_of(error: BaseException) -> list[Problem]:
+    if isinstance(error, SyncError):
+        return error.problems
+    if isinstance(error, KeyboardInterrupt):
+        return [Problem("interrupted", "The run was stopped.", "Run it again.", exit_code=Exit.INTERRUPTED)]
+    if isinstance(error, OSError):
+        return ConfigError("system", f"The system refused: {error}", "Mend the cause, and run again.").problems
+    return ServiceError("bug", f"catalog-sync failed: {error!r}", "Please report it, with the traceback.").problems
+
+
+def nearest(name: str, candidates: Iterable[str]) -> str | None:
+    by_lower = {candidate.lower(): candidate for candidate in candidates}
+    matches = get_close_matches(name.lower(), by_lower, n=1)
+    return by_lower[matches[0]] if matches else None
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    quoted = [f"`{name}`" for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")

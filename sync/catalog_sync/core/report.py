@@ -1,0 +1,99 @@
+"""What a run did: the content of `report.json`."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Literal
+
+from catalog_sync.core.change import Change
+from catalog_sync.core.problem import Exit, Problem
+from catalog_sync.core.table import Reason
+
+REPORT_VERSION = 1
+STAGES = ("validate", "recipe", "ingest", "publish")
+
+Mode = Literal["run", "plan"]
+Status = Literal["running", "done", "partial", "failed"]
+Ingestion = Literal["done", "skipped", "absent", "failed"]
+Outcome = Literal["failed", "skipped", "unfinished", "held", "pending", "drift", "hidden", "changed", "unchanged"]
+
+# Rules that say a table is not wholly in sync, most pressing first.
+_OUTCOME_OF_RULE: dict[str, Outcome] = {
+    "sidecar-skipped": "skipped",
+    "clear-held": "held",
+    "pending-table": "pending",
+    "pending-column": "pending",
+    "drift": "drift",
+    "hidden-by-sibling": "hidden",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Scope:
+    project: str
+    env: str
+
+
+@dataclass
+class TableResult:
+    yml_path: str
+    reason: Reason
+    name: str = ""
+    urn: str = ""
+    outcome: Outcome = "unfinished"
+    ingestion: Ingestion | None = None
+    published: bool = False
+    changes: list[Change] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    run_id: str
+    mode: Mode
+    local: bool
+    version: int = REPORT_VERSION
+    exit_code: int = Exit.DONE
+    base: str | None = None
+    scopes: list[Scope] = field(default_factory=list)
+    stages: dict[str, Status] = field(default_factory=dict)
+    models_without_sidecar: list[str] = field(default_factory=list)
+    tables: list[TableResult] = field(default_factory=list)
+    container_changes: list[Change] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def begin(self, stage: str) -> None:
+        """A stage that is run again answers afresh, for itself and for the stages after it."""
+        outdated = STAGES[STAGES.index(stage) :]
+        self.stages = {name: status for name, status in self.stages.items() if name not in outdated}
+        self.stages[stage] = "running"
+        self.problems = [problem for problem in self.problems if problem.stage not in outdated]
+        self.container_changes = [change for change in self.container_changes if change.stage not in outdated]
+        for table in self.tables:
+            table.changes = [change for change in table.changes if change.stage not in outdated]
+            table.published = False
+            if "ingest" in outdated:
+                table.ingestion = None
+
+    def settle(self) -> None:
+        """Derive the exit code and each table's outcome, so that neither can disagree with the problems."""
+        self.exit_code = max((p.exit_code for p in self.problems if p.level == "error"), default=Exit.DONE)
+        by_path = self.problems_by_path()
+        for table in self.tables:
+            table.outcome = _outcome(table, by_path[table.yml_path])
+
+    def problems_by_path(self) -> defaultdict[str, list[Problem]]:
+        by_path: defaultdict[str, list[Problem]] = defaultdict(list)
+        for problem in self.problems:
+            by_path[problem.location.path if problem.location else ""].append(problem)
+        return by_path
+
+
+def _outcome(table: TableResult, problems: list[Problem]) -> Outcome:
+    if any(problem.level == "error" and problem.rule not in _OUTCOME_OF_RULE for problem in problems):
+        return "failed"
+    rules = {problem.rule for problem in problems}
+    for rule, outcome in _OUTCOME_OF_RULE.items():
+        if rule in rules:
+            return outcome
+    if not table.published:
+        return "unfinished"
+    return "changed" if table.changes else "unchanged"

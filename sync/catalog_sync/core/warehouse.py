@@ -1,0 +1,29 @@
+"""What a warehouse says about its tables."""
+
+from dataclasses import dataclass, field
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.table import TableName
+
+
+@dataclass(frozen=True)
+class Found:
+    name: TableName  # as the warehouse spells it; for a sharded table, its newest shard
+    kind: str
+    fields: tuple[str, ...]  # dotted
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The warehouse confirmed that the table is not there."""
+
+    nearest: str | None
+
+
+@dataclass(frozen=True)
+class Records:
+    """What a targeted ingestion saw of one table."""
+
+    aspects: dict[str, Json]
+    keys_read: bool = False
+    containers: dict[str, dict[str, Json]] = field(default_factory=dict)  # outermost last

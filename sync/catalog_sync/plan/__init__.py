@@ -1,0 +1,1 @@
+"""Desired and stored state in, changes and writes out. No I/O."""

@@ -1,0 +1,113 @@
+"""Descriptions: set, clear or keep."""
+
+from catalog_sync.core.change import Action, Change, Json
+from catalog_sync.core.problem import Problem, listing
+from catalog_sync.core.table import Column, Table, Text, column_key
+from catalog_sync.plan.draft import Draft
+from catalog_sync.plan.entries import ASPECT, LIST, Entries
+from catalog_sync.plan.fields import Schema, field_name
+from catalog_sync.plan.policy import Policy
+
+KIND = "description"
+TABLE_ASPECT = "editableDatasetProperties"
+
+
+def table_description(draft: Draft, table: Table, policy: Policy) -> None:
+    aspect = draft.get(TABLE_ASPECT)
+    ingested = draft.get("datasetProperties").get("description", "")
+    if change := _decide(draft, policy, None, table.description, aspect.get("description"), ingested):
+        draft.put(TABLE_ASPECT, policy.stamped(aspect, description=change.new), change)
+
+
+def column_descriptions(draft: Draft, table: Table, policy: Policy) -> None:
+    schema = Schema(draft.get("schemaMetadata"))
+    entries = Entries(draft.get(ASPECT), schema)
+    changes: list[Change] = []
+    for column in table.columns:
+        if field := schema.resolve(column.name):
+            changes += _column(draft, policy, entries, column, field)
+        elif several := schema.matches(column.name):
+            message = f"`{column.name}` matches several stored fields: {listing(f['fieldPath'] for f in several)}."
+            fix = "Spell it as one of them is spelt, or ingest the table again."
+            draft.problems.append(Problem("ambiguous-column", message, fix, column.location))
+    if changes:
+        draft.put(ASPECT, policy.stamped(draft.get(ASPECT), **{LIST: list(entries.by_path.values())}), *changes)
+
+    named = {column_key(column.name) for column in table.columns}
+    if unnamed := [field_name(left[0]["fieldPath"]) for key, left in entries.outdated.items() if key not in named]:
+        message = f"Edits to {listing(unnamed)} are stored under an outdated path, where DataHub does not show them."
+        fix = "List each under `columns` (the name is enough), and its edits are moved."
+        draft.problems.append(Problem("outdated-entry", message, fix, table.location, "warning"))
+
+
+def _column(draft: Draft, policy: Policy, entries: Entries, column: Column, field: Json) -> list[Change]:
+    path, key = field["fieldPath"], column_key(column.name)
+    outdated = entries.outdated.get(key, [])
+    texts = [entry["description"] for entry in [entries.by_path.get(path, {}), *outdated] if "description" in entry]
+    stored = texts[0] if texts else None
+    change = _decide(draft, policy, column.name, column.description, stored, field.get("description", ""))
+    changes = [change] if change else []
+
+    final = change.new if change else (stored or "").strip()
+    settled = column.description is not None and column.description.value == final and not policy.holds(final)
+    for entry in outdated:
+        # An entry holds one text, so uniting two can drop the other. Only the sidecar's own text outranks it.
+        text = entry.get("description", "").strip()
+        if text not in ("", final, (stored or "").strip()):
+            if not (settled and policy.may_replace(key, text)):
+                message = f"`{column.name}` has a second description under an outdated path: {excerpt(text)}."
+                fix = "Put the right text in the sidecar, and the two entries are united."
+                draft.problems.append(Problem("outdated-entry", message, fix, column.location, "warning"))
+                continue
+            action: Action = "replace" if final else "clear"
+            note = "the old text was under an outdated path"
+            changes.append(draft.change(KIND, action, text, final, column.name, destructive=True, note=note))
+        entries.move(entry, path)
+        changes.append(draft.change("entry", "move", entry["fieldPath"], path, column.name))
+    if change:
+        entries.update(path, description=change.new)
+    return changes
+
+
+def _decide(
+    draft: Draft, policy: Policy, column: str | None, wanted: Text | None, stored: str | None, ingested: str
+) -> Change | None:
+    if wanted is None or (stored is not None and stored.strip() == wanted.value):
+        return None
+    key, subject = column_key(column or ""), f"`{column}`" if column else "the table"
+    if stored is not None and not policy.may_replace(key, stored.strip()):
+        message = f"The catalog describes {subject} as {excerpt(stored)}, which was not from Git. It was left."
+        fix = f"Copy that text into the sidecar, or overwrite it with `catalog-sync run {wanted.location.path}`."
+        draft.problems.append(Problem("drift", message, fix, wanted.location, "warning"))
+        return None
+
+    edited, ingested = (stored or "").strip(), ingested.strip()
+    hides_ingested = bool(column and ingested and stored is None)
+    action: Action = ("replace" if edited else "add") if wanted.value else "clear"
+    destructive = bool(edited) or (action == "clear" and hides_ingested)
+    if destructive and policy.holds(wanted.value):
+        fix = "Check the list, then run again with --force."
+        draft.problems.append(
+            Problem("clear-held", f"The description of {subject} was not cleared.", fix, wanted.location, "warning")
+        )
+        return None
+
+    notes = ["the old text was not from Git"] if edited and policy.was_in_git(key, edited) is False else []
+    if action == "clear":
+        notes.append(_after_clear(column, ingested))
+    elif ingested and not edited and ingested != wanted.value:
+        notes.append(f"shown instead of the warehouse's comment {excerpt(ingested)}")
+    return draft.change(KIND, action, stored, wanted.value, column, destructive=destructive, note="; ".join(notes))
+
+
+def _after_clear(column: str | None, ingested: str) -> str:
+    if not ingested:
+        return "readers see no description"
+    if column:
+        return f"readers see no description (older DataHub versions show the warehouse's comment {excerpt(ingested)})"
+    return f"readers see the warehouse's comment {excerpt(ingested)}"
+
+
+def excerpt(text: str, most: int = 120) -> str:
+    line = " ".join(text.split())
+    return f'"{line if len(line) <= most else line[: most - 1] + "…"}"'
