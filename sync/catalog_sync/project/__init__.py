@@ -1,0 +1,1 @@
+"""The repository: YAML, configuration, sidecars and Git."""

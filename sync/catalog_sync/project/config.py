@@ -1,0 +1,99 @@
+"""Finds and reads `datasets.yml`."""
+
+import posixpath
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from catalog_sync.core.problem import ConfigError, Location, SyncError
+from catalog_sync.project.files import is_within
+from catalog_sync.project.shape import check_shape, load_schema
+from catalog_sync.project.yaml_reader import Document, Map, read_yaml
+
+PLACES = ("datasets.yml", ".github/datahub/datasets.yml", "datasets.yaml", ".github/datahub/datasets.yaml")
+DEFAULT_ROOT = "dags/sql"
+DEFAULT_TEMPLATE = "templates/bigquery-recipe.template.yml"
+
+
+@dataclass(frozen=True)
+class Directory:
+    path: str  # like every path here, from the repository's root
+    template: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Config:
+    path: str
+    sql_root: str
+    directories: tuple[Directory, ...]
+    actor: str = "urn:li:corpuser:datahub-ci"
+    max_clears: int = 50
+    on_drift: str = "report"
+
+    def directory_of(self, path: str) -> Directory | None:
+        """The innermost listed directory around `path`."""
+        around = [directory for directory in self.directories if is_within(path, directory.path)]
+        return max(around, key=lambda directory: len(directory.path), default=None)
+
+
+def find_config(start: Path) -> tuple[Path, str]:
+    """The project's root, and the path of its `datasets.yml`."""
+    for root in (start, *start.parents):
+        if root.parts[-2:] == (".github", "datahub"):
+            continue
+        found = [place for place in PLACES if (root / place).is_file()]
+        if len(found) > 1:
+            raise ConfigError("config", f"Both {found[0]} and {found[1]} exist.", "Keep one.", Location(found[1]))
+        if found:
+            return root, found[0]
+        if (root / ".git").exists():
+            break
+    fix = "Create one that lists your directories under dags/sql, or try `catalog-sync init --example` in a new folder."
+    raise ConfigError("config", "There is no datasets.yml at the repository's root or in .github/datahub/.", fix)
+
+
+def parse_config(root: Path, path: str, content: bytes) -> Config:
+    try:
+        document = _long_form(read_yaml(path, content))
+    except SyncError as error:
+        raise ConfigError.of(error.problems) from None
+    if problems := check_shape(document, load_schema("datasets")):
+        raise ConfigError.of(problems)
+    return _config(root, document)
+
+
+def _long_form(document: Document) -> Document:
+    if not isinstance(document.data, list):
+        return document
+    mapping = Map(directories=document.data)
+    mapping.marks = {"directories": ((1, 1), (1, 1))}
+    return replace(document, data=mapping)
+
+
+def _config(root: Path, document: Document) -> Config:
+    data = document.data
+    sql_root = _inside(".", data.get("root", DEFAULT_ROOT), document.locate("root"))
+    directories: dict[str, Directory] = {}
+    for index, item in enumerate(data["directories"]):
+        entry = {"path": item} if isinstance(item, str) else item
+        location = document.locate("directories", index)
+        path = _inside(sql_root, entry["path"], location)
+        template = _find_template(root, document.path, entry.get("recipe") or data.get("recipe"), location)
+        if directories.setdefault(path, Directory(path, template, location)).template != template:
+            raise ConfigError("config", f"`{path}` is listed twice, with two recipes.", "Keep one entry.", location)
+    settings = {key: data[key] for key in ("actor", "max_clears", "on_drift") if key in data}
+    return Config(document.path, sql_root, tuple(directories.values()), **settings)
+
+
+def _inside(base: str, path: str, location: Location) -> str:
+    joined = posixpath.normpath(posixpath.join(base, path.strip().replace("\\", "/")))
+    if joined.startswith("/") or is_within(joined, ".."):
+        raise ConfigError("config", f"`{path}` is outside the repository.", "Use a relative path inside it.", location)
+    return joined
+
+
+def _find_template(root: Path, config_path: str, named: str | None, location: Location) -> str:
+    path = _inside(".", named or DEFAULT_TEMPLATE, location)
+    beside = posixpath.dirname(config_path)
+    places = (path, posixpath.join(beside, path), posixpath.join(beside, posixpath.basename(path)))
+    return next((place for place in places if (root / place).is_file()), path)

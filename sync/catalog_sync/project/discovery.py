@@ -1,0 +1,71 @@
+"""Finds the models in the listed directories."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from catalog_sync.core.problem import Problem, nearest
+from catalog_sync.project.config import Config, Directory
+
+
+@dataclass(frozen=True)
+class Model:
+    sql_path: str | None
+    yml_path: str | None
+    directory: Directory
+
+    @property
+    def path(self) -> str:
+        return self.yml_path or self.sql_path or ""
+
+
+def stem(path: str) -> str:
+    """What a SQL file and its sidecar have in common."""
+    return posixpath.splitext(path)[0]
+
+
+def is_sql(path: str) -> bool:
+    return path.lower().endswith(".sql")
+
+
+def is_yaml(path: str) -> bool:
+    return path.lower().endswith((".yml", ".yaml"))
+
+
+def walk(root: Path, directory: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root / directory):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        prefix = Path(folder).relative_to(root).as_posix()
+        yield from (posixpath.normpath(f"{prefix}/{name}") for name in names if not name.startswith("."))
+
+
+def discover(root: Path, config: Config) -> list[Model]:
+    own = {config.path, *(directory.template for directory in config.directories)}
+    paths = {path for directory in config.directories for path in walk(root, directory.path)} - own
+    sql = {stem(path): path for path in paths if is_sql(path)}
+    sidecars = [path for path in paths if is_yaml(path)]
+    pairs: list[tuple[str | None, str | None]] = [(sql.get(stem(path)), path) for path in sidecars]
+    pairs += [(sql[name], None) for name in sql.keys() - set(map(stem, sidecars))]
+    models = [
+        Model(sql_path, yml_path, directory)
+        for sql_path, yml_path in pairs
+        if (directory := config.directory_of(yml_path or sql_path or ""))
+    ]
+    return sorted(models, key=lambda model: model.path)
+
+
+def missing_directories(root: Path, config: Config) -> Iterator[Problem]:
+    for directory in config.directories:
+        path = root / directory.path
+        if not path.is_dir():
+            similar = nearest(path.name, (other.name for other in path.parent.glob("*") if other.is_dir()))
+            fix = f"Did you mean `{similar}`?" if similar else "Create it, or take it off the list."
+            yield Problem("missing-directory", f"`{directory.path}` does not exist.", fix, directory.location)
+
+
+def how_to_list(config: Config, path: str) -> str:
+    directory = posixpath.relpath(posixpath.dirname(path) or ".", config.sql_root)
+    name = directory if directory.startswith("..") else directory.split("/")[0]
+    return f"To sync it, add the line `- {name}` to the directories in {config.path}."

@@ -1,0 +1,146 @@
+"""Decides which models a run looks at, and why."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from catalog_sync.core.problem import ConfigError, Location, Problem, nearest
+from catalog_sync.core.table import Reason, Table
+from catalog_sync.project.config import PLACES, Config, parse_config
+from catalog_sync.project.discovery import Model, how_to_list, is_sql, is_yaml, stem
+from catalog_sync.project.files import is_within, read_file
+from catalog_sync.project.git import FileChange, Git
+from catalog_sync.project.sidecar import peek_sidecar
+
+
+@dataclass(frozen=True)
+class Selector:
+    paths: tuple[Path, ...] = ()
+    base: str | None = None
+    catch_up: bool = False
+
+
+@dataclass(frozen=True)
+class Pick:
+    model: Model
+    reason: Reason
+    sql_changed: bool
+
+
+@dataclass(frozen=True)
+class Former:
+    """A sidecar as it was at the base."""
+
+    table: Table
+    template: str
+    new_path: str | None
+
+
+@dataclass
+class Selection:
+    picks: list[Pick]
+    base: str | None = None
+    formers: list[Former] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
+    paths = [_from_root(root, path) for path in selector.paths]
+
+    def wanted(path: str) -> bool:
+        return not paths or any(is_within(path, named) or stem(path) == _model_stem(named) for named in paths)
+
+    models = [model for model in models if wanted(model.path)]
+    if selector.base is None:
+        reason: Reason = "catch-up" if selector.catch_up else "named"
+        picks = [Pick(model, reason, sql_changed=not selector.catch_up) for model in models]
+        return Selection(picks, problems=list(_unlisted_paths(config, paths)))
+
+    git = Git(root)
+    base = git.merge_base(selector.base)
+    diff = _Diff(root, config, git, git.changes_since(base))
+    reasons = ((model, diff.reason(model) or ("catch-up" if selector.catch_up else None)) for model in models)
+    return Selection(
+        [Pick(model, why, stem(model.path) in diff.changed_sql) for model, why in reasons if why],
+        base,
+        [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)],
+        [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)],
+    )
+
+
+def _model_stem(path: str) -> str | None:
+    return stem(path) if is_sql(path) or is_yaml(path) else None
+
+
+def _from_root(root: Path, path: Path) -> str:
+    if not os.path.lexists(path):
+        similar = nearest(path.name, (other.name for other in path.parent.glob("*")))
+        fix = f"Did you mean `{path.with_name(similar)}`?" if similar else "Name a sidecar, a SQL file or a directory."
+        raise ConfigError("path-not-found", f"`{path}` does not exist.", fix)
+    absolute = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    if not absolute.is_relative_to(root):
+        raise ConfigError("path-not-found", f"`{path}` is outside the project.", f"Name a path inside {root}.")
+    return absolute.relative_to(root).as_posix()
+
+
+def _unlisted_paths(config: Config, paths: list[str]) -> Iterator[Problem]:
+    for path in paths:
+        if not config.directory_of(path) and not any(is_within(listed.path, path) for listed in config.directories):
+            fix = how_to_list(config, path if _model_stem(path) else f"{path}/")
+            yield Problem("unlisted-sidecar", f"`{path}` is not in a listed directory.", fix, Location(path))
+
+
+class _Diff:
+    def __init__(self, root: Path, config: Config, git: Git, changes: list[FileChange]) -> None:
+        self._root, self._config, self._git, self._changes = root, config, git, changes
+        self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
+        self._stems = {_model_stem(path) for path in self._paths}
+        self.changed_sql = {
+            stem(change.new_path)
+            for change in changes
+            if change.new_path and is_sql(change.new_path) and not change.only_moved
+        }
+        self._old_config = self._config_at_base() if config.path in self._paths else config
+
+    def _config_at_base(self) -> Config | None:
+        for change in self._changes:
+            if change.old_path in PLACES and change.old_blob:
+                content = self._git.read_blobs([change.old_blob])[change.old_blob]
+                with suppress(ConfigError):
+                    return parse_config(self._root, change.old_path, content)
+        return None
+
+    def reason(self, model: Model) -> Reason | None:
+        if stem(model.path) in self._stems:
+            return "changed"
+        if self._old_config is None:
+            # A first list makes every sidecar new. A mended one must not turn into leave to overwrite everything.
+            return "settings" if any(change.old_path in PLACES for change in self._changes) else "changed"
+        before = self._old_config.directory_of(model.path)
+        if before is None:
+            return "changed"
+        return "settings" if before.template != model.directory.template or before.template in self._paths else None
+
+    def formers(self) -> Iterator[Former]:
+        config = self._old_config or self._config
+        changed = [
+            (change.old_path, change.old_blob, change.new_path, directory)
+            for change in self._changes
+            if change.old_path and change.old_blob and is_yaml(change.old_path)
+            if (directory := config.directory_of(change.old_path))
+        ]
+        contents = self._git.read_blobs(blob for _, blob, _, _ in changed)
+        for old_path, blob, new_path, directory in changed:
+            if table := peek_sidecar(old_path, contents[blob], whole=True):
+                yield Former(table, directory.template, new_path)
+
+    def unlisted(self) -> Iterator[Problem]:
+        for path in sorted(change.new_path for change in self._changes if change.new_path):
+            if not is_yaml(path) or self._config.directory_of(path) or (self._root / path).is_symlink():
+                continue
+            beside_sql = is_within(path, self._config.sql_root) and (self._root / f"{stem(path)}.sql").exists()
+            if beside_sql or peek_sidecar(path, read_file(self._root, path)):
+                message = "This sidecar changed, but its directory is not listed, so it is not synced."
+                yield Problem("unlisted-sidecar", message, how_to_list(self._config, path), Location(path), "warning")

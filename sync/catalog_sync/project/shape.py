@@ -1,0 +1,114 @@
+"""Checks a YAML document against a JSON Schema, and words each violation with its place and fix."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.codec import BOOLEANS
+from catalog_sync.core.problem import Problem, listing, nearest
+from catalog_sync.project.yaml_reader import Document
+
+_TYPES = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a number", "boolean": "true or false"}
+_SYNONYMS = {"schema": "dataset_id", "fields": "columns", "comment": "description", "desc": "description"}
+
+
+@cache
+def load_schema(name: str) -> Json:
+    schema: Json = json.loads(files("catalog_sync.project").joinpath(f"{name}.schema.json").read_text("utf-8"))
+    return schema
+
+
+def check_shape(document: Document, schema: Json) -> list[Problem]:
+    """Also turns text into a number or boolean, in place, where the schema asks for one."""
+    _coerce(document.data, schema)
+    errors = Draft202012Validator(schema).iter_errors(document.data)
+    problems = dict.fromkeys(problem for error in errors for problem in _explain(document, error))
+    return [*document.problems, *problems]
+
+
+def _coerce(data: Any, schema: Json) -> None:
+    if not isinstance(data, dict):
+        return
+    for key, wanted in schema.get("properties", {}).items():
+        item = data.get(key)
+        if not isinstance(item, str):
+            _coerce(item, wanted)
+        elif wanted.get("type") == "integer" and re.fullmatch(r"-?[0-9]{1,18}(\.0)?", item):
+            data[key] = int(item.removesuffix(".0"))
+        elif wanted.get("type") == "boolean":
+            data[key] = BOOLEANS.get(item.lower(), item)
+
+
+def _explain(document: Document, error: ValidationError) -> Iterator[Problem]:
+    path: list[Any] = list(error.absolute_path)
+    schema: Any = error.schema
+    instance: Any = error.instance
+    if error.validator == "additionalProperties":
+        for key in _unknown_keys(instance, schema):
+            yield _unknown_key(document, path, key, schema)
+    elif error.validator == "required":
+        misspelt = {_meant(key, schema) for key in _unknown_keys(instance, schema)}
+        for key in schema["required"]:
+            if key not in instance and key not in misspelt:
+                fix = f"Add `{key}: {_example(schema['properties'][key])}`."
+                yield Problem("missing-key", f"{_label(path)} has no `{key}`.", fix, document.locate(*path, key=True))
+    else:
+        yield _wrong_value(document, path, instance, schema, str(error.validator))
+
+
+def _unknown_keys(mapping: Json, schema: Json) -> list[str]:
+    return [key for key in mapping if key not in schema["properties"] and not key.startswith("x-")]
+
+
+def _meant(key: str, schema: Json) -> str | None:
+    return _SYNONYMS[key] if _SYNONYMS.get(key) in schema["properties"] else nearest(key, schema["properties"])
+
+
+def _unknown_key(document: Document, path: list[Any], key: str, schema: Json) -> Problem:
+    location = document.locate(*path, key, key=True)
+    if key == "columns" and path == ["table"]:
+        return Problem("misplaced-key", "`columns` is indented under `table`.", "Move it to the left margin.", location)
+    if key == "columns" and path[:1] == ["columns"]:
+        fix = "List nested fields beside the others, with dotted names such as `payload.sku`."
+        return Problem("misplaced-key", "A column has no `columns` of its own.", fix, location)
+    if not path and key in schema["properties"].get("table", {}).get("properties", {}):
+        return Problem("misplaced-key", f"`{key}` is at the left margin.", "Indent it under `table`.", location)
+    if meant := _meant(key, schema):
+        fix = f"Did you mean `{meant}`?"
+    else:
+        fix = f"Use {listing(schema['properties'], 20)}, or start a key of your own with `x-`."
+    return Problem("unknown-key", f"`{key}` is not a known key.", fix, location)
+
+
+def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Json, keyword: str) -> Problem:
+    label, location = _label(path), document.locate(*path, key=instance is None)
+    prefix = "" if not path else "- " if isinstance(path[-1], int) else f"{path[-1]}: "
+    example = f"Write it like `{prefix}{_example(schema)}`." if _example(schema) and path else ""
+    if path[-1:] == ["description"] and instance is None:
+        fix = 'Write `description: ""` to clear it, or remove the key to keep what the catalog has.'
+        return Problem("null-description", "A description with no value could mean clear or keep.", fix, location)
+    if instance is None or (isinstance(instance, str) and not instance.strip()):
+        fix = example or f"Give it {listing(schema.get('required', [])) or 'a value'}, or remove it."
+        return Problem("empty-value", f"{label} is empty.", fix, location)
+    if keyword == "type":
+        wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+        fix = "Put it in quotes." if wanted == ["string"] else example or "See the format in the manual."
+        return Problem("wrong-type", f"{label} must be {' or '.join(_TYPES[name] for name in wanted)}.", fix, location)
+    fix = f"Use one of {listing(schema['enum'])}." if keyword == "enum" else example
+    return Problem("invalid-value", f"{label} cannot be `{instance}`.", fix, location)
+
+
+def _example(schema: Json) -> str:
+    return str(schema.get("const") or next(iter(schema.get("examples", [])), ""))
+
+
+def _label(path: list[Any]) -> str:
+    if not path:
+        return "The file"
+    return f"This item of `{path[-2]}`" if isinstance(path[-1], int) else f"`{path[-1]}`"

@@ -1,0 +1,70 @@
+"""Turns a sidecar's bytes into a table."""
+
+from dataclasses import replace
+from typing import Any
+
+from catalog_sync.core.codec import to_bool
+from catalog_sync.core.problem import Problem, SyncError
+from catalog_sync.core.table import Column, Table, TableName, Text
+from catalog_sync.project.shape import check_shape, load_schema
+from catalog_sync.project.yaml_reader import Document, read_yaml
+
+VERSION = 1
+
+
+def check_sidecar(path: str, content: bytes) -> tuple[Table | None, list[Problem]]:
+    """Every problem of the file, and as much of its table as can be made out, for the rules to go on with."""
+    try:
+        document = read_yaml(path, content)
+    except SyncError as error:
+        return None, [error.problem]
+    problems = check_shape(document, load_schema("sidecar"))
+    version = _at(document.data, "version")
+    if isinstance(document.data, dict) and version != VERSION:
+        location = document.locate("version")
+        if isinstance(version, int) and version > VERSION:
+            # A newer format's keys would all be complaints, and none of them the cause.
+            fix = f"Upgrade catalog-sync, or write `version: {VERSION}` (dbt's `version: 2` is another format)."
+            return None, [Problem("version", f"This release reads version {VERSION}, not {version}.", fix, location)]
+        problems = [replace(p, rule="version") if "`version`" in p.message else p for p in problems]
+    return _table(document), problems
+
+
+def peek_sidecar(path: str, content: bytes, whole: bool = False) -> Table | None:
+    """The table of a file that is not being checked. Unless `whole`, reads no further than its `table` block."""
+    try:
+        table = _table(read_yaml(path, content, until=None if whole else "table"))
+    except SyncError:
+        return None
+    return table if table and table.name.dataset and table.name.table else None
+
+
+def _table(document: Document) -> Table | None:
+    block, items = _at(document.data, "table"), _at(document.data, "columns")
+    if not isinstance(block, dict):
+        return None
+    columns = tuple(
+        Column(name, document.locate("columns", index, "name"), _description(document, item, "columns", index))
+        for index, item in enumerate(items if isinstance(items, list) else [])
+        if (name := _name(item, "name"))
+    )
+    return Table(
+        TableName(_name(block, "project_id"), _name(block, "dataset_id"), _name(block, "name")),
+        document.locate("table", "name"),
+        to_bool(block.get("external")),
+        _description(document, block, "table"),
+        columns,
+    )
+
+
+def _at(block: Any, key: str) -> Any:
+    return block.get(key) if isinstance(block, dict) else None
+
+
+def _name(block: Any, key: str) -> str:
+    return name.strip() if isinstance(name := _at(block, key), str) else ""
+
+
+def _description(document: Document, block: Any, *steps: Any) -> Text | None:
+    text = block.get("description")
+    return Text(text.strip(), document.locate(*steps, "description", key=True)) if isinstance(text, str) else None

@@ -1,0 +1,174 @@
+"""The one YAML reader. It runs on libyaml's events, and keeps each scalar's text and position."""
+
+import codecs
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from _ruamel_yaml import CParser
+from ruamel.yaml import events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from catalog_sync.core.problem import Location, Problem, SyncError
+
+MAX_DEPTH = 100
+MAX_NODES = 2_000_000  # with aliases expanded; a sidecar of 14,000 columns has 70,000
+_NULLS = {"", "~", "null", "Null", "NULL"}
+_BOMS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
+_BOMS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_QUOTE = 'Put the text in quotes if it holds ": " or starts with one of * & ! [ { @ ` %.'
+
+Mark = tuple[int, int]
+
+
+class Map(dict[str, Any]):
+    marks: dict[str, tuple[Mark, Mark]]  # where each key is, and its value
+
+
+class Seq(list[Any]):
+    marks: list[tuple[Mark, Mark]]
+
+
+@dataclass(frozen=True)
+class Document:
+    path: str
+    data: Any
+    problems: tuple[Problem, ...]
+
+    def locate(self, *steps: Any, key: bool = False) -> Location:
+        """Where the value at `steps` is, or else the nearest thing around it."""
+        node, mark = self.data, (1, 1)
+        for step in steps:
+            try:
+                node, mark = node[step], node.marks[step][0 if key else 1]
+            except (AttributeError, LookupError, TypeError):
+                break
+        return Location(self.path, *mark)
+
+
+def read_yaml(path: str, content: bytes, until: str | None = None, plain: Callable[[str], Any] = str) -> Document:
+    """Unquoted scalars go through `plain`. With `until`, reading stops after that top-level key."""
+    text = _decode(path, content, "replace" if until else "strict")
+    try:
+        return _Builder(path, text, until, plain).document()
+    except MarkedYAMLError as error:
+        line, column = error.problem_mark.line + 1, error.problem_mark.column + 1
+        raise _syntax_error(Location(path, line, column), str(error.problem), text) from None
+    except ReaderError as error:
+        location = Location(path, text.encode()[: error.position].count(b"\n") + 1)
+        fix = "Remove it, and save the file as UTF-8."
+        raise SyncError("encoding", "This line holds a control character.", fix, location) from None
+
+
+def _decode(path: str, content: bytes, errors: str) -> str:
+    encoding = next((name for bom, name in _BOMS.items() if content.startswith(bom)), "utf-8-sig")
+    try:
+        return content.decode(encoding, errors)
+    except UnicodeDecodeError as error:
+        location = Location(path, content[: error.start].count(b"\n") + 1)
+        raise SyncError("encoding", "This line is not UTF-8.", "Save the file as UTF-8.", location) from None
+
+
+def _syntax_error(location: Location, problem: str, text: str) -> SyncError:
+    if marker := re.search(r"^<{7} ", text, re.MULTILINE):
+        location = Location(location.path, text.count("\n", 0, marker.start()) + 1)
+        return SyncError("yaml-syntax", "The file holds a merge conflict marker.", "Finish the merge.", location)
+    line = "".join(text.split("\n")[location.line - 1 : location.line])
+    if re.match(r" *\t", line):
+        return SyncError("yaml-syntax", "This line is indented with a tab.", "Indent with spaces.", location)
+    return SyncError("yaml-syntax", f"This is not valid YAML: {problem}.", f"Check the indentation. {_QUOTE}", location)
+
+
+def _mark(event: Any) -> Mark:
+    return event.start_mark.line + 1, event.start_mark.column + 1
+
+
+class _Builder:
+    def __init__(self, path: str, text: str, until: str | None, plain: Callable[[str], Any]) -> None:
+        self._path, self._until, self._plain = path, until, plain
+        self._next = CParser(text).get_event
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._problems: list[Problem] = []
+        self._nodes = 0
+
+    def document(self) -> Document:
+        self._next()
+        if isinstance(self._next(), events.StreamEndEvent):
+            return Document(self._path, None, ())
+        data = self._node(self._next(), 0)
+        if not self._until:
+            self._next()
+            while isinstance(start := self._next(), events.DocumentStartEvent):
+                if self._node(self._next(), 0) is not None:  # a closing `---` is harmless
+                    raise self._error(start, "A second YAML document starts here.", "Keep one document in a file.")
+                self._next()
+        return Document(self._path, data, tuple(self._problems))
+
+    def _error(self, event: Any, message: str, fix: str, rule: str = "yaml-syntax") -> SyncError:
+        return SyncError(rule, message, fix, Location(self._path, *_mark(event)))
+
+    def _node(self, event: Any, depth: int) -> Any:
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, f"`*{event.anchor}` refers to no anchor above it.", _QUOTE)
+            node, size = self._anchors[event.anchor]
+            self._count(event, size, depth)
+            return node
+        start = self._nodes
+        self._count(event, 1, depth)
+        if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
+            raise self._error(event, f"YAML would drop `{event.tag}` as a tag.", _QUOTE)
+        if isinstance(event, events.ScalarEvent):
+            text = event.value
+            node = text if event.style or event.tag else None if text in _NULLS else self._plain(text)
+        else:
+            node = self._sequence(depth) if isinstance(event, events.SequenceStartEvent) else self._mapping(depth)
+        if event.anchor:
+            self._anchors[event.anchor] = node, self._nodes - start
+        return node
+
+    def _count(self, event: Any, nodes: int, depth: int) -> None:
+        self._nodes += nodes
+        if self._nodes > MAX_NODES or depth > MAX_DEPTH:
+            message = f"The file has over {MAX_NODES:,} values or {MAX_DEPTH} levels."
+            raise self._error(event, message, "Look for aliases that multiply one another.", "too-large")
+
+    def _sequence(self, depth: int) -> Seq:
+        items = Seq()
+        items.marks = []
+        while not isinstance(event := self._next(), events.SequenceEndEvent):
+            items.append(self._node(event, depth + 1))
+            items.marks.append((_mark(event),) * 2)
+        return items
+
+    def _mapping(self, depth: int) -> Map:
+        mapping = Map()
+        mapping.marks = {}
+        while not isinstance(key_event := self._next(), events.MappingEndEvent):
+            if not isinstance(key_event, events.ScalarEvent):
+                raise self._error(key_event, "A key must be plain text.", _QUOTE)
+            key, event = key_event.value, self._next()
+            item = self._node(event, depth + 1)
+            if key in mapping:
+                message = f"`{key}` is already set on line {mapping.marks[key][0][0]}."
+                fix = "Keep one of the two. If this starts a new list item, put `- ` before it."
+                self._problems.append(self._error(key_event, message, fix, "duplicate-key").problem)
+                continue
+            mapping[key] = item
+            mapping.marks[key] = _mark(key_event), _mark(event)
+            if depth == 0 and key == self._until:
+                break
+        return self._merged(mapping) if "<<" in mapping else mapping
+
+    def _merged(self, mapping: Map) -> Map:
+        merge = mapping.pop("<<")
+        sources: Sequence[Any] = merge if isinstance(merge, list) else [merge]
+        for source in sources:
+            if not isinstance(source, Map):
+                location = Location(self._path, *mapping.marks["<<"][0])
+                raise SyncError("yaml-syntax", "`<<` can only merge mappings.", "Write `<<: *anchor`.", location)
+            for key in source.keys() - mapping.keys():
+                mapping[key], mapping.marks[key] = source[key], source.marks[key]
+        return mapping
