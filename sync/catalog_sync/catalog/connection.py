@@ -1,0 +1,164 @@
+"""HTTP to GMS, with the settings of the recipe's sink.
+
+The SDK's own session takes seconds to import, and minutes to give up on a dead server.
+"""
+
+import logging
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+
+from catalog_sync.catalog.store import Conflict, Refused
+from catalog_sync.core.change import Json
+from catalog_sync.core.codec import to_bool
+from catalog_sync.core.problem import ConfigError, ServiceError
+from catalog_sync.sdk import silence_sdk
+
+log = logging.getLogger(__name__)
+
+FIRST_WAIT = 0.5  # seconds; it doubles
+PATIENCE = 45.0  # seconds for a request and its retries, unless the sink sets its own timeout or retries
+_FIREWALL = "A firewall or proxy may be in the way: check the address and DATAHUB_CI_KEY."
+
+
+class Connection:
+    def __init__(self, settings: Json) -> None:
+        self.server = str(settings.get("server") or "").strip().rstrip("/")
+        try:
+            address = urlsplit(self.server)
+            if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+                raise ValueError(f"`{self.server}` is not an http:// or https:// address")
+            self._timeout = float(settings.get("timeout_sec") or 30)
+            self._retries = int(4 if settings.get("retry_max_times") is None else settings["retry_max_times"])
+            self._retry_on = {int(code) for code in settings.get("retry_status_codes") or (429, 500, 502, 503, 504)}
+            self._session = _session(settings)
+        except (TypeError, ValueError) as error:
+            raise ConfigError("recipe", f"The recipe's sink cannot be used: {error}.", "Correct it.") from None
+        self._patience = float("inf") if settings.keys() & {"timeout_sec", "retry_max_times"} else PATIENCE
+        self._erring: set[str] = set()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def post(self, path: str, body: str) -> Any:
+        response = self._send(path, body.encode())
+        if response.status_code != 200:
+            raise self._error(response, reading="ingestProposal" not in path)
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            message = f"{self.server} answered with a web page, not with DataHub's API."
+            raise ServiceError("catalog-unreachable", message, _FIREWALL) from None
+
+    def _send(self, path: str, body: bytes) -> requests.Response:
+        deadline = time.monotonic() + self._patience
+        attempt = 0
+        while True:
+            answer = self._try(path, body, min(self._timeout, max(deadline - time.monotonic(), 1)))
+            wait = FIRST_WAIT * 2**attempt
+            if isinstance(answer, requests.Response):
+                # Splitting a batch to find what causes a 500 must not wait out the retries at every step.
+                if answer.status_code not in self._retry_on or (answer.status_code == 500 and path in self._erring):
+                    break
+                with suppress(ValueError):
+                    wait = max(wait, min(float(answer.headers.get("Retry-After", 0)), 300))
+            attempt += 1
+            if attempt > self._retries or time.monotonic() + wait >= deadline:
+                break
+            log.info("POST %s failed (%s); trying again in %.1f s", path, answer, wait)
+            time.sleep(wait)
+        if isinstance(answer, str):
+            fix = "Check the address, the network and that DataHub is up, then run again."
+            raise ServiceError("catalog-unreachable", f"{self.server} did not answer: {answer}.", fix)
+        (self._erring.add if answer.status_code == 500 else self._erring.discard)(path)
+        return answer
+
+    def _try(self, path: str, body: bytes, timeout: float) -> requests.Response | str:
+        try:
+            # A redirect would carry the firewall key to another host. Only an explicit `verify` beats the environment.
+            return self._session.post(
+                self.server + path, body, timeout=timeout, allow_redirects=False, verify=self._session.verify
+            )
+        except requests.exceptions.SSLError as error:
+            fix = "For a private authority, set `ca_certificate_path` in the recipe's sink."
+            raise ServiceError("catalog-unreachable", f"TLS to {self.server} failed: {_cause(error)}.", fix) from None
+        except requests.Timeout:
+            return "timed out"
+        except requests.RequestException as error:
+            return _cause(error)
+
+    def _error(self, response: requests.Response, reading: bool) -> ServiceError:
+        status, detail = response.status_code, _detail(response)
+        if status == 412 or (status in (400, 422) and "Expected version" in response.text):
+            return Conflict()
+        message = f"DataHub answered {status} {response.reason}" + (f": {detail}" if detail else ".")
+        if status == 401:
+            return ServiceError("catalog-denied", message, "Set DATAHUB_GMS_TOKEN to a token that has not expired.")
+        if status == 403 and detail:
+            return Refused("catalog-denied", message, "Let the token's user view and edit datasets and containers.")
+        if status == 403:  # a firewall may object to the text of one table alone
+            return (ServiceError if reading else Refused)("catalog-denied", message, _FIREWALL)
+        if status in (400, 413, 422, 500):
+            return Refused("catalog-refused", message, "GMS's log has the details. Mend the cause, and run again.")
+        if status in (404, 405) or status < 400:
+            fix = f"The address must be that of GMS (behind the UI, it ends in /api/gms), 0.14 or later. {_FIREWALL}"
+            return ServiceError("catalog-unreachable", message, fix)
+        return ServiceError("catalog-unreachable", message, "Run again once DataHub has recovered.")
+
+
+def _session(settings: Json) -> requests.Session:
+    session = requests.Session()
+    headers = {"Content-Type": "application/json", "X-RestLi-Protocol-Version": "2.0.0", "User-Agent": "catalog-sync"}
+    headers |= {name: str(value).strip() for name, value in dict(settings.get("extra_headers") or {}).items()}
+    if token := str(settings.get("token") or "").strip():
+        headers["Authorization"] = f"Bearer {token}"
+        session.auth = lambda request: request  # or ~/.netrc would replace the token
+    if key := os.getenv("DATAHUB_CI_KEY", "").strip():
+        headers["x-datahub-ci-key"] = key
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"the value for the {name} header holds a line break or a character outside ASCII")
+    session.headers.update(headers)
+    if settings.get("auth"):
+        session.auth = _token_provider(settings["auth"])
+
+    ca, certificate, private_key = (
+        settings.get(name) for name in ("ca_certificate_path", "client_certificate_path", "client_key_path")
+    )
+    for path in (ca, certificate, private_key):
+        if path and not Path(path).exists():
+            raise ValueError(f"there is no file {path}")
+    session.cert = (certificate, private_key) if certificate and private_key else certificate
+    session.verify = not to_bool(settings.get("disable_ssl_verification")) and (ca or True)
+    return session
+
+
+def _token_provider(auth: Json) -> Any:
+    silence_sdk()
+    from datahub.configuration.common import ConfigurationError
+    from datahub.emitter.token_provider import TokenProviderAuth
+    from datahub.ingestion.auth.registry import AuthConfig, build_token_provider
+
+    try:
+        return TokenProviderAuth(build_token_provider(AuthConfig.model_validate(auth)))
+    except ConfigurationError as error:
+        raise ValueError(error) from None
+
+
+def _detail(response: requests.Response) -> str:
+    try:
+        body = response.json()
+        return " ".join(str(body.get("message") or body.get("error") or "").split())[:1000]
+    except (ValueError, AttributeError):
+        return ""
+
+
+def _cause(error: BaseException) -> str:
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(getattr(error, "strerror", None) or error)

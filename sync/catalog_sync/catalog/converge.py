@@ -1,0 +1,119 @@
+"""The only loop that reads, plans, writes, verifies and retries."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from catalog_sync.catalog.store import Conflict, Refused, Store
+from catalog_sync.core.change import Aspects, Change, Plan, Write
+from catalog_sync.core.problem import Exit, Problem, listing
+
+GROUP = 100  # entities in memory at once, since a schema field costs about 1 KB
+BATCH = 200  # aspects in one of the server's transactions
+ATTEMPTS = 5
+
+Planner = Callable[[Aspects], Plan]
+
+
+@dataclass
+class Result:
+    urn: str
+    stored: Aspects = field(default_factory=dict)  # as last read
+    changes: list[Change] = field(default_factory=list)  # those that were read back
+    problems: Sequence[Problem] = ()
+    failure: Problem | None = None
+
+
+def converge(store: Store, aspects: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
+    """Bring each URN to where its planner wants no more writes. Only a catalog that is down or shut raises."""
+    urns = list(planners)
+    for start in range(0, len(urns), GROUP):
+        yield from _Group(store, aspects, planners, urns[start : start + GROUP]).run()
+
+
+def survey(store: Store, aspects: Sequence[str], urns: Sequence[str]) -> Iterator[Result]:
+    """Only read, in the same groups and with the same care for one bad URN."""
+    return converge(store, aspects, dict.fromkeys(urns, lambda stored: Plan()))
+
+
+class _Group:
+    def __init__(self, store: Store, aspects: Sequence[str], planners: Mapping[str, Planner], urns: list[str]) -> None:
+        self._store, self._aspects, self._planners = store, aspects, planners
+        self._open = {urn: Result(urn) for urn in urns}
+        self._sent: dict[str, Sequence[Write]] = {}
+        self._conflicted: set[str] = set()
+
+    def run(self) -> Iterator[Result]:
+        for attempt in range(ATTEMPTS + 1):
+            yield from self._fail(_isolate(list(self._open), self._read))
+            for urn, result in list(self._open.items()):
+                plan = self._planners[urn](result.stored)
+                self._confirm(result, plan)
+                result.problems, self._sent[urn] = plan.problems, plan.writes
+                if plan.writes and attempt == ATTEMPTS:
+                    result.failure = Conflict().problem if urn in self._conflicted else _not_stored(plan)
+                if result.failure or not plan.writes:
+                    yield self._open.pop(urn)
+            if not self._open:
+                return
+            # A first conflict is most likely one edit or a lost reply, and reading again is cheaper than splitting.
+            errors = {
+                urn: error
+                for batch in self._batches()
+                for urn, error in _isolate(batch, self._write, split_conflicts=attempt > 0).items()
+            }
+            self._conflicted = {urn for urn, error in errors.items() if isinstance(error, Conflict)}
+            yield from self._fail({urn: error for urn, error in errors.items() if urn not in self._conflicted})
+
+    def _read(self, urns: Sequence[str]) -> None:
+        stored = self._store.read(urns, self._aspects)
+        for urn in urns:
+            self._open[urn].stored = stored[urn]
+
+    def _write(self, urns: Sequence[str]) -> None:
+        self._store.write([write for urn in urns for write in self._sent[urn]])
+
+    def _batches(self) -> Iterator[list[str]]:
+        """An entity's writes stay together, so that a killed run never leaves half a table."""
+        batch: list[str] = []
+        size = 0
+        for urn in self._open:
+            if batch and size + len(self._sent[urn]) > BATCH:
+                yield batch
+                batch, size = [], 0
+            batch.append(urn)
+            size += len(self._sent[urn])
+        yield batch
+
+    def _confirm(self, result: Result, plan: Plan) -> None:
+        """Count the changes that the read just made shows. A reply proves nothing: neither a 200 nor a conflict."""
+        still_wanted = {(change.kind, change.column) for write in plan.writes for change in write.changes}
+        for write in self._sent.get(result.urn, ()):
+            now = result.stored.get(write.aspect)
+            if now and (now.value == write.new or (now != write.old and result.urn not in self._conflicted)):
+                result.changes += [c for c in write.changes if (c.kind, c.column) not in still_wanted]
+
+    def _fail(self, errors: Mapping[str, Refused]) -> Iterator[Result]:
+        for urn, error in errors.items():
+            self._open[urn].failure = error.problem
+            yield self._open.pop(urn)
+
+
+def _isolate(
+    urns: Sequence[str], action: Callable[[Sequence[str]], None], split_conflicts: bool = True
+) -> dict[str, Refused]:
+    """Halve a refused request until what is refused stands alone."""
+    try:
+        if urns:
+            action(urns)
+    except Refused as error:
+        if len(urns) == 1 or (isinstance(error, Conflict) and not split_conflicts):
+            return dict.fromkeys(urns, error)
+        middle = len(urns) // 2
+        return _isolate(urns[:middle], action, split_conflicts) | _isolate(urns[middle:], action, split_conflicts)
+    return {}
+
+
+def _not_stored(plan: Plan) -> Problem:
+    message = f"DataHub accepted {listing(write.aspect for write in plan.writes)}, but reads back something else."
+    fix = "GMS's log says why it dropped or changed the write. A server older than the SDK trims fields."
+    return Problem("catalog-not-stored", message, fix, exit_code=Exit.SERVICE)

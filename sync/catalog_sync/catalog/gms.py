@@ -1,0 +1,85 @@
+"""A DataHub server as a store."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from catalog_sync.catalog.connection import Connection
+from catalog_sync.catalog.store import Refused, entity_type
+from catalog_sync.core.change import Json, Stored, Write
+from catalog_sync.core.problem import ServiceError
+
+_MAX_BYTES = 15 * 1024 * 1024  # the server takes 16,000,000
+_SEARCH = """query tablesIn($containers: [String!], $scrollId: String) {
+  scrollAcrossEntities(input: {
+    types: [DATASET], query: "*", count: 2000, scrollId: $scrollId,
+    orFilters: [{and: [{field: "container", values: $containers}]}],
+    searchFlags: {skipHighlighting: true, skipAggregates: true}
+  }) { nextScrollId searchResults { entity { urn } } }
+}"""
+
+
+class Gms:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._saw_aspect = self._saw_version = False
+
+    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        found: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
+        for kind in dict.fromkeys(map(entity_type, urns)):
+            request = [{"urn": urn, **{name: {} for name in aspects}} for urn in found if entity_type(urn) == kind]
+            path = f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
+            entities = self._connection.post(path, json.dumps(request))
+            try:
+                found |= {e["urn"]: {name: self._stored(e[name]) for name in aspects if name in e} for e in entities}
+            except (AttributeError, KeyError, TypeError):
+                message = f"{self._connection.server} answered, but not as DataHub does."
+                raise ServiceError("catalog-unreachable", message, "Check that it is the address of GMS.") from None
+        return found
+
+    def _stored(self, aspect: Json) -> Stored:
+        version = (aspect.get("systemMetadata") or {}).get("version")
+        self._saw_aspect = True
+        self._saw_version |= version is not None
+        return Stored(aspect["value"], None if version is None else str(version))
+
+    def write(self, writes: Sequence[Write]) -> None:
+        self._require_versions()
+        body = json.dumps({"proposals": [self._proposal(write) for write in writes], "async": "false"})
+        if len(body) > _MAX_BYTES:
+            message = f"The table's metadata is {len(body):,} bytes, more than DataHub takes in one request."
+            raise Refused("catalog-refused", message, "Shorten its descriptions.")
+        self._connection.post("/aspects?action=ingestProposalBatch", body)
+
+    def _require_versions(self) -> None:
+        if not self._saw_version:
+            # New tables have no aspects and old rows no versions, so ask about an entity that every server has.
+            self.read(["urn:li:dataPlatform:bigquery"], ["dataPlatformInfo"])
+        if self._saw_aspect and not self._saw_version:
+            message = "DataHub gives no aspect versions, so a write could erase an edit made at the same moment."
+            raise ServiceError("catalog-unversioned", message, "Upgrade DataHub to 0.14 or later.")
+
+    def _proposal(self, write: Write) -> Json:
+        return {
+            "entityType": entity_type(write.urn),
+            "entityUrn": write.urn,
+            "changeType": "UPSERT",
+            "aspectName": write.aspect,
+            "aspect": {"value": json.dumps(write.new, separators=(",", ":")), "contentType": "application/json"},
+            # The server counts a row from before it kept versions as version 1.
+            "headers": {"If-Version-Match": (write.old.version or "1") if write.old else "-1"},
+        }
+
+    def tables_in(self, containers: Sequence[str]) -> list[str]:
+        urns: list[str] = []
+        variables: Json = {"containers": list(containers), "scrollId": None}
+        while True:
+            answer: Any = self._connection.post("/api/graphql", json.dumps({"query": _SEARCH, "variables": variables}))
+            try:
+                page = answer["data"]["scrollAcrossEntities"]
+                urns += [result["entity"]["urn"] for result in page["searchResults"]]
+            except (KeyError, TypeError):
+                raise Refused("catalog-refused", f"DataHub's search failed: {str(answer)[:300]}") from None
+            if not page["searchResults"] or page.get("nextScrollId") in (None, variables["scrollId"]):
+                return urns
+            variables["scrollId"] = page["nextScrollId"]

@@ -1,0 +1,45 @@
+"""A store that puts every write on disk, old value and new, before the catalog sees it."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+
+from catalog_sync.catalog.store import Store
+from catalog_sync.core.change import Write
+from catalog_sync.core.codec import to_json
+
+JOURNAL_VERSION = 1
+
+
+class Journaled:
+    def __init__(self, real: Store, file: Path, catalog: str) -> None:
+        self._real, self._file, self._catalog = real, file, catalog
+        self._last: dict[tuple[str, str], str | None] = {}
+        self.read = real.read
+        self.tables_in = real.tables_in
+
+    def write(self, writes: Sequence[Write]) -> None:
+        with self._file.open("a", encoding="utf-8") as journal:
+            for write in writes:
+                version = write.old.version if write.old else "-1"
+                # The halves of a split batch are already here.
+                if self._last.get((write.urn, write.aspect), "") != version:
+                    self._last[write.urn, write.aspect] = version
+                    journal.write(self._line(write, version))
+            journal.flush()
+            os.fsync(journal.fileno())
+        self._real.write(writes)
+
+    def _line(self, write: Write, version: str | None) -> str:
+        entry = {
+            "version": JOURNAL_VERSION,
+            "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "catalog": self._catalog,
+            "urn": write.urn,
+            "aspect": write.aspect,
+            "old_version": version,
+            "old": write.old.value if write.old else None,
+            "new": write.new,
+        }
+        return to_json(entry, indent=None) + "\n"

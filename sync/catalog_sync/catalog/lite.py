@@ -1,0 +1,62 @@
+"""DataHub Lite, the embedded catalog, as a store."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from catalog_sync.catalog.store import Conflict
+from catalog_sync.core.change import Stored, Write
+from catalog_sync.core.problem import ConfigError
+from catalog_sync.sdk import silence_sdk
+
+
+class Lite:
+    def __init__(self, file: Path) -> None:
+        silence_sdk()
+        from datahub.lite.sqlite_lite import SqliteLite
+
+        self._lock_file = file.with_suffix(".lock")
+        try:
+            options = {"journal_mode": "WAL", "synchronous": "NORMAL"}
+            self._lite = SqliteLite.create({"file": str(file), "options": options})
+        except sqlite3.Error as error:
+            raise ConfigError("local", f"The embedded catalog cannot be opened: {error}.", f"Delete {file}.") from None
+
+    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        found: dict[str, dict[str, Stored]] = {}
+        for urn in urns:
+            entity: Any = self._lite.get(urn, list(aspects), details=True) or {}
+            found[urn] = {
+                name: Stored(entity[name], entity[name].pop("__systemMetadata")["properties"]["sysVersion"])
+                for name in aspects
+                if name in entity
+            }
+        return found
+
+    def write(self, writes: Sequence[Write]) -> None:
+        from datahub.emitter.aspect import ASPECT_MAP
+        from datahub.emitter.mcp import MetadataChangeProposalWrapper
+        from datahub.emitter.serialization_helper import post_json_transform
+
+        aspects = [ASPECT_MAP[write.aspect].from_obj(post_json_transform(write.new)) for write in writes]
+        # Lite ignores preconditions, so they are checked here.
+        with self._locked():
+            if any(self.read([w.urn], [w.aspect])[w.urn].get(w.aspect) != w.old for w in writes):
+                raise Conflict
+            for write, aspect in zip(writes, aspects, strict=True):
+                self._lite.write(MetadataChangeProposalWrapper(entityUrn=write.urn, aspect=aspect))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """SQLite's own lock works on every system, and ends with the process that holds it."""
+        with closing(sqlite3.connect(self._lock_file, timeout=60)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            yield
+
+    def tables_in(self, containers: Sequence[str]) -> list[str]:
+        return list(self._lite.list_ids())
+
+    def close(self) -> None:
+        self._lite.close()

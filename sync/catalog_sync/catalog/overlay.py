@@ -1,0 +1,23 @@
+"""A store that reads the real catalog and keeps its writes in memory. It is all that makes `plan` differ from `run`."""
+
+from collections.abc import Sequence
+
+from catalog_sync.catalog.store import Store
+from catalog_sync.core.change import Stored, Write
+
+
+class Overlay:
+    def __init__(self, real: Store) -> None:
+        self._real = real
+        self._written: dict[tuple[str, str], Stored] = {}
+        self.tables_in = real.tables_in
+
+    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        return {
+            urn: stored | {name: self._written[urn, name] for name in aspects if (urn, name) in self._written}
+            for urn, stored in self._real.read(urns, aspects).items()
+        }
+
+    def write(self, writes: Sequence[Write]) -> None:
+        for write in writes:
+            self._written[write.urn, write.aspect] = Stored(write.new, f"{write.old and write.old.version}+")

@@ -1,0 +1,32 @@
+"""What the rest of the tool needs from a catalog."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from catalog_sync.core.change import Stored, Write
+from catalog_sync.core.problem import ServiceError
+
+
+class Refused(ServiceError):
+    """The catalog turned this request down. It may take a part of it."""
+
+
+class Conflict(Refused):
+    def __init__(self) -> None:
+        fix = "Run again. If it persists, find what keeps writing to this table."
+        super().__init__("catalog-conflict", "Somebody else changed the table between every read and write.", fix)
+
+
+class Store(Protocol):
+    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        """Every URN is in the answer. Absent aspects are not."""
+
+    def write(self, writes: Sequence[Write]) -> None:
+        """Stores all or nothing, and raises `Conflict` if an aspect is no longer at the version read."""
+
+    def tables_in(self, containers: Sequence[str]) -> list[str]:
+        """The URNs of at least the datasets in these containers. The answer may lag behind writes."""
+
+
+def entity_type(urn: str) -> str:
+    return urn.split(":")[2]
