@@ -1,0 +1,16 @@
+"""A module per platform, found by the recipe's source type."""
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import ConfigError, Location, listing
+from catalog_sync.warehouse.bigquery import BigQuery
+from catalog_sync.warehouse.platform import Platform
+
+PLATFORMS = {"bigquery": BigQuery}
+
+
+def find_platform(source_type: str, config: Json, location: Location) -> Platform:
+    if source_type not in PLATFORMS:
+        raise ConfigError(
+            "recipe", f"The source type `{source_type}` is not supported.", f"Use {listing(PLATFORMS)}.", location
+        )
+    return PLATFORMS[source_type](config, location)

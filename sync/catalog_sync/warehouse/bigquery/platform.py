@@ -1,0 +1,130 @@
+"""BigQuery, offline: which table a sidecar means, and the recipe that ingests just that."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import ConfigError, Location, SyncError, listing
+from catalog_sync.core.table import Table, TableName
+from catalog_sync.sdk import silence_sdk
+from catalog_sync.warehouse.bigquery import filters
+from catalog_sync.warehouse.bigquery.naming import Naming, name_fault, shard_base
+from catalog_sync.warehouse.platform import Warehouse
+
+_ENVS = "CERT CORP DEV EI NON_PROD PRD PRE PROD QA RVW SANDBOX SBX SIT STG TEST TST UAT"
+_NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
+_DROPPED = ("domain", "schema_pattern", "project_id", "project_id_pattern", "project_labels")
+_FORCED: Json = {
+    "stateful_ingestion": {"enabled": False},
+    "include_usage_statistics": False,
+    "include_table_lineage": False,
+    "include_linked_dataset_lineage": False,
+    "extract_subscriptions_from_analytics_hub": False,
+    "extract_lineage_from_catalog": False,
+    "extract_policy_tags_from_catalog": False,
+    "profiling": {"enabled": False},
+    "classification": {"enabled": False},
+    "capture_table_label_as_tag": False,
+    "capture_view_label_as_tag": False,
+    "capture_dataset_label_as_tag": False,
+    "match_fully_qualified_names": True,
+    "include_schema_metadata": True,
+    "run_optimized_column_query": False,
+    "column_limit": 1_000_000,
+    # The last two are for `datahub ingest -c`, which has no merge: lineage is only added to, and no field is lost.
+    "incremental_lineage": True,
+    "max_threads_dataset_parallelism": 1,
+}
+_MAX_URN_BYTES = 512
+
+
+class BigQuery:
+    def __init__(self, config: Json, location: Location) -> None:
+        self.config = config
+        self.naming = Naming(config)
+        self.env = self.naming.env
+        self.naming_settings = {key: config[key] for key in _NAMING if key in config}
+        projects = config.get("project_ids") or config.get("project_id") or []
+        self.projects = [str(project) for project in (projects if isinstance(projects, list) else [projects])]
+        self._template = location.path
+        if "$" not in self.env and self.env not in _ENVS.split():
+            raise ConfigError("recipe", f"DataHub has no env `{self.env}`.", f"Use one of {_ENVS}.", location)
+        for setting in filters.PATTERNS:
+            for expression in (e for side in ("allow", "deny") for e in filters.expressions(config.get(setting), side)):
+                try:
+                    re.compile(expression)
+                except re.error as error:
+                    message = f"`{expression}` in `{setting}` is not a regular expression: {error}."
+                    raise ConfigError("recipe", message, "Correct it.", location) from None
+
+    def name(self, table: Table) -> TableName:
+        name = table.name
+        if not name.project:
+            if len(self.projects) != 1:
+                message = (
+                    f"{self._template} names {listing(self.projects) or 'no project'}, so this table's is unclear."
+                )
+                raise SyncError("missing-project", message, "Add `project_id` under `table`.", table.location)
+            name = replace(name, project=self.projects[0])
+        if fault := name_fault(name):
+            raise SyncError("invalid-name", *fault, table.location)
+        if len(re.sub(rb"[^\w.*\- ]", b"%00", self.urn(name).encode())) > _MAX_URN_BYTES:
+            message = f"The table's URN is over DataHub's limit of {_MAX_URN_BYTES} bytes."
+            raise SyncError("invalid-name", message, "Give the table a shorter name.", table.location)
+        if setting := self._excluding_setting(name):
+            raise self.denied(name, setting, table.location)
+        return name
+
+    def _excluding_setting(self, name: TableName) -> str | None:
+        if any("$" in project for project in self.projects):
+            return None  # checked again once the variable is set
+        if self.projects and name.project not in self.projects:
+            return "project_ids"
+        if not self.projects and filters.excludes_project(self.config, name.project):
+            return "project_id_pattern"
+        # Offline, a table cannot be told from a view. Ingestion checks again.
+        as_table, as_view = (filters.excluding_setting(self.config, name, kind) for kind in ("table", "view"))
+        return as_view and as_table
+
+    def denied(self, name: TableName, setting: str, location: Location | None = None) -> SyncError:
+        message = f"`{setting}` in {self._template} excludes {name}."
+        return SyncError("denied-by-template", message, "Allow it there, or correct or remove the sidecar.", location)
+
+    def urn(self, name: TableName) -> str:
+        return self.naming.urn(name)
+
+    def spellings(self, name: TableName) -> set[str]:
+        return {self.naming.urn(name, lower) for lower in (True, False)}
+
+    def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
+        def pattern(setting: str, allowed: Iterable[str]) -> Json:
+            own = config.get(filters.pattern_in_force(config, setting))
+            return {**(own if isinstance(own, dict) else {}), "allow": [f"^{one}$" for one in sorted(set(allowed))]}
+
+        exact = [re.escape(str(name)) for name in names]
+        return {
+            **{key: value for key, value in config.items() if key not in _DROPPED},
+            **_FORCED,
+            "project_ids": sorted({name.project for name in names}),
+            # The template's own dataset rules were applied in `name`, and may be written for unqualified names.
+            "dataset_pattern": {"allow": sorted({"^" + re.escape(f"{n.project}.{n.dataset}") + "$" for n in names})},
+            "table_pattern": pattern("table_pattern", map(_with_shards, names)),
+            "view_pattern": pattern("view_pattern", exact),
+            "table_snapshot_pattern": pattern("table_snapshot_pattern", exact),
+        }
+
+    def connect(self, config: Json) -> Warehouse:
+        silence_sdk()
+        from catalog_sync.warehouse.bigquery.client import BigQueryWarehouse
+
+        return BigQueryWarehouse(self, config)
+
+
+def _with_shards(name: TableName) -> str:
+    """The source tests a sharded table twice: by its base name, and by its newest shard."""
+    base = shard_base(name) or name
+    table = re.escape(base.table) + r"(_?\d{8})?"
+    if base.table == base.dataset:  # shards named by date alone take the dataset's name
+        table = rf"({table}|\d{{8}})"
+    return re.escape(f"{base.project}.{base.dataset}.") + table

@@ -1,0 +1,47 @@
+"""What the stages need from a platform."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import Problem
+from catalog_sync.core.table import Table, TableName
+from catalog_sync.core.warehouse import Found, Missing, Records
+
+Answer = Found | Missing | Problem
+
+
+@dataclass
+class Extraction:
+    tables: dict[str, Records | Problem] = field(default_factory=dict)  # by URN, one for each table asked for
+    warnings: list[Problem] = field(default_factory=list)
+
+
+class Warehouse(Protocol):
+    def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
+        """Ask the warehouse itself, not DataHub's source. Its answer is the judge of what exists."""
+
+    def extract(self, tables: Sequence[Found], advance: Callable[[], None]) -> Extraction:
+        """Run DataHub's source for these tables, and keep its records."""
+
+
+class Platform(Protocol):
+    """Built from a source's settings, in which an unset `${VAR}` may remain. Only `connect` leaves the machine."""
+
+    env: str
+    projects: list[str]
+    naming_settings: Json  # those that decide URNs
+
+    def name(self, table: Table) -> TableName:
+        """Raises `SyncError` for a table that this recipe cannot ingest."""
+
+    def urn(self, name: TableName) -> str: ...
+
+    def spellings(self, name: TableName) -> set[str]:
+        """The URNs that other settings of URN casing would give the table."""
+
+    def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
+        """`config` for these tables alone, with everything harmful or costly switched off."""
+
+    def connect(self, config: Json) -> Warehouse: ...
