@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test lint lock
+
+demo: $(READY)
+	$(BIN)/catalog-sync run --local
+	@echo
+	$(BIN)/catalog-sync show fact_events --local
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# Needs uv. One lock serves every system and every supported Python.
+lock:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.10 --no-annotate --quiet \
+		--custom-compile-command "make lock" --output-file requirements.txt
+
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@

@@ -1,0 +1,8 @@
+version: 1
+table:
+  dataset_id: reporting
+  name: daily_revenue
+  description: Revenue by day. Days without an order have no row.
+columns:
+  - name: revenue
+    description: In euros, with tax and before refunds.

@@ -1,0 +1,7 @@
+SELECT
+  id AS order_id,
+  customer_id,
+  CAST(ordered_at AS TIMESTAMP) AS ordered_at,
+  status,
+  CAST(amount_cents / 100 AS NUMERIC) AS amount
+FROM raw.orders

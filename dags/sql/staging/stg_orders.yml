@@ -1,0 +1,8 @@
+version: 1
+table:
+  dataset_id: staging
+  name: stg_orders
+  description: The shop's orders, cancelled ones included.
+columns:
+  - name: amount
+    description: In euros, with tax.

@@ -1,0 +1,3 @@
+from catalog_sync.cli.main import main
+
+__all__ = ["main"]

@@ -1,0 +1,205 @@
+"""Arguments in, exit code out. Each command imports its own work, so that `--help` is quick."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from catalog_sync.cli.output import Output
+    from catalog_sync.core.report import Mode
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SECTIONS = {
+    "Sync": ("plan", "run"),
+    "Stages": ("validate", "recipe", "ingest", "publish"),
+    "Read": ("show",),
+    "Set up": ("init", "schema"),
+}
+_EXITS = """\b
+Exit codes: 0 done; 1 the files, a rule or a guard have a problem;
+2 wrong usage or configuration; 3 a service failed or refused."""
+
+
+class _Sections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:8}", self.commands[name].get_short_help_str(66)) for name in names])
+
+
+def _options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+_selectors = _options(
+    click.argument("paths", nargs=-1, type=click.Path(path_type=Path)),
+    click.option("--base", metavar="REF", help="Only what changed since the merge base with REF."),
+    click.option("--catch-up", is_flag=True, help="Every sidecar, but leave edits made in the catalog alone."),
+)
+_guards = _options(
+    click.option("--force", is_flag=True, help="Clear descriptions even past max_clears."),
+    click.option("--fail-on-pending", is_flag=True, help="Exit 1 if a table or column is not built yet."),
+)
+_common = _options(
+    click.option("--local", is_flag=True, help="Use the embedded warehouse and catalog."),
+    click.option(
+        "--format", "output_format", type=click.Choice(["text", "json"]), default="text", help="What to print."
+    ),
+    click.option("--verbose", "-v", is_flag=True, help="Show every change, and the SDK's log."),
+)
+
+
+def _output(output_format: str = "text", verbose: bool = False) -> "Output":
+    from catalog_sync.cli.output import Output
+
+    return Output(output_format, verbose)
+
+
+@click.group(cls=_Sections, epilog=_EXITS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="catalog-sync")
+def main() -> None:
+    """Catalog as code for BigQuery and DataHub."""
+
+
+def _sync(
+    mode: "Mode",
+    paths: tuple[Path, ...],
+    base: str | None,
+    catch_up: bool,
+    force: bool,
+    fail_on_pending: bool,
+    local: bool,
+    **look: Any,
+) -> None:
+    from catalog_sync.commands.sync import sync
+    from catalog_sync.project.selection import Selector
+
+    output = _output(**look)
+    with output.project(local) as context:
+        report = sync(context, Selector(paths, base, catch_up), mode, force, fail_on_pending)
+    output.report(report)
+
+
+@main.command()
+@_options(_selectors, _guards, _common)
+def plan(**options: Any) -> None:
+    """Show what `run` would change, and change nothing.
+
+    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is planned.
+    """
+    _sync("plan", **options)
+
+
+@main.command()
+@_options(_selectors, _guards, _common)
+def run(**options: Any) -> None:
+    """Validate, render the recipe, ingest and publish.
+
+    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is synced.
+    """
+    _sync("run", **options)
+
+
+@main.command()
+@_options(_selectors, _common)
+def validate(paths: tuple[Path, ...], base: str | None, catch_up: bool, local: bool, **look: Any) -> None:
+    """Check the sidecars, offline, and start a run.
+
+    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
+    """
+    from catalog_sync.project.selection import Selector
+    from catalog_sync.run import Run
+    from catalog_sync.stages.validate import validate
+
+    output = _output(**look)
+    with output.project(local) as context:
+        started = Run.start(context)
+        validate(started, Selector(paths, base, catch_up))
+    output.report(started.report)
+
+
+def _continue(stage: Callable[..., None], local: bool, output_format: str, verbose: bool, **options: Any) -> None:
+    from catalog_sync.run import Run
+
+    output = _output(output_format, verbose)
+    with output.project(local) as context:
+        resumed = Run.resume(context)
+        stage(resumed, **options)
+    output.report(resumed.report)
+
+
+@main.command()
+@_common
+def recipe(**options: Any) -> None:
+    """Render the recipe template for the run's targets, offline."""
+    from catalog_sync.stages.recipe import recipe
+
+    _continue(recipe, **options)
+
+
+@main.command()
+@_common
+def ingest(**options: Any) -> None:
+    """Merge the targets' schemas into the catalog."""
+    from catalog_sync.stages.ingest import ingest
+
+    _continue(ingest, **options)
+
+
+@main.command()
+@_options(_guards, _common)
+def publish(**options: Any) -> None:
+    """Merge the targets' sidecars into the catalog."""
+    from catalog_sync.stages.publish import publish
+
+    _continue(publish, **options)
+
+
+@main.command()
+@click.argument("table")
+@_common
+def show(table: str, local: bool, **look: Any) -> None:
+    """Print a table as a reader of the catalog sees it.
+
+    TABLE is NAME, DATASET.NAME, PROJECT.DATASET.NAME, a model's path or a URN.
+    """
+    from catalog_sync.commands.show import show
+    from catalog_sync.render.terminal import render_view
+
+    output = _output(**look)
+    with output.project(local) as context:
+        view = show(context, table)
+    output.result(view, render_view(view))
+
+
+@main.command()
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--example", is_flag=True, help="Write a small project to try with `run --local`.")
+def init(folder: Path, example: bool) -> None:
+    """Write the example project into an empty folder."""
+    from catalog_sync.commands.init import write_example
+
+    if not example:
+        raise click.UsageError("Add --example. To set up your own repository, see docs/configuration.md.")
+    with _output().failures():
+        paths = write_example(folder)
+    enter = "" if folder == Path() else f"  cd {folder}\n"
+    click.echo(f"Wrote {len(paths)} files. Now try:\n{enter}  catalog-sync run --local")
+    click.echo("  catalog-sync show fact_events --local")
+
+
+@main.command()
+def schema() -> None:
+    """Print the sidecar's JSON Schema, for editors."""
+    from catalog_sync.core.codec import to_json
+    from catalog_sync.project.shape import load_schema
+
+    click.echo(to_json(load_schema("sidecar")))

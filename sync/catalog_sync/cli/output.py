@@ -1,0 +1,132 @@
+"""The terminal: results on standard output, progress and logs on standard error."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+import click
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from catalog_sync.context import Context
+from catalog_sync.core.codec import to_json
+from catalog_sync.core.problem import EXPECTED, Problem, problems_of
+from catalog_sync.core.report import Report
+from catalog_sync.core.secrets import Secrets
+from catalog_sync.render.terminal import render_problems, render_report
+
+_LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
+
+
+class Output:
+    def __init__(self, output_format: str = "text", verbose: bool = False) -> None:
+        self._json, self._verbose = output_format == "json", verbose
+        self._secrets = Secrets(os.environ)
+        self._errors = _console(stderr=True)
+        columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        self._bars = Progress(*columns, console=self._errors, transient=True, redirect_stdout=False)
+
+    @contextmanager
+    def project(self, local: bool) -> Iterator[Context]:
+        with self.failures(), self._logging(), Context(Path.cwd(), local, self._progress) as context:
+            self._secrets = context.secrets
+            if self._errors.is_terminal:
+                context.callback(self._bars.stop)
+            if threading.current_thread() is threading.main_thread():
+                # A cancelled job gets SIGTERM. Treated like Ctrl-C, it still leaves a report.
+                context.callback(
+                    signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+                )
+            yield context
+
+    @contextmanager
+    def failures(self) -> Iterator[None]:
+        """The one place where an exception becomes an exit code."""
+        try:
+            yield
+        except (Exception, KeyboardInterrupt) as error:
+            if not isinstance(error, EXPECTED):
+                click.echo(self._secrets.redact(traceback.format_exc()), err=True)
+            self._fail(problems_of(error))
+
+    def _fail(self, problems: list[Problem]) -> NoReturn:
+        problems = [replace(problem, message=self._secrets.redact(problem.message)) for problem in problems]
+        exit_code = max(problem.exit_code for problem in problems)
+        if self._json:
+            click.echo(to_json({"exit_code": exit_code, "problems": problems}))
+        else:
+            _print(self._errors, list(render_problems(problems))[1:])
+        sys.exit(int(exit_code))
+
+    def result(self, value: object, text: Iterable[RenderableType]) -> None:
+        if self._json:
+            click.echo(to_json(value))
+        else:
+            _print(_console(), text)
+
+    def report(self, report: Report) -> NoReturn:
+        self.result(report, render_report(report, self._verbose))
+        sys.exit(int(report.exit_code))
+
+    def _progress(self, label: str, total: int) -> Callable[[], None]:
+        if self._errors.is_terminal:
+            self._bars.start()
+            task = self._bars.add_task(label, total=total)
+            return lambda: self._bars.advance(task)
+        if total:
+            click.echo(f"{label} ({total:,})", err=True)
+        steps = iter(range(1, sys.maxsize))
+
+        def advance() -> None:
+            if (step := next(steps)) % _LINE_EVERY == 0:
+                click.echo(f"{label}: {step:,} of {total:,}", err=True)
+
+        return advance
+
+    @contextmanager
+    def _logging(self) -> Iterator[None]:
+        """Never below INFO: at DEBUG, libraries log whole requests."""
+        handler = _Log(lambda text: click.echo(self._secrets.redact(text), err=True) if self._verbose else None)
+        handler.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
+        root = logging.getLogger()
+        level = root.level
+        root.addHandler(handler)
+        root.setLevel(logging.INFO if self._verbose else logging.CRITICAL)
+        logging.captureWarnings(True)
+        try:
+            yield
+        finally:
+            logging.captureWarnings(False)
+            root.setLevel(level)
+            root.removeHandler(handler)
+
+
+class _Log(logging.Handler):
+    def __init__(self, write: Callable[[str], None]) -> None:
+        super().__init__(logging.INFO)
+        self._write = write
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._write(self.format(record))
+
+
+def _console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")  # a description may not fit the console's encoding
+    return Console(stderr=stderr, width=None if stream.isatty() or os.getenv("COLUMNS") else 120)
+
+
+def _print(console: Console, parts: Iterable[RenderableType]) -> None:
+    for part in parts:
+        # Lines are left for the terminal to wrap, so that a path or a command can be copied whole.
+        console.print(part, soft_wrap=isinstance(part, Text))

@@ -1,0 +1,89 @@
+"""A project with its connections, each opened when it is first needed."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, cached_property
+from pathlib import Path
+
+from catalog_sync.catalog.store import Store
+from catalog_sync.core.codec import to_json
+from catalog_sync.core.secrets import Secrets
+from catalog_sync.project.config import Config, find_config, parse_config
+from catalog_sync.project.files import read_file
+from catalog_sync.project.template import Template, expand, load_template
+from catalog_sync.project.workspace import Workspace
+from catalog_sync.warehouse import find_platform
+from catalog_sync.warehouse.platform import Platform, Warehouse
+
+# Announces a piece of work and its number of steps, and returns what to call after each.
+Progress = Callable[[str, int], Callable[[], None]]
+
+
+class Context(ExitStack):
+    def __init__(self, start: Path, local: bool = False, progress: Progress | None = None) -> None:
+        super().__init__()
+        self.root, self.config_path = find_config(start.resolve())
+        self.local = local
+        self.progress: Progress = progress or (lambda label, total: lambda: None)
+        self.workspace = Workspace(self.root)
+        self.secrets = Secrets(os.environ)
+        self.template = cache(self._template)
+        self.platform = cache(self._platform)
+        self._stores: dict[str, tuple[str, Store]] = {}
+        self._warehouses: dict[str, Warehouse] = {}
+
+    @cached_property
+    def config(self) -> Config:
+        return parse_config(self.root, self.config_path, read_file(self.root, self.config_path))
+
+    def _template(self, path: str) -> Template:
+        template = load_template(self.root, path)
+        self.secrets.learn(expand(template.document.data))
+        return template
+
+    def _platform(self, path: str) -> Platform:
+        template = self.template(path)
+        location = template.document.locate("source", key=True)
+        return find_platform(template.source_type, expand(template.source_config), location)
+
+    def named_platform(self, path: str) -> Platform:
+        """Offline checks go on with a variable unset. Nothing that makes a real URN may."""
+        template, platform = self.template(path), self.platform(path)
+        template.require({key: template.source_config[key] for key in platform.naming_settings}, "source")
+        return platform
+
+    def catalog(self, template: str) -> tuple[str, Store]:
+        """Its address, and the store. Templates with the same sink share one."""
+        settings = {} if self.local else self.template(template).connection()
+        key = to_json(settings)
+        if key not in self._stores:
+            if self.local:
+                from catalog_sync.local.embedded import open_catalog
+
+                lite = open_catalog(self.root, self.config, self.workspace.folder("local"))
+                self.callback(lite.close)
+                self._stores[key] = "embedded", lite
+            else:
+                from catalog_sync.catalog.connection import Connection
+                from catalog_sync.catalog.gms import Gms
+
+                connection = Connection(settings)
+                self.callback(connection.close)
+                self._stores[key] = self.secrets.redact(connection.server), Gms(connection)
+        return self._stores[key]
+
+    def warehouse(self, path: str) -> Warehouse:
+        if path not in self._warehouses:
+            template, platform = self.template(path), self.named_platform(path)
+            config = template.source_config
+            if self.local:
+                from catalog_sync.local.embedded import start_warehouse
+
+                project = next(iter(platform.projects), "embedded")
+                server, config = start_warehouse(self.root, self.config, project, config)
+                self.callback(server.close)
+            # Settings that narrowing drops may hold variables that only the daily run sets.
+            template.require(platform.narrow(config, []), "source")
+            self._warehouses[path] = platform.connect(expand(config))
+        return self._warehouses[path]

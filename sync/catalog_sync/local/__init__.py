@@ -1,0 +1,1 @@
+"""The embedded warehouse: a stand-in for BigQuery, for trying and testing."""

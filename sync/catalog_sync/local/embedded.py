@@ -1,0 +1,59 @@
+"""Starts the embedded warehouse and catalog for a project."""
+
+import json
+import posixpath
+from pathlib import Path
+
+from catalog_sync.catalog.lite import Lite
+from catalog_sync.core.change import Json, Write
+from catalog_sync.core.problem import ConfigError, Location
+from catalog_sync.core.table import TableName
+from catalog_sync.local.server import BigQueryServer
+from catalog_sync.project.config import Config
+from catalog_sync.project.discovery import is_sql, is_yaml, stem, walk
+from catalog_sync.project.files import read_file
+from catalog_sync.project.sidecar import peek_sidecar
+
+
+def _seeds(config: Config) -> str:
+    return posixpath.join(posixpath.dirname(config.sql_root), "seeds")
+
+
+def open_catalog(root: Path, config: Config, folder: Path) -> Lite:
+    """A new one starts with `seeds/catalog.json`, the edits that people are imagined to have made in the UI."""
+    file, seed = folder / "catalog.db", f"{_seeds(config)}/catalog.json"
+    is_new = not file.exists()
+    catalog = Lite(file)
+    if is_new and (root / seed).exists():
+        try:
+            entities = json.loads(read_file(root, seed))
+            catalog.write([Write(urn, name, None, new) for urn in entities for name, new in entities[urn].items()])
+        except Exception as error:  # the SDK's schema classes raise many kinds
+            catalog.close()
+            file.unlink()
+            fix = "It must map each URN to its aspects, as DataHub stores them."
+            raise ConfigError("local", f"This cannot be loaded: {str(error)[:200]}", fix, Location(seed)) from None
+    return catalog
+
+
+def start_warehouse(root: Path, config: Config, project: str, source: Json) -> tuple[BigQueryServer, Json]:
+    """The server, and the source's settings that lead to it. Unlisted models are built too, since others read them."""
+    try:
+        from catalog_sync.local.build import Source, build
+        from catalog_sync.local.credentials import redirected
+    except ImportError as error:
+        fix = 'Install it with `pip install "catalog-sync[local]"`, from where you installed catalog-sync.'
+        raise ConfigError("local", f"--local needs the `local` extra: {error.name} is missing.", fix) from None
+
+    paths = {path for top in (config.sql_root, *(one.path for one in config.directories)) for path in walk(root, top)}
+    sidecars = {stem(path): path for path in sorted(paths) if is_yaml(path)}
+    models = {}
+    for path in sorted(filter(is_sql, paths)):
+        sidecar = sidecars.get(stem(path))
+        table = peek_sidecar(sidecar, read_file(root, sidecar)) if sidecar else None
+        name = table.name if table else TableName("", (root / path).parent.name, Path(path).stem)
+        sql = read_file(root, path).decode("utf-8-sig", "replace")
+        models[TableName(name.project or project, name.dataset, name.table)] = Source(path, sql)
+    built = build(root / _seeds(config), project, models)
+    server = BigQueryServer(built.tables, built.unbuilt)
+    return server, redirected(source, server.url)

@@ -1,0 +1,97 @@
+"""The wording that every format shares."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from catalog_sync.core.change import Change
+from catalog_sync.core.codec import to_json
+from catalog_sync.core.problem import Problem, count
+from catalog_sync.core.report import Report, TableResult
+
+_ORDER = ("clear", "replace", "remove", "move", "update", "add")
+_KINDS = {
+    "description": "description",
+    "entry": "edits",
+    "datasetProperties": "properties",
+    "viewProperties": "view SQL",
+    "upstreamLineage": "lineage",
+    "subTypes": "table type",
+    "browsePathsV2": "browse path",
+    "dataPlatformInstance": "platform instance",
+}
+_OUTCOMES = {"drift": "with drift", "held": "with clears held", "hidden": "hidden by a sibling"}
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text from a file or the catalog must not move the cursor or reorder the line."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def scope(report: Report) -> str:
+    names = ", ".join(f"{one.project} ({one.env})" for one in report.scopes) or "no project"
+    return f"{names}, embedded warehouse and catalog" if report.local else names
+
+
+def ordered(changes: Iterable[Change]) -> list[Change]:
+    return sorted(
+        changes, key=lambda change: (not change.destructive, change.kind != "table", _ORDER.index(change.action))
+    )
+
+
+def changed_tables(report: Report) -> list[TableResult]:
+    """Those that lose something come first."""
+    tables = [table for table in report.tables if table.changes]
+    return sorted(tables, key=lambda table: (not any(change.destructive for change in table.changes), table.name))
+
+
+def what(change: Change) -> str:
+    kind = _KINDS.get(change.kind, change.kind.replace("-", " "))
+    return f"{change.action} {kind}"
+
+
+def shown(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, dict) and "viewLogic" in value:
+        value = value["viewLogic"]
+    elif isinstance(value, dict) and "upstreams" in value:
+        value = "\n".join(upstream["dataset"].split(",")[1] for upstream in value["upstreams"])
+    return printable(value if isinstance(value, str) else to_json(value, indent=None)) or '""'
+
+
+def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
+    """One cause that hit many places is said once. Errors come last, nearest the prompt."""
+    groups: defaultdict[Problem, list[Problem]] = defaultdict(list)
+    for problem in problems:
+        groups[replace(problem, location=None, subject="")].append(problem)
+    return sorted(groups.values(), key=lambda group: ("notice", "warning", "error").index(group[0].level))
+
+
+def summary(report: Report) -> str:
+    errors = sum(problem.level == "error" for problem in report.problems)
+    stage, status = next(reversed(report.stages.items()))
+    changes = sum(len(table.changes) for table in report.tables) + len(report.container_changes)
+    if stage in ("validate", "recipe"):
+        if status != "done":
+            return f"{stage.capitalize()} failed with {count(errors, 'error')}. Nothing was written."
+        valid = count(sum(table.outcome != "skipped" for table in report.tables), "sidecar")
+        if stage == "recipe":
+            return f"Rendered .catalog-sync/recipe.yml for {valid}." if report.tables else "No targets, so no recipe."
+        return f"{valid} valid, {count(len(report.models_without_sidecar), 'model')} without one."
+
+    if stage == "ingest":
+        words = {"done": "ingested", "skipped": "not in need of it", "absent": "not built yet", None: "unfinished"}
+        tally = Counter(words.get(table.ingestion, "failed") for table in report.tables)
+    else:
+        words = {"changed": "to change"} if report.mode == "plan" else {}
+        tally = Counter((_OUTCOMES | words).get(table.outcome, table.outcome) for table in report.tables)
+    tables = f"Tables: {', '.join(f'{number:,} {word}' for word, number in tally.most_common())}."
+    if changes:
+        lead = f"{count(changes, 'change')} {'planned, none made' if report.mode == 'plan' else 'made'}."
+    else:
+        lead = "No change was confirmed." if errors else "No changes."
+    failure = f"Failed with {count(errors, 'error')}. " if errors else ""
+    return f"{failure}{lead} {tables if tally else 'No sidecar was selected.'}"

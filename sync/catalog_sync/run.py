@@ -1,0 +1,144 @@
+"""One run: its targets, its report, and the bookkeeping that every stage shares."""
+
+import hashlib
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+
+from catalog_sync.catalog.journal import Journaled
+from catalog_sync.catalog.overlay import Overlay
+from catalog_sync.catalog.store import Store
+from catalog_sync.context import Context
+from catalog_sync.core.change import Change
+from catalog_sync.core.problem import EXPECTED, ConfigError, Location, Problem, SyncError, problems_of
+from catalog_sync.core.report import Mode, Report, Scope, Status, TableResult
+from catalog_sync.core.table import Table, Target
+from catalog_sync.project.files import read_file
+from catalog_sync.project.sidecar import check_sidecar
+from catalog_sync.project.workspace import START_OVER
+
+
+@dataclass
+class Item:
+    target: Target
+    table: Table
+    result: TableResult
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class Run:
+    def __init__(self, context: Context, report: Report) -> None:
+        self.context, self.report = context, report
+        self.items: list[Item] | None = None
+        self._stage = ""
+        self._stores: dict[Store, Store] = {}
+
+    @classmethod
+    def start(cls, context: Context, mode: Mode = "run") -> "Run":
+        run_id = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        return cls(context, Report(run_id, mode, context.local))
+
+    @classmethod
+    def resume(cls, context: Context) -> "Run":
+        """Go on, in a later command, with the run that `validate` started."""
+        report = context.workspace.load_report()
+        if report.mode == "plan":
+            raise ConfigError("stage-order", "The last run was a plan, which no stage continues.", START_OVER)
+        if report.stages.get("validate") != "done":
+            raise SyncError(
+                "stage-order",
+                "`validate` did not pass, so nothing may be written.",
+                "Mend the files, and run it again.",
+            )
+        # A run that began on the embedded catalog never strays into the real one.
+        context.local = report.local = context.local or report.local
+        return cls(context, report)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Leaves a report that tells the truth however the stage ends, even if the process is killed."""
+        self._stage = name
+        self.report.begin(name)
+        self._save()
+        status: Status = "failed"
+        try:
+            yield
+            has_errors = any(p.level == "error" and p.stage == name for p in self.report.problems)
+            status = "done" if not has_errors else "failed" if name in ("validate", "recipe") else "partial"
+        except (Exception, KeyboardInterrupt) as error:
+            self.add(*problems_of(error))
+            if not isinstance(error, EXPECTED):
+                raise
+        finally:
+            self.report.stages[name] = status
+            self._save()
+
+    def _save(self) -> None:
+        self.report.settle()
+        self.context.workspace.save_report(self.report)
+
+    def add(self, *problems: Problem, item: Item | None = None) -> None:
+        redact = self.context.secrets.redact
+        for problem in problems:
+            if item:
+                problem = replace(
+                    problem, subject=str(item.target.name), location=problem.location or item.table.location
+                )
+            self.report.problems.append(replace(problem, message=redact(problem.message), stage=self._stage))
+
+    def stamped(self, changes: list[Change]) -> list[Change]:
+        return [replace(change, stage=self._stage) for change in changes]
+
+    def catalog(self, template: str) -> Store:
+        address, real = self.context.catalog(template)
+        if real not in self._stores:
+            if self.report.mode == "plan":
+                self._stores[real] = Overlay(real)
+            else:
+                journal = self.context.workspace.folder("runs") / f"{self.report.run_id}.jsonl"
+                self._stores[real] = Journaled(real, journal, address)
+        return self._stores[real]
+
+    def by_template(self) -> dict[str, dict[str, Item]]:
+        """The run's items by template and URN, named with this command's environment."""
+        if self.items is None:
+            results = {result.yml_path: result for result in self.report.tables}
+            targets = self.context.workspace.load_targets()
+            self.items = [Item(target, self._reload(target), results[target.yml_path]) for target in targets]
+        groups: defaultdict[str, dict[str, Item]] = defaultdict(dict)
+        for item in self.items:
+            self._rename(item)
+            if groups[item.target.template].setdefault(item.target.urn, item) is not item:
+                raise SyncError(
+                    "duplicate-table", f"Two sidecars describe {item.target.name}.", START_OVER, item.table.location
+                )
+        if groups:
+            envs = {template: self.context.platform(template).env for template in groups}
+            self.report.scopes = sorted({Scope(i.target.project_id, envs[i.target.template]) for i in self.items})
+        return groups
+
+    def _reload(self, target: Target) -> Table:
+        content = read_file(self.context.root, target.yml_path)
+        table, _ = check_sidecar(target.yml_path, content)
+        if table is None or digest(content) != target.yml_sha256:
+            raise SyncError(
+                "stage-order", "This changed after it was validated.", START_OVER, Location(target.yml_path)
+            )
+        return table
+
+    def _rename(self, item: Item) -> None:
+        """A workflow may set the project or `env` only for the steps that need it, and not for `validate`."""
+        platform = self.context.named_platform(item.target.template)
+        name = platform.name(item.table)
+        urn = platform.urn(name)
+        if item.result.ingestion and urn != item.result.urn:
+            message = f"This run ingested {item.result.urn}, but the environment now leads to {urn}."
+            raise ConfigError("stage-order", message, "Give every stage the same variables.")
+        item.target = replace(item.target, project_id=name.project, urn=urn)
+        item.result.name, item.result.urn = str(name), urn

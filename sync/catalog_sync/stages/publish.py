@@ -1,0 +1,146 @@
+"""Merges the sidecars into the catalog."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+from catalog_sync.catalog.converge import Planner, Result, converge, survey
+from catalog_sync.core.problem import Problem, SyncError
+from catalog_sync.plan import caveats
+from catalog_sync.plan.fields import resolves
+from catalog_sync.plan.policy import Policy
+from catalog_sync.plan.publishing import ASPECTS, plan_publication
+from catalog_sync.plan.visible import primary_sibling
+from catalog_sync.project.git import Git
+from catalog_sync.project.history import History
+from catalog_sync.run import Item, Run
+
+_FOLLOW_UPS = 100  # tables whose stored state is kept for further questions at once
+
+
+def publish(run: Run, force: bool = False, fail_on_pending: bool = False) -> None:
+    with run.stage("publish"):
+        history = History(Git(run.context.root))
+        was_ingested = "ingest" in run.report.stages
+        publications = []
+        for template, items in run.by_template().items():
+            # A table with no word from an ingestion that began was cut off by its failure.
+            unfit = ("failed", None) if was_ingested else ()
+            if ready := {urn: item for urn, item in items.items() if item.result.ingestion not in unfit}:
+                publications.append(_Publication(run, template, ready, history, fail_on_pending))
+        if run.report.stages.get("ingest") == "running":
+            run.add(Problem("stage-order", "`ingest` did not finish.", "Run it again, and then `publish`."))
+
+        hold_clears = not force and _too_many_clears(run, publications)
+        for publication in publications:
+            publication.execute(hold_clears)
+
+
+def _too_many_clears(run: Run, publications: list["_Publication"]) -> bool:
+    limit = run.context.config.max_clears
+    tables = (item.table for publication in publications for item in publication.items.values())
+    if sum(not text.value for table in tables for text in table.descriptions().values()) <= limit:
+        return False
+    clears = sum(publication.count_clears() for publication in publications)
+    if clears > limit:
+        message = f"This run would clear {clears:,} descriptions, and `max_clears` is {limit}. They were held back."
+        run.add(Problem("too-many-clears", message, "Everything else goes ahead. If they are meant, add --force."))
+    return clears > limit
+
+
+class _Publication:
+    def __init__(
+        self, run: Run, template: str, items: dict[str, Item], history: History, fail_on_pending: bool
+    ) -> None:
+        self._run, self._template, self.items, self._history = run, template, items, history
+        self._context, self._catalog = run.context, run.catalog(template)
+        self._fail_on_pending = fail_on_pending
+
+    def _planner(self, urn: str, hold_clears: bool) -> Planner:
+        item, config = self.items[urn], self._context.config
+        policy = Policy(
+            actor=config.actor,
+            time_ms=int(time.time() * 1000),
+            git_wins=item.target.reason in ("named", "changed") or config.on_drift == "overwrite",
+            hold_clears=hold_clears,
+            was_in_git=partial(self._history.held, item.table),
+        )
+        return partial(plan_publication, urn, item.table, policy)
+
+    def count_clears(self) -> int:
+        urns = [urn for urn, item in self.items.items() if not all(t.value for t in item.table.descriptions().values())]
+        plans = (self._planner(one.urn, False)(one.stored) for one in survey(self._catalog, ASPECTS, urns))
+        changes = (change for plan in plans for write in plan.writes for change in write.changes)
+        return sum(change.action == "clear" and change.destructive for change in changes)
+
+    def execute(self, hold_clears: bool) -> None:
+        advance = self._context.progress("Publishing", len(self.items))
+        planners = {urn: self._planner(urn, hold_clears) for urn in self.items}
+        unsure: list[Result] = []
+        for result in converge(self._catalog, ASPECTS, planners):
+            item = self.items[result.urn]
+            item.result.changes += self._run.stamped(result.changes)
+            if result.failure:
+                self._run.add(result.failure, item=item)
+            else:
+                self._run.add(
+                    *result.problems, *caveats.removed_keys(item.target, item.table, result.stored), item=item
+                )
+                if (
+                    item.target.renamed_from
+                    or primary_sibling(result.stored)
+                    or not resolves(item.table, result.stored)
+                ):
+                    unsure.append(result)
+                else:
+                    item.result.published = True
+            if len(unsure) == _FOLLOW_UPS:
+                self._follow_up(unsure)
+                unsure = []
+            advance()
+        self._follow_up(unsure)
+
+    def _follow_up(self, results: list[Result]) -> None:
+        self._explain_unresolved([one for one in results if not resolves(self.items[one.urn].table, one.stored)])
+        self._explain_hidden(results)
+        self._explain_renames([self.items[one.urn] for one in results])
+        for result in results:
+            self.items[result.urn].result.published = True
+
+    def _explain_unresolved(self, results: list[Result]) -> None:
+        if not results:
+            return
+        names = [self.items[result.urn].target.name for result in results]
+        try:
+            answers = self._context.warehouse(self._template).inspect(names, lambda: None)
+        except SyncError as error:
+            answers = dict.fromkeys(names, error.problem)
+        for result in results:
+            item = self.items[result.urn]
+            answer = answers[item.target.name]
+            if isinstance(answer, Problem):
+                self._run.add(answer, item=item)
+                continue
+            for problem in caveats.unresolved(item.target, item.table, result.stored, answer):
+                self._run.add(replace(problem, level="error") if self._fail_on_pending else problem, item=item)
+
+    def _explain_hidden(self, results: list[Result]) -> None:
+        pairs = [(result, urn) for result in results if (urn := primary_sibling(result.stored))]
+        siblings = {one.urn: one for one in survey(self._catalog, ASPECTS, [urn for _, urn in pairs])}
+        for result, urn in pairs:
+            item, sibling = self.items[result.urn], siblings[urn]
+            if sibling.failure:
+                self._run.add(sibling.failure, item=item)
+            else:
+                self._run.add(*caveats.hidden_texts(item.table, urn, result.stored, sibling.stored), item=item)
+
+    def _explain_renames(self, items: list[Item]) -> None:
+        platform = self._context.platform(self._template)
+        renamed = {
+            platform.urn(replace(old, project=old.project or item.target.project_id)): item
+            for item in items
+            if (old := item.target.renamed_from)
+        }
+        for old_table in survey(self._catalog, caveats.RENAME_ASPECTS, list(renamed)):
+            item = renamed[old_table.urn]
+            self._run.add(*caveats.left_behind(old_table.urn, item.table, old_table.stored), item=item)
