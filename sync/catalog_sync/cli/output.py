@@ -65,7 +65,7 @@ class Output:
             click.echo(to_json({"exit_code": exit_code, "problems": problems}))
         else:
             _print(self._errors, list(render_problems(problems))[1:])
-        sys.exit(int(exit_code))
+        sys.exit(exit_code)
 
     def result(self, value: object, text: Iterable[RenderableType]) -> None:
         if self._json:
@@ -75,7 +75,7 @@ class Output:
 
     def report(self, report: Report) -> NoReturn:
         self.result(report, render_report(report, self._verbose))
-        sys.exit(int(report.exit_code))
+        sys.exit(report.exit_code)
 
     def _progress(self, label: str, total: int) -> Callable[[], None]:
         if self._errors.is_terminal:

@@ -51,7 +51,7 @@ class Report:
     mode: Mode
     local: bool
     version: int = REPORT_VERSION
-    exit_code: int = Exit.DONE
+    exit_code: int | None = None  # None while a stage runs, so a killed run never reads as a success
     base: str | None = None
     scopes: list[Scope] = field(default_factory=list)
     stages: dict[str, Status] = field(default_factory=dict)
@@ -75,7 +75,8 @@ class Report:
 
     def settle(self) -> None:
         """Derive the exit code and each table's outcome, so that neither can disagree with the problems."""
-        self.exit_code = max((p.exit_code for p in self.problems if p.level == "error"), default=Exit.DONE)
+        worst = max((problem.exit_code for problem in self.problems if problem.level == "error"), default=Exit.DONE)
+        self.exit_code = None if list(self.stages.values())[-1:] == ["running"] else worst
         by_path = self.problems_by_path()
         for table in self.tables:
             table.outcome = _outcome(table, by_path[table.yml_path])

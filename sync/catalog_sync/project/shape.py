@@ -28,8 +28,9 @@ def check_shape(document: Document, schema: Json) -> list[Problem]:
     """Also turns text into a number or boolean, in place, where the schema asks for one."""
     _coerce(document.data, schema)
     errors = Draft202012Validator(schema).iter_errors(document.data)
-    problems = dict.fromkeys(problem for error in errors for problem in _explain(document, error))
-    return [*document.problems, *problems]
+    # A value that breaks two keywords is one mistake.
+    problems = {(p.location, p.fix): p for error in errors for p in _explain(document, error)}
+    return [*document.problems, *problems.values()]
 
 
 def _coerce(data: Any, schema: Json) -> None:
@@ -89,23 +90,25 @@ def _unknown_key(document: Document, path: list[Any], key: str, schema: Json) ->
 def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Json, keyword: str) -> Problem:
     label, location = _label(path), document.locate(*path, key=instance is None)
     prefix = "" if not path else "- " if isinstance(path[-1], int) else f"{path[-1]}: "
-    example = f"Write it like `{prefix}{_example(schema)}`." if _example(schema) and path else ""
+    example = f"Write it like `{prefix}{_example(schema)}`."
+    if not path:
+        example = f"It needs {listing(schema['required'])}."
     if path[-1:] == ["description"] and instance is None:
         fix = 'Write `description: ""` to clear it, or remove the key to keep what the catalog has.'
         return Problem("null-description", "A description with no value could mean clear or keep.", fix, location)
     if instance is None or (isinstance(instance, str) and not instance.strip()):
-        fix = example or f"Give it {listing(schema.get('required', [])) or 'a value'}, or remove it."
-        return Problem("empty-value", f"{label} is empty.", fix, location)
+        return Problem("empty-value", f"{label} is empty.", example, location)
     if keyword == "type":
         wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
-        fix = "Put it in quotes." if wanted == ["string"] else example or "See the format in the manual."
+        fix = "Put it in quotes." if wanted == ["string"] else example
         return Problem("wrong-type", f"{label} must be {' or '.join(_TYPES[name] for name in wanted)}.", fix, location)
     fix = f"Use one of {listing(schema['enum'])}." if keyword == "enum" else example
     return Problem("invalid-value", f"{label} cannot be `{instance}`.", fix, location)
 
 
 def _example(schema: Json) -> str:
-    return str(schema.get("const") or next(iter(schema.get("examples", [])), ""))
+    example = schema.get("const") or next(iter(schema.get("examples", [])), "")
+    return example if isinstance(example, str) else json.dumps(example)
 
 
 def _label(path: list[Any]) -> str:

@@ -1,0 +1,122 @@
+"""A real Git repository to run the command in."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+import yaml
+from click.testing import CliRunner
+
+from catalog_sync.cli import main
+
+CHECKOUT = Path(__file__).parents[1]
+TEMPLATE = "templates/bigquery-recipe.template.yml"
+KEEP = object()
+
+
+def urn(name, env="PROD"):
+    name = name if name.count(".") > 1 else f"my-project.{name}"
+    return f"urn:li:dataset:(urn:li:dataPlatform:bigquery,{name},{env})"
+
+
+def tags(*names):
+    return {"tags": [{"tag": f"urn:li:tag:{name}"} for name in names]}
+
+
+def terms(*names):
+    stamp = {"time": 1, "actor": "urn:li:corpuser:steward"}
+    return {"terms": [{"urn": f"urn:li:glossaryTerm:{name}"} for name in names], "auditStamp": stamp}
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def rules(self):
+        return [problem["rule"] for problem in self.json["problems"]]
+
+    @property
+    def outcomes(self):
+        return {Path(table["yml_path"]).stem: table["outcome"] for table in self.json["tables"]}
+
+    def problem(self, rule):
+        (problem,) = [problem for problem in self.json["problems"] if problem["rule"] == rule]
+        return problem
+
+    def changes(self, kind=None):
+        return [c for table in self.json["tables"] for c in table["changes"] if kind in (None, c["kind"])]
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir()
+        self.git("init", "--initial-branch=main")
+        self.write("datasets.yml", "- dw1\n")
+        self.write(TEMPLATE, (CHECKOUT / TEMPLATE).read_text())
+        (root / "dags/sql/dw1").mkdir(parents=True)
+
+    def git(self, *arguments):
+        return subprocess.run(
+            ["git", *arguments], cwd=self.root, check=True, capture_output=True, text=True
+        ).stdout.strip()
+
+    def commit(self, message="Change"):
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message", message)
+        return self.git("rev-parse", "HEAD")
+
+    def write(self, path, text):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(text if isinstance(text, bytes) else dedent(text).lstrip("\n").encode())
+        return path
+
+    def model(self, name, description=KEEP, columns=None, sql="SELECT 1", at=None, **more):
+        """Writes `dags/sql/dw1/TABLE.sql` and its sidecar, and returns the sidecar's path."""
+        *project, dataset, table = name.rsplit(".", 2)
+        block = {"dataset_id": dataset, "name": table, **_described(description), **more}
+        sidecar = {"version": 1, "table": {"project_id": project[0], **block} if project else block}
+        if columns:
+            sidecar["columns"] = [{"name": column, **_described(text)} for column, text in columns.items()]
+        stem = f"dags/sql/{at or f'dw1/{table}'}"
+        if sql:
+            self.write(f"{stem}.sql", sql)
+        return self.write(f"{stem}.yml", yaml.dump(sidecar, Dumper=yaml.CSafeDumper, sort_keys=False).encode())
+
+    def template(self, sink=None, **config):
+        recipe = yaml.safe_load((CHECKOUT / TEMPLATE).read_text())
+        recipe["source"]["config"] |= config
+        recipe["sink"]["config"] |= sink or {}
+        self.write(TEMPLATE, yaml.safe_dump(recipe))
+
+    def text(self, *arguments):
+        result = CliRunner().invoke(main, list(map(os.fspath, arguments)), catch_exceptions=False)
+        assert "Traceback" not in result.stderr or "--verbose" in arguments, result.stderr
+        return Result(result.exit_code, result.stdout, result.stderr)
+
+    def cli(self, *arguments, expect=0):
+        result = self.text(*arguments, "--format", "json")
+        assert result.code == expect, result.stdout + result.stderr
+        return result
+
+    def saved(self, name):
+        return yaml.safe_load((self.root / ".catalog-sync" / name).read_text())
+
+    def journal(self):
+        files = sorted(self.root.glob(".catalog-sync/runs/*.jsonl"), key=lambda file: file.stat().st_mtime_ns)
+        return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+
+
+def _described(text):
+    return {} if text is KEEP else {"description": text}

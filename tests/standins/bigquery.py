@@ -1,0 +1,62 @@
+"""BigQuery: the embedded warehouse's server, with permissions and counters."""
+
+from catalog_sync.core.table import TableName
+from catalog_sync.local import information_schema
+from catalog_sync.local.server import BigQueryServer, error
+
+
+def fields(columns):
+    """`{"id": "INTEGER", "items": [{"sku": "STRING"}]}` in BigQuery's form.
+
+    A list is a repeated field, `TYPE!` a required one, and `TYPE: text` has a comment.
+    """
+    return [{"name": name, **_field(kind)} for name, kind in columns.items()]
+
+
+def _field(kind):
+    if isinstance(kind, list):
+        return {**_field(kind[0]), "mode": "REPEATED"}
+    if isinstance(kind, dict):
+        return {"type": "RECORD", "fields": fields(kind)}
+    kind, _, comment = kind.partition(": ")
+    required = {"mode": "REQUIRED"} if kind.endswith("!") else {}
+    return {"type": kind.rstrip("!"), **required, **({"description": comment} if comment else {})}
+
+
+class BigQuery(BigQueryServer):
+    def __init__(self):
+        super().__init__({})
+        self.calls = []
+        self.jobs = []
+        self.denied = set()  # (dataset, what): a kind of query, "get" or "list"
+
+    def add(self, name, columns, view=None, **resource):
+        kind = {"type": "VIEW", "view": {"query": view}} if view else {"type": "TABLE"}
+        self.tables[table_name(name)] = {**kind, "schema": {"fields": fields(columns)}, **resource}
+
+    def drop(self, name):
+        del self.tables[table_name(name)]
+
+    def respond(self, method, path, body):
+        self.calls.append((method, path))
+        parts = path.split("/")
+        if parts[-1] == "jobs":
+            sql = body["configuration"]["query"]["query"]
+            self.jobs.append(sql)
+            if "INFORMATION_SCHEMA.JOBS" in sql:  # the daily run's lineage and usage: no query has been logged
+                reference = body["jobReference"]
+                self._results[reference["jobId"]] = {"jobReference": reference, **information_schema.result_page([])}
+                return 200, {**body, "status": {"state": "DONE"}}
+            asked = information_schema.query_scope(sql)[1], information_schema.query_kind(sql)
+        elif "tables" in parts:
+            asked = parts[parts.index("datasets") + 1], "list" if parts[-1] == "tables" else "get"
+        else:
+            asked = None
+        if asked in self.denied:
+            permission = "bigquery.tables.list" if asked[1] == "list" else "bigquery.tables.get"
+            return error(403, "accessDenied", f"Access Denied: Permission {permission} denied on dataset {asked[0]}.")
+        return super().respond(method, path, body)
+
+
+def table_name(name):
+    return TableName(*["my-project", *name.rsplit(".", 2)][-3:])

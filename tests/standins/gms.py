@@ -1,0 +1,177 @@
+"""DataHub's GMS: versions, preconditions, validators, and the ways it says 200 without storing."""
+
+import json
+import re
+import threading
+from copy import deepcopy
+from urllib.parse import quote_plus, unquote
+
+from datahub.emitter.aspect import ASPECT_MAP, TIMESERIES_ASPECT_MAP
+from datahub.emitter.serialization_helper import post_json_transform
+
+from standins.http import Reply, Service
+
+TOKEN = "gms-token-0123456789"
+FIELD_LISTS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
+
+
+def is_write(request):
+    return request.query.get("action", "").startswith("ingestProposal")
+
+
+def refusal(status, message):
+    return Reply(status, {"status": status, "message": message, "exceptionClass": "RestLiServiceException"})
+
+
+class Gms(Service):
+    def __init__(self, tls=None):
+        super().__init__(tls)
+        self.aspects = {}  # (urn, name) -> value
+        self.versions = {}  # None for a row from before the server kept them
+        self.timeseries = []
+        self.written = []  # (urn, name) of every accepted proposal, identical ones too
+        self.token = TOKEN
+        self.ci_key = None
+        self.gives_versions = True
+        self.read_only = set()  # URNs that a policy protects
+        self.dropped = set()  # URNs whose proposals are logged and dropped
+        self.checks_models = True
+        self._lock = threading.RLock()
+        self.put("urn:li:dataPlatform:bigquery", "dataPlatformInfo", {"name": "bigquery", "type": "RELATIONAL_DB"})
+
+    def put(self, urn, name, value):
+        """An unconditional write, as the UI makes."""
+        with self._lock:
+            key = urn, name
+            if self.aspects.get(key) != value:
+                self.versions[key] = (self.versions[key] or 1) + 1 if key in self.aspects else 1
+                self.aspects[key] = deepcopy(value)
+
+    def get(self, urn, name):
+        return deepcopy(self.aspects.get((urn, name)))
+
+    def entries(self, urn):
+        aspect = self.get(urn, "editableSchemaMetadata") or {}
+        return {entry["fieldPath"]: entry for entry in aspect.get("editableSchemaFieldInfo", [])}
+
+    def edit_column(self, urn, path, **fields):
+        with self._lock:
+            entries = self.entries(urn)
+            entries[path] = {"fieldPath": path, **entries.get(path, {}), **fields}
+            aspect = self.get(urn, "editableSchemaMetadata") or {}
+            self.put(urn, "editableSchemaMetadata", {**aspect, "editableSchemaFieldInfo": list(entries.values())})
+
+    def fields(self, urn):
+        return {re.sub(r"\[.*?\]\.", "", f["fieldPath"]).lower(): f for f in self.get(urn, "schemaMetadata")["fields"]}
+
+    def shown(self, urn):
+        """Each column's text by the UI's rule: an entry counts only under exactly the field's path."""
+        entries = self.entries(urn)
+        return {
+            name: entries.get(field["fieldPath"], {}).get("description", field.get("description"))
+            for name, field in self.fields(urn).items()
+        }
+
+    def description(self, urn):
+        return (self.get(urn, "editableDatasetProperties") or {}).get("description")
+
+    def datasets(self):
+        return {urn for urn, _ in self.aspects if urn.startswith("urn:li:dataset:")}
+
+    def handle(self, request):
+        if self.ci_key and request.headers.get("x-datahub-ci-key") != self.ci_key:
+            return Reply(403, "<!doctype html><title>403</title>403 Forbidden")
+        if request.path == "/config":
+            versions = {"acryldata/datahub": {"version": "v1.7.0"}}
+            return Reply(200, {"noCode": "true", "statefulIngestionCapable": True, "versions": versions})
+        if self.token and request.headers.get("authorization") != f"Bearer {self.token}":
+            return Reply(401, "<html>401 Unauthorized to perform this action.</html>")
+        with self._lock:
+            if is_write(request):
+                return self._ingest(request)
+            if match := re.fullmatch(r"/openapi/v3/entity/(\w+)/batchGet", request.path):
+                return self._batch_get(match[1], request)
+            if request.path == "/api/graphql":
+                return self._search(request.json)
+            if request.query.get("action") == "getTimeseriesAspectValues":
+                key = request.json["urn"], request.json["aspect"]
+                values = [{"aspect": {"value": json.dumps(value)}} for at, value in self.timeseries if at == key]
+                return Reply(200, {"value": {"values": values[-1:]}})
+            if request.path.startswith("/entitiesV2/"):
+                urn = unquote(request.path.removeprefix("/entitiesV2/"))
+                stored = {name: {"value": value} for (at, name), value in self.aspects.items() if at == urn}
+                return Reply(200, {"urn": urn, "aspects": stored})
+        return refusal(404, f"No route for {request.method} {request.path}")
+
+    def _batch_get(self, kind, request):
+        entities = []
+        for wanted in request.json:
+            urn = wanted.pop("urn")
+            if not urn.startswith(f"urn:li:{kind}:"):
+                return Reply(400, {"error": f"Invalid urn {urn}"})
+            found = {name: {"value": self.get(urn, name)} for name in wanted if (urn, name) in self.aspects}
+            for name, aspect in found.items():
+                if request.query.get("systemMetadata") == "true":
+                    version = self.versions[urn, name] if self.gives_versions else None
+                    aspect["systemMetadata"] = {"runId": "some-run"} | ({"version": str(version)} if version else {})
+            if found:
+                entities.append({"urn": urn, **found})
+        return Reply(200, entities)
+
+    def _search(self, body):
+        if 'field: "container"' not in body["query"]:
+            return Reply(200, {"errors": [{"message": "The stand-in answers only a search by container"}]})
+        urns = sorted(
+            urn
+            for urn in self.datasets()
+            if self.aspects.get((urn, "container"), {}).get("container") in body["variables"]["containers"]
+            and not self.aspects.get((urn, "status"), {}).get("removed")
+        )
+        start = int(body["variables"].get("scrollId") or 0)
+        end = start + int(re.search(r"count: (\d+)", body["query"])[1])
+        results = [{"entity": {"urn": urn}} for urn in urns[start:end]]
+        page = {"nextScrollId": str(end) if urns[end:] else None, "searchResults": results}
+        return Reply(200, {"data": {"scrollAcrossEntities": page}})
+
+    def _ingest(self, request):
+        if len(request.body) > 16_000_000:
+            return refusal(413, "Request too large")
+        body = request.json
+        accepted = []
+        for proposal in body.get("proposals") or [body["proposal"]]:
+            urn = proposal["entityUrn"]
+            if urn in self.read_only:
+                return refusal(403, f"User is unauthorized to modify entity: {urn}")
+            if urn in self.dropped or len(quote_plus(urn)) > 512:
+                continue
+            value = json.loads(proposal["aspect"]["value"])
+            if fault := self._fault(proposal, value):
+                if body.get("async") == "true":
+                    continue  # the consumer skips it, long after the reply
+                return refusal(422, f"Failed to validate MCP due to: {fault}")
+            accepted.append(((urn, proposal["aspectName"]), value))
+        for key, value in accepted:
+            self.written.append(key)
+            if key[1] in TIMESERIES_ASPECT_MAP:
+                self.timeseries.append((key, value))
+            else:
+                self.put(*key, value)
+        return Reply(200, {"value": "success"})
+
+    def _fault(self, proposal, value):
+        key = proposal["entityUrn"], proposal["aspectName"]
+        if proposal["changeType"] != "UPSERT":
+            return "the stand-in takes only upserts"
+        expected = proposal.get("headers", {}).get("If-Version-Match")
+        actual = str(self.versions[key] or 1) if key in self.aspects else "-1"
+        if self.gives_versions and expected not in (None, actual):
+            return f"Expected version {expected}, actual version {actual}"
+        paths = [field.get("fieldPath") for field in value.get(FIELD_LISTS.get(key[1]), [])]
+        if not all(paths) or len(set(paths)) < len(paths):
+            return "duplicated or empty field paths"
+        try:
+            if self.checks_models and not ASPECT_MAP[key[1]].from_obj(post_json_transform(value)).validate():
+                return f"{key[1]} does not fit its model"
+        except Exception as error:
+            return f"{key[1]} does not fit its model: {error}"
+        return None

@@ -1,0 +1,75 @@
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+HANG_UP = object()
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    query: dict
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+@dataclass
+class Reply:
+    status: int = 200
+    body: object = field(default_factory=dict)  # text is sent as HTML
+    headers: dict = field(default_factory=dict)
+
+
+class Service:
+    """An HTTP server on loopback. Each of its faults sees every request first, and may answer it."""
+
+    def __init__(self, tls=None):
+        self.requests = []
+        self.faults = []
+        service = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                url = urlsplit(self.path)
+                body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                reply = service.receive(Request(self.command, url.path, dict(parse_qsl(url.query)), headers, body))
+                if reply is HANG_UP:
+                    return
+                is_page = isinstance(reply.body, str)
+                content = (reply.body if is_page else json.dumps(reply.body)).encode()
+                self.send_response(reply.status)
+                kind = "text/html" if is_page else "application/json"
+                for name, value in {"Content-Type": kind, "Content-Length": len(content), **reply.headers}.items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                self.wfile.write(content)
+
+            do_POST = do_PATCH = do_DELETE = do_GET
+
+            def log_message(self, *arguments):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def receive(self, request):
+        self.requests.append(request)
+        for fault in list(self.faults):
+            if reply := fault(request):
+                return reply
+        return self.handle(request)
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()

@@ -1,0 +1,101 @@
+"""The example project on the embedded warehouse and catalog, and from a wheel."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from project import CHECKOUT
+
+
+@pytest.fixture
+def example(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    project.root = tmp_path / "example"
+    assert project.text("init", "--example", project.root).code == 0
+    monkeypatch.chdir(project.root)
+    return project
+
+
+def edit(project, path, old, new):
+    file = project.root / path
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def test_run_again_edit_and_run(example):
+    assert set(example.cli("run", "--local").outcomes.values()) == {"changed"}
+    columns = {column["name"]: column for column in example.cli("show", "fact_events", "--local").json["columns"]}
+    assert columns["session_id"]["description"].startswith("Typed in DataHub's UI")
+    assert columns["customer_id"]["tags"] == ["urn:li:tag:pii"]
+    assert (columns["payload.items.sku"]["source"], columns["debug_label"]["description"]) == ("edited", "")
+    assert example.cli("show", "active_customers", "--local").json["table"]["type"] == "View"
+
+    journal = example.journal()
+    assert example.text("run", "--local").stdout.endswith("No changes. Tables: 7 unchanged.\n")
+    assert example.journal() == journal
+
+    edit(example, "dags/sql/dw2/daily_revenue.sql", "AS orders,", "AS orders, MAX(amount) AS largest,")
+    edit(
+        example, "dags/sql/dw2/daily_revenue.yml", "columns:", "columns:\n  - {name: largest, description: Top order.}"
+    )
+    for command in ("plan", "run"):
+        changes = [
+            (change["kind"], change["column"], change["new"]) for change in example.cli(command, "--local").changes()
+        ]
+        assert changes == [("column", "largest", "NUMERIC"), ("description", "largest", "Top order.")]
+
+
+def test_a_run_begun_locally_stays_local(example, gms):
+    example.cli("validate", "--local")
+    for stage in ("recipe", "ingest", "publish"):
+        assert example.cli(stage).json["local"]
+    assert gms.requests == []
+
+
+@pytest.mark.parametrize(
+    "sql", ["SELECT missing FROM analytics.fact_orders", "SELECT (", "SELECT * FROM reporting.daily_revenue"]
+)
+def test_a_model_that_does_not_build_fails_alone(example, sql):
+    example.write("dags/sql/dw2/daily_revenue.sql", sql)
+    result = example.cli("run", "--local", expect=3)
+    assert "dags/sql/dw2/daily_revenue.sql" in result.problem("warehouse-refused")["message"]
+    assert list(result.outcomes.values()).count("changed") == 6
+
+
+def test_the_embedded_catalog_refuses_a_stale_write(tmp_path):
+    from catalog_sync.catalog.lite import Lite
+    from catalog_sync.catalog.store import Conflict
+    from catalog_sync.core.change import Write
+    from project import urn
+
+    one, other = Lite(tmp_path / "catalog.db"), Lite(tmp_path / "catalog.db")
+    one.write([Write(urn("a.b"), "status", None, {"removed": True})])
+    with pytest.raises(Conflict):
+        other.write([Write(urn("a.b"), "status", None, {"removed": False})])
+
+
+def test_init_overwrites_nothing(example):
+    edit(example, "datasets.yml", "- dw2", "")
+    assert example.text("init", "--example").code == 2
+    assert "- dw2" not in (example.root / "datasets.yml").read_text()
+
+
+def test_a_wheel_built_through_the_sdist_runs_outside_the_checkout(tmp_path):
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, CHECKOUT]
+    subprocess.run(build, check=True, capture_output=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    environment = {**os.environ, "PYTHONPATH": f"{tmp_path / 'site'}{os.pathsep}{os.environ['PYTHONPATH']}"}
+    (tmp_path / "try").mkdir()
+
+    def python(*arguments):
+        command = [sys.executable, *arguments]
+        return subprocess.run(
+            command, cwd=tmp_path / "try", env=environment, check=True, capture_output=True, text=True
+        ).stdout
+
+    assert python("-c", "import catalog_sync; print(catalog_sync.__file__)").startswith(str(tmp_path))
+    python("-m", "catalog_sync", "init", "--example")
+    assert python("-m", "catalog_sync", "run", "--local").endswith("Tables: 7 changed.\n")
