@@ -1,0 +1,53 @@
+"""The manual's examples are valid, and it names every command, option and rule."""
+
+import re
+
+import click
+import pytest
+
+from catalog_sync.cli import main
+from catalog_sync.project.config import parse_config
+from catalog_sync.project.sidecar import check_sidecar
+from project import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+
+
+def page(name):
+    return (CHECKOUT / "docs" / name).read_text()
+
+
+def examples(text):
+    return re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+
+
+def test_sidecar_and_configuration_examples_are_valid():
+    sidecars = [block for file in PAGES for block in examples(file.read_text()) if block.startswith("version:")]
+    assert sidecars and not any(check_sidecar("example.yml", block.encode())[1] for block in sidecars)
+    configs = [parse_config(CHECKOUT, "datasets.yml", block.encode()) for block in examples(page("configuration.md"))]
+    assert [len(config.directories) for config in configs] == [2, 2]
+
+
+def test_every_command_and_option_is_documented_and_in_the_help(project):
+    help_text = project.text("--help").stdout
+    for name, command in main.commands.items():
+        assert f"`{name}" in page("commands.md") and f"\n  {name} " in help_text
+        for option in command.params:
+            assert not isinstance(option, click.Option) or option.opts[0] in page("commands.md")
+
+
+def test_every_rule_is_documented():
+    source = "".join(file.read_text() for file in CHECKOUT.glob("sync/**/*.py"))
+    rules = set(re.findall(r'(?:Problem|Error|Refused|__init__)\)?\(\s*"([a-z-]+)",', source))
+    assert len(rules) > 40
+    assert {rule for rule in rules if f"`{rule}`" not in page("problems.md")} == set()
+
+
+@pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
+def test_links_lead_somewhere(file):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text()):
+        target = file.parent / path if path else file
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+        ]
