@@ -77,7 +77,8 @@ def test_a_server_without_versions_gets_no_writes(project, gms, bigquery, orders
     gms.gives_versions = False
     bigquery.add("fresh.table", {"id": "INTEGER"})
     for path in (project.model("shop.orders", "New"), project.model("fresh.table", "New")):
-        assert project.cli("run", path, expect=3).rules == ["catalog-unversioned"]
+        for command in ("plan", "run"):
+            assert project.cli(command, path, expect=3).rules == ["catalog-unversioned"]
     assert not any(map(is_write, gms.requests))
 
 
@@ -98,7 +99,10 @@ def test_a_200_that_stored_nothing_is_a_failure(project, gms, five):
     assert (result.outcomes["t1"], len(result.changes())) == ("failed", 4)
 
 
-@pytest.mark.parametrize("refused", [refusal(403, "No"), refusal(422, "No"), refusal(500, "No"), Reply(403, "<html>")])
+@pytest.mark.parametrize(
+    "refused",
+    [refusal(403, "No"), refusal(422, "No"), refusal(500, "No"), Reply(403, "<html>"), Reply(504, "<html>"), HANG_UP],
+)
 def test_a_refused_batch_is_split_until_the_bad_table_is_alone(project, gms, five, refused):
     on_write(gms, lambda request: refused if b"shop.t3" in request.body else None, times=1000)
     result = project.cli("run", "--base", "HEAD", expect=3)
@@ -249,3 +253,68 @@ def test_a_private_authority_is_trusted_only_through_the_sink(project, tmp_path,
     project.template(sink={"ca_certificate_path": str(file)})
     assert project.cli("show", "a.b", expect=1).rules == ["not-in-catalog"]
     gms.close()
+
+
+def test_an_edit_just_after_our_write_stands(project, gms, orders):
+    gms.edit_column(orders, "email", description="Original")
+    on_write(gms, lambda request: (gms.handle(request), gms.edit_column(orders, "email", description="Later"))[0])
+    result = project.cli("run", project.model("shop.orders", columns={"email": "Ours"}))
+    assert (result.outcomes, gms.shown(orders)["email"]) == ({"orders": "drift"}, "Later")
+    assert [(change["old"], change["new"]) for change in result.changes()] == [("Original", "Ours")]
+
+
+def test_our_text_is_restored_when_the_ui_writes_back_what_it_had_read(project, gms, orders):
+    def stale_save(request):
+        reply = gms.handle(request)
+        gms.edit_column(orders, "email", description="Original")
+        gms.edit_column(orders, "note", description="Theirs")
+        return reply
+
+    gms.edit_column(orders, "email", description="Original")
+    on_write(gms, stale_save)
+    assert len(project.cli("run", project.model("shop.orders", columns={"email": "Ours"})).changes()) == 1
+    assert (gms.shown(orders)["email"], gms.shown(orders)["note"]) == ("Ours", "Theirs")
+
+
+def test_a_column_that_the_daily_run_stored_after_our_extraction_stays(project, gms, bigquery, orders):
+    def daily(_):
+        schema = gms.get(orders, "schemaMetadata")
+        schema["fields"].append({**schema["fields"][0], "fieldPath": "newer"})
+        gms.put(orders, "schemaMetadata", schema)
+
+    on_write(gms, daily)
+    bigquery.add("shop.orders", {"id": "INTEGER"})
+    project.cli("run")
+    assert list(gms.fields(orders)) == ["id", "newer"]
+
+
+def test_a_new_table_waits_for_its_container(project, gms, bigquery):
+    bigquery.add("shop.orders", {"id": "INTEGER"})
+    project.model("shop.orders")
+    on_write(gms, lambda request: refusal(500, "No") if b"containerProperties" in request.body else None, times=1000)
+    assert project.cli("run", expect=3).outcomes == {"orders": "failed"}
+    gms.faults.clear()
+    project.cli("run", "--catch-up")
+    assert gms.get(gms.get(urn("shop.orders"), "container")["container"], "containerProperties")["name"] == "shop"
+
+
+def test_a_server_that_drops_every_write_is_given_up_on(project, gms, bigquery):
+    for number in range(30):
+        gms.put(urn(f"shop.t{number}"), "schemaMetadata", {"fields": []})
+        project.model(f"shop.t{number}", "Text")
+    on_write(gms, lambda _: Reply(504, "<html>"), times=1000)
+    assert project.cli("run", "--catch-up", expect=3).json["stages"]["publish"] == "failed"
+    assert sum(map(is_write, gms.requests)) == 15
+
+
+@pytest.mark.parametrize(
+    ("sink", "code"),
+    [
+        ({"timeout_sec": -1}, 2),
+        ({"auth": {"type": "nonesuch"}}, 2),
+        ({"auth": {"type": "k8s_oidc", "config": {"token_file": "absent"}}}, 3),
+    ],
+)
+def test_a_sink_that_cannot_work_is_no_bug(project, gms, sink, code):
+    project.template(sink=sink)
+    assert project.cli("show", "a.b", expect=code).rules == ["recipe" if code == 2 else "catalog-denied"]

@@ -117,3 +117,30 @@ def test_a_run_cut_off_at_any_write_is_finished_by_the_next(project, gms, bigque
         gms.faults = []
         project.cli("run", "--catch-up")
         assert (set(gms.aspects), gms.shown(urn("shop.orders"))) == (whole, {"id": "Key"})
+
+
+@pytest.mark.parametrize("change", ["sql", "move", "directory"])
+def test_a_change_that_leaves_the_sidecar_as_it_was_leaves_corrections_too(project, gms, published, change):
+    gms.edit_column(published, "email", description="A steward's text")
+    if change == "sql":
+        project.write("dags/sql/dw1/orders.sql", "SELECT 2")
+    elif change == "move":
+        for suffix in ("sql", "yml"):
+            (project.root / f"dags/sql/dw1/orders.{suffix}").rename(project.root / f"dags/sql/dw1/sales.{suffix}")
+    else:
+        project.git("mv", "dags/sql/dw1", "dags/sql/core")
+        project.write("datasets.yml", "[core]")
+    assert project.cli("run", "--base", "HEAD").rules == ["drift"]
+
+
+def test_history_is_read_through_merges_whatever_git_is_set_to(project, gms, published):
+    project.git("config", "log.diffMerges", "dense-combined")
+    project.git("switch", "--create", "topic")
+    project.model("shop.orders", "Topic", {"email": "First"})
+    project.commit()
+    project.git("switch", "main")
+    project.git("merge", "--no-ff", "--no-commit", "topic")
+    for text in ("Settled in the merge", "Last"):
+        project.model("shop.orders", text, {"email": "First"})
+        project.commit()
+        assert project.cli("run", "--catch-up").outcomes == {"orders": "changed"}

@@ -195,3 +195,9 @@ def test_a_second_run_writes_nothing(project, gms, bigquery, orders):
     gms.written.clear()
     assert "No changes." in project.text("run").stdout
     assert gms.written == []
+
+
+def test_moving_a_cleared_entry_over_a_comment_is_marked_as_a_loss(project, gms, orders):
+    gms.edit_column(orders, "EMAIL", description="")
+    (change,) = project.cli("plan", project.model("shop.orders", columns={"email": KEEP})).changes()
+    assert (change["action"], change["destructive"]) == ("move", True)

@@ -193,7 +193,7 @@ def test_fields_follow_the_warehouse_and_keep_what_was_attached(project, gms, bi
     gms.put(orders, "schemaMetadata", {**schema, "primaryKeys": ["id"]})
     bigquery.add("shop.orders", {"id": "STRING: Now commented", "email": "STRING"}, clustering={"fields": ["id"]})
     removed = [change["column"] for change in project.cli("run").changes() if change["destructive"]]
-    assert removed == ["note", "billing", "billing.city", "billing.zip"]
+    assert removed == ["email", "note", "billing", "billing.city", "billing.zip"]
     key, email = gms.fields(orders).values()
     assert (key["nativeDataType"], key["description"]) == ("STRING", "Now commented")
     assert key["globalTags"] == tags("CLUSTERING_COLUMN_1")

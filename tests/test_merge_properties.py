@@ -134,7 +134,9 @@ ingested = st.fixed_dictionaries(
 @given(ingested, ingested, st.booleans())
 def test_ingestion_keeps_what_it_did_not_read_and_is_idempotent(stored, record, keys_read):
     def ingest(before):
-        return applied(lambda aspects: plan_ingestion("urn", Records(record, keys_read), aspects), before)
+        return applied(
+            lambda aspects: plan_ingestion("urn", Records(record, keys_read), PATHS.values(), aspects), before
+        )
 
     after = ingest(stored)
     assert ingest(after) == after

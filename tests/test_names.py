@@ -77,7 +77,7 @@ def test_publish_alone_does_not_call_an_uningested_name_pending(project, gms, bi
     project.model("shop.orders", columns={"total": "Sum"})
     project.model("shop.refunds", "Refunds.")
     project.cli("validate")
-    assert project.cli("publish", expect=1).rules == ["not-ingested"] * 2
+    assert project.cli("publish", expect=1).rules == ["stage-order", "not-ingested", "not-ingested"]
     assert gms.written == []
 
 
@@ -193,3 +193,11 @@ def test_a_rename_says_what_does_not_follow(project, gms, bigquery, orders):
     assert result.rules == ["table-renamed"]
     assert "my-project.shop.orders," in result.problem("table-renamed")["message"]
     assert "tags, edits to 1 column (`email`)" in result.problem("table-renamed")["message"]
+
+
+def test_two_new_tables_that_differ_only_in_case_are_twins_too(project, gms, bigquery):
+    for number, name in enumerate(("shop.Orders", "shop.orders")):
+        bigquery.add(name, {"id": "INTEGER"})
+        project.model(name, at=f"dw1/t{number}")
+    assert project.cli("run", expect=1).rules == ["twin-table"] * 2
+    assert gms.written == []

@@ -76,3 +76,20 @@ def test_a_redirect_does_not_carry_the_keys_elsewhere(project, gms, orders):
     project.cli("run", expect=3)
     elsewhere.close()
     assert elsewhere.requests == []
+
+
+@pytest.mark.parametrize(
+    "sink",
+    [
+        {"server": "http://svc:31415926535@${HOST}"},
+        {"server": "http://svc:a@31415926535@127.0.0.1:1"},
+        {"token": 31415926535},
+        {"token": "31415926535${SUFFIX}"},
+    ],
+)
+def test_no_spelling_of_a_secret_is_rendered(project, sink):
+    project.template(sink=sink)
+    project.model("shop.orders")
+    project.cli("validate")
+    project.cli("recipe")
+    assert "31415926535" not in everything_saved(project)

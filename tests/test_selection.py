@@ -125,3 +125,8 @@ def test_a_project_in_a_folder_of_a_larger_repository(project, monkeypatch):
     monkeypatch.chdir(project.root)
     project.write("dags/sql/dw1/b.sql", "SELECT 2")
     assert targets(project, "--base", "HEAD") == {"b": True}
+
+
+def test_taking_a_directory_off_the_list_says_what_stays(project):
+    project.write("datasets.yml", "[]")
+    assert "dags/sql/dw1" in project.cli("validate", "--base", "main").problem("sidecar-removed")["message"]

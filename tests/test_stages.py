@@ -78,8 +78,8 @@ def test_the_plan_shows_losses_first_and_text_as_text(project, gms, orders, two)
         "my-project.shop.orders",
         "my-project.other.leads",
     ]
-    first = next(line for line in lines if " description " in line)
-    assert first.split() == ["!", "replace", "description", "id", "[red]Old\\x1b[2J", "Key"]
+    first = next(line for line in lines if " text " in line)
+    assert first.split() == ["!", "replace", "text", "id", "[red]Old\\x1b[2J", "Key"]
     assert "planned, none made. Tables: 2 to change." in lines[-1]
 
 
@@ -89,7 +89,7 @@ def test_a_long_plan_leaves_out_only_additions(project, gms, bigquery):
     project.cli("run", project.model("shop.wide", columns=dict.fromkeys(list(columns)[:40], "Old")))
     project.model("shop.wide", columns=dict.fromkeys(columns, "New"))
     short, whole = project.text("plan").stdout, project.text("plan", "--verbose").stdout
-    assert (short.count("replace description"), short.count("add description"), whole.count("add description")) == (
+    assert (short.count("replace text"), short.count("add text"), whole.count("add text")) == (
         40,
         25,
         40,
@@ -132,7 +132,7 @@ def test_a_stopped_process_leaves_a_report_that_claims_nothing(project, gms, ord
 
 def test_progress_is_plain_lines_and_the_sdk_is_quiet_unless_asked(project, two):
     quiet = project.text("plan").stderr
-    assert "Publishing (2)" in quiet and "\x1b" not in quiet and "datahub." not in quiet
+    assert "Merging sidecars (2)" in quiet and "\x1b" not in quiet and "datahub." not in quiet
     assert "datahub.ingestion" in project.text("plan", "--verbose").stderr
 
 
@@ -152,3 +152,23 @@ def test_show_suggests_and_never_guesses(project, orders):
     assert "`orders`" in project.cli("show", "ordres", expect=1).json["problems"][0]["fix"]
     project.model("other.orders", at="dw1/other")
     assert project.cli("show", "orders", expect=2).rules == ["ambiguous-table"]
+
+
+def test_running_a_stage_again_forgets_neither_a_failure_nor_a_change(project, gms, bigquery, two):
+    bigquery.denied.add(("shop", "columns"))
+    project.cli("run", expect=3)
+    project.cli("recipe", expect=3)
+    assert project.cli("publish", expect=3).outcomes["orders"] == "failed"
+
+    project.write("datasets.yml", "max_clears: 0\ndirectories: [dw1]")
+    project.cli("run", project.model("other.leads", "Replaced", {"id": ""}), expect=1)
+    assert [change["action"] for change in project.cli("publish", "--force").changes()] == ["replace", "clear"]
+
+
+def test_a_sidecar_found_wrong_only_once_variables_are_set_fails_alone(project, gms, two, monkeypatch):
+    project.template(project_ids=["${GCP_PROJECT}"])
+    project.model("elsewhere.shop.stray")
+    project.cli("validate")
+    monkeypatch.setenv("GCP_PROJECT", "my-project")
+    project.cli("ingest", expect=1)
+    assert project.cli("publish", expect=1).outcomes == {"leads": "changed", "orders": "changed", "stray": "failed"}

@@ -187,3 +187,11 @@ def test_the_printed_schema_serves_an_editor(project):
     examples = list(CHECKOUT.glob("dags/sql/*/*.yml"))
     assert examples and all(validator.is_valid(yaml.safe_load(file.read_text())) for file in examples)
     assert not validator.is_valid(yaml.safe_load(HEAD + "  description:"))
+
+
+def test_text_that_a_comment_cuts_short_is_a_warning(project):
+    sidecar(
+        project, HEAD + "  description: Größe # of items\ncolumns:\n  - name: a # why\n    description: Fine  # why\n"
+    )
+    problem = project.cli("validate").problem("cut-description")
+    assert (problem["level"], problem["location"]["line"], len(project.saved("targets.json"))) == ("warning", 5, 1)

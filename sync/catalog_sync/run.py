@@ -70,7 +70,7 @@ class Run:
         try:
             yield
             has_errors = any(p.level == "error" and p.stage == name for p in self.report.problems)
-            status = "done" if not has_errors else "failed" if name in ("validate", "recipe") else "partial"
+            status = "done" if not has_errors else "failed" if name == "validate" else "partial"
         except (Exception, KeyboardInterrupt) as error:
             self.add(*problems_of(error))
             if not isinstance(error, EXPECTED):
@@ -112,12 +112,16 @@ class Run:
             targets = self.context.workspace.load_targets()
             self.items = [Item(target, self._reload(target), results[target.yml_path]) for target in targets]
         groups: defaultdict[str, dict[str, Item]] = defaultdict(dict)
-        for item in self.items:
-            self._rename(item)
-            if groups[item.target.template].setdefault(item.target.urn, item) is not item:
-                raise SyncError(
-                    "duplicate-table", f"Two sidecars describe {item.target.name}.", START_OVER, item.table.location
-                )
+        for item in list(self.items):
+            try:
+                self._rename(item)
+                if groups[item.target.template].setdefault(item.target.urn, item) is not item:
+                    raise SyncError("duplicate-table", f"Two sidecars describe {item.target.name}.", "Keep one.")
+            except ConfigError:
+                raise
+            except SyncError as error:  # what `validate` could not see without the variables
+                self.add(error.problem, item=item)
+                self.items.remove(item)
         if groups:
             envs = {template: self.context.platform(template).env for template in groups}
             self.report.scopes = sorted({Scope(i.target.project_id, envs[i.target.template]) for i in self.items})

@@ -26,6 +26,10 @@ PATIENCE = 45.0  # seconds for a request and its retries, unless the sink sets i
 _FIREWALL = "A firewall or proxy may be in the way: check the address and DATAHUB_CI_KEY."
 
 
+class Dropped(ServiceError):
+    """No answer, or a gateway's. Either the server is down, or this request was too much for it."""
+
+
 class Connection:
     def __init__(self, settings: Json) -> None:
         self.server = str(settings.get("server") or "").strip().rstrip("/")
@@ -34,6 +38,8 @@ class Connection:
             if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
                 raise ValueError(f"`{self.server}` is not an http:// or https:// address")
             self._timeout = float(settings.get("timeout_sec") or 30)
+            if self._timeout <= 0:
+                raise ValueError("`timeout_sec` must be above 0")
             self._retries = int(4 if settings.get("retry_max_times") is None else settings["retry_max_times"])
             self._retry_on = {int(code) for code in settings.get("retry_status_codes") or (429, 500, 502, 503, 504)}
             self._session = _session(settings)
@@ -55,16 +61,22 @@ class Connection:
             message = f"{self.server} answered with a web page, not with DataHub's API."
             raise ServiceError("catalog-unreachable", message, _FIREWALL) from None
 
+    def answers(self, path: str, body: str) -> bool:
+        """One quick try."""
+        answer = self._try(path, body.encode(), min(self._timeout, 10))
+        return isinstance(answer, requests.Response) and answer.ok
+
     def _send(self, path: str, body: bytes) -> requests.Response:
         deadline = time.monotonic() + self._patience
         attempt = 0
         while True:
             answer = self._try(path, body, min(self._timeout, max(deadline - time.monotonic(), 1)))
             wait = FIRST_WAIT * 2**attempt
+            is_settled = isinstance(answer, requests.Response) and answer.status_code not in self._retry_on
+            # Splitting a batch to find what keeps failing must not wait out the retries at every step.
+            if is_settled or path in self._erring:
+                break
             if isinstance(answer, requests.Response):
-                # Splitting a batch to find what causes a 500 must not wait out the retries at every step.
-                if answer.status_code not in self._retry_on or (answer.status_code == 500 and path in self._erring):
-                    break
                 with suppress(ValueError):
                     wait = max(wait, min(float(answer.headers.get("Retry-After", 0)), 300))
             attempt += 1
@@ -72,10 +84,10 @@ class Connection:
                 break
             log.info("POST %s failed (%s); trying again in %.1f s", path, answer, wait)
             time.sleep(wait)
+        (self._erring.discard if is_settled else self._erring.add)(path)
         if isinstance(answer, str):
             fix = "Check the address, the network and that DataHub is up, then run again."
-            raise ServiceError("catalog-unreachable", f"{self.server} did not answer: {answer}.", fix)
-        (self._erring.add if answer.status_code == 500 else self._erring.discard)(path)
+            raise Dropped("catalog-unreachable", f"{self.server} did not answer: {answer}.", fix)
         return answer
 
     def _try(self, path: str, body: bytes, timeout: float) -> requests.Response | str:
@@ -108,7 +120,8 @@ class Connection:
         if status in (404, 405) or status < 400:
             fix = f"The address must be that of GMS (behind the UI, it ends in /api/gms), 0.14 or later. {_FIREWALL}"
             return ServiceError("catalog-unreachable", message, fix)
-        return ServiceError("catalog-unreachable", message, "Run again once DataHub has recovered.")
+        kind = Dropped if status in (502, 504) else ServiceError
+        return kind("catalog-unreachable", message, "Run again once DataHub has recovered.")
 
 
 def _session(settings: Json) -> requests.Session:
@@ -145,9 +158,18 @@ def _token_provider(auth: Json) -> Any:
     from datahub.ingestion.auth.registry import AuthConfig, build_token_provider
 
     try:
-        return TokenProviderAuth(build_token_provider(AuthConfig.model_validate(auth)))
+        provider = TokenProviderAuth(build_token_provider(AuthConfig.model_validate(auth)))
     except ConfigurationError as error:
         raise ValueError(error) from None
+
+    def sign(request: requests.PreparedRequest) -> Any:
+        try:
+            return provider(request)
+        except ConfigurationError as error:
+            message = f"The sink's `auth` gave no token: {error}"
+            raise ServiceError("catalog-denied", message, "Check its settings and credentials.") from None
+
+    return sign
 
 
 def _detail(response: requests.Response) -> str:

@@ -4,12 +4,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from catalog_sync.catalog.store import Conflict, Refused, Store
-from catalog_sync.core.change import Aspects, Change, Plan, Write
+from catalog_sync.core.change import Aspects, Change, Plan, Stored, Write
 from catalog_sync.core.problem import Exit, Problem, listing
 
 GROUP = 100  # entities in memory at once, since a schema field costs about 1 KB
 BATCH = 200  # aspects in one of the server's transactions
 ATTEMPTS = 5
+
+_OVERTAKEN = Problem(
+    "overtaken",
+    "Somebody edited the same text just after it was published. Theirs was left.",
+    "See it with `catalog-sync plan`.",
+    level="warning",
+)
 
 Planner = Callable[[Aspects], Plan]
 
@@ -47,6 +54,8 @@ class _Group:
             yield from self._fail(_isolate(list(self._open), self._read))
             for urn, result in list(self._open.items()):
                 plan = self._planners[urn](result.stored)
+                if self._overtaken(result, plan):
+                    plan = Plan((), (*plan.problems, _OVERTAKEN))
                 self._confirm(result, plan)
                 result.problems, self._sent[urn] = plan.problems, plan.writes
                 if plan.writes and attempt == ATTEMPTS:
@@ -84,6 +93,21 @@ class _Group:
             size += len(self._sent[urn])
         yield batch
 
+    def _overtaken(self, result: Result, plan: Plan) -> bool:
+        """Whether all that is left to do is to undo edits that somebody made after our write."""
+        replaced = {
+            (change.kind, change.column): change.old
+            for write in self._sent.get(result.urn, ())
+            if result.urn not in self._conflicted
+            and _version(result.stored.get(write.aspect)) > _version(write.old) + 1
+            for change in write.changes
+        }
+        left = [change for write in plan.writes for change in write.changes]
+        # The old value again is no edit: the UI wrote back what it had read before our write.
+        return bool(left) and all(
+            replaced.get((change.kind, change.column), change.old) != change.old for change in left
+        )
+
     def _confirm(self, result: Result, plan: Plan) -> None:
         """Count the changes that the read just made shows. A reply proves nothing: neither a 200 nor a conflict."""
         still_wanted = {(change.kind, change.column) for write in plan.writes for change in write.changes}
@@ -96,6 +120,10 @@ class _Group:
         for urn, error in errors.items():
             self._open[urn].failure = error.problem
             yield self._open.pop(urn)
+
+
+def _version(stored: Stored | None) -> int:
+    return int(stored.version or 1) if stored else 0
 
 
 def _isolate(

@@ -4,12 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from catalog_sync.catalog.connection import Connection
+from catalog_sync.catalog.connection import Connection, Dropped
 from catalog_sync.catalog.store import Refused, entity_type
 from catalog_sync.core.change import Json, Stored, Write
 from catalog_sync.core.problem import ServiceError
 
 _MAX_BYTES = 15 * 1024 * 1024  # the server takes 16,000,000
+_MOST_DROPPED = 10  # enough to halve a batch down to one table; past that, the fault is the server's
 _SEARCH = """query tablesIn($containers: [String!], $scrollId: String) {
   scrollAcrossEntities(input: {
     types: [DATASET], query: "*", count: 2000, scrollId: $scrollId,
@@ -19,17 +20,21 @@ _SEARCH = """query tablesIn($containers: [String!], $scrollId: String) {
 }"""
 
 
+def _read_path(kind: str) -> str:
+    return f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
+
+
 class Gms:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._saw_aspect = self._saw_version = False
+        self._dropped_in_a_row = 0
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
         found: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
         for kind in dict.fromkeys(map(entity_type, urns)):
             request = [{"urn": urn, **{name: {} for name in aspects}} for urn in found if entity_type(urn) == kind]
-            path = f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
-            entities = self._connection.post(path, json.dumps(request))
+            entities = self._connection.post(_read_path(kind), json.dumps(request))
             try:
                 found |= {e["urn"]: {name: self._stored(e[name]) for name in aspects if name in e} for e in entities}
             except (AttributeError, KeyError, TypeError):
@@ -44,20 +49,29 @@ class Gms:
         return Stored(aspect["value"], None if version is None else str(version))
 
     def write(self, writes: Sequence[Write]) -> None:
-        self._require_versions()
+        self.require_versions()
         body = json.dumps({"proposals": [self._proposal(write) for write in writes], "async": "false"})
         if len(body) > _MAX_BYTES:
             message = f"The table's metadata is {len(body):,} bytes, more than DataHub takes in one request."
             raise Refused("catalog-refused", message, "Shorten its descriptions.")
-        self._connection.post("/aspects?action=ingestProposalBatch", body)
+        try:
+            self._connection.post("/aspects?action=ingestProposalBatch", body)
+        except Dropped as error:
+            self._dropped_in_a_row += 1
+            if self._dropped_in_a_row > _MOST_DROPPED or not self._connection.answers(_read_path("dataset"), "[]"):
+                raise
+            fix = "The server answers other requests, so this table may be too large for it or for a proxy."
+            raise Refused("catalog-refused", str(error), fix) from None
+        self._dropped_in_a_row = 0
 
-    def _require_versions(self) -> None:
+    def require_versions(self) -> None:
         if not self._saw_version:
             # New tables have no aspects and old rows no versions, so ask about an entity that every server has.
             self.read(["urn:li:dataPlatform:bigquery"], ["dataPlatformInfo"])
         if self._saw_aspect and not self._saw_version:
             message = "DataHub gives no aspect versions, so a write could erase an edit made at the same moment."
-            raise ServiceError("catalog-unversioned", message, "Upgrade DataHub to 0.14 or later.")
+            fix = "Upgrade DataHub to 0.14 or later. On those, one edit of the table in the UI gives it a version."
+            raise ServiceError("catalog-unversioned", message, fix)
 
     def _proposal(self, write: Write) -> Json:
         return {

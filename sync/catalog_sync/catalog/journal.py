@@ -15,17 +15,18 @@ JOURNAL_VERSION = 1
 class Journaled:
     def __init__(self, real: Store, file: Path, catalog: str) -> None:
         self._real, self._file, self._catalog = real, file, catalog
-        self._last: dict[tuple[str, str], str | None] = {}
+        self._seen: set[int] = set()
         self.read = real.read
         self.tables_in = real.tables_in
+        self.require_versions = real.require_versions
 
     def write(self, writes: Sequence[Write]) -> None:
         with self._file.open("a", encoding="utf-8") as journal:
             for write in writes:
                 version = write.old.version if write.old else "-1"
                 # The halves of a split batch are already here.
-                if self._last.get((write.urn, write.aspect), "") != version:
-                    self._last[write.urn, write.aspect] = version
+                if (key := hash((write.urn, write.aspect, version, to_json(write.new, None)))) not in self._seen:
+                    self._seen.add(key)
                     journal.write(self._line(write, version))
             journal.flush()
             os.fsync(journal.fileno())

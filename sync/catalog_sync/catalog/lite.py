@@ -55,6 +55,9 @@ class Lite:
             lock.execute("BEGIN EXCLUSIVE")
             yield
 
+    def require_versions(self) -> None:
+        """Lite always counts them."""
+
     def tables_in(self, containers: Sequence[str]) -> list[str]:
         return list(self._lite.list_ids())
 

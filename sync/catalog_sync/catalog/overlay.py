@@ -11,6 +11,7 @@ class Overlay:
         self._real = real
         self._written: dict[tuple[str, str], Stored] = {}
         self.tables_in = real.tables_in
+        self.require_versions = real.require_versions
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
         return {
@@ -19,5 +20,6 @@ class Overlay:
         }
 
     def write(self, writes: Sequence[Write]) -> None:
+        self.require_versions()
         for write in writes:
-            self._written[write.urn, write.aspect] = Stored(write.new, f"{write.old and write.old.version}+")
+            self._written[write.urn, write.aspect] = Stored(write.new, None)

@@ -24,6 +24,9 @@ class Store(Protocol):
     def write(self, writes: Sequence[Write]) -> None:
         """Stores all or nothing, and raises `Conflict` if an aspect is no longer at the version read."""
 
+    def require_versions(self) -> None:
+        """Raises if writes could not be made conditional."""
+
     def tables_in(self, containers: Sequence[str]) -> list[str]:
         """The URNs of at least the datasets in these containers. The answer may lag behind writes."""
 

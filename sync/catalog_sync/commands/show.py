@@ -8,7 +8,7 @@ from catalog_sync.context import Context
 from catalog_sync.core.problem import ConfigError, SyncError, listing, nearest
 from catalog_sync.core.table import Table, TableName
 from catalog_sync.plan.visible import ASPECTS, View, primary_sibling, view
-from catalog_sync.project.discovery import discover, stem
+from catalog_sync.project.discovery import discover, is_sql, stem
 from catalog_sync.project.files import read_file
 from catalog_sync.project.sidecar import peek_sidecar
 
@@ -59,7 +59,7 @@ def _identify(context: Context, wanted: str, sidecars: list[tuple[str, Table, Ta
     platform = context.named_platform(template)
     if name is None:
         parts = ["", *wanted.rsplit(".", 2)][-3:]
-        if len(parts) < 3 or wanted.startswith("urn:"):
+        if len(parts) < 3 or wanted.startswith("urn:") or is_sql(wanted) or "/" in wanted:
             raise SyncError(
                 "not-in-catalog",
                 f"No sidecar describes `{wanted}`.",

@@ -9,7 +9,6 @@ from catalog_sync.core.problem import Exit, Problem
 from catalog_sync.core.table import Reason
 
 REPORT_VERSION = 1
-STAGES = ("validate", "recipe", "ingest", "publish")
 
 Mode = Literal["run", "plan"]
 Status = Literal["running", "done", "partial", "failed"]
@@ -23,6 +22,7 @@ _OUTCOME_OF_RULE: dict[str, Outcome] = {
     "pending-table": "pending",
     "pending-column": "pending",
     "drift": "drift",
+    "overtaken": "drift",
     "hidden-by-sibling": "hidden",
 }
 
@@ -61,15 +61,16 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
 
     def begin(self, stage: str) -> None:
-        """A stage that is run again answers afresh, for itself and for the stages after it."""
-        outdated = STAGES[STAGES.index(stage) :]
-        self.stages = {name: status for name, status in self.stages.items() if name not in outdated}
+        """A stage that is run again answers afresh. If it had not succeeded, the changes it did make still count."""
+        outdated = ("ingest", "publish") if stage == "ingest" else (stage,)
+        finished = [name for name in outdated if self.stages.pop(name, None) == "done"]
         self.stages[stage] = "running"
         self.problems = [problem for problem in self.problems if problem.stage not in outdated]
-        self.container_changes = [change for change in self.container_changes if change.stage not in outdated]
+        self.container_changes = [change for change in self.container_changes if change.stage not in finished]
         for table in self.tables:
-            table.changes = [change for change in table.changes if change.stage not in outdated]
-            table.published = False
+            table.changes = [change for change in table.changes if change.stage not in finished]
+            if "publish" in outdated:
+                table.published = False
             if "ingest" in outdated:
                 table.ingestion = None
 

@@ -7,7 +7,7 @@ from typing import Any
 SECRET_NAME = re.compile(
     r"token$|secret|password|passwd|(?<![a-z])key(_id)?$|apikey|authorization|cookie|configuration_json", re.IGNORECASE
 )
-_URL_PASSWORD = re.compile(r"(?<=://)[^/\s@]+:[^/\s@]+(?=@)")
+_URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]+(?=@)")
 _SHORTEST = 6  # masking anything shorter would garble ordinary words
 
 
@@ -20,9 +20,9 @@ class Secrets:
         if isinstance(settings, dict):
             for name, value in settings.items():
                 self.learn(value, secret or is_secret(name))
-        elif secret and isinstance(settings, str):
+        elif secret and type(settings) in (str, int):
             # Line by line, since a private key is also quoted with its line ends escaped.
-            lines = (line.strip() for line in re.split(r"\n|\\n", settings))
+            lines = (line.strip() for line in re.split(r"\n|\\n", str(settings)))
             self._values.update(line for line in lines if len(line) >= _SHORTEST)
 
     def redact(self, text: str) -> str:

@@ -6,8 +6,8 @@ from typing import Literal
 
 from catalog_sync.core.problem import Location
 
-# named: by a path, or by giving no selector. changed: its sidecar or SQL. settings: only its recipe template.
-Reason = Literal["named", "changed", "settings", "catch-up"]
+# named: by a path, or by giving no selector. changed: the sidecar itself. touched: only its SQL, place or template.
+Reason = Literal["named", "changed", "touched", "catch-up"]
 
 
 def column_key(name: str) -> str:

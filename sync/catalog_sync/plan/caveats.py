@@ -66,7 +66,7 @@ def left_behind(old_urn: str, table: Table, old: Aspects) -> Iterator[Problem]:
     if columns:
         things.append(f"edits to {count(len(columns), 'column')} ({listing(columns)})")
     message = f"Renamed from {old_urn.split(',')[1]}, which stays in the catalog. "
-    message += f"These do not follow it: {', '.join([*things, 'its history and links to it'])}."
+    message += f"Left behind with it: {', '.join([*things, 'its edit history'])}."
     fix = "Add what matters to the new table, and deprecate the old one."
     yield Problem("table-renamed", message, fix, table.location, "warning")
 
@@ -89,7 +89,7 @@ def unresolved(target: Target, table: Table, stored: Aspects, answer: Found | Mi
             message = f"`{column.name}` is in the warehouse, but not in the catalog's schema."
             yield Problem("not-ingested", message, again, column.location)
         else:
-            message = f"`{column.name}` is not in the warehouse yet."
+            message = f"The table in the warehouse has no `{column.name}`, or not yet."
             fix = _hint(target, nearest(column.name, real.values()))
             yield Problem("pending-column", message, fix, column.location, "warning")
 
@@ -99,4 +99,5 @@ def _hint(target: Target, similar: str | None) -> str:
     if target.reason == "changed" and not target.sql_changed:
         guess = f"did you mean `{similar}`?" if similar else "check the spelling."
         return f"The SQL did not change, so this is likely a typo: {guess} If not, {later}"
-    return f"The nearest name there is `{similar}`. If yours is right, {later}" if similar else later
+    hint = f"The nearest name there is `{similar}`. " if similar else ""
+    return f"{hint}If it was dropped, take it out of the sidecar. If it is new, {later}"

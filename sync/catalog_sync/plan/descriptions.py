@@ -1,5 +1,7 @@
 """Descriptions: set, clear or keep."""
 
+from dataclasses import replace
+
 from catalog_sync.core.change import Action, Change, Json
 from catalog_sync.core.problem import Problem, listing
 from catalog_sync.core.table import Column, Table, Text, column_key
@@ -41,32 +43,41 @@ def column_descriptions(draft: Draft, table: Table, policy: Policy) -> None:
 
 
 def _column(draft: Draft, policy: Policy, entries: Entries, column: Column, field: Json) -> list[Change]:
-    path, key = field["fieldPath"], column_key(column.name)
-    outdated = entries.outdated.get(key, [])
-    texts = [entry["description"] for entry in [entries.by_path.get(path, {}), *outdated] if "description" in entry]
-    stored = texts[0] if texts else None
-    change = _decide(draft, policy, column.name, column.description, stored, field.get("description", ""))
+    path, key, ingested = field["fieldPath"], column_key(column.name), field.get("description", "")
+    current, outdated = entries.by_path.get(path, {}), entries.outdated.get(key, [])
+    stored = next((entry["description"] for entry in [current, *outdated] if "description" in entry), None)
+    change = _decide(draft, policy, column.name, column.description, stored, ingested)
     changes = [change] if change else []
-
     final = change.new if change else (stored or "").strip()
-    settled = column.description is not None and column.description.value == final and not policy.holds(final)
+
     for entry in outdated:
-        # An entry holds one text, so uniting two can drop the other. Only the sidecar's own text outranks it.
         text = entry.get("description", "").strip()
         if text not in ("", final, (stored or "").strip()):
-            if not (settled and policy.may_replace(key, text)):
-                message = f"`{column.name}` has a second description under an outdated path: {excerpt(text)}."
-                fix = "Put the right text in the sidecar, and the two entries are united."
-                draft.problems.append(Problem("outdated-entry", message, fix, column.location, "warning"))
+            if not (loss := _outranked(draft, policy, column, text, final)):
                 continue
-            action: Action = "replace" if final else "clear"
-            note = "the old text was under an outdated path"
-            changes.append(draft.change(KIND, action, text, final, column.name, destructive=True, note=note))
+            changes.append(loss)
         entries.move(entry, path)
         changes.append(draft.change("entry", "move", entry["fieldPath"], path, column.name))
     if change:
         entries.update(path, description=change.new)
+    elif stored is not None and not final and ingested and "description" not in current:
+        note = f"it was cleared under the old path, which now hides the warehouse's comment {excerpt(ingested)}"
+        changes[-1] = replace(changes[-1], destructive=True, note=note)
     return changes
+
+
+def _outranked(draft: Draft, policy: Policy, column: Column, text: str, final: str) -> Change | None:
+    """An entry holds one text, so uniting two can drop the other. Only the sidecar's own text may do that."""
+    is_sidecars = column.description is not None and column.description.value == final
+    if is_sidecars and not policy.holds(final) and policy.may_replace(column_key(column.name), text):
+        note = "the old text was under an outdated path"
+        return draft.change(
+            KIND, "replace" if final else "clear", text, final, column.name, destructive=True, note=note
+        )
+    message = f"`{column.name}` has a second description under an outdated path: {excerpt(text)}."
+    fix = "Put the right text in the sidecar, and the two entries are united."
+    draft.problems.append(Problem("outdated-entry", message, fix, column.location, "warning"))
+    return None
 
 
 def _decide(

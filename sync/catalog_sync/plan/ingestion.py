@@ -1,5 +1,7 @@
 """Merges a targeted run's records into the catalog. That run knows less than the daily one, so it takes little away."""
 
+from collections.abc import Container
+
 from catalog_sync.core.change import Aspects, Json, Plan
 from catalog_sync.core.problem import count
 from catalog_sync.core.table import column_key
@@ -19,14 +21,14 @@ def omitted_fields(found: Found, records: Records) -> list[str]:
     return [name for name in found.fields if column_key(name) not in recorded]
 
 
-def plan_ingestion(urn: str, records: Records, stored: Aspects) -> Plan:
+def plan_ingestion(urn: str, records: Records, judged: Container[str], stored: Aspects) -> Plan:
     draft, aspects = Draft(urn, stored), records.aspects
     schema = aspects["schemaMetadata"]
     is_new = "schemaMetadata" not in stored
     if is_new:
         draft.put("schemaMetadata", schema, draft.change("table", "add", None, count(len(schema["fields"]), "column")))
     else:
-        merge_schema(draft, schema, records.keys_read)
+        merge_schema(draft, schema, records.keys_read, judged)
 
     changed_kind = "subTypes" in stored and _is_view(aspects.get("subTypes", {})) != _is_view(draft.get("subTypes"))
     merged = {name: aspects[name] for name in _PLACEMENT if name in aspects and (name not in stored or changed_kind)}

@@ -1,8 +1,8 @@
 """Merges an ingested `schemaMetadata` into the stored one."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
-from catalog_sync.core.change import Change, Json
+from catalog_sync.core.change import Action, Change, Json
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import Schema, field_name
 
@@ -11,7 +11,8 @@ ASPECT = "schemaMetadata"
 _CLUSTERING_TAG = "urn:li:tag:CLUSTERING_COLUMN_"
 
 
-def merge_schema(draft: Draft, record: Json, keys_read: bool) -> None:
+def merge_schema(draft: Draft, record: Json, keys_read: bool, judged: Container[str]) -> None:
+    """Only the `judged` fields were stored when the warehouse was asked. Any other is newer than the record."""
     stored = draft.get(ASPECT)
     before = Schema(stored)
     pairs = [
@@ -19,18 +20,19 @@ def merge_schema(draft: Draft, record: Json, keys_read: bool) -> None:
         for field in record["fields"]
     ]
     fields = [_merge_field(old, new, keys_read) if old else new for old, new in pairs]
-    merged = {**stored, "fields": fields}
+    surviving = {old["fieldPath"] for old, _ in pairs if old}
+    absent = {path: field for path, field in before.by_path.items() if path not in surviving}
+    merged = {**stored, "fields": fields + [field for path, field in absent.items() if path not in judged]}
     if keys_read and (stored.get("foreignKeys") or None) != record.get("foreignKeys"):
         merged = _taking("foreignKeys", merged, record)
     if merged == stored:
         return
 
     changes = [c for (old, _), new in zip(pairs, fields, strict=True) for c in _field_changes(draft, old, new)]
-    surviving = {old["fieldPath"] for old, _ in pairs if old}
     changes += [
         draft.change("column", "remove", field.get("nativeDataType"), None, field_name(path), destructive=True)
-        for path, field in before.by_path.items()
-        if path not in surviving
+        for path, field in absent.items()
+        if path in judged
     ]
     if merged.get("foreignKeys") != stored.get("foreignKeys"):
         changes.append(draft.change("foreign-keys", "update", stored.get("foreignKeys"), merged.get("foreignKeys")))
@@ -70,7 +72,9 @@ def _field_changes(draft: Draft, old: Json | None, new: Json) -> Iterator[Change
     differing = [key for key in new | old if old.get(key) != new.get(key)]
     if "description" in differing:
         differing.remove("description")
-        yield draft.change("comment", "update", old.get("description"), new.get("description"), name)
+        comment = new.get("description")
+        action: Action = "update" if comment else "remove"
+        yield draft.change("comment", action, old.get("description"), comment, name, destructive=not comment)
     if "nativeDataType" in differing:
         yield draft.change("column", "update", old.get("nativeDataType"), new.get("nativeDataType"), name)
     elif differing:

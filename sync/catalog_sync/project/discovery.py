@@ -35,10 +35,16 @@ def is_yaml(path: str) -> bool:
 
 
 def walk(root: Path, directory: str) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(root / directory):
+    for folder, subfolders, names in os.walk(root / directory, onerror=_refuse):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         prefix = Path(folder).relative_to(root).as_posix()
         yield from (posixpath.normpath(f"{prefix}/{name}") for name in names if not name.startswith("."))
+
+
+def _refuse(error: OSError) -> None:
+    """A folder that cannot be read is not an empty one. A missing one has its own rule."""
+    if isinstance(error, PermissionError):
+        raise error
 
 
 def discover(root: Path, config: Config) -> list[Model]:

@@ -67,7 +67,7 @@ class Git:
     def log(self, *patterns: str) -> list[FileChange]:
         # -m, since a merge that settled a conflict holds a version that no other commit does.
         options = ("-m", "--root", "--full-history", "--no-show-signature", "--format=")
-        return _parse_raw(self.run("log", *_RAW, *options, "HEAD", "--", *patterns))
+        return _parse_raw(self.run("-c", "log.diffMerges=separate", "log", *_RAW, *options, "HEAD", "--", *patterns))
 
     def read_blobs(self, blobs: Iterable[str]) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(blobs))

@@ -66,7 +66,10 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         [Pick(model, why, stem(model.path) in diff.changed_sql) for model, why in reasons if why],
         base,
         [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)],
-        [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)],
+        [
+            *(problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)),
+            *diff.delisted(),
+        ],
     )
 
 
@@ -79,6 +82,8 @@ def _from_root(root: Path, path: Path) -> str:
         similar = nearest(path.name, (other.name for other in path.parent.glob("*")))
         fix = f"Did you mean `{path.with_name(similar)}`?" if similar else "Name a sidecar, a SQL file or a directory."
         raise ConfigError("path-not-found", f"`{path}` does not exist.", fix)
+    if not path.is_dir() and not _model_stem(path.name):
+        raise ConfigError("path-not-found", f"`{path}` is not a model.", "Name a sidecar, a SQL file or a directory.")
     absolute = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     if not absolute.is_relative_to(root):
         raise ConfigError("path-not-found", f"`{path}` is outside the project.", f"Name a path inside {root}.")
@@ -113,15 +118,16 @@ class _Diff:
         return None
 
     def reason(self, model: Model) -> Reason | None:
-        if stem(model.path) in self._stems:
+        if model.yml_path in self._paths:
             return "changed"
         if self._old_config is None:
             # A first list makes every sidecar new. A mended one must not turn into leave to overwrite everything.
-            return "settings" if any(change.old_path in PLACES for change in self._changes) else "changed"
+            return "touched" if any(change.old_path in PLACES for change in self._changes) else "changed"
         before = self._old_config.directory_of(model.path)
         if before is None:
             return "changed"
-        return "settings" if before.template != model.directory.template or before.template in self._paths else None
+        new_template = before.template != model.directory.template or before.template in self._paths
+        return "touched" if new_template or stem(model.path) in self._stems else None
 
     def formers(self) -> Iterator[Former]:
         config = self._old_config or self._config
@@ -135,6 +141,13 @@ class _Diff:
         for old_path, blob, new_path, directory in changed:
             if table := peek_sidecar(old_path, contents[blob], whole=True):
                 yield Former(table, directory.template, new_path)
+
+    def delisted(self) -> Iterator[Problem]:
+        for directory in self._old_config.directories if self._old_config else ():
+            if not self._config.directory_of(directory.path) and (self._root / directory.path).is_dir():
+                message = f"`{directory.path}` is no longer listed. The catalog keeps what its sidecars published."
+                fix = 'To clear a description, write `description: ""` before taking its directory off the list.'
+                yield Problem("sidecar-removed", message, fix, Location(self._config.path), "notice")
 
     def unlisted(self) -> Iterator[Problem]:
         for path in sorted(change.new_path for change in self._changes if change.new_path):

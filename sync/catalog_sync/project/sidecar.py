@@ -1,5 +1,6 @@
 """Turns a sidecar's bytes into a table."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,7 @@ from catalog_sync.core.codec import to_bool
 from catalog_sync.core.problem import Problem, SyncError
 from catalog_sync.core.table import Column, Table, TableName, Text
 from catalog_sync.project.shape import check_shape, load_schema
-from catalog_sync.project.yaml_reader import Document, read_yaml
+from catalog_sync.project.yaml_reader import Document, Map, read_yaml
 
 VERSION = 1
 
@@ -27,7 +28,18 @@ def check_sidecar(path: str, content: bytes) -> tuple[Table | None, list[Problem
             fix = f"Upgrade catalog-sync, or write `version: {VERSION}` (dbt's `version: 2` is another format)."
             return None, [Problem("version", f"This release reads version {VERSION}, not {version}.", fix, location)]
         problems = [replace(p, rule="version") if "`version`" in p.message else p for p in problems]
-    return _table(document), problems
+    return _table(document), [*problems, *_cut_descriptions(document)]
+
+
+def _cut_descriptions(document: Document) -> Iterator[Problem]:
+    items = _at(document.data, "columns")
+    blocks: list[tuple[Any, tuple[Any, ...]]] = [(_at(document.data, "table"), ("table",))]
+    blocks += [(item, ("columns", index)) for index, item in enumerate(items if isinstance(items, list) else [])]
+    for block, steps in blocks:
+        if isinstance(block, Map) and "description" in block.cut:
+            message = "YAML ends this description at the `#`, and takes the rest for a comment."
+            fix = "Put the text in quotes. If it is a comment, put two spaces before it."
+            yield Problem("cut-description", message, fix, document.locate(*steps, "description"), "warning")
 
 
 def peek_sidecar(path: str, content: bytes, whole: bool = False) -> Table | None:

@@ -134,12 +134,14 @@ def without_secrets(settings: Any, name: str = "", secret: bool = False) -> Any:
     """A secret typed into the template becomes a variable, since the rendered recipe is kept as a CI artifact."""
     if isinstance(settings, dict):
         return {key: without_secrets(item, key, secret or is_secret(key)) for key, item in settings.items()}
-    if isinstance(settings, str) and settings and (secret or has_url_password(settings)):
-        if _VARIABLE.search(settings):
-            return re.sub(r"(\$\{\w+):?[-=][^}]*", r"\1", settings)  # a default value is the secret itself
-        known = {"token": "DATAHUB_GMS_TOKEN", "server": "DATAHUB_GMS_URL"}
-        return "${" + known.get(name, re.sub(r"\W+", "_", name).strip("_").upper()) + "}"
-    return settings
+    if type(settings) not in (str, int) or not (secret or has_url_password(str(settings))):
+        return settings
+    text = re.sub(r"(\$\{\w+):?[-=][^}]*", r"\1", str(settings))  # a default value is the secret itself
+    typed = re.sub(r"\$\{\w+\}|^\$[A-Z_][A-Z0-9_]*$|^(Bearer|Basic) ", "", text)
+    if not (typed if secret else has_url_password(typed)):
+        return text
+    known = {"token": "DATAHUB_GMS_TOKEN", "server": "DATAHUB_GMS_URL"}
+    return "${" + known.get(name, re.sub(r"\W+", "_", name).strip("_").upper()) + "}"
 
 
 def dump_recipe(recipe: Json) -> str:

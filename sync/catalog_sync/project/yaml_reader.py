@@ -25,6 +25,7 @@ Mark = tuple[int, int]
 
 class Map(dict[str, Any]):
     marks: dict[str, tuple[Mark, Mark]]  # where each key is, and its value
+    cut: tuple[str, ...] = ()  # keys whose unquoted text runs into a `#`, as in `Number # of items`
 
 
 class Seq(list[Any]):
@@ -92,6 +93,7 @@ class _Builder:
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._problems: list[Problem] = []
         self._nodes = 0
+        self._lines = text.split("\n") if " #" in text else []
 
     def document(self) -> Document:
         self._next()
@@ -158,6 +160,9 @@ class _Builder:
                 continue
             mapping[key] = item
             mapping.marks[key] = _mark(key_event), _mark(event)
+            if self._lines and isinstance(item, str) and isinstance(event, events.ScalarEvent) and not event.style:
+                line = "".join(self._lines[event.end_mark.line : event.end_mark.line + 1])
+                mapping.cut += (key,) if line.startswith(" #", event.end_mark.column) else ()
             if depth == 0 and key == self._until:
                 break
         return self._merged(mapping) if "<<" in mapping else mapping

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from catalog_sync.core.change import Change
-from catalog_sync.core.problem import Problem, count
+from catalog_sync.core.problem import Problem, count, listing
 from catalog_sync.core.report import Report
 from catalog_sync.plan.visible import Shown, View
 from catalog_sync.render import words
@@ -28,15 +28,16 @@ def _text(text: str, style: str = "") -> Text:
     return Text(words.printable(text), style)
 
 
-def _grid(*headers: str, ratios: tuple[int | None, ...]) -> Table:
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, expand=True, header_style="dim")
-    for header, ratio in zip(headers, ratios, strict=True):
-        grid.add_column(header, ratio=ratio, overflow="fold", max_width=None if ratio else 32)
+def _grid(widths: dict[str, int | None]) -> Table:
+    """Columns with no width share what is left. The others are capped, so a long name cannot squeeze the text."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, expand=True, header_style="dim", padding=(0, 0, 0, 1))
+    for header, width in widths.items():
+        grid.add_column(header, max_width=width, ratio=None if width else 1, overflow="fold")
     return grid
 
 
 def render_report(report: Report, everything: bool = False) -> Iterator[RenderableType]:
-    yield _text(f"{'Plan' if report.mode == 'plan' else 'Run'} for {words.scope(report)}", "bold")
+    yield _text(words.title(report), "bold")
     tables = words.changed_tables(report)
     if losses := sum(change.destructive for table in tables for change in table.changes):
         yield Text(f"! marks what replaces or removes something the catalog had: {count(losses, 'change')}.", "yellow")
@@ -52,7 +53,7 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
             yield _changes(changes[:most], len(changes[most:]), everything)
     if report.container_changes:
         names = {change.new.get("qualifiedName") or change.new.get("name") for change in report.container_changes}
-        yield _text(f"\nContainers added: {', '.join(sorted(filter(None, names))) or 'missing aspects only'}")
+        yield _text(f"\nContainers added: {listing(sorted(filter(None, names))) or 'missing aspects only'}")
     if omitted:
         yield Text(
             f"\n{count(omitted, 'change')} not shown, which take nothing away: see --verbose or report.json.", "dim"
@@ -63,7 +64,7 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
 
 
 def _changes(changes: list[Change], omitted: int, whole: bool) -> Table:
-    grid = _grid("Change", "Column", "Old", "New", ratios=(None, None, 1, 1))
+    grid = _grid({"Change": 16, "Column": 22, "Old": None, "New": None})
     for change in changes:
         old, new = words.shown(change.old), words.shown(change.new)
         if not (whole or change.destructive):
@@ -114,12 +115,12 @@ def render_view(view: View) -> Iterator[RenderableType]:
     if labels := _labels(view.table):
         yield labels
     yield Text()
-    grid = _grid("Column", "Type", "Description", "From", "Tags and terms", ratios=(None, None, 1, None, None))
+    grid = _grid({"Column": 26, "Type": 14, "Description": None, "From": 8})
     for column in view.columns:
         kind = re.sub(r"(?i)struct<.*", "struct", column.type)
         kind += ">" * (kind.count("<") - kind.count(">"))
-        source = Text(column.source or "", "dim")
-        grid.add_row(_text(column.name), _text(kind.upper(), "dim"), _description(column), source, _labels(column))
+        text = Text("\n").join(filter(None, [_description(column), _labels(column)]))
+        grid.add_row(_text(column.name), _text(kind.upper(), "dim"), text, Text(column.source or "", "dim"))
     yield grid
 
 

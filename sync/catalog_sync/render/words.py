@@ -12,7 +12,7 @@ from catalog_sync.core.report import Report, TableResult
 
 _ORDER = ("clear", "replace", "remove", "move", "update", "add")
 _KINDS = {
-    "description": "description",
+    "description": "text",
     "entry": "edits",
     "datasetProperties": "properties",
     "viewProperties": "view SQL",
@@ -33,6 +33,11 @@ def printable(text: str) -> str:
 def scope(report: Report) -> str:
     names = ", ".join(f"{one.project} ({one.env})" for one in report.scopes) or "no project"
     return f"{names}, embedded warehouse and catalog" if report.local else names
+
+
+def title(report: Report) -> str:
+    kind = "Plan" if report.mode == "plan" else "Validation" if list(report.stages) == ["validate"] else "Run"
+    return f"{kind} for {scope(report)}"
 
 
 def ordered(changes: Iterable[Change]) -> list[Change]:
@@ -74,7 +79,7 @@ def summary(report: Report) -> str:
     errors = sum(problem.level == "error" for problem in report.problems)
     stage, status = next(reversed(report.stages.items()))
     changes = sum(len(table.changes) for table in report.tables) + len(report.container_changes)
-    if stage in ("validate", "recipe"):
+    if stage in ("validate", "recipe") and "ingest" not in report.stages:
         if status != "done":
             return f"{stage.capitalize()} failed with {count(errors, 'error')}. Nothing was written."
         valid = count(sum(table.outcome != "skipped" for table in report.tables), "sidecar")

@@ -1,5 +1,6 @@
 """Runs DataHub's source for the targets, and merges its records into the catalog."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
@@ -7,7 +8,8 @@ from catalog_sync.catalog.converge import converge, survey
 from catalog_sync.catalog.store import Refused
 from catalog_sync.core.problem import Problem, SyncError
 from catalog_sync.core.warehouse import Found, Missing, Records
-from catalog_sync.plan.fields import is_live, resolves
+from catalog_sync.plan.draft import value
+from catalog_sync.plan.fields import Schema, is_live, resolves
 from catalog_sync.plan.ingestion import ASPECTS, CONTAINER_ASPECTS, plan_container, plan_ingestion
 from catalog_sync.run import Item, Run
 
@@ -25,6 +27,7 @@ class _Ingestion:
         self._run, self._template, self._items = run, template, items
         self._context, self._catalog = run.context, run.catalog(template)
         self._new: set[str] = set()
+        self._judged: dict[str, set[str]] = {}  # the field paths stored before the warehouse was asked
         self._found: dict[str, Found] = {}
         self._records: dict[str, Records] = {}
 
@@ -53,19 +56,18 @@ class _Ingestion:
 
     def _needed(self) -> list[str]:
         advance = self._context.progress("Reading the catalog", len(self._items))
-        needed = []
         for result in survey(self._catalog, _PRESENCE, list(self._items)):
             item = self._items[result.urn]
             if result.failure:
                 self._fail(result.urn, result.failure)
             elif item.target.sql_changed or not resolves(item.table, result.stored):
-                needed.append(result.urn)
+                self._judged[result.urn] = set(Schema(value(result.stored, "schemaMetadata")).by_path)
             else:
                 item.result.ingestion = "skipped"
             if not is_live(result.stored):
                 self._new.add(result.urn)
             advance()
-        return needed
+        return list(self._judged)
 
     def _inspect(self, urns: list[str]) -> None:
         advance = self._context.progress("Looking up tables in the warehouse", len(urns))
@@ -94,25 +96,32 @@ class _Ingestion:
 
     def _refuse_twins(self) -> None:
         """A new URN that differs from a stored one only in case would split the table's readers and edits in two."""
-        new = {urn.lower(): urn for urn in self._records if urn in self._new}
+        new = sorted(self._new & self._records.keys())
         if not new:
             return
+        existing: defaultdict[str, set[str]] = defaultdict(set)
+        for urn in new:
+            existing[urn.lower()].add(urn)
+        candidates = [urn for urn in self._other_spellings(new) - self._new if urn.lower() in existing]
+        for other in survey(self._catalog, _PRESENCE, sorted(candidates)):
+            if other.failure or is_live(other.stored):
+                existing[other.urn.lower()].add(other.urn)
+        for urn in new:
+            if twins := existing[urn.lower()] - {urn}:
+                message = f"{urn} would differ from {min(twins)} only in case."
+                fix = "Set `convert_urns_to_lowercase` as the daily recipe does, or soft-delete the outdated table."
+                self._fail(urn, Problem("twin-table", message, fix))
+
+    def _other_spellings(self, urns: list[str]) -> set[str]:
         platform = self._context.platform(self._template)
-        candidates = {other for urn in new.values() for other in platform.spellings(self._found[urn].name)}
+        spellings = {other for urn in urns for other in platform.spellings(self._found[urn].name)}
+        datasets = {container for urn in urns for container in list(self._records[urn].containers)[:1]}
         try:
-            containers = {container for urn in new.values() for container in list(self._records[urn].containers)[:1]}
-            candidates.update(other for other in self._catalog.tables_in(sorted(containers)) if other.lower() in new)
+            return spellings.union(self._catalog.tables_in(sorted(datasets)))
         except Refused as error:
             message = f"New tables were checked for twins only in lower case and as the warehouse spells them. {error}"
             self._run.add(Problem("twin-search", message, level="warning"))
-        for twin in survey(self._catalog, _PRESENCE, sorted(candidates - self._new)):
-            urn = new[twin.urn.lower()]
-            if twin.failure:
-                self._fail(urn, twin.failure)
-            elif is_live(twin.stored):
-                message = f"The catalog already has {twin.urn}, which differs from {urn} only in case."
-                fix = "Set `convert_urns_to_lowercase` as the daily recipe does, or soft-delete the outdated table."
-                self._fail(urn, Problem("twin-table", message, fix))
+            return spellings
 
     def _store_containers(self) -> None:
         containers = {urn: aspects for one in self._records.values() for urn, aspects in one.containers.items()}
@@ -121,11 +130,20 @@ class _Ingestion:
             self._run.report.container_changes += self._run.stamped(result.changes)
             if result.failure:
                 name = containers[result.urn].get("containerProperties", {}).get("name", result.urn)
-                self._run.add(replace(result.failure, message=f"Container {name}: {result.failure.message}"))
+                failure = replace(result.failure, message=f"Container {name}: {result.failure.message}")
+                inside = [
+                    urn for urn, one in self._records.items() if urn in self._new and result.urn in one.containers
+                ]
+                for urn in inside:
+                    self._fail(urn, failure)
+                if not inside:
+                    self._run.add(failure)
 
     def _store_tables(self) -> None:
         advance = self._context.progress("Merging schemas", len(self._records))
-        planners = {urn: partial(plan_ingestion, urn, records) for urn, records in self._records.items()}
+        planners = {
+            urn: partial(plan_ingestion, urn, records, self._judged[urn]) for urn, records in self._records.items()
+        }
         for result in converge(self._catalog, ASPECTS, planners):
             table = self._items[result.urn].result
             table.changes += self._run.stamped(result.changes)

@@ -4,18 +4,16 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from catalog_sync.catalog.converge import Planner, Result, converge, survey
+from catalog_sync.catalog.converge import GROUP, Planner, Result, converge, survey
 from catalog_sync.core.problem import Problem, SyncError
 from catalog_sync.plan import caveats
-from catalog_sync.plan.fields import resolves
+from catalog_sync.plan.fields import is_live, resolves
 from catalog_sync.plan.policy import Policy
 from catalog_sync.plan.publishing import ASPECTS, plan_publication
 from catalog_sync.plan.visible import primary_sibling
 from catalog_sync.project.git import Git
 from catalog_sync.project.history import History
 from catalog_sync.run import Item, Run
-
-_FOLLOW_UPS = 100  # tables whose stored state is kept for further questions at once
 
 
 def publish(run: Run, force: bool = False, fail_on_pending: bool = False) -> None:
@@ -30,6 +28,10 @@ def publish(run: Run, force: bool = False, fail_on_pending: bool = False) -> Non
                 publications.append(_Publication(run, template, ready, history, fail_on_pending))
         if run.report.stages.get("ingest") == "running":
             run.add(Problem("stage-order", "`ingest` did not finish.", "Run it again, and then `publish`."))
+
+        if not was_ingested and any(item.target.sql_changed for one in publications for item in one.items.values()):
+            message = "`ingest` has not run, so names are resolved against the schemas that the catalog already has."
+            run.add(Problem("stage-order", message, level="notice"))
 
         hold_clears = not force and _too_many_clears(run, publications)
         for publication in publications:
@@ -74,38 +76,31 @@ class _Publication:
         return sum(change.action == "clear" and change.destructive for change in changes)
 
     def execute(self, hold_clears: bool) -> None:
-        advance = self._context.progress("Publishing", len(self.items))
+        advance = self._context.progress("Merging sidecars", len(self.items))
         planners = {urn: self._planner(urn, hold_clears) for urn in self.items}
-        unsure: list[Result] = []
+        merged: list[Result] = []
         for result in converge(self._catalog, ASPECTS, planners):
             item = self.items[result.urn]
             item.result.changes += self._run.stamped(result.changes)
             if result.failure:
                 self._run.add(result.failure, item=item)
             else:
-                self._run.add(
-                    *result.problems, *caveats.removed_keys(item.target, item.table, result.stored), item=item
-                )
-                if (
-                    item.target.renamed_from
-                    or primary_sibling(result.stored)
-                    or not resolves(item.table, result.stored)
-                ):
-                    unsure.append(result)
-                else:
-                    item.result.published = True
-            if len(unsure) == _FOLLOW_UPS:
-                self._follow_up(unsure)
-                unsure = []
+                merged.append(result)
+            if len(merged) == GROUP:
+                self._conclude(merged)
+                merged = []
             advance()
-        self._follow_up(unsure)
+        self._conclude(merged)
 
-    def _follow_up(self, results: list[Result]) -> None:
+    def _conclude(self, results: list[Result]) -> None:
+        """A table counts as published only once all that qualifies it has been said."""
         self._explain_unresolved([one for one in results if not resolves(self.items[one.urn].table, one.stored)])
         self._explain_hidden(results)
         self._explain_renames([self.items[one.urn] for one in results])
         for result in results:
-            self.items[result.urn].result.published = True
+            item = self.items[result.urn]
+            self._run.add(*result.problems, *caveats.removed_keys(item.target, item.table, result.stored), item=item)
+            item.result.published = is_live(result.stored)
 
     def _explain_unresolved(self, results: list[Result]) -> None:
         if not results:

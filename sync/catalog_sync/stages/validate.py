@@ -98,13 +98,14 @@ def _enlist(run: Run, one: _Checked, past: "_Past") -> None:
     result = TableResult(pick.model.path, pick.reason, str(name or ""), one.urn)
     run.report.tables.append(result)
     problems = sorted((replace(p, subject=result.name) for p in one.problems), key=lambda p: p.location or Location(""))
-    if problems and pick.reason == "catch-up":
+    is_valid = not any(problem.level == "error" for problem in problems)
+    if not is_valid and pick.reason == "catch-up":
         # Somebody else's broken file must not stop this change from shipping.
         skipped = Problem("sidecar-skipped", "This sidecar was skipped.", "Mend it.", Location(pick.model.path))
         run.add(*(replace(problem, level="warning") for problem in (*problems, skipped)))
-    elif problems:
-        run.add(*problems)
-    elif one.table and name and run.items is not None:
+        return
+    run.add(*problems)
+    if is_valid and one.table and name and run.items is not None:
         target = Target(
             yml_path=pick.model.path,
             yml_sha256=one.sha256,
@@ -117,7 +118,13 @@ def _enlist(run: Run, one: _Checked, past: "_Past") -> None:
             reason=pick.reason,
             sql_changed=pick.sql_changed,
         )
-        run.items.append(Item(past.annotate(target, one.table), one.table, result))
+        target = past.annotate(target, one.table)
+        result.reason = target.reason
+        run.items.append(Item(target, one.table, result))
+
+
+def _texts(table: Table) -> dict[str, str]:
+    return {key: text.value for key, text in table.descriptions().items()}
 
 
 class _Past:
@@ -134,7 +141,9 @@ class _Past:
     def annotate(self, target: Target, table: Table) -> Target:
         if former := self._by_urn.get(target.urn):
             removed = former.table.descriptions().keys() - table.descriptions().keys()
-            return replace(target, removed_descriptions=tuple(sorted(removed)))
+            only_moved = former.table.location.path != target.yml_path and _texts(former.table) == _texts(table)
+            reason = "touched" if only_moved else target.reason
+            return replace(target, reason=reason, removed_descriptions=tuple(sorted(removed)))
         old_name = next((former.table.name for former in self._gone if former.new_path == target.yml_path), None)
         return replace(target, renamed_from=old_name)
 
