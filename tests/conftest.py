@@ -9,7 +9,18 @@ from hypothesis import settings
 from catalog_sync.sdk import silence_sdk
 
 OFFLINE = Path(__file__).parent / "offline"
-_AMBIENT = ("DATAHUB_", "GITHUB_", "GIT_", "SLACK_", "GOOGLE_", "BIGQUERY_", "SENTRY_", "COLUMNS", "FORCE_COLOR")
+_AMBIENT = (
+    "DATAHUB_",
+    "GITHUB_",
+    "GIT_",
+    "SLACK_",
+    "GOOGLE_",
+    "BIGQUERY_",
+    "SENTRY_",
+    "CATALOG_SYNC_",
+    "COLUMNS",
+    "FORCE_COLOR",
+)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
@@ -87,6 +98,35 @@ def bigquery(account, tmp_path, monkeypatch):
     monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", bigquery.url)
     yield bigquery
     bigquery.close()
+
+
+@pytest.fixture
+def slack(monkeypatch):
+    from standins.slack import CHANNEL, TOKEN, Slack
+
+    slack = Slack()
+    for name, value in {"API_URL": slack.url, "BOT_TOKEN": TOKEN, "CHANNEL_ID": CHANNEL}.items():
+        monkeypatch.setenv(f"SLACK_{name}", value)
+    yield slack
+    slack.close()
+
+
+@pytest.fixture
+def github():
+    from standins.github import GitHub
+
+    github = GitHub()
+    yield github
+    github.close()
+
+
+@pytest.fixture
+def actions(project, github, slack, orders, tmp_path, monkeypatch):
+    from runner import Actions
+
+    slack.messages.clear()
+    slack.requests.clear()
+    return Actions(project, github, tmp_path, monkeypatch)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import re
 
 import click
 import pytest
+import yaml
 
 from catalog_sync.cli import main
 from catalog_sync.project.config import parse_config
@@ -34,6 +35,14 @@ def test_every_command_and_option_is_documented_and_in_the_help(project):
         assert f"`{name}" in page("commands.md") and f"\n  {name} " in help_text
         for option in command.params:
             assert not isinstance(option, click.Option) or option.opts[0] in page("commands.md")
+
+
+def test_every_input_and_output_of_the_action_is_documented():
+    action = yaml.safe_load((CHECKOUT / "action.yml").read_text())
+    assert [
+        name for name in [*action["inputs"], *action["outputs"]] if f"`{name}`" not in page("github-actions.md")
+    ] == []
+    assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"]), "no text is pasted into a shell"
 
 
 def test_every_rule_is_documented():

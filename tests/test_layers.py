@@ -21,6 +21,7 @@ LAYERS = [
     "run",
     "stages",
     "commands",
+    "ci",
     "cli",
     "__main__",
 ]
@@ -30,15 +31,17 @@ NO_IO = {
     "difflib",
     "enum",
     "functools",
-    "html",
     "json",
     "pathlib",
     "re",
     "rich",
     "types",
+    "datetime",
+    "itertools",
+    "textwrap",
+    "uuid",
     "typing",
     "unicodedata",
-    "urllib",
 }
 
 

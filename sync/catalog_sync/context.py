@@ -1,10 +1,12 @@
 """A project with its connections, each opened when it is first needed."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 from catalog_sync.catalog.store import Store
 from catalog_sync.core.codec import to_json
@@ -72,6 +74,17 @@ class Context(ExitStack):
                 self.callback(connection.close)
                 self._stores[key] = self.secrets.redact(connection.server), Gms(connection)
         return self._stores[key]
+
+    def page_of(self, template: str, urn: str) -> str:
+        """The table's page in DataHub's UI. GMS's address tells where that is only when it goes through the UI."""
+        if self.local:
+            return ""
+        site = os.getenv("DATAHUB_FRONTEND_URL", "").strip()
+        if not site:
+            server = str(expand(self.template(template).sink["config"].get("server")))
+            match = re.fullmatch(r"(https?://[^@$\s]+?)(/api)?/gms/?", server.strip())
+            site = match[1] if match else ""
+        return f"{site.rstrip('/')}/dataset/{quote(urn, safe='')}" if site else ""
 
     def warehouse(self, path: str) -> Warehouse:
         if path not in self._warehouses:

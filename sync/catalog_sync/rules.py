@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from catalog_sync.core.problem import Problem
+from catalog_sync.core.problem import Location, Problem
 from catalog_sync.core.table import Column, Table, column_key
 
 
@@ -22,6 +22,12 @@ def missing_sql(table: Table, sql_path: str | None) -> Iterator[Problem]:
         expected = PurePosixPath(table.location.path).with_suffix(".sql").name
         fix = "Name the two files alike, or add `external: true` under `table` if no model here builds it."
         yield Problem("missing-sql", f"There is no `{expected}` beside this sidecar.", fix, table.location)
+
+
+def stale_sidecar(sql_path: str | None, sql_changed: bool, sidecar_changed: bool) -> Iterator[Problem]:
+    if sql_path and sql_changed and not sidecar_changed:
+        message, fix = "This model's SQL changed, and its sidecar did not.", "Check that its descriptions still hold."
+        yield Problem("stale-sidecar", message, fix, Location(sql_path), "notice")
 
 
 def duplicate_table(tables: Iterable[tuple[str, Table]]) -> Iterator[Problem]:

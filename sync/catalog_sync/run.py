@@ -1,12 +1,11 @@
 """One run: its targets, its report, and the bookkeeping that every stage shares."""
 
 import hashlib
-import secrets
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
 
 from catalog_sync.catalog.journal import Journaled
 from catalog_sync.catalog.overlay import Overlay
@@ -14,7 +13,7 @@ from catalog_sync.catalog.store import Store
 from catalog_sync.context import Context
 from catalog_sync.core.change import Change
 from catalog_sync.core.problem import EXPECTED, ConfigError, Location, Problem, SyncError, problems_of
-from catalog_sync.core.report import Mode, Report, Scope, Status, TableResult
+from catalog_sync.core.report import Mode, Report, Scope, Status, TableResult, new_run_id
 from catalog_sync.core.table import Table, Target
 from catalog_sync.project.files import read_file
 from catalog_sync.project.sidecar import check_sidecar
@@ -41,8 +40,7 @@ class Run:
 
     @classmethod
     def start(cls, context: Context, mode: Mode = "run") -> "Run":
-        run_id = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
-        return cls(context, Report(run_id, mode, context.local))
+        return cls(context, Report(new_run_id(), mode, context.local))
 
     @classmethod
     def resume(cls, context: Context) -> "Run":
@@ -74,7 +72,7 @@ class Run:
         except (Exception, KeyboardInterrupt) as error:
             self.add(*problems_of(error))
             if not isinstance(error, EXPECTED):
-                raise
+                logging.getLogger(__name__).critical("Unexpected failure", exc_info=True)
         finally:
             self.report.stages[name] = status
             self._save()
@@ -146,3 +144,4 @@ class Run:
             raise ConfigError("stage-order", message, "Give every stage the same variables.")
         item.target = replace(item.target, project_id=name.project, urn=urn)
         item.result.name, item.result.urn = str(name), urn
+        item.result.url = self.context.page_of(item.target.template, urn)

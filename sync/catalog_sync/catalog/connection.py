@@ -16,7 +16,7 @@ import requests
 from catalog_sync.catalog.store import Conflict, Refused
 from catalog_sync.core.change import Json
 from catalog_sync.core.codec import to_bool
-from catalog_sync.core.problem import ConfigError, ServiceError
+from catalog_sync.core.problem import ConfigError, ServiceError, SyncError
 from catalog_sync.sdk import silence_sdk
 
 log = logging.getLogger(__name__)
@@ -104,11 +104,13 @@ class Connection:
         except requests.RequestException as error:
             return _cause(error)
 
-    def _error(self, response: requests.Response, reading: bool) -> ServiceError:
+    def _error(self, response: requests.Response, reading: bool) -> SyncError:
         status, detail = response.status_code, _detail(response)
         if status == 412 or (status in (400, 422) and "Expected version" in response.text):
             return Conflict()
         message = f"DataHub answered {status} {response.reason}" + (f": {detail}" if detail else ".")
+        if status == 401 and not self._session.auth and "Authorization" not in self._session.headers:
+            return ConfigError("credentials", f"{message} No token was sent.", "Set DATAHUB_GMS_TOKEN.")
         if status == 401:
             return ServiceError("catalog-denied", message, "Set DATAHUB_GMS_TOKEN to a token that has not expired.")
         if status == 403 and detail:

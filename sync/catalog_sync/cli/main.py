@@ -17,6 +17,7 @@ _SECTIONS = {
     "Stages": ("validate", "recipe", "ingest", "publish"),
     "Read": ("show",),
     "Set up": ("init", "schema"),
+    "CI": ("notify", "ci"),
 }
 _EXITS = """\b
 Exit codes: 0 done; 1 the files, a rule or a guard have a problem;
@@ -48,13 +49,14 @@ _guards = _options(
     click.option("--force", is_flag=True, help="Clear descriptions even past max_clears."),
     click.option("--fail-on-pending", is_flag=True, help="Exit 1 if a table or column is not built yet."),
 )
-_common = _options(
-    click.option("--local", is_flag=True, help="Use the embedded warehouse and catalog."),
+_pr_url = click.option("--pr-url", metavar="URL", help="The pull request, when GitHub's event does not name it.")
+_look = _options(
     click.option(
         "--format", "output_format", type=click.Choice(["text", "json"]), default="text", help="What to print."
     ),
     click.option("--verbose", "-v", is_flag=True, help="Show every change, and the SDK's log."),
 )
+_common = _options(click.option("--local", is_flag=True, help="Use the embedded warehouse and catalog."), _look)
 
 
 def _output(output_format: str = "text", verbose: bool = False) -> "Output":
@@ -77,14 +79,21 @@ def _sync(
     force: bool,
     fail_on_pending: bool,
     local: bool,
+    pr_url: str | None = None,
     **look: Any,
 ) -> None:
+    from catalog_sync.ci.delivery import Delivery
+    from catalog_sync.ci.event import Event, PullRequest
     from catalog_sync.commands.sync import sync
     from catalog_sync.project.selection import Selector
+    from catalog_sync.stages.publish import Guards
 
     output = _output(**look)
-    with output.project(local) as context:
-        report = sync(context, Selector(paths, base, catch_up), mode, force, fail_on_pending)
+    with output.failures(), output.project(local) as context:
+        event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
+        report = sync(context, Selector(paths, base, catch_up), mode, Guards(force, fail_on_pending))
+        if mode == "run":
+            Delivery(report, event, pull).to_slack()
     output.report(report)
 
 
@@ -99,11 +108,12 @@ def plan(**options: Any) -> None:
 
 
 @main.command()
-@_options(_selectors, _guards, _common)
+@_options(_selectors, _guards, _pr_url, _common)
 def run(**options: Any) -> None:
     """Validate, render the recipe, ingest and publish.
 
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is synced.
+    When Slack is configured, the result is posted there.
     """
     _sync("run", **options)
 
@@ -120,7 +130,7 @@ def validate(paths: tuple[Path, ...], base: str | None, catch_up: bool, local: b
     from catalog_sync.stages.validate import validate
 
     output = _output(**look)
-    with output.project(local) as context:
+    with output.failures(), output.project(local) as context:
         started = Run.start(context)
         validate(started, Selector(paths, base, catch_up))
     output.report(started.report)
@@ -130,7 +140,7 @@ def _continue(stage: Callable[..., None], local: bool, output_format: str, verbo
     from catalog_sync.run import Run
 
     output = _output(output_format, verbose)
-    with output.project(local) as context:
+    with output.failures(), output.project(local) as context:
         resumed = Run.resume(context)
         stage(resumed, **options)
     output.report(resumed.report)
@@ -156,11 +166,11 @@ def ingest(**options: Any) -> None:
 
 @main.command()
 @_options(_guards, _common)
-def publish(**options: Any) -> None:
+def publish(force: bool, fail_on_pending: bool, **options: Any) -> None:
     """Merge the targets' sidecars into the catalog."""
-    from catalog_sync.stages.publish import publish
+    from catalog_sync.stages.publish import Guards, publish
 
-    _continue(publish, **options)
+    _continue(publish, guards=Guards(force, fail_on_pending), **options)
 
 
 @main.command()
@@ -175,7 +185,7 @@ def show(table: str, local: bool, **look: Any) -> None:
     from catalog_sync.render.terminal import render_view
 
     output = _output(**look)
-    with output.project(local) as context:
+    with output.failures(), output.project(local) as context:
         view = show(context, table)
     output.result(view, render_view(view))
 
@@ -203,3 +213,59 @@ def schema() -> None:
     from catalog_sync.project.shape import load_schema
 
     click.echo(to_json(load_schema("sidecar")))
+
+
+@main.command()
+@click.argument("reports", nargs=-1, type=click.Path(path_type=Path))
+@_options(_pr_url, _look)
+def notify(reports: tuple[Path, ...], pr_url: str | None, **look: Any) -> None:
+    """Deliver the last run's report to the pull request and Slack.
+
+    Several REPORTS are merged into one. The exit code is 0 whatever they say.
+    """
+    from catalog_sync.ci.delivery import Delivery
+    from catalog_sync.ci.event import Event, PullRequest
+    from catalog_sync.commands.notify import gather
+
+    output = _output(**look)
+    with output.failures():
+        report = gather(Path.cwd(), reports)
+        Delivery(report, Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None).everywhere()
+    output.report(report, annotate=True, exit_code=0)
+
+
+@main.command()
+@click.option("--branch", help="The branch that publishes. By default, the repository's default branch.")
+@click.option("--publish-on", type=click.Choice(["push", "pull-request"]), default="push", help="When to write.")
+@_options(_guards, _pr_url, _common)
+def ci(
+    branch: str | None,
+    publish_on: str,
+    force: bool,
+    fail_on_pending: bool,
+    pr_url: str | None,
+    local: bool,
+    **look: Any,
+) -> None:
+    """Do what GitHub's event calls for. The action runs this."""
+    from catalog_sync.ci.delivery import Delivery
+    from catalog_sync.ci.event import Event, PullRequest
+    from catalog_sync.ci.job import perform, prepare, record_failure
+    from catalog_sync.stages.publish import Guards
+
+    output = _output(**look)
+    with output.failures():
+        event, pull = Event.from_environment(required=True), PullRequest.from_url(pr_url) if pr_url else None
+        converse = True
+        try:
+            job = prepare(event, Path.cwd(), branch, publish_on)
+            if isinstance(job, str):
+                output.result({"exit_code": 0, "skipped": job}, [job])
+                return
+            converse = job.converse
+            with output.project(local) as context:
+                report = perform(context, job, Guards(force, fail_on_pending))
+        except (Exception, KeyboardInterrupt) as error:
+            report = record_failure(Path.cwd(), output.explain(error))
+        Delivery(report, event, pull).everywhere(converse)
+    output.report(report, annotate=True)

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,6 +23,7 @@ from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import EXPECTED, Problem, problems_of
 from catalog_sync.core.report import Report
 from catalog_sync.core.secrets import Secrets
+from catalog_sync.render import actions
 from catalog_sync.render.terminal import render_problems, render_report
 
 _LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
@@ -37,15 +39,14 @@ class Output:
 
     @contextmanager
     def project(self, local: bool) -> Iterator[Context]:
-        with self.failures(), self._logging(), Context(Path.cwd(), local, self._progress) as context:
+        with self._logging(), Context(Path.cwd(), local, self._progress) as context:
             self._secrets = context.secrets
             if self._errors.is_terminal:
                 context.callback(self._bars.stop)
             if threading.current_thread() is threading.main_thread():
                 # A cancelled job gets SIGTERM. Treated like Ctrl-C, it still leaves a report.
-                context.callback(
-                    signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
-                )
+                usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+                context.callback(signal.signal, signal.SIGTERM, usual)
             yield context
 
     @contextmanager
@@ -54,28 +55,32 @@ class Output:
         try:
             yield
         except (Exception, KeyboardInterrupt) as error:
-            if not isinstance(error, EXPECTED):
-                click.echo(self._secrets.redact(traceback.format_exc()), err=True)
-            self._fail(problems_of(error))
+            problems = self.explain(error)
+            exit_code = max(problem.exit_code for problem in problems)
+            if self._json:
+                _echo_json({"exit_code": exit_code, "problems": problems})
+            else:
+                _print(self._errors, list(render_problems(problems))[1:])
+            sys.exit(exit_code)
 
-    def _fail(self, problems: list[Problem]) -> NoReturn:
-        problems = [replace(problem, message=self._secrets.redact(problem.message)) for problem in problems]
-        exit_code = max(problem.exit_code for problem in problems)
-        if self._json:
-            click.echo(to_json({"exit_code": exit_code, "problems": problems}))
-        else:
-            _print(self._errors, list(render_problems(problems))[1:])
-        sys.exit(exit_code)
+    def explain(self, error: BaseException) -> list[Problem]:
+        if not isinstance(error, EXPECTED):
+            self._log("".join(traceback.format_exception(error)))
+        return [replace(problem, message=self._secrets.redact(problem.message)) for problem in problems_of(error)]
 
     def result(self, value: object, text: Iterable[RenderableType]) -> None:
         if self._json:
-            click.echo(to_json(value))
+            _echo_json(value)
         else:
             _print(_console(), text)
 
-    def report(self, report: Report) -> NoReturn:
+    def report(self, report: Report, annotate: bool = False, exit_code: int | None = None) -> NoReturn:
         self.result(report, render_report(report, self._verbose))
-        sys.exit(report.exit_code)
+        if annotate and _on_runner():
+            folder = os.path.relpath(Path.cwd(), os.getenv("GITHUB_WORKSPACE") or ".")
+            text = actions.annotations(report.problems, "" if folder == "." else f"{Path(folder).as_posix()}/")
+            click.echo(text, nl=False, err=self._json)
+        sys.exit(report.exit_code if exit_code is None else exit_code)
 
     def _progress(self, label: str, total: int) -> Callable[[], None]:
         if self._errors.is_terminal:
@@ -83,24 +88,27 @@ class Output:
             task = self._bars.add_task(label, total=total)
             return lambda: self._bars.advance(task)
         if total:
-            click.echo(f"{label} ({total:,})", err=True)
-        steps = iter(range(1, sys.maxsize))
+            self._log(f"{label} ({total:,})")
+        steps = count(1)
 
         def advance() -> None:
             if (step := next(steps)) % _LINE_EVERY == 0:
-                click.echo(f"{label}: {step:,} of {total:,}", err=True)
+                self._log(f"{label}: {step:,} of {total:,}")
 
         return advance
+
+    def _log(self, text: str) -> None:
+        click.echo(actions.inert(self._secrets.redact(text)), err=True)
 
     @contextmanager
     def _logging(self) -> Iterator[None]:
         """Never below INFO: at DEBUG, libraries log whole requests."""
-        handler = _Log(lambda text: click.echo(self._secrets.redact(text), err=True) if self._verbose else None)
+        handler = _Log(self._log, logging.INFO if self._verbose else logging.CRITICAL)
         handler.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
         root = logging.getLogger()
         level = root.level
         root.addHandler(handler)
-        root.setLevel(logging.INFO if self._verbose else logging.CRITICAL)
+        root.setLevel(handler.level)
         logging.captureWarnings(True)
         try:
             yield
@@ -111,12 +119,16 @@ class Output:
 
 
 class _Log(logging.Handler):
-    def __init__(self, write: Callable[[str], None]) -> None:
-        super().__init__(logging.INFO)
+    def __init__(self, write: Callable[[str], None], level: int) -> None:
+        super().__init__(level)
         self._write = write
 
     def emit(self, record: logging.LogRecord) -> None:
         self._write(self.format(record))
+
+
+def _on_runner() -> bool:
+    return os.getenv("GITHUB_ACTIONS") == "true"
 
 
 def _console(stderr: bool = False) -> Console:
@@ -128,5 +140,13 @@ def _console(stderr: bool = False) -> Console:
 
 def _print(console: Console, parts: Iterable[RenderableType]) -> None:
     for part in parts:
-        # Lines are left for the terminal to wrap, so that a path or a command can be copied whole.
-        console.print(part, soft_wrap=isinstance(part, Text))
+        with console.capture() as captured:
+            # Lines are left for the terminal to wrap, so that a path or a command can be copied whole.
+            console.print(part, soft_wrap=isinstance(part, Text))
+        console.file.write(actions.inert(captured.get()) if _on_runner() else captured.get())
+    console.file.flush()
+
+
+def _echo_json(value: object) -> None:
+    # The same JSON, but no command to GitHub's runner.
+    click.echo(to_json(value).replace("##[", "#\\u0023["))

@@ -1,8 +1,10 @@
 """What a run did: the content of `report.json`."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
 from typing import Literal
+from uuid import uuid4
 
 from catalog_sync.core.change import Change
 from catalog_sync.core.problem import Exit, Problem
@@ -39,6 +41,7 @@ class TableResult:
     reason: Reason
     name: str = ""
     urn: str = ""
+    url: str = ""  # its page in DataHub, where the address of the UI is known
     outcome: Outcome = "unfinished"
     ingestion: Ingestion | None = None
     published: bool = False
@@ -87,6 +90,18 @@ class Report:
         for problem in self.problems:
             by_path[problem.location.path if problem.location else ""].append(problem)
         return by_path
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{uuid4().hex[:6]}"
+
+
+def failed_report(stage: str, problems: list[Problem]) -> Report:
+    """For a job that failed before its run could start."""
+    report = Report(new_run_id(), "run", local=False, stages={stage: "failed"})
+    report.problems = [replace(problem, stage=stage) for problem in problems]
+    report.settle()
+    return report
 
 
 def _outcome(table: TableResult, problems: list[Problem]) -> Outcome:

@@ -29,6 +29,7 @@ class Config:
     actor: str = "urn:li:corpuser:datahub-ci"
     max_clears: int = 50
     on_drift: str = "report"
+    pending_days: int = 7
 
     def directory_of(self, path: str) -> Directory | None:
         """The innermost listed directory around `path`."""
@@ -81,7 +82,7 @@ def _config(root: Path, document: Document) -> Config:
         template = _find_template(root, document.path, entry.get("recipe") or data.get("recipe"), location)
         if directories.setdefault(path, Directory(path, template, location)).template != template:
             raise ConfigError("config", f"`{path}` is listed twice, with two recipes.", "Keep one entry.", location)
-    settings = {key: data[key] for key in ("actor", "max_clears", "on_drift") if key in data}
+    settings = {key: data[key] for key in ("actor", "max_clears", "on_drift", "pending_days") if key in data}
     return Config(document.path, sql_root, tuple(directories.values()), **settings)
 
 

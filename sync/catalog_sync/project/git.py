@@ -31,9 +31,10 @@ class Git:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def run(self, *arguments: str, stdin: bytes = b"", environment: dict[str, str] | None = None) -> bytes:
         try:
-            done = subprocess.run(["git", *arguments], cwd=self._root, input=stdin, capture_output=True, check=False)
+            variables = {**os.environ, **(environment or {})}
+            done = subprocess.run(["git", *arguments], cwd=self._root, env=variables, input=stdin, capture_output=True)
         except OSError as error:
             raise GitError(f"git could not be started: {error.strerror}.") from None
         if done.returncode:
@@ -45,6 +46,17 @@ class Git:
 
     def is_shallow(self) -> bool:
         return self.line("rev-parse", "--is-shallow-repository") == "true"
+
+    def has_commit(self, commit: str) -> bool:
+        return not self.run("cat-file", "--batch-check", stdin=f"{commit}\n".encode()).endswith(b"missing\n")
+
+    def line_time(self, path: str, line: int) -> int | None:
+        """When the line reached this branch, in seconds since the epoch."""
+        try:
+            blame = self.line("blame", "--first-parent", "-w", "--porcelain", f"-L{line},{line}", "--", path)
+        except GitError:
+            return None
+        return int(blame.partition("\ncommitter-time ")[2].split()[0])
 
     def merge_base(self, ref: str) -> str:
         shallow = self.is_shallow()
@@ -63,6 +75,9 @@ class Git:
         untracked = self.run("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")[:-1]
         tracked = _parse_raw(self.run("diff", *_RAW, commit, "--"))
         return tracked + [FileChange(None, os.fsdecode(path)) for path in untracked]
+
+    def changes_between(self, old: str, new: str) -> list[FileChange]:
+        return _parse_raw(self.run("diff", *_RAW, old, new, "--"))
 
     def log(self, *patterns: str) -> list[FileChange]:
         # -m, since a merge that settled a conflict holds a version that no other commit does.

@@ -20,6 +20,8 @@ class Selector:
     paths: tuple[Path, ...] = ()
     base: str | None = None
     catch_up: bool = False
+    until: str | None = None  # with it, the change is exactly `base..until`, whatever is checked out
+    gently: bool = False  # Git does not win, even for a changed sidecar
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Pick:
     model: Model
     reason: Reason
     sql_changed: bool
+    sidecar_changed: bool = True
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,19 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         return Selection(picks, problems=list(_unlisted_paths(config, paths)))
 
     git = Git(root)
-    base = git.merge_base(selector.base)
-    diff = _Diff(root, config, git, git.changes_since(base))
-    reasons = ((model, diff.reason(model) or ("catch-up" if selector.catch_up else None)) for model in models)
+    base = selector.base if selector.until else git.merge_base(selector.base)
+    diff = _Diff(
+        root, config, git, git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
+    )
+    picks = []
+    for model in models:
+        if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
+            is_gentle = selector.gently and why == "changed"
+            picks.append(
+                Pick(model, "touched" if is_gentle else why, stem(model.path) in diff.changed_sql, why == "changed")
+            )
     return Selection(
-        [Pick(model, why, stem(model.path) in diff.changed_sql) for model, why in reasons if why],
+        picks,
         base,
         [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)],
         [
@@ -151,7 +162,8 @@ class _Diff:
 
     def unlisted(self) -> Iterator[Problem]:
         for path in sorted(change.new_path for change in self._changes if change.new_path):
-            if not is_yaml(path) or self._config.directory_of(path) or (self._root / path).is_symlink():
+            file = self._root / path
+            if not is_yaml(path) or self._config.directory_of(path) or file.is_symlink() or not file.is_file():
                 continue
             beside_sql = is_within(path, self._config.sql_root) and (self._root / f"{stem(path)}.sql").exists()
             if beside_sql or peek_sidecar(path, read_file(self._root, path)):

@@ -68,7 +68,7 @@ def _changes(changes: list[Change], omitted: int, whole: bool) -> Table:
     for change in changes:
         old, new = words.shown(change.old), words.shown(change.new)
         if not (whole or change.destructive):
-            old, new = (text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…" for text in (old, new))
+            old, new = words.old_and_new(change, _CHARACTERS)
         left, right = _marked(old, new)
         if change.note:
             right.append(f"\n({words.printable(change.note)})", "dim")

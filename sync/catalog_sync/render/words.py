@@ -67,6 +67,40 @@ def shown(value: object) -> str:
     return printable(value if isinstance(value, str) else to_json(value, indent=None)) or '""'
 
 
+def headline(change: Change) -> str:
+    return " ".join(printable(f"{what(change)} of {change.column}" if change.column else what(change)).split())
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({count(len(text) - most, 'more character')})"
+
+
+def old_and_new(change: Change, most: int) -> tuple[str, str]:
+    """Long texts start near where they differ, or the two would look the same."""
+    old, new = shown(change.old), shown(change.new)
+    same = next(
+        (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
+    )
+    if max(len(old), len(new)) > most and same > most // 2:
+        old, new = ("…" + text[same - most // 4 :] for text in (old, new))
+    return clipped(old, most), clipped(new, most)
+
+
+def failure(report: Report, is_open: bool) -> tuple[str, str] | None:
+    """The stage and the error. On an open pull request, validation alone is a whole job."""
+    if errors := [problem for problem in report.problems if problem.level == "error"]:
+        place = f"{errors[0].location}: " if errors[0].location else ""
+        more = f" ({count(len(errors) - 1, 'more error')})" if errors[1:] else ""
+        return errors[0].stage, f"{place}{errors[0].message} {errors[0].fix}".strip() + more
+    if stage := next((name for name, status in report.stages.items() if status == "running"), None):
+        return stage, "The job was killed or cancelled during this stage."
+    unfinished = "publish" not in report.stages or any(table.outcome == "unfinished" for table in report.tables)
+    if unfinished and not (is_open and "ingest" not in report.stages):
+        stage = next((name for name in ("recipe", "ingest") if name not in report.stages), "publish")
+        return stage, "The job ended before this stage had run."
+    return None
+
+
 def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
     """One cause that hit many places is said once. Errors come last, nearest the prompt."""
     groups: defaultdict[Problem, list[Problem]] = defaultdict(list)
@@ -79,7 +113,9 @@ def summary(report: Report) -> str:
     errors = sum(problem.level == "error" for problem in report.problems)
     stage, status = next(reversed(report.stages.items()))
     changes = sum(len(table.changes) for table in report.tables) + len(report.container_changes)
-    if stage in ("validate", "recipe") and "ingest" not in report.stages:
+    if "running" in report.stages.values() and not errors:
+        return "The run did not finish."
+    if not report.stages.keys() & {"ingest", "publish"}:
         if status != "done":
             return f"{stage.capitalize()} failed with {count(errors, 'error')}. Nothing was written."
         valid = count(sum(table.outcome != "skipped" for table in report.tables), "sidecar")
@@ -98,5 +134,5 @@ def summary(report: Report) -> str:
         lead = f"{count(changes, 'change')} {'planned, none made' if report.mode == 'plan' else 'made'}."
     else:
         lead = "No change was confirmed." if errors else "No changes."
-    failure = f"Failed with {count(errors, 'error')}. " if errors else ""
-    return f"{failure}{lead} {tables if tally else 'No sidecar was selected.'}"
+    failed = f"Failed with {count(errors, 'error')}. " if errors else ""
+    return f"{failed}{lead} {tables if tally else 'No sidecar was selected.'}"

@@ -1,11 +1,11 @@
 """Merges the sidecars into the catalog."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from catalog_sync.catalog.converge import GROUP, Planner, Result, converge, survey
-from catalog_sync.core.problem import Problem, SyncError
+from catalog_sync.core.problem import Problem, SyncError, count
 from catalog_sync.plan import caveats
 from catalog_sync.plan.fields import is_live, resolves
 from catalog_sync.plan.policy import Policy
@@ -16,7 +16,14 @@ from catalog_sync.project.history import History
 from catalog_sync.run import Item, Run
 
 
-def publish(run: Run, force: bool = False, fail_on_pending: bool = False) -> None:
+@dataclass(frozen=True)
+class Guards:
+    force: bool = False
+    fail_on_pending: bool = False
+    expire_pending: bool = False  # fail on a name that has waited for over `pending_days`
+
+
+def publish(run: Run, guards: Guards) -> None:
     with run.stage("publish"):
         history = History(Git(run.context.root))
         was_ingested = "ingest" in run.report.stages
@@ -25,7 +32,7 @@ def publish(run: Run, force: bool = False, fail_on_pending: bool = False) -> Non
             # A table with no word from an ingestion that began was cut off by its failure.
             unfit = ("failed", None) if was_ingested else ()
             if ready := {urn: item for urn, item in items.items() if item.result.ingestion not in unfit}:
-                publications.append(_Publication(run, template, ready, history, fail_on_pending))
+                publications.append(_Publication(run, template, ready, history, guards))
         if run.report.stages.get("ingest") == "running":
             run.add(Problem("stage-order", "`ingest` did not finish.", "Run it again, and then `publish`."))
 
@@ -33,7 +40,7 @@ def publish(run: Run, force: bool = False, fail_on_pending: bool = False) -> Non
             message = "`ingest` has not run, so names are resolved against the schemas that the catalog already has."
             run.add(Problem("stage-order", message, level="notice"))
 
-        hold_clears = not force and _too_many_clears(run, publications)
+        hold_clears = not guards.force and _too_many_clears(run, publications)
         for publication in publications:
             publication.execute(hold_clears)
 
@@ -51,12 +58,10 @@ def _too_many_clears(run: Run, publications: list["_Publication"]) -> bool:
 
 
 class _Publication:
-    def __init__(
-        self, run: Run, template: str, items: dict[str, Item], history: History, fail_on_pending: bool
-    ) -> None:
+    def __init__(self, run: Run, template: str, items: dict[str, Item], history: History, guards: Guards) -> None:
         self._run, self._template, self.items, self._history = run, template, items, history
         self._context, self._catalog = run.context, run.catalog(template)
-        self._fail_on_pending = fail_on_pending
+        self._guards = guards
 
     def _planner(self, urn: str, hold_clears: bool) -> Planner:
         item, config = self.items[urn], self._context.config
@@ -117,7 +122,16 @@ class _Publication:
                 self._run.add(answer, item=item)
                 continue
             for problem in caveats.unresolved(item.target, item.table, result.stored, answer):
-                self._run.add(replace(problem, level="error") if self._fail_on_pending else problem, item=item)
+                self._run.add(self._escalated(problem), item=item)
+
+    def _escalated(self, problem: Problem) -> Problem:
+        if self._guards.expire_pending and problem.level == "warning" and (place := problem.location):
+            merged_at = Git(self._context.root).line_time(place.path, place.line)
+            days, limit = (time.time() - (merged_at or time.time())) / 86_400, self._context.config.pending_days
+            if days > limit:
+                message = f"{problem.message} It has waited {count(int(days), 'day')}, and `pending_days` is {limit}."
+                return replace(problem, level="error", message=message)
+        return replace(problem, level="error") if self._guards.fail_on_pending else problem
 
     def _explain_hidden(self, results: list[Result]) -> None:
         pairs = [(result, urn) for result in results if (urn := primary_sibling(result.stored))]

@@ -79,6 +79,7 @@ def _check(context: Context, one: _Checked) -> None:
     one.table, one.problems = check_sidecar(model.path, content)
     if table := one.table:
         one.problems += [*rules.duplicate_column(table), *rules.missing_sql(table, model.sql_path)]
+        one.problems += rules.stale_sidecar(model.sql_path, one.pick.sql_changed, one.pick.sidecar_changed)
         if table.name.dataset and table.name.table:
             platform = context.platform(model.directory.template)
             one.name = platform.name(table)

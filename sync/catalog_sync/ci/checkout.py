@@ -1,0 +1,57 @@
+"""Gives the job the history it needs, whatever `actions/checkout` was told."""
+
+import os
+from base64 import b64encode
+from pathlib import Path
+
+from catalog_sync.core.problem import ServiceError
+from catalog_sync.project.git import Git, GitError
+
+
+class Checkout:
+    def __init__(self, folder: Path) -> None:
+        self._git = Git(folder)
+
+    def fetch_branch(self, branch: str) -> str:
+        """Returns its tip."""
+        remote = f"refs/remotes/origin/{branch}"
+        try:
+            self._fetch(f"+refs/heads/{branch}:{remote}")
+        except GitError as error:
+            fix = "Check the branch's name, and that the job has `contents: read`."
+            raise ServiceError("git", f"`{branch}` could not be fetched. {error}", fix) from None
+        return self._git.line("rev-parse", remote)
+
+    def obtain(self, commit: str | None) -> str | None:
+        """The commit, if it can be had. A first push names none, and a force push one that is on no branch."""
+        if not commit or not commit.strip("0"):
+            return None
+        try:
+            if self._git.is_shallow() or not self._git.has_commit(commit):
+                self._fetch(commit)
+        except GitError:
+            return None
+        return commit
+
+    def switch_to(self, commit: str) -> None:
+        if self._git.line("rev-parse", "HEAD") != commit:
+            self._git.run("checkout", "--quiet", "--detach", commit)
+
+    def _fetch(self, wanted: str) -> None:
+        deepen = ["--unshallow"] if self._git.is_shallow() else []
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen]
+        self._git.run("fetch", *options, "--end-of-options", "origin", wanted, environment=_credentials())
+
+
+def _credentials() -> dict[str, str]:
+    """In the environment, where no error message or process list shows them."""
+    environment = {"GIT_TERMINAL_PROMPT": "0"}
+    if token := os.getenv("GITHUB_TOKEN", "").strip():
+        key = f"http.{os.getenv('GITHUB_SERVER_URL', 'https://github.com')}/.extraheader"
+        header = f"Authorization: Basic {b64encode(f'x-access-token:{token}'.encode()).decode()}"
+        first = int(os.getenv("GIT_CONFIG_COUNT") or 0)
+        # The empty value drops a header that the checkout left, since GitHub refuses two.
+        for index, value in enumerate(("", header), first):
+            environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        environment["GIT_CONFIG_COUNT"] = str(first + 2)
+    return environment

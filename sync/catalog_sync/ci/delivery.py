@@ -1,0 +1,106 @@
+"""Takes a report to where people read it. Nothing that fails here changes the result of the sync."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from catalog_sync.ci import github
+from catalog_sync.ci.event import Event, PullRequest, environment, run_url
+from catalog_sync.ci.slack import Channel
+from catalog_sync.ci.slack_api import SlackApi
+from catalog_sync.core.problem import Problem
+from catalog_sync.core.report import Report
+from catalog_sync.core.secrets import Secrets
+from catalog_sync.render import actions, markdown, slack, words
+
+_COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters
+_SUMMARY_BYTES = 1_000_000  # and 1 MiB
+
+
+class Delivery:
+    def __init__(self, report: Report, event: Event, pull: PullRequest | None = None) -> None:
+        self._report, self._event = report, event
+        self._label = environment()  # keeps DEV's comment and replies apart from PROD's
+        self._pull = pull or event.pull_request
+        self._is_open = event.name.startswith("pull_request") and not event.get("pull_request", "merged")
+        self._is_open |= report.mode == "plan"
+
+    def everywhere(self, converse: bool = True) -> None:
+        """Unless it may `converse`, the report stays on the job's own page."""
+        if converse and not self._event.lacks_secrets and self._event.name != "merge_group":
+            self.to_comment()
+            self.to_slack()
+        with self._attempt("The step summary and outputs", "Check the runner's disk."):
+            _append("GITHUB_STEP_SUMMARY", markdown.render(self._report, self._label, run_url(), _SUMMARY_BYTES))
+            _append("GITHUB_OUTPUT", actions.outputs(self._report))
+
+    def to_comment(self) -> None:
+        if not (self._pull and self._is_open and os.getenv("GITHUB_REPOSITORY")):
+            return
+        with self._attempt("The pull request comment", "Give the job `pull-requests: write`."):
+            marker = f"<!-- catalog-sync {hashlib.sha256(self._label.encode()).hexdigest()[:8]} -->"
+            text = markdown.render(self._report, self._label, run_url(), _COMMENT_BYTES)
+            touches_models = bool(self._report.tables or self._report.models_without_sidecar or self._report.problems)
+            github.keep_comment(self._pull, marker, text, create=touches_models)
+
+    def to_slack(self) -> None:
+        token, channel_id = (os.getenv(name, "").strip() for name in ("SLACK_BOT_TOKEN", "SLACK_CHANNEL_ID"))
+        if not (token or channel_id):
+            return
+        with self._attempt(
+            "The Slack message", "Check the token, its scopes, and that the app is in the channel."
+        ) as warn:
+            if not (token and channel_id):
+                raise OSError("SLACK_BOT_TOKEN and SLACK_CHANNEL_ID are both needed")
+            self._speak(Channel(SlackApi(token), channel_id, os.getenv("SLACK_THREAD_TS") or None, warn))
+
+    def _speak(self, channel: Channel) -> None:
+        report, failure = self._report, words.failure(self._report, self._is_open)
+        own = [table for table in report.tables if table.reason != "catch-up"]
+        concerns_pull = bool(own) or bool(failure and not report.tables)
+        pull = self._pull
+        if pull is None and concerns_pull and self._event.name == "push":
+            pull = github.merged_pull_request(self._event)
+
+        if pull and (self._is_open or concerns_pull):
+            link = f"<{pull.url}|{pull.repository}#{pull.number}>"
+            family = slack.family(link, self._label, self._is_open)
+            text = slack.render(report, family, run_url(), self._is_open)
+            # A job that is run again and finds nothing to do must not erase what the first one did.
+            is_news = self._is_open or bool(failure) or any(table.changes for table in own)
+            channel.reply(pull, text, f"Catalog changes of {link}", concerns_pull, family, edit=is_news)
+        elif reference := _news(report, bool(failure)):
+            family = slack.family(slack.escape(os.getenv("GITHUB_REPOSITORY", "")), self._label, is_open=False)
+            channel.announce(f"{slack.render(report, family, run_url(), is_open=False)}\n_ref {reference}_", reference)
+
+    @contextmanager
+    def _attempt(self, what: str, fix: str) -> Iterator[Callable[[str], None]]:
+        def warn(message: str) -> None:
+            self._report.problems.append(
+                Problem("not-delivered", Secrets(os.environ).redact(message), fix, level="warning")
+            )
+
+        try:
+            yield warn
+        except Exception as error:  # whatever it is, the catalog is as the report says
+            warn(f"{what} could not be delivered: {error}")
+
+
+def _news(report: Report, failed: bool) -> str | None:
+    """What tells this message from earlier ones. The same drift every morning is news only once."""
+    if failed or any(table.changes or table.reason != "catch-up" for table in report.tables):
+        return report.run_id
+    standing = sorted(
+        (problem.subject or str(problem.location), problem.message)
+        for problem in report.problems
+        if problem.rule in ("drift", "sidecar-skipped", "hidden-by-sibling")
+    )
+    return hashlib.sha256(repr((report.scopes, standing)).encode()).hexdigest()[:10] if standing else None
+
+
+def _append(variable: str, text: str) -> None:
+    if path := os.getenv(variable):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(text)

@@ -1,0 +1,85 @@
+"""What GitHub says about the running job."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import ConfigError
+
+_PULL_URL = re.compile(r"(https?://[^/\s|<>]+/([\w.-]+/[\w.-]+)/pull/(\d+))(?:[/?#].*)?")
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    url: str
+    repository: str
+    number: int
+    opened_at: float | None = None
+
+    @classmethod
+    def from_url(cls, url: str, created_at: str | None = None) -> "PullRequest":
+        match = _PULL_URL.fullmatch(url.strip())
+        if not match:
+            raise ConfigError("usage", f"`{url}` is not a pull request.", "Give https://HOST/OWNER/NAME/pull/NUMBER.")
+        opened_at = datetime.fromisoformat(created_at.replace("Z", "+00:00")).timestamp() if created_at else None
+        return cls(match[1], match[2], int(match[3]), opened_at)
+
+
+@dataclass(frozen=True)
+class Event:
+    """Outside GitHub Actions, its name is empty."""
+
+    name: str
+    payload: Json
+
+    @classmethod
+    def from_environment(cls, required: bool = False) -> "Event":
+        if required and not os.getenv("GITHUB_EVENT_NAME"):
+            raise ConfigError(
+                "usage", "This runs in GitHub Actions, and there is no event here.", "Use `plan` or `run`."
+            )
+        path = os.getenv("GITHUB_EVENT_PATH")
+        try:
+            return cls(os.getenv("GITHUB_EVENT_NAME", ""), dict(json.loads(Path(path).read_bytes())) if path else {})
+        except (OSError, TypeError, ValueError) as error:
+            raise ConfigError("usage", f"GitHub's event cannot be read: {error}", "Check GITHUB_EVENT_PATH.") from None
+
+    def get(self, *keys: str) -> Any:
+        value: Any = self.payload
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    @property
+    def pull_request(self) -> PullRequest | None:
+        url = self.get("pull_request", "html_url")
+        return PullRequest.from_url(url, self.get("pull_request", "created_at")) if url else None
+
+    @property
+    def lacks_secrets(self) -> bool:
+        """GitHub gives forks and Dependabot no secrets, and a token that cannot comment."""
+        if self.name != "pull_request":
+            return False
+        head, base = (self.get("pull_request", side, "repo", "full_name") for side in ("head", "base"))
+        people = (os.getenv("GITHUB_ACTOR"), self.get("pull_request", "user", "login"))
+        return head != base or "dependabot[bot]" in people
+
+
+def environment() -> str:
+    """The action's `environment` input."""
+    return os.getenv("CATALOG_SYNC_ENV", "").strip().upper()
+
+
+def repository_url() -> str | None:
+    name = os.getenv("GITHUB_REPOSITORY")
+    return f"{os.getenv('GITHUB_SERVER_URL', 'https://github.com')}/{name}" if name else None
+
+
+def run_url() -> str | None:
+    repository, run = repository_url(), os.getenv("GITHUB_RUN_ID")
+    return f"{repository}/actions/runs/{run}" if repository and run else None

@@ -1,0 +1,118 @@
+"""Turns GitHub's event into a run."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from catalog_sync.ci.checkout import Checkout
+from catalog_sync.ci.event import Event, environment
+from catalog_sync.commands.sync import sync
+from catalog_sync.context import Context
+from catalog_sync.core.problem import ConfigError, Problem, SyncError
+from catalog_sync.core.report import Report, failed_report
+from catalog_sync.project.selection import Selector
+from catalog_sync.project.workspace import Workspace
+from catalog_sync.run import Run
+from catalog_sync.stages.publish import Guards
+from catalog_sync.stages.validate import validate
+
+
+@dataclass(frozen=True)
+class Job:
+    verb: Literal["validate", "plan", "run"]
+    selector: Selector
+    notice: Problem | None = None
+    converse: bool = True  # whether it may comment and post
+    is_routine: bool = False  # scheduled or manual
+
+
+def prepare(event: Event, folder: Path, branch: str | None, publish_on: str) -> Job | str:
+    """The job, with the checkout made ready for it; or why there is nothing to do."""
+    # A scheduled event may name no repository, and always runs on the default branch.
+    scheduled_on = os.getenv("GITHUB_REF_NAME") if event.name == "schedule" else None
+    branch = branch or event.get("repository", "default_branch") or scheduled_on
+    if not branch:
+        raise ConfigError("usage", "The event does not name the default branch.", "Set the action's `branch` input.")
+    checkout = Checkout(folder)
+    match event.name:
+        case "pull_request":
+            return _pull_request(event, checkout, branch, publish_on)
+        case "merge_group":
+            base = checkout.obtain(event.get("merge_group", "base_sha")) or str(event.get("merge_group", "base_sha"))
+            return _unless_elsewhere(Job("plan", Selector(base=base)), event.get("merge_group", "base_ref"), branch)
+        case "push":
+            return _push(event, checkout, branch)
+        case "schedule" | "workflow_dispatch":
+            checkout.switch_to(checkout.fetch_branch(branch))
+            return Job("run", Selector(catch_up=True), is_routine=True)
+    fix = "Use pull_request, merge_group, push, schedule or workflow_dispatch."
+    raise ConfigError("usage", f"The action does not run on `{event.name}`.", fix)
+
+
+def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str) -> Job | str:
+    if event.get("action") == "closed":
+        return "The pull request is closed. If it was merged, the push publishes it."
+    target = event.get("pull_request", "base", "ref")
+    # The event's `base.sha` need not be where the branch started, and the target may have moved since.
+    selector = Selector(base=checkout.fetch_branch(target))
+    if event.lacks_secrets:
+        return _offline(selector, "GitHub gives pull requests from forks and Dependabot no secrets")
+    return _unless_elsewhere(Job("run" if publish_on == "pull-request" else "plan", selector), target, branch)
+
+
+def _unless_elsewhere(job: Job, target: str, branch: str) -> Job:
+    if target.removeprefix("refs/heads/") == branch:
+        return job
+    return _offline(job.selector, f"this change does not go to `{branch}`, the branch that publishes")
+
+
+def _offline(selector: Selector, why: str) -> Job:
+    notice = Problem("plan-skipped", f"The live plan was skipped: {why}. Validation decides.", level="notice")
+    return Job("validate", selector, notice, converse=False)
+
+
+def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
+    if event.get("ref") != f"refs/heads/{branch}" or event.get("deleted"):
+        return "Only a push to the publishing branch is synced."
+    tip = checkout.fetch_branch(branch)
+    checkout.switch_to(tip)
+    before, after = checkout.obtain(event.get("before")), checkout.obtain(event.get("after"))
+    if not (before and after):
+        message = "The commit before this push is unknown, so every sidecar was only caught up."
+        return Job("run", Selector(catch_up=True), Problem("base-unknown", message, level="notice"))
+    # An old job run again must not overwrite what people have corrected since it first ran.
+    is_stale = after != tip and os.getenv("GITHUB_RUN_ATTEMPT", "1") != "1"
+    return Job("run", Selector(base=before, until=after, catch_up=True, gently=is_stale))
+
+
+def perform(context: Context, job: Job, guards: Guards) -> Report:
+    if job.verb == "validate":
+        run = Run.start(context, "plan")
+        validate(run, job.selector)
+        report = run.report
+    else:
+        _require_environment(context)
+        report = sync(context, job.selector, job.verb, replace(guards, expire_pending=job.is_routine))
+    if job.notice:
+        report.problems.append(job.notice)
+        context.workspace.save_report(report)
+    return report
+
+
+def record_failure(folder: Path, problems: list[Problem]) -> Report:
+    report = failed_report("setup", problems)
+    Workspace(folder).save_report(report)
+    return report
+
+
+def _require_environment(context: Context) -> None:
+    """A DEV job whose template ignores the input would publish to PROD."""
+    found = {}
+    with suppress(SyncError):  # `validate` reports it, with its place
+        found = {one.template: context.platform(one.template).env for one in context.config.directories}
+    for template, env in found.items():
+        if environment() not in ("", env):
+            message = f"The job's environment is {environment()}, but {template} gives `env: {env}`."
+            raise ConfigError("recipe", message, "Write `env: ${CATALOG_SYNC_ENV}` in the template's source config.")

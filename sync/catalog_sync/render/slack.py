@@ -1,0 +1,114 @@
+"""A report as one Slack message.
+
+Text from users is escaped and goes only into code, since mrkdwn has no other way to quote `*` and `_`.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from catalog_sync.core.problem import count
+from catalog_sync.core.report import Report, TableResult
+from catalog_sync.render import words
+
+_ROOM = 3500  # Slack refuses to edit a message of over 4,000 characters
+_CHANGES = 5
+_TABLES = 15
+_CHARACTERS = 500  # of one text
+_STATES = {"changed": "synced", "unchanged": "already in sync", "held": "clears held back", "hidden": "hidden by dbt"}
+
+
+def escape(text: str) -> str:
+    return words.printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def family(subject: str, label: str, is_open: bool) -> str:
+    """How every message of one kind starts. It is how a later run finds ours."""
+    where = f" in {_code(label)}" if label else ""
+    return f"*Catalog {'changes' if is_open else 'sync'}*{where}" + (f" for {subject}" if subject else "") + ":"
+
+
+def render(report: Report, start: str, run_url: str | None, is_open: bool) -> str:
+    failure = words.failure(report, is_open)
+    own = [table for table in report.tables if table.reason != "catch-up"]
+    # An open pull request has one reply whatever happens. After the merge, a change of state is a new one.
+    lines = [start if is_open else f"{start} {'failed' if failure else 'done'}"]
+    if failure:
+        lines.append(f":x: Failed at *{escape(failure[0])}*\n{_block(words.clipped(failure[1], _CHARACTERS))}")
+    scope = _code(words.clipped(words.scope(report), 200))
+    lines.append(f"{words.summary(report)} {scope}" if is_open or not own else scope)
+    closing = [*(_caught_up(report) if own else []), *([f"<{run_url}|The run>"] if run_url else [])]
+
+    if is_open:
+        entries = [(_changes(report), sum(len(table.changes) for table in report.tables), _CHANGES, "change")]
+        listed = [table for table in own if table.outcome in ("pending", "drift", "hidden", "held")]
+    else:
+        entries = []
+        listed = own or [table for table in report.tables if table.outcome != "unchanged"]
+    entries.append((_tables(report, listed), len(listed), _TABLES, "table"))
+    for items, total, most, noun in entries:
+        shown = 0
+        for item in islice(items, most):
+            if _length([*lines, item, *closing]) > _ROOM:
+                break
+            lines.append(item)
+            shown += 1
+        if shown < total:
+            lines.append(f"… and {count(total - shown, f'more {noun}')}")
+    return "\n".join([*lines, *closing])
+
+
+def _length(lines: list[str]) -> int:
+    return len("\n".join(lines).encode("utf-16-le")) // 2
+
+
+def _changes(report: Report) -> Iterator[str]:
+    pairs = [(table, change) for table in words.changed_tables(report) for change in words.ordered(table.changes)]
+    for table, change in sorted(pairs, key=lambda pair: not pair[1].destructive):
+        old, new = words.old_and_new(change, _CHARACTERS)
+        diff = "\n".join(f"{sign} {text}" for sign, text in (("-", old), ("+", new), ("#", change.note)) if text)
+        sign = ":warning: " if change.destructive else ""
+        yield f"{sign}{_name(table)} {_code(words.headline(change))}\n{_block(diff)}"
+
+
+def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
+    problems = report.problems_by_path()
+    for table in sorted(tables, key=lambda table: (table.outcome in ("changed", "unchanged"), not table.changes)):
+        state = _STATES.get(table.outcome, table.outcome)
+        line = f"• {_name(table)} {state}" + (f", {count(len(table.changes), 'change')}" if table.changes else "")
+        reasons: dict[str, str] = {}
+        for problem in sorted(problems[table.yml_path], key=lambda problem: problem.level != "error"):
+            if problem.level != "notice":
+                reasons.setdefault(problem.rule, _code(words.clipped(problem.message, 150)))
+        said = list(reasons.values())[:2]
+        yield f"{line}: {' '.join(said)}" if said and table.outcome != "changed" else line
+
+
+def _caught_up(report: Report) -> list[str]:
+    others = [table for table in report.tables if table.reason == "catch-up"]
+    tally = {"updated": sum(bool(table.changes) for table in others)}
+    for outcome, word in (
+        ("pending", "pending"),
+        ("drift", "with drift"),
+        ("skipped", "skipped"),
+        ("failed", "failed"),
+    ):
+        tally[word] = sum(table.outcome == outcome for table in others)
+    counted = ", ".join(f"{count(number, 'table')} {word}" for word, number in tally.items() if number)
+    return [f"Catch-up for other changes: {counted}."] if counted else []
+
+
+def _name(table: TableResult) -> str:
+    # A valid table name holds nothing that ends a link.
+    return f"<{table.url}|{escape(table.name)}>" if table.url else _code(table.name or table.yml_path)
+
+
+def _quoted(text: str) -> str:
+    return escape(text).replace("`", "'")
+
+
+def _code(text: str) -> str:
+    return f"`{_quoted(' '.join(text.split()))}`"
+
+
+def _block(text: str) -> str:
+    return f"```{_quoted(text)}```"

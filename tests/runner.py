@@ -1,0 +1,96 @@
+"""GitHub Actions: every job starts from a stored event, in its own clone of depth one."""
+
+from copy import copy
+from itertools import count
+from pathlib import Path
+from string import Template
+
+from standins.github import TOKEN
+
+EVENTS = Path(__file__).parent / "events"
+
+
+def pull_url(number):
+    return f"https://github.example/acme/warehouse/pull/{number}"
+
+
+class Actions:
+    """The project's own repository plays the one on GitHub."""
+
+    def __init__(self, project, github, folder, monkeypatch):
+        self._origin, self._github, self._folder, self._monkeypatch = project, github, folder, monkeypatch
+        self._runs = count(1)
+        project.git("config", "uploadpack.allowAnySHA1InWant", "true")
+
+    def branch(self, number):
+        self._origin.git("switch", "--force-create", f"topic-{number}", "main")
+
+    def pull_request(self, number, *options, expect=0, **fields):
+        """Commits the working tree to the topic branch, and runs on a trial merge."""
+        git, head = self._origin.git, self._origin.commit()
+        git("switch", "--detach", "main")
+        git("merge", "--no-ff", "--message", "Trial merge", head)
+        trial = git("rev-parse", "HEAD")
+        git("update-ref", f"refs/pull/{number}/merge", trial)
+        git("switch", f"topic-{number}")
+        fields = {"author": "engineer", "head_repository": "acme/warehouse", "target": "main", **fields}
+        return self.run("pull_request", trial, *options, expect=expect, number=number, head=head, **fields)
+
+    def merge(self, number):
+        """Returns the push that results."""
+        git = self._origin.git
+        self._origin.commit()
+        git("switch", "main")
+        before = git("rev-parse", "HEAD")
+        git("merge", "--squash", f"topic-{number}")
+        after = self._origin.commit("Squashed")
+        pull = {"html_url": pull_url(number), "created_at": "2026-01-05T09:00:00Z", "merged_at": "2026-01-05T10:00:00Z"}
+        self._github.pulls_of[after] = [{**pull, "merge_commit_sha": after, "base": {"ref": "main"}}]
+        return {"before": before, "after": after}
+
+    def push(self, push, *options, **more):
+        return self.run("push", push["after"], *options, **{"branch": "main", "message": "Squashed", **push, **more})
+
+    def run(self, event, commit="main", *options, expect=0, attempt=1, **fields):
+        job = self.start(event, commit, attempt, **fields)
+        result = job.text("ci", *options)
+        assert result.code == expect, result.stdout + result.stderr
+        return self.finish(job, result)
+
+    def start(self, event, commit="main", attempt=1, **fields):
+        number = next(self._runs)
+        job = copy(self._origin)
+        job.root = self._folder / f"job-{number}" / "warehouse"
+        job.root.mkdir(parents=True)
+        job.git("init")
+        job.git("remote", "add", "origin", self._origin.root.as_uri())
+        job.git("fetch", "--depth=1", "origin", commit)
+        job.git("checkout", "FETCH_HEAD")
+        files = {name: job.root.parent / name for name in ("EVENT_PATH", "STEP_SUMMARY", "OUTPUT")}
+        for name, file in files.items():
+            file.write_text(
+                Template((EVENTS / f"{event}.json").read_text()).substitute(fields) * (name == "EVENT_PATH")
+            )
+        variables = {
+            "ACTIONS": "true",
+            "API_URL": self._github.url,
+            "SERVER_URL": "https://github.example",
+            "REPOSITORY": "acme/warehouse",
+            "TOKEN": TOKEN,
+            "EVENT_NAME": event,
+            "REF_NAME": "main",
+            "RUN_ID": number,
+            "RUN_ATTEMPT": attempt,
+            "WORKSPACE": job.root,
+        }
+        for name, value in (variables | files).items():
+            self._monkeypatch.setenv(f"GITHUB_{name}", str(value))
+        self._monkeypatch.chdir(job.root)
+        return job
+
+    def finish(self, job, result):
+        result.job = job
+        result.summary = (job.root.parent / "STEP_SUMMARY").read_text()
+        result.outputs = dict(line.split("=") for line in (job.root.parent / "OUTPUT").read_text().splitlines())
+        result.commands = [line for line in result.stdout.splitlines() if line.lstrip().startswith("::")]
+        return result

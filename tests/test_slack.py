@@ -1,0 +1,214 @@
+"""The pull request's thread."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from catalog_sync.core.codec import to_json
+from catalog_sync.core.problem import Problem
+from project import CHECKOUT
+from reports import big_report, hostile_report
+from runner import pull_url
+from standins.http import Reply
+from standins.slack import TOKEN
+
+URL = pull_url(12)
+
+
+@pytest.fixture
+def notify(project, slack):
+    def notify(*reports):
+        files = [project.write(f"{n}.json", to_json(one).encode()) for n, one in enumerate(reports or [big_report(1)])]
+        return project.cli("notify", *files, "--pr-url", f"{URL}/files")
+
+    return notify
+
+
+@pytest.mark.parametrize(
+    "parent",
+    [
+        {"text": f"Please review <{URL}>"},
+        {"attachments": [{"title": "#12 Title", "title_link": URL}]},
+        {"attachments": [{"title": f"<{URL}|#12 Title>"}]},
+        {"blocks": [{"type": "rich_text", "elements": [{"elements": [{"type": "link", "url": URL}]}]}]},
+    ],
+)
+def test_the_thread_is_the_first_message_with_the_whole_url(slack, notify, parent):
+    slack.card(pull_url(123))
+    slack.card(pull_url(11), text=f"Followed by {URL}")
+    thread = slack.say(**parent)
+    for number in range(400):
+        slack.say(f"Chatter {number}")
+    slack.say(f"Has anybody seen {URL}?")
+    notify()
+    assert len(slack.ours(thread)) == 1 and slack.ours() == []
+
+
+def test_the_search_is_bounded_and_a_thread_that_we_start_is_found_again(slack, notify):
+    slack.card(URL)
+    for number in range(3000):
+        slack.say(f"Chatter {number}")
+    notify()
+    assert sum(request.path.endswith("history") for request in slack.requests) == 10
+    thread = slack.messages[-2]["ts"]
+    notify(big_report(2))
+    assert (len(slack.ours()), ["2 changes" in text for text in slack.ours(thread)]) == (1, [True])
+
+
+def test_a_given_thread_is_used_even_if_it_names_a_reply(slack, notify, monkeypatch):
+    thread = slack.say("Deploys")
+    monkeypatch.setenv("SLACK_THREAD_TS", slack.say("A reply", thread_ts=thread))
+    for _ in range(2):
+        notify()
+    assert len(slack.ours(thread)) == 1
+    assert not any(request.path.endswith("history") for request in slack.requests)
+
+
+def test_somebody_elses_copy_of_our_reply_is_not_edited(slack, notify):
+    thread = slack.card(URL)
+    notify()
+    slack.messages[-1] |= {"user": "U-OTHER", "bot_id": "B-OTHER"}
+    assert (notify().rules, len(slack.ours(thread))) == ([], 1)
+
+
+def test_a_locked_thread_or_unreadable_history_still_gets_the_news_out(slack, notify):
+    slack.locked.add(slack.card(URL))
+    notify()
+    assert "1 change planned" in slack.ours()[0]
+    slack.scopes.remove("channels:history")
+    assert "missing_scope" in notify(big_report(2)).json["problems"][0]["message"]
+    assert "2 changes planned" in slack.messages[-1]["text"]
+
+
+@pytest.mark.parametrize("mode", ["plan", "run"])
+def test_a_huge_failure_is_one_short_message(slack, notify, monkeypatch, mode):
+    monkeypatch.setenv("GITHUB_REPOSITORY", "acme/warehouse")
+    monkeypatch.setenv("GITHUB_RUN_ID", "7")
+    thread = slack.card(URL)
+    report = big_report(mode=mode, problems=[Problem("catalog-refused", "<>" * 10_000, stage="publish")])
+    for _ in range(2):
+        assert not any("Slack" in problem["message"] for problem in notify(report).json["problems"])
+    (text,) = slack.ours(thread)
+    assert len(text) < 4000 and "Failed at *publish*" in text and "/actions/runs/7|" in text
+    assert re.search(r"… and (1,9\d\d|2,000) more (change|table)s", text)
+
+
+def test_text_from_users_pings_nobody(slack, notify):
+    notify(hostile_report())
+    text = slack.messages[-1]["text"]
+    assert re.findall("<[^>]*>", text) == [f"<{URL}|acme/warehouse#12>"]
+    assert "&lt;!channel&gt;" in text
+    assert not re.search("@|bold|evil", re.sub("```.*?```|`.*?`", "", text, flags=re.DOTALL))
+    assert b"link_names=false" in slack.requests[-1].body and b"unfurl_links=false" in slack.requests[-1].body
+
+
+def test_a_429_is_waited_out(slack, notify):
+    limits = iter([Reply(429, {"ok": False, "error": "ratelimited"}, {"Retry-After": 0})] * 2)
+    slack.faults.append(lambda request: next(limits, None) if "postMessage" in request.path else None)
+    assert (notify().rules, len(slack.messages)) == ([], 2)
+
+
+@pytest.mark.parametrize(
+    "fault", [Reply(200, {"ok": False, "error": f"invalid {TOKEN}"}), Reply(500, "<html>"), Reply(200, "<html>")]
+)
+def test_a_slack_failure_is_a_warning(project, slack, gms, orders, fault):
+    slack.faults.append(lambda _: fault)
+    result = project.cli("run", project.model("shop.orders", "New"), "--pr-url", URL)
+    assert (set(result.rules), gms.description(orders), TOKEN in result.stdout) == ({"not-delivered"}, "New", False)
+
+
+def test_run_posts_its_own_result_once_and_plan_posts_nothing(project, actions, slack):
+    project.model("shop.orders", "New")
+    project.cli("plan")
+    assert slack.requests == []
+    project.cli("run")
+    project.cli("notify")
+    (text,) = slack.ours()
+    assert "`my-project.shop.orders` synced, 1 change" in text
+    assert project.cli("run", "--pr-url", "12", expect=2).rules == ["usage"]
+
+
+def test_the_pull_request_is_found_from_the_commit_message_without_the_api(project, actions, github, slack):
+    thread = slack.card(URL)
+    actions.branch(12)
+    project.model("shop.orders", "New")
+    github.faults.append(lambda _: Reply(403))
+    actions.push(actions.merge(12), message="Describe orders (#12)")
+    assert len(slack.ours(thread)) == 1
+
+
+def test_a_failure_then_a_success_are_two_replies(project, actions, gms, slack, orders):
+    thread = slack.card(URL)
+    actions.branch(12)
+    project.model("shop.orders", "New")
+    push = actions.merge(12)
+    gms.read_only.add(orders)
+    for attempt in (1, 2):
+        actions.push(push, expect=3, attempt=attempt)
+    gms.read_only.clear()
+    for attempt in (3, 4):
+        actions.push(push, attempt=attempt)
+    failed, done = slack.ours(thread)
+    assert "Failed at *publish*" in failed and "unauthorized" in failed and "/actions/runs/2|" in failed
+    assert "synced, 1 change" in done
+
+
+def test_a_schedule_speaks_only_when_it_has_news(project, actions, gms, slack, orders):
+    project.model("shop.orders", "Text", {"later": "Pending"})
+    project.commit()
+    for _ in range(2):
+        actions.run("schedule")
+    assert len(slack.messages) == 1
+    gms.put(orders, "editableDatasetProperties", {"description": "A correction"})
+    for _ in range(2):
+        actions.run("schedule")
+    assert ["A correction" in text for text in slack.ours()] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("steps", "stage", "error"),
+    [
+        ([], "setup", "before `validate`"),
+        (["validate", "recipe"], "ingest", "ended before"),
+        (["validate", "ingest"], "ingest", "tables.get"),
+    ],
+)
+def test_notify_names_the_failure_of_separate_steps(actions, bigquery, slack, steps, stage, error):
+    bigquery.denied.add(("shop", "columns"))
+    job = actions.start("schedule")
+    for step in steps:
+        job.text(step)
+    assert job.text("notify").code == 0
+    (text,) = slack.ours()
+    assert f"Failed at *{stage}*" in text and error.replace("`", "'") in text and "/actions/runs/1|" in text
+
+
+def test_notify_merges_reports_and_sees_a_killed_one(slack, notify):
+    killed = big_report(1, mode="run")
+    killed.stages["ingest"] = "running"
+    assert len(notify(big_report(2, mode="run"), killed).json["tables"]) == 3
+    assert "Failed at *ingest*" in slack.messages[-1]["text"]
+
+
+def test_a_failed_install_is_reported_with_no_package_at_all(project, actions, slack, tmp_path):
+    thread = slack.card(URL)
+    actions.branch(12)
+    project.model("shop.orders", "New")
+    push = actions.merge(12)
+    job = actions.start("push", branch="main", message="", **push)
+    (tmp_path / "install.log").write_text(
+        "Collecting\nERROR: No matching distribution at https://user:hunter22@index\n"
+    )
+    environment = {
+        "PYTHONPATH": str(CHECKOUT / "sync"),
+        "INSTALL_LOG": str(tmp_path / "install.log"),
+        "INSTALL_OUTCOME": "failure",
+    }
+    command = [sys.executable, "-S", CHECKOUT / "sync/catalog_sync/ci/setup_failed.py"]
+    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
+    (text,) = slack.ours(thread)
+    assert "Failed at *install*" in text and "No matching distribution" in text and "hunter22" not in text
+    assert job.saved("report.json")["exit_code"] == 2
