@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint lint-workflows lock
 
 demo: $(READY)
 	$(BIN)/catalog-sync run --local
@@ -16,6 +16,11 @@ lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# Needs actionlint.
+lint-workflows: $(READY)
+	actionlint .github/workflows/*.yaml templates/workflows/*.yaml
+	$(BIN)/zizmor --offline --quiet action.yml .github/workflows
 
 # Needs uv. One lock serves every system and every supported Python.
 lock:

@@ -1,0 +1,125 @@
+name: catalog-sync
+description: Plans catalog changes on a pull request, and publishes them to DataHub after the merge.
+
+inputs:
+  branch:
+    description: The branch that publishes. By default, the repository's default branch.
+  environment:
+    description: DataHub's env, such as DEV. The recipe template reads it as CATALOG_SYNC_ENV.
+  publish-on:
+    description: With `pull-request`, an open pull request publishes too.
+    default: push
+  force:
+    description: Clear descriptions even past max_clears.
+    default: "false"
+  fail-on-pending:
+    description: Fail if a table or column is not built yet.
+    default: "false"
+  local:
+    description: Use the embedded warehouse and catalog, for trying the action without secrets.
+    default: "false"
+  workload-identity-provider:
+    description: The full name of a Workload Identity Federation provider, to sign in to Google Cloud.
+  service-account:
+    description: The service account to act as.
+  working-directory:
+    description: The project's folder, if it is not the repository's root.
+    default: .
+  github-token:
+    description: Fetches history, comments, and finds the pull request of a commit.
+    default: ${{ github.token }}
+
+outputs:
+  changed:
+    description: The number of tables that changed, or in a plan, that would.
+    value: ${{ steps.sync.outputs.changed || steps.unstarted.outputs.changed || 0 }}
+  pending:
+    description: The number of tables with a name that is not built yet.
+    value: ${{ steps.sync.outputs.pending || steps.unstarted.outputs.pending || 0 }}
+  failed:
+    description: The number of tables that failed, and at least 1 if the run did.
+    value: ${{ steps.sync.outputs.failed || steps.unstarted.outputs.failed || 0 }}
+
+runs:
+  using: composite
+  steps:
+    - id: version
+      name: Identify this version
+      shell: bash
+      env:
+        LOCAL: ${{ inputs.local }}
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        hash=$({ echo "$LOCAL $RUNNER_TEMP"; python3 -VV; cat pyproject.toml requirements.txt
+          find sync -type f ! -name '*.pyc' | sort | xargs cat; } | shasum -a 256 | cut -c 1-16)
+        {
+          echo "key=catalog-sync-$RUNNER_OS-$RUNNER_ARCH-$hash"
+          echo "venv=$RUNNER_TEMP/catalog-sync-$hash"
+          echo "artifact=catalog-sync-$GITHUB_JOB-$GITHUB_RUN_ATTEMPT-$RANDOM"
+        } >> "$GITHUB_OUTPUT"
+
+    - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.version.outputs.key }}
+        path: ${{ steps.version.outputs.venv }}
+
+    - id: install
+      name: Install
+      shell: bash
+      env:
+        VENV: ${{ steps.version.outputs.venv }}
+        EXTRAS: ${{ inputs.local == 'true' && '[local]' || '' }}
+      run: |
+        if [ ! -x "$VENV/bin/catalog-sync" ]; then
+          {
+            python3 -m venv "$VENV" && "$VENV/bin/pip" install --quiet --disable-pip-version-check \
+              --constraint "$GITHUB_ACTION_PATH/requirements.txt" "$GITHUB_ACTION_PATH$EXTRAS"
+          } 2>&1 | tee "$RUNNER_TEMP/catalog-sync-install.log"
+        fi
+
+    # Forks and Dependabot get no identity token, and need none.
+    - if: >-
+        inputs.workload-identity-provider != '' && github.actor != 'dependabot[bot]' &&
+        (github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository)
+      uses: google-github-actions/auth@7c6bc770dae815cd3e89ee6cdf493a5fab2cc093 # v3.0.0
+      with:
+        workload_identity_provider: ${{ inputs.workload-identity-provider }}
+        service_account: ${{ inputs.service-account }}
+
+    - id: sync
+      name: Sync
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        VENV: ${{ steps.version.outputs.venv }}
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        CATALOG_SYNC_ENV: ${{ inputs.environment }}
+        BRANCH: ${{ inputs.branch }}
+        PUBLISH_ON: ${{ inputs.publish-on }}
+        LOCAL: ${{ inputs.local == 'true' && '--local' || '' }}
+        FORCE: ${{ inputs.force == 'true' && '--force' || '' }}
+        FAIL_ON_PENDING: ${{ inputs.fail-on-pending == 'true' && '--fail-on-pending' || '' }}
+      run: exec "$VENV/bin/catalog-sync" ci --branch "$BRANCH" --publish-on "$PUBLISH_ON" $LOCAL $FORCE $FAIL_ON_PENDING
+
+    - id: unstarted
+      name: Report that the sync could not start
+      if: failure() && steps.version.outcome != 'skipped' && steps.sync.outcome == 'skipped'
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        CATALOG_SYNC_ENV: ${{ inputs.environment }}
+        INSTALL_OUTCOME: ${{ steps.install.outcome }}
+      run: |
+        export PYTHONPATH="$GITHUB_ACTION_PATH/sync" INSTALL_LOG="$RUNNER_TEMP/catalog-sync-install.log"
+        python3 "$GITHUB_ACTION_PATH/sync/catalog_sync/ci/setup_failed.py"
+
+    - if: always() && steps.version.outcome == 'success'
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: ${{ steps.version.outputs.artifact }}
+        path: |
+          ${{ inputs.working-directory }}/.catalog-sync/report.json
+          ${{ inputs.working-directory }}/.catalog-sync/runs
+        include-hidden-files: true
+        if-no-files-found: ignore
