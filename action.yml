@@ -12,6 +12,8 @@ inputs:
   force:
     description: Clear descriptions even past max_clears.
     default: "false"
+  paths:
+    description: In a manual run, comma-separated sidecars or folders to sync in place of the catch-up. Git wins for them.
   fail-on-pending:
     description: Fail if a table or column is not built yet.
     default: "false"
@@ -32,13 +34,13 @@ inputs:
 outputs:
   changed:
     description: The number of tables that changed, or in a plan, that would.
-    value: ${{ steps.sync.outputs.changed || steps.unstarted.outputs.changed || 0 }}
+    value: ${{ steps.sync.outputs.changed || steps.fallback.outputs.changed || 0 }}
   pending:
     description: The number of tables with a name that is not built yet.
-    value: ${{ steps.sync.outputs.pending || steps.unstarted.outputs.pending || 0 }}
+    value: ${{ steps.sync.outputs.pending || steps.fallback.outputs.pending || 0 }}
   failed:
     description: The number of tables that failed, and at least 1 if the run did.
-    value: ${{ steps.sync.outputs.failed || steps.unstarted.outputs.failed || 0 }}
+    value: ${{ steps.sync.outputs.failed || steps.fallback.outputs.failed || (steps.sync.outcome != 'success' && 1) || 0 }}
 
 runs:
   using: composite
@@ -49,6 +51,7 @@ runs:
       env:
         LOCAL: ${{ inputs.local }}
       run: |
+        python3 -c 'import sys; sys.exit(sys.version_info < (3, 10) and "catalog-sync needs Python 3.10 or later")'
         cd "$GITHUB_ACTION_PATH"
         hash=$({ echo "$LOCAL $RUNNER_TEMP"; python3 -VV; cat pyproject.toml requirements.txt
           find sync -type f ! -name '*.pyc' | sort | xargs cat; } | shasum -a 256 | cut -c 1-16)
@@ -95,21 +98,28 @@ runs:
         GITHUB_TOKEN: ${{ inputs.github-token }}
         CATALOG_SYNC_ENV: ${{ inputs.environment }}
         BRANCH: ${{ inputs.branch }}
+        PATHS: ${{ inputs.paths }}
         PUBLISH_ON: ${{ inputs.publish-on }}
         LOCAL: ${{ inputs.local == 'true' && '--local' || '' }}
         FORCE: ${{ inputs.force == 'true' && '--force' || '' }}
         FAIL_ON_PENDING: ${{ inputs.fail-on-pending == 'true' && '--fail-on-pending' || '' }}
-      run: exec "$VENV/bin/catalog-sync" ci --branch "$BRANCH" --publish-on "$PUBLISH_ON" $LOCAL $FORCE $FAIL_ON_PENDING
+      run: >-
+        exec "$VENV/bin/catalog-sync" ci --branch "$BRANCH" --publish-on "$PUBLISH_ON" --paths "$PATHS"
+        $LOCAL $FORCE $FAIL_ON_PENDING
 
-    - id: unstarted
-      name: Report that the sync could not start
-      if: failure() && steps.version.outcome != 'skipped' && steps.sync.outcome == 'skipped'
+    - id: fallback
+      name: Report what the sync could not
+      if: >-
+        (failure() || cancelled()) && steps.version.outcome == 'success' &&
+        steps.sync.outcome != 'success' && steps.sync.outputs.failed == '' &&
+        (failure() || github.event_name != 'pull_request')
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
         GITHUB_TOKEN: ${{ inputs.github-token }}
         CATALOG_SYNC_ENV: ${{ inputs.environment }}
         INSTALL_OUTCOME: ${{ steps.install.outcome }}
+        SYNC_OUTCOME: ${{ steps.sync.outcome }}
       run: |
         export PYTHONPATH="$GITHUB_ACTION_PATH/sync" INSTALL_LOG="$RUNNER_TEMP/catalog-sync-install.log"
         python3 "$GITHUB_ACTION_PATH/sync/catalog_sync/ci/setup_failed.py"

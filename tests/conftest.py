@@ -58,6 +58,7 @@ def outside_attempts():
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr("catalog_sync.catalog.connection.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("catalog_sync.ci.slack_api.FIRST_WAIT", 0.001)
 
 
 @pytest.fixture

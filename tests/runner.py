@@ -1,6 +1,7 @@
 """GitHub Actions: every job starts from a stored event, in its own clone of depth one."""
 
 from copy import copy
+from functools import partial
 from itertools import count
 from pathlib import Path
 from string import Template
@@ -34,7 +35,11 @@ class Actions:
         git("update-ref", f"refs/pull/{number}/merge", trial)
         git("switch", f"topic-{number}")
         fields = {"author": "engineer", "head_repository": "acme/warehouse", "target": "main", **fields}
-        return self.run("pull_request", trial, *options, expect=expect, number=number, head=head, **fields)
+        self._github.pulls[number] = {"state": "open", "head": {"sha": head}}
+        job = partial(self.run, "pull_request", trial, *options, number=number, head=head, **fields)
+        result = job(expect=expect)
+        result.again = partial(job, attempt=2)
+        return result
 
     def merge(self, number):
         """Returns the push that results."""
@@ -46,6 +51,7 @@ class Actions:
         after = self._origin.commit("Squashed")
         pull = {"html_url": pull_url(number), "created_at": "2026-01-05T09:00:00Z", "merged_at": "2026-01-05T10:00:00Z"}
         self._github.pulls_of[after] = [{**pull, "merge_commit_sha": after, "base": {"ref": "main"}}]
+        self._github.pulls[number] = {"state": "closed", "head": {"sha": git("rev-parse", f"topic-{number}")}}
         return {"before": before, "after": after}
 
     def push(self, push, *options, **more):

@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from catalog_sync.core.codec import to_json
-from reports import HOSTILE, big_report, hostile_report
+from reports import HOSTILE, big_report, hostile_report, table
 from standins.http import Reply
 
 PERSON = {"login": "engineer", "type": "User"}
@@ -109,3 +109,11 @@ def test_annotations_of_a_project_in_a_folder_lead_from_the_repositorys_root(act
     job.cli("validate", expect=1)
     monkeypatch.setenv("GITHUB_WORKSPACE", str(job.root.parent))
     assert "file=warehouse/dags/sql/dw1/orders.yml" in job.text("notify").stdout
+
+
+def test_a_wide_table_of_losses_is_cut_and_not_left_out(actions, github):
+    report = big_report(1)
+    report.tables[0].changes += [table("t", "옛 " * 700, "새 " * 700, f"c{n}").changes[0] for n in range(40)]
+    notify(actions, report)
+    (body,) = github.ours(12)
+    assert "replace text of c0" in body and re.search(r"Not shown: \d+ destructive changes", body)

@@ -174,3 +174,37 @@ def test_fetching_sends_the_token_once_even_if_the_checkout_kept_its_own(actions
     headers = remote.requests[0].headers
     assert b64decode(headers["authorization"].split()[1]).decode() == f"x-access-token:{TOKEN}"
     assert "x-left-by-checkout" not in headers
+
+
+def test_a_pull_requests_old_job_neither_writes_nor_speaks(project, actions, topic, gms, github, orders):
+    old = actions.pull_request(12, "--publish-on", "pull-request")
+    project.model("shop.orders", "Final")
+    last = actions.pull_request(12, "--publish-on", "pull-request")
+    assert "moved on" in old.again().summary
+    assert (gms.description(orders), "+ Final" in github.ours(12)[0]) == ("Final", True)
+    assert "No changes" in last.again().summary
+    actions.merge(12)
+    assert "moved on" in last.again().summary
+
+
+def test_a_job_run_again_leaves_a_correction_that_a_manual_run_can_overwrite(actions, topic, gms, orders):
+    push = actions.merge(12)
+    actions.push(push)
+    gms.put(orders, "editableDatasetProperties", {"description": "A correction"})
+    actions.push(push, attempt=2)
+    assert gms.description(orders) == "A correction"
+    actions.run("workflow_dispatch", "main", "--paths", "dags/sql/dw1/orders.yml, ")
+    assert gms.description(orders) == "New"
+
+
+def test_too_many_clears_warn_on_the_pull_request_and_wait_after_the_merge(project, actions, gms, orders):
+    gms.put(orders, "editableDatasetProperties", {"description": "From the UI"})
+    actions.branch(12)
+    project.write("datasets.yml", "directories: [dw1]\nmax_clears: 0")
+    project.model("shop.orders", "")
+    summary = actions.pull_request(12).summary
+    assert "- From the UI" in summary and "will hold them back" in summary
+    actions.push(actions.merge(12), expect=1)
+    assert gms.description(orders) == "From the UI"
+    actions.run("workflow_dispatch", "main", "--force", "--paths", "dags")
+    assert gms.description(orders) == ""

@@ -39,6 +39,7 @@ def notify(project, slack):
 def test_the_thread_is_the_first_message_with_the_whole_url(slack, notify, parent):
     slack.card(pull_url(123))
     slack.card(pull_url(11), text=f"Followed by {URL}")
+    slack.say(f"Waiting for review: {pull_url(11)} {URL}")
     thread = slack.say(**parent)
     for number in range(400):
         slack.say(f"Chatter {number}")
@@ -74,13 +75,25 @@ def test_somebody_elses_copy_of_our_reply_is_not_edited(slack, notify):
     assert (notify().rules, len(slack.ours(thread))) == ([], 1)
 
 
-def test_a_locked_thread_or_unreadable_history_still_gets_the_news_out(slack, notify):
+def test_a_locked_thread_gets_one_message_in_the_channel(slack, notify):
     slack.locked.add(slack.card(URL))
-    notify()
-    assert "1 change planned" in slack.ours()[0]
+    for size in (1, 2):
+        notify(big_report(size))
+    assert ["2 changes planned" in text for text in slack.ours()] == [True]
+
+
+def test_without_history_only_results_are_posted(slack, notify):
     slack.scopes.remove("channels:history")
-    assert "missing_scope" in notify(big_report(2)).json["problems"][0]["message"]
-    assert "2 changes planned" in slack.messages[-1]["text"]
+    assert "missing_scope" in notify().problem("not-delivered")["message"]
+    notify(big_report(1, mode="run"))
+    assert ["synced" in message["text"] for message in slack.messages] == [True]
+
+
+@pytest.mark.parametrize("fault", [Reply(500, "<html>"), Reply(200, {"ok": False, "error": "rate_limited"})])
+def test_a_passing_fault_starts_no_second_thread(slack, notify, fault):
+    thread, faults = slack.card(URL), iter([fault])
+    slack.faults.append(lambda _: next(faults, None))
+    assert (notify().rules, len(slack.ours(thread)), slack.ours()) == ([], 1, [])
 
 
 @pytest.mark.parametrize("mode", ["plan", "run"])
@@ -181,7 +194,8 @@ def test_notify_names_the_failure_of_separate_steps(actions, bigquery, slack, st
     job = actions.start("schedule")
     for step in steps:
         job.text(step)
-    assert job.text("notify").code == 0
+    result = actions.finish(job, job.text("notify"))
+    assert (result.code, result.outputs["failed"], "**Failed" in result.summary) == (0, "1", True)
     (text,) = slack.ours()
     assert f"Failed at *{stage}*" in text and error.replace("`", "'") in text and "/actions/runs/1|" in text
 
@@ -212,3 +226,14 @@ def test_a_failed_install_is_reported_with_no_package_at_all(project, actions, s
     (text,) = slack.ours(thread)
     assert "Failed at *install*" in text and "No matching distribution" in text and "hunter22" not in text
     assert job.saved("report.json")["exit_code"] == 2
+
+
+def test_a_table_that_keeps_failing_is_not_announced_at_every_merge(project, actions, gms, slack, orders):
+    project.model("shop.orders", "New")
+    project.commit()
+    gms.read_only.add(orders)
+    for number in (12, 13):
+        actions.branch(number)
+        project.write("README.md", str(number))
+        actions.push(actions.merge(number), expect=3)
+    assert len(slack.messages) == 1

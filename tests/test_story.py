@@ -29,6 +29,7 @@ def test_open_push_merge_a_cancelled_run_a_stewards_edit_and_the_schedule(
     actions.push(first_push)
     assert gms.shown(orders)["email"] == "Where receipts go"
     assert "|my-project.shop.orders> pending, 1 change" in slack.ours(thread)[1]
+    assert "- Typed in the UI" in slack.ours(thread)[1]
 
     # The next merge's run is cancelled. The one after it ships both.
     actions.branch(13)

@@ -3,6 +3,7 @@ name: DataHub metadata sync
 # No path filter: it would leave a required check pending, and it sees only the first 3,000 files.
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited] # edited: a change of the target branch
   merge_group:
   push:
     branches: [main]
@@ -14,6 +15,8 @@ on:
         description: Clear descriptions even past max_clears
         type: boolean
         default: false
+      paths:
+        description: Sidecars or folders for which Git wins, comma-separated
 
 permissions: {}
 
@@ -36,6 +39,7 @@ jobs:
         with:
           local: true # until this repository has secrets; templates/workflows/ has the real thing
           force: ${{ inputs.force }}
+          paths: ${{ inputs.paths }}
         env:
           SLACK_BOT_TOKEN: ${{ secrets.SLACK_BOT_TOKEN }}
           SLACK_CHANNEL_ID: ${{ vars.SLACK_CHANNEL_ID }}

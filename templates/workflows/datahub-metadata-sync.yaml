@@ -1,10 +1,10 @@
 name: DataHub metadata sync
 on:
-  pull_request:
+  pull_request: {types: [opened, synchronize, reopened, edited]}
   merge_group:
   push: {branches: [main]}
   schedule: [cron: "17 7 * * *"]
-  workflow_dispatch: {inputs: {force: {description: Clear past max_clears, type: boolean}}}
+  workflow_dispatch: {inputs: {force: {type: boolean}, paths: {type: string}}}
 permissions: {contents: read, pull-requests: write, id-token: write}
 concurrency: catalog-sync-${{ github.event.number || github.event.merge_group.head_sha || 'publish' }}
 jobs:
@@ -19,8 +19,9 @@ jobs:
           workload-identity-provider: ${{ vars.GCP_WORKLOAD_IDENTITY_PROVIDER }}
           service-account: ${{ vars.GCP_SERVICE_ACCOUNT }}
           force: ${{ inputs.force }}
+          paths: ${{ inputs.paths }}
         env:
-          DATAHUB_GMS_URL: ${{ secrets.DATAHUB_GMS_URL }}
+          DATAHUB_GMS_URL: ${{ vars.DATAHUB_GMS_URL }}
           DATAHUB_GMS_TOKEN: ${{ secrets.DATAHUB_GMS_TOKEN }}
           DATAHUB_CI_KEY: ${{ secrets.DATAHUB_CI_KEY }}
           DATAHUB_FRONTEND_URL: ${{ vars.DATAHUB_FRONTEND_URL }}

@@ -14,6 +14,7 @@ class GitHub(Service):
         super().__init__()
         self.comments = []
         self.pulls_of = {}  # by commit
+        self.pulls = {}  # by number
         self.read_only = False
         self.user = BOT
         self._ids = count(1)
@@ -35,6 +36,8 @@ class GitHub(Service):
         match request.method, re.sub("^/repos/acme/warehouse", "", request.path).split("/")[1:]:
             case "GET", ["user"]:
                 return Reply(200, self.user)
+            case "GET", ["pulls", number]:
+                return Reply(200, self.pulls[int(number)])
             case "GET", ["commits", commit, "pulls"]:
                 return Reply(200, self.pulls_of.get(commit, []))
             case "GET", ["issues", number, "comments"]:

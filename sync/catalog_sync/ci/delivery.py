@@ -4,16 +4,17 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
 from catalog_sync.ci import github
 from catalog_sync.ci.event import Event, PullRequest, environment, run_url
-from catalog_sync.ci.slack import Channel
+from catalog_sync.ci.slack import Channel, Reply
 from catalog_sync.ci.slack_api import SlackApi
 from catalog_sync.core.problem import Problem
 from catalog_sync.core.report import Report
 from catalog_sync.core.secrets import Secrets
-from catalog_sync.render import actions, markdown, slack, words
+from catalog_sync.render import actions, markdown, slack
 
 _COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters
 _SUMMARY_BYTES = 1_000_000  # and 1 MiB
@@ -24,8 +25,7 @@ class Delivery:
         self._report, self._event = report, event
         self._label = environment()  # keeps DEV's comment and replies apart from PROD's
         self._pull = pull or event.pull_request
-        self._is_open = event.name.startswith("pull_request") and not event.get("pull_request", "merged")
-        self._is_open |= report.mode == "plan"
+        self._is_open = event.is_open_pull_request or report.mode == "plan"
 
     def everywhere(self, converse: bool = True) -> None:
         """Unless it may `converse`, the report stays on the job's own page."""
@@ -42,7 +42,10 @@ class Delivery:
         with self._attempt("The pull request comment", "Give the job `pull-requests: write`."):
             marker = f"<!-- catalog-sync {hashlib.sha256(self._label.encode()).hexdigest()[:8]} -->"
             text = markdown.render(self._report, self._label, run_url(), _COMMENT_BYTES)
-            touches_models = bool(self._report.tables or self._report.models_without_sidecar or self._report.problems)
+            report = self._report
+            touches_models = "validate" in report.stages and bool(
+                report.tables or report.models_without_sidecar or report.problems
+            )
             github.keep_comment(self._pull, marker, text, create=touches_models)
 
     def to_slack(self) -> None:
@@ -57,9 +60,8 @@ class Delivery:
             self._speak(Channel(SlackApi(token), channel_id, os.getenv("SLACK_THREAD_TS") or None, warn))
 
     def _speak(self, channel: Channel) -> None:
-        report, failure = self._report, words.failure(self._report, self._is_open)
-        own = [table for table in report.tables if table.reason != "catch-up"]
-        concerns_pull = bool(own) or bool(failure and not report.tables)
+        report, failed, own = self._report, self._report.exit_code != 0, self._report.own_tables()
+        concerns_pull = bool(own) or (failed and not report.tables)
         pull = self._pull
         if pull is None and concerns_pull and self._event.name == "push":
             pull = github.merged_pull_request(self._event)
@@ -67,11 +69,17 @@ class Delivery:
         if pull and (self._is_open or concerns_pull):
             link = f"<{pull.url}|{pull.repository}#{pull.number}>"
             family = slack.family(link, self._label, self._is_open)
-            text = slack.render(report, family, run_url(), self._is_open)
-            # A job that is run again and finds nothing to do must not erase what the first one did.
-            is_news = self._is_open or bool(failure) or any(table.changes for table in own)
-            channel.reply(pull, text, f"Catalog changes of {link}", concerns_pull, family, edit=is_news)
-        elif reference := _news(report, bool(failure)):
+            reply = Reply(
+                text=slack.render(report, family, run_url(), self._is_open),
+                family=family,
+                opener=f"Catalog changes of {link}" if "validate" in report.stages or not self._is_open else None,
+                may_post=concerns_pull,
+                # A job that is run again and finds nothing to do must not erase what the first one did.
+                may_edit=self._is_open or failed or any(table.changes for table in own),
+                is_urgent=failed or not self._is_open,
+            )
+            channel.reply(pull, reply)
+        elif reference := _news(report):
             family = slack.family(slack.escape(os.getenv("GITHUB_REPOSITORY", "")), self._label, is_open=False)
             channel.announce(f"{slack.render(report, family, run_url(), is_open=False)}\n_ref {reference}_", reference)
 
@@ -85,17 +93,17 @@ class Delivery:
         try:
             yield warn
         except Exception as error:  # whatever it is, the catalog is as the report says
-            warn(f"{what} could not be delivered: {error}")
+            warn(f"{what} could not be delivered: {str(error).rstrip('.')}.")
 
 
-def _news(report: Report, failed: bool) -> str | None:
-    """What tells this message from earlier ones. The same drift every morning is news only once."""
-    if failed or any(table.changes or table.reason != "catch-up" for table in report.tables):
+def _news(report: Report) -> str | None:
+    """What tells this message from earlier ones. The same drift is news once, and the same failure once a day."""
+    if report.own_tables() or any(table.changes for table in report.tables):
         return report.run_id
     standing = sorted(
-        (problem.subject or str(problem.location), problem.message)
+        (problem.subject or str(problem.location), problem.message, str(date.today()) * (problem.level == "error"))
         for problem in report.problems
-        if problem.rule in ("drift", "sidecar-skipped", "hidden-by-sibling")
+        if problem.level == "error" or problem.rule in ("drift", "sidecar-skipped", "hidden-by-sibling")
     )
     return hashlib.sha256(repr((report.scopes, standing)).encode()).hexdigest()[:10] if standing else None
 

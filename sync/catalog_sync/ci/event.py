@@ -61,6 +61,10 @@ class Event:
         return PullRequest.from_url(url, self.get("pull_request", "created_at")) if url else None
 
     @property
+    def is_open_pull_request(self) -> bool:
+        return self.name.startswith("pull_request") and not self.get("pull_request", "merged")
+
+    @property
     def lacks_secrets(self) -> bool:
         """GitHub gives forks and Dependabot no secrets, and a token that cannot comment."""
         if self.name != "pull_request":
@@ -68,6 +72,10 @@ class Event:
         head, base = (self.get("pull_request", side, "repo", "full_name") for side in ("head", "base"))
         people = (os.getenv("GITHUB_ACTOR"), self.get("pull_request", "user", "login"))
         return head != base or "dependabot[bot]" in people
+
+
+def is_rerun() -> bool:
+    return os.getenv("GITHUB_RUN_ATTEMPT", "1") != "1"
 
 
 def environment() -> str:

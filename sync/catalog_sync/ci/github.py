@@ -40,6 +40,15 @@ def merged_pull_request(event: Event) -> PullRequest | None:
     return PullRequest.from_url(f"{repository_url()}/pull/{match[1] or match[2]}") if match else None
 
 
+def is_current(pull: PullRequest, head: str) -> bool:
+    """Whether the pull request is known to be still open at this commit."""
+    try:
+        now = _call("GET", f"/repos/{pull.repository}/pulls/{pull.number}")
+    except OSError:
+        return False
+    return bool(now["state"] == "open" and now["head"]["sha"] == head)
+
+
 def keep_comment(pull: PullRequest, marker: str, text: str, create: bool) -> None:
     """Updates the comment that starts with `marker`. If there is none, posts it only when told to `create`."""
     body = f"{marker}\n{text}"

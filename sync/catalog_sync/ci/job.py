@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from catalog_sync.ci.checkout import Checkout
-from catalog_sync.ci.event import Event, environment
+from catalog_sync.ci.event import Event, environment, is_rerun
+from catalog_sync.ci.github import is_current
 from catalog_sync.commands.sync import sync
 from catalog_sync.context import Context
 from catalog_sync.core.problem import ConfigError, Problem, SyncError
-from catalog_sync.core.report import Report, failed_report
+from catalog_sync.core.report import Report
 from catalog_sync.project.selection import Selector
-from catalog_sync.project.workspace import Workspace
 from catalog_sync.run import Run
 from catalog_sync.stages.publish import Guards
 from catalog_sync.stages.validate import validate
@@ -28,7 +28,7 @@ class Job:
     is_routine: bool = False  # scheduled or manual
 
 
-def prepare(event: Event, folder: Path, branch: str | None, publish_on: str) -> Job | str:
+def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, paths: str) -> Job | str:
     """The job, with the checkout made ready for it; or why there is nothing to do."""
     # A scheduled event may name no repository, and always runs on the default branch.
     scheduled_on = os.getenv("GITHUB_REF_NAME") if event.name == "schedule" else None
@@ -46,7 +46,9 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str) -> 
             return _push(event, checkout, branch)
         case "schedule" | "workflow_dispatch":
             checkout.switch_to(checkout.fetch_branch(branch))
-            return Job("run", Selector(catch_up=True), is_routine=True)
+            # Naming sidecars is how a team settles drift, or finishes held clears, with no credentials on a laptop.
+            named = tuple(Path(path.strip()) for path in paths.split(",") if path.strip())
+            return Job("run", Selector(named, catch_up=not named), is_routine=True)
     fix = "Use pull_request, merge_group, push, schedule or workflow_dispatch."
     raise ConfigError("usage", f"The action does not run on `{event.name}`.", fix)
 
@@ -59,6 +61,8 @@ def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str
     selector = Selector(base=checkout.fetch_branch(target))
     if event.lacks_secrets:
         return _offline(selector, "GitHub gives pull requests from forks and Dependabot no secrets")
+    if is_rerun() and (pull := event.pull_request) and not is_current(pull, event.get("pull_request", "head", "sha")):
+        return _offline(selector, "the pull request has moved on since this job first ran")
     return _unless_elsewhere(Job("run" if publish_on == "pull-request" else "plan", selector), target, branch)
 
 
@@ -76,15 +80,13 @@ def _offline(selector: Selector, why: str) -> Job:
 def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
     if event.get("ref") != f"refs/heads/{branch}" or event.get("deleted"):
         return "Only a push to the publishing branch is synced."
-    tip = checkout.fetch_branch(branch)
-    checkout.switch_to(tip)
+    checkout.switch_to(checkout.fetch_branch(branch))
     before, after = checkout.obtain(event.get("before")), checkout.obtain(event.get("after"))
     if not (before and after):
         message = "The commit before this push is unknown, so every sidecar was only caught up."
         return Job("run", Selector(catch_up=True), Problem("base-unknown", message, level="notice"))
-    # An old job run again must not overwrite what people have corrected since it first ran.
-    is_stale = after != tip and os.getenv("GITHUB_RUN_ATTEMPT", "1") != "1"
-    return Job("run", Selector(base=before, until=after, catch_up=True, gently=is_stale))
+    # A job that is run again must not overwrite what people have corrected since it first ran.
+    return Job("run", Selector(base=before, until=after, catch_up=True, gently=is_rerun()))
 
 
 def perform(context: Context, job: Job, guards: Guards) -> Report:
@@ -94,16 +96,10 @@ def perform(context: Context, job: Job, guards: Guards) -> Report:
         report = run.report
     else:
         _require_environment(context)
-        report = sync(context, job.selector, job.verb, replace(guards, expire_pending=job.is_routine))
+        guards = replace(guards, expire_pending=job.is_routine, preview_clears=job.verb == "plan")
+        report = sync(context, job.selector, job.verb, guards)
     if job.notice:
         report.problems.append(job.notice)
-        context.workspace.save_report(report)
-    return report
-
-
-def record_failure(folder: Path, problems: list[Problem]) -> Report:
-    report = failed_report("setup", problems)
-    Workspace(folder).save_report(report)
     return report
 
 

@@ -1,4 +1,4 @@
-"""Run by the action, with the runner's own Python, when a step before the sync has failed."""
+"""Run by the action, with the runner's own Python, when the sync could not report for itself."""
 
 import os
 from pathlib import Path
@@ -11,21 +11,28 @@ from catalog_sync.core.secrets import Secrets
 from catalog_sync.project.workspace import Workspace
 from catalog_sync.render import actions
 
-_LAST_LINES = 5
+_LAST_LINES = 3
 
 
 def main() -> None:
-    log = Path(os.environ["INSTALL_LOG"])
-    if os.getenv("INSTALL_OUTCOME") == "success":
-        stage, message = "sign-in", "Signing in to Google Cloud failed."
-    else:
-        tail = log.read_text("utf-8", "replace").splitlines()[-_LAST_LINES:] if log.exists() else []
-        stage, message = "install", "\n".join(["catalog-sync could not be installed.", *tail])
+    stage, message = _what_failed()
     problem = ConfigError("setup", Secrets(os.environ).redact(message), "See the job's log.").problem
     report = failed_report(stage, [problem])
     Delivery(report, Event.from_environment()).everywhere()
-    Workspace(Path.cwd()).save_report(report)
+    if stage != "sync":  # or it would replace the record of what the sync had done
+        Workspace(Path.cwd()).save_report(report)
     print(actions.annotations(report.problems), end="")
+
+
+def _what_failed() -> tuple[str, str]:
+    if os.getenv("INSTALL_OUTCOME") != "success":
+        log = Path(os.environ["INSTALL_LOG"])
+        lines = log.read_text("utf-8", "replace").splitlines() if log.exists() else []
+        telling = [line.strip() for line in lines if "ERROR" in line] or lines
+        return "install", "\n".join(["catalog-sync could not be installed.", *telling[-_LAST_LINES:]])
+    if os.getenv("SYNC_OUTCOME") == "skipped":
+        return "sign-in", "Signing in to Google Cloud failed."
+    return "sync", "The sync ended without a result: an input is wrong, or it was killed. It may have written."
 
 
 if __name__ == "__main__":

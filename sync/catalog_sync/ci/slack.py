@@ -1,8 +1,9 @@
-"""Finds a pull request's thread, and keeps our replies in it. Slack itself is the only memory between runs."""
+"""Finds a pull request's thread, and keeps our messages in it. Slack itself is the only memory between runs."""
 
 import json
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 from catalog_sync.ci.event import PullRequest
@@ -18,78 +19,91 @@ _CLOSED_THREAD = {
 _CLOCK_SKEW = 3600
 
 
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    family: str  # how every reply of this kind starts
+    opener: str | None  # the message that starts a thread, if this reply is worth one
+    may_post: bool
+    may_edit: bool
+    is_urgent: bool  # worth posting even if earlier messages cannot be read
+
+
 class Channel:
     def __init__(self, api: SlackApi, channel: str, thread: str | None, warn: Callable[[str], None]) -> None:
         self._api, self._channel, self._given_thread, self._warn = api, channel, thread, warn
 
-    def reply(self, pull: PullRequest, text: str, opener: str, create: bool, family: str, edit: bool) -> None:
-        """Our latest reply that starts with `family` is edited if its first line is that of `text`."""
-        thread = self._given_thread or self._find_thread(pull)
-        if thread is None:
-            if not create:
-                return
-            thread = self._post(opener, None)
-        replies = self._read("conversations.replies", ts=thread)
-        if replies and replies[0].get("thread_ts", thread) != thread:  # SLACK_THREAD_TS named a reply
-            thread = replies[0]["thread_ts"]
-            replies = self._read("conversations.replies", ts=thread)
-        heading = text.partition("\n")[0]
-        last = next((one for one in reversed(replies) if self._is_ours(one) and one["text"].startswith(family)), None)
-        if last and last["text"].partition("\n")[0] == heading:
-            if edit:
-                self._api.call("chat.update", channel=self._channel, ts=last["ts"], text=text, **_AS_WRITTEN)
-        elif create:
-            self._post(text, thread)
+    def reply(self, pull: PullRequest, reply: Reply) -> None:
+        """Our latest reply of the same family is edited if its first line is the same too."""
+        try:
+            thread, earlier = self._conversation(pull)
+        except SlackError as error:
+            self._warn(f"Slack answered `{error}`, so the pull request's thread could not be read.")
+            if reply.may_post and (reply.is_urgent or self._given_thread):
+                self._post(reply.text, self._given_thread)
+            return
+        ours = [one for one in earlier if one.get("text", "").startswith(reply.family) and self._is_ours(one)]
+        last = max(ours, key=lambda message: float(message["ts"]), default=None)
+        if last and last["text"].partition("\n")[0] == reply.text.partition("\n")[0]:
+            if reply.may_edit:
+                self._api.call("chat.update", channel=self._channel, ts=last["ts"], text=reply.text, **_AS_WRITTEN)
+        elif reply.may_post and thread:
+            self._post(reply.text, thread)
+        elif reply.may_post and reply.opener:
+            self._post(reply.text, self._post(reply.opener, None))
 
     def announce(self, text: str, reference: str) -> None:
         """A message about no pull request, unless a recent one of ours carries the same `reference`."""
-        thread = self._given_thread
-        recent = self._read("conversations.replies", ts=thread) if thread else self._read("conversations.history")
-        if not any(reference in message.get("text", "") and self._is_ours(message) for message in recent):
-            self._post(text, thread)
-
-    def _find_thread(self, pull: PullRequest) -> str | None:
-        """The oldest message that holds the URL, so that every run settles on the same one."""
-        whole_url = re.compile(re.escape(pull.url) + r"(?!\d)", re.IGNORECASE)
-        oldest = str(int(pull.opened_at - _CLOCK_SKEW)) if pull.opened_at else None
-        holding = [
-            str(message.get("thread_ts", message["ts"]))
-            for message in self._read("conversations.history", oldest=oldest)
-            if whole_url.search(json.dumps([message.get(part) for part in ("text", "attachments", "blocks")]))
-            and not _is_anothers_card(message, whole_url)
-        ]
-        return min(holding, key=float, default=None)
-
-    def _read(self, method: str, **arguments: str | None) -> list[Json]:
         try:
-            return list(self._api.messages(method, channel=self._channel, **arguments))
+            recent = self._thread(self._given_thread)[1] if self._given_thread else self._history(None)
         except SlackError as error:
-            self._warn(f"Slack's {method} answered `{error}`, so earlier messages could not be found.")
-            return []
+            self._warn(f"Slack answered `{error}`, so this message may repeat an earlier one.")
+            recent = []
+        if not any(reference in message.get("text", "") and self._is_ours(message) for message in recent):
+            self._post(text, self._given_thread)
+
+    def _conversation(self, pull: PullRequest) -> tuple[str | None, list[Json]]:
+        """The thread, and the messages that may be ours: its replies, and what a locked thread sent to the channel."""
+        if self._given_thread:
+            return self._thread(self._given_thread)
+        history = self._history(str(int(pull.opened_at - _CLOCK_SKEW)) if pull.opened_at else None)
+        about = [message for message in history if _is_about(message, pull)]
+        if not about:
+            return None, []
+        # The oldest, so that every run settles on the same one.
+        thread, replies = self._thread(min((str(one.get("thread_ts", one["ts"])) for one in about), key=float))
+        return thread, about + replies
+
+    def _history(self, oldest: str | None) -> list[Json]:
+        return list(self._api.messages("conversations.history", channel=self._channel, oldest=oldest))
+
+    def _thread(self, ts: str) -> tuple[str, list[Json]]:
+        replies = list(self._api.messages("conversations.replies", channel=self._channel, ts=ts))
+        parent = replies[0].get("thread_ts", ts) if replies else ts
+        return (ts, replies) if parent == ts else self._thread(parent)  # SLACK_THREAD_TS may name a reply
 
     def _post(self, text: str, thread: str | None) -> str:
         options = {"unfurl_links": "false", "unfurl_media": "false", **_AS_WRITTEN}
         try:
-            return str(
-                self._api.call("chat.postMessage", channel=self._channel, text=text, thread_ts=thread, **options)["ts"]
-            )
+            posted = self._api.call("chat.postMessage", channel=self._channel, text=text, thread_ts=thread, **options)
         except SlackError as error:
             if thread and str(error) in _CLOSED_THREAD:
                 return self._post(text, None)
             raise
+        return str(posted["ts"])
 
     @cached_property
     def _bot(self) -> Json:
         return self._api.call("auth.test")
 
     def _is_ours(self, message: Json) -> bool:
-        return any(
-            message.get(theirs) == self._bot.get(ours, "")
-            for theirs, ours in (("bot_id", "bot_id"), ("user", "user_id"))
-        )
+        return bool({message.get("bot_id"), message.get("user")} & {self._bot.get("bot_id", ""), self._bot["user_id"]})
 
 
-def _is_anothers_card(message: Json, whole_url: re.Pattern[str]) -> bool:
-    """Another pull request's description may link to ours."""
-    links = [link for card in message.get("attachments") or [] if "/pull/" in (link := card.get("title_link", ""))]
-    return bool(links) and not any(map(whole_url.search, links))
+def _is_about(message: Json, pull: PullRequest) -> bool:
+    """A card is about the pull request in its title. Any other message must name this one alone, unlike a digest."""
+    titles = [[card.get("title"), card.get("title_link")] for card in message.get("attachments") or []]
+    for part in (titles, [message.get(name) for name in ("text", "attachments", "blocks")]):
+        if urls := set(re.findall(r"https?://[\w.:/-]+?/pull/\d+", json.dumps(part).lower())):
+            return urls == {pull.url.lower()}
+    return False

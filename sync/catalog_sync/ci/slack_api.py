@@ -1,6 +1,7 @@
 """Calls to Slack's Web API."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlencode
@@ -10,6 +11,9 @@ from catalog_sync.core.change import Json
 
 _PAGES = 10
 _PAGE = 200
+FIRST_WAIT = 1.0
+_RATE_LIMITS = {"ratelimited", "rate_limited"}
+_OUTAGES = {"no_answer", "internal_error", "service_unavailable", "request_timeout"}
 
 
 class SlackError(Exception):
@@ -21,10 +25,18 @@ class SlackApi:
         self._send = _transport(token, (os.getenv("SLACK_API_URL") or "https://slack.com/api").rstrip("/") + "/")
 
     def call(self, method: str, **arguments: str | None) -> Json:
-        answer = self._send(method, {name: value for name, value in arguments.items() if value is not None})
-        if not isinstance(answer, dict) or not answer.get("ok"):
-            raise SlackError(answer.get("error") if isinstance(answer, dict) else "not an answer from Slack")
-        return answer
+        form = {name: value for name, value in arguments.items() if value is not None}
+        # A post that failed in any other way may have gone through.
+        passing = _RATE_LIMITS if method == "chat.postMessage" else _RATE_LIMITS | _OUTAGES
+        for attempt in range(RETRIES):
+            answer = self._send(method, form)
+            if isinstance(answer, dict) and answer.get("ok"):
+                return answer
+            code = answer.get("error") if isinstance(answer, dict) else "no_answer"
+            if code not in passing:
+                break
+            time.sleep(FIRST_WAIT * 2**attempt)
+        raise SlackError(code)
 
     def messages(self, method: str, **arguments: str | None) -> Iterator[Json]:
         """A short page is not the last: only a missing cursor is."""
@@ -52,6 +64,6 @@ def _transport(token: str, url: str) -> Callable[[str, dict[str, str]], Any]:
         try:
             return client.api_call(method, params=arguments).data
         except SlackApiError as error:
-            return getattr(error.response, "data", None)
+            return getattr(error.response, "data", None) if getattr(error.response, "status_code", 0) < 500 else None
 
     return send

@@ -94,6 +94,7 @@ def _sync(
         report = sync(context, Selector(paths, base, catch_up), mode, Guards(force, fail_on_pending))
         if mode == "run":
             Delivery(report, event, pull).to_slack()
+            context.workspace.save_report(report)
     output.report(report)
 
 
@@ -229,18 +230,23 @@ def notify(reports: tuple[Path, ...], pr_url: str | None, **look: Any) -> None:
 
     output = _output(**look)
     with output.failures():
-        report = gather(Path.cwd(), reports)
-        Delivery(report, Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None).everywhere()
+        event = Event.from_environment()
+        report = gather(
+            Path.cwd(), reports, validation_suffices=event.is_open_pull_request or event.name == "merge_group"
+        )
+        Delivery(report, event, PullRequest.from_url(pr_url) if pr_url else None).everywhere()
     output.report(report, annotate=True, exit_code=0)
 
 
 @main.command()
 @click.option("--branch", help="The branch that publishes. By default, the repository's default branch.")
 @click.option("--publish-on", type=click.Choice(["push", "pull-request"]), default="push", help="When to write.")
+@click.option("--paths", default="", help="In a manual run: comma-separated sidecars or folders for which Git wins.")
 @_options(_guards, _pr_url, _common)
 def ci(
     branch: str | None,
     publish_on: str,
+    paths: str,
     force: bool,
     fail_on_pending: bool,
     pr_url: str | None,
@@ -250,7 +256,10 @@ def ci(
     """Do what GitHub's event calls for. The action runs this."""
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
-    from catalog_sync.ci.job import perform, prepare, record_failure
+    from catalog_sync.ci.job import perform, prepare
+    from catalog_sync.core.report import failed_report
+    from catalog_sync.project.config import project_root
+    from catalog_sync.project.workspace import Workspace
     from catalog_sync.stages.publish import Guards
 
     output = _output(**look)
@@ -258,7 +267,7 @@ def ci(
         event, pull = Event.from_environment(required=True), PullRequest.from_url(pr_url) if pr_url else None
         converse = True
         try:
-            job = prepare(event, Path.cwd(), branch, publish_on)
+            job = prepare(event, Path.cwd(), branch, publish_on, paths)
             if isinstance(job, str):
                 output.result({"exit_code": 0, "skipped": job}, [job])
                 return
@@ -266,6 +275,7 @@ def ci(
             with output.project(local) as context:
                 report = perform(context, job, Guards(force, fail_on_pending))
         except (Exception, KeyboardInterrupt) as error:
-            report = record_failure(Path.cwd(), output.explain(error))
+            report = failed_report("setup", output.explain(error))
         Delivery(report, event, pull).everywhere(converse)
+        Workspace(project_root(Path.cwd())).save_report(report)
     output.report(report, annotate=True)

@@ -23,6 +23,7 @@ from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import EXPECTED, Problem, problems_of
 from catalog_sync.core.report import Report
 from catalog_sync.core.secrets import Secrets
+from catalog_sync.project.config import project_root
 from catalog_sync.render import actions
 from catalog_sync.render.terminal import render_problems, render_report
 
@@ -77,7 +78,7 @@ class Output:
     def report(self, report: Report, annotate: bool = False, exit_code: int | None = None) -> NoReturn:
         self.result(report, render_report(report, self._verbose))
         if annotate and _on_runner():
-            folder = os.path.relpath(Path.cwd(), os.getenv("GITHUB_WORKSPACE") or ".")
+            folder = os.path.relpath(project_root(Path.cwd()), os.getenv("GITHUB_WORKSPACE") or ".")
             text = actions.annotations(report.problems, "" if folder == "." else f"{Path(folder).as_posix()}/")
             click.echo(text, nl=False, err=self._json)
         sys.exit(report.exit_code if exit_code is None else exit_code)

@@ -3,25 +3,40 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from catalog_sync.core.problem import ConfigError, SyncError
+from catalog_sync.core.problem import ConfigError, Exit, Problem, SyncError
 from catalog_sync.core.report import Report, Status, failed_report
-from catalog_sync.project.config import find_config
+from catalog_sync.project.config import project_root
 from catalog_sync.project.workspace import Workspace, read_report
 
-_WORST_FIRST: tuple[Status, ...] = ("running", "failed", "partial", "done")
+_WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "done")
 
 
-def gather(start: Path, files: Sequence[Path]) -> Report:
+def gather(start: Path, files: Sequence[Path], validation_suffices: bool) -> Report:
     """A report that is missing is itself a failure to report."""
     reports = []
     wanted: Sequence[Path | None] = files
     for file in wanted or [None]:
         try:
-            reports.append(read_report(file or Workspace(find_config(start.resolve())[0]).path / "report.json"))
+            reports.append(read_report(file or Workspace(project_root(start)).path / "report.json"))
         except SyncError as error:
             message = f"{error} The job failed before `validate` left a report."
             reports.append(failed_report("setup", ConfigError("setup", message, "See the job's log.").problems))
+    for report in reports:
+        report.problems += _unfinished(report, validation_suffices)
     return _merged(reports)
+
+
+def _unfinished(report: Report, validation_suffices: bool) -> list[Problem]:
+    """A step that was killed, or never ran, recorded no error of its own."""
+    stage = next((name for name, status in report.stages.items() if status == "running"), None)
+    message = "The job was killed or cancelled during this stage."
+    if stage is None:
+        is_whole = "publish" in report.stages or (validation_suffices and "ingest" not in report.stages)
+        if is_whole or report.exit_code:
+            return []
+        stage = next((name for name in ("recipe", "ingest") if name not in report.stages), "publish")
+        message = "The job ended before this stage had run."
+    return [Problem("interrupted", message, "See the job's log.", exit_code=Exit.INTERRUPTED, stage=stage)]
 
 
 def _merged(reports: list[Report]) -> Report:
@@ -33,6 +48,7 @@ def _merged(reports: list[Report]) -> Report:
         whole.container_changes += report.container_changes
         whole.models_without_sidecar += report.models_without_sidecar
         for stage, status in report.stages.items():
-            whole.stages[stage] = min(status, whole.stages.get(stage, "done"), key=_WORST_FIRST.index)
+            both = ("failed" if status == "running" else status, whole.stages.get(stage, "done"))
+            whole.stages[stage] = min(both, key=_WORST_FIRST.index)
     whole.settle()
     return whole

@@ -85,6 +85,10 @@ class Report:
         for table in self.tables:
             table.outcome = _outcome(table, by_path[table.yml_path])
 
+    def own_tables(self) -> list[TableResult]:
+        """Those that the change or the command line selected."""
+        return [table for table in self.tables if table.reason != "catch-up"]
+
     def problems_by_path(self) -> defaultdict[str, list[Problem]]:
         by_path: defaultdict[str, list[Problem]] = defaultdict(list)
         for problem in self.problems:

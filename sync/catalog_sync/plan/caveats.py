@@ -95,7 +95,7 @@ def unresolved(target: Target, table: Table, stored: Aspects, answer: Found | Mi
 
 
 def _hint(target: Target, similar: str | None) -> str:
-    later = "`catalog-sync run --catch-up` publishes it once it is built."
+    later = "the next catch-up after it is built publishes it."
     if target.reason == "changed" and not target.sql_changed:
         guess = f"did you mean `{similar}`?" if similar else "check the spelling."
         return f"The SQL did not change, so this is likely a typo: {guess} If not, {later}"

@@ -97,10 +97,8 @@ def _decide(
     action: Action = ("replace" if edited else "add") if wanted.value else "clear"
     destructive = bool(edited) or (action == "clear" and hides_ingested)
     if destructive and policy.holds(wanted.value):
-        fix = "Check the list, then run again with --force."
-        draft.problems.append(
-            Problem("clear-held", f"The description of {subject} was not cleared.", fix, wanted.location, "warning")
-        )
+        message = f"The description of {subject} was not cleared: {excerpt(edited or ingested)}."
+        draft.problems.append(Problem("clear-held", message, "", wanted.location, "warning"))
         return None
 
     notes = ["the old text was not from Git"] if edited and policy.was_in_git(key, edited) is False else []

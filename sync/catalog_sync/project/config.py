@@ -1,6 +1,7 @@
 """Finds and reads `datasets.yml`."""
 
 import posixpath
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -51,6 +52,13 @@ def find_config(start: Path) -> tuple[Path, str]:
             break
     fix = "Create one that lists your directories under dags/sql, or try `catalog-sync init --example` in a new folder."
     raise ConfigError("config", "There is no datasets.yml at the repository's root or in .github/datahub/.", fix)
+
+
+def project_root(start: Path) -> Path:
+    """Where reports go, even if there is no project to be found."""
+    with suppress(ConfigError):
+        return find_config(start.resolve())[0]
+    return start
 
 
 def parse_config(root: Path, path: str, content: bytes) -> Config:

@@ -15,10 +15,10 @@ from catalog_sync.core.report import Report, TableResult
 from catalog_sync.render import words
 
 _UNFOLDED = 15  # changes or problems that a section shows without a click
-_PER_BLOCK = 20
+_BLOCK_BYTES = 2000  # a wide table is cut between blocks, not left out whole
 _CHARACTERS = 1500  # of one text
 _WIDTH = 100  # a code block scrolls instead of wrapping
-_RESERVE = 1000  # bytes for headings and the closing lines
+_RESERVE = 2500  # bytes for headings and the closing lines
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class _Block:
 
 def render(report: Report, label: str, run_url: str | None, most_bytes: int) -> str:
     title = f"Catalog {'plan' if report.mode == 'plan' else 'sync'}" + (f" {_code(label)}" if label else "")
-    parts = [f"### {title} for {_code(words.scope(report)[:300])}", f"**{words.summary(report)}**"]
+    scope = f" for {_code(words.scope(report)[:300])}" if report.scopes else ""
+    parts = [f"### {title}{scope}", f"**{words.summary(report)}**"]
     errors = [problem for problem in report.problems if problem.level == "error"]
     pending = [p for p in report.problems if p.level != "error" and p.rule.startswith("pending-")]
     others = [p for p in report.problems if p.level != "error" and not p.rule.startswith("pending-")]
@@ -52,7 +53,10 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int) -> 
             parts.append(_section(heading, shown, sum(block.items for block in blocks), may_fold))
             room -= _size(parts[-1])
     if report.mode == "plan" and report.models_without_sidecar:
-        parts.append(f"{count(len(report.models_without_sidecar), 'changed model')} without a sidecar.")
+        first = ", ".join(map(_code, report.models_without_sidecar[:3]))
+        parts.append(
+            f"{count(len(report.models_without_sidecar), 'changed model')} without a sidecar, such as {first}."
+        )
     if left_out:
         rest = " and ".join(count(number, noun) for noun, number in left_out.items())
         parts.append(f"**Not shown: {rest}.** `report.json` in the run's artifact has them all.")
@@ -85,11 +89,16 @@ def _section(heading: str, blocks: list[_Block], total: int, may_fold: bool) -> 
 def _changes(report: Report, destructive: bool) -> list[_Block]:
     blocks = []
     for table in words.changed_tables(report):
-        changes = [change for change in words.ordered(table.changes) if change.destructive == destructive]
-        for start in range(0, len(changes), _PER_BLOCK):
-            some = changes[start : start + _PER_BLOCK]
-            diff = _fenced("diff", "\n".join(line for change in some for line in _diff(change)))
-            blocks.append(_Block(diff if start else f"{_name(table)}\n{diff}", len(some), "change"))
+        groups: list[list[str]] = []
+        for change in words.ordered(table.changes):
+            if change.destructive == destructive:
+                if not groups or _size("".join(groups[-1])) > _BLOCK_BYTES:
+                    groups.append([])
+                groups[-1].append("\n".join(_diff(change)))
+        for index, diffs in enumerate(groups):
+            text = _fenced("diff", "\n".join(diffs))
+            noun = "destructive change" if destructive else "change"
+            blocks.append(_Block(text if index else f"{_name(table)}\n{text}", len(diffs), noun))
     return blocks
 
 

@@ -6,6 +6,7 @@ Text from users is escaped and goes only into code, since mrkdwn has no other wa
 from collections.abc import Iterator
 from itertools import islice
 
+from catalog_sync.core.change import Change
 from catalog_sync.core.problem import count
 from catalog_sync.core.report import Report, TableResult
 from catalog_sync.render import words
@@ -28,24 +29,29 @@ def family(subject: str, label: str, is_open: bool) -> str:
 
 
 def render(report: Report, start: str, run_url: str | None, is_open: bool) -> str:
-    failure = words.failure(report, is_open)
-    own = [table for table in report.tables if table.reason != "catch-up"]
+    errors, own = [problem for problem in report.problems if problem.level == "error"], report.own_tables()
     # An open pull request has one reply whatever happens. After the merge, a change of state is a new one.
-    lines = [start if is_open else f"{start} {'failed' if failure else 'done'}"]
-    if failure:
-        lines.append(f":x: Failed at *{escape(failure[0])}*\n{_block(words.clipped(failure[1], _CHARACTERS))}")
-    scope = _code(words.clipped(words.scope(report), 200))
-    lines.append(f"{words.summary(report)} {scope}" if is_open or not own else scope)
+    lines = [start if is_open else f"{start} {'failed' if errors else 'done'}"]
+    if errors:
+        error = f"{errors[0].location or ''} {errors[0].message} {errors[0].fix}".strip()
+        lines.append(f":x: Failed at *{escape(errors[0].stage)}*\n{_block(words.clipped(error, _CHARACTERS))}")
+    if report.scopes:
+        scope = _code(words.clipped(words.scope(report), 200))
+        lines.append(f"{words.summary(report)} {scope}" if is_open or not own else scope)
     closing = [*(_caught_up(report) if own else []), *([f"<{run_url}|The run>"] if run_url else [])]
 
+    changes = [(table, change) for table in words.changed_tables(report) for change in words.ordered(table.changes)]
     if is_open:
-        entries = [(_changes(report), sum(len(table.changes) for table in report.tables), _CHANGES, "change")]
         listed = [table for table in own if table.outcome in ("pending", "drift", "hidden", "held")]
     else:
-        entries = []
         listed = own or [table for table in report.tables if table.outcome != "unchanged"]
-    entries.append((_tables(report, listed), len(listed), _TABLES, "table"))
-    for items, total, most, noun in entries:
+        # Somebody may have edited the catalog since the plan, so what the merge took from them is said again.
+        changes = [(table, change) for table, change in changes if change.destructive and change.note]
+    entries = [
+        (_changes(changes), len(changes), _CHANGES, "change"),
+        (_tables(report, listed), len(listed), _TABLES, "table"),
+    ]
+    for items, total, most, noun in entries if is_open else entries[::-1]:
         shown = 0
         for item in islice(items, most):
             if _length([*lines, item, *closing]) > _ROOM:
@@ -61,13 +67,14 @@ def _length(lines: list[str]) -> int:
     return len("\n".join(lines).encode("utf-16-le")) // 2
 
 
-def _changes(report: Report) -> Iterator[str]:
-    pairs = [(table, change) for table in words.changed_tables(report) for change in words.ordered(table.changes)]
-    for table, change in sorted(pairs, key=lambda pair: not pair[1].destructive):
+def _changes(changes: list[tuple[TableResult, Change]]) -> Iterator[str]:
+    previous = None
+    for table, change in sorted(changes, key=lambda pair: (not pair[1].destructive, pair[1].stage == "ingest")):
         old, new = words.old_and_new(change, _CHARACTERS)
-        diff = "\n".join(f"{sign} {text}" for sign, text in (("-", old), ("+", new), ("#", change.note)) if text)
-        sign = ":warning: " if change.destructive else ""
-        yield f"{sign}{_name(table)} {_code(words.headline(change))}\n{_block(diff)}"
+        sides = (("-", old), ("+", new), ("#", change.note))
+        diff = "\n".join(f"{sign} {line}" for sign, text in sides for line in text.splitlines())
+        name, previous = "" if table is previous else f"{_name(table)}\n", table
+        yield f"{name}{':warning: ' if change.destructive else ''}{_code(words.headline(change))}\n{_block(diff)}"
 
 
 def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
@@ -78,7 +85,7 @@ def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
         reasons: dict[str, str] = {}
         for problem in sorted(problems[table.yml_path], key=lambda problem: problem.level != "error"):
             if problem.level != "notice":
-                reasons.setdefault(problem.rule, _code(words.clipped(problem.message, 150)))
+                reasons.setdefault(problem.rule, _code(words.clipped(f"{problem.message} {problem.fix}", 200)))
         said = list(reasons.values())[:2]
         yield f"{line}: {' '.join(said)}" if said and table.outcome != "changed" else line
 

@@ -68,7 +68,8 @@ def shown(value: object) -> str:
 
 
 def headline(change: Change) -> str:
-    return " ".join(printable(f"{what(change)} of {change.column}" if change.column else what(change)).split())
+    subject = change.column or ("the table" if change.kind == "description" else "")
+    return " ".join(printable(f"{what(change)} of {subject}" if subject else what(change)).split())
 
 
 def clipped(text: str, most: int) -> str:
@@ -86,21 +87,6 @@ def old_and_new(change: Change, most: int) -> tuple[str, str]:
     return clipped(old, most), clipped(new, most)
 
 
-def failure(report: Report, is_open: bool) -> tuple[str, str] | None:
-    """The stage and the error. On an open pull request, validation alone is a whole job."""
-    if errors := [problem for problem in report.problems if problem.level == "error"]:
-        place = f"{errors[0].location}: " if errors[0].location else ""
-        more = f" ({count(len(errors) - 1, 'more error')})" if errors[1:] else ""
-        return errors[0].stage, f"{place}{errors[0].message} {errors[0].fix}".strip() + more
-    if stage := next((name for name, status in report.stages.items() if status == "running"), None):
-        return stage, "The job was killed or cancelled during this stage."
-    unfinished = "publish" not in report.stages or any(table.outcome == "unfinished" for table in report.tables)
-    if unfinished and not (is_open and "ingest" not in report.stages):
-        stage = next((name for name in ("recipe", "ingest") if name not in report.stages), "publish")
-        return stage, "The job ended before this stage had run."
-    return None
-
-
 def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
     """One cause that hit many places is said once. Errors come last, nearest the prompt."""
     groups: defaultdict[Problem, list[Problem]] = defaultdict(list)
@@ -111,13 +97,11 @@ def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
 
 def summary(report: Report) -> str:
     errors = sum(problem.level == "error" for problem in report.problems)
-    stage, status = next(reversed(report.stages.items()))
+    stage = next(reversed(report.stages))
     changes = sum(len(table.changes) for table in report.tables) + len(report.container_changes)
-    if "running" in report.stages.values() and not errors:
-        return "The run did not finish."
     if not report.stages.keys() & {"ingest", "publish"}:
-        if status != "done":
-            return f"{stage.capitalize()} failed with {count(errors, 'error')}. Nothing was written."
+        if errors:
+            return f"Failed with {count(errors, 'error')}." + " Nothing was written." * ("validate" in report.stages)
         valid = count(sum(table.outcome != "skipped" for table in report.tables), "sidecar")
         if stage == "recipe":
             return f"Rendered .catalog-sync/recipe.yml for {valid}." if report.tables else "No targets, so no recipe."

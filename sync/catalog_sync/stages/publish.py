@@ -21,6 +21,7 @@ class Guards:
     force: bool = False
     fail_on_pending: bool = False
     expire_pending: bool = False  # fail on a name that has waited for over `pending_days`
+    preview_clears: bool = False  # a pull request cannot say --force, so its plan shows them all, with a warning
 
 
 def publish(run: Run, guards: Guards) -> None:
@@ -40,21 +41,26 @@ def publish(run: Run, guards: Guards) -> None:
             message = "`ingest` has not run, so names are resolved against the schemas that the catalog already has."
             run.add(Problem("stage-order", message, level="notice"))
 
-        hold_clears = not guards.force and _too_many_clears(run, publications)
+        hold_clears = not guards.force and _holds_clears(run, publications, guards)
         for publication in publications:
             publication.execute(hold_clears)
 
 
-def _too_many_clears(run: Run, publications: list["_Publication"]) -> bool:
+def _holds_clears(run: Run, publications: list["_Publication"], guards: Guards) -> bool:
     limit = run.context.config.max_clears
     tables = (item.table for publication in publications for item in publication.items.values())
     if sum(not text.value for table in tables for text in table.descriptions().values()) <= limit:
         return False
     clears = sum(publication.count_clears() for publication in publications)
-    if clears > limit:
-        message = f"This run would clear {clears:,} descriptions, and `max_clears` is {limit}. They were held back."
-        run.add(Problem("too-many-clears", message, "Everything else goes ahead. If they are meant, add --force."))
-    return clears > limit
+    if clears <= limit:
+        return False
+    message = f"This would clear {count(clears, 'description')}, and `max_clears` is {limit}."
+    fix = "If they are meant, run these sidecars with --force: in the action, by hand with `force` and `paths`."
+    if guards.preview_clears:
+        run.add(Problem("too-many-clears", f"{message} The merge will hold them back.", fix, level="warning"))
+        return False
+    run.add(Problem("too-many-clears", f"{message} They were held back, and the rest goes ahead.", fix))
+    return True
 
 
 class _Publication:
