@@ -7,7 +7,11 @@ READY := .venv/.installed
 demo: $(READY)
 	$(BIN)/catalog-sync run --local
 	@echo
+	$(BIN)/catalog-sync show fact_orders --local
+	@echo
 	$(BIN)/catalog-sync show fact_events --local
+	@echo
+	$(BIN)/catalog-sync coverage --local
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto --maxprocesses 4

@@ -18,6 +18,7 @@ MODELS = {
     "dw1/fact_orders": ("analytics", ["stg_orders"]),
     "dw1/dim_customers": ("analytics", ["stg_customers", "fact_orders"]),
     "dw2/daily_revenue": ("reporting", ["fact_orders"]),
+    "dw2/sales_by_day": ("reporting", ["daily_revenue"]),
     "dw2/active_customers": ("reporting", ["dim_customers"]),
 }
 

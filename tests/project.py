@@ -88,11 +88,17 @@ class Project:
         block = {"dataset_id": dataset, "name": table, **_described(description), **more}
         sidecar = {"version": 1, "table": {"project_id": project[0], **block} if project else block}
         if columns:
-            sidecar["columns"] = [{"name": column, **_described(text)} for column, text in columns.items()]
+            sidecar["columns"] = [
+                {"name": column, **(text if isinstance(text, dict) else _described(text))}
+                for column, text in columns.items()
+            ]
         stem = f"dags/sql/{at or f'dw1/{table}'}"
         if sql:
             self.write(f"{stem}.sql", sql)
         return self.write(f"{stem}.yml", yaml.dump(sidecar, Dumper=yaml.CSafeDumper, sort_keys=False).encode())
+
+    def config(self, **settings):
+        self.write("datasets.yml", yaml.safe_dump({"directories": ["dw1"], **settings}))
 
     def template(self, sink=None, **config):
         recipe = yaml.safe_load((CHECKOUT / TEMPLATE).read_text())

@@ -69,7 +69,7 @@ def test_no_comment_until_a_model_is_touched_and_none_left_standing(project, act
 
     project.write("dags/sql/dw1/orders.sql", "SELECT 2")
     (hint,) = actions.pull_request(12).commands
-    assert hint.startswith("::notice title=stale-sidecar,file=dags/sql/dw1/orders.sql")
+    assert hint.startswith("::warning title=stale-sidecar,file=dags/sql/dw1/orders.sql")
     assert "SQL changed, and its sidecar did not" in github.ours(12)[0]
 
     project.write("dags/sql/dw1/orders.sql", "SELECT 1")

@@ -25,8 +25,14 @@ def examples(text):
 def test_sidecar_and_configuration_examples_are_valid():
     sidecars = [block for file in PAGES for block in examples(file.read_text()) if block.startswith("version:")]
     assert sidecars and not any(check_sidecar("example.yml", block.encode())[1] for block in sidecars)
-    configs = [parse_config(CHECKOUT, "datasets.yml", block.encode()) for block in examples(page("configuration.md"))]
-    assert [len(config.directories) for config in configs] == [2, 2]
+    settings = [
+        block
+        for file in PAGES
+        for block in examples(file.read_text())
+        if re.search("^directories:|^- dw1", block, re.MULTILINE)
+    ]
+    configs = [parse_config(CHECKOUT, "datasets.yml", block.encode()) for block in settings]
+    assert len(configs) == 5
 
 
 def test_every_command_and_option_is_documented_and_in_the_help(project):

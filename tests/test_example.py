@@ -33,8 +33,13 @@ def test_run_again_edit_and_run(example):
     assert (columns["payload.items.sku"]["source"], columns["debug_label"]["description"]) == ("edited", "")
     assert example.cli("show", "active_customers", "--local").json["table"]["type"] == "View"
 
+    orders = example.cli("show", "fact_orders", "--local").json
+    assert orders["table"]["tags"] == ["urn:li:tag:reviewed", "urn:li:tag:certified"]
+    assert orders["details"].keys() == {"owners", "links", "domain", "properties"}
+    assert example.cli("show", "sales_by_day", "--local").json["details"]["deprecated"][0] == "Use daily_revenue."
+
     journal = example.journal()
-    assert example.text("run", "--local").stdout.endswith("No changes. Tables: 7 unchanged.\n")
+    assert example.text("run", "--local").stdout.endswith("No changes. Tables: 8 unchanged.\n")
     assert example.journal() == journal
 
     edit(example, "dags/sql/dw2/daily_revenue.sql", "AS orders,", "AS orders, MAX(amount) AS largest,")
@@ -61,8 +66,8 @@ def test_a_run_begun_locally_stays_local(example, gms):
 def test_a_model_that_does_not_build_fails_alone(example, sql):
     example.write("dags/sql/dw2/daily_revenue.sql", sql)
     result = example.cli("run", "--local", expect=3)
-    assert "dags/sql/dw2/daily_revenue.sql" in result.problem("warehouse-refused")["message"]
-    assert list(result.outcomes.values()).count("changed") == 6
+    assert "dags/sql/dw2/daily_revenue.sql" in result.json["problems"][0]["message"]
+    assert list(result.outcomes.values()).count("changed") == 6  # sales_by_day reads it
 
 
 def test_the_embedded_catalog_refuses_a_stale_write(tmp_path):
@@ -78,9 +83,9 @@ def test_the_embedded_catalog_refuses_a_stale_write(tmp_path):
 
 
 def test_init_overwrites_nothing(example):
-    edit(example, "datasets.yml", "- dw2", "")
+    edit(example, "datasets.yml", "path: dw2", "path: dw3")
     assert example.text("init", "--example").code == 2
-    assert "- dw2" not in (example.root / "datasets.yml").read_text()
+    assert "path: dw3" in (example.root / "datasets.yml").read_text()
 
 
 def test_a_wheel_built_through_the_sdist_runs_outside_the_checkout(tmp_path):
@@ -98,4 +103,4 @@ def test_a_wheel_built_through_the_sdist_runs_outside_the_checkout(tmp_path):
 
     assert python("-c", "import catalog_sync; print(catalog_sync.__file__)").startswith(str(tmp_path))
     python("-m", "catalog_sync", "init", "--example")
-    assert python("-m", "catalog_sync", "run", "--local").endswith("Tables: 7 changed.\n")
+    assert python("-m", "catalog_sync", "run", "--local").endswith("Tables: 8 changed.\n")

@@ -36,6 +36,8 @@ NO_IO = {
     "re",
     "rich",
     "types",
+    "contextlib",
+    "math",
     "datetime",
     "itertools",
     "textwrap",

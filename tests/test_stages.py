@@ -67,7 +67,7 @@ def test_plan_writes_nothing_and_foretells_the_run(project, gms, bigquery, order
     assert (gms.aspects, project.journal(), any(map(is_write, gms.requests))) == (before, journal, False)
     done = project.cli("run").json
     assert (planned["mode"], done["mode"]) == ("plan", "run")
-    assert (planned["tables"], planned["container_changes"]) == (done["tables"], done["container_changes"])
+    assert (planned["tables"], planned["other_changes"]) == (done["tables"], done["other_changes"])
 
 
 def test_the_plan_shows_losses_first_and_text_as_text(project, gms, orders, two):

@@ -6,18 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from catalog_sync.catalog.journal import Journaled
 from catalog_sync.catalog.overlay import Overlay
 from catalog_sync.catalog.store import Store
 from catalog_sync.context import Context
-from catalog_sync.core.change import Change
-from catalog_sync.core.problem import EXPECTED, ConfigError, Location, Problem, SyncError, problems_of
+from catalog_sync.core.change import Change, Json
+from catalog_sync.core.problem import EXPECTED, ConfigError, Exit, Location, Problem, SyncError, count, problems_of
 from catalog_sync.core.report import Mode, Report, Scope, Status, TableResult, new_run_id
 from catalog_sync.core.table import Table, Target
+from catalog_sync.project.baseline import baseline_path, load_baseline, save_baseline
 from catalog_sync.project.files import read_file
 from catalog_sync.project.sidecar import check_sidecar
 from catalog_sync.project.workspace import START_OVER
+from catalog_sync.rules.ratchet import Ratchet
 
 
 @dataclass
@@ -32,15 +35,16 @@ def digest(content: bytes) -> str:
 
 
 class Run:
-    def __init__(self, context: Context, report: Report) -> None:
+    def __init__(self, context: Context, report: Report, update_baseline: bool = False) -> None:
+        self._update_baseline = update_baseline
         self.context, self.report = context, report
         self.items: list[Item] | None = None
         self._stage = ""
         self._stores: dict[Store, Store] = {}
 
     @classmethod
-    def start(cls, context: Context, mode: Mode = "run") -> "Run":
-        return cls(context, Report(new_run_id(), mode, context.local))
+    def start(cls, context: Context, mode: Mode = "run", update_baseline: bool = False) -> "Run":
+        return cls(context, Report(new_run_id(), mode, context.local), update_baseline)
 
     @classmethod
     def resume(cls, context: Context) -> "Run":
@@ -90,6 +94,28 @@ class Run:
                 )
             self.report.problems.append(replace(problem, message=redact(problem.message), stage=self._stage))
 
+    @cached_property
+    def ratchet(self) -> Ratchet:
+        path = baseline_path(self.context.config_path)
+        return Ratchet(load_baseline(self.context.root, path), path, self._update_baseline)
+
+    def save_baseline(self) -> None:
+        """Only after a clean run: one that failed has not seen every violation."""
+        if self._update_baseline and self.report.exit_code == Exit.DONE:
+            save_baseline(self.context.root, self.ratchet.path, self.ratchet.baseline)
+            entries = sum(len(columns) for tables in self.ratchet.baseline.values() for columns in tables.values())
+            self.add(
+                Problem(
+                    "baseline-updated",
+                    f"{self.ratchet.path} lists {count(entries, 'violation')}.",
+                    "Commit it.",
+                    level="notice",
+                )
+            )
+
+    def events(self) -> list[Json]:
+        return [event for store in self._stores.values() if isinstance(store, Overlay) for event in store.events()]
+
     def stamped(self, changes: list[Change]) -> list[Change]:
         return [replace(change, stage=self._stage) for change in changes]
 
@@ -127,7 +153,9 @@ class Run:
 
     def _reload(self, target: Target) -> Table:
         content = read_file(self.context.root, target.yml_path)
-        table, _ = check_sidecar(target.yml_path, content)
+        table, _ = check_sidecar(
+            target.yml_path, content, self.context.config.directory_of_model(target.yml_path).defaults
+        )
         if table is None or digest(content) != target.yml_sha256:
             raise SyncError(
                 "stage-order", "This changed after it was validated.", START_OVER, Location(target.yml_path)

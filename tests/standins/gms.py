@@ -13,6 +13,15 @@ from standins.http import Reply, Service
 
 TOKEN = "gms-token-0123456789"
 FIELD_LISTS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
+SEARCH_TYPES = {"DATASET": "dataset", "TAG": "tag", "GLOSSARY_TERM": "glossaryTerm", "DOMAIN": "domain"}
+SEARCH_TYPES |= {"CORP_GROUP": "corpGroup", "CORP_USER": "corpuser", "STRUCTURED_PROPERTY": "structuredProperty"}
+SEARCH_TYPES |= {"CUSTOM_OWNERSHIP_TYPE": "ownershipType"}
+
+
+def without(key, value):
+    if isinstance(value, dict):
+        return {name: without(key, item) for name, item in value.items() if name != key}
+    return [without(key, item) for item in value] if isinstance(value, list) else value
 
 
 def is_write(request):
@@ -36,6 +45,7 @@ class Gms(Service):
         self.read_only = set()  # URNs that a policy protects
         self.dropped = set()  # URNs whose proposals are logged and dropped
         self.checks_models = True
+        self.attribution = "kept"  # a server from before the field has it "trimmed" or "refused"
         self._lock = threading.RLock()
         self.put("urn:li:dataPlatform:bigquery", "dataPlatformInfo", {"name": "bigquery", "type": "RELATIONAL_DB"})
 
@@ -43,6 +53,13 @@ class Gms(Service):
         """An unconditional write, as the UI makes."""
         with self._lock:
             key = urn, name
+            if name == "domains":
+                value = {**value, "domainAssociations": [{"domain": domain} for domain in value["domains"]]}
+            if name == "ownership":
+                value = {
+                    **value,
+                    "ownerTypes": {owner.get("typeUrn", ""): [owner["owner"]] for owner in value["owners"]},
+                }
             if self.aspects.get(key) != value:
                 self.versions[key] = (self.versions[key] or 1) + 1 if key in self.aspects else 1
                 self.aspects[key] = deepcopy(value)
@@ -119,16 +136,24 @@ class Gms(Service):
         return Reply(200, entities)
 
     def _search(self, body):
-        if 'field: "container"' not in body["query"]:
-            return Reply(200, {"errors": [{"message": "The stand-in answers only a search by container"}]})
+        wanted = body["variables"]["input"]
+        (kind,) = wanted["types"]
+        if kind not in SEARCH_TYPES:
+            return Reply(200, {"errors": [{"message": f"No value found for name '{kind}' in enum EntityType"}]})
+        filters = [rule["values"] for group in wanted.get("orFilters", []) for rule in group["and"]]
+        words = wanted["query"].strip('"*').lower()
         urns = sorted(
-            urn
-            for urn in self.datasets()
-            if self.aspects.get((urn, "container"), {}).get("container") in body["variables"]["containers"]
-            and not self.aspects.get((urn, "status"), {}).get("removed")
+            {
+                urn
+                for (urn, _), value in self.aspects.items()
+                if urn.startswith(f"urn:li:{SEARCH_TYPES[kind]}:")
+                and (not words or words in f"{urn} {value}".lower())
+                and all(self.aspects.get((urn, "container"), {}).get("container") in values for values in filters)
+                and not self.aspects.get((urn, "status"), {}).get("removed")
+            }
         )
-        start = int(body["variables"].get("scrollId") or 0)
-        end = start + int(re.search(r"count: (\d+)", body["query"])[1])
+        start = int(wanted.get("scrollId") or 0)
+        end = start + wanted["count"]
         results = [{"entity": {"urn": urn}} for urn in urns[start:end]]
         page = {"nextScrollId": str(end) if urns[end:] else None, "searchResults": results}
         return Reply(200, {"data": {"scrollAcrossEntities": page}})
@@ -149,6 +174,7 @@ class Gms(Service):
                 if body.get("async") == "true":
                     continue  # the consumer skips it, long after the reply
                 return refusal(422, f"Failed to validate MCP due to: {fault}")
+            value = without("attribution", value) if self.attribution == "trimmed" else value
             accepted.append(((urn, proposal["aspectName"]), value))
         for key, value in accepted:
             self.written.append(key)
@@ -169,9 +195,34 @@ class Gms(Service):
         paths = [field.get("fieldPath") for field in value.get(FIELD_LISTS.get(key[1]), [])]
         if not all(paths) or len(set(paths)) < len(paths):
             return "duplicated or empty field paths"
+        if self.attribution == "refused" and without("attribution", value) != value:
+            return "ERROR :: /0/attribution :: unrecognized field found but not allowed"
+        if fault := self._domain_fault(key, value) or self._property_fault(key, value):
+            return fault
         try:
             if self.checks_models and not ASPECT_MAP[key[1]].from_obj(post_json_transform(value)).validate():
                 return f"{key[1]} does not fit its model"
         except Exception as error:
             return f"{key[1]} does not fit its model: {error}"
+        return None
+
+    def _domain_fault(self, key, value):
+        associations = value.get("domainAssociations")
+        is_changed = key[1] == "domains" and associations != self.aspects.get(key, {}).get("domainAssociations")
+        if is_changed and associations is not None and [one["domain"] for one in associations] != value["domains"]:
+            return "domains and domainAssociations disagree"
+        return None
+
+    def _property_fault(self, key, value):
+        assigned = value["properties"] if key[1] == "structuredProperties" else []
+        if len({one["propertyUrn"] for one in assigned}) < len(assigned):
+            return "a property is listed twice"
+        for one in assigned:
+            definition = self.aspects.get((one["propertyUrn"], "propertyDefinition"))
+            if not definition:
+                return f"no definition for {one['propertyUrn']}"
+            allowed = [entry["value"] for entry in definition.get("allowedValues", [])]
+            member = "double" if definition["valueType"].endswith("number") else "string"
+            if any(member not in item or (allowed and item not in allowed) for item in one["values"]):
+                return f"{one['values']} does not fit {one['propertyUrn']}"
         return None

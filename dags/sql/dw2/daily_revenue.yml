@@ -1,6 +1,5 @@
 version: 1
 table:
-  dataset_id: reporting
   name: daily_revenue
   description: Revenue by day. Days without an order have no row.
 columns:

@@ -1,6 +1,5 @@
 version: 1
 table:
-  dataset_id: staging
   name: stg_customers
   description: The shop's customers, with email addresses and countries normalised.
 columns:

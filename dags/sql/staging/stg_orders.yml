@@ -1,6 +1,5 @@
 version: 1
 table:
-  dataset_id: staging
   name: stg_orders
   description: The shop's orders, cancelled ones included.
 columns:

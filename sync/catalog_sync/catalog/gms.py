@@ -1,23 +1,21 @@
 """A DataHub server as a store."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from catalog_sync.catalog.connection import Connection, Dropped
-from catalog_sync.catalog.store import Refused, entity_type
+from catalog_sync.catalog.store import SEARCH_LIMIT, Refused, entity_type
 from catalog_sync.core.change import Json, Stored, Write
 from catalog_sync.core.problem import ServiceError
 
 _MAX_BYTES = 15 * 1024 * 1024  # the server takes 16,000,000
 _MOST_DROPPED = 10  # enough to halve a batch down to one table; past that, the fault is the server's
-_SEARCH = """query tablesIn($containers: [String!], $scrollId: String) {
-  scrollAcrossEntities(input: {
-    types: [DATASET], query: "*", count: 2000, scrollId: $scrollId,
-    orFilters: [{and: [{field: "container", values: $containers}]}],
-    searchFlags: {skipHighlighting: true, skipAggregates: true}
-  }) { nextScrollId searchResults { entity { urn } } }
+_SEARCH = """query search($input: ScrollAcrossEntitiesInput!) {
+  scrollAcrossEntities(input: $input) { nextScrollId searchResults { entity { urn } } }
 }"""
+_SEARCH_TYPES = {"corpuser": "CORP_USER", "ownershipType": "CUSTOM_OWNERSHIP_TYPE"}
 
 
 def _read_path(kind: str) -> str:
@@ -84,16 +82,25 @@ class Gms:
             "headers": {"If-Version-Match": (write.old.version or "1") if write.old else "-1"},
         }
 
-    def tables_in(self, containers: Sequence[str]) -> list[str]:
+    def search(self, kind: str, query: str = "*", containers: Sequence[str] = ()) -> list[str]:
         urns: list[str] = []
-        variables: Json = {"containers": list(containers), "scrollId": None}
+        wanted: Json = {
+            "types": [_SEARCH_TYPES.get(kind) or re.sub("(?=[A-Z])", "_", kind).upper()],
+            "query": query,
+            "count": SEARCH_LIMIT,
+            "searchFlags": {"skipHighlighting": True, "skipAggregates": True},
+        }
+        if containers:
+            wanted["orFilters"] = [{"and": [{"field": "container", "values": list(containers)}]}]
         while True:
-            answer: Any = self._connection.post("/api/graphql", json.dumps({"query": _SEARCH, "variables": variables}))
+            body = json.dumps({"query": _SEARCH, "variables": {"input": wanted}})
+            answer: Any = self._connection.post("/api/graphql", body)
             try:
                 page = answer["data"]["scrollAcrossEntities"]
                 urns += [result["entity"]["urn"] for result in page["searchResults"]]
             except (KeyError, TypeError):
                 raise Refused("catalog-refused", f"DataHub's search failed: {str(answer)[:300]}") from None
-            if not page["searchResults"] or page.get("nextScrollId") in (None, variables["scrollId"]):
+            is_last = not page["searchResults"] or page.get("nextScrollId") in (None, wanted.get("scrollId"))
+            if is_last or (not containers and len(urns) >= SEARCH_LIMIT):
                 return urns
-            variables["scrollId"] = page["nextScrollId"]
+            wanted["scrollId"] = page["nextScrollId"]

@@ -17,7 +17,7 @@ class Journaled:
         self._real, self._file, self._catalog = real, file, catalog
         self._seen: set[int] = set()
         self.read = real.read
-        self.tables_in = real.tables_in
+        self.search = real.search
         self.require_versions = real.require_versions
 
     def write(self, writes: Sequence[Write]) -> None:

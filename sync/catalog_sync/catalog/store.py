@@ -6,6 +6,8 @@ from typing import Protocol
 from catalog_sync.core.change import Stored, Write
 from catalog_sync.core.problem import ServiceError
 
+SEARCH_LIMIT = 2000
+
 
 class Refused(ServiceError):
     """The catalog turned this request down. It may take a part of it."""
@@ -27,8 +29,11 @@ class Store(Protocol):
     def require_versions(self) -> None:
         """Raises if writes could not be made conditional."""
 
-    def tables_in(self, containers: Sequence[str]) -> list[str]:
-        """The URNs of at least the datasets in these containers. The answer may lag behind writes."""
+    def search(self, kind: str, query: str = "*", containers: Sequence[str] = ()) -> list[str]:
+        """URNs of one entity type, perhaps more than match, and lagging behind writes.
+
+        Unless `containers` narrow it, it may stop at `SEARCH_LIMIT`.
+        """
 
 
 def entity_type(urn: str) -> str:

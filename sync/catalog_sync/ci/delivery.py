@@ -44,7 +44,7 @@ class Delivery:
             text = markdown.render(self._report, self._label, run_url(), _COMMENT_BYTES)
             report = self._report
             touches_models = "validate" in report.stages and bool(
-                report.tables or report.models_without_sidecar or report.problems
+                report.tables or report.other_changes or report.models_without_sidecar or report.problems
             )
             github.keep_comment(self._pull, marker, text, create=touches_models)
 
@@ -61,7 +61,7 @@ class Delivery:
 
     def _speak(self, channel: Channel) -> None:
         report, failed, own = self._report, self._report.exit_code != 0, self._report.own_tables()
-        concerns_pull = bool(own) or (failed and not report.tables)
+        concerns_pull = bool(own or (report.other_changes and self._is_open)) or (failed and not report.tables)
         pull = self._pull
         if pull is None and concerns_pull and self._event.name == "push":
             pull = github.merged_pull_request(self._event)
@@ -98,7 +98,7 @@ class Delivery:
 
 def _news(report: Report) -> str | None:
     """What tells this message from earlier ones. The same drift is news once, and the same failure once a day."""
-    if report.own_tables() or any(table.changes for table in report.tables):
+    if report.own_tables() or report.other_changes or any(table.changes for table in report.tables):
         return report.run_id
     standing = sorted(
         (problem.subject or str(problem.location), problem.message, str(date.today()) * (problem.level == "error"))

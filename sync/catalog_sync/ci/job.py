@@ -9,6 +9,7 @@ from typing import Literal
 from catalog_sync.ci.checkout import Checkout
 from catalog_sync.ci.event import Event, environment, is_rerun
 from catalog_sync.ci.github import is_current
+from catalog_sync.commands.coverage import movement
 from catalog_sync.commands.sync import sync
 from catalog_sync.context import Context
 from catalog_sync.core.problem import ConfigError, Problem, SyncError
@@ -25,6 +26,7 @@ class Job:
     selector: Selector
     notice: Problem | None = None
     converse: bool = True  # whether it may comment and post
+    measures_coverage: bool = False
     is_routine: bool = False  # scheduled or manual
 
 
@@ -63,7 +65,9 @@ def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str
         return _offline(selector, "GitHub gives pull requests from forks and Dependabot no secrets")
     if is_rerun() and (pull := event.pull_request) and not is_current(pull, event.get("pull_request", "head", "sha")):
         return _offline(selector, "the pull request has moved on since this job first ran")
-    return _unless_elsewhere(Job("run" if publish_on == "pull-request" else "plan", selector), target, branch)
+    return _unless_elsewhere(
+        Job("run" if publish_on == "pull-request" else "plan", selector, measures_coverage=True), target, branch
+    )
 
 
 def _unless_elsewhere(job: Job, target: str, branch: str) -> Job:
@@ -97,7 +101,13 @@ def perform(context: Context, job: Job, guards: Guards) -> Report:
     else:
         _require_environment(context)
         guards = replace(guards, expire_pending=job.is_routine, preview_clears=job.verb == "plan")
-        report = sync(context, job.selector, job.verb, guards)
+        run = Run.start(context, job.verb)
+        report = sync(run, job.selector, guards)
+        if job.measures_coverage and report.stages.get("publish") in ("done", "partial"):
+            try:
+                report.coverage = movement(run)
+            except SyncError as error:
+                run.add(replace(error.problem, level="warning", message=f"Coverage was not measured. {error}"))
     if job.notice:
         report.problems.append(job.notice)
     return report

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from catalog_sync.core.coverage import MEASURES
+
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
     from catalog_sync.core.report import Mode
@@ -15,7 +17,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _SECTIONS = {
     "Sync": ("plan", "run"),
     "Stages": ("validate", "recipe", "ingest", "publish"),
-    "Read": ("show",),
+    "Read": ("show", "coverage"),
     "Set up": ("init", "schema"),
     "CI": ("notify", "ci"),
 }
@@ -49,6 +51,7 @@ _guards = _options(
     click.option("--force", is_flag=True, help="Clear descriptions even past max_clears."),
     click.option("--fail-on-pending", is_flag=True, help="Exit 1 if a table or column is not built yet."),
 )
+_update_baseline = click.option("--update-baseline", is_flag=True, help="List today's violations as the excused ones.")
 _pr_url = click.option("--pr-url", metavar="URL", help="The pull request, when GitHub's event does not name it.")
 _look = _options(
     click.option(
@@ -56,7 +59,8 @@ _look = _options(
     ),
     click.option("--verbose", "-v", is_flag=True, help="Show every change, and the SDK's log."),
 )
-_common = _options(click.option("--local", is_flag=True, help="Use the embedded warehouse and catalog."), _look)
+_local = click.option("--local", is_flag=True, help="Use the embedded warehouse and catalog.")
+_common = _options(_local, _look)
 
 
 def _output(output_format: str = "text", verbose: bool = False) -> "Output":
@@ -80,18 +84,26 @@ def _sync(
     fail_on_pending: bool,
     local: bool,
     pr_url: str | None = None,
+    events: Path | None = None,
+    update_baseline: bool = False,
     **look: Any,
 ) -> None:
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
     from catalog_sync.commands.sync import sync
+    from catalog_sync.core.codec import to_json
+    from catalog_sync.project.files import write_atomically
     from catalog_sync.project.selection import Selector
+    from catalog_sync.run import Run
     from catalog_sync.stages.publish import Guards
 
     output = _output(**look)
     with output.failures(), output.project(local) as context:
         event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
-        report = sync(context, Selector(paths, base, catch_up), mode, Guards(force, fail_on_pending))
+        started = Run.start(context, mode, update_baseline)
+        report = sync(started, Selector(paths, base, catch_up), Guards(force, fail_on_pending))
+        if events:  # half a plan must not be delivered as a whole one
+            write_atomically(events, to_json([] if report.exit_code else started.events()) + "\n")
         if mode == "run":
             Delivery(report, event, pull).to_slack()
             context.workspace.save_report(report)
@@ -99,7 +111,10 @@ def _sync(
 
 
 @main.command()
-@_options(_selectors, _guards, _common)
+@click.option(
+    "--events", type=click.Path(dir_okay=False, path_type=Path), help="Write the planned aspects to this file."
+)
+@_options(_selectors, _guards, _update_baseline, _common)
 def plan(**options: Any) -> None:
     """Show what `run` would change, and change nothing.
 
@@ -120,8 +135,10 @@ def run(**options: Any) -> None:
 
 
 @main.command()
-@_options(_selectors, _common)
-def validate(paths: tuple[Path, ...], base: str | None, catch_up: bool, local: bool, **look: Any) -> None:
+@_options(_selectors, _update_baseline, _common)
+def validate(
+    paths: tuple[Path, ...], base: str | None, catch_up: bool, update_baseline: bool, local: bool, **look: Any
+) -> None:
     """Check the sidecars, offline, and start a run.
 
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
@@ -132,8 +149,9 @@ def validate(paths: tuple[Path, ...], base: str | None, catch_up: bool, local: b
 
     output = _output(**look)
     with output.failures(), output.project(local) as context:
-        started = Run.start(context)
+        started = Run.start(context, update_baseline=update_baseline)
         validate(started, Selector(paths, base, catch_up))
+        started.save_baseline()
     output.report(started.report)
 
 
@@ -189,6 +207,34 @@ def show(table: str, local: bool, **look: Any) -> None:
     with output.failures(), output.project(local) as context:
         view = show(context, table)
     output.result(view, render_view(view))
+
+
+@main.command()
+@click.option(
+    "--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is below this."
+)
+@click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under judges.")
+@click.option(
+    "--format", "output_format", type=click.Choice(["text", "json", "markdown"]), default="text", help="What to print."
+)
+@_local
+def coverage(fail_under: float | None, measure: str, output_format: str, local: bool) -> None:
+    """Measure how much of each directory is documented."""
+    from catalog_sync.commands.coverage import coverage
+    from catalog_sync.render import markdown
+    from catalog_sync.render.coverage import render_coverage
+
+    output = _output(output_format)
+    with output.failures(), output.project(local) as context:
+        measured = coverage(context)
+    if output_format == "markdown":
+        click.echo(markdown.render_coverage(measured))
+    else:
+        output.result(measured, render_coverage(measured))
+    share = measured.total.percent(measure) or 0
+    if fail_under is not None and share < fail_under:
+        click.echo(f"Coverage of {measure} is {int(share * 10) / 10:g}%, under {fail_under:g}%.", err=True)
+        raise SystemExit(1)
 
 
 @main.command()

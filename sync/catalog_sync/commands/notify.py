@@ -45,7 +45,8 @@ def _merged(reports: list[Report]) -> Report:
         whole.scopes = sorted({*whole.scopes, *report.scopes})
         whole.tables += report.tables
         whole.problems += report.problems
-        whole.container_changes += report.container_changes
+        whole.coverage += report.coverage
+        whole.other_changes += report.other_changes
         whole.models_without_sidecar += report.models_without_sidecar
         for stage, status in report.stages.items():
             both = ("failed" if status == "running" else status, whole.stages.get(stage, "done"))

@@ -34,7 +34,9 @@ def _sidecars(context: Context) -> Iterator[tuple[str, Table, TableName]]:
     for model in discover(context.root, context.config):
         platform = context.named_platform(model.directory.template)
         with suppress(SyncError):
-            if model.yml_path and (table := peek_sidecar(model.path, read_file(context.root, model.path))):
+            if model.yml_path and (
+                table := peek_sidecar(model.path, read_file(context.root, model.path), model.directory.defaults)
+            ):
                 yield model.directory.template, table, platform.name(table)
 
 

@@ -1,7 +1,6 @@
 """`run` and `plan`: the four stages in one process."""
 
-from catalog_sync.context import Context
-from catalog_sync.core.report import Mode, Report
+from catalog_sync.core.report import Report
 from catalog_sync.project.selection import Selector
 from catalog_sync.run import Run
 from catalog_sync.stages.ingest import ingest
@@ -10,11 +9,11 @@ from catalog_sync.stages.recipe import recipe
 from catalog_sync.stages.validate import validate
 
 
-def sync(context: Context, selector: Selector, mode: Mode, guards: Guards) -> Report:
-    run = Run.start(context, mode)
+def sync(run: Run, selector: Selector, guards: Guards) -> Report:
     validate(run, selector)
     for stage in (recipe, ingest, lambda run: publish(run, guards)):
         if "failed" in run.report.stages.values():
             break
         stage(run)
+    run.save_baseline()
     return run.report

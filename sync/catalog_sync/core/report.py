@@ -7,6 +7,7 @@ from typing import Literal
 from uuid import uuid4
 
 from catalog_sync.core.change import Change
+from catalog_sync.core.coverage import Movement
 from catalog_sync.core.problem import Exit, Problem
 from catalog_sync.core.table import Reason
 
@@ -60,7 +61,8 @@ class Report:
     stages: dict[str, Status] = field(default_factory=dict)
     models_without_sidecar: list[str] = field(default_factory=list)
     tables: list[TableResult] = field(default_factory=list)
-    container_changes: list[Change] = field(default_factory=list)
+    other_changes: list[Change] = field(default_factory=list)  # to containers and the vocabulary
+    coverage: list[Movement] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
     def begin(self, stage: str) -> None:
@@ -69,7 +71,7 @@ class Report:
         finished = [name for name in outdated if self.stages.pop(name, None) == "done"]
         self.stages[stage] = "running"
         self.problems = [problem for problem in self.problems if problem.stage not in outdated]
-        self.container_changes = [change for change in self.container_changes if change.stage not in finished]
+        self.other_changes = [change for change in self.other_changes if change.stage not in finished]
         for table in self.tables:
             table.changes = [change for change in table.changes if change.stage not in finished]
             if "publish" in outdated:

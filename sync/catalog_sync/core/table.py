@@ -1,7 +1,8 @@
 """The desired state of a table, and why a run is looking at it."""
 
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from catalog_sync.core.problem import Location
@@ -26,10 +27,22 @@ class TableName:
 
 @dataclass(frozen=True)
 class Text:
-    """A description. An empty one clears; where there is no `Text` at all, the catalog keeps what it has."""
+    """A single value. An empty one clears; where there is no `Text` at all, the catalog keeps what it has."""
 
     value: str
     location: Location
+
+
+@dataclass(frozen=True)
+class Member:
+    """An item of `owners`, `tags`, `terms` or `links`."""
+
+    value: str
+    location: Location
+    detail: str = ""  # an owner's type, or a link's label
+
+
+Lists = Mapping[str, tuple[Member, ...]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,8 @@ class Column:
     name: str
     location: Location
     description: Text | None = None
+    type: Text | None = None
+    lists: Lists = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,11 +61,36 @@ class Table:
     external: bool = False
     description: Text | None = None
     columns: tuple[Column, ...] = ()
+    lists: Lists = field(default_factory=dict)
+    values: Mapping[str, Text] = field(default_factory=dict)  # by dotted key: `domain`, `properties.sla`
+    inherited: frozenset[str] = frozenset()  # the keys that only the directory's defaults give
 
     def descriptions(self) -> dict[str, Text]:
         """Every description by column key. The table's own is under the empty key."""
         texts = {"": self.description} | {column_key(column.name): column.description for column in self.columns}
         return {key: text for key, text in texts.items() if text}
+
+    def texts(self) -> dict[str, Text]:
+        """Every single value. The others' keys start with a slash, which no column name holds."""
+        return self.descriptions() | {f"/{key}": text for key, text in self.values.items()}
+
+    def all_lists(self) -> dict[str, tuple[Member, ...]]:
+        """Keyed as `/tags` for the table's, and `email/tags` for a column's."""
+        holders = [("", self.lists), *((column_key(column.name), column.lists) for column in self.columns)]
+        return {f"{key}/{name}": members for key, lists in holders for name, members in lists.items()}
+
+    def content(self) -> dict[str, object]:
+        """What it asks of the catalog, without the places."""
+        lists = {key: {(one.value, one.detail) for one in members} for key, members in self.all_lists().items()}
+        return {**{key: text.value for key, text in self.texts().items()}, **lists}
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """A value that the change took out of a list that is still there."""
+
+    list_key: str
+    member: Member
 
 
 @dataclass(frozen=True)
@@ -68,7 +108,8 @@ class Target:
     reason: Reason
     sql_changed: bool
     renamed_from: TableName | None = None
-    removed_descriptions: tuple[str, ...] = ()  # keys of `Table.descriptions` that the change took out
+    removed_keys: tuple[str, ...] = ()  # keys of `Table.content` that the change took out
+    withdrawn: tuple[Withdrawn, ...] = ()
 
     @property
     def name(self) -> TableName:

@@ -7,11 +7,12 @@ from pathlib import Path
 from catalog_sync.catalog.lite import Lite
 from catalog_sync.core.change import Json, Write
 from catalog_sync.core.problem import ConfigError, Location
-from catalog_sync.core.table import TableName
+from catalog_sync.core.table import Table, TableName
 from catalog_sync.local.server import BigQueryServer
 from catalog_sync.project.config import Config
 from catalog_sync.project.discovery import is_sql, is_yaml, stem, walk
 from catalog_sync.project.files import read_file
+from catalog_sync.project.governance import with_defaults
 from catalog_sync.project.sidecar import peek_sidecar
 
 
@@ -51,9 +52,13 @@ def start_warehouse(root: Path, config: Config, project: str, source: Json) -> t
     for path in sorted(filter(is_sql, paths)):
         sidecar = sidecars.get(stem(path))
         table = peek_sidecar(sidecar, read_file(root, sidecar)) if sidecar else None
-        name = table.name if table else TableName("", (root / path).parent.name, Path(path).stem)
+        directory = config.directory_of(path)
+        bare = Table(TableName("", "", Path(path).stem), Location(path))
+        name = with_defaults(table or bare, directory.defaults if directory else None).name
         sql = read_file(root, path).decode("utf-8-sig", "replace")
-        models[TableName(name.project or project, name.dataset, name.table)] = Source(path, sql)
+        models[TableName(name.project or project, name.dataset or (root / path).parent.name, name.table)] = Source(
+            path, sql
+        )
     built = build(root / _seeds(config), project, models)
     server = BigQueryServer(built.tables, built.unbuilt)
     return server, redirected(source, server.url)

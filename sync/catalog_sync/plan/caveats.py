@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from catalog_sync.core.change import Aspects
+from catalog_sync.core.change import Aspects, Change
 from catalog_sync.core.problem import Problem, count, listing, nearest
 from catalog_sync.core.table import Table, Target, column_key
 from catalog_sync.core.warehouse import Found, Missing
-from catalog_sync.plan.descriptions import excerpt
+from catalog_sync.plan.decision import excerpt
 from catalog_sync.plan.draft import value
 from catalog_sync.plan.entries import ASPECT, LIST
 from catalog_sync.plan.fields import Schema, field_key, field_name, is_live, unknown_columns
+from catalog_sync.plan.lists import LISTS, is_ours, lost_marks
 from catalog_sync.plan.visible import view
 
 # What people attach to a URN: aspect, the key that holds it, and its name in a message.
@@ -24,20 +25,36 @@ _ATTACHED = (
     ("upstreamLineage", "upstreams", "lineage"),
     ("editableDatasetProperties", "name", "display name"),
 )
+_NO_TEXT = '""'
+_BLANKS = dict.fromkeys(LISTS, "[]") | {"deprecated": "false"}
 RENAME_ASPECTS = ("schemaMetadata", ASPECT, *(aspect for aspect, _, _ in _ATTACHED))
 
 
 def removed_keys(target: Target, table: Table, stored: Aspects) -> Iterator[Problem]:
-    if not target.removed_descriptions:
+    if not target.removed_keys:
         return
     shown = view(target.urn, stored).descriptions()
-    for key in target.removed_descriptions:
-        if key in shown and shown[key].source == "edited" and shown[key].description.strip():
+    for key in target.removed_keys:
+        if "/" in key:
+            column, _, name = key.partition("/")
+            subject = f"`{name}` of `{column}`" if column else f"`{name}`"
+            fix = f"To clear it, write `{_BLANKS.get(name, _NO_TEXT)}`."
+            message = f"The sidecar no longer sets {subject}, so the catalog keeps what it has."
+            yield Problem("value-kept", message, fix, table.location, "notice")
+        elif key in shown and shown[key].source == "edited" and shown[key].description.strip():
             subject = f"`{shown[key].name}`" if key else "the table"
             message = f"The sidecar no longer describes {subject}. The catalog keeps {excerpt(shown[key].description)}."
             yield Problem(
                 "description-kept", message, 'To clear it, write `description: ""`.', table.location, "notice"
             )
+
+
+def dropped_marks(stored: Aspects, changes: list[Change]) -> Iterator[Problem]:
+    holders = [{name: aspect.value for name, aspect in stored.items()}, *value(stored, ASPECT).get(LIST, [])]
+    if lost_marks(holders, changes):
+        message = "This DataHub does not keep the mark on what this tool adds, so lists can only add."
+        fix = "Take a value off its list in a change that runs with --base, or upgrade DataHub."
+        yield Problem("mark-dropped", message, fix, level="warning")
 
 
 def hidden_texts(table: Table, sibling_urn: str, stored: Aspects, sibling: Aspects) -> Iterator[Problem]:
@@ -54,7 +71,8 @@ def left_behind(old_urn: str, table: Table, old: Aspects) -> Iterator[Problem]:
     if not old:
         return
     described = table.descriptions()
-    things = [label for aspect, key, label in _ATTACHED if value(old, aspect).get(key)]
+    # What this tool added follows through the sidecar.
+    things = [label for aspect, key, label in _ATTACHED if _has_others(value(old, aspect).get(key))]
     if value(old, "editableDatasetProperties").get("description") and "" not in described:
         things.append("description")
     columns = [
@@ -69,6 +87,12 @@ def left_behind(old_urn: str, table: Table, old: Aspects) -> Iterator[Problem]:
     message += f"Left behind with it: {', '.join([*things, 'its edit history'])}."
     fix = "Add what matters to the new table, and deprecate the old one."
     yield Problem("table-renamed", message, fix, table.location, "warning")
+
+
+def _has_others(attached: object) -> bool:
+    if isinstance(attached, list):
+        return any(not (isinstance(entry, dict) and is_ours(entry)) for entry in attached)
+    return bool(attached)
 
 
 def unresolved(target: Target, table: Table, stored: Aspects, answer: Found | Missing) -> Iterator[Problem]:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from catalog_sync.core.change import Action, Change, Json
 from catalog_sync.core.problem import Problem, listing
 from catalog_sync.core.table import Column, Table, Text, column_key
+from catalog_sync.plan.decision import excerpt, may_change, provenance
 from catalog_sync.plan.draft import Draft
-from catalog_sync.plan.entries import ASPECT, LIST, Entries
+from catalog_sync.plan.entries import ASPECT, Entries
 from catalog_sync.plan.fields import Schema, field_name
 from catalog_sync.plan.policy import Policy
 
@@ -33,7 +34,7 @@ def column_descriptions(draft: Draft, table: Table, policy: Policy) -> None:
             fix = "Spell it as one of them is spelt, or ingest the table again."
             draft.problems.append(Problem("ambiguous-column", message, fix, column.location))
     if changes:
-        draft.put(ASPECT, policy.stamped(draft.get(ASPECT), **{LIST: list(entries.by_path.values())}), *changes)
+        entries.save(draft, policy, changes)
 
     named = {column_key(column.name) for column in table.columns}
     if unnamed := [field_name(left[0]["fieldPath"]) for key, left in entries.outdated.items() if key not in named]:
@@ -85,28 +86,19 @@ def _decide(
 ) -> Change | None:
     if wanted is None or (stored is not None and stored.strip() == wanted.value):
         return None
-    key, subject = column_key(column or ""), f"`{column}`" if column else "the table"
-    if stored is not None and not policy.may_replace(key, stored.strip()):
-        message = f"The catalog describes {subject} as {excerpt(stored)}, which was not from Git. It was left."
-        fix = f"Copy that text into the sidecar, or overwrite it with `catalog-sync run {wanted.location.path}`."
-        draft.problems.append(Problem("drift", message, fix, wanted.location, "warning"))
-        return None
-
+    key, subject = column_key(column or ""), f"the description of `{column}`" if column else "the table's description"
     edited, ingested = (stored or "").strip(), ingested.strip()
-    hides_ingested = bool(column and ingested and stored is None)
     action: Action = ("replace" if edited else "add") if wanted.value else "clear"
-    destructive = bool(edited) or (action == "clear" and hides_ingested)
-    if destructive and policy.holds(wanted.value):
-        message = f"The description of {subject} was not cleared: {excerpt(edited or ingested)}."
-        draft.problems.append(Problem("clear-held", message, "", wanted.location, "warning"))
+    lost = edited or (ingested if column and stored is None and action == "clear" else "")
+    if not may_change(draft, policy, key, subject, wanted, stored, lost):
         return None
 
-    notes = ["the old text was not from Git"] if edited and policy.was_in_git(key, edited) is False else []
+    notes = [note] if (note := provenance(policy, key, edited)) else []
     if action == "clear":
         notes.append(_after_clear(column, ingested))
     elif ingested and not edited and ingested != wanted.value:
         notes.append(f"shown instead of the warehouse's comment {excerpt(ingested)}")
-    return draft.change(KIND, action, stored, wanted.value, column, destructive=destructive, note="; ".join(notes))
+    return draft.change(KIND, action, stored, wanted.value, column, destructive=bool(lost), note="; ".join(notes))
 
 
 def _after_clear(column: str | None, ingested: str) -> str:
@@ -115,8 +107,3 @@ def _after_clear(column: str | None, ingested: str) -> str:
     if column:
         return f"readers see no description (older DataHub versions show the warehouse's comment {excerpt(ingested)})"
     return f"readers see the warehouse's comment {excerpt(ingested)}"
-
-
-def excerpt(text: str, most: int = 120) -> str:
-    line = " ".join(text.split())
-    return f'"{line if len(line) <= most else line[: most - 1] + "…"}"'

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from catalog_sync.core.change import Json
+from catalog_sync.core.change import Change, Json
+from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import Schema, field_key
+from catalog_sync.plan.policy import Policy
 
 ASPECT = "editableSchemaMetadata"
 LIST = "editableSchemaFieldInfo"
@@ -25,6 +27,9 @@ class Entries:
 
     def update(self, path: str, **fields: object) -> None:
         self.by_path[path] = {**self.by_path.get(path, {"fieldPath": path}), **fields}
+
+    def save(self, draft: Draft, policy: Policy, changes: list[Change]) -> None:
+        draft.put(ASPECT, policy.stamped(draft.get(ASPECT), **{LIST: list(self.by_path.values())}), *changes)
 
     def move(self, entry: Json, path: str) -> None:
         del self.by_path[entry["fieldPath"]]

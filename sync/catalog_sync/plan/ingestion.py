@@ -49,12 +49,14 @@ def plan_container(urn: str, aspects: dict[str, Json], stored: Aspects) -> Plan:
     draft = Draft(urn, stored)
     for name in CONTAINER_ASPECTS:
         if name in aspects and name not in stored:
-            _update(draft, name, aspects[name], quiet="containerProperties" not in (name, *stored))
+            title = aspects.get("containerProperties", {}).get("qualifiedName", urn)
+            change = draft.change("container", "update" if stored else "add", None, title)
+            draft.put(name, aspects[name], *([] if draft.finish().writes else [change]))
     return draft.finish()
 
 
 def _update(draft: Draft, aspect: str, fields: Json, quiet: bool) -> None:
-    """Set `fields` of an aspect. A new entity is reported once, so its other aspects are `quiet`."""
+    """Set `fields` of an aspect. A new table is reported once, so its other aspects are `quiet`."""
     stored = draft.get(aspect)
     new = {key: item for key, item in fields.items() if stored.get(key) != item}
     if not new:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from catalog_sync.core.change import Json
+from catalog_sync.core.table import Withdrawn
+from catalog_sync.core.vocabulary import MARK, Entity, Reference, short
 
-# Whether an earlier commit of the sidecar held this text for this column key. None when Git cannot tell.
+# Whether an earlier commit of the sidecar held this text for this key of `Table.texts`. None when Git cannot tell.
 WasInGit = Callable[[str, str], bool | None]
 
 
@@ -16,6 +18,23 @@ class Policy:
     git_wins: bool = True
     hold_clears: bool = False
     was_in_git: WasInGit = lambda key, text: None
+    find: Callable[[Reference], Entity | None] = lambda reference: None
+    withdrawn: tuple[Withdrawn, ...] = ()
+    can_mark: bool = True
+
+    @property
+    def stamp(self) -> Json:
+        return {"time": self.time_ms, "actor": self.actor}
+
+    @property
+    def mark(self) -> Json:
+        return {"attribution": {**self.stamp, "source": MARK}} if self.can_mark else {}
+
+    def name_of(self, kind: str, urn: str) -> str:
+        """The display name, where the URN does not tell it: what is made in the UI has a random id."""
+        info = entity.info if (entity := self.find(Reference(kind, urn))) else {}
+        name = str(info.get("name") or info.get("displayName") or "")
+        return "" if name.casefold() == short(urn).casefold() else name
 
     def may_replace(self, key: str, text: str) -> bool:
         return self.git_wins or bool(self.was_in_git(key, text))
@@ -24,5 +43,4 @@ class Policy:
         return self.hold_clears and not new_text
 
     def stamped(self, aspect: Json, **fields: object) -> Json:
-        stamp = {"time": self.time_ms, "actor": self.actor}
-        return {**(aspect or {"created": stamp}), **fields, "lastModified": stamp}
+        return {**(aspect or {"created": self.stamp}), **fields, "lastModified": self.stamp}

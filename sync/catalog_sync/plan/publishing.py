@@ -1,11 +1,15 @@
 """Plans one table's publication: each kind of metadata in turn."""
 
+from collections.abc import Iterable
+
 from catalog_sync.core.change import Aspects, Plan
 from catalog_sync.core.table import Table
 from catalog_sync.plan.descriptions import column_descriptions, table_description
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import is_live
+from catalog_sync.plan.lists import LISTS, column_lists, table_lists
 from catalog_sync.plan.policy import Policy
+from catalog_sync.plan.values import deprecation, domain, properties
 
 ASPECTS = (
     "status",
@@ -15,7 +19,13 @@ ASPECTS = (
     "editableSchemaMetadata",
     "siblings",
 )
-KINDS = (table_description, column_descriptions)
+GOVERNANCE_ASPECTS = (*(kind.aspect for kind in LISTS.values()), "domains", "deprecation", "structuredProperties")
+KINDS = (table_description, column_descriptions, table_lists, column_lists, domain, deprecation, properties)
+
+
+def aspects_for(tables: Iterable[Table]) -> tuple[str, ...]:
+    """A team that publishes only descriptions reads nothing else."""
+    return ASPECTS + (GOVERNANCE_ASPECTS if any(table.lists or table.values for table in tables) else ())
 
 
 def plan_publication(urn: str, table: Table, policy: Policy, stored: Aspects) -> Plan:

@@ -5,12 +5,16 @@ from typing import Literal
 
 from catalog_sync.core.change import Aspects, Json
 from catalog_sync.core.table import column_key
+from catalog_sync.core.vocabulary import short
 from catalog_sync.plan.draft import value
 from catalog_sync.plan.entries import ASPECT, Entries
 from catalog_sync.plan.fields import Schema, field_name, is_live
+from catalog_sync.plan.lists import LISTS, label
 from catalog_sync.plan.publishing import ASPECTS as PUBLISHED_ASPECTS
+from catalog_sync.plan.publishing import GOVERNANCE_ASPECTS
+from catalog_sync.plan.values import assigned_values
 
-ASPECTS = (*PUBLISHED_ASPECTS, "globalTags", "glossaryTerms", "subTypes")
+ASPECTS = (*PUBLISHED_ASPECTS, *GOVERNANCE_ASPECTS, "subTypes")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class View:
     removed: bool
     table: Shown
     columns: tuple[Shown, ...]
+    details: dict[str, list[str]]  # owners, links, domain, deprecated and properties, where it has them
 
     def descriptions(self) -> dict[str, Shown]:
         """Keyed like `Table.descriptions`."""
@@ -64,7 +69,21 @@ def view(urn: str, stored: Aspects, sibling: Aspects | None = None) -> View:
         winners = view(urn, sibling).descriptions()
         table = _outranked(table, winners[""])
         columns = [_outranked(column, winners.get(column_key(column.name))) for column in columns]
-    return View(urn, not is_live(stored), table, tuple(columns))
+    return View(urn, not is_live(stored), table, tuple(columns), _details(stored))
+
+
+def _details(stored: Aspects) -> dict[str, list[str]]:
+    deprecation = value(stored, "deprecation")
+    why = [deprecation.get("note") or "yes", *([deprecation["replacement"]] if "replacement" in deprecation else [])]
+    details = {
+        name: [label(kind, entry) for entry in value(stored, kind.aspect).get(kind.field, [])]
+        for name, kind in LISTS.items()
+        if name in ("owners", "links")
+    }
+    details["domain"] = list(map(short, value(stored, "domains").get("domains", [])))
+    details["deprecated"] = why if deprecation.get("deprecated") else []
+    details["properties"] = [f"{k} = {v}" for k, v in assigned_values(value(stored, "structuredProperties")).items()]
+    return {name: texts for name, texts in details.items() if texts}
 
 
 def _shown(name: str, kind: str, edited: str | None, ingested: str | None, holders: list[Json]) -> Shown:

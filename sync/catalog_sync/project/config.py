@@ -6,9 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from catalog_sync.core.problem import ConfigError, Location, SyncError
+from catalog_sync.core.table import Table
+from catalog_sync.core.vocabulary import Declared
 from catalog_sync.project.files import is_within
-from catalog_sync.project.shape import check_shape, load_schema
+from catalog_sync.project.settings import config_schema, read_defaults, read_rules, read_vocabulary
+from catalog_sync.project.shape import check_shape
 from catalog_sync.project.yaml_reader import Document, Map, read_yaml
+from catalog_sync.rules.ratchet import Settings
 
 PLACES = ("datasets.yml", ".github/datahub/datasets.yml", "datasets.yaml", ".github/datahub/datasets.yaml")
 DEFAULT_ROOT = "dags/sql"
@@ -20,6 +24,12 @@ class Directory:
     path: str  # like every path here, from the repository's root
     template: str
     location: Location
+    defaults: Table
+    rules: Settings
+
+    def settings(self) -> object:
+        """All that bears on its models, for telling whether a change to datasets.yml does."""
+        return self.template, self.defaults.name, self.defaults.content(), self.rules
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,7 @@ class Config:
     path: str
     sql_root: str
     directories: tuple[Directory, ...]
+    vocabulary: tuple[Declared, ...]
     actor: str = "urn:li:corpuser:datahub-ci"
     max_clears: int = 50
     on_drift: str = "report"
@@ -36,6 +47,11 @@ class Config:
         """The innermost listed directory around `path`."""
         around = [directory for directory in self.directories if is_within(path, directory.path)]
         return max(around, key=lambda directory: len(directory.path), default=None)
+
+    def directory_of_model(self, path: str) -> Directory:
+        if directory := self.directory_of(path):
+            return directory
+        raise ConfigError("stage-order", f"{path} is no longer listed.", "Run `catalog-sync validate` again.")
 
 
 def find_config(start: Path) -> tuple[Path, str]:
@@ -66,7 +82,7 @@ def parse_config(root: Path, path: str, content: bytes) -> Config:
         document = _long_form(read_yaml(path, content))
     except SyncError as error:
         raise ConfigError.of(error.problems) from None
-    if problems := check_shape(document, load_schema("datasets")):
+    if problems := check_shape(document, config_schema()):
         raise ConfigError.of(problems)
     return _config(root, document)
 
@@ -82,16 +98,29 @@ def _long_form(document: Document) -> Document:
 def _config(root: Path, document: Document) -> Config:
     data = document.data
     sql_root = _inside(".", data.get("root", DEFAULT_ROOT), document.locate("root"))
-    directories: dict[str, Directory] = {}
+    entries: dict[str, int] = {}
     for index, item in enumerate(data["directories"]):
-        entry = {"path": item} if isinstance(item, str) else item
         location = document.locate("directories", index)
-        path = _inside(sql_root, entry["path"], location)
-        template = _find_template(root, document.path, entry.get("recipe") or data.get("recipe"), location)
-        if directories.setdefault(path, Directory(path, template, location)).template != template:
-            raise ConfigError("config", f"`{path}` is listed twice, with two recipes.", "Keep one entry.", location)
+        path = _inside(sql_root, item if isinstance(item, str) else item["path"], location)
+        if data["directories"][entries.setdefault(path, index)] != item:
+            raise ConfigError("config", f"`{path}` is listed twice.", "Keep one entry.", location)
+
+    directories = []
+    for path, index in entries.items():
+        # The file's own settings, then those of each listed directory around this one, the innermost last.
+        around = [
+            entries[outer]
+            for outer in sorted(entries, key=lambda one: (one != ".", len(one)))
+            if is_within(path, outer)
+        ]
+        blocks = [(data, ()), *((data["directories"][i], ("directories", i)) for i in around)]
+        layers = [(block, steps) for block, steps in blocks if isinstance(block, dict)]
+        location = document.locate("directories", index)
+        recipe = next((block["recipe"] for block, _ in reversed(layers) if "recipe" in block), None)
+        template = _find_template(root, document.path, recipe, location)
+        directories.append(Directory(path, template, location, read_defaults(document, layers), read_rules(layers)))
     settings = {key: data[key] for key in ("actor", "max_clears", "on_drift", "pending_days") if key in data}
-    return Config(document.path, sql_root, tuple(directories.values()), **settings)
+    return Config(document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), **settings)
 
 
 def _inside(base: str, path: str, location: Location) -> str:

@@ -2,11 +2,12 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from catalog_sync.core.problem import Problem, nearest
+from catalog_sync.project.baseline import baseline_path
 from catalog_sync.project.config import Config, Directory
 
 
@@ -48,8 +49,12 @@ def _refuse(error: OSError) -> None:
 
 
 def discover(root: Path, config: Config) -> list[Model]:
-    own = {config.path, *(directory.template for directory in config.directories)}
-    paths = {path for directory in config.directories for path in walk(root, directory.path)} - own
+    return pair((path for directory in config.directories for path in walk(root, directory.path)), config)
+
+
+def pair(files: Iterable[str], config: Config) -> list[Model]:
+    own = {config.path, baseline_path(config.path), *(directory.template for directory in config.directories)}
+    paths = set(files) - own
     sql = {stem(path): path for path in paths if is_sql(path)}
     sidecars = [path for path in paths if is_yaml(path)]
     pairs: list[tuple[str | None, str | None]] = [(sql.get(stem(path)), path) for path in sidecars]

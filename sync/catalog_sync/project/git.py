@@ -79,6 +79,13 @@ class Git:
     def changes_between(self, old: str, new: str) -> list[FileChange]:
         return _parse_raw(self.run("diff", *_RAW, old, new, "--"))
 
+    def files_at(self, commit: str) -> dict[str, str]:
+        """Each path with its blob."""
+        entries = (
+            os.fsdecode(entry).split("\t", 1) for entry in self.run("ls-tree", "-r", "-z", commit).split(b"\0")[:-1]
+        )
+        return {path: header.split()[2] for header, path in entries}
+
     def log(self, *patterns: str) -> list[FileChange]:
         # -m, since a merge that settled a conflict holds a version that no other commit does.
         options = ("-m", "--root", "--full-history", "--no-show-signature", "--format=")

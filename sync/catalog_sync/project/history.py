@@ -2,9 +2,13 @@
 
 import posixpath
 from collections import defaultdict
+from contextlib import suppress
 from functools import cached_property, lru_cache
+from pathlib import Path
 
+from catalog_sync.core.problem import ConfigError
 from catalog_sync.core.table import Table, TableName
+from catalog_sync.project.config import PLACES, Config, parse_config
 from catalog_sync.project.discovery import stem
 from catalog_sync.project.git import Git, GitError
 from catalog_sync.project.sidecar import peek_sidecar
@@ -17,22 +21,32 @@ def _file_name(path: str) -> str:
 class History:
     """Asks Git only when the catalog and a sidecar disagree."""
 
-    def __init__(self, git: Git) -> None:
-        self._git = git
+    def __init__(self, git: Git, root: Path) -> None:
+        self._git, self._root = git, root
         self._texts = lru_cache(maxsize=200)(self._read_texts)
 
-    def held(self, table: Table, key: str, text: str) -> bool | None:
-        """Whether a commit of the table's sidecar held `text`. None when the history is not all there."""
-        if (key, text) in self._texts(table.location.path, table.name):
-            return True
-        return False if self._is_whole else None
+    def values(self, table: Table, key: str) -> set[str]:
+        """All that commits of the table's sidecar, or of its directory's defaults, held for a key of `Table.texts`."""
+        held = self._texts(table.location.path, table.name).get(key, set())
+        if not key.startswith("/"):
+            return held
+        directories = (config.directory_of(table.location.path) for config in self._configs)
+        return held | {text.value for one in directories if one and (text := one.defaults.texts().get(key))}
 
     @cached_property
-    def _is_whole(self) -> bool:
+    def is_whole(self) -> bool:
         try:
             return not self._git.is_shallow()
         except GitError:
             return False
+
+    @cached_property
+    def _configs(self) -> list[Config]:
+        configs = []
+        for content in self._git.read_blobs(self._index[0][_file_name(PLACES[0])]).values():
+            with suppress(ConfigError):
+                configs.append(parse_config(self._root, PLACES[0], content))
+        return configs
 
     @cached_property
     def _index(self) -> tuple[defaultdict[str, set[str]], defaultdict[str, set[str]]]:
@@ -50,21 +64,21 @@ class History:
                 earlier[_file_name(change.new_path)].add(_file_name(change.old_path))
         return blobs, earlier
 
-    def _read_texts(self, path: str, name: TableName) -> set[tuple[str, str]]:
+    def _read_texts(self, path: str, name: TableName) -> dict[str, set[str]]:
         blobs, earlier = self._index
         file_names = [_file_name(path)]
         for file_name in file_names:
             file_names += earlier[file_name].difference(file_names)
         contents = self._git.read_blobs(blob for file_name in file_names for blob in blobs[file_name])
         versions = (peek_sidecar(path, content, whole=True) for content in contents.values())
-        return {
-            (key, text.value)
-            for version in versions
-            if version and _same_table(version.name, name)
-            for key, text in version.descriptions().items()
-        }
+        texts: defaultdict[str, set[str]] = defaultdict(set)
+        for version in versions:
+            for key, text in version.texts().items() if version and _same_table(version.name, name) else ():
+                texts[key].add(text.value)
+        return texts
 
 
 def _same_table(one: TableName, other: TableName) -> bool:
-    same_project = one.project == other.project or not (one.project and other.project)
-    return same_project and (one.dataset, one.table) == (other.dataset, other.table)
+    """A part that a version left to the recipe or to the defaults matches any."""
+    parts = ((one.project, other.project), (one.dataset, other.dataset))
+    return one.table == other.table and all(mine == theirs or not (mine and theirs) for mine, theirs in parts)

@@ -137,8 +137,8 @@ class _Diff:
         before = self._old_config.directory_of(model.path)
         if before is None:
             return "changed"
-        new_template = before.template != model.directory.template or before.template in self._paths
-        return "touched" if new_template or stem(model.path) in self._stems else None
+        new_settings = before.settings() != model.directory.settings() or before.template in self._paths
+        return "touched" if new_settings or stem(model.path) in self._stems else None
 
     def formers(self) -> Iterator[Former]:
         config = self._old_config or self._config
@@ -150,7 +150,7 @@ class _Diff:
         ]
         contents = self._git.read_blobs(blob for _, blob, _, _ in changed)
         for old_path, blob, new_path, directory in changed:
-            if table := peek_sidecar(old_path, contents[blob], whole=True):
+            if table := peek_sidecar(old_path, contents[blob], directory.defaults, whole=True):
                 yield Former(table, directory.template, new_path)
 
     def delisted(self) -> Iterator[Problem]:

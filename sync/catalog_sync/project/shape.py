@@ -34,16 +34,25 @@ def check_shape(document: Document, schema: Json) -> list[Problem]:
 
 
 def _coerce(data: Any, schema: Json) -> None:
+    if isinstance(data, list) and _has_typed_values(schema.get("items", {})):
+        for item in data:
+            _coerce(item, schema["items"])
     if not isinstance(data, dict):
         return
     for key, wanted in schema.get("properties", {}).items():
-        item = data.get(key)
+        item, types = data.get(key), wanted.get("type", "")
         if not isinstance(item, str):
             _coerce(item, wanted)
-        elif wanted.get("type") == "integer" and re.fullmatch(r"-?[0-9]{1,18}(\.0)?", item):
+        elif "integer" in types and re.fullmatch(r"-?[0-9]{1,18}(\.0)?", item):
             data[key] = int(item.removesuffix(".0"))
-        elif wanted.get("type") == "boolean":
+        elif "boolean" in types:
             data[key] = BOOLEANS.get(item.lower(), item)
+
+
+def _has_typed_values(schema: Json) -> bool:
+    """Spares the walk over thousands of columns, which hold only text."""
+    children = schema.get("properties", {}).values()
+    return schema.get("type") in ("integer", "boolean") or any(map(_has_typed_values, children))
 
 
 def _explain(document: Document, error: ValidationError) -> Iterator[Problem]:
@@ -96,6 +105,11 @@ def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Jso
     if path[-1:] == ["description"] and instance is None:
         fix = 'Write `description: ""` to clear it, or remove the key to keep what the catalog has.'
         return Problem("null-description", "A description with no value could mean clear or keep.", fix, location)
+    if instance is None and not _example(schema) and schema.get("type") == "string":
+        fix = f'Write `{path[-1]}: ""` to clear it, or remove the key to keep what the catalog has.'
+        return Problem("empty-value", f"{label} with no value could mean clear or keep.", fix, location)
+    if instance is None and schema.get("type") == "array" and path[-1] != "columns":
+        return Problem("empty-value", f"{label} is empty.", f"Write `{path[-1]}: []`, or remove the key.", location)
     if instance is None or (isinstance(instance, str) and not instance.strip()):
         return Problem("empty-value", f"{label} is empty.", example, location)
     if keyword == "type":

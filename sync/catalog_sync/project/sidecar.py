@@ -6,14 +6,15 @@ from typing import Any
 
 from catalog_sync.core.codec import to_bool
 from catalog_sync.core.problem import Problem, SyncError
-from catalog_sync.core.table import Column, Table, TableName, Text
+from catalog_sync.core.table import Column, Table, TableName
+from catalog_sync.project.governance import read_lists, read_values, text_at, with_defaults
 from catalog_sync.project.shape import check_shape, load_schema
 from catalog_sync.project.yaml_reader import Document, Map, read_yaml
 
 VERSION = 1
 
 
-def check_sidecar(path: str, content: bytes) -> tuple[Table | None, list[Problem]]:
+def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> tuple[Table | None, list[Problem]]:
     """Every problem of the file, and as much of its table as can be made out, for the rules to go on with."""
     try:
         document = read_yaml(path, content)
@@ -28,7 +29,11 @@ def check_sidecar(path: str, content: bytes) -> tuple[Table | None, list[Problem
             fix = f"Upgrade catalog-sync, or write `version: {VERSION}` (dbt's `version: 2` is another format)."
             return None, [Problem("version", f"This release reads version {VERSION}, not {version}.", fix, location)]
         problems = [replace(p, rule="version") if "`version`" in p.message else p for p in problems]
-    return _table(document), [*problems, *_cut_descriptions(document)]
+    table = _table(document, defaults)
+    if table and not table.name.dataset and not any("dataset_id" in problem.fix for problem in problems):
+        fix = "Add `dataset_id: analytics`, here or to the directory's `defaults` in datasets.yml."
+        problems.append(Problem("missing-key", "`table` has no `dataset_id`.", fix, document.locate("table", key=True)))
+    return table, [*problems, *_cut_descriptions(document)]
 
 
 def _cut_descriptions(document: Document) -> Iterator[Problem]:
@@ -42,31 +47,40 @@ def _cut_descriptions(document: Document) -> Iterator[Problem]:
             yield Problem("cut-description", message, fix, document.locate(*steps, "description"), "warning")
 
 
-def peek_sidecar(path: str, content: bytes, whole: bool = False) -> Table | None:
+def peek_sidecar(path: str, content: bytes, defaults: Table | None = None, whole: bool = False) -> Table | None:
     """The table of a file that is not being checked. Unless `whole`, reads no further than its `table` block."""
     try:
-        table = _table(read_yaml(path, content, until=None if whole else "table"))
+        table = _table(read_yaml(path, content, until=None if whole else "table"), defaults)
     except SyncError:
         return None
-    return table if table and table.name.dataset and table.name.table else None
+    return table if table and table.name.table else None
 
 
-def _table(document: Document) -> Table | None:
+def _table(document: Document, defaults: Table | None) -> Table | None:
     block, items = _at(document.data, "table"), _at(document.data, "columns")
     if not isinstance(block, dict):
         return None
     columns = tuple(
-        Column(name, document.locate("columns", index, "name"), _description(document, item, "columns", index))
+        Column(
+            name,
+            document.locate("columns", index, "name"),
+            text_at(document, item, "columns", index, "description"),
+            text_at(document, item, "columns", index, "type"),
+            read_lists(document, item, "columns", index),
+        )
         for index, item in enumerate(items if isinstance(items, list) else [])
         if (name := _name(item, "name"))
     )
-    return Table(
+    table = Table(
         TableName(_name(block, "project_id"), _name(block, "dataset_id"), _name(block, "name")),
         document.locate("table", "name"),
         to_bool(block.get("external")),
-        _description(document, block, "table"),
+        text_at(document, block, "table", "description"),
         columns,
+        read_lists(document, block, "table"),
+        read_values(document, block, "table"),
     )
+    return with_defaults(table, defaults)
 
 
 def _at(block: Any, key: str) -> Any:
@@ -75,8 +89,3 @@ def _at(block: Any, key: str) -> Any:
 
 def _name(block: Any, key: str) -> str:
     return name.strip() if isinstance(name := _at(block, key), str) else ""
-
-
-def _description(document: Document, block: Any, *steps: Any) -> Text | None:
-    text = block.get("description")
-    return Text(text.strip(), document.locate(*steps, "description", key=True)) if isinstance(text, str) else None

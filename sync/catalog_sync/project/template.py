@@ -1,6 +1,5 @@
 """A recipe template: an ordinary DataHub recipe, whose `${VAR}`s are filled in as DataHub fills them."""
 
-import io
 import os
 import re
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import expandvars
-from ruamel.yaml import YAML
+import yaml
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.codec import BOOLEANS
@@ -145,11 +144,4 @@ def without_secrets(settings: Any, name: str = "", secret: bool = False) -> Any:
 
 
 def dump_recipe(recipe: Json) -> str:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.version = (1, 1)  # what DataHub reads: there, an unquoted `no` is not text
-    yaml.default_flow_style = False
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.width = 4096
-    text = io.StringIO()
-    yaml.dump(_map_text(recipe, str), text)
-    return text.getvalue().removeprefix("%YAML 1.1\n---\n")
+    return yaml.safe_dump(_map_text(recipe, str), sort_keys=False, allow_unicode=True, width=4096)

@@ -1,4 +1,7 @@
-"""The one YAML reader. It runs on libyaml's events, and keeps each scalar's text and position."""
+"""The one YAML reader. It runs on libyaml's events, and keeps each scalar's text and position.
+
+It uses PyYAML's binding, since the libyaml in ruamel's is too old to read `[group:data]`.
+"""
 
 import codecs
 import re
@@ -6,10 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from _ruamel_yaml import CParser
-from ruamel.yaml import events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+from yaml import CBaseLoader, MarkedYAMLError, events
+from yaml.reader import ReaderError
 
 from catalog_sync.core.problem import Location, Problem, SyncError
 
@@ -55,8 +56,8 @@ def read_yaml(path: str, content: bytes, until: str | None = None, plain: Callab
     try:
         return _Builder(path, text, until, plain).document()
     except MarkedYAMLError as error:
-        line, column = error.problem_mark.line + 1, error.problem_mark.column + 1
-        raise _syntax_error(Location(path, line, column), str(error.problem), text) from None
+        mark: Any = error.problem_mark
+        raise _syntax_error(Location(path, mark.line + 1, mark.column + 1), str(error.problem), text) from None
     except ReaderError as error:
         location = Location(path, text.encode()[: error.position].count(b"\n") + 1)
         fix = "Remove it, and save the file as UTF-8."
@@ -89,7 +90,7 @@ def _mark(event: Any) -> Mark:
 class _Builder:
     def __init__(self, path: str, text: str, until: str | None, plain: Callable[[str], Any]) -> None:
         self._path, self._until, self._plain = path, until, plain
-        self._next = CParser(text).get_event
+        self._next: Callable[[], Any] = CBaseLoader(text).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._problems: list[Problem] = []
         self._nodes = 0
@@ -161,8 +162,9 @@ class _Builder:
             mapping[key] = item
             mapping.marks[key] = _mark(key_event), _mark(event)
             if self._lines and isinstance(item, str) and isinstance(event, events.ScalarEvent) and not event.style:
-                line = "".join(self._lines[event.end_mark.line : event.end_mark.line + 1])
-                mapping.cut += (key,) if line.startswith(" #", event.end_mark.column) else ()
+                end: Any = event.end_mark
+                line = "".join(self._lines[end.line : end.line + 1])
+                mapping.cut += (key,) if line.startswith(" #", end.column) else ()
             if depth == 0 and key == self._until:
                 break
         return self._merged(mapping) if "<<" in mapping else mapping

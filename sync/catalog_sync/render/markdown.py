@@ -10,15 +10,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from catalog_sync.core.change import Change
+from catalog_sync.core.coverage import MEASURES, Coverage, Movement
 from catalog_sync.core.problem import Problem, count
 from catalog_sync.core.report import Report, TableResult
 from catalog_sync.render import words
 
+_MEASURES = ("Sidecar", "Owner", "Description", "Columns described")
 _UNFOLDED = 15  # changes or problems that a section shows without a click
 _BLOCK_BYTES = 2000  # a wide table is cut between blocks, not left out whole
 _CHARACTERS = 1500  # of one text
 _WIDTH = 100  # a code block scrolls instead of wrapping
-_RESERVE = 2500  # bytes for headings and the closing lines
+_DIRECTORIES = 10
+_RESERVE = 6000  # bytes for headings and the closing lines
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,45 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int) -> 
         parts.append(
             f"{count(len(report.models_without_sidecar), 'changed model')} without a sidecar, such as {first}."
         )
+    if report.other_changes:
+        parts.append(_fenced("text", words.clipped(words.other_changes(report), 300)))
+    if report.coverage:
+        parts.append(_movement(report.coverage[:_DIRECTORIES]))
     if left_out:
         rest = " and ".join(count(number, noun) for noun, number in left_out.items())
         parts.append(f"**Not shown: {rest}.** `report.json` in the run's artifact has them all.")
     if run_url:
         parts.append(f"[The run]({run_url})")
     return "\n\n".join(parts) + "\n"
+
+
+def render_coverage(coverage: Coverage) -> str:
+    rows = [
+        [name, f"{one.models:,}", *(words.percent(one.percent(measure)) for measure in MEASURES)]
+        + [f"{n:,}" for n in (one.columns_in_git, one.columns_only_in_catalog, one.columns_undescribed)]
+        for name, one in [
+            *((_cell(path), one) for path, one in coverage.directories.items()),
+            ("Total", coverage.total),
+        ]
+    ]
+    return _grid(["Directory", "Models", *_MEASURES, "In Git", "Only in the catalog", "Nowhere"], rows)
+
+
+def _movement(movements: list[Movement]) -> str:
+    def cell(one: Movement, measure: str) -> str:
+        before, after = (words.percent(counts.percent(measure)) for counts in (one.before, one.after))
+        return after if before == after else f"{before} → **{after}**"
+
+    rows = [[_cell(one.directory), *(cell(one, measure) for measure in MEASURES)] for one in movements]
+    return "#### Coverage\n\n" + _grid(["Directory", *_MEASURES], rows)
+
+
+def _grid(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def _cell(text: str) -> str:
+    return _code(text[:100]).replace("|", r"\|")
 
 
 def _size(text: str) -> int:

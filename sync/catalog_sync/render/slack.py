@@ -38,6 +38,8 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     if report.scopes:
         scope = _code(words.clipped(words.scope(report), 200))
         lines.append(f"{words.summary(report)} {scope}" if is_open or not own else scope)
+    if is_open and report.other_changes:
+        lines.append(_code(words.clipped(words.other_changes(report), 200)))
     closing = [*(_caught_up(report) if own else []), *([f"<{run_url}|The run>"] if run_url else [])]
 
     changes = [(table, change) for table in words.changed_tables(report) for change in words.ordered(table.changes)]

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from catalog_sync.core.change import Change
-from catalog_sync.core.problem import Problem, count, listing
+from catalog_sync.core.problem import Problem, count
 from catalog_sync.core.report import Report
 from catalog_sync.plan.visible import Shown, View
 from catalog_sync.render import words
@@ -51,9 +51,8 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
             yield Text()
             yield Text.assemble(_text(table.name, "bold"), "  ", _text(table.yml_path, "dim"))
             yield _changes(changes[:most], len(changes[most:]), everything)
-    if report.container_changes:
-        names = {change.new.get("qualifiedName") or change.new.get("name") for change in report.container_changes}
-        yield _text(f"\nContainers added: {listing(sorted(filter(None, names))) or 'missing aspects only'}")
+    if report.other_changes:
+        yield _text(f"\n{words.other_changes(report)}")
     if omitted:
         yield Text(
             f"\n{count(omitted, 'change')} not shown, which take nothing away: see --verbose or report.json.", "dim"
@@ -64,7 +63,7 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
 
 
 def _changes(changes: list[Change], omitted: int, whole: bool) -> Table:
-    grid = _grid({"Change": 16, "Column": 22, "Old": None, "New": None})
+    grid = _grid({"Change": 24, "Column": 22, "Old": None, "New": None})
     for change in changes:
         old, new = words.shown(change.old), words.shown(change.new)
         if not (whole or change.destructive):
@@ -114,6 +113,8 @@ def render_view(view: View) -> Iterator[RenderableType]:
     yield Text.assemble(_description(view.table), "  ", (f"({view.table.source})" if view.table.source else "", "dim"))
     if labels := _labels(view.table):
         yield labels
+    for name, texts in view.details.items():
+        yield Text.assemble((f"{name}: ", "dim"), _text(", ".join(texts)))
     yield Text()
     grid = _grid({"Column": 26, "Type": 14, "Description": None, "From": 8})
     for column in view.columns:

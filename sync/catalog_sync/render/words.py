@@ -7,16 +7,21 @@ from dataclasses import replace
 
 from catalog_sync.core.change import Change
 from catalog_sync.core.codec import to_json
-from catalog_sync.core.problem import Problem, count
+from catalog_sync.core.problem import Problem, count, listing
 from catalog_sync.core.report import Report, TableResult
 
 _ORDER = ("clear", "replace", "remove", "move", "update", "add")
 _KINDS = {
     "description": "text",
     "entry": "edits",
+    "deprecated": "deprecation",
+    "deprecated.note": "deprecation note",
+    "deprecated.replacement": "replacement",
     "datasetProperties": "properties",
     "viewProperties": "view SQL",
     "upstreamLineage": "lineage",
+    "column-order": "column order",
+    "foreign-keys": "foreign keys",
     "subTypes": "table type",
     "browsePathsV2": "browse path",
     "dataPlatformInstance": "platform instance",
@@ -42,7 +47,13 @@ def title(report: Report) -> str:
 
 def ordered(changes: Iterable[Change]) -> list[Change]:
     return sorted(
-        changes, key=lambda change: (not change.destructive, change.kind != "table", _ORDER.index(change.action))
+        changes,
+        key=lambda change: (
+            not change.destructive,
+            change.destructive and not change.note,
+            change.kind != "table",
+            _ORDER.index(change.action),
+        ),
     )
 
 
@@ -53,7 +64,7 @@ def changed_tables(report: Report) -> list[TableResult]:
 
 
 def what(change: Change) -> str:
-    kind = _KINDS.get(change.kind, change.kind.replace("-", " "))
+    kind = _KINDS.get(change.kind, change.kind.replace("properties.", "property "))
     return f"{change.action} {kind}"
 
 
@@ -70,6 +81,18 @@ def shown(value: object) -> str:
 def headline(change: Change) -> str:
     subject = change.column or ("the table" if change.kind == "description" else "")
     return " ".join(printable(f"{what(change)} of {subject}" if subject else what(change)).split())
+
+
+def other_changes(report: Report) -> str:
+    by_kind: defaultdict[str, list[str]] = defaultdict(list)
+    for change in report.other_changes:
+        by_kind[change.kind].append(change.new)
+    return "Also added: " + "; ".join(f"{kind} {listing(names)}" for kind, names in by_kind.items()) + "."
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that 100% means all."""
+    return "-" if share is None else f"{int(share)}%"
 
 
 def clipped(text: str, most: int) -> str:
@@ -98,7 +121,7 @@ def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
 def summary(report: Report) -> str:
     errors = sum(problem.level == "error" for problem in report.problems)
     stage = next(reversed(report.stages))
-    changes = sum(len(table.changes) for table in report.tables) + len(report.container_changes)
+    changes = sum(len(table.changes) for table in report.tables) + len(report.other_changes)
     if not report.stages.keys() & {"ingest", "publish"}:
         if errors:
             return f"Failed with {count(errors, 'error')}." + " Nothing was written." * ("validate" in report.stages)

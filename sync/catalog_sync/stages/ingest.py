@@ -117,7 +117,7 @@ class _Ingestion:
         spellings = {other for urn in urns for other in platform.spellings(self._found[urn].name)}
         datasets = {container for urn in urns for container in list(self._records[urn].containers)[:1]}
         try:
-            return spellings.union(self._catalog.tables_in(sorted(datasets)))
+            return spellings.union(self._catalog.search("dataset", containers=sorted(datasets)))
         except Refused as error:
             message = f"New tables were checked for twins only in lower case and as the warehouse spells them. {error}"
             self._run.add(Problem("twin-search", message, level="warning"))
@@ -127,7 +127,7 @@ class _Ingestion:
         containers = {urn: aspects for one in self._records.values() for urn, aspects in one.containers.items()}
         planners = {urn: partial(plan_container, urn, aspects) for urn, aspects in containers.items()}
         for result in converge(self._catalog, CONTAINER_ASPECTS, planners):
-            self._run.report.container_changes += self._run.stamped(result.changes)
+            self._run.report.other_changes += self._run.stamped(result.changes)
             if result.failure:
                 name = containers[result.urn].get("containerProperties", {}).get("name", result.urn)
                 failure = replace(result.failure, message=f"Container {name}: {result.failure.message}")

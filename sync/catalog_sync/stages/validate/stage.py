@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from catalog_sync import rules
 from catalog_sync.context import Context
-from catalog_sync.core.problem import Location, Problem, SyncError, count
+from catalog_sync.core.problem import ConfigError, Location, Problem, SyncError
 from catalog_sync.core.report import Scope, TableResult
 from catalog_sync.core.table import Table, TableName, Target
 from catalog_sync.project.discovery import Model, discover, missing_directories
 from catalog_sync.project.files import read_file
-from catalog_sync.project.selection import Former, Pick, Selector, select
+from catalog_sync.project.selection import Pick, Selector, select
 from catalog_sync.project.sidecar import check_sidecar, peek_sidecar
+from catalog_sync.rules import structure
+from catalog_sync.rules.ratchet import subject
+from catalog_sync.rules.standards import Facts
+from catalog_sync.rules.structure import as_caught_up, is_unfit
 from catalog_sync.run import Item, Run, digest
+from catalog_sync.stages.validate.past import Past
 
 
 @dataclass
@@ -33,6 +37,8 @@ def validate(run: Run, selector: Selector) -> None:
         context.workspace.save_targets([])
         context.workspace.remove("recipe*.yml")
         config = context.config
+        if run.ratchet.is_recording and selector != Selector():
+            raise ConfigError("usage", "--update-baseline lists every violation.", "Run it with no selector.")
         run.add(*missing_directories(context.root, config))
         platforms = [context.platform(directory.template) for directory in config.directories]
         report.scopes = sorted({Scope(project, one.env) for one in platforms for project in one.projects})
@@ -43,15 +49,19 @@ def validate(run: Run, selector: Selector) -> None:
         report.base = selection.base
         report.models_without_sidecar = [pick.model.path for pick in selection.picks if not pick.model.yml_path]
 
-        checked = _check_all(context, [pick for pick in selection.picks if pick.model.yml_path])
+        checked = _check_all(run, [pick for pick in selection.picks if pick.model.yml_path])
         everyone = [(one.urn, one.table) for one in checked.values() if one.urn and one.table]
         if checked or selection.formers:
             everyone += _peek_all(context, [model for model in models if model.yml_path and model.path not in checked])
-        for problem in rules.duplicate_table(everyone):
+        for problem in structure.duplicate_table(everyone):
             if problem.location and problem.location.path in checked:
                 checked[problem.location.path].problems.append(problem)
 
-        past = _Past(context, selection.formers, {urn for urn, _ in everyone})
+        _check_models(run, selection.picks)
+        if (checked or selection.formers or run.ratchet.is_recording) and not selector.catch_up:
+            _check_baseline(run, models, [table for _, table in everyone])
+
+        past = Past(context, selection.formers, {urn for urn, _ in everyone})
         for one in checked.values():
             _enlist(run, one, past)
         run.add(*past.removals({model.path for model in models if model.yml_path}))
@@ -59,54 +69,64 @@ def validate(run: Run, selector: Selector) -> None:
             context.workspace.save_targets([item.target for item in run.items])
 
 
-def _check_all(context: Context, picks: list[Pick]) -> dict[str, _Checked]:
-    advance = context.progress("Checking sidecars", len(picks))
+def _check_all(run: Run, picks: list[Pick]) -> dict[str, _Checked]:
+    advance = run.context.progress("Checking sidecars", len(picks))
     checked = {}
     for pick in picks:
         checked[pick.model.path] = one = _Checked(pick)
         try:
-            _check(context, one)
+            _check(run, one)
         except SyncError as error:
             one.problems.append(error.problem)
         advance()
     return checked
 
 
-def _check(context: Context, one: _Checked) -> None:
-    model = one.pick.model
+def _check(run: Run, one: _Checked) -> None:
+    context, model = run.context, one.pick.model
     content = read_file(context.root, model.path)
     one.sha256 = digest(content)
-    one.table, one.problems = check_sidecar(model.path, content)
+    one.table, one.problems = check_sidecar(model.path, content, model.directory.defaults)
     if table := one.table:
-        one.problems += [*rules.duplicate_column(table), *rules.missing_sql(table, model.sql_path)]
-        one.problems += rules.stale_sidecar(model.sql_path, one.pick.sql_changed, one.pick.sidecar_changed)
+        one.problems += [*structure.duplicate_column(table), *structure.missing_sql(table, model.sql_path)]
         if table.name.dataset and table.name.table:
             platform = context.platform(model.directory.template)
             one.name = platform.name(table)
             one.urn = platform.urn(one.name)
+        if not is_unfit(one.problems):  # the rules would misjudge what could not be read
+            sql_alone = model.sql_path if one.pick.sql_changed and not one.pick.sidecar_changed else None
+            facts = Facts(table, changed_sql_alone=sql_alone, vocabulary=context.config.vocabulary)
+            one.problems += run.ratchet.check(facts, model.directory.rules)
+
+
+def _check_models(run: Run, picks: list[Pick]) -> None:
+    for pick in picks:
+        if not pick.model.yml_path and pick.reason != "catch-up":
+            bare = Table(TableName("", "", ""), Location(pick.model.path))
+            run.add(*run.ratchet.check(Facts(bare, has_sidecar=False), pick.model.directory.rules))
+
+
+def _check_baseline(run: Run, models: list[Model], tables: list[Table]) -> None:
+    bare = [model.path for model in models if not model.yml_path]
+    if len(bare) + len(tables) == len(models):  # or a broken sidecar's table would seem to be gone
+        run.add(*run.ratchet.vanished({*bare, *map(subject, tables)}))
 
 
 def _peek_all(context: Context, models: list[Model]) -> Iterator[tuple[str, Table]]:
     for model in models:
         with suppress(SyncError):  # its problems are reported when it is selected
-            if table := peek_sidecar(model.path, read_file(context.root, model.path)):
+            if table := peek_sidecar(model.path, read_file(context.root, model.path), model.directory.defaults):
                 platform = context.platform(model.directory.template)
                 yield platform.urn(platform.name(table)), table
 
 
-def _enlist(run: Run, one: _Checked, past: "_Past") -> None:
+def _enlist(run: Run, one: _Checked, past: Past) -> None:
     pick, name = one.pick, one.name
     result = TableResult(pick.model.path, pick.reason, str(name or ""), one.urn)
     run.report.tables.append(result)
-    problems = sorted((replace(p, subject=result.name) for p in one.problems), key=lambda p: p.location or Location(""))
-    is_valid = not any(problem.level == "error" for problem in problems)
-    if not is_valid and pick.reason == "catch-up":
-        # Somebody else's broken file must not stop this change from shipping.
-        skipped = Problem("sidecar-skipped", "This sidecar was skipped.", "Mend it.", Location(pick.model.path))
-        run.add(*(replace(problem, level="warning") for problem in (*problems, skipped)))
-        return
-    run.add(*problems)
-    if is_valid and one.table and name and run.items is not None:
+    problems = as_caught_up(one.problems, pick.model.path) if pick.reason == "catch-up" else one.problems
+    run.add(*sorted((replace(p, subject=result.name) for p in problems), key=lambda p: p.location or Location("")))
+    if not is_unfit(problems) and one.table and name and run.items is not None:
         target = Target(
             yml_path=pick.model.path,
             yml_sha256=one.sha256,
@@ -122,40 +142,3 @@ def _enlist(run: Run, one: _Checked, past: "_Past") -> None:
         target = past.annotate(target, one.table)
         result.reason = target.reason
         run.items.append(Item(target, one.table, result))
-
-
-def _texts(table: Table) -> dict[str, str]:
-    return {key: text.value for key, text in table.descriptions().items()}
-
-
-class _Past:
-    """Matches the changed sidecars' earlier versions to today's: by URN, and only failing that by path."""
-
-    def __init__(self, context: Context, formers: list[Former], urns: set[str]) -> None:
-        self._by_urn: dict[str, Former] = {}
-        for former in formers:
-            with suppress(SyncError):
-                platform = context.platform(former.template)
-                self._by_urn[platform.urn(platform.name(former.table))] = former
-        self._gone = [former for urn, former in self._by_urn.items() if urn not in urns]
-
-    def annotate(self, target: Target, table: Table) -> Target:
-        if former := self._by_urn.get(target.urn):
-            removed = former.table.descriptions().keys() - table.descriptions().keys()
-            only_moved = former.table.location.path != target.yml_path and _texts(former.table) == _texts(table)
-            reason = "touched" if only_moved else target.reason
-            return replace(target, reason=reason, removed_descriptions=tuple(sorted(removed)))
-        old_name = next((former.table.name for former in self._gone if former.new_path == target.yml_path), None)
-        return replace(target, renamed_from=old_name)
-
-    def removals(self, sidecars: set[str]) -> Iterator[Problem]:
-        for former in self._gone:
-            if former.new_path not in sidecars:
-                table = former.table
-                texts = count(sum(bool(text.value) for text in table.descriptions().values()), "description")
-                message = (
-                    f"{table.name.dataset}.{table.name.table} no longer has a listed sidecar. "
-                    f"The catalog is left alone, and keeps the table and its {texts}."
-                )
-                fix = 'To clear them, keep the sidecar for one more run, with `external: true` and `description: ""`.'
-                yield Problem("sidecar-removed", message, fix, Location(table.location.path), "notice")

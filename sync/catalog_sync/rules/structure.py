@@ -1,10 +1,11 @@
-"""Facts in, problems out: a function per rule. What the JSON Schema can say is not repeated here."""
+"""The rules that always hold. What the JSON Schema can say is not repeated here."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from catalog_sync.core.problem import Location, Problem
+from catalog_sync.core.problem import Exit, Location, Problem
 from catalog_sync.core.table import Column, Table, column_key
 
 
@@ -24,12 +25,6 @@ def missing_sql(table: Table, sql_path: str | None) -> Iterator[Problem]:
         yield Problem("missing-sql", f"There is no `{expected}` beside this sidecar.", fix, table.location)
 
 
-def stale_sidecar(sql_path: str | None, sql_changed: bool, sidecar_changed: bool) -> Iterator[Problem]:
-    if sql_path and sql_changed and not sidecar_changed:
-        message, fix = "This model's SQL changed, and its sidecar did not.", "Check that its descriptions still hold."
-        yield Problem("stale-sidecar", message, fix, Location(sql_path), "notice")
-
-
 def duplicate_table(tables: Iterable[tuple[str, Table]]) -> Iterator[Problem]:
     """Takes each table with its URN."""
     by_urn: defaultdict[str, list[Table]] = defaultdict(list)
@@ -40,3 +35,20 @@ def duplicate_table(tables: Iterable[tuple[str, Table]]) -> Iterator[Problem]:
             if others := [str(other.location) for other in same if other is not table]:
                 message = f"{table.name.dataset}.{table.name.table} is also described in {', '.join(others)}."
                 yield Problem("duplicate-table", message, "Keep one sidecar for each table.", table.location)
+
+
+def as_caught_up(problems: list[Problem], path: str) -> list[Problem]:
+    """Somebody else's broken file must not stop this change from shipping, nor their warnings bury its own."""
+    errors = [problem for problem in problems if problem.level == "error"]
+    if not errors or any(problem.exit_code != Exit.FILES for problem in errors):
+        return errors
+    skipped = Problem("sidecar-skipped", "This sidecar was skipped.", "Mend it.", Location(path))
+    return [replace(problem, level="warning") for problem in (*errors, skipped)]
+
+
+def is_unfit(problems: Iterable[Problem]) -> bool:
+    """Whether these problems, of a file or of a rule, keep a table from being published."""
+    return any(
+        problem.rule == "sidecar-skipped" or (problem.level == "error" and problem.rule != "ambiguous-column")
+        for problem in problems
+    )

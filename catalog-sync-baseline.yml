@@ -1,0 +1,5 @@
+# Violations that do not fail a build, by rule and table. Written by `catalog-sync validate --update-baseline`.
+version: 1
+violations:
+  sidecar-required:
+    "dags/sql/staging/stg_events.sql": ["(table)"]

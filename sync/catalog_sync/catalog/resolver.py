@@ -1,0 +1,95 @@
+"""Finds the entity behind a URN, an id or a display name. DataHub itself would store a link to nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+from catalog_sync.catalog.converge import Result, survey
+from catalog_sync.catalog.store import SEARCH_LIMIT, Refused, Store
+from catalog_sync.core.problem import Problem, listing, nearest
+from catalog_sync.core.vocabulary import KINDS, Entity, Reference, short
+from catalog_sync.plan.draft import value
+
+_NAME_FIELDS = ("name", "displayName", "email")
+
+
+class Resolver:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._answers: dict[Reference, Entity | Problem] = {}
+        self._search = cache(self._search_entities)
+
+    def find(self, reference: Reference) -> Entity | None:
+        answer = self.answer(reference)
+        return answer if isinstance(answer, Entity) else None
+
+    def answer(self, reference: Reference) -> Entity | Problem:
+        self.prefetch([reference])
+        return self._answers[reference]
+
+    def forget(self) -> None:
+        self._answers = {key: answer for key, answer in self._answers.items() if isinstance(answer, Entity)}
+
+    def prefetch(self, references: Iterable[Reference]) -> None:
+        by_kind: defaultdict[str, list[Reference]] = defaultdict(list)
+        for reference in dict.fromkeys(references):
+            if reference in self._answers:
+                continue
+            if reference.urn.startswith(f"urn:li:{KINDS[reference.kind].entity_type}:"):
+                by_kind[reference.kind].append(reference)
+            else:
+                message = f"{reference.name} is not a {reference.kind}."
+                self._answers[reference] = Problem("unknown-reference", message, "Correct the URN.")
+        for kind, wanted in by_kind.items():
+            by_urn = {result.urn: result for result in self._read(kind, [reference.urn for reference in wanted])}
+            for reference in wanted:
+                result = by_urn[reference.urn]
+                self._answers[reference] = answer = (
+                    result.failure or _entity(kind, result) or self._by_name(reference, result)
+                )
+                if isinstance(answer, Entity):
+                    self._answers[Reference(kind, answer.urn)] = answer
+
+    def _read(self, kind: str, urns: list[str]) -> Iterable[Result]:
+        entity_type = KINDS[kind].entity_type
+        # A tag that ingestion mentioned has only its key. A table that has only its key is a ghost.
+        key = [] if kind == "table" else ["corpUserKey" if kind == "user" else f"{entity_type}Key"]
+        return survey(self._store, [KINDS[kind].info_aspect, "status", *key], urns)
+
+    def _by_name(self, reference: Reference, by_id: Result) -> Entity | Problem:
+        kind, name = reference.kind, reference.name
+        try:
+            known, is_all = ([], True) if kind == "table" else self._search(kind, "*")
+            if not is_all:
+                known = [*known, *self._search(kind, '"' + name.replace('"', " ") + '"')[0]]
+        except Refused as error:
+            return error.problem
+        matches = {one.urn: one for one in known if name.casefold() in map(str.casefold, _names(one))}
+        if len(matches) == 1:
+            return next(iter(matches.values()))
+        if matches:
+            return Problem("ambiguous-reference", f"The {kind} `{name}` could be {listing(matches)}.", "Give its URN.")
+        if value(by_id.stored, "status").get("removed"):
+            return Problem(
+                "deleted-reference", f"The {kind} `{name}` is deleted in the catalog.", "Restore it, or use another."
+            )
+        section = KINDS[kind].section
+        fix = f"Declare it under `vocabulary.{section}` in datasets.yml." if section else "Check the name."
+        if similar := nearest(name, (other for one in known for other in _names(one))):
+            fix = f"Did you mean `{similar}`?"
+        return Problem("unknown-reference", f"The catalog has no {kind} `{name}`.", fix)
+
+    def _search_entities(self, kind: str, query: str) -> tuple[list[Entity], bool]:
+        """What was found, and whether that is all there is."""
+        urns = self._store.search(KINDS[kind].entity_type, query)
+        return [one for result in self._read(kind, urns) if (one := _entity(kind, result))], len(urns) < SEARCH_LIMIT
+
+
+def _entity(kind: str, result: Result) -> Entity | None:
+    if value(result.stored, "status").get("removed") or not result.stored.keys() - {"status"}:
+        return None
+    return Entity(result.urn, {} if kind == "table" else value(result.stored, KINDS[kind].info_aspect))
+
+
+def _names(entity: Entity) -> list[str]:
+    return [short(entity.urn), *(entity.info[field] for field in _NAME_FIELDS if entity.info.get(field))]

@@ -1,0 +1,165 @@
+"""Owners, tags, terms and links. A list adds its values and removes ours. Everybody else's stay."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from catalog_sync.core.change import Change, Json
+from catalog_sync.core.table import Member, Table, column_key
+from catalog_sync.core.vocabulary import MARK, Reference, short
+from catalog_sync.plan import entries
+from catalog_sync.plan.draft import Draft
+from catalog_sync.plan.fields import Schema
+from catalog_sync.plan.policy import Policy
+
+OWNER_TYPES = ("technical_owner", "business_owner", "data_steward", "none")
+_NAMED = ", named "
+_BUILT_IN = "urn:li:ownershipType:__system__"
+
+
+@dataclass(frozen=True)
+class ListKind:
+    noun: str
+    aspect: str
+    field: str  # of the aspect, holding the entries
+    value: str  # of an entry, holding the URN or URL
+
+
+LISTS = {
+    "owners": ListKind("owner", "ownership", "owners", "owner"),
+    "tags": ListKind("tag", "globalTags", "tags", "tag"),
+    "terms": ListKind("term", "glossaryTerms", "terms", "urn"),
+    "links": ListKind("link", "institutionalMemory", "elements", "url"),
+}
+
+
+def table_lists(draft: Draft, table: Table, policy: Policy) -> None:
+    for name, members in table.lists.items():
+        aspect = LISTS[name].aspect
+        merged, changes = _merge(draft, policy, name, draft.get(aspect), members, None)
+        if changes:
+            draft.put(aspect, merged, *changes)
+
+
+def column_lists(draft: Draft, table: Table, policy: Policy) -> None:
+    if not any(column.lists for column in table.columns):
+        return
+    schema = Schema(draft.get("schemaMetadata"))
+    edits = entries.Entries(draft.get(entries.ASPECT), schema)
+    changes: list[Change] = []
+    for column in table.columns:
+        if not (field := schema.resolve(column.name)):
+            continue
+        for name, members in column.lists.items():
+            path, aspect = field["fieldPath"], LISTS[name].aspect
+            merged, made = _merge(
+                draft, policy, name, edits.by_path.get(path, {}).get(aspect, {}), members, column.name
+            )
+            if made:
+                edits.update(path, **{aspect: merged})
+                changes += made
+    if changes:
+        edits.save(draft, policy, changes)
+
+
+def references(name: str, member: Member) -> list[Reference]:
+    if name == "owners":
+        custom = [] if _owner_type(member) in OWNER_TYPES else [Reference("ownership type", member.detail)]
+        return [Reference.to_owner(member.value), *custom]
+    return [] if name == "links" else [Reference(LISTS[name].noun, member.value)]
+
+
+def is_ours(entry: Json) -> bool:
+    return MARK in (entry.get("attribution", {}).get("source"), entry.get("createStamp", {}).get("actor"))
+
+
+def label(kind: ListKind, entry: Json) -> str:
+    if kind.noun == "link":
+        return f"{entry['description']} ({entry['url']})"
+    if kind.noun == "owner":
+        who = "user" if entry["owner"].startswith("urn:li:corpuser:") else "group"
+        return f"{who}:{short(entry['owner'])} ({short(_type_urn(entry).replace('__system__', ''))})"
+    return short(entry[kind.value])
+
+
+def _named(kind: ListKind, entry: Json, policy: Policy) -> str:
+    if kind.noun == "link":
+        return label(kind, entry)
+    urn = entry[kind.value]
+    name = policy.name_of(Reference.to_owner(urn).kind if kind.noun == "owner" else kind.noun, urn)
+    return f"{label(kind, entry)}{_NAMED}{name}" if name else label(kind, entry)
+
+
+def _merge(
+    draft: Draft, policy: Policy, name: str, aspect: Json, members: tuple[Member, ...], column: str | None
+) -> tuple[Json, list[Change]]:
+    kind, list_key = LISTS[name], f"{column_key(column or '')}/{name}"
+    wanted = {_identity(kind, entry): entry for member in members if (entry := _entry(name, member, policy))}
+    taken_out = (_entry(name, one.member, policy) for one in policy.withdrawn if one.list_key == list_key)
+    withdrawn = {_identity(kind, entry) for entry in taken_out if entry}
+
+    kept, changes = [], []
+    for entry in aspect.get(kind.field, []):
+        identity = _identity(kind, entry)
+        if identity not in wanted and (is_ours(entry) or identity in withdrawn):
+            note = "" if is_ours(entry) else "somebody else added it, and this change takes it off the list"
+            changes.append(
+                draft.change(
+                    kind.noun, "remove", _named(kind, entry, policy), None, column, destructive=True, note=note
+                )
+            )
+            continue
+        if name == "links" and is_ours(entry) and entry["description"] != wanted[identity]["description"]:
+            old, entry = entry, _relabelled(entry, wanted[identity])
+            if entry != old:
+                changes.append(draft.change(kind.noun, "update", label(kind, old), label(kind, entry), column))
+        kept.append(entry)
+    present = {_identity(kind, entry) for entry in kept}
+    added = [entry for identity, entry in wanted.items() if identity not in present]
+    changes += [draft.change(kind.noun, "add", None, _named(kind, entry, policy), column) for entry in added]
+
+    stamps = {"terms": {"auditStamp": policy.stamp}, "owners": {"lastModified": policy.stamp}}
+    return {**aspect, kind.field: kept + added, **stamps.get(name, {})}, changes
+
+
+def _relabelled(stored: Json, wanted: Json) -> Json:
+    """The UI keeps a link's creator when somebody edits it, and stamps the edit."""
+    edited_by = stored.get("updateStamp", {}).get("actor", MARK)
+    return {**stored, "description": wanted["description"]} if edited_by == MARK else stored
+
+
+def _entry(name: str, member: Member, policy: Policy) -> Json | None:
+    """None for what the catalog does not know. Only a withdrawn value gets here that way."""
+    if name == "links":
+        return {"url": member.value, "description": member.detail, "createStamp": policy.stamp | {"actor": MARK}}
+    found = [entity for reference in references(name, member) if (entity := policy.find(reference))]
+    if len(found) < len(references(name, member)):
+        return None
+    entry = {LISTS[name].value: found[0].urn, **policy.mark}
+    if name == "owners":
+        built_in = {"type": _owner_type(member).upper(), "typeUrn": _BUILT_IN + _owner_type(member)}
+        entry |= {"type": "CUSTOM", "typeUrn": found[1].urn} if found[1:] else built_in
+    return entry
+
+
+def _owner_type(member: Member) -> str:
+    return member.detail.removeprefix(_BUILT_IN).lower().replace(" ", "_") or OWNER_TYPES[0]
+
+
+def _type_urn(owner: Json) -> str:
+    return str(owner.get("typeUrn") or _BUILT_IN + owner["type"].lower())
+
+
+def _identity(kind: ListKind, entry: Json) -> Hashable:
+    return entry[kind.value], kind.noun == "owner" and _type_urn(entry)
+
+
+def lost_marks(stored: list[Json], changes: list[Change]) -> bool:
+    """Whether a value that was just added came back unmarked. `stored` are the aspects and column entries."""
+    for kind in LISTS.values():
+        added = {
+            change.new.partition(_NAMED)[0] for change in changes if change.kind == kind.noun and change.action == "add"
+        }
+        found = [entry for holder in stored for entry in holder.get(kind.aspect, {}).get(kind.field, [])]
+        if added and not any(is_ours(entry) for entry in found if label(kind, entry).partition(_NAMED)[0] in added):
+            return True
+    return False

@@ -1,0 +1,134 @@
+"""Domain, deprecation, classification and properties: single values, which behave like a description."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+
+from catalog_sync.core.change import Change, Json
+from catalog_sync.core.problem import listing, nearest
+from catalog_sync.core.table import Table, Text
+from catalog_sync.core.vocabulary import MARK, Entity, Reference, short
+from catalog_sync.plan.decision import may_change, provenance
+from catalog_sync.plan.draft import Draft
+from catalog_sync.plan.policy import Policy
+
+
+def reference(key: str, typed: str) -> Reference | None:
+    """What a single value refers to: for a property its definition, and otherwise the value itself."""
+    if key == "classification" or key.startswith("properties."):
+        return Reference("property", key.removeprefix("properties."))
+    kind = {"domain": "domain", "deprecated.replacement": "table"}.get(key)
+    return Reference(kind, typed) if kind and typed else None
+
+
+def as_stored(typed: str, entity: Entity | None) -> str:
+    """The text that `typed` is compared as."""
+    if entity is None or not typed:
+        return typed
+    if "valueType" in entity.info:
+        return _text(_primitive(entity.info, typed) or {"string": typed})
+    return entity.urn
+
+
+def domain(draft: Draft, table: Table, policy: Policy) -> None:
+    aspect = draft.get("domains")
+    stored = ", ".join(aspect["domains"]) if "domains" in aspect else None
+    if change := _decide(draft, table, policy, "domain", stored):
+        urns = [urn for urn in (*aspect.get("domains", []), change.new) if urn]
+        names = [f"{short(urn)} is {name}" for urn in urns if (name := policy.name_of("domain", urn))]
+        change = replace(change, note="; ".join(filter(None, [change.note, *names])))
+        # The server derives `domainAssociations` from this, and refuses a write that changes both.
+        draft.put("domains", {**aspect, "domains": [change.new] if change.new else []}, change)
+
+
+def deprecation(draft: Draft, table: Table, policy: Policy) -> None:
+    aspect = draft.get("deprecation")
+    if not aspect and ("deprecated" not in table.values or table.values["deprecated"].value == "false"):
+        return
+    stored = {
+        "deprecated": str(aspect["deprecated"]).lower() if aspect else None,
+        "deprecated.note": aspect.get("note") or None,
+        "deprecated.replacement": aspect.get("replacement"),
+    }
+    changes = [change for key, text in stored.items() if (change := _decide(draft, table, policy, key, text))]
+    if changes:
+        fields = {change.kind.rpartition(".")[2]: change.new for change in changes}
+        merged = {"note": "", **aspect, **fields, "actor": MARK}
+        merged["deprecated"] = merged["deprecated"] in (True, "true")
+        draft.put("deprecation", {key: item for key, item in merged.items() if item or key != "replacement"}, *changes)
+
+
+def properties(draft: Draft, table: Table, policy: Policy) -> None:
+    for key, text in table.values.items():
+        wanted = reference(key, text.value)
+        if not (wanted and wanted.kind == "property" and (definition := policy.find(wanted))):
+            continue
+        aspect = draft.get("structuredProperties")
+        assigned = {one["propertyUrn"]: one for one in aspect.get("properties", [])}
+        old = assigned.get(definition.urn)
+        if change := _decide(draft, table, policy, key, ", ".join(map(_text, old["values"])) if old else None):
+            assigned[definition.urn] = {
+                **(old or {"propertyUrn": definition.urn, "created": policy.stamp}),
+                **{"values": [_primitive(definition.info, text.value)], "lastModified": policy.stamp, **policy.mark},
+            }
+            kept = [one for urn, one in assigned.items() if change.new or urn != definition.urn]
+            draft.put("structuredProperties", {**aspect, "properties": kept}, change)
+
+
+def _decide(draft: Draft, table: Table, policy: Policy, key: str, stored: str | None) -> Change | None:
+    if (text := table.values.get(key)) is None:
+        return None
+    target = reference(key, text.value)
+    new, old = as_stored(text.value, policy.find(target) if target else None), (stored or "").strip()
+    if new == old:
+        return None
+    if key in table.inherited and stored is not None and not policy.was_in_git(f"/{key}", old):
+        return None  # a default is only a fallback, so this is no drift
+    loses = bool(old) and not (key == "deprecated" and old == "false")
+    if not may_change(draft, policy, f"/{key}", f"`{key}`", Text(new, text.location), stored, old if loses else ""):
+        return None
+    note = provenance(policy, f"/{key}", old) if loses else ""
+    return draft.change(
+        key, ("replace" if old else "add") if new else "clear", stored, new, destructive=loses, note=note
+    )
+
+
+def _primitive(definition: Json, typed: str) -> Json | None:
+    """None if the text is not of the property's type."""
+    value_type = definition["valueType"].rpartition(".")[2]
+    with suppress(ValueError):
+        if value_type == "number":
+            return {"double": float(typed)} if math.isfinite(float(typed)) else None
+        if value_type == "date":
+            return {"string": date.fromisoformat(typed).isoformat()}
+        return None if value_type == "urn" and not typed.startswith("urn:li:") else {"string": typed}
+    return None
+
+
+def _text(primitive: Json) -> str:
+    return repr(float(primitive["double"])).removesuffix(".0") if "double" in primitive else str(primitive["string"])
+
+
+def property_fault(definition: Entity, typed: str) -> tuple[str, str] | None:
+    """Why DataHub would refuse the value, and the fix."""
+    name, info = short(definition.urn), definition.info
+    if "valueType" not in info or not any(kind.endswith(".dataset") for kind in info["entityTypes"]):
+        return f"The property `{name}` is not defined for datasets.", "Allow it for datasets in DataHub."
+    if not typed:
+        return None
+    primitive = _primitive(info, typed)
+    if primitive is None:
+        return f"`{name}` takes a {info['valueType'].rpartition('.')[2]}, not `{typed}`.", "Correct the value."
+    allowed = [_text(one["value"]) for one in info.get("allowedValues", [])]
+    if allowed and _text(primitive) not in allowed:
+        similar = nearest(typed, allowed)
+        return (
+            f"`{name}` does not allow `{typed}`.",
+            f"Did you mean `{similar}`?" if similar else f"Use {listing(allowed, 10)}.",
+        )
+    return None
+
+
+def assigned_values(aspect: Json) -> dict[str, str]:
+    return {short(one["propertyUrn"]): ", ".join(map(_text, one["values"])) for one in aspect.get("properties", [])}

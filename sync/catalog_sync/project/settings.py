@@ -1,0 +1,89 @@
+"""The `defaults`, `rules` and `vocabulary` of `datasets.yml`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from functools import cache
+from typing import Any
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import ConfigError, Location
+from catalog_sync.core.table import Member, Table, TableName, Text
+from catalog_sync.core.vocabulary import KINDS, Declared, Reference
+from catalog_sync.project.governance import read_lists, read_values
+from catalog_sync.project.shape import load_schema
+from catalog_sync.project.yaml_reader import Document
+from catalog_sync.rules.ratchet import Settings
+from catalog_sync.rules.standards import RULES
+
+# Mappings of the file with the steps that lead to each. A later one's keys take the place of an earlier one's.
+Layers = Sequence[tuple[Json, tuple[Any, ...]]]
+
+_LEVELS = ["off", "warn", "error"]
+_OPTION_TYPES: dict[type, Json] = {
+    int: {"type": "integer", "minimum": 0},
+    str: {"type": "string"},
+    list: {"type": "array", "items": {"type": "string"}},
+}
+
+
+@cache
+def config_schema() -> Json:
+    """The file's schema, with the parts that sidecars and the rules define."""
+    schema = deepcopy(load_schema("datasets"))
+    keys, table = schema["properties"], load_schema("sidecar")["properties"]["table"]["properties"]
+    keys["defaults"]["properties"] |= {key: table[key] for key in ("owners", "tags")}
+    rules = {name: _rule_schema(dict(rule.options)) for name, rule in RULES.items()}
+    keys["rules"] = {
+        "type": "object",
+        "examples": ["{owner-required: error}"],
+        "additionalProperties": False,
+        "properties": rules,
+    }
+    keys["directories"]["items"]["properties"] |= {key: keys[key] for key in ("defaults", "rules")}
+    return schema
+
+
+def _rule_schema(options: Json) -> Json:
+    keys = {name: {**_OPTION_TYPES[type(default)], "examples": [default]} for name, default in options.items()}
+    return {
+        "type": ["string", "object"],
+        "pattern": f"^({'|'.join(_LEVELS)})$",
+        "examples": [" | ".join(_LEVELS)],
+        "required": ["level"],
+        "additionalProperties": False,
+        "properties": {"level": {"enum": _LEVELS, "examples": ["error"]}, **keys},
+    }
+
+
+def read_defaults(document: Document, layers: Layers) -> Table:
+    names: Json = {}
+    lists: dict[str, tuple[Member, ...]] = {}
+    values: dict[str, Text] = {}
+    for block, steps in layers:
+        defaults = block.get("defaults", {})
+        names |= defaults
+        lists |= read_lists(document, defaults, *steps, "defaults")
+        values |= read_values(document, defaults, *steps, "defaults")
+    name = TableName(names.get("project_id", "").strip(), names.get("dataset_id", "").strip(), "")
+    return Table(name, Location(document.path), lists=lists, values=values)
+
+
+def read_rules(layers: Layers) -> Settings:
+    settings: dict[str, Json] = {}
+    for block, _ in layers:
+        for name, setting in block.get("rules", {}).items():
+            settings[name] = settings.get(name, {}) | ({"level": setting} if isinstance(setting, str) else setting)
+    return settings
+
+
+def read_vocabulary(document: Document) -> Iterator[Declared]:
+    for kind, about in KINDS.items():
+        for index, item in enumerate(document.data.get("vocabulary", {}).get(about.section, [])):
+            entry = {"name": item} if isinstance(item, str) else item
+            location = document.locate("vocabulary", about.section, index)
+            value_type, allowed = entry.get("type", "string"), tuple(entry.get("values", ()))
+            if value_type == "number" and not all(re.fullmatch(r"-?\d+(\.\d+)?", one) for one in allowed):
+                raise ConfigError("invalid-value", "A number's `values` must be numbers.", "Correct them.", location)
+            reference = Reference(kind, entry["name"].strip())
+            yield Declared(reference, location, entry.get("description", "").strip(), value_type, allowed)

@@ -1,0 +1,1 @@
+"""Facts in, problems out: a function per rule. No I/O."""

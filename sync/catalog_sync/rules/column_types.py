@@ -1,0 +1,33 @@
+"""BigQuery's types, as people write them and as the source stores them."""
+
+import re
+
+_ALIASES = dict.fromkeys(("INT", "INTEGER", "SMALLINT", "BIGINT", "TINYINT", "BYTEINT"), "INT64") | {
+    "FLOAT": "FLOAT64",
+    "BOOLEAN": "BOOL",
+    "DECIMAL": "NUMERIC",
+    "BIGDECIMAL": "BIGNUMERIC",
+    "RECORD": "STRUCT",
+}
+NAMES = (
+    *("STRING", "BYTES", "INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC", "BOOL", "DATE", "TIME", "DATETIME", "TIMESTAMP"),
+    *("INTERVAL", "GEOGRAPHY", "JSON", "RANGE", "STRUCT", "ARRAY"),
+)
+_ELEMENT = (
+    rf"(?:{'|'.join(NAMES[:-1])}|(?:STRING|BYTES)\(\d+\)|(?:BIG)?NUMERIC\(\d+(?:,\d+)?\)"
+    r"|RANGE<(?:DATE|DATETIME|TIMESTAMP)>|STRUCT<.+>)"
+)
+
+
+def _normal(text: str) -> str:
+    tight = re.sub(r" ?([<>(),]) ?", r"\1", " ".join(text.upper().split()))
+    return re.sub(r"\w+", lambda word: _ALIASES.get(word[0], word[0]), tight)
+
+
+def is_valid(declared: str) -> bool:
+    return bool(re.fullmatch(rf"{_ELEMENT}|ARRAY(?:<{_ELEMENT}>)?", _normal(declared)))
+
+
+def matches(declared: str, stored: str) -> bool:
+    """What is left out is not compared: `ARRAY<STRUCT>` is any array of structs, and `NUMERIC` has any precision."""
+    return bool(re.match(re.escape(_normal(declared).rstrip(">")) + r"($|[<>(])", _normal(stored)))

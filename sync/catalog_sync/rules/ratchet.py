@@ -1,0 +1,65 @@
+"""Runs the rules against a baseline: old violations pass, new ones do not, and a mended one must leave the list."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import Level, Location, Problem, listing
+from catalog_sync.core.table import Table
+from catalog_sync.rules.standards import RULES, Facts
+
+# By rule and table, the columns that violate it. The table itself is the empty name.
+Baseline = dict[str, dict[str, set[str]]]
+Settings = Mapping[str, Json]
+
+_ABOUT_THE_CHANGE = "stale-sidecar"  # it has no standing violations to list
+
+
+def subject(table: Table) -> str:
+    """Without what the recipe adds, so that one baseline serves DEV and PROD. A bare model goes by its path."""
+    return ".".join(filter(None, (table.name.project, table.name.dataset, table.name.table))) or table.location.path
+
+
+class Ratchet:
+    def __init__(self, baseline: Baseline, path: str, is_recording: bool = False) -> None:
+        self.baseline: Baseline = defaultdict(dict, baseline)
+        self.path, self.is_recording = path, is_recording
+
+    def check(self, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
+        for name, rule in RULES.items():
+            if rule.needs_catalog == with_catalog and (facts.has_sidecar or name == "sidecar-required"):
+                yield from self._apply(name, facts, {"level": rule.level, **rule.options, **settings.get(name, {})})
+
+    def _apply(self, name: str, facts: Facts, options: Json) -> Iterator[Problem]:
+        rule, table = RULES[name], subject(facts.table)
+        found = [] if options["level"] == "off" else list(rule.check(facts, options))
+        if self.is_recording and name != _ABOUT_THE_CHANGE:
+            self.baseline[name][table] = {violation.column for violation in found}
+        known = self.baseline[name].get(table, set())
+        level: Level = "error" if options["level"] == "error" else "warning"
+        for violation in found:
+            if violation.column not in known:
+                yield Problem(name, violation.message, violation.fix, violation.location, level)
+        if options["level"] != "off" and (mended := known - {violation.column for violation in found}):
+            where = f" for {listing(sorted(mended - {''}))}" if mended - {""} else ""
+            # An edit in the UI can mend a rule about the catalog, and that must not fail somebody's merge.
+            yield self._outdated(
+                name,
+                f"{table} now passes `{name}`{where}",
+                facts.table.location,
+                "warning" if rule.needs_catalog else level,
+            )
+
+    def vanished(self, subjects: Collection[str]) -> Iterator[Problem]:
+        """Entries for what is gone, such as a model that has got its sidecar."""
+        for name, tables in self.baseline.items():
+            for table in [table for table, columns in tables.items() if columns and table not in subjects]:
+                if self.is_recording:
+                    del tables[table]
+                else:
+                    yield self._outdated("", f"{table} no longer violates `{name}`", Location(self.path), "error")
+
+    def _outdated(self, rule: str, what: str, location: Location, level: Level) -> Problem:
+        command = "plan" if rule and RULES[rule].needs_catalog else "validate"
+        fix = f"Run `catalog-sync {command} --update-baseline` and commit {self.path}, so that it cannot come back."
+        return Problem("baseline-outdated", f"{what}, but the baseline still excuses it.", fix, location, level)

@@ -1,0 +1,193 @@
+"""The rules that a team switches on. A rule's name is its function's."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from catalog_sync.core.change import Aspects, Json
+from catalog_sync.core.problem import Location, listing, nearest
+from catalog_sync.core.table import Table, column_key
+from catalog_sync.core.vocabulary import Declared, Reference, short
+from catalog_sync.plan.draft import value
+from catalog_sync.plan.fields import Schema
+from catalog_sync.plan.visible import view
+from catalog_sync.rules import column_types
+
+
+@dataclass(frozen=True)
+class Facts:
+    table: Table  # for a model with no sidecar, an empty one at its SQL file
+    has_sidecar: bool = True
+    changed_sql_alone: str | None = None  # the SQL file's path, if it changed and the sidecar did not
+    vocabulary: tuple[Declared, ...] = ()
+    stored: Aspects = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Violation:
+    message: str
+    fix: str
+    location: Location
+    column: str = ""
+
+
+Found = Iterator[Violation]
+
+
+def sidecar_required(facts: Facts, options: Json) -> Found:
+    if not facts.has_sidecar:
+        place = facts.table.location
+        yield Violation("This model has no sidecar.", f"Add `{PurePosixPath(place.path).stem}.yml` beside it.", place)
+
+
+def name_matches_file(facts: Facts, options: Json) -> Found:
+    table = facts.table
+    file = PurePosixPath(table.location.path).stem
+    if table.name.table.removesuffix("_*") != file:
+        yield Violation(
+            f"The table is `{table.name.table}`, but the file is `{file}`.", "Name them alike.", table.location
+        )
+
+
+def stale_sidecar(facts: Facts, options: Json) -> Found:
+    if path := facts.changed_sql_alone:
+        message, fix = "This model's SQL changed, and its sidecar did not.", "Check that its descriptions still hold."
+        yield Violation(message, fix, Location(path))
+
+
+def table_description(facts: Facts, options: Json) -> Found:
+    text, least = facts.table.description, options["min_length"]
+    if len(text.value if text else "") < least:
+        message = f"The table needs a description of at least {least} characters."
+        yield Violation(message, "Say what one row is.", text.location if text else facts.table.location)
+
+
+def column_description(facts: Facts, options: Json) -> Found:
+    ours = facts.table.descriptions()
+    places = {column_key(column.name): column.location for column in facts.table.columns}
+    for column in view("", facts.stored).columns:
+        key = column_key(column.name)
+        if not (ours[key].value if key in ours else column.description.strip()):
+            place = places.get(key, facts.table.location)
+            yield Violation(f"`{column.name}` has no description.", "Describe it under `columns`.", place, key)
+
+
+def no_placeholder(facts: Facts, options: Json) -> Found:
+    words = "|".join(map(re.escape, options["words"]))
+    for key, text in facts.table.descriptions().items():
+        if text.value and re.match(rf"\W*$|\W*(?:{words or '$'})(?!\w)", text.value, re.IGNORECASE):
+            yield Violation(
+                "This description is a placeholder.", "Write a real one, or remove the key.", text.location, key
+            )
+
+
+def long_description(facts: Facts, options: Json) -> Found:
+    most = options["max_length"]
+    for key, text in facts.table.descriptions().items():
+        if key and len(text.value) > most:
+            message = f"Agents see only the first {most} of this description's {len(text.value):,} characters."
+            yield Violation(message, "Shorten it, or put what matters first.", text.location, key)
+
+
+def owner_required(facts: Facts, options: Json) -> Found:
+    if not facts.table.lists.get("owners"):
+        yield Violation(
+            "The table has no owner.", "Add `owners`, here or to the directory's defaults.", facts.table.location
+        )
+
+
+def group_owners(facts: Facts, options: Json) -> Found:
+    for owner in facts.table.lists.get("owners", ()):
+        if Reference.to_owner(owner.value).kind != "group":
+            yield Violation(f"`{owner.value}` is a person.", "Name a group, since people move on.", owner.location)
+
+
+def known_classification(facts: Facts, options: Json) -> Found:
+    text = facts.table.values.get("classification")
+    if text and text.value and text.value not in options["allowed"]:
+        yield Violation(
+            f"`{text.value}` is not a classification.", f"Use {listing(options['allowed'], 10)}.", text.location
+        )
+
+
+def known_tags(facts: Facts, options: Json) -> Found:
+    known = {one.reference.urn.lower(): one.reference.name for one in facts.vocabulary if one.reference.kind == "tag"}
+    for key, tags in facts.table.all_lists().items():
+        column, _, name = key.rpartition("/")
+        for tag in tags if name == "tags" else ():
+            if Reference("tag", tag.value).urn.lower() not in known:
+                similar = nearest(tag.value, known.values())
+                fix = f"Did you mean `{similar}`?" if similar else "Add it to `vocabulary.tags` in datasets.yml."
+                yield Violation(f"The tag `{tag.value}` is not in the vocabulary.", fix, tag.location, column)
+
+
+def pii_classification(facts: Facts, options: Json) -> Found:
+    text = facts.table.values.get("classification")
+    if text and text.value in options["allowed"]:
+        return
+    for column in facts.table.columns:
+        for tag in column.lists.get("tags", ()):
+            if short(Reference("tag", tag.value).urn).lower() == options["tag"].lower():
+                message = f"`{column.name}` is tagged `{options['tag']}`, and the table is not classified for that."
+                yield Violation(
+                    message,
+                    f"Set `classification` to one of {listing(options['allowed'])}.",
+                    tag.location,
+                    column_key(column.name),
+                )
+
+
+def valid_type(facts: Facts, options: Json) -> Found:
+    for column in facts.table.columns:
+        if column.type and not column_types.is_valid(column.type.value):
+            similar = nearest(column.type.value, column_types.NAMES)
+            fix = (
+                f"Did you mean `{similar}`?"
+                if similar
+                else "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
+            )
+            yield Violation(
+                f"`{column.type.value}` is not a BigQuery type.", fix, column.type.location, column_key(column.name)
+            )
+
+
+def type_matches(facts: Facts, options: Json) -> Found:
+    schema = Schema(value(facts.stored, "schemaMetadata"))
+    for column in facts.table.columns:
+        real = (schema.resolve(column.name) or {}).get("nativeDataType") if column.type else None
+        if column.type and real and not column_types.matches(column.type.value, real):
+            message = f"`{column.name}` is {real.upper()[:200]} in the warehouse, not {column.type.value}."
+            yield Violation(message, "Correct the model or the sidecar.", column.type.location, column_key(column.name))
+
+
+@dataclass(frozen=True)
+class Rule:
+    check: Callable[[Facts, Json], Found]
+    level: str = "off"  # those that only judge what a sidecar volunteers start at `warn`
+    options: Mapping[str, object] = field(default_factory=dict)
+    needs_catalog: bool = False
+
+
+RULES = {
+    rule.check.__name__.replace("_", "-"): rule
+    for rule in (
+        Rule(sidecar_required),
+        Rule(name_matches_file),
+        Rule(stale_sidecar, "warn"),
+        Rule(table_description, options={"min_length": 20}),
+        Rule(column_description, needs_catalog=True),
+        Rule(
+            no_placeholder,
+            options={"words": ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]},
+        ),
+        Rule(long_description, options={"max_length": 120}),
+        Rule(owner_required),
+        Rule(group_owners),
+        Rule(known_classification, "warn", {"allowed": ["public", "internal", "confidential", "restricted"]}),
+        Rule(known_tags),
+        Rule(pii_classification, options={"tag": "pii", "allowed": ["confidential", "restricted"]}),
+        Rule(valid_type, "warn"),
+        Rule(type_matches, "warn", needs_catalog=True),
+    )
+}

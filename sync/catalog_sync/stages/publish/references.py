@@ -1,0 +1,66 @@
+"""Makes sure that what the sidecars refer to is there."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from catalog_sync.catalog.converge import converge
+from catalog_sync.catalog.resolver import Resolver
+from catalog_sync.catalog.store import Store
+from catalog_sync.core.problem import Exit, Location, Problem
+from catalog_sync.core.table import Table
+from catalog_sync.core.vocabulary import KINDS, Declared, Entity, Reference
+from catalog_sync.plan import lists, values
+from catalog_sync.plan.vocabulary import plan_creation
+from catalog_sync.run import Run
+
+
+def references(table: Table) -> Iterator[tuple[Reference, Location]]:
+    for key, members in table.all_lists().items():
+        for member in members:
+            yield from ((one, member.location) for one in lists.references(key.rpartition("/")[2], member))
+    for key, text in table.values.items():
+        if reference := values.reference(key, text.value):
+            yield reference, text.location
+
+
+def create_vocabulary(run: Run, catalog: Store, resolver: Resolver, tables: Iterable[Table]) -> None:
+    """A declared name that the catalog already has, by id or as a display name, is left as it is."""
+    declared = {one.reference: one for one in run.context.config.vocabulary}
+    if used := next((table.values["classification"] for table in tables if "classification" in table.values), None):
+        reference = Reference("property", "classification")
+        declared.setdefault(reference, Declared(reference, used.location, "How sensitive the data is."))
+    resolver.prefetch(declared)
+    for key, one in declared.items():
+        if isinstance(answer := resolver.answer(key), Problem) and answer.exit_code == Exit.SERVICE:
+            run.add(replace(answer, location=one.location))
+    missing = [one for key, one in declared.items() if _rule(resolver.answer(key)) == "unknown-reference"]
+    for kind in dict.fromkeys(one.reference.kind for one in missing):
+        by_urn = {one.reference.urn: one for one in missing if one.reference.kind == kind}
+        planners = {urn: partial(plan_creation, one) for urn, one in by_urn.items()}
+        for result in converge(catalog, [KINDS[kind].info_aspect], planners):
+            run.report.other_changes += run.stamped(result.changes)
+            if result.failure:
+                run.add(replace(result.failure, location=by_urn[result.urn].location))
+    if missing:
+        resolver.forget()
+
+
+def _rule(answer: Entity | Problem) -> str | None:
+    return answer.rule if isinstance(answer, Problem) else None
+
+
+def check_references(table: Table, resolver: Resolver) -> Iterator[Problem]:
+    for reference, location in references(table):
+        if isinstance(answer := resolver.answer(reference), Problem):
+            yield replace(answer, location=location)
+    seen: dict[str, str] = {}
+    for key, text in table.values.items():
+        wanted = values.reference(key, text.value)
+        if wanted and wanted.kind == "property" and (definition := resolver.find(wanted)):
+            if fault := values.property_fault(definition, text.value):
+                yield Problem("invalid-value", *fault, text.location)
+            if (first := seen.setdefault(definition.urn, key)) != key:
+                yield Problem(
+                    "duplicate-key", f"`{key}` is the same property as `{first}`.", "Keep one.", text.location
+                )
