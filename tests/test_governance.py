@@ -113,7 +113,7 @@ def test_somebody_elses_value_goes_only_when_the_change_takes_it_off_the_list(pr
 
 
 def test_an_owner_is_a_person_or_group_with_a_type(gms, orders, sync):
-    gms.put("urn:li:corpuser:u1", "corpUserInfo", {"active": True, "email": "steward@example.com"})
+    gms.put("urn:li:corpuser:u1", "corpUserEditableInfo", {"email": "steward@example.com"})
     gms.put("urn:li:ownershipType:77", "ownershipTypeInfo", {"name": "Data architect"})
     sync(owners=["a", {"id": "user:steward@example.com", "type": "data_steward"}])
     sync(owners=[{"id": "group:a", "type": "Data architect"}, {"id": "urn:li:corpuser:u1", "type": "DATA_STEWARD"}])
@@ -262,7 +262,8 @@ def test_a_display_name_is_found_among_more_than_one_search_returns(gms, orders,
         ({"tags": ["retired"]}, "deleted-reference", "Restore"),
         ({"domain": "nowhere"}, "unknown-reference", "vocabulary.domains"),
         ({"owners": ["user:nobody"]}, "unknown-reference", "Check"),
-        ({"owners": [{"id": "a", "type": "boss"}]}, "unknown-reference", "Check"),
+        ({"owners": [{"id": "a", "type": "steward"}]}, "unknown-reference", "`data_steward`"),
+        ({"owners": ["oncall@example.com"]}, "unknown-reference", "`user:oncall@example.com`"),
         ({"properties": {"zzz": "1"}}, "unknown-reference", "vocabulary.properties"),
         ({"deprecated": {"replacement": "shop.nothing"}}, "unknown-reference", "Check"),
     ],
@@ -361,3 +362,72 @@ def test_the_events_file_is_what_a_run_writes_and_datahubs_file_source_takes_it(
     project.model("shop.orders", tags=["unknown"])
     project.cli("plan", "--events", "events.json", expect=1)
     assert (project.root / "events.json").read_text() == "[]\n"
+
+
+def test_catch_up_leaves_a_stewards_choice_although_git_once_held_it(project, gms, orders, sync):
+    sync(deprecated=True, classification="restricted")
+    sync(deprecated=False, classification="internal")
+    (ours,) = gms.get(orders, "structuredProperties")["properties"]
+    edited = {**ours, "values": [{"string": "restricted"}], "lastModified": STAMP}
+    gms.put(orders, "structuredProperties", {"properties": [edited]})
+    gms.put(orders, "deprecation", {"deprecated": True, "note": "Bad data", "actor": STAMP["actor"]})
+    assert (project.cli("run", "--catch-up").rules, gms.written) == (["drift", "drift"], [])
+
+
+def test_catch_up_does_not_put_a_note_on_a_reversed_deprecation(project, gms, orders, sync):
+    sync(deprecated={"note": "Old"})
+    gms.put(orders, "deprecation", {"deprecated": False, "note": "", "actor": STAMP["actor"]})
+    assert (project.cli("run", "--catch-up").rules, gms.written) == (["drift"], [])
+
+
+def test_an_earlier_default_that_a_steward_chose_stays(project, gms, orders):
+    for domain in "ab":
+        project.config(defaults={"domain": domain})
+        project.cli("run", "--base", "HEAD")
+        project.commit()
+    gms.put(orders, "domains", {"domains": ["urn:li:domain:a"]})
+    assert project.cli("run", "--catch-up").changes() == project.cli("run").changes() == []
+
+
+def test_an_absent_key_keeps_beside_a_default(project, gms, orders, sync):
+    sync(tags=["b"], domain="b")
+    sync()
+    project.config(defaults={"tags": ["a"], "domain": "a"})
+    assert [(c["action"], c["new"]) for c in project.cli("run", "--base", "HEAD").changes()] == [("add", "a")]
+    project.commit()
+    project.config()
+    assert project.cli("run", "--base", "HEAD").rules == ["value-kept"] * 2
+
+
+def test_a_deleted_group_can_still_be_taken_off_the_list(gms, orders, sync):
+    gms.put(orders, "ownership", LISTS["owners"][3])
+    sync(owners=["c"])
+    gms.put("urn:li:corpGroup:c", "status", {"removed": True})
+    sync(owners=[])
+    assert gms.get(orders, "ownership")["owners"] == []
+
+
+def test_a_name_declared_in_the_same_change_is_matched_ignoring_case(project, orders):
+    project.config(vocabulary={"domains": ["Sales"]})
+    project.model("shop.orders", domain="sales")
+    assert [change["new"] for change in project.cli("plan", "--base", "HEAD").changes()] == ["urn:li:domain:Sales"]
+
+
+def test_what_the_catalog_will_not_change_is_said(project, gms, orders, sync):
+    project.config(vocabulary={"properties": [{"name": "tier", "values": ["gold", "tin"]}]})
+    sync(properties={"tier": "gold"})
+    definition = "urn:li:structuredProperty:tier", "propertyDefinition"
+    gms.put(*definition, {**gms.get(*definition), "immutable": True})
+    gms.put(orders, "institutionalMemory", LISTS["links"][3])
+    project.config(vocabulary={"properties": [{"name": "tier", "values": ["gold", "lead"]}]})
+    project.model("shop.orders", "Text", properties={"tier": "tin"}, links=[{**link("c"), "label": "Mine"}])
+    assert project.cli("run", expect=1).rules == ["value-kept", "value-kept", "immutable-property"]
+    assert gms.description(orders) == "Text"
+
+
+def test_contradictions_are_caught_offline(project):
+    project.model("shop.orders", links=[link("a"), link("a")], properties={"classification": "secret"})
+    assert project.cli("validate", expect=1).rules == ["duplicate-key", "misplaced-key"]
+    for vocabulary in ({"tags": ["PII", "pii"]}, {"properties": [{"name": "d", "type": "date", "values": ["soon"]}]}):
+        project.config(vocabulary=vocabulary)
+        project.cli("validate", expect=2)

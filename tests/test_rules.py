@@ -153,3 +153,18 @@ def test_plan_lists_the_violations_that_need_the_catalog_and_validate_keeps_them
     assert project.cli("run").problem("baseline-outdated")["level"] == "warning"
     bigquery.add("shop.orders", {"note": "STRING", "new": "STRING"})
     assert "`new`" in project.cli("run", expect=1).problem("column-description")["message"]
+
+
+def test_deleting_an_excused_model_fails_its_own_change_at_the_rules_level(project, legacy):
+    (project.root / "dags/sql/dw1/bare.sql").unlink()
+    assert project.cli("validate", "--base", "HEAD", expect=1).rules == ["baseline-outdated"]
+    project.config(rules={"sidecar-required": "warn"})
+    assert project.cli("validate").problem("baseline-outdated")["level"] == "warning"
+
+
+def test_an_excused_tag_or_owner_does_not_excuse_another(project):
+    project.config(rules={"known-tags": "error", "group-owners": "error"})
+    project.model("shop.orders", tags=["old"], owners=["user:old"])
+    project.cli("validate", "--update-baseline")
+    project.model("shop.orders", tags=["old", "new"], owners=["user:old", "user:new"])
+    assert sorted(project.cli("validate", expect=1).rules) == ["group-owners", "known-tags"]

@@ -217,6 +217,12 @@ class Gms(Service):
         assigned = value["properties"] if key[1] == "structuredProperties" else []
         if len({one["propertyUrn"] for one in assigned}) < len(assigned):
             return "a property is listed twice"
+        for old in self.aspects.get(key, {}).get("properties", []) if key[1] == "structuredProperties" else []:
+            is_kept = any(
+                (one["propertyUrn"], one["values"]) == (old["propertyUrn"], old["values"]) for one in assigned
+            )
+            if self.aspects.get((old["propertyUrn"], "propertyDefinition"), {}).get("immutable") and not is_kept:
+                return f"{old['propertyUrn']} is immutable"
         for one in assigned:
             definition = self.aspects.get((one["propertyUrn"], "propertyDefinition"))
             if not definition:

@@ -9,14 +9,17 @@ from catalog_sync.catalog.store import SEARCH_LIMIT, Refused, Store
 from catalog_sync.core.problem import Problem, listing, nearest
 from catalog_sync.core.vocabulary import KINDS, Entity, Reference, short
 from catalog_sync.plan.draft import value
+from catalog_sync.plan.lists import OWNER_TYPES
 
 _NAME_FIELDS = ("name", "displayName", "email")
+_PROFILE = "corpUserEditableInfo"  # what a user typed, where no directory supplies it
 
 
 class Resolver:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._answers: dict[Reference, Entity | Problem] = {}
+        self._created: defaultdict[str, list[Entity]] = defaultdict(list)
         self._search = cache(self._search_entities)
 
     def find(self, reference: Reference) -> Entity | None:
@@ -27,7 +30,9 @@ class Resolver:
         self.prefetch([reference])
         return self._answers[reference]
 
-    def forget(self) -> None:
+    def learn(self, kind: str, created: Entity) -> None:
+        """Search lags behind writes, and never sees a plan's."""
+        self._created[kind].append(created)
         self._answers = {key: answer for key, answer in self._answers.items() if isinstance(answer, Entity)}
 
     def prefetch(self, references: Iterable[Reference]) -> None:
@@ -53,7 +58,7 @@ class Resolver:
     def _read(self, kind: str, urns: list[str]) -> Iterable[Result]:
         entity_type = KINDS[kind].entity_type
         # A tag that ingestion mentioned has only its key. A table that has only its key is a ghost.
-        key = [] if kind == "table" else ["corpUserKey" if kind == "user" else f"{entity_type}Key"]
+        key = [] if kind == "table" else ["corpUserKey", _PROFILE] if kind == "user" else [f"{entity_type}Key"]
         return survey(self._store, [KINDS[kind].info_aspect, "status", *key], urns)
 
     def _by_name(self, reference: Reference, by_id: Result) -> Entity | Problem:
@@ -64,7 +69,9 @@ class Resolver:
                 known = [*known, *self._search(kind, '"' + name.replace('"', " ") + '"')[0]]
         except Refused as error:
             return error.problem
-        matches = {one.urn: one for one in known if name.casefold() in map(str.casefold, _names(one))}
+        matches = {
+            one.urn: one for one in [*known, *self._created[kind]] if name.casefold() in map(str.casefold, _names(one))
+        }
         if len(matches) == 1:
             return next(iter(matches.values()))
         if matches:
@@ -75,7 +82,10 @@ class Resolver:
             )
         section = KINDS[kind].section
         fix = f"Declare it under `vocabulary.{section}` in datasets.yml." if section else "Check the name."
-        if similar := nearest(name, (other for one in known for other in _names(one))):
+        built_in = OWNER_TYPES if kind == "ownership type" else ()
+        if kind == "group" and "@" in name:
+            fix = f"A bare name is a group. For a person, write `user:{name}`."
+        elif similar := nearest(name, [*built_in, *(other for one in known for other in _names(one))]):
             fix = f"Did you mean `{similar}`?"
         return Problem("unknown-reference", f"The catalog has no {kind} `{name}`.", fix)
 
@@ -88,7 +98,8 @@ class Resolver:
 def _entity(kind: str, result: Result) -> Entity | None:
     if value(result.stored, "status").get("removed") or not result.stored.keys() - {"status"}:
         return None
-    return Entity(result.urn, {} if kind == "table" else value(result.stored, KINDS[kind].info_aspect))
+    info = {} if kind == "table" else value(result.stored, KINDS[kind].info_aspect)
+    return Entity(result.urn, value(result.stored, _PROFILE) | info)
 
 
 def _names(entity: Entity) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -11,15 +10,15 @@ from catalog_sync.catalog.store import Store
 from catalog_sync.context import Context
 from catalog_sync.core.change import Aspects
 from catalog_sync.core.coverage import Counts, Coverage, Movement
-from catalog_sync.core.problem import ConfigError, Location, ServiceError, SyncError
+from catalog_sync.core.problem import Location, ServiceError, SyncError
 from catalog_sync.core.table import Table, TableName, column_key
 from catalog_sync.plan.fields import is_live
 from catalog_sync.plan.visible import ASPECTS, view
-from catalog_sync.project.config import PLACES, parse_config
 from catalog_sync.project.discovery import Model, discover, pair
 from catalog_sync.project.files import read_file
 from catalog_sync.project.git import Git
 from catalog_sync.project.governance import with_defaults
+from catalog_sync.project.history import config_at
 from catalog_sync.project.sidecar import peek_sidecar
 from catalog_sync.run import Run
 
@@ -48,11 +47,8 @@ def movement(run: Run) -> list[Movement]:
     after = _count(
         context, within(discover(context.root, context.config)), partial(read_file, context.root), run.catalog
     )
-    git, old_config = Git(context.root), context.config
+    git, old_config = Git(context.root), config_at(context.root, report.base) or context.config
     blobs = git.files_at(report.base)
-    for place in blobs.keys() & set(PLACES):
-        with suppress(ConfigError):
-            old_config = parse_config(context.root, place, git.read_blobs([blobs[place]])[blobs[place]])
     old_models = within(pair(blobs, old_config))
     contents = git.read_blobs(blobs[model.yml_path] for model in old_models if model.yml_path)
     before = _count(context, old_models, lambda path: contents[blobs[path]], lambda one: context.catalog(one)[1])
@@ -86,7 +82,7 @@ def _table(model: Model, read: Callable[[str], bytes]) -> Table:
     defaults = model.directory.defaults
     if model.yml_path and (table := peek_sidecar(model.path, read(model.path), defaults, whole=True)):
         return table
-    guess = with_defaults(Table(TableName("", "", PurePosixPath(model.path).stem), Location(model.path)), defaults)
+    guess = with_defaults(Table(TableName("", "", PurePosixPath(model.path).stem), Location("")), defaults)
     return Table(guess.name, guess.location)  # defaults reach the catalog only through a sidecar
 
 
@@ -96,7 +92,7 @@ def _counts(model: Model, table: Table, stored: Aspects) -> Counts:
     elsewhere = sum(bool(one.description.strip()) for one in shown.columns if column_key(one.name) not in ours)
     return Counts(
         models=1,
-        with_sidecar=int(bool(model.yml_path)),
+        with_sidecar=int(table.location.path == model.yml_path),
         with_owner=int(bool(table.lists.get("owners") or shown.details.get("owners"))),
         with_description=int(bool(ours[""].value if "" in ours else shown.table.description.strip())),
         columns_in_git=in_git,

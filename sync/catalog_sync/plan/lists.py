@@ -1,18 +1,19 @@
 """Owners, tags, terms and links. A list adds its values and removes ours. Everybody else's stay."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from catalog_sync.core.change import Change, Json
+from catalog_sync.core.problem import Problem
 from catalog_sync.core.table import Member, Table, column_key
 from catalog_sync.core.vocabulary import MARK, Reference, short
 from catalog_sync.plan import entries
+from catalog_sync.plan.decision import excerpt
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import Schema
 from catalog_sync.plan.policy import Policy
 
 OWNER_TYPES = ("technical_owner", "business_owner", "data_steward", "none")
-_NAMED = ", named "
 _BUILT_IN = "urn:li:ownershipType:__system__"
 
 
@@ -35,9 +36,14 @@ LISTS = {
 def table_lists(draft: Draft, table: Table, policy: Policy) -> None:
     for name, members in table.lists.items():
         aspect = LISTS[name].aspect
-        merged, changes = _merge(draft, policy, name, draft.get(aspect), members, None)
+        merged, changes = _merge(draft, policy, name, draft.get(aspect), members, None, name in table.inherited)
         if changes:
             draft.put(aspect, merged, *changes)
+    labels = {link["url"]: link["description"] for link in draft.get("institutionalMemory").get("elements", [])}
+    for link in table.lists.get("links", ()):
+        if labels[link.value] != link.detail:
+            message = f"The link keeps the label {excerpt(labels[link.value])}, which somebody else gave it."
+            draft.problems.append(Problem("value-kept", message, "Change it in DataHub.", link.location, "notice"))
 
 
 def column_lists(draft: Draft, table: Table, policy: Policy) -> None:
@@ -86,21 +92,33 @@ def _named(kind: ListKind, entry: Json, policy: Policy) -> str:
         return label(kind, entry)
     urn = entry[kind.value]
     name = policy.name_of(Reference.to_owner(urn).kind if kind.noun == "owner" else kind.noun, urn)
-    return f"{label(kind, entry)}{_NAMED}{name}" if name else label(kind, entry)
+    return f"{label(kind, entry)}, named {name}" if name else label(kind, entry)
 
 
 def _merge(
-    draft: Draft, policy: Policy, name: str, aspect: Json, members: tuple[Member, ...], column: str | None
+    draft: Draft,
+    policy: Policy,
+    name: str,
+    aspect: Json,
+    members: tuple[Member, ...],
+    column: str | None,
+    is_default: bool = False,
 ) -> tuple[Json, list[Change]]:
     kind, list_key = LISTS[name], f"{column_key(column or '')}/{name}"
-    wanted = {_identity(kind, entry): entry for member in members if (entry := _entry(name, member, policy))}
-    taken_out = (_entry(name, one.member, policy) for one in policy.withdrawn if one.list_key == list_key)
-    withdrawn = {_identity(kind, entry) for entry in taken_out if entry}
+    wanted = _entries(name, members, policy)
+    withdrawn = _entries(name, (one.member for one in policy.withdrawn if one.list_key == list_key), policy)
+
+    def is_outdated(entry: Json) -> bool:
+        """With no key in the sidecar, what it once listed is kept, and only what the defaults once listed goes."""
+        if not (is_default and is_ours(entry)):
+            return is_ours(entry)
+        earlier = (member for defaults in policy.earlier_defaults() for member in defaults.lists.get(name, ()))
+        return _identity(kind, entry) in _entries(name, earlier, policy)
 
     kept, changes = [], []
     for entry in aspect.get(kind.field, []):
         identity = _identity(kind, entry)
-        if identity not in wanted and (is_ours(entry) or identity in withdrawn):
+        if identity not in wanted and (is_outdated(entry) or identity in withdrawn):
             note = "" if is_ours(entry) else "somebody else added it, and this change takes it off the list"
             changes.append(
                 draft.change(
@@ -127,17 +145,19 @@ def _relabelled(stored: Json, wanted: Json) -> Json:
     return {**stored, "description": wanted["description"]} if edited_by == MARK else stored
 
 
-def _entry(name: str, member: Member, policy: Policy) -> Json | None:
-    """None for what the catalog does not know. Only a withdrawn value gets here that way."""
+def _entries(name: str, members: Iterable[Member], policy: Policy) -> dict[Hashable, Json]:
+    return {_identity(LISTS[name], entry): entry for entry in (_entry(name, member, policy) for member in members)}
+
+
+def _entry(name: str, member: Member, policy: Policy) -> Json:
     if name == "links":
         return {"url": member.value, "description": member.detail, "createStamp": policy.stamp | {"actor": MARK}}
-    found = [entity for reference in references(name, member) if (entity := policy.find(reference))]
-    if len(found) < len(references(name, member)):
-        return None
-    entry = {LISTS[name].value: found[0].urn, **policy.mark}
+    # Only a value that is no longer listed can be unknown here, such as a group that has been deleted since.
+    urns = [(policy.find(reference) or reference).urn for reference in references(name, member)]
+    entry = {LISTS[name].value: urns[0], **policy.mark}
     if name == "owners":
         built_in = {"type": _owner_type(member).upper(), "typeUrn": _BUILT_IN + _owner_type(member)}
-        entry |= {"type": "CUSTOM", "typeUrn": found[1].urn} if found[1:] else built_in
+        entry |= {"type": "CUSTOM", "typeUrn": urns[1]} if urns[1:] else built_in
     return entry
 
 
@@ -154,12 +174,10 @@ def _identity(kind: ListKind, entry: Json) -> Hashable:
 
 
 def lost_marks(stored: list[Json], changes: list[Change]) -> bool:
-    """Whether a value that was just added came back unmarked. `stored` are the aspects and column entries."""
-    for kind in LISTS.values():
-        added = {
-            change.new.partition(_NAMED)[0] for change in changes if change.kind == kind.noun and change.action == "add"
-        }
-        found = [entry for holder in stored for entry in holder.get(kind.aspect, {}).get(kind.field, [])]
-        if added and not any(is_ours(entry) for entry in found if label(kind, entry).partition(_NAMED)[0] in added):
-            return True
-    return False
+    """Whether a kind of value was just added, and none of it came back marked. `stored` are aspects and entries."""
+    added = {change.kind for change in changes if change.action == "add"}
+    return any(
+        not any(is_ours(entry) for holder in stored for entry in holder.get(kind.aspect, {}).get(kind.field, []))
+        for kind in LISTS.values()
+        if kind.noun in added
+    )

@@ -1,10 +1,10 @@
 """How far publishing may go for one table."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from catalog_sync.core.change import Json
-from catalog_sync.core.table import Withdrawn
+from catalog_sync.core.table import Table, Withdrawn
 from catalog_sync.core.vocabulary import MARK, Entity, Reference, short
 
 # Whether an earlier commit of the sidecar held this text for this key of `Table.texts`. None when Git cannot tell.
@@ -21,6 +21,8 @@ class Policy:
     find: Callable[[Reference], Entity | None] = lambda reference: None
     withdrawn: tuple[Withdrawn, ...] = ()
     can_mark: bool = True
+    earlier_defaults: Callable[[], Iterable[Table]] = tuple  # its directory's, in any commit
+    base_defaults: Callable[[], Table | None] = lambda: None  # and just before the change
 
     @property
     def stamp(self) -> Json:
@@ -38,6 +40,10 @@ class Policy:
 
     def may_replace(self, key: str, text: str) -> bool:
         return self.git_wins or bool(self.was_in_git(key, text))
+
+    def unless_stamped(self, by_us: bool) -> "Policy":
+        """Among few possible values, a steward's choice is often one that Git once held. A stamp tells them apart."""
+        return self if by_us else replace(self, was_in_git=lambda key, text: False)
 
     def holds(self, new_text: str) -> bool:
         return self.hold_clears and not new_text

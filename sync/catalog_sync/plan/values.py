@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from catalog_sync.core.change import Change, Json
-from catalog_sync.core.problem import listing, nearest
+from catalog_sync.core.problem import Problem, listing, nearest
 from catalog_sync.core.table import Table, Text
 from catalog_sync.core.vocabulary import MARK, Entity, Reference, short
 from catalog_sync.plan.decision import may_change, provenance
@@ -46,12 +46,16 @@ def deprecation(draft: Draft, table: Table, policy: Policy) -> None:
     aspect = draft.get("deprecation")
     if not aspect and ("deprecated" not in table.values or table.values["deprecated"].value == "false"):
         return
-    stored = {
-        "deprecated": str(aspect["deprecated"]).lower() if aspect else None,
-        "deprecated.note": aspect.get("note") or None,
-        "deprecated.replacement": aspect.get("replacement"),
-    }
-    changes = [change for key, text in stored.items() if (change := _decide(draft, table, policy, key, text))]
+    is_ours = aspect.get("actor") == MARK
+    policy = policy.unless_stamped(is_ours)
+    flag = str(aspect["deprecated"]).lower() if aspect else None
+    changes = [change] if (change := _decide(draft, table, policy, "deprecated", flag)) else []
+    if not changes and "deprecated" in table.values and table.values["deprecated"].value != flag:
+        return  # the note and the replacement belong to a decision that somebody reversed
+    # A note is required, so ours is empty when the sidecar gave none. Somebody else's empty note is their edit.
+    details = {"note": (aspect.get("note") or None) if is_ours else aspect.get("note")}
+    for key, text in {**details, "replacement": aspect.get("replacement")}.items():
+        changes += filter(None, [_decide(draft, table, policy, f"deprecated.{key}", text)])
     if changes:
         fields = {change.kind.rpartition(".")[2]: change.new for change in changes}
         merged = {"note": "", **aspect, **fields, "actor": MARK}
@@ -67,13 +71,31 @@ def properties(draft: Draft, table: Table, policy: Policy) -> None:
         aspect = draft.get("structuredProperties")
         assigned = {one["propertyUrn"]: one for one in aspect.get("properties", [])}
         old = assigned.get(definition.urn)
-        if change := _decide(draft, table, policy, key, ", ".join(map(_text, old["values"])) if old else None):
+        stored = ", ".join(map(_text, old["values"])) if old else None
+        change = _decide(draft, table, policy.unless_stamped(not old or _set_by_us(old, policy)), key, stored)
+        if change and old and definition.info.get("immutable"):
+            message = f"`{short(definition.urn)}` is immutable in DataHub, and already has the value `{stored}`."
+            draft.problems.append(Problem("immutable-property", message, "Write that value, or no key.", text.location))
+        elif change:
             assigned[definition.urn] = {
                 **(old or {"propertyUrn": definition.urn, "created": policy.stamp}),
                 **{"values": [_primitive(definition.info, text.value)], "lastModified": policy.stamp, **policy.mark},
             }
             kept = [one for urn, one in assigned.items() if change.new or urn != definition.urn]
             draft.put("structuredProperties", {**aspect, "properties": kept}, change)
+
+
+def _set_by_us(assignment: Json, policy: Policy) -> bool:
+    """An edit in the UI may leave our mark in place, but it stamps its own user."""
+    actors = {policy.actor, assignment.get("attribution", {}).get("actor", policy.actor)}
+    return assignment.get("lastModified", {}).get("actor") in actors
+
+
+def _is_outgoing_default(policy: Policy, key: str, stored: str) -> bool:
+    """A domain has no place for a mark, so only a change that a reviewer sees may move a table out of one."""
+    text = defaults.values.get(key) if (defaults := policy.base_defaults()) else None
+    entity = policy.find(Reference(key, text.value)) if text else None
+    return entity is not None and entity.urn == stored
 
 
 def _decide(draft: Draft, table: Table, policy: Policy, key: str, stored: str | None) -> Change | None:
@@ -83,7 +105,7 @@ def _decide(draft: Draft, table: Table, policy: Policy, key: str, stored: str | 
     new, old = as_stored(text.value, policy.find(target) if target else None), (stored or "").strip()
     if new == old:
         return None
-    if key in table.inherited and stored is not None and not policy.was_in_git(f"/{key}", old):
+    if key in table.inherited and stored is not None and not _is_outgoing_default(policy, key, old):
         return None  # a default is only a fallback, so this is no drift
     loses = bool(old) and not (key == "deprecated" and old == "false")
     if not may_change(draft, policy, f"/{key}", f"`{key}`", Text(new, text.location), stored, old if loses else ""):

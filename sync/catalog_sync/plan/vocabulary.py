@@ -1,7 +1,10 @@
 """Creates a declared tag, term, domain, group or property."""
 
+from collections.abc import Iterator
+
 from catalog_sync.core.change import Aspects, Json, Plan
-from catalog_sync.core.vocabulary import KINDS, Declared
+from catalog_sync.core.problem import Problem
+from catalog_sync.core.vocabulary import KINDS, Declared, Entity
 from catalog_sync.plan.draft import Draft
 
 
@@ -11,6 +14,16 @@ def plan_creation(declared: Declared, stored: Aspects) -> Plan:
     if aspect not in stored:
         draft.put(aspect, _definition(declared), draft.change(reference.kind, "add", None, reference.name))
     return draft.finish()
+
+
+def differences(declared: Declared, existing: Entity) -> Iterator[Problem]:
+    """What exists is never changed, so a new allowed value would otherwise seem to have shipped."""
+    wanted, stored = _definition(declared), existing.info
+    allowed = [one["value"] for one in stored.get("allowedValues", [])]
+    lacks_values = bool(allowed) and any(one["value"] not in allowed for one in wanted.get("allowedValues", []))
+    if lacks_values or (declared.value_type != "string" and stored.get("valueType") != wanted["valueType"]):
+        message = f"The catalog defines `{declared.reference.name}` with another type or other values, and keeps that."
+        yield Problem("value-kept", message, "Change it in DataHub.", declared.location, "warning")
 
 
 def _definition(declared: Declared) -> Json:

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+from dataclasses import replace
 from pathlib import Path
 
 from catalog_sync.core.problem import ConfigError, SyncError
@@ -26,7 +27,8 @@ def load_baseline(root: Path, path: str) -> Baseline:
     try:
         document = read_yaml(path, read_file(root, path))
     except SyncError as error:
-        raise ConfigError.of(error.problems) from None
+        fix = "Mend it, or delete it and run `catalog-sync validate --update-baseline`."
+        raise ConfigError.of([replace(problem, fix=fix) for problem in error.problems]) from None
     if problems := check_shape(document, load_schema("baseline")):
         raise ConfigError.of(problems)
     return {

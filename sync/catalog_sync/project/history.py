@@ -3,7 +3,7 @@
 import posixpath
 from collections import defaultdict
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
 from catalog_sync.core.problem import ConfigError
@@ -12,6 +12,15 @@ from catalog_sync.project.config import PLACES, Config, parse_config
 from catalog_sync.project.discovery import stem
 from catalog_sync.project.git import Git, GitError
 from catalog_sync.project.sidecar import peek_sidecar
+
+
+def config_at(root: Path, commit: str) -> Config | None:
+    for place, content in zip(
+        PLACES, Git(root).read_blobs(f"{commit}:./{place}" for place in PLACES).values(), strict=True
+    ):
+        with suppress(ConfigError):
+            return parse_config(root, place, content)
+    return None
 
 
 def _file_name(path: str) -> str:
@@ -23,6 +32,7 @@ class History:
 
     def __init__(self, git: Git, root: Path) -> None:
         self._git, self._root = git, root
+        self._config_at = cache(partial(config_at, root))
         self._texts = lru_cache(maxsize=200)(self._read_texts)
 
     def values(self, table: Table, key: str) -> set[str]:
@@ -30,8 +40,14 @@ class History:
         held = self._texts(table.location.path, table.name).get(key, set())
         if not key.startswith("/"):
             return held
-        directories = (config.directory_of(table.location.path) for config in self._configs)
-        return held | {text.value for one in directories if one and (text := one.defaults.texts().get(key))}
+        return held | {text.value for one in self.defaults(table) if (text := one.texts().get(key))}
+
+    def defaults(self, table: Table) -> list[Table]:
+        return [one.defaults for config in self._configs if (one := config.directory_of(table.location.path))]
+
+    def defaults_at(self, commit: str | None, table: Table) -> Table | None:
+        config = self._config_at(commit) if commit else None
+        return one.defaults if config and (one := config.directory_of(table.location.path)) else None
 
     @cached_property
     def is_whole(self) -> bool:

@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from catalog_sync.core.problem import ConfigError, Location, Problem, nearest
 from catalog_sync.core.table import Reason, Table
-from catalog_sync.project.config import PLACES, Config, parse_config
+from catalog_sync.project.config import PLACES, Config
 from catalog_sync.project.discovery import Model, how_to_list, is_sql, is_yaml, stem
 from catalog_sync.project.files import is_within, read_file
 from catalog_sync.project.git import FileChange, Git
+from catalog_sync.project.history import config_at
 from catalog_sync.project.sidecar import peek_sidecar
 
 
@@ -47,6 +47,7 @@ class Selection:
     base: str | None = None
     formers: list[Former] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    loses_sql: bool = False  # the change deletes or moves a SQL file
 
 
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
@@ -64,7 +65,11 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     git = Git(root)
     base = selector.base if selector.until else git.merge_base(selector.base)
     diff = _Diff(
-        root, config, git, git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
+        root,
+        config,
+        git,
+        base,
+        git.changes_between(base, selector.until) if selector.until else git.changes_since(base),
     )
     picks = []
     for model in models:
@@ -81,6 +86,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
             *(problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)),
             *diff.delisted(),
         ],
+        diff.loses_sql,
     )
 
 
@@ -109,7 +115,7 @@ def _unlisted_paths(config: Config, paths: list[str]) -> Iterator[Problem]:
 
 
 class _Diff:
-    def __init__(self, root: Path, config: Config, git: Git, changes: list[FileChange]) -> None:
+    def __init__(self, root: Path, config: Config, git: Git, base: str, changes: list[FileChange]) -> None:
         self._root, self._config, self._git, self._changes = root, config, git, changes
         self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
         self._stems = {_model_stem(path) for path in self._paths}
@@ -118,15 +124,8 @@ class _Diff:
             for change in changes
             if change.new_path and is_sql(change.new_path) and not change.only_moved
         }
-        self._old_config = self._config_at_base() if config.path in self._paths else config
-
-    def _config_at_base(self) -> Config | None:
-        for change in self._changes:
-            if change.old_path in PLACES and change.old_blob:
-                content = self._git.read_blobs([change.old_blob])[change.old_blob]
-                with suppress(ConfigError):
-                    return parse_config(self._root, change.old_path, content)
-        return None
+        self.loses_sql = any(is_sql(c.old_path or "") and c.old_path != c.new_path for c in changes)
+        self._old_config = config_at(root, base) if config.path in self._paths else config
 
     def reason(self, model: Model) -> Reason | None:
         if model.yml_path in self._paths:
@@ -159,6 +158,11 @@ class _Diff:
                 message = f"`{directory.path}` is no longer listed. The catalog keeps what its sidecars published."
                 fix = 'To clear a description, write `description: ""` before taking its directory off the list.'
                 yield Problem("sidecar-removed", message, fix, Location(self._config.path), "notice")
+            elif now := self._config.directory_of(directory.path):
+                for key in sorted(directory.defaults.content().keys() - now.defaults.content().keys()):
+                    message = f"`{directory.path}` no longer has default `{key[1:]}`, so the catalog keeps what it has."
+                    fix = "To remove the values of a list, keep the key as `[]`."
+                    yield Problem("value-kept", message, fix, Location(self._config.path), "notice")
 
     def unlisted(self) -> Iterator[Problem]:
         for path in sorted(change.new_path for change in self._changes if change.new_path):

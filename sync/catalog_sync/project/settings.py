@@ -20,6 +20,7 @@ from catalog_sync.rules.standards import RULES
 Layers = Sequence[tuple[Json, tuple[Any, ...]]]
 
 _LEVELS = ["off", "warn", "error"]
+_VALUE_FORMS = {"string": r"(?s).*", "number": r"-?\d+(\.\d+)?", "date": r"\d{4}-\d\d-\d\d"}
 _OPTION_TYPES: dict[type, Json] = {
     int: {"type": "integer", "minimum": 0},
     str: {"type": "string"},
@@ -79,11 +80,15 @@ def read_rules(layers: Layers) -> Settings:
 
 def read_vocabulary(document: Document) -> Iterator[Declared]:
     for kind, about in KINDS.items():
+        names: set[str] = set()
         for index, item in enumerate(document.data.get("vocabulary", {}).get(about.section, [])):
             entry = {"name": item} if isinstance(item, str) else item
-            location = document.locate("vocabulary", about.section, index)
+            name, location = entry["name"].strip(), document.locate("vocabulary", about.section, index)
             value_type, allowed = entry.get("type", "string"), tuple(entry.get("values", ()))
-            if value_type == "number" and not all(re.fullmatch(r"-?\d+(\.\d+)?", one) for one in allowed):
-                raise ConfigError("invalid-value", "A number's `values` must be numbers.", "Correct them.", location)
-            reference = Reference(kind, entry["name"].strip())
-            yield Declared(reference, location, entry.get("description", "").strip(), value_type, allowed)
+            if not all(re.fullmatch(_VALUE_FORMS[value_type], one) for one in allowed):
+                message = f"The `values` of a {value_type} must be {value_type}s."
+                raise ConfigError("invalid-value", message, "Correct them.", location)
+            if name.casefold() in names:
+                raise ConfigError("duplicate-key", f"`{name}` is declared twice, ignoring case.", "Keep one.", location)
+            names.add(name.casefold())
+            yield Declared(Reference(kind, name), location, entry.get("description", "").strip(), value_type, allowed)

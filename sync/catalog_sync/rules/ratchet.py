@@ -50,14 +50,17 @@ class Ratchet:
                 "warning" if rule.needs_catalog else level,
             )
 
-    def vanished(self, subjects: Collection[str]) -> Iterator[Problem]:
-        """Entries for what is gone, such as a model that has got its sidecar."""
+    def vanished(self, subjects: Collection[str], directories: list[Settings]) -> Iterator[Problem]:
+        """Entries for what is gone, such as a model that has got its sidecar. The rule's strictest level applies."""
         for name, tables in self.baseline.items():
+            default = RULES[name].level if name in RULES else "off"
+            levels = {settings.get(name, {}).get("level", default) for settings in directories}
             for table in [table for table, columns in tables.items() if columns and table not in subjects]:
                 if self.is_recording:
                     del tables[table]
-                else:
-                    yield self._outdated("", f"{table} no longer violates `{name}`", Location(self.path), "error")
+                elif levels - {"off"}:
+                    level: Level = "error" if "error" in levels else "warning"
+                    yield self._outdated("", f"{table} no longer violates `{name}`", Location(self.path), level)
 
     def _outdated(self, rule: str, what: str, location: Location, level: Level) -> Problem:
         command = "plan" if rule and RULES[rule].needs_catalog else "validate"

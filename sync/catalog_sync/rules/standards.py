@@ -29,7 +29,7 @@ class Violation:
     message: str
     fix: str
     location: Location
-    column: str = ""
+    column: str = ""  # where a table can offend with several values, the value follows in brackets
 
 
 Found = Iterator[Violation]
@@ -100,7 +100,8 @@ def owner_required(facts: Facts, options: Json) -> Found:
 def group_owners(facts: Facts, options: Json) -> Found:
     for owner in facts.table.lists.get("owners", ()):
         if Reference.to_owner(owner.value).kind != "group":
-            yield Violation(f"`{owner.value}` is a person.", "Name a group, since people move on.", owner.location)
+            fix = "Name a group, since people move on."
+            yield Violation(f"`{owner.value}` is a person.", fix, owner.location, f"({owner.value})")
 
 
 def known_classification(facts: Facts, options: Json) -> Found:
@@ -119,7 +120,8 @@ def known_tags(facts: Facts, options: Json) -> Found:
             if Reference("tag", tag.value).urn.lower() not in known:
                 similar = nearest(tag.value, known.values())
                 fix = f"Did you mean `{similar}`?" if similar else "Add it to `vocabulary.tags` in datasets.yml."
-                yield Violation(f"The tag `{tag.value}` is not in the vocabulary.", fix, tag.location, column)
+                message = f"The tag `{tag.value}` is not in the vocabulary."
+                yield Violation(message, fix, tag.location, f"{column}({tag.value})")
 
 
 def pii_classification(facts: Facts, options: Json) -> Found:

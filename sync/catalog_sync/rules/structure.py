@@ -6,16 +6,25 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from catalog_sync.core.problem import Exit, Location, Problem
-from catalog_sync.core.table import Column, Table, column_key
+from catalog_sync.core.table import Column, Member, Table, column_key
+
+_OF_ONE_VALUE = ("ambiguous-column", "immutable-property")  # the rest of the table is still published
 
 
-def duplicate_column(table: Table) -> Iterator[Problem]:
+def duplicates(table: Table) -> Iterator[Problem]:
     seen: dict[str, Column] = {}
     for column in table.columns:
         first = seen.setdefault(column_key(column.name), column)
         if first is not column:
             message = f"`{column.name}` is already listed on line {first.location.line} (case is ignored)."
             yield Problem("duplicate-column", message, "Keep one of the two entries.", column.location)
+    urls: dict[str, Member] = {}
+    for link in table.lists.get("links", ()):
+        if urls.setdefault(link.value, link) is not link:
+            yield Problem("duplicate-key", "This URL is already listed.", "Keep one of the two links.", link.location)
+    for key, text in table.values.items():
+        if key.lower() == "properties.classification":  # it would slip past the rules
+            yield Problem("misplaced-key", "`classification` has its own key.", "Put it under `table`.", text.location)
 
 
 def missing_sql(table: Table, sql_path: str | None) -> Iterator[Problem]:
@@ -49,6 +58,6 @@ def as_caught_up(problems: list[Problem], path: str) -> list[Problem]:
 def is_unfit(problems: Iterable[Problem]) -> bool:
     """Whether these problems, of a file or of a rule, keep a table from being published."""
     return any(
-        problem.rule == "sidecar-skipped" or (problem.level == "error" and problem.rule != "ambiguous-column")
+        problem.rule == "sidecar-skipped" or (problem.level == "error" and problem.rule not in _OF_ONE_VALUE)
         for problem in problems
     )

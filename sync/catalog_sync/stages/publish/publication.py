@@ -100,6 +100,8 @@ class Publication:
             find=self._resolver.find,
             withdrawn=item.target.withdrawn,
             can_mark=can_mark,
+            earlier_defaults=partial(self._history.defaults, table),
+            base_defaults=partial(self._history.defaults_at, self._run.report.base, table),
         )
         plan = plan_publication(urn, table, policy, stored)
         return replace(plan, problems=(*problems, *plan.problems))

@@ -11,7 +11,8 @@ from catalog_sync.core.problem import Exit, Location, Problem
 from catalog_sync.core.table import Table
 from catalog_sync.core.vocabulary import KINDS, Declared, Entity, Reference
 from catalog_sync.plan import lists, values
-from catalog_sync.plan.vocabulary import plan_creation
+from catalog_sync.plan.draft import value
+from catalog_sync.plan.vocabulary import differences, plan_creation
 from catalog_sync.run import Run
 
 
@@ -34,6 +35,8 @@ def create_vocabulary(run: Run, catalog: Store, resolver: Resolver, tables: Iter
     for key, one in declared.items():
         if isinstance(answer := resolver.answer(key), Problem) and answer.exit_code == Exit.SERVICE:
             run.add(replace(answer, location=one.location))
+        elif isinstance(answer, Entity) and one in run.context.config.vocabulary:
+            run.add(*differences(one, answer))
     missing = [one for key, one in declared.items() if _rule(resolver.answer(key)) == "unknown-reference"]
     for kind in dict.fromkeys(one.reference.kind for one in missing):
         by_urn = {one.reference.urn: one for one in missing if one.reference.kind == kind}
@@ -42,8 +45,8 @@ def create_vocabulary(run: Run, catalog: Store, resolver: Resolver, tables: Iter
             run.report.other_changes += run.stamped(result.changes)
             if result.failure:
                 run.add(replace(result.failure, location=by_urn[result.urn].location))
-    if missing:
-        resolver.forget()
+            else:
+                resolver.learn(kind, Entity(result.urn, value(result.stored, KINDS[kind].info_aspect)))
 
 
 def _rule(answer: Entity | Problem) -> str | None:

@@ -51,14 +51,15 @@ def validate(run: Run, selector: Selector) -> None:
 
         checked = _check_all(run, [pick for pick in selection.picks if pick.model.yml_path])
         everyone = [(one.urn, one.table) for one in checked.values() if one.urn and one.table]
-        if checked or selection.formers:
+        moves = checked or selection.formers or selection.loses_sql
+        if moves:
             everyone += _peek_all(context, [model for model in models if model.yml_path and model.path not in checked])
         for problem in structure.duplicate_table(everyone):
             if problem.location and problem.location.path in checked:
                 checked[problem.location.path].problems.append(problem)
 
         _check_models(run, selection.picks)
-        if (checked or selection.formers or run.ratchet.is_recording) and not selector.catch_up:
+        if (moves or run.ratchet.is_recording) and not selector.catch_up:
             _check_baseline(run, models, [table for _, table in everyone])
 
         past = Past(context, selection.formers, {urn for urn, _ in everyone})
@@ -88,7 +89,7 @@ def _check(run: Run, one: _Checked) -> None:
     one.sha256 = digest(content)
     one.table, one.problems = check_sidecar(model.path, content, model.directory.defaults)
     if table := one.table:
-        one.problems += [*structure.duplicate_column(table), *structure.missing_sql(table, model.sql_path)]
+        one.problems += [*structure.duplicates(table), *structure.missing_sql(table, model.sql_path)]
         if table.name.dataset and table.name.table:
             platform = context.platform(model.directory.template)
             one.name = platform.name(table)
@@ -109,7 +110,8 @@ def _check_models(run: Run, picks: list[Pick]) -> None:
 def _check_baseline(run: Run, models: list[Model], tables: list[Table]) -> None:
     bare = [model.path for model in models if not model.yml_path]
     if len(bare) + len(tables) == len(models):  # or a broken sidecar's table would seem to be gone
-        run.add(*run.ratchet.vanished({*bare, *map(subject, tables)}))
+        settings = [directory.rules for directory in run.context.config.directories]
+        run.add(*run.ratchet.vanished({*bare, *map(subject, tables)}, settings))
 
 
 def _peek_all(context: Context, models: list[Model]) -> Iterator[tuple[str, Table]]:
