@@ -39,7 +39,7 @@ def test_every_command_and_option_is_documented_and_in_the_help(project):
     help_text = project.text("--help").stdout
     for name, command in main.commands.items():
         assert f"`{name}" in page("commands.md") and f"\n  {name} " in help_text
-        for option in command.params:
+        for option in (one for part in (command, *getattr(command, "commands", {}).values()) for one in part.params):
             assert not isinstance(option, click.Option) or option.opts[0] in page("commands.md")
 
 

@@ -9,7 +9,7 @@ import pytest
 from project import CHECKOUT
 
 PACKAGE = CHECKOUT / "sync/catalog_sync"
-PURE = ["core", "plan", "rules", "render"]
+PURE = ["core", "sql", "plan", "rules", "render"]
 LAYERS = [
     *PURE,
     "sdk",
@@ -18,6 +18,8 @@ LAYERS = [
     "warehouse",
     "local",
     "context",
+    "inventory",
+    "graph",
     "run",
     "stages",
     "commands",
@@ -32,6 +34,8 @@ NO_IO = {
     "enum",
     "functools",
     "json",
+    "jinja2",
+    "sqlglot",
     "pathlib",
     "re",
     "rich",

@@ -10,11 +10,16 @@ from urllib.parse import quote
 
 from catalog_sync.catalog.store import Store
 from catalog_sync.core.codec import to_json
+from catalog_sync.core.problem import Problem
 from catalog_sync.core.secrets import Secrets
+from catalog_sync.core.table import Table
 from catalog_sync.project.config import Config, find_config, parse_config
 from catalog_sync.project.files import read_file
+from catalog_sync.project.shared_text import SharedText
+from catalog_sync.project.sidecar import check_sidecar
 from catalog_sync.project.template import Template, expand, load_template
 from catalog_sync.project.workspace import Workspace
+from catalog_sync.rules import structure
 from catalog_sync.warehouse import find_platform
 from catalog_sync.warehouse.platform import Platform, Warehouse
 
@@ -38,6 +43,19 @@ class Context(ExitStack):
     @cached_property
     def config(self) -> Config:
         return parse_config(self.root, self.config_path, read_file(self.root, self.config_path))
+
+    @cached_property
+    def shared_text(self) -> SharedText:
+        return SharedText(self.root, self.config.docs)
+
+    def sidecar(self, path: str, content: bytes) -> tuple[Table | None, list[Problem]]:
+        """With its directory's defaults and its shared text filled in."""
+        directory = self.config.directory_of(path)
+        table, problems = check_sidecar(path, content, directory.defaults if directory else None)
+        if table is None:
+            return None, problems
+        table, unknown = self.shared_text.expand(table)
+        return table, [*problems, *structure.duplicates(table), *unknown]
 
     def _template(self, path: str) -> Template:
         template = load_template(self.root, path)

@@ -16,11 +16,12 @@ from catalog_sync.core.change import Change, Json
 from catalog_sync.core.problem import EXPECTED, ConfigError, Exit, Location, Problem, SyncError, count, problems_of
 from catalog_sync.core.report import Mode, Report, Scope, Status, TableResult, new_run_id
 from catalog_sync.core.table import Table, Target
+from catalog_sync.inventory import Inventory
 from catalog_sync.project.baseline import baseline_path, load_baseline, save_baseline
 from catalog_sync.project.files import read_file
-from catalog_sync.project.sidecar import check_sidecar
 from catalog_sync.project.workspace import START_OVER
 from catalog_sync.rules.ratchet import Ratchet
+from catalog_sync.rules.structure import is_unfit
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Run:
     def __init__(self, context: Context, report: Report, update_baseline: bool = False) -> None:
         self._update_baseline = update_baseline
         self.context, self.report = context, report
+        self.inventory = Inventory(context)
         self.items: list[Item] | None = None
         self._stage = ""
         self._stores: dict[Store, Store] = {}
@@ -153,10 +155,8 @@ class Run:
 
     def _reload(self, target: Target) -> Table:
         content = read_file(self.context.root, target.yml_path)
-        table, _ = check_sidecar(
-            target.yml_path, content, self.context.config.directory_of_model(target.yml_path).defaults
-        )
-        if table is None or digest(content) != target.yml_sha256:
+        table, problems = self.context.sidecar(target.yml_path, content)
+        if table is None or is_unfit(problems) or digest(content) != target.yml_sha256:
             raise SyncError(
                 "stage-order", "This changed after it was validated.", START_OVER, Location(target.yml_path)
             )

@@ -45,6 +45,7 @@ class Gms(Service):
         self.read_only = set()  # URNs that a policy protects
         self.dropped = set()  # URNs whose proposals are logged and dropped
         self.checks_models = True
+        self.checks_versions = True
         self.attribution = "kept"  # a server from before the field has it "trimmed" or "refused"
         self._lock = threading.RLock()
         self.put("urn:li:dataPlatform:bigquery", "dataPlatformInfo", {"name": "bigquery", "type": "RELATIONAL_DB"})
@@ -135,12 +136,18 @@ class Gms(Service):
                 entities.append({"urn": urn, **found})
         return Reply(200, entities)
 
+    def _indexed(self, urn):
+        container = self.aspects.get((urn, "container"), {}).get("container")
+        return {"container": container, "platform": urn.partition("(")[2].partition(",")[0]}
+
     def _search(self, body):
+        if re.search(r"\bme\b", body["query"]):
+            return Reply(200, {"data": {"me": {"corpUser": {"urn": "urn:li:corpuser:robot"}}}})
         wanted = body["variables"]["input"]
         (kind,) = wanted["types"]
         if kind not in SEARCH_TYPES:
             return Reply(200, {"errors": [{"message": f"No value found for name '{kind}' in enum EntityType"}]})
-        filters = [rule["values"] for group in wanted.get("orFilters", []) for rule in group["and"]]
+        filters = [rule for group in wanted.get("orFilters", []) for rule in group["and"]]
         words = wanted["query"].strip('"*').lower()
         urns = sorted(
             {
@@ -148,7 +155,7 @@ class Gms(Service):
                 for (urn, _), value in self.aspects.items()
                 if urn.startswith(f"urn:li:{SEARCH_TYPES[kind]}:")
                 and (not words or words in f"{urn} {value}".lower())
-                and all(self.aspects.get((urn, "container"), {}).get("container") in values for values in filters)
+                and all(self._indexed(urn)[rule["field"]] in rule["values"] for rule in filters)
                 and not self.aspects.get((urn, "status"), {}).get("removed")
             }
         )
@@ -190,7 +197,7 @@ class Gms(Service):
             return "the stand-in takes only upserts"
         expected = proposal.get("headers", {}).get("If-Version-Match")
         actual = str(self.versions[key] or 1) if key in self.aspects else "-1"
-        if self.gives_versions and expected not in (None, actual):
+        if self.gives_versions and self.checks_versions and expected not in (None, actual):
             return f"Expected version {expected}, actual version {actual}"
         paths = [field.get("fieldPath") for field in value.get(FIELD_LISTS.get(key[1]), [])]
         if not all(paths) or len(set(paths)) < len(paths):

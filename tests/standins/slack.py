@@ -40,7 +40,11 @@ class Slack(Service):
         if request.headers.get("authorization") != f"Bearer {TOKEN}":
             return failure("invalid_auth")
         if method == "auth.test":
-            return Reply(200, {"ok": True, "user_id": US["user"], "bot_id": US["bot_id"]})
+            return Reply(
+                200,
+                {"ok": True, "user_id": US["user"], "bot_id": US["bot_id"]},
+                {"x-oauth-scopes": ",".join(self.scopes)},
+            )
         if SCOPES[method.partition(".")[0]] not in self.scopes:
             return failure("missing_scope")
         if form.get("channel") != CHANNEL:

@@ -51,8 +51,11 @@ class Connection:
     def close(self) -> None:
         self._session.close()
 
-    def post(self, path: str, body: str) -> Any:
-        response = self._send(path, body.encode())
+    def get(self, path: str) -> Any:
+        return self.post(path, None)
+
+    def post(self, path: str, body: str | None) -> Any:
+        response = self._send(path, None if body is None else body.encode())
         if response.status_code != 200:
             raise self._error(response, reading="ingestProposal" not in path)
         try:
@@ -66,7 +69,7 @@ class Connection:
         answer = self._try(path, body.encode(), min(self._timeout, 10))
         return isinstance(answer, requests.Response) and answer.ok
 
-    def _send(self, path: str, body: bytes) -> requests.Response:
+    def _send(self, path: str, body: bytes | None) -> requests.Response:
         deadline = time.monotonic() + self._patience
         attempt = 0
         while True:
@@ -82,7 +85,7 @@ class Connection:
             attempt += 1
             if attempt > self._retries or time.monotonic() + wait >= deadline:
                 break
-            log.info("POST %s failed (%s); trying again in %.1f s", path, answer, wait)
+            log.info("%s failed (%s); trying again in %.1f s", path, answer, wait)
             time.sleep(wait)
         (self._erring.discard if is_settled else self._erring.add)(path)
         if isinstance(answer, str):
@@ -90,11 +93,16 @@ class Connection:
             raise Dropped("catalog-unreachable", f"{self.server} did not answer: {answer}.", fix)
         return answer
 
-    def _try(self, path: str, body: bytes, timeout: float) -> requests.Response | str:
+    def _try(self, path: str, body: bytes | None, timeout: float) -> requests.Response | str:
         try:
             # A redirect would carry the firewall key to another host. Only an explicit `verify` beats the environment.
-            return self._session.post(
-                self.server + path, body, timeout=timeout, allow_redirects=False, verify=self._session.verify
+            return self._session.request(
+                "GET" if body is None else "POST",
+                self.server + path,
+                data=body,
+                timeout=timeout,
+                allow_redirects=False,
+                verify=self._session.verify,
             )
         except requests.exceptions.SSLError as error:
             fix = "For a private authority, set `ca_certificate_path` in the recipe's sink."

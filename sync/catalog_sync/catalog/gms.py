@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from catalog_sync.catalog.connection import Connection, Dropped
-from catalog_sync.catalog.store import SEARCH_LIMIT, Refused, entity_type
+from catalog_sync.catalog.store import SEARCH_LIMIT, Filter, Refused, entity_type
 from catalog_sync.core.change import Json, Stored, Write
 from catalog_sync.core.problem import ServiceError
 
@@ -82,25 +83,38 @@ class Gms:
             "headers": {"If-Version-Match": (write.old.version or "1") if write.old else "-1"},
         }
 
-    def search(self, kind: str, query: str = "*", containers: Sequence[str] = ()) -> list[str]:
-        urns: list[str] = []
+    def version(self) -> str:
+        config = self._connection.get("/config")
+        if not isinstance(config, dict) or config.get("noCode") != "true":
+            fix = "The address must be that of GMS. Behind the UI, it ends in /api/gms."
+            raise ServiceError("catalog-unreachable", f"{self._connection.server} is not GMS.", fix)
+        return str(config.get("versions", {}).get("acryldata/datahub", {}).get("version") or "of an unknown version")
+
+    def user(self) -> str:
+        return str(self._graphql("{ me { corpUser { urn } } }", {}, "me")["corpUser"]["urn"])
+
+    def _graphql(self, query: str, wanted: Json, field: str) -> Any:
+        answer = self._connection.post("/api/graphql", json.dumps({"query": query, "variables": wanted}))
+        if not isinstance(answer, dict) or answer.get("errors") or not (answer.get("data") or {}).get(field):
+            raise Refused("catalog-refused", f"DataHub's search failed: {str(answer)[:300]}")
+        return answer["data"][field]
+
+    def _scroll(self, query: str, wanted: Json, field: str) -> Iterator[Json]:
+        while True:
+            page = self._graphql(query, {"input": wanted}, field)
+            yield from page["searchResults"]
+            if not page["searchResults"] or page.get("nextScrollId") in (None, wanted.get("scrollId")):
+                return
+            wanted = {**wanted, "scrollId": page["nextScrollId"]}
+
+    def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         wanted: Json = {
             "types": [_SEARCH_TYPES.get(kind) or re.sub("(?=[A-Z])", "_", kind).upper()],
             "query": query,
             "count": SEARCH_LIMIT,
             "searchFlags": {"skipHighlighting": True, "skipAggregates": True},
         }
-        if containers:
-            wanted["orFilters"] = [{"and": [{"field": "container", "values": list(containers)}]}]
-        while True:
-            body = json.dumps({"query": _SEARCH, "variables": {"input": wanted}})
-            answer: Any = self._connection.post("/api/graphql", body)
-            try:
-                page = answer["data"]["scrollAcrossEntities"]
-                urns += [result["entity"]["urn"] for result in page["searchResults"]]
-            except (KeyError, TypeError):
-                raise Refused("catalog-refused", f"DataHub's search failed: {str(answer)[:300]}") from None
-            is_last = not page["searchResults"] or page.get("nextScrollId") in (None, wanted.get("scrollId"))
-            if is_last or (not containers and len(urns) >= SEARCH_LIMIT):
-                return urns
-            wanted["scrollId"] = page["nextScrollId"]
+        if where:
+            wanted["orFilters"] = [{"and": [{"field": where[0], "values": list(where[1])}]}]
+        results = islice(self._scroll(_SEARCH, wanted, "scrollAcrossEntities"), None if where else SEARCH_LIMIT)
+        return [result["entity"]["urn"] for result in results]

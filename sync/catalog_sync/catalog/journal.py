@@ -1,13 +1,16 @@
-"""A store that puts every write on disk, old value and new, before the catalog sees it."""
+"""A store that puts every write on disk, old value and new, before the catalog sees it; and reading that back."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
 from catalog_sync.catalog.store import Store
-from catalog_sync.core.change import Write
+from catalog_sync.core.change import Json, Write
 from catalog_sync.core.codec import to_json
+from catalog_sync.core.problem import ConfigError, Location
 
 JOURNAL_VERSION = 1
 
@@ -44,3 +47,28 @@ class Journaled:
             "new": write.new,
         }
         return to_json(entry, indent=None) + "\n"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    catalog: str
+    urn: str
+    aspect: str
+    old: Json | None
+    new: Json
+
+
+def read_journal(file: Path) -> Iterator[Attempt]:
+    with file.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            place = Location(str(file), number)
+            try:
+                entry = json.loads(line)
+                if entry["version"] > JOURNAL_VERSION:
+                    raise ConfigError("journal", "A later release wrote this.", "Upgrade catalog-sync.", place)
+                yield Attempt(entry["catalog"], entry["urn"], entry["aspect"], entry["old"], dict(entry["new"]))
+            except (KeyError, TypeError, ValueError):
+                # A run that was killed in the middle of a line had not sent that write.
+                if line.strip() and (line.endswith(b"\n") or number == 1):
+                    fix = "Name a file from .catalog-sync/runs/, or from the run's artifact."
+                    raise ConfigError("journal", "This is not a line of a journal.", fix, place) from None

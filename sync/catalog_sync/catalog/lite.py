@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from catalog_sync.catalog.store import Conflict, entity_type
+from catalog_sync.catalog.store import Conflict, Filter, entity_type
 from catalog_sync.core.change import Stored, Write
 from catalog_sync.core.problem import ConfigError
 from catalog_sync.sdk import silence_sdk
@@ -58,7 +58,7 @@ class Lite:
     def require_versions(self) -> None:
         """Lite always counts them."""
 
-    def search(self, kind: str, query: str = "*", containers: Sequence[str] = ()) -> list[str]:
+    def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         return [urn for urn in self._lite.list_ids() if entity_type(urn) == kind]
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """Finds the entity behind a URN, an id or a display name. DataHub itself would store a link to nothing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -29,6 +30,15 @@ class Resolver:
     def answer(self, reference: Reference) -> Entity | Problem:
         self.prefetch([reference])
         return self._answers[reference]
+
+    def spelling(self, kind: str, urn: str) -> str | None:
+        """The most readable name that leads to this entity and no other. None if it is not there."""
+        if not (entity := self.find(Reference(kind, urn))):
+            return None
+        # What is made in the UI has a random id. Any other id outlasts a change of name.
+        names = _names(entity)[1:] if re.fullmatch(r"[0-9a-f-]{32,}", short(urn)) else []
+        candidates = (name for name in (*names, short(urn)) if name == name.strip())
+        return next((name for name in candidates if self.find(Reference(kind, name)) == entity), urn)
 
     def learn(self, kind: str, created: Entity) -> None:
         """Search lags behind writes, and never sees a plan's."""

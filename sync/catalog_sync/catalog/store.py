@@ -8,6 +8,8 @@ from catalog_sync.core.problem import ServiceError
 
 SEARCH_LIMIT = 2000
 
+Filter = tuple[str, Sequence[str]]  # a field of the search index, and the values that it may have
+
 
 class Refused(ServiceError):
     """The catalog turned this request down. It may take a part of it."""
@@ -29,10 +31,10 @@ class Store(Protocol):
     def require_versions(self) -> None:
         """Raises if writes could not be made conditional."""
 
-    def search(self, kind: str, query: str = "*", containers: Sequence[str] = ()) -> list[str]:
+    def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         """URNs of one entity type, perhaps more than match, and lagging behind writes.
 
-        Unless `containers` narrow it, it may stop at `SEARCH_LIMIT`.
+        Unless `where` narrows it, it may stop at `SEARCH_LIMIT`.
         """
 
 

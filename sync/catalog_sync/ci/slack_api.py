@@ -62,7 +62,11 @@ def _transport(token: str, url: str) -> Callable[[str, dict[str, str]], Any]:
 
     def send(method: str, arguments: dict[str, str]) -> Any:
         try:
-            return client.api_call(method, params=arguments).data
+            response: Any = client.api_call(method, params=arguments)
+            return {
+                **response.data,
+                "scopes": {k.lower(): v for k, v in response.headers.items()}.get("x-oauth-scopes"),
+            }
         except SlackApiError as error:
             return getattr(error.response, "data", None) if getattr(error.response, "status_code", 0) < 500 else None
 

@@ -20,11 +20,13 @@ from rich.text import Text
 
 from catalog_sync.context import Context
 from catalog_sync.core.codec import to_json
+from catalog_sync.core.findings import Written
 from catalog_sync.core.problem import EXPECTED, Problem, problems_of
 from catalog_sync.core.report import Report
 from catalog_sync.core.secrets import Secrets
 from catalog_sync.project.config import project_root
 from catalog_sync.render import actions
+from catalog_sync.render.findings import render_written
 from catalog_sync.render.terminal import render_problems, render_report
 
 _LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
@@ -82,6 +84,10 @@ class Output:
             text = actions.annotations(report.problems, "" if folder == "." else f"{Path(folder).as_posix()}/")
             click.echo(text, nl=False, err=self._json)
         sys.exit(report.exit_code if exit_code is None else exit_code)
+
+    def written(self, written: Written, closing: str = "") -> NoReturn:
+        self.result(written, [*render_written(written, self._verbose), *([Text(closing)] if closing else [])])
+        sys.exit(written.exit_code)
 
     def _progress(self, label: str, total: int) -> Callable[[], None]:
         if self._errors.is_terminal:

@@ -14,7 +14,7 @@ from catalog_sync.core.problem import Location, ServiceError, SyncError
 from catalog_sync.core.table import Table, TableName, column_key
 from catalog_sync.plan.fields import is_live
 from catalog_sync.plan.visible import ASPECTS, view
-from catalog_sync.project.discovery import Model, discover, pair
+from catalog_sync.project.discovery import Model, discover, is_dbt_file, pair
 from catalog_sync.project.files import read_file
 from catalog_sync.project.git import Git
 from catalog_sync.project.governance import with_defaults
@@ -49,8 +49,10 @@ def movement(run: Run) -> list[Movement]:
     )
     git, old_config = Git(context.root), config_at(context.root, report.base) or context.config
     blobs = git.files_at(report.base)
-    old_models = within(pair(blobs, old_config))
-    contents = git.read_blobs(blobs[model.yml_path] for model in old_models if model.yml_path)
+    sidecars = [model.yml_path for model in within(pair(blobs, old_config)) if model.yml_path]
+    contents = git.read_blobs(blobs[path] for path in sidecars)
+    foreign = {path for path in sidecars if is_dbt_file(path, contents[blobs[path]])}
+    old_models = within(pair(blobs.keys() - foreign, old_config))
     before = _count(context, old_models, lambda path: contents[blobs[path]], lambda one: context.catalog(one)[1])
     return [Movement(path, before[path], after[path]) for path in sorted(touched)]
 

@@ -1,17 +1,34 @@
-"""`init --example`: a small project to try the tool on."""
+"""`init`: sets a repository up, or writes a small project to try the tool on. It overwrites nothing."""
 
 import shutil
+from collections import Counter
+from contextlib import suppress
+from os.path import lexists
 from pathlib import Path
 
-from catalog_sync.core.problem import ConfigError, listing
+from catalog_sync.core.codec import to_json
+from catalog_sync.core.findings import FileEdit, Written
+from catalog_sync.core.problem import ConfigError, Location, Problem, listing
+from catalog_sync.core.table import TableName
 from catalog_sync.project.baseline import baseline_path
-from catalog_sync.project.config import DEFAULT_TEMPLATE
+from catalog_sync.project.config import DEFAULT_TEMPLATE, PLACES
 from catalog_sync.project.discovery import walk
-from catalog_sync.project.files import bundled_files
+from catalog_sync.project.files import bundled_files, write_atomically
+from catalog_sync.project.git import Git, GitError
+from catalog_sync.project.layout import Layout, find_layout
+from catalog_sync.project.shape import load_schema
+from catalog_sync.project.sql_files import load_script
+from catalog_sync.project.yaml_writer import inline
+from catalog_sync.sql.value import NotUnderstood
+
+_WORKFLOW = "workflows/datahub-metadata-sync.yaml"
+_SKILL = "datahub-metadata/SKILL.md"
+_SCHEMA, _EDITOR = ".vscode/catalog-sync.schema.json", ".vscode/settings.json"
+_USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
+_SAMPLE = 30  # files of a directory whose SQL is read for its dataset
 
 
-def write_example(folder: Path) -> list[str]:
-    """Returns the paths written."""
+def write_example(folder: Path) -> Written:
     if present := sorted(entry.name for entry in folder.glob("*") if not entry.name.startswith(".")):
         message = f"{folder.resolve()} is not empty: it holds {listing(present, 3)}."
         raise ConfigError("not-empty", message, "Name a new folder: `catalog-sync init --example try-it`.")
@@ -25,4 +42,95 @@ def write_example(folder: Path) -> list[str]:
     for path in paths:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / path, folder / path)
-    return paths
+    return Written(files=[FileEdit(path, created=True) for path in paths])
+
+
+def write_skill(folder: Path, skills: str) -> Written:
+    return _write(folder, {f"{skills}/{_SKILL}": _bundled(f"templates/skills/{_SKILL}")})
+
+
+def init(folder: Path, project: str | None) -> Written:
+    layout = find_layout(folder := folder.resolve())
+    if not layout.directories:
+        fix = "Run this at your repository's root, or try `catalog-sync init --example` in a new folder."
+        raise ConfigError("config", f"There are no SQL files in {folder}.", fix)
+    targets = {name: _targets(folder, paths[:_SAMPLE]) for name, paths in layout.directories.items()}
+    named = Counter(name.project for names in targets.values() for name in names if name.project)
+    project = project or next((name for name, _ in named.most_common(1)), None)
+    globs = [f"{layout.root}/{name}/**/*.{{yml,yaml}}".replace("./", "") for name in layout.directories]
+    setting = {"yaml.schemas": {f"./{_SCHEMA}": globs}}
+
+    config = next((place for place in PLACES if lexists(folder / place)), PLACES[0])
+    files = {config: _config(layout, targets)}
+    if not lexists(folder / config):  # or it may name its own
+        files[DEFAULT_TEMPLATE] = _bundled(DEFAULT_TEMPLATE).replace(
+            "my-project", inline(project or "my-project", "", True)
+        )
+    files[f".github/{_WORKFLOW}"] = _bundled(f"templates/{_WORKFLOW}").replace("[main]", inline([_branch(folder)]))
+    files[_SCHEMA] = to_json(load_schema("sidecar")) + "\n"
+    if not layout.dbt_projects:  # the setting goes by name, and dbt's files have the same
+        files[_EDITOR] = to_json(setting) + "\n"
+    written = _write(folder, files)
+    created = {file.path for file in written.files}
+
+    def todo(path: str, message: str, fix: str) -> None:
+        written.problems.append(Problem("to-do", message, fix, Location(path), "notice"))
+
+    if DEFAULT_TEMPLATE in created and not project:
+        todo(
+            DEFAULT_TEMPLATE,
+            "The SQL names no project.",
+            "Put yours in place of `my-project`, or use your daily recipe.",
+        )
+    if f".github/{_WORKFLOW}" in created:
+        todo(f".github/{_WORKFLOW}", "It names no version of the action.", "Replace `OWNER/catalog-sync@COMMIT`.")
+    if _EDITOR in files.keys() - created and _SCHEMA not in (folder / _EDITOR).read_text("utf-8", "replace"):
+        todo(_EDITOR, "The editor does not know the sidecars' schema.", f"Add {to_json(setting, None)[1:-1]}.")
+    for path in layout.dbt_projects:
+        todo(f"{path}/dbt_project.yml", "This is a dbt project.", f"`catalog-sync import dbt {path}` converts it.")
+    return written
+
+
+def _bundled(path: str) -> str:
+    return (bundled_files() / path).read_text("utf-8")
+
+
+def _write(folder: Path, files: dict[str, str]) -> Written:
+    written = Written()
+    for path, text in files.items():
+        if lexists(folder / path):
+            written.problems.append(Problem("file-kept", "This exists, and was left.", "", Location(path), "notice"))
+        else:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / path, text)
+            written.files.append(FileEdit(path, created=True))
+    return written
+
+
+def _targets(folder: Path, paths: list[str]) -> list[TableName]:
+    """The tables that the SQL says it writes."""
+    names: list[TableName] = []
+    for path in paths:
+        with suppress(NotUnderstood):
+            names += filter(None, load_script(folder, path, {}, "bigquery", TableName("", "", "")).analyse().outputs)
+    return names
+
+
+def _config(layout: Layout, targets: dict[str, list[TableName]]) -> str:
+    lines = ["# The directories whose sidecars are synced.", f"root: {inline(layout.root)}", "directories:"]
+    for name, tables in sorted(targets.items()):
+        datasets = {table.dataset for table in tables}
+        lines.append(f"  - path: {inline(name)}")
+        if len(datasets) == 1:
+            lines.append(f"    defaults: {inline({'dataset_id': datasets.pop()})}")
+        elif not layout.dbt_projects:
+            lines.append("    # defaults: {dataset_id: DATASET}  # if all its tables are in one")
+    return "\n".join([*lines, ""])
+
+
+def _branch(folder: Path) -> str:
+    with suppress(GitError):
+        return Git(folder).line("symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
+    with suppress(GitError):
+        return Git(folder).line("for-each-ref", "--count=1", "--format=%(refname:short)", *_USUAL_BRANCHES) or "main"
+    return "main"

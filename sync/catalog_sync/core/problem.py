@@ -77,6 +77,10 @@ def problems_of(error: BaseException) -> list[Problem]:
     return ServiceError("bug", f"catalog-sync failed: {error!r}", "Please report it, with the traceback.").problems
 
 
+def exit_code_of(problems: Iterable[Problem]) -> int:
+    return max((problem.exit_code for problem in problems if problem.level == "error"), default=Exit.DONE)
+
+
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
     by_lower = {candidate.lower(): candidate for candidate in candidates}
     matches = get_close_matches(name.lower(), by_lower, n=1)

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from catalog_sync.core.change import Change
 from catalog_sync.core.coverage import Movement
-from catalog_sync.core.problem import Exit, Problem
+from catalog_sync.core.problem import Problem, exit_code_of
 from catalog_sync.core.table import Reason
 
 REPORT_VERSION = 1
@@ -81,8 +81,7 @@ class Report:
 
     def settle(self) -> None:
         """Derive the exit code and each table's outcome, so that neither can disagree with the problems."""
-        worst = max((problem.exit_code for problem in self.problems if problem.level == "error"), default=Exit.DONE)
-        self.exit_code = None if list(self.stages.values())[-1:] == ["running"] else worst
+        self.exit_code = None if list(self.stages.values())[-1:] == ["running"] else exit_code_of(self.problems)
         by_path = self.problems_by_path()
         for table in self.tables:
             table.outcome = _outcome(table, by_path[table.yml_path])

@@ -11,6 +11,16 @@ from catalog_sync.core.problem import Location
 Reason = Literal["named", "changed", "touched", "catch-up"]
 
 
+ENVS = "CERT CORP DEV EI NON_PROD PRD PRE PROD QA RVW SANDBOX SBX SIT STG TEST TST UAT".split()  # noqa: SIM905
+
+
+def dataset_parts(urn: str) -> tuple[str, str, str]:
+    """A dataset's platform, name and env."""
+    platform, _, rest = urn.removeprefix("urn:li:dataset:(urn:li:dataPlatform:").removesuffix(")").partition(",")
+    name, _, env = rest.rpartition(",")
+    return platform, name, env
+
+
 def column_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
 
@@ -31,6 +41,7 @@ class Text:
 
     value: str
     location: Location
+    typed: str = ""  # as it stands in the file, if it refers to shared text
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,19 @@ from catalog_sync.core.table import TableName
 
 
 @dataclass(frozen=True)
+class Field:
+    name: str  # dotted
+    comment: str = ""
+
+
+@dataclass(frozen=True)
 class Found:
     name: TableName  # as the warehouse spells it; for a sharded table, its newest shard
     kind: str
-    fields: tuple[str, ...]  # dotted
+    fields: tuple[Field, ...]
+    comment: str = ""
+    partitioned_by: tuple[str, ...] = ()
+    clustered_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,8 @@ def unresolved(target: Target, table: Table, stored: Aspects, answer: Found | Mi
             yield Problem("pending-table", message, _hint(target, answer.nearest), table.location, "warning")
         return
     stored_names = map(field_name, Schema(value(stored, "schemaMetadata")).by_path)
-    real = {column_key(name): name for name in (answer.fields if isinstance(answer, Found) else stored_names)}
+    names = (field.name for field in answer.fields) if isinstance(answer, Found) else stored_names
+    real = {column_key(name): name for name in names}
     for column in unknown_columns(table, stored):
         if column_key(column.name) in real:
             message = f"`{column.name}` is in the warehouse, but not in the catalog's schema."

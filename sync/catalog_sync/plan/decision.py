@@ -12,7 +12,8 @@ def may_change(
     """If not, says why. `lost` is what readers would no longer see."""
     if stored is not None and not policy.may_replace(key, stored.strip()):
         message = f"For {subject}, the catalog has {excerpt(stored)}, which was not from Git. It was left."
-        fix = f"Copy that text into the sidecar, or overwrite it with `catalog-sync run {wanted.location.path}`."
+        path = wanted.location.path
+        fix = f"Take it with `catalog-sync import datahub {path}`, or overwrite it with `catalog-sync run {path}`."
         draft.problems.append(Problem("drift", message, fix, wanted.location, "warning"))
         return False
     if lost and policy.holds(wanted.value):

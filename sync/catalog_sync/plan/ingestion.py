@@ -18,7 +18,7 @@ CONTAINER_ASPECTS = ("containerProperties", "status", *_PLACEMENT)
 def omitted_fields(found: Found, records: Records) -> list[str]:
     """Fields that the warehouse has and the source lost. Storing such a schema would take them from the catalog."""
     recorded = {field_key(path) for path in Schema(records.aspects["schemaMetadata"]).by_path}
-    return [name for name in found.fields if column_key(name) not in recorded]
+    return [field.name for field in found.fields if column_key(field.name) not in recorded]
 
 
 def plan_ingestion(urn: str, records: Records, judged: Container[str], stored: Aspects) -> Plan:

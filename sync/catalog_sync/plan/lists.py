@@ -14,6 +14,7 @@ from catalog_sync.plan.fields import Schema
 from catalog_sync.plan.policy import Policy
 
 OWNER_TYPES = ("technical_owner", "business_owner", "data_steward", "none")
+_LEGACY_TYPES = ("dataowner", "developer", "delegate", "producer", "consumer", "stakeholder")  # they have no URN
 _BUILT_IN = "urn:li:ownershipType:__system__"
 
 
@@ -69,7 +70,11 @@ def column_lists(draft: Draft, table: Table, policy: Policy) -> None:
 
 def references(name: str, member: Member) -> list[Reference]:
     if name == "owners":
-        custom = [] if _owner_type(member) in OWNER_TYPES else [Reference("ownership type", member.detail)]
+        custom = (
+            []
+            if _owner_type(member) in (*OWNER_TYPES, *_LEGACY_TYPES)
+            else [Reference("ownership type", member.detail)]
+        )
         return [Reference.to_owner(member.value), *custom]
     return [] if name == "links" else [Reference(LISTS[name].noun, member.value)]
 
@@ -156,7 +161,8 @@ def _entry(name: str, member: Member, policy: Policy) -> Json:
     urns = [(policy.find(reference) or reference).urn for reference in references(name, member)]
     entry = {LISTS[name].value: urns[0], **policy.mark}
     if name == "owners":
-        built_in = {"type": _owner_type(member).upper(), "typeUrn": _BUILT_IN + _owner_type(member)}
+        kind = _owner_type(member)
+        built_in = {"type": kind.upper()} | ({} if kind in _LEGACY_TYPES else {"typeUrn": _BUILT_IN + kind})
         entry |= {"type": "CUSTOM", "typeUrn": urns[1]} if urns[1:] else built_in
     return entry
 
@@ -167,6 +173,19 @@ def _owner_type(member: Member) -> str:
 
 def _type_urn(owner: Json) -> str:
     return str(owner.get("typeUrn") or _BUILT_IN + owner["type"].lower())
+
+
+def as_member(name: str, entry: Json) -> tuple[str, str]:
+    """A stored entry's value and detail, as a sidecar could give them."""
+    if name == "owners":
+        return entry["owner"], _type_urn(entry).removeprefix(_BUILT_IN)
+    return entry[LISTS[name].value], entry.get("description", "").strip() if name == "links" else ""
+
+
+def unlisted(name: str, aspect: Json, members: Iterable[Member], policy: Policy) -> list[Json]:
+    kind, listed = LISTS[name], _entries(name, members, policy)
+    stored = {_identity(kind, entry): entry for entry in aspect.get(kind.field, [])}
+    return [entry for identity, entry in stored.items() if identity not in listed]
 
 
 def _identity(kind: ListKind, entry: Json) -> Hashable:

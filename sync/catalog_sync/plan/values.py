@@ -152,5 +152,9 @@ def property_fault(definition: Entity, typed: str) -> tuple[str, str] | None:
     return None
 
 
+def texts_of(assignment: Json) -> list[str]:
+    return list(map(_text, assignment["values"]))
+
+
 def assigned_values(aspect: Json) -> dict[str, str]:
     return {short(one["propertyUrn"]): ", ".join(map(_text, one["values"])) for one in aspect.get("properties", [])}

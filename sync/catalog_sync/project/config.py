@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from catalog_sync.core.change import Json
 from catalog_sync.core.problem import ConfigError, Location, SyncError
 from catalog_sync.core.table import Table
 from catalog_sync.core.vocabulary import Declared
 from catalog_sync.project.files import is_within
-from catalog_sync.project.settings import config_schema, read_defaults, read_rules, read_vocabulary
+from catalog_sync.project.settings import config_schema, read_defaults, read_rules, read_sql, read_vocabulary
 from catalog_sync.project.shape import check_shape
-from catalog_sync.project.yaml_reader import Document, Map, read_yaml
+from catalog_sync.project.yaml_reader import Document, Map, read_yaml, typed_scalar
 from catalog_sync.rules.ratchet import Settings
 
 PLACES = ("datasets.yml", ".github/datahub/datasets.yml", "datasets.yaml", ".github/datahub/datasets.yaml")
@@ -26,10 +27,11 @@ class Directory:
     location: Location
     defaults: Table
     rules: Settings
+    sql: Json
 
     def settings(self) -> object:
         """All that bears on its models, for telling whether a change to datasets.yml does."""
-        return self.template, self.defaults.name, self.defaults.content(), self.rules
+        return self.template, self.defaults.name, self.defaults.content(), self.rules, self.sql
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Config:
     sql_root: str
     directories: tuple[Directory, ...]
     vocabulary: tuple[Declared, ...]
+    docs: tuple[str, ...]  # where Markdown files with shared text are
     actor: str = "urn:li:corpuser:datahub-ci"
     max_clears: int = 50
     on_drift: str = "report"
@@ -66,7 +69,7 @@ def find_config(start: Path) -> tuple[Path, str]:
             return root, found[0]
         if (root / ".git").exists():
             break
-    fix = "Create one that lists your directories under dags/sql, or try `catalog-sync init --example` in a new folder."
+    fix = "`catalog-sync init` writes one, and `catalog-sync init --example` in a new folder writes a whole example."
     raise ConfigError("config", "There is no datasets.yml at the repository's root or in .github/datahub/.", fix)
 
 
@@ -84,7 +87,7 @@ def parse_config(root: Path, path: str, content: bytes) -> Config:
         raise ConfigError.of(error.problems) from None
     if problems := check_shape(document, config_schema()):
         raise ConfigError.of(problems)
-    return _config(root, document)
+    return _config(root, document, read_yaml(path, content, plain=typed_scalar))
 
 
 def _long_form(document: Document) -> Document:
@@ -95,7 +98,7 @@ def _long_form(document: Document) -> Document:
     return replace(document, data=mapping)
 
 
-def _config(root: Path, document: Document) -> Config:
+def _config(root: Path, document: Document, typed: Document) -> Config:
     data = document.data
     sql_root = _inside(".", data.get("root", DEFAULT_ROOT), document.locate("root"))
     entries: dict[str, int] = {}
@@ -118,9 +121,11 @@ def _config(root: Path, document: Document) -> Config:
         location = document.locate("directories", index)
         recipe = next((block["recipe"] for block, _ in reversed(layers) if "recipe" in block), None)
         template = _find_template(root, document.path, recipe, location)
-        directories.append(Directory(path, template, location, read_defaults(document, layers), read_rules(layers)))
+        defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers)
+        directories.append(Directory(path, template, location, defaults, rules, sql))
+    docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
     settings = {key: data[key] for key in ("actor", "max_clears", "on_drift", "pending_days") if key in data}
-    return Config(document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), **settings)
+    return Config(document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, **settings)
 
 
 def _inside(base: str, path: str, location: Location) -> str:

@@ -2,13 +2,26 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from catalog_sync.core.problem import Problem, nearest
+from catalog_sync.core.problem import Problem, SyncError, nearest
 from catalog_sync.project.baseline import baseline_path
 from catalog_sync.project.config import Config, Directory
+from catalog_sync.project.files import read_file
+
+_DBT_NAMES = {
+    f"{name}.yml" for name in ("dbt_project", "packages", "package-lock", "dependencies", "profiles", "selectors")
+}
+_DBT_SECTION = re.compile(
+    rb"^(\xef\xbb\xbf)?(models|sources|seeds|snapshots|exposures|macros|analyses|metrics|semantic_models|unit_tests"
+    rb"|groups|saved_queries|data_tests) *:|\A\s*version: *2\s*(#.*\s*)*\Z",
+    re.MULTILINE,
+)
+_TABLE = re.compile(rb"^(\xef\xbb\xbf)?table *:", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,13 @@ def is_yaml(path: str) -> bool:
     return path.lower().endswith((".yml", ".yaml"))
 
 
+def is_dbt_file(path: str, content: bytes) -> bool:
+    """dbt's files may have a sidecar's name. They have one of its sections at the left margin, and no `table`."""
+    if posixpath.basename(path) in _DBT_NAMES:
+        return True
+    return not _TABLE.search(content) and bool(_DBT_SECTION.search(content))
+
+
 def walk(root: Path, directory: str) -> Iterator[str]:
     for folder, subfolders, names in os.walk(root / directory, onerror=_refuse):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
@@ -49,7 +69,13 @@ def _refuse(error: OSError) -> None:
 
 
 def discover(root: Path, config: Config) -> list[Model]:
-    return pair((path for directory in config.directories for path in walk(root, directory.path)), config)
+    def is_foreign(path: str) -> bool:
+        with suppress(SyncError):  # `validate` says what is wrong with it
+            return is_yaml(path) and is_dbt_file(path, read_file(root, path))
+        return False
+
+    paths = {path for directory in config.directories for path in walk(root, directory.path)}
+    return pair((path for path in paths if not is_foreign(path)), config)
 
 
 def pair(files: Iterable[str], config: Config) -> list[Model]:

@@ -1,6 +1,7 @@
 """Reads and writes files inside the repository."""
 
 import os
+import shutil
 from pathlib import Path
 
 from catalog_sync.core.problem import Location, SyncError
@@ -18,11 +19,36 @@ def read_file(root: Path, path: str) -> bytes:
         raise SyncError("unreadable", f"The file cannot be read: {reason}.", fix, Location(path)) from None
 
 
-def write_atomically(file: Path, text: str) -> None:
-    """A killed run leaves the old file or the new one, never half of either."""
+def encoding_of(content: bytes) -> tuple[str, bytes]:
+    """The encoding, and its byte-order mark if the content starts with one."""
+    marks = ((name, "\ufeff".encode(name)) for name in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"))
+    return next(((name, mark) for name, mark in marks if content.startswith(mark)), ("utf-8", b""))
+
+
+def decode(path: str, content: bytes, errors: str = "strict") -> str:
+    encoding, mark = encoding_of(content)
+    try:
+        return content[len(mark) :].decode(encoding, errors)
+    except UnicodeDecodeError as error:
+        location = Location(path, content[: len(mark) + error.start].count(b"\n") + 1)
+        raise SyncError("encoding", "This line is not UTF-8.", "Save the file as UTF-8.", location) from None
+
+
+def read_text(root: Path, path: str, errors: str = "strict") -> str:
+    return decode(path, read_file(root, path), errors)
+
+
+def write_atomically(file: Path, content: str | bytes) -> None:
+    """A killed run leaves the old file or the new one, never half of either. A link and a file's mode stay."""
+    file = file.resolve()
     partial = file.with_name(f".{file.name}.{os.getpid()}")
-    partial.write_text(text, "utf-8")
-    partial.replace(file)
+    try:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        if file.exists():
+            shutil.copymode(file, partial)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def is_within(path: str, directory: str) -> bool:

@@ -79,6 +79,11 @@ class Git:
     def changes_between(self, old: str, new: str) -> list[FileChange]:
         return _parse_raw(self.run("diff", *_RAW, old, new, "--"))
 
+    def files(self) -> list[str]:
+        """Those that are tracked, or could be."""
+        listed = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return list(map(os.fsdecode, listed.split(b"\0")[:-1]))
+
     def files_at(self, commit: str) -> dict[str, str]:
         """Each path with its blob."""
         entries = (

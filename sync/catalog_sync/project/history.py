@@ -11,6 +11,7 @@ from catalog_sync.core.table import Table, TableName
 from catalog_sync.project.config import PLACES, Config, parse_config
 from catalog_sync.project.discovery import stem
 from catalog_sync.project.git import Git, GitError
+from catalog_sync.project.shared_text import blocks_in, expansions
 from catalog_sync.project.sidecar import peek_sidecar
 
 
@@ -30,8 +31,8 @@ def _file_name(path: str) -> str:
 class History:
     """Asks Git only when the catalog and a sidecar disagree."""
 
-    def __init__(self, git: Git, root: Path) -> None:
-        self._git, self._root = git, root
+    def __init__(self, root: Path) -> None:
+        self._git, self._root = Git(root), root
         self._config_at = cache(partial(config_at, root))
         self._texts = lru_cache(maxsize=200)(self._read_texts)
 
@@ -39,7 +40,7 @@ class History:
         """All that commits of the table's sidecar, or of its directory's defaults, held for a key of `Table.texts`."""
         held = self._texts(table.location.path, table.name).get(key, set())
         if not key.startswith("/"):
-            return held
+            return {text for typed in held for text in (expansions(typed, self._blocks) if "{{" in typed else [typed])}
         return held | {text.value for one in self.defaults(table) if (text := one.texts().get(key))}
 
     def defaults(self, table: Table) -> list[Table]:
@@ -55,6 +56,15 @@ class History:
             return not self._git.is_shallow()
         except GitError:
             return False
+
+    @cached_property
+    def _blocks(self) -> defaultdict[str, set[str]]:
+        versions: defaultdict[str, set[str]] = defaultdict(set)
+        blobs = (change.new_blob for change in self._git.log(":(icase)*.md") if change.new_blob)
+        for content in self._git.read_blobs(blobs).values():
+            for name, text in blocks_in("", content):
+                versions[name].add(text.value)
+        return versions
 
     @cached_property
     def _configs(self) -> list[Config]:

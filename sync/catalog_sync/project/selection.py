@@ -8,10 +8,11 @@ from pathlib import Path
 from catalog_sync.core.problem import ConfigError, Location, Problem, nearest
 from catalog_sync.core.table import Reason, Table
 from catalog_sync.project.config import PLACES, Config
-from catalog_sync.project.discovery import Model, how_to_list, is_sql, is_yaml, stem
+from catalog_sync.project.discovery import Model, how_to_list, is_dbt_file, is_sql, is_yaml, stem
 from catalog_sync.project.files import is_within, read_file
 from catalog_sync.project.git import FileChange, Git
 from catalog_sync.project.history import config_at
+from catalog_sync.project.shared_inputs import SharedInputs
 from catalog_sync.project.sidecar import peek_sidecar
 
 
@@ -75,9 +76,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     for model in models:
         if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
             is_gentle = selector.gently and why == "changed"
-            picks.append(
-                Pick(model, "touched" if is_gentle else why, stem(model.path) in diff.changed_sql, why == "changed")
-            )
+            picks.append(Pick(model, "touched" if is_gentle else why, diff.changes_sql(model), why == "changed"))
     return Selection(
         picks,
         base,
@@ -119,13 +118,17 @@ class _Diff:
         self._root, self._config, self._git, self._changes = root, config, git, changes
         self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
         self._stems = {_model_stem(path) for path in self._paths}
-        self.changed_sql = {
+        self._shared = SharedInputs(root, git, changes)
+        self._changed_sql = {
             stem(change.new_path)
             for change in changes
             if change.new_path and is_sql(change.new_path) and not change.only_moved
         }
         self.loses_sql = any(is_sql(c.old_path or "") and c.old_path != c.new_path for c in changes)
         self._old_config = config_at(root, base) if config.path in self._paths else config
+
+    def changes_sql(self, model: Model) -> bool:
+        return stem(model.path) in self._changed_sql or bool(model.sql_path and self._shared.alters_sql(model.sql_path))
 
     def reason(self, model: Model) -> Reason | None:
         if model.yml_path in self._paths:
@@ -137,7 +140,9 @@ class _Diff:
         if before is None:
             return "changed"
         new_settings = before.settings() != model.directory.settings() or before.template in self._paths
-        return "touched" if new_settings or stem(model.path) in self._stems else None
+        if new_settings or stem(model.path) in self._stems or self.changes_sql(model):
+            return "touched"
+        return "touched" if model.yml_path and self._shared.alters_sidecar(model.yml_path) else None
 
     def formers(self) -> Iterator[Former]:
         config = self._old_config or self._config
@@ -170,6 +175,7 @@ class _Diff:
             if not is_yaml(path) or self._config.directory_of(path) or file.is_symlink() or not file.is_file():
                 continue
             beside_sql = is_within(path, self._config.sql_root) and (self._root / f"{stem(path)}.sql").exists()
-            if beside_sql or peek_sidecar(path, read_file(self._root, path)):
+            content = read_file(self._root, path)
+            if (beside_sql and not is_dbt_file(path, content)) or peek_sidecar(path, content):
                 message = "This sidecar changed, but its directory is not listed, so it is not synced."
                 yield Problem("unlisted-sidecar", message, how_to_list(self._config, path), Location(path), "warning")

@@ -1,9 +1,10 @@
-"""The `defaults`, `rules` and `vocabulary` of `datasets.yml`."""
+"""The `defaults`, `rules`, `sql` and `vocabulary` of `datasets.yml`."""
 
 import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from typing import Any
 
 from catalog_sync.core.change import Json
@@ -41,7 +42,7 @@ def config_schema() -> Json:
         "additionalProperties": False,
         "properties": rules,
     }
-    keys["directories"]["items"]["properties"] |= {key: keys[key] for key in ("defaults", "rules")}
+    keys["directories"]["items"]["properties"] |= {key: keys[key] for key in ("defaults", "rules", "sql")}
     return schema
 
 
@@ -75,6 +76,16 @@ def read_rules(layers: Layers) -> Settings:
     for block, _ in layers:
         for name, setting in block.get("rules", {}).items():
             settings[name] = settings.get(name, {}) | ({"level": setting} if isinstance(setting, str) else setting)
+    return settings
+
+
+def read_sql(typed: Document, layers: Layers) -> Json:
+    """An inner directory adds to the values of an outer one. `typed` has the numbers and booleans that Jinja needs."""
+    settings: Json = {}
+    for block, steps in layers:
+        for key in block.get("sql", {}):
+            value = reduce(getitem, (*steps, "sql", key), typed.data)
+            settings[key] = {**settings.get(key, {}), **value} if isinstance(value, dict) else str(value)
     return settings
 
 

@@ -12,12 +12,11 @@ import expandvars
 import yaml
 
 from catalog_sync.core.change import Json
-from catalog_sync.core.codec import BOOLEANS
 from catalog_sync.core.problem import ConfigError, Location, SyncError, listing
 from catalog_sync.core.secrets import has_url_password, is_secret
 from catalog_sync.project.config import DEFAULT_TEMPLATE
 from catalog_sync.project.files import read_file
-from catalog_sync.project.yaml_reader import Document, read_yaml
+from catalog_sync.project.yaml_reader import Document, read_yaml, typed_scalar
 
 _DEFAULT_SINK = {"type": "datahub-rest", "config": {"server": "${DATAHUB_GMS_URL}", "token": "${DATAHUB_GMS_TOKEN}"}}
 _VARIABLE = re.compile(r"\$\{(\w+)|^\$([A-Z_][A-Z0-9_]*)$")
@@ -77,7 +76,14 @@ def load_template(root: Path, path: str) -> Template:
     if not (root / path).is_file():
         raise ConfigError("recipe", f"The recipe template {path} does not exist.", "Correct `recipe:` in datasets.yml.")
     try:
-        document = read_yaml(path, read_file(root, path), plain=_typed)
+        return parse_template(path, read_file(root, path))
+    except SyncError as error:
+        raise ConfigError.of(error.problems) from None
+
+
+def parse_template(path: str, content: bytes) -> Template:
+    try:
+        document = read_yaml(path, content, plain=typed_scalar)
     except SyncError as error:
         raise ConfigError.of(error.problems) from None
     if document.problems:
@@ -86,12 +92,6 @@ def load_template(root: Path, path: str) -> Template:
     if not isinstance(source, dict) or not source.get("type") or not isinstance(source.get("config") or {}, dict):
         raise ConfigError("recipe", "A recipe needs `source`, with `type` and `config`.", _SEE_EXAMPLE, Location(path))
     return Template(document)
-
-
-def _typed(text: str) -> Any:
-    if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)", text):
-        return int(text)
-    return float(text) if re.fullmatch(r"[-+]?[0-9]*\.[0-9]+", text) else BOOLEANS.get(text.lower(), text)
 
 
 def _map_text(settings: Any, function: Callable[[str], str]) -> Any:

@@ -3,7 +3,6 @@
 It uses PyYAML's binding, since the libyaml in ruamel's is too old to read `[group:data]`.
 """
 
-import codecs
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,13 +11,13 @@ from typing import Any
 from yaml import CBaseLoader, MarkedYAMLError, events
 from yaml.reader import ReaderError
 
+from catalog_sync.core.codec import BOOLEANS
 from catalog_sync.core.problem import Location, Problem, SyncError
+from catalog_sync.project.files import decode
 
 MAX_DEPTH = 100
 MAX_NODES = 2_000_000  # with aliases expanded; a sidecar of 14,000 columns has 70,000
 _NULLS = {"", "~", "null", "Null", "NULL"}
-_BOMS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
-_BOMS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _QUOTE = 'Put the text in quotes if it holds ": " or starts with one of * & ! [ { @ ` %.'
 
 Mark = tuple[int, int]
@@ -52,7 +51,7 @@ class Document:
 
 def read_yaml(path: str, content: bytes, until: str | None = None, plain: Callable[[str], Any] = str) -> Document:
     """Unquoted scalars go through `plain`. With `until`, reading stops after that top-level key."""
-    text = _decode(path, content, "replace" if until else "strict")
+    text = decode(path, content, "replace" if until else "strict")
     try:
         return _Builder(path, text, until, plain).document()
     except MarkedYAMLError as error:
@@ -64,13 +63,10 @@ def read_yaml(path: str, content: bytes, until: str | None = None, plain: Callab
         raise SyncError("encoding", "This line holds a control character.", fix, location) from None
 
 
-def _decode(path: str, content: bytes, errors: str) -> str:
-    encoding = next((name for bom, name in _BOMS.items() if content.startswith(bom)), "utf-8-sig")
-    try:
-        return content.decode(encoding, errors)
-    except UnicodeDecodeError as error:
-        location = Location(path, content[: error.start].count(b"\n") + 1)
-        raise SyncError("encoding", "This line is not UTF-8.", "Save the file as UTF-8.", location) from None
+def typed_scalar(text: str) -> Any:
+    if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"[-+]?[0-9]*\.[0-9]+", text) else BOOLEANS.get(text.lower(), text)
 
 
 def _syntax_error(location: Location, problem: str, text: str) -> SyncError:

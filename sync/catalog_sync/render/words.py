@@ -41,7 +41,15 @@ def scope(report: Report) -> str:
 
 
 def title(report: Report) -> str:
-    kind = "Plan" if report.mode == "plan" else "Validation" if list(report.stages) == ["validate"] else "Run"
+    kind = (
+        "Plan"
+        if report.mode == "plan"
+        else "Undo"
+        if "undo" in report.stages
+        else "Validation"
+        if list(report.stages) == ["validate"]
+        else "Run"
+    )
     return f"{kind} for {scope(report)}"
 
 
@@ -86,8 +94,8 @@ def headline(change: Change) -> str:
 def other_changes(report: Report) -> str:
     by_kind: defaultdict[str, list[str]] = defaultdict(list)
     for change in report.other_changes:
-        by_kind[change.kind].append(change.new)
-    return "Also added: " + "; ".join(f"{kind} {listing(names)}" for kind, names in by_kind.items()) + "."
+        by_kind[what(change)].append(shown(change.old if change.new is None else change.new))
+    return "Also: " + "; ".join(f"{kind} {listing(names)}" for kind, names in by_kind.items()) + "."
 
 
 def percent(share: float | None) -> str:
@@ -122,7 +130,7 @@ def summary(report: Report) -> str:
     errors = sum(problem.level == "error" for problem in report.problems)
     stage = next(reversed(report.stages))
     changes = sum(len(table.changes) for table in report.tables) + len(report.other_changes)
-    if not report.stages.keys() & {"ingest", "publish"}:
+    if not report.stages.keys() & {"ingest", "publish", "undo"}:
         if errors:
             return f"Failed with {count(errors, 'error')}." + " Nothing was written." * ("validate" in report.stages)
         valid = count(sum(table.outcome != "skipped" for table in report.tables), "sidecar")

@@ -117,7 +117,7 @@ class _Ingestion:
         spellings = {other for urn in urns for other in platform.spellings(self._found[urn].name)}
         datasets = {container for urn in urns for container in list(self._records[urn].containers)[:1]}
         try:
-            return spellings.union(self._catalog.search("dataset", containers=sorted(datasets)))
+            return spellings.union(self._catalog.search("dataset", where=("container", sorted(datasets))))
         except Refused as error:
             message = f"New tables were checked for twins only in lower case and as the warehouse spells them. {error}"
             self._run.add(Problem("twin-search", message, level="warning"))

@@ -29,6 +29,8 @@ class Warehouse(Protocol):
 class Platform(Protocol):
     """Built from a source's settings, in which an unset `${VAR}` may remain. Only `connect` leaves the machine."""
 
+    id: str  # DataHub's name for it
+    dialect: str  # sqlglot's
     env: str
     projects: list[str]
     naming_settings: Json  # those that decide URNs
@@ -37,6 +39,12 @@ class Platform(Protocol):
         """Raises `SyncError` for a table that this recipe cannot ingest."""
 
     def urn(self, name: TableName) -> str: ...
+
+    def home(self, name: TableName) -> TableName:
+        """Where the SQL that builds this table finds one whose name is incomplete."""
+
+    def name_of(self, urn: str) -> TableName | None:
+        """None unless this recipe gives a table that URN."""
 
     def spellings(self, name: TableName) -> set[str]:
         """The URNs that other settings of URN casing would give the table."""

@@ -1,6 +1,5 @@
 """Publishes the tables of one template."""
 
-import time
 from dataclasses import replace
 from functools import partial
 
@@ -8,11 +7,9 @@ from catalog_sync.catalog.converge import GROUP, converge, survey
 from catalog_sync.catalog.resolver import Resolver
 from catalog_sync.core.change import Aspects, Plan
 from catalog_sync.core.problem import Problem
-from catalog_sync.core.table import Table, TableName
+from catalog_sync.core.table import Table
 from catalog_sync.core.vocabulary import Reference
-from catalog_sync.plan import values
 from catalog_sync.plan.fields import is_live
-from catalog_sync.plan.policy import Policy
 from catalog_sync.plan.publishing import aspects_for, plan_publication
 from catalog_sync.project.history import History
 from catalog_sync.rules.standards import Facts
@@ -20,22 +17,21 @@ from catalog_sync.rules.structure import as_caught_up, is_unfit
 from catalog_sync.run import Item, Run
 from catalog_sync.stages.publish.conclusion import Merged, conclude
 from catalog_sync.stages.publish.guards import Guards
+from catalog_sync.stages.publish.policies import REPLACEMENT, Policies
 from catalog_sync.stages.publish.references import check_references, create_vocabulary, references
-
-_REPLACEMENT = "deprecated.replacement"
 
 
 class Publication:
     def __init__(self, run: Run, template: str, items: dict[str, Item], history: History, guards: Guards) -> None:
-        self._run, self._template, self._items, self._history, self._guards = run, template, items, history, guards
+        self._run, self._template, self._items, self._guards = run, template, items, guards
         self._context, self._catalog = run.context, run.catalog(template)
         self._resolver = Resolver(self._catalog)
-        self._time_ms = int(time.time() * 1000)
+        self._policies = Policies(run.context, template, self._resolver, history)
         self._aspects = aspects_for(item.table for item in items.values())
         self.tables: dict[str, Table] = {}  # those whose references are all real
 
     def prepare(self) -> None:
-        tables = {urn: self._with_replacement_urn(item) for urn, item in self._items.items()}
+        tables = {urn: self._policies.with_urns(item.table) for urn, item in self._items.items()}
         create_vocabulary(self._run, self._catalog, self._resolver, tables.values())
         self._resolver.prefetch(reference for table in tables.values() for reference, _ in references(table))
         for urn, table in tables.items():
@@ -46,22 +42,9 @@ class Publication:
             else:
                 self.tables[urn] = table
 
-    def _table_urn(self, item: Item, typed: str) -> str:
-        if not typed or typed.startswith("urn:li:"):
-            return typed
-        parts = typed.rsplit(".", 2)
-        left_out = [item.target.project_id, item.target.dataset_id][: 3 - len(parts)]
-        return self._context.platform(self._template).urn(TableName(*left_out, *parts))
-
-    def _with_replacement_urn(self, item: Item) -> Table:
-        if not (text := item.table.values.get(_REPLACEMENT)):
-            return item.table
-        named = replace(text, value=self._table_urn(item, text.value))
-        return replace(item.table, values={**item.table.values, _REPLACEMENT: named})
-
     def _without_unbuilt_replacement(self, item: Item, table: Table) -> Table:
         """A table is often deprecated in the change that adds its successor."""
-        text = table.values.get(_REPLACEMENT)
+        text = table.values.get(REPLACEMENT)
         if not text or text.value not in self._items or self._resolver.find(Reference("table", text.value)):
             return table
         message = f"The replacement {self._items[text.value].target.name} is not in the catalog yet."
@@ -69,19 +52,10 @@ class Publication:
             "pending-table", message, "The next catch-up after it is built links it.", text.location, "warning"
         )
         self._run.add(self._guards.judge_pending(self._context, pending), item=item)
-        return replace(table, values={key: one for key, one in table.values.items() if key != _REPLACEMENT})
+        return replace(table, values={key: one for key, one in table.values.items() if key != REPLACEMENT})
 
     def _judged(self, item: Item, problems: list[Problem]) -> list[Problem]:
         return as_caught_up(problems, item.target.yml_path) if item.target.reason == "catch-up" else problems
-
-    def _was_in_git(self, item: Item, key: str, stored: str) -> bool | None:
-        """Git has a value as it was typed, and the catalog as a URN or a number."""
-        for typed in self._history.values(item.table, key):
-            text = self._table_urn(item, typed) if key == f"/{_REPLACEMENT}" else typed
-            reference = values.reference(key[1:], text) if key.startswith("/") else None
-            if values.as_stored(text, self._resolver.find(reference) if reference else None) == stored:
-                return True
-        return False if self._history.is_whole else None
 
     def _plan(self, urn: str, hold_clears: bool, can_mark: bool, stored: Aspects) -> Plan:
         item, table, config = self._items[urn], self.tables[urn], self._context.config
@@ -91,18 +65,9 @@ class Publication:
             problems = self._judged(item, list(self._run.ratchet.check(Facts(table, stored=stored), settings, True)))
         if is_unfit(problems):
             return Plan(problems=tuple(problems))
-        policy = Policy(
-            actor=config.actor,
-            time_ms=self._time_ms,
-            git_wins=item.target.reason in ("named", "changed") or config.on_drift == "overwrite",
-            hold_clears=hold_clears,
-            was_in_git=partial(self._was_in_git, item),
-            find=self._resolver.find,
-            withdrawn=item.target.withdrawn,
-            can_mark=can_mark,
-            earlier_defaults=partial(self._history.defaults, table),
-            base_defaults=partial(self._history.defaults_at, self._run.report.base, table),
-        )
+        git_wins = item.target.reason in ("named", "changed") or config.on_drift == "overwrite"
+        policy = self._policies.of(table, git_wins, self._run.report.base)
+        policy = replace(policy, hold_clears=hold_clears, withdrawn=item.target.withdrawn, can_mark=can_mark)
         plan = plan_publication(urn, table, policy, stored)
         return replace(plan, problems=(*problems, *plan.problems))
 

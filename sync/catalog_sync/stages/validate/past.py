@@ -16,7 +16,8 @@ class Past:
         for former in formers:
             with suppress(SyncError):
                 platform = context.platform(former.template)
-                self._by_urn[platform.urn(platform.name(former.table))] = former
+                table, _ = context.shared_text.expand(former.table)
+                self._by_urn[platform.urn(platform.name(table))] = replace(former, table=table)
         self._gone = [former for urn, former in self._by_urn.items() if urn not in urns]
 
     def annotate(self, target: Target, table: Table) -> Target:

@@ -1,17 +1,13 @@
 """Finds the sidecars and checks them, offline."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from catalog_sync.context import Context
 from catalog_sync.core.problem import ConfigError, Location, Problem, SyncError
 from catalog_sync.core.report import Scope, TableResult
 from catalog_sync.core.table import Table, TableName, Target
-from catalog_sync.project.discovery import Model, discover, missing_directories
+from catalog_sync.project.discovery import Model, missing_directories
 from catalog_sync.project.files import read_file
 from catalog_sync.project.selection import Pick, Selector, select
-from catalog_sync.project.sidecar import check_sidecar, peek_sidecar
 from catalog_sync.rules import structure
 from catalog_sync.rules.ratchet import subject
 from catalog_sync.rules.standards import Facts
@@ -43,7 +39,7 @@ def validate(run: Run, selector: Selector) -> None:
         platforms = [context.platform(directory.template) for directory in config.directories]
         report.scopes = sorted({Scope(project, one.env) for one in platforms for project in one.projects})
 
-        models = discover(context.root, config)
+        models = run.inventory.models
         selection = select(context.root, config, models, selector)
         run.add(*selection.problems)
         report.base = selection.base
@@ -53,7 +49,8 @@ def validate(run: Run, selector: Selector) -> None:
         everyone = [(one.urn, one.table) for one in checked.values() if one.urn and one.table]
         moves = checked or selection.formers or selection.loses_sql
         if moves:
-            everyone += _peek_all(context, [model for model in models if model.yml_path and model.path not in checked])
+            others = (entry for entry in run.inventory.described if entry.model.path not in checked)
+            everyone += [(entry.urn, entry.table) for entry in others if entry.table]
         for problem in structure.duplicate_table(everyone):
             if problem.location and problem.location.path in checked:
                 checked[problem.location.path].problems.append(problem)
@@ -87,13 +84,12 @@ def _check(run: Run, one: _Checked) -> None:
     context, model = run.context, one.pick.model
     content = read_file(context.root, model.path)
     one.sha256 = digest(content)
-    one.table, one.problems = check_sidecar(model.path, content, model.directory.defaults)
+    one.table, one.problems = context.sidecar(model.path, content)
     if table := one.table:
-        one.problems += [*structure.duplicates(table), *structure.missing_sql(table, model.sql_path)]
+        one.problems += structure.missing_sql(table, model.sql_path)
         if table.name.dataset and table.name.table:
-            platform = context.platform(model.directory.template)
-            one.name = platform.name(table)
-            one.urn = platform.urn(one.name)
+            entry = run.inventory.enter(model, table)
+            one.name, one.urn = entry.name, entry.urn
         if not is_unfit(one.problems):  # the rules would misjudge what could not be read
             sql_alone = model.sql_path if one.pick.sql_changed and not one.pick.sidecar_changed else None
             facts = Facts(table, changed_sql_alone=sql_alone, vocabulary=context.config.vocabulary)
@@ -112,14 +108,6 @@ def _check_baseline(run: Run, models: list[Model], tables: list[Table]) -> None:
     if len(bare) + len(tables) == len(models):  # or a broken sidecar's table would seem to be gone
         settings = [directory.rules for directory in run.context.config.directories]
         run.add(*run.ratchet.vanished({*bare, *map(subject, tables)}, settings))
-
-
-def _peek_all(context: Context, models: list[Model]) -> Iterator[tuple[str, Table]]:
-    for model in models:
-        with suppress(SyncError):  # its problems are reported when it is selected
-            if table := peek_sidecar(model.path, read_file(context.root, model.path), model.directory.defaults):
-                platform = context.platform(model.directory.template)
-                yield platform.urn(platform.name(table)), table
 
 
 def _enlist(run: Run, one: _Checked, past: Past) -> None:

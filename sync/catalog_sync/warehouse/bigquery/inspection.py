@@ -13,7 +13,7 @@ from requests import RequestException
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import Problem, ServiceError, SyncError, nearest
 from catalog_sync.core.table import TableName
-from catalog_sync.core.warehouse import Found, Missing
+from catalog_sync.core.warehouse import Field, Found, Missing
 from catalog_sync.warehouse.bigquery.naming import Naming, is_dated, shard_base
 from catalog_sync.warehouse.platform import Answer
 
@@ -76,9 +76,15 @@ class Inspector:
             table = self._client.get_table(_dataset(name.project, name.dataset).table(name.table), **self._limits)
         except NotFound:
             return None
-        fields = tuple(_dotted(table.to_api_repr().get("schema", {})))
+        resource = table.to_api_repr()
+        partitioning = resource.get("timePartitioning") or resource.get("rangePartitioning") or {}
         return Found(
-            replace(name, dataset=table.dataset_id, table=table.table_id), _KINDS.get(table.table_type, "table"), fields
+            replace(name, dataset=table.dataset_id, table=table.table_id),
+            _KINDS.get(table.table_type, "table"),
+            tuple(_fields(resource.get("schema", {}))),
+            table.description or "",
+            (partitioning["field"],) if "field" in partitioning else (),
+            tuple(table.clustering_fields or ()),
         )
 
     def _list_tables(self, project: str, dataset: str) -> list[TableName]:
@@ -96,7 +102,7 @@ def _dataset(project: str, dataset: str) -> Any:
     return bigquery.DatasetReference(project, dataset)
 
 
-def _dotted(parent: Json, prefix: str = "") -> Iterator[str]:
+def _fields(parent: Json, prefix: str = "") -> Iterator[Field]:
     for field in parent.get("fields", []):
-        yield prefix + field["name"]
-        yield from _dotted(field, f"{prefix}{field['name']}.")
+        yield Field(prefix + field["name"], field.get("description") or "")
+        yield from _fields(field, f"{prefix}{field['name']}.")

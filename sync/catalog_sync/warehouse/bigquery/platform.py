@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import ConfigError, Location, SyncError, listing
-from catalog_sync.core.table import Table, TableName
+from catalog_sync.core.table import ENVS, Table, TableName, dataset_parts
 from catalog_sync.sdk import silence_sdk
 from catalog_sync.warehouse.bigquery import filters
 from catalog_sync.warehouse.bigquery.naming import Naming, name_fault, shard_base
 from catalog_sync.warehouse.platform import Warehouse
 
-_ENVS = "CERT CORP DEV EI NON_PROD PRD PRE PROD QA RVW SANDBOX SBX SIT STG TEST TST UAT"
 _NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
 _DROPPED = ("domain", "schema_pattern", "project_id", "project_id_pattern", "project_labels")
 _FORCED: Json = {
@@ -40,6 +39,8 @@ _MAX_URN_BYTES = 512
 
 
 class BigQuery:
+    id = dialect = "bigquery"
+
     def __init__(self, config: Json, location: Location) -> None:
         self.config = config
         self.naming = Naming(config)
@@ -48,8 +49,8 @@ class BigQuery:
         projects = config.get("project_ids") or config.get("project_id") or []
         self.projects = [str(project) for project in (projects if isinstance(projects, list) else [projects])]
         self._template = location.path
-        if "$" not in self.env and self.env not in _ENVS.split():
-            raise ConfigError("recipe", f"DataHub has no env `{self.env}`.", f"Use one of {_ENVS}.", location)
+        if "$" not in self.env and self.env not in ENVS:
+            raise ConfigError("recipe", f"DataHub has no env `{self.env}`.", f"Use one of {' '.join(ENVS)}.", location)
         for setting in filters.PATTERNS:
             for expression in (e for side in ("allow", "deny") for e in filters.expressions(config.get(setting), side)):
                 try:
@@ -93,6 +94,13 @@ class BigQuery:
 
     def urn(self, name: TableName) -> str:
         return self.naming.urn(name)
+
+    def home(self, name: TableName) -> TableName:
+        return TableName(name.project, "", "")
+
+    def name_of(self, urn: str) -> TableName | None:
+        parts = dataset_parts(urn)[1].rsplit(".", 2)
+        return TableName(*parts) if len(parts) == 3 and self.urn(TableName(*parts)) == urn else None
 
     def spellings(self, name: TableName) -> set[str]:
         return {self.naming.urn(name, lower) for lower in (True, False)}

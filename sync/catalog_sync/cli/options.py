@@ -1,0 +1,49 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from catalog_sync.cli.output import Output
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def all_of(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+selectors = all_of(
+    click.argument("paths", nargs=-1, type=click.Path(path_type=Path)),
+    click.option("--base", metavar="REF", help="Only what changed since the merge base with REF."),
+    click.option("--catch-up", is_flag=True, help="Every sidecar, but leave edits made in the catalog alone."),
+)
+guards = all_of(
+    click.option("--force", is_flag=True, help="Clear descriptions even past max_clears."),
+    click.option("--fail-on-pending", is_flag=True, help="Exit 1 if a table or column is not built yet."),
+)
+update_baseline = click.option("--update-baseline", is_flag=True, help="List today's violations as the excused ones.")
+pr_url = click.option("--pr-url", metavar="URL", help="The pull request, when GitHub's event does not name it.")
+look = all_of(
+    click.option(
+        "--format", "output_format", type=click.Choice(["text", "json"]), default="text", help="What to print."
+    ),
+    click.option("--verbose", "-v", is_flag=True, help="Show every change, and the SDK's log."),
+)
+local = click.option("--local", is_flag=True, help="Use the embedded warehouse and catalog.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+common = all_of(local, look)
+
+
+def output(output_format: str = "text", verbose: bool = False) -> "Output":
+    from catalog_sync.cli.output import Output
+
+    return Output(output_format, verbose)

@@ -1,0 +1,124 @@
+"""The commands that set a repository up, and write sidecars."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from catalog_sync.cli import options
+
+
+@click.command()
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--project", metavar="ID", help="The BigQuery project. By default, the one that the SQL names.")
+@click.option("--skill", is_flag=True, help="Install only the skill for coding agents.")
+@click.option("--skills-dir", default=".agents/skills", show_default=True, help="Where your agent looks for skills.")
+@click.option("--example", is_flag=True, help="Write a small project to try with `run --local`.")
+@options.look
+def init(folder: Path, project: str | None, skill: bool, skills_dir: str, example: bool, **look: Any) -> None:
+    """Write datasets.yml, the recipe template and the workflow.
+
+    FOLDER is the repository's root. Nothing is overwritten.
+    """
+    from catalog_sync.commands import init as command
+
+    output = options.output(**look)
+    with output.failures():
+        if example:
+            written = command.write_example(folder)
+        else:
+            written = command.write_skill(folder, skills_dir) if skill else command.init(folder, project)
+    enter = "" if folder == Path() else f"  cd {folder}\n"
+    steps = ("run --local", "show fact_events --local") if example else ("doctor", "import datahub", "draft PATH")
+    output.written(written, "" if skill else f"Now try:\n{enter}" + "\n".join(f"  catalog-sync {one}" for one in steps))
+
+
+@click.group("import")
+def import_() -> None:
+    """Write sidecars from DataHub, or from a dbt project."""
+
+
+@import_.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--include-ingested", is_flag=True, help="Also take the warehouse's comments, where nobody edited the text."
+)
+@click.option("--external", metavar="DATASET", multiple=True, help="Also this dataset's tables that no model builds.")
+@options.all_of(options.dry_run, options.common)
+def datahub(
+    paths: tuple[Path, ...], include_ingested: bool, external: tuple[str, ...], dry_run: bool, local: bool, **look: Any
+) -> None:
+    """Write down what people entered in the catalog, and later, its drift.
+
+    PATHS are sidecars, SQL files or directories. With none, every model is imported.
+    """
+    from catalog_sync.commands.import_datahub import import_datahub
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        written = import_datahub(context, paths, external, include_ingested, dry_run)
+    output.written(written)
+
+
+@import_.command()
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest needs none.")
+@options.all_of(options.dry_run, options.look)
+def dbt(path: Path, dataset: str | None, dry_run: bool, **look: Any) -> None:
+    """Convert a dbt project's descriptions, tags and owners.
+
+    PATH is the project's folder, or its manifest.json. dbt's own files are never changed.
+    """
+    from catalog_sync.commands.import_dbt import import_dbt
+
+    output = options.output(**look)
+    with output.failures(), output.project(local=False) as context:
+        written = import_dbt(context, path, dataset, dry_run)
+    output.written(written)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--dataset", metavar="NAME", help="The dataset, for a model that has no sidecar yet.")
+@options.all_of(options.dry_run, options.common)
+def draft(paths: tuple[Path, ...], dataset: str | None, dry_run: bool, local: bool, **look: Any) -> None:
+    """Create or complete sidecars, from the warehouse or the SQL.
+
+    PATHS are sidecars, SQL files or directories.
+    """
+    from catalog_sync.commands.draft import draft
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        written = draft(context, paths, dataset, dry_run)
+    output.written(written)
+
+
+@click.command()
+@click.option(
+    "--daily-recipe",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Also look in this recipe for settings that would overwrite what is published.",
+)
+@options.common
+def doctor(daily_recipe: Path | None, local: bool, **look: Any) -> None:
+    """Try each connection, and say what to change."""
+    from catalog_sync.ci.slack_doctor import examine_slack
+    from catalog_sync.commands.doctor import doctor
+    from catalog_sync.render.findings import render_findings
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        findings = [*doctor(context, daily_recipe), *examine_slack()]
+    exit_code = max(finding.exit_code for finding in findings)
+    output.result({"exit_code": exit_code, "findings": findings}, render_findings(findings))
+    raise SystemExit(exit_code)
+
+
+@click.command()
+def schema() -> None:
+    """Print the sidecar's JSON Schema, for editors."""
+    from catalog_sync.core.codec import to_json
+    from catalog_sync.project.shape import load_schema
+
+    click.echo(to_json(load_schema("sidecar")))

@@ -1,0 +1,146 @@
+"""The commands that write to the catalog, and the stages."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from catalog_sync.cli import options
+
+if TYPE_CHECKING:
+    from catalog_sync.core.report import Mode
+
+
+def _sync(
+    mode: "Mode",
+    paths: tuple[Path, ...],
+    base: str | None,
+    catch_up: bool,
+    force: bool,
+    fail_on_pending: bool,
+    local: bool,
+    pr_url: str | None = None,
+    events: Path | None = None,
+    update_baseline: bool = False,
+    **look: Any,
+) -> None:
+    from catalog_sync.ci.delivery import Delivery
+    from catalog_sync.ci.event import Event, PullRequest
+    from catalog_sync.commands.sync import sync
+    from catalog_sync.core.codec import to_json
+    from catalog_sync.project.files import write_atomically
+    from catalog_sync.project.selection import Selector
+    from catalog_sync.run import Run
+    from catalog_sync.stages.publish import Guards
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
+        started = Run.start(context, mode, update_baseline)
+        report = sync(started, Selector(paths, base, catch_up), Guards(force, fail_on_pending))
+        if events:  # half a plan must not be delivered as a whole one
+            write_atomically(events, to_json([] if report.exit_code else started.events()) + "\n")
+        if mode == "run":
+            Delivery(report, event, pull).to_slack()
+            context.workspace.save_report(report)
+    output.report(report)
+
+
+@click.command()
+@click.option(
+    "--events", type=click.Path(dir_okay=False, path_type=Path), help="Write the planned aspects to this file."
+)
+@options.all_of(options.selectors, options.guards, options.update_baseline, options.common)
+def plan(**given: Any) -> None:
+    """Show what `run` would change, and change nothing.
+
+    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is planned.
+    """
+    _sync("plan", **given)
+
+
+@click.command()
+@options.all_of(options.selectors, options.guards, options.pr_url, options.common)
+def run(**given: Any) -> None:
+    """Validate, render the recipe, ingest and publish.
+
+    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is synced.
+    When Slack is configured, the result is posted there.
+    """
+    _sync("run", **given)
+
+
+@click.command()
+@options.all_of(options.selectors, options.update_baseline, options.common)
+def validate(
+    paths: tuple[Path, ...], base: str | None, catch_up: bool, update_baseline: bool, local: bool, **look: Any
+) -> None:
+    """Check the sidecars, offline, and start a run.
+
+    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
+    """
+    from catalog_sync.project.selection import Selector
+    from catalog_sync.run import Run
+    from catalog_sync.stages.validate import validate
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        started = Run.start(context, update_baseline=update_baseline)
+        validate(started, Selector(paths, base, catch_up))
+        started.save_baseline()
+    output.report(started.report)
+
+
+def _continue(stage: Callable[..., None], local: bool, output_format: str, verbose: bool, **given: Any) -> None:
+    from catalog_sync.run import Run
+
+    output = options.output(output_format, verbose)
+    with output.failures(), output.project(local) as context:
+        resumed = Run.resume(context)
+        stage(resumed, **given)
+    output.report(resumed.report)
+
+
+@click.command()
+@options.common
+def recipe(**given: Any) -> None:
+    """Render the recipe template for the run's targets, offline."""
+    from catalog_sync.stages.recipe import recipe
+
+    _continue(recipe, **given)
+
+
+@click.command()
+@options.common
+def ingest(**given: Any) -> None:
+    """Merge the targets' schemas into the catalog."""
+    from catalog_sync.stages.ingest import ingest
+
+    _continue(ingest, **given)
+
+
+@click.command()
+@options.all_of(options.guards, options.common)
+def publish(force: bool, fail_on_pending: bool, **given: Any) -> None:
+    """Merge the targets' sidecars into the catalog."""
+    from catalog_sync.stages.publish import Guards, publish
+
+    _continue(publish, guards=Guards(force, fail_on_pending), **given)
+
+
+@click.command()
+@click.argument("journal", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@options.all_of(options.dry_run, options.common)
+def undo(journal: Path, dry_run: bool, local: bool, **look: Any) -> None:
+    """Put back what a run replaced, where nobody has changed it since.
+
+    JOURNAL is that run's file in .catalog-sync/runs/.
+    """
+    from catalog_sync.commands.undo import undo
+    from catalog_sync.run import Run
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        report = undo(Run.start(context, "plan" if dry_run else "run"), journal)
+    output.report(report)

@@ -1,0 +1,136 @@
+"""What `import` and `draft` share: sidecars to create or add to, saved with the least change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from difflib import unified_diff
+from os.path import lexists
+from pathlib import Path
+
+from catalog_sync.context import Context
+from catalog_sync.core.change import Json
+from catalog_sync.core.findings import FileEdit, Written
+from catalog_sync.core.problem import Exit, Location, Problem, SyncError, exit_code_of
+from catalog_sync.core.table import Column, Table, TableName, column_key
+from catalog_sync.graph import Graph
+from catalog_sync.inventory import Inventory
+from catalog_sync.project.discovery import Model, stem
+from catalog_sync.project.files import decode, read_file, write_atomically
+from catalog_sync.project.governance import with_defaults
+from catalog_sync.project.selection import Selector, select
+from catalog_sync.project.shared_text import REFERENCE
+from catalog_sync.project.yaml_editor import Extend, edit_yaml
+from catalog_sync.rules.structure import is_unfit
+
+
+class Sheet:
+    """A sidecar as it stands, and what is to change in it."""
+
+    def __init__(self, path: str, content: bytes | None, table: Table, identity: Json) -> None:
+        self.path, self.content, self.table = path, content, table
+        self._identity = identity
+        self._indexes = {column_key(column.name): index for index, column in enumerate(table.columns)}
+        self._columns: dict[str, Json] = {}
+        self.block: Json = {}  # the patch for `table`
+
+    def listed(self, name: str) -> Column | None:
+        index = self._indexes.get(column_key(name))
+        return None if index is None else self.table.columns[index]
+
+    def column(self, name: str) -> Json:
+        """The patch for a column, which is listed from now on."""
+        return self._columns.setdefault(column_key(name), {} if self.listed(name) else {"name": name})
+
+    def describe(self, column: str, text: str) -> None:
+        (self.column(column) if column else self.block)["description"] = text
+
+    def descriptions(self) -> int:
+        return sum("description" in patch for patch in (self.block, *self._columns.values()))
+
+    def patch(self, even_empty: bool) -> Json:
+        added = [patch for key, patch in self._columns.items() if key not in self._indexes]
+        patched = {self._indexes[key]: patch for key, patch in self._columns.items() if key in self._indexes and patch}
+        patch: Json = {"table": self.block} if self.block else {}
+        patch |= {"columns": Extend(added, patched)} if added or patched else {}
+        if self.content is None and (patch or even_empty):
+            return {"version": 1, "table": {}, **patch} | {"table": self._identity | self.block}
+        return patch
+
+
+def is_literal(text: str) -> bool:
+    """Whether a sidecar can hold the text, and mean it as it stands."""
+    return not REFERENCE.search(text) and not any("\ud800" <= character <= "\udfff" for character in text)
+
+
+class Author:
+    def __init__(self, context: Context, dry_run: bool) -> None:
+        self._context = context
+        self.inventory = Inventory(context)
+        self.graph = Graph(context, self.inventory)
+        self._written = Written(dry_run)
+        self._paths = {entry.urn: entry.model.path for entry in self.inventory.described}
+
+    def add(self, *problems: Problem) -> None:
+        self._written.problems += [replace(one, message=self._context.secrets.redact(one.message)) for one in problems]
+
+    def select(self, paths: tuple[Path, ...]) -> list[Model]:
+        selection = select(self._context.root, self._context.config, self.inventory.models, Selector(paths))
+        self.add(*selection.problems)
+        return [pick.model for pick in selection.picks]
+
+    @contextmanager
+    def attempt(self, path: str) -> Iterator[None]:
+        """One bad file never holds back the others."""
+        try:
+            yield
+        except SyncError as error:
+            if error.exit_code != Exit.FILES:
+                raise
+            self.add(*(replace(one, location=one.location or Location(path)) for one in error.problems))
+
+    def open(self, model: Model, name: TableName) -> Sheet:
+        """`name` is for a sidecar that does not exist yet. With no SQL, its place is that of `model.yml_path`."""
+        root = self._context.root
+        if model.yml_path and lexists(root / model.yml_path):
+            content = read_file(root, model.yml_path)
+            table, problems = self._context.sidecar(model.yml_path, content)
+            if table is None or is_unfit(problems):
+                raise SyncError.of(problems)
+            return Sheet(model.yml_path, content, table, {})
+        # Whatever has the usual name is dbt's.
+        free = (path for suffix in (".yml", ".yaml") if not lexists(root / (path := stem(model.path) + suffix)))
+        if not (path := next(free, "")):
+            raise SyncError("not-edited", "dbt's files have both names that its sidecar could have.", "Rename one.")
+        table = with_defaults(Table(name, Location(path)), model.directory.defaults)
+        platform = self._context.named_platform(model.directory.template)
+        name = platform.name(table)
+        if (other := self._paths.setdefault(platform.urn(name), path)) != path:
+            raise SyncError("duplicate-table", f"{name} is already described in {other}.", "Keep one sidecar for it.")
+        defaults = model.directory.defaults.name
+        usual_project = [defaults.project] if defaults.project else platform.projects or [""]
+        identity: Json = {} if usual_project == [name.project] else {"project_id": name.project}
+        identity |= {} if name.dataset == defaults.dataset else {"dataset_id": name.dataset}
+        return Sheet(
+            path, None, table, identity | {"name": name.table} | ({} if model.sql_path else {"external": True})
+        )
+
+    def save(self, sheet: Sheet, even_empty: bool = False) -> None:
+        if not (patch := sheet.patch(even_empty)):
+            return
+        edited = edit_yaml(sheet.path, sheet.content, patch)
+        file, diff = self._context.root / sheet.path, ""
+        if self._written.dry_run:
+            old, new = (decode(sheet.path, content).splitlines() for content in (sheet.content or b"", edited))
+            before = f"a/{sheet.path}" if sheet.content else "/dev/null"
+            diff = "".join(f"{line}\n" for line in unified_diff(old, new, before, f"b/{sheet.path}", lineterm=""))
+        elif (file.read_bytes() if file.exists() else None) != sheet.content:
+            raise SyncError("not-edited", "This file was saved by something else meanwhile.", "Run again.")
+        else:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(file, edited)
+        self._written.files.append(FileEdit(sheet.path, sheet.content is None, diff))
+        self._written.descriptions += sheet.descriptions()
+
+    def finish(self) -> Written:
+        self._written.exit_code = exit_code_of(self._written.problems)
+        return self._written

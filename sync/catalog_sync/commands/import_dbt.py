@@ -1,0 +1,151 @@
+"""`import dbt`: a sidecar for each model, seed and source table. What a sidecar already says is never replaced."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from catalog_sync.commands.authoring import Author, Sheet
+from catalog_sync.context import Context
+from catalog_sync.core.findings import Written
+from catalog_sync.core.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
+from catalog_sync.core.table import Member, Text, column_key
+from catalog_sync.core.vocabulary import Reference
+from catalog_sync.project.dbt.manifest import read_manifest
+from catalog_sync.project.dbt.resource import Described, Resource
+from catalog_sync.project.dbt.schema_files import DbtProject
+from catalog_sync.project.discovery import Model, how_to_list, is_sql, stem
+from catalog_sync.project.shared_text import REFERENCE
+from catalog_sync.project.yaml_editor import Extend
+
+
+def import_dbt(context: Context, path: Path, dataset: str | None, dry_run: bool) -> Written:
+    author = Author(context, dry_run)
+    folder, manifest = _locate(path.resolve())
+    if manifest:
+        shown = Path(os.path.relpath(manifest, context.root)).as_posix()
+        resources = read_manifest(manifest, shown, context.shared_text)
+        fix = "Its datasets are those of the target that wrote it. Name dbt_project.yml to read the files instead."
+        author.add(Problem("dataset-assumed", "This manifest was read.", fix, Location(shown), "notice"))
+    else:
+        project = DbtProject(folder, context.root, context.shared_text, dataset)
+        resources = list(project.resources())
+        author.add(*project.problems)
+    importer = _Importer(context, author, folder)
+    # Models first, since a source may name the table of one.
+    for resource in sorted(resources, key=lambda one: not is_sql(one.file)):
+        importer.convert(resource)
+    importer.conclude()
+    return author.finish()
+
+
+def _locate(path: Path) -> tuple[Path, Path | None]:
+    """The project's folder, and the manifest to read, if any."""
+    for folder in (path, *path.parents) if path.exists() else ():
+        if (folder / "dbt_project.yml").is_file():
+            manifest = path if path.suffix == ".json" else path / "target/manifest.json"
+            return folder, manifest if manifest.is_file() else None
+    for manifest in (path, path / "manifest.json", path / "target/manifest.json"):
+        if manifest.suffix == ".json" and manifest.is_file():
+            return manifest.parent.parent if manifest.parent.name == "target" else manifest.parent, manifest
+    raise ConfigError(
+        "path-not-found", f"{path} is not a dbt project.", "Name the folder with dbt_project.yml, or a manifest.json."
+    )
+
+
+class _Importer:
+    def __init__(self, context: Context, author: Author, folder: Path) -> None:
+        self._context, self._author, self._folder = context, author, folder
+        self._by_stem = {stem(model.path): model for model in author.inventory.models}
+        self._used: set[Reference] = set()
+        self._meta_keys: set[str] = set()
+
+    def convert(self, resource: Resource) -> None:
+        if not resource.owners and not any(
+            part.text or part.fault or part.tags or part.tests for part in resource.parts
+        ):
+            return
+        try:
+            if resource.fault:
+                raise SyncError("not-imported", f"{resource.fault[0].upper()}{resource.fault[1:]}.")
+            model = self._model(resource)
+            if not (resource.table.dataset or model.directory.defaults.name.dataset or model.yml_path):
+                fix = "Give the target's dataset with --dataset, or import a manifest."
+                self._author.add(
+                    Problem("missing-key", "Nothing says which dataset this is in.", fix, resource.location)
+                )
+                return
+            sheet = self._author.open(model, resource.table)
+            skipped = self._fill(sheet, resource)
+            self._author.save(sheet)
+            self._author.add(*skipped)
+        except SyncError as error:
+            if error.exit_code != Exit.FILES:
+                raise
+            lost = sum(bool(part.text or part.fault) for part in resource.parts)
+            message = f"The {resource.title} was not imported, with its {count(lost, 'description')}. {error}"
+            self._author.add(Problem("not-imported", message, error.problem.fix, resource.location, "warning"))
+
+    def _model(self, resource: Resource) -> Model:
+        config, file = self._context.config, self._folder / resource.file
+        if not file.is_relative_to(self._context.root) or (is_sql(resource.file) and not file.exists()):
+            alike = [model for path, model in self._by_stem.items() if PurePosixPath(path).name == file.stem]
+            if len(alike) != 1:
+                raise SyncError(
+                    "not-imported", "No one model here has its name.", "Copy its SQL into a listed directory."
+                )
+            return alike[0]
+        path = file.relative_to(self._context.root).as_posix()
+        if not (directory := config.directory_of(path)):
+            raise SyncError("not-imported", "Its directory is not listed.", how_to_list(config, path))
+        if stem(path) in self._by_stem:
+            return self._by_stem[stem(path)]
+        suffix = ".yaml" if (self._context.root / f"{stem(path)}.yml").exists() else ".yml"
+        return Model(None, stem(path) + suffix, directory)
+
+    def _fill(self, sheet: Sheet, resource: Resource) -> list[Problem]:
+        own, skipped = sheet.table.descriptions(), []
+        for part in resource.parts:
+            key, column = column_key(part.name), sheet.listed(part.name)
+            if why := part.fault or self._conflict(part, own.get(key)):
+                subject = f"`{part.name}` in the {resource.title}" if part.name else f"the {resource.title}"
+                message = f"The description of {subject} was not imported: {why}."
+                skipped.append(Problem("not-imported", message, "Write it in the sidecar.", part.location, "warning"))
+            elif part.text and key not in own:
+                sheet.describe(part.name, part.text)
+                own[key] = Text(part.text, part.location)
+            lists = sheet.table.lists if not part.name else column.lists if column else {}
+            if tags := self._missing("tag", part.tags, lists.get("tags", ())):
+                (sheet.column(part.name) if part.name else sheet.block)["tags"] = Extend(tags)
+        if owners := self._missing("owner", resource.owners, sheet.table.lists.get("owners", ())):
+            sheet.block["owners"] = Extend(owners)
+        self._meta_keys |= resource.meta.keys() - {"owner", "owners"}
+        return skipped
+
+    def _conflict(self, part: Described, own: Text | None) -> str:
+        if own and part.text and part.text not in (own.value, own.typed):
+            return "the sidecar has another"
+        if any(self._context.shared_text.text_of(name) is None for name in REFERENCE.findall(part.text)):
+            return "a sidecar would not read it as the same text"
+        return ""
+
+    def _missing(self, kind: str, names: Iterable[str], listed: Iterable[Member]) -> list[str]:
+        def reference(name: str) -> Reference:
+            return Reference.to_owner(name) if kind == "owner" else Reference(kind, name)
+
+        present = {reference(member.value) for member in listed}
+        missing = [name for name in dict.fromkeys(names) if reference(name) not in present]
+        self._used.update(map(reference, missing))
+        return missing
+
+    def conclude(self) -> None:
+        declared = {one.reference for one in self._context.config.vocabulary}
+        for kind in ("tag", "group"):
+            if names := sorted(one.name for one in self._used - declared if one.kind == kind):
+                message = f"The sidecars now name these {kind}s: {listing(names, 100)}."
+                fix = f"Declare those that the catalog lacks under `vocabulary.{kind}s` in datasets.yml."
+                self._author.add(Problem("unknown-reference", message, fix, level="notice"))
+        if self._meta_keys:
+            message = f"These keys of `meta` were not imported: {listing(sorted(self._meta_keys), 100)}."
+            self._author.add(
+                Problem("not-imported", message, "Give those that matter as `properties`.", level="warning")
+            )

@@ -1,0 +1,91 @@
+"""`undo`: puts back the old values of a run's journal. It is a run itself, with a journal of its own."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from catalog_sync.catalog.converge import Result, converge
+from catalog_sync.catalog.journal import read_journal
+from catalog_sync.catalog.resolver import Resolver
+from catalog_sync.core.problem import ConfigError, Location, Problem, listing
+from catalog_sync.core.report import Report, Scope, TableResult
+from catalog_sync.core.table import dataset_parts
+from catalog_sync.plan.publishing import ASPECTS, GOVERNANCE_ASPECTS, plan_publication
+from catalog_sync.plan.reversal import Step, is_creation, plan_reversal
+from catalog_sync.project.files import read_file
+from catalog_sync.project.history import History
+from catalog_sync.run import Run
+from catalog_sync.stages.publish.policies import Policies
+
+
+def undo(run: Run, journal: Path) -> Report:
+    with run.stage("undo"):
+        by_catalog: defaultdict[str, defaultdict[str, list[Step]]] = defaultdict(lambda: defaultdict(list))
+        for attempt in read_journal(journal):
+            by_catalog[attempt.catalog][attempt.urn].append((attempt.aspect, attempt.old, attempt.new))
+        templates = {address: _template_for(run, address) for address in by_catalog}
+        for address, steps in by_catalog.items():
+            _Undoing(run, templates[address]).execute(steps)
+    return run.report
+
+
+def _template_for(run: Run, address: str) -> str:
+    context = run.context
+    if address == "embedded" and not context.local:
+        raise ConfigError("journal", "That run wrote to the embedded catalog.", "Add --local.")
+    reached = {context.catalog(one.template)[0]: one.template for one in context.config.directories}
+    if address not in reached:
+        message = f"That run wrote to {address}, and the recipe now leads to {listing(reached)}."
+        raise ConfigError("journal", message, "Set DATAHUB_GMS_URL as it was for that run.")
+    return reached[address]
+
+
+class _Undoing:
+    def __init__(self, run: Run, template: str) -> None:
+        self._run, self._catalog = run, run.catalog(template)
+        self._entries = {entry.urn: entry for entry in run.inventory.described}
+        self._resolver, self._history = Resolver(self._catalog), History(run.context.root)
+
+    def execute(self, steps: dict[str, list[Step]]) -> None:
+        run = self._run
+        by_kind: defaultdict[str, list[str]] = defaultdict(list)
+        for urn in steps:
+            by_kind[urn.split(":")[2]].append(urn)
+        for kind, urns in by_kind.items():
+            aspects = {aspect for urn in urns for aspect, _, _ in steps[urn]}
+            aspects |= {*ASPECTS, *GOVERNANCE_ASPECTS} if kind == "dataset" else set()
+            planners = {urn: partial(plan_reversal, urn, steps[urn]) for urn in urns}
+            for result in converge(self._catalog, sorted(aspects), planners):
+                if kind == "dataset":
+                    self._record(result)
+                else:
+                    run.report.other_changes += run.stamped(result.changes)
+                    run.add(*([result.failure] if result.failure else result.problems))
+        if created := sum(map(is_creation, steps.values())):
+            message = f"The tables, containers and vocabulary that the run created stay ({created:,})."
+            run.add(Problem("not-undone", message, "This tool deletes nothing. Do that in DataHub.", level="notice"))
+
+    def _record(self, result: Result) -> None:
+        run, entry = self._run, self._entries.get(result.urn)
+        _, name, env = dataset_parts(result.urn)
+        place = Location(entry.model.path if entry else name)
+        run.report.scopes = sorted({*run.report.scopes, Scope(name.rsplit(".", 2)[0], env)})
+        run.report.tables.append(
+            TableResult(place.path, "named", name, result.urn, published=True, changes=run.stamped(result.changes))
+        )
+        problems = [result.failure] if result.failure else list(result.problems)
+        if entry and result.changes and self._would_republish(entry.template, place.path, result):
+            message = "These sidecars would publish what was undone again."
+            fix = "Revert them, or take the catalog's values with `catalog-sync import datahub`, before the next run."
+            problems.append(Problem("would-republish", message, fix, level="warning"))
+        run.add(*(replace(problem, location=place, subject=name) for problem in problems))
+
+    def _would_republish(self, template: str, path: str, result: Result) -> bool:
+        context = self._run.context
+        table, _ = context.sidecar(path, read_file(context.root, path))
+        if table is None:
+            return False
+        policies = Policies(context, template, self._resolver, self._history)
+        table = policies.with_urns(table)
+        return bool(plan_publication(result.urn, table, policies.of(table, git_wins=True), result.stored).writes)

@@ -1,0 +1,127 @@
+"""The repository's SQL: which table each model builds, with what columns, and from what."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import PurePosixPath
+
+from catalog_sync.context import Context
+from catalog_sync.core.problem import Location, SyncError
+from catalog_sync.core.table import Table, TableName
+from catalog_sync.inventory import Entry, Inventory
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.files import read_text
+from catalog_sync.project.sql_files import load_script
+from catalog_sync.sql.analysis import Analysis, Output, Script
+from catalog_sync.sql.value import NotUnderstood, Value
+
+_WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
+_DEEPEST = 40  # models behind a model whose columns are worked out; each costs stack
+
+
+class Graph:
+    def __init__(self, context: Context, inventory: Inventory) -> None:
+        self._context, self._inventory = context, inventory
+        self._scripts: dict[str, Script | NotUnderstood] = {}
+        self._analyses: dict[str, Analysis] = {}
+        self._working: list[str] = []
+        self._text = cache(self._read)
+        self._bare: dict[str, Entry | None] = {}
+
+    def _read(self, path: str) -> str:
+        with suppress(SyncError):
+            return read_text(self._context.root, path, "replace").lower()
+        return ""
+
+    def script(self, model: Model) -> Script:
+        path = model.sql_path or ""
+        if path not in self._scripts:
+            directory, entry = model.directory, self._inventory.entry(model)
+            platform = self._context.platform(directory.template)
+            own = entry.name if entry else directory.defaults.name
+            home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
+            try:
+                self._scripts[path] = load_script(self._context.root, path, directory.sql, platform.dialect, home)
+            except NotUnderstood as error:
+                self._scripts[path] = error
+        if isinstance(script := self._scripts[path], NotUnderstood):
+            raise NotUnderstood(str(script))
+        return script
+
+    def urn(self, model: Model, name: TableName) -> str:
+        return self._context.platform(model.directory.template).urn(name)
+
+    def entry(self, model: Model) -> Entry | None:
+        """With no sidecar, the table is the one that the SQL writes, or its file's name in the default dataset."""
+        if model.yml_path:
+            return self._inventory.entry(model)
+        if model.path not in self._bare:
+            self._bare[model.path] = None
+            name, platform = self._bare_name(model), self._context.platform(model.directory.template)
+            with suppress(SyncError):
+                name = platform.name(Table(name, Location(model.path)))
+                self._bare[model.path] = Entry(model, name, platform.urn(name))
+        return self._bare[model.path]
+
+    def _bare_name(self, model: Model) -> TableName:
+        file, written = PurePosixPath(model.path).stem, []
+        if _WRITES.search(self._text(model.path)):
+            with suppress(NotUnderstood):
+                written = [name for name in self.script(model).analyse().outputs if name]
+        if len(named := [name for name in written if name.table == file] or written) == 1:
+            return named[0]
+        return replace(model.directory.defaults.name, table=file)
+
+    @cached_property
+    def _described(self) -> dict[str, Entry]:
+        return {entry.urn: entry for entry in self._inventory.described}
+
+    def mentioning(self, table: str, models: list[Model]) -> list[Model]:
+        """Those that may name the table. It spares parsing all the others."""
+        word = re.sub(r"_?(\d{8}|\d*\*|yyyymmdd)$", "", table.lower())
+        return [
+            model
+            for model in models
+            if model.sql_path
+            and (
+                word in (text := self._text(model.sql_path))
+                or word in f"{model.sql_path}{model.directory.sql if '{{' in text else ''}".lower()
+                or "{%" in text
+            )
+        ]
+
+    def builder(self, urn: str, name: TableName) -> Entry | None:
+        if urn in self._described:
+            return self._described[urn]
+        bare = self.mentioning(name.table, [model for model in self._inventory.models if not model.yml_path])
+        builders = [entry for model in bare if (entry := self.entry(model)) and entry.urn == urn]
+        return builders[0] if len(builders) == 1 else None
+
+    def analysis(self, model: Model) -> Analysis:
+        """Offline: the columns of an input are known only if a model here builds it."""
+        if model.path not in self._analyses:
+            self._working.append(model.path)
+            try:
+                self._analyses[model.path] = self.script(model).analyse(cache(lambda name: self._shape(model, name)))
+            finally:
+                self._working.pop()
+        return self._analyses[model.path]
+
+    def _shape(self, reader: Model, name: TableName) -> Value | None:
+        entry = self.builder(self.urn(reader, name), name)
+        if entry and entry.model.sql_path and entry.model.path not in self._working and not self._working[_DEEPEST:]:
+            with suppress(NotUnderstood):
+                return self.output(entry).row
+        return None
+
+    def output(self, entry: Entry, shapes: Callable[[TableName], Value | None] | None = None) -> Output:
+        """What the model's SQL puts in the entry's table."""
+        model = entry.model
+        outputs = (self.script(model).analyse(shapes) if shapes else self.analysis(model)).outputs
+        own = next((name for name in outputs if name and self.urn(model, name) == entry.urn), None)
+        if own in outputs:
+            return outputs[own]
+        written = ", ".join(f"`{name}`" for name in outputs)
+        raise NotUnderstood(f"it writes {written}, not `{entry.name}`" if written else "it has no query")

@@ -1,0 +1,135 @@
+"""Takes a journal's writes back, value by value, wherever the catalog still holds what was written."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from catalog_sync.core.change import Action, Aspects, Change, Json, Plan
+from catalog_sync.core.codec import to_json
+from catalog_sync.core.problem import Problem
+from catalog_sync.plan import entries
+from catalog_sync.plan.decision import excerpt
+from catalog_sync.plan.draft import Draft
+from catalog_sync.plan.fields import field_name
+from catalog_sync.plan.lists import LISTS, label
+from catalog_sync.plan.publishing import GOVERNANCE_ASPECTS
+from catalog_sync.plan.values import texts_of
+
+Step = tuple[str, Json | None, Json]  # an aspect, with its old and new value
+
+# What an aspect is put back to if the run created it. One that is not here, such as a new table's schema, stays.
+_BLANK: dict[str, Json] = {name: {} for name in (*GOVERNANCE_ASPECTS, entries.ASPECT, "editableDatasetProperties")}
+_BLANK |= {"upstreamLineage": {}, "domains": {"domains": []}, "deprecation": {"deprecated": False, "note": ""}}
+_STAMPS = {"created", "lastModified", "auditStamp", "actor", "ownerTypes", "domainAssociations", "fieldPath"}
+_NESTED = {"globalTags", "glossaryTerms", "customProperties"}
+_KEYS = {
+    **{
+        kind.field: (kind.value, "type", "typeUrn") if kind.noun == "owner" else (kind.value,)
+        for kind in LISTS.values()
+    },
+    entries.LIST: ("fieldPath",),
+    "fields": ("fieldPath",),
+    "properties": ("propertyUrn",),
+    "upstreams": ("dataset",),
+    "fineGrainedLineages": ("downstreams", "upstreams", "transformOperation"),
+}
+_LIST_OF_FIELD = {kind.field: kind for kind in LISTS.values()}
+_KINDS = {
+    "fields": "column",
+    "properties": "property",
+    "upstreams": "upstream",
+    "fineGrainedLineages": "column-lineage",
+}
+
+
+def plan_reversal(urn: str, steps: Sequence[Step], stored: Aspects) -> Plan:
+    """A step may have been refused, or overtaken by a later one. Then the catalog does not hold what it wrote."""
+    draft = Draft(urn, stored)
+    seen: set[str] = set()
+    for aspect, old, new in reversed(steps):
+        if aspect in stored and (old is not None or aspect in _BLANK):
+            reversal = _Reversal(draft)
+            before = _BLANK[aspect] if old is None else old
+            result = reversal.mapping(before, new, draft.get(aspect), None)
+            # A note belongs to its deprecation, so the two go back together or not at all.
+            if reversal.changes and not (aspect == "deprecation" and reversal.left):
+                draft.put(aspect, result, *reversal.changes)
+            draft.problems += [] if aspect in seen else reversal.left
+        seen.add(aspect)
+    return draft.finish()
+
+
+def is_creation(steps: Sequence[Step]) -> bool:
+    return any(old is None and aspect not in _BLANK for aspect, old, _ in steps)
+
+
+class _Reversal:
+    """`None` stands for a value that is absent."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self.changes: list[Change] = []
+        self.left: list[Problem] = []
+
+    def mapping(self, old: Json, new: Json, now: Json, column: str | None) -> Json:
+        result = dict(now)
+        for key in (key for key in old | new if key not in _STAMPS and old.get(key) != new.get(key)):
+            before, written, current = (side.get(key) for side in (old, new, now))
+            if key in _KEYS:
+                result[key] = self._list(key, before or [], written or [], current or [], column)
+            elif key in _NESTED and current:
+                result[key] = self.mapping(before or {}, written or {}, current, column)
+                result[key] = result[key] if before or _has_content(result[key]) else None
+            else:
+                result[key] = self._leaf(key, before, written, current, column)
+        return {key: item for key, item in result.items() if item is not None}
+
+    def _list(self, field: str, old: list[Json], new: list[Json], now: list[Json], column: str | None) -> list[Json]:
+        before, written, current = ({_identity(field, item): item for item in side} for side in (old, new, now))
+        made = len(self.changes)
+        result: dict[Hashable, Any] = {key: current.get(key) for key in before | current}
+        for key in (key for key in before | written if before.get(key) != written.get(key)):
+            sides = before.get(key), written.get(key), current.get(key)
+            path = next(side for side in sides if side).get("fieldPath")
+            if field == entries.LIST:
+                was, wrote, has = (side or {} for side in sides)
+                entry = {"fieldPath": path, **self.mapping(was, wrote, has, field_name(path or ""))}
+                result[key] = entry if _has_content(entry) or (was and has) else None
+            else:
+                result[key] = self._leaf(field, *sides, field_name(path) if path else column)
+        if len(self.changes) == made:
+            return now
+        # Two sources may each claim one tag.
+        return [item for item in result.values() if item] + [i for i in now if i is not current[_identity(field, i)]]
+
+    def _leaf(self, key: str, old: Any, new: Any, now: Any, column: str | None) -> Any:
+        kind = _LIST_OF_FIELD[key].noun if key in _LIST_OF_FIELD else _KINDS.get(key, key)
+        if now == old:
+            return now
+        if now != new:
+            subject = f"The {kind} of `{column}`" if column else f"The {kind}"
+            state = "was removed" if now is None else f"is {excerpt(str(_shown(key, now)))}"
+            message = f"{subject} {state} since that run, so it was left."
+            self.left.append(Problem("not-undone", message, "Its old value is in the journal.", level="warning"))
+            return now
+        action: Action = "add" if now is None else "remove" if old is None else "replace"
+        shown = _shown(key, now), _shown(key, old)
+        self.changes.append(self._draft.change(kind, action, *shown, column, destructive=now is not None))
+        return old
+
+
+def _identity(field: str, item: Json) -> Hashable:
+    return to_json([item.get(key) for key in _KEYS[field]], None)
+
+
+def _has_content(mapping: Json) -> bool:
+    return any(item not in ([], {}) for key, item in mapping.items() if key not in _STAMPS)
+
+
+def _shown(key: str, item: Any) -> Any:
+    if item is None or key not in _KEYS:
+        return item
+    if key in _LIST_OF_FIELD:
+        return label(_LIST_OF_FIELD[key], item)
+    if key == "properties":
+        return f"{item['propertyUrn'].rpartition(':')[2]} = {', '.join(texts_of(item))}"
+    return item.get("nativeDataType") or item.get("dataset") or item

@@ -1,0 +1,162 @@
+"""Resources from a dbt project's own YAML, SQL and Markdown."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import Location, Problem, SyncError
+from catalog_sync.core.table import TableName
+from catalog_sync.project.dbt.jinja import Jinja, config_in
+from catalog_sync.project.dbt.resource import Described, Resource, as_list, mapping, source_file, tags_of, unbuilt
+from catalog_sync.project.discovery import is_dbt_file, is_yaml, walk
+from catalog_sync.project.files import decode
+from catalog_sync.project.shared_text import SharedText, blocks_in, is_markdown
+from catalog_sync.project.yaml_reader import Document, read_yaml
+from catalog_sync.sql.value import NotUnderstood
+
+_PATHS = {"model": "models", "seed": "seeds", "snapshot": "snapshots", "analysis": "analyses", "macro": "macros"}
+_SUFFIXES = {"model": (".sql", ".py"), "seed": (".csv",)}
+
+Steps = tuple[Any, ...]
+
+
+class DbtProject:
+    def __init__(self, folder: Path, root: Path, shared: SharedText, dataset: str | None) -> None:
+        """`dataset` is the target's own. Places are given from `root`."""
+        self._folder, self._root = folder, root
+        self.problems: list[Problem] = []
+        self._settings = settings = mapping(self._read("dbt_project.yml").data)
+        self._paths = {kind: as_list(settings.get(f"{kind}-paths", name)) for kind, name in _PATHS.items()}
+        self._paths["docs"] = as_list(settings.get("docs-paths"))
+        self._files = {kind: sorted(f for top in tops for f in walk(folder, top)) for kind, tops in self._paths.items()}
+        everything = sorted({path for paths in self._files.values() for path in paths})
+        self._yaml = [path for path in everything if is_yaml(path)]
+        blocks = (block for path in everything if is_markdown(path) for block in blocks_in(path, self._bytes(path)))
+        variables = mapping(settings.get("vars"))
+        variables |= mapping(variables.get(settings.get("name", "")))
+        self._jinja = Jinja(variables, {name: text.value for name, text in blocks}, shared)
+        self._dataset = dataset
+        self.names_own_schemas = any(b"macro generate_schema_name" in self._bytes(f) for f in self._files["macro"])
+
+    def _bytes(self, path: str) -> bytes:
+        return (self._folder / path).read_bytes()
+
+    def _shown(self, path: str) -> str:
+        return Path(os.path.relpath(self._folder / path, self._root)).as_posix()
+
+    def _read(self, path: str) -> Document:
+        document = read_yaml(self._shown(path), self._bytes(path))
+        for problem in document.problems:
+            message = f"{problem.message} dbt takes the later one, and the import took the first."
+            self.problems.append(
+                Problem("not-imported", message, "Keep one, and import again.", problem.location, "warning")
+            )
+        return document
+
+    def resources(self) -> Iterator[Resource]:
+        for path in self._yaml:
+            try:
+                document = self._read(path) if is_dbt_file(path, self._bytes(path)) else Document(path, {}, ())
+            except SyncError as error:
+                self.problems += error.problems
+                continue
+            for section, items in mapping(document.data).items():
+                for index, item in enumerate(as_list(items) if not section.startswith("x-") else ()):
+                    if isinstance(item, dict) and "name" in item:
+                        yield from self._section(section, path, document, item, (section, index))
+
+    def _section(self, section: str, path: str, document: Document, item: Json, steps: Steps) -> Iterator[Resource]:
+        kind = section.removesuffix("s")
+        resource = self._resource(f"{kind} {item['name']}", document, item, steps)
+        if kind in _SUFFIXES:
+            self._build(resource, kind, item)
+        elif section in ("sources", "snapshots", "exposures", "macros", "analyses", "metrics", "unit_tests"):
+            resource.fault = "only a manifest tells its table" if kind == "snapshot" else "it is not a table"
+        else:  # a team's own key, for anchors
+            return
+        yield resource
+        for index, table in enumerate(as_list(item.get("tables")) if kind == "source" else ()):
+            if isinstance(table, dict) and "name" in table:
+                yield self._source(path, document, item, table, (*steps, "tables", index))
+
+    def _resource(self, title: str, document: Document, item: Json, steps: Steps) -> Resource:
+        parts = [self._described("", document, item, steps)]
+        for index, column in enumerate(as_list(item.get("columns"))):
+            if isinstance(column, dict) and isinstance(column.get("name"), str):
+                parts.append(self._described(column["name"].strip('`" '), document, column, (*steps, "columns", index)))
+        return Resource(title, document.locate(*steps), parts=parts)
+
+    def _described(self, name: str, document: Document, block: Json, steps: Steps) -> Described:
+        part = Described(name, document.locate(*steps, "description", key=True))
+        part.tags = tags_of([block, mapping(block.get("config"))])
+        part.tests = [*as_list(block.get("tests")), *as_list(block.get("data_tests"))]
+        try:
+            part.text = self._jinja.description(str(block.get("description") or ""))
+        except NotUnderstood as error:
+            part.fault = str(error)
+        return part
+
+    def _source(self, path: str, document: Document, source: Json, table: Json, steps: Steps) -> Resource:
+        resource = self._resource(f"source {source['name']}.{table['name']}", document, table, steps)
+        resource.file = source_file(path, source["name"], table["name"])
+        config = self._settle(
+            resource, [one for block in (source, table) for one in (block, mapping(block.get("config")))]
+        )
+        names = (
+            source.get("database") or source.get("project"),
+            source.get("schema") or source.get("dataset") or source["name"],
+        )
+        try:
+            resource.table = TableName(*map(self._jinja.name, (*names, table.get("identifier") or table["name"])))
+            resource.fault = unbuilt(config)
+        except NotUnderstood as error:
+            resource.fault = str(error)
+        return resource
+
+    def _settle(self, resource: Resource, layers: list[Json]) -> Json:
+        resource.parts[0].tags = tags_of(layers)
+        resource.meta = {key: item for layer in layers for key, item in mapping(layer.get("meta")).items()}
+        return {key: item for layer in layers for key, item in layer.items()}
+
+    def _build(self, resource: Resource, kind: str, item: Json) -> None:
+        endings = tuple(f"/{item['name']}{suffix}" for suffix in _SUFFIXES[kind])
+        resource.file = next((path for path in self._files[kind] if f"/{path}".endswith(endings)), "")
+        if not resource.file or "versions" in item:
+            resource.fault = "only a manifest tells its versions' tables" if "versions" in item else "it has no file"
+            return
+        own: Json = {key: item[key] for key in ("tags", "meta") if key in item}
+        in_sql = config_in(decode("", self._bytes(resource.file), "replace")) if resource.file.endswith(".sql") else {}
+        config = self._settle(
+            resource, [*self._inherited(kind, resource.file), own, mapping(item.get("config")), in_sql]
+        )
+        try:
+            project, custom = (
+                self._jinja.name(config.get(key) or config.get(alias))
+                for key, alias in (("database", "project"), ("schema", "dataset"))
+            )
+            parts = [custom] if custom and self.names_own_schemas else [self._dataset, custom]
+            name = self._jinja.name(config.get("alias") or item["name"])
+            resource.table, resource.fault = TableName(project, "_".join(filter(None, parts)), name), unbuilt(config)
+        except NotUnderstood as error:
+            resource.fault = str(error)
+        if not resource.fault and custom and (self.names_own_schemas or not self._dataset):
+            message = "A custom schema was taken to be the dataset's whole name."
+            fix = "If dbt puts more before it, import a manifest, or give the target's dataset with --dataset."
+            notice = Problem("dataset-assumed", message, fix, Location(self._shown("dbt_project.yml")), "notice")
+            self.problems += [] if notice in self.problems else [notice]
+
+    def _inherited(self, kind: str, file: str) -> Iterator[Json]:
+        """The settings of dbt_project.yml, from the outermost folder to the file's own."""
+        path = PurePosixPath(file).with_suffix("")
+        inside = next(path.relative_to(top) for top in self._paths[kind] if path.is_relative_to(top))
+        block = self._settings
+        for step in (f"{kind}s", self._settings.get("name", ""), *inside.parts):
+            block = mapping(block.get(step))
+            # Without a plus, a mapping is a folder, unless it is `meta`.
+            yield {
+                key.removeprefix("+"): item
+                for key, item in block.items()
+                if key.startswith("+") or key == "meta" or not isinstance(item, dict)
+            }

@@ -1,0 +1,31 @@
+"""Reads a model's SQL, with its templating."""
+
+from pathlib import Path
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import SyncError
+from catalog_sync.core.table import TableName
+from catalog_sync.project.files import read_text
+from catalog_sync.project.shared_inputs import find_include
+from catalog_sync.project.template import expand
+from catalog_sync.sql.analysis import Script, read_script
+from catalog_sync.sql.value import NotUnderstood
+
+
+def load_script(root: Path, path: str, settings: Json, dialect: str, home: TableName) -> Script:
+    """`settings` are the directory's `sql`. `home` completes the names that the SQL leaves incomplete."""
+
+    def read(path: str) -> str:
+        try:
+            return read_text(root, path, "replace")  # a stray byte is most likely in a comment
+        except SyncError as error:
+            raise NotUnderstood(f"{path} cannot be read. {str(error).rstrip('.')}") from None
+
+    def include(name: str) -> str | None:
+        return read(found) if (found := find_include(root, path, name)) else None
+
+    settings = expand(settings)
+    variables = settings.get("vars", {})
+    values = {"params": settings.get("params", {}), "var": {"value": variables, "json": variables}}
+    home = TableName(home.project, settings.get("default_dataset", home.dataset), "")
+    return read_script(read(path), dialect, home, values | settings.get("values", {}), include)

@@ -1,0 +1,1 @@
+"""SQL text in; output columns, inputs and lineage out. No I/O."""

@@ -1,0 +1,99 @@
+"""Splits a script into the statements that read or write tables. sqlglot parses each, but not the flow around them."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+from sqlglot.tokenizer_core import Token, TokenType
+
+from catalog_sync.sql.templating import UNSET
+from catalog_sync.sql.value import NotUnderstood
+
+# Words that open a block, each with the word after which its first statement starts.
+_OPENERS = dict.fromkeys(("IF", "ELSEIF", "WHEN", "EXCEPTION", "CASE"), "THEN") | {"WHILE": "DO", "FOR": "DO"}
+_BARE_OPENERS = ("BEGIN", "ELSE", "LOOP", "REPEAT")
+_WITHOUT_LINEAGE = {
+    *("END", "UNTIL", "BREAK", "LEAVE", "CONTINUE", "ITERATE", "RETURN", "RAISE", "ASSERT"),
+    *("BEGIN TRANSACTION", "START", "COMMIT", "ROLLBACK", "GRANT", "REVOKE", "TRUNCATE", "DROP", "ANALYZE", "VACUUM"),
+}
+
+
+@cache
+def _tokenizer(dialect: str) -> Any:
+    """sqlglot's own takes all that follows BEGIN or WHILE for one string."""
+    return type("Tokenizer", (Dialect.get_or_raise(dialect).tokenizer_class,), {"COMMANDS": set()})(dialect)
+
+
+def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
+    try:
+        tokens = _tokenizer(dialect).tokenize(text)
+    except TokenError:
+        raise NotUnderstood("a quote or a comment is never closed") from None
+    for token in tokens:
+        if UNSET in token.text and not token.token_type.name.endswith("STRING"):
+            name = re.findall(rf"{UNSET}(\w+)", token.text)[0]
+            raise NotUnderstood(f"line {token.line} needs `{name}`, which `sql` in datasets.yml does not give")
+    defines_procedure = False
+    for is_separator, group in groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON):
+        chunk = [] if is_separator else list(group)
+        defines_procedure |= _is_procedure(chunk)
+        chunk = _without_flow(chunk)
+        word = _word(chunk[0]) if chunk else "END"
+        if word == "EXECUTE" or (word == "CALL" and not defines_procedure):
+            raise NotUnderstood(f"line {chunk[0].line} runs SQL that is not in the file")
+        if word not in _WITHOUT_LINEAGE and word != "CALL" and not _is_stored_function(chunk):
+            yield _parse(chunk, text, dialect)
+
+
+def _word(token: Token) -> str:
+    return "" if token.token_type in (TokenType.STRING, TokenType.IDENTIFIER) else token.text.upper()
+
+
+def _is_procedure(chunk: list[Token]) -> bool:
+    words = list(map(_word, chunk[:4]))
+    return words[:1] == ["CREATE"] and "PROCEDURE" in words
+
+
+def _is_stored_function(chunk: list[Token]) -> bool:
+    words = list(map(_word, chunk[:5]))
+    return words[0] == "CREATE" and "FUNCTION" in words and not {"TEMP", "TEMPORARY"}.intersection(words)
+
+
+def _without_flow(chunk: list[Token]) -> list[Token]:
+    while chunk:
+        word = _word(chunk[0])
+        if word in _BARE_OPENERS:
+            chunk = chunk[1:]
+        elif chunk[1:] and chunk[1].token_type == TokenType.COLON:  # a label
+            chunk = chunk[2:]
+        elif word in _OPENERS or _is_procedure(chunk):
+            chunk = _after(chunk, _OPENERS.get(word, "BEGIN"))
+        else:
+            break
+    return chunk
+
+
+def _after(chunk: list[Token], closer: str) -> list[Token]:
+    depth = 0
+    for index, token in enumerate(chunk[1:], 2):
+        depth += {"CASE": 1, "END": -1}.get(_word(token), 0)
+        if not depth and _word(token) == closer:
+            return chunk[index:]
+    raise NotUnderstood(f"the {chunk[0].text} on line {chunk[0].line} has no {closer}")
+
+
+def _parse(chunk: list[Token], text: str, dialect: str) -> exp.Expr:
+    try:
+        (statement,) = Dialect.get_or_raise(dialect).parser().parse(chunk, text)
+    except ParseError as error:
+        first = next(iter(error.errors), {})
+        raise NotUnderstood(f"sqlglot stops at `{first.get('highlight')}` on line {first.get('line')}") from None
+    if statement is None or isinstance(statement, exp.Command | exp.Condition | exp.Alias):
+        raise NotUnderstood(f"sqlglot does not know the statement on line {chunk[0].line}")
+    # Elsewhere a table's name keeps the case that it was typed in.
+    return normalize_identifiers(statement, dialect) if dialect == "postgres" else statement

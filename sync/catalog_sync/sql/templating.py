@@ -1,0 +1,147 @@
+"""Renders Airflow's Jinja in a sandbox, with the values of `datasets.yml`."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from datetime import datetime, timedelta, timezone
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, UndefinedError, nodes
+from jinja2.sandbox import SandboxedEnvironment
+
+from catalog_sync.sql.value import NotUnderstood
+
+MAX_CHARACTERS = 5_000_000
+MAX_STEPS = 200_000  # turns of loops, and calls
+MAX_EXPONENT = 10_000
+UNSET = "unset_in_datasets_yml_"  # stands for a value that nothing gives, before its name
+# Any moment will do. A table whose name differs between the two depends on the run.
+MOMENTS = (datetime(2024, 3, 15, 6, tzinfo=timezone.utc), datetime(2021, 8, 20, 9, 30, 30, tzinfo=timezone.utc))
+
+Include = Callable[[str], str | None]
+
+
+class _Unset(StrictUndefined):
+    """It can be printed, since inside a string literal its value does not matter. Any other use fails."""
+
+    def __str__(self) -> str:  # type: ignore[override]
+        return f"{UNSET}{self._undefined_name}"
+
+
+class _Values(dict[str, Any]):
+    """Airflow's `params` and `var.value`: a key beats a method of the same name, such as `items`."""
+
+
+class _Sandbox(SandboxedEnvironment):
+    intercepted_binops = frozenset(("*", "**"))
+    steps = 0
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise NotUnderstood(f"its template takes over {MAX_STEPS:,} steps")
+
+    def counted(self, items: Iterable[Any]) -> Iterator[Any]:
+        for item in items:
+            self.step()
+            yield item
+
+    def _generate(self, source: nodes.Template, *arguments: Any, **options: Any) -> str:
+        for loop in source.find_all(nodes.For):
+            loop.iter = nodes.Filter(loop.iter, "counted", [], [], None, None, lineno=loop.lineno, environment=self)
+        return super()._generate(source, *arguments, **options)
+
+    def call(self, context: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        self.step()
+        return super().call(context, function, *arguments, **options)
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        sizes = [len(side) if isinstance(side, Sized) else side for side in (left, right)]
+        repeats = operator == "*" and sizes != [left, right]
+        if (repeats and sizes[0] * sizes[1] > MAX_CHARACTERS) or (operator == "**" and max(sizes) > MAX_EXPONENT):
+            raise NotUnderstood("its template makes too large a value")
+        return super().call_binop(context, operator, left, right)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return obj[attribute] if isinstance(obj, _Values) and attribute in obj else super().getattr(obj, attribute)
+
+
+def render(
+    text: str, values: Mapping[str, Any], include: Include, moment: datetime = MOMENTS[0], strict: bool = False
+) -> str:
+    """If `strict`, the text is not Airflow's, and has nothing but `values`."""
+    if "{{" not in text and "{%" not in text and "{#" not in text:
+        return text
+    sandbox = _Sandbox(
+        loader=FunctionLoader(include), undefined=StrictUndefined if strict else _Unset, extensions=["jinja2.ext.do"]
+    )
+    sandbox.filters |= {"counted": sandbox.counted, **_FORMATS}
+    sandbox.globals |= ({} if strict else _airflow(moment)) | {name: _wrapped(value) for name, value in values.items()}
+    parts, size = [], 0
+    try:
+        for part in sandbox.from_string(text).generate():
+            parts.append(part)
+            if (size := size + len(part)) > MAX_CHARACTERS:
+                raise NotUnderstood(f"its template gives over {MAX_CHARACTERS:,} characters")
+    except NotUnderstood:
+        raise
+    except Exception as error:  # a template can raise whatever Python can
+        _explain(error)
+    return "".join(parts)
+
+
+def _explain(error: Exception) -> NoReturn:
+    if isinstance(error, TemplateSyntaxError):
+        raise NotUnderstood(f"line {error.lineno} of {error.name or 'it'} is not valid Jinja: {error.message}")
+    if isinstance(error, TemplateNotFound):
+        raise NotUnderstood(f"it includes `{error.name}`, which is not in the repository")
+    if isinstance(error, UndefinedError):
+        raise NotUnderstood(f"its template needs a value that `sql` in datasets.yml does not give ({error})")
+    raise NotUnderstood(f"its template fails ({type(error).__name__}: {str(error)[:200]})")
+
+
+def _wrapped(value: Any) -> Any:
+    return _Values({key: _wrapped(item) for key, item in value.items()}) if isinstance(value, dict) else value
+
+
+class _Moment(datetime):
+    """The part of pendulum's interface that templates commonly use."""
+
+    def add(self, **units: float) -> "_Moment":
+        return self + timedelta(days=30 * units.pop("months", 0) + 365 * units.pop("years", 0)) + timedelta(**units)
+
+    def subtract(self, **units: float) -> "_Moment":
+        return self.add(**{unit: -amount for unit, amount in units.items()})
+
+    def to_date_string(self) -> str:
+        return f"{self:%Y-%m-%d}"
+
+
+_FORMATS: dict[str, Callable[[datetime], str]] = {
+    "ds": lambda moment: f"{moment:%Y-%m-%d}",
+    "ds_nodash": lambda moment: f"{moment:%Y%m%d}",
+    "ts": lambda moment: moment.isoformat(),
+    "ts_nodash": lambda moment: f"{moment:%Y%m%dT%H%M%S}",
+    "ts_nodash_with_tz": lambda moment: f"{moment:%Y%m%dT%H%M%S%z}",
+}
+
+
+def _airflow(moment: datetime) -> dict[str, Any]:
+    now = _Moment.fromtimestamp(moment.timestamp(), timezone.utc)
+    before, after = now.subtract(days=1), now.add(days=1)
+    macros = SimpleNamespace(
+        datetime=datetime,
+        timedelta=timedelta,
+        ds_add=lambda day, days: f"{datetime.fromisoformat(str(day)) + timedelta(days):%Y-%m-%d}",
+        ds_format=lambda day, given, wanted: datetime.strptime(str(day), given).strftime(wanted),
+    )
+    days = {"": now, "prev_": before, "yesterday_": before, "next_": after, "tomorrow_": after}
+    return {
+        **{name: function(now) for name, function in _FORMATS.items()},
+        **{prefix + name: _FORMATS[name](day) for prefix, day in days.items() for name in ("ds", "ds_nodash")},
+        **dict.fromkeys(("logical_date", "execution_date", "data_interval_start"), now),
+        **dict.fromkeys(("prev_execution_date", "prev_data_interval_start_success"), before),
+        **dict.fromkeys(("next_execution_date", "data_interval_end"), after),
+        "macros": macros,
+        "params": _Values(),
+        "var": _wrapped({"value": {}, "json": {}}),
+    }

@@ -1,0 +1,114 @@
+"""What is known of a row, a column or a field. A row is a struct, so one type serves all three."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from catalog_sync.core.table import TableName, column_key
+
+
+class NotUnderstood(Exception):
+    """Its text is the reason, as a clause."""
+
+
+@dataclass(frozen=True, order=True)
+class Origin:
+    table: TableName
+    column: str = ""  # dotted and in lower case; empty for the whole row
+
+    def child(self, name: str) -> "Origin":
+        return Origin(self.table, f"{self.column}.{column_key(name)}".removeprefix("."))
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str = ""
+    origins: frozenset[Origin] = frozenset()
+    is_path: bool = False  # its fields are those of its origins, as for an array's element
+    is_copy: bool = False  # it is its one origin, unchanged
+    fields: Mapping[str, "Value"] | None = None  # by column key. None if nothing is known of them
+    rest: tuple["Value", ...] = ()  # it also has the unknown fields of these, as after `SELECT *`
+    hidden: frozenset[str] = frozenset()  # unknown fields that `EXCEPT` took out
+
+    @property
+    def is_closed(self) -> bool:
+        return self.fields is not None and not self.rest
+
+    def knows(self, name: str) -> bool:
+        return column_key(name) in (self.fields or ())
+
+    def child(self, name: str) -> "Value | None":
+        """None if it surely has no such field. Where several sources may hold the field, it has no origin."""
+        key = column_key(name)
+        if self.fields is None:
+            origins = frozenset(origin.child(key) for origin in self.origins) if self.is_path else self.origins
+            return None if key in self.hidden else Value(name, origins, self.is_path, self.is_copy)
+        if key in self.fields:
+            return self.fields[key]
+        candidates = [child for source in self.rest if (child := source.child(name))]
+        return Value(name) if candidates[1:] else next(iter(candidates), None)
+
+    def at(self, dotted: str) -> "Value | None":
+        value: Value | None = self
+        for name in dotted.split("."):
+            value = value and value.child(name)
+        return value
+
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, "Value"]]:
+        """The known fields at every depth, with dotted names."""
+        for field in (self.fields or {}).values():
+            yield prefix + field.name, field
+            yield from field.walk(f"{prefix}{field.name}.")
+
+    def changed(self) -> "Value":
+        """The same shape, no longer a copy."""
+        fields = self.fields and {key: field.changed() for key, field in self.fields.items()}
+        return replace(self, is_copy=False, fields=fields, rest=tuple(source.changed() for source in self.rest))
+
+    def stored_at(self, origin: Origin) -> "Value":
+        """The same shape, as a reader of the table that holds it sees it."""
+        fields = self.fields and {key: field.stored_at(origin.child(key)) for key, field in self.fields.items()}
+        rest = (stored(origin),) if self.rest else ()
+        return Value(self.name, frozenset([origin]), True, True, fields, rest)
+
+
+def stored(origin: Origin) -> Value:
+    return Value().stored_at(origin)
+
+
+def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
+    """A field with no name counts as unknown. Of two with one name, as after USING, the first stays."""
+    named: dict[str, Value] = {}
+    others = list(rest)
+    origins: set[Origin] = set()
+    for field in fields:
+        origins |= field.origins
+        if field.name:
+            named.setdefault(column_key(field.name), field)
+        else:
+            others.append(Value())
+    return Value("", frozenset(origins.union(*(one.origins for one in others))), fields=named, rest=tuple(others))
+
+
+def shape(dotted_names: Iterable[str]) -> Value:
+    """A row with just these fields. A parent comes before its children."""
+    children: dict[str, dict[str, Value]] = {"": {}}
+    for dotted in dotted_names:
+        parent, _, name = dotted.rpartition(".")
+        fields = children.setdefault(column_key(dotted), {})
+        children.setdefault(column_key(parent), {})[column_key(name)] = Value(name, fields=fields)
+    return Value(fields=children[""])
+
+
+def unite(one: Value, other: Value, by_name: bool = False) -> Value:
+    """Rows from either. Fields are paired by position, and not at all where positions are unknown."""
+    if one == other:
+        return one
+    fields = dict(one.changed().fields or {})
+    if by_name:
+        for key, field in (other.fields or {}).items():
+            fields[key] = unite(fields[key], field) if key in fields else field.changed()
+    elif one.is_closed and other.is_closed:
+        fields |= dict(zip(fields, map(unite, fields.values(), (other.fields or {}).values()), strict=False))
+    rest = tuple(source.changed() for source in (*one.rest, *(other.rest if by_name else ())))
+    is_path = all(value.is_path or not value.origins for value in (one, other))
+    return Value(one.name, one.origins | other.origins, is_path, False, None if one.fields is None else fields, rest)

@@ -1,0 +1,115 @@
+"""`import dbt`, and living beside dbt's files."""
+
+import json
+
+import pytest
+import yaml
+
+SCHEMA = """
+version: 2
+x-common:
+  - &id {name: id, description: '{{ doc("id") }}'}
+models:
+  - name: orders
+    description: "Orders. {% raw %}{{ kept }}{% endraw %}"
+    meta: {owner: [oncall@example.com, "@finance"], tier: gold}
+    columns:
+      - *id
+      - {<<: *id, name: parent, tags: [pii]}
+      - {name: empty, description: ""}
+      - {name: blank, description: '{{ doc("blank") }}'}
+      - {name: outside, description: "{{ doc('outside') }}"}
+      - {name: computed, description: "{{ a_macro() }}"}
+  - {name: customers, description: People, config: {alias: people, tags: [core]}}
+  - {name: helper, description: Never built}
+  - {name: dynamic, description: Who knows}
+  - {name: deleted, description: No file}
+sources:
+  - name: raw
+    schema: "{{ var('raw') }}"
+    tables: [{name: clicks, identifier: clicks_v2, description: Loaded}]
+exposures:
+  - {name: board, description: A dashboard}
+"""
+
+
+@pytest.fixture
+def dbt(project):
+    project.config(root="dbt/models", directories=["."])
+    settings = {"name": "shop", "vars": {"raw": "landing"}, "docs-paths": ["docs"]}
+    project.write(
+        "dbt/dbt_project.yml",
+        yaml.dump(settings | {"models": {"shop": {"marts": {"+schema": "marts", "+tags": "mart"}}}}),
+    )
+    project.write("dbt/models/marts/orders.yml", SCHEMA)
+    project.write("dbt/models/docs.md", "{% docs id %}\nThe key.\n{% enddocs %}{% docs blank %} {% enddocs %}")
+    project.write("dbt/docs/more.md", "{% docs outside %}From elsewhere.{% enddocs %}")
+    for path, config in {
+        "marts/orders": "alias='fact_orders', schema='sales'",
+        "marts/customers": "",
+        "helper": "materialized='ephemeral'",
+        "dynamic": "alias=var('name')",
+    }.items():
+        project.write(f"dbt/models/{path}.sql", f"{{{{ config({config}) }}}} SELECT * FROM {{{{ ref('x') }}}}")
+    project.commit()
+    return project
+
+
+def read(project, path):
+    return yaml.safe_load((project.root / "dbt/models" / path).read_text())
+
+
+def test_every_description_is_carried_over_or_listed(dbt):
+    result = dbt.cli("import", "dbt", "dbt", "--dataset", "prod")
+    assert read(dbt, "marts/orders.yaml") == {
+        "version": 1,
+        "table": {
+            "dataset_id": "prod_sales",
+            "name": "fact_orders",
+            "description": "Orders. {{ kept }}",
+            "tags": ["mart"],
+            "owners": ["user:oncall@example.com", "finance"],
+        },
+        "columns": [
+            {"name": "id", "description": '{{ doc("id") }}'},
+            {"name": "parent", "description": '{{ doc("id") }}', "tags": ["pii"]},
+            {"name": "outside", "description": "From elsewhere."},
+        ],
+    }
+    people = {"dataset_id": "prod_marts", "name": "people", "description": "People", "tags": ["mart", "core"]}
+    assert read(dbt, "marts/customers.yml")["table"] == people
+    clicks = {"dataset_id": "landing", "name": "clicks_v2", "external": True, "description": "Loaded"}
+    assert read(dbt, "marts/sources/raw/clicks.yml")["table"] == clicks
+    listed = " ".join(problem["message"] for problem in result.json["problems"] if problem["rule"] == "not-imported")
+    assert all(name in listed for name in ("`computed`", "helper", "dynamic", "deleted", "board", "`tier`"))
+
+    assert dbt.git("diff") == "", "dbt's own files are as they were"
+    assert len(dbt.cli("validate").json["tables"]) == 3
+    assert dbt.cli("import", "dbt", "dbt", "--dataset", "prod").json["files"] == []
+
+
+def test_a_sidecars_own_text_stays_and_a_dataset_is_never_guessed(dbt):
+    dbt.write("dbt/models/marts/customers.yml", "version: 1\ntable: {dataset_id: a, name: b, description: Mine}\n")
+    dbt.write("dbt/models/plain.sql", "SELECT 1")
+    dbt.write("dbt/models/more.yml", "models: [{name: plain, description: Text}]")
+    result = dbt.cli("import", "dbt", "dbt", expect=1)
+    assert "--dataset" in result.problem("missing-key")["fix"] and "dataset-assumed" in result.rules
+    assert read(dbt, "marts/customers.yml")["table"]["description"] == "Mine"
+    assert any("the sidecar has another" in problem["message"] for problem in result.json["problems"])
+
+
+def test_a_manifest_gives_the_names_and_its_text_is_shared_again(dbt):
+    node = {"resource_type": "model", "package_name": "shop", "name": "dynamic", "database": "my-project"}
+    node |= {"schema": "real", "alias": "resolved", "original_file_path": "models/dynamic.sql", "description": "Text"}
+    node |= {"config": {"meta": {"owner": "finance"}}, "columns": {"id": {"name": "id", "description": "The key."}}}
+    manifest = {"metadata": {"project_name": "shop"}, "nodes": {"a": node, "b": node | {"package_name": "other"}}}
+    dbt.write("dbt/target/manifest.json", json.dumps(manifest))
+    assert "package other" in dbt.cli("import", "dbt", "dbt").problem("not-imported")["message"]
+    assert read(dbt, "dynamic.yml") == {
+        "version": 1,
+        "table": {"dataset_id": "real", "name": "resolved", "description": "Text", "owners": ["finance"]},
+        "columns": [{"name": "id", "description": '{{ doc("id") }}'}],
+    }
+    dbt.write("dbt/target/manifest.json", "[]")
+    assert dbt.cli("import", "dbt", "dbt", expect=2).rules == ["usage"]
+    assert dbt.cli("import", "dbt", "templates", expect=2).rules == ["path-not-found"]

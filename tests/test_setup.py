@@ -1,0 +1,129 @@
+"""`init`, `doctor`, the skill and the pre-commit hook."""
+
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+import yaml
+
+from project import CHECKOUT, TEMPLATE, urn
+
+
+@pytest.fixture
+def bare(project):
+    (project.root / "datasets.yml").unlink()
+    for folder in ("templates", "dags"):
+        shutil.rmtree(project.root / folder)
+    return project
+
+
+def test_from_only_sql_to_a_synced_change(bare, gms, bigquery):
+    bigquery.add("acme-dw.sales.orders", {"id": "INTEGER: The key"})
+    model = bare.write("etl/sql/sales/orders.sql", "CREATE TABLE `acme-dw.sales.orders` AS SELECT 1 AS id")
+    for path in ("etl/sql/ops/deep/jobs.sql", "tests/fixture.sql", ".venv/x.sql"):
+        bare.write(path, "SELECT 1")
+    bare.git("checkout", "-b", "master")
+    bare.commit()
+    assert len(bare.cli("init").json["files"]) == 5
+    directories = [{"path": "ops"}, {"path": "sales", "defaults": {"dataset_id": "sales"}}]
+    assert yaml.safe_load((bare.root / "datasets.yml").read_text()) == {"root": "etl/sql", "directories": directories}
+    assert "branches: [master]" in (bare.root / ".github/workflows/datahub-metadata-sync.yaml").read_text()
+    ((schema, globs),) = json.loads((bare.root / ".vscode/settings.json").read_text())["yaml.schemas"].items()
+    assert (bare.root / schema).is_file() and "etl/sql/sales/**/*.{yml,yaml}" in globs
+    for command in (["doctor"], ["draft", model], ["run"]):
+        bare.cli(*command)
+    assert gms.entries(urn("acme-dw.sales.orders"))["id"]["description"] == "The key"
+
+
+def test_init_overwrites_nothing_and_says_what_is_left_to_do(project):
+    project.model("shop.orders")
+    project.write(".vscode/settings.json", "// mine\n{}")
+    project.commit()
+    assert "yaml.schemas" in project.text("init").stdout and project.git("diff") == ""
+    assert project.cli("init").json["files"] == []
+
+
+def test_init_knows_a_dbt_project_and_an_empty_one(bare):
+    assert bare.cli("init", expect=2).rules == ["config"]
+    for path in ("dbt_project.yml", "models/marts/a.sql", "macros/m.sql", "target/run/a.sql"):
+        bare.write(f"transform/{path}", "name: shop")
+    assert "import dbt transform" in bare.text("init").stdout
+    assert bare.cli("validate").json["models_without_sidecar"] == ["transform/models/marts/a.sql"]
+
+
+def test_the_skills_commands_run_as_written(project, orders):
+    (file,) = project.cli("init", "--skill").json["files"]
+    _, front, body = (project.root / file["path"]).read_text().split("---\n", 2)
+    assert file["path"].split("/")[-2] == yaml.safe_load(front)["name"] == "datahub-metadata"
+    commands = re.findall(r"^catalog-sync (.*)", body.replace("TABLE", "orders").replace("PATH", "dags"), re.MULTILINE)
+    assert [project.text(*shlex.split(command, comments=True)).code for command in commands] == [0] * 5
+
+
+def test_the_pre_commit_hook_fails_on_a_bad_sidecar(project):
+    (hook,) = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())
+    assert re.search(hook["files"], project.model("shop.orders", descripton="Text"))
+    assert project.text(*hook["entry"].split()[1:]).code == 1
+
+
+def statuses(project, *options, expect=0):
+    findings = project.cli("doctor", *options, expect=expect).json["findings"]
+    return {one["subject"]: f"{one['status']}: {one['message']} {one['fix']}" for one in findings}
+
+
+def test_a_healthy_set_up_passes_and_nothing_changes(project, gms, slack, orders, monkeypatch):
+    gms.ci_key = "firewall-key-123"
+    monkeypatch.setenv("DATAHUB_CI_KEY", gms.ci_key)
+    slack.messages.clear()
+    found = statuses(project, "--daily-recipe", TEMPLATE)
+    assert {text.split(":")[0] for text in found.values()} == {"ok"} and len(found) == 10
+    assert "v1.7.0" in found["DataHub"] and "corpuser:robot" in found["Token"]
+    assert gms.written == slack.messages == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "subject", "said", "code"),
+    [
+        ("gms.token = 'other'", "DataHub", "DATAHUB_GMS_TOKEN", 3),
+        ("gms.ci_key = 'other'", "DataHub", "DATAHUB_CI_KEY", 3),
+        ("gms.checks_versions = False", "Writes", "wrong version", 3),
+        ("gms.gives_versions = False", "Writes", "no aspect versions", 3),
+        ("gms.read_only.add(orders)", "Writes", "edit datasets", 3),
+        ("project.template(env='DEV')", "URNs", "`env: PROD`", 2),
+        ("project.model('SHOP.orders')", "URNs", "convert_urns_to_lowercase", 2),
+        ("project.template(env='${UNSET_ENV}')", "Recipe", "UNSET_ENV", 2),
+        ("bigquery.denied.add(('shop', 'get'))", "Warehouse", "metadataViewer", 3),
+        ("bigquery.denied.add(('shop', 'columns'))", "Warehouse", "jobUser", 3),
+        ("slack.scopes.remove('channels:history')", "Slack", "channels:history", 3),
+        ("monkeypatch.setenv('SLACK_CHANNEL_ID', '#data')", "Slack", "not its name", 3),
+    ],
+)
+def test_each_failure_says_what_to_change(
+    project, gms, bigquery, slack, orders, monkeypatch, fault, subject, said, code
+):
+    exec(fault, locals())
+    found = statuses(project, expect=code)[subject]
+    assert found.startswith("failed") and said in found
+
+
+def test_a_missing_scope_to_post_is_found_without_posting(project, slack, orders):
+    slack.scopes.remove("chat:write")
+    assert "Give it `chat:write`" in project.text("doctor").stdout
+
+
+def test_the_daily_recipes_harmful_settings_are_named_with_their_lines(project, orders):
+    daily = """
+        source:
+          type: bigquery
+          config:
+            env: DEV
+            capture_table_label_as_tag: true
+            domain: {sales: {allow: [".*"]}}
+        transformers:
+          - {type: simple_add_dataset_ownership}
+          - {type: simple_add_dataset_tags, config: {semantics: PATCH}}
+    """
+    findings = project.cli("doctor", "--daily-recipe", project.write("daily.yml", daily), expect=2).json["findings"]
+    messages = [one["message"] for one in findings if one["subject"] == "Daily recipe"]
+    assert [message.split(":")[1] for message in messages[:3]] == ["5", "6", "8"] and ",DEV)" in messages[3]

@@ -1,0 +1,94 @@
+"""`undo`."""
+
+import pytest
+
+from project import tags, urn
+from standins.gms import is_write
+
+
+def last_journal(project):
+    return project.root / f".catalog-sync/runs/{project.saved('report.json')['run_id']}.jsonl"
+
+
+@pytest.fixture
+def journal(project, gms, orders):
+    """A first sync that replaced text from the UI."""
+    gms.put(orders, "editableDatasetProperties", {"description": "UI text", "name": "Orders"})
+    for name in ("id", "note"):
+        gms.edit_column(orders, name, description=f"UI {name}", globalTags=tags("theirs"))
+    project.config(vocabulary={"tags": ["a"], "domains": ["a"], "groups": ["a"]})
+    columns = {"id": {"description": "Git", "tags": ["a"]}, "note": "", "email": {"description": "Git", "tags": ["a"]}}
+    keys = {"tags": ["a"], "owners": ["a"], "domain": "a", "classification": "public", "deprecated": {"note": "Old"}}
+    project.model("shop.orders", "Git", columns, **keys)
+    before = project.cli("show", "orders").json
+    project.cli("run")
+    return last_journal(project), before
+
+
+def test_readers_see_what_they_saw_and_the_undo_can_be_undone(project, gms, orders, journal):
+    file, before = journal
+    published = project.cli("show", "orders").json
+    gms.written.clear()
+    assert len(project.cli("undo", file, "--dry-run").changes()) > 8 and gms.written == []
+
+    result = project.cli("undo", file)
+    undoing = last_journal(project)
+    assert project.cli("show", "orders").json == before != published
+    assert gms.entries(orders).keys() == {"id", "note"}
+    assert result.problem("would-republish")["location"]["path"] == "dags/sql/dw1/orders.yml"
+    gms.written.clear()
+    assert (project.cli("undo", file).changes(), gms.written) == ([], [])
+    project.cli("undo", undoing)
+    assert project.cli("show", "orders").json == published
+
+
+def test_what_somebody_changed_since_is_left_even_in_the_same_instant(project, gms, orders, journal):
+    gms.edit_column(orders, "id", description="Later")
+    gms.put(orders, "globalTags", {"tags": gms.get(orders, "globalTags")["tags"] + tags("later")["tags"]})
+    gms.faults.append(
+        lambda request: (
+            is_write(request) and (gms.faults.clear() or gms.edit_column(orders, "email", description="Racing"))
+        )
+    )
+    project.model("shop.orders")
+    result = project.cli("undo", journal[0])
+    assert [gms.shown(orders)[name] for name in ("id", "email", "note")] == ["Later", "Racing", "UI note"]
+    assert (gms.get(orders, "globalTags"), gms.entries(orders)["id"]["globalTags"]) == (tags("later"), tags("theirs"))
+    assert [p["rule"] for p in result.json["problems"] if p["level"] == "warning"] == ["not-undone"] * 2
+
+
+def test_an_attempt_that_met_a_conflict_does_not_bring_back_older_text(project, gms, orders):
+    def edit(text):
+        gms.put(orders, "editableDatasetProperties", {"description": text})
+
+    edit("First")
+    gms.faults.append(lambda request: is_write(request) and (gms.faults.clear() or edit("Second")))
+    project.cli("run", project.model("shop.orders", "Git"))
+    assert project.cli("undo", last_journal(project)).rules == ["would-republish"]
+    assert gms.description(orders) == "Second"
+
+
+def test_a_changed_schema_goes_back_and_a_new_table_stays(project, gms, bigquery, orders):
+    before = gms.get(orders, "schemaMetadata")
+    bigquery.add("shop.orders", {"note": "STRING", "new": "STRING"}, description="Ingested text")
+    bigquery.add("shop.fresh", {"id": "INTEGER"})
+    project.model("shop.fresh", "Text")
+    project.cli("run")
+    assert "not-undone" in project.cli("undo", last_journal(project)).rules
+    assert gms.get(orders, "schemaMetadata") == before
+    assert (gms.get(urn("shop.fresh"), "status"), gms.description(urn("shop.fresh"))) == ({"removed": False}, None)
+
+
+def test_only_a_journal_of_this_catalog_is_taken(project, gms, orders, journal):
+    text = journal[0].read_text()
+    gms.written.clear()
+    for bad in (
+        "{}",
+        f"oops\n{text}",
+        text.replace(gms.url, "https://dev.example.com"),
+        text.replace('"version": 1', '"version": 2'),
+    ):
+        assert project.cli("undo", project.write("bad.jsonl", bad), expect=2).rules == ["journal"]
+    assert gms.written == []
+    project.cli("undo", project.write("killed.jsonl", text + text[:50]))
+    assert gms.description(orders) == "UI text"
