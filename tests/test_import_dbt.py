@@ -113,3 +113,8 @@ def test_a_manifest_gives_the_names_and_its_text_is_shared_again(dbt):
     dbt.write("dbt/target/manifest.json", "[]")
     assert dbt.cli("import", "dbt", "dbt", expect=2).rules == ["usage"]
     assert dbt.cli("import", "dbt", "templates", expect=2).rules == ["path-not-found"]
+
+
+def test_a_table_may_be_named_like_one_of_dbts_files(project):
+    project.model("shop.profiles")
+    assert project.cli("validate").outcomes.keys() == {"profiles"}

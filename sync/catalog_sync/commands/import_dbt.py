@@ -104,7 +104,12 @@ class _Importer:
 
     def _fill(self, sheet: Sheet, resource: Resource) -> list[Problem]:
         own, skipped = sheet.table.descriptions(), []
+        last = {column_key(part.name): part for part in resource.parts}
         for part in resource.parts:
+            if (later := last[column_key(part.name)]) is not part:
+                part = replace(
+                    part, text="", fault="dbt takes a later entry" if part.text not in ("", later.text) else ""
+                )
             key, column = column_key(part.name), sheet.listed(part.name)
             if why := part.fault or self._conflict(part, own.get(key)):
                 subject = f"`{part.name}` in the {resource.title}" if part.name else f"the {resource.title}"
@@ -112,7 +117,6 @@ class _Importer:
                 skipped.append(Problem("not-imported", message, "Write it in the sidecar.", part.location, "warning"))
             elif part.text and key not in own:
                 sheet.describe(part.name, part.text)
-                own[key] = Text(part.text, part.location)
             lists = sheet.table.lists if not part.name else column.lists if column else {}
             if tags := self._missing("tag", part.tags, lists.get("tags", ())):
                 (sheet.column(part.name) if part.name else sheet.block)["tags"] = Extend(tags)

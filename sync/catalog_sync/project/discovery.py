@@ -50,9 +50,7 @@ def is_yaml(path: str) -> bool:
 
 def is_dbt_file(path: str, content: bytes) -> bool:
     """dbt's files may have a sidecar's name. They have one of its sections at the left margin, and no `table`."""
-    if posixpath.basename(path) in _DBT_NAMES:
-        return True
-    return not _TABLE.search(content) and bool(_DBT_SECTION.search(content))
+    return not _TABLE.search(content) and (posixpath.basename(path) in _DBT_NAMES or bool(_DBT_SECTION.search(content)))
 
 
 def walk(root: Path, directory: str) -> Iterator[str]:
