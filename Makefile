@@ -12,6 +12,12 @@ demo: $(READY)
 	$(BIN)/catalog-sync show fact_events --local
 	@echo
 	$(BIN)/catalog-sync coverage --local
+	@echo
+	$(BIN)/catalog-sync impact fact_orders.amount --local
+	@echo
+	$(BIN)/catalog-sync test --local
+	@echo
+	$(BIN)/catalog-sync check fact_orders --local
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto --maxprocesses 4

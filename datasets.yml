@@ -8,6 +8,12 @@ directories:
   - path: dw2
     defaults: {dataset_id: reporting, domain: Sales, tags: [reporting]}
 
+lineage: true
+
+# For the Jinja in the models.
+sql:
+  params: {raw_dataset: raw}
+
 defaults:
   owners: [data-platform]
 
@@ -30,3 +36,4 @@ rules:
   no-placeholder: error
   type-matches: error
   long-description: warn
+  column-in-sidecar: off

@@ -1,13 +1,16 @@
-"""Builds the example warehouse in BigQuery, once a day."""
+"""Builds the example warehouse in BigQuery, once a day, with the catalog as a gate before each model."""
 
 from datetime import datetime
 from pathlib import Path
 
 from airflow import DAG
+from airflow.decorators import task
 from airflow.providers.google.cloud.operators.bigquery import BigQueryInsertJobOperator
 
 PROJECT = "my-project"
-SQL = Path(__file__).parent / "sql"
+FOLDER = Path(__file__).parent
+# Deploy datasets.yml and templates/ with the DAGs' folder.
+OPTIONS = {"project": FOLDER, "workspace": "/tmp/catalog-sync"}
 
 # Each model, after those it reads: its dataset, and those inputs.
 MODELS = {
@@ -15,20 +18,59 @@ MODELS = {
     "staging/stg_orders": ("staging", []),
     "staging/stg_events": ("staging", []),
     "dw1/fact_events": ("analytics", ["stg_events"]),
-    "dw1/fact_orders": ("analytics", ["stg_orders"]),
+    "dw1/fact_orders": ("analytics", ["stg_orders", "stg_customers"]),
     "dw1/dim_customers": ("analytics", ["stg_customers", "fact_orders"]),
     "dw2/daily_revenue": ("reporting", ["fact_orders"]),
     "dw2/sales_by_day": ("reporting", ["daily_revenue"]),
     "dw2/active_customers": ("reporting", ["dim_customers"]),
 }
 
-with DAG("warehouse", schedule="@daily", start_date=datetime(2024, 1, 1), catchup=False) as dag:
+
+@task
+def check(tables: list[str]) -> None:
+    from catalog_sync import api
+
+    api.check(tables, **OPTIONS)
+
+
+@task
+def test(table: str) -> None:
+    from catalog_sync import api
+
+    api.test([table], **OPTIONS)
+
+
+@task
+def catch_up(table: str) -> None:
+    """Publishes what was pending until the table was built."""
+    from catalog_sync import api
+
+    api.run([table], catch_up=True, **OPTIONS)
+
+
+with DAG(
+    "warehouse", schedule="@daily", start_date=datetime(2024, 1, 1), catchup=False, params={"raw_dataset": "raw"}
+) as dag:
+    last, described = {}, set()
     for model, (dataset, inputs) in MODELS.items():
         table = Path(model).name
-        sql = (SQL / f"{model}.sql").read_text()
+        sql = (FOLDER / "sql" / f"{model}.sql").read_text()
         query = {"query": sql, "useLegacySql": False}
         if not sql.startswith("CREATE"):
             destination = {"projectId": PROJECT, "datasetId": dataset, "tableId": table}
             query |= {"destinationTable": destination, "writeDisposition": "WRITE_TRUNCATE"}
-        task = BigQueryInsertJobOperator(task_id=table, project_id=PROJECT, configuration={"query": query})
-        task.set_upstream([dag.get_task(name) for name in inputs])
+        first = last[table] = BigQueryInsertJobOperator(
+            task_id=table, project_id=PROJECT, configuration={"query": query}
+        )
+        if gated := [name for name in inputs if name in described]:
+            first = check.override(task_id=f"check_{table}_inputs")(gated)
+            first >> last[table]
+        [last[name] for name in inputs] >> first
+        if (FOLDER / "sql" / f"{model}.yml").exists():
+            described.add(table)
+            # The catch-up comes first, so that a new table is in the catalog when its results are recorded.
+            steps = [
+                step.override(task_id=f"{name}_{table}")(table)
+                for name, step in (("catch_up", catch_up), ("test", test))
+            ]
+            last[table] = last[table] >> steps[0] >> steps[1]

@@ -228,7 +228,7 @@ def test_the_sinks_own_token_provider_is_used(project, gms, orders, monkeypatch)
 def test_a_failed_search_for_twins_is_a_warning(project, gms, bigquery):
     gms.faults.append(lambda request: Reply(200, {"errors": ["No index"]}) if "graphql" in request.path else None)
     bigquery.add("shop.orders", {"id": "INTEGER"})
-    assert project.cli("run", project.model("shop.orders")).rules == ["twin-search"]
+    assert project.cli("run", project.model("shop.orders")).rules == ["twin-search", "tests-not-retired"]
 
 
 def test_a_private_authority_is_trusted_only_through_the_sink(project, tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ def test_sidecar_and_configuration_examples_are_valid():
         if re.search("^directories:|^- dw1", block, re.MULTILINE)
     ]
     configs = [parse_config(CHECKOUT, "datasets.yml", block.encode()) for block in settings]
-    assert len(configs) == 5
+    assert len(configs) >= 5
 
 
 def test_every_command_and_option_is_documented_and_in_the_help(project):

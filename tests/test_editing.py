@@ -103,3 +103,9 @@ def test_any_text_in_any_place_reads_back_the_same_in_another_reader(text, index
     data = yaml.safe_load(edit_yaml("x.yml", SIDECAR.replace("\n", "\r\n" if crlf else "\n").encode(), patch))
     texts = data["table"]["description"], data["columns"][index]["description"], data["columns"][-1]["name"]
     assert {one.strip() for one in texts} == {text}
+
+
+def test_a_comment_inside_what_is_replaced_is_kept_or_the_edit_is_refused():
+    assert "# reviewed" in edit_yaml("x.yml", b"tags: [  # reviewed\n  ]\n", {"tags": Extend(["a"])}).decode()
+    with pytest.raises(SyncError, match="comment"):
+        edit_yaml("x.yml", b"deprecated:\n  note: a  # until May\n  replacement: b\n", {"deprecated": False})

@@ -50,7 +50,11 @@ def test_run_again_edit_and_run(example):
         changes = [
             (change["kind"], change["column"], change["new"]) for change in example.cli(command, "--local").changes()
         ]
-        assert changes == [("column", "largest", "NUMERIC"), ("description", "largest", "Top order.")]
+        assert changes == [
+            ("column", "largest", "NUMERIC"),
+            ("description", "largest", "Top order."),
+            ("column-lineage", "largest", "fact_orders.amount"),
+        ]
 
 
 def test_a_run_begun_locally_stays_local(example, gms):
@@ -61,12 +65,14 @@ def test_a_run_begun_locally_stays_local(example, gms):
 
 
 @pytest.mark.parametrize(
-    "sql", ["SELECT missing FROM analytics.fact_orders", "SELECT (", "SELECT * FROM reporting.daily_revenue"]
+    "sql", ["SELECT missing AS revenue FROM analytics.fact_orders", "SELECT (", "SELECT * FROM reporting.daily_revenue"]
 )
 def test_a_model_that_does_not_build_fails_alone(example, sql):
     example.write("dags/sql/dw2/daily_revenue.sql", sql)
     result = example.cli("run", "--local", expect=3)
-    assert "dags/sql/dw2/daily_revenue.sql" in result.json["problems"][0]["message"]
+    assert (
+        "dags/sql/dw2/daily_revenue.sql" in next(p for p in result.json["problems"] if p["level"] == "error")["message"]
+    )
     assert list(result.outcomes.values()).count("changed") == 6  # sales_by_day reads it
 
 
@@ -104,3 +110,15 @@ def test_a_wheel_built_through_the_sdist_runs_outside_the_checkout(tmp_path):
     assert python("-c", "import catalog_sync; print(catalog_sync.__file__)").startswith(str(tmp_path))
     python("-m", "catalog_sync", "init", "--example")
     assert python("-m", "catalog_sync", "run", "--local").endswith("Tables: 8 changed.\n")
+
+
+def test_broken_data_fails_the_tests_and_then_the_gate(example):
+    for command in (["run"], ["test"], ["check", "fact_orders"]):
+        example.cli(*command, "--local")
+    edit(example, "dags/seeds/raw/orders.csv", "1002,", "1001,")
+    assert "failed  order_id: unique" in example.text("test", "--local").stdout
+    example.cli("check", "fact_orders", "--local", expect=1)
+
+    edit(example, "dags/sql/dw1/fact_orders.sql", "  order_id,\n", "")
+    edit(example, "dags/sql/dw1/fact_orders.yml", "  - name: order_id\n    tests: [not_null, unique]\n", "")
+    assert "dim_customers still reads `order_id`" in example.text("plan", "--local").stdout

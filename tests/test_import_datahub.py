@@ -179,3 +179,24 @@ def test_any_text_survives_import_and_publish(project, gms, bigquery):
     gms.put(urn("shop.wide"), "editableSchemaMetadata", {"editableSchemaFieldInfo": []})
     project.cli("run")
     assert gms.shown(urn("shop.wide")) == {name: None if name in left else text.strip() for name, text in texts.items()}
+
+
+def test_any_uncommitted_value_that_is_replaced_is_printed(project, gms, orders):
+    for name in ("ours", "theirs"):
+        gms.put(f"urn:li:domain:{name}", "domainProperties", {"name": name})
+    gms.put(orders, "domains", {"domains": ["urn:li:domain:theirs"]})
+    gms.put(orders, "deprecation", {"deprecated": False, "note": "", "actor": STAMP["actor"]})
+    project.model("shop.orders", domain="ours", deprecated={"note": "Mine"})
+    assert [problem["message"].split()[-1] for problem in project.cli("import", "datahub").json["problems"]] == [
+        "ours",
+        "Mine",
+    ]
+    assert (project.root / SIDECAR).read_text().endswith("  domain: theirs\n  deprecated: false\n")
+
+
+def test_two_files_that_could_be_one_table_get_no_sidecar(project, gms, orders):
+    gms.put(orders, "editableDatasetProperties", {"description": "Text"})
+    (project.root / SIDECAR).unlink()
+    project.write("dags/sql/dw1/adhoc/orders.sql", "SELECT 1")
+    result = project.cli("import", "datahub")
+    assert (result.rules, result.json["files"]) == (["not-imported"] * 2, [])

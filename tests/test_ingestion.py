@@ -128,7 +128,7 @@ def test_a_description_alone_needs_no_warehouse(project, gms, bigquery, orders, 
     monkeypatch.delenv("GOOGLE_APPLICATION_CREDENTIALS")
     project.model("shop.orders", "New")
     assert project.cli("run", "--base", "HEAD").json["tables"][0]["ingestion"] == "skipped"
-    assert (bigquery.calls, len(gms.requests)) == ([], 4)
+    assert (bigquery.calls, len(gms.requests)) == ([], 5)
 
 
 def test_a_denied_columns_query_overwrites_nothing_and_spares_other_datasets(project, gms, bigquery, orders):

@@ -24,6 +24,7 @@ LAYERS = [
     "stages",
     "commands",
     "ci",
+    "api",
     "cli",
     "__main__",
 ]
@@ -34,6 +35,7 @@ NO_IO = {
     "enum",
     "functools",
     "json",
+    "hashlib",
     "jinja2",
     "sqlglot",
     "pathlib",

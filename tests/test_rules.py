@@ -33,7 +33,7 @@ def test_the_wrong_example_fails_only_when_told_to_and_the_right_one_passes(proj
             "vocabulary": {"tags": ["pii", "certified"], "groups": ["data-orders"]},
         }
         project.config(rules=dict.fromkeys(RULES, "off") | {rule: level} if level else {}, **settings)
-        project.write("dags/sql/dw1/orders.sql", "SELECT 2")
+        project.write("dags/sql/dw1/orders.sql", (re.findall("# orders.sql: (.*)", example) or ["SELECT 2"])[0])
         if "no orders.yml" in example:
             (project.root / "dags/sql/dw1/orders.yml").unlink(missing_ok=True)
         elif "orders.yml is not" not in example:
@@ -46,7 +46,8 @@ def test_the_wrong_example_fails_only_when_told_to_and_the_right_one_passes(proj
 
     wrong, right = re.findall(r"```yaml\n(.*?)```", SECTIONS[rule], re.DOTALL)
     assert [plan(wrong, "error", 1), plan(wrong, "warn", 0), plan(wrong, "off", 0)] == [["error"], ["warning"], []]
-    assert plan(wrong, None, 0) == (["warning"] if "Default: `warn`" in SECTIONS[rule] else [])
+    default = re.search(r"Default: `(\w+)`", SECTIONS[rule])[1]
+    assert plan(wrong, None, default == "error") == {"off": [], "warn": ["warning"], "error": ["error"]}[default]
     assert plan(right, "error", 0) == []
 
 

@@ -127,3 +127,14 @@ def test_the_daily_recipes_harmful_settings_are_named_with_their_lines(project, 
     findings = project.cli("doctor", "--daily-recipe", project.write("daily.yml", daily), expect=2).json["findings"]
     messages = [one["message"] for one in findings if one["subject"] == "Daily recipe"]
     assert [message.split(":")[1] for message in messages[:3]] == ["5", "6", "8"] and ",DEV)" in messages[3]
+
+
+def test_straight_after_init_a_wrong_env_is_found_by_the_files_names(project, orders):
+    (project.root / "dags/sql/dw1/orders.yml").unlink()
+    project.template(env="DEV")
+    assert "`env: PROD`" in statuses(project, expect=2)["URNs"]
+
+
+def test_lineage_needs_an_incremental_daily_run(project, orders):
+    project.config(lineage=True)
+    assert "incremental_lineage: true" in statuses(project, "--daily-recipe", TEMPLATE, expect=1)["Daily recipe"]

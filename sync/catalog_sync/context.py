@@ -28,12 +28,14 @@ Progress = Callable[[str, int], Callable[[], None]]
 
 
 class Context(ExitStack):
-    def __init__(self, start: Path, local: bool = False, progress: Progress | None = None) -> None:
+    def __init__(
+        self, start: Path, local: bool = False, progress: Progress | None = None, workspace: Path | None = None
+    ) -> None:
         super().__init__()
         self.root, self.config_path = find_config(start.resolve())
         self.local = local
         self.progress: Progress = progress or (lambda label, total: lambda: None)
-        self.workspace = Workspace(self.root)
+        self.workspace = Workspace(self.root, workspace)
         self.secrets = Secrets(os.environ)
         self.template = cache(self._template)
         self.platform = cache(self._platform)

@@ -1,11 +1,14 @@
 """The repository's SQL: which table each model builds, with what columns, and from what."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from catalog_sync.context import Context
 from catalog_sync.core.problem import Location, SyncError
@@ -13,18 +16,22 @@ from catalog_sync.core.table import Table, TableName
 from catalog_sync.inventory import Entry, Inventory
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
-from catalog_sync.project.sql_files import load_script
-from catalog_sync.sql.analysis import Analysis, Output, Script
 from catalog_sync.sql.value import NotUnderstood, Value
 
+if TYPE_CHECKING:
+    from catalog_sync.sql.analysis import Analysis, Output, Script
+
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
+_BORROWS = re.compile(r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{\{|\}\}\w")  # a name may be put together
+_KEPT_SCRIPTS = 200  # a parsed file can take megabytes
 _DEEPEST = 40  # models behind a model whose columns are worked out; each costs stack
 
 
 class Graph:
     def __init__(self, context: Context, inventory: Inventory) -> None:
         self._context, self._inventory = context, inventory
-        self._scripts: dict[str, Script | NotUnderstood] = {}
+        self._script = lru_cache(_KEPT_SCRIPTS)(self._load)
+        self._models: dict[str, Model] = {}
         self._analyses: dict[str, Analysis] = {}
         self._working: list[str] = []
         self._text = cache(self._read)
@@ -36,19 +43,23 @@ class Graph:
         return ""
 
     def script(self, model: Model) -> Script:
-        path = model.sql_path or ""
-        if path not in self._scripts:
-            directory, entry = model.directory, self._inventory.entry(model)
-            platform = self._context.platform(directory.template)
-            own = entry.name if entry else directory.defaults.name
-            home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
-            try:
-                self._scripts[path] = load_script(self._context.root, path, directory.sql, platform.dialect, home)
-            except NotUnderstood as error:
-                self._scripts[path] = error
-        if isinstance(script := self._scripts[path], NotUnderstood):
-            raise NotUnderstood(str(script))
+        self._models[model.path] = model
+        if isinstance(script := self._script(model.path), str):
+            raise NotUnderstood(script)
         return script
+
+    def _load(self, path: str) -> Script | str:
+        from catalog_sync.project.sql_files import load_script  # sqlglot and Jinja take long to import
+
+        model = self._models[path]
+        directory, entry = model.directory, self._inventory.entry(model)
+        platform = self._context.platform(directory.template)
+        own = entry.name if entry else directory.defaults.name
+        home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
+        try:
+            return load_script(self._context.root, model.sql_path or "", directory.sql, platform.dialect, home)
+        except NotUnderstood as error:
+            return str(error)
 
     def urn(self, model: Model, name: TableName) -> str:
         return self._context.platform(model.directory.template).urn(name)
@@ -88,7 +99,7 @@ class Graph:
             and (
                 word in (text := self._text(model.sql_path))
                 or word in f"{model.sql_path}{model.directory.sql if '{{' in text else ''}".lower()
-                or "{%" in text
+                or _BORROWS.search(text)
             )
         ]
 
@@ -104,17 +115,26 @@ class Graph:
         if model.path not in self._analyses:
             self._working.append(model.path)
             try:
-                self._analyses[model.path] = self.script(model).analyse(cache(lambda name: self._shape(model, name)))
+                self._analyses[model.path] = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
             finally:
                 self._working.pop()
         return self._analyses[model.path]
 
-    def _shape(self, reader: Model, name: TableName) -> Value | None:
+    def shape(self, reader: Model, name: TableName) -> Value | None:
         entry = self.builder(self.urn(reader, name), name)
         if entry and entry.model.sql_path and entry.model.path not in self._working and not self._working[_DEEPEST:]:
             with suppress(NotUnderstood):
                 return self.output(entry).row
         return None
+
+    def row(self, model: Model) -> Value | NotUnderstood:
+        try:
+            if model.yml_path and (entry := self.entry(model)):
+                return self.output(entry).row
+            self.analysis(model)
+            return Value()
+        except NotUnderstood as error:
+            return error
 
     def output(self, entry: Entry, shapes: Callable[[TableName], Value | None] | None = None) -> Output:
         """What the model's SQL puts in the entry's table."""

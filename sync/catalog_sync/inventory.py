@@ -1,5 +1,6 @@
 """The project's models, each with the table that its sidecar names."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -88,6 +89,18 @@ class Inventory:
             for entry in self.described
             if f".{entry.name}".endswith(f".{wanted}") or stem(str(root / entry.model.path)) == file
         ]
+
+    def paths(self, wanted: Iterable[str], folder: Path) -> tuple[Path, ...]:
+        """Each is a path from `folder`, or else a table's name."""
+        paths = []
+        for one in wanted:
+            entries = [] if (folder / one).exists() else self.matches(one)
+            if not entries and not (folder / one).exists() and "/" not in one:
+                raise ConfigError(
+                    "path-not-found", f"No sidecar describes `{one}`.", self.hint(one, "Name a table or a path.")
+                )
+            paths += [self._context.root / entry.model.path for entry in entries] or [folder / one]
+        return tuple(paths)
 
     def hint(self, wanted: str, otherwise: str) -> str:
         names = (entry.name for entry in self.described)

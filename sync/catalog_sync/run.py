@@ -16,8 +16,10 @@ from catalog_sync.core.change import Change, Json
 from catalog_sync.core.problem import EXPECTED, ConfigError, Exit, Location, Problem, SyncError, count, problems_of
 from catalog_sync.core.report import Mode, Report, Scope, Status, TableResult, new_run_id
 from catalog_sync.core.table import Table, Target
+from catalog_sync.graph import Graph
 from catalog_sync.inventory import Inventory
 from catalog_sync.project.baseline import baseline_path, load_baseline, save_baseline
+from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_file
 from catalog_sync.project.workspace import START_OVER
 from catalog_sync.rules.ratchet import Ratchet
@@ -40,6 +42,8 @@ class Run:
         self._update_baseline = update_baseline
         self.context, self.report = context, report
         self.inventory = Inventory(context)
+        self.graph = Graph(context, self.inventory)
+        self.rebuilt: list[Model] = []  # the selected models whose SQL counts as changed
         self.items: list[Item] | None = None
         self._stage = ""
         self._stores: dict[Store, Store] = {}

@@ -2,6 +2,7 @@
 
 from catalog_sync.core.table import TableName
 from catalog_sync.local import information_schema
+from catalog_sync.local.build import Built
 from catalog_sync.local.server import BigQueryServer, error
 
 
@@ -25,7 +26,9 @@ def _field(kind):
 
 class BigQuery(BigQueryServer):
     def __init__(self):
-        super().__init__({})
+        self.data = Built()
+        self.bytes_scanned = 0
+        super().__init__({}, {}, self.data.query)
         self.calls = []
         self.jobs = []
         self.denied = set()  # (dataset, what): a kind of query, "get" or "list"
@@ -47,6 +50,8 @@ class BigQuery(BigQueryServer):
                 reference = body["jobReference"]
                 self._results[reference["jobId"]] = {"jobReference": reference, **information_schema.result_page([])}
                 return 200, {**body, "status": {"state": "DONE"}}
+            if self.bytes_scanned > int(body["configuration"]["query"].get("maximumBytesBilled", self.bytes_scanned)):
+                return error(400, "bytesBilledLimitExceeded", "Query exceeded limit for bytes billed.")
             asked = information_schema.query_scope(sql)[1], information_schema.query_kind(sql)
         elif "tables" in parts:
             asked = parts[parts.index("datasets") + 1], "list" if parts[-1] == "tables" else "get"

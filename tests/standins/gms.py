@@ -15,7 +15,7 @@ TOKEN = "gms-token-0123456789"
 FIELD_LISTS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
 SEARCH_TYPES = {"DATASET": "dataset", "TAG": "tag", "GLOSSARY_TERM": "glossaryTerm", "DOMAIN": "domain"}
 SEARCH_TYPES |= {"CORP_GROUP": "corpGroup", "CORP_USER": "corpuser", "STRUCTURED_PROPERTY": "structuredProperty"}
-SEARCH_TYPES |= {"CUSTOM_OWNERSHIP_TYPE": "ownershipType"}
+SEARCH_TYPES |= {"CUSTOM_OWNERSHIP_TYPE": "ownershipType", "ASSERTION": "assertion"}
 
 
 def without(key, value):
@@ -109,6 +109,8 @@ class Gms(Service):
                 return self._ingest(request)
             if match := re.fullmatch(r"/openapi/v3/entity/(\w+)/batchGet", request.path):
                 return self._batch_get(match[1], request)
+            if request.path == "/openapi/relationships/v1/":
+                return self._incoming(request.query)
             if request.path == "/api/graphql":
                 return self._search(request.json)
             if request.query.get("action") == "getTimeseriesAspectValues":
@@ -138,7 +140,33 @@ class Gms(Service):
 
     def _indexed(self, urn):
         container = self.aspects.get((urn, "container"), {}).get("container")
-        return {"container": container, "platform": urn.partition("(")[2].partition(",")[0]}
+        platform = self.aspects.get((urn, "dataPlatformInstance"), {}).get("platform")
+        return {"container": container, "platform": platform or urn.partition("(")[2].partition(",")[0]}
+
+    def _incoming(self, query):
+        def targets(name, value):
+            if name == "upstreamLineage":
+                return [("DownstreamOf", one["dataset"]) for one in value["upstreams"]]
+            if name == "assertionInfo":
+                return [
+                    ("Asserts", part.get("entity") or part.get("dataset"))
+                    for part in value.values()
+                    if isinstance(part, dict)
+                ]
+            if name == "dashboardInfo":
+                return [("Consumes", one) for one in value.get("datasets", [])] + [
+                    ("Contains", one) for one in value.get("charts", [])
+                ]
+            return [("Consumes", one["string"]) for one in value.get("inputs", [])] if name == "chartInfo" else []
+
+        found = [
+            {"urn": urn, "relationshipType": kind}
+            for (urn, name), value in sorted(self.aspects.items())
+            for kind, target in targets(name, value)
+            if target == query["urn"] and kind in query["relationshipTypes"].split(",")
+        ]
+        page = found[int(query["start"]) :][:200]
+        return Reply(200, {"start": int(query["start"]), "count": len(page), "total": len(found), "entities": page})
 
     def _search(self, body):
         if re.search(r"\bme\b", body["query"]):

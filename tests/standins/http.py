@@ -2,7 +2,7 @@ import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 HANG_UP = object()
 
@@ -40,7 +40,11 @@ class Service:
                 url = urlsplit(self.path)
                 body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                reply = service.receive(Request(self.command, url.path, dict(parse_qsl(url.query)), headers, body))
+                reply = service.receive(
+                    Request(
+                        self.command, url.path, {k: ",".join(v) for k, v in parse_qs(url.query).items()}, headers, body
+                    )
+                )
                 if reply is HANG_UP:
                     return
                 is_page = isinstance(reply.body, str)

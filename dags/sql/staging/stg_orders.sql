@@ -4,4 +4,5 @@ SELECT
   CAST(ordered_at AS TIMESTAMP) AS ordered_at,
   status,
   CAST(amount_cents / 100 AS NUMERIC) AS amount
-FROM raw.orders
+FROM `{{ params.raw_dataset }}.orders`
+WHERE DATE(ordered_at) <= '{{ ds }}'

@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
+from urllib.parse import urlencode
 
 from catalog_sync.catalog.connection import Connection, Dropped
 from catalog_sync.catalog.store import SEARCH_LIMIT, Filter, Refused, entity_type
@@ -13,6 +15,7 @@ from catalog_sync.core.problem import ServiceError
 
 _MAX_BYTES = 15 * 1024 * 1024  # the server takes 16,000,000
 _MOST_DROPPED = 10  # enough to halve a batch down to one table; past that, the fault is the server's
+_WRITE_PATH = "/aspects?action=ingestProposalBatch"
 _SEARCH = """query search($input: ScrollAcrossEntitiesInput!) {
   scrollAcrossEntities(input: $input) { nextScrollId searchResults { entity { urn } } }
 }"""
@@ -34,11 +37,8 @@ class Gms:
         for kind in dict.fromkeys(map(entity_type, urns)):
             request = [{"urn": urn, **{name: {} for name in aspects}} for urn in found if entity_type(urn) == kind]
             entities = self._connection.post(_read_path(kind), json.dumps(request))
-            try:
+            with self._as_datahub_answers():
                 found |= {e["urn"]: {name: self._stored(e[name]) for name in aspects if name in e} for e in entities}
-            except (AttributeError, KeyError, TypeError):
-                message = f"{self._connection.server} answered, but not as DataHub does."
-                raise ServiceError("catalog-unreachable", message, "Check that it is the address of GMS.") from None
         return found
 
     def _stored(self, aspect: Json) -> Stored:
@@ -54,7 +54,7 @@ class Gms:
             message = f"The table's metadata is {len(body):,} bytes, more than DataHub takes in one request."
             raise Refused("catalog-refused", message, "Shorten its descriptions.")
         try:
-            self._connection.post("/aspects?action=ingestProposalBatch", body)
+            self._connection.post(_WRITE_PATH, body)
         except Dropped as error:
             self._dropped_in_a_row += 1
             if self._dropped_in_a_row > _MOST_DROPPED or not self._connection.answers(_read_path("dataset"), "[]"):
@@ -71,6 +71,36 @@ class Gms:
             message = "DataHub gives no aspect versions, so a write could erase an edit made at the same moment."
             fix = "Upgrade DataHub to 0.14 or later. On those, one edit of the table in the UI gives it a version."
             raise ServiceError("catalog-unversioned", message, fix)
+
+    def record(self, aspect: str, events: Mapping[str, Json]) -> None:
+        proposals: list[Json] = [
+            self._proposal(Write(urn, aspect, None, event)) | {"headers": {}} for urn, event in events.items()
+        ]
+        self._connection.post(_WRITE_PATH, json.dumps({"proposals": proposals, "async": "false"}))
+
+    def latest(self, urn: str, aspect: str) -> Json | None:
+        body = {"urn": urn, "entity": entity_type(urn), "aspect": aspect, "limit": 1}
+        answer = self._connection.post("/aspects?action=getTimeseriesAspectValues", json.dumps(body))
+        with self._as_datahub_answers():
+            return next((json.loads(one["aspect"]["value"]) for one in answer["value"]["values"]), None)
+
+    def incoming(self, urn: str, relationships: Sequence[str]) -> list[str]:
+        urns: list[str] = []
+        while True:
+            query = {"urn": urn, "direction": "INCOMING", "relationshipTypes": relationships, "start": len(urns)}
+            page = self._connection.get(f"/openapi/relationships/v1/?{urlencode(query, doseq=True)}")
+            with self._as_datahub_answers():
+                urns += [entity["urn"] for entity in page["entities"]]
+                if not page["entities"] or len(urns) >= page.get("total", len(urns) + 1):
+                    return list(dict.fromkeys(urns))
+
+    @contextmanager
+    def _as_datahub_answers(self) -> Iterator[None]:
+        try:
+            yield
+        except (AttributeError, KeyError, TypeError, ValueError):
+            message = f"{self._connection.server} answered, but not as DataHub does."
+            raise ServiceError("catalog-unreachable", message, "Check that it is the address of GMS.") from None
 
     def _proposal(self, write: Write) -> Json:
         return {

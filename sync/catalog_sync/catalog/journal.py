@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -20,7 +21,8 @@ class Journaled:
         self._real, self._file, self._catalog = real, file, catalog
         self._seen: set[int] = set()
         self.read = real.read
-        self.search = real.search
+        self.search, self.incoming, self.latest = real.search, real.incoming, real.latest
+        self.record = real.record
         self.require_versions = real.require_versions
 
     def write(self, writes: Sequence[Write]) -> None:
@@ -66,7 +68,9 @@ def read_journal(file: Path) -> Iterator[Attempt]:
                 entry = json.loads(line)
                 if entry["version"] > JOURNAL_VERSION:
                     raise ConfigError("journal", "A later release wrote this.", "Upgrade catalog-sync.", place)
-                yield Attempt(entry["catalog"], entry["urn"], entry["aspect"], entry["old"], dict(entry["new"]))
+                if not re.match(r"urn:li:\w+:", entry["urn"]) or not isinstance(entry["old"], dict | None):
+                    raise ValueError
+                yield Attempt(str(entry["catalog"]), entry["urn"], str(entry["aspect"]), entry["old"], {**entry["new"]})
             except (KeyError, TypeError, ValueError):
                 # A run that was killed in the middle of a line had not sent that write.
                 if line.strip() and (line.endswith(b"\n") or number == 1):

@@ -1,15 +1,24 @@
 """DataHub Lite, the embedded catalog, as a store."""
 
+import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from catalog_sync.catalog.store import Conflict, Filter, entity_type
-from catalog_sync.core.change import Stored, Write
+from catalog_sync.core.change import Json, Stored, Write
+from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import ConfigError
 from catalog_sync.sdk import silence_sdk
+
+_HOLDERS = {
+    "DownstreamOf": ["upstreamLineage"],
+    "Consumes": ["chartInfo", "dashboardInfo", "dataJobInputOutput"],
+    "Contains": ["dashboardInfo"],
+    "Asserts": ["assertionInfo"],
+}
 
 
 class Lite:
@@ -60,6 +69,19 @@ class Lite:
 
     def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         return [urn for urn in self._lite.list_ids() if entity_type(urn) == kind]
+
+    def incoming(self, urn: str, relationships: Sequence[str]) -> list[str]:
+        """Lite has no graph, so this looks for the URN in the aspects that hold each relationship."""
+        aspects = sorted({aspect for name in relationships for aspect in _HOLDERS[name]})
+        others = self.read([other for other in self._lite.list_ids() if other != urn], aspects)
+        return [other for other, stored in others.items() if json.dumps(urn) in to_json(stored)]
+
+    def latest(self, urn: str, aspect: str) -> Json | None:
+        return stored.value if (stored := self.read([urn], [aspect])[urn].get(aspect)) else None
+
+    def record(self, aspect: str, events: Mapping[str, Json]) -> None:
+        stored = self.read(list(events), [aspect])
+        self.write([Write(urn, aspect, stored[urn].get(aspect), event) for urn, event in events.items()])
 
     def close(self) -> None:
         self._lite.close()

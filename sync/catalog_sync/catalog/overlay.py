@@ -1,6 +1,6 @@
 """A store that reads the real catalog and keeps its writes in memory. It is all that makes `plan` differ from `run`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from catalog_sync.catalog.store import Store, entity_type
 from catalog_sync.core.change import Json, Stored, Write
@@ -10,7 +10,7 @@ class Overlay:
     def __init__(self, real: Store) -> None:
         self._real = real
         self._written: dict[tuple[str, str], Stored] = {}
-        self.search = real.search
+        self.search, self.incoming, self.latest = real.search, real.incoming, real.latest
         self.require_versions = real.require_versions
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
@@ -23,6 +23,9 @@ class Overlay:
         self.require_versions()
         for write in writes:
             self._written[write.urn, write.aspect] = Stored(write.new, None)
+
+    def record(self, aspect: str, events: Mapping[str, Json]) -> None:
+        self._written |= {(urn, aspect): Stored(event, None) for urn, event in events.items()}
 
     def events(self) -> list[Json]:
         """The writes, as DataHub's `file` source reads them."""

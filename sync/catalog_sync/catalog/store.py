@@ -1,9 +1,9 @@
 """What the rest of the tool needs from a catalog."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from catalog_sync.core.change import Stored, Write
+from catalog_sync.core.change import Json, Stored, Write
 from catalog_sync.core.problem import ServiceError
 
 SEARCH_LIMIT = 2000
@@ -36,6 +36,15 @@ class Store(Protocol):
 
         Unless `where` narrows it, it may stop at `SEARCH_LIMIT`.
         """
+
+    def incoming(self, urn: str, relationships: Sequence[str]) -> list[str]:
+        """The entities that point at this one, soft-deleted ones too. It lags behind writes."""
+
+    def latest(self, urn: str, aspect: str) -> Json | None:
+        """The newest event of a time series. It lags behind writes."""
+
+    def record(self, aspect: str, events: Mapping[str, Json]) -> None:
+        """Adds an event to each URN's time series, which replaces nothing."""
 
 
 def entity_type(urn: str) -> str:

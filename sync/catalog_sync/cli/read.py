@@ -1,10 +1,12 @@
 """The commands that only read."""
 
+from datetime import timedelta
 from typing import Any
 
 import click
 
 from catalog_sync.cli import options
+from catalog_sync.core.codec import to_duration
 from catalog_sync.core.coverage import MEASURES
 
 
@@ -51,3 +53,37 @@ def coverage(fail_under: float | None, measure: str, output_format: str, local: 
     if fail_under is not None and share < fail_under:
         click.echo(f"Coverage of {measure} is {int(share * 10) / 10:g}%, under {fail_under:g}%.", err=True)
         raise SystemExit(1)
+
+
+@click.command()
+@click.argument("table", metavar="TABLE[.COLUMN]")
+@options.common
+def impact(table: str, local: bool, **look: Any) -> None:
+    """Print what lies downstream of a table or a column."""
+    from catalog_sync.commands.impact import impact
+    from catalog_sync.render.impact import render_impact
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        found = impact(context, table)
+    output.result(found, render_impact(found))
+
+
+@click.command()
+@click.argument("tables", nargs=-1, required=True)
+@click.option("--max-age", type=to_duration, metavar="DURATION", help="How old its data may be, such as 26h or 2d.")
+@click.option("--fail-on-unknown", is_flag=True, help="Exit 1 also if the catalog cannot tell.")
+@options.common
+def check(tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: bool, local: bool, **look: Any) -> None:
+    """Exit 1 if the catalog says that a table is not fit for use.
+
+    TABLES are names or URNs.
+    """
+    from catalog_sync.commands.check import check
+    from catalog_sync.render.health import render_check
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        report = check(context, tables, max_age, fail_on_unknown)
+    output.result(report, render_check(report))
+    raise SystemExit(report.exit_code)

@@ -53,7 +53,8 @@ class Sheet:
         patch: Json = {"table": self.block} if self.block else {}
         patch |= {"columns": Extend(added, patched)} if added or patched else {}
         if self.content is None and (patch or even_empty):
-            return {"version": 1, "table": {}, **patch} | {"table": self._identity | self.block}
+            patch.pop("table", None)
+            return {"version": 1, "table": self._identity | self.block, **patch}
         return patch
 
 

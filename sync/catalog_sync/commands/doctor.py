@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from catalog_sync.catalog.converge import survey
@@ -12,7 +13,7 @@ from catalog_sync.context import Context
 from catalog_sync.core.change import Stored, Write
 from catalog_sync.core.findings import Finding
 from catalog_sync.core.problem import ConfigError, Exit, Problem, ServiceError, SyncError, count
-from catalog_sync.core.table import ENVS
+from catalog_sync.core.table import ENVS, TableName
 from catalog_sync.core.warehouse import Found
 from catalog_sync.graph import Graph
 from catalog_sync.inventory import Entry, Inventory
@@ -35,6 +36,9 @@ def doctor(context: Context, daily_recipe: Path | None) -> list[Finding]:
     sidecars = sum(bool(model.yml_path) for model in inventory.models)
     message = f"{config.path} lists {count(len(inventory.models), 'model')}, {sidecars:,} with a sidecar."
     findings.append(Finding("Files", "ok", message))
+    if broken := sidecars - len(inventory.described):
+        message = f"{count(broken, 'sidecar')} cannot be used."
+        findings.append(Finding("Files", "warning", message, "`catalog-sync validate` says why."))
     for template in dict.fromkeys(directory.template for directory in config.directories):
         findings += _Examination(context, inventory, template).findings(daily_recipe)
     redact = context.secrets.redact
@@ -84,6 +88,7 @@ class _Examination:
             yield Finding("Token", "ok", f"DataHub knows us as {catalog.user()}.")
         else:
             yield Finding("DataHub", "ok", "The embedded catalog opens.")
+        self._sample = self._sample or list(islice(self._named_like_models(catalog), _SAMPLE))
         results = list(survey(catalog, _PRESENCE, [entry.urn for entry in self._sample]))
         if failures := [result.failure for result in results if result.failure]:
             raise ServiceError.of(failures[:1])
@@ -91,6 +96,17 @@ class _Examination:
         yield self._names(catalog, [entry for entry in self._sample if entry.urn not in live])
         status = next(((urn, stored["status"]) for urn, stored in live.items() if "status" in stored), None)
         yield from _tried("Writes", lambda: _conditional_writes(catalog, status))
+
+    def _named_like_models(self, catalog: Store) -> Iterator[Entry]:
+        """Straight after `init`, a file's name is all that tells its table."""
+        platform = self._context.platform(self._template)
+        models = {
+            Path(one.path).stem: one for one in self._inventory.models if one.directory.template == self._template
+        }
+        for urn in catalog.search("dataset", where=("platform", [f"urn:li:dataPlatform:{platform.id}"])):
+            name = platform.name_of(f"{urn.rpartition(',')[0]},{platform.env})")
+            if name and name.table in models and name.project in (platform.projects or [name.project]):
+                yield Entry(models[name.table], name, platform.urn(name))
 
     def _names(self, catalog: Store, absent: list[Entry]) -> Finding:
         platform = self._context.platform(self._template)
@@ -133,7 +149,8 @@ class _Examination:
 
     def _daily(self, file: Path | None) -> Iterator[Finding]:
         if file is None:
-            yield Finding("Daily recipe", "skipped", "None was given.", "Name it with --daily-recipe.")
+            message = "None was given. Unless it has `incremental_lineage: true`, it replaces published lineage."
+            yield Finding("Daily recipe", "skipped", message, "Name it with --daily-recipe.")
             return
         daily, ours = parse_template(str(file), file.read_bytes()), self._context.platform(self._template)
         document = daily.document
@@ -142,13 +159,19 @@ class _Examination:
             yield Finding("Daily recipe", "skipped", f"It is for {daily.source_type}, not {ours.id}.")
             return
         theirs = find_platform(daily.source_type, expand(daily.source_config), document.locate("source"))
+        publishes_lineage = any(directory.lineage for directory in self._context.config.directories) or any(
+            entry.table and entry.table.upstream for entry in self._inventory.described
+        )
         problems = [
             Problem("daily-recipe", message, fix, document.locate(*steps, key=True))
-            for steps, message, fix in hazards(expand(document.data), publishes_lineage=False)
+            for steps, message, fix in hazards(expand(document.data), publishes_lineage)
         ]
-        if other := next((e for e in self._sample if theirs.urn(e.name) != e.urn and "$" not in theirs.env), None):
-            message = f"It writes {theirs.urn(other.name)}, and {self._template} gives {other.urn}."
-            problems += ConfigError("daily-recipe", message, "Give both the same `env` and URN casing.").problems
+        probe = TableName(next(iter(ours.projects), "project"), "Dataset", "Table")
+        is_elsewhere = theirs.projects and ours.projects and not set(ours.projects) & set(theirs.projects)
+        if "$" not in theirs.env + "".join(theirs.projects) and (is_elsewhere or theirs.urn(probe) != ours.urn(probe)):
+            example = theirs.urn(replace(probe, project=theirs.projects[0]) if is_elsewhere else probe)
+            message = f"Its URNs are like {example}, and those of {self._template} like {ours.urn(probe)}."
+            problems += ConfigError("daily-recipe", message, "Give both the same project, `env` and casing.").problems
         yield from (Finding.of("Daily recipe", problem) for problem in problems)
         if not problems:
             yield Finding("Daily recipe", "ok", "It overwrites nothing that is published.")

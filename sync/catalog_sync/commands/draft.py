@@ -43,6 +43,9 @@ class _Drafter:
         sheet = self._author.open(model, self._name(model))
         platform = self._context.named_platform(model.directory.template)
         name = platform.name(sheet.table)
+        if self._dataset not in (None, name.dataset):
+            message = f"This sidecar already gives the dataset `{name.dataset}`, not `{self._dataset}`."
+            raise SyncError("not-edited", message, "Correct its `dataset_id`.", sheet.table.location)
         entry = Entry(model, name, platform.urn(name))
         found = self._from_warehouse(entry) or self._from_sql(entry)
         # Text in a sidecar would replace what somebody typed into the catalog.
@@ -96,7 +99,7 @@ class _Drafter:
             raise SyncError(
                 "not-edited", message, "Draft it once its table is built.", Location(model.sql_path)
             ) from None
-        if not row.is_closed:
+        if not row.is_fully_named:
             message = "The SQL does not name all of its table's columns."
             fix = "Draft it again once the table is built."
             self._author.add(Problem("drafted-from-sql", message, fix, Location(model.sql_path), "warning"))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.commands.authoring import Author, Sheet
@@ -13,7 +14,7 @@ from catalog_sync.core.vocabulary import Reference
 from catalog_sync.project.dbt.manifest import read_manifest
 from catalog_sync.project.dbt.resource import Described, Resource
 from catalog_sync.project.dbt.schema_files import DbtProject
-from catalog_sync.project.discovery import Model, how_to_list, is_sql, stem
+from catalog_sync.project.discovery import Model, how_to_list, is_dbt_file, is_sql, stem
 from catalog_sync.project.shared_text import REFERENCE
 from catalog_sync.project.yaml_editor import Extend
 
@@ -21,11 +22,21 @@ from catalog_sync.project.yaml_editor import Extend
 def import_dbt(context: Context, path: Path, dataset: str | None, dry_run: bool) -> Written:
     author = Author(context, dry_run)
     folder, manifest = _locate(path.resolve())
-    if manifest:
+    if dataset and manifest and path.suffix == ".json":
+        raise ConfigError("usage", "A manifest gives the datasets itself.", "Leave out --dataset.")
+    if manifest and not dataset:
         shown = Path(os.path.relpath(manifest, context.root)).as_posix()
         resources = read_manifest(manifest, shown, context.shared_text)
-        fix = "Its datasets are those of the target that wrote it. Name dbt_project.yml to read the files instead."
-        author.add(Problem("dataset-assumed", "This manifest was read.", fix, Location(shown), "notice"))
+        beside = {
+            file for parent in {(folder / one.file).parent for one in resources} for file in parent.glob("*.y*ml")
+        }
+        is_stale = any(
+            file.stat().st_mtime > manifest.stat().st_mtime and is_dbt_file(file.name, file.read_bytes())
+            for file in beside
+        )
+        message = "This manifest was read" + (", although dbt's files have changed since." if is_stale else ".")
+        fix = "Its datasets are those of the target that wrote it. Give --dataset to read the files instead."
+        author.add(Problem("dataset-assumed", message, fix, Location(shown), "warning" if is_stale else "notice"))
     else:
         project = DbtProject(folder, context.root, context.shared_text, dataset)
         resources = list(project.resources())
@@ -58,11 +69,11 @@ class _Importer:
         self._by_stem = {stem(model.path): model for model in author.inventory.models}
         self._used: set[Reference] = set()
         self._meta_keys: set[str] = set()
+        self._tests = 0
 
     def convert(self, resource: Resource) -> None:
-        if not resource.owners and not any(
-            part.text or part.fault or part.tags or part.tests for part in resource.parts
-        ):
+        self._tests += sum(len(part.tests) for part in resource.parts)
+        if not resource.owners and not any(part.text or part.fault or part.tags for part in resource.parts):
             return
         try:
             if resource.fault:
@@ -122,22 +133,27 @@ class _Importer:
                 (sheet.column(part.name) if part.name else sheet.block)["tags"] = Extend(tags)
         if owners := self._missing("owner", resource.owners, sheet.table.lists.get("owners", ())):
             sheet.block["owners"] = Extend(owners)
-        self._meta_keys |= resource.meta.keys() - {"owner", "owners"}
+        self._meta_keys |= resource.meta.keys() - {"owner", "owners"} | {
+            key for one in resource.parts for key in one.meta
+        }
         return skipped
 
     def _conflict(self, part: Described, own: Text | None) -> str:
         if own and part.text and part.text not in (own.value, own.typed):
             return "the sidecar has another"
+        if "\ufffd" in part.text:
+            return "its block is not UTF-8"
         if any(self._context.shared_text.text_of(name) is None for name in REFERENCE.findall(part.text)):
             return "a sidecar would not read it as the same text"
         return ""
 
-    def _missing(self, kind: str, names: Iterable[str], listed: Iterable[Member]) -> list[str]:
+    def _missing(self, kind: str, names: list[str], listed: Iterable[Member]) -> list[str]:
         def reference(name: str) -> Reference:
             return Reference.to_owner(name) if kind == "owner" else Reference(kind, name)
 
         present = {reference(member.value) for member in listed}
-        missing = [name for name in dict.fromkeys(names) if reference(name) not in present]
+        self._meta_keys |= {f"{kind}: {name}" for name in names if "{" in name}
+        missing = [name for name in dict.fromkeys(names) if reference(name) not in present and "{" not in name]
         self._used.update(map(reference, missing))
         return missing
 
@@ -148,8 +164,11 @@ class _Importer:
                 message = f"The sidecars now name these {kind}s: {listing(names, 100)}."
                 fix = f"Declare those that the catalog lacks under `vocabulary.{kind}s` in datasets.yml."
                 self._author.add(Problem("unknown-reference", message, fix, level="notice"))
+        if self._tests:
+            message = f"dbt's data tests were not imported ({self._tests:,}), since dbt runs them."
+            self._author.add(Problem("not-imported", message, level="notice"))
         if self._meta_keys:
-            message = f"These keys of `meta` were not imported: {listing(sorted(self._meta_keys), 100)}."
+            message = f"These `meta` keys or computed values were left out: {listing(sorted(self._meta_keys), 100)}."
             self._author.add(
                 Problem("not-imported", message, "Give those that matter as `properties`.", level="warning")
             )

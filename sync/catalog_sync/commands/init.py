@@ -125,6 +125,8 @@ def _config(layout: Layout, targets: dict[str, list[TableName]]) -> str:
             lines.append(f"    defaults: {inline({'dataset_id': datasets.pop()})}")
         elif not layout.dbt_projects:
             lines.append("    # defaults: {dataset_id: DATASET}  # if all its tables are in one")
+    if layout.dbt_projects:
+        lines.append("rules: {sql-understood: off}  # only dbt can render its models")
     return "\n".join([*lines, ""])
 
 

@@ -46,6 +46,7 @@ def _merged(reports: list[Report]) -> Report:
         whole.tables += report.tables
         whole.problems += report.problems
         whole.coverage += report.coverage
+        whole.impact += report.impact
         whole.other_changes += report.other_changes
         whole.models_without_sidecar += report.models_without_sidecar
         for stage, status in report.stages.items():

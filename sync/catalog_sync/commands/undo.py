@@ -24,6 +24,8 @@ def undo(run: Run, journal: Path) -> Report:
         by_catalog: defaultdict[str, defaultdict[str, list[Step]]] = defaultdict(lambda: defaultdict(list))
         for attempt in read_journal(journal):
             by_catalog[attempt.catalog][attempt.urn].append((attempt.aspect, attempt.old, attempt.new))
+        if not by_catalog:
+            raise ConfigError("journal", f"{journal} is empty.", "That run wrote nothing.")
         templates = {address: _template_for(run, address) for address in by_catalog}
         for address, steps in by_catalog.items():
             _Undoing(run, templates[address]).execute(steps)
@@ -77,7 +79,7 @@ class _Undoing:
         problems = [result.failure] if result.failure else list(result.problems)
         if entry and result.changes and self._would_republish(entry.template, place.path, result):
             message = "These sidecars would publish what was undone again."
-            fix = "Revert them, or take the catalog's values with `catalog-sync import datahub`, before the next run."
+            fix = "Revert the change to them before the next run. `import datahub` restores text, but removes nothing."
             problems.append(Problem("would-republish", message, fix, level="warning"))
         run.add(*(replace(problem, location=place, subject=name) for problem in problems))
 

@@ -1,18 +1,34 @@
 """Values to text and back."""
 
 import json
+import re
 from dataclasses import is_dataclass
+from datetime import timedelta
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _hints = cache(get_type_hints)
 
 
 def to_bool(setting: object, default: bool = False) -> bool:
     """A setting filled in from the environment is text."""
     return BOOLEANS.get(str(setting).lower(), {"1": True, "0": False}.get(str(setting), default))
+
+
+def to_duration(text: str) -> timedelta:
+    """From `90m`, `26h`, `2d` or `1w`. Raises ValueError."""
+    if not (match := re.fullmatch(r"(\d{1,5})\s*([smhdw])", text.strip())):
+        raise ValueError(f"`{text}` is not a duration such as 90m, 26h or 2d")
+    return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+
+
+def duration_text(duration: timedelta) -> str:
+    seconds = max(int(duration.total_seconds()), 0)
+    unit = next((unit for unit in "dhm" if seconds >= 2 * _SECONDS[unit]), "s")
+    return f"{seconds // _SECONDS[unit]:,}{unit}"
 
 
 def to_json(value: object, indent: int | None = 2) -> str:

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from catalog_sync.core.change import Change
 from catalog_sync.core.coverage import Movement
+from catalog_sync.core.impact import Impact
 from catalog_sync.core.problem import Problem, exit_code_of
 from catalog_sync.core.table import Reason
 
@@ -63,6 +64,7 @@ class Report:
     tables: list[TableResult] = field(default_factory=list)
     other_changes: list[Change] = field(default_factory=list)  # to containers and the vocabulary
     coverage: list[Movement] = field(default_factory=list)
+    impact: list[Impact] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
     def begin(self, stage: str) -> None:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from catalog_sync.core.problem import Location
 
@@ -57,6 +57,30 @@ Lists = Mapping[str, tuple[Member, ...]]
 
 
 @dataclass(frozen=True)
+class DataTest:
+    kind: str
+    column: str  # empty for a test of the table
+    location: Location
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        """What makes it the same test as before. Its values and limits may change."""
+        details = [self.arguments[name] for name in ("to", "field", "column", "sql") if name in self.arguments]
+        return " ".join(
+            filter(None, [column_key(self.column), self.kind, self.arguments.get("name") or ".".join(details)])
+        )
+
+    @property
+    def title(self) -> str:
+        details = "; ".join(
+            f"{name}: {', '.join(value) if isinstance(value, list) else value}"
+            for name, value in self.arguments.items()
+        )
+        return self.kind + (f" ({details})" if details else "")
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
     location: Location
@@ -75,6 +99,9 @@ class Table:
     lists: Lists = field(default_factory=dict)
     values: Mapping[str, Text] = field(default_factory=dict)  # by dotted key: `domain`, `properties.sla`
     inherited: frozenset[str] = frozenset()  # the keys that only the directory's defaults give
+    upstream: tuple[Member, ...] | None = None
+    tests: tuple[DataTest, ...] = ()  # its columns' too
+    test_filter: Text | None = None
 
     def descriptions(self) -> dict[str, Text]:
         """Every description by column key. The table's own is under the empty key."""
@@ -93,6 +120,7 @@ class Table:
     def content(self) -> dict[str, object]:
         """What it asks of the catalog, without the places."""
         lists = {key: {(one.value, one.detail) for one in members} for key, members in self.all_lists().items()}
+        lists |= {} if self.upstream is None else {"/upstream": {(one.value, "") for one in self.upstream}}
         return {**{key: text.value for key, text in self.texts().items()}, **lists}
 
 

@@ -45,8 +45,7 @@ class Reference:
         """The URN that it is, or has as an id."""
         if self.name.startswith("urn:li:"):
             return self.name
-        escaped = self.name.replace("(", "%28").replace(")", "%29").replace(",", "%2C")
-        return f"urn:li:{KINDS[self.kind].entity_type}:{escaped}"
+        return f"urn:li:{KINDS[self.kind].entity_type}:{escaped(self.name)}"
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,11 @@ class Declared:
     description: str = ""
     value_type: str = "string"
     allowed: tuple[str, ...] = ()
+
+
+def escaped(name: str) -> str:
+    """As a part of a URN."""
+    return name.replace("(", "%28").replace(")", "%29").replace(",", "%2C")
 
 
 def short(urn: str) -> str:

@@ -1,6 +1,7 @@
 """What a warehouse says about its tables."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.table import TableName
@@ -10,6 +11,8 @@ from catalog_sync.core.table import TableName
 class Field:
     name: str  # dotted
     comment: str = ""
+    kind: Literal["number", "boolean", "other"] = "other"
+    is_repeated: bool = False  # an array, or inside one
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Builds a project's tables in DuckDB, from its seed files and its SQL models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -12,7 +12,10 @@ from sqlglot import exp
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.table import TableName
+from catalog_sync.sql.value import NotUnderstood
 
+# Otherwise DuckDB downloads extensions on demand.
+_OFFLINE: Json = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _READERS = {".csv": "read_csv", ".jsonl": "read_json"}
 _TYPES = {
     "varchar": "STRING",
@@ -32,34 +35,43 @@ _TYPES = {
 @dataclass(frozen=True)
 class Source:
     path: str
-    sql: str
+    render: Callable[[], str]
 
 
 @dataclass
 class Built:
+    database: duckdb.DuckDBPyConnection = field(default_factory=lambda: duckdb.connect(config=_OFFLINE))
     tables: dict[TableName, Json] = field(default_factory=dict)
     unbuilt: dict[TableName, str] = field(default_factory=dict)  # with the reason
+
+    def query(self, sql: str) -> list[Json]:
+        """Raises ValueError for what BigQuery would call an invalid query."""
+        try:
+            with self.database.cursor() as cursor:
+                rows = cursor.execute(_for_duckdb(sqlglot.parse_one(sql, dialect="bigquery"))).fetchall()
+        except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
+            raise ValueError(str(error).splitlines()[0]) from None
+        return [{f"f{index}_": cell for index, cell in enumerate(row)} for row in rows]
 
 
 def build(seeds: Path, project: str, models: Mapping[TableName, Source]) -> Built:
     """Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`."""
     built = Built()
-    # Otherwise DuckDB downloads extensions on demand.
-    with duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}) as database:
-        for file in sorted(file for file in seeds.glob("*/*") if file.suffix in _READERS):
-            name = TableName(project, file.parent.name, file.stem)
-            try:
-                built.tables[name] = _create(database, name, f"FROM {_READERS[file.suffix]}(?)", str(file))
-            except duckdb.Error as error:
-                built.unbuilt[name] = _reason(file.name, error)
-        database.execute("SET enable_external_access = false")  # a model reads tables, never files
+    database = built.database
+    for file in sorted(file for file in seeds.glob("*/*") if file.suffix in _READERS):
+        name = TableName(project, file.parent.name, file.stem)
+        try:
+            built.tables[name] = _create(database, name, f"FROM {_READERS[file.suffix]}(?)", str(file))
+        except duckdb.Error as error:
+            built.unbuilt[name] = _reason(file.name, error)
+    database.execute("SET enable_external_access = false")  # a model reads tables, never files
 
-        statements = _parse(models, built)
-        for name in _in_order(statements, models, built):
-            try:
-                built.tables[name] = _build_model(database, name, statements[name])
-            except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
-                built.unbuilt[name] = _reason(models[name].path, error)
+    statements = _parse(models, built)
+    for name in _in_order(statements, models, built):
+        try:
+            built.tables[name] = _build_model(database, name, statements[name])
+        except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
+            built.unbuilt[name] = _reason(models[name].path, error)
     return built
 
 
@@ -67,11 +79,11 @@ def _parse(models: Mapping[TableName, Source], built: Built) -> dict[TableName, 
     statements = {}
     for name, source in models.items():
         try:
-            statement = sqlglot.parse_one(source.sql, dialect="bigquery")
+            statement = sqlglot.parse_one(source.render(), dialect="bigquery")
             if not isinstance(_query(statement), exp.Query):
                 raise ValueError("it is neither one SELECT nor one CREATE ... AS SELECT")
             statements[name] = statement
-        except (sqlglot.errors.SqlglotError, TypeError, ValueError) as error:
+        except (sqlglot.errors.SqlglotError, NotUnderstood, TypeError, ValueError) as error:
             built.unbuilt[name] = _reason(source.path, error)
     return statements
 
@@ -94,11 +106,14 @@ def _query(statement: Any) -> Any:
     return statement.expression if isinstance(statement, exp.Create) else statement
 
 
-def _build_model(database: duckdb.DuckDBPyConnection, name: TableName, statement: Any) -> Json:
-    query = _query(statement).copy()
+def _for_duckdb(query: Any) -> str:
     for table in query.find_all(exp.Table):
         table.set("catalog", None)  # DuckDB holds every project's datasets side by side
-    resource = _create(database, name, query.sql(dialect="duckdb"))
+    return str(query.sql(dialect="duckdb"))
+
+
+def _build_model(database: duckdb.DuckDBPyConnection, name: TableName, statement: Any) -> Json:
+    resource = _create(database, name, _for_duckdb(_query(statement).copy()))
     if isinstance(statement, exp.Create) and statement.kind == "VIEW":
         resource |= {"type": "VIEW", "view": {"query": _query(statement).sql(dialect="bigquery", comments=False)}}
     for option in statement.find_all(exp.Property):

@@ -2,6 +2,8 @@
 
 import json
 import posixpath
+from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 from catalog_sync.catalog.lite import Lite
@@ -42,23 +44,23 @@ def start_warehouse(root: Path, config: Config, project: str, source: Json) -> t
     try:
         from catalog_sync.local.build import Source, build
         from catalog_sync.local.credentials import redirected
+        from catalog_sync.project.sql_files import render_file
     except ImportError as error:
         fix = 'Install it with `pip install "catalog-sync[local]"`, from where you installed catalog-sync.'
         raise ConfigError("local", f"--local needs the `local` extra: {error.name} is missing.", fix) from None
 
     paths = {path for top in (config.sql_root, *(one.path for one in config.directories)) for path in walk(root, top)}
-    sidecars = {stem(path): path for path in sorted(paths) if is_yaml(path)}
-    models = {}
+    sidecars = {
+        stem(path): table
+        for path in filter(is_yaml, sorted(paths))
+        if (table := peek_sidecar(path, read_file(root, path)))
+    }
+    models, now = {}, datetime.now(timezone.utc)
     for path in sorted(filter(is_sql, paths)):
-        sidecar = sidecars.get(stem(path))
-        table = peek_sidecar(sidecar, read_file(root, sidecar)) if sidecar else None
-        directory = config.directory_of(path)
-        bare = Table(TableName("", "", Path(path).stem), Location(path))
-        name = with_defaults(table or bare, directory.defaults if directory else None).name
-        sql = read_file(root, path).decode("utf-8-sig", "replace")
-        models[TableName(name.project or project, name.dataset or (root / path).parent.name, name.table)] = Source(
-            path, sql
-        )
+        directory, bare = config.directory_of(path), Table(TableName("", "", Path(path).stem), Location(path))
+        name = with_defaults(sidecars.get(stem(path), bare), directory.defaults if directory else None).name
+        name = TableName(name.project or project, name.dataset or (root / path).parent.name, name.table)
+        models[name] = Source(path, partial(render_file, root, path, directory.sql if directory else {}, now))
     built = build(root / _seeds(config), project, models)
-    server = BigQueryServer(built.tables, built.unbuilt)
+    server = BigQueryServer(built.tables, built.unbuilt, built.query)
     return server, redirected(source, server.url)

@@ -1,9 +1,10 @@
-"""The few BigQuery REST calls that ingestion makes, on loopback."""
+"""The few BigQuery REST calls that ingestion and data tests make, on loopback."""
 
 import json
 import os
 import re
 import threading
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -20,9 +21,11 @@ def error(status: int, reason: str, message: str) -> Reply:
 
 
 class BigQueryServer:
-    def __init__(self, tables: dict[TableName, Json], unbuilt: dict[TableName, str] | None = None) -> None:
+    def __init__(
+        self, tables: dict[TableName, Json], unbuilt: dict[TableName, str], query: Callable[[str], list[Json]]
+    ) -> None:
         self.tables = tables  # as `tables.get` returns them, without `tableReference`
-        self._unbuilt = unbuilt or {}
+        self._unbuilt, self._run_query = unbuilt, query
         self._results: dict[str, Json] = {}
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._http.server_port}"
@@ -68,9 +71,11 @@ class BigQueryServer:
 
     def _query(self, job: Json) -> Reply:
         sql = job["configuration"]["query"]["query"]
-        if not information_schema.query_kind(sql):
-            return error(400, "invalidQuery", "The embedded warehouse answers only the source's metadata queries.")
-        rows = information_schema.answer(sql, self._in(*information_schema.query_scope(sql)))
+        try:
+            is_metadata, scope = information_schema.query_kind(sql), information_schema.query_scope(sql)
+            rows = information_schema.answer(sql, self._in(*scope)) if is_metadata else self._run_query(sql)
+        except ValueError as reason:
+            return error(400, "invalidQuery", str(reason))
         reference = job["jobReference"]
         self._results[reference["jobId"]] = {"jobReference": reference, **information_schema.result_page(rows)}
         return 200, {**job, "status": {"state": "DONE"}}

@@ -26,7 +26,7 @@ _ATTACHED = (
     ("editableDatasetProperties", "name", "display name"),
 )
 _NO_TEXT = '""'
-_BLANKS = dict.fromkeys(LISTS, "[]") | {"deprecated": "false"}
+_BLANKS = dict.fromkeys([*LISTS, "upstream"], "[]") | {"deprecated": "false"}
 RENAME_ASPECTS = ("schemaMetadata", ASPECT, *(aspect for aspect, _, _ in _ATTACHED))
 
 

@@ -115,8 +115,10 @@ def _merge(
 
     def is_outdated(entry: Json) -> bool:
         """With no key in the sidecar, what it once listed is kept, and only what the defaults once listed goes."""
-        if not (is_default and is_ours(entry)):
-            return is_ours(entry)
+        if not (is_ours(entry) and policy.may_remove()):
+            return False
+        if not is_default:
+            return True
         earlier = (member for defaults in policy.earlier_defaults() for member in defaults.lists.get(name, ()))
         return _identity(kind, entry) in _entries(name, earlier, policy)
 
@@ -131,7 +133,7 @@ def _merge(
                 )
             )
             continue
-        if name == "links" and is_ours(entry) and entry["description"] != wanted[identity]["description"]:
+        if name == "links" and identity in wanted and is_ours(entry) and policy.may_remove():
             old, entry = entry, _relabelled(entry, wanted[identity])
             if entry != old:
                 changes.append(draft.change(kind.noun, "update", label(kind, old), label(kind, entry), column))

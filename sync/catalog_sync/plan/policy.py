@@ -21,6 +21,7 @@ class Policy:
     find: Callable[[Reference], Entity | None] = lambda reference: None
     withdrawn: tuple[Withdrawn, ...] = ()
     can_mark: bool = True
+    has_history: Callable[[], bool] = lambda: True
     earlier_defaults: Callable[[], Iterable[Table]] = tuple  # its directory's, in any commit
     base_defaults: Callable[[], Table | None] = lambda: None  # and just before the change
 
@@ -44,6 +45,10 @@ class Policy:
     def unless_stamped(self, by_us: bool) -> "Policy":
         """Among few possible values, a steward's choice is often one that Git once held. A stamp tells them apart."""
         return self if by_us else replace(self, was_in_git=lambda key, text: False)
+
+    def may_remove(self) -> bool:
+        """A deployed copy may be older than the catalog, and has no history to tell."""
+        return self.git_wins or self.has_history()
 
     def holds(self, new_text: str) -> bool:
         return self.hold_clears and not new_text

@@ -7,6 +7,7 @@ from catalog_sync.core.table import Table
 from catalog_sync.plan.descriptions import column_descriptions, table_description
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import is_live
+from catalog_sync.plan.lineage import Lineage, merge_lineage
 from catalog_sync.plan.lists import LISTS, column_lists, table_lists
 from catalog_sync.plan.policy import Policy
 from catalog_sync.plan.values import deprecation, domain, properties
@@ -28,9 +29,11 @@ def aspects_for(tables: Iterable[Table]) -> tuple[str, ...]:
     return ASPECTS + (GOVERNANCE_ASPECTS if any(table.lists or table.values for table in tables) else ())
 
 
-def plan_publication(urn: str, table: Table, policy: Policy, stored: Aspects) -> Plan:
+def plan_publication(urn: str, table: Table, policy: Policy, stored: Aspects, lineage: Lineage | None = None) -> Plan:
     draft = Draft(urn, stored)
     if is_live(stored):
         for kind in KINDS:
             kind(draft, table, policy)
+        if lineage:
+            merge_lineage(draft, lineage, policy)
     return draft.finish()

@@ -28,10 +28,11 @@ class Directory:
     defaults: Table
     rules: Settings
     sql: Json
+    lineage: bool
 
     def settings(self) -> object:
         """All that bears on its models, for telling whether a change to datasets.yml does."""
-        return self.template, self.defaults.name, self.defaults.content(), self.rules, self.sql
+        return self.template, self.defaults.name, self.defaults.content(), self.rules, self.sql, self.lineage
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Config:
     max_clears: int = 50
     on_drift: str = "report"
     pending_days: int = 7
+    max_bytes_billed: int = 10**10
 
     def directory_of(self, path: str) -> Directory | None:
         """The innermost listed directory around `path`."""
@@ -120,11 +122,14 @@ def _config(root: Path, document: Document, typed: Document) -> Config:
         layers = [(block, steps) for block, steps in blocks if isinstance(block, dict)]
         location = document.locate("directories", index)
         recipe = next((block["recipe"] for block, _ in reversed(layers) if "recipe" in block), None)
+        lineage = next((block["lineage"] for block, _ in reversed(layers) if "lineage" in block), False)
         template = _find_template(root, document.path, recipe, location)
         defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers)
-        directories.append(Directory(path, template, location, defaults, rules, sql))
+        directories.append(Directory(path, template, location, defaults, rules, sql, lineage))
     docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
-    settings = {key: data[key] for key in ("actor", "max_clears", "on_drift", "pending_days") if key in data}
+    settings = {
+        key: data[key] for key in ("actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed") if key in data
+    }
     return Config(document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, **settings)
 
 

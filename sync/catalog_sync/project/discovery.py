@@ -16,10 +16,12 @@ from catalog_sync.project.files import read_file
 _DBT_NAMES = {
     f"{name}.yml" for name in ("dbt_project", "packages", "package-lock", "dependencies", "profiles", "selectors")
 }
+DBT_SECTIONS = (
+    *("models", "sources", "seeds", "snapshots", "exposures", "macros", "analyses", "metrics", "semantic_models"),
+    *("unit_tests", "groups", "saved_queries", "data_tests"),
+)
 _DBT_SECTION = re.compile(
-    rb"^(\xef\xbb\xbf)?(models|sources|seeds|snapshots|exposures|macros|analyses|metrics|semantic_models|unit_tests"
-    rb"|groups|saved_queries|data_tests) *:|\A\s*version: *2\s*(#.*\s*)*\Z",
-    re.MULTILINE,
+    rb"^(\xef\xbb\xbf)?(%b) *:|\A\s*version: *2\s*(#.*\n\s*)*\Z" % "|".join(DBT_SECTIONS).encode(), re.MULTILINE
 )
 _TABLE = re.compile(rb"^(\xef\xbb\xbf)?table *:", re.MULTILINE)
 

@@ -41,7 +41,7 @@ def read_text(root: Path, path: str, errors: str = "strict") -> str:
 def write_atomically(file: Path, content: str | bytes) -> None:
     """A killed run leaves the old file or the new one, never half of either. A link and a file's mode stay."""
     file = file.resolve()
-    partial = file.with_name(f".{file.name}.{os.getpid()}")
+    partial = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
     try:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
         if file.exists():

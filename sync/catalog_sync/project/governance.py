@@ -1,10 +1,11 @@
 """Reads owners, tags and the rest from a block of YAML, in a sidecar or in a directory's defaults."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from catalog_sync.core.codec import to_bool
-from catalog_sync.core.table import Lists, Member, Table, Text
+from catalog_sync.core.table import DataTest, Lists, Member, Table, Text
 from catalog_sync.project.yaml_reader import Document
 
 # The keys of an item that is a mapping: its value, and its detail.
@@ -28,6 +29,24 @@ def read_lists(document: Document, block: Any, *steps: Any) -> Lists:
                 if isinstance(value, str) and isinstance(detail, str)
             )
     return lists
+
+
+def read_upstream(document: Document, block: Any) -> tuple[Member, ...] | None:
+    if not isinstance(items := block.get("upstream"), list):
+        return None
+    named = ((index, item) for index, item in enumerate(items) if isinstance(item, str))
+    return tuple(Member(item.strip(), document.locate("table", "upstream", index)) for index, item in named)
+
+
+def read_tests(document: Document, block: Any, column: str, *steps: Any) -> Iterator[DataTest]:
+    for index, item in enumerate(items if isinstance(items := block.get("tests"), list) else ()):
+        kind, arguments = next(iter(item.items()), ("", {})) if isinstance(item, dict) else (str(item), {})
+        if isinstance(arguments, dict):
+            texts = {
+                key: list(map(str, one)) if key == "values" and isinstance(one, list) else str(one).strip()
+                for key, one in arguments.items()
+            }
+            yield DataTest(kind, column, document.locate(*steps, "tests", index), texts)
 
 
 def read_values(document: Document, block: Any, *steps: Any) -> dict[str, Text]:

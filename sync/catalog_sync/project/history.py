@@ -58,6 +58,13 @@ class History:
             return False
 
     @cached_property
+    def exists(self) -> bool:
+        try:
+            return bool(self._git.line("ls-files", "--", *PLACES))
+        except GitError:
+            return False
+
+    @cached_property
     def _blocks(self) -> defaultdict[str, set[str]]:
         versions: defaultdict[str, set[str]] = defaultdict(set)
         blobs = (change.new_blob for change in self._git.log(":(icase)*.md") if change.new_blob)

@@ -40,6 +40,8 @@ def find_layout(folder: Path) -> Layout:
     directories: defaultdict[str, list[str]] = defaultdict(list)
     for path in sql:
         directories[_directory(posixpath.relpath(path, root), root, sql)].append(path)
+    if root == "." and len(directories) > 1:  # every other YAML file of the repository would count as a sidecar
+        directories.pop(".", None)
     # dbt's sources and blocks can be anywhere under its models.
     return Layout(root, {".": sql} if root in model_paths else dict(directories), projects)
 

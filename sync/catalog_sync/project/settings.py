@@ -42,7 +42,7 @@ def config_schema() -> Json:
         "additionalProperties": False,
         "properties": rules,
     }
-    keys["directories"]["items"]["properties"] |= {key: keys[key] for key in ("defaults", "rules", "sql")}
+    keys["directories"]["items"]["properties"] |= {key: keys[key] for key in ("defaults", "rules", "sql", "lineage")}
     return schema
 
 

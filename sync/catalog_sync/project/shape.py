@@ -112,6 +112,10 @@ def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Jso
         return Problem("empty-value", f"{label} is empty.", f"Write `{path[-1]}: []`, or remove the key.", location)
     if instance is None or (isinstance(instance, str) and not instance.strip()):
         return Problem("empty-value", f"{label} is empty.", example, location)
+    if keyword in ("minProperties", "maxProperties", "minItems"):
+        return Problem(
+            "invalid-value", f"{label} has too {'many keys' if 'max' in keyword else 'little'}.", example, location
+        )
     if keyword == "type":
         wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
         fix = "Put it in quotes." if wanted == ["string"] else example

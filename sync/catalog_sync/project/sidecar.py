@@ -7,7 +7,7 @@ from typing import Any
 from catalog_sync.core.codec import to_bool
 from catalog_sync.core.problem import Problem, SyncError
 from catalog_sync.core.table import Column, Table, TableName
-from catalog_sync.project.governance import read_lists, read_values, text_at, with_defaults
+from catalog_sync.project.governance import read_lists, read_tests, read_upstream, read_values, text_at, with_defaults
 from catalog_sync.project.shape import check_shape, load_schema
 from catalog_sync.project.yaml_reader import Document, Map, read_yaml
 
@@ -71,6 +71,9 @@ def _table(document: Document, defaults: Table | None) -> Table | None:
         for index, item in enumerate(items if isinstance(items, list) else [])
         if (name := _name(item, "name"))
     )
+    tests = list(read_tests(document, block, "", "table"))
+    for index, item in enumerate(items if isinstance(items, list) else []):
+        tests += read_tests(document, item, _name(item, "name"), "columns", index) if _at(item, "tests") else ()
     table = Table(
         TableName(_name(block, "project_id"), _name(block, "dataset_id"), _name(block, "name")),
         document.locate("table", "name"),
@@ -79,6 +82,9 @@ def _table(document: Document, defaults: Table | None) -> Table | None:
         columns,
         read_lists(document, block, "table"),
         read_values(document, block, "table"),
+        upstream=read_upstream(document, block),
+        tests=tuple(tests),
+        test_filter=text_at(document, block, "table", "test_filter"),
     )
     return with_defaults(table, defaults)
 

@@ -1,5 +1,8 @@
 """Reads a model's SQL, with its templating."""
 
+import re
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from catalog_sync.core.change import Json
@@ -14,7 +17,11 @@ from catalog_sync.sql.value import NotUnderstood
 
 def load_script(root: Path, path: str, settings: Json, dialect: str, home: TableName) -> Script:
     """`settings` are the directory's `sql`. `home` completes the names that the SQL leaves incomplete."""
+    home = TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
+    return read_script(partial(render_file, root, path, settings), dialect, home)
 
+
+def render_file(root: Path, path: str, settings: Json, moment: datetime) -> str:
     def read(path: str) -> str:
         try:
             return read_text(root, path, "replace")  # a stray byte is most likely in a comment
@@ -24,8 +31,11 @@ def load_script(root: Path, path: str, settings: Json, dialect: str, home: Table
     def include(name: str) -> str | None:
         return read(found) if (found := find_include(root, path, name)) else None
 
+    if not re.search(r"\{[{%#]", text := read(path)):
+        return text
+    from catalog_sync.sql.templating import render  # Jinja takes long to import
+
     settings = expand(settings)
     variables = settings.get("vars", {})
     values = {"params": settings.get("params", {}), "var": {"value": variables, "json": variables}}
-    home = TableName(home.project, settings.get("default_dataset", home.dataset), "")
-    return read_script(read(path), dialect, home, values | settings.get("values", {}), include)
+    return render(text, values | settings.get("values", {}), include, moment)

@@ -14,8 +14,8 @@ START_OVER = "Run `catalog-sync validate` first: it starts a run."
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
-        self.path = root / ".catalog-sync"
+    def __init__(self, root: Path, elsewhere: Path | None = None) -> None:
+        self.path = elsewhere or root / ".catalog-sync"
 
     def folder(self, name: str = ".") -> Path:
         (self.path / name).mkdir(parents=True, exist_ok=True)

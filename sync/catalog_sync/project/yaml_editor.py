@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from yaml import CBaseLoader, events
@@ -18,6 +18,10 @@ _LINE_END = re.compile(r"\r?\n|\r|\Z")
 _PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")  # an anchor or a tag
 
 Splice = tuple[int, int, str]
+
+
+class _Refusal(Exception):
+    """The edit would lose a comment."""
 
 
 @dataclass
@@ -46,16 +50,16 @@ def edit_yaml(path: str, content: bytes | None, patch: Json) -> bytes:
     wanted = _patched(data, patch)
     encoding, mark = encoding_of(content or b"")
     for literals in (True, False):  # a block of text would swallow an indented comment below it
-        if content:
-            text = _Editor(decode(path, content), literals).edit(data, patch)
-        else:
-            text = "".join(f"{line}\n" for line in mapping_lines(wanted, literals))
-        with suppress(SyncError):
+        with suppress(SyncError, _Refusal):
+            if content:
+                text = _Editor(decode(path, content), literals).edit(data, patch)
+            else:
+                text = "".join(f"{line}\n" for line in mapping_lines(wanted, literals))
             result = read_yaml(path, edited := mark + text.encode(encoding))
             if _comparable(result.data) == _comparable(wanted) and not result.problems:
                 return edited
-    message = "This file was left as it is: the edit would also change what an alias of the same value holds."
-    raise SyncError("not-edited", message, "Make the change by hand, or write the alias out.", Location(path))
+    message = "This file was left as it is: the edit would change more, such as a comment or what an alias holds."
+    raise SyncError("not-edited", message, "Make the change by hand, or write that part out plainly.", Location(path))
 
 
 def _patched(data: Any, patch: Any) -> Any:
@@ -109,6 +113,9 @@ class _Editor:
     def _column(self, position: int) -> int:
         return position - self._text.rfind("\n", 0, position) - 1
 
+    def _has_comment(self, node: _Node) -> bool:
+        return bool(re.search(r"(^|\s)#", self._text[node.start : node.end]))
+
     def _lines(self, lines: list[str], indent: int) -> str:
         return "".join(self._newline + line for line in indented(lines, indent))
 
@@ -147,7 +154,7 @@ class _Editor:
         """`indent` is that of the value's key, or None between braces."""
         if isinstance(patch, dict) and isinstance(node.event, events.MappingStartEvent):
             yield from self._mapping(node, data, patch)
-        elif isinstance(patch, Extend) and node.children:
+        elif isinstance(patch, Extend) and (node.children or (node.is_flow and self._has_comment(node))):
             yield from self._sequence(node, data, patch)
         else:
             yield from self._replace(node, _patched(data, patch), indent)
@@ -160,8 +167,12 @@ class _Editor:
             head = inline(value, style, in_flow=indent is None)
         if style in ("|", ">"):
             yield from self._replace_block(node, start, value, (indent or 0) + 2)
+        elif node.children and self._has_comment(node):
+            raise _Refusal
         elif node.children and not node.is_flow:
-            yield start, node.end, inline(value)
+            before = self._text[:start].rstrip()
+            is_below_key = before.endswith(":") and not self._has_comment(replace(node, start=before.rfind("\n") + 1))
+            yield len(before) if is_below_key else start, node.end, " " * is_below_key + inline(value)
         else:
             is_bare = not head and self._text[start - 1] == " "
             yield start - is_bare, node.end, head

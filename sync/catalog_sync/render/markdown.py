@@ -11,9 +11,11 @@ from dataclasses import dataclass
 
 from catalog_sync.core.change import Change
 from catalog_sync.core.coverage import MEASURES, Coverage, Movement
+from catalog_sync.core.impact import Impact
 from catalog_sync.core.problem import Problem, count
 from catalog_sync.core.report import Report, TableResult
 from catalog_sync.render import words
+from catalog_sync.render.mermaid import mermaid
 
 _MEASURES = ("Sidecar", "Owner", "Description", "Columns described")
 _UNFOLDED = 15  # changes or problems that a section shows without a click
@@ -46,7 +48,8 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int) -> 
         ("Warnings and hints", _problems(others), 0.4, True),
         ("Other changes", _changes(report, destructive=False), 1.0, True),
     ]
-    room = most_bytes - _RESERVE - _size("".join(parts))
+    downstream = _downstream(report.impact)
+    room = most_bytes - _RESERVE - _size("".join([*parts, *downstream]))
     left_out: Counter[str] = Counter()
     for heading, blocks, share, may_fold in sections:
         shown = _fitting(blocks, int(room * share))
@@ -55,6 +58,7 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int) -> 
         if shown:
             parts.append(_section(heading, shown, sum(block.items for block in blocks), may_fold))
             room -= _size(parts[-1])
+    parts += downstream
     if report.mode == "plan" and report.models_without_sidecar:
         first = ", ".join(map(_code, report.models_without_sidecar[:3]))
         parts.append(
@@ -82,6 +86,15 @@ def render_coverage(coverage: Coverage) -> str:
         ]
     ]
     return _grid(["Directory", "Models", *_MEASURES, "In Git", "Only in the catalog", "Nowhere"], rows)
+
+
+def _downstream(impacts: list[Impact]) -> list[str]:
+    if not impacts:
+        return []
+    graph, left_out = mermaid(impacts)
+    notes = [f"Not drawn: {left_out:,} more. `catalog-sync impact` prints them."] if left_out else []
+    notes += [words.clipped(note, 300) for impact in impacts for note in words.caveats(impact)][:5]
+    return ["#### Downstream", _fenced("mermaid", graph), *([_fenced("text", "\n".join(notes))] if notes else [])]
 
 
 def _movement(movements: list[Movement]) -> str:

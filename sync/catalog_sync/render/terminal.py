@@ -14,6 +14,7 @@ from catalog_sync.core.problem import Problem, count
 from catalog_sync.core.report import Report
 from catalog_sync.plan.visible import Shown, View
 from catalog_sync.render import words
+from catalog_sync.render.impact import render_impact
 
 # Limits on changes that take nothing away. The others are always shown, and whole.
 _ROWS_PER_TABLE = 25
@@ -57,6 +58,9 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
         yield Text(
             f"\n{count(omitted, 'change')} not shown, which take nothing away: see --verbose or report.json.", "dim"
         )
+    for impact in report.impact:
+        yield Text("\nDownstream of the change:", "dim")
+        yield from render_impact(impact, dropped=True)
     yield from render_problems(report.problems, everything)
     yield Text()
     yield Text(words.summary(report), "bold red" if report.exit_code else "bold green")

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from catalog_sync.core.change import Change
 from catalog_sync.core.codec import to_json
+from catalog_sync.core.impact import Impact
 from catalog_sync.core.problem import Problem, count, listing
 from catalog_sync.core.report import Report, TableResult
 
@@ -19,8 +20,9 @@ _KINDS = {
     "deprecated.replacement": "replacement",
     "datasetProperties": "properties",
     "viewProperties": "view SQL",
-    "upstreamLineage": "lineage",
+    "upstreamLineage": "upstream",
     "column-order": "column order",
+    "column-lineage": "lineage",
     "foreign-keys": "foreign keys",
     "subTypes": "table type",
     "browsePathsV2": "browse path",
@@ -151,3 +153,10 @@ def summary(report: Report) -> str:
         lead = "No change was confirmed." if errors else "No changes."
     failed = f"Failed with {count(errors, 'error')}. " if errors else ""
     return f"{failed}{lead} {tables if tally else 'No sidecar was selected.'}"
+
+
+def caveats(impact: Impact) -> Iterator[str]:
+    if not impact.is_complete:
+        yield f"Only the nearest {len(impact.dependents)} downstream of {impact.table} were followed."
+    if impact.unread:
+        yield f"{count(len(impact.unread), 'file')} not understood may read it too: {listing(impact.unread, 3)}."

@@ -25,7 +25,10 @@ def hazards(recipe: Json, publishes_lineage: bool) -> Iterator[Hazard]:
         yield ("source", "config", "incremental_lineage"), message, "Set `incremental_lineage: true`."
     transformers = recipe.get("transformers")
     for index, transformer in enumerate(transformers if isinstance(transformers, list) else ()):
-        kind, settings = str(transformer.get("type")), transformer.get("config") or {}
+        if not isinstance(transformer, dict) or not isinstance(settings := transformer.get("config") or {}, dict):
+            yield ("transformers", index), "This is not a transformer.", "Give it `type`, and perhaps `config`."
+            continue
+        kind = str(transformer.get("type"))
         # What it writes is named last, or just before `from`.
         words = re.findall("|".join(_ASPECTS), kind.partition("_from_")[0])
         is_patch = str(settings.get("semantics")).upper() == "PATCH" and not to_bool(settings.get("replace_existing"))

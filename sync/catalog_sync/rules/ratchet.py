@@ -27,7 +27,8 @@ class Ratchet:
 
     def check(self, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
         for name, rule in RULES.items():
-            if rule.needs_catalog == with_catalog and (facts.has_sidecar or name == "sidecar-required"):
+            lacks_facts = (rule.needs_sidecar and not facts.has_sidecar) or (rule.needs_sql and not facts.output)
+            if rule.needs_catalog == with_catalog and not lacks_facts:
                 yield from self._apply(name, facts, {"level": rule.level, **rule.options, **settings.get(name, {})})
 
     def _apply(self, name: str, facts: Facts, options: Json) -> Iterator[Problem]:

@@ -13,6 +13,7 @@ from catalog_sync.plan.draft import value
 from catalog_sync.plan.fields import Schema
 from catalog_sync.plan.visible import view
 from catalog_sync.rules import column_types
+from catalog_sync.sql.value import NotUnderstood, Value
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Facts:
     changed_sql_alone: str | None = None  # the SQL file's path, if it changed and the sidecar did not
     vocabulary: tuple[Declared, ...] = ()
     stored: Aspects = field(default_factory=dict)
+    sql_path: str = ""
+    output: Callable[[], Value | NotUnderstood] | None = None  # the row that the SQL gives, worked out on demand
 
 
 @dataclass(frozen=True)
@@ -163,18 +166,48 @@ def type_matches(facts: Facts, options: Json) -> Found:
             yield Violation(message, "Correct the model or the sidecar.", column.type.location, column_key(column.name))
 
 
+def sql_understood(facts: Facts, options: Json) -> Found:
+    if facts.output and isinstance(reason := facts.output(), NotUnderstood):
+        fix = "Until it is, its columns are not checked, and its lineage and readers stay as they are."
+        yield Violation(f"This SQL is not understood: {reason}.", fix, Location(facts.sql_path))
+
+
+def column_in_sql(facts: Facts, options: Json) -> Found:
+    if facts.table.columns and facts.output and isinstance(row := facts.output(), Value):
+        for column in facts.table.columns:
+            if row.at(column.name) is None:
+                similar = nearest(column.name, (name for name, _ in row.walk()))
+                fix = f"Did you mean `{similar}`?" if similar else "Add it to the SQL, or take it out of the sidecar."
+                yield Violation(
+                    f"The SQL does not produce `{column.name}`.", fix, column.location, column_key(column.name)
+                )
+
+
+def column_in_sidecar(facts: Facts, options: Json) -> Found:
+    if facts.table.columns and facts.output and isinstance(row := facts.output(), Value):
+        listed = {column_key(column.name).partition(".")[0] for column in facts.table.columns}
+        for key, column in row.named.items():
+            if key not in listed:
+                fix = f"`catalog-sync draft {facts.table.location.path}` adds it."
+                yield Violation(
+                    f"The SQL produces `{column.name}`, which is not listed.", fix, facts.table.location, key
+                )
+
+
 @dataclass(frozen=True)
 class Rule:
     check: Callable[[Facts, Json], Found]
-    level: str = "off"  # those that only judge what a sidecar volunteers start at `warn`
+    level: str = "off"
     options: Mapping[str, object] = field(default_factory=dict)
     needs_catalog: bool = False
+    needs_sql: bool = False
+    needs_sidecar: bool = True
 
 
 RULES = {
     rule.check.__name__.replace("_", "-"): rule
     for rule in (
-        Rule(sidecar_required),
+        Rule(sidecar_required, needs_sidecar=False),
         Rule(name_matches_file),
         Rule(stale_sidecar, "warn"),
         Rule(table_description, options={"min_length": 20}),
@@ -191,5 +224,8 @@ RULES = {
         Rule(pii_classification, options={"tag": "pii", "allowed": ["confidential", "restricted"]}),
         Rule(valid_type, "warn"),
         Rule(type_matches, "warn", needs_catalog=True),
+        Rule(sql_understood, "warn", needs_sql=True, needs_sidecar=False),
+        Rule(column_in_sql, "error", needs_sql=True),
+        Rule(column_in_sidecar, "warn", needs_sql=True),
     )
 }

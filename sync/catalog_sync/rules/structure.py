@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from catalog_sync.core.problem import Exit, Location, Problem
-from catalog_sync.core.table import Column, Member, Table, column_key
+from catalog_sync.core.table import Column, DataTest, Member, Table, column_key
 
 _OF_ONE_VALUE = ("ambiguous-column", "immutable-property")  # the rest of the table is still published
 
@@ -22,6 +22,10 @@ def duplicates(table: Table) -> Iterator[Problem]:
     for link in table.lists.get("links", ()):
         if urls.setdefault(link.value, link) is not link:
             yield Problem("duplicate-key", "This URL is already listed.", "Keep one of the two links.", link.location)
+    tests: dict[str, DataTest] = {}
+    for test in table.tests:
+        if tests.setdefault(test.key, test) is not test:
+            yield Problem("duplicate-key", f"This `{test.kind}` test is already listed.", "Keep one.", test.location)
     for key, text in table.values.items():
         if key.lower() == "properties.classification":  # it would slip past the rules
             yield Problem("misplaced-key", "`classification` has its own key.", "Put it under `table`.", text.location)

@@ -1,8 +1,9 @@
 """What a file of SQL writes, and from what."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timezone
 from typing import Any
 
 from sqlglot import exp
@@ -10,9 +11,10 @@ from sqlglot import exp
 from catalog_sync.core.table import TableName
 from catalog_sync.sql.query import Reader, Scope, Shapes, renamed
 from catalog_sync.sql.script import statements
-from catalog_sync.sql.templating import MOMENTS, Include, render
 from catalog_sync.sql.value import NotUnderstood, Origin, Value, struct, unite
 
+# Any moment will do. A table whose name differs between the two depends on the run.
+_MOMENTS = (datetime(2024, 3, 15, 6, tzinfo=timezone.utc), datetime(2021, 8, 20, 9, 30, 30, tzinfo=timezone.utc))
 # A table that a file only adds to may have columns that the file never names.
 _OPEN = struct([], [Value()])
 
@@ -58,7 +60,9 @@ class Script:
         return {re.sub(r"(\d{8}|\d*\*|\$\d+)$", "", f"{table.db}.{table.name}") for table in nodes if table.db}
 
 
-def read_script(text: str, dialect: str, home: TableName, values: Mapping[str, Any], include: Include) -> Script:
+def read_script(sql_at: Callable[[datetime], str], dialect: str, home: TableName) -> Script:
+    """`sql_at` gives the text for a run at some moment."""
+
     def parsed(sql: str) -> Script:
         try:
             return Script(tuple(statements(sql, dialect)), home)
@@ -67,9 +71,9 @@ def read_script(text: str, dialect: str, home: TableName, values: Mapping[str, A
         except Exception as error:  # sqlglot also raises TypeError and others, on SQL that it half knows
             raise NotUnderstood(f"sqlglot fails on it ({type(error).__name__})") from None
 
-    script = parsed(sql := render(text, values, include))
-    may_move = sql is not text and any(re.search(r"\d\d", name) for name in script.tables())
-    if may_move and (moving := script.tables() - parsed(render(text, values, include, MOMENTS[1])).tables()):
+    script = parsed(sql_at(_MOMENTS[0]))
+    may_move = any(re.search(r"\d\d", name) for name in script.tables())
+    if may_move and (moving := script.tables() - parsed(sql_at(_MOMENTS[1])).tables()):
         raise NotUnderstood(f"the table name `{min(moving)}` depends on the time of the run")
     return script
 
@@ -176,8 +180,9 @@ class _Writer:
             incoming = Scope(scope.outer, scope.sources[1:], scope.tables)
             row = incoming.sources[-1]
             if action.expression:
-                cells = (self.reader.value(cell, incoming) for cell in action.expression.expressions)
-                row = struct(replace(cell, name=str(number)) for number, cell in enumerate(cells))
+                row = struct(
+                    replace(self.reader.value(cell, incoming), name="") for cell in action.expression.expressions
+                )
             names = [column.name for column in action.this.expressions] if action.this else []
             self._add(table, self._placed(table, names, row))
 

@@ -11,8 +11,7 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.tokenizer_core import Token, TokenType
 
-from catalog_sync.sql.templating import UNSET
-from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.sql.value import UNSET, NotUnderstood
 
 # Words that open a block, each with the word after which its first statement starts.
 _OPENERS = dict.fromkeys(("IF", "ELSEIF", "WHEN", "EXCEPTION", "CASE"), "THEN") | {"WHILE": "DO", "FOR": "DO"}

@@ -8,14 +8,11 @@ from typing import Any, NoReturn
 from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, UndefinedError, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
-from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.sql.value import UNSET, NotUnderstood
 
 MAX_CHARACTERS = 5_000_000
 MAX_STEPS = 200_000  # turns of loops, and calls
 MAX_EXPONENT = 10_000
-UNSET = "unset_in_datasets_yml_"  # stands for a value that nothing gives, before its name
-# Any moment will do. A table whose name differs between the two depends on the run.
-MOMENTS = (datetime(2024, 3, 15, 6, tzinfo=timezone.utc), datetime(2021, 8, 20, 9, 30, 30, tzinfo=timezone.utc))
 
 Include = Callable[[str], str | None]
 
@@ -65,17 +62,15 @@ class _Sandbox(SandboxedEnvironment):
         return obj[attribute] if isinstance(obj, _Values) and attribute in obj else super().getattr(obj, attribute)
 
 
-def render(
-    text: str, values: Mapping[str, Any], include: Include, moment: datetime = MOMENTS[0], strict: bool = False
-) -> str:
-    """If `strict`, the text is not Airflow's, and has nothing but `values`."""
+def render(text: str, values: Mapping[str, Any], include: Include, moment: datetime | None) -> str:
+    """Without a `moment`, the text is not Airflow's, and has nothing but `values`."""
     if "{{" not in text and "{%" not in text and "{#" not in text:
         return text
     sandbox = _Sandbox(
-        loader=FunctionLoader(include), undefined=StrictUndefined if strict else _Unset, extensions=["jinja2.ext.do"]
+        loader=FunctionLoader(include), undefined=_Unset if moment else StrictUndefined, extensions=["jinja2.ext.do"]
     )
     sandbox.filters |= {"counted": sandbox.counted, **_FORMATS}
-    sandbox.globals |= ({} if strict else _airflow(moment)) | {name: _wrapped(value) for name, value in values.items()}
+    sandbox.globals |= (_airflow(moment) if moment else {}) | {name: _wrapped(value) for name, value in values.items()}
     parts, size = [], 0
     try:
         for part in sandbox.from_string(text).generate():

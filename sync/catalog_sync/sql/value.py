@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from catalog_sync.core.table import TableName, column_key
 
+UNSET = "unset_in_datasets_yml_"  # in rendered SQL, it comes before the name of a value that nothing gives
+
 
 class NotUnderstood(Exception):
     """Its text is the reason, as a clause."""
@@ -33,6 +35,14 @@ class Value:
     def is_closed(self) -> bool:
         return self.fields is not None and not self.rest
 
+    @property
+    def named(self) -> dict[str, "Value"]:
+        return {key: field for key, field in (self.fields or {}).items() if field.name}
+
+    @property
+    def is_fully_named(self) -> bool:
+        return self.is_closed and self.named == self.fields
+
     def knows(self, name: str) -> bool:
         return column_key(name) in (self.fields or ())
 
@@ -45,7 +55,10 @@ class Value:
         if key in self.fields:
             return self.fields[key]
         candidates = [child for source in self.rest if (child := source.child(name))]
-        return Value(name) if candidates[1:] else next(iter(candidates), None)
+        if candidates:
+            return Value(name) if candidates[1:] else candidates[0]
+        # The warehouse makes up a name for a column that has none.
+        return None if all(field.name for field in self.fields.values()) else Value(name)
 
     def at(self, dotted: str) -> "Value | None":
         value: Value | None = self
@@ -55,7 +68,7 @@ class Value:
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, "Value"]]:
         """The known fields at every depth, with dotted names."""
-        for field in (self.fields or {}).values():
+        for field in self.named.values():
             yield prefix + field.name, field
             yield from field.walk(f"{prefix}{field.name}.")
 
@@ -66,8 +79,8 @@ class Value:
 
     def stored_at(self, origin: Origin) -> "Value":
         """The same shape, as a reader of the table that holds it sees it."""
-        fields = self.fields and {key: field.stored_at(origin.child(key)) for key, field in self.fields.items()}
-        rest = (stored(origin),) if self.rest else ()
+        fields = self.fields and {key: field.stored_at(origin.child(key)) for key, field in self.named.items()}
+        rest = () if self.fields is None or self.is_fully_named else (stored(origin),)
         return Value(self.name, frozenset([origin]), True, True, fields, rest)
 
 
@@ -76,17 +89,12 @@ def stored(origin: Origin) -> Value:
 
 
 def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
-    """A field with no name counts as unknown. Of two with one name, as after USING, the first stays."""
-    named: dict[str, Value] = {}
-    others = list(rest)
-    origins: set[Origin] = set()
+    """A field with no name keeps its position. Of two with one name, as after USING, the first stays."""
+    keyed: dict[str, Value] = {}
+    fields, rest = list(fields), tuple(rest)
     for field in fields:
-        origins |= field.origins
-        if field.name:
-            named.setdefault(column_key(field.name), field)
-        else:
-            others.append(Value())
-    return Value("", frozenset(origins.union(*(one.origins for one in others))), fields=named, rest=tuple(others))
+        keyed.setdefault(column_key(field.name) or f"({len(keyed)})", field)
+    return Value("", frozenset().union(*(one.origins for one in (*fields, *rest))), fields=keyed, rest=rest)
 
 
 def shape(dotted_names: Iterable[str]) -> Value:

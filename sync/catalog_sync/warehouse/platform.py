@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import Problem
@@ -24,6 +24,9 @@ class Warehouse(Protocol):
 
     def extract(self, tables: Sequence[Found], advance: Callable[[], None]) -> Extraction:
         """Run DataHub's source for these tables, and keep its records."""
+
+    def query(self, sql: str, max_bytes: int) -> Sequence[Any]:
+        """The one row of a query. Raises `SyncError` if it is refused, as for reading over `max_bytes`."""
 
 
 class Platform(Protocol):

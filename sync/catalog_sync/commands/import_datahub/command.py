@@ -21,6 +21,8 @@ from catalog_sync.project.discovery import Model
 from catalog_sync.project.history import History
 from catalog_sync.stages.publish.policies import Policies
 
+_ELSEWHERE = "If it is there under another `env` or casing, `catalog-sync doctor` says so."
+
 
 def import_datahub(
     context: Context, paths: tuple[Path, ...], external: tuple[str, ...], include_ingested: bool, dry_run: bool
@@ -77,7 +79,7 @@ class _Importer:
         alike = self._catalogued[path.stem.lower()]
         if len(names := [name for name in alike if name.dataset in path.parent.parts] or alike) == 1:
             return Entry(model, names[0], self._platform.urn(names[0]))
-        fix = "Give its directory a default `dataset_id` in datasets.yml, or start its sidecar by hand."
+        fix = "Give its directory a default `dataset_id`." if names else _ELSEWHERE
         message = f"This could be {listing(map(str, names))}." if names else "The catalog has no table of this name."
         self._author.add(Problem("not-imported", message, fix, Location(model.path), "warning"))
         return None
@@ -105,12 +107,16 @@ class _Importer:
             by_urn[entry.urn].append(entry)
         advance = self._context.progress("Importing", len(by_urn))
         for result in survey(catalog, ASPECTS, list(by_urn)):
-            for entry in by_urn[result.urn]:
+            rivals = by_urn[result.urn]
+            for entry in [one for one in rivals if one.model.yml_path] or rivals:
                 place = Location(entry.model.path)
                 if result.failure:
                     self._author.add(replace(result.failure, location=place))
+                elif rivals[1:] and not entry.model.yml_path:
+                    message = f"{listing(one.model.path for one in rivals)} could each be {entry.name}."
+                    self._author.add(Problem("not-imported", message, "Start its sidecar by hand.", place, "warning"))
                 elif not is_live(result.stored):
-                    fix = "If it is there under another `env` or casing, `catalog-sync doctor` says so."
+                    fix = _ELSEWHERE
                     self._author.add(
                         Problem("not-imported", "The catalog does not have this table.", fix, place, "warning")
                     )

@@ -83,11 +83,19 @@ class Transcript:
             self._skip(subject, "a sidecar would not read it as the same text")
         else:
             self._sheet.describe(column, text.strip())
-            if own and not self._policy.was_in_git(key, own.value):
-                message = f"{subject} replaces text that no commit holds: {own.value}"
-                self._problems.append(
-                    Problem("text-replaced", message, "Put it back if it is right.", own.location, "warning")
-                )
+            self._replacing(key)
+
+    def _replacing(self, *keys: str) -> None:
+        """What no commit holds would be gone for good, so it is printed whole."""
+        for key in keys:
+            if (own := self._texts.get(key)) and own.value and key[1:] not in self._table.inherited:
+                reference = values.reference(key[1:], own.value) if key.startswith("/") else None
+                if not self._policy.was_in_git(
+                    key, values.as_stored(own.value, self._resolver.find(reference) if reference else None)
+                ):
+                    message = f"The catalog's value replaces one that no commit holds: {own.value}"
+                    fix = "Put it back if it is right."
+                    self._problems.append(Problem("text-replaced", message, fix, own.location, "warning"))
 
     def _lists(self, holder: Json, own: Lists, patch: Callable[[], Json]) -> None:
         for name, kind in lists.LISTS.items():
@@ -128,11 +136,13 @@ class Transcript:
             self._skip("The domain", "the table has several")
         elif (spelling := self._spelling("domain", urns[0]) if urns else "") is not None:
             self._sheet.block["domain"] = spelling
+            self._replacing("/domain")
 
     def _deprecation(self, aspect: Json) -> None:
         if not aspect.get("deprecated"):
             if aspect and "deprecated" in self._table.values and self._takes("/deprecated"):
                 self._sheet.block["deprecated"] = False
+                self._replacing("/deprecated.note", "/deprecated.replacement")
             return
         is_reversed = "deprecated" in self._table.values and self._table.values["deprecated"].value == "false"
         if is_reversed and not self._takes("/deprecated"):
@@ -145,6 +155,7 @@ class Transcript:
         }
         if details or self._takes("/deprecated"):
             self._sheet.block["deprecated"] = details or True
+            self._replacing(*(f"/deprecated.{key}" for key in details))
 
     def _replacement(self, urn: str | None) -> str:
         if not urn or not self._resolver.find(Reference("table", urn)):
@@ -169,7 +180,9 @@ class Transcript:
                 continue
             if len(texts) != 1 or not texts[0].strip() or values.property_fault(definition, texts[0].strip()):
                 self._skip(f"The property `{name}`", "it has several values, or one that its definition does not allow")
-            elif name.lower() == "classification":
+                continue
+            self._replacing(f"/{keys.get(urn)}")
+            if name.lower() == "classification":
                 self._sheet.block["classification"] = texts[0].strip()
             else:
                 self._sheet.block.setdefault("properties", {})[name] = texts[0].strip()

@@ -31,7 +31,7 @@ class Jinja:
 
     def _render(self, text: str, functions: Json) -> str:
         try:
-            return render(text, functions, lambda name: None, strict=True).strip()
+            return render(text, functions, lambda name: None, None).strip()
         except NotUnderstood:
             raise NotUnderstood(f"only dbt can render `{' '.join(text.split())[:80]}`") from None
 
@@ -62,6 +62,8 @@ def config_in(sql: str) -> Json:
     config: Json = {}
     for call in tree.find_all(nodes.Call):
         if isinstance(call.node, nodes.Name) and call.node.name == "config":
+            if call.dyn_kwargs or not all(isinstance(one, nodes.Dict) for one in call.args):
+                return {"alias": NotUnderstood("the arguments of its config() are computed")}
             pairs = [(word.key, word.value) for word in call.kwargs]
             pairs += [(getattr(i.key, "value", ""), i.value) for one in call.args for i in getattr(one, "items", ())]
             for key, node in pairs:

@@ -19,6 +19,7 @@ class Described:
     fault: str = ""  # why its description could not be read
     tags: list[str] = field(default_factory=list)
     tests: list[Any] = field(default_factory=list)  # as dbt writes them
+    meta: Json = field(default_factory=dict)  # a column's
 
 
 @dataclass
@@ -35,8 +36,12 @@ class Resource:
     def owners(self) -> list[str]:
         named = [one for key in ("owner", "owners") for one in as_list(self.meta.get(key))]
         texts = (one.get("email") or one.get("name") if isinstance(one, dict) else one for one in named)
-        names = [name.strip().lstrip("@") for text in texts if isinstance(text, str) for name in text.split(",")]
+        names = [name.strip().lstrip("@") for text in texts if isinstance(text, str) for name in _split(text)]
         return [f"user:{name}" if "@" in name and ":" not in name else name for name in names if name]
+
+
+def _split(text: str) -> list[str]:
+    return [text] if "{" in text else text.split(",")
 
 
 def as_list(value: Any) -> list[Any]:

@@ -1,22 +1,30 @@
 """Resources from a dbt project's own YAML, SQL and Markdown."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from catalog_sync.core.change import Json
-from catalog_sync.core.problem import Location, Problem, SyncError
+from catalog_sync.core.problem import ConfigError, Location, Problem, SyncError
 from catalog_sync.core.table import TableName
 from catalog_sync.project.dbt.jinja import Jinja, config_in
 from catalog_sync.project.dbt.resource import Described, Resource, as_list, mapping, source_file, tags_of, unbuilt
-from catalog_sync.project.discovery import is_dbt_file, is_yaml, walk
+from catalog_sync.project.discovery import DBT_SECTIONS, is_dbt_file, is_yaml, walk
 from catalog_sync.project.files import decode
 from catalog_sync.project.shared_text import SharedText, blocks_in, is_markdown
 from catalog_sync.project.yaml_reader import Document, read_yaml
 from catalog_sync.sql.value import NotUnderstood
 
-_PATHS = {"model": "models", "seed": "seeds", "snapshot": "snapshots", "analysis": "analyses", "macro": "macros"}
+_PATHS = {
+    "model": "models",
+    "seed": "seeds",
+    "snapshot": "snapshots",
+    "analysis": "analyses",
+    "macro": "macros",
+    "docs": None,
+}
 _SUFFIXES = {"model": (".sql", ".py"), "seed": (".csv",)}
 
 Steps = tuple[Any, ...]
@@ -28,8 +36,14 @@ class DbtProject:
         self._folder, self._root = folder, root
         self.problems: list[Problem] = []
         self._settings = settings = mapping(self._read("dbt_project.yml").data)
-        self._paths = {kind: as_list(settings.get(f"{kind}-paths", name)) for kind, name in _PATHS.items()}
-        self._paths["docs"] = as_list(settings.get("docs-paths"))
+        try:
+            name = Jinja({}, {}, shared).name
+            self._paths = {
+                kind: list(map(name, as_list(settings.get(f"{kind}-paths", top)))) for kind, top in _PATHS.items()
+            }
+        except NotUnderstood as error:
+            place = Location(self._shown("dbt_project.yml"))
+            raise ConfigError("usage", f"Its paths are unknown: {error}.", "Import a manifest.", place) from None
         self._files = {kind: sorted(f for top in tops for f in walk(folder, top)) for kind, tops in self._paths.items()}
         everything = sorted({path for paths in self._files.values() for path in paths})
         self._yaml = [path for path in everything if is_yaml(path)]
@@ -38,7 +52,11 @@ class DbtProject:
         variables |= mapping(variables.get(settings.get("name", "")))
         self._jinja = Jinja(variables, {name: text.value for name, text in blocks}, shared)
         self._dataset = dataset
-        self.names_own_schemas = any(b"macro generate_schema_name" in self._bytes(f) for f in self._files["macro"])
+        macros = b"".join(map(self._bytes, self._files["macro"]))
+        self._names_own_schemas = b"macro generate_schema_name" in macros
+        if re.search(rb"macro generate_(alias|database)_name", macros):
+            message = "A macro may give tables other names or projects than those that were imported."
+            self.problems.append(Problem("dataset-assumed", message, "Import a manifest instead.", level="warning"))
 
     def _bytes(self, path: str) -> bytes:
         return (self._folder / path).read_bytes()
@@ -72,7 +90,7 @@ class DbtProject:
         resource = self._resource(f"{kind} {item['name']}", document, item, steps)
         if kind in _SUFFIXES:
             self._build(resource, kind, item)
-        elif section in ("sources", "snapshots", "exposures", "macros", "analyses", "metrics", "unit_tests"):
+        elif section in DBT_SECTIONS:
             resource.fault = "only a manifest tells its table" if kind == "snapshot" else "it is not a table"
         else:  # a team's own key, for anchors
             return
@@ -91,6 +109,7 @@ class DbtProject:
     def _described(self, name: str, document: Document, block: Json, steps: Steps) -> Described:
         part = Described(name, document.locate(*steps, "description", key=True))
         part.tags = tags_of([block, mapping(block.get("config"))])
+        part.meta = mapping(block.get("meta")) if name else {}
         part.tests = [*as_list(block.get("tests")), *as_list(block.get("data_tests"))]
         try:
             part.text = self._jinja.description(str(block.get("description") or ""))
@@ -136,12 +155,12 @@ class DbtProject:
                 self._jinja.name(config.get(key) or config.get(alias))
                 for key, alias in (("database", "project"), ("schema", "dataset"))
             )
-            parts = [custom] if custom and self.names_own_schemas else [self._dataset, custom]
+            parts = [custom] if custom and self._names_own_schemas else [self._dataset, custom]
             name = self._jinja.name(config.get("alias") or item["name"])
             resource.table, resource.fault = TableName(project, "_".join(filter(None, parts)), name), unbuilt(config)
         except NotUnderstood as error:
             resource.fault = str(error)
-        if not resource.fault and custom and (self.names_own_schemas or not self._dataset):
+        if not resource.fault and custom and (self._names_own_schemas or not self._dataset):
             message = "A custom schema was taken to be the dataset's whole name."
             fix = "If dbt puts more before it, import a manifest, or give the target's dataset with --dataset."
             notice = Problem("dataset-assumed", message, fix, Location(self._shown("dbt_project.yml")), "notice")

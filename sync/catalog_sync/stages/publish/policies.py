@@ -25,6 +25,7 @@ class Policies:
             time_ms=self._time_ms,
             git_wins=git_wins,
             was_in_git=partial(self._was_in_git, table),
+            has_history=lambda: self._history.exists,
             find=self._resolver.find,
             earlier_defaults=partial(self._history.defaults, table),
             base_defaults=partial(self._history.defaults_at, base, table),

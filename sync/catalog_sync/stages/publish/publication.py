@@ -9,25 +9,32 @@ from catalog_sync.core.change import Aspects, Plan
 from catalog_sync.core.problem import Problem
 from catalog_sync.core.table import Table
 from catalog_sync.core.vocabulary import Reference
+from catalog_sync.plan import lineage
 from catalog_sync.plan.fields import is_live
+from catalog_sync.plan.policy import Policy
 from catalog_sync.plan.publishing import aspects_for, plan_publication
 from catalog_sync.project.history import History
 from catalog_sync.rules.standards import Facts
 from catalog_sync.rules.structure import as_caught_up, is_unfit
 from catalog_sync.run import Item, Run
+from catalog_sync.stages.publish.assertions import Assertions
 from catalog_sync.stages.publish.conclusion import Merged, conclude
 from catalog_sync.stages.publish.guards import Guards
+from catalog_sync.stages.publish.lineage import Lineages
 from catalog_sync.stages.publish.policies import REPLACEMENT, Policies
 from catalog_sync.stages.publish.references import check_references, create_vocabulary, references
 
 
 class Publication:
     def __init__(self, run: Run, template: str, items: dict[str, Item], history: History, guards: Guards) -> None:
-        self._run, self._template, self._items, self._guards = run, template, items, guards
+        self._run, self._template, self._items, self._history, self._guards = run, template, items, history, guards
         self._context, self._catalog = run.context, run.catalog(template)
         self._resolver = Resolver(self._catalog)
         self._policies = Policies(run.context, template, self._resolver, history)
+        self._assertions = Assertions(run, self._catalog)
+        self._lineages = Lineages(run, template, items, self._policies)
         self._aspects = aspects_for(item.table for item in items.values())
+        self._aspects += (lineage.ASPECT,) if any(map(self._lineages.is_wanted, items)) else ()
         self.tables: dict[str, Table] = {}  # those whose references are all real
 
     def prepare(self) -> None:
@@ -57,6 +64,10 @@ class Publication:
     def _judged(self, item: Item, problems: list[Problem]) -> list[Problem]:
         return as_caught_up(problems, item.target.yml_path) if item.target.reason == "catch-up" else problems
 
+    def _policy(self, item: Item, table: Table) -> Policy:
+        overwrites = self._context.config.on_drift == "overwrite" and self._history.exists
+        return self._policies.of(table, overwrites or item.target.reason in ("named", "changed"), self._run.report.base)
+
     def _plan(self, urn: str, hold_clears: bool, can_mark: bool, stored: Aspects) -> Plan:
         item, table, config = self._items[urn], self.tables[urn], self._context.config
         problems = []
@@ -65,10 +76,9 @@ class Publication:
             problems = self._judged(item, list(self._run.ratchet.check(Facts(table, stored=stored), settings, True)))
         if is_unfit(problems):
             return Plan(problems=tuple(problems))
-        git_wins = item.target.reason in ("named", "changed") or config.on_drift == "overwrite"
-        policy = self._policies.of(table, git_wins, self._run.report.base)
+        policy = self._policy(item, table)
         policy = replace(policy, hold_clears=hold_clears, withdrawn=item.target.withdrawn, can_mark=can_mark)
-        plan = plan_publication(urn, table, policy, stored)
+        plan = plan_publication(urn, table, policy, stored, self._lineages.of(urn))
         return replace(plan, problems=(*problems, *plan.problems))
 
     def count_clears(self) -> int:
@@ -98,8 +108,12 @@ class Publication:
             else:
                 merged.append((item, result))
             if len(merged) == GROUP:
-                conclude(self._run, self._template, merged, self._guards)
+                self._conclude(merged)
                 merged = []
             advance()
-        conclude(self._run, self._template, merged, self._guards)
+        self._conclude(merged)
         return refused
+
+    def _conclude(self, merged: Merged) -> None:
+        self._assertions.define([(item, result, self._policy(item, item.table)) for item, result in merged])
+        conclude(self._run, self._template, merged, self._guards)

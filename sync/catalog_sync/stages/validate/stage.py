@@ -1,6 +1,7 @@
 """Finds the sidecars and checks them, offline."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from catalog_sync.core.problem import ConfigError, Location, Problem, SyncError
 from catalog_sync.core.report import Scope, TableResult
@@ -55,7 +56,10 @@ def validate(run: Run, selector: Selector) -> None:
             if problem.location and problem.location.path in checked:
                 checked[problem.location.path].problems.append(problem)
 
-        _check_models(run, selection.picks)
+        for pick in selection.picks:
+            if not pick.model.yml_path and pick.reason != "catch-up":
+                run.add(*_apply_rules(run, pick, Table(TableName("", "", ""), Location(pick.model.path))))
+        run.rebuilt = [pick.model for pick in selection.picks if pick.sql_changed and pick.model.sql_path]
         if (moves or run.ratchet.is_recording) and not selector.catch_up:
             _check_baseline(run, models, [table for _, table in everyone])
 
@@ -77,6 +81,10 @@ def _check_all(run: Run, picks: list[Pick]) -> dict[str, _Checked]:
         except SyncError as error:
             one.problems.append(error.problem)
         advance()
+    # Only now is every table's name known, which the SQL of the others needs.
+    for one in checked.values():
+        if one.table and not is_unfit(one.problems):  # the rules would misjudge what could not be read
+            one.problems += _apply_rules(run, one.pick, one.table)
     return checked
 
 
@@ -90,17 +98,24 @@ def _check(run: Run, one: _Checked) -> None:
         if table.name.dataset and table.name.table:
             entry = run.inventory.enter(model, table)
             one.name, one.urn = entry.name, entry.urn
-        if not is_unfit(one.problems):  # the rules would misjudge what could not be read
-            sql_alone = model.sql_path if one.pick.sql_changed and not one.pick.sidecar_changed else None
-            facts = Facts(table, changed_sql_alone=sql_alone, vocabulary=context.config.vocabulary)
-            one.problems += run.ratchet.check(facts, model.directory.rules)
+        if table.tests and not is_unfit(one.problems):
+            from catalog_sync.sql.data_tests import faulty_conditions
+
+            one.problems += faulty_conditions(table, context.platform(model.directory.template).dialect)
 
 
-def _check_models(run: Run, picks: list[Pick]) -> None:
-    for pick in picks:
-        if not pick.model.yml_path and pick.reason != "catch-up":
-            bare = Table(TableName("", "", ""), Location(pick.model.path))
-            run.add(*run.ratchet.check(Facts(bare, has_sidecar=False), pick.model.directory.rules))
+def _apply_rules(run: Run, pick: Pick, table: Table) -> list[Problem]:
+    model = pick.model
+    facts = Facts(
+        table,
+        has_sidecar=bool(model.yml_path),
+        changed_sql_alone=model.sql_path if pick.sql_changed and not pick.sidecar_changed else None,
+        vocabulary=run.context.config.vocabulary,
+        sql_path=model.sql_path or "",
+        # Catch-up repeats no warnings, so it need not read everybody's SQL.
+        output=cache(partial(run.graph.row, model)) if model.sql_path and pick.reason != "catch-up" else None,
+    )
+    return list(run.ratchet.check(facts, model.directory.rules))
 
 
 def _check_baseline(run: Run, models: list[Model], tables: list[Table]) -> None:

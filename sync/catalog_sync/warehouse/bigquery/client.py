@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from datahub.ingestion.source.bigquery_v2.bigquery_config import BigQueryV2Config
 from datahub.utilities.hive_schema_to_avro import HiveColumnToAvroConverter
 from google.auth.exceptions import GoogleAuthError
+from google.cloud import bigquery
 from pydantic import ValidationError
 
 from catalog_sync.core.change import Json
@@ -18,7 +19,7 @@ from catalog_sync.core.table import TableName
 from catalog_sync.core.warehouse import Found, Records
 from catalog_sync.plan.ingestion import omitted_fields
 from catalog_sync.warehouse.bigquery.filters import excluding_setting
-from catalog_sync.warehouse.bigquery.inspection import GRANT, Inspector
+from catalog_sync.warehouse.bigquery.inspection import GRANT, PATIENCE, Inspector, refusals
 from catalog_sync.warehouse.capture import CaptureSink, Complaint, capture
 from catalog_sync.warehouse.platform import Answer, Extraction
 
@@ -43,7 +44,7 @@ class BigQueryWarehouse:
         except (GoogleAuthError, OSError, TypeError, ValueError) as error:
             fix = "Run `gcloud auth application-default login`, set GOOGLE_APPLICATION_CREDENTIALS, or use --local."
             raise ConfigError("credentials", f"Google's client did not start: {error}", fix) from None
-        self._inspector = Inspector(client, platform.naming)
+        self._client, self._inspector = client, Inspector(client, platform.naming)
 
     def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
         new = [name for name in names if name not in self._answers]
@@ -77,6 +78,16 @@ class BigQueryWarehouse:
             if complaint not in explained and "deprecation" not in complaint.title
         ]
         return extraction
+
+    def query(self, sql: str, max_bytes: int) -> Sequence[Any]:
+        settings = bigquery.QueryJobConfig(maximum_bytes_billed=max_bytes, labels={"tool": "catalog-sync"})
+        retry = bigquery.DEFAULT_RETRY.with_timeout(PATIENCE)
+        narrow = (
+            "To read less, or to meet a required partition filter, set `test_filter`. `max_bytes_billed` is the cap."
+        )
+        with refusals("Tests also need bigquery.tables.getData (roles/bigquery.dataViewer).", narrow):
+            job = self._client.query(sql, settings, retry=retry, timeout=PATIENCE, job_retry=None)
+            return tuple(next(iter(job.result(retry=retry, job_retry=None))).values())
 
     def _judge(self, sink: CaptureSink, urn: str, table: Found, complaints: list[Complaint]) -> Records | Problem:
         if sink.schemas[urn] > 1:

@@ -1,6 +1,7 @@
 """Asks BigQuery's own API what a table holds. It costs no query job."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -23,6 +24,23 @@ GRANT = (
     "(roles/bigquery.metadataViewer), and bigquery.jobs.create (roles/bigquery.jobUser)."
 )
 _KINDS = {"VIEW": "view", "MATERIALIZED_VIEW": "view", "SNAPSHOT": "snapshot"}
+_NUMBERS = {"INTEGER", "INT64", "FLOAT", "FLOAT64", "NUMERIC", "BIGNUMERIC"}
+
+
+@contextmanager
+def refusals(if_denied: str, otherwise: str = "Mend the cause, and run again.") -> Iterator[None]:
+    """Turns the client's errors into ours, with these fixes."""
+    try:
+        yield
+    except GoogleAPICallError as error:
+        reason = error.errors[0].get("message") if error.errors else error.message
+        fix = if_denied if error.code in (401, 403) else otherwise
+        raise ServiceError("warehouse-refused", f"BigQuery answered {error.code}: {reason}", fix) from None
+    except (RetryError, RequestException, GoogleAuthError) as error:
+        message = f"BigQuery could not be used: {getattr(error, 'cause', error)}"
+        raise ServiceError(
+            "warehouse-unreachable", message, "Check the network and Google's credentials, then run again."
+        ) from None
 
 
 class Inspector:
@@ -37,18 +55,12 @@ class Inspector:
         if self._outage:  # waiting it out again for every table would take hours
             return self._outage
         try:
-            return self._find(name)
+            with refusals(GRANT):
+                return self._find(name)
         except SyncError as error:
+            if error.problem.rule == "warehouse-unreachable":
+                self._outage = error.problem
             return error.problem
-        except GoogleAPICallError as error:
-            reason = error.errors[0].get("message") if error.errors else error.message
-            fix = GRANT if error.code in (401, 403) else "Mend the cause, and run again."
-            return ServiceError("warehouse-refused", f"BigQuery answered {error.code}: {reason}", fix).problem
-        except (RetryError, RequestException, GoogleAuthError) as error:
-            message = f"BigQuery could not be used: {getattr(error, 'cause', error)}"
-            fix = "Check the network and Google's credentials, then run again."
-            self._outage = ServiceError("warehouse-unreachable", message, fix).problem
-            return self._outage
 
     def _find(self, name: TableName) -> Found | Missing:
         urn, base = self._naming.urn(name), shard_base(name) or name
@@ -102,7 +114,10 @@ def _dataset(project: str, dataset: str) -> Any:
     return bigquery.DatasetReference(project, dataset)
 
 
-def _fields(parent: Json, prefix: str = "") -> Iterator[Field]:
+def _fields(parent: Json, prefix: str = "", in_array: bool = False) -> Iterator[Field]:
     for field in parent.get("fields", []):
-        yield Field(prefix + field["name"], field.get("description") or "")
-        yield from _fields(field, f"{prefix}{field['name']}.")
+        name, kind = prefix + field["name"], field.get("type", "")
+        is_repeated = in_array or field.get("mode") == "REPEATED"
+        family: Any = "boolean" if kind.startswith("BOOL") else "number" if kind in _NUMBERS else "other"
+        yield Field(name, field.get("description") or "", family, is_repeated)
+        yield from _fields(field, f"{name}.", is_repeated)

@@ -1,0 +1,123 @@
+"""catalog-sync from Python, as in an Airflow task. These names, and the fields of what they return, are stable.
+
+`project` is the folder with datasets.yml, or any below it. Each function raises `Failed` where its command would exit
+with anything but 0.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from io import StringIO
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+from rich.console import Console, RenderableType
+
+from catalog_sync.context import Context
+from catalog_sync.core.health import CheckReport, TestReport
+from catalog_sync.core.problem import SyncError
+from catalog_sync.core.report import Report
+from catalog_sync.render.health import render_check, render_tests
+from catalog_sync.render.terminal import render_problems, render_report
+
+__all__ = ["CheckReport", "Failed", "Report", "TestReport", "check", "run", "test"]
+
+_Folder = str | PathLike[str]
+_Result = TypeVar("_Result", Report, TestReport, CheckReport)
+
+
+class Failed(Exception):
+    """Its text is what the command would print. `result` is None if the work could not start."""
+
+    def __init__(self, text: str, exit_code: int = 1, result: Report | TestReport | CheckReport | None = None) -> None:
+        super().__init__(text)
+        self.exit_code, self.result = exit_code, result
+
+
+def run(
+    tables: Sequence[str] = (),
+    *,
+    project: _Folder = ".",
+    catch_up: bool = True,
+    fail_on_pending: bool = False,
+    local: bool = False,
+    workspace: _Folder | None = None,
+) -> Report:
+    """The four stages, for these tables or paths, or all. Unless `catch_up`, Git wins over edits in the catalog.
+
+    `workspace` takes the place of .catalog-sync/, for a project that cannot be written to.
+    """
+    from catalog_sync.commands.sync import sync
+    from catalog_sync.project.selection import Selector
+    from catalog_sync.run import Run
+    from catalog_sync.stages.publish import Guards
+
+    with _opened(project, local, workspace) as context:
+        started = Run.start(context)
+        selector = Selector(started.inventory.paths(_listed(tables), context.root), catch_up=catch_up)
+        report = sync(started, selector, Guards(fail_on_pending=fail_on_pending))
+    return _passed(report, render_report(report))
+
+
+def test(
+    tables: Sequence[str] = (),
+    *,
+    project: _Folder = ".",
+    record: bool = True,
+    local: bool = False,
+    workspace: _Folder | None = None,
+) -> TestReport:
+    """Runs the data tests of these tables or paths, or all."""
+    from catalog_sync.commands.test import run_tests
+    from catalog_sync.run import Run
+
+    with _opened(project, local, workspace) as context:
+        started = Run.start(context)
+        report = run_tests(started, started.inventory.paths(_listed(tables), context.root), record)
+    return _passed(report, render_tests(report))
+
+
+def check(
+    tables: Sequence[str],
+    *,
+    project: _Folder = ".",
+    max_age: timedelta | None = None,
+    fail_on_unknown: bool = False,
+    local: bool = False,
+    workspace: _Folder | None = None,
+) -> CheckReport:
+    """Asks the catalog whether these tables, by name or URN, are fit for use."""
+    from catalog_sync.commands.check import check
+
+    with _opened(project, local, workspace) as context:
+        report = check(context, _listed(tables), max_age, fail_on_unknown)
+    return _passed(report, render_check(report))
+
+
+def _listed(tables: Sequence[str]) -> Sequence[str]:
+    return [tables] if isinstance(tables, str) else tables
+
+
+@contextmanager
+def _opened(project: _Folder, local: bool, workspace: _Folder | None) -> Iterator[Context]:
+    redact: Callable[[str], str] = str
+    try:
+        with Context(Path(project), local, workspace=Path(workspace) if workspace else None) as context:
+            redact = context.secrets.redact
+            yield context
+    except SyncError as error:
+        raise Failed(redact(_text(render_problems(error.problems))), error.exit_code) from None
+
+
+def _passed(result: _Result, text: Iterable[RenderableType]) -> _Result:
+    if result.exit_code != 0:
+        raise Failed(_text(text), result.exit_code or 1, result)
+    return result
+
+
+def _text(parts: Iterable[RenderableType]) -> str:
+    console = Console(file=(buffer := StringIO()), width=120, color_system=None)
+    for part in parts:
+        console.print(part)
+    return buffer.getvalue().strip()

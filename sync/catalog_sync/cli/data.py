@@ -1,0 +1,29 @@
+"""The command that reads table data."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from catalog_sync.cli import options
+
+
+@click.command()
+@click.argument("tables", nargs=-1)
+@click.option("--no-record", is_flag=True, help="Leave the catalog alone.")
+@options.common
+def test(tables: tuple[str, ...], no_record: bool, local: bool, **look: Any) -> None:
+    """Run the data tests in the warehouse, and record the results.
+
+    TABLES are names, sidecars, SQL files or directories. With none, every test runs.
+    """
+    from catalog_sync.commands.test import run_tests
+    from catalog_sync.render.health import render_tests
+    from catalog_sync.run import Run
+
+    output = options.output(**look)
+    with output.failures(), output.project(local) as context:
+        started = Run.start(context)
+        report = run_tests(started, started.inventory.paths(tables, Path()), keep_results=not no_record)
+    output.result(report, render_tests(report))
+    raise SystemExit(report.exit_code)

@@ -1,0 +1,88 @@
+"""`check`: whether tables are fit for use, by what the catalog says."""
+
+import time
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from catalog_sync.catalog.converge import survey
+from catalog_sync.catalog.store import Store
+from catalog_sync.context import Context
+from catalog_sync.core.change import Aspects, Json
+from catalog_sync.core.codec import duration_text
+from catalog_sync.core.health import CheckReport, Health, Signal, Status, Verdict
+from catalog_sync.core.problem import Exit, ServiceError
+from catalog_sync.core.table import dataset_parts
+from catalog_sync.core.vocabulary import short
+from catalog_sync.inventory import Inventory
+from catalog_sync.plan import assertions
+from catalog_sync.plan.draft import value
+
+_ASPECTS = ("status", "schemaMetadata", "datasetProperties", "deprecation")
+_STATUSES: dict[str, Status] = {"SUCCESS": "passed", "FAILURE": "failed", "ERROR": "error"}
+
+
+def check(context: Context, tables: Sequence[str], max_age: timedelta | None, fail_on_unknown: bool) -> CheckReport:
+    inventory = Inventory(context)
+    healths = []
+    for template, urn in dict.fromkeys(map(inventory.identify, tables)):
+        signals = list(_signals(context.catalog(template)[1], urn, max_age))
+        # With no limit on its age, not knowing it leaves nothing open.
+        statuses = {one.status for one in signals if max_age is not None or one.name != "last change"}
+        verdict: Verdict = "unfit" if statuses & {"failed", "error"} else "unknown" if "unknown" in statuses else "fit"
+        healths.append(Health(dataset_parts(urn)[1], urn, verdict, signals))
+    failing = {"unfit", "unknown"} if fail_on_unknown else {"unfit"}
+    return CheckReport(healths, Exit.FILES if any(health.verdict in failing for health in healths) else Exit.DONE)
+
+
+def _signals(catalog: Store, urn: str, max_age: timedelta | None) -> Iterator[Signal]:
+    stored = catalog.read([urn], _ASPECTS)[urn]
+    if value(stored, "status").get("removed") or not stored.keys() & {"schemaMetadata", "datasetProperties"}:
+        yield Signal(
+            "exists",
+            "failed",
+            "it is deleted" if value(stored, "status").get("removed") else "it is not in the catalog",
+        )
+        return
+    yield Signal("exists", "passed", "it is in the catalog")
+    deprecation = value(stored, "deprecation")
+    if deprecation.get("deprecated"):
+        successor = (
+            f"Its replacement is {dataset_parts(deprecation['replacement'])[1]}."
+            if "replacement" in deprecation
+            else ""
+        )
+        yield Signal("not deprecated", "failed", f"it is deprecated. {deprecation.get('note', '')} {successor}".strip())
+    else:
+        yield Signal("not deprecated", "passed", "")
+    yield _last_change(catalog, urn, stored, max_age)
+    for result in survey(catalog, ["assertionInfo", "status"], catalog.incoming(urn, ["Asserts"])):
+        if result.failure:
+            raise ServiceError.of([result.failure])
+        if assertions.is_defined(result.stored):
+            yield _assertion(
+                result.urn, value(result.stored, "assertionInfo"), catalog.latest(result.urn, assertions.RUN_ASPECT)
+            )
+
+
+def _last_change(catalog: Store, urn: str, stored: Aspects, max_age: timedelta | None) -> Signal:
+    operation = catalog.latest(urn, "operation") or {}
+    modified = value(stored, "datasetProperties").get("lastModified", {}).get("time", 0)
+    if not (moment := max(operation.get("lastUpdatedTimestamp", 0), modified)):
+        return Signal("last change", "unknown", "the catalog does not say when its data changed")
+    age = _age(moment)
+    if max_age is not None and age > max_age:
+        return Signal("last change", "failed", f"{duration_text(age)} ago, over the limit of {duration_text(max_age)}")
+    return Signal("last change", "passed", f"{duration_text(age)} ago")
+
+
+def _assertion(urn: str, info: Json, event: Json | None) -> Signal:
+    name = info.get("description") or f"{info['type'].lower()} assertion {short(urn)}"
+    result = (event or {}).get("result", {})
+    if not event or result.get("type") not in _STATUSES:
+        return Signal(name, "unknown", "it has no result yet")
+    details = (result.get("nativeResults", {}).get("detail"), f"{duration_text(_age(event['timestampMillis']))} ago")
+    return Signal(name, _STATUSES[result["type"]], ", ".join(filter(None, details)))
+
+
+def _age(milliseconds: int) -> timedelta:
+    return timedelta(seconds=time.time() - milliseconds / 1000)

@@ -1,0 +1,3 @@
+from catalog_sync.commands.impact.command import add_impact, impact
+
+__all__ = ["add_impact", "impact"]

@@ -1,0 +1,126 @@
+"""`impact`, and the same in a plan for each model whose SQL changed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from catalog_sync.catalog.converge import survey
+from catalog_sync.commands.impact.walk import Walk
+from catalog_sync.context import Context
+from catalog_sync.core.change import Aspects
+from catalog_sync.core.impact import Impact
+from catalog_sync.core.problem import Location, Problem, SyncError, listing, nearest
+from catalog_sync.core.table import TableName, column_key, dataset_parts
+from catalog_sync.graph import Graph
+from catalog_sync.inventory import Entry, Inventory
+from catalog_sync.plan.draft import value
+from catalog_sync.plan.fields import Schema, field_name
+from catalog_sync.project.discovery import Model, stem
+from catalog_sync.run import Run
+from catalog_sync.sql.value import NotUnderstood, Value, shape
+
+_MOST_TREES = 20  # in a plan. Dropped columns are followed for every model
+
+
+def impact(context: Context, wanted: str) -> Impact:
+    """`wanted` is a table, as for `show`, perhaps with a dot and a column."""
+    inventory = Inventory(context)
+    graph = Graph(context, inventory)
+    splits = [(wanted, ""), *((wanted[:i], wanted[i + 1 :]) for i in reversed(range(len(wanted))) if wanted[i] == ".")]
+    for table, column in sorted(splits, key=lambda split: not inventory.matches(split[0])):
+        if not (found := _known_table(context, inventory, graph, table)):
+            continue
+        template, urn, rows = found
+        if column and all(row.at(column) is None for row in rows):
+            similar = nearest(column, (name for row in rows for name, _ in row.walk()))
+            fix = f"Did you mean `{similar}`?" if similar else f"`catalog-sync show {table}` lists its columns."
+            raise SyncError("not-in-catalog", f"`{table}` has no column `{column}`.", fix)
+        return Walk(context, inventory, graph, template).downstream(urn, [column] if column else None)
+    message = f"Neither the catalog nor a model here knows `{wanted}`."
+    raise SyncError(
+        "not-in-catalog", message, inventory.hint(wanted, "Name it as DATASET.TABLE, perhaps with .COLUMN.")
+    )
+
+
+def _known_table(
+    context: Context, inventory: Inventory, graph: Graph, name: str
+) -> tuple[str, str, list[Value]] | None:
+    """Its template, URN, and what the catalog and its SQL say of its columns."""
+    bare = [
+        model
+        for model in inventory.models
+        if not model.yml_path and name in (model.path, stem(model.path).rpartition("/")[2])
+    ]
+    try:
+        entry = graph.entry(bare[0]) if len(bare) == 1 and not inventory.matches(name) else None
+        template, urn = (entry.template, entry.urn) if entry else inventory.identify(name)
+    except SyncError as error:
+        if error.problem.rule != "not-in-catalog":
+            raise
+        return None
+    stored = context.catalog(template)[1].read([urn], ["schemaMetadata"])[urn]
+    rows = [shape(_columns(stored))] if stored else []
+    table = TableName("", "", dataset_parts(urn)[1].rpartition(".")[2])
+    if entry := graph.builder(urn, table):
+        rows += [row] if (row := _row(graph, entry)).is_fully_named or not rows else []
+    if not rows and any(_reads(graph, model, urn) for model in graph.mentioning(table.table, inventory.models)):
+        rows = [Value()]
+    return (template, urn, rows) if rows else None
+
+
+def _row(graph: Graph, entry: Entry) -> Value:
+    with suppress(NotUnderstood):
+        return graph.output(entry).row if entry.model.sql_path else Value()
+    return Value()
+
+
+def _reads(graph: Graph, model: Model, urn: str) -> bool:
+    with suppress(NotUnderstood):
+        return any(graph.urn(model, origin.table) == urn for origin in graph.analysis(model).reads)
+    return False
+
+
+def _columns(stored: Aspects) -> list[str]:
+    return list(map(field_name, Schema(value(stored, "schemaMetadata")).by_path))
+
+
+def add_impact(run: Run) -> None:
+    """It only informs, so a failure here is a warning."""
+    by_template: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+    for entry in filter(None, map(run.graph.entry, run.rebuilt)):
+        by_template[entry.template][entry.urn] = entry
+    try:
+        for template, entries in by_template.items():
+            _add(run, template, entries)
+    except SyncError as error:
+        run.add(replace(error.problem, level="warning", message=f"What lies downstream is not known. {error}"))
+
+
+def _add(run: Run, template: str, entries: dict[str, Entry]) -> None:
+    walk, report = Walk(run.context, run.inventory, run.graph, template), run.report
+    # The real catalog, since the plan's own has the new schemas.
+    for result in survey(run.context.catalog(template)[1], ["schemaMetadata"], list(entries)):
+        entry, stored = entries[result.urn], _columns(result.stored)
+        row = _row(run.graph, entry)
+        gone = {name for name in stored if row.at(name) is None}
+        dropped = [name for name in stored if name in gone and name.rpartition(".")[0] not in gone]
+        if dropped:
+            run.add(*_still_read(entry, walk.downstream(result.urn, dropped)))
+        # Without a base every model counts as changed, so only a difference from the catalog tells.
+        added = stored and row.named.keys() - set(map(column_key, stored))
+        if (report.base or dropped or added) and len(report.impact) < _MOST_TREES:
+            tree = replace(walk.downstream(result.urn, None), columns=dropped)
+            report.impact += [tree] if tree.dependents or tree.unread else []
+
+
+def _still_read(entry: Entry, impact: Impact) -> Iterator[Problem]:
+    """Only the first to name it on each way down: those behind it break because it does."""
+    broken: set[str] = set()
+    for one in impact.dependents:
+        if one.reads and one.parent not in broken:
+            through = "" if one.parent == impact.table else f", through {one.parent}"
+            message = f"{one.name} still reads {listing(one.reads)}, which {impact.table} no longer produces{through}."
+            place = Location(one.path or entry.model.sql_path or "")
+            yield Problem("column-still-read", message, "Keep the column, or change its reader too.", place, "warning")
+        broken |= {one.name} if one.reads or one.parent in broken else set()

@@ -1,0 +1,3 @@
+from catalog_sync.commands.test.command import run_tests
+
+__all__ = ["run_tests"]

@@ -1,0 +1,67 @@
+"""`test`: runs the sidecars' data tests in the warehouse, and records the results in the catalog."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from catalog_sync.commands.test.measuring import Measuring
+from catalog_sync.commands.test.recording import record
+from catalog_sync.core.health import TestReport
+from catalog_sync.core.problem import ConfigError, Exit, Problem, SyncError, count, exit_code_of
+from catalog_sync.core.table import Table
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.files import read_file
+from catalog_sync.project.selection import Selector, select
+from catalog_sync.rules.structure import is_unfit
+from catalog_sync.run import Run
+from catalog_sync.sql.data_tests import faulty_conditions
+
+
+def run_tests(run: Run, paths: tuple[Path, ...], keep_results: bool) -> TestReport:
+    context = run.context
+    selection = select(context.root, context.config, run.inventory.models, Selector(paths))
+    report, models = (
+        TestReport(problems=selection.problems),
+        [pick.model for pick in selection.picks if pick.model.yml_path],
+    )
+    advance = context.progress("Testing", len(models))
+    for model in models:
+        try:
+            table, problems = context.sidecar(model.path, read_file(context.root, model.path))
+            if table is None or is_unfit(problems):
+                raise SyncError.of(problems)
+            if table.tests:
+                _test(run, model, table, report, keep_results)
+        except ConfigError:
+            raise
+        except SyncError as error:
+            report.problems += error.problems
+        advance()
+    report.problems = [replace(problem, message=context.secrets.redact(problem.message)) for problem in report.problems]
+    has_failures = any(result.status != "passed" for result in report.results)
+    report.exit_code = max(exit_code_of(report.problems), Exit.FILES if has_failures else Exit.DONE)
+    return report
+
+
+def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results: bool) -> None:
+    context, template = run.context, model.directory.template
+    platform = context.named_platform(template)
+    if faults := list(faulty_conditions(table, platform.dialect)):
+        raise SyncError.of(faults)
+    name, catalog = platform.name(table), run.catalog(template) if keep_results else None
+    measuring = Measuring(table, name, context.warehouse(template), platform.dialect, context.config.max_bytes_billed)
+    results = [replace(result, detail=context.secrets.redact(result.detail)) for result in measuring.results()]
+    report.problems += measuring.problems
+    recorded: set[str] = set()
+    try:
+        recorded = record(catalog, platform.urn(name), table, results, run.report.run_id) if catalog else recorded
+    finally:
+        report.results += [
+            replace(one, recorded=t.key in recorded) for t, one in zip(table.tests, results, strict=True)
+        ]
+    if catalog and (left := len(results) - len(recorded)):
+        message = (
+            f"{count(left, 'result')} could not be recorded: the catalog lacks the table or column, or has other tests."
+        )
+        report.problems.append(
+            Problem("not-recorded", message, "Publish this sidecar first.", table.location, "warning")
+        )

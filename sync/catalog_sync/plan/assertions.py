@@ -1,0 +1,73 @@
+"""A data test as a DataHub assertion."""
+
+import hashlib
+
+from catalog_sync.core.change import Aspects, Json, Plan
+from catalog_sync.core.table import DataTest, Table
+from catalog_sync.plan.draft import Draft, value
+from catalog_sync.plan.fields import Schema
+from catalog_sync.plan.lineage import field_parts, field_urn
+from catalog_sync.plan.policy import Policy
+
+# Catalogs hold these two, and the form of the id, so they can never change.
+PLATFORM = "urn:li:dataPlatform:catalog-sync"
+_PREFIX = "urn:li:assertion:catalog-sync-"
+ASPECTS = ("assertionInfo", "dataPlatformInstance", "status")
+RUN_ASPECT = "assertionRunEvent"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def family_of(table_urn: str) -> str:
+    """How the URN of each of a table's assertions starts."""
+    return _PREFIX + _digest(table_urn)
+
+
+def assertion_urn(table_urn: str, test: DataTest) -> str:
+    return f"{family_of(table_urn)}-{_digest(test.key)}"
+
+
+def definition(table_urn: str, table: Table, test: DataTest, schema: Schema) -> Json | None:
+    """None while its column is pending."""
+    field = schema.resolve(test.column) if test.column else {}
+    if field is None:
+        return None
+    logic = test.title + (f" where {table.test_filter.value}" if table.test_filter else "")
+    custom = {"type": test.kind, "entity": table_urn, "logic": logic}
+    return {
+        "type": "CUSTOM",
+        "description": f"{test.column}: {test.title}" if field else test.title,
+        "source": {"type": "EXTERNAL"},
+        "customAssertion": custom | ({"field": field_urn(table_urn, field["fieldPath"])} if field else {}),
+    }
+
+
+def is_defined(stored: Aspects) -> bool:
+    return "assertionInfo" in stored and not value(stored, "status").get("removed")
+
+
+def logic_of(info: Json) -> str | None:
+    return info.get("customAssertion", {}).get("logic")  # type: ignore[no-any-return]
+
+
+def plan_assertion(urn: str, wanted: Json | None, policy: Policy, stored: Aspects) -> Plan:
+    """With nothing `wanted`, it is retired: DataHub hides it, and keeps its results."""
+    draft = Draft(urn, stored)
+    old, new = draft.get("assertionInfo"), wanted or {}
+    custom = old.get("customAssertion", {}) | new.get("customAssertion", {})
+    column = field_parts(custom["field"])[1] if "field" in custom else None
+    # A description that somebody has reworded stays until the test itself changes.
+    is_same = custom == old.get("customAssertion")
+    if wanted and (not old or (not (is_same and is_defined(stored)) and policy.may_remove())):
+        before = logic_of(old) if is_defined(stored) else None
+        change = draft.change("test", "update" if before else "add", before, logic_of(new), column)
+        if not is_same:
+            draft.put("assertionInfo", {**old, **new, "customAssertion": custom}, change)
+        draft.put("status", {**draft.get("status"), "removed": False}, *([change] if is_same else []))
+        draft.put("dataPlatformInstance", {**draft.get("dataPlatformInstance"), "platform": PLATFORM})
+    elif not wanted and is_defined(stored) and policy.may_remove():
+        change = draft.change("test", "remove", logic_of(old), None, column, destructive=True)
+        draft.put("status", {**draft.get("status"), "removed": True}, change)
+    return draft.finish()

@@ -1,0 +1,128 @@
+"""Table and column lineage. Edges from ingestion or the UI stay, and our own outdated ones go."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from catalog_sync.core.change import Action, Change, Json
+from catalog_sync.core.problem import Problem
+from catalog_sync.core.table import dataset_parts
+from catalog_sync.core.vocabulary import MARK, escaped
+from catalog_sync.plan.draft import Draft
+from catalog_sync.plan.fields import Schema, field_name
+from catalog_sync.plan.policy import Policy
+
+ASPECT = "upstreamLineage"
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """None is no word on the matter, which removes nothing."""
+
+    declared: frozenset[str] | None = None
+    inputs: frozenset[str] | None = None  # of the SQL
+    sources: Callable[[str], set[str]] | None = None  # from a column's name to the fields that it is made of
+    problems: tuple[Problem, ...] = ()
+
+
+def field_urn(dataset: str, path: str) -> str:
+    return f"urn:li:schemaField:({dataset},{escaped(path)})"
+
+
+def field_parts(urn: str) -> tuple[str, str]:
+    """Its dataset, and its dotted name."""
+    dataset, _, path = urn.removeprefix("urn:li:schemaField:(").removesuffix(")").rpartition(",")
+    return dataset, field_name(path)
+
+
+def merge_lineage(draft: Draft, lineage: Lineage, policy: Policy) -> None:
+    aspect = draft.get(ASPECT)
+    changes: list[Change] = []
+    draft.problems += lineage.problems
+    merged = {**aspect, "upstreams": list(_tables(draft, aspect.get("upstreams", []), lineage, policy, changes))}
+    if lineage.sources:
+        edges = _columns(draft, aspect.get("fineGrainedLineages", []), lineage.sources, policy, changes)
+        merged |= {"fineGrainedLineages": edges} if edges or "fineGrainedLineages" in aspect else {}
+    if changes:
+        draft.put(ASPECT, merged, *changes)
+
+
+def _tables(
+    draft: Draft, stored: list[Json], lineage: Lineage, policy: Policy, changes: list[Change]
+) -> Iterator[Json]:
+    claims = {"sidecar": lineage.declared, "sql": lineage.inputs}
+    wanted = {urn for urns in claims.values() for urn in urns or ()} - {draft.urn}
+
+    def marked(entry: Json, earlier: list[str]) -> Json | None:
+        """The mark says who asks for the edge, so that unreadable SQL and a shorter list each take only their own."""
+        by = [
+            name
+            for name, urns in claims.items()
+            if entry["dataset"] in (urns or ()) or (name in earlier and (urns is None or not policy.may_remove()))
+        ]
+        return (
+            {**entry, "properties": {**entry.get("properties", {}), "source": MARK, "from": ",".join(by)}}
+            if by
+            else None
+        )
+
+    for entry in stored:
+        properties, name = entry.get("properties", {}), label(entry["dataset"], draft.urn)
+        new = marked(entry, properties.get("from", "").split(",")) if properties.get("source") == MARK else entry
+        if new is None:
+            changes.append(draft.change("upstream", "remove", name, None, destructive=True))
+            continue
+        if new != entry:
+            changes.append(
+                draft.change("upstream", "update", *(f"{name}, from {e['properties']['from']}" for e in (entry, new)))
+            )
+        yield new
+    for urn in sorted(wanted - {entry["dataset"] for entry in stored}):
+        changes.append(draft.change("upstream", "add", None, label(urn, draft.urn)))
+        yield marked({"dataset": urn, "type": "TRANSFORMED", "auditStamp": policy.stamp}, []) or {}
+
+
+def _columns(
+    draft: Draft, stored: list[Json], sources: Callable[[str], set[str]], policy: Policy, changes: list[Change]
+) -> list[Json]:
+    """One edge to a column, since DataHub cannot patch an aspect in which an edge has several."""
+    edges = [edge for edge in stored if edge.get("transformOperation") != MARK]
+    theirs = {
+        (_key(up), _key(down)) for e in edges for up in e.get("upstreams", []) for down in e.get("downstreams", [])
+    }
+    ours = {edge["downstreams"][0]: edge for edge in stored if edge.get("transformOperation") == MARK}
+    wanted = {
+        field_urn(draft.urn, path): sources(field_name(path)) for path in Schema(draft.get("schemaMetadata")).by_path
+    }
+    for urn in wanted | ours:
+        old = set(ours[urn].get("upstreams", [])) if urn in ours else set()
+        new = {up for up in wanted.get(urn, ()) if up in old or (_key(up), _key(urn)) not in theirs}
+        if old - new and not policy.may_remove():
+            new = old
+        blank = {
+            "upstreamType": "FIELD_SET",
+            "downstreamType": "FIELD",
+            "downstreams": [urn],
+            "transformOperation": MARK,
+        }
+        if new != old:
+            before, after = (", ".join(sorted(map(_short, side))) or None for side in (old, new))
+            action: Action = "add" if not old else "update" if new else "remove"
+            changes.append(draft.change("column-lineage", action, before, after, field_parts(urn)[1]))
+        if new:
+            edges.append(ours[urn] if new == old else {**ours.get(urn, blank), "upstreams": sorted(new)})
+    return edges
+
+
+def _key(urn: str) -> tuple[str, str]:
+    dataset, name = field_parts(urn)
+    return dataset, name.lower()
+
+
+def _short(urn: str) -> str:
+    dataset, name = field_parts(urn)
+    return f"{dataset_parts(dataset)[1].rpartition('.')[2]}.{name}"
+
+
+def label(urn: str, beside: str) -> str:
+    platform, name, _ = dataset_parts(urn)
+    return name if platform == dataset_parts(beside)[0] else f"{platform}:{name}"

@@ -1,0 +1,142 @@
+"""Lineage in the catalog, and what lies downstream."""
+
+import shutil
+
+import pytest
+
+from catalog_sync.core.codec import from_json
+from catalog_sync.core.report import Report
+from catalog_sync.render import markdown
+from project import urn
+from standins.http import Reply
+
+TOTALS, POSTGRES = urn("shop.totals"), "urn:li:dataset:(urn:li:dataPlatform:postgres,shop.raw.orders,PROD)"
+SQL = "SELECT id, billing.city FROM shop.orders"
+
+
+@pytest.fixture
+def sync(project, gms, bigquery, orders):
+    project.config(lineage=True, rules={"stale-sidecar": "off"})
+    bigquery.add("shop.totals", {"id": "INTEGER", "city": "STRING"})
+
+    def sync(sql=SQL, **keys):
+        project.model("shop.totals", sql=sql, **keys)
+        result = project.cli("run", "--base", "HEAD")
+        project.commit()
+        gms.written.clear()
+        project.cli("run")
+        assert gms.written == []
+        return result
+
+    return sync
+
+
+def upstreams(gms):
+    return [
+        one["dataset"].split(",")[1].removeprefix("my-project.")
+        for one in gms.get(TOTALS, "upstreamLineage")["upstreams"]
+    ]
+
+
+def edges(gms):
+    stored = gms.get(TOTALS, "upstreamLineage")["fineGrainedLineages"]
+    return [[field[:-1].rpartition(",")[2] for field in (*edge["downstreams"], *edge["upstreams"])] for edge in stored]
+
+
+def test_it_is_off_until_switched_on(project, gms, bigquery, orders):
+    bigquery.add("shop.totals", {"id": "INTEGER"})
+    project.cli("run", project.model("shop.totals", sql=SQL))
+    assert gms.get(TOTALS, "upstreamLineage") is None
+
+
+def test_our_outdated_edges_go_and_everybody_elses_stay(gms, orders, sync):
+    field = "urn:li:schemaField:({},{})".format
+    theirs = {
+        "upstreamType": "FIELD_SET",
+        "downstreamType": "FIELD",
+        "upstreams": [field(orders, "id")],
+        "downstreams": [field(TOTALS, "id")],
+    }
+    manual = {"dataset": urn("shop.manual"), "type": "COPY", "properties": {"source": "UI"}}
+    gms.put(TOTALS, "upstreamLineage", {"upstreams": [manual], "fineGrainedLineages": [theirs]})
+    sync()
+    assert upstreams(gms) == ["shop.manual", "shop.orders"]
+    assert edges(gms) == [["id", "id"], ["city", gms.fields(orders)["billing.city"]["fieldPath"]]]
+
+    assert sync("SELECT FROM (").rules == ["sql-understood"] and len(edges(gms)) == len(upstreams(gms)) == 2
+    sync("SELECT id, city FROM `logs.events_*`")
+    assert (upstreams(gms), edges(gms)) == (["shop.manual", "logs.events"], [["id", "id"]])
+    assert gms.get(TOTALS, "upstreamLineage")["upstreams"][0] == manual
+
+
+def test_a_declared_upstream_is_set_kept_and_removed_apart_from_the_sqls(gms, sync):
+    assert POSTGRES in sync(upstream=["postgres:shop.raw.orders", "shop.orders"]).problem("unknown-upstream")["message"]
+    assert sync().rules == ["value-kept"] and upstreams(gms) == ["shop.orders", "shop.raw.orders"]
+    sync("SELECT FROM (", upstream=[])
+    assert upstreams(gms) == ["shop.orders"]
+
+
+def test_a_deployed_copy_without_history_only_fills(project, gms, sync):
+    project.config(lineage=True, on_drift="overwrite", vocabulary={"tags": ["a"]})
+    sync(description="New", tags=["a"], tests=[{"row_count": {"min": 1}}])
+    shutil.rmtree(project.root / ".git")
+    project.model("shop.totals", "Old", {"id": "Absent"}, sql="SELECT 1 AS id", tags=[])
+    assert [change["new"] for change in project.cli("run", "--catch-up").changes()] == ["Absent"]
+
+
+@pytest.fixture
+def chain(project, gms, bigquery, orders):
+    """orders → middle (no sidecar, `*`) → totals → a chart → a dashboard; and a table that only DataHub knows."""
+    project.model("shop.orders", sql="SELECT 1 AS id, '' AS email, '' AS note, STRUCT('' AS city, 1 AS zip) AS billing")
+    project.write("dags/sql/dw1/middle.sql", "CREATE VIEW shop.middle AS SELECT * FROM shop.orders")
+    project.model("shop.totals", sql="SELECT id, billing.city FROM shop.middle WHERE email > ''")
+    project.write("dags/sql/dw1/odd.sql", "SELECT FROM shop.orders (")
+    chart, board = "urn:li:chart:(looker,1)", "urn:li:dashboard:(looker,1)"
+    gms.put(chart, "chartInfo", {"title": "Chart", "inputs": [{"string": TOTALS}]})
+    gms.put(board, "dashboardInfo", {"title": 'Sales "]-->@all', "charts": [chart]})
+    gms.put(board, "ownership", {"owners": [{"owner": "urn:li:corpGroup:finance"}]})
+    edge = {
+        "upstreams": [f"urn:li:schemaField:({orders},note)"],
+        "downstreams": [f"urn:li:schemaField:({urn('far.away')},n)"],
+    }
+    for name in ("far.away", "far.deleted"):
+        gms.put(urn(name), "upstreamLineage", {"upstreams": [{"dataset": orders}], "fineGrainedLineages": [edge]})
+    gms.put(urn("far.deleted"), "status", {"removed": True})
+    project.commit()
+
+
+def names(impact):
+    return [one["name"].removeprefix("my-project.") for one in impact["dependents"]]
+
+
+def test_impact_follows_the_sql_and_the_catalog(project, chain):
+    whole = project.cli("impact", "orders").json
+    assert names(whole) == ["shop.middle", "far.away", "shop.totals", "Chart", 'Sales "]-->@all']
+    assert (whole["dependents"][-1]["owners"], whole["unread"]) == (["finance"], ["dags/sql/dw1/odd.sql"])
+    assert names(project.cli("impact", "shop.orders.note").json) == ["shop.middle", "far.away"]
+    assert names(project.cli("impact", "orders.billing.zip").json) == ["shop.middle"]
+    assert "shop.totals  model; reads billing.city" in project.text("impact", "orders.billing.city").stdout
+    assert project.cli("impact", "orders.emial", expect=1).json["problems"][0]["fix"] == "Did you mean `email`?"
+    project.cli("impact", "nowhere.nothing", expect=1)
+
+
+def test_the_plan_warns_of_a_dropped_column_that_is_still_read_and_draws_the_graph(project, chain):
+    project.write("dags/sql/dw1/orders.sql", "SELECT 1 AS id, '' AS address, STRUCT('' AS city) AS billing")
+    result = project.cli("plan", "--base", "HEAD")
+    warnings = [
+        (p["location"]["path"], p["message"]) for p in result.json["problems"] if p["rule"] == "column-still-read"
+    ]
+    assert [(path[-10:], message.split("`")[1]) for path, message in warnings] == [
+        ("orders.sql", "note"),
+        ("totals.sql", "email"),
+    ]
+    assert result.json["impact"][0]["columns"] == ["email", "note", "billing.zip"]
+    graph = markdown.render(from_json(Report, result.json), "", None, 65_000).split("```mermaid\n")[1].split("```")[0]
+    assert graph.count("-->") == 5 and "Sales #34;#93;--#62;#64;all<br>dashboard, finance" in graph
+
+
+def test_a_plan_stands_when_the_catalogs_graph_fails(project, gms, chain):
+    gms.faults.append(lambda request: Reply(500) if "relationships" in request.path else None)
+    project.write("dags/sql/dw1/orders.sql", "SELECT 1")
+    assert "downstream is not known" in project.text("plan", "--base", "HEAD").stdout
+    project.cli("impact", "orders", expect=3)

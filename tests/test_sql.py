@@ -1,0 +1,117 @@
+"""Reading SQL. In `lineage/*.sql`, `=` is a copy, `<` is made from, and `...` stands for columns that are unknown."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from catalog_sync.core.table import TableName
+from catalog_sync.project.sql_files import load_script
+from catalog_sync.sql.value import NotUnderstood, shape
+
+CASES = Path(__file__).parent / "lineage"
+HOME = TableName("home", "", "")
+
+
+def origins(value):
+    return ", ".join(sorted(f"{origin.table.table}.{origin.column}" for origin in value.origins))
+
+
+def short(name):
+    return str(name).removeprefix("home.")
+
+
+@pytest.mark.parametrize("file", sorted(CASES.glob("*.sql")), ids=lambda file: file.stem)
+def test_table_and_column_lineage(file):
+    given, (reads,), gives = (
+        re.findall(f"^-- {word} (.*)", file.read_text(), re.MULTILINE) for word in ("given", "reads", "gives")
+    )
+    shapes = {name: shape(columns.split(", ")) for name, columns in (line.split(": ") for line in given)}
+    analysis = load_script(CASES, file.name, {}, "bigquery", HOME).analyse(lambda name: shapes.get(short(name)))
+    (output,) = analysis.outputs.values()
+    lines = [f"{name} {'=' if value.is_copy else '<'} {origins(value)}".strip() for name, value in output.row.walk()]
+    assert lines + ["..."] * (not output.row.is_closed) == gives
+    assert set(map(short, output.inputs)) == set(reads.split(", "))
+
+
+def inputs(project, sql, **settings):
+    script = load_script(project.root, project.write("dags/sql/dw1/a.sql", sql), settings, "bigquery", HOME)
+    return {short(origin.table) for origin in script.analyse().reads}
+
+
+def test_airflows_jinja_is_rendered_with_the_configured_values(project, monkeypatch):
+    monkeypatch.setenv("SOURCE", "elsewhere")
+    project.write(
+        "dags/macros.j2", "{% macro table(name) %}`{{ var.value.project }}.{{ flavour }}.{{ name }}`{% endmacro %}"
+    )
+    project.write("dags/sql/dw1/part.inc", "JOIN {{ params.items }}.b USING (id)")
+    sql = """{% from "macros.j2" import table %}
+        SELECT '{{ macros.ds_add(ds, -1) }} {{ data_interval_end | ds }} {{ run_id }} {{ params.unset }}' AS day
+        FROM {{ table("a") }} {% include "part.inc" %} JOIN logs.events_{{ ds_nodash }} USING (id)
+        {% if params.full %} JOIN never.read USING (id) {% endif %}"""
+    settings = {
+        "params": {"items": "shop", "full": False},
+        "vars": {"project": "${SOURCE}"},
+        "values": {"flavour": "ecc"},
+    }
+    assert inputs(project, sql, **settings) == {"elsewhere.ecc.a", "shop.b", "logs.events_20240315"}
+    assert inputs(project, "SELECT 1 FROM orders", default_dataset="shop") == {"shop.orders"}
+
+
+@pytest.mark.parametrize(
+    ("sql", "reason"),
+    [
+        ("SELECT 1 FROM `{{ params.dataset }}.a`", "needs `dataset`"),
+        ("SELECT {{ var.value.columns }} FROM a.b", "needs `columns`"),
+        ("{% if params.full %}SELECT 1{% endif %}", "does not give"),
+        ("SELECT 1 FROM `${PROJECT}.a.b`", "placeholder"),
+        ("SELECT 1 FROM `a.tmp_{{ ts_nodash }}`", "time of the run"),
+        ("SELECT 1 FROM orders", "default_dataset"),
+        ("EXECUTE IMMEDIATE 'SELECT 1'", "not in the file"),
+        ("SELECT 1 FROM (", "line 1"),
+        ("SELECT 'open", "never closed"),
+        ("SELECT " + "(" * 3000, "sqlglot"),
+        ("{% if %}", "not valid Jinja"),
+        ("{% include 'missing.sql' %}", "not in the repository"),
+        ("{% include '../../../../outside.sql' %}", "outside the repository"),
+        ("{% include 'a.sql' %}", "RecursionError"),
+        ("{{ macros.datetime.__init__.__globals__ }}", "SecurityError"),
+        ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "steps"),
+        ("{{ 'x' * 10 ** 10 }}", "too large"),
+        ("{% for a in range(9999) %}{{ 'x' * 9999 }}{% endfor %}", "characters"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_what_cannot_be_understood_has_a_reason_and_is_never_guessed(project, sql, reason):
+    (project.root.parent / "outside.sql").write_text("SELECT 1")
+    with pytest.raises(NotUnderstood, match=reason):
+        inputs(project, sql)
+
+
+def test_validate_tells_a_typo_from_a_new_column_through_upstream_models(project):
+    project.write("dags/sql/dw1/base.sql", "CREATE VIEW shop.base AS SELECT 1 AS user_id, STRUCT(1 AS city) AS address")
+    project.model(
+        "shop.a",
+        columns=dict.fromkeys(("usr_id", "Address.City", "address.town", "fresh"), "Text"),
+        sql="SELECT *, 2 AS fresh FROM shop.base",
+    )
+    project.model("shop.open", columns={"anything": "Text"}, sql="SELECT * FROM raw.unknown")
+    project.model("shop.other", columns={"x": "Text"}, sql="CREATE TABLE shop.elsewhere AS SELECT 1 AS y")
+    problems = project.cli("validate", expect=1).json["problems"]
+    assert [(p["rule"], p["level"], re.findall("`(.*?)`", p["message"])[0]) for p in problems] == [
+        ("column-in-sidecar", "warning", "user_id"),
+        ("column-in-sql", "error", "usr_id"),
+        ("column-in-sql", "error", "address.town"),
+        ("sql-understood", "warning", "my-project.shop.elsewhere"),
+    ]
+    assert problems[1]["fix"] == "Did you mean `user_id`?"
+
+
+def test_a_change_to_an_included_file_is_a_change_of_sql_and_settings_have_their_types(project):
+    project.config(sql={"params": {"wide": False}})
+    project.write("dags/columns.sql", "1 AS a {% if params.wide %}, 2 AS b{% endif %}")
+    project.model("shop.a", columns={"a": "Text"}, sql="SELECT {% include 'columns.sql' %}")
+    project.commit()
+    assert project.cli("validate").rules == []
+    project.write("dags/columns.sql", "1 AS renamed")
+    assert "column-in-sql" in project.cli("validate", "--base", "HEAD", expect=1).rules
