@@ -20,6 +20,8 @@ inputs:
   local:
     description: Use the embedded warehouse and catalog, for trying the action without secrets.
     default: "false"
+  extras:
+    description: Other warehouses to install, such as `postgres` or `postgres,mysql`.
   workload-identity-provider:
     description: The full name of a Workload Identity Federation provider, to sign in to Google Cloud.
   service-account:
@@ -49,11 +51,11 @@ runs:
       name: Identify this version
       shell: bash
       env:
-        LOCAL: ${{ inputs.local }}
+        EXTRAS: ${{ inputs.local == 'true' && 'local' || inputs.extras }}
       run: |
         python3 -c 'import sys; sys.exit(sys.version_info < (3, 10) and "catalog-sync needs Python 3.10 or later")'
         cd "$GITHUB_ACTION_PATH"
-        hash=$({ echo "$LOCAL $RUNNER_TEMP"; python3 -VV; cat pyproject.toml requirements.txt
+        hash=$({ echo "$EXTRAS $RUNNER_TEMP"; python3 -VV; cat pyproject.toml requirements.txt
           find sync -type f ! -name '*.pyc' | sort | xargs cat; } | shasum -a 256 | cut -c 1-16)
         {
           echo "key=catalog-sync-$RUNNER_OS-$RUNNER_ARCH-$hash"
@@ -71,12 +73,12 @@ runs:
       shell: bash
       env:
         VENV: ${{ steps.version.outputs.venv }}
-        EXTRAS: ${{ inputs.local == 'true' && '[local]' || '' }}
+        EXTRAS: ${{ inputs.local == 'true' && 'local' || inputs.extras }}
       run: |
         if [ ! -x "$VENV/bin/catalog-sync" ]; then
           {
             python3 -m venv "$VENV" && "$VENV/bin/pip" install --quiet --disable-pip-version-check \
-              --constraint "$GITHUB_ACTION_PATH/requirements.txt" "$GITHUB_ACTION_PATH$EXTRAS"
+              --constraint "$GITHUB_ACTION_PATH/requirements.txt" "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
           } 2>&1 | tee "$RUNNER_TEMP/catalog-sync-install.log"
         fi
 

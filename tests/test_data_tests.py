@@ -106,6 +106,8 @@ def test_a_faulty_test_is_an_error_alone(project, gms, rows):
     [
         {"tests": [{"condition": {"sql": "TRUE; DROP TABLE a.b"}}]},
         {"tests": [{"row_count": {}}]},
+        {"tests": [{"row_count": {"min": 2, "max": 1}}]},
+        {"tests": [{"row_count": {"min": 1}}], "test_filter": "day = '{{ ds }}'"},
         {"tests": ["not_null"]},
         {"tests": [{"freshness": {"column": "a", "max_age": "soon"}}]},
         {"tests": [{"row_count": {"min": 1}}] * 2},
@@ -129,6 +131,26 @@ def test_a_result_is_recorded_only_for_the_published_test_and_only_if_it_shows(p
     assert project.cli("test", expect=3).rules == ["catalog-not-stored"]
 
 
+def test_an_old_pass_never_speaks_for_a_changed_test(project, gms, rows):
+    def verdict(expect=0):
+        return project.cli("check", "orders", expect=expect).json["tables"][0]["verdict"]
+
+    project.cli("test", project.model("shop.orders", tests=[{"row_count": {"min": 1, "max": 5}}]))
+    assert project.cli("run", project.model("shop.orders", tests=[{"row_count": {"max": 5, "min": 1}}])).changes() == []
+    assert verdict() == "fit"
+    project.cli("run", project.model("shop.orders", tests=[{"row_count": {"min": 2}}]))
+    assert verdict() == "unknown"
+    project.cli("test", project.model("shop.orders", tests=[{"row_count": {"min": 3}}]), expect=1)
+    assert verdict(expect=1) == "unfit"
+
+
+def test_a_future_date_and_an_empty_filter_prove_nothing(project, rows):
+    rows((1, -400, "ok", 7))
+    assert statuses(project.cli("test", "--no-record", expect=1))[1] == "error"
+    project.model("shop.orders", columns=COLUMNS, test_filter="id = 9")
+    assert project.cli("test", "--no-record").rules == ["no-rows-tested"]
+
+
 def test_the_gate_reads_existence_deprecation_age_and_anybodys_assertions(project, gms, orders):
     def verdict(*options, expect=0):
         return project.cli("check", orders, *options, expect=expect).json["tables"][0]["verdict"]
@@ -137,6 +159,9 @@ def test_the_gate_reads_existence_deprecation_age_and_anybodys_assertions(projec
     assert verdict("--max-age", "1h", "--fail-on-unknown", expect=1) == "unknown"
     gms.timeseries.append(((orders, "operation"), {"lastUpdatedTimestamp": int(time.time() - 7200) * 1000}))
     assert (verdict("--max-age", "3h"), verdict("--max-age", "1h", expect=1)) == ("fit", "unfit")
+    dropped = {"operationType": "DROP", "lastUpdatedTimestamp": int(time.time()) * 1000}
+    gms.timeseries.append(((orders, "operation"), dropped))
+    assert verdict("--max-age", "1h") == "unknown"
 
     theirs = "urn:li:assertion:from-dbt"
     gms.put(theirs, "assertionInfo", {"type": "DATASET", "datasetAssertion": {"dataset": orders}})

@@ -140,3 +140,18 @@ def test_a_plan_stands_when_the_catalogs_graph_fails(project, gms, chain):
     project.write("dags/sql/dw1/orders.sql", "SELECT 1")
     assert "downstream is not known" in project.text("plan", "--base", "HEAD").stdout
     project.cli("impact", "orders", expect=3)
+
+
+def test_impact_finds_readers_that_never_name_the_column(project, gms, orders):
+    readers = {
+        "whole": "SELECT TO_JSON_STRING(o) AS json FROM shop.orders AS o",
+        "appended": "INSERT shop.appended SELECT * FROM shop.orders",
+        "united": "SELECT * FROM raw.old UNION ALL SELECT * FROM shop.orders",
+        "filtered": "SELECT id FROM shop.orders WHERE note IS NULL",
+        "behind": "SELECT id FROM shop.filtered",
+    }
+    for name, sql in {**readers, "untouched": "SELECT id FROM shop.orders"}.items():
+        project.model(f"shop.{name}", sql=sql)
+    project.model("shop.orders", sql="SELECT * FROM raw.orders")
+    dependents = project.cli("impact", "orders.note").json["dependents"]
+    assert {one["name"].rpartition(".")[2] for one in dependents} == set(readers)

@@ -66,6 +66,8 @@ def test_airflows_jinja_is_rendered_with_the_configured_values(project, monkeypa
         ("{% if params.full %}SELECT 1{% endif %}", "does not give"),
         ("SELECT 1 FROM `${PROJECT}.a.b`", "placeholder"),
         ("SELECT 1 FROM `a.tmp_{{ ts_nodash }}`", "time of the run"),
+        ("SELECT 1 AS total_{{ ds_nodash }}", "time of the run"),
+        ("SELECT 1 FROM a.{{ 'b' if logical_date.weekday() == 2 else 'c' }}", "time of the run"),
         ("SELECT 1 FROM orders", "default_dataset"),
         ("EXECUTE IMMEDIATE 'SELECT 1'", "not in the file"),
         ("SELECT 1 FROM (", "line 1"),
@@ -115,3 +117,51 @@ def test_a_change_to_an_included_file_is_a_change_of_sql_and_settings_have_their
     assert project.cli("validate").rules == []
     project.write("dags/columns.sql", "1 AS renamed")
     assert "column-in-sql" in project.cli("validate", "--base", "HEAD", expect=1).rules
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DECLARE since DATE DEFAULT (SELECT MAX(day) FROM raw.b); SELECT a FROM raw.a WHERE day > since",
+        "DECLARE since DATE; SET since = (SELECT MAX(day) FROM raw.b); SELECT a FROM raw.a WHERE day > since",
+        "FOR r IN (SELECT day FROM raw.b) DO INSERT shop.t (a) SELECT a FROM raw.a WHERE day = r.day; END FOR",
+        "CREATE TABLE shop.s AS SELECT * FROM raw.b; CREATE TABLE shop.t AS SELECT 1 AS a FROM shop.s, raw.a;"
+        "DROP TABLE IF EXISTS shop.s",
+        "SELECT i FROM raw.a AS `o`, `o`.items AS i, raw.b",
+    ],
+)
+def test_inputs_are_followed_through_variables_loops_and_staging_tables(project, sql):
+    script = load_script(project.root, project.write("a.sql", sql), {}, "bigquery", HOME)
+    (output,) = script.analyse().outputs.values()
+    assert set(map(short, output.inputs)) == {"raw.a", "raw.b"}
+
+
+@pytest.mark.parametrize(
+    ("sql", "made_of"),
+    [
+        ("SELECT EXISTS(SELECT * FROM raw.b) AS id FROM raw.a", ""),
+        ("CREATE TEMP FUNCTION f(id INT64) AS (id + 1); SELECT id FROM raw.a", "a.id"),
+    ]
+    + [
+        (f"SELECT id FROM (SELECT id FROM raw.a) {side} JOIN (SELECT id FROM raw.b) USING (id)", made_of)
+        for side, made_of in (("LEFT", "a.id"), ("RIGHT", "b.id"), ("FULL", "a.id, b.id"))
+    ],
+)
+def test_a_column_has_the_origins_that_bigquery_gives_it(project, sql, made_of):
+    script = load_script(project.root, project.write("a.sql", sql), {}, "bigquery", HOME)
+    assert origins(script.analyse().outputs[None].row.at("id")) == made_of
+
+
+@pytest.mark.parametrize(
+    ("sql", "rules"),
+    [
+        ("CREATE TABLE shop.a (s ARRAY<STRUCT<x INT64>>) AS SELECT [STRUCT(1 AS other)]", []),
+        ("INSERT shop.a (s) SELECT STRUCT(1 AS other)", []),
+        ("CREATE TABLE IF NOT EXISTS shop.a AS SELECT STRUCT(1 AS other) AS s", []),
+        ("CREATE TABLE shop.a (s STRUCT<y INT64>) AS SELECT STRUCT(1 AS x)", ["column-in-sql"]),
+        ("SELECT STRUCT(1 AS x) AS s; SELECT 'done' AS status", ["sql-understood"]),
+    ],
+)
+def test_a_column_is_missing_only_where_the_sql_surely_lacks_it(project, sql, rules):
+    project.model("shop.a", columns={"s.x": "Text"}, sql=sql)
+    assert project.cli("validate", expect=int("column-in-sql" in rules)).rules == rules

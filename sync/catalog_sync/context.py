@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from catalog_sync.catalog.store import Store
 from catalog_sync.core.codec import to_json
-from catalog_sync.core.problem import Problem
+from catalog_sync.core.problem import ConfigError, Problem
 from catalog_sync.core.secrets import Secrets
 from catalog_sync.core.table import Table
 from catalog_sync.project.config import Config, find_config, parse_config
@@ -110,6 +110,10 @@ class Context(ExitStack):
         if path not in self._warehouses:
             template, platform = self.template(path), self.named_platform(path)
             config = template.source_config
+            if self.local and platform.id != "bigquery":
+                raise ConfigError(
+                    "local", f"The embedded warehouse cannot stand for {platform.id}.", "Leave out --local."
+                )
             if self.local:
                 from catalog_sync.local.embedded import start_warehouse
 

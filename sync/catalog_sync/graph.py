@@ -139,8 +139,11 @@ class Graph:
     def output(self, entry: Entry, shapes: Callable[[TableName], Value | None] | None = None) -> Output:
         """What the model's SQL puts in the entry's table."""
         model = entry.model
-        outputs = (self.script(model).analyse(shapes) if shapes else self.analysis(model)).outputs
+        analysis = self.script(model).analyse(shapes) if shapes else self.analysis(model)
+        outputs = analysis.outputs
         own = next((name for name in outputs if name and self.urn(model, name) == entry.urn), None)
+        if own is None and analysis.has_rival_queries:
+            raise NotUnderstood("it has several queries with different columns, and any could fill the table")
         if own in outputs:
             return outputs[own]
         written = ", ".join(f"`{name}`" for name in outputs)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from catalog_sync.context import Context
 from catalog_sync.core.problem import ConfigError, SyncError, listing, nearest
-from catalog_sync.core.table import Table, TableName
+from catalog_sync.core.table import Table, TableName, dataset_parts
 from catalog_sync.project.discovery import Model, discover, is_sql, stem
 from catalog_sync.project.files import read_file
 from catalog_sync.project.sidecar import peek_sidecar
@@ -71,7 +71,7 @@ class Inventory:
             if len(urns := {entry.urn: entry for entry in matches}) > 1:
                 fix = "Give more of the name, or the model's path."
                 raise ConfigError(
-                    "ambiguous-table", f"`{wanted}` could be {listing(str(e.name) for e in urns.values())}.", fix
+                    "ambiguous-table", f"`{wanted}` could be {listing(dataset_parts(urn)[1] for urn in urns)}.", fix
                 )
             return matches[0].template, matches[0].urn
         parts = ["", *wanted.rsplit(".", 2)][-3:]
@@ -87,7 +87,9 @@ class Inventory:
         return [
             entry
             for entry in self.described
-            if f".{entry.name}".endswith(f".{wanted}") or stem(str(root / entry.model.path)) == file
+            if f".{entry.name}".endswith(f".{wanted}")
+            or dataset_parts(entry.urn)[1] == wanted
+            or stem(str(root / entry.model.path)) == file
         ]
 
     def paths(self, wanted: Iterable[str], folder: Path) -> tuple[Path, ...]:

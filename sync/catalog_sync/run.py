@@ -10,12 +10,13 @@ from functools import cached_property
 
 from catalog_sync.catalog.journal import Journaled
 from catalog_sync.catalog.overlay import Overlay
-from catalog_sync.catalog.store import Store
+from catalog_sync.catalog.store import Store, Versioned
 from catalog_sync.context import Context
 from catalog_sync.core.change import Change, Json
 from catalog_sync.core.problem import EXPECTED, ConfigError, Exit, Location, Problem, SyncError, count, problems_of
-from catalog_sync.core.report import Mode, Report, Scope, Status, TableResult, new_run_id
+from catalog_sync.core.report import Mode, Report, Status, TableResult, new_run_id
 from catalog_sync.core.table import Table, Target
+from catalog_sync.core.warehouse import COMMENTS
 from catalog_sync.graph import Graph
 from catalog_sync.inventory import Inventory
 from catalog_sync.project.baseline import baseline_path, load_baseline, save_baseline
@@ -46,7 +47,7 @@ class Run:
         self.rebuilt: list[Model] = []  # the selected models whose SQL counts as changed
         self.items: list[Item] | None = None
         self._stage = ""
-        self._stores: dict[Store, Store] = {}
+        self._stores: dict[Versioned, Overlay | Journaled] = {}
 
     @classmethod
     def start(cls, context: Context, mode: Mode = "run", update_baseline: bool = False) -> "Run":
@@ -120,13 +121,20 @@ class Run:
             )
 
     def events(self) -> list[Json]:
-        return [event for store in self._stores.values() if isinstance(store, Overlay) for event in store.events()]
+        events = (event for store in self._stores.values() if isinstance(store, Overlay) for event in store.events())
+        return [event for event in events if event["aspectName"] != COMMENTS]
 
     def stamped(self, changes: list[Change]) -> list[Change]:
         return [replace(change, stage=self._stage) for change in changes]
 
     def catalog(self, template: str) -> Store:
-        address, real = self.context.catalog(template)
+        return self._wrapped(*self.context.catalog(template))
+
+    def comments(self, template: str) -> Versioned:
+        """The warehouse's own descriptions."""
+        return self._wrapped(self.context.platform(template).id, self.context.warehouse(template).comments)
+
+    def _wrapped(self, address: str, real: Versioned) -> Overlay | Journaled:
         if real not in self._stores:
             if self.report.mode == "plan":
                 self._stores[real] = Overlay(real)
@@ -153,8 +161,10 @@ class Run:
                 self.add(error.problem, item=item)
                 self.items.remove(item)
         if groups:
-            envs = {template: self.context.platform(template).env for template in groups}
-            self.report.scopes = sorted({Scope(i.target.project_id, envs[i.target.template]) for i in self.items})
+            places = {(item.target.template, item.target.project_id) for item in self.items}
+            self.report.scopes = sorted(
+                {self.context.platform(template).scope(project) for template, project in places}
+            )
         return groups
 
     def _reload(self, target: Target) -> Table:

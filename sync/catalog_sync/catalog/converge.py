@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from catalog_sync.catalog.store import Conflict, Refused, Store
+from catalog_sync.catalog.store import Conflict, Refused, Versioned
 from catalog_sync.core.change import Aspects, Change, Plan, Stored, Write
 from catalog_sync.core.problem import Exit, Problem, listing
 
@@ -30,20 +30,22 @@ class Result:
     failure: Problem | None = None
 
 
-def converge(store: Store, aspects: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
+def converge(store: Versioned, aspects: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
     """Bring each URN to where its planner wants no more writes. Only a catalog that is down or shut raises."""
     urns = list(planners)
     for start in range(0, len(urns), GROUP):
         yield from _Group(store, aspects, planners, urns[start : start + GROUP]).run()
 
 
-def survey(store: Store, aspects: Sequence[str], urns: Sequence[str]) -> Iterator[Result]:
+def survey(store: Versioned, aspects: Sequence[str], urns: Sequence[str]) -> Iterator[Result]:
     """Only read, in the same groups and with the same care for one bad URN."""
     return converge(store, aspects, dict.fromkeys(urns, lambda stored: Plan()))
 
 
 class _Group:
-    def __init__(self, store: Store, aspects: Sequence[str], planners: Mapping[str, Planner], urns: list[str]) -> None:
+    def __init__(
+        self, store: Versioned, aspects: Sequence[str], planners: Mapping[str, Planner], urns: list[str]
+    ) -> None:
         self._store, self._aspects, self._planners = store, aspects, planners
         self._open = {urn: Result(urn) for urn in urns}
         self._sent: dict[str, Sequence[Write]] = {}
@@ -123,7 +125,8 @@ class _Group:
 
 
 def _version(stored: Stored | None) -> int:
-    return int(stored.version or 1) if stored else 0
+    """An etag tells no order."""
+    return int(version) if stored and (version := stored.version or "1").isdigit() else 0
 
 
 def _isolate(

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Any
 
-from catalog_sync.catalog.store import Store
+from catalog_sync.catalog.store import Versioned
 from catalog_sync.core.change import Json, Write
 from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import ConfigError, Location
@@ -17,13 +18,12 @@ JOURNAL_VERSION = 1
 
 
 class Journaled:
-    def __init__(self, real: Store, file: Path, catalog: str) -> None:
+    def __init__(self, real: Versioned, file: Path, catalog: str) -> None:
         self._real, self._file, self._catalog = real, file, catalog
         self._seen: set[int] = set()
-        self.read = real.read
-        self.search, self.incoming, self.latest = real.search, real.incoming, real.latest
-        self.record = real.record
-        self.require_versions = real.require_versions
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
 
     def write(self, writes: Sequence[Write]) -> None:
         with self._file.open("a", encoding="utf-8") as journal:

@@ -1,17 +1,19 @@
 """A store that reads the real catalog and keeps its writes in memory. It is all that makes `plan` differ from `run`."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from catalog_sync.catalog.store import Store, entity_type
+from catalog_sync.catalog.store import Versioned, entity_type
 from catalog_sync.core.change import Json, Stored, Write
 
 
 class Overlay:
-    def __init__(self, real: Store) -> None:
+    def __init__(self, real: Versioned) -> None:
         self._real = real
         self._written: dict[tuple[str, str], Stored] = {}
-        self.search, self.incoming, self.latest = real.search, real.incoming, real.latest
-        self.require_versions = real.require_versions
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
         return {

@@ -21,7 +21,9 @@ class Conflict(Refused):
         super().__init__("catalog-conflict", "Somebody else changed the table between every read and write.", fix)
 
 
-class Store(Protocol):
+class Versioned(Protocol):
+    """What `converge` needs."""
+
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
         """Every URN is in the answer. Absent aspects are not."""
 
@@ -31,6 +33,8 @@ class Store(Protocol):
     def require_versions(self) -> None:
         """Raises if writes could not be made conditional."""
 
+
+class Store(Versioned, Protocol):
     def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         """URNs of one entity type, perhaps more than match, and lagging behind writes.
 

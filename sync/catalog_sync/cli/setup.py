@@ -10,12 +10,21 @@ from catalog_sync.cli import options
 
 @click.command()
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--project", metavar="ID", help="The BigQuery project. By default, the one that the SQL names.")
+@click.option(
+    "--platform", type=click.Choice(["bigquery", "postgres", "mysql"]), default="bigquery", help="The warehouse."
+)
+@click.option(
+    "--project",
+    metavar="ID",
+    help="The BigQuery project, or PostgreSQL's database. By default, the one that the SQL names.",
+)
 @click.option("--skill", is_flag=True, help="Install only the skill for coding agents.")
 @click.option("--skills-dir", default=".agents/skills", show_default=True, help="Where your agent looks for skills.")
 @click.option("--example", is_flag=True, help="Write a small project to try with `run --local`.")
 @options.look
-def init(folder: Path, project: str | None, skill: bool, skills_dir: str, example: bool, **look: Any) -> None:
+def init(
+    folder: Path, platform: str, project: str | None, skill: bool, skills_dir: str, example: bool, **look: Any
+) -> None:
     """Write datasets.yml, the recipe template and the workflow.
 
     FOLDER is the repository's root. Nothing is overwritten.
@@ -27,7 +36,7 @@ def init(folder: Path, project: str | None, skill: bool, skills_dir: str, exampl
         if example:
             written = command.write_example(folder)
         else:
-            written = command.write_skill(folder, skills_dir) if skill else command.init(folder, project)
+            written = command.write_skill(folder, skills_dir) if skill else command.init(folder, platform, project)
     enter = "" if folder == Path() else f"  cd {folder}\n"
     steps = ("run --local", "show fact_events --local") if example else ("doctor", "import datahub", "draft PATH")
     output.written(written, "" if skill else f"Now try:\n{enter}" + "\n".join(f"  catalog-sync {one}" for one in steps))

@@ -10,7 +10,7 @@ from catalog_sync.context import Context
 from catalog_sync.core.change import Aspects, Json
 from catalog_sync.core.codec import duration_text
 from catalog_sync.core.health import CheckReport, Health, Signal, Status, Verdict
-from catalog_sync.core.problem import Exit, ServiceError
+from catalog_sync.core.problem import ConfigError, Exit, ServiceError
 from catalog_sync.core.table import dataset_parts
 from catalog_sync.core.vocabulary import short
 from catalog_sync.inventory import Inventory
@@ -22,6 +22,8 @@ _STATUSES: dict[str, Status] = {"SUCCESS": "passed", "FAILURE": "failed", "ERROR
 
 
 def check(context: Context, tables: Sequence[str], max_age: timedelta | None, fail_on_unknown: bool) -> CheckReport:
+    if not tables:
+        raise ConfigError("usage", "No table was named, so nothing would be checked.", "Name at least one.")
     inventory = Inventory(context)
     healths = []
     for template, urn in dict.fromkeys(map(inventory.identify, tables)):
@@ -46,11 +48,8 @@ def _signals(catalog: Store, urn: str, max_age: timedelta | None) -> Iterator[Si
     yield Signal("exists", "passed", "it is in the catalog")
     deprecation = value(stored, "deprecation")
     if deprecation.get("deprecated"):
-        successor = (
-            f"Its replacement is {dataset_parts(deprecation['replacement'])[1]}."
-            if "replacement" in deprecation
-            else ""
-        )
+        replacement = deprecation.get("replacement", "")
+        successor = f"Its replacement is {dataset_parts(replacement)[1] or replacement}." if replacement else ""
         yield Signal("not deprecated", "failed", f"it is deprecated. {deprecation.get('note', '')} {successor}".strip())
     else:
         yield Signal("not deprecated", "passed", "")
@@ -67,7 +66,8 @@ def _signals(catalog: Store, urn: str, max_age: timedelta | None) -> Iterator[Si
 def _last_change(catalog: Store, urn: str, stored: Aspects, max_age: timedelta | None) -> Signal:
     operation = catalog.latest(urn, "operation") or {}
     modified = value(stored, "datasetProperties").get("lastModified", {}).get("time", 0)
-    if not (moment := max(operation.get("lastUpdatedTimestamp", 0), modified)):
+    written = 0 if operation.get("operationType") in ("ALTER", "DROP") else operation.get("lastUpdatedTimestamp", 0)
+    if not (moment := max(written, modified)):
         return Signal("last change", "unknown", "the catalog does not say when its data changed")
     age = _age(moment)
     if max_age is not None and age > max_age:
@@ -80,7 +80,11 @@ def _assertion(urn: str, info: Json, event: Json | None) -> Signal:
     result = (event or {}).get("result", {})
     if not event or result.get("type") not in _STATUSES:
         return Signal(name, "unknown", "it has no result yet")
-    details = (result.get("nativeResults", {}).get("detail"), f"{duration_text(_age(event['timestampMillis']))} ago")
+    native = result.get("nativeResults", {})
+    is_outdated = urn.startswith(assertions.PREFIX) and native.get("logic") != assertions.logic_of(info)
+    if is_outdated and result["type"] == "SUCCESS":
+        return Signal(name, "unknown", "it has not run since it was changed")
+    details = (native.get("detail"), f"{duration_text(_age(event['timestampMillis']))} ago")
     return Signal(name, _STATUSES[result["type"]], ", ".join(filter(None, details)))
 
 

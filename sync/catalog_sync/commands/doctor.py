@@ -72,8 +72,8 @@ class _Examination:
         models = [model for model in models if model.yml_path] or models
         spread = models[:: max(len(models) // _SAMPLE, 1)][:_SAMPLE]
         self._sample = [entry for model in spread if (entry := graph.entry(model))]
-        projects = ", ".join(platform.projects) or "any project"
-        yield Finding("Recipe", "ok", f"{self._template} is for {platform.id}: {projects}, in {platform.env}.")
+        projects = ", ".join(platform.scope(one).project for one in platform.projects) or "any project"
+        yield Finding("Recipe", "ok", f"{self._template} is for {projects}, in {platform.env}.")
 
     def _catalog(self) -> Iterator[Finding]:
         address, catalog = self._context.catalog(self._template)
@@ -155,7 +155,7 @@ class _Examination:
         daily, ours = parse_template(str(file), file.read_bytes()), self._context.platform(self._template)
         document = daily.document
         self._context.secrets.learn(expand(document.data))
-        if daily.source_type != self._context.template(self._template).source_type:
+        if daily.source_type != ours.id:
             yield Finding("Daily recipe", "skipped", f"It is for {daily.source_type}, not {ours.id}.")
             return
         theirs = find_platform(daily.source_type, expand(daily.source_config), document.locate("source"))
@@ -171,7 +171,9 @@ class _Examination:
         if "$" not in theirs.env + "".join(theirs.projects) and (is_elsewhere or theirs.urn(probe) != ours.urn(probe)):
             example = theirs.urn(replace(probe, project=theirs.projects[0]) if is_elsewhere else probe)
             message = f"Its URNs are like {example}, and those of {self._template} like {ours.urn(probe)}."
-            problems += ConfigError("daily-recipe", message, "Give both the same project, `env` and casing.").problems
+            problems += ConfigError(
+                "daily-recipe", message, "Give both the same project, instance, `env` and casing."
+            ).problems
         yield from (Finding.of("Daily recipe", problem) for problem in problems)
         if not problems:
             yield Finding("Daily recipe", "ok", "It overwrites nothing that is published.")

@@ -49,23 +49,22 @@ def write_skill(folder: Path, skills: str) -> Written:
     return _write(folder, {f"{skills}/{_SKILL}": _bundled(f"templates/skills/{_SKILL}")})
 
 
-def init(folder: Path, project: str | None) -> Written:
+def init(folder: Path, platform: str, project: str | None) -> Written:
     layout = find_layout(folder := folder.resolve())
     if not layout.directories:
         fix = "Run this at your repository's root, or try `catalog-sync init --example` in a new folder."
         raise ConfigError("config", f"There are no SQL files in {folder}.", fix)
-    targets = {name: _targets(folder, paths[:_SAMPLE]) for name, paths in layout.directories.items()}
+    targets = {name: _targets(folder, paths[:_SAMPLE], platform) for name, paths in layout.directories.items()}
     named = Counter(name.project for names in targets.values() for name in names if name.project)
     project = project or next((name for name, _ in named.most_common(1)), None)
     globs = [f"{layout.root}/{name}/**/*.{{yml,yaml}}".replace("./", "") for name in layout.directories]
     setting = {"yaml.schemas": {f"./{_SCHEMA}": globs}}
 
     config = next((place for place in PLACES if lexists(folder / place)), PLACES[0])
-    files = {config: _config(layout, targets)}
+    template = f"templates/{platform}-recipe.template.yml"
+    files = {config: _config(layout, targets, template)}
     if not lexists(folder / config):  # or it may name its own
-        files[DEFAULT_TEMPLATE] = _bundled(DEFAULT_TEMPLATE).replace(
-            "my-project", inline(project or "my-project", "", True)
-        )
+        files[template] = _bundled(template).replace("my-project", inline(project or "my-project", "", True))
     files[f".github/{_WORKFLOW}"] = _bundled(f"templates/{_WORKFLOW}").replace("[main]", inline([_branch(folder)]))
     files[_SCHEMA] = to_json(load_schema("sidecar")) + "\n"
     if not layout.dbt_projects:  # the setting goes by name, and dbt's files have the same
@@ -76,9 +75,9 @@ def init(folder: Path, project: str | None) -> Written:
     def todo(path: str, message: str, fix: str) -> None:
         written.problems.append(Problem("to-do", message, fix, Location(path), "notice"))
 
-    if DEFAULT_TEMPLATE in created and not project:
+    if template in created and not project and "my-project" in files[template]:
         todo(
-            DEFAULT_TEMPLATE,
+            template,
             "The SQL names no project.",
             "Put yours in place of `my-project`, or use your daily recipe.",
         )
@@ -107,17 +106,18 @@ def _write(folder: Path, files: dict[str, str]) -> Written:
     return written
 
 
-def _targets(folder: Path, paths: list[str]) -> list[TableName]:
+def _targets(folder: Path, paths: list[str], dialect: str) -> list[TableName]:
     """The tables that the SQL says it writes."""
     names: list[TableName] = []
     for path in paths:
         with suppress(NotUnderstood):
-            names += filter(None, load_script(folder, path, {}, "bigquery", TableName("", "", "")).analyse().outputs)
+            names += filter(None, load_script(folder, path, {}, dialect, TableName("", "", "")).analyse().outputs)
     return names
 
 
-def _config(layout: Layout, targets: dict[str, list[TableName]]) -> str:
-    lines = ["# The directories whose sidecars are synced.", f"root: {inline(layout.root)}", "directories:"]
+def _config(layout: Layout, targets: dict[str, list[TableName]], template: str) -> str:
+    lines = ["# The directories whose sidecars are synced.", f"root: {inline(layout.root)}"]
+    lines += ["directories:"] if template == DEFAULT_TEMPLATE else [f"recipe: {template}", "directories:"]
     for name, tables in sorted(targets.items()):
         datasets = {table.dataset for table in tables}
         lines.append(f"  - path: {inline(name)}")

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.journal import read_journal
 from catalog_sync.catalog.resolver import Resolver
+from catalog_sync.catalog.store import Versioned
 from catalog_sync.core.problem import ConfigError, Location, Problem, listing
 from catalog_sync.core.report import Report, Scope, TableResult
 from catalog_sync.core.table import dataset_parts
@@ -26,28 +27,35 @@ def undo(run: Run, journal: Path) -> Report:
             by_catalog[attempt.catalog][attempt.urn].append((attempt.aspect, attempt.old, attempt.new))
         if not by_catalog:
             raise ConfigError("journal", f"{journal} is empty.", "That run wrote nothing.")
-        templates = {address: _template_for(run, address) for address in by_catalog}
+        stores = {address: _store_for(run, address, next(iter(steps))) for address, steps in by_catalog.items()}
         for address, steps in by_catalog.items():
-            _Undoing(run, templates[address]).execute(steps)
+            _Undoing(run, stores[address]).execute(steps)
     return run.report
 
 
-def _template_for(run: Run, address: str) -> str:
+def _store_for(run: Run, address: str, urn: str) -> Versioned:
     context = run.context
+    templates = [directory.template for directory in context.config.directories]
     if address == "embedded" and not context.local:
         raise ConfigError("journal", "That run wrote to the embedded catalog.", "Add --local.")
-    reached = {context.catalog(one.template)[0]: one.template for one in context.config.directories}
+    for template in templates:
+        if address == (platform := context.named_platform(template)).id and platform.name_of(urn):
+            return run.comments(template)
+    reached = {context.catalog(template)[0]: template for template in templates}
     if address not in reached:
         message = f"That run wrote to {address}, and the recipe now leads to {listing(reached)}."
-        raise ConfigError("journal", message, "Set DATAHUB_GMS_URL as it was for that run.")
-    return reached[address]
+        raise ConfigError("journal", message, "Set DATAHUB_GMS_URL and the recipe as they were for that run.")
+    return run.catalog(reached[address])
 
 
 class _Undoing:
-    def __init__(self, run: Run, template: str) -> None:
-        self._run, self._catalog = run, run.catalog(template)
+    def __init__(self, run: Run, store: Versioned) -> None:
+        self._run, self._store = run, store
         self._entries = {entry.urn: entry for entry in run.inventory.described}
-        self._resolver, self._history = Resolver(self._catalog), History(run.context.root)
+        self._resolver, self._history = (
+            cache(lambda template: Resolver(run.catalog(template))),
+            History(run.context.root),
+        )
 
     def execute(self, steps: dict[str, list[Step]]) -> None:
         run = self._run
@@ -58,7 +66,7 @@ class _Undoing:
             aspects = {aspect for urn in urns for aspect, _, _ in steps[urn]}
             aspects |= {*ASPECTS, *GOVERNANCE_ASPECTS} if kind == "dataset" else set()
             planners = {urn: partial(plan_reversal, urn, steps[urn]) for urn in urns}
-            for result in converge(self._catalog, sorted(aspects), planners):
+            for result in converge(self._store, sorted(aspects), planners):
                 if kind == "dataset":
                     self._record(result)
                 else:
@@ -73,9 +81,9 @@ class _Undoing:
         _, name, env = dataset_parts(result.urn)
         place = Location(entry.model.path if entry else name)
         run.report.scopes = sorted({*run.report.scopes, Scope(name.rsplit(".", 2)[0], env)})
-        run.report.tables.append(
-            TableResult(place.path, "named", name, result.urn, published=True, changes=run.stamped(result.changes))
-        )
+        if not (table := next((one for one in run.report.tables if one.urn == result.urn), None)):
+            run.report.tables.append(table := TableResult(place.path, "named", name, result.urn, published=True))
+        table.changes += run.stamped(result.changes)
         problems = [result.failure] if result.failure else list(result.problems)
         if entry and result.changes and self._would_republish(entry.template, place.path, result):
             message = "These sidecars would publish what was undone again."
@@ -88,6 +96,6 @@ class _Undoing:
         table, _ = context.sidecar(path, read_file(context.root, path))
         if table is None:
             return False
-        policies = Policies(context, template, self._resolver, self._history)
+        policies = Policies(context, template, self._resolver(template), self._history)
         table = policies.with_urns(table)
         return bool(plan_publication(result.urn, table, policies.of(table, git_wins=True), result.stored).writes)

@@ -12,6 +12,7 @@ Reason = Literal["named", "changed", "touched", "catch-up"]
 
 
 ENVS = "CERT CORP DEV EI NON_PROD PRD PRE PROD QA RVW SANDBOX SBX SIT STG TEST TST UAT".split()  # noqa: SIM905
+_LEADING = ("column", "min", "name", "to")  # of a data test's arguments
 
 
 def dataset_parts(urn: str) -> tuple[str, str, str]:
@@ -32,7 +33,7 @@ class TableName:
     table: str
 
     def __str__(self) -> str:
-        return f"{self.project}.{self.dataset}.{self.table}"
+        return ".".join(filter(None, (self.project, self.dataset, self.table)))
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class DataTest:
     def title(self) -> str:
         details = "; ".join(
             f"{name}: {', '.join(value) if isinstance(value, list) else value}"
-            for name, value in self.arguments.items()
+            # In an order of its own, so that moving a key in the file changes no test.
+            for name, value in sorted(self.arguments.items(), key=lambda pair: (pair[0] not in _LEADING, pair[0]))
         )
         return self.kind + (f" ({details})" if details else "")
 

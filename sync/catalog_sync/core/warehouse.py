@@ -6,6 +6,9 @@ from typing import Literal
 from catalog_sync.core.change import Json
 from catalog_sync.core.table import TableName
 
+# The warehouse's own descriptions, as if they were an aspect: `description`, and `columns` by dotted name.
+COMMENTS = "warehouseComments"
+
 
 @dataclass(frozen=True)
 class Field:
@@ -23,6 +26,7 @@ class Found:
     comment: str = ""
     partitioned_by: tuple[str, ...] = ()
     clustered_by: tuple[str, ...] = ()
+    resource: Json = field(default_factory=dict)  # the warehouse's whole answer
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ _TYPES = {
 @dataclass(frozen=True)
 class Source:
     path: str
-    render: Callable[[], str]
+    render: Callable[[], list[str]]
 
 
 @dataclass
@@ -79,7 +79,7 @@ def _parse(models: Mapping[TableName, Source], built: Built) -> dict[TableName, 
     statements = {}
     for name, source in models.items():
         try:
-            statement = sqlglot.parse_one(source.render(), dialect="bigquery")
+            statement = sqlglot.parse_one(source.render()[0], dialect="bigquery")
             if not isinstance(_query(statement), exp.Query):
                 raise ValueError("it is neither one SELECT nor one CREATE ... AS SELECT")
             statements[name] = statement

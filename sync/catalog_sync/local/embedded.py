@@ -60,7 +60,7 @@ def start_warehouse(root: Path, config: Config, project: str, source: Json) -> t
         directory, bare = config.directory_of(path), Table(TableName("", "", Path(path).stem), Location(path))
         name = with_defaults(sidecars.get(stem(path), bare), directory.defaults if directory else None).name
         name = TableName(name.project or project, name.dataset or (root / path).parent.name, name.table)
-        models[name] = Source(path, partial(render_file, root, path, directory.sql if directory else {}, now))
+        models[name] = Source(path, partial(render_file, root, path, directory.sql if directory else {}, [now]))
     built = build(root / _seeds(config), project, models)
     server = BigQueryServer(built.tables, built.unbuilt, built.query)
     return server, redirected(source, server.url)

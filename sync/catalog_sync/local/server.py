@@ -1,9 +1,10 @@
-"""The few BigQuery REST calls that ingestion and data tests make, on loopback."""
+"""The few BigQuery REST calls that the tool makes, on loopback."""
 
 import json
 import os
 import re
 import threading
+import zlib
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -37,7 +38,7 @@ class BigQueryServer:
         self._http.shutdown()
         self._http.server_close()
 
-    def respond(self, method: str, path: str, body: Json) -> Reply:
+    def respond(self, method: str, path: str, body: Json, etag: str | None = None) -> Reply:
         match [method, *map(unquote, re.sub(r"^/bigquery/v2/projects/|^/", "", path).split("/"))]:
             case ["POST", "token"]:
                 return 200, {"access_token": "embedded", "expires_in": 3600}
@@ -51,6 +52,8 @@ class BigQueryServer:
                 return error(404, "notFound", f"Not found: Dataset {project}:{dataset}")
             case ["GET", project, "datasets", dataset, "tables", table]:
                 return self._table(TableName(project, dataset, table))
+            case ["PATCH", project, "datasets", dataset, "tables", table]:
+                return self._patch(TableName(project, dataset, table), body, etag)
             case ["POST", _, "jobs"]:
                 return self._query(body)
             case ["GET", _, "queries", job] if job in self._results:
@@ -59,15 +62,23 @@ class BigQueryServer:
 
     def _in(self, project: str, dataset: str | None) -> list[Json]:
         names = sorted(name for name in self.tables if name.project == project and dataset in (None, name.dataset))
-        return [self._table(name)[1] for name in names]
+        return [{"tableReference": _reference(name), **self.tables[name]} for name in names]
 
     def _table(self, name: TableName) -> Reply:
         if name in self._unbuilt:
             return error(400, "invalidQuery", self._unbuilt[name])
         if name not in self.tables:
             return error(404, "notFound", f"Not found: Table {name.project}:{name.dataset}.{name.table}")
-        reference = {"projectId": name.project, "datasetId": name.dataset, "tableId": name.table}
-        return 200, {"tableReference": reference, **self.tables[name]}
+        etag = f"e{zlib.crc32(json.dumps(self.tables[name], sort_keys=True).encode())}"
+        return 200, {"tableReference": _reference(name), "etag": etag, **self.tables[name]}
+
+    def _patch(self, name: TableName, fields: Json, etag: str | None) -> Reply:
+        status, table = self._table(name)
+        if status == 200 and etag not in (None, table["etag"]):
+            return error(412, "conditionNotMet", "Precondition check failed.")
+        if status == 200:
+            self.tables[name] = {key: value for key, value in (self.tables[name] | fields).items() if value is not None}
+        return self._table(name)
 
     def _query(self, job: Json) -> Reply:
         sql = job["configuration"]["query"]["query"]
@@ -81,12 +92,16 @@ class BigQueryServer:
         return 200, {**job, "status": {"state": "DONE"}}
 
 
+def _reference(name: TableName) -> Json:
+    return {"projectId": name.project, "datasetId": name.dataset, "tableId": name.table}
+
+
 def _handler(server: BigQueryServer) -> type[BaseHTTPRequestHandler]:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             content = self.rfile.read(int(self.headers.get("Content-Length") or 0))
             body = json.loads(content) if content.startswith(b"{") else {}
-            status, reply = server.respond(self.command, urlsplit(self.path).path, body)
+            status, reply = server.respond(self.command, urlsplit(self.path).path, body, self.headers.get("If-Match"))
             encoded = json.dumps(reply).encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
@@ -94,7 +109,7 @@ def _handler(server: BigQueryServer) -> type[BaseHTTPRequestHandler]:
             self.end_headers()
             self.wfile.write(encoded)
 
-        do_POST = do_GET
+        do_POST = do_PATCH = do_GET
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

@@ -11,7 +11,7 @@ from catalog_sync.plan.policy import Policy
 
 # Catalogs hold these two, and the form of the id, so they can never change.
 PLATFORM = "urn:li:dataPlatform:catalog-sync"
-_PREFIX = "urn:li:assertion:catalog-sync-"
+PREFIX = "urn:li:assertion:catalog-sync-"
 ASPECTS = ("assertionInfo", "dataPlatformInstance", "status")
 RUN_ASPECT = "assertionRunEvent"
 
@@ -22,7 +22,7 @@ def _digest(text: str) -> str:
 
 def family_of(table_urn: str) -> str:
     """How the URN of each of a table's assertions starts."""
-    return _PREFIX + _digest(table_urn)
+    return PREFIX + _digest(table_urn)
 
 
 def assertion_urn(table_urn: str, test: DataTest) -> str:

@@ -7,13 +7,25 @@ from catalog_sync.plan.policy import Policy
 
 
 def may_change(
-    draft: Draft, policy: Policy, key: str, subject: str, wanted: Text, stored: str | None, lost: str
+    draft: Draft,
+    policy: Policy,
+    key: str,
+    subject: str,
+    wanted: Text,
+    stored: str | None,
+    lost: str,
+    holder: str = "the catalog",
 ) -> bool:
     """If not, says why. `lost` is what readers would no longer see."""
     if stored is not None and not policy.may_replace(key, stored.strip()):
-        message = f"For {subject}, the catalog has {excerpt(stored)}, which was not from Git. It was left."
+        message = f"For {subject}, {holder} has {excerpt(stored)}, which was not from Git. It was left."
         path = wanted.location.path
-        fix = f"Take it with `catalog-sync import datahub {path}`, or overwrite it with `catalog-sync run {path}`."
+        take = (
+            f"Take it with `catalog-sync import datahub {path}`"
+            if holder == "the catalog"
+            else "Copy it into the sidecar"
+        )
+        fix = f"{take}, or overwrite it with `catalog-sync run {path}`."
         draft.problems.append(Problem("drift", message, fix, wanted.location, "warning"))
         return False
     if lost and policy.holds(wanted.value):

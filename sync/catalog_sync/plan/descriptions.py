@@ -95,8 +95,8 @@ def _decide(
 
     notes = [note] if (note := provenance(policy, key, edited)) else []
     if action == "clear":
-        notes.append(_after_clear(column, ingested))
-    elif ingested and not edited and ingested != wanted.value:
+        notes.append(_after_clear(column, "" if policy.persists else ingested))
+    elif ingested and not edited and ingested != wanted.value and not policy.persists:
         notes.append(f"shown instead of the warehouse's comment {excerpt(ingested)}")
     return draft.change(KIND, action, stored, wanted.value, column, destructive=bool(lost), note="; ".join(notes))
 

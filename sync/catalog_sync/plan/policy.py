@@ -21,6 +21,7 @@ class Policy:
     find: Callable[[Reference], Entity | None] = lambda reference: None
     withdrawn: tuple[Withdrawn, ...] = ()
     can_mark: bool = True
+    persists: bool = False  # the warehouse's own descriptions are published too
     has_history: Callable[[], bool] = lambda: True
     earlier_defaults: Callable[[], Iterable[Table]] = tuple  # its directory's, in any commit
     base_defaults: Callable[[], Table | None] = lambda: None  # and just before the change

@@ -73,9 +73,18 @@ class _Reversal:
     def mapping(self, old: Json, new: Json, now: Json, column: str | None) -> Json:
         result = dict(now)
         for key in (key for key in old | new if key not in _STAMPS and old.get(key) != new.get(key)):
-            before, written, current = (side.get(key) for side in (old, new, now))
+            before: Any = old.get(key)
+            written: Any = new.get(key)
+            current: Any = now.get(key)
             if key in _KEYS:
                 result[key] = self._list(key, before or [], written or [], current or [], column)
+            elif key == "columns":  # the warehouse's own descriptions
+                result[key] = {
+                    name: self._leaf("warehouse-description", before[name], written[name], text, name)
+                    if before.get(name) != written.get(name)
+                    else text
+                    for name, text in current.items()
+                }
             elif key in _NESTED and current:
                 result[key] = self.mapping(before or {}, written or {}, current, column)
                 result[key] = result[key] if before or _has_content(result[key]) else None

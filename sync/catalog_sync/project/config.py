@@ -29,10 +29,19 @@ class Directory:
     rules: Settings
     sql: Json
     lineage: bool
+    persist_docs: bool
 
     def settings(self) -> object:
         """All that bears on its models, for telling whether a change to datasets.yml does."""
-        return self.template, self.defaults.name, self.defaults.content(), self.rules, self.sql, self.lineage
+        return (
+            self.template,
+            self.defaults.name,
+            self.defaults.content(),
+            self.rules,
+            self.sql,
+            self.lineage,
+            self.persist_docs,
+        )
 
 
 @dataclass(frozen=True)
@@ -121,11 +130,11 @@ def _config(root: Path, document: Document, typed: Document) -> Config:
         blocks = [(data, ()), *((data["directories"][i], ("directories", i)) for i in around)]
         layers = [(block, steps) for block, steps in blocks if isinstance(block, dict)]
         location = document.locate("directories", index)
-        recipe = next((block["recipe"] for block, _ in reversed(layers) if "recipe" in block), None)
-        lineage = next((block["lineage"] for block, _ in reversed(layers) if "lineage" in block), False)
-        template = _find_template(root, document.path, recipe, location)
+        own = {key: value for block, _ in layers for key, value in block.items()}
+        switches = own.get("lineage", False), own.get("persist_docs", False)
+        template = _find_template(root, document.path, own.get("recipe"), location)
         defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers)
-        directories.append(Directory(path, template, location, defaults, rules, sql, lineage))
+        directories.append(Directory(path, template, location, defaults, rules, sql, *switches))
     docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
     settings = {
         key: data[key] for key in ("actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed") if key in data

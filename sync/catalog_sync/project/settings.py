@@ -42,7 +42,9 @@ def config_schema() -> Json:
         "additionalProperties": False,
         "properties": rules,
     }
-    keys["directories"]["items"]["properties"] |= {key: keys[key] for key in ("defaults", "rules", "sql", "lineage")}
+    keys["directories"]["items"]["properties"] |= {
+        key: keys[key] for key in ("defaults", "rules", "sql", "lineage", "persist_docs")
+    }
     return schema
 
 

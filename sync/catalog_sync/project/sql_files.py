@@ -1,8 +1,8 @@
 """Reads a model's SQL, with its templating."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from catalog_sync.core.change import Json
@@ -11,17 +11,17 @@ from catalog_sync.core.table import TableName
 from catalog_sync.project.files import read_text
 from catalog_sync.project.shared_inputs import find_include
 from catalog_sync.project.template import expand
-from catalog_sync.sql.analysis import Script, read_script
+from catalog_sync.sql.analysis import MOMENTS, Script, read_script
 from catalog_sync.sql.value import NotUnderstood
 
 
 def load_script(root: Path, path: str, settings: Json, dialect: str, home: TableName) -> Script:
     """`settings` are the directory's `sql`. `home` completes the names that the SQL leaves incomplete."""
     home = TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
-    return read_script(partial(render_file, root, path, settings), dialect, home)
+    return read_script(render_file(root, path, settings, MOMENTS), dialect, home)
 
 
-def render_file(root: Path, path: str, settings: Json, moment: datetime) -> str:
+def render_file(root: Path, path: str, settings: Json, moments: Iterable[datetime]) -> list[str]:
     def read(path: str) -> str:
         try:
             return read_text(root, path, "replace")  # a stray byte is most likely in a comment
@@ -32,10 +32,10 @@ def render_file(root: Path, path: str, settings: Json, moment: datetime) -> str:
         return read(found) if (found := find_include(root, path, name)) else None
 
     if not re.search(r"\{[{%#]", text := read(path)):
-        return text
-    from catalog_sync.sql.templating import render  # Jinja takes long to import
+        return [text]
+    from catalog_sync.sql.templating import render_at  # Jinja takes long to import
 
     settings = expand(settings)
     variables = settings.get("vars", {})
     values = {"params": settings.get("params", {}), "var": {"value": variables, "json": variables}}
-    return render(text, values | settings.get("values", {}), include, moment)
+    return render_at(text, values | settings.get("values", {}), include, moments)

@@ -14,6 +14,7 @@ from catalog_sync.core.report import Report, TableResult
 _ORDER = ("clear", "replace", "remove", "move", "update", "add")
 _KINDS = {
     "description": "text",
+    "warehouse-description": "BigQuery's text",
     "entry": "edits",
     "deprecated": "deprecation",
     "deprecated.note": "deprecation note",
@@ -89,7 +90,7 @@ def shown(value: object) -> str:
 
 
 def headline(change: Change) -> str:
-    subject = change.column or ("the table" if change.kind == "description" else "")
+    subject = change.column or ("the table" if change.kind.endswith("description") else "")
     return " ".join(printable(f"{what(change)} of {subject}" if subject else what(change)).split())
 
 

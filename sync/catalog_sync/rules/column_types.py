@@ -1,4 +1,4 @@
-"""BigQuery's types, as people write them and as the source stores them."""
+"""Types, as people write them and as the source stores them."""
 
 import re
 
@@ -28,6 +28,19 @@ def is_valid(declared: str) -> bool:
     return bool(re.fullmatch(rf"{_ELEMENT}|ARRAY(?:<{_ELEMENT}>)?", _normal(declared)))
 
 
-def matches(declared: str, stored: str) -> bool:
+def matches(declared: str, stored: str, dialect: str = "bigquery") -> bool:
     """What is left out is not compared: `ARRAY<STRUCT>` is any array of structs, and `NUMERIC` has any precision."""
-    return bool(re.match(re.escape(_normal(declared).rstrip(">")) + r"($|[<>(])", _normal(stored)))
+    declared, stored = (
+        _normal(text) if dialect == "bigquery" else _in_dialect(text, dialect) for text in (declared, stored)
+    )
+    return bool(re.match(re.escape(declared.rstrip(">")) + r"($|[<>(])", stored))
+
+
+def _in_dialect(text: str, dialect: str) -> str:
+    from sqlglot import errors, exp
+
+    text = re.split(r"(?i) (?:character set|collate) ", text)[0]
+    try:
+        return exp.DataType.build(text, dialect).sql(dialect).upper()
+    except errors.SqlglotError:
+        return text.upper()

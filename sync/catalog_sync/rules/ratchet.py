@@ -15,9 +15,9 @@ Settings = Mapping[str, Json]
 _ABOUT_THE_CHANGE = "stale-sidecar"  # it has no standing violations to list
 
 
-def subject(table: Table) -> str:
-    """Without what the recipe adds, so that one baseline serves DEV and PROD. A bare model goes by its path."""
-    return ".".join(filter(None, (table.name.project, table.name.dataset, table.name.table))) or table.location.path
+def subject(table: Table, instance: str) -> str:
+    """Without the recipe's project, so that one baseline serves DEV and PROD. A bare model goes by its path."""
+    return ".".join(filter(None, (instance, str(table.name)))) if table.name.table else table.location.path
 
 
 class Ratchet:
@@ -32,7 +32,7 @@ class Ratchet:
                 yield from self._apply(name, facts, {"level": rule.level, **rule.options, **settings.get(name, {})})
 
     def _apply(self, name: str, facts: Facts, options: Json) -> Iterator[Problem]:
-        rule, table = RULES[name], subject(facts.table)
+        rule, table = RULES[name], subject(facts.table, facts.instance)
         found = [] if options["level"] == "off" else list(rule.check(facts, options))
         if self.is_recording and name != _ABOUT_THE_CHANGE:
             self.baseline[name][table] = {violation.column for violation in found}

@@ -24,6 +24,8 @@ class Facts:
     vocabulary: tuple[Declared, ...] = ()
     stored: Aspects = field(default_factory=dict)
     sql_path: str = ""
+    dialect: str = "bigquery"
+    instance: str = ""  # of its platform
     output: Callable[[], Value | NotUnderstood] | None = None  # the row that the SQL gives, worked out on demand
 
 
@@ -145,7 +147,7 @@ def pii_classification(facts: Facts, options: Json) -> Found:
 
 def valid_type(facts: Facts, options: Json) -> Found:
     for column in facts.table.columns:
-        if column.type and not column_types.is_valid(column.type.value):
+        if column.type and facts.dialect == "bigquery" and not column_types.is_valid(column.type.value):
             similar = nearest(column.type.value, column_types.NAMES)
             fix = (
                 f"Did you mean `{similar}`?"
@@ -161,7 +163,7 @@ def type_matches(facts: Facts, options: Json) -> Found:
     schema = Schema(value(facts.stored, "schemaMetadata"))
     for column in facts.table.columns:
         real = (schema.resolve(column.name) or {}).get("nativeDataType") if column.type else None
-        if column.type and real and not column_types.matches(column.type.value, real):
+        if column.type and real and not column_types.matches(column.type.value, real, facts.dialect):
             message = f"`{column.name}` is {real.upper()[:200]} in the warehouse, not {column.type.value}."
             yield Violation(message, "Correct the model or the sidecar.", column.type.location, column_key(column.name))
 

@@ -26,6 +26,9 @@ def duplicates(table: Table) -> Iterator[Problem]:
     for test in table.tests:
         if tests.setdefault(test.key, test) is not test:
             yield Problem("duplicate-key", f"This `{test.kind}` test is already listed.", "Keep one.", test.location)
+        least, most = (test.arguments.get(limit, "") for limit in ("min", "max"))
+        if least.isdecimal() and most.isdecimal() and int(least) > int(most):
+            yield Problem("invalid-value", "`min` is above `max`, so it cannot pass.", "Swap them.", test.location)
     for key, text in table.values.items():
         if key.lower() == "properties.classification":  # it would slip past the rules
             yield Problem("misplaced-key", "`classification` has its own key.", "Put it under `table`.", text.location)
@@ -65,3 +68,13 @@ def is_unfit(problems: Iterable[Problem]) -> bool:
         problem.rule == "sidecar-skipped" or (problem.level == "error" and problem.rule not in _OF_ONE_VALUE)
         for problem in problems
     )
+
+
+def too_long(table: Table, of_table: int, of_column: int) -> Iterator[Problem]:
+    """For the warehouse, which would refuse the whole table after the merge."""
+    for key, text in table.descriptions().items():
+        if len(text.value) > (most := of_column if key else of_table):
+            message = f"This description has {len(text.value):,} characters, and BigQuery takes {most:,}."
+            yield Problem(
+                "too-long", message, "Shorten it, or turn `persist_docs` off for its directory.", text.location
+            )

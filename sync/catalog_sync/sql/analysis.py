@@ -1,20 +1,27 @@
 """What a file of SQL writes, and from what."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import datetime
 from typing import Any
 
 from sqlglot import exp
 
-from catalog_sync.core.table import TableName
+from catalog_sync.core.table import TableName, column_key
 from catalog_sync.sql.query import Reader, Scope, Shapes, renamed
 from catalog_sync.sql.script import statements
 from catalog_sync.sql.value import NotUnderstood, Origin, Value, struct, unite
 
-# Any moment will do. A table whose name differs between the two depends on the run.
-_MOMENTS = (datetime(2024, 3, 15, 6, tzinfo=timezone.utc), datetime(2021, 8, 20, 9, 30, 30, tzinfo=timezone.utc))
+# The first stands for a run. The rest, on every other weekday and at both ends of a month, show what depends on it.
+MOMENTS = tuple(
+    datetime.fromisoformat(f"{moment}+00:00")
+    for moment in (
+        *("2024-03-15T06:00:00", "2021-08-21T09:30:30", "2024-01-01T00:00:00", "2024-12-31T23:00:00"),
+        *("2024-06-02T12:00:00", "2024-05-08T18:00:00", "2024-10-10T03:00:00"),
+    )
+)
 # A table that a file only adds to may have columns that the file never names.
 _OPEN = struct([], [Value()])
 
@@ -27,8 +34,10 @@ class Output:
 
 @dataclass(frozen=True)
 class Analysis:
-    outputs: Mapping[TableName | None, Output]  # None is the result of the file's last bare query
+    outputs: Mapping[TableName | None, Output]  # None is the result of the file's bare query
     reads: frozenset[Origin]
+    unfollowed: frozenset[Origin]  # they reach an output by position, under names that are unknown
+    has_rival_queries: bool  # bare queries with different columns, of which any could be meant
 
 
 @dataclass(frozen=True)
@@ -37,13 +46,14 @@ class Script:
     home: TableName
 
     def analyse(self, shapes: Shapes = lambda name: None) -> Analysis:
-        writer = _Writer(Reader(self.home, shapes), shapes)
+        reader = Reader(self.home, shapes)
+        writer = _Writer(reader, shapes)
         try:
             for statement in self.statements:
                 writer.take(statement)
         except (AttributeError, LookupError, RecursionError, TypeError) as error:
             raise NotUnderstood(f"its columns cannot be followed ({type(error).__name__})") from None
-        return Analysis(writer.outputs, frozenset(writer.reader.reads))
+        return Analysis(writer.outputs, frozenset(reader.reads), frozenset(reader.unfollowed), writer.has_rival_queries)
 
     def layout(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The columns that it partitions by, and those that it clusters by."""
@@ -54,14 +64,17 @@ class Script:
 
         return columns(exp.PartitionedByProperty), columns(exp.ClusterProperty)
 
+    def columns(self) -> set[str]:
+        return {name for output in self.analyse().outputs.values() for name, _ in output.row.walk()}
+
     def tables(self) -> set[str]:
         """Without a shard's date."""
         nodes = (table for statement in self.statements for table in statement.find_all(exp.Table))
         return {re.sub(r"(\d{8}|\d*\*|\$\d+)$", "", f"{table.db}.{table.name}") for table in nodes if table.db}
 
 
-def read_script(sql_at: Callable[[datetime], str], dialect: str, home: TableName) -> Script:
-    """`sql_at` gives the text for a run at some moment."""
+def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
+    """`texts` are the file as it is rendered at each of the `MOMENTS`."""
 
     def parsed(sql: str) -> Script:
         try:
@@ -71,10 +84,14 @@ def read_script(sql_at: Callable[[datetime], str], dialect: str, home: TableName
         except Exception as error:  # sqlglot also raises TypeError and others, on SQL that it half knows
             raise NotUnderstood(f"sqlglot fails on it ({type(error).__name__})") from None
 
-    script = parsed(sql_at(_MOMENTS[0]))
-    may_move = any(re.search(r"\d\d", name) for name in script.tables())
-    if may_move and (moving := script.tables() - parsed(sql_at(_MOMENTS[1])).tables()):
-        raise NotUnderstood(f"the table name `{min(moving)}` depends on the time of the run")
+    # Most differ only in a quoted date, and need no second parse.
+    distinct: dict[str, str] = {}
+    for text in texts:
+        distinct.setdefault(re.sub(r"""['"]\d[\d:.T +-]*['"]""", "''", text), text)
+    script, *others = map(parsed, distinct.values())
+    for other in others:
+        if moving := script.tables() ^ other.tables() or script.columns() ^ other.columns():
+            raise NotUnderstood(f"`{min(moving)}` depends on the time of the run")
     return script
 
 
@@ -82,6 +99,7 @@ class _Writer:
     def __init__(self, reader: Reader, shapes: Shapes) -> None:
         self.reader, self._shapes = reader, shapes
         self.outputs: dict[TableName | None, Output] = {}
+        self.has_rival_queries = False
         self._through_functions: set[TableName] = set()
 
     def take(self, statement: Any) -> None:
@@ -93,7 +111,9 @@ class _Writer:
             if into := statement.args.get("into"):
                 self._create(into.this, row, bool(into.args.get("temporary")))
             else:
-                self.outputs[None] = Output(row, frozenset(reader.inputs))
+                before = self.outputs.get(None, Output(row, frozenset()))
+                self.has_rival_queries |= before.row.named.keys() != row.named.keys()
+                self.outputs[None] = Output(unite(before.row, row, by_name=True), before.inputs | reader.inputs)
         elif isinstance(statement, exp.Create):
             self._definition(statement, scope)
         elif isinstance(statement, exp.Insert):
@@ -103,25 +123,39 @@ class _Writer:
             self._modify(statement, scope)
         elif isinstance(statement, exp.Alter) and statement.find(exp.ColumnDef, exp.RenameColumn):
             self._add(statement.this, _OPEN)
+        elif isinstance(statement, exp.Drop):
+            self._drop(statement)
         else:
-            reader.variables |= {
-                name.name.lower() for item in statement.find_all(exp.DeclareItem) for name in item.this
-            }
             reader.value(statement, scope)
+            for name in _assigned(statement):
+                reader.variables.setdefault(name.lower(), set()).update(reader.inputs)
+
+    def _drop(self, statement: exp.Drop) -> None:
+        """A table that the script builds and drops again hands its inputs on."""
+        with suppress(NotUnderstood):
+            for name in map(self.reader.name, statement.find_all(exp.Table)):
+                readers = {key: one for key, one in self.outputs.items() if name in one.inputs and key != name}
+                if readers and (staged := self.outputs.pop(name, None)):
+                    for key, one in readers.items():
+                        self.outputs[key] = replace(one, inputs=(one.inputs | staged.inputs) - {name})
 
     def _definition(self, statement: exp.Create, scope: Scope) -> None:
         reader, body = self.reader, statement.expression
-        is_temporary = bool(statement.find(exp.TemporaryProperty))
         if statement.kind == "FUNCTION" and body:
-            reader.variables |= {parameter.name.lower() for parameter in statement.this.expressions}
-            reader.value(body, scope)
+            parameters = struct(Value(parameter.name) for parameter in statement.this.expressions)
+            reader.value(body, Scope(scope, [parameters]))
             self._through_functions |= reader.inputs
         elif statement.kind in ("TABLE", "VIEW"):
             table, names = _target(statement.this)
             like = statement.args.get("clone") or statement.find(exp.LikeProperty)
             source = body or (like and like.this)
             row = reader.query(source, scope) if source else struct(map(Value, names)) if names else _OPEN
-            self._create(table, renamed(row, names), is_temporary)
+            row = _as_declared(renamed(row, names), statement.this.expressions)
+            is_temporary = bool(statement.find(exp.TemporaryProperty))
+            if statement.args.get("exists") and not is_temporary:  # it may have been altered since
+                self._add(table, row)
+            else:
+                self._create(table, row, is_temporary)
 
     def _create(self, table: exp.Table, row: Value, is_temporary: bool) -> None:
         if is_temporary or table.db == "_SESSION":
@@ -136,6 +170,7 @@ class _Writer:
 
     def _add(self, table: exp.Table, row: Value, start: Value = _OPEN) -> None:
         before = self._known(table) or Output(start, frozenset())
+        row = _opened(row) if start is _OPEN and not before.row.is_closed else row
         after = Output(unite(before.row, row, by_name=True), before.inputs | self.reader.inputs)
         if self.reader.is_temporary(table):
             self.reader.temporary[table.name] = after.row, after.inputs
@@ -148,6 +183,8 @@ class _Writer:
             known = self._known(table)
             columns = known.row if known and known.row.is_closed else self._shapes(self.reader.name(table))
             names = [one.name for one in (columns.fields or {}).values()] if columns and columns.is_closed else []
+        if not (names and row.is_closed):
+            self.reader.unfollowed |= row.origins
         return renamed(row, names) if names else struct([])
 
     def _modify(self, statement: Any, scope: Scope) -> None:
@@ -191,3 +228,28 @@ def _target(node: Any) -> tuple[exp.Table, list[str]]:
     if not isinstance(node, exp.Schema):
         return node, node.alias_column_names
     return node.this, [one.name for one in node.expressions if isinstance(one, exp.ColumnDef | exp.Identifier)]
+
+
+def _assigned(statement: exp.Expr) -> list[str]:
+    declared = [name for item in statement.find_all(exp.DeclareItem) for name in item.this]
+    targets = (item.this.this for item in statement.find_all(exp.SetItem) if isinstance(item.this, exp.EQ))
+    return [name.name for name in (*declared, *(one for target in targets for one in target.find_all(exp.Identifier)))]
+
+
+def _as_declared(row: Value, definitions: list[exp.Expr]) -> Value:
+    """A declared struct names its fields, whatever the query calls them."""
+    fields = dict(row.fields or {})
+    for definition in definitions:
+        kind, key = definition.args.get("kind"), column_key(definition.name)
+        while isinstance(kind, exp.DataType) and kind.is_type("array") and kind.expressions:
+            kind = kind.expressions[0]
+        if key in fields and isinstance(kind, exp.DataType) and kind.is_type("struct"):
+            inner = _as_declared(renamed(fields[key], [one.name for one in kind.expressions]), kind.expressions)
+            fields[key] = replace(inner, name=fields[key].name, origins=fields[key].origins)
+    return replace(row, fields=fields) if row.fields else row
+
+
+def _opened(row: Value) -> Value:
+    """A struct that is inserted takes the names that the table has for its fields."""
+    fields = {key: replace(_opened(one), rest=one.rest or _OPEN.rest) for key, one in row.named.items() if one.fields}
+    return replace(row, fields={**row.fields, **fields}) if row.fields else row

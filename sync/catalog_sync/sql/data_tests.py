@@ -17,6 +17,8 @@ _ROW, _PARENT = "tested_row", "parent_row"
 
 def condition(text: str, dialect: str) -> exp.Expr:
     """The author's own SQL, which must be one expression."""
+    if re.search(r"\{[{%]", text):
+        raise NotUnderstood(f"`{text}` holds Jinja, which a sidecar does not render")
     try:
         trees = parse(text, dialect)
     except (SqlglotError, TypeError, RecursionError):

@@ -55,7 +55,8 @@ class Reader:
         """`home` gives the project and dataset of a name that leaves them out."""
         self._home, self._shapes = home, shapes
         self.temporary: dict[str, tuple[Value, frozenset[TableName]]] = {}  # each with its inputs
-        self.variables: set[str] = set()
+        self.variables: dict[str, set[TableName]] = {}  # each with the tables that its value came from
+        self.unfollowed: set[Origin] = set()
         self.inputs: set[TableName] = set()  # of the current statement
         self.reads: set[Origin] = set()  # every table, and every column that is named
 
@@ -76,7 +77,10 @@ class Reader:
         scope = self.with_tables(node, outer)
         if isinstance(node, exp.SetOperation):
             left, right = self.query(node.this, scope), self.query(node.expression, scope)
-            return unite(left, right, bool(node.args.get("by_name"))) if isinstance(node, exp.Union) else left
+            by_name = bool(node.args.get("by_name"))
+            if not (by_name or (left.is_closed and right.is_closed)):
+                self.unfollowed |= left.origins | right.origins
+            return unite(left, right, by_name) if isinstance(node, exp.Union) else left
         if isinstance(node, exp.Subquery | exp.Paren):
             return self.query(node.this, scope)
         if isinstance(node, exp.Select):
@@ -149,14 +153,17 @@ class Reader:
             if condition := join.args.get("on"):
                 self.value(condition, scope)
             for name in join.args.get("using") or ():
-                self._read(scope.sources[-1].child(name.name))
-                self._read(Scope(sources=scope.sources[:-1]).column(name.name))
+                right = self._read(scope.sources[-1].child(name.name))
+                left = self._read(Scope(sources=scope.sources[:-1]).column(name.name))
+                if join.side in ("RIGHT", "FULL"):  # otherwise the left one is found first anyway
+                    shared = right if join.side == "RIGHT" else unite(left, right)
+                    scope.sources.insert(0, struct([replace(shared, name=name.name)]))
 
     def source(self, node: Any, scope: Scope) -> Value:
         if isinstance(node, exp.Unnest):
             return self._elements(self.value(node.expressions[0], scope), node, scope)
         if isinstance(node, exp.Table) and not isinstance(node.this, exp.Func):
-            if node.db and not node.catalog and not node.parts[0].args.get("quoted") and _is_array_path(node, scope):
+            if node.db and not node.catalog and not node.meta.get("quoted_table") and _is_array_path(node, scope):
                 return self._elements(self._column([part.name for part in node.parts], scope), node, scope)
             row = self._table(node, scope)
         elif isinstance(node, exp.Subquery | exp.Values):
@@ -208,6 +215,8 @@ class Reader:
             return self.value(node.expressions[0], scope).changed()
         if isinstance(node, exp.Query):
             row = self.query(node, scope)
+            if node.find_ancestor(exp.Exists):  # what it selects is never used
+                return Value()
             is_whole = any(select.args.get("kind") for select in [node.find(exp.Select)] if select)
             return (row if is_whole else next(iter((row.fields or {}).values()), Value(origins=row.origins))).changed()
         if isinstance(node, _SHAPE_KEEPERS) and node.this:
@@ -236,6 +245,8 @@ class Reader:
             # PostgreSQL and MySQL also allow SCHEMA.TABLE.COLUMN.
             is_qualified = len(fields) == 2 and not scope.knows(first) and scope.source(fields[0])
             value = scope.source(fields.pop(0)) if is_qualified else scope.column(first)
+        if value is None:
+            self.inputs |= self.variables.get(first.lower(), set())
         for name in fields:
             value = _field(value or Value(), name)
         return value or Value()

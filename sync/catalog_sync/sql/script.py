@@ -41,11 +41,15 @@ def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
     for is_separator, group in groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON):
         chunk = [] if is_separator else list(group)
         defines_procedure |= _is_procedure(chunk)
-        chunk = _without_flow(chunk)
+        chunk, loops = _without_flow(chunk)
+        for variable, _, *query in loops:
+            item = exp.DeclareItem(this=[exp.to_identifier(variable.text)], default=_parse(query, text, dialect))
+            yield exp.Declare(expressions=[item])
         word = _word(chunk[0]) if chunk else "END"
         if word == "EXECUTE" or (word == "CALL" and not defines_procedure):
             raise NotUnderstood(f"line {chunk[0].line} runs SQL that is not in the file")
-        if word not in _WITHOUT_LINEAGE and word != "CALL" and not _is_stored_function(chunk):
+        drops_table = list(map(_word, chunk[:2])) == ["DROP", "TABLE"]
+        if drops_table or (word not in _WITHOUT_LINEAGE and word != "CALL" and not _is_stored_function(chunk)):
             yield _parse(chunk, text, dialect)
 
 
@@ -63,7 +67,9 @@ def _is_stored_function(chunk: list[Token]) -> bool:
     return words[0] == "CREATE" and "FUNCTION" in words and not {"TEMP", "TEMPORARY"}.intersection(words)
 
 
-def _without_flow(chunk: list[Token]) -> list[Token]:
+def _without_flow(chunk: list[Token]) -> tuple[list[Token], list[list[Token]]]:
+    """The statement, and what stands between each FOR and DO before it."""
+    loops = []
     while chunk:
         word = _word(chunk[0])
         if word in _BARE_OPENERS:
@@ -71,10 +77,12 @@ def _without_flow(chunk: list[Token]) -> list[Token]:
         elif chunk[1:] and chunk[1].token_type == TokenType.COLON:  # a label
             chunk = chunk[2:]
         elif word in _OPENERS or _is_procedure(chunk):
-            chunk = _after(chunk, _OPENERS.get(word, "BEGIN"))
+            body = _after(chunk, _OPENERS.get(word, "BEGIN"))
+            loops += [chunk[1 : -len(body) - 1]] if word == "FOR" else []
+            chunk = body
         else:
             break
-    return chunk
+    return chunk, loops
 
 
 def _after(chunk: list[Token], closer: str) -> list[Token]:

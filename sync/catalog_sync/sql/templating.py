@@ -62,26 +62,43 @@ class _Sandbox(SandboxedEnvironment):
         return obj[attribute] if isinstance(obj, _Values) and attribute in obj else super().getattr(obj, attribute)
 
 
-def render(text: str, values: Mapping[str, Any], include: Include, moment: datetime | None) -> str:
-    """Without a `moment`, the text is not Airflow's, and has nothing but `values`."""
+def render(text: str, values: Mapping[str, Any]) -> str:
+    """For text that is not Airflow's, and has nothing but `values`."""
     if "{{" not in text and "{%" not in text and "{#" not in text:
         return text
-    sandbox = _Sandbox(
-        loader=FunctionLoader(include), undefined=_Unset if moment else StrictUndefined, extensions=["jinja2.ext.do"]
-    )
+    return _render(text, [values], lambda name: None, StrictUndefined)[0]
+
+
+def render_at(text: str, values: Mapping[str, Any], include: Include, moments: Iterable[datetime]) -> list[str]:
+    return _render(text, ({**_airflow(moment), **values} for moment in moments), include, _Unset)
+
+
+def _render(text: str, settings: Iterable[Mapping[str, Any]], include: Include, undefined: Any) -> list[str]:
+    """Once for each of the `settings`."""
+    sandbox = _Sandbox(loader=FunctionLoader(include), undefined=undefined, extensions=["jinja2.ext.do"])
     sandbox.filters |= {"counted": sandbox.counted, **_FORMATS}
-    sandbox.globals |= (_airflow(moment) if moment else {}) | {name: _wrapped(value) for name, value in values.items()}
-    parts, size = [], 0
+    texts = []
     try:
-        for part in sandbox.from_string(text).generate():
-            parts.append(part)
-            if (size := size + len(part)) > MAX_CHARACTERS:
-                raise NotUnderstood(f"its template gives over {MAX_CHARACTERS:,} characters")
+        template = sandbox.from_string(text)
+        for values in settings:
+            sandbox.steps = 0
+            sandbox.globals.update({name: _wrapped(value) for name, value in values.items()})
+            for imported in (sandbox.cache or {}).values():
+                imported._module = None  # or its macros would keep the earlier values
+            texts.append("".join(_capped(template.generate())))
     except NotUnderstood:
         raise
     except Exception as error:  # a template can raise whatever Python can
         _explain(error)
-    return "".join(parts)
+    return texts
+
+
+def _capped(parts: Iterable[str]) -> Iterator[str]:
+    size = 0
+    for part in parts:
+        if (size := size + len(part)) > MAX_CHARACTERS:
+            raise NotUnderstood(f"its template gives over {MAX_CHARACTERS:,} characters")
+        yield part
 
 
 def _explain(error: Exception) -> NoReturn:

@@ -114,7 +114,7 @@ def unite(one: Value, other: Value, by_name: bool = False) -> Value:
     fields = dict(one.changed().fields or {})
     if by_name:
         for key, field in (other.fields or {}).items():
-            fields[key] = unite(fields[key], field) if key in fields else field.changed()
+            fields[key] = unite(fields[key], field, field.is_fully_named) if key in fields else field.changed()
     elif one.is_closed and other.is_closed:
         fields |= dict(zip(fields, map(unite, fields.values(), (other.fields or {}).values()), strict=False))
     rest = tuple(source.changed() for source in (*one.rest, *(other.rest if by_name else ())))

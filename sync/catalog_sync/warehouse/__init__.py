@@ -1,11 +1,19 @@
 """A module per platform, found by the recipe's source type."""
 
+from collections.abc import Callable
+
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import ConfigError, Location, listing
 from catalog_sync.warehouse.bigquery import BigQuery
+from catalog_sync.warehouse.mysql import MySql
 from catalog_sync.warehouse.platform import Platform
+from catalog_sync.warehouse.postgres import Postgres
 
-PLATFORMS = {"bigquery": BigQuery}
+PLATFORMS: dict[str, Callable[[Json, Location], Platform]] = {
+    "bigquery": BigQuery,
+    "postgres": Postgres,
+    "mysql": MySql,
+}
 
 
 def find_platform(source_type: str, config: Json, location: Location) -> Platform:

@@ -11,9 +11,11 @@ silence_sdk()
 
 from datahub.configuration.common import ConfigModel  # noqa: E402
 from datahub.emitter.mcp import MetadataChangeProposalWrapper  # noqa: E402
+from datahub.emitter.mcp_builder import mcps_from_mce  # noqa: E402
 from datahub.emitter.serialization_helper import pre_json_transform  # noqa: E402
 from datahub.ingestion.api.sink import Sink, SinkReport  # noqa: E402
 from datahub.ingestion.run.pipeline import Pipeline, PipelineInitError  # noqa: E402
+from datahub.metadata.schema_classes import MetadataChangeEventClass  # noqa: E402
 
 from catalog_sync.core.change import Json  # noqa: E402
 from catalog_sync.core.problem import ConfigError  # noqa: E402
@@ -41,8 +43,11 @@ class CaptureSink(Sink[ConfigModel, SinkReport]):
 
     def write_record_async(self, record_envelope: Any, write_callback: Any) -> None:
         record = record_envelope.record
-        if not isinstance(record, MetadataChangeProposalWrapper) or record.aspect is None:
-            return
+        for proposal in mcps_from_mce(record) if isinstance(record, MetadataChangeEventClass) else [record]:
+            if isinstance(proposal, MetadataChangeProposalWrapper):
+                self._keep(proposal)
+
+    def _keep(self, record: Any) -> None:
         urn, name = str(record.entityUrn), str(record.aspectName)
         if urn in self.wanted or record.entityType == "container":
             self.aspects[urn][name] = pre_json_transform(record.aspect.to_obj())

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from catalog_sync.catalog.store import Versioned
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import Problem
+from catalog_sync.core.report import Scope
 from catalog_sync.core.table import Table, TableName
 from catalog_sync.core.warehouse import Found, Missing, Records
 
@@ -19,13 +21,17 @@ class Extraction:
 
 
 class Warehouse(Protocol):
+    @property
+    def comments(self) -> Versioned:
+        """Its own descriptions. Only for a platform with `comment_limits`."""
+
     def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
         """Ask the warehouse itself, not DataHub's source. Its answer is the judge of what exists."""
 
     def extract(self, tables: Sequence[Found], advance: Callable[[], None]) -> Extraction:
         """Run DataHub's source for these tables, and keep its records."""
 
-    def query(self, sql: str, max_bytes: int) -> Sequence[Any]:
+    def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
         """The one row of a query. Raises `SyncError` if it is refused, as for reading over `max_bytes`."""
 
 
@@ -34,9 +40,14 @@ class Platform(Protocol):
 
     id: str  # DataHub's name for it
     dialect: str  # sqlglot's
+    instance: str  # tells servers with the same names apart
+    comment_limits: tuple[int, int] | None  # of a table and a column, if it has `persist_docs`
     env: str
     projects: list[str]
     naming_settings: Json  # those that decide URNs
+
+    def scope(self, project: str) -> Scope:
+        """How reports name a project of it."""
 
     def name(self, table: Table) -> TableName:
         """Raises `SyncError` for a table that this recipe cannot ingest."""

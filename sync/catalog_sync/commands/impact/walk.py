@@ -73,7 +73,7 @@ class Walk:
         if not any(graph.urn(model, origin.table) == urn for origin in graph.analysis(model).reads):
             return None
         entry = graph.entry(model)
-        name, path = str(entry.name) if entry else model.path, model.sql_path or ""
+        name, path = dataset_parts(entry.urn)[1] if entry else model.path, model.sql_path or ""
         dependent = Dependent(name, entry.urn if entry else "", "model", parent.dependent.name, path)
         dependent.owners = [one.value for one in entry.table.lists.get("owners", ())] if entry and entry.table else []
         if columns is None:
@@ -91,13 +91,23 @@ class Walk:
             own = [origin.column for origin in origins if graph.urn(model, origin.table) == urn]
             return {column for column in columns if any(f"{one}.".startswith(f"{column}.") for one in own)}
 
+        def holds(origins: Iterable[Origin]) -> bool:
+            """A whole row or struct, with one of the columns in it."""
+            own = [origin.column for origin in origins if graph.urn(model, origin.table) == urn]
+            return any(not one or f"{column}.".startswith(f"{one}.") for one in own for column in columns)
+
         analysis = graph.script(model).analyse(cache(shapes))
         dependent.reads = sorted(hit(analysis.reads))
         rows = [output.row for output in analysis.outputs.values()]
         # A struct that is put together here is affected only in some of its fields.
         fields = (pair for row in rows for pair in row.walk() if pair[1].is_path or not pair[1].fields)
-        affected = {column_key(name) for name, field in fields if hit(field.origins)}
-        return _Step(dependent, frozenset(affected)) if dependent.reads or affected else None
+        affected = {
+            column_key(name) for name, one in fields if hit(one.origins) or (not one.is_path and holds(one.origins))
+        }
+        # Where the columns cannot be followed, or only choose the rows, any of it may be affected.
+        if holds(analysis.unfollowed) or (dependent.reads and not affected):
+            return _Step(dependent, None)
+        return _Step(dependent, frozenset(affected)) if affected else None
 
     def _in_catalog(self, parent: _Step) -> Iterator[_Step]:
         urn = parent.dependent.urn

@@ -58,10 +58,11 @@ def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results
         report.results += [
             replace(one, recorded=t.key in recorded) for t, one in zip(table.tests, results, strict=True)
         ]
+    if table.test_filter and any(result.rows == 0 for result in results):
+        message = "No row matches `test_filter`, so the tests of values prove nothing."
+        fix = "Widen it, or add a `row_count` test."
+        report.problems.append(Problem("no-rows-tested", message, fix, table.test_filter.location, "warning"))
     if catalog and (left := len(results) - len(recorded)):
-        message = (
-            f"{count(left, 'result')} could not be recorded: the catalog lacks the table or column, or has other tests."
-        )
-        report.problems.append(
-            Problem("not-recorded", message, "Publish this sidecar first.", table.location, "warning")
-        )
+        message = f"{count(left, 'result')} went unrecorded: the catalog lacks the table or column, or has other tests."
+        fix = "Publish this sidecar first."
+        report.problems.append(Problem("not-recorded", message, fix, table.location, "warning"))

@@ -19,6 +19,7 @@ from catalog_sync.sql.data_tests import Queries
 from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.warehouse.platform import Warehouse
 
+_MOST_AHEAD = timedelta(days=1)  # a local time with no zone
 _OFFENCES = {
     "not_null": "null",
     "unique": "repeated",
@@ -78,14 +79,16 @@ class Measuring:
             self._guarded(group, partial(self._scan, queries, group))
 
     def _scan(self, queries: Queries, tests: list[DataTest]) -> None:
-        rows, *measures = self._warehouse.query(queries.scan(list(map(queries.measure, tests))), self._max_bytes)
+        rows, *measures = self._warehouse.query(
+            queries.scan(list(map(queries.measure, tests))), self._name.project, self._max_bytes
+        )
         self._results |= {test.key: self._judge(test, rows, one) for test, one in zip(tests, measures, strict=True)}
 
     def _relate(self, queries: Queries, test: DataTest) -> None:
         parts = test.arguments["to"].rsplit(".", 2)
         parent = self._find(TableName(*[self._name.project, self._name.dataset][: 3 - len(parts)], *parts))
         self._results[test.key] = self._judge(
-            test, *self._warehouse.query(queries.orphans(test, parent), self._max_bytes)
+            test, *self._warehouse.query(queries.orphans(test, parent), self._name.project, self._max_bytes)
         )
 
     def _judge(self, test: DataTest, rows: Any, measure: Any) -> TestResult:
@@ -98,10 +101,10 @@ class Measuring:
         elif test.kind == "freshness":
             if (age := _age(measure)) is None:
                 return self._result(test, "error", f"`{measure}` is not a date or a time")
-            passed, detail = (
-                age <= to_duration(test.arguments["max_age"]),
-                f"the newest value is {duration_text(age)} old",
-            )
+            if age < -_MOST_AHEAD:  # one mistyped year would keep the table fresh for good
+                return self._result(test, "error", f"the newest value is {duration_text(-age)} in the future")
+            passed = age <= to_duration(test.arguments["max_age"])
+            detail = f"the newest value is {duration_text(age)} old"
         else:
             failing = int(measure)
             passed, detail = not failing, f"{failing:,} of {count(rows, 'row')} {_OFFENCES.get(test.kind, 'failing')}"

@@ -28,7 +28,7 @@ _TYPES = {"passed": "SUCCESS", "failed": "FAILURE", "error": "ERROR"}
 
 
 def record(catalog: Store, urn: str, table: Table, results: list[TestResult], run_id: str) -> set[str]:
-    """Returns the keys of the tests that were recorded: those that the catalog defines as the sidecar does."""
+    """Returns the keys of the tests that were recorded. A pass counts only for the test as the catalog defines it."""
     stored = catalog.read([urn], ["status", "schemaMetadata"])[urn]
     schema, now = Schema(value(stored, "schemaMetadata")), int(time.time() * 1000)
     outcomes = {assertion_urn(urn, test): (test, result) for test, result in zip(table.tests, results, strict=True)}
@@ -45,19 +45,21 @@ def record(catalog: Store, urn: str, table: Table, results: list[TestResult], ru
     ):
         if found.failure:
             raise ServiceError.of([found.failure])
-        if is_defined(found.stored) and logic_of(value(found.stored, "assertionInfo")) == logic_of(wanted[found.urn]):
+        result, logic = outcomes[found.urn][1], logic_of(wanted[found.urn])
+        is_published = logic == logic_of(value(found.stored, "assertionInfo"))
+        if is_defined(found.stored) and (is_published or result.status != "passed"):
             event = {"timestampMillis": now, "runId": run_id, "assertionUrn": found.urn, "asserteeUrn": urn}
-            events[found.urn] = event | {"status": "COMPLETE", "result": _result(outcomes[found.urn][1])}
+            events[found.urn] = event | {"status": "COMPLETE", "result": _result(result, logic)}
     if events:
         catalog.record(RUN_ASPECT, events)
         _await(catalog, list(events), now)
     return {outcomes[one][0].key for one in events}
 
 
-def _result(result: TestResult) -> Json:
+def _result(result: TestResult, logic: str | None) -> Json:
     counts = {"rowCount": result.rows, "unexpectedCount": result.failing_rows}
     known = {key: number for key, number in counts.items() if number is not None}
-    return {"type": _TYPES[result.status], **known, "nativeResults": {"detail": result.detail}}
+    return {"type": _TYPES[result.status], **known, "nativeResults": {"detail": result.detail, "logic": logic}}
 
 
 def _await(catalog: Store, urns: list[str], since: int) -> None:

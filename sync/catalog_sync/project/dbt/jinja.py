@@ -31,7 +31,7 @@ class Jinja:
 
     def _render(self, text: str, functions: Json) -> str:
         try:
-            return render(text, functions, lambda name: None, None).strip()
+            return render(text, functions).strip()
         except NotUnderstood:
             raise NotUnderstood(f"only dbt can render `{' '.join(text.split())[:80]}`") from None
 

@@ -89,6 +89,6 @@ class Lineages:
 
     def _urn(self, urn: str, typed: str) -> str:
         platform, colon, name = typed.partition(":")
-        if colon and platform not in ("urn", self._platform.id) and "." not in platform:
+        if colon and platform != "urn" and "." not in platform:
             return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{name.strip()},{dataset_parts(urn)[2]})"
-        return self._policies.table_urn(self._items[urn].table, typed.removeprefix(f"{self._platform.id}:"))
+        return self._policies.table_urn(self._items[urn].table, typed)

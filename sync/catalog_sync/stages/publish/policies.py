@@ -20,12 +20,16 @@ class Policies:
         self._time_ms = int(time.time() * 1000)
 
     def of(self, table: Table, git_wins: bool, base: str | None = None) -> Policy:
+        directory = self._context.config.directory_of(table.location.path)
         return Policy(
             actor=self._context.config.actor,
             time_ms=self._time_ms,
             git_wins=git_wins,
             was_in_git=partial(self._was_in_git, table),
             has_history=lambda: self._history.exists,
+            persists=bool(
+                directory and directory.persist_docs and self._context.platform(self._template).comment_limits
+            ),
             find=self._resolver.find,
             earlier_defaults=partial(self._history.defaults, table),
             base_defaults=partial(self._history.defaults_at, base, table),

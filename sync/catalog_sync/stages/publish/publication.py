@@ -17,6 +17,7 @@ from catalog_sync.project.history import History
 from catalog_sync.rules.standards import Facts
 from catalog_sync.rules.structure import as_caught_up, is_unfit
 from catalog_sync.run import Item, Run
+from catalog_sync.stages.publish import comments
 from catalog_sync.stages.publish.assertions import Assertions
 from catalog_sync.stages.publish.conclusion import Merged, conclude
 from catalog_sync.stages.publish.guards import Guards
@@ -70,10 +71,19 @@ class Publication:
 
     def _plan(self, urn: str, hold_clears: bool, can_mark: bool, stored: Aspects) -> Plan:
         item, table, config = self._items[urn], self.tables[urn], self._context.config
-        problems = []
+        problems, platform = [], self._context.platform(self._template)
         if is_live(stored):
             settings = config.directory_of_model(item.target.yml_path).rules
-            problems = self._judged(item, list(self._run.ratchet.check(Facts(table, stored=stored), settings, True)))
+            problems = self._judged(
+                item,
+                list(
+                    self._run.ratchet.check(
+                        Facts(table, stored=stored, dialect=platform.dialect, instance=platform.instance),
+                        settings,
+                        True,
+                    )
+                ),
+            )
         if is_unfit(problems):
             return Plan(problems=tuple(problems))
         policy = self._policy(item, table)
@@ -85,7 +95,13 @@ class Publication:
         urns = [urn for urn, table in self.tables.items() if not all(text.value for text in table.texts().values())]
         plans = (self._plan(one.urn, False, True, one.stored) for one in survey(self._catalog, self._aspects, urns))
         changes = (change for plan in plans for write in plan.writes for change in write.changes)
-        return sum(change.action == "clear" and change.destructive for change in changes)
+        cleared = {
+            (change.urn, (change.column or "").lower() if change.kind == "description" else change.kind)
+            for change in changes
+            if change.action == "clear" and change.destructive
+        }
+        tables = [(self._items[urn], self._policy(self._items[urn], self.tables[urn])) for urn in urns]
+        return len(cleared | comments.clears(self._run, self._template, tables))
 
     def execute(self, hold_clears: bool) -> None:
         # A server from before the mark's field either trims it or refuses the write.
@@ -108,12 +124,14 @@ class Publication:
             else:
                 merged.append((item, result))
             if len(merged) == GROUP:
-                self._conclude(merged)
+                self._conclude(merged, hold_clears)
                 merged = []
             advance()
-        self._conclude(merged)
+        self._conclude(merged, hold_clears)
         return refused
 
-    def _conclude(self, merged: Merged) -> None:
+    def _conclude(self, merged: Merged, hold_clears: bool) -> None:
+        tables = [(item, replace(self._policy(item, item.table), hold_clears=hold_clears)) for item, _ in merged]
+        comments.persist(self._run, self._template, tables)
         self._assertions.define([(item, result, self._policy(item, item.table)) for item, result in merged])
         conclude(self._run, self._template, merged, self._guards)

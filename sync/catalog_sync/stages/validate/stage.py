@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from catalog_sync.core.problem import ConfigError, Location, Problem, SyncError
-from catalog_sync.core.report import Scope, TableResult
+from catalog_sync.core.report import TableResult
 from catalog_sync.core.table import Table, TableName, Target
 from catalog_sync.project.discovery import Model, missing_directories
 from catalog_sync.project.files import read_file
@@ -38,7 +38,7 @@ def validate(run: Run, selector: Selector) -> None:
             raise ConfigError("usage", "--update-baseline lists every violation.", "Run it with no selector.")
         run.add(*missing_directories(context.root, config))
         platforms = [context.platform(directory.template) for directory in config.directories]
-        report.scopes = sorted({Scope(project, one.env) for one in platforms for project in one.projects})
+        report.scopes = sorted({one.scope(project) for one in platforms for project in one.projects})
 
         models = run.inventory.models
         selection = select(context.root, config, models, selector)
@@ -61,7 +61,7 @@ def validate(run: Run, selector: Selector) -> None:
                 run.add(*_apply_rules(run, pick, Table(TableName("", "", ""), Location(pick.model.path))))
         run.rebuilt = [pick.model for pick in selection.picks if pick.sql_changed and pick.model.sql_path]
         if (moves or run.ratchet.is_recording) and not selector.catch_up:
-            _check_baseline(run, models, [table for _, table in everyone])
+            _check_baseline(run, models)
 
         past = Past(context, selection.formers, {urn for urn, _ in everyone})
         for one in checked.values():
@@ -98,6 +98,8 @@ def _check(run: Run, one: _Checked) -> None:
         if table.name.dataset and table.name.table:
             entry = run.inventory.enter(model, table)
             one.name, one.urn = entry.name, entry.urn
+        if model.directory.persist_docs and (limits := context.platform(model.directory.template).comment_limits):
+            one.problems += structure.too_long(table, *limits)
         if table.tests and not is_unfit(one.problems):
             from catalog_sync.sql.data_tests import faulty_conditions
 
@@ -106,23 +108,27 @@ def _check(run: Run, one: _Checked) -> None:
 
 def _apply_rules(run: Run, pick: Pick, table: Table) -> list[Problem]:
     model = pick.model
+    platform = run.context.platform(model.directory.template)
     facts = Facts(
         table,
         has_sidecar=bool(model.yml_path),
         changed_sql_alone=model.sql_path if pick.sql_changed and not pick.sidecar_changed else None,
         vocabulary=run.context.config.vocabulary,
         sql_path=model.sql_path or "",
+        dialect=platform.dialect,
+        instance=platform.instance,
         # Catch-up repeats no warnings, so it need not read everybody's SQL.
         output=cache(partial(run.graph.row, model)) if model.sql_path and pick.reason != "catch-up" else None,
     )
     return list(run.ratchet.check(facts, model.directory.rules))
 
 
-def _check_baseline(run: Run, models: list[Model], tables: list[Table]) -> None:
-    bare = [model.path for model in models if not model.yml_path]
-    if len(bare) + len(tables) == len(models):  # or a broken sidecar's table would seem to be gone
-        settings = [directory.rules for directory in run.context.config.directories]
-        run.add(*run.ratchet.vanished({*bare, *map(subject, tables)}, settings))
+def _check_baseline(run: Run, models: list[Model]) -> None:
+    context = run.context
+    subjects = [model.path for model in models if not model.yml_path]
+    subjects += [subject(e.table, context.platform(e.template).instance) for e in run.inventory.described if e.table]
+    if len(subjects) == len(models):  # or a broken sidecar's table would seem to be gone
+        run.add(*run.ratchet.vanished(set(subjects), [directory.rules for directory in context.config.directories]))
 
 
 def _enlist(run: Run, one: _Checked, past: Past) -> None:

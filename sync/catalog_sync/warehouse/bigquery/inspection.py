@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from google.api_core.exceptions import GoogleAPICallError, NotFound, RetryError
+from google.api_core.exceptions import GoogleAPICallError, NotFound, PreconditionFailed, RetryError
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 from requests import RequestException
@@ -19,6 +19,7 @@ from catalog_sync.warehouse.bigquery.naming import Naming, is_dated, shard_base
 from catalog_sync.warehouse.platform import Answer
 
 PATIENCE = 25.0  # seconds; the client's own default is ten minutes
+THREADS = 8
 GRANT = (
     "The account needs bigquery.tables.get, bigquery.tables.list and bigquery.datasets.get "
     "(roles/bigquery.metadataViewer), and bigquery.jobs.create (roles/bigquery.jobUser)."
@@ -32,6 +33,8 @@ def refusals(if_denied: str, otherwise: str = "Mend the cause, and run again.") 
     """Turns the client's errors into ours, with these fixes."""
     try:
         yield
+    except PreconditionFailed:
+        raise
     except GoogleAPICallError as error:
         reason = error.errors[0].get("message") if error.errors else error.message
         fix = if_denied if error.code in (401, 403) else otherwise
@@ -97,6 +100,7 @@ class Inspector:
             table.description or "",
             (partitioning["field"],) if "field" in partitioning else (),
             tuple(table.clustering_fields or ()),
+            resource,
         )
 
     def _list_tables(self, project: str, dataset: str) -> list[TableName]:

@@ -1,6 +1,5 @@
 """Names and URNs as DataHub's source makes them, without the seconds it takes to import it."""
 
-import os
 import re
 import unicodedata
 from dataclasses import replace
@@ -8,6 +7,7 @@ from dataclasses import replace
 from catalog_sync.core.change import Json
 from catalog_sync.core.codec import to_bool
 from catalog_sync.core.table import TableName
+from catalog_sync.warehouse.recipe import env_of, lowers_urns
 
 _DATE = r"\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _SHARD = re.compile(rf"(?:(?P<dated>.+\D)?{_DATE}|(?P<wild>.*?)(?:_\d*)?\*|(?P<named>.+)_yyyymmdd)")
@@ -39,11 +39,7 @@ def name_fault(name: TableName) -> tuple[str, str] | None:
 
 class Naming:
     def __init__(self, config: Json) -> None:
-        env = str(config.get("env") or "PROD")
-        self.env = env if "$" in env else env.upper()
-        # The SDK tests the setting before parsing it, so any text switches it on, even a variable holding "false".
-        self._lower = bool(config.get("convert_urns_to_lowercase"))
-        self._lower |= os.getenv("DATAHUB_DATASET_URN_TO_LOWER") == "true"
+        self.env, self._lower = env_of(config), lowers_urns(config)
         self._suffix = "" if to_bool(config.get("enable_legacy_sharded_table_support"), True) else "_yyyymmdd"
 
     def urn(self, name: TableName, lower: bool | None = None) -> str:

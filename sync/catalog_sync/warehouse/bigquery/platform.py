@@ -5,25 +5,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from catalog_sync.core.change import Json
-from catalog_sync.core.problem import ConfigError, Location, SyncError, listing
-from catalog_sync.core.table import ENVS, Table, TableName, dataset_parts
+from catalog_sync.core.problem import Location, SyncError, listing
+from catalog_sync.core.report import Scope
+from catalog_sync.core.table import Table, TableName, dataset_parts
 from catalog_sync.sdk import silence_sdk
 from catalog_sync.warehouse.bigquery import filters
 from catalog_sync.warehouse.bigquery.naming import Naming, name_fault, shard_base
 from catalog_sync.warehouse.platform import Warehouse
+from catalog_sync.warehouse.recipe import SWITCHED_OFF, check_settings, check_urn, denied, only
 
 _NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
 _DROPPED = ("domain", "schema_pattern", "project_id", "project_id_pattern", "project_labels")
 _FORCED: Json = {
-    "stateful_ingestion": {"enabled": False},
-    "include_usage_statistics": False,
+    **SWITCHED_OFF,
     "include_table_lineage": False,
     "include_linked_dataset_lineage": False,
     "extract_subscriptions_from_analytics_hub": False,
     "extract_lineage_from_catalog": False,
     "extract_policy_tags_from_catalog": False,
-    "profiling": {"enabled": False},
-    "classification": {"enabled": False},
     "capture_table_label_as_tag": False,
     "capture_view_label_as_tag": False,
     "capture_dataset_label_as_tag": False,
@@ -35,11 +34,12 @@ _FORCED: Json = {
     "incremental_lineage": True,
     "max_threads_dataset_parallelism": 1,
 }
-_MAX_URN_BYTES = 512
 
 
 class BigQuery:
     id = dialect = "bigquery"
+    instance = ""  # the source ignores it
+    comment_limits: tuple[int, int] | None = (16_384, 1024)
 
     def __init__(self, config: Json, location: Location) -> None:
         self.config = config
@@ -48,33 +48,24 @@ class BigQuery:
         self.naming_settings = {key: config[key] for key in _NAMING if key in config}
         projects = config.get("project_ids") or config.get("project_id") or []
         self.projects = [str(project) for project in (projects if isinstance(projects, list) else [projects])]
-        self._template = location.path
-        if "$" not in self.env and self.env not in ENVS:
-            raise ConfigError("recipe", f"DataHub has no env `{self.env}`.", f"Use one of {' '.join(ENVS)}.", location)
-        for setting in filters.PATTERNS:
-            for expression in (e for side in ("allow", "deny") for e in filters.expressions(config.get(setting), side)):
-                try:
-                    re.compile(expression)
-                except re.error as error:
-                    message = f"`{expression}` in `{setting}` is not a regular expression: {error}."
-                    raise ConfigError("recipe", message, "Correct it.", location) from None
+        self.template = location.path
+        check_settings(config, location)
+
+    def scope(self, project: str) -> Scope:
+        return Scope(project, self.env)
 
     def name(self, table: Table) -> TableName:
         name = table.name
         if not name.project:
             if len(self.projects) != 1:
-                message = (
-                    f"{self._template} names {listing(self.projects) or 'no project'}, so this table's is unclear."
-                )
+                message = f"{self.template} names {listing(self.projects) or 'no project'}, so this table's is unclear."
                 raise SyncError("missing-project", message, "Add `project_id` under `table`.", table.location)
             name = replace(name, project=self.projects[0])
         if fault := name_fault(name):
             raise SyncError("invalid-name", *fault, table.location)
-        if len(re.sub(rb"[^\w.*\- ]", b"%00", self.urn(name).encode())) > _MAX_URN_BYTES:
-            message = f"The table's URN is over DataHub's limit of {_MAX_URN_BYTES} bytes."
-            raise SyncError("invalid-name", message, "Give the table a shorter name.", table.location)
+        check_urn(self.urn(name), table.location)
         if setting := self._excluding_setting(name):
-            raise self.denied(name, setting, table.location)
+            raise denied(self.template, name, setting, table.location)
         return name
 
     def _excluding_setting(self, name: TableName) -> str | None:
@@ -87,10 +78,6 @@ class BigQuery:
         # Offline, a table cannot be told from a view. Ingestion checks again.
         as_table, as_view = (filters.excluding_setting(self.config, name, kind) for kind in ("table", "view"))
         return as_view and as_table
-
-    def denied(self, name: TableName, setting: str, location: Location | None = None) -> SyncError:
-        message = f"`{setting}` in {self._template} excludes {name}."
-        return SyncError("denied-by-template", message, "Allow it there, or correct or remove the sidecar.", location)
 
     def urn(self, name: TableName) -> str:
         return self.naming.urn(name)
@@ -107,8 +94,7 @@ class BigQuery:
 
     def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
         def pattern(setting: str, allowed: Iterable[str]) -> Json:
-            own = config.get(filters.pattern_in_force(config, setting))
-            return {**(own if isinstance(own, dict) else {}), "allow": [f"^{one}$" for one in sorted(set(allowed))]}
+            return only(config.get(filters.pattern_in_force(config, setting)), allowed)
 
         exact = [re.escape(str(name)) for name in names]
         return {

@@ -1,0 +1,58 @@
+"""Descriptions in the warehouse itself: set, clear or keep, as in the catalog."""
+
+from catalog_sync.core.change import Action, Aspects, Json, Plan
+from catalog_sync.core.table import Table, column_key
+from catalog_sync.core.warehouse import COMMENTS
+from catalog_sync.plan.decision import may_change, provenance
+from catalog_sync.plan.draft import Draft
+from catalog_sync.plan.fields import field_key
+from catalog_sync.plan.policy import Policy
+
+KIND = "warehouse-description"
+
+
+def _texts(comments: Json) -> dict[str, str]:
+    """By column, and the table's under the empty name."""
+    return {"": comments["description"], **comments["columns"]} if comments else {}
+
+
+def plan_comments(urn: str, table: Table, policy: Policy, stored: Aspects) -> Plan:
+    draft, wanted = Draft(urn, stored), table.descriptions()
+    texts, changes = _texts(draft.get(COMMENTS)), []
+    for column, text in texts.items():
+        key, old = column_key(column), text.strip()
+        if key not in wanted or wanted[key].value == old:
+            continue
+        subject = f"the description of `{column}`" if column else "the table's description"
+        if may_change(draft, policy, key, subject, wanted[key], old or None, old, holder="BigQuery"):
+            texts[column] = new = wanted[key].value
+            action: Action = ("replace" if old else "add") if new else "clear"
+            note = provenance(policy, key, old)
+            changes.append(
+                draft.change(KIND, action, old or None, new, column or None, destructive=bool(old), note=note)
+            )
+    if changes:
+        draft.put(COMMENTS, {"description": texts.pop(""), "columns": texts}, *changes)
+    return draft.finish()
+
+
+def plan_mirror(urn: str, table: Table, comments: Json, stored: Aspects) -> Plan:
+    """Does what the next ingestion would, so that it has nothing to write, and a cleared text does not show through."""
+    draft, wanted = Draft(urn, stored), table.descriptions()
+    ours = {column_key(name): text for name, text in _texts(comments).items()}
+    ours = {key: text for key, text in ours.items() if key in wanted and wanted[key].value == text}
+
+    def mirrored(holder: Json, key: str) -> Json:
+        if key not in ours or holder.get("description", "") == ours[key]:
+            return holder
+        return {
+            name: item for name, item in {**holder, "description": ours[key]}.items() if item or name != "description"
+        }
+
+    if properties := draft.get("datasetProperties"):
+        draft.put("datasetProperties", mirrored(properties, ""))
+    if schema := draft.get("schemaMetadata"):
+        draft.put(
+            "schemaMetadata", {**schema, "fields": [mirrored(f, field_key(f["fieldPath"])) for f in schema["fields"]]}
+        )
+    return draft.finish()

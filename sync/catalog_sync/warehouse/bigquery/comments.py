@@ -1,0 +1,98 @@
+"""BigQuery's own descriptions as a store, with each table's etag as its version."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from google.api_core.exceptions import PreconditionFailed
+from google.cloud import bigquery
+
+from catalog_sync.catalog.store import Conflict, Refused
+from catalog_sync.core.change import Json, Stored, Write
+from catalog_sync.core.problem import Problem, SyncError
+from catalog_sync.core.table import TableName
+from catalog_sync.core.warehouse import COMMENTS, Found
+from catalog_sync.warehouse.bigquery.inspection import PATIENCE, THREADS, Inspector, refusals
+
+_GRANT = "`persist_docs` needs bigquery.tables.update (in roles/bigquery.dataEditor)."
+_RETRY = bigquery.DEFAULT_RETRY.with_timeout(60)  # a table takes five updates in ten seconds
+
+_Job = TypeVar("_Job")
+
+
+class Comments:
+    def __init__(
+        self, client: bigquery.Client, inspector: Inspector, name_of: Callable[[str], TableName | None]
+    ) -> None:
+        self._client, self._inspector, self._name_of = client, inspector, name_of
+        self._found: dict[str, Found] = {}  # as last read, until it is written
+        self._refusals: dict[str, Problem] = {}  # asking again while a batch is halved would change nothing
+
+    def require_versions(self) -> None:
+        """Every table has an etag."""
+
+    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        self._found = {}
+        self._each(self._get, urns, urns)
+        return {urn: {COMMENTS: _stored(self._found[urn])} if urn in self._found else {} for urn in urns}
+
+    def write(self, writes: Sequence[Write]) -> None:
+        """Each table is updated apart, so some may be when this raises. Those are not sent again."""
+        self._each(self._patch, writes, [write.urn for write in writes])
+
+    def _each(self, work: Callable[[_Job], None], jobs: Sequence[_Job], urns: Sequence[str]) -> None:
+        def attempt(job: _Job, urn: str) -> bool:
+            try:
+                if urn not in self._refusals:
+                    work(job)
+            except PreconditionFailed:
+                return False
+            except SyncError as error:
+                self._refusals[urn] = error.problem
+            return True
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            is_current = all(list(pool.map(attempt, jobs, urns)))
+        if refusal := next(filter(None, map(self._refusals.get, urns)), None):
+            raise Refused(refusal.rule, refusal.message, refusal.fix)
+        if not is_current:
+            raise Conflict
+
+    def _get(self, urn: str) -> None:
+        answer = self._inspector.inspect(name) if (name := self._name_of(urn)) else None
+        if isinstance(answer, Problem):
+            raise SyncError.of([answer])
+        if isinstance(answer, Found):
+            self._found[urn] = answer
+
+    def _patch(self, write: Write) -> None:
+        if write.urn not in self._found:
+            self._get(write.urn)
+        if not (found := self._found.get(write.urn)) or (old := _stored(found)).value == write.new:
+            return
+        # All but the descriptions goes back as it came. A field that lacked its policy tags would lose them.
+        resource = {**found.resource, "etag": write.old and write.old.version}
+        resource["description"] = write.new["description"] or None
+        resource["schema"] = _described(found.resource.get("schema", {}), write.new["columns"], "")
+        fields = [
+            field
+            for field, key in (("description", "description"), ("schema", "columns"))
+            if old.value[key] != write.new[key]
+        ]
+        with refusals(_GRANT):
+            self._client.update_table(bigquery.Table.from_api_repr(resource), fields, retry=_RETRY, timeout=PATIENCE)
+        del self._found[write.urn]
+
+
+def _stored(found: Found) -> Stored:
+    comments = {"description": found.comment, "columns": {field.name: field.comment for field in found.fields}}
+    return Stored(comments, found.resource["etag"])
+
+
+def _described(parent: Json, texts: dict[str, str], prefix: str) -> Json:
+    def field(own: Json) -> Json:
+        old = own.get("description") or ""
+        text = texts.get(prefix + own["name"], old)
+        return _described(own if text == old else {**own, "description": text}, texts, f"{prefix}{own['name']}.")
+
+    return {**parent, "fields": list(map(field, parent["fields"]))} if "fields" in parent else parent

@@ -1,0 +1,1 @@
+"""What the platforms behind DataHub's SQLAlchemy sources share."""

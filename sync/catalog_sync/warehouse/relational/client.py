@@ -1,0 +1,134 @@
+"""Online: DataHub's source, and the same connection settings for inspection and queries."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import sqlalchemy
+from pydantic import ValidationError
+from sqlalchemy.exc import NoSuchTableError, SQLAlchemyError
+
+from catalog_sync.core.change import Json
+from catalog_sync.core.problem import ConfigError, Problem, ServiceError, SyncError, nearest
+from catalog_sync.core.table import TableName
+from catalog_sync.core.warehouse import Field, Found, Missing
+from catalog_sync.warehouse.capture import capture
+from catalog_sync.warehouse.extraction import Judge, rejected_settings
+from catalog_sync.warehouse.platform import Answer, Extraction
+from catalog_sync.warehouse.recipe import denied
+
+if TYPE_CHECKING:
+    from catalog_sync.warehouse.relational.platform import Relational
+
+_CONNECT_SECONDS = 15
+
+
+class RelationalWarehouse:
+    def __init__(self, platform: "Relational", config: Json) -> None:
+        self._platform, self._config = platform, config
+        self._answers: dict[TableName, Answer] = {}
+        self._outages: dict[str, Problem] = {}  # by database, since each would be waited out again
+        try:
+            self._settings = resolve_name(platform.config_class).model_validate(platform.narrow(config, []))
+        except ValidationError as error:
+            raise rejected_settings(error) from None
+        self._engine = cache(self._create_engine)
+        self._engine("")  # a missing driver shows here
+
+    @property
+    def comments(self) -> NoReturn:
+        raise ConfigError("config", f"`persist_docs` is not available for {self._platform.id}.", "Turn it off.")
+
+    def _create_engine(self, database: str) -> sqlalchemy.Engine:
+        options = {**self._settings.options, "poolclass": sqlalchemy.NullPool}
+        options = {key: value for key, value in options.items() if key not in ("pool_size", "max_overflow")}
+        options["connect_args"] = {"connect_timeout": _CONNECT_SECONDS, **options.get("connect_args", {})}
+        try:
+            url = sqlalchemy.make_url(self._settings.get_sql_alchemy_url())
+            engine = sqlalchemy.create_engine(url.set(database=database) if database else url, **options)
+        except (SQLAlchemyError, TypeError, ValueError) as error:
+            message = f"The connection's settings cannot be used ({type(error).__name__})."
+            raise ConfigError("recipe", message, "Check `host_port`, `sqlalchemy_uri` and `options`.") from None
+        self._settings.install_rds_iam_auth(engine)
+        return engine
+
+    @contextmanager
+    def _connected(self, database: str) -> Iterator[sqlalchemy.Connection]:
+        if database in self._outages:
+            raise ServiceError.of([self._outages[database]])
+        is_open = False
+        try:
+            with self._engine(database).connect() as connection, warnings.catch_warnings():
+                warnings.simplefilter("ignore", sqlalchemy.exc.SAWarning)  # about types that it does not know
+                is_open = True
+                yield connection
+        except SQLAlchemyError as error:
+            reason = " ".join(str(getattr(error, "orig", None) or error).split())[:500]
+            is_denial = "denied" in reason or "authentication" in reason
+            rule = "warehouse-refused" if is_open or is_denial else "warehouse-unreachable"
+            fix = self._platform.grant if is_denial else "Mend the cause, and run again."
+            failure = ServiceError(rule, f"{self._platform.id} answered: {reason}", fix)
+            self._outages |= {} if is_open else {database: failure.problem}
+            raise failure from None
+
+    def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
+        for name in (name for name in names if name not in self._answers):
+            try:
+                with self._connected(name.project) as connection:
+                    self._answers[name] = self._find(sqlalchemy.inspect(connection), name)
+            except SyncError as error:
+                self._answers[name] = error.problem
+            advance()
+        return {name: self._answers[name] for name in names}
+
+    def _find(self, inspector: Any, name: TableName) -> Answer:
+        platform = self._platform
+        kinds: dict[TableName, str] = {}
+        # A recipe that lowers URNs takes any spelling.
+        schemas = inspector.get_schema_names()
+        for schema in (one for one in schemas if platform.urn(replace(name, dataset=one)) == platform.urn(name)):
+            kinds |= {replace(name, dataset=schema, table=one): "table" for one in inspector.get_table_names(schema)}
+            kinds |= {replace(name, dataset=schema, table=one): "view" for one in _views(inspector, schema)}
+        real = name if name in kinds else next((one for one in kinds if platform.urn(one) == platform.urn(name)), name)
+        try:
+            # Asked even if it is not listed: MySQL hides what the user may not see, and refuses here.
+            columns = inspector.get_columns(real.table, real.dataset)
+        except NoSuchTableError:
+            similar = nearest(name.table, (one.table for one in kinds)) if kinds else nearest(name.dataset, schemas)
+            return Missing(similar and (similar if kinds else f"{similar}.{name.table}"))
+        if setting := platform.excluding_setting(real, kind := kinds.get(real, "table")):
+            return denied(platform.template, name, setting).problem
+        comment = inspector.get_table_comment(real.table, real.dataset)["text"] or ""
+        return Found(real, kind, tuple(map(_field, columns)), comment)
+
+    def extract(self, tables: Sequence[Found], advance: Callable[[], None]) -> Extraction:
+        platform = self._platform
+        by_urn = {platform.urn(table.name): table for table in tables}
+        config = platform.narrow(self._config, [table.name for table in tables])
+        sink = capture({"type": platform.id, "config": config}, by_urn, advance)
+        return Judge(True, platform.grant, "Run again, with --verbose.").extraction(sink, by_urn)
+
+    def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
+        with self._connected(project) as connection:
+            for statement in self._platform.session:
+                connection.exec_driver_sql(statement)
+            # Or the driver would take a % in a value for a placeholder.
+            return tuple(connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).one())
+
+
+def _views(inspector: Any, schema: str) -> list[str]:
+    names: list[str] = inspector.get_view_names(schema)
+    with suppress(NotImplementedError):
+        return [*names, *inspector.get_materialized_view_names(schema)]
+    return names
+
+
+def _field(column: Json) -> Field:
+    kind, types = column["type"], sqlalchemy.types
+    is_number = isinstance(kind, types.Integer | types.Numeric | types.Float)
+    family: Any = "boolean" if isinstance(kind, types.Boolean) else "number" if is_number else "other"
+    return Field(column["name"], column.get("comment") or "", family)

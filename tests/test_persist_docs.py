@@ -1,0 +1,108 @@
+"""Descriptions in BigQuery itself."""
+
+from copy import deepcopy
+
+import pytest
+
+from catalog_sync.local.server import error
+from standins.bigquery import table_name
+from standins.gms import without
+from test_undo import last_journal
+
+NAME = table_name("shop.orders")
+TEXTS = {"email": "Address", "billing": "Where", "billing.city": 'Köln "\\n"\nline'}
+
+
+@pytest.fixture
+def table(project, bigquery, orders):
+    project.config(persist_docs=True)
+    fields = bigquery.tables[NAME]["schema"]["fields"]
+    fields[1] |= {"policyTags": {"names": ["projects/p/policyTags/1"]}, "futureSetting": 1}
+    fields[2]["description"] = "Theirs"
+    return lambda: bigquery.tables[NAME]
+
+
+def comments(table):
+    fields = table()["schema"]["fields"]
+    return [one.get("description") or None for one in (table(), *fields, *fields[3]["fields"])]
+
+
+def test_set_clear_and_keep_change_only_descriptions(project, gms, bigquery, orders, table):
+    before = deepcopy(table())
+    project.model("shop.orders", 'A "table"\nin Köln', TEXTS)
+    planned = project.cli("plan", "--events", "events.json").changes("warehouse-description")
+    assert (
+        len(planned) == 4
+        and table() == before
+        and "warehouseComments" not in (project.root / "events.json").read_text()
+    )
+    assert project.cli("run").changes("warehouse-description") == planned
+    assert comments(table) == ['A "table"\nin Köln', None, "Address", "Theirs", "Where", TEXTS["billing.city"], None]
+    ((body, etag),) = bigquery.patches
+    assert without("description", body) == without("description", {"schema": before["schema"]}) and etag
+
+    gms.written.clear()
+    project.cli("run")
+    assert (gms.written, len(bigquery.patches)) == ([], 1)
+    project.commit()
+    project.model("shop.orders", "", {"email": ""})
+    project.cli("run", "--base", "HEAD")
+    assert comments(table)[:4] == [None, None, None, "Theirs"]
+    assert project.cli("show", "orders").json["table"]["description"] == ""
+    gms.written.clear()
+    project.cli("run")
+    assert gms.written == []
+
+
+def test_catch_up_restores_what_a_rebuild_dropped_and_leaves_an_edit(project, bigquery, table):
+    project.cli("run", project.model("shop.orders", "Text", TEXTS))
+    project.commit()
+    bigquery.tables[NAME] = without("description", table()) | {"description": "From the console"}
+    assert "BigQuery has" in project.cli("run", "--catch-up").problem("drift")["message"]
+    assert comments(table)[:3] == ["From the console", None, "Address"]
+
+
+def test_a_conflict_and_a_rate_limit_are_retried_and_the_other_edit_survives(project, bigquery, table):
+    def interfere(method, path):
+        if method == "PATCH" and len(bigquery.patches) == 1:
+            table()["schema"]["fields"][0]["policyTags"] = {"names": ["just-added"]}
+        is_limited = method == "PATCH" and len(bigquery.patches) == 2
+        return error(403, "rateLimitExceeded", "Too many table update operations.") if is_limited else None
+
+    bigquery.faults.append(interfere)
+    assert len(project.cli("run", project.model("shop.orders", columns=TEXTS)).changes("warehouse-description")) == 3
+    assert len(bigquery.patches) == 3 and table()["schema"]["fields"][0]["policyTags"] == {"names": ["just-added"]}
+
+
+def test_a_refusal_fails_its_table_alone_and_a_sharded_table_is_its_newest(project, gms, bigquery, orders, table):
+    bigquery.denied.add(("shop", "update"))
+    for day in ("20240101", "20240102"):
+        bigquery.add(f"logs.events_{day}", {"id": "INTEGER"})
+    for name in ("shop.orders", "logs.events", "logs.unbuilt"):
+        project.model(name, "Text")
+    result = project.cli("run", expect=3)
+    assert result.outcomes == {"events": "changed", "orders": "failed", "unbuilt": "pending"}
+    assert "tables.update" in result.problem("warehouse-refused")["fix"] and gms.description(orders) == "Text"
+    assert [name.table for name, one in bigquery.tables.items() if one.get("description") == "Text"] == [
+        "events_20240102"
+    ]
+
+
+@pytest.mark.parametrize(("extra", "errors"), [(0, 0), (1, 2)])
+def test_text_over_bigquerys_limits_fails_validate_only_when_it_is_copied(project, gms, orders, table, extra, errors):
+    project.model("shop.orders", "é" * (16_384 + extra), {"id": "한" * (1024 + extra)})
+    assert project.cli("run", expect=bool(errors)).rules == ["too-long"] * errors
+    project.config()
+    project.cli("run")
+    assert len(gms.shown(orders)["id"]) == 1024 + extra
+
+
+def test_its_clears_count_and_it_can_be_undone(project, gms, orders, table):
+    before = comments(table)
+    project.config(persist_docs=True, max_clears=0)
+    assert "too-many-clears" in project.cli("run", project.model("shop.orders", ""), expect=1).rules
+    assert comments(table) == before
+    project.cli("run", project.model("shop.orders", "", {"note": "Ours", "id": "New"}), "--force")
+    assert comments(table) != before
+    project.cli("undo", last_journal(project))
+    assert comments(table) == before
