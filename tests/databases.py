@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -61,7 +62,7 @@ def start(platform):
         try:
             yield _awaited(Server(platform, port), process)
         finally:
-            process.terminate()
+            process.send_signal(signal.SIGQUIT)  # after SIGTERM, PostgreSQL waits for the source's idle connections
             process.wait()
 
 

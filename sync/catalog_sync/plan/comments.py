@@ -1,5 +1,7 @@
 """Descriptions in the warehouse itself: set, clear or keep, as in the catalog."""
 
+import json
+
 from catalog_sync.core.change import Action, Aspects, Json, Plan
 from catalog_sync.core.table import Table, column_key
 from catalog_sync.core.warehouse import COMMENTS
@@ -43,11 +45,13 @@ def plan_mirror(urn: str, table: Table, comments: Json, stored: Aspects) -> Plan
     ours = {key: text for key, text in ours.items() if key in wanted and wanted[key].value == text}
 
     def mirrored(holder: Json, key: str) -> Json:
-        if key not in ours or holder.get("description", "") == ours[key]:
+        if key not in ours:
             return holder
-        return {
-            name: item for name, item in {**holder, "description": ours[key]}.items() if item or name != "description"
-        }
+        # BigQuery gives the source a table's text as a SQL literal, whose escapes the source keeps.
+        text = ours[key] if key else json.dumps(ours[key], ensure_ascii=False)[1:-1]
+        if holder.get("description", "") in (text, ours[key]):
+            return holder
+        return {name: item for name, item in {**holder, "description": text}.items() if item or name != "description"}
 
     if properties := draft.get("datasetProperties"):
         draft.put("datasetProperties", mirrored(properties, ""))

@@ -48,7 +48,7 @@ def _taking(key: str, merged: Json, record: Json) -> Json:
 
 
 def _merge_field(old: Json, new: Json, keys_read: bool) -> Json:
-    unread = {"globalTags", "glossaryTerms"}
+    unread = {"globalTags", "glossaryTerms", "description"}
     if not keys_read or "." in field_name(new["fieldPath"]):  # the source never reads a nested field's keys
         unread.add("isPartOfKey")
     merged = old | {key: item for key, item in new.items() if key not in unread}
