@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint lint-workflows lock
+.PHONY: demo test bench lint lint-workflows lock
 
 demo: $(READY)
 	$(BIN)/catalog-sync run --local
@@ -21,6 +21,10 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q -rs -n auto --maxprocesses 4
+
+# For example: make bench ARGS="--only small"
+bench: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -3,7 +3,6 @@
 import json
 import re
 import threading
-from copy import deepcopy
 from urllib.parse import quote_plus, unquote
 
 from datahub.emitter.aspect import ASPECT_MAP, TIMESERIES_ASPECT_MAP
@@ -22,6 +21,10 @@ def without(key, value):
     if isinstance(value, dict):
         return {name: without(key, item) for name, item in value.items() if name != key}
     return [without(key, item) for item in value] if isinstance(value, list) else value
+
+
+def _copy(value):
+    return json.loads(json.dumps(value))
 
 
 def is_write(request):
@@ -63,10 +66,10 @@ class Gms(Service):
                 }
             if self.aspects.get(key) != value:
                 self.versions[key] = (self.versions[key] or 1) + 1 if key in self.aspects else 1
-                self.aspects[key] = deepcopy(value)
+                self.aspects[key] = _copy(value)
 
     def get(self, urn, name):
-        return deepcopy(self.aspects.get((urn, name)))
+        return _copy(self.aspects.get((urn, name)))
 
     def entries(self, urn):
         aspect = self.get(urn, "editableSchemaMetadata") or {}
@@ -129,7 +132,7 @@ class Gms(Service):
             urn = wanted.pop("urn")
             if not urn.startswith(f"urn:li:{kind}:"):
                 return Reply(400, {"error": f"Invalid urn {urn}"})
-            found = {name: {"value": self.get(urn, name)} for name in wanted if (urn, name) in self.aspects}
+            found = {name: {"value": self.aspects[urn, name]} for name in wanted if (urn, name) in self.aspects}
             for name, aspect in found.items():
                 if request.query.get("systemMetadata") == "true":
                     version = self.versions[urn, name] if self.gives_versions else None

@@ -1,0 +1,89 @@
+"""The benchmark's tables: generated from a seed, or read from a file of real ones."""
+
+import gzip
+import json
+import random
+from itertools import count, cycle, islice
+
+DATASETS = 64
+WORDS = (
+    "account action amount application browser campaign channel client country created currency customer daily device "
+    "duration error event experiment first identifier invoice last locale number order payment period platform price "
+    "product refund region request revenue search session source status subscription total updated user version visit"
+).split()  # noqa: SIM905
+TYPES = ("STRING", "STRING", "STRING", "INTEGER", "INTEGER", "FLOAT", "BOOLEAN", "DATE", "TIMESTAMP")
+
+
+def generate(size):
+    """The last has 10,000 nested, commented columns. A smaller project's other tables begin every larger one."""
+    rng = random.Random(0)
+    tables = [
+        _table(rng, index, _fields(rng, min(int(rng.lognormvariate(3.8, 1)) + 3, 2000))) for index in range(size - 1)
+    ]
+    groups = [
+        {"name": f"group_{index}", "type": "RECORD", "description": _text(rng), "fields": _fields(rng, 99, described=1)}
+        for index in range(100)
+    ]
+    return [*tables, _table(rng, size - 1, groups) | {"has_comments": True}]
+
+
+def read(file, size):
+    """Lines of JSON with `dataset`, `table`, `description` and BigQuery's `fields`. They repeat to reach `size`."""
+    with gzip.open(file) as lines:
+        real = [json.loads(line) for line in lines]
+    random.Random(0).shuffle(real)
+    return [
+        {
+            "dataset": table["dataset"],
+            "table": f"{table['table']}_n{index}",
+            "description": table["description"] or "",
+            "fields": _readable(table["fields"]),
+        }
+        for index, table in enumerate(islice(cycle(one for one in real if one["fields"]), size))
+    ]
+
+
+def _readable(fields):
+    """Without what DataHub's source cannot read, and a name's second use."""
+    unique = {field["name"].lower(): field for field in fields if field["name"].isidentifier()}
+    return [
+        {**field, "mode": "REPEATED" if field.get("mode") == "REPEATED" else "NULLABLE"}
+        | ({"fields": _readable(field["fields"])} if field.get("fields") else {})
+        for field in unique.values()
+    ]
+
+
+def columns(fields, prefix=""):
+    for field in fields:
+        yield prefix + field["name"], field
+        yield from columns(field.get("fields", []), f"{prefix}{field['name']}.")
+
+
+def _table(rng, index, fields):
+    dataset = f"area_{index % DATASETS}" + (f"_{index // 2000}" if index >= 2000 else "")
+    return {"dataset": dataset, "table": f"{_name(rng)}_n{index}", "description": _text(rng), "fields": fields}
+
+
+def _fields(rng, size, described=0.8):
+    """`size` counts nested ones too."""
+    fields, numbers = [], count()
+    while size > 0:
+        field = {"name": f"{_name(rng)}_{next(numbers)}", "type": rng.choice(TYPES)}
+        if rng.random() < described:
+            field["description"] = _text(rng)
+        if (inner := min(rng.randint(2, 12), size - 1)) and rng.random() < 0.08:
+            mode = rng.choice(("NULLABLE", "REPEATED"))
+            field |= {"type": "RECORD", "mode": mode, "fields": _fields(rng, inner, described)}
+            size -= inner
+        fields.append(field)
+        size -= 1
+    return fields
+
+
+def _name(rng):
+    return "_".join(rng.sample(WORDS, 2))
+
+
+def _text(rng):
+    sentences = (" ".join(rng.choices(WORDS, k=rng.randint(5, 14))).capitalize() + "." for _ in range(3))
+    return rng.choice("  \n").join(islice(sentences, rng.randint(1, 3)))
