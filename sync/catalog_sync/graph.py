@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from catalog_sync.context import Context
 from catalog_sync.core.problem import Location, SyncError
 from catalog_sync.core.table import Table, TableName
-from catalog_sync.inventory import Entry, Inventory
+from catalog_sync.inventory import Entry, Inventory, base_name
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
 from catalog_sync.sql.value import NotUnderstood, Value
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
 _BORROWS = re.compile(r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{\{|\}\}\w")  # a name may be put together
 _KEPT_SCRIPTS = 200  # a parsed file can take megabytes
+_KEPT_ANALYSES = 2000
 _DEEPEST = 40  # models behind a model whose columns are worked out; each costs stack
 
 
@@ -32,9 +33,10 @@ class Graph:
         self._context, self._inventory = context, inventory
         self._script = lru_cache(_KEPT_SCRIPTS)(self._load)
         self._models: dict[str, Model] = {}
-        self._analyses: dict[str, Analysis] = {}
+        self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
         self._working: list[str] = []
-        self._text = cache(self._read)
+        self._text, self._clues = cache(self._read), cache(self._find_clues)
+        self.builder = cache(self._builder)
         self._bare: dict[str, Entry | None] = {}
 
     def _read(self, path: str) -> str:
@@ -85,40 +87,40 @@ class Graph:
             return named[0]
         return replace(model.directory.defaults.name, table=file)
 
-    @cached_property
-    def _described(self) -> dict[str, Entry]:
-        return {entry.urn: entry for entry in self._inventory.described}
-
     def mentioning(self, table: str, models: list[Model]) -> list[Model]:
         """Those that may name the table. It spares parsing all the others."""
-        word = re.sub(r"_?(\d{8}|\d*\*|yyyymmdd)$", "", table.lower())
-        return [
-            model
-            for model in models
-            if model.sql_path
-            and (
-                word in (text := self._text(model.sql_path))
-                or word in f"{model.sql_path}{model.directory.sql if '{{' in text else ''}".lower()
-                or _BORROWS.search(text)
-            )
-        ]
+        word = base_name(table)
+        return [m for m in models if m.sql_path and ((clues := self._clues(m.sql_path)) is None or word in clues)]
 
-    def builder(self, urn: str, name: TableName) -> Entry | None:
-        if urn in self._described:
-            return self._described[urn]
-        bare = self.mentioning(name.table, [model for model in self._inventory.models if not model.yml_path])
+    def _find_clues(self, path: str) -> str | None:
+        """All the text that a table's name could come from. None if that is more than we can see."""
+        text = self._text(path)
+        settings = self._context.config.directory_of_model(path).sql if "{{" in text else ""
+        return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
+
+    @cached_property
+    def _without_sidecar(self) -> list[Model]:
+        return [model for model in self._inventory.models if not model.yml_path]
+
+    def _builder(self, urn: str, name: TableName) -> Entry | None:
+        if described := self._inventory.describing(urn):
+            return described[0]
+        bare = self.mentioning(name.table, self._without_sidecar)
         builders = [entry for model in bare if (entry := self.entry(model)) and entry.urn == urn]
         return builders[0] if len(builders) == 1 else None
 
     def analysis(self, model: Model) -> Analysis:
         """Offline: the columns of an input are known only if a model here builds it."""
-        if model.path not in self._analyses:
-            self._working.append(model.path)
-            try:
-                self._analyses[model.path] = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
-            finally:
-                self._working.pop()
-        return self._analyses[model.path]
+        self._models[model.path] = model
+        return self._analysis(model.path)
+
+    def _analyse(self, path: str) -> Analysis:
+        model = self._models[path]
+        self._working.append(path)
+        try:
+            return self.script(model).analyse(cache(lambda name: self.shape(model, name)))
+        finally:
+            self._working.pop()
 
     def shape(self, reader: Model, name: TableName) -> Value | None:
         entry = self.builder(self.urn(reader, name), name)

@@ -1,5 +1,6 @@
 """The project's models, each with the table that its sidecar names."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +12,9 @@ from catalog_sync.core.problem import ConfigError, SyncError, listing, nearest
 from catalog_sync.core.table import Table, TableName, dataset_parts
 from catalog_sync.project.discovery import Model, discover, is_sql, stem
 from catalog_sync.project.files import read_file
-from catalog_sync.project.sidecar import peek_sidecar
+from catalog_sync.project.sidecar import glimpse_name, peek_sidecar
+
+_SHARD = re.compile(r"(_*(\d{8}|\d*\*|yyyymmdd))+$")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Entry:
         return self.model.directory.template
 
 
+def base_name(table: str) -> str:
+    """What every spelling of a table's name has in common, a shard's too."""
+    return _SHARD.sub("", table.lower())
+
+
 class Inventory:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -38,6 +46,28 @@ class Inventory:
     @cached_property
     def described(self) -> list[Entry]:
         return [entry for model in self.models if (entry := self.entry(model))]
+
+    def describing(self, urn: str) -> list[Entry]:
+        """Parses only the sidecars that may."""
+        models = [
+            *self._by_name.get(base_name(dataset_parts(urn)[1].rpartition(".")[2]) or None, ()),
+            *self._by_name[""],
+        ]
+        return [entry for model in models if (entry := self.entry(model)) and entry.urn == urn]
+
+    @cached_property
+    def _by_name(self) -> dict[str | None, list[Model]]:
+        """Those whose table's name takes more than a glimpse are under the empty one."""
+        models: dict[str | None, list[Model]] = {"": []}
+        for model in (model for model in self.models if model.yml_path):
+            with suppress(SyncError):
+                entry = self._entries.get(model.path)
+                name = dataset_parts(entry.urn)[1].rpartition(".")[2] if entry else self._glimpse(model)
+                models.setdefault(base_name(name), []).append(model)
+        return models
+
+    def _glimpse(self, model: Model) -> str:
+        return glimpse_name(read_file(self._context.root, model.path)) or ""
 
     def entry(self, model: Model) -> Entry | None:
         """None without a sidecar that names a table. Its problems are reported when it is selected."""

@@ -13,6 +13,7 @@ from catalog_sync.catalog.overlay import Overlay
 from catalog_sync.catalog.store import Store, Versioned
 from catalog_sync.context import Context
 from catalog_sync.core.change import Change, Json
+from catalog_sync.core.packed import PackedColumns
 from catalog_sync.core.problem import EXPECTED, ConfigError, Exit, Location, Problem, SyncError, count, problems_of
 from catalog_sync.core.report import Mode, Report, Status, TableResult, new_run_id
 from catalog_sync.core.table import Table, Target
@@ -25,6 +26,8 @@ from catalog_sync.project.files import read_file
 from catalog_sync.project.workspace import START_OVER
 from catalog_sync.rules.ratchet import Ratchet
 from catalog_sync.rules.structure import is_unfit
+
+UNPACKED_COLUMNS = 200_000  # each takes about 800 bytes
 
 
 @dataclass
@@ -46,7 +49,7 @@ class Run:
         self.graph = Graph(context, self.inventory)
         self.rebuilt: list[Model] = []  # the selected models whose SQL counts as changed
         self.items: list[Item] | None = None
-        self._stage = ""
+        self._stage, self._columns = "", 0
         self._stores: dict[Versioned, Overlay | Journaled] = {}
 
     @classmethod
@@ -124,6 +127,11 @@ class Run:
         events = (event for store in self._stores.values() if isinstance(store, Overlay) for event in store.events())
         return [event for event in events if event["aspectName"] != COMMENTS]
 
+    def kept(self, table: Table) -> Table:
+        """For holding until the run ends."""
+        self._columns += len(table.columns)
+        return replace(table, columns=PackedColumns(table.columns)) if self._columns > UNPACKED_COLUMNS else table
+
     def stamped(self, changes: list[Change]) -> list[Change]:
         return [replace(change, stage=self._stage) for change in changes]
 
@@ -174,7 +182,7 @@ class Run:
             raise SyncError(
                 "stage-order", "This changed after it was validated.", START_OVER, Location(target.yml_path)
             )
-        return table
+        return self.kept(table)
 
     def _rename(self, item: Item) -> None:
         """A workflow may set the project or `env` only for the steps that need it, and not for `validate`."""

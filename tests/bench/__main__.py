@@ -57,7 +57,11 @@ def small(world):
     megabytes = sum((world.project.root / path).stat().st_size for path in world.paths) / 1e6
     work = f"`validate`, {len(world.tables):,} sidecars, {megabytes:.0f} MB"
     ours = row(work, "catalog-sync", world.cost(gms, *TOOL, "validate"))
-    row("", "ruamel's round-trip loader", world.cost(gms, *PEER, "ruamel"), ours)
+    theirs = row("", "ruamel's round-trip loader", world.cost(gms, *PEER, "ruamel"), ours)
+    rules = dict.fromkeys(("sql-understood", "column-in-sql", "column-in-sidecar"), "off")
+    world.project.config(directories=["."], rules=rules)
+    ours = row("The same, without the rules that read SQL", "catalog-sync", world.cost(gms, *TOOL, "validate"))
+    row("", "ruamel's round-trip loader", theirs, ours)
 
 
 def medium(world):

@@ -3,14 +3,16 @@
 import gzip
 import json
 import random
+import re
 from itertools import count, cycle, islice
 
 DATASETS = 64
-WORDS = (
-    "account action amount application browser campaign channel client country created currency customer daily device "
-    "duration error event experiment first identifier invoice last locale number order payment period platform price "
-    "product refund region request revenue search session source status subscription total updated user version visit"
-).split()  # noqa: SIM905
+WORDS = re.findall(
+    r"\w+",
+    """account action amount application browser campaign channel client country created currency customer daily device
+    duration error event experiment first identifier invoice last locale number order payment period platform price
+    product refund region request revenue search session source status subscription total updated user version visit""",
+)
 TYPES = ("STRING", "STRING", "STRING", "INTEGER", "INTEGER", "FLOAT", "BOOLEAN", "DATE", "TIMESTAMP")
 
 

@@ -1,5 +1,7 @@
 """Arguments in, exit code out. Each command imports its own work, so that `--help` is quick."""
 
+import gc
+
 import click
 
 from catalog_sync.cli import ci, data, read, setup, sync
@@ -33,3 +35,5 @@ class _Sections(click.Group):
 @click.version_option(package_name="catalog-sync")
 def main() -> None:
     """Catalog as code for BigQuery and DataHub."""
+    # A run makes millions of small values and few cycles. At the default, looking for cycles takes a third of its time.
+    gc.set_threshold(100_000, 20, 20)

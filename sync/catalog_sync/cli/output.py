@@ -19,7 +19,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from catalog_sync.context import Context
-from catalog_sync.core.codec import to_json
+from catalog_sync.core.codec import json_pieces
 from catalog_sync.core.findings import Written
 from catalog_sync.core.problem import EXPECTED, Problem, problems_of
 from catalog_sync.core.report import Report
@@ -156,4 +156,5 @@ def _print(console: Console, parts: Iterable[RenderableType]) -> None:
 
 def _echo_json(value: object) -> None:
     # The same JSON, but no command to GitHub's runner.
-    click.echo(to_json(value).replace("##[", "#\\u0023["))
+    sys.stdout.writelines(piece.replace("##[", "#\\u0023[") for piece in json_pieces(value))
+    click.echo()

@@ -42,8 +42,10 @@ def _sync(
         if events:  # half a plan must not be delivered as a whole one
             write_atomically(events, to_json([] if report.exit_code else started.events()) + "\n")
         if mode == "run":
+            known = len(report.problems)
             Delivery(report, event, pull).to_slack()
-            context.workspace.save_report(report)
+            if report.problems[known:]:
+                context.workspace.save_report(report)
     output.report(report)
 
 

@@ -29,13 +29,14 @@ class Sheet:
     def __init__(self, path: str, content: bytes | None, table: Table, identity: Json) -> None:
         self.path, self.content, self.table = path, content, table
         self._identity = identity
+        self._listed = list(table.columns)
         self._indexes = {column_key(column.name): index for index, column in enumerate(table.columns)}
         self._columns: dict[str, Json] = {}
         self.block: Json = {}  # the patch for `table`
 
     def listed(self, name: str) -> Column | None:
         index = self._indexes.get(column_key(name))
-        return None if index is None else self.table.columns[index]
+        return None if index is None else self._listed[index]
 
     def column(self, name: str) -> Json:
         """The patch for a column, which is listed from now on."""

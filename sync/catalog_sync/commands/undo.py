@@ -52,10 +52,9 @@ class _Undoing:
     def __init__(self, run: Run, store: Versioned) -> None:
         self._run, self._store = run, store
         self._entries = {entry.urn: entry for entry in run.inventory.described}
-        self._resolver, self._history = (
-            cache(lambda template: Resolver(run.catalog(template))),
-            History(run.context.root),
-        )
+        self._tables = {table.urn: table for table in run.report.tables}
+        self._resolver = cache(lambda template: Resolver(run.catalog(template)))
+        self._history = History(run.context.root)
 
     def execute(self, steps: dict[str, list[Step]]) -> None:
         run = self._run
@@ -81,8 +80,9 @@ class _Undoing:
         _, name, env = dataset_parts(result.urn)
         place = Location(entry.model.path if entry else name)
         run.report.scopes = sorted({*run.report.scopes, Scope(name.rsplit(".", 2)[0], env)})
-        if not (table := next((one for one in run.report.tables if one.urn == result.urn), None)):
-            run.report.tables.append(table := TableResult(place.path, "named", name, result.urn, published=True))
+        if not (table := self._tables.get(result.urn)):
+            table = self._tables[result.urn] = TableResult(place.path, "named", name, result.urn, published=True)
+            run.report.tables.append(table)
         table.changes += run.stamped(result.changes)
         problems = [result.failure] if result.failure else list(result.problems)
         if entry and result.changes and self._would_republish(entry.template, place.path, result):

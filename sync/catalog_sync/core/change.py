@@ -19,7 +19,7 @@ class Stored:
 Aspects = Mapping[str, Stored]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)  # a first sync can hold a million
 class Change:
     urn: str
     kind: str

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import is_dataclass
 from datetime import timedelta
 from functools import cache
@@ -32,7 +33,29 @@ def duration_text(duration: timedelta) -> str:
 
 
 def to_json(value: object, indent: int | None = 2) -> str:
-    return json.dumps(value, default=vars, indent=indent)
+    return json.dumps(value, default=_fields, indent=indent)
+
+
+def json_pieces(value: Any, levels: int = 4, margin: str = "\n") -> Iterator[str]:
+    """For a report, which may not fit in memory twice. What lies below `levels`, such as a change, takes one line."""
+    if levels and is_dataclass(value):
+        value = _fields(value)
+    if not (levels and value and isinstance(value, dict | list | tuple)):
+        yield _encode(value)
+        return
+    opener, closer = "{}" if isinstance(value, dict) else "[]"
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield f"{opener}{margin}  " + (f"{_encode(key)}: " if closer == "}" else "")
+        yield from json_pieces(item, levels - 1, f"{margin}  ")
+        opener = ","
+    yield margin + closer
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+
+
+_encode = json.JSONEncoder(default=_fields).encode
 
 
 def from_json(kind: Any, data: Any) -> Any:

@@ -1,8 +1,9 @@
 """The desired state of a table, and why a run is looking at it."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 from catalog_sync.core.problem import Location
@@ -22,6 +23,7 @@ def dataset_parts(urn: str) -> tuple[str, str, str]:
     return platform, name, env
 
 
+@lru_cache(maxsize=2**15)
 def column_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
 
@@ -97,7 +99,7 @@ class Table:
     location: Location
     external: bool = False
     description: Text | None = None
-    columns: tuple[Column, ...] = ()
+    columns: Collection[Column] = ()
     lists: Lists = field(default_factory=dict)
     values: Mapping[str, Text] = field(default_factory=dict)  # by dotted key: `domain`, `properties.sla`
     inherited: frozenset[str] = frozenset()  # the keys that only the directory's defaults give
@@ -116,7 +118,7 @@ class Table:
 
     def all_lists(self) -> dict[str, tuple[Member, ...]]:
         """Keyed as `/tags` for the table's, and `email/tags` for a column's."""
-        holders = [("", self.lists), *((column_key(column.name), column.lists) for column in self.columns)]
+        holders = [("", self.lists), *((column_key(one.name), one.lists) for one in self.columns if one.lists)]
         return {f"{key}/{name}": members for key, lists in holders for name, members in lists.items()}
 
     def content(self) -> dict[str, object]:
@@ -151,6 +153,7 @@ class Target:
     renamed_from: TableName | None = None
     removed_keys: tuple[str, ...] = ()  # keys of `Table.content` that the change took out
     withdrawn: tuple[Withdrawn, ...] = ()
+    is_untested: bool = False  # it has no data test, and had none before the change
 
     @property
     def name(self) -> TableName:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 
 from catalog_sync.core.change import Aspects, Json
 from catalog_sync.core.table import Column, Table, column_key
@@ -15,6 +16,7 @@ def field_name(path: str) -> str:
     return _ANNOTATION.sub("", path)
 
 
+@lru_cache(maxsize=2**15)
 def field_key(path: str) -> str:
     return column_key(field_name(path))
 

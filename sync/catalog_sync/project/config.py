@@ -3,6 +3,7 @@
 import posixpath
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from catalog_sync.core.change import Json
@@ -59,8 +60,13 @@ class Config:
 
     def directory_of(self, path: str) -> Directory | None:
         """The innermost listed directory around `path`."""
-        around = [directory for directory in self.directories if is_within(path, directory.path)]
-        return max(around, key=lambda directory: len(directory.path), default=None)
+        while path and path not in self._by_path:
+            path = path.rpartition("/")[0]
+        return self._by_path.get(path or ".")
+
+    @cached_property
+    def _by_path(self) -> dict[str, Directory]:
+        return {directory.path: directory for directory in self.directories}
 
     def directory_of_model(self, path: str) -> Directory:
         if directory := self.directory_of(path):

@@ -2,18 +2,26 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from catalog_sync.core.problem import Location, SyncError
 
+MAX_BYTES = 30_000_000  # a sidecar of 14,000 columns has 3,000,000
+
 
 def read_file(root: Path, path: str) -> bytes:
-    file = root / path
+    # Without pathlib, which would take most of the time that it takes to look through a project.
+    file = os.path.realpath(f"{root}/{path}")
+    if not file.startswith(os.path.join(root, "")):  # noqa: PTH118
+        raise SyncError("unreadable", "This leads outside the repository.", "Copy the file in.", Location(path))
     try:
-        if not file.resolve().is_relative_to(root):
-            raise SyncError("unreadable", "This leads outside the repository.", "Copy the file in.", Location(path))
-        return file.read_bytes()
-    except (OSError, RuntimeError) as error:
+        with open(file, "rb", buffering=0) as opened:  # noqa: PTH123
+            if os.fstat(opened.fileno()).st_size > MAX_BYTES:
+                message = f"The file has over {MAX_BYTES:,} bytes."
+                raise SyncError("too-large", message, "Check that it is the file you meant.", Location(path))
+            return opened.read()
+    except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         fix = "Check the file's permissions, and where it leads if it is a link."
         raise SyncError("unreadable", f"The file cannot be read: {reason}.", fix, Location(path)) from None
@@ -38,12 +46,14 @@ def read_text(root: Path, path: str, errors: str = "strict") -> str:
     return decode(path, read_file(root, path), errors)
 
 
-def write_atomically(file: Path, content: str | bytes) -> None:
+def write_atomically(file: Path, content: str | bytes | Iterator[str]) -> None:
     """A killed run leaves the old file or the new one, never half of either. A link and a file's mode stay."""
     file = file.resolve()
     partial = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        with partial.open("wb") as opened:
+            for part in [content] if isinstance(content, str | bytes) else content:
+                opened.write(part.encode() if isinstance(part, str) else part)
         if file.exists():
             shutil.copymode(file, partial)
         partial.replace(file)

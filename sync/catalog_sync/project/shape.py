@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import Draft202012Validator, ValidationError, validators
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.codec import BOOLEANS
@@ -15,6 +15,7 @@ from catalog_sync.core.problem import Problem, listing, nearest
 from catalog_sync.project.yaml_reader import Document
 
 _TYPES = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a number", "boolean": "true or false"}
+_NOTES = {"description", "examples"}  # keywords that demand nothing
 _SYNONYMS = {"schema": "dataset_id", "fields": "columns", "comment": "description", "desc": "description"}
 
 
@@ -24,10 +25,25 @@ def load_schema(name: str) -> Json:
     return schema
 
 
+def _items(validator: Any, wanted: Json, items: Any, schema: Json) -> Iterator[ValidationError]:
+    """Passes over mappings of nothing but text that fits, such as most columns. jsonschema takes 40 µs for each."""
+    is_simple = wanted.get("type") == "object" and not wanted.keys() & {"minProperties", "maxProperties"}
+    keys = wanted["properties"].items() if is_simple else ()
+    texts = {key for key, one in keys if all(one[word] in ("string", r"\S") for word in one.keys() - _NOTES)}
+    required = set(wanted.get("required", ()))
+    for index, item in enumerate(items if isinstance(items, list) else ()):
+        has_keys = texts and isinstance(item, dict) and required <= item.keys() <= texts
+        if not (has_keys and all(isinstance(text, str) and text.strip() for text in item.values())):
+            yield from validator.descend(item, wanted, path=index)
+
+
+_Validator = validators.extend(Draft202012Validator, {"items": _items})  # type: ignore[no-untyped-call]
+
+
 def check_shape(document: Document, schema: Json) -> list[Problem]:
     """Also turns text into a number or boolean, in place, where the schema asks for one."""
     _coerce(document.data, schema)
-    errors = Draft202012Validator(schema).iter_errors(document.data)
+    errors = _Validator(schema).iter_errors(document.data)
     # A value that breaks two keywords is one mistake.
     problems = {(p.location, p.fix): p for error in errors for p in _explain(document, error)}
     return [*document.problems, *problems.values()]

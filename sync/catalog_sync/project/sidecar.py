@@ -1,17 +1,19 @@
 """Turns a sidecar's bytes into a table."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from catalog_sync.core.codec import to_bool
-from catalog_sync.core.problem import Problem, SyncError
-from catalog_sync.core.table import Column, Table, TableName
+from catalog_sync.core.problem import Location, Problem, SyncError
+from catalog_sync.core.table import Column, Table, TableName, Text
 from catalog_sync.project.governance import read_lists, read_tests, read_upstream, read_values, text_at, with_defaults
 from catalog_sync.project.shape import check_shape, load_schema
 from catalog_sync.project.yaml_reader import Document, Map, read_yaml
 
 VERSION = 1
+_USUAL_NAME = re.compile(rb"^table:\r?\n(?=( +))(?:\1.*\n|\r?\n)*?\1name: (\w+)\r?$(?!\n\1 )", re.MULTILINE)
 
 
 def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> tuple[Table | None, list[Problem]]:
@@ -47,6 +49,11 @@ def _cut_descriptions(document: Document) -> Iterator[Problem]:
             yield Problem("cut-description", message, fix, document.locate(*steps, "description"), "warning")
 
 
+def glimpse_name(content: bytes) -> str | None:
+    """The table's name without parsing, where the file gives it in the usual way."""
+    return match[2].decode() if (match := _USUAL_NAME.search(content)) else None
+
+
 def peek_sidecar(path: str, content: bytes, defaults: Table | None = None, whole: bool = False) -> Table | None:
     """The table of a file that is not being checked. Unless `whole`, reads no further than its `table` block."""
     try:
@@ -60,26 +67,17 @@ def _table(document: Document, defaults: Table | None) -> Table | None:
     block, items = _at(document.data, "table"), _at(document.data, "columns")
     if not isinstance(block, dict):
         return None
-    columns = tuple(
-        Column(
-            name,
-            document.locate("columns", index, "name"),
-            text_at(document, item, "columns", index, "description"),
-            text_at(document, item, "columns", index, "type"),
-            read_lists(document, item, "columns", index),
-        )
-        for index, item in enumerate(items if isinstance(items, list) else [])
-        if (name := _name(item, "name"))
-    )
-    tests = list(read_tests(document, block, "", "table"))
+    columns, tests = [], list(read_tests(document, block, "", "table"))
     for index, item in enumerate(items if isinstance(items, list) else []):
-        tests += read_tests(document, item, _name(item, "name"), "columns", index) if _at(item, "tests") else ()
+        if name := _name(item, "name"):
+            columns.append(_column(document, index, item, name))
+            tests += read_tests(document, item, name, "columns", index) if "tests" in item else ()
     table = Table(
         TableName(_name(block, "project_id"), _name(block, "dataset_id"), _name(block, "name")),
         document.locate("table", "name"),
         to_bool(block.get("external")),
         text_at(document, block, "table", "description"),
-        columns,
+        tuple(columns),
         read_lists(document, block, "table"),
         read_values(document, block, "table"),
         upstream=read_upstream(document, block),
@@ -87,6 +85,17 @@ def _table(document: Document, defaults: Table | None) -> Table | None:
         test_filter=text_at(document, block, "table", "test_filter"),
     )
     return with_defaults(table, defaults)
+
+
+def _column(document: Document, index: int, item: Map, name: str) -> Column:
+    place, text = Location(document.path, *item.marks["name"][1]), item.get("description")
+    described = (
+        Text(text.strip(), Location(document.path, *item.marks["description"][0])) if isinstance(text, str) else None
+    )
+    if len(item) == 1 + bool(described):
+        return Column(name, place, described)
+    steps = "columns", index
+    return Column(name, place, described, text_at(document, item, *steps, "type"), read_lists(document, item, *steps))
 
 
 def _at(block: Any, key: str) -> Any:

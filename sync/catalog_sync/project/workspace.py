@@ -1,10 +1,12 @@
 """`.catalog-sync/`: what one stage leaves for the next, and for people."""
 
 import json
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from catalog_sync.core.codec import from_json, to_json
+from catalog_sync.core.codec import from_json, json_pieces
 from catalog_sync.core.problem import ConfigError
 from catalog_sync.core.report import REPORT_VERSION, Report
 from catalog_sync.core.table import Target
@@ -23,7 +25,7 @@ class Workspace:
             (self.path / ".gitignore").write_text("*\n")
         return self.path / name
 
-    def save(self, name: str, text: str) -> None:
+    def save(self, name: str, text: str | Iterator[str]) -> None:
         write_atomically(self.folder() / name, text)
 
     def remove(self, pattern: str) -> None:
@@ -31,10 +33,10 @@ class Workspace:
             file.unlink()
 
     def save_report(self, report: Report) -> None:
-        self.save("report.json", to_json(report) + "\n")
+        self.save("report.json", chain(json_pieces(report), "\n"))
 
     def save_targets(self, targets: list[Target]) -> None:
-        self.save("targets.json", to_json(targets) + "\n")
+        self.save("targets.json", chain(json_pieces(targets, 1), "\n"))
 
     def load_report(self) -> Report:
         return read_report(self.path / "report.json")

@@ -80,7 +80,8 @@ def _syntax_error(location: Location, problem: str, text: str) -> SyncError:
 
 
 def _mark(event: Any) -> Mark:
-    return event.start_mark.line + 1, event.start_mark.column + 1
+    mark = event.start_mark
+    return mark.line + 1, mark.column + 1
 
 
 class _Builder:
@@ -149,7 +150,12 @@ class _Builder:
             if not isinstance(key_event, events.ScalarEvent):
                 raise self._error(key_event, "A key must be plain text.", _QUOTE)
             key, event = key_event.value, self._next()
-            item = self._node(event, depth + 1)
+            is_bare_text = type(event) is events.ScalarEvent and not (event.anchor or event.tag)
+            if is_bare_text and self._nodes < MAX_NODES:  # nearly every value, so it is spared two calls
+                self._nodes += 1
+                item = event.value if event.style else None if event.value in _NULLS else self._plain(event.value)
+            else:
+                item = self._node(event, depth + 1)
             if key in mapping:
                 message = f"`{key}` is already set on line {mapping.marks[key][0][0]}."
                 fix = "Keep one of the two. If this starts a new list item, put `- ` before it."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from datetime import datetime, timedelta, timezone
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -137,6 +138,7 @@ _FORMATS: dict[str, Callable[[datetime], str]] = {
 }
 
 
+@cache
 def _airflow(moment: datetime) -> dict[str, Any]:
     now = _Moment.fromtimestamp(moment.timestamp(), timezone.utc)
     before, after = now.subtract(days=1), now.add(days=1)

@@ -1,6 +1,7 @@
 """Runs DataHub's source for the targets, and merges its records into the catalog."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -13,13 +14,29 @@ from catalog_sync.plan.fields import Schema, is_live, resolves
 from catalog_sync.plan.ingestion import ASPECTS, CONTAINER_ASPECTS, plan_container, plan_ingestion
 from catalog_sync.run import Item, Run
 
+SHARE = 1000  # tables
 _PRESENCE = ("status", "schemaMetadata")
 
 
 def ingest(run: Run) -> None:
     with run.stage("ingest"):
         for template, items in run.by_template().items():
-            _Ingestion(run, template, items).execute()
+            for share in _shares(items):
+                _Ingestion(run, template, share).execute()
+
+
+def _shares(items: dict[str, Item]) -> Iterator[dict[str, Item]]:
+    """Each share's records are in memory at once. A dataset stays whole, since the source reads all of it anyway."""
+    datasets: defaultdict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
+    for urn, item in items.items():
+        datasets[item.target.project_id.lower(), item.target.dataset_id.lower()][urn] = item
+    share: dict[str, Item] = {}
+    for dataset in datasets.values():
+        if share and len(share) + len(dataset) > SHARE:
+            yield share
+            share = {}
+        share |= dataset
+    yield share
 
 
 class _Ingestion:

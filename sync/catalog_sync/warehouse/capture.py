@@ -60,7 +60,12 @@ class CaptureSink(Sink[ConfigModel, SinkReport]):
         return {parent: self.aspects[parent]} | self.containers_of(parent) if parent else {}
 
 
-def capture(source: Json, urns: Collection[str], advance: Callable[[], None]) -> CaptureSink:
+def capture(
+    source: Json,
+    urns: Collection[str],
+    advance: Callable[[], None],
+    adjust: Callable[[Any], None] = lambda source: None,
+) -> CaptureSink:
     recipe = {
         "source": source,
         "sink": {"type": f"{__name__}.{CaptureSink.__name__}"},
@@ -74,6 +79,9 @@ def capture(source: Json, urns: Collection[str], advance: Callable[[], None]) ->
         ) from None
     # It asks the package index and GitHub for the latest version, and no setting turns that off.
     pipeline._warn_old_cli_version = lambda: None
+    # It serialises each schema once more, to cut fields from one that is too large. Such a table must fail instead.
+    pipeline.source.get_excluded_workunit_processors = lambda: ["EnsureAspectSizeProcessor"]
+    adjust(pipeline.source)
     sink: CaptureSink = pipeline.sink
     sink.wanted, sink.advance = urns, advance
     pipeline.run()

@@ -31,7 +31,7 @@ class Assertions:
     def define(self, merged: list[tuple[Item, Result, Policy]]) -> None:
         planners: dict[str, Planner] = {}
         owners: dict[str, Item] = {}
-        for item, result, policy in (one for one in merged if is_live(one[1].stored)):
+        for item, result, policy in (one for one in merged if is_live(one[1].stored) and not one[0].target.is_untested):
             tests = {assertion_urn(result.urn, test): test for test in item.table.tests}
             schema = Schema(value(result.stored, "schemaMetadata") if tests else {})
             for urn in [*tests, *sorted(self._ours[family_of(result.urn)] - tests.keys())]:

@@ -23,7 +23,7 @@ class Lineages:
     def __init__(self, run: Run, template: str, items: dict[str, Item], policies: Policies) -> None:
         self._run, self._catalog, self._policies = run, run.catalog(template), policies
         self._platform = run.context.platform(template)
-        self._items, self._order = items, {urn: index for index, urn in enumerate(items)}
+        self._items, self._urns = items, list(items)
         self._entries = {urn: entry for urn, item in items.items() if (entry := self._with_sql_lineage(item))}
         self._ready: dict[str, Lineage] = {}
 
@@ -40,7 +40,8 @@ class Lineages:
     def of(self, urn: str) -> Lineage | None:
         if self.is_wanted(urn) and urn not in self._ready:
             # Tables are planned in order, and their inputs' schemas are read for a group at a time.
-            self._gather([one for one in list(self._items)[self._order[urn] :][:GROUP] if self.is_wanted(one)])
+            start = self._urns.index(urn)
+            self._gather([one for one in self._urns[start : start + GROUP] if self.is_wanted(one)])
         return self._ready.get(urn)
 
     def _gather(self, urns: list[str]) -> None:

@@ -7,18 +7,19 @@ from dataclasses import replace
 from catalog_sync.context import Context
 from catalog_sync.core.problem import Location, Problem, SyncError, count
 from catalog_sync.core.table import Table, Target, Withdrawn
+from catalog_sync.inventory import Inventory
 from catalog_sync.project.selection import Former
 
 
 class Past:
-    def __init__(self, context: Context, formers: list[Former], urns: set[str]) -> None:
+    def __init__(self, context: Context, formers: list[Former], inventory: Inventory) -> None:
         self._by_urn: dict[str, Former] = {}
         for former in formers:
             with suppress(SyncError):
                 platform = context.platform(former.template)
                 table, _ = context.shared_text.expand(former.table)
                 self._by_urn[platform.urn(platform.name(table))] = replace(former, table=table)
-        self._gone = [former for urn, former in self._by_urn.items() if urn not in urns]
+        self._gone = [former for urn, former in self._by_urn.items() if not inventory.describing(urn)]
 
     def annotate(self, target: Target, table: Table) -> Target:
         if not (former := self._by_urn.get(target.urn)):
@@ -28,7 +29,12 @@ class Past:
         if former.table.location.path != target.yml_path and old == new:  # it was only moved
             return replace(target, reason="touched")
         withdrawn = tuple(_withdrawn(former.table, table)) if target.reason == "changed" else ()
-        return replace(target, removed_keys=tuple(sorted(old.keys() - new.keys())), withdrawn=withdrawn)
+        return replace(
+            target,
+            removed_keys=tuple(sorted(old.keys() - new.keys())),
+            withdrawn=withdrawn,
+            is_untested=not (table.tests or former.table.tests),
+        )
 
     def removals(self, sidecars: set[str]) -> Iterator[Problem]:
         for former in self._gone:

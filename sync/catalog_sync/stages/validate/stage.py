@@ -47,12 +47,9 @@ def validate(run: Run, selector: Selector) -> None:
         report.models_without_sidecar = [pick.model.path for pick in selection.picks if not pick.model.yml_path]
 
         checked = _check_all(run, [pick for pick in selection.picks if pick.model.yml_path])
-        everyone = [(one.urn, one.table) for one in checked.values() if one.urn and one.table]
-        moves = checked or selection.formers or selection.loses_sql
-        if moves:
-            others = (entry for entry in run.inventory.described if entry.model.path not in checked)
-            everyone += [(entry.urn, entry.table) for entry in others if entry.table]
-        for problem in structure.duplicate_table(everyone):
+        urns = {one.urn for one in checked.values() if one.urn}
+        namesakes = [(urn, entry.table) for urn in urns for entry in run.inventory.describing(urn) if entry.table]
+        for problem in structure.duplicate_table(namesakes):
             if problem.location and problem.location.path in checked:
                 checked[problem.location.path].problems.append(problem)
 
@@ -60,10 +57,11 @@ def validate(run: Run, selector: Selector) -> None:
             if not pick.model.yml_path and pick.reason != "catch-up":
                 run.add(*_apply_rules(run, pick, Table(TableName("", "", ""), Location(pick.model.path))))
         run.rebuilt = [pick.model for pick in selection.picks if pick.sql_changed and pick.model.sql_path]
+        moves = checked or selection.formers or selection.loses_sql
         if (moves or run.ratchet.is_recording) and not selector.catch_up:
             _check_baseline(run, models)
 
-        past = Past(context, selection.formers, {urn for urn, _ in everyone})
+        past = Past(context, selection.formers, run.inventory)
         for one in checked.values():
             _enlist(run, one, past)
         run.add(*past.removals({model.path for model in models if model.yml_path}))
@@ -104,6 +102,7 @@ def _check(run: Run, one: _Checked) -> None:
             from catalog_sync.sql.data_tests import faulty_conditions
 
             one.problems += faulty_conditions(table, context.platform(model.directory.template).dialect)
+        one.table = run.kept(table)
 
 
 def _apply_rules(run: Run, pick: Pick, table: Table) -> list[Problem]:
@@ -124,6 +123,8 @@ def _apply_rules(run: Run, pick: Pick, table: Table) -> list[Problem]:
 
 
 def _check_baseline(run: Run, models: list[Model]) -> None:
+    if not any(run.ratchet.baseline.values()):
+        return
     context = run.context
     subjects = [model.path for model in models if not model.yml_path]
     subjects += [subject(e.table, context.platform(e.template).instance) for e in run.inventory.described if e.table]

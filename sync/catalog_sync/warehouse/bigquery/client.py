@@ -1,13 +1,11 @@
 """BigQuery, online: DataHub's source, with the same credentials for inspection."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from datahub.ingestion.source.bigquery_v2.bigquery_config import BigQueryV2Config
-from datahub.utilities.hive_schema_to_avro import HiveColumnToAvroConverter
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 from pydantic import ValidationError
@@ -20,14 +18,15 @@ from catalog_sync.core.warehouse import Found
 from catalog_sync.warehouse.bigquery.comments import Comments
 from catalog_sync.warehouse.bigquery.filters import excluding_setting
 from catalog_sync.warehouse.bigquery.inspection import GRANT, PATIENCE, THREADS, Inspector, refusals
-from catalog_sync.warehouse.capture import capture
+from catalog_sync.warehouse.bigquery.source import run_source
 from catalog_sync.warehouse.extraction import Judge, rejected_settings
 from catalog_sync.warehouse.platform import Answer, Extraction
-from catalog_sync.warehouse.recipe import denied
+from catalog_sync.warehouse.recipe import denied, lowers_urns
 
 if TYPE_CHECKING:
     from catalog_sync.warehouse.bigquery.platform import BigQuery
 
+_KEPT_ANSWERS = 2000  # `publish` asks again about pending names
 _IF_SILENT = "Run again. The source cannot read a struct with a NOT NULL field, or a space in a field's name."
 
 
@@ -46,6 +45,8 @@ class BigQueryWarehouse:
         self.comments = Comments(client, self._inspector, platform.name_of)
 
     def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
+        if len(self._answers) + len(names) > _KEPT_ANSWERS:
+            self._answers.clear()
         new = [name for name in names if name not in self._answers]
         with ThreadPoolExecutor(THREADS) as pool:
             for name, answer in zip(new, pool.map(self._inspector.inspect, new), strict=True):
@@ -58,15 +59,15 @@ class BigQueryWarehouse:
 
     def extract(self, tables: Sequence[Found], advance: Callable[[], None]) -> Extraction:
         config = self._platform.narrow(self._config, [table.name for table in tables])
-        # The merge needs whole records, not patches. The threads are safe under `_steady_separator`.
+        # The merge needs whole records, not patches. `run_source` makes the threads safe.
         config["incremental_lineage"] = False
         config["max_threads_dataset_parallelism"] = self._config.get("max_threads_dataset_parallelism", 20)
+        if not lowers_urns(self._config):  # or a view could share a table's URN, which must be noticed
+            kinds = {table.kind for table in tables}  # each other kind would cost a job in every dataset
+            config |= {"include_views": "view" in kinds, "include_table_snapshots": "snapshot" in kinds}
         by_urn = {self._platform.urn(table.name): table for table in tables}
-        with _steady_separator():
-            sink = capture({"type": "bigquery", "config": config}, by_urn, advance)
-        return Judge(to_bool(self._config.get("include_table_constraints"), True), GRANT, _IF_SILENT).extraction(
-            sink, by_urn
-        )
+        judge = Judge(to_bool(self._config.get("include_table_constraints"), True), GRANT, _IF_SILENT)
+        return judge.extraction(run_source(config, by_urn, advance), by_urn)
 
     def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
         settings = bigquery.QueryJobConfig(maximum_bytes_billed=max_bytes, labels={"tool": "catalog-sync"})
@@ -75,14 +76,3 @@ class BigQueryWarehouse:
         with refusals("Tests also need bigquery.tables.getData (roles/bigquery.dataViewer).", fix):
             job = self._client.query(sql, settings, retry=retry, timeout=PATIENCE, job_retry=None)
             return tuple(next(iter(job.result(retry=retry, job_retry=None))).values())
-
-
-@contextmanager
-def _steady_separator() -> Iterator[None]:
-    """Each of the source's threads sets this to a space and back, unlocked, and others then lose nested fields."""
-    before = HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR
-    HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR = " "
-    try:
-        yield
-    finally:
-        HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR = before
