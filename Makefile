@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test bench lint lint-workflows lock
+.PHONY: demo test bench lint lint-workflows lock picture
 
 demo: $(READY)
 	$(BIN)/catalog-sync run --local
@@ -35,6 +35,9 @@ lint: $(READY)
 lint-workflows: $(READY)
 	actionlint .github/workflows/*.yaml templates/workflows/*.yaml
 	$(BIN)/zizmor --offline --quiet action.yml .github/workflows
+
+picture: $(READY)
+	$(BIN)/python tests/picture.py
 
 # Needs uv. One lock serves every system and every supported Python.
 lock:

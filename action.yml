@@ -14,6 +14,12 @@ inputs:
     default: "false"
   paths:
     description: In a manual run, comma-separated sidecars or folders to sync in place of the catch-up. Git wins for them.
+  directory:
+    description: In a matrix, the folder that this job syncs. It leaves a report, and neither comments nor posts.
+  reports:
+    description: After a matrix, the folder with its reports. They are merged and delivered, and nothing is synced.
+  expected-reports:
+    description: With `reports`, the number of jobs. A missing report is delivered as a failure.
   fail-on-pending:
     description: Fail if a table or column is not built yet.
     default: "false"
@@ -105,14 +111,22 @@ runs:
         LOCAL: ${{ inputs.local == 'true' && '--local' || '' }}
         FORCE: ${{ inputs.force == 'true' && '--force' || '' }}
         FAIL_ON_PENDING: ${{ inputs.fail-on-pending == 'true' && '--fail-on-pending' || '' }}
-      run: >-
-        exec "$VENV/bin/catalog-sync" ci --branch "$BRANCH" --publish-on "$PUBLISH_ON" --paths "$PATHS"
-        $LOCAL $FORCE $FAIL_ON_PENDING
+        DIRECTORY: ${{ inputs.directory }}
+        REPORTS: ${{ inputs.reports }}
+        EXPECTED: ${{ inputs.expected-reports || 1 }}
+      run: |
+        if [ -n "$REPORTS" ]; then
+          files=("$REPORTS"/*/report.json)
+          [ -e "${files[0]}" ] || files=("$REPORTS/report.json")  # a single artifact gets no folder of its own
+          exec "$VENV/bin/catalog-sync" notify --expect "$EXPECTED" "${files[@]}"
+        fi
+        exec "$VENV/bin/catalog-sync" ci --branch "$BRANCH" --publish-on "$PUBLISH_ON" --paths "$PATHS" \
+          --directory "$DIRECTORY" $LOCAL $FORCE $FAIL_ON_PENDING
 
     - id: fallback
       name: Report what the sync could not
       if: >-
-        (failure() || cancelled()) && steps.version.outcome == 'success' &&
+        (failure() || cancelled()) && steps.version.outcome == 'success' && inputs.directory == '' &&
         steps.sync.outcome != 'success' && steps.sync.outputs.failed == '' &&
         (failure() || github.event_name != 'pull_request')
       shell: bash

@@ -6,6 +6,7 @@ import click
 import pytest
 import yaml
 
+import picture
 from catalog_sync.cli import main
 from catalog_sync.project.config import parse_config
 from catalog_sync.project.sidecar import check_sidecar
@@ -66,3 +67,17 @@ def test_links_lead_somewhere(file):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
         ]
+
+
+def test_the_readmes_picture_is_the_real_output():
+    assert picture.draw() == picture.FILE.read_text("utf-8"), "run `make picture`"
+
+
+def test_the_readmes_workflow_is_a_part_of_the_template():
+    (text,) = [block for block in examples((CHECKOUT / "README.md").read_text()) if "jobs:" in block]
+    short, whole = map(
+        yaml.safe_load, (text, (CHECKOUT / "templates/workflows/datahub-metadata-sync.yaml").read_text())
+    )
+    ours, theirs = (workflow["jobs"]["sync"]["steps"][1] for workflow in (short, whole))
+    assert len(text.splitlines()) == 15 and short["permissions"] == whole["permissions"]
+    assert all(ours[key].items() <= theirs[key].items() for key in ("with", "env"))

@@ -108,7 +108,7 @@ def test_no_targets_means_no_ingestion(project, gms, bigquery):
     assert (gms.requests, bigquery.calls, list(project.root.glob(".catalog-sync/recipe*"))) == ([], [], [])
 
 
-def test_three_tables_among_many_cost_sixteen_jobs_and_touch_nothing_else(project, gms, bigquery):
+def test_three_tables_among_many_cost_ten_jobs_and_touch_nothing_else(project, gms, bigquery):
     base = {"baseTableReference": {"projectId": "my-project", "datasetId": "d1", "tableId": "orders"}}
     for number in range(100):
         bigquery.add(f"d{number}.orders", {"id": "INTEGER"})
@@ -118,7 +118,7 @@ def test_three_tables_among_many_cost_sixteen_jobs_and_touch_nothing_else(projec
     for number in (1, 2, 3):
         project.model(f"d{number}.orders", "Text", at=f"dw1/orders{number}")
     project.cli("run")
-    assert len(bigquery.jobs) == 16
+    assert len(bigquery.jobs) == 10
     assert gms.datasets() == {urn(f"d{number}.orders") for number in (1, 2, 3)}
     others = {at for at, _ in gms.written} - gms.datasets()
     assert {gms.get(at, "containerProperties")["name"] for at in others} == {"my-project", "d1", "d2", "d3"}
@@ -128,7 +128,7 @@ def test_a_description_alone_needs_no_warehouse(project, gms, bigquery, orders, 
     monkeypatch.delenv("GOOGLE_APPLICATION_CREDENTIALS")
     project.model("shop.orders", "New")
     assert project.cli("run", "--base", "HEAD").json["tables"][0]["ingestion"] == "skipped"
-    assert (bigquery.calls, len(gms.requests)) == ([], 5)
+    assert (bigquery.calls, len(gms.requests)) == ([], 4)
 
 
 def test_a_denied_columns_query_overwrites_nothing_and_spares_other_datasets(project, gms, bigquery, orders):

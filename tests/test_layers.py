@@ -46,6 +46,8 @@ NO_IO = {
     "math",
     "datetime",
     "itertools",
+    "pickle",
+    "zlib",
     "textwrap",
     "uuid",
     "typing",

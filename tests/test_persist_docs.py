@@ -104,5 +104,24 @@ def test_its_clears_count_and_it_can_be_undone(project, gms, orders, table):
     assert comments(table) == before
     project.cli("run", project.model("shop.orders", "", {"note": "Ours", "id": "New"}), "--force")
     assert comments(table) != before
-    project.cli("undo", last_journal(project))
+    undone = project.cli("undo", last_journal(project))
+    assert {change["kind"] for change in undone.changes()} == {"description", "warehouse-description", "comment"}
+    assert "not-undone" not in undone.rules
     assert comments(table) == before
+
+
+def test_a_name_that_only_the_catalog_still_has_is_pending(project, bigquery, table):
+    project.commit()
+    project.model("shop.orders", "Text", {"id": "Key"})
+    del table()["schema"]["fields"][0]
+    assert project.cli("run", "--base", "HEAD", "--fail-on-pending", expect=1).rules == ["pending-column"]
+    bigquery.drop("shop.orders")
+    assert project.cli("run", "--base", "HEAD").rules == ["pending-table"]
+    project.model("shop.orders", "Retired", external=True)
+    assert project.cli("run", "--base", "HEAD").rules == []
+
+
+def test_a_quota_is_no_missing_permission(project, bigquery, table):
+    bigquery.faults.append(lambda method, path: method == "PATCH" and error(403, "quotaExceeded", "Quota exceeded."))
+    problem = project.cli("run", project.model("shop.orders", "Text"), expect=3).problem("warehouse-refused")
+    assert (problem["message"], problem["fix"]) == ("BigQuery answered 403: Quota exceeded.", "Run again later.")

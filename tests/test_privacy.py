@@ -83,6 +83,7 @@ def test_a_redirect_does_not_carry_the_keys_elsewhere(project, gms, orders):
     [
         {"server": "http://svc:31415926535@${HOST}"},
         {"server": "http://svc:a@31415926535@127.0.0.1:1"},
+        {"server": "http://127.0.0.1:1/?user=svc&password=31415926535"},
         {"token": 31415926535},
         {"token": "31415926535${SUFFIX}"},
     ],

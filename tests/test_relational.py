@@ -176,3 +176,40 @@ def test_a_denied_target_a_dead_server_and_a_missing_extra_each_say_so(project, 
         f'pip install ".[{servers[0].platform}]"'
         in project.cli("run", orders, expect=2).problem("missing-extra")["fix"]
     )
+
+
+def test_unusual_types_and_relations(project, gms, servers, use):
+    is_postgres = servers[0].platform == "postgres"
+    servers[0].execute(
+        {
+            "postgres": """CREATE DOMAIN sales.price AS NUMERIC(8, 2); CREATE FOREIGN DATA WRAPPER nowhere;
+                CREATE SERVER far FOREIGN DATA WRAPPER nowhere; CREATE FOREIGN TABLE sales.other (id INT) SERVER far;
+                CREATE TABLE sales.odd (five sales.price, tenth REAL, ok BOOLEAN, "x[0].y" JSON);
+                GRANT SELECT ON sales.odd TO reader""",
+            "mysql": """CREATE SEQUENCE sales.other;
+                CREATE TABLE sales.odd (five BIT(3), tenth FLOAT, ok BOOLEAN, "x[0].y" JSON)""",
+        }[servers[0].platform]
+        + "; INSERT INTO sales.odd VALUES (5, 0.1, true, '1')",
+        "shop",
+    )
+    use(options={"pool_size": 3, "pool_timeout": 30})
+    columns = {
+        name: {"tests": [{"accepted_values": {"values": [one]}}]}
+        for name, one in {"five": 5, "tenth": 0.1, "ok": True}.items()
+    }
+    project.model("sales.odd", columns=columns | {"x[0].y": {"description": "Text", "tests": ["unique"]}})
+    project.model("sales.other")
+    result = project.cli("run", expect=1)
+    assert result.outcomes == {"odd": "changed", "other": "failed"} and "foreign" in result.stdout
+    statuses = [one["status"] for one in project.cli("test", "odd", expect=3 * is_postgres).json["results"]]
+    assert statuses == ["passed"] * 3 + ["error" if is_postgres else "passed"]
+
+
+@pytest.mark.parametrize("platform", ["postgres", "mysql"])
+def test_init_writes_a_workflow_that_can_connect(project, platform):
+    project.model("sales.orders")
+    project.cli("init", "--platform", platform)
+    workflow = yaml.safe_load((project.root / ".github/workflows/datahub-metadata-sync.yaml").read_text())
+    step, password = workflow["jobs"]["sync"]["steps"][1], f"{platform.upper()}_PASSWORD"
+    assert step["with"]["extras"] == platform and "service-account" not in step["with"]
+    assert step["env"][password] == f"${{{{ secrets.{password} }}}}"

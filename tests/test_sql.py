@@ -7,6 +7,7 @@ import pytest
 
 from catalog_sync.core.table import TableName
 from catalog_sync.project.sql_files import load_script
+from catalog_sync.sql.analysis import read_script
 from catalog_sync.sql.value import NotUnderstood, shape
 
 CASES = Path(__file__).parent / "lineage"
@@ -80,6 +81,7 @@ def test_airflows_jinja_is_rendered_with_the_configured_values(project, monkeypa
         ("{{ macros.datetime.__init__.__globals__ }}", "SecurityError"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "steps"),
         ("{{ 'x' * 10 ** 10 }}", "too large"),
+        ("{% set n = namespace(s='x') %}{% for a in range(28) %}{% set n.s = n.s ~ n.s %}{% endfor %}", "too large"),
         ("{% for a in range(9999) %}{{ 'x' * 9999 }}{% endfor %}", "characters"),
     ],
     ids=lambda text: text[:30],
@@ -165,3 +167,20 @@ def test_a_column_has_the_origins_that_bigquery_gives_it(project, sql, made_of):
 def test_a_column_is_missing_only_where_the_sql_surely_lacks_it(project, sql, rules):
     project.model("shop.a", columns={"s.x": "Text"}, sql=sql)
     assert project.cli("validate", expect=int("column-in-sql" in rules)).rules == rules
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("postgres", "SET search_path TO sales; SELECT id FROM orders"),
+        ("mysql", "USE sales; SELECT id FROM orders"),
+        ("postgres", "WITH gone AS (DELETE FROM sales.orders RETURNING id) SELECT id FROM gone"),
+    ],
+)
+def test_sql_whose_inputs_would_be_guessed_is_not_understood(dialect, sql):
+    with pytest.raises(NotUnderstood, match="changes"):
+        read_script([sql], dialect, TableName("", "home", "")).analyse()
+
+
+def test_dual_is_no_input():
+    assert not read_script(["SELECT 1 AS id FROM DUAL"], "mysql", TableName("", "home", "")).analyse().reads

@@ -92,3 +92,10 @@ def test_only_a_journal_of_this_catalog_is_taken(project, gms, orders, journal):
     assert gms.written == []
     project.cli("undo", project.write("killed.jsonl", text + text[:50]))
     assert gms.description(orders) == "UI text"
+
+
+def test_undone_column_lineage_is_printed(project, bigquery, orders):
+    project.config(lineage=True)
+    bigquery.add("shop.ids", {"id": "INTEGER"})
+    project.cli("run", project.model("shop.ids", sql="SELECT id FROM shop.orders"))
+    assert "ids.id from orders.id" in project.text("undo", last_journal(project)).stdout

@@ -1,13 +1,14 @@
 """Files with something wrong get a rule, a place and a fix. No service is involved."""
 
 import codecs
+import unicodedata
 
 import jsonschema
 import pytest
 import yaml
 
 from catalog_sync.project.sidecar import check_sidecar
-from project import CHECKOUT, TEMPLATE
+from project import CHECKOUT, TEMPLATE, urn
 
 HEAD = "version: 1\ntable:\n  dataset_id: shop\n  name: orders\n"
 BOMB = "x-0: &a0 [1, 1]\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
@@ -68,6 +69,9 @@ def sidecar(project, content, name="orders"):
         (HEAD + "x-a: &a [*a]\n", "yaml-syntax", (5, 10), "quotes"),
         ((HEAD + "  description: é\n").encode("latin-1"), "encoding", (5, 1), "UTF-8"),
         (HEAD + "  description: a\x00\n", "encoding", (5, 1), "Remove"),
+        ("```yaml\n" + HEAD, "yaml-syntax", (1, 1), "Remove it"),
+        (HEAD.replace("version: ", "version:\xa0"), "yaml-syntax", (1, 1), "ordinary"),
+        pytest.param(HEAD + "#" * 30_000_000, "too-large", (1, 1), "you meant", id="size"),
         pytest.param(HEAD + BOMB, "too-large", (23, 19), "aliases", id="aliases"),
         pytest.param(HEAD + "x-a: " + "[" * 500, "too-large", (5, 106), "aliases", id="depth"),
     ],
@@ -121,6 +125,15 @@ def test_anchors_and_merge_keys_share_text():
 def test_files_as_editors_save_them_read_the_same(save):
     table, problems = check_sidecar("a.yml", save(HEAD + "  description: |\n    Größe\n    two\n"))
     assert (table.description.value, problems) == ("Größe\ntwo", [])
+
+
+def test_decomposed_accents_name_the_same_things(project, gms, bigquery):
+    bigquery.add("shop.café", {"größe": "STRING"})
+    gms.put("urn:li:tag:clé", "tagProperties", {"name": "clé"})
+    folder, table, column, tag = (unicodedata.normalize("NFD", name) for name in ("données", "café", "größe", "clé"))
+    project.config(directories=[folder])
+    project.model(f"shop.{table}", columns={column: "Size"}, tags=[tag], at="données/cafe")
+    assert project.cli("run").outcomes == {"cafe": "changed"} and gms.shown(urn("shop.café")) == {"größe": "Size"}
 
 
 def test_duplicates_are_found_among_unselected_sidecars_from_their_table_block_alone(project):

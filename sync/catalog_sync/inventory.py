@@ -14,7 +14,7 @@ from catalog_sync.project.discovery import Model, discover, is_sql, stem
 from catalog_sync.project.files import read_file
 from catalog_sync.project.sidecar import glimpse_name, peek_sidecar
 
-_SHARD = re.compile(r"(_*(\d{8}|\d*\*|yyyymmdd))+$")
+_SHARD = re.compile(r"(?:_|\d{8}|\d*\*|yyyymmdd){1,6}$")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ def base_name(table: str) -> str:
     return _SHARD.sub("", table.lower())
 
 
+def _base_name_in(urn: str) -> str:
+    return base_name(dataset_parts(urn)[1].rpartition(".")[2])
+
+
 class Inventory:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -49,25 +53,20 @@ class Inventory:
 
     def describing(self, urn: str) -> list[Entry]:
         """Parses only the sidecars that may."""
-        models = [
-            *self._by_name.get(base_name(dataset_parts(urn)[1].rpartition(".")[2]) or None, ()),
-            *self._by_name[""],
-        ]
+        models = self._by_name.get(_base_name_in(urn), ())
         return [entry for model in models if (entry := self.entry(model)) and entry.urn == urn]
 
     @cached_property
-    def _by_name(self) -> dict[str | None, list[Model]]:
-        """Those whose table's name takes more than a glimpse are under the empty one."""
-        models: dict[str | None, list[Model]] = {"": []}
+    def _by_name(self) -> dict[str, list[Model]]:
+        models: dict[str, list[Model]] = {}
         for model in (model for model in self.models if model.yml_path):
             with suppress(SyncError):
-                entry = self._entries.get(model.path)
-                name = dataset_parts(entry.urn)[1].rpartition(".")[2] if entry else self._glimpse(model)
-                models.setdefault(base_name(name), []).append(model)
+                content = b"" if model.path in self._entries else read_file(self._context.root, model.path)
+                if name := base_name(glimpse_name(content)):
+                    models.setdefault(name, []).append(model)
+                elif entry := self.entry(model):
+                    models.setdefault(_base_name_in(entry.urn), []).append(model)
         return models
-
-    def _glimpse(self, model: Model) -> str:
-        return glimpse_name(read_file(self._context.root, model.path)) or ""
 
     def entry(self, model: Model) -> Entry | None:
         """None without a sidecar that names a table. Its problems are reported when it is selected."""

@@ -8,6 +8,7 @@ from functools import cache
 from catalog_sync.catalog.converge import Result, survey
 from catalog_sync.catalog.store import SEARCH_LIMIT, Refused, Store
 from catalog_sync.core.problem import Problem, listing, nearest
+from catalog_sync.core.table import composed
 from catalog_sync.core.vocabulary import KINDS, Entity, Reference, short
 from catalog_sync.plan.draft import value
 from catalog_sync.plan.lists import OWNER_TYPES
@@ -113,4 +114,4 @@ def _entity(kind: str, result: Result) -> Entity | None:
 
 
 def _names(entity: Entity) -> list[str]:
-    return [short(entity.urn), *(entity.info[field] for field in _NAME_FIELDS if entity.info.get(field))]
+    return [short(entity.urn), *(composed(entity.info[field]) for field in _NAME_FIELDS if entity.info.get(field))]

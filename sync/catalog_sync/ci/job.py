@@ -55,6 +55,13 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
     raise ConfigError("usage", f"The action does not run on `{event.name}`.", fix)
 
 
+def confined(job: Job, directory: Path) -> Job:
+    """One job of a matrix. Another merges the reports, and speaks for all."""
+    named = tuple(path for path in job.selector.paths if path.resolve().is_relative_to(directory.resolve()))
+    catch_up = not named if job.is_routine else job.selector.catch_up
+    return replace(job, selector=replace(job.selector, paths=named or (directory,), catch_up=catch_up))
+
+
 def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str) -> Job | str:
     if event.get("action") == "closed":
         return "The pull request is closed. If it was merged, the push publishes it."

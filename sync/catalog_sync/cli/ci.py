@@ -10,8 +10,9 @@ from catalog_sync.cli import options
 
 @click.command()
 @click.argument("reports", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--expect", type=click.IntRange(0), default=1, metavar="N", help="With fewer reports, one was lost.")
 @options.all_of(options.pr_url, options.look)
-def notify(reports: tuple[Path, ...], pr_url: str | None, **look: Any) -> None:
+def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **look: Any) -> None:
     """Deliver the last run's report to the pull request and Slack.
 
     Several REPORTS are merged into one. The exit code is 0 whatever they say.
@@ -23,10 +24,10 @@ def notify(reports: tuple[Path, ...], pr_url: str | None, **look: Any) -> None:
     output = options.output(**look)
     with output.failures():
         event = Event.from_environment()
-        report = gather(
-            Path.cwd(), reports, validation_suffices=event.is_open_pull_request or event.name == "merge_group"
-        )
-        Delivery(report, event, PullRequest.from_url(pr_url) if pr_url else None).everywhere()
+        validation_suffices = event.is_open_pull_request or event.name == "merge_group"
+        report = gather(Path.cwd(), reports, expect, validation_suffices)
+        converse = all(problem.rule != "plan-skipped" for problem in report.problems)
+        Delivery(report, event, PullRequest.from_url(pr_url) if pr_url else None).everywhere(converse)
     output.report(report, annotate=True, exit_code=0)
 
 
@@ -34,11 +35,13 @@ def notify(reports: tuple[Path, ...], pr_url: str | None, **look: Any) -> None:
 @click.option("--branch", help="The branch that publishes. By default, the repository's default branch.")
 @click.option("--publish-on", type=click.Choice(["push", "pull-request"]), default="push", help="When to write.")
 @click.option("--paths", default="", help="In a manual run: comma-separated sidecars or folders for which Git wins.")
+@click.option("--directory", default="", help="In a matrix: sync only this folder, and leave the talking to `notify`.")
 @options.all_of(options.guards, options.pr_url, options.common)
 def ci(
     branch: str | None,
     publish_on: str,
     paths: str,
+    directory: str,
     force: bool,
     fail_on_pending: bool,
     pr_url: str | None,
@@ -48,7 +51,7 @@ def ci(
     """Do what GitHub's event calls for. The action runs this."""
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
-    from catalog_sync.ci.job import perform, prepare
+    from catalog_sync.ci.job import confined, perform, prepare
     from catalog_sync.core.report import failed_report
     from catalog_sync.project.config import project_root
     from catalog_sync.project.workspace import Workspace
@@ -57,13 +60,14 @@ def ci(
     output = options.output(**look)
     with output.failures():
         event, pull = Event.from_environment(required=True), PullRequest.from_url(pr_url) if pr_url else None
-        converse = True
+        converse = not directory
         try:
             job = prepare(event, Path.cwd(), branch, publish_on, paths)
             if isinstance(job, str):
                 output.result({"exit_code": 0, "skipped": job}, [job])
                 return
-            converse = job.converse
+            converse &= job.converse
+            job = confined(job, Path(directory)) if directory else job
             with output.project(local) as context:
                 report = perform(context, job, Guards(force, fail_on_pending))
         except (Exception, KeyboardInterrupt) as error:

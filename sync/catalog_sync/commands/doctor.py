@@ -146,6 +146,10 @@ class _Examination:
         elif not problems:
             message = "It has none of the sample tables, so the source's permissions were not tried."
             yield Finding("Warehouse", "warning", message, "Add a sidecar for a table that exists.")
+        if self._context.platform(self._template).comment_limits and any(
+            entry.model.directory.persist_docs for entry in self._sample
+        ):
+            yield Finding("Warehouse", "skipped", "`persist_docs` needs bigquery.tables.update, which was not tried.")
 
     def _daily(self, file: Path | None) -> Iterator[Finding]:
         if file is None:

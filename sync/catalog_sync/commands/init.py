@@ -1,5 +1,6 @@
 """`init`: sets a repository up, or writes a small project to try the tool on. It overwrites nothing."""
 
+import re
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from catalog_sync.core.codec import to_json
 from catalog_sync.core.findings import FileEdit, Written
 from catalog_sync.core.problem import ConfigError, Location, Problem, listing
+from catalog_sync.core.secrets import is_secret
 from catalog_sync.core.table import TableName
 from catalog_sync.project.baseline import baseline_path
 from catalog_sync.project.config import DEFAULT_TEMPLATE, PLACES
@@ -65,7 +67,7 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
     files = {config: _config(layout, targets, template)}
     if not lexists(folder / config):  # or it may name its own
         files[template] = _bundled(template).replace("my-project", inline(project or "my-project", "", True))
-    files[f".github/{_WORKFLOW}"] = _bundled(f"templates/{_WORKFLOW}").replace("[main]", inline([_branch(folder)]))
+    files[f".github/{_WORKFLOW}"] = _workflow(platform).replace("[main]", inline([_branch(folder)]))
     files[_SCHEMA] = to_json(load_schema("sidecar")) + "\n"
     if not layout.dbt_projects:  # the setting goes by name, and dbt's files have the same
         files[_EDITOR] = to_json(setting) + "\n"
@@ -92,6 +94,16 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
 
 def _bundled(path: str) -> str:
     return (bundled_files() / path).read_text("utf-8")
+
+
+def _workflow(platform: str) -> str:
+    text = _bundled(f"templates/{_WORKFLOW}")
+    if platform == "bigquery":
+        return text
+    text = re.sub(r"workload-identity-provider:.*\n.*", f"extras: {platform}", text).replace(", id-token: write", "")
+    for name in re.findall(rf"\$\{{({platform.upper()}_\w+)", _bundled(f"templates/{platform}-recipe.template.yml")):
+        text += f"          {name}: ${{{{ {'secrets' if is_secret(name) else 'vars'}.{name} }}}}\n"
+    return text
 
 
 def _write(folder: Path, files: dict[str, str]) -> Written:

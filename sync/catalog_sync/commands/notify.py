@@ -11,7 +11,7 @@ from catalog_sync.project.workspace import Workspace, read_report
 _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "done")
 
 
-def gather(start: Path, files: Sequence[Path], validation_suffices: bool) -> Report:
+def gather(start: Path, files: Sequence[Path], expected: int, validation_suffices: bool) -> Report:
     """A report that is missing is itself a failure to report."""
     reports = []
     wanted: Sequence[Path | None] = files
@@ -21,6 +21,9 @@ def gather(start: Path, files: Sequence[Path], validation_suffices: bool) -> Rep
         except SyncError as error:
             message = f"{error} The job failed before `validate` left a report."
             reports.append(failed_report("setup", ConfigError("setup", message, "See the job's log.").problems))
+    if len(reports) < expected:
+        message = f"Only {len(reports)} of {expected} jobs left a report."
+        reports.append(failed_report("setup", ConfigError("setup", message, "See the other jobs' logs.").problems))
     for report in reports:
         report.problems += _unfinished(report, validation_suffices)
     return _merged(reports)
@@ -44,10 +47,11 @@ def _merged(reports: list[Report]) -> Report:
     for report in reports:
         whole.scopes = sorted({*whole.scopes, *report.scopes})
         whole.tables += report.tables
-        whole.problems += report.problems
+        # Each job of a matrix finds the same about datasets.yml, and plans the same vocabulary.
+        whole.problems = list(dict.fromkeys([*whole.problems, *report.problems]))
+        whole.other_changes += [change for change in report.other_changes if change not in whole.other_changes]
         whole.coverage += report.coverage
         whole.impact += report.impact
-        whole.other_changes += report.other_changes
         whole.models_without_sidecar += report.models_without_sidecar
         for stage, status in report.stages.items():
             both = ("failed" if status == "running" else status, whole.stages.get(stage, "done"))

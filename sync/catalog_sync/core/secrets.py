@@ -7,7 +7,7 @@ from typing import Any
 SECRET_NAME = re.compile(
     r"token$|secret|password|passwd|(?<![a-z])key(_id)?$|apikey|authorization|cookie|configuration_json", re.IGNORECASE
 )
-_URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]+(?=@)")
+_URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]+(?=@)|(?<=[?&])\w*(?:password|passwd|pwd)=[^&\s]+", re.IGNORECASE)
 _SHORTEST = 6  # masking anything shorter would garble ordinary words
 
 

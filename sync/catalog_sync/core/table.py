@@ -23,9 +23,14 @@ def dataset_parts(urn: str) -> tuple[str, str, str]:
     return platform, name, env
 
 
+def composed(name: str) -> str:
+    """macOS and some keyboards give a letter and its accent as two characters."""
+    return unicodedata.normalize("NFC", name)
+
+
 @lru_cache(maxsize=2**15)
 def column_key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()
+    return composed(name).lower()
 
 
 @dataclass(frozen=True, order=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import Location
+from catalog_sync.core.table import composed
 
 # Marks a value as added by this tool. Catalogs hold it, so it can never change.
 MARK = "urn:li:corpuser:catalog-sync"
@@ -32,6 +33,10 @@ KINDS = {
 class Reference:
     kind: str
     name: str  # a URN, an id or a display name
+
+    def __post_init__(self) -> None:
+        if not self.name.startswith("urn:li:"):
+            object.__setattr__(self, "name", composed(self.name))
 
     @classmethod
     def to_owner(cls, text: str) -> "Reference":

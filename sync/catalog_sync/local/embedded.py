@@ -46,7 +46,7 @@ def start_warehouse(root: Path, config: Config, project: str, source: Json) -> t
         from catalog_sync.local.credentials import redirected
         from catalog_sync.project.sql_files import render_file
     except ImportError as error:
-        fix = 'Install it with `pip install "catalog-sync[local]"`, from where you installed catalog-sync.'
+        fix = 'Run `pip install ".[local]"` in a clone of catalog-sync.'
         raise ConfigError("local", f"--local needs the `local` extra: {error.name} is missing.", fix) from None
 
     paths = {path for top in (config.sql_root, *(one.path for one in config.directories)) for path in walk(root, top)}

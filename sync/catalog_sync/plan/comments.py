@@ -1,8 +1,10 @@
 """Descriptions in the warehouse itself: set, clear or keep, as in the catalog."""
 
 import json
+from collections.abc import Iterator
 
 from catalog_sync.core.change import Action, Aspects, Json, Plan
+from catalog_sync.core.problem import Problem
 from catalog_sync.core.table import Table, column_key
 from catalog_sync.core.warehouse import COMMENTS
 from catalog_sync.plan.decision import may_change, provenance
@@ -36,6 +38,17 @@ def plan_comments(urn: str, table: Table, policy: Policy, stored: Aspects) -> Pl
     if changes:
         draft.put(COMMENTS, {"description": texts.pop(""), "columns": texts}, *changes)
     return draft.finish()
+
+
+def lacking(table: Table, comments: Json) -> Iterator[Problem]:
+    """What the catalog still has and BigQuery does not. An external table may be retired."""
+    fix = "If it was dropped, take it out of the sidecar. Otherwise the next catch-up after it is built describes it."
+    if not comments and not table.external:
+        yield Problem("pending-table", "BigQuery has no such table to describe.", fix, table.location, "warning")
+    present = set(map(column_key, _texts(comments)))
+    for key, text in table.descriptions().items():
+        if comments and key not in present:
+            yield Problem("pending-column", f"BigQuery has no `{key}` to describe.", fix, text.location, "warning")
 
 
 def plan_mirror(urn: str, table: Table, comments: Json, stored: Aspects) -> Plan:

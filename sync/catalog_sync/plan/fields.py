@@ -8,7 +8,7 @@ from catalog_sync.core.change import Aspects, Json
 from catalog_sync.core.table import Column, Table, column_key
 from catalog_sync.plan.draft import value
 
-_ANNOTATION = re.compile(r"\[[^\]]*\]\.")
+_ANNOTATION = re.compile(r"\[(?:version|type|key)=[^\]]*\]\.")
 
 
 def field_name(path: str) -> str:

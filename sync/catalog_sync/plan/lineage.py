@@ -1,6 +1,6 @@
 """Table and column lineage. Edges from ingestion or the UI stay, and our own outdated ones go."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from catalog_sync.core.change import Action, Change, Json
@@ -105,7 +105,7 @@ def _columns(
             "transformOperation": MARK,
         }
         if new != old:
-            before, after = (", ".join(sorted(map(_short, side))) or None for side in (old, new))
+            before, after = (short_fields(side) or None for side in (old, new))
             action: Action = "add" if not old else "update" if new else "remove"
             changes.append(draft.change("column-lineage", action, before, after, field_parts(urn)[1]))
         if new:
@@ -118,9 +118,9 @@ def _key(urn: str) -> tuple[str, str]:
     return dataset, name.lower()
 
 
-def _short(urn: str) -> str:
-    dataset, name = field_parts(urn)
-    return f"{dataset_parts(dataset)[1].rpartition('.')[2]}.{name}"
+def short_fields(urns: Iterable[str]) -> str:
+    parts = map(field_parts, urns)
+    return ", ".join(sorted(f"{dataset_parts(dataset)[1].rpartition('.')[2]}.{name}" for dataset, name in parts))
 
 
 def label(urn: str, beside: str) -> str:

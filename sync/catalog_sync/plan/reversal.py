@@ -6,10 +6,12 @@ from typing import Any
 from catalog_sync.core.change import Action, Aspects, Change, Json, Plan
 from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import Problem
-from catalog_sync.plan import entries
+from catalog_sync.core.warehouse import COMMENTS
+from catalog_sync.plan import comments, entries
 from catalog_sync.plan.decision import excerpt
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import field_name
+from catalog_sync.plan.lineage import short_fields
 from catalog_sync.plan.lists import LISTS, label
 from catalog_sync.plan.publishing import GOVERNANCE_ASPECTS
 from catalog_sync.plan.values import texts_of
@@ -39,22 +41,24 @@ _KINDS = {
     "upstreams": "upstream",
     "fineGrainedLineages": "column-lineage",
 }
+_TEXT_KINDS = {"schemaMetadata": "comment", "datasetProperties": "comment", COMMENTS: comments.KIND}
 
 
 def plan_reversal(urn: str, steps: Sequence[Step], stored: Aspects) -> Plan:
     """A step may have been refused, or overtaken by a later one. Then the catalog does not hold what it wrote."""
     draft = Draft(urn, stored)
-    seen: set[str] = set()
+    left: dict[str, list[Problem]] = {}  # of each aspect's last step
     for aspect, old, new in reversed(steps):
         if aspect in stored and (old is not None or aspect in _BLANK):
-            reversal = _Reversal(draft)
+            reversal = _Reversal(draft, aspect)
             before = _BLANK[aspect] if old is None else old
             result = reversal.mapping(before, new, draft.get(aspect), None)
             # A note belongs to its deprecation, so the two go back together or not at all.
             if reversal.changes and not (aspect == "deprecation" and reversal.left):
                 draft.put(aspect, result, *reversal.changes)
-            draft.problems += [] if aspect in seen else reversal.left
-        seen.add(aspect)
+            left.setdefault(aspect, reversal.left)
+    for aspect, first in {aspect: old for aspect, old, _ in reversed(steps)}.items():
+        draft.problems += [] if draft.get(aspect) == first else left.get(aspect, [])
     return draft.finish()
 
 
@@ -65,8 +69,9 @@ def is_creation(steps: Sequence[Step]) -> bool:
 class _Reversal:
     """`None` stands for a value that is absent."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, aspect: str) -> None:
         self._draft = draft
+        self._kinds = _KINDS | {"description": _TEXT_KINDS.get(aspect, "description")}
         self.changes: list[Change] = []
         self.left: list[Problem] = []
 
@@ -80,7 +85,7 @@ class _Reversal:
                 result[key] = self._list(key, before or [], written or [], current or [], column)
             elif key == "columns":  # the warehouse's own descriptions
                 result[key] = {
-                    name: self._leaf("warehouse-description", before[name], written[name], text, name)
+                    name: self._leaf("description", before[name], written[name], text, name)
                     if before.get(name) != written.get(name)
                     else text
                     for name, text in current.items()
@@ -99,8 +104,8 @@ class _Reversal:
         for key in (key for key in before | written if before.get(key) != written.get(key)):
             sides = before.get(key), written.get(key), current.get(key)
             path = next(side for side in sides if side).get("fieldPath")
-            if field == entries.LIST:
-                was, wrote, has = (side or {} for side in sides)
+            was, wrote, has = (side or {} for side in sides)
+            if field == entries.LIST or (path and has and was | {"description": ""} == wrote | {"description": ""}):
                 entry = {"fieldPath": path, **self.mapping(was, wrote, has, field_name(path or ""))}
                 result[key] = entry if _has_content(entry) or (was and has) else None
             else:
@@ -111,7 +116,7 @@ class _Reversal:
         return [item for item in result.values() if item] + [i for i in now if i is not current[_identity(field, i)]]
 
     def _leaf(self, key: str, old: Any, new: Any, now: Any, column: str | None) -> Any:
-        kind = _LIST_OF_FIELD[key].noun if key in _LIST_OF_FIELD else _KINDS.get(key, key)
+        kind = _LIST_OF_FIELD[key].noun if key in _LIST_OF_FIELD else self._kinds.get(key, key)
         if now == old:
             return now
         if now != new:
@@ -141,4 +146,6 @@ def _shown(key: str, item: Any) -> Any:
         return label(_LIST_OF_FIELD[key], item)
     if key == "properties":
         return f"{item['propertyUrn'].rpartition(':')[2]} = {', '.join(texts_of(item))}"
+    if key == "fineGrainedLineages":
+        return f"{short_fields(item.get('downstreams', []))} from {short_fields(item.get('upstreams', []))}"
     return item.get("nativeDataType") or item.get("dataset") or item

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import ConfigError, Location, SyncError
-from catalog_sync.core.table import Table
+from catalog_sync.core.table import Table, composed
 from catalog_sync.core.vocabulary import Declared
 from catalog_sync.project.files import is_within
 from catalog_sync.project.settings import config_schema, read_defaults, read_rules, read_sql, read_vocabulary
@@ -122,6 +122,7 @@ def _config(root: Path, document: Document, typed: Document) -> Config:
     for index, item in enumerate(data["directories"]):
         location = document.locate("directories", index)
         path = _inside(sql_root, item if isinstance(item, str) else item["path"], location)
+        path = path if (root / path).exists() else composed(path)
         if data["directories"][entries.setdefault(path, index)] != item:
             raise ConfigError("config", f"`{path}` is listed twice.", "Keep one entry.", location)
 

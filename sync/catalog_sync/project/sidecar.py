@@ -7,7 +7,7 @@ from typing import Any
 
 from catalog_sync.core.codec import to_bool
 from catalog_sync.core.problem import Location, Problem, SyncError
-from catalog_sync.core.table import Column, Table, TableName, Text
+from catalog_sync.core.table import Column, Table, TableName, Text, composed
 from catalog_sync.project.governance import read_lists, read_tests, read_upstream, read_values, text_at, with_defaults
 from catalog_sync.project.shape import check_shape, load_schema
 from catalog_sync.project.yaml_reader import Document, Map, read_yaml
@@ -49,9 +49,9 @@ def _cut_descriptions(document: Document) -> Iterator[Problem]:
             yield Problem("cut-description", message, fix, document.locate(*steps, "description"), "warning")
 
 
-def glimpse_name(content: bytes) -> str | None:
-    """The table's name without parsing, where the file gives it in the usual way."""
-    return match[2].decode() if (match := _USUAL_NAME.search(content)) else None
+def glimpse_name(content: bytes) -> str:
+    """The table's name without parsing. Empty unless the file gives it in the usual way."""
+    return match[2].decode() if (match := _USUAL_NAME.search(content)) else ""
 
 
 def peek_sidecar(path: str, content: bytes, defaults: Table | None = None, whole: bool = False) -> Table | None:
@@ -73,7 +73,7 @@ def _table(document: Document, defaults: Table | None) -> Table | None:
             columns.append(_column(document, index, item, name))
             tests += read_tests(document, item, name, "columns", index) if "tests" in item else ()
     table = Table(
-        TableName(_name(block, "project_id"), _name(block, "dataset_id"), _name(block, "name")),
+        TableName(*(composed(_name(block, key)) for key in ("project_id", "dataset_id", "name"))),
         document.locate("table", "name"),
         to_bool(block.get("external")),
         text_at(document, block, "table", "description"),

@@ -16,7 +16,7 @@ from catalog_sync.core.problem import Location, Problem, SyncError
 from catalog_sync.project.files import decode
 
 MAX_DEPTH = 100
-MAX_NODES = 2_000_000  # with aliases expanded; a sidecar of 14,000 columns has 70,000
+MAX_NODES = 2_000_000  # with aliases expanded; a sidecar of 14,000 columns has 42,000
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _QUOTE = 'Put the text in quotes if it holds ": " or starts with one of * & ! [ { @ ` %.'
 
@@ -76,6 +76,11 @@ def _syntax_error(location: Location, problem: str, text: str) -> SyncError:
     line = "".join(text.split("\n")[location.line - 1 : location.line])
     if re.match(r" *\t", line):
         return SyncError("yaml-syntax", "This line is indented with a tab.", "Indent with spaces.", location)
+    if line.startswith("```"):
+        return SyncError("yaml-syntax", "This line is a Markdown fence.", "Remove it.", location)
+    if space := re.search(r"^[ -]*(\w+:)?\xa0", text, re.MULTILINE):
+        location = Location(location.path, text.count("\n", 0, space.start()) + 1)
+        return SyncError("yaml-syntax", "This line holds a no-break space.", "Type an ordinary one.", location)
     return SyncError("yaml-syntax", f"This is not valid YAML: {problem}.", f"Check the indentation. {_QUOTE}", location)
 
 

@@ -44,16 +44,8 @@ def scope(report: Report) -> str:
 
 
 def title(report: Report) -> str:
-    kind = (
-        "Plan"
-        if report.mode == "plan"
-        else "Undo"
-        if "undo" in report.stages
-        else "Validation"
-        if list(report.stages) == ["validate"]
-        else "Run"
-    )
-    return f"{kind} for {scope(report)}"
+    kind = "Undo" if "undo" in report.stages else "Validation" if list(report.stages) == ["validate"] else "Run"
+    return f"{'Plan' if report.mode == 'plan' else kind} for {scope(report)}"
 
 
 def ordered(changes: Iterable[Change]) -> list[Change]:

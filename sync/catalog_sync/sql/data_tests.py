@@ -65,7 +65,9 @@ class Queries:
             return exp.Count(this=column) - exp.Count(this=exp.Distinct(expressions=[column.copy()]))
         if test.kind == "accepted_values":
             subject = exp.cast(column, "text") if field.kind == "other" else column
-            return _count_if(exp.not_(subject.isin(*(_literal(field, text) for text in test.arguments["values"]))))
+            return _count_if(
+                exp.not_(subject.isin(*(_literal(field, text, self._dialect) for text in test.arguments["values"])))
+            )
         return _count_if(column.is_(exp.null()))
 
     def orphans(self, test: DataTest, parent: Found) -> str:
@@ -109,10 +111,10 @@ def _count_if(failing: exp.Expr) -> exp.Expr:
     return exp.Count(this=exp.case().when(failing, "1"))
 
 
-def _literal(field: Field, text: str) -> exp.Expr:
+def _literal(field: Field, text: str, dialect: str) -> exp.Expr:
     if field.kind == "other":
         return exp.Literal.string(text)
-    if field.kind == "boolean" and text.lower() in BOOLEANS:
+    if (field.kind == "boolean" or dialect == "mysql") and text.lower() in BOOLEANS:
         return exp.Boolean(this=BOOLEANS[text.lower()])
     if field.kind == "number" and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):
         return exp.Literal.number(text)

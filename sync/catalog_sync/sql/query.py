@@ -94,6 +94,8 @@ class Reader:
     def with_tables(self, node: Any, outer: Scope) -> Scope:
         scope = Scope(outer)
         for table in (node.args.get("with_") or exp.With()).expressions:
+            if isinstance(table.this, exp.DML):
+                raise NotUnderstood(f"`{table.alias}` changes a table inside WITH")
             if table.parent.recursive and isinstance(table.this, exp.SetOperation):
                 scope.tables[table.alias.lower()] = renamed(
                     self.query(table.this.this, scope), table.alias_column_names
@@ -191,6 +193,8 @@ class Reader:
             return row
         if any(part.name.upper().startswith(("INFORMATION_SCHEMA", "__TABLES__", "PG_CATALOG")) for part in node.parts):
             return Value()
+        if node.name.upper() == "DUAL" and not node.db and not node.this.quoted:
+            return struct([])
         name = self.name(node)
         self.inputs.add(name)
         self.reads.add(Origin(name))

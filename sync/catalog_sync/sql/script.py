@@ -48,6 +48,8 @@ def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
         word = _word(chunk[0]) if chunk else "END"
         if word == "EXECUTE" or (word == "CALL" and not defines_procedure):
             raise NotUnderstood(f"line {chunk[0].line} runs SQL that is not in the file")
+        if word == "USE" or (word == "SET" and "SEARCH_PATH" in map(_word, chunk[:3])):
+            raise NotUnderstood(f"line {chunk[0].line} changes where tables are looked for. Use `default_dataset`")
         drops_table = list(map(_word, chunk[:2])) == ["DROP", "TABLE"]
         if drops_table or (word not in _WITHOUT_LINEAGE and word != "CALL" and not _is_stored_function(chunk)):
             yield _parse(chunk, text, dialect)

@@ -45,12 +45,17 @@ class _Sandbox(SandboxedEnvironment):
 
     def _generate(self, source: nodes.Template, *arguments: Any, **options: Any) -> str:
         for loop in source.find_all(nodes.For):
-            loop.iter = nodes.Filter(loop.iter, "counted", [], [], None, None, lineno=loop.lineno, environment=self)
+            loop.iter = self._filtered(loop.iter, "counted")
+        for assignment in source.find_all(nodes.Assign):  # a loop could double a value at each turn
+            assignment.node = self._filtered(assignment.node, "bounded")
         return super()._generate(source, *arguments, **options)
+
+    def _filtered(self, node: nodes.Node, name: str) -> nodes.Filter:
+        return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno, environment=self)
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
         self.step()
-        return super().call(context, function, *arguments, **options)
+        return super().call(context, function, *map(_bounded, arguments), **options)
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         sizes = [len(side) if isinstance(side, Sized) else side for side in (left, right)]
@@ -61,6 +66,12 @@ class _Sandbox(SandboxedEnvironment):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         return obj[attribute] if isinstance(obj, _Values) and attribute in obj else super().getattr(obj, attribute)
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, str | list | tuple) and len(value) > MAX_CHARACTERS:
+        raise NotUnderstood("its template makes too large a value")
+    return value
 
 
 def render(text: str, values: Mapping[str, Any]) -> str:
@@ -77,7 +88,7 @@ def render_at(text: str, values: Mapping[str, Any], include: Include, moments: I
 def _render(text: str, settings: Iterable[Mapping[str, Any]], include: Include, undefined: Any) -> list[str]:
     """Once for each of the `settings`."""
     sandbox = _Sandbox(loader=FunctionLoader(include), undefined=undefined, extensions=["jinja2.ext.do"])
-    sandbox.filters |= {"counted": sandbox.counted, **_FORMATS}
+    sandbox.filters |= {"counted": sandbox.counted, "bounded": _bounded, **_FORMATS}
     texts = []
     try:
         template = sandbox.from_string(text)

@@ -60,6 +60,11 @@ def rejected_settings(error: ValidationError) -> ConfigError:
     return ConfigError("recipe", f"DataHub's source rejects its settings. {faults}", "Correct the template.")
 
 
+def name_web_page(reason: str) -> str:
+    """Google's client gives only the words of its JSON parser."""
+    return re.sub(r"Expecting value: line \d+ column \d+ \(char \d+\)", "a web page came, perhaps a proxy's", reason)
+
+
 def _concerns(complaint: Complaint, name: TableName) -> bool:
     about = complaint.context.split("<class ")[0].strip()
     names = (name.project, name.dataset, f"{name.project}.{name.dataset}", f"{name.dataset}.{name.table}", str(name))
@@ -68,4 +73,4 @@ def _concerns(complaint: Complaint, name: TableName) -> bool:
 
 def _words(complaint: Complaint) -> str:
     context = re.sub(r" ?<class '[\w.]+'>|(GET|POST) http\S+: |\s+Location: .*", "", complaint.context, flags=re.DOTALL)
-    return f"{complaint.title}: {' '.join(context.split())[:600]}"
+    return f"{complaint.title}: {name_web_page(' '.join(context.split()))[:600]}"

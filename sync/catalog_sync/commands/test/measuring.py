@@ -66,11 +66,9 @@ class Measuring:
             else:
                 self._guarded([test], partial(queries.measure, test))
                 scanned += [] if test.key in self._results else [test]
-        # One faulty condition must not take the other tests with it.
-        groups = [
-            [test for test in scanned if test.kind != "condition"],
-            *([t] for t in scanned if t.kind == "condition"),
-        ]
+        # One faulty condition, or a type with no equality, must not take the other tests with it.
+        apart = [test for test in scanned if test.kind in ("condition", "unique")]
+        groups = [[test for test in scanned if test not in apart], *([test] for test in apart)]
         if len(groups := list(filter(None, groups))) > 1:
             with suppress(SyncError):
                 self._scan(queries, scanned)

@@ -12,7 +12,7 @@ from catalog_sync.core.table import TableName
 from catalog_sync.project.dbt.jinja import Jinja, config_in
 from catalog_sync.project.dbt.resource import Described, Resource, as_list, mapping, source_file, tags_of, unbuilt
 from catalog_sync.project.discovery import DBT_SECTIONS, is_dbt_file, is_yaml, walk
-from catalog_sync.project.files import decode
+from catalog_sync.project.files import decode, read_file
 from catalog_sync.project.shared_text import SharedText, blocks_in, is_markdown
 from catalog_sync.project.yaml_reader import Document, read_yaml
 from catalog_sync.sql.value import NotUnderstood
@@ -59,7 +59,9 @@ class DbtProject:
             self.problems.append(Problem("dataset-assumed", message, "Import a manifest instead.", level="warning"))
 
     def _bytes(self, path: str) -> bytes:
-        return (self._folder / path).read_bytes()
+        folder = self._folder.resolve()
+        top = self._root if folder.is_relative_to(self._root) else folder  # the project may be another repository's
+        return read_file(top, os.path.relpath(folder / path, top))
 
     def _shown(self, path: str) -> str:
         return Path(os.path.relpath(self._folder / path, self._root)).as_posix()

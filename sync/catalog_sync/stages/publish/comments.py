@@ -3,6 +3,7 @@
 from functools import partial
 
 from catalog_sync.catalog.converge import Planner, converge, survey
+from catalog_sync.core.change import Json
 from catalog_sync.core.problem import SyncError
 from catalog_sync.core.warehouse import COMMENTS
 from catalog_sync.plan.comments import plan_comments, plan_mirror
@@ -21,22 +22,25 @@ def _planners(tables: Tables) -> dict[str, Planner]:
     }
 
 
-def persist(run: Run, template: str, tables: Tables) -> None:
+def persist(run: Run, template: str, tables: Tables) -> dict[str, Json]:
+    """Returns the descriptions that the warehouse now has, for each table that it answered about."""
     if not (planners := _planners(tables)):
-        return
+        return {}
     items, mirrors = {item.target.urn: item for item, _ in tables}, {}
     try:
         for result in converge(run.comments(template), [COMMENTS], planners):
             item = items.pop(result.urn)
             item.result.changes += run.stamped(result.changes)
             run.add(*([result.failure] if result.failure else result.problems), item=item)
-            mirrors[result.urn] = item, value(result.stored, COMMENTS)
+            if not result.failure:
+                mirrors[result.urn] = item, value(result.stored, COMMENTS)
     except SyncError as error:  # the catalog's other tables still ship
         for urn in items.keys() & planners.keys():
             run.add(error.problem, item=items[urn])
     planners = {urn: partial(plan_mirror, urn, item.table, comments) for urn, (item, comments) in mirrors.items()}
     for result in converge(run.catalog(template), ["datasetProperties", "schemaMetadata"], planners):
         run.add(*filter(None, [result.failure]), item=mirrors[result.urn][0])
+    return {urn: comments for urn, (_, comments) in mirrors.items()}
 
 
 def clears(run: Run, template: str, tables: Tables) -> set[tuple[str, str]]:

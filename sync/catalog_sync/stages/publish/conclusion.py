@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from catalog_sync.catalog.converge import Result, survey
+from catalog_sync.core.change import Json
 from catalog_sync.core.problem import Problem, SyncError
 from catalog_sync.plan import caveats
+from catalog_sync.plan.comments import lacking
 from catalog_sync.plan.fields import is_live, resolves
 from catalog_sync.plan.publishing import ASPECTS
 from catalog_sync.plan.visible import primary_sibling
@@ -14,8 +16,15 @@ from catalog_sync.stages.publish.guards import Guards
 Merged = list[tuple[Item, Result]]
 
 
-def conclude(run: Run, template: str, merged: Merged, guards: Guards) -> None:
-    _explain_unresolved(run, template, [pair for pair in merged if not resolves(pair[0].table, pair[1].stored)], guards)
+def conclude(run: Run, template: str, merged: Merged, persisted: dict[str, Json], guards: Guards) -> None:
+    unresolved = []
+    for item, result in merged:
+        if not resolves(item.table, result.stored):
+            unresolved.append((item, result))
+        elif result.urn in persisted:
+            for problem in lacking(item.table, persisted[result.urn]):
+                run.add(guards.judge_pending(run.context, problem), item=item)
+    _explain_unresolved(run, template, unresolved, guards)
     _explain_hidden(run, template, merged)
     _explain_renames(run, template, [item for item, _ in merged])
     for item, result in merged:

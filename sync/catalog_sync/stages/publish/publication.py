@@ -131,7 +131,8 @@ class Publication:
         return refused
 
     def _conclude(self, merged: Merged, hold_clears: bool) -> None:
+        run, template = self._run, self._template
         tables = [(item, replace(self._policy(item, item.table), hold_clears=hold_clears)) for item, _ in merged]
-        comments.persist(self._run, self._template, tables)
+        persisted = comments.persist(run, template, tables)
         self._assertions.define([(item, result, self._policy(item, item.table)) for item, result in merged])
-        conclude(self._run, self._template, merged, self._guards)
+        conclude(run, template, merged, persisted, self._guards)

@@ -16,6 +16,7 @@ from catalog_sync.core.problem import Problem, ServiceError, SyncError, nearest
 from catalog_sync.core.table import TableName
 from catalog_sync.core.warehouse import Field, Found, Missing
 from catalog_sync.warehouse.bigquery.naming import Naming, is_dated, shard_base
+from catalog_sync.warehouse.extraction import name_web_page
 from catalog_sync.warehouse.platform import Answer
 
 PATIENCE = 25.0  # seconds; the client's own default is ten minutes
@@ -35,12 +36,16 @@ def refusals(if_denied: str, otherwise: str = "Mend the cause, and run again.") 
         yield
     except PreconditionFailed:
         raise
-    except GoogleAPICallError as error:
-        reason = error.errors[0].get("message") if error.errors else error.message
-        fix = if_denied if error.code in (401, 403) else otherwise
-        raise ServiceError("warehouse-refused", f"BigQuery answered {error.code}: {reason}", fix) from None
-    except (RetryError, RequestException, GoogleAuthError) as error:
-        message = f"BigQuery could not be used: {getattr(error, 'cause', error)}"
+    except (GoogleAPICallError, RetryError, RequestException, GoogleAuthError) as raised:
+        error = raised.cause if isinstance(raised, RetryError) else raised
+        if isinstance(error, GoogleAPICallError):
+            first = error.errors[0] if error.errors else {}
+            is_limit = error.code == 429 or first.get("reason") in ("quotaExceeded", "rateLimitExceeded")
+            if is_limit or error is raised:
+                fix = "Run again later." if is_limit else if_denied if error.code in (401, 403) else otherwise
+                message = f"BigQuery answered {error.code}: {first.get('message') or error.message}"
+                raise ServiceError("warehouse-refused", message, fix) from None
+        message = f"BigQuery could not be used: {name_web_page(str(error))}"
         raise ServiceError(
             "warehouse-unreachable", message, "Check the network and Google's credentials, then run again."
         ) from None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import sqlalchemy
 from pydantic import ValidationError
+from sqlalchemy.dialects import mysql
 from sqlalchemy.exc import NoSuchTableError, SQLAlchemyError
 
 from catalog_sync.core.change import Json
@@ -45,7 +46,7 @@ class RelationalWarehouse:
 
     def _create_engine(self, database: str) -> sqlalchemy.Engine:
         options = {**self._settings.options, "poolclass": sqlalchemy.NullPool}
-        options = {key: value for key, value in options.items() if key not in ("pool_size", "max_overflow")}
+        options = {key: value for key, value in options.items() if not key.startswith(("pool_", "max_overflow"))}
         options["connect_args"] = {"connect_timeout": _CONNECT_SECONDS, **options.get("connect_args", {})}
         try:
             url = sqlalchemy.make_url(self._settings.get_sql_alchemy_url())
@@ -100,7 +101,10 @@ class RelationalWarehouse:
         except NoSuchTableError:
             similar = nearest(name.table, (one.table for one in kinds)) if kinds else nearest(name.dataset, schemas)
             return Missing(similar and (similar if kinds else f"{similar}.{name.table}"))
-        if setting := platform.excluding_setting(real, kind := kinds.get(real, "table")):
+        if not (kind := kinds.get(real)):
+            message = f"{name} is not a table or view that DataHub's source ingests. It may be foreign, or a sequence."
+            return Problem("ingestion-incomplete", message, "Remove its sidecar.")
+        if setting := platform.excluding_setting(real, kind):
             return denied(platform.template, name, setting).problem
         comment = inspector.get_table_comment(real.table, real.dataset)["text"] or ""
         return Found(real, kind, tuple(map(_field, columns)), comment)
@@ -128,7 +132,9 @@ def _views(inspector: Any, schema: str) -> list[str]:
 
 
 def _field(column: Json) -> Field:
-    kind, types = column["type"], sqlalchemy.types
-    is_number = isinstance(kind, types.Integer | types.Numeric | types.Float)
+    kind, types = getattr(column["type"], "data_type", column["type"]), sqlalchemy.types  # a domain has its base's
+    # A 4-byte float equals no literal, so it is compared as text.
+    is_short = isinstance(kind, types.REAL | mysql.FLOAT)
+    is_number = isinstance(kind, types.Integer | types.Numeric | types.Float | mysql.BIT) and not is_short
     family: Any = "boolean" if isinstance(kind, types.Boolean) else "number" if is_number else "other"
     return Field(column["name"], column.get("comment") or "", family)

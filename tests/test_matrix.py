@@ -1,0 +1,64 @@
+"""A job for each directory, and one that speaks for all."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from project import CHECKOUT, urn
+
+DIRECTORIES = ("dw1", "dw2")
+
+
+@pytest.fixture
+def change(project, bigquery, actions):
+    project.config(directories=list(DIRECTORIES), vocabulary={"tags": ["new"]})
+    bigquery.add("shop.items", {"id": "INTEGER"})
+    project.model("shop.items", at="dw2/items")
+    project.commit()
+    actions.branch(7)
+    project.model("shop.orders", "Orders")
+    project.model("shop.items", "Items", at="dw2/items")
+
+
+def notify(jobs, expected):
+    """The action's own step, in the last job's environment."""
+    for number, job in enumerate(jobs):
+        file = Path("reports", f"report-{number}" * bool(jobs[1:]), "report.json")
+        file.parent.mkdir(parents=True)
+        file.write_bytes((job.job.root / ".catalog-sync/report.json").read_bytes())
+    steps = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"]
+    script = next(step["run"] for step in steps if step.get("id") == "sync")
+    variables = {"VENV": sys.prefix, "REPORTS": "reports", "EXPECTED": str(expected)}
+    subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=os.environ | variables, check=True)
+
+
+def test_one_comment_and_one_reply_cover_every_job(change, actions, gms, github, slack):
+    jobs = [actions.pull_request(7, "--directory", f"dags/sql/{name}") for name in DIRECTORIES]
+    assert [job.outputs["changed"] for job in jobs] == ["1", "1"] and not github.comments and not slack.messages
+    notify(jobs, 2)
+    (comment,) = github.comments
+    assert "shop.orders" in comment["body"] and "shop.items" in comment["body"] and comment["body"].count("new") == 1
+
+    push = actions.merge(7)
+    notify([actions.push(push, "--directory", f"dags/sql/{name}") for name in DIRECTORIES], 2)
+    assert [gms.description(urn(name)) for name in ("shop.orders", "shop.items")] == ["Orders", "Items"]
+    assert len(slack.messages) == 3 and all(name in slack.messages[-1]["text"] for name in ("orders", "items"))
+
+
+def test_a_job_that_left_no_report_is_a_failure(change, actions, slack):
+    notify([actions.push(actions.merge(7), "--directory", "dags/sql/dw1")], 2)
+    assert "Failed" in slack.messages[-1]["text"] and "Only 1 of 2 jobs" in slack.messages[-1]["text"]
+
+
+def test_paths_of_a_manual_run_go_to_their_own_job(change, actions, gms, orders):
+    actions.merge(7)
+    gms.put(orders, "editableDatasetProperties", {"description": "From the UI"})
+    options = "schedule", "main", "--directory", "dags/sql/dw1", "--paths"
+    actions.run(*options, "dags/sql/dw2/items.yml")
+    assert (gms.description(orders), gms.description(urn("shop.items"))) == ("From the UI", None)
+    actions.run(*options, "dags/sql/dw2/items.yml, dags/sql/dw1/orders.yml")
+    assert (gms.description(orders), gms.description(urn("shop.items"))) == ("Orders", None)

@@ -1,0 +1,73 @@
+"""What large projects cost, in counts. The benchmark has the times."""
+
+import pytest
+
+from bench import tables
+from project import TEMPLATE, urn
+from standins.bigquery import table_name
+from test_ingestion import datahub_ingest
+
+
+def test_requests_grow_by_the_hundred_tables(project, gms, bigquery):
+    gms.checks_models = False
+    gms.put("urn:li:corpGroup:analytics", "corpGroupInfo", {})
+    gms.put("urn:li:tag:certified", "tagProperties", {})
+    keys = {"owners": ["analytics"], "tags": ["certified"], "external": True, "sql": None}
+    for number in range(300):
+        bigquery.add(f"d{number % 2}.t{number}", {"id": "INTEGER"})
+        project.model(f"d{number % 2}.t{number}", "Text", {"id": "Key"}, **keys)
+    project.commit()
+
+    def cost(*selector):
+        for log in (gms.requests, gms.written, bigquery.jobs, bigquery.calls):
+            log.clear()
+        project.cli("run", *selector)
+        return len(gms.requests), len(gms.written), len(bigquery.jobs), len(bigquery.calls)
+
+    assert cost() == (41, 3317, 7, 323)
+    assert cost("--catch-up") == (9, 0, 0, 0)
+    project.model("d0.t0", "New", {"id": "Key"}, **keys)
+    assert cost("--base", "HEAD") == (6, 1, 0, 0)
+
+
+def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monkeypatch):
+    for number in range(5):
+        bigquery.add(f"d{number % 3}.t{number}", {"id": "INTEGER", "box": {"size": "INTEGER"}})
+        project.model(f"d{number % 3}.t{number}", columns={"id": {"tests": ["unique"]}, "box.size": "Size", "no": "No"})
+    usual = project.cli("plan").json
+    monkeypatch.setattr("catalog_sync.run.UNPACKED_COLUMNS", 0)
+    monkeypatch.setattr("catalog_sync.stages.ingest.SHARE", 1)
+    monkeypatch.setattr("catalog_sync.warehouse.bigquery.client._KEPT_ANSWERS", 1)
+    frugal = project.cli("run").json
+    assert frugal["tables"] == usual["tables"] and len(frugal["problems"]) == len(usual["problems"]) == 5
+    assert sum("SCHEMATA" in job for job in bigquery.jobs) == 1 + 3
+
+
+def test_nested_comments_land_where_datahubs_own_search_puts_them(project, gms, bigquery):
+    generated = tables.generate(9)[:-1]
+    for table in generated:
+        bigquery.tables[table_name(f"d.{table['table']}")] = {"type": "TABLE", "schema": {"fields": table["fields"]}}
+        project.model(f"d.{table['table']}")
+    project.cli("run")
+    ours = {one: gms.fields(one) for one in gms.datasets()}
+    assert sum("." in name and "description" in field for one in ours.values() for name, field in one.items()) > 20
+    project.template(table_pattern={"allow": [".*"]}, max_threads_dataset_parallelism=1)
+    gms.written.clear()
+    datahub_ingest(TEMPLATE).raise_from_status()
+    assert (urn(f"d.{generated[0]['table']}"), "schemaMetadata") in gms.written
+    assert {one: gms.fields(one) for one in gms.datasets()} == ours
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "table:\n  dataset_id: shop\n  name: orders\n",
+        "table:\n  description: |\n    name: other\n\n  dataset_id: shop\n  name: orders\n",
+        "table:\n    dataset_id: shop\n    name: orders_20240101\n",
+        'table: {dataset_id: shop, name: "\\x6frders"}\n',
+        "x-base: &base\n  name: orders\ntable:\n  <<: *base\n  dataset_id: shop\n",
+    ],
+)
+def test_a_second_sidecar_is_found_however_it_gives_the_name(project, block):
+    project.write("dags/sql/dw1/second.yml", f"version: 1\n{block}")
+    assert project.cli("validate", project.model("shop.orders"), expect=1).rules == ["duplicate-table"]
