@@ -122,3 +122,9 @@ def test_broken_data_fails_the_tests_and_then_the_gate(example):
     edit(example, "dags/sql/dw1/fact_orders.sql", "  order_id,\n", "")
     edit(example, "dags/sql/dw1/fact_orders.yml", "  - name: order_id\n    tests: [not_null, unique]\n", "")
     assert "dim_customers still reads `order_id`" in example.text("plan", "--local").stdout
+
+
+def test_a_seed_that_links_out_of_the_repository_is_not_read(example, tmp_path):
+    (tmp_path / "outside.csv").write_text("private\n1\n")
+    (example.root / "dags/seeds/raw/leak.csv").symlink_to(tmp_path / "outside.csv")
+    assert set(example.cli("plan", "--local", expect=1).rules) == {"unreadable"}

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from catalog_sync.core.codec import to_json
+from catalog_sync.core.problem import Problem
+from catalog_sync.core.report import failed_report
 from project import CHECKOUT, urn
 
 DIRECTORIES = ("dw1", "dw2")
@@ -58,7 +61,14 @@ def test_paths_of_a_manual_run_go_to_their_own_job(change, actions, gms, orders)
     actions.merge(7)
     gms.put(orders, "editableDatasetProperties", {"description": "From the UI"})
     options = "schedule", "main", "--directory", "dags/sql/dw1", "--paths"
-    actions.run(*options, "dags/sql/dw2/items.yml")
-    assert (gms.description(orders), gms.description(urn("shop.items"))) == ("From the UI", None)
-    actions.run(*options, "dags/sql/dw2/items.yml, dags/sql/dw1/orders.yml")
+    assert "No sidecar was selected" in actions.run(*options, "dags/sql/dw2/items.yml").stdout
+    assert "path-not-found" in actions.run(*options, "dags/sql/dw3", expect=2).stdout
+    actions.run(*options, "dags/sql")
     assert (gms.description(orders), gms.description(urn("shop.items"))) == ("Orders", None)
+
+
+def test_a_plan_stays_a_plan_when_the_first_job_could_not_start(change, actions, github):
+    first, second = (actions.pull_request(7, "--directory", f"dags/sql/{name}") for name in DIRECTORIES)
+    (first.job.root / ".catalog-sync/report.json").write_text(to_json(failed_report("setup", [Problem("git", "No.")])))
+    notify([first, second], 2)
+    assert "planned, none made" in github.comments[0]["body"]

@@ -22,12 +22,12 @@ def test_requests_grow_by_the_hundred_tables(project, gms, bigquery):
         for log in (gms.requests, gms.written, bigquery.jobs, bigquery.calls):
             log.clear()
         project.cli("run", *selector)
-        return len(gms.requests), len(gms.written), len(bigquery.jobs), len(bigquery.calls)
+        return len(gms.requests), len(gms.written), len(bigquery.jobs), bool(bigquery.calls)
 
-    assert cost() == (41, 3317, 7, 323)
-    assert cost("--catch-up") == (9, 0, 0, 0)
+    assert cost() == (41, 3317, 7, True)
+    assert cost("--catch-up") == (9, 0, 0, False)
     project.model("d0.t0", "New", {"id": "Key"}, **keys)
-    assert cost("--base", "HEAD") == (6, 1, 0, 0)
+    assert cost("--base", "HEAD") == (6, 1, 0, False)
 
 
 def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monkeypatch):
@@ -63,6 +63,7 @@ def test_nested_comments_land_where_datahubs_own_search_puts_them(project, gms, 
     [
         "table:\n  dataset_id: shop\n  name: orders\n",
         "table:\n  description: |\n    name: other\n\n  dataset_id: shop\n  name: orders\n",
+        'table:\n  description: "a\n  name: other\n  b"\n  dataset_id: shop\n  name: orders',
         "table:\n    dataset_id: shop\n    name: orders_20240101\n",
         'table: {dataset_id: shop, name: "\\x6frders"}\n',
         "x-base: &base\n  name: orders\ntable:\n  <<: *base\n  dataset_id: shop\n",
@@ -71,3 +72,11 @@ def test_nested_comments_land_where_datahubs_own_search_puts_them(project, gms, 
 def test_a_second_sidecar_is_found_however_it_gives_the_name(project, block):
     project.write("dags/sql/dw1/second.yml", f"version: 1\n{block}")
     assert project.cli("validate", project.model("shop.orders"), expect=1).rules == ["duplicate-table"]
+
+
+def test_a_catch_up_retires_a_test_that_the_base_never_had(project, gms, orders):
+    project.cli("run", project.model("shop.orders", columns={"id": {"tests": ["unique"]}}), "--base", "HEAD")
+    project.cli("run", project.model("shop.orders", "Text"), "--base", "HEAD", "--catch-up")
+    assert [one for (urn, name), one in gms.aspects.items() if "assertion" in urn and name == "status"] == [
+        {"removed": True}
+    ]

@@ -81,6 +81,7 @@ def test_airflows_jinja_is_rendered_with_the_configured_values(project, monkeypa
         ("{{ macros.datetime.__init__.__globals__ }}", "SecurityError"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "steps"),
         ("{{ 'x' * 10 ** 10 }}", "too large"),
+        ("{% set s %}{{ 'x' * 4000000 }}{{ 'x' * 4000000 }}{% endset %}", "too large"),
         ("{% set n = namespace(s='x') %}{% for a in range(28) %}{% set n.s = n.s ~ n.s %}{% endfor %}", "too large"),
         ("{% for a in range(9999) %}{{ 'x' * 9999 }}{% endfor %}", "characters"),
     ],

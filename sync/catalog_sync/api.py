@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from rich.console import Console, RenderableType
 
+from catalog_sync.commands.lookup import Lookup
 from catalog_sync.context import Context
 from catalog_sync.core.health import CheckReport, TestReport
 from catalog_sync.core.problem import SyncError
@@ -55,7 +56,7 @@ def run(
 
     with _opened(project, local, workspace) as context:
         started = Run.start(context)
-        selector = Selector(started.inventory.paths(_listed(tables), context.root), catch_up=catch_up)
+        selector = Selector(Lookup(context, started.inventory).paths(_listed(tables), context.root), catch_up=catch_up)
         report = sync(started, selector, Guards(fail_on_pending=fail_on_pending))
     return _passed(report, render_report(report))
 
@@ -74,7 +75,7 @@ def test(
 
     with _opened(project, local, workspace) as context:
         started = Run.start(context)
-        report = run_tests(started, started.inventory.paths(_listed(tables), context.root), record)
+        report = run_tests(started, Lookup(context, started.inventory).paths(_listed(tables), context.root), record)
     return _passed(report, render_tests(report))
 
 

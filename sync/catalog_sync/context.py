@@ -15,6 +15,7 @@ from catalog_sync.core.secrets import Secrets
 from catalog_sync.core.table import Table
 from catalog_sync.project.config import Config, find_config, parse_config
 from catalog_sync.project.files import read_file
+from catalog_sync.project.git import Git
 from catalog_sync.project.shared_text import SharedText
 from catalog_sync.project.sidecar import check_sidecar
 from catalog_sync.project.template import Template, expand, load_template
@@ -39,6 +40,7 @@ class Context(ExitStack):
         self.secrets = Secrets(os.environ)
         self.template = cache(self._template)
         self.platform = cache(self._platform)
+        self.line_times = cache(Git(self.root).line_times)
         self._stores: dict[str, tuple[str, Store]] = {}
         self._warehouses: dict[str, Warehouse] = {}
 

@@ -34,6 +34,7 @@ class Graph:
         self._script = lru_cache(_KEPT_SCRIPTS)(self._load)
         self._models: dict[str, Model] = {}
         self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
+        self._inputs: dict[str, set[str] | str] = {}
         self._working: list[str] = []
         self._text, self._clues = cache(self._read), cache(self._find_clues)
         self.builder = cache(self._builder)
@@ -113,6 +114,18 @@ class Graph:
         """Offline: the columns of an input are known only if a model here builds it."""
         self._models[model.path] = model
         return self._analysis(model.path)
+
+    def inputs(self, model: Model) -> set[str]:
+        """The URNs that it reads. They are all kept, since a walk asks many models at each step."""
+        if model.path not in self._inputs:
+            try:
+                tables = {origin.table for origin in self.analysis(model).reads}
+                self._inputs[model.path] = {self.urn(model, table) for table in tables}
+            except NotUnderstood as error:
+                self._inputs[model.path] = str(error)
+        if isinstance(inputs := self._inputs[model.path], str):
+            raise NotUnderstood(inputs)
+        return inputs
 
     def _analyse(self, path: str) -> Analysis:
         model = self._models[path]

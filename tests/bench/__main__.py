@@ -15,8 +15,9 @@ from bench import tables  # noqa: E402
 from bench.world import PEER, TOOL, World  # noqa: E402
 
 
-def row(work, who, cost, ours=None):
-    ratio = f"{cost.seconds / ours.seconds:.1f}" if ours else ""
+def row(work, who, cost, first=None):
+    """The ratio is to the first row of the same work."""
+    ratio = f"{cost.seconds / first.seconds:.1f}" if first else ""
     counts = (f"{number:,}" for number in (cost.megabytes, cost.requests, cost.writes, cost.calls, cost.jobs))
     print("|", " | ".join([work, who, f"{cost.seconds:,.2f}", ratio, *counts]), "|", flush=True)
     return cost
@@ -53,6 +54,11 @@ def small(world):
     for table in world.tables[:3]:
         table["fields"] = [*table["fields"], {"name": "added", "type": "STRING", "description": "A new column."}]
     change(world, gms, "3 models changed", [world.save(table) for table in world.tables[:3]])
+
+    narrow = world.paths[:-1]
+    work = "First sync, without the last table"
+    ours = row(work, "catalog-sync", world.cost(world.catalog(), *TOOL, "run", *narrow))
+    row("", "script", world.cost(world.catalog(), *PEER, "script", *narrow), ours)
 
     megabytes = sum((world.project.root / path).stat().st_size for path in world.paths) / 1e6
     work = f"`validate`, {len(world.tables):,} sidecars, {megabytes:.0f} MB"

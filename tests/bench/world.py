@@ -99,10 +99,15 @@ class World:
     def verify(self, gms):
         """A quick run that published nothing would prove nothing."""
         for table in self.tables:
-            shown = gms.shown(urn(_name(table)))
-            for column, field in columns(table["fields"]):
-                if (text := field.get("description") or "").strip() not in ("", shown[column.lower()]):
-                    sys.exit(f"The catalog does not show {text!r} for {_name(table)}.{column}")
+            at = urn(_name(table))
+            fields, entries = gms.fields(at), gms.entries(at)
+            pairs = [(table["description"], gms.description(at))] + [
+                (field.get("description") or "", entries.get(fields[name.lower()]["fieldPath"], {}).get("description"))
+                for name, field in columns(table["fields"])
+            ]
+            is_labelled = _TAG in str(gms.get(at, "globalTags")) and _OWNER in str(gms.get(at, "ownership"))
+            if not is_labelled or any(wanted.strip() not in ("", stored) for wanted, stored in pairs):
+                sys.exit(f"The catalog does not show all that the sidecar of {_name(table)} says.")
 
     def as_csv(self):
         with (file := self.folder / "catalog.csv").open("w", newline="", encoding="utf-8") as rows:

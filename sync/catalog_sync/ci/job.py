@@ -57,9 +57,16 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
 
 def confined(job: Job, directory: Path) -> Job:
     """One job of a matrix. Another merges the reports, and speaks for all."""
-    named = tuple(path for path in job.selector.paths if path.resolve().is_relative_to(directory.resolve()))
-    catch_up = not named if job.is_routine else job.selector.catch_up
-    return replace(job, selector=replace(job.selector, paths=named or (directory,), catch_up=catch_up))
+    if not job.selector.paths:
+        return replace(job, selector=replace(job.selector, paths=(directory,)))
+    own, named = directory.resolve(), []
+    for path in job.selector.paths:
+        if own.is_relative_to(path.resolve()):
+            named.append(directory)
+        elif path.resolve().is_relative_to(own) or not path.exists():  # `validate` says which is missing
+            named.append(path)
+    # With none, an empty change. A catch-up would take the `force` that was meant for the named sidecars.
+    return replace(job, selector=Selector(tuple(named)) if named else Selector(base="HEAD", until="HEAD"))
 
 
 def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str) -> Job | str:

@@ -17,6 +17,7 @@ def test(tables: tuple[str, ...], no_record: bool, local: bool, **look: Any) -> 
 
     TABLES are names, sidecars, SQL files or directories. With none, every test runs.
     """
+    from catalog_sync.commands.lookup import Lookup
     from catalog_sync.commands.test import run_tests
     from catalog_sync.render.health import render_tests
     from catalog_sync.run import Run
@@ -24,6 +25,8 @@ def test(tables: tuple[str, ...], no_record: bool, local: bool, **look: Any) -> 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
         started = Run.start(context)
-        report = run_tests(started, started.inventory.paths(tables, Path()), keep_results=not no_record)
+        report = run_tests(
+            started, Lookup(context, started.inventory).paths(tables, Path()), keep_results=not no_record
+        )
     output.result(report, render_tests(report))
     raise SystemExit(report.exit_code)

@@ -36,4 +36,4 @@ class _Sections(click.Group):
 def main() -> None:
     """Catalog as code for BigQuery and DataHub."""
     # A run makes millions of small values and few cycles. At the default, looking for cycles takes a third of its time.
-    gc.set_threshold(100_000, 20, 20)
+    gc.set_threshold(50_000, 5, 5)

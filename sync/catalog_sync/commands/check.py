@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from catalog_sync.catalog.converge import survey
 from catalog_sync.catalog.store import Store
+from catalog_sync.commands.lookup import Lookup
 from catalog_sync.context import Context
 from catalog_sync.core.change import Aspects, Json
 from catalog_sync.core.codec import duration_text
@@ -24,9 +25,9 @@ _STATUSES: dict[str, Status] = {"SUCCESS": "passed", "FAILURE": "failed", "ERROR
 def check(context: Context, tables: Sequence[str], max_age: timedelta | None, fail_on_unknown: bool) -> CheckReport:
     if not tables:
         raise ConfigError("usage", "No table was named, so nothing would be checked.", "Name at least one.")
-    inventory = Inventory(context)
+    lookup = Lookup(context, Inventory(context))
     healths = []
-    for template, urn in dict.fromkeys(map(inventory.identify, tables)):
+    for template, urn in dict.fromkeys(map(lookup.identify, tables)):
         signals = list(_signals(context.catalog(template)[1], urn, max_age))
         # With no limit on its age, not knowing it leaves nothing open.
         statuses = {one.status for one in signals if max_age is not None or one.name != "last change"}

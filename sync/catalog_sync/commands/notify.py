@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from catalog_sync.core.problem import ConfigError, Exit, Problem, SyncError
-from catalog_sync.core.report import Report, Status, failed_report
+from catalog_sync.core.report import Mode, Report, Status, failed_report
 from catalog_sync.project.config import project_root
 from catalog_sync.project.workspace import Workspace, read_report
 
@@ -43,7 +43,9 @@ def _unfinished(report: Report, validation_suffices: bool) -> list[Problem]:
 
 
 def _merged(reports: list[Report]) -> Report:
-    whole = Report(reports[0].run_id, reports[0].mode, any(report.local for report in reports))
+    # A job that failed before its run cannot know that it was a plan.
+    mode: Mode = "plan" if any(report.mode == "plan" for report in reports) else "run"
+    whole = Report(reports[0].run_id, mode, any(report.local for report in reports))
     for report in reports:
         whole.scopes = sorted({*whole.scopes, *report.scopes})
         whole.tables += report.tables

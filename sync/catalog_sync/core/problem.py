@@ -87,6 +87,17 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
     return by_lower[matches[0]] if matches else None
 
 
+class Hints:
+    """Each search reads every candidate, and nobody reads a thousand hints."""
+
+    def __init__(self, most: int = 20) -> None:
+        self._left = most
+
+    def nearest(self, name: str, candidates: Iterable[str]) -> str | None:
+        self._left -= 1
+        return nearest(name, candidates) if self._left >= 0 else None
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

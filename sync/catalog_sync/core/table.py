@@ -23,6 +23,11 @@ def dataset_parts(urn: str) -> tuple[str, str, str]:
     return platform, name, env
 
 
+def last_name(urn: str) -> str:
+    """A dataset's, without its project and schema."""
+    return dataset_parts(urn)[1].rpartition(".")[2]
+
+
 def composed(name: str) -> str:
     """macOS and some keyboards give a letter and its accent as two characters."""
     return unicodedata.normalize("NFC", name)
@@ -158,7 +163,7 @@ class Target:
     renamed_from: TableName | None = None
     removed_keys: tuple[str, ...] = ()  # keys of `Table.content` that the change took out
     withdrawn: tuple[Withdrawn, ...] = ()
-    is_untested: bool = False  # it has no data test, and had none before the change
+    is_untested: bool = False  # it has no data test, had none at the base, and this is no catch-up
 
     @property
     def name(self) -> TableName:

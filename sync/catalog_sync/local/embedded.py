@@ -1,6 +1,7 @@
 """Starts the embedded warehouse and catalog for a project."""
 
 import json
+import os
 import posixpath
 from datetime import datetime, timezone
 from functools import partial
@@ -13,7 +14,7 @@ from catalog_sync.core.table import Table, TableName
 from catalog_sync.local.server import BigQueryServer
 from catalog_sync.project.config import Config
 from catalog_sync.project.discovery import is_sql, is_yaml, stem, walk
-from catalog_sync.project.files import read_file
+from catalog_sync.project.files import inside, read_file
 from catalog_sync.project.governance import with_defaults
 from catalog_sync.project.sidecar import peek_sidecar
 
@@ -61,6 +62,8 @@ def start_warehouse(root: Path, config: Config, project: str, source: Json) -> t
         name = with_defaults(sidecars.get(stem(path), bare), directory.defaults if directory else None).name
         name = TableName(name.project or project, name.dataset or (root / path).parent.name, name.table)
         models[name] = Source(path, partial(render_file, root, path, directory.sql if directory else {}, [now]))
+    for seed in (root / _seeds(config)).glob("*/*"):
+        inside(root, os.path.relpath(seed, root))
     built = build(root / _seeds(config), project, models)
     server = BigQueryServer(built.tables, built.unbuilt, built.query)
     return server, redirected(source, server.url)

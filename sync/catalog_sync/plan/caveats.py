@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from catalog_sync.core.change import Aspects, Change
-from catalog_sync.core.problem import Problem, count, listing, nearest
+from catalog_sync.core.problem import Hints, Problem, count, listing
 from catalog_sync.core.table import Table, Target, column_key
 from catalog_sync.core.warehouse import Found, Missing
 from catalog_sync.plan.decision import excerpt
@@ -109,13 +109,14 @@ def unresolved(target: Target, table: Table, stored: Aspects, answer: Found | Mi
     stored_names = map(field_name, Schema(value(stored, "schemaMetadata")).by_path)
     names = (field.name for field in answer.fields) if isinstance(answer, Found) else stored_names
     real = {column_key(name): name for name in names}
+    hints = Hints()
     for column in unknown_columns(table, stored):
         if column_key(column.name) in real:
             message = f"`{column.name}` is in the warehouse, but not in the catalog's schema."
             yield Problem("not-ingested", message, again, column.location)
         else:
             message = f"The table in the warehouse has no `{column.name}`, or not yet."
-            fix = _hint(target, nearest(column.name, real.values()))
+            fix = _hint(target, hints.nearest(column.name, real.values()))
             yield Problem("pending-column", message, fix, column.location, "warning")
 
 

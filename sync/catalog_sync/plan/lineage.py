@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from catalog_sync.core.change import Action, Change, Json
 from catalog_sync.core.problem import Problem
-from catalog_sync.core.table import dataset_parts
+from catalog_sync.core.table import dataset_parts, last_name
 from catalog_sync.core.vocabulary import MARK, escaped
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import Schema, field_name
@@ -120,7 +120,7 @@ def _key(urn: str) -> tuple[str, str]:
 
 def short_fields(urns: Iterable[str]) -> str:
     parts = map(field_parts, urns)
-    return ", ".join(sorted(f"{dataset_parts(dataset)[1].rpartition('.')[2]}.{name}" for dataset, name in parts))
+    return ", ".join(sorted(f"{last_name(dataset)}.{name}" for dataset, name in parts))
 
 
 def label(urn: str, beside: str) -> str:

@@ -10,13 +10,18 @@ from catalog_sync.core.problem import Location, SyncError
 MAX_BYTES = 30_000_000  # a sidecar of 14,000 columns has 3,000,000
 
 
-def read_file(root: Path, path: str) -> bytes:
+def inside(root: Path, path: str) -> str:
+    """Where the path really leads."""
     # Without pathlib, which would take most of the time that it takes to look through a project.
     file = os.path.realpath(f"{root}/{path}")
     if not file.startswith(os.path.join(root, "")):  # noqa: PTH118
         raise SyncError("unreadable", "This leads outside the repository.", "Copy the file in.", Location(path))
+    return file
+
+
+def read_file(root: Path, path: str) -> bytes:
     try:
-        with open(file, "rb", buffering=0) as opened:  # noqa: PTH123
+        with open(inside(root, path), "rb", buffering=0) as opened:  # noqa: PTH123
             if os.fstat(opened.fileno()).st_size > MAX_BYTES:
                 message = f"The file has over {MAX_BYTES:,} bytes."
                 raise SyncError("too-large", message, "Check that it is the file you meant.", Location(path))

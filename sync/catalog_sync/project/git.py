@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -50,13 +51,13 @@ class Git:
     def has_commit(self, commit: str) -> bool:
         return not self.run("cat-file", "--batch-check", stdin=f"{commit}\n".encode()).endswith(b"missing\n")
 
-    def line_time(self, path: str, line: int) -> int | None:
-        """When the line reached this branch, in seconds since the epoch."""
+    def line_times(self, path: str) -> dict[int, int]:
+        """When each line reached this branch, in seconds since the epoch."""
         try:
-            blame = self.line("blame", "--first-parent", "-w", "--porcelain", f"-L{line},{line}", "--", path)
+            blame = self.run("blame", "--first-parent", "-w", "--line-porcelain", "--", path)
         except GitError:
-            return None
-        return int(blame.partition("\ncommitter-time ")[2].split()[0])
+            return {}
+        return dict(enumerate(map(int, re.findall(rb"\ncommitter-time (\d+)", blame)), 1))
 
     def merge_base(self, ref: str) -> str:
         shallow = self.is_shallow()

@@ -34,6 +34,7 @@ class History:
     def __init__(self, root: Path) -> None:
         self._git, self._root = Git(root), root
         self._config_at = cache(partial(config_at, root))
+        self._versions = cache(self._versions_by_table)
         self._texts = lru_cache(maxsize=200)(self._read_texts)
 
     def values(self, table: Table, key: str) -> set[str]:
@@ -97,13 +98,21 @@ class History:
                 earlier[_file_name(change.new_path)].add(_file_name(change.old_path))
         return blobs, earlier
 
+    def _versions_by_table(self, file_name: str) -> dict[str, list[str]]:
+        """In a layout such as `TABLE/query.yml`, every sidecar has the same name."""
+        blobs: dict[str, list[str]] = {}
+        for blob, content in self._git.read_blobs(self._index[0][file_name]).items():
+            if table := peek_sidecar(file_name, content):
+                blobs.setdefault(table.name.table, []).append(blob)
+        return blobs
+
     def _read_texts(self, path: str, name: TableName) -> dict[str, set[str]]:
-        blobs, earlier = self._index
+        earlier = self._index[1]
         file_names = [_file_name(path)]
         for file_name in file_names:
             file_names += earlier[file_name].difference(file_names)
-        contents = self._git.read_blobs(blob for file_name in file_names for blob in blobs[file_name])
-        versions = (peek_sidecar(path, content, whole=True) for content in contents.values())
+        blobs = [blob for one in file_names for blob in self._versions(one).get(name.table, ())]
+        versions = (peek_sidecar(path, content, whole=True) for content in self._git.read_blobs(blobs).values())
         texts: defaultdict[str, set[str]] = defaultdict(set)
         for version in versions:
             for key, text in version.texts().items() if version and _same_table(version.name, name) else ():

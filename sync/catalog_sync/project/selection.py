@@ -54,8 +54,11 @@ class Selection:
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
     paths = [_from_root(root, path) for path in selector.paths]
 
+    stems = set(map(_model_stem, paths))
+    folders = [path for path in paths if (root / path).is_dir()]
+
     def wanted(path: str) -> bool:
-        return not paths or any(is_within(path, named) or stem(path) == _model_stem(named) for named in paths)
+        return not paths or stem(path) in stems or any(is_within(path, folder) for folder in folders)
 
     models = [model for model in models if wanted(model.path)]
     if selector.base is None:
@@ -84,6 +87,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         [
             *(problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)),
             *diff.delisted(),
+            *_unlisted_paths(config, [path for path in paths if not _model_stem(path)]),
         ],
         diff.loses_sql,
     )

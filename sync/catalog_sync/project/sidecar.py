@@ -13,7 +13,7 @@ from catalog_sync.project.shape import check_shape, load_schema
 from catalog_sync.project.yaml_reader import Document, Map, read_yaml
 
 VERSION = 1
-_USUAL_NAME = re.compile(rb"^table:\r?\n(?=( +))(?:\1.*\n|\r?\n)*?\1name: (\w+)\r?$(?!\n\1 )", re.MULTILINE)
+_TABLE_BLOCK = re.compile(rb"^table:\r?\n(?=( +))((?:[ #].*\n|\r?\n)+)", re.MULTILINE)
 
 
 def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> tuple[Table | None, list[Problem]]:
@@ -51,7 +51,14 @@ def _cut_descriptions(document: Document) -> Iterator[Problem]:
 
 def glimpse_name(content: bytes) -> str:
     """The table's name without parsing. Empty unless the file gives it in the usual way."""
-    return match[2].decode() if (match := _USUAL_NAME.search(content)) else ""
+    block = _TABLE_BLOCK.search(content + b"\n")
+    # The value with its further lines, of every key that looks like the name.
+    values = (
+        re.findall(rb"^%b[\"']?name[\"']? *:(.*(?:\s*\n%b .*)*)" % (block[1], block[1]), block[2], re.MULTILINE)
+        if block
+        else []
+    )
+    return values[0].strip().decode() if len(values) == 1 and re.fullmatch(rb"\s+\w+\s*", values[0]) else ""
 
 
 def peek_sidecar(path: str, content: bytes, defaults: Table | None = None, whole: bool = False) -> Table | None:

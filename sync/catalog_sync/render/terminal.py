@@ -56,7 +56,8 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
         yield _text(f"\n{words.other_changes(report)}")
     if omitted:
         yield Text(
-            f"\n{count(omitted, 'change')} not shown, which take nothing away: see --verbose or report.json.", "dim"
+            f"\n{count(omitted, 'change')} not shown, taking nothing away: see --verbose or report.json.",
+            "dim",
         )
     for impact in report.impact:
         yield Text("\nDownstream of the change:", "dim")

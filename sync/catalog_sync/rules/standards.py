@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from catalog_sync.core.change import Aspects, Json
-from catalog_sync.core.problem import Location, listing, nearest
+from catalog_sync.core.problem import Hints, Location, listing, nearest
 from catalog_sync.core.table import Table, column_key
 from catalog_sync.core.vocabulary import Declared, Reference, short
 from catalog_sync.plan.draft import value
@@ -176,9 +176,10 @@ def sql_understood(facts: Facts, options: Json) -> Found:
 
 def column_in_sql(facts: Facts, options: Json) -> Found:
     if facts.table.columns and facts.output and isinstance(row := facts.output(), Value):
+        hints = Hints()
         for column in facts.table.columns:
             if row.at(column.name) is None:
-                similar = nearest(column.name, (name for name, _ in row.walk()))
+                similar = hints.nearest(column.name, (name for name, _ in row.walk()))
                 fix = f"Did you mean `{similar}`?" if similar else "Add it to the SQL, or take it out of the sidecar."
                 yield Violation(
                     f"The SQL does not produce `{column.name}`.", fix, column.location, column_key(column.name)

@@ -1,5 +1,6 @@
 """Runs DataHub's source for the targets, and merges its records into the catalog."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +22,9 @@ _PRESENCE = ("status", "schemaMetadata")
 def ingest(run: Run) -> None:
     with run.stage("ingest"):
         for template, items in run.by_template().items():
-            for share in _shares(items):
+            for number, share in enumerate(_shares(items)):
+                if number:
+                    gc.collect()  # a finished pipeline is one large cycle
                 _Ingestion(run, template, share).execute()
 
 

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 
 from catalog_sync.catalog.converge import survey
 from catalog_sync.commands.impact.walk import Walk
+from catalog_sync.commands.lookup import Lookup
 from catalog_sync.context import Context
 from catalog_sync.core.change import Aspects
 from catalog_sync.core.impact import Impact
 from catalog_sync.core.problem import Location, Problem, SyncError, listing, nearest
-from catalog_sync.core.table import TableName, column_key, dataset_parts
+from catalog_sync.core.table import TableName, column_key, last_name
 from catalog_sync.graph import Graph
 from catalog_sync.inventory import Entry, Inventory
 from catalog_sync.plan.draft import value
@@ -20,15 +22,15 @@ from catalog_sync.project.discovery import Model, stem
 from catalog_sync.run import Run
 from catalog_sync.sql.value import NotUnderstood, Value, shape
 
-_MOST_TREES = 20  # in a plan. Dropped columns are followed for every model
+_MOST_TREES, _MOST_WALKS = 20, 200  # in a plan. Dropped columns are followed for every model
 
 
 def impact(context: Context, wanted: str) -> Impact:
     """`wanted` is a table, as for `show`, perhaps with a dot and a column."""
     inventory = Inventory(context)
-    graph = Graph(context, inventory)
+    graph, lookup = Graph(context, inventory), Lookup(context, inventory)
     splits = [(wanted, ""), *((wanted[:i], wanted[i + 1 :]) for i in reversed(range(len(wanted))) if wanted[i] == ".")]
-    for table, column in sorted(splits, key=lambda split: not inventory.matches(split[0])):
+    for table, column in sorted(splits, key=lambda split: not lookup.matches(split[0])):
         if not (found := _known_table(context, inventory, graph, table)):
             continue
         template, urn, rows = found
@@ -38,30 +40,29 @@ def impact(context: Context, wanted: str) -> Impact:
             raise SyncError("not-in-catalog", f"`{table}` has no column `{column}`.", fix)
         return Walk(context, inventory, graph, template).downstream(urn, [column] if column else None)
     message = f"Neither the catalog nor a model here knows `{wanted}`."
-    raise SyncError(
-        "not-in-catalog", message, inventory.hint(wanted, "Name it as DATASET.TABLE, perhaps with .COLUMN.")
-    )
+    raise SyncError("not-in-catalog", message, lookup.hint(wanted, "Name it as DATASET.TABLE, perhaps with .COLUMN."))
 
 
 def _known_table(
     context: Context, inventory: Inventory, graph: Graph, name: str
 ) -> tuple[str, str, list[Value]] | None:
     """Its template, URN, and what the catalog and its SQL say of its columns."""
+    lookup = Lookup(context, inventory)
     bare = [
         model
         for model in inventory.models
         if not model.yml_path and name in (model.path, stem(model.path).rpartition("/")[2])
     ]
     try:
-        entry = graph.entry(bare[0]) if len(bare) == 1 and not inventory.matches(name) else None
-        template, urn = (entry.template, entry.urn) if entry else inventory.identify(name)
+        entry = graph.entry(bare[0]) if len(bare) == 1 and not lookup.matches(name) else None
+        template, urn = (entry.template, entry.urn) if entry else lookup.identify(name)
     except SyncError as error:
         if error.problem.rule != "not-in-catalog":
             raise
         return None
     stored = context.catalog(template)[1].read([urn], ["schemaMetadata"])[urn]
     rows = [shape(_columns(stored))] if stored else []
-    table = TableName("", "", dataset_parts(urn)[1].rpartition(".")[2])
+    table = TableName("", "", last_name(urn))
     if entry := graph.builder(urn, table):
         rows += [row] if (row := _row(graph, entry)).is_fully_named or not rows else []
     if not rows and any(_reads(graph, model, urn) for model in graph.mentioning(table.table, inventory.models)):
@@ -77,7 +78,7 @@ def _row(graph: Graph, entry: Entry) -> Value:
 
 def _reads(graph: Graph, model: Model, urn: str) -> bool:
     with suppress(NotUnderstood):
-        return any(graph.urn(model, origin.table) == urn for origin in graph.analysis(model).reads)
+        return urn in graph.inputs(model)
     return False
 
 
@@ -99,6 +100,7 @@ def add_impact(run: Run) -> None:
 
 def _add(run: Run, template: str, entries: dict[str, Entry]) -> None:
     walk, report = Walk(run.context, run.inventory, run.graph, template), run.report
+    walks = count()
     # The real catalog, since the plan's own has the new schemas.
     for result in survey(run.context.catalog(template)[1], ["schemaMetadata"], list(entries)):
         entry, stored = entries[result.urn], _columns(result.stored)
@@ -109,7 +111,7 @@ def _add(run: Run, template: str, entries: dict[str, Entry]) -> None:
             run.add(*_still_read(entry, walk.downstream(result.urn, dropped)))
         # Without a base every model counts as changed, so only a difference from the catalog tells.
         added = stored and row.named.keys() - set(map(column_key, stored))
-        if (report.base or dropped or added) and len(report.impact) < _MOST_TREES:
+        if (report.base or dropped or added) and len(report.impact) < _MOST_TREES and next(walks) < _MOST_WALKS:
             tree = replace(walk.downstream(result.urn, None), columns=dropped)
             report.impact += [tree] if tree.dependents or tree.unread else []
 

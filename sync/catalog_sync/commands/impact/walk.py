@@ -12,7 +12,7 @@ from catalog_sync.context import Context
 from catalog_sync.core.change import Json
 from catalog_sync.core.impact import Dependent, Impact
 from catalog_sync.core.problem import ServiceError
-from catalog_sync.core.table import TableName, column_key, dataset_parts
+from catalog_sync.core.table import TableName, column_key, dataset_parts, last_name
 from catalog_sync.core.vocabulary import Reference, short
 from catalog_sync.graph import Graph
 from catalog_sync.inventory import Inventory
@@ -58,7 +58,7 @@ class Walk:
 
     def _in_repository(self, parent: _Step, impact: Impact) -> Iterator[_Step]:
         urn = parent.dependent.urn
-        table = dataset_parts(urn)[1].rpartition(".")[2]
+        table = last_name(urn)
         for model in self._graph.mentioning(table, self._models) if entity_type(urn) == "dataset" else ():
             try:
                 step = self._reader(model, parent)
@@ -70,7 +70,7 @@ class Walk:
 
     def _reader(self, model: Model, parent: _Step) -> _Step | None:
         graph, urn, columns = self._graph, parent.dependent.urn, parent.columns
-        if not any(graph.urn(model, origin.table) == urn for origin in graph.analysis(model).reads):
+        if urn not in graph.inputs(model):
             return None
         entry = graph.entry(model)
         name, path = dataset_parts(entry.urn)[1] if entry else model.path, model.sql_path or ""
@@ -127,7 +127,7 @@ class Walk:
 
     def _is_ours_to_judge(self, urn: str) -> bool:
         """The repository's SQL is newer than the edges that were made from it."""
-        entry = self._graph.builder(urn, TableName("", "", dataset_parts(urn)[1].rpartition(".")[2]))
+        entry = self._graph.builder(urn, TableName("", "", last_name(urn)))
         return bool(entry and entry.model.sql_path and isinstance(self._graph.row(entry.model), Value))
 
     def _with_owners(self, impact: Impact) -> Impact:

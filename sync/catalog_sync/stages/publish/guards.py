@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from catalog_sync.context import Context
 from catalog_sync.core.problem import Problem, count
-from catalog_sync.project.git import Git
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Guards:
 
     def judge_pending(self, context: Context, problem: Problem) -> Problem:
         if self.expire_pending and problem.level == "warning" and (place := problem.location):
-            merged_at = Git(context.root).line_time(place.path, place.line)
+            merged_at = context.line_times(place.path).get(place.line)
             days, limit = (time.time() - (merged_at or time.time())) / 86_400, context.config.pending_days
             if days > limit:
                 message = f"{problem.message} It has waited {count(int(days), 'day')}, and `pending_days` is {limit}."

@@ -53,9 +53,11 @@ class Publication:
     def _without_unbuilt_replacement(self, item: Item, table: Table) -> Table:
         """A table is often deprecated in the change that adds its successor."""
         text = table.values.get(REPLACEMENT)
-        if not text or text.value not in self._items or self._resolver.find(Reference("table", text.value)):
+        if not (text and text.value) or self._resolver.find(Reference("table", text.value)):
             return table
-        message = f"The replacement {self._items[text.value].target.name} is not in the catalog yet."
+        if not (described := self._run.inventory.describing(text.value)):
+            return table
+        message = f"The replacement {described[0].name} is not in the catalog yet."
         pending = Problem(
             "pending-table", message, "The next catch-up after it is built links it.", text.location, "warning"
         )

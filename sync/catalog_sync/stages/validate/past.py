@@ -12,7 +12,8 @@ from catalog_sync.project.selection import Former
 
 
 class Past:
-    def __init__(self, context: Context, formers: list[Former], inventory: Inventory) -> None:
+    def __init__(self, context: Context, formers: list[Former], inventory: Inventory, catches_up: bool) -> None:
+        self._catches_up = catches_up
         self._by_urn: dict[str, Former] = {}
         for former in formers:
             with suppress(SyncError):
@@ -33,7 +34,7 @@ class Past:
             target,
             removed_keys=tuple(sorted(old.keys() - new.keys())),
             withdrawn=withdrawn,
-            is_untested=not (table.tests or former.table.tests),
+            is_untested=not (table.tests or former.table.tests or self._catches_up),
         )
 
     def removals(self, sidecars: set[str]) -> Iterator[Problem]:

@@ -61,7 +61,7 @@ def validate(run: Run, selector: Selector) -> None:
         if (moves or run.ratchet.is_recording) and not selector.catch_up:
             _check_baseline(run, models)
 
-        past = Past(context, selection.formers, run.inventory)
+        past = Past(context, selection.formers, run.inventory, selector.catch_up)
         for one in checked.values():
             _enlist(run, one, past)
         run.add(*past.removals({model.path for model in models if model.yml_path}))

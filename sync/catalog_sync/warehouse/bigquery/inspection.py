@@ -12,7 +12,7 @@ from google.cloud import bigquery
 from requests import RequestException
 
 from catalog_sync.core.change import Json
-from catalog_sync.core.problem import Problem, ServiceError, SyncError, nearest
+from catalog_sync.core.problem import Hints, Problem, ServiceError, SyncError
 from catalog_sync.core.table import TableName
 from catalog_sync.core.warehouse import Field, Found, Missing
 from catalog_sync.warehouse.bigquery.naming import Naming, is_dated, shard_base
@@ -57,6 +57,7 @@ class Inspector:
         self._limits: Json = {"retry": bigquery.DEFAULT_RETRY.with_timeout(PATIENCE), "timeout": PATIENCE}
         self._tables = cache(self._list_tables)
         self._datasets = cache(self._list_datasets)
+        self._hints = Hints(100)
         self._outage: Problem | None = None
 
     def inspect(self, name: TableName) -> Answer:
@@ -87,8 +88,8 @@ class Inspector:
         if same and (found := self._get(max(same, key=lambda table: (not is_dated(table), table.table[-8:])))):
             return found
         if tables or datasets:
-            return Missing(nearest(name.table, (table.table for table in tables if table not in same)))
-        similar = nearest(name.dataset, self._datasets(name.project))
+            return Missing(self._hints.nearest(name.table, (table.table for table in tables if table not in same)))
+        similar = self._hints.nearest(name.dataset, self._datasets(name.project))
         return Missing(similar and f"{similar}.{name.table}")
 
     def _get(self, name: TableName) -> Found | None:
