@@ -202,3 +202,16 @@ def test_a_fault_at_any_request(scene, name, service):
             assert all(map(scene.in_sync, WANTED))
             scene.check_foreign_values()
     assert len(codes) >= 2 and (any(codes) or not fault.cause or service == "warehouse")
+
+
+def test_a_job_that_is_cancelled_while_the_source_runs_ends_with_a_report(project, gms, bigquery, tmp_path):
+    project.template(max_threads_dataset_parallelism=2)
+    for number in range(60):
+        bigquery.add(f"d{number % 6}.t{number}", {"id": "INTEGER"})
+        project.model(f"d{number % 6}.t{number}")
+    jobs = count()
+    bigquery.faults.append(lambda method, path: path.endswith("/jobs") and next(jobs) == 2 and process.terminate())
+    process = forked.start(project.root, tmp_path / "output.txt", "run")
+    process.join(30)
+    process.kill()
+    assert (process.exitcode, project.saved("report.json")["exit_code"], gms.written) == (130, 130, [])

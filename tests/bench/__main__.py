@@ -82,7 +82,9 @@ def medium(world):
     ):
         theirs = world.catalog(like=gms)
         if peer == "csv_enricher":  # it names nested columns its own way, so only its second run finds nothing new
+            delay, theirs.delay = theirs.delay, 0
             world.cost(theirs, *PEER, peer, file)
+            theirs.delay = delay
         row("", who, world.cost(theirs, *PEER, peer, file), ours)
 
     base = row("Start-up", "`import jsonschema`", median(world, gms, sys.executable, "-c", "import jsonschema"))

@@ -1,5 +1,6 @@
 """What the tool is compared with. Each runs as its own process, in the project's folder."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -11,6 +12,10 @@ TEMPLATE = Path("templates/bigquery-recipe.template.yml")
 
 def _sidecars(paths):
     return [Path(path) for path in paths] or sorted(Path("dags").rglob("*.yml"))
+
+
+def _recipe():
+    return yaml.safe_load(os.path.expandvars(TEMPLATE.read_text()))
 
 
 def _ingest(recipe):
@@ -31,7 +36,7 @@ def script(*paths):
 
     sidecars = [yaml.load(path.read_bytes(), yaml.CSafeLoader) for path in _sidecars(paths)]
     names = [f"my-project.{one['table']['dataset_id']}.{one['table']['name']}" for one in sidecars]
-    recipe = yaml.safe_load(TEMPLATE.read_text())
+    recipe = _recipe()
     recipe["source"]["config"]["table_pattern"]["allow"] = [f"^{re.escape(name)}$" for name in names]
     graph = _ingest(recipe).graph
     for name, sidecar in zip(names, sidecars, strict=True):
@@ -47,7 +52,7 @@ def script(*paths):
 
 def csv_enricher(file):
     source = {"type": "csv-enricher", "config": {"filename": file, "write_semantics": "PATCH"}}
-    _ingest({"source": source, "sink": yaml.safe_load(TEMPLATE.read_text())["sink"]})
+    _ingest({"source": source, "sink": _recipe()["sink"]})
 
 
 def dataset_upsert(file):

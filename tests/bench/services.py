@@ -18,14 +18,14 @@ class SlowGms(Gms):
     def __init__(self, like=None):
         super().__init__()
         self.checks_models = False  # in Python, it would cost more than all that is measured
-        self.answered = 0
+        self.answered, self.delay = 0, REQUEST_SECONDS
         if like:
             self.aspects, self.versions = dict(like.aspects), dict(like.versions)
 
     def receive(self, request):
         with self._lock:
             self.answered += 1
-        time.sleep(REQUEST_SECONDS)
+        time.sleep(self.delay)
         if request.method == "GET" and request.path.startswith("/aspects/"):
             return self._aspect(unquote(request.path.removeprefix("/aspects/")), request.query["aspect"])
         if request.query.get("action") == "ingestProposal" and request.json["proposal"]["changeType"] == "PATCH":

@@ -1,7 +1,10 @@
-"""Runs DataHub's BigQuery source, working around two of its faults."""
+"""Runs DataHub's BigQuery source, working around its faults."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import takewhile
+from threading import Event
 from typing import Any
 
 from datahub.utilities.hive_schema_to_avro import HiveColumnToAvroConverter
@@ -15,15 +18,26 @@ def run_source(config: Json, urns: Collection[str], advance: Callable[[], None])
     # Each of the source's threads sets this to a space and back, unlocked, and others then lose nested fields.
     before = HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR
     HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR = " "
+    # In this thread, Ctrl-C would leave the source waiting for its own threads, and them for it.
+    apart, stop = ThreadPoolExecutor(1), Event()
     try:
-        return capture({"type": "bigquery", "config": config}, urns, advance, _adjust)
+        source = {"type": "bigquery", "config": config}
+        return apart.submit(capture, source, urns, advance, partial(_adjust, stop)).result()
     finally:
+        stop.set()
+        apart.shutdown(wait=False)
         HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR = before
 
 
-def _adjust(source: Any) -> None:
+def _adjust(stop: Event, source: Any) -> None:
     generator = source.bq_schema_extractor
     generator.gen_schema_fields = partial(_fields, generator.gen_schema_fields)
+    generator._process_schema = partial(_until, stop, generator._process_schema)
+
+
+def _until(stop: Event, read_dataset: Callable[..., Iterator[Any]], *arguments: Any, **options: Any) -> Iterator[Any]:
+    if not stop.is_set():
+        yield from takewhile(lambda _: not stop.is_set(), read_dataset(*arguments, **options))
 
 
 def _fields(original: Callable[[list[Any], Any], list[Any]], rows: list[Any], constraints: Any) -> list[Any]:
