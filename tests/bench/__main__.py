@@ -56,7 +56,7 @@ def small(world):
     change(world, gms, "3 models changed", [world.save(table) for table in world.tables[:3]])
 
     narrow = world.paths[:-1]
-    work = "First sync, without the last table"
+    work = "First sync, without the widest table"
     ours = row(work, "catalog-sync", world.cost(world.catalog(), *TOOL, "run", *narrow))
     row("", "script", world.cost(world.catalog(), *PEER, "script", *narrow), ours)
 
@@ -81,7 +81,7 @@ def medium(world):
         ("`dataset upsert`", "dataset_upsert", world.as_datasets()),
     ):
         theirs = world.catalog(like=gms)
-        if peer == "csv_enricher":  # it names nested columns its own way, so only its second run finds nothing new
+        if peer == "csv_enricher":  # it names nested columns its own way, so only its second run has nothing to add
             delay, theirs.delay = theirs.delay, 0
             world.cost(theirs, *PEER, peer, file)
             theirs.delay = delay
