@@ -27,7 +27,7 @@ from catalog_sync.project.workspace import START_OVER
 from catalog_sync.rules.ratchet import Ratchet
 from catalog_sync.rules.structure import is_unfit
 
-UNPACKED_COLUMNS = 200_000  # each takes about 800 bytes
+UNPACKED_COLUMNS = 200_000  # past these, memory matters more than the time to unpack
 
 
 @dataclass

@@ -35,5 +35,5 @@ class _Sections(click.Group):
 @click.version_option(package_name="catalog-sync")
 def main() -> None:
     """Catalog as code for BigQuery and DataHub."""
-    # A run makes millions of small values and few cycles. At the default, looking for cycles takes a third of its time.
+    # A run makes millions of small values and few cycles. The default looks for cycles too often.
     gc.set_threshold(50_000, 5, 5)

@@ -1,4 +1,4 @@
-"""Columns at a tenth of their size in memory, for projects with millions."""
+"""Columns compressed in memory, for projects with millions."""
 
 import pickle
 import zlib

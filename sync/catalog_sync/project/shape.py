@@ -26,7 +26,7 @@ def load_schema(name: str) -> Json:
 
 
 def _items(validator: Any, wanted: Json, items: Any, schema: Json) -> Iterator[ValidationError]:
-    """Passes over mappings of nothing but text that fits, such as most columns. jsonschema takes 40 µs for each."""
+    """Passes over mappings of nothing but text that fits, such as most columns. jsonschema is slow over thousands."""
     is_simple = wanted.get("type") == "object" and not wanted.keys() & {"minProperties", "maxProperties"}
     keys = wanted["properties"].items() if is_simple else ()
     texts = {key for key, one in keys if all(one[word] in ("string", r"\S") for word in one.keys() - _NOTES)}

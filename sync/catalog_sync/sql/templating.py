@@ -44,17 +44,15 @@ class _Sandbox(SandboxedEnvironment):
 
     def _generate(self, source: nodes.Template, *arguments: Any, **options: Any) -> str:
         for loop in source.find_all(nodes.For):
-            loop.iter = self._filtered(loop.iter, "counted")
+            loop.iter = self._filtered(loop.iter, "counted", loop.lineno)
         for assignment in source.find_all(nodes.Assign):  # a loop could double a value at each turn
-            assignment.node = self._filtered(assignment.node, "bounded")
+            assignment.node = self._filtered(assignment.node, "bounded", assignment.lineno)
         for block in source.find_all(nodes.AssignBlock):
-            block.filter = nodes.Filter(
-                block.filter, "bounded", [], [], None, None, environment=self, lineno=block.lineno
-            )
+            block.filter = self._filtered(block.filter, "bounded", block.lineno)
         return super()._generate(source, *arguments, **options)
 
-    def _filtered(self, node: nodes.Node, name: str) -> nodes.Filter:
-        return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno, environment=self)
+    def _filtered(self, node: nodes.Node | None, name: str, line: int) -> nodes.Filter:
+        return nodes.Filter(node, name, [], [], None, None, lineno=line, environment=self)
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
         self.step()

@@ -76,16 +76,8 @@ class Publication:
         problems, platform = [], self._context.platform(self._template)
         if is_live(stored):
             settings = config.directory_of_model(item.target.yml_path).rules
-            problems = self._judged(
-                item,
-                list(
-                    self._run.ratchet.check(
-                        Facts(table, stored=stored, dialect=platform.dialect, instance=platform.instance),
-                        settings,
-                        True,
-                    )
-                ),
-            )
+            facts = Facts(table, stored=stored, dialect=platform.dialect, instance=platform.instance)
+            problems = self._judged(item, list(self._run.ratchet.check(facts, settings, True)))
         if is_unfit(problems):
             return Plan(problems=tuple(problems))
         policy = self._policy(item, table)
@@ -134,7 +126,8 @@ class Publication:
 
     def _conclude(self, merged: Merged, hold_clears: bool) -> None:
         run, template = self._run, self._template
-        tables = [(item, replace(self._policy(item, item.table), hold_clears=hold_clears)) for item, _ in merged]
+        published = [(item, result, self._policy(item, item.table)) for item, result in merged]
+        tables = [(item, replace(policy, hold_clears=hold_clears)) for item, _, policy in published]
         persisted = comments.persist(run, template, tables)
-        self._assertions.define([(item, result, self._policy(item, item.table)) for item, result in merged])
+        self._assertions.define(published)
         conclude(run, template, merged, persisted, self._guards)
