@@ -304,7 +304,27 @@ def test_a_server_that_drops_every_write_is_given_up_on(project, gms, bigquery):
         project.model(f"shop.t{number}", "Text")
     on_write(gms, lambda _: Reply(504, "<html>"), times=1000)
     assert project.cli("run", "--catch-up", expect=3).json["stages"]["publish"] == "failed"
-    assert sum(map(is_write, gms.requests)) == 15
+    assert sum(map(is_write, gms.requests)) == 6, "one write with its retries, and one empty one"
+
+
+@pytest.mark.parametrize(("hangs", "written"), [(b"shop.t", 0), (b"shop.t00", 29)])
+def test_writes_that_hang_are_given_up_on_unless_others_get_through(project, gms, bigquery, clock, hangs, written):
+    for number in range(30):
+        gms.put(urn(f"shop.t{number:02}"), "schemaMetadata", {"fields": []})
+        project.model(f"shop.t{number:02}", "Text")
+    on_write(gms, lambda request: (clock.append(30) or HANG_UP) if hangs in request.body else None, times=1000)
+    result = project.cli("run", "--catch-up", expect=3)
+    assert len(gms.written) == len(result.changes()) == written
+    assert written or sum(clock) < 150
+
+
+def test_a_command_that_goes_table_by_table_waits_for_a_dead_server_once(project, gms, bigquery, five, clock):
+    for number in range(5):
+        bigquery.data.database.execute(f"CREATE SCHEMA IF NOT EXISTS shop; CREATE TABLE shop.t{number} (id INT)")
+        project.model(f"shop.t{number}", columns={"id": {"tests": ["unique"]}})
+    gms.faults.append(lambda _: Reply(503, "<html>"))
+    results = project.cli("test", expect=3).json["results"]
+    assert ([one["recorded"] for one in results], len(gms.requests)) == ([False] * 5, 5)
 
 
 @pytest.mark.parametrize(

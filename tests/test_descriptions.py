@@ -178,13 +178,18 @@ def test_max_clears_is_configurable_and_inclusive(project, gms, orders):
 def test_text_behind_a_primary_dbt_sibling_is_reported_as_hidden(project, gms, orders, primary, outcome):
     dbt = orders.replace("bigquery", "dbt")
     gms.put(orders, "siblings", {"siblings": [dbt], "primary": primary})
-    gms.put(dbt, "schemaMetadata", {"fields": [{"fieldPath": "email", "description": "dbt's"}, {"fieldPath": "id"}]})
+    ingested = [{"fieldPath": name, "description": "From the dbt project"} for name in ("email", "id", "note")]
+    gms.put(dbt, "schemaMetadata", {"fields": ingested})
+    gms.put(dbt, "datasetProperties", {"description": "From the dbt project"})
+    gms.edit_column(dbt, "email", description="dbt's")
+    gms.edit_column(dbt, "id", description="")
     project.model("shop.orders", "Orders.", {"email": "Ours", "id": "Visible"})
     result = project.cli("run")
     assert result.outcomes == {"orders": outcome}
     assert result.rules == ([] if primary else ["hidden-by-sibling"])
     shown = {column["name"]: column["description"] for column in project.cli("show", "orders").json["columns"]}
     assert (shown["email"], shown["id"]) == ("Ours" if primary else "dbt's", "Visible")
+    assert shown["note"] == ("" if primary else "From the dbt project")
 
 
 def test_a_second_run_writes_nothing(project, gms, bigquery, orders):

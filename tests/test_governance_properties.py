@@ -3,6 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from catalog_sync.core.table import Version
 from catalog_sync.core.vocabulary import Entity
 from catalog_sync.core.warehouse import Records
 from catalog_sync.plan.ingestion import plan_ingestion
@@ -74,7 +75,7 @@ def sidecar(lists, domain):
 def test_no_interleaving_loses_a_persons_value_or_keeps_one_of_ours(steps):
     stored = {"schemaMetadata": schema("long")}
     whose = {place: {} for place in PLACES}
-    in_git, domain = set(), None
+    in_git, committed, domain = set(), [], None
     for action, target, name in steps:
         if action == "add" and name not in whose[target]:
             stored = edited(stored, target, [*held(stored, target), PLACES[target][2](name)])
@@ -91,11 +92,13 @@ def test_no_interleaving_loses_a_persons_value_or_keeps_one_of_ours(steps):
             stored = applied(lambda aspects, records=records: plan_ingestion("urn", records, (), aspects), stored)
         elif action in ("sync", "catch-up"):
             in_git.add(name)
+            committed.insert(0, Version(sidecar(target, name)))
             policy = Policy(
                 "ci",
                 1,
                 action == "sync",
                 was_in_git=lambda key, urn: urn[-1] in in_git,
+                earlier=lambda: committed,
                 find=lambda one: Entity(one.urn, {}),
             )
             stored = publish(stored, sidecar(target, name), policy)

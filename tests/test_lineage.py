@@ -1,5 +1,6 @@
 """Lineage in the catalog, and what lies downstream."""
 
+import json
 import shutil
 
 import pytest
@@ -61,12 +62,44 @@ def test_our_outdated_edges_go_and_everybody_elses_stay(gms, orders, sync):
     gms.put(TOTALS, "upstreamLineage", {"upstreams": [manual], "fineGrainedLineages": [theirs]})
     sync()
     assert upstreams(gms) == ["shop.manual", "shop.orders"]
-    assert edges(gms) == [["id", "id"], ["city", gms.fields(orders)["billing.city"]["fieldPath"]]]
+    assert edges(gms) == [["id", "id"], ["city", "billing.city"]]
 
     assert sync("SELECT FROM (").rules == ["sql-understood"] and len(edges(gms)) == len(upstreams(gms)) == 2
     sync("SELECT id, city FROM `logs.events_*`")
     assert (upstreams(gms), edges(gms)) == (["shop.manual", "logs.events"], [["id", "id"]])
     assert gms.get(TOTALS, "upstreamLineage")["upstreams"][0] == manual
+
+
+def test_column_edges_under_long_paths_are_moved_once(project, gms, orders, sync):
+    sync()
+    short = gms.get(TOTALS, "upstreamLineage")
+    long = json.dumps(short).replace("billing.city", gms.fields(orders)["billing.city"]["fieldPath"])
+    gms.put(TOTALS, "upstreamLineage", json.loads(long))
+    assert [(change["action"], change["column"]) for change in project.cli("run", "--catch-up").changes()] == [
+        ("move", "city")
+    ]
+    assert edges(gms) == [["id", "id"], ["city", "billing.city"]]
+    assert project.cli("run", "--catch-up").changes() == []
+
+
+@pytest.mark.parametrize(
+    ("before", "selector"),
+    [
+        ({"sql": SQL}, ["--catch-up"]),
+        ({"sql": "SELECT 1 AS id, '' AS city FROM shop.orders"}, ["--base", "HEAD~"]),
+        ({"sql": "SELECT 1 AS id", "upstream": ["shop.orders"]}, ["--base", "HEAD~"]),
+    ],
+)
+def test_an_edge_whose_mark_the_daily_run_erased_still_goes_with_its_source(project, gms, sync, before, selector):
+    sync(**before)
+    lineage = gms.get(TOTALS, "upstreamLineage")
+    found = [{"dataset": urn(name), "type": "TRANSFORMED"} for name in ("shop.orders", "shop.found")]
+    gms.put(TOTALS, "upstreamLineage", {**lineage, "upstreams": found})
+    assert project.cli("run", "--catch-up").changes() == []
+    project.model("shop.totals", sql="SELECT 1 AS id", upstream=[])
+    project.commit()
+    project.cli("run", *selector)
+    assert upstreams(gms) == ["shop.found"]
 
 
 def test_a_declared_upstream_is_set_kept_and_removed_apart_from_the_sqls(gms, sync):
@@ -136,7 +169,7 @@ def test_the_plan_warns_of_a_dropped_column_that_is_still_read_and_draws_the_gra
 
 
 def test_a_plan_stands_when_the_catalogs_graph_fails(project, gms, chain):
-    gms.faults.append(lambda request: Reply(500) if "relationships" in request.path else None)
+    gms.faults.append(lambda request: Reply(500) if b"lineage(" in request.body else None)
     project.write("dags/sql/dw1/orders.sql", "SELECT 1")
     assert "downstream is not known" in project.text("plan", "--base", "HEAD").stdout
     project.cli("impact", "orders", expect=3)

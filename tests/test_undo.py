@@ -68,15 +68,33 @@ def test_an_attempt_that_met_a_conflict_does_not_bring_back_older_text(project, 
     assert gms.description(orders) == "Second"
 
 
-def test_a_changed_schema_goes_back_and_a_new_table_stays(project, gms, bigquery, orders):
-    before = gms.get(orders, "schemaMetadata")
-    bigquery.add("shop.orders", {"note": "STRING", "new": "STRING"}, description="Ingested text")
+def test_what_was_ingested_stays(project, gms, bigquery, orders):
+    gms.put(orders, "status", {"removed": True})
+    gms.put(orders, "upstreamLineage", {"upstreams": []})
+    bigquery.add("shop.orders", {"note": "STRING: Comment", "new": "STRING"}, view="SELECT note, new FROM raw.orders")
     bigquery.add("shop.fresh", {"id": "INTEGER"})
     project.model("shop.fresh", "Text")
+    project.model("shop.orders", "Text", upstream=["raw.declared"])
     project.cli("run")
+    ingested = {key: value for key, value in gms.aspects.items() if not key[1].startswith(("editable", "upstream"))}
     assert "not-undone" in project.cli("undo", last_journal(project)).rules
-    assert gms.get(orders, "schemaMetadata") == before
-    assert (gms.get(urn("shop.fresh"), "status"), gms.description(urn("shop.fresh"))) == ({"removed": False}, None)
+    assert {key: gms.aspects[key] for key in ingested} == ingested and list(gms.fields(orders)) == ["note", "new"]
+    assert [one["dataset"] for one in gms.get(orders, "upstreamLineage")["upstreams"]] == [urn("raw.orders")]
+    assert (gms.description(orders), gms.description(urn("shop.fresh"))) == (None, None)
+
+
+@pytest.mark.parametrize("written", [5, 200])
+@pytest.mark.parametrize("by_release", [False, True])
+def test_a_line_that_a_full_disk_cut_short_is_passed_over(project, gms, orders, journal, written, by_release):
+    torn = journal[0].read_text()[:written]
+    project.cli("validate", project.model("shop.orders", "Second"))
+    last_journal(project).write_text(torn)
+    project.cli("publish")
+    first, rest = last_journal(project).read_text().split("\n", 1)
+    if by_release:  # which went on in the same line
+        last_journal(project).write_text(first + rest)
+    project.cli("undo", last_journal(project))
+    assert (first, gms.description(orders)) == (torn, "Git")
 
 
 def test_only_a_journal_of_this_catalog_is_taken(project, gms, orders, journal):

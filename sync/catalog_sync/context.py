@@ -16,9 +16,10 @@ from catalog_sync.core.table import Table
 from catalog_sync.project.config import Config, find_config, parse_config
 from catalog_sync.project.files import read_file
 from catalog_sync.project.git import Git
+from catalog_sync.project.history import History
 from catalog_sync.project.shared_text import SharedText
 from catalog_sync.project.sidecar import check_sidecar
-from catalog_sync.project.template import Template, expand, load_template
+from catalog_sync.project.template import Template, expand, load_template, parse_template
 from catalog_sync.project.workspace import Workspace
 from catalog_sync.rules import structure
 from catalog_sync.warehouse import find_platform
@@ -52,6 +53,14 @@ class Context(ExitStack):
     def shared_text(self) -> SharedText:
         return SharedText(self.root, self.config.docs)
 
+    @cached_property
+    def history(self) -> History:
+        def naming(path: str, content: bytes | None) -> Callable[[Table], str]:
+            platform = self.platform(path) if content is None else _platform_of(parse_template(path, content))
+            return lambda table: platform.urn(platform.name(table))
+
+        return History(self.root, naming)
+
     def sidecar(self, path: str, content: bytes) -> tuple[Table | None, list[Problem]]:
         """With its directory's defaults and its shared text filled in."""
         directory = self.config.directory_of(path)
@@ -67,9 +76,7 @@ class Context(ExitStack):
         return template
 
     def _platform(self, path: str) -> Platform:
-        template = self.template(path)
-        location = template.document.locate("source", key=True)
-        return find_platform(template.source_type, expand(template.source_config), location)
+        return _platform_of(self.template(path))
 
     def named_platform(self, path: str) -> Platform:
         """Offline checks go on with a variable unset. Nothing that makes a real URN may."""
@@ -126,3 +133,8 @@ class Context(ExitStack):
             template.require(platform.narrow(config, []), "source")
             self._warehouses[path] = platform.connect(expand(config))
         return self._warehouses[path]
+
+
+def _platform_of(template: Template) -> Platform:
+    location = template.document.locate("source", key=True)
+    return find_platform(template.source_type, expand(template.source_config), location)

@@ -41,6 +41,13 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def borrowed_digest(table: Table) -> str:
+    """Hash what a sidecar takes from other files: its directory's defaults, and shared text."""
+    shared = [text.value for text in table.descriptions().values() if text.typed]
+    lists = {name: [(one.value, one.detail) for one in members] for name, members in table.lists.items()}
+    return digest(repr((table.name, lists, [text.value for text in table.values.values()], shared)).encode())
+
+
 class Run:
     def __init__(self, context: Context, report: Report, update_baseline: bool = False) -> None:
         self._update_baseline = update_baseline
@@ -182,6 +189,9 @@ class Run:
             raise SyncError(
                 "stage-order", "This changed after it was validated.", START_OVER, Location(target.yml_path)
             )
+        if target.borrowed_sha256 not in ("", borrowed_digest(table)):
+            message = "This sidecar's shared text or defaults changed after it was validated."
+            raise SyncError("stage-order", message, START_OVER, Location(target.yml_path))
         return self.kept(table)
 
     def _rename(self, item: Item) -> None:

@@ -3,11 +3,14 @@
 import json
 import re
 import threading
+from operator import itemgetter
 from urllib.parse import quote_plus, unquote
 
 from datahub.emitter.aspect import ASPECT_MAP, TIMESERIES_ASPECT_MAP
 from datahub.emitter.serialization_helper import post_json_transform
+from datahub.metadata.schema_classes import KEY_ASPECTS
 
+from standins import gms_graph
 from standins.http import Reply, Service
 
 TOKEN = "gms-token-0123456789"
@@ -50,6 +53,8 @@ class Gms(Service):
         self.checks_models = True
         self.checks_versions = True
         self.attribution = "kept"  # a server from before the field has it "trimmed" or "refused"
+        self.domain_associations = "kept"  # the same, for a later field
+        self.unknown_aspects = set()  # those that a server from before them refuses
         self._lock = threading.RLock()
         self.put("urn:li:dataPlatform:bigquery", "dataPlatformInfo", {"name": "bigquery", "type": "RELATIONAL_DB"})
 
@@ -58,15 +63,21 @@ class Gms(Service):
         with self._lock:
             key = urn, name
             if name == "domains":
-                value = {**value, "domainAssociations": [{"domain": domain} for domain in value["domains"]]}
-            if name == "ownership":
-                value = {
-                    **value,
-                    "ownerTypes": {owner.get("typeUrn", ""): [owner["owner"]] for owner in value["owners"]},
-                }
+                value = self._with_associations(value, self.aspects.get(key, {}))
+            if name == "ownership":  # the server only adds to the map that it is sent
+                types = {kind: set(owners) for kind, owners in value.get("ownerTypes", {}).items()}
+                for owner in value["owners"]:
+                    types.setdefault(owner.get("typeUrn", ""), set()).add(owner["owner"])
+                value = {**value, "ownerTypes": {kind: sorted(owners) for kind, owners in types.items()}}
             if self.aspects.get(key) != value:
                 self.versions[key] = (self.versions[key] or 1) + 1 if key in self.aspects else 1
                 self.aspects[key] = _copy(value)
+
+    def _with_associations(self, value, stored):
+        if self.domain_associations != "kept":
+            return without("domainAssociations", value)
+        known = {one["domain"]: one for one in value.get("domainAssociations", stored.get("domainAssociations", []))}
+        return {**value, "domainAssociations": [known.get(urn, {"domain": urn}) for urn in value["domains"]]}
 
     def get(self, urn, name):
         return _copy(self.aspects.get((urn, name)))
@@ -102,6 +113,8 @@ class Gms(Service):
     def handle(self, request):
         if self.ci_key and request.headers.get("x-datahub-ci-key") != self.ci_key:
             return Reply(403, "<!doctype html><title>403</title>403 Forbidden")
+        if request.path.endswith("/"):  # as the frontend's proxy does
+            return Reply(301, "", {"Location": request.path.rstrip("/")})
         if request.path == "/config":
             versions = {"acryldata/datahub": {"version": "v1.7.0"}}
             return Reply(200, {"noCode": "true", "statefulIngestionCapable": True, "versions": versions})
@@ -112,13 +125,12 @@ class Gms(Service):
                 return self._ingest(request)
             if match := re.fullmatch(r"/openapi/v3/entity/(\w+)/batchGet", request.path):
                 return self._batch_get(match[1], request)
-            if request.path == "/openapi/relationships/v1/":
-                return self._incoming(request.query)
             if request.path == "/api/graphql":
                 return self._search(request.json)
             if request.query.get("action") == "getTimeseriesAspectValues":
                 key = request.json["urn"], request.json["aspect"]
-                values = [{"aspect": {"value": json.dumps(value)}} for at, value in self.timeseries if at == key]
+                events = sorted((one for at, one in self.timeseries if at == key), key=itemgetter("timestampMillis"))
+                values = [{"aspect": {"value": json.dumps(value)}} for value in events]
                 return Reply(200, {"value": {"values": values[-1:]}})
             if request.path.startswith("/entitiesV2/"):
                 urn = unquote(request.path.removeprefix("/entitiesV2/"))
@@ -132,6 +144,9 @@ class Gms(Service):
             urn = wanted.pop("urn")
             if not urn.startswith(f"urn:li:{kind}:"):
                 return Reply(400, {"error": f"Invalid urn {urn}"})
+            known = {KEY_ASPECTS[kind].ASPECT_NAME, *KEY_ASPECTS[kind].ASPECT_INFO["entityAspects"]}
+            if unknown := wanted.keys() - (known - self.unknown_aspects):  # as servers around 0.14 do
+                return Reply(400, {"error": f"Unknown aspect {min(unknown)} for entity {kind}"})
             found = {name: {"value": self.aspects[urn, name]} for name in wanted if (urn, name) in self.aspects}
             for name, aspect in found.items():
                 if request.query.get("systemMetadata") == "true":
@@ -146,34 +161,11 @@ class Gms(Service):
         platform = self.aspects.get((urn, "dataPlatformInstance"), {}).get("platform")
         return {"container": container, "platform": platform or urn.partition("(")[2].partition(",")[0]}
 
-    def _incoming(self, query):
-        def targets(name, value):
-            if name == "upstreamLineage":
-                return [("DownstreamOf", one["dataset"]) for one in value["upstreams"]]
-            if name == "assertionInfo":
-                return [
-                    ("Asserts", part.get("entity") or part.get("dataset"))
-                    for part in value.values()
-                    if isinstance(part, dict)
-                ]
-            if name == "dashboardInfo":
-                return [("Consumes", one) for one in value.get("datasets", [])] + [
-                    ("Contains", one) for one in value.get("charts", [])
-                ]
-            return [("Consumes", one["string"]) for one in value.get("inputs", [])] if name == "chartInfo" else []
-
-        found = [
-            {"urn": urn, "relationshipType": kind}
-            for (urn, name), value in sorted(self.aspects.items())
-            for kind, target in targets(name, value)
-            if target == query["urn"] and kind in query["relationshipTypes"].split(",")
-        ]
-        page = found[int(query["start"]) :][:200]
-        return Reply(200, {"start": int(query["start"]), "count": len(page), "total": len(found), "entities": page})
-
     def _search(self, body):
         if re.search(r"\bme\b", body["query"]):
             return Reply(200, {"data": {"me": {"corpUser": {"urn": "urn:li:corpuser:robot"}}}})
+        if data := gms_graph.answer(self, body["query"], body["variables"]):
+            return Reply(200, {"data": data})
         wanted = body["variables"]["input"]
         (kind,) = wanted["types"]
         if kind not in SEARCH_TYPES:
@@ -201,7 +193,7 @@ class Gms(Service):
             return refusal(413, "Request too large")
         body = request.json
         accepted = []
-        for proposal in body.get("proposals") or [body["proposal"]]:
+        for proposal in body["proposals"] if "proposals" in body else [body["proposal"]]:
             urn = proposal["entityUrn"]
             if urn in self.read_only:
                 return refusal(403, f"User is unauthorized to modify entity: {urn}")
@@ -235,6 +227,10 @@ class Gms(Service):
             return "duplicated or empty field paths"
         if self.attribution == "refused" and without("attribution", value) != value:
             return "ERROR :: /0/attribution :: unrecognized field found but not allowed"
+        if self.domain_associations == "refused" and "domainAssociations" in value:
+            return "ERROR :: /domainAssociations :: unrecognized field found but not allowed"
+        if key[1] in self.unknown_aspects:
+            return f"Unknown aspect {key[1]}"
         if fault := self._domain_fault(key, value) or self._property_fault(key, value):
             return fault
         try:

@@ -5,6 +5,7 @@ The SDK's own session takes seconds to import, and minutes to give up on a dead 
 
 import logging
 import os
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from catalog_sync.catalog.store import Conflict, Refused
+from catalog_sync.catalog.store import Conflict, Refused, UnknownField
 from catalog_sync.core.change import Json
 from catalog_sync.core.codec import to_bool
 from catalog_sync.core.problem import ConfigError, ServiceError, SyncError
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 FIRST_WAIT = 0.5  # seconds; it doubles
 PATIENCE = 45.0  # seconds for a request and its retries, unless the sink sets its own timeout or retries
+_EMPTY_WRITE = b'{"proposals": [], "async": "false"}'
 _FIREWALL = "A firewall or proxy may be in the way: check the address and DATAHUB_CI_KEY."
 
 
@@ -33,6 +35,9 @@ class Dropped(ServiceError):
 class Connection:
     def __init__(self, settings: Json) -> None:
         self.server = str(settings.get("server") or "").strip().rstrip("/")
+        if "acryl.io" in self.server:  # the SDK corrects DataHub Cloud's addresses, and we take the same setting
+            secure = self.server.removesuffix(":8080").replace("http://", "https://", 1)
+            self.server = re.sub(r"acryl\.io(/api/gms)?$", "acryl.io/gms", secure)
         try:
             address = urlsplit(self.server)
             if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
@@ -46,7 +51,8 @@ class Connection:
         except (TypeError, ValueError) as error:
             raise ConfigError("recipe", f"The recipe's sink cannot be used: {error}.", "Correct it.") from None
         self._patience = float("inf") if settings.keys() & {"timeout_sec", "retry_max_times"} else PATIENCE
-        self._erring: set[str] = set()
+        self._time_lost: dict[str, float] = {}  # by path, on the requests that failed in a row after a first one
+        self._outage: SyncError | None = None
 
     def close(self) -> None:
         self._session.close()
@@ -55,29 +61,46 @@ class Connection:
         return self.post(path, None)
 
     def post(self, path: str, body: str | None) -> Any:
-        response = self._send(path, None if body is None else body.encode())
-        if response.status_code != 200:
-            raise self._error(response, reading="ingestProposal" not in path)
+        """Raise `Refused` for what may be this request's fault. Any other failure ends the connection's use."""
+        if self._outage:
+            raise self._outage
+        try:
+            response = self._send(path, None if body is None else body.encode())
+            if response.status_code != 200:
+                raise self._error(response, reading="ingestProposal" not in path)
+        except (Refused, Dropped) as error:
+            is_alive = isinstance(error, Refused) or self._takes_writes(path)
+            if not is_alive or self._time_lost.get(path, 0) > 1.5 * self._timeout:
+                self._outage = ServiceError.of(error.problems)
+                raise self._outage from None
+            if isinstance(error, Dropped):
+                fix = "The server answers other requests, so this table may be too large for it or for a proxy."
+                raise Refused("catalog-refused", str(error), fix) from None
+            raise
+        except SyncError as error:
+            self._outage = error
+            raise
         try:
             return response.json() if response.content else None
         except ValueError:
             message = f"{self.server} answered with a web page, not with DataHub's API."
             raise ServiceError("catalog-unreachable", message, _FIREWALL) from None
 
-    def answers(self, path: str, body: str) -> bool:
-        """One quick try."""
-        answer = self._try(path, body.encode(), min(self._timeout, 10))
-        return isinstance(answer, requests.Response) and answer.ok
+    def _takes_writes(self, path: str) -> bool:
+        """Tell a write that was too much for the server from a server that takes none, with one empty write."""
+        answer = "ingestProposal" in path and self._try(path, _EMPTY_WRITE, min(self._timeout, 10))
+        return isinstance(answer, requests.Response) and answer.status_code < 500
 
     def _send(self, path: str, body: bytes | None) -> requests.Response:
-        deadline = time.monotonic() + self._patience
+        start = time.monotonic()
+        deadline = start + self._patience
         attempt = 0
         while True:
             answer = self._try(path, body, min(self._timeout, max(deadline - time.monotonic(), 1)))
             wait = FIRST_WAIT * 2**attempt
             is_settled = isinstance(answer, requests.Response) and answer.status_code not in self._retry_on
             # Splitting a batch to find what keeps failing must not wait out the retries at every step.
-            if is_settled or path in self._erring:
+            if is_settled or path in self._time_lost:
                 break
             if isinstance(answer, requests.Response):
                 with suppress(ValueError):
@@ -87,7 +110,10 @@ class Connection:
                 break
             log.info("%s failed (%s); trying again in %.1f s", path, answer, wait)
             time.sleep(wait)
-        (self._erring.discard if is_settled else self._erring.add)(path)
+        if is_settled:
+            self._time_lost.pop(path, None)
+        else:
+            self._time_lost[path] = self._time_lost[path] + time.monotonic() - start if path in self._time_lost else 0
         if isinstance(answer, str):
             fix = "Check the address, the network and that DataHub is up, then run again."
             raise Dropped("catalog-unreachable", f"{self.server} did not answer: {answer}.", fix)
@@ -125,6 +151,8 @@ class Connection:
             return Refused("catalog-denied", message, "Let the token's user view and edit datasets and containers.")
         if status == 403:  # a firewall may object to the text of one table alone
             return (ServiceError if reading else Refused)("catalog-denied", message, _FIREWALL)
+        if status in (400, 422) and (field := re.search(r"/(\w+) :: unrecognized field", response.text)):
+            return UnknownField(field[1], message)
         if status in (400, 413, 422, 500):
             return Refused("catalog-refused", message, "GMS's log has the details. Mend the cause, and run again.")
         if status in (404, 405) or status < 400:

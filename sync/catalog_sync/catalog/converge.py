@@ -133,15 +133,18 @@ def _isolate(
     urns: Sequence[str], action: Callable[[Sequence[str]], None], split_conflicts: bool = True
 ) -> dict[str, Refused]:
     """Halve a refused request until what is refused stands alone."""
-    try:
-        if urns:
-            action(urns)
-    except Refused as error:
-        if len(urns) == 1 or (isinstance(error, Conflict) and not split_conflicts):
-            return dict.fromkeys(urns, error)
-        middle = len(urns) // 2
-        return _isolate(urns[:middle], action, split_conflicts) | _isolate(urns[middle:], action, split_conflicts)
-    return {}
+    errors: dict[str, Refused] = {}
+    # Both halves are tried before either is halved again, so that one bad table never looks like an outage.
+    parts = [urns] if urns else []
+    for part in parts:
+        try:
+            action(part)
+        except Refused as error:
+            if len(part) == 1 or (isinstance(error, Conflict) and not split_conflicts):
+                errors |= dict.fromkeys(part, error)
+            else:
+                parts += [part[: len(part) // 2], part[len(part) // 2 :]]
+    return errors
 
 
 def _not_stored(plan: Plan) -> Problem:

@@ -4,21 +4,37 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import count, islice
 from typing import Any
-from urllib.parse import urlencode
 
-from catalog_sync.catalog.connection import Connection, Dropped
+from catalog_sync.catalog.connection import Connection
 from catalog_sync.catalog.store import SEARCH_LIMIT, Filter, Refused, entity_type
 from catalog_sync.core.change import Json, Stored, Write
 from catalog_sync.core.problem import ServiceError
 
 _MAX_BYTES = 15 * 1024 * 1024  # the server takes 16,000,000
-_MOST_DROPPED = 10  # enough to halve a batch down to one table; past that, the fault is the server's
 _WRITE_PATH = "/aspects?action=ingestProposalBatch"
 _SEARCH = """query search($input: ScrollAcrossEntitiesInput!) {
   scrollAcrossEntities(input: $input) { nextScrollId searchResults { entity { urn } } }
 }"""
+# GraphQL, since the REST route for relationships does not work through the frontend's /api/gms.
+_DOWNSTREAM = """query downstream($urn: String!, $start: Int!, $count: Int!) {
+  entity(urn: $urn) { ... on EntityWithRelationships {
+    lineage(input: {direction: DOWNSTREAM, start: $start, count: $count, separateSiblings: true}) {
+      total relationships { entity { urn } }
+    }
+  } }
+}"""
+_ASSERTIONS = """query tests($urn: String!, $start: Int!, $count: Int!) {
+  dataset(urn: $urn) { assertions(start: $start, count: $count) { total assertions {
+    urn
+    runEvents(status: COMPLETE, limit: 1) { runEvents { timestampMillis result { type nativeResults { key value } } } }
+  } } }
+}"""
+_OPERATIONS = """query changes($urn: String!) {
+  dataset(urn: $urn) { operations(limit: 20) { lastUpdatedTimestamp operationType } }
+}"""
+_PAGE = 200
 _SEARCH_TYPES = {"corpuser": "CORP_USER", "ownershipType": "CUSTOM_OWNERSHIP_TYPE"}
 
 
@@ -26,11 +42,16 @@ def _read_path(kind: str) -> str:
     return f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
 
 
+def _run_event(event: Json) -> Json:
+    result = event["result"] or {}
+    native = {pair["key"]: pair["value"] for pair in result.get("nativeResults") or ()}
+    return {**event, "result": {**result, "nativeResults": native}}
+
+
 class Gms:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._saw_aspect = self._saw_version = False
-        self._dropped_in_a_row = 0
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
         found: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
@@ -53,15 +74,7 @@ class Gms:
         if len(body) > _MAX_BYTES:
             message = f"The table's metadata is {len(body):,} bytes, more than DataHub takes in one request."
             raise Refused("catalog-refused", message, "Shorten its descriptions.")
-        try:
-            self._connection.post(_WRITE_PATH, body)
-        except Dropped as error:
-            self._dropped_in_a_row += 1
-            if self._dropped_in_a_row > _MOST_DROPPED or not self._connection.answers(_read_path("dataset"), "[]"):
-                raise
-            fix = "The server answers other requests, so this table may be too large for it or for a proxy."
-            raise Refused("catalog-refused", str(error), fix) from None
-        self._dropped_in_a_row = 0
+        self._connection.post(_WRITE_PATH, body)
 
     def require_versions(self) -> None:
         if not self._saw_version:
@@ -84,15 +97,27 @@ class Gms:
         with self._as_datahub_answers():
             return next((json.loads(one["aspect"]["value"]) for one in answer["value"]["values"]), None)
 
-    def incoming(self, urn: str, relationships: Sequence[str]) -> list[str]:
-        urns: list[str] = []
-        while True:
-            query = {"urn": urn, "direction": "INCOMING", "relationshipTypes": relationships, "start": len(urns)}
-            page = self._connection.get(f"/openapi/relationships/v1/?{urlencode(query, doseq=True)}")
-            with self._as_datahub_answers():
-                urns += [entity["urn"] for entity in page["entities"]]
-                if not page["entities"] or len(urns) >= page.get("total", len(urns) + 1):
-                    return list(dict.fromkeys(urns))
+    def downstream(self, urn: str) -> list[str]:
+        with self._as_datahub_answers():
+            related = self._pages(_DOWNSTREAM, urn, "entity", "lineage", "relationships")
+            return list(dict.fromkeys(one["entity"]["urn"] for one in related if one["entity"]))
+
+    def assertions(self, urn: str) -> dict[str, Json | None]:
+        with self._as_datahub_answers():
+            listed = self._pages(_ASSERTIONS, urn, "dataset", "assertions", "assertions")
+            return {one["urn"]: next(map(_run_event, one["runEvents"]["runEvents"]), None) for one in listed}
+
+    def operations(self, urn: str) -> list[Json]:
+        with self._as_datahub_answers():
+            return list(self._graphql(_OPERATIONS, {"urn": urn}, "dataset")["operations"] or ())
+
+    def _pages(self, query: str, urn: str, entity: str, field: str, items: str) -> Iterator[Json]:
+        """A page lacks what is deleted or hidden, so only the total tells which page is the last."""
+        for start in count(0, _PAGE):
+            page = self._graphql(query, {"urn": urn, "start": start, "count": _PAGE}, entity).get(field)
+            yield from page[items] if page else ()
+            if not page or start + _PAGE >= page["total"]:
+                return
 
     @contextmanager
     def _as_datahub_answers(self) -> Iterator[None]:

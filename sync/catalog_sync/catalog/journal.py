@@ -15,6 +15,7 @@ from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import ConfigError, Location
 
 JOURNAL_VERSION = 1
+_OPENING = b'{"version": 1, "time": "'
 
 
 class Journaled:
@@ -26,15 +27,20 @@ class Journaled:
         return getattr(self._real, name)
 
     def write(self, writes: Sequence[Write]) -> None:
-        with self._file.open("a", encoding="utf-8") as journal:
+        with self._file.open("a+b") as journal:
+            journal.seek(max(journal.tell() - 1, 0))
+            if journal.read() not in (b"", b"\n"):  # a full disk or a kill cut the last line short
+                journal.write(b"\n")
+            keys = set()
             for write in writes:
                 version = write.old.version if write.old else "-1"
                 # The halves of a split batch are already here.
                 if (key := hash((write.urn, write.aspect, version, to_json(write.new, None)))) not in self._seen:
-                    self._seen.add(key)
-                    journal.write(self._line(write, version))
+                    keys.add(key)
+                    journal.write(self._line(write, version).encode())
             journal.flush()
             os.fsync(journal.fileno())
+        self._seen |= keys
         self._real.write(writes)
 
     def _line(self, write: Write, version: str | None) -> str:
@@ -63,16 +69,24 @@ class Attempt:
 def read_journal(file: Path) -> Iterator[Attempt]:
     with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
-            place = Location(str(file), number)
-            try:
-                entry = json.loads(line)
-                if entry["version"] > JOURNAL_VERSION:
-                    raise ConfigError("journal", "A later release wrote this.", "Upgrade catalog-sync.", place)
-                if not re.match(r"urn:li:\w+:", entry["urn"]) or not isinstance(entry["old"], dict | None):
-                    raise ValueError
-                yield Attempt(str(entry["catalog"]), entry["urn"], str(entry["aspect"]), entry["old"], {**entry["new"]})
-            except (KeyError, TypeError, ValueError):
-                # A run that was killed in the middle of a line had not sent that write.
-                if line.strip() and (line.endswith(b"\n") or number == 1):
-                    fix = "Name a file from .catalog-sync/runs/, or from the run's artifact."
-                    raise ConfigError("journal", "This is not a line of a journal.", fix, place) from None
+            # An earlier release went on in the same line after a full disk had cut an entry short.
+            for text in filter(None, re.split(b"(?=%b)" % re.escape(_OPENING), line.strip())):
+                if attempt := _attempt(text, Location(str(file), number)):
+                    yield attempt
+
+
+def _attempt(text: bytes, place: Location) -> Attempt | None:
+    """Return None for an entry that was cut short, since its write was never sent."""
+    try:
+        entry = json.loads(text)
+        if entry["version"] > JOURNAL_VERSION:
+            raise ConfigError("journal", "A later release wrote this.", "Upgrade catalog-sync.", place)
+        if re.match(r"urn:li:\w+:", entry["urn"]) and isinstance(entry["old"], dict | None):
+            return Attempt(str(entry["catalog"]), entry["urn"], str(entry["aspect"]), entry["old"], {**entry["new"]})
+    except ValueError:
+        if text.startswith(_OPENING) or _OPENING.startswith(text):
+            return None
+    except (KeyError, TypeError):
+        pass
+    fix = "Name a file from .catalog-sync/runs/, or from the run's artifact."
+    raise ConfigError("journal", "This is not a line of a journal.", fix, place)

@@ -13,12 +13,7 @@ from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import ConfigError
 from catalog_sync.sdk import silence_sdk
 
-_HOLDERS = {
-    "DownstreamOf": ["upstreamLineage"],
-    "Consumes": ["chartInfo", "dashboardInfo", "dataJobInputOutput"],
-    "Contains": ["dashboardInfo"],
-    "Asserts": ["assertionInfo"],
-}
+_EDGES = ("upstreamLineage", "chartInfo", "dashboardInfo", "dataJobInputOutput")
 
 
 class Lite:
@@ -70,11 +65,24 @@ class Lite:
     def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         return [urn for urn in self._lite.list_ids() if entity_type(urn) == kind]
 
-    def incoming(self, urn: str, relationships: Sequence[str]) -> list[str]:
-        """Lite has no graph, so this looks for the URN in the aspects that hold each relationship."""
-        aspects = sorted({aspect for name in relationships for aspect in _HOLDERS[name]})
-        others = self.read([other for other in self._lite.list_ids() if other != urn], aspects)
-        return [other for other, stored in others.items() if json.dumps(urn) in to_json(stored)]
+    def downstream(self, urn: str) -> list[str]:
+        job = self.latest(urn, "dataJobInputOutput") or {}
+        return [*job.get("outputDatasets", []), *self._naming(urn, _EDGES)]
+
+    def assertions(self, urn: str) -> dict[str, Json | None]:
+        return {one: self.latest(one, "assertionRunEvent") for one in self._naming(urn, ["assertionInfo"])}
+
+    def operations(self, urn: str) -> list[Json]:
+        return [operation] if (operation := self.latest(urn, "operation")) else []
+
+    def _naming(self, urn: str, aspects: Sequence[str]) -> Iterator[str]:
+        """Lite has no graph, so this looks for the URN in the other entities' aspects."""
+        for other, stored in self.read([other for other in self._lite.list_ids() if other != urn], aspects).items():
+            inputs = [
+                item for one in stored.values() for key, item in one.value.items() if not key.startswith("output")
+            ]
+            if json.dumps(urn) in to_json(inputs):
+                yield other
 
     def latest(self, urn: str, aspect: str) -> Json | None:
         return stored.value if (stored := self.read([urn], [aspect])[urn].get(aspect)) else None

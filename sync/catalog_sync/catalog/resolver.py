@@ -70,7 +70,8 @@ class Resolver:
         entity_type = KINDS[kind].entity_type
         # A tag that ingestion mentioned has only its key. A table that has only its key is a ghost.
         key = [] if kind == "table" else ["corpUserKey", _PROFILE] if kind == "user" else [f"{entity_type}Key"]
-        return survey(self._store, [KINDS[kind].info_aspect, "status", *key], urns)
+        status = [] if kind == "domain" else ["status"]  # a domain has none, and older servers fail if asked for it
+        return survey(self._store, [KINDS[kind].info_aspect, *status, *key], urns)
 
     def _by_name(self, reference: Reference, by_id: Result) -> Entity | Problem:
         kind, name = reference.kind, reference.name

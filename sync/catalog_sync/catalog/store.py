@@ -21,6 +21,12 @@ class Conflict(Refused):
         super().__init__("catalog-conflict", "Somebody else changed the table between every read and write.", fix)
 
 
+class UnknownField(Refused):
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__("catalog-refused", message, f"Upgrade DataHub to a version that has `{field}`.")
+        self.field = field
+
+
 class Versioned(Protocol):
     """What `converge` needs."""
 
@@ -41,8 +47,14 @@ class Store(Versioned, Protocol):
         Unless `where` narrows it, it may stop at `SEARCH_LIMIT`.
         """
 
-    def incoming(self, urn: str, relationships: Sequence[str]) -> list[str]:
-        """The entities that point at this one, soft-deleted ones too. It lags behind writes."""
+    def downstream(self, urn: str) -> list[str]:
+        """List the tables, jobs, charts and dashboards that are one step downstream. It lags behind writes."""
+
+    def assertions(self, urn: str) -> dict[str, Json | None]:
+        """Return a table's assertions, each with its latest run. It lags behind writes."""
+
+    def operations(self, urn: str) -> list[Json]:
+        """List a table's latest changes, newest first."""
 
     def latest(self, urn: str, aspect: str) -> Json | None:
         """The newest event of a time series. It lags behind writes."""

@@ -18,7 +18,7 @@ from catalog_sync.inventory import Inventory
 from catalog_sync.plan import assertions
 from catalog_sync.plan.draft import value
 
-_ASPECTS = ("status", "schemaMetadata", "datasetProperties", "deprecation")
+_ASPECTS = ("status", "schemaMetadata", "datasetProperties", "deprecation", "siblings")
 _STATUSES: dict[str, Status] = {"SUCCESS": "passed", "FAILURE": "failed", "ERROR": "error"}
 
 
@@ -47,7 +47,8 @@ def _signals(catalog: Store, urn: str, max_age: timedelta | None) -> Iterator[Si
         )
         return
     yield Signal("exists", "passed", "it is in the catalog")
-    deprecation = value(stored, "deprecation")
+    family = _with_siblings(catalog, urn, stored)
+    deprecation = next((value(one, "deprecation") for one in family.values() if "deprecation" in one), {})
     if deprecation.get("deprecated"):
         replacement = deprecation.get("replacement", "")
         successor = f"Its replacement is {dataset_parts(replacement)[1] or replacement}." if replacement else ""
@@ -55,19 +56,26 @@ def _signals(catalog: Store, urn: str, max_age: timedelta | None) -> Iterator[Si
     else:
         yield Signal("not deprecated", "passed", "")
     yield _last_change(catalog, urn, stored, max_age)
-    for result in survey(catalog, ["assertionInfo", "status"], catalog.incoming(urn, ["Asserts"])):
+    runs = {assertion: run for member in family for assertion, run in catalog.assertions(member).items()}
+    for result in survey(catalog, ["assertionInfo", "status"], list(runs)):
         if result.failure:
             raise ServiceError.of([result.failure])
         if assertions.is_defined(result.stored):
-            yield _assertion(
-                result.urn, value(result.stored, "assertionInfo"), catalog.latest(result.urn, assertions.RUN_ASPECT)
-            )
+            yield _assertion(result.urn, value(result.stored, "assertionInfo"), runs[result.urn])
+
+
+def _with_siblings(catalog: Store, urn: str, stored: Aspects) -> dict[str, Aspects]:
+    """Read the entities that DataHub shows as this one table. The primary one comes first."""
+    siblings = value(stored, "siblings")
+    others = catalog.read(siblings["siblings"], ["status", "deprecation"]) if siblings.get("siblings") else {}
+    live = {other: aspects for other, aspects in others.items() if not value(aspects, "status").get("removed")}
+    return {urn: stored, **live} if siblings.get("primary") else {**live, urn: stored}
 
 
 def _last_change(catalog: Store, urn: str, stored: Aspects, max_age: timedelta | None) -> Signal:
-    operation = catalog.latest(urn, "operation") or {}
+    operation: Json = next((one for one in catalog.operations(urn) if one.get("operationType") != "ALTER"), {})
     modified = value(stored, "datasetProperties").get("lastModified", {}).get("time", 0)
-    written = 0 if operation.get("operationType") in ("ALTER", "DROP") else operation.get("lastUpdatedTimestamp", 0)
+    written = 0 if operation.get("operationType") == "DROP" else operation.get("lastUpdatedTimestamp", 0)
     if not (moment := max(written, modified)):
         return Signal("last change", "unknown", "the catalog does not say when its data changed")
     age = _age(moment)

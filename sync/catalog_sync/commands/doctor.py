@@ -95,6 +95,8 @@ class _Examination:
         live = {result.urn: result.stored for result in results if is_live(result.stored)}
         yield self._names(catalog, [entry for entry in self._sample if entry.urn not in live])
         status = next(((urn, stored["status"]) for urn, stored in live.items() if "status" in stored), None)
+        if live and isinstance(catalog, Gms):
+            yield from _tried("GraphQL", lambda: _graph_queries(catalog, next(iter(live))))
         yield from _tried("Writes", lambda: _conditional_writes(catalog, status))
 
     def _named_like_models(self, catalog: Store) -> Iterator[Entry]:
@@ -181,6 +183,12 @@ class _Examination:
         yield from (Finding.of("Daily recipe", problem) for problem in problems)
         if not problems:
             yield Finding("Daily recipe", "ok", "It overwrites nothing that is published.")
+
+
+def _graph_queries(catalog: Store, urn: str) -> Iterator[Finding]:
+    for query in (catalog.downstream, catalog.assertions, catalog.operations):
+        query(urn)
+    yield Finding("GraphQL", "ok", "The queries of `check` and `impact` are answered.")
 
 
 def _conditional_writes(catalog: Store, status: tuple[str, Stored] | None) -> Iterator[Finding]:

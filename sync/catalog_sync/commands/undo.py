@@ -12,10 +12,10 @@ from catalog_sync.catalog.store import Versioned
 from catalog_sync.core.problem import ConfigError, Location, Problem, listing
 from catalog_sync.core.report import Report, Scope, TableResult
 from catalog_sync.core.table import dataset_parts
+from catalog_sync.core.warehouse import COMMENTS
 from catalog_sync.plan.publishing import ASPECTS, GOVERNANCE_ASPECTS, plan_publication
-from catalog_sync.plan.reversal import Step, is_creation, plan_reversal
+from catalog_sync.plan.reversal import Step, is_creation, plan_reversal, published
 from catalog_sync.project.files import read_file
-from catalog_sync.project.history import History
 from catalog_sync.run import Run
 from catalog_sync.stages.publish.policies import Policies
 
@@ -28,8 +28,9 @@ def undo(run: Run, journal: Path) -> Report:
         if not by_catalog:
             raise ConfigError("journal", f"{journal} is empty.", "That run wrote nothing.")
         stores = {address: _store_for(run, address, next(iter(steps))) for address, steps in by_catalog.items()}
+        commented = {urn for steps in by_catalog.values() for urn in steps if steps[urn][0][0] == COMMENTS}
         for address, steps in by_catalog.items():
-            _Undoing(run, stores[address]).execute(steps)
+            _Undoing(run, stores[address]).execute(steps, commented)
     return run.report
 
 
@@ -54,9 +55,9 @@ class _Undoing:
         self._entries = {entry.urn: entry for entry in run.inventory.described}
         self._tables = {table.urn: table for table in run.report.tables}
         self._resolver = cache(lambda template: Resolver(run.catalog(template)))
-        self._history = History(run.context.root)
+        self._history = run.context.history
 
-    def execute(self, steps: dict[str, list[Step]]) -> None:
+    def execute(self, steps: dict[str, list[Step]], commented: set[str]) -> None:
         run = self._run
         by_kind: defaultdict[str, list[str]] = defaultdict(list)
         for urn in steps:
@@ -64,7 +65,8 @@ class _Undoing:
         for kind, urns in by_kind.items():
             aspects = {aspect for urn in urns for aspect, _, _ in steps[urn]}
             aspects |= {*ASPECTS, *GOVERNANCE_ASPECTS} if kind == "dataset" else set()
-            planners = {urn: partial(plan_reversal, urn, steps[urn]) for urn in urns}
+            undone = {urn: published(steps[urn], urn in commented) if kind == "dataset" else steps[urn] for urn in urns}
+            planners = {urn: partial(plan_reversal, urn, undone[urn]) for urn in urns}
             for result in converge(self._store, sorted(aspects), planners):
                 if kind == "dataset":
                     self._record(result)

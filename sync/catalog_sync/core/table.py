@@ -1,9 +1,10 @@
 """The desired state of a table, and why a run is looking at it."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from catalog_sync.core.problem import Location
@@ -26,6 +27,21 @@ def dataset_parts(urn: str) -> tuple[str, str, str]:
 def last_name(urn: str) -> str:
     """A dataset's, without its project and schema."""
     return dataset_parts(urn)[1].rpartition(".")[2]
+
+
+def is_blank(text: str) -> bool:
+    """Tell whether a description shows as nothing, as the `&nbsp;` of an emptied paragraph does."""
+    return bool(re.fullmatch(r"(?i)(?:[\s\u200b-\u200d\u2060\ufeff]|&(?:nbsp|#160|#xa0);|</?(?:p|br|div) ?/?>)*", text))
+
+
+def trimmed(text: str) -> str:
+    """Return a stored description as it is compared with a sidecar's."""
+    return "" if is_blank(text) else text.strip()
+
+
+def base_name(table: str) -> str:
+    """What every spelling of a table's name has in common, a shard's too."""
+    return re.sub(r"(?:_|\d{8}|\d*\*|yyyymmdd){1,6}$", "", table.lower())
 
 
 def composed(name: str) -> str:
@@ -131,11 +147,38 @@ class Table:
         holders = [("", self.lists), *((column_key(one.name), one.lists) for one in self.columns if one.lists)]
         return {f"{key}/{name}": members for key, lists in holders for name, members in lists.items()}
 
+    def without_defaults(self) -> "Table":
+        lists = {
+            name: tuple(member for member in members if member.location.path == self.location.path)
+            for name, members in self.lists.items()
+            if name not in self.inherited
+        }
+        values = {key: text for key, text in self.values.items() if key not in self.inherited}
+        return replace(self, lists=lists, values=values, inherited=frozenset())
+
     def content(self) -> dict[str, object]:
         """What it asks of the catalog, without the places."""
         lists = {key: {(one.value, one.detail) for one in members} for key, members in self.all_lists().items()}
         lists |= {} if self.upstream is None else {"/upstream": {(one.value, "") for one in self.upstream}}
         return {**{key: text.value for key, text in self.texts().items()}, **lists}
+
+
+@dataclass(frozen=True)
+class Version:
+    """A table as Git wanted it at an earlier commit."""
+
+    table: Table
+
+    @cached_property
+    def texts(self) -> dict[str, Text]:
+        return self.table.texts()
+
+    @cached_property
+    def lists(self) -> dict[str, tuple[Member, ...]]:
+        return self.table.all_lists()
+
+    def is_default(self, value: Text | Member) -> bool:
+        return value.location.path != self.table.location.path
 
 
 @dataclass(frozen=True)
@@ -164,6 +207,7 @@ class Target:
     removed_keys: tuple[str, ...] = ()  # keys of `Table.content` that the change took out
     withdrawn: tuple[Withdrawn, ...] = ()
     is_untested: bool = False  # it has no data test, had none at the base, and this is no catch-up
+    borrowed_sha256: str = ""  # of what it takes from defaults and shared text
 
     @property
     def name(self) -> TableName:

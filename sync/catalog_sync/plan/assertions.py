@@ -4,6 +4,7 @@ import hashlib
 
 from catalog_sync.core.change import Aspects, Json, Plan
 from catalog_sync.core.table import DataTest, Table
+from catalog_sync.plan.decision import excerpt, left_in_place
 from catalog_sync.plan.draft import Draft, value
 from catalog_sync.plan.fields import Schema
 from catalog_sync.plan.lineage import field_parts, field_urn
@@ -34,14 +35,17 @@ def definition(table_urn: str, table: Table, test: DataTest, schema: Schema) -> 
     field = schema.resolve(test.column) if test.column else {}
     if field is None:
         return None
-    logic = test.title + (f" where {table.test_filter.value}" if table.test_filter else "")
-    custom = {"type": test.kind, "entity": table_urn, "logic": logic}
+    custom = {"type": test.kind, "entity": table_urn, "logic": _logic(table, test)}
     return {
         "type": "CUSTOM",
         "description": f"{test.column}: {test.title}" if field else test.title,
         "source": {"type": "EXTERNAL"},
         "customAssertion": custom | ({"field": field_urn(table_urn, field["fieldPath"])} if field else {}),
     }
+
+
+def _logic(table: Table, test: DataTest) -> str:
+    return test.title + (f" where {table.test_filter.value}" if table.test_filter else "")
 
 
 def is_defined(stored: Aspects) -> bool:
@@ -60,14 +64,22 @@ def plan_assertion(urn: str, wanted: Json | None, policy: Policy, stored: Aspect
     column = field_parts(custom["field"])[1] if "field" in custom else None
     # A description that somebody has reworded stays until the test itself changes.
     is_same = custom == old.get("customAssertion")
-    if wanted and (not old or (not (is_same and is_defined(stored)) and policy.may_remove())):
-        before = logic_of(old) if is_defined(stored) else None
+    if is_defined(stored) == bool(wanted) and (is_same or not wanted):
+        return Plan()
+    policy = policy.unless_behind(stored)
+    logic = logic_of(old)
+    earlier = (_logic(one.table, test) for one in policy.earlier() for test in one.table.tests)
+    if old and not policy.git_wins and logic not in earlier:
+        draft.problems.append(left_in_place(policy, f"the test {excerpt(logic or urn)}"))
+    elif wanted:
+        before = logic if is_defined(stored) else None
         change = draft.change("test", "update" if before else "add", before, logic_of(new), column)
-        if not is_same:
-            draft.put("assertionInfo", {**old, **new, "customAssertion": custom}, change)
+        info = old if is_same else {**old, **new, "customAssertion": custom}
+        draft.put("assertionInfo", {**info, "lastUpdated": policy.stamp}, *([] if is_same else [change]))
         draft.put("status", {**draft.get("status"), "removed": False}, *([change] if is_same else []))
         draft.put("dataPlatformInstance", {**draft.get("dataPlatformInstance"), "platform": PLATFORM})
-    elif not wanted and is_defined(stored) and policy.may_remove():
-        change = draft.change("test", "remove", logic_of(old), None, column, destructive=True)
+    else:
+        change = draft.change("test", "remove", logic, None, column, destructive=True)
+        draft.put("assertionInfo", {**old, "lastUpdated": policy.stamp})
         draft.put("status", {**draft.get("status"), "removed": True}, change)
     return draft.finish()

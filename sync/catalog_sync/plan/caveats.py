@@ -62,7 +62,7 @@ def hidden_texts(table: Table, sibling_urn: str, stored: Aspects, sibling: Aspec
     for key, text in table.descriptions().items():
         if key in shown and shown[key].source == "sibling" and shown[key].description.strip() != text.value:
             message = f"Readers see {excerpt(shown[key].description)} instead, from the primary sibling {sibling_urn}."
-            fix = "Change or remove the description there, usually in the dbt project."
+            fix = "Change or clear that text on the table's page in DataHub."
             yield Problem("hidden-by-sibling", message, fix, text.location, "warning")
 
 

@@ -1,7 +1,7 @@
 """Whether a single value may be changed: the same for a description, a domain or a property."""
 
-from catalog_sync.core.problem import Problem
-from catalog_sync.core.table import Text
+from catalog_sync.core.problem import Location, Problem
+from catalog_sync.core.table import Text, trimmed
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.policy import Policy
 
@@ -17,7 +17,7 @@ def may_change(
     holder: str = "the catalog",
 ) -> bool:
     """If not, says why. `lost` is what readers would no longer see."""
-    if stored is not None and not policy.may_replace(key, stored.strip()):
+    if stored is not None and not policy.may_replace(key, trimmed(stored)):
         message = f"For {subject}, {holder} has {excerpt(stored)}, which was not from Git. It was left."
         path = wanted.location.path
         take = (
@@ -26,13 +26,26 @@ def may_change(
             else "Copy it into the sidecar"
         )
         fix = f"{take}, or overwrite it with `catalog-sync run {path}`."
-        draft.problems.append(Problem("drift", message, fix, wanted.location, "warning"))
+        draft.problems.append(drift(policy, message, fix, wanted.location))
         return False
     if lost and policy.holds(wanted.value):
         message = f"For {subject}, {excerpt(lost)} was not cleared."
         draft.problems.append(Problem("clear-held", message, "", wanted.location, "warning"))
         return False
     return True
+
+
+def drift(policy: Policy, message: str, fix: str, location: Location | None) -> Problem:
+    if policy.is_behind:
+        message, fix = "A later commit has published to this table, so what differs was left.", "Update this checkout."
+    return Problem("drift", message, fix, location, "warning")
+
+
+def left_in_place(policy: Policy, subject: str, location: Location | None = None) -> Problem:
+    """Report something that this tool added, and that no commit in this checkout's history asked for."""
+    message = f"The catalog has {subject}, which this tool added from no commit that it knows. It was left."
+    fix = "If this checkout is the newest, remove it with `catalog-sync run` and the sidecar's path."
+    return drift(policy, message, fix, location)
 
 
 def provenance(policy: Policy, key: str, old: str) -> str:

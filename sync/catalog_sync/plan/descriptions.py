@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from catalog_sync.core.change import Action, Change, Json
 from catalog_sync.core.problem import Problem, listing
-from catalog_sync.core.table import Column, Table, Text, column_key
+from catalog_sync.core.table import Column, Table, Text, column_key, trimmed
 from catalog_sync.plan.decision import excerpt, may_change, provenance
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.entries import ASPECT, Entries
@@ -84,10 +84,10 @@ def _outranked(draft: Draft, policy: Policy, column: Column, text: str, final: s
 def _decide(
     draft: Draft, policy: Policy, column: str | None, wanted: Text | None, stored: str | None, ingested: str
 ) -> Change | None:
-    if wanted is None or (stored is not None and stored.strip() == wanted.value):
+    if wanted is None or (stored is not None and wanted.value in (stored.strip(), trimmed(stored))):
         return None
     key, subject = column_key(column or ""), f"the description of `{column}`" if column else "the table's description"
-    edited, ingested = (stored or "").strip(), ingested.strip()
+    edited, ingested = trimmed(stored or ""), ingested.strip()
     action: Action = ("replace" if edited else "add") if wanted.value else "clear"
     lost = edited or (ingested if column and stored is None and action == "clear" else "")
     if not may_change(draft, policy, key, subject, wanted, stored, lost):

@@ -25,7 +25,8 @@ class Draft:
         return self._values.get(aspect, value(self.stored, aspect))
 
     def put(self, aspect: str, new: Json, *changes: Change) -> None:
-        self._values[aspect] = new
+        # DataHub derives `ownerTypes`, but only adds to a map that it is sent, so a removed owner would stay in it.
+        self._values[aspect] = {key: item for key, item in new.items() if (aspect, key) != ("ownership", "ownerTypes")}
         self._changes[aspect] += changes
 
     def change(self, kind: str, action: Action, old: Any, new: Any, column: str | None = None, **more: Any) -> Change:
@@ -37,4 +38,4 @@ class Draft:
             for aspect, new in self._values.items()
             if aspect not in self.stored or new != self.stored[aspect].value
         )
-        return Plan(tuple(writes), tuple(self.problems))
+        return Plan(tuple(writes), tuple(dict.fromkeys(self.problems)))

@@ -7,6 +7,7 @@ from catalog_sync.core.change import Action, Change, Json
 from catalog_sync.core.problem import Problem
 from catalog_sync.core.table import dataset_parts, last_name
 from catalog_sync.core.vocabulary import MARK, escaped
+from catalog_sync.plan.decision import left_in_place
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import Schema, field_name
 from catalog_sync.plan.policy import Policy
@@ -22,6 +23,7 @@ class Lineage:
     inputs: frozenset[str] | None = None  # of the SQL
     sources: Callable[[str], set[str]] | None = None  # from a column's name to the fields that it is made of
     problems: tuple[Problem, ...] = ()
+    at_base: Callable[[], frozenset[str]] = frozenset  # the upstreams that Git asked for just before the change
 
 
 def field_urn(dataset: str, path: str) -> str:
@@ -38,17 +40,41 @@ def merge_lineage(draft: Draft, lineage: Lineage, policy: Policy) -> None:
     aspect = draft.get(ASPECT)
     changes: list[Change] = []
     draft.problems += lineage.problems
-    merged = {**aspect, "upstreams": list(_tables(draft, aspect.get("upstreams", []), lineage, policy, changes))}
+    tables = list(_tables(draft, aspect, lineage, policy, changes))
+    edges = [_shortened(draft, edge, changes) for edge in aspect.get("fineGrainedLineages", [])]
     if lineage.sources:
-        edges = _columns(draft, aspect.get("fineGrainedLineages", []), lineage.sources, policy, changes)
-        merged |= {"fineGrainedLineages": edges} if edges or "fineGrainedLineages" in aspect else {}
-    if changes:
-        draft.put(ASPECT, merged, *changes)
+        edges = _columns(draft, edges, lineage.sources, policy, changes)
+    if changes and aspect and policy.is_behind:
+        draft.problems.append(left_in_place(policy, "other lineage"))
+    elif changes:
+        # A column edge has no stamp, so our table edges say which commit wrote the lineage last.
+        tables = [{**one, "auditStamp": policy.stamp} if _is_marked(one) else one for one in tables]
+        columns = {"fineGrainedLineages": edges} if edges or "fineGrainedLineages" in aspect else {}
+        draft.put(ASPECT, {**aspect, "upstreams": tables, **columns}, *changes)
 
 
-def _tables(
-    draft: Draft, stored: list[Json], lineage: Lineage, policy: Policy, changes: list[Change]
-) -> Iterator[Json]:
+def _is_marked(entry: Json) -> bool:
+    return bool(entry.get("properties", {}).get("source") == MARK)
+
+
+def _shortened(draft: Draft, edge: Json, changes: list[Change]) -> Json:
+    """Move one of our column edges from the schema's own paths to dotted names, the only ones that the UI draws."""
+    if edge.get("transformOperation") != MARK:
+        return edge
+    sides = {side: edge.get(side, []) for side in ("upstreams", "downstreams")}
+    short = {side: [field_urn(*field_parts(urn)) for urn in urns] for side, urns in sides.items()}
+    if short != sides:
+        label, note = short_fields(short["upstreams"]), "DataHub did not draw it under its old paths"
+        changes.append(
+            draft.change("column-lineage", "move", label, label, field_parts(edge["downstreams"][0])[1], note=note)
+        )
+    return edge | short
+
+
+def _tables(draft: Draft, aspect: Json, lineage: Lineage, policy: Policy, changes: list[Change]) -> Iterator[Json]:
+    stored: list[Json] = aspect.get("upstreams", [])
+    our_edges = (edge for edge in aspect.get("fineGrainedLineages", []) if edge.get("transformOperation") == MARK)
+    behind_our_columns = {field_parts(urn)[0] for edge in our_edges for urn in edge.get("upstreams", [])}
     claims = {"sidecar": lineage.declared, "sql": lineage.inputs}
     wanted = {urn for urns in claims.values() for urn in urns or ()} - {draft.urn}
 
@@ -65,10 +91,17 @@ def _tables(
             else None
         )
 
+    def was_ours(entry: Json) -> bool:
+        """The daily ingestion erases the mark on an edge that it finds too, and then never removes that edge."""
+        urn = entry["dataset"]
+        if urn in wanted or entry.get("properties") or not policy.may_remove():
+            return False
+        return (lineage.sources is not None and urn in behind_our_columns) or urn in lineage.at_base()
+
     for entry in stored:
         properties, name = entry.get("properties", {}), label(entry["dataset"], draft.urn)
-        new = marked(entry, properties.get("from", "").split(",")) if properties.get("source") == MARK else entry
-        if new is None:
+        new = marked(entry, properties.get("from", "").split(",")) if _is_marked(entry) else entry
+        if new is None or was_ours(entry):
             changes.append(draft.change("upstream", "remove", name, None, destructive=True))
             continue
         if new != entry:
@@ -90,9 +123,8 @@ def _columns(
         (_key(up), _key(down)) for e in edges for up in e.get("upstreams", []) for down in e.get("downstreams", [])
     }
     ours = {edge["downstreams"][0]: edge for edge in stored if edge.get("transformOperation") == MARK}
-    wanted = {
-        field_urn(draft.urn, path): sources(field_name(path)) for path in Schema(draft.get("schemaMetadata")).by_path
-    }
+    names = map(field_name, Schema(draft.get("schemaMetadata")).by_path)
+    wanted = {field_urn(draft.urn, name): sources(name) for name in names}
     for urn in wanted | ours:
         old = set(ours[urn].get("upstreams", [])) if urn in ours else set()
         new = {up for up in wanted.get(urn, ()) if up in old or (_key(up), _key(urn)) not in theirs}

@@ -1,14 +1,15 @@
 """Owners, tags, terms and links. A list adds its values and removes ours. Everybody else's stay."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from catalog_sync.core.change import Change, Json
 from catalog_sync.core.problem import Problem
 from catalog_sync.core.table import Member, Table, column_key
 from catalog_sync.core.vocabulary import MARK, Reference, short
 from catalog_sync.plan import entries
-from catalog_sync.plan.decision import excerpt
+from catalog_sync.plan.decision import excerpt, left_in_place
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import Schema
 from catalog_sync.plan.policy import Policy
@@ -42,7 +43,7 @@ def table_lists(draft: Draft, table: Table, policy: Policy) -> None:
             draft.put(aspect, merged, *changes)
     labels = {link["url"]: link["description"] for link in draft.get("institutionalMemory").get("elements", [])}
     for link in table.lists.get("links", ()):
-        if labels[link.value] != link.detail:
+        if labels.get(link.value, link.detail) != link.detail:
             message = f"The link keeps the label {excerpt(labels[link.value])}, which somebody else gave it."
             draft.problems.append(Problem("value-kept", message, "Change it in DataHub.", link.location, "notice"))
 
@@ -80,6 +81,9 @@ def references(name: str, member: Member) -> list[Reference]:
 
 
 def is_ours(entry: Json) -> bool:
+    """The UI keeps a link's creator when somebody corrects it, and stamps the correction."""
+    if entry.get("updateStamp", {}).get("actor", MARK) != MARK:
+        return False
     return MARK in (entry.get("attribution", {}).get("source"), entry.get("createStamp", {}).get("actor"))
 
 
@@ -113,14 +117,17 @@ def _merge(
     wanted = _entries(name, members, policy)
     withdrawn = _entries(name, (one.member for one in policy.withdrawn if one.list_key == list_key), policy)
 
+    earlier = partial(_earlier, name, list_key, policy)
+
     def is_outdated(entry: Json) -> bool:
-        """With no key in the sidecar, what it once listed is kept, and only what the defaults once listed goes."""
-        if not (is_ours(entry) and policy.may_remove()):
+        if not is_ours(entry):
             return False
-        if not is_default:
+        if is_default:  # with no key in the sidecar, what it once listed is kept
+            return next((by_default for by_default, _ in earlier(entry)), False)
+        if policy.git_wins or any(earlier(entry)):
             return True
-        earlier = (member for defaults in policy.earlier_defaults() for member in defaults.lists.get(name, ()))
-        return _identity(kind, entry) in _entries(name, earlier, policy)
+        draft.problems.append(left_in_place(policy, f"the {kind.noun} {excerpt(label(kind, entry))}"))
+        return False
 
     kept, changes = [], []
     for entry in aspect.get(kind.field, []):
@@ -133,23 +140,32 @@ def _merge(
                 )
             )
             continue
-        if name == "links" and identity in wanted and is_ours(entry) and policy.may_remove():
-            old, entry = entry, _relabelled(entry, wanted[identity])
-            if entry != old:
-                changes.append(draft.change(kind.noun, "update", label(kind, old), label(kind, entry), column))
+        is_relabelled = (
+            name == "links" and identity in wanted and entry["description"] != wanted[identity]["description"]
+        )
+        labels = (old["description"] for _, old in earlier(entry))
+        if is_relabelled and is_ours(entry) and (policy.git_wins or entry["description"] in labels):
+            old, entry = entry, {**entry, **wanted[identity]}
+            changes.append(draft.change(kind.noun, "update", label(kind, old), label(kind, entry), column))
         kept.append(entry)
     present = {_identity(kind, entry) for entry in kept}
     added = [entry for identity, entry in wanted.items() if identity not in present]
+    if added and aspect and policy.is_behind:  # the later commit may have taken them off the list
+        draft.problems.append(left_in_place(policy, f"other {name}"))
+        added = []
     changes += [draft.change(kind.noun, "add", None, _named(kind, entry, policy), column) for entry in added]
 
     stamps = {"terms": {"auditStamp": policy.stamp}, "owners": {"lastModified": policy.stamp}}
     return {**aspect, kind.field: kept + added, **stamps.get(name, {})}, changes
 
 
-def _relabelled(stored: Json, wanted: Json) -> Json:
-    """The UI keeps a link's creator when somebody edits it, and stamps the edit."""
-    edited_by = stored.get("updateStamp", {}).get("actor", MARK)
-    return {**stored, "description": wanted["description"]} if edited_by == MARK else stored
+def _earlier(name: str, list_key: str, policy: Policy, entry: Json) -> Iterator[tuple[bool, Json]]:
+    """Yield an entry as each earlier commit listed it, and whether only the defaults did."""
+    identity = _identity(LISTS[name], entry)
+    for version in policy.earlier():
+        listed = version.lists.get(list_key, ())
+        if same := [one for one in listed if _identity(LISTS[name], _entry(name, one, policy)) == identity]:
+            yield all(map(version.is_default, same)), _entry(name, same[0], policy)
 
 
 def _entries(name: str, members: Iterable[Member], policy: Policy) -> dict[Hashable, Json]:

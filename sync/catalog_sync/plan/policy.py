@@ -1,14 +1,17 @@
 """How far publishing may go for one table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
-from catalog_sync.core.change import Json
-from catalog_sync.core.table import Table, Withdrawn
+from catalog_sync.core.change import Aspects, Json
+from catalog_sync.core.table import Table, Version, Withdrawn
 from catalog_sync.core.vocabulary import MARK, Entity, Reference, short
 
-# Whether an earlier commit of the sidecar held this text for this key of `Table.texts`. None when Git cannot tell.
+# Whether an earlier commit wanted this text for this key of `Table.texts`. None when Git cannot tell.
 WasInGit = Callable[[str, str], bool | None]
+
+_COMMIT = "catalog-sync at commit "
 
 
 @dataclass(frozen=True)
@@ -20,19 +23,21 @@ class Policy:
     was_in_git: WasInGit = lambda key, text: None
     find: Callable[[Reference], Entity | None] = lambda reference: None
     withdrawn: tuple[Withdrawn, ...] = ()
-    can_mark: bool = True
     persists: bool = False  # the warehouse's own descriptions are published too
-    has_history: Callable[[], bool] = lambda: True
-    earlier_defaults: Callable[[], Iterable[Table]] = tuple  # its directory's, in any commit
-    base_defaults: Callable[[], Table | None] = lambda: None  # and just before the change
+    commit: str = ""  # that is checked out; a deployed copy has none
+    earlier: Callable[[], Iterable[Version]] = tuple  # the table at earlier commits, newest first
+    base_defaults: Callable[[], Table | None] = lambda: None  # its directory's, just before the change
+    is_later: Callable[[str, int], bool] = lambda commit, time_ms: False
+    is_behind: bool = False  # a later commit than the checked-out one has published here
 
     @property
     def stamp(self) -> Json:
-        return {"time": self.time_ms, "actor": self.actor}
+        return {"time": self.time_ms, "actor": self.actor} | ({"message": _COMMIT + self.commit} if self.commit else {})
 
     @property
     def mark(self) -> Json:
-        return {"attribution": {**self.stamp, "source": MARK}} if self.can_mark else {}
+        detail = {"sourceDetail": {"commit": self.commit}} if self.commit else {}
+        return {"attribution": {"time": self.time_ms, "actor": self.actor, "source": MARK, **detail}}
 
     def name_of(self, kind: str, urn: str) -> str:
         """The display name, where the URN does not tell it: what is made in the UI has a random id."""
@@ -47,12 +52,31 @@ class Policy:
         """Among few possible values, a steward's choice is often one that Git once held. A stamp tells them apart."""
         return self if by_us else replace(self, was_in_git=lambda key, text: False)
 
+    def unless_behind(self, stored: Aspects) -> "Policy":
+        """Allow only filling in what is absent, if a later commit has published any of the `stored` aspects."""
+        written = {pair for name, one in stored.items() if name != "schemaMetadata" for pair in _commits(one.value)}
+        if not any(self.is_later(*pair) for pair in written):
+            return self
+        return replace(self, git_wins=False, was_in_git=lambda key, text: None, earlier=tuple, is_behind=True)
+
     def may_remove(self) -> bool:
         """A deployed copy may be older than the catalog, and has no history to tell."""
-        return self.git_wins or self.has_history()
+        return self.git_wins or (bool(self.commit) and not self.is_behind)
 
     def holds(self, new_text: str) -> bool:
         return self.hold_clears and not new_text
 
     def stamped(self, aspect: Json, **fields: object) -> Json:
         return {**(aspect or {"created": self.stamp}), **fields, "lastModified": self.stamp}
+
+
+def _commits(value: Any) -> Iterator[tuple[str, int]]:
+    """Yield the commit and the time of each of our stamps and marks inside a value."""
+    if isinstance(value, dict):
+        if value.get("source") == MARK and "commit" in value.get("sourceDetail", ()):
+            yield value["sourceDetail"]["commit"], value["time"]
+        elif "actor" in value and str(value.get("message")).startswith(_COMMIT):
+            yield value["message"].removeprefix(_COMMIT), value["time"]
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, dict | list):
+            yield from _commits(item)

@@ -7,7 +7,7 @@ from catalog_sync.core.change import Action, Aspects, Change, Json, Plan
 from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import Problem
 from catalog_sync.core.warehouse import COMMENTS
-from catalog_sync.plan import comments, entries
+from catalog_sync.plan import comments, entries, ingestion
 from catalog_sync.plan.decision import excerpt
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.fields import field_name
@@ -21,7 +21,16 @@ Step = tuple[str, Json | None, Json]  # an aspect, with its old and new value
 # What an aspect is put back to if the run created it. One that is not here, such as a new table's schema, stays.
 _BLANK: dict[str, Json] = {name: {} for name in (*GOVERNANCE_ASPECTS, entries.ASPECT, "editableDatasetProperties")}
 _BLANK |= {"upstreamLineage": {}, "domains": {"domains": []}, "deprecation": {"deprecated": False, "note": ""}}
-_STAMPS = {"created", "lastModified", "auditStamp", "actor", "ownerTypes", "domainAssociations", "fieldPath"}
+_STAMPS = {
+    "created",
+    "lastModified",
+    "lastUpdated",
+    "auditStamp",
+    "actor",
+    "ownerTypes",
+    "domainAssociations",
+    "fieldPath",
+}
 _NESTED = {"globalTags", "glossaryTerms", "customProperties"}
 _KEYS = {
     **{
@@ -55,11 +64,37 @@ def plan_reversal(urn: str, steps: Sequence[Step], stored: Aspects) -> Plan:
             result = reversal.mapping(before, new, draft.get(aspect), None)
             # A note belongs to its deprecation, so the two go back together or not at all.
             if reversal.changes and not (aspect == "deprecation" and reversal.left):
+                if "domainAssociations" in result:  # they must name the same domains, and they hold the marks
+                    result["domainAssociations"] = before.get("domainAssociations") or [
+                        {"domain": one} for one in result["domains"]
+                    ]
                 draft.put(aspect, result, *reversal.changes)
             left.setdefault(aspect, reversal.left)
     for aspect, first in {aspect: old for aspect, old, _ in reversed(steps)}.items():
         draft.problems += [] if draft.get(aspect) == first else left.get(aspect, [])
     return draft.finish()
+
+
+def published(steps: Sequence[Step], wrote_comments: bool) -> list[Step]:
+    """Leave out a table's ingestion, which only recorded what the warehouse has. A journal does not name the stage."""
+    last = {aspect: index for index, (aspect, _, _) in enumerate(steps)}
+
+    def is_published(index: int, aspect: str, old: Json | None, new: Json) -> bool:
+        if aspect == "upstreamLineage":  # ingestion only appends table edges, and marks none
+            before = {"upstreams": [], **(old or {})}
+            kept, added = new["upstreams"][: len(before["upstreams"])], new["upstreams"][len(before["upstreams"]) :]
+            return {**new, "upstreams": kept} != before or any("properties" in edge for edge in added)
+        if aspect in _TEXT_KINDS and aspect != COMMENTS:  # the copy of what `persist_docs` wrote to the warehouse
+            return wrote_comments and index == last[aspect] and _without_text(old) == _without_text(new)
+        return aspect not in ingestion.ASPECTS
+
+    return [step for index, step in enumerate(steps) if is_published(index, *step)]
+
+
+def _without_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_text(item) for key, item in value.items() if key != "description"}
+    return list(map(_without_text, value)) if isinstance(value, list) else value
 
 
 def is_creation(steps: Sequence[Step]) -> bool:
@@ -101,7 +136,7 @@ class _Reversal:
         before, written, current = ({_identity(field, item): item for item in side} for side in (old, new, now))
         made = len(self.changes)
         result: dict[Hashable, Any] = {key: current.get(key) for key in before | current}
-        for key in (key for key in before | written if before.get(key) != written.get(key)):
+        for key in (key for key in before | written if _unstamped(before.get(key)) != _unstamped(written.get(key))):
             sides = before.get(key), written.get(key), current.get(key)
             path = next(side for side in sides if side).get("fieldPath")
             was, wrote, has = (side or {} for side in sides)
@@ -119,7 +154,7 @@ class _Reversal:
         kind = _LIST_OF_FIELD[key].noun if key in _LIST_OF_FIELD else self._kinds.get(key, key)
         if now == old:
             return now
-        if now != new:
+        if now != new and not (key == "upstreams" and _unstamped(now) == _unstamped(new)):
             subject = f"The {kind} of `{column}`" if column else f"The {kind}"
             state = "was removed" if now is None else f"is {excerpt(str(_shown(key, now)))}"
             message = f"{subject} {state} since that run, so it was left."
@@ -133,6 +168,10 @@ class _Reversal:
 
 def _identity(field: str, item: Json) -> Hashable:
     return to_json([item.get(key) for key in _KEYS[field]], None)
+
+
+def _unstamped(item: Json | None) -> Json | None:
+    return item and {key: value for key, value in item.items() if key != "auditStamp"}
 
 
 def _has_content(mapping: Json) -> bool:

@@ -9,7 +9,7 @@ from catalog_sync.core.change import Change, Json
 from catalog_sync.core.problem import Problem, listing, nearest
 from catalog_sync.core.table import Table, Text
 from catalog_sync.core.vocabulary import MARK, Entity, Reference, short
-from catalog_sync.plan.decision import may_change, provenance
+from catalog_sync.plan.decision import drift, excerpt, may_change, provenance
 from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.policy import Policy
 
@@ -34,12 +34,54 @@ def as_stored(typed: str, entity: Entity | None) -> str:
 def domain(draft: Draft, table: Table, policy: Policy) -> None:
     aspect = draft.get("domains")
     stored = ", ".join(aspect["domains"]) if "domains" in aspect else None
+    if "domain" not in table.values or stored == as_stored(*_typed(table.values["domain"], policy)):
+        return
+    is_ours = _is_our_domain(draft, "domain" in table.inherited)
+    if "domain" in table.inherited and stored is not None:
+        if not _gives_way(draft, table, policy, stored, is_ours):
+            return
+        policy = replace(policy, git_wins=True)
+    elif not is_ours:  # it may be a person's choice, or be from a release that set no mark
+        was_in_git = policy.was_in_git
+        policy = replace(policy, was_in_git=lambda key, text: False if was_in_git(key, text) is False else None)
     if change := _decide(draft, table, policy, "domain", stored):
         urns = [urn for urn in (*aspect.get("domains", []), change.new) if urn]
         names = [f"{short(urn)} is {name}" for urn in urns if (name := policy.name_of("domain", urn))]
         change = replace(change, note="; ".join(filter(None, [change.note, *names])))
-        # The server derives `domainAssociations` from this, and refuses a write that changes both.
-        draft.put("domains", {**aspect, "domains": [change.new] if change.new else []}, change)
+        marked = [{"domain": change.new, **policy.mark}] if change.new else []
+        draft.put(
+            "domains", {**aspect, "domains": [one["domain"] for one in marked], "domainAssociations": marked}, change
+        )
+
+
+def _typed(text: Text, policy: Policy) -> tuple[str, Entity | None]:
+    return text.value, policy.find(Reference("domain", text.value)) if text.value else None
+
+
+def _is_our_domain(draft: Draft, is_default: bool) -> bool:
+    """Without a mark, only a table's first domain cannot be somebody's change of mind."""
+    aspect = draft.get("domains")
+    if not aspect or str(draft.stored["domains"].version) == "1":
+        return True
+    if "domainAssociations" not in aspect:  # this server has no place for a mark
+        return not is_default
+    return all(one.get("attribution", {}).get("source") == MARK for one in aspect["domainAssociations"])
+
+
+def _gives_way(draft: Draft, table: Table, policy: Policy, stored: str, is_ours: bool) -> bool:
+    """Tell whether the stored domain is an earlier default. Any other stays, and is no drift."""
+    texts = ((version, version.texts.get("/domain")) for version in policy.earlier())
+    if not next(
+        (one.is_default(text) for one, text in texts if text and as_stored(*_typed(text, policy)) == stored), False
+    ):
+        return False
+    outgoing = defaults.values.get("domain") if (defaults := policy.base_defaults()) else None
+    if is_ours or (outgoing and as_stored(*_typed(outgoing, policy)) == stored):
+        return True
+    message = f"The catalog has the domain {excerpt(short(stored))}, an earlier default that somebody may have chosen."
+    fix = "Give the right `domain` in the sidecar."
+    draft.problems.append(drift(policy, f"{message} It was left.", fix, table.location))
+    return False
 
 
 def deprecation(draft: Draft, table: Table, policy: Policy) -> None:
@@ -91,13 +133,6 @@ def _set_by_us(assignment: Json, policy: Policy) -> bool:
     return assignment.get("lastModified", {}).get("actor") in actors
 
 
-def _is_outgoing_default(policy: Policy, key: str, stored: str) -> bool:
-    """A domain has no place for a mark, so only a change that a reviewer sees may move a table out of one."""
-    text = defaults.values.get(key) if (defaults := policy.base_defaults()) else None
-    entity = policy.find(Reference(key, text.value)) if text else None
-    return entity is not None and entity.urn == stored
-
-
 def _decide(draft: Draft, table: Table, policy: Policy, key: str, stored: str | None) -> Change | None:
     if (text := table.values.get(key)) is None:
         return None
@@ -105,8 +140,6 @@ def _decide(draft: Draft, table: Table, policy: Policy, key: str, stored: str | 
     new, old = as_stored(text.value, policy.find(target) if target else None), (stored or "").strip()
     if new == old:
         return None
-    if key in table.inherited and stored is not None and not _is_outgoing_default(policy, key, old):
-        return None  # a default is only a fallback, so this is no drift
     loses = bool(old) and not (key == "deprecated" and old == "false")
     if not may_change(draft, policy, f"/{key}", f"`{key}`", Text(new, text.location), stored, old if loses else ""):
         return None

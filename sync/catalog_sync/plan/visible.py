@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from catalog_sync.core.change import Aspects, Json
-from catalog_sync.core.table import column_key
+from catalog_sync.core.table import column_key, is_blank
 from catalog_sync.core.vocabulary import short
 from catalog_sync.plan.draft import value
 from catalog_sync.plan.entries import ASPECT, Entries
@@ -90,11 +90,12 @@ def _shown(name: str, kind: str, edited: str | None, ingested: str | None, holde
     tags = tuple(dict.fromkeys(tag["tag"] for h in holders for tag in h.get("globalTags", {}).get("tags", [])))
     terms = tuple(dict.fromkeys(term["urn"] for h in holders for term in h.get("glossaryTerms", {}).get("terms", [])))
     if edited is not None:
-        return Shown(name, kind, edited, "edited", tags, terms)
+        return Shown(name, kind, "" if is_blank(edited) else edited, "edited", tags, terms)
     return Shown(name, kind, ingested or "", "ingested" if ingested else None, tags, terms)
 
 
 def _outranked(own: Shown, winner: Shown | None) -> Shown:
-    if winner and winner.description.strip():
+    """DataHub merges edited text with edited text and ingested with ingested, and then shows the edited one."""
+    if winner and winner.description.strip() and (winner.source == "edited" or own.source != "edited"):
         return replace(own, description=winner.description, source="sibling")
     return own

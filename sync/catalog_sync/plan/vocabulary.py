@@ -7,12 +7,16 @@ from catalog_sync.core.problem import Problem
 from catalog_sync.core.vocabulary import KINDS, Declared, Entity
 from catalog_sync.plan.draft import Draft
 
+SETTINGS = "structuredPropertySettings"
 
-def plan_creation(declared: Declared, stored: Aspects) -> Plan:
+
+def plan_creation(declared: Declared, with_settings: bool, stored: Aspects) -> Plan:
     reference = declared.reference
     draft, aspect = Draft(reference.urn, stored), KINDS[reference.kind].info_aspect
     if aspect not in stored:
         draft.put(aspect, _definition(declared), draft.change(reference.kind, "add", None, reference.name))
+        if with_settings and SETTINGS not in stored:  # without them, the sidebar and the search filters hide it
+            draft.put(SETTINGS, {"showInAssetSummary": True, "showInSearchFilters": True})
     return draft.finish()
 
 

@@ -92,10 +92,31 @@ class Git:
         )
         return {path: header.split()[2] for header, path in entries}
 
-    def log(self, *patterns: str) -> list[FileChange]:
-        # -m, since a merge that settled a conflict holds a version that no other commit does.
-        options = ("-m", "--root", "--full-history", "--no-show-signature", "--format=")
-        return _parse_raw(self.run("-c", "log.diffMerges=separate", "log", *_RAW, *options, "HEAD", "--", *patterns))
+    def log(self, *patterns: str) -> list[list[FileChange]]:
+        """List what each commit of the branch's first-parent history changed in these files, oldest first."""
+        options = (
+            "--first-parent",
+            "-m",
+            "--root",
+            "--reverse",
+            "--no-renames",
+            "--no-show-signature",
+            "--format=%x00",
+        )
+        output = self.run("-c", "log.diffMerges=separate", "log", *_RAW, *options, "HEAD", "--", *patterns)
+        return [_parse_raw(commit.removesuffix(b"\0") + b"\0") for commit in output.split(b"\0\0\n")[1:]]
+
+    def head(self) -> tuple[str, int]:
+        """Return the checked-out commit, and its time in seconds since the epoch."""
+        commit, seconds = self.line("log", "--max-count=1", "--no-show-signature", "--format=%H %ct").split()
+        return commit, int(seconds)
+
+    def is_ancestor(self, commit: str) -> bool:
+        try:
+            self.run("merge-base", "--is-ancestor", "--end-of-options", commit, "HEAD")
+        except GitError:
+            return False
+        return True
 
     def read_blobs(self, blobs: Iterable[str]) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(blobs))

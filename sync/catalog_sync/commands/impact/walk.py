@@ -35,7 +35,7 @@ class Walk:
     def __init__(self, context: Context, inventory: Inventory, graph: Graph, template: str) -> None:
         self._models, self._graph = inventory.models, graph
         self._catalog = context.catalog(template)[1]
-        self._incoming = cache(lambda urn: self._catalog.incoming(urn, ["DownstreamOf", "Consumes", "Contains"]))
+        self._downstream = cache(self._catalog.downstream)
 
     def downstream(self, urn: str, columns: list[str] | None) -> Impact:
         impact = Impact(dataset_parts(urn)[1], urn, columns or [])
@@ -44,7 +44,7 @@ class Walk:
         seen: dict[str, set[str]] = {urn: set()}
         while queue:
             parent = queue.popleft()
-            for step in (*self._in_repository(parent, impact), *self._in_catalog(parent)):
+            for step in (*self._in_repository(parent, impact), *self._in_catalog(parent, bool(columns))):
                 key = step.dependent.urn or step.dependent.path
                 if key not in seen and len(seen) > MOST:
                     impact.is_complete = False
@@ -109,10 +109,10 @@ class Walk:
             return _Step(dependent, None)
         return _Step(dependent, frozenset(affected)) if affected else None
 
-    def _in_catalog(self, parent: _Step) -> Iterator[_Step]:
+    def _in_catalog(self, parent: _Step, is_about_columns: bool) -> Iterator[_Step]:
         urn = parent.dependent.urn
         for kind, aspect in _INFO.items():
-            urns = [other for other in self._incoming(urn) if entity_type(other) == kind]
+            urns = [other for other in self._downstream(urn) if entity_type(other) == kind]
             for result in survey(self._catalog, [aspect, "status"], urns):
                 if result.failure:
                     raise ServiceError.of([result.failure])
@@ -122,6 +122,12 @@ class Walk:
                 if kind != "dataset":  # which of a table's columns these use is not known
                     name = info.get("title") or info.get("name") or short(result.urn)
                     yield _Step(Dependent(name, result.urn, kind, parent.dependent.name), None)
+                elif entity_type(urn) == "dataJob":
+                    # Which columns a model reads is better known from its SQL than from the job that runs it.
+                    if not (is_about_columns and self._is_ours_to_judge(result.urn)):
+                        yield _Step(
+                            Dependent(dataset_parts(result.urn)[1], result.urn, kind, parent.dependent.name), None
+                        )
                 elif step := _dataset_step(result.urn, info, parent, self._is_ours_to_judge(result.urn)):
                     yield step
 

@@ -27,7 +27,7 @@ _ELSEWHERE = "If it is there under another `env` or casing, `catalog-sync doctor
 def import_datahub(
     context: Context, paths: tuple[Path, ...], external: tuple[str, ...], include_ingested: bool, dry_run: bool
 ) -> Written:
-    author, history = Author(context, dry_run), History(context.root)
+    author, history = Author(context, dry_run), context.history
     by_template: dict[str, list[Model]] = {directory.template: [] for directory in context.config.directories}
     for model in author.select(paths):
         by_template[model.directory.template].append(model)

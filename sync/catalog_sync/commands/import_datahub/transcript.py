@@ -9,7 +9,7 @@ from catalog_sync.catalog.resolver import Resolver
 from catalog_sync.commands.authoring import Sheet, is_literal
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import Location, Problem
-from catalog_sync.core.table import Lists, Text, column_key
+from catalog_sync.core.table import Lists, Text, column_key, trimmed
 from catalog_sync.core.vocabulary import Reference, short
 from catalog_sync.plan import entries, lists, values
 from catalog_sync.plan.decision import excerpt
@@ -73,7 +73,7 @@ class Transcript:
 
     def _description(self, column: str, edited: Json, ingested: Json) -> None:
         key, subject = column_key(column), f"The description of `{column}`" if column else "The table's description"
-        text = edited.get("description", ingested.get("description", "").strip() or None)
+        text = edited.get("description", trimmed(ingested.get("description", "")) or None)
         if text is None or not self._takes(key):
             return
         own: Text | None = self._texts.get(key)
@@ -82,7 +82,7 @@ class Transcript:
         elif not is_literal(text):
             self._skip(subject, "a sidecar would not read it as the same text")
         else:
-            self._sheet.describe(column, text.strip())
+            self._sheet.describe(column, trimmed(text))
             self._replacing(key)
 
     def _replacing(self, *keys: str) -> None:

@@ -9,6 +9,7 @@ from catalog_sync.core.change import Json
 from catalog_sync.core.health import TestResult
 from catalog_sync.core.problem import ServiceError
 from catalog_sync.core.table import Table
+from catalog_sync.core.vocabulary import MARK
 from catalog_sync.plan.assertions import (
     ASPECTS,
     RUN_ASPECT,
@@ -38,7 +39,7 @@ def record(catalog: Store, urn: str, table: Table, results: list[TestResult], ru
         if is_live(stored) and (info := definition(urn, table, test, schema))
     }
     # It only fills in what is absent. Changing a test is the merge's job.
-    only_fill = Policy("", now, git_wins=False, has_history=lambda: False)
+    only_fill = Policy(MARK, now, git_wins=False)
     events = {}
     for found in converge(
         catalog, ASPECTS, {one: partial(plan_assertion, one, info, only_fill) for one, info in wanted.items()}

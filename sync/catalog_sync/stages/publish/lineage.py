@@ -78,7 +78,7 @@ class Lineages:
         def sources(row: Value, column: str) -> set[str]:
             origins = ((self._platform.urn(one.table), one.column) for one in (row.at(column) or Value()).origins)
             return {
-                field_urn(table, path)
+                field_urn(table, field_name(path))
                 for table, key in origins
                 if table != urn and (path := (paths.get(table) or {}).get(key))
             }

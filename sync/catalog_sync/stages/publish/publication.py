@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from catalog_sync.catalog.converge import GROUP, converge, survey
+from catalog_sync.catalog.marks import WhereMarksAreKept
 from catalog_sync.catalog.resolver import Resolver
 from catalog_sync.core.change import Aspects, Plan
 from catalog_sync.core.problem import Problem
@@ -67,11 +68,13 @@ class Publication:
     def _judged(self, item: Item, problems: list[Problem]) -> list[Problem]:
         return as_caught_up(problems, item.target.yml_path) if item.target.reason == "catch-up" else problems
 
-    def _policy(self, item: Item, table: Table) -> Policy:
-        overwrites = self._context.config.on_drift == "overwrite" and self._history.exists
-        return self._policies.of(table, overwrites or item.target.reason in ("named", "changed"), self._run.report.base)
+    def _policy(self, item: Item, table: Table, stored: Aspects) -> Policy:
+        overwrites = self._context.config.on_drift == "overwrite" and bool(self._history.head)
+        if item.target.reason in ("named", "changed"):
+            return replace(self._policies.of(table, True, self._run.report.base), is_later=lambda commit, time: False)
+        return self._policies.of(table, overwrites, self._run.report.base).unless_behind(stored)
 
-    def _plan(self, urn: str, hold_clears: bool, can_mark: bool, stored: Aspects) -> Plan:
+    def _plan(self, urn: str, hold_clears: bool, stored: Aspects) -> Plan:
         item, table, config = self._items[urn], self.tables[urn], self._context.config
         problems, platform = [], self._context.platform(self._template)
         if is_live(stored):
@@ -80,40 +83,32 @@ class Publication:
             problems = self._judged(item, list(self._run.ratchet.check(facts, settings, True)))
         if is_unfit(problems):
             return Plan(problems=tuple(problems))
-        policy = self._policy(item, table)
-        policy = replace(policy, hold_clears=hold_clears, withdrawn=item.target.withdrawn, can_mark=can_mark)
+        policy = self._policy(item, table, stored)
+        policy = replace(policy, hold_clears=hold_clears, withdrawn=item.target.withdrawn)
         plan = plan_publication(urn, table, policy, stored, self._lineages.of(urn))
         return replace(plan, problems=(*problems, *plan.problems))
 
     def count_clears(self) -> int:
         urns = [urn for urn, table in self.tables.items() if not all(text.value for text in table.texts().values())]
-        plans = (self._plan(one.urn, False, True, one.stored) for one in survey(self._catalog, self._aspects, urns))
-        changes = (change for plan in plans for write in plan.writes for change in write.changes)
+        changes, tables = [], []
+        for one in survey(self._catalog, self._aspects, urns):
+            changes += [change for write in self._plan(one.urn, False, one.stored).writes for change in write.changes]
+            tables.append((self._items[one.urn], self._policy(self._items[one.urn], self.tables[one.urn], one.stored)))
         cleared = {
             (change.urn, (change.column or "").lower() if change.kind == "description" else change.kind)
             for change in changes
             if change.action == "clear" and change.destructive
         }
-        tables = [(self._items[urn], self._policy(self._items[urn], self.tables[urn])) for urn in urns]
         return len(cleared | comments.clears(self._run, self._template, tables))
 
     def execute(self, hold_clears: bool) -> None:
-        # A server from before the mark's field either trims it or refuses the write.
-        if refused := self._merge(list(self.tables), hold_clears, can_mark=True):
-            self._merge(refused, hold_clears, can_mark=False)
-
-    def _merge(self, urns: list[str], hold_clears: bool, can_mark: bool) -> list[str]:
-        """Returns the tables that were refused for their marks."""
-        advance = self._context.progress("Merging sidecars", len(urns))
-        planners = {urn: partial(self._plan, urn, hold_clears, can_mark) for urn in urns}
+        advance = self._context.progress("Merging sidecars", len(self.tables))
+        planners = {urn: partial(self._plan, urn, hold_clears) for urn in self.tables}
         merged: Merged = []
-        refused = []
-        for result in converge(self._catalog, self._aspects, planners):
+        for result in converge(WhereMarksAreKept(self._catalog), self._aspects, planners):
             item = self._items[result.urn]
             item.result.changes += self._run.stamped(result.changes)
-            if result.failure and can_mark and "attribution" in result.failure.message:
-                refused.append(result.urn)
-            elif result.failure or is_unfit(result.problems):
+            if result.failure or is_unfit(result.problems):
                 self._run.add(*([result.failure] if result.failure else result.problems), item=item)
             else:
                 merged.append((item, result))
@@ -122,11 +117,10 @@ class Publication:
                 merged = []
             advance()
         self._conclude(merged, hold_clears)
-        return refused
 
     def _conclude(self, merged: Merged, hold_clears: bool) -> None:
         run, template = self._run, self._template
-        published = [(item, result, self._policy(item, item.table)) for item, result in merged]
+        published = [(item, result, self._policy(item, item.table, result.stored)) for item, result in merged]
         tables = [(item, replace(policy, hold_clears=hold_clears)) for item, _, policy in published]
         persisted = comments.persist(run, template, tables)
         self._assertions.define(published)

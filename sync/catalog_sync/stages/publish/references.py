@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from catalog_sync.catalog.converge import converge
+from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.resolver import Resolver
 from catalog_sync.catalog.store import Store
 from catalog_sync.core.problem import Exit, Location, Problem
@@ -12,7 +12,7 @@ from catalog_sync.core.table import Table
 from catalog_sync.core.vocabulary import KINDS, Declared, Entity, Reference
 from catalog_sync.plan import lists, values
 from catalog_sync.plan.draft import value
-from catalog_sync.plan.vocabulary import differences, plan_creation
+from catalog_sync.plan.vocabulary import SETTINGS, differences, plan_creation
 from catalog_sync.run import Run
 
 
@@ -40,13 +40,21 @@ def create_vocabulary(run: Run, catalog: Store, resolver: Resolver, tables: Iter
     missing = [one for key, one in declared.items() if _rule(resolver.answer(key)) == "unknown-reference"]
     for kind in dict.fromkeys(one.reference.kind for one in missing):
         by_urn = {one.reference.urn: one for one in missing if one.reference.kind == kind}
-        planners = {urn: partial(plan_creation, one) for urn, one in by_urn.items()}
-        for result in converge(catalog, [KINDS[kind].info_aspect], planners):
+        for result in _create(catalog, KINDS[kind].info_aspect, by_urn, with_settings=kind == "property"):
             run.report.other_changes += run.stamped(result.changes)
             if result.failure:
                 run.add(replace(result.failure, location=by_urn[result.urn].location))
             else:
                 resolver.learn(kind, Entity(result.urn, value(result.stored, KINDS[kind].info_aspect)))
+
+
+def _create(catalog: Store, aspect: str, declared: dict[str, Declared], with_settings: bool) -> Iterator[Result]:
+    planners = {urn: partial(plan_creation, one, with_settings) for urn, one in declared.items()}
+    for result in converge(catalog, [aspect, SETTINGS] if with_settings else [aspect], planners):
+        if result.failure and with_settings:  # an older DataHub does not know them
+            yield from _create(catalog, aspect, {result.urn: declared[result.urn]}, with_settings=False)
+        else:
+            yield result
 
 
 def _rule(answer: Entity | Problem) -> str | None:

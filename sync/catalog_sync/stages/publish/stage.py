@@ -1,7 +1,6 @@
 """Merges the sidecars into the catalog."""
 
 from catalog_sync.core.problem import Problem
-from catalog_sync.project.history import History
 from catalog_sync.run import Item, Run
 from catalog_sync.stages.publish.guards import Guards
 from catalog_sync.stages.publish.publication import Publication
@@ -10,7 +9,7 @@ from catalog_sync.stages.publish.publication import Publication
 def publish(run: Run, guards: Guards) -> None:
     with run.stage("publish"):
         context = run.context
-        history = History(context.root)
+        history = context.history
         publications = [Publication(run, template, items, history, guards) for template, items in _ready(run).items()]
         for publication in publications:
             publication.prepare()

@@ -9,6 +9,7 @@ from catalog_sync.core.problem import Location, Problem, SyncError, count
 from catalog_sync.core.table import Table, Target, Withdrawn
 from catalog_sync.inventory import Inventory
 from catalog_sync.project.selection import Former
+from catalog_sync.run import borrowed_digest
 
 
 class Past:
@@ -23,12 +24,14 @@ class Past:
         self._gone = [former for urn, former in self._by_urn.items() if not inventory.describing(urn)]
 
     def annotate(self, target: Target, table: Table) -> Target:
+        target = replace(target, borrowed_sha256=borrowed_digest(table))
         if not (former := self._by_urn.get(target.urn)):
             old_name = next((one.table.name for one in self._gone if one.new_path == target.yml_path), None)
             return replace(target, renamed_from=old_name)
         old, new = former.table.content(), table.content()
-        if former.table.location.path != target.yml_path and old == new:  # it was only moved
-            return replace(target, reason="touched")
+        is_moved = former.table.location.path != target.yml_path
+        if is_moved and former.table.without_defaults().content() == table.without_defaults().content():
+            target = replace(target, reason="touched")
         withdrawn = tuple(_withdrawn(former.table, table)) if target.reason == "changed" else ()
         return replace(
             target,

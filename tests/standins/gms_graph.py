@@ -1,0 +1,61 @@
+"""The GraphQL queries that read DataHub's graph and its time series."""
+
+import re
+
+
+def edges(aspects):
+    """Each edge as (upstream, downstream)."""
+    for (urn, name), value in sorted(aspects.items()):
+        upstreams = {
+            "upstreamLineage": [one["dataset"] for one in value.get("upstreams", [])],
+            "dashboardInfo": value.get("datasets", []) + value.get("charts", []),
+            "chartInfo": [one["string"] for one in value.get("inputs", [])],
+            "dataJobInputOutput": value.get("inputDatasets", []) + value.get("inputDatajobs", []),
+        }
+        yield from ((one, urn) for one in upstreams.get(name, []))
+        yield from ((urn, one) for one in value.get("outputDatasets", []))
+
+
+def answer(gms, query, variables):
+    """None for a query that is not about the graph."""
+    urn = variables.get("urn")
+
+    def page(urns):
+        """Soft-deleted entries leave the page, and stay in the total."""
+        start, count = variables["start"], variables["count"]
+        return [one for one in urns[start : start + count] if not gms.aspects.get((one, "status"), {}).get("removed")]
+
+    def newest(urn, aspect, by, limit):
+        events = [value for at, value in gms.timeseries if at == (urn, aspect)]
+        return sorted(events, key=lambda event: event[by])[::-1][:limit]
+
+    if "lineage(" in query:
+        assert "separateSiblings: true" in query, "without it, DataHub mixes in the edges of the table's siblings"
+        urns = [down for up, down in edges(gms.aspects) if up == urn]
+        related = [{"entity": {"urn": one}} for one in page(urns)]
+        return {"entity": {"lineage": {"total": len(urns), "relationships": related}}}
+    if "assertions(" in query:
+        urns = [
+            one
+            for (one, name), info in sorted(gms.aspects.items())
+            if name == "assertionInfo"
+            and any(urn in (part.get("entity"), part.get("dataset")) for part in info.values() if type(part) is dict)
+        ]
+        listed = [
+            {
+                "urn": one,
+                "runEvents": {"runEvents": list(map(_run, newest(one, "assertionRunEvent", "timestampMillis", 1)))},
+            }
+            for one in page(urns)
+        ]
+        return {"dataset": {"assertions": {"total": len(urns), "assertions": listed}}}
+    if match := re.search(r"operations\(limit: (\d+)", query):
+        events = newest(urn, "operation", "lastUpdatedTimestamp", int(match[1]))
+        return {"dataset": {"operations": [{"operationType": "UPDATE", **event} for event in events]}}
+    return None
+
+
+def _run(event):
+    native = [{"key": key, "value": text} for key, text in event["result"].get("nativeResults", {}).items()]
+    result = {"type": event["result"]["type"], "nativeResults": native or None}
+    return {"timestampMillis": event["timestampMillis"], "result": result}
