@@ -36,6 +36,7 @@ class Inventory:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._entries: dict[str, Entry | None] = {}
+        self._by_urn: dict[str, list[Model]] = {}
 
     @cached_property
     def models(self) -> list[Model]:
@@ -47,8 +48,10 @@ class Inventory:
 
     def describing(self, urn: str) -> list[Entry]:
         """Parses only the sidecars that may."""
-        models = self._by_name.get(base_name(last_name(urn)), ())
-        return [entry for model in models if (entry := self.entry(model)) and entry.urn == urn]
+        for model in self._by_name.pop(base_name(last_name(urn)), ()):
+            if entry := self.entry(model):
+                self._by_urn.setdefault(entry.urn, []).append(model)
+        return [entry for model in self._by_urn.get(urn, ()) if (entry := self.entry(model))]
 
     @cached_property
     def _by_name(self) -> dict[str, list[Model]]:

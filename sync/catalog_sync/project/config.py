@@ -4,7 +4,7 @@ import posixpath
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import ConfigError, Location, SyncError
@@ -129,11 +129,8 @@ def _config(root: Path, document: Document, typed: Document) -> Config:
     directories = []
     for path, index in entries.items():
         # The file's own settings, then those of each listed directory around this one, the innermost last.
-        around = [
-            entries[outer]
-            for outer in sorted(entries, key=lambda one: (one != ".", len(one)))
-            if is_within(path, outer)
-        ]
+        outers = (*map(str, reversed(PurePosixPath(path).parents)), path)
+        around = [entries[outer] for outer in outers if outer in entries]
         blocks = [(data, ()), *((data["directories"][i], ("directories", i)) for i in around)]
         layers = [(block, steps) for block, steps in blocks if isinstance(block, dict)]
         location = document.locate("directories", index)

@@ -46,7 +46,7 @@ class SharedInputs:
         with suppress(SyncError):
             # Most sidecars are ruled out without being parsed.
             text = read_text(self._root, path, "replace") if self._edited_blocks else ""
-            if any(name in text for name in self._edited_blocks):
+            if not self._edited_blocks.isdisjoint(re.findall(r"[\w.-]+", text)):
                 table = peek_sidecar(path, read_file(self._root, path), whole=True)
                 texts = table.descriptions().values() if table else ()
                 return any(self._edited_blocks.intersection(REFERENCE.findall(one.value)) for one in texts)
