@@ -80,6 +80,11 @@ def test_encoding_line_ends_and_a_missing_last_newline_stay(encoding):
     assert edited == f"{text}\r\n  description: |\r\n    a\r\n    b".encode(encoding)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32-be", "utf-32-le"])
+def test_the_byte_order_stays(encoding):
+    assert edit_yaml("x.yml", "\ufeffa: é\n".encode(encoding), {"b": "c"}) == "\ufeffa: é\nb: c\n".encode(encoding)
+
+
 def test_an_alias_is_overridden_in_place_and_a_shared_anchor_is_refused():
     text = "x-id: &id {name: id, tags: [a]}\ncolumns:\n  - *id\n"
     text += "  - name: a\n    description: &t Same\n  - {name: b, description: *t}\n"

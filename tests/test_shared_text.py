@@ -54,3 +54,13 @@ def test_a_reference_that_is_not_to_one_text_is_an_error(project, markdown, said
     project.model("shop.orders", '{{ doc("id") }}')
     problem = project.cli("validate", expect=1).problem("unknown-doc")
     assert said in problem["message"] + problem["fix"] and problem["location"]["line"] == 5
+
+
+def test_only_bytes_that_are_not_text_are_an_encoding_error(project):
+    project.model("shop.orders", '{{ doc("id") }}', sql=b"SELECT {{ 1 }} -- caf\xe9")
+    project.write(FILE, block("Bad bytes show as \ufffd."))
+    assert project.cli("validate").rules == []
+    project.write(FILE, (block("Text") + block("Café", "unused")).encode("latin-1"))
+    assert project.cli("validate").rules == []
+    project.write(FILE, block("Café").encode("latin-1"))
+    assert project.cli("validate", expect=1).rules == ["encoding"]

@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from catalog_sync.core.problem import Problem, SyncError, nearest
+from catalog_sync.core.problem import Hints, Problem, SyncError
 from catalog_sync.project.baseline import baseline_path
 from catalog_sync.project.config import Config, Directory
-from catalog_sync.project.files import read_file
+from catalog_sync.project.files import decode, read_file
+from catalog_sync.project.tracked import only_tracked
 
 _DBT_NAMES = {
     f"{name}.yml" for name in ("dbt_project", "packages", "package-lock", "dependencies", "profiles", "selectors")
@@ -20,10 +21,8 @@ DBT_SECTIONS = (
     *("models", "sources", "seeds", "snapshots", "exposures", "macros", "analyses", "metrics", "semantic_models"),
     *("unit_tests", "groups", "saved_queries", "data_tests"),
 )
-_DBT_SECTION = re.compile(
-    rb"^(\xef\xbb\xbf)?(%b) *:|\A\s*version: *2\s*(#.*\n\s*)*\Z" % "|".join(DBT_SECTIONS).encode(), re.MULTILINE
-)
-_TABLE = re.compile(rb"^(\xef\xbb\xbf)?table *:", re.MULTILINE)
+_DBT_SECTION = re.compile(rf"^({'|'.join(DBT_SECTIONS)}) *:|\A\s*version: *2\s*(#.*\n\s*)*\Z", re.MULTILINE)
+_TABLE = re.compile(r"^table *:", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,8 @@ def is_yaml(path: str) -> bool:
 
 def is_dbt_file(path: str, content: bytes) -> bool:
     """dbt's files may have a sidecar's name. They have one of its sections at the left margin, and no `table`."""
-    return not _TABLE.search(content) and (posixpath.basename(path) in _DBT_NAMES or bool(_DBT_SECTION.search(content)))
+    text = decode(path, content, "replace")
+    return not _TABLE.search(text) and (posixpath.basename(path) in _DBT_NAMES or bool(_DBT_SECTION.search(text)))
 
 
 def walk(root: Path, directory: str) -> Iterator[str]:
@@ -75,7 +75,7 @@ def discover(root: Path, config: Config) -> list[Model]:
         return False
 
     paths = {path for directory in config.directories for path in walk(root, directory.path)}
-    return pair((path for path in paths if not is_foreign(path)), config)
+    return pair((path for path in only_tracked(root, paths) if not is_foreign(path)), config)
 
 
 def pair(files: Iterable[str], config: Config) -> list[Model]:
@@ -94,10 +94,11 @@ def pair(files: Iterable[str], config: Config) -> list[Model]:
 
 
 def missing_directories(root: Path, config: Config) -> Iterator[Problem]:
+    hints = Hints()
     for directory in config.directories:
         path = root / directory.path
         if not path.is_dir():
-            similar = nearest(path.name, (other.name for other in path.parent.glob("*") if other.is_dir()))
+            similar = hints.nearest(path.name, (other.name for other in path.parent.glob("*") if other.is_dir()))
             fix = f"Did you mean `{similar}`?" if similar else "Create it, or take it off the list."
             yield Problem("missing-directory", f"`{directory.path}` does not exist.", fix, directory.location)
 

@@ -1,13 +1,17 @@
 """Reads and writes files inside the repository."""
 
+import codecs
+import json
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from catalog_sync.core.problem import Location, SyncError
+from catalog_sync.project.tracked import is_tracked
 
 MAX_BYTES = 30_000_000  # a sidecar of 14,000 columns has 3,000,000
+MAX_CHARACTERS = MAX_BYTES  # what aliases or shared text may expand a file to
 
 
 def inside(root: Path, path: str) -> str:
@@ -16,7 +20,19 @@ def inside(root: Path, path: str) -> str:
     file = os.path.realpath(f"{root}/{path}")
     if not file.startswith(os.path.join(root, "")):  # noqa: PTH118
         raise SyncError("unreadable", "This leads outside the repository.", "Copy the file in.", Location(path))
+    if file != os.path.normpath(f"{root}/{path}"):  # through a link
+        _refuse_untracked(root, path, file)
     return file
+
+
+def require_tracked(root: Path, path: str) -> None:
+    _refuse_untracked(root, path, inside(root, path))
+
+
+def _refuse_untracked(root: Path, path: str, file: str) -> None:
+    if Path(file).exists() and not is_tracked(root, Path(file).relative_to(root).as_posix()):
+        message = "This leads to a file that Git ignores, or to one of Git's own."
+        raise SyncError("unreadable", message, "Use a file that is committed, or can be.", Location(path))
 
 
 def read_file(root: Path, path: str) -> bytes:
@@ -32,19 +48,20 @@ def read_file(root: Path, path: str) -> bytes:
         raise SyncError("unreadable", f"The file cannot be read: {reason}.", fix, Location(path)) from None
 
 
-def encoding_of(content: bytes) -> tuple[str, bytes]:
-    """The encoding, and its byte-order mark if the content starts with one."""
-    marks = ((name, "\ufeff".encode(name)) for name in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"))
-    return next(((name, mark) for name, mark in marks if content.startswith(mark)), ("utf-8", b""))
-
-
 def decode(path: str, content: bytes, errors: str = "strict") -> str:
-    encoding, mark = encoding_of(content)
     try:
-        return content[len(mark) :].decode(encoding, errors)
+        return content.decode(json.detect_encoding(content), errors)
     except UnicodeDecodeError as error:
-        location = Location(path, content[: len(mark) + error.start].count(b"\n") + 1)
+        location = Location(path, error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1)
         raise SyncError("encoding", "This line is not UTF-8.", "Save the file as UTF-8.", location) from None
+
+
+def encode_like(content: bytes, text: str) -> bytes:
+    """With the encoding and the byte-order mark of `content`."""
+    encoding = json.detect_encoding(content)
+    if content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):  # Python would write this machine's order
+        return f"\ufeff{text}".encode(f"{encoding}-be")
+    return text.encode(encoding)
 
 
 def read_text(root: Path, path: str, errors: str = "strict") -> str:

@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice, product
 from pathlib import Path
 
-from catalog_sync.core.problem import Location, Problem, listing, nearest
+from catalog_sync.core.problem import Hints, Location, Problem, SyncError, listing
 from catalog_sync.core.table import Table, Text
 from catalog_sync.project.discovery import walk
-from catalog_sync.project.files import decode, read_file
+from catalog_sync.project.files import MAX_CHARACTERS, decode, read_file
+from catalog_sync.project.tracked import only_tracked
 
 # dbt's form with two arguments names a package first.
 REFERENCE = re.compile(r"""\{\{-?\s*doc\s*\(\s*(?:["']\w+["']\s*,\s*)?["']([^"'\n]+)["']\s*\)\s*-?\}\}""")
@@ -19,6 +20,7 @@ _BLOCK = re.compile(
     r"\{%[-+]?\s*docs\s+([\w.-]*\w)\s*[-+]?%\}((?:(?!\{%[-+]?\s*docs\s).)*?)\{%[-+]?\s*enddocs\s*[-+]?%\}", re.DOTALL
 )
 _MOST_EXPANSIONS = 10_000
+MAX_DISTINCT_CHARACTERS = 50_000_000  # of a whole project's descriptions that use blocks
 
 
 def is_markdown(path: str) -> bool:
@@ -31,8 +33,19 @@ def reference_to(name: str) -> str:
 
 def blocks_in(path: str, content: bytes) -> Iterator[tuple[str, Text]]:
     text = decode(path, content, "replace").replace("\r\n", "\n")
+    line, position = 1, 0
     for match in _BLOCK.finditer(text):
-        yield match[1], Text(match[2].strip(), Location(path, text.count("\n", 0, match.start()) + 1))
+        line, position = line + text.count("\n", position, match.start()), match.start()
+        yield match[1], Text(match[2].strip(), Location(path, line))
+
+
+def garbled_blocks(path: str, content: bytes) -> set[str]:
+    """The names of those with bytes that are not text. In a file with no such byte, U+FFFD is a character like any."""
+    try:
+        decode(path, content)
+    except SyncError:
+        return {name for name, text in blocks_in(path, content) if "\ufffd" in text.value}
+    return set()
 
 
 def expansions(typed: str, versions: Mapping[str, Iterable[str]]) -> Iterator[str]:
@@ -42,7 +55,18 @@ def expansions(typed: str, versions: Mapping[str, Iterable[str]]) -> Iterator[st
         yield _filled(typed, dict(zip(names, texts, strict=True)))
 
 
+def _filled_size(typed: str, texts: Mapping[str, str]) -> int:
+    return len(typed) + sum(len(texts[match[1]]) - len(match[0]) for match in REFERENCE.finditer(typed))
+
+
+def _too_large(what: str, limit: int) -> SyncError:
+    message = f"With the blocks filled in, {what} over {limit:,} characters."
+    return SyncError("too-large", message, "Shorten the blocks, or refer to them less often.")
+
+
 def _filled(typed: str, texts: Mapping[str, str]) -> str:
+    if _filled_size(typed, texts) > MAX_CHARACTERS:
+        raise _too_large("this description has", MAX_CHARACTERS)
     return REFERENCE.sub(lambda match: texts[match[1]], typed).strip()
 
 
@@ -51,13 +75,20 @@ class SharedText:
 
     def __init__(self, root: Path, places: tuple[str, ...]) -> None:
         self._root, self._places = root, places
+        self._garbled: set[str] = set()
+        self._fault, self._hints = cache(self._find_fault), Hints()
+        self._texts: dict[str, str] = {}  # by what was typed, so that equal descriptions share their memory
+        self._characters = 0
 
     @cached_property
     def blocks(self) -> dict[str, list[Text]]:
         paths = {path for place in self._places for path in (place, *walk(self._root, place))}
         blocks: defaultdict[str, list[Text]] = defaultdict(list)
-        for path in sorted(path for path in paths if is_markdown(path) and (self._root / path).is_file()):
-            for name, text in blocks_in(path, read_file(self._root, path)):
+        files = [path for path in paths if is_markdown(path) and (self._root / path).is_file()]
+        for path in sorted(only_tracked(self._root, files)):
+            content = read_file(self._root, path)
+            self._garbled |= garbled_blocks(path, content)
+            for name, text in blocks_in(path, content):
                 blocks[name].append(text)
         return dict(blocks)
 
@@ -66,16 +97,24 @@ class SharedText:
 
     def expand(self, table: Table) -> tuple[Table, list[Problem]]:
         problems: list[Problem] = []
+        size, is_too_large = 0, False
 
         def expanded(text: Text | None) -> Text | None:
+            nonlocal size, is_too_large
             if text is None or "{{" not in text.value or not (names := REFERENCE.findall(text.value)):
                 return text
             if faults := [replace(fault, location=text.location) for name in names if (fault := self._fault(name))]:
                 problems.extend(faults)
-                return replace(text, typed=text.value)
-            return Text(
-                _filled(text.value, {name: self.blocks[name][0].value for name in names}), text.location, text.value
-            )
+            elif not is_too_large:
+                try:
+                    filled = self._fill(text.value, {name: self.blocks[name][0].value for name in names})
+                    if (size := size + len(filled)) > MAX_CHARACTERS:
+                        raise _too_large("this file's descriptions have", MAX_CHARACTERS)
+                    return Text(filled, text.location, text.value)
+                except SyncError as error:
+                    is_too_large = True
+                    problems.append(replace(error.problem, location=text.location))
+            return replace(text, typed=text.value)
 
         columns = tuple(
             column
@@ -85,10 +124,19 @@ class SharedText:
         )
         return replace(table, description=expanded(table.description), columns=columns), problems
 
-    def _fault(self, name: str) -> Problem | None:
+    def _fill(self, typed: str, texts: Mapping[str, str]) -> str:
+        if typed not in self._texts:
+            size = _filled_size(typed, texts)
+            if size <= MAX_CHARACTERS and self._characters + size > MAX_DISTINCT_CHARACTERS:
+                raise _too_large("the project's different descriptions have", MAX_DISTINCT_CHARACTERS)
+            self._texts[typed] = _filled(typed, texts)
+            self._characters += size
+        return self._texts[typed]
+
+    def _find_fault(self, name: str) -> Problem | None:
         found = self.blocks.get(name, [])
         if not found:
-            similar = nearest(name, self.blocks)
+            similar = self._hints.nearest(name, self.blocks)
             fix = f"Define it in a Markdown file under `{self._places[0]}`, and end it with `{{% enddocs %}}`."
             return Problem(
                 "unknown-doc", f"No block is named `{name}`.", f"Did you mean `{similar}`?" if similar else fix
@@ -99,7 +147,7 @@ class SharedText:
         if not found[0].value:
             message = f"The block `{name}` in {found[0].location.path} is empty, which could mean clear or keep."
             return Problem("unknown-doc", message, 'Give it text, or write `description: ""` to clear.')
-        if "\ufffd" in found[0].value:
+        if name in self._garbled:
             message = f"The block `{name}` in {found[0].location.path} is not UTF-8."
             return Problem("encoding", message, "Save the file as UTF-8.")
         return None

@@ -8,12 +8,13 @@ from typing import Any
 from catalog_sync.core.codec import to_bool
 from catalog_sync.core.problem import Location, Problem, SyncError
 from catalog_sync.core.table import Column, Table, TableName, Text, composed
+from catalog_sync.project.files import decode
 from catalog_sync.project.governance import read_lists, read_tests, read_upstream, read_values, text_at, with_defaults
 from catalog_sync.project.shape import check_shape, load_schema
 from catalog_sync.project.yaml_reader import Document, Map, read_yaml
 
 VERSION = 1
-_TABLE_BLOCK = re.compile(rb"^table:\r?\n(?=( +))((?:[ #].*\n|\r?\n)+)", re.MULTILINE)
+_TABLE_BLOCK = re.compile(r"^table:\r?\n(?=( +))((?:[ #].*\n|\r?\n)+)", re.MULTILINE)
 
 
 def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> tuple[Table | None, list[Problem]]:
@@ -51,14 +52,14 @@ def _cut_descriptions(document: Document) -> Iterator[Problem]:
 
 def glimpse_name(content: bytes) -> str:
     """The table's name without parsing. Empty unless the file gives it in the usual way."""
-    block = _TABLE_BLOCK.search(content + b"\n")
+    block = _TABLE_BLOCK.search(decode("", content, "replace") + "\n")
     # The value with its further lines, of every key that looks like the name.
     values = (
-        re.findall(rb"^%b[\"']?name[\"']? *:(.*(?:\s*\n%b .*)*)" % (block[1], block[1]), block[2], re.MULTILINE)
+        re.findall(rf"^{block[1]}[\"']?name[\"']? *:(.*(?:\s*\n{block[1]} .*)*)", block[2], re.MULTILINE | re.ASCII)
         if block
         else []
     )
-    return values[0].strip().decode() if len(values) == 1 and re.fullmatch(rb"\s+\w+\s*", values[0]) else ""
+    return values[0].strip() if len(values) == 1 and re.fullmatch(r"\s+\w+\s*", values[0], re.ASCII) else ""
 
 
 def peek_sidecar(path: str, content: bytes, defaults: Table | None = None, whole: bool = False) -> Table | None:

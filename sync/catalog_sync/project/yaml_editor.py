@@ -10,7 +10,7 @@ from yaml import CBaseLoader, events
 
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import Location, SyncError
-from catalog_sync.project.files import decode, encoding_of
+from catalog_sync.project.files import decode, encode_like
 from catalog_sync.project.yaml_reader import read_yaml
 from catalog_sync.project.yaml_writer import COMMENT, block, fits_block, indented, inline, item_lines, mapping_lines
 
@@ -48,14 +48,13 @@ def edit_yaml(path: str, content: bytes | None, patch: Json) -> bytes:
     """The result is read back, and refused unless it holds exactly what it held, and the patch."""
     data: Any = read_yaml(path, content).data if content else None
     wanted = _patched(data, patch)
-    encoding, mark = encoding_of(content or b"")
     for literals in (True, False):  # a block of text would swallow an indented comment below it
         with suppress(SyncError, _Refusal):
             if content:
                 text = _Editor(decode(path, content), literals).edit(data, patch)
             else:
                 text = "".join(f"{line}\n" for line in mapping_lines(wanted, literals))
-            result = read_yaml(path, edited := mark + text.encode(encoding))
+            result = read_yaml(path, edited := encode_like(content or b"", text))
             if _comparable(result.data) == _comparable(wanted) and not result.problems:
                 return edited
     message = "This file was left as it is: the edit would change more, such as a comment or what an alias holds."

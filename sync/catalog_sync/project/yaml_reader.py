@@ -13,7 +13,7 @@ from yaml.reader import ReaderError
 
 from catalog_sync.core.codec import BOOLEANS
 from catalog_sync.core.problem import Location, Problem, SyncError
-from catalog_sync.project.files import decode
+from catalog_sync.project.files import MAX_CHARACTERS, decode
 
 MAX_DEPTH = 100
 MAX_NODES = 2_000_000  # with aliases expanded; a sidecar of 14,000 columns has 42,000
@@ -93,9 +93,9 @@ class _Builder:
     def __init__(self, path: str, text: str, until: str | None, plain: Callable[[str], Any]) -> None:
         self._path, self._until, self._plain = path, until, plain
         self._next: Callable[[], Any] = CBaseLoader(text).get_event
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # each with its values and characters
         self._problems: list[Problem] = []
-        self._nodes = 0
+        self._nodes = self._characters = 0
         self._lines = text.split("\n") if " #" in text else []
 
     def document(self) -> Document:
@@ -118,20 +118,22 @@ class _Builder:
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error(event, f"`*{event.anchor}` refers to no anchor above it.", _QUOTE)
-            node, size = self._anchors[event.anchor]
+            node, size, characters = self._anchors[event.anchor]
+            self._characters += characters
             self._count(event, size, depth)
             return node
-        start = self._nodes
+        start, first_character = self._nodes, self._characters
         self._count(event, 1, depth)
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             raise self._error(event, f"YAML would drop `{event.tag}` as a tag.", _QUOTE)
         if isinstance(event, events.ScalarEvent):
             text = event.value
+            self._characters += len(text)
             node = text if event.style or event.tag else None if text in _NULLS else self._plain(text)
         else:
             node = self._sequence(depth) if isinstance(event, events.SequenceStartEvent) else self._mapping(depth)
         if event.anchor:
-            self._anchors[event.anchor] = node, self._nodes - start
+            self._anchors[event.anchor] = node, self._nodes - start, self._characters - first_character
         return node
 
     def _count(self, event: Any, nodes: int, depth: int) -> None:
@@ -139,6 +141,9 @@ class _Builder:
         if self._nodes > MAX_NODES or depth > MAX_DEPTH:
             message = f"The file has over {MAX_NODES:,} values or {MAX_DEPTH} levels."
             raise self._error(event, message, "Look for aliases that multiply one another.", "too-large")
+        if self._characters > MAX_CHARACTERS:
+            message = f"With its aliases expanded, the file has over {MAX_CHARACTERS:,} characters."
+            raise self._error(event, message, "Shorten the text that the aliases repeat, or use fewer.", "too-large")
 
     def _sequence(self, depth: int) -> Seq:
         items = Seq()
@@ -155,9 +160,11 @@ class _Builder:
             if not isinstance(key_event, events.ScalarEvent):
                 raise self._error(key_event, "A key must be plain text.", _QUOTE)
             key, event = key_event.value, self._next()
+            self._characters += len(key)
             is_bare_text = type(event) is events.ScalarEvent and not (event.anchor or event.tag)
             if is_bare_text and self._nodes < MAX_NODES:  # nearly every value, so it is spared two calls
                 self._nodes += 1
+                self._characters += len(event.value)
                 item = event.value if event.style else None if event.value in _NULLS else self._plain(event.value)
             else:
                 item = self._node(event, depth + 1)
@@ -165,8 +172,7 @@ class _Builder:
                 message = f"`{key}` is already set on line {mapping.marks[key][0][0]}."
                 fix = "Keep one of the two. If this starts a new list item, put `- ` before it."
                 self._problems.append(self._error(key_event, message, fix, "duplicate-key").problem)
-                continue
-            mapping[key] = item
+            mapping[key] = item  # the later of two, as in dbt
             mapping.marks[key] = _mark(key_event), _mark(event)
             if self._lines and isinstance(item, str) and isinstance(event, events.ScalarEvent) and not event.style:
                 end: Any = event.end_mark
