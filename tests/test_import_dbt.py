@@ -118,3 +118,87 @@ def test_a_manifest_gives_the_names_and_its_text_is_shared_again(dbt):
 def test_a_table_may_be_named_like_one_of_dbts_files(project):
     project.model("shop.profiles")
     assert project.cli("validate").outcomes.keys() == {"profiles"}
+
+
+@pytest.fixture
+def plain(project):
+    project.config(root=".", directories=["models", "snapshots"])
+    project.write("dbt_project.yml", "name: shop\ndocs-paths: [docs]")
+    project.write("models/orders.sql", "SELECT 1")
+    (project.root / "snapshots").mkdir()
+    return project
+
+
+def table(project, path):
+    return yaml.safe_load((project.root / path).read_text())["table"]
+
+
+def test_dbts_files_may_be_utf_16(plain):
+    plain.write("models/schema.yml", "models: [{name: orders, description: Größe}]".encode("utf-16"))
+    assert plain.cli("validate").rules == []
+    plain.cli("import", "dbt", ".", "--dataset", "shop")
+    assert table(plain, "models/orders.yml")["description"] == "Größe"
+
+
+def test_a_block_is_left_out_only_for_bytes_that_are_not_text(plain):
+    plain.config(root="models", directories=["."])
+    plain.write("models/schema.yml", "models: [{name: orders, description: \"{{ doc('a') }}\"}]")
+    plain.write("docs/a.md", b"{% docs a %}Caf\xe9{% enddocs %}")
+    assert "not UTF-8" in plain.cli("import", "dbt", ".", "--dataset", "shop").problem("not-imported")["message"]
+    plain.write("docs/a.md", "{% docs a %}Shown as \ufffd{% enddocs %}")
+    assert plain.cli("import", "dbt", ".", "--dataset", "shop").rules == []
+    assert table(plain, "models/orders.yml")["description"] == "Shown as \ufffd"
+
+
+def test_snapshots_that_share_a_file_each_get_a_sidecar(plain):
+    plain.write("snapshots/history.sql", "SELECT 1")
+    shared = {"resource_type": "snapshot", "package_name": "shop", "original_file_path": "snapshots/history.sql"}
+    nodes = {
+        name: shared
+        | {"name": name, "alias": name, "schema": "shop", "description": name}
+        | {"columns": {"id": {"name": f"{name}_id", "description": "Key"}}}
+        for name in ("orders", "customers", "history")
+    }
+    plain.write("target/manifest.json", json.dumps({"metadata": {"project_name": "shop"}, "nodes": nodes}))
+    plain.cli("import", "dbt", ".")
+    for name in nodes:
+        sidecar = yaml.safe_load((plain.root / f"snapshots/history/{name}.yml").read_text())
+        assert (sidecar["table"]["name"], [one["name"] for one in sidecar["columns"]]) == (name, [f"{name}_id"])
+    assert plain.cli("import", "dbt", ".").json["files"] == [] and plain.cli("validate").rules == []
+
+
+def test_the_most_specific_owner_wins_with_or_without_an_entry(plain):
+    settings = """
+        name: shop
+        models:
+          shop:
+            finance: {+meta: {owner: finance}}
+        sources:
+          shop:
+            +meta: {owner: platform}
+            crm: {+meta: {owner: support}, +tags: [raw]}
+    """
+    schema = """
+        models: [{name: budget, versions: [{v: 1, config: {alias: other}}]}]
+        sources:
+          - {name: web, tables: [{name: hits}]}
+          - {name: crm, tables: [{name: people}, {name: deals, config: {meta: {owner: sales}}}]}
+    """
+    plain.write("dbt_project.yml", settings)
+    plain.write("models/schema.yml", schema)
+    plain.write("models/finance/costs.sql", "SELECT 1")
+    plain.write("models/finance/budget_v1.sql", "SELECT 1")
+    files = plain.cli("import", "dbt", ".", "--dataset", "shop").json["files"]
+    tables = [table(plain, file["path"]) for file in files]
+    assert {one["name"]: (one["owners"], one.get("tags")) for one in tables} == {
+        "costs": (["finance"], None),
+        "hits": (["platform"], None),
+        "people": (["support"], ["raw"]),
+        "deals": (["sales"], ["raw"]),
+    }
+
+
+def test_the_later_of_two_equal_keys_wins_as_in_dbt(plain):
+    plain.write("models/schema.yml", "models:\n- name: orders\n  description: Old text\n  description: New text\n")
+    assert plain.cli("import", "dbt", ".", "--dataset", "shop").problem("not-imported")["location"]["line"] == 4
+    assert table(plain, "models/orders.yml")["description"] == "New text"

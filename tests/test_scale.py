@@ -1,8 +1,12 @@
 """What large projects cost, in counts. The benchmark has the times."""
 
+import sys
+from itertools import count
+
 import pytest
 
 from bench import tables
+from catalog_sync.project.shared_text import blocks_in
 from project import TEMPLATE, urn
 from standins.bigquery import table_name
 from test_ingestion import datahub_ingest
@@ -80,3 +84,68 @@ def test_a_catch_up_retires_a_test_that_the_base_never_had(project, gms, orders)
     assert [one for (urn, name), one in gms.aspects.items() if "assertion" in urn and name == "status"] == [
         {"removed": True}
     ]
+
+
+def listed_directories(project, size):
+    project.config(directories=[f"d{number}" for number in range(size * 5)])
+    for number in range(size * 5):
+        (project.root / f"dags/sql/d{number}").mkdir(exist_ok=True)
+
+
+def unknown_blocks(project, size):
+    project.write("dags/sql/a.md", "".join(f"{{% docs block_{n} %}}Text{{% enddocs %}}" for n in range(size)))
+    project.model("shop.a", columns={f"c{n}": f"{{{{ doc('blocks_{n}') }}}}" for n in range(size)})
+
+
+def upstreams_without_sidecars(project, size):
+    project.config(defaults={"dataset_id": "shop"})
+    for number in range(size):
+        project.write(f"dags/sql/dw1/up{number}.sql", "SELECT 1 AS id")
+        project.model(f"shop.t{number}", columns={"id": "Key"}, sql=f"SELECT * FROM shop.up{number}")
+
+
+def namesakes(project, size):
+    for number in range(size):
+        project.model(f"tenant{number}.orders", at=f"dw1/t{number}")
+
+
+@pytest.mark.parametrize("write", [listed_directories, unknown_blocks, upstreams_without_sidecars, namesakes])
+def test_the_work_of_validate_grows_in_proportion(project, write):
+    def steps(size):
+        """The lines of Python that run, in the tool and in its search for similar names."""
+        counter = count()
+
+        def trace(frame, event, argument):
+            next(counter)
+            return trace if any(name in frame.f_code.co_filename for name in ("catalog_sync", "difflib")) else None
+
+        write(project, size)
+        earlier = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            project.text("validate", "--format", "json")
+        finally:
+            sys.settrace(earlier)
+        return next(counter)
+
+    write(project, 1)
+    project.text("validate")  # which imports what it needs
+    small, medium, large = map(steps, (25, 50, 100))
+    assert (large - medium) - 2 * (medium - small) < 1000, "one step for each pair of things would make this 3,750"
+
+
+def test_a_file_of_blocks_is_read_once_for_its_line_numbers(monkeypatch):
+    scanned = []
+
+    class Counted(str):
+        def replace(self, *arguments):
+            return self
+
+        def count(self, part, start, end):
+            scanned.append(end - start)
+            return super().count(part, start, end)
+
+    text = "{% docs a %}\nText\n{% enddocs %}\n" * 100
+    monkeypatch.setattr("catalog_sync.project.shared_text.decode", lambda *arguments: Counted(text))
+    assert [block.location.line for _, block in blocks_in("a.md", b"")] == list(range(1, 300, 3))
+    assert 0 < sum(scanned) <= len(text)

@@ -14,6 +14,7 @@ from catalog_sync.context import Context
 from catalog_sync.core.problem import Location, SyncError
 from catalog_sync.core.table import Table, TableName
 from catalog_sync.inventory import Entry, Inventory, base_name
+from catalog_sync.project.bounded import Limits
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
 from catalog_sync.sql.value import NotUnderstood, Value
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
 _BORROWS = re.compile(r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{\{|\}\}\w")  # a name may be put together
+_WORD = re.compile(r"\w+\*?")
 _KEPT_SCRIPTS = 200  # a parsed file can take megabytes
 _KEPT_ANALYSES = 2000
 _DEEPEST = 40  # models behind a model whose columns are worked out; each costs stack
@@ -39,6 +41,8 @@ class Graph:
         self._text, self._clues = cache(self._read), cache(self._find_clues)
         self.builder = cache(self._builder)
         self._bare: dict[str, Entry | None] = {}
+        self._bare_by_urn: dict[str, dict[str, Entry]] = {}
+        self._limits = Limits()
 
     def _read(self, path: str) -> str:
         with suppress(SyncError):
@@ -60,7 +64,8 @@ class Graph:
         own = entry.name if entry else directory.defaults.name
         home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
         try:
-            return load_script(self._context.root, model.sql_path or "", directory.sql, platform.dialect, home)
+            root = self._context.root
+            return load_script(root, model.sql_path or "", directory.sql, platform.dialect, home, self._limits)
         except NotUnderstood as error:
             return str(error)
 
@@ -100,14 +105,29 @@ class Graph:
         return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
 
     @cached_property
-    def _without_sidecar(self) -> list[Model]:
-        return [model for model in self._inventory.models if not model.yml_path]
+    def _bare_by_word(self) -> dict[str | None, list[Model]]:
+        """The models with no sidecar, under each word of their clues. Under None, those that could name any table.
+
+        All the others are also under the empty word, for a name that has no word in it.
+        """
+        models: dict[str | None, list[Model]] = {}
+        base = cache(base_name)
+        for model in (model for model in self._inventory.models if not model.yml_path):
+            clues = self._clues(model.path)
+            for word in [None] if clues is None else {"", *map(base, set(_WORD.findall(clues)))}:
+                models.setdefault(word, []).append(model)
+        return models
 
     def _builder(self, urn: str, name: TableName) -> Entry | None:
         if described := self._inventory.describing(urn):
             return described[0]
-        bare = self.mentioning(name.table, self._without_sidecar)
-        builders = [entry for model in bare if (entry := self.entry(model)) and entry.urn == urn]
+        # The builder has every word of the name, so the rarest will do. No word's models are gone through twice.
+        waiting, words = self._bare_by_word, map(base_name, _WORD.findall(base_name(name.table)))
+        rarest = min(words, key=lambda word: len(waiting.get(word, ())), default="")
+        for model in (*waiting.pop(rarest, ()), *waiting.pop(None, ())):
+            if entry := self.entry(model):
+                self._bare_by_urn.setdefault(entry.urn, {})[model.path] = entry
+        builders = list(self._bare_by_urn.get(urn, {}).values())
         return builders[0] if len(builders) == 1 else None
 
     def analysis(self, model: Model) -> Analysis:

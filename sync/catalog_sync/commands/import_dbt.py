@@ -141,8 +141,6 @@ class _Importer:
     def _conflict(self, part: Described, own: Text | None) -> str:
         if own and part.text and part.text not in (own.value, own.typed):
             return "the sidecar has another"
-        if "\ufffd" in part.text:
-            return "its block is not UTF-8"
         if any(self._context.shared_text.text_of(name) is None for name in REFERENCE.findall(part.text)):
             return "a sidecar would not read it as the same text"
         return ""

@@ -1,6 +1,5 @@
 """Reads a model's SQL, with its templating."""
 
-import re
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -8,22 +7,28 @@ from pathlib import Path
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import SyncError
 from catalog_sync.core.table import TableName
-from catalog_sync.project.files import read_text
+from catalog_sync.project.bounded import Limits, has_jinja
+from catalog_sync.project.files import read_text, require_tracked
 from catalog_sync.project.shared_inputs import find_include
 from catalog_sync.project.template import expand
 from catalog_sync.sql.analysis import MOMENTS, Script, read_script
 from catalog_sync.sql.value import NotUnderstood
 
 
-def load_script(root: Path, path: str, settings: Json, dialect: str, home: TableName) -> Script:
+def load_script(
+    root: Path, path: str, settings: Json, dialect: str, home: TableName, limits: Limits | None = None
+) -> Script:
     """`settings` are the directory's `sql`. `home` completes the names that the SQL leaves incomplete."""
     home = TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
-    return read_script(render_file(root, path, settings, MOMENTS), dialect, home)
+    return read_script(render_file(root, path, settings, MOMENTS, limits), dialect, home)
 
 
-def render_file(root: Path, path: str, settings: Json, moments: Iterable[datetime]) -> list[str]:
+def render_file(
+    root: Path, path: str, settings: Json, moments: Iterable[datetime], limits: Limits | None = None
+) -> list[str]:
     def read(path: str) -> str:
         try:
+            require_tracked(root, path)
             return read_text(root, path, "replace")  # a stray byte is most likely in a comment
         except SyncError as error:
             raise NotUnderstood(f"{path} cannot be read. {str(error).rstrip('.')}") from None
@@ -31,11 +36,12 @@ def render_file(root: Path, path: str, settings: Json, moments: Iterable[datetim
     def include(name: str) -> str | None:
         return read(found) if (found := find_include(root, path, name)) else None
 
-    if not re.search(r"\{[{%#]", text := read(path)):
+    if not has_jinja(text := read(path)):
         return [text]
     from catalog_sync.sql.templating import render_at  # Jinja takes long to import
 
     settings = expand(settings)
     variables = settings.get("vars", {})
     values = {"params": settings.get("params", {}), "var": {"value": variables, "json": variables}}
-    return render_at(text, values | settings.get("values", {}), include, moments)
+    values |= settings.get("values", {})
+    return list((limits or Limits()).run(render_at, text, values, list(moments), include=include))

@@ -9,6 +9,7 @@ from catalog_sync.core.change import Json
 from catalog_sync.core.problem import ConfigError, Location
 from catalog_sync.core.table import TableName
 from catalog_sync.project.dbt.resource import Described, Resource, mapping, source_file, tags_of, unbuilt
+from catalog_sync.project.discovery import stem
 from catalog_sync.project.shared_text import SharedText, reference_to
 
 _TABLES = ("model", "seed", "snapshot", "source")
@@ -36,9 +37,12 @@ def _resources(manifest: Json, place: Location, shared: SharedText) -> Iterator[
 
     nodes = [node for section in _SECTIONS for node in (manifest.get(section) or {}).values()]
     nodes += [node for copies in (manifest.get("disabled") or {}).values() for node in copies]
+    files = Counter((node["package_name"], node["original_file_path"], node["resource_type"]) for node in nodes)
     for node in nodes:
         kind, config = node["resource_type"], mapping(node.get("config"))
         path = node["original_file_path"].replace("\\", "/")
+        if kind == "snapshot" and files[node["package_name"], node["original_file_path"], kind] > 1:
+            path = f"{stem(path)}/{node['name']}.yml"  # a file can have only one sidecar beside it
         fault = unbuilt(config) if kind in _TABLES else "it is not a table"
         yield Resource(
             f"{kind} {node['name']}",

@@ -9,11 +9,12 @@ from typing import Any
 from catalog_sync.core.change import Json
 from catalog_sync.core.problem import ConfigError, Location, Problem, SyncError
 from catalog_sync.core.table import TableName
-from catalog_sync.project.dbt.jinja import Jinja, config_in
+from catalog_sync.project.dbt.jinja import Jinja
 from catalog_sync.project.dbt.resource import Described, Resource, as_list, mapping, source_file, tags_of, unbuilt
 from catalog_sync.project.discovery import DBT_SECTIONS, is_dbt_file, is_yaml, walk
 from catalog_sync.project.files import decode, read_file
-from catalog_sync.project.shared_text import SharedText, blocks_in, is_markdown
+from catalog_sync.project.shared_text import SharedText, blocks_in, garbled_blocks, is_markdown
+from catalog_sync.project.tracked import only_tracked
 from catalog_sync.project.yaml_reader import Document, read_yaml
 from catalog_sync.sql.value import NotUnderstood
 
@@ -44,17 +45,29 @@ class DbtProject:
         except NotUnderstood as error:
             place = Location(self._shown("dbt_project.yml"))
             raise ConfigError("usage", f"Its paths are unknown: {error}.", "Import a manifest.", place) from None
-        self._files = {kind: sorted(f for top in tops for f in walk(folder, top)) for kind, tops in self._paths.items()}
-        everything = sorted({path for paths in self._files.values() for path in paths})
+        found = {kind: {f for top in tops for f in walk(folder, top)} for kind, tops in self._paths.items()}
+        everything = sorted(only_tracked(folder, set().union(*found.values())))
+        self._files = {kind: [path for path in everything if path in paths] for kind, paths in found.items()}
         self._yaml = [path for path in everything if is_yaml(path)]
-        blocks = (block for path in everything if is_markdown(path) for block in blocks_in(path, self._bytes(path)))
+        self._built_from = {
+            (kind, PurePosixPath(path).stem): path
+            for kind, suffixes in _SUFFIXES.items()
+            for path in reversed(self._files[kind])
+            if path.endswith(suffixes)
+        }
+        self._without_entry = set(self._built_from)
+        blocks: dict[str, str | None] = {}
+        for path in filter(is_markdown, everything):
+            content = self._bytes(path)
+            blocks |= {name: text.value for name, text in blocks_in(path, content)}
+            blocks |= dict.fromkeys(garbled_blocks(path, content))
         variables = mapping(settings.get("vars"))
         variables |= mapping(variables.get(settings.get("name", "")))
-        self._jinja = Jinja(variables, {name: text.value for name, text in blocks}, shared)
+        self._jinja = Jinja(variables, blocks, shared)
         self._dataset = dataset
-        macros = b"".join(map(self._bytes, self._files["macro"]))
-        self._names_own_schemas = b"macro generate_schema_name" in macros
-        if re.search(rb"macro generate_(alias|database)_name", macros):
+        macros = "".join(map(self._text, self._files["macro"]))
+        self._names_own_schemas = "macro generate_schema_name" in macros
+        if re.search(r"macro generate_(alias|database)_name", macros):
             message = "A macro may give tables other names or projects than those that were imported."
             self.problems.append(Problem("dataset-assumed", message, "Import a manifest instead.", level="warning"))
 
@@ -63,16 +76,17 @@ class DbtProject:
         top = self._root if folder.is_relative_to(self._root) else folder  # the project may be another repository's
         return read_file(top, os.path.relpath(folder / path, top))
 
+    def _text(self, path: str) -> str:
+        return decode(path, self._bytes(path), "replace")
+
     def _shown(self, path: str) -> str:
         return Path(os.path.relpath(self._folder / path, self._root)).as_posix()
 
     def _read(self, path: str) -> Document:
         document = read_yaml(self._shown(path), self._bytes(path))
         for problem in document.problems:
-            message = f"{problem.message} dbt takes the later one, and the import took the first."
-            self.problems.append(
-                Problem("not-imported", message, "Keep one, and import again.", problem.location, "warning")
-            )
+            message = f"{problem.message} The import took the later one, as dbt does."
+            self.problems.append(Problem("not-imported", message, "Keep one.", problem.location, "warning"))
         return document
 
     def resources(self) -> Iterator[Resource]:
@@ -81,11 +95,18 @@ class DbtProject:
                 document = self._read(path) if is_dbt_file(path, self._bytes(path)) else Document(path, {}, ())
             except SyncError as error:
                 self.problems += error.problems
+                self._without_entry.clear()  # this file may have any model's entry
                 continue
             for section, items in mapping(document.data).items():
                 for index, item in enumerate(as_list(items) if not section.startswith("x-") else ()):
                     if isinstance(item, dict) and "name" in item:
                         yield from self._section(section, path, document, item, (section, index))
+        # These can still have tags and owners, from dbt_project.yml or their own config().
+        for kind, name in sorted(self._without_entry):
+            place = Location(self._shown(self._built_from[kind, name]))
+            resource = Resource(f"{kind} {name}", place, parts=[Described("", place)])
+            self._build(resource, kind, {"name": name})
+            yield resource
 
     def _section(self, section: str, path: str, document: Document, item: Json, steps: Steps) -> Iterator[Resource]:
         kind = section.removesuffix("s")
@@ -122,9 +143,9 @@ class DbtProject:
     def _source(self, path: str, document: Document, source: Json, table: Json, steps: Steps) -> Resource:
         resource = self._resource(f"source {source['name']}.{table['name']}", document, table, steps)
         resource.file = source_file(path, source["name"], table["name"])
-        config = self._settle(
-            resource, [one for block in (source, table) for one in (block, mapping(block.get("config")))]
-        )
+        inherited = self._inherited("sources", *self._steps_to("model", path)[:-1], source["name"], table["name"])
+        own = [one for block in (source, table) for one in (block, mapping(block.get("config")))]
+        config = self._settle(resource, [*inherited, *own])
         names = (
             source.get("database") or source.get("project"),
             source.get("schema") or source.get("dataset") or source["name"],
@@ -142,16 +163,17 @@ class DbtProject:
         return {key: item for layer in layers for key, item in layer.items()}
 
     def _build(self, resource: Resource, kind: str, item: Json) -> None:
-        endings = tuple(f"/{item['name']}{suffix}" for suffix in _SUFFIXES[kind])
-        resource.file = next((path for path in self._files[kind] if f"/{path}".endswith(endings)), "")
+        resource.file = self._built_from.get((kind, str(item["name"])), "")
+        versions = map(mapping, as_list(item.get("versions")))
+        files = [item["name"], *(one.get("defined_in") or f"{item['name']}_v{one.get('v')}" for one in versions)]
+        self._without_entry -= {(kind, str(name)) for name in files}
         if not resource.file or "versions" in item:
             resource.fault = "only a manifest tells its versions' tables" if "versions" in item else "it has no file"
             return
         own: Json = {key: item[key] for key in ("tags", "meta") if key in item}
-        in_sql = config_in(decode("", self._bytes(resource.file), "replace")) if resource.file.endswith(".sql") else {}
-        config = self._settle(
-            resource, [*self._inherited(kind, resource.file), own, mapping(item.get("config")), in_sql]
-        )
+        in_sql = self._jinja.config_in(self._text(resource.file)) if resource.file.endswith(".sql") else {}
+        inherited = self._inherited(f"{kind}s", *self._steps_to(kind, resource.file))
+        config = self._settle(resource, [*inherited, own, mapping(item.get("config")), in_sql])
         try:
             project, custom = (
                 self._jinja.name(config.get(key) or config.get(alias))
@@ -168,12 +190,15 @@ class DbtProject:
             notice = Problem("dataset-assumed", message, fix, Location(self._shown("dbt_project.yml")), "notice")
             self.problems += [] if notice in self.problems else [notice]
 
-    def _inherited(self, kind: str, file: str) -> Iterator[Json]:
-        """The settings of dbt_project.yml, from the outermost folder to the file's own."""
+    def _steps_to(self, kind: str, file: str) -> tuple[str, ...]:
+        """The folders below the kind's own, and then the file's name."""
         path = PurePosixPath(file).with_suffix("")
-        inside = next(path.relative_to(top) for top in self._paths[kind] if path.is_relative_to(top))
+        return next((path.relative_to(top).parts for top in self._paths[kind] if path.is_relative_to(top)), ())
+
+    def _inherited(self, section: str, *steps: Any) -> Iterator[Json]:
+        """The settings of dbt_project.yml, from the outermost to the resource's own."""
         block = self._settings
-        for step in (f"{kind}s", self._settings.get("name", ""), *inside.parts):
+        for step in map(str, (section, self._settings.get("name", ""), *steps)):
             block = mapping(block.get(step))
             # Without a plus, a mapping is a folder, unless it is `meta`.
             yield {

@@ -1,0 +1,162 @@
+"""Runs template code in a separate process, which has limits on its time and memory.
+
+The limits cannot be set on this process, which may be an Airflow worker. Such a worker may be daemonic, and then
+`multiprocessing` refuses to start a child. Requests are pickled. Answers are JSON, in which a value cannot be small
+on the way and huge on arrival.
+"""
+
+import atexit
+import faulthandler
+import gc
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from catalog_sync.sql.value import NotUnderstood
+
+MEGABYTES = 400
+# The processor time that a template gets, by how many have gone over a limit before it.
+SECONDS = (3.0,) * 3 + (0.3,) * 17
+_MAX_CALL_BYTES = 1_000_000
+# With this process's import path, so that nothing is imported from the current folder.
+_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+
+Callbacks = Mapping[str, Callable[..., Any]]
+
+
+def has_jinja(text: str) -> bool:
+    return "{{" in text or "{%" in text or "{#" in text
+
+
+class Refused(NotUnderstood):
+    """The template is over a limit, or uses text that cannot be read."""
+
+
+class Limits:
+    """One for each run, since it counts the templates that went over."""
+
+    def __init__(self) -> None:
+        self._overruns = 0
+
+    def run(self, function: Callable[..., Any], *arguments: Any, **callbacks: Callable[..., Any]) -> Any:
+        """`function(*arguments, **callbacks)`. The callbacks run in this process."""
+        if self._overruns >= len(SECONDS):
+            raise Refused(f"its template was not rendered, since {len(SECONDS)} others went over the limits")
+        seconds, worker = SECONDS[self._overruns], _idle_worker() or _Worker()
+        try:
+            answer = worker.run((seconds, function, arguments, list(callbacks)), callbacks)
+        except (EOFError, BrokenPipeError):
+            worker.stop()
+            self._overruns += 1
+            raise Refused(f"its template takes over {seconds:g} seconds or {MEGABYTES} MB to render") from None
+        except BaseException:
+            worker.stop()
+            raise
+        _idle[os.getpid()].append(worker)
+        if isinstance(answer, NotUnderstood):
+            raise answer
+        return answer
+
+
+class _Worker:
+    def __init__(self) -> None:
+        command, pipe = [sys.executable, "-c", _START, *map(str, sys.path)], subprocess.PIPE
+        self.process: Any
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        lines = iter(self.process.stdout.readline, b"")
+        if b'["ready", null]\n' not in lines:  # Python may print other lines as it starts
+            self.stop()
+            raise OSError(f"{sys.executable} could not be started to render templates.")
+
+    def run(self, request: Any, callbacks: Callbacks) -> Any:
+        """The result, or the reason why there is none."""
+        failure = None
+        while True:
+            self.process.stdin.write(pickle.dumps(request))
+            self.process.stdin.flush()
+            if not (line := self.process.stdout.readline()).endswith(b"\n"):
+                raise EOFError
+            kind, value = json.loads(line)
+            if kind != "call":
+                return value if kind == "result" else failure or NotUnderstood(value)
+            try:
+                request = [callbacks[value[0]](*value[1:])]
+            except NotUnderstood as error:
+                request, failure = [], error
+            except Exception as error:  # the template chose the arguments
+                request, failure = [], NotUnderstood(f"its template fails ({type(error).__name__})")
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+
+# By process id, since a forked process must not use its parent's. A thread, or a callback that renders, takes its own.
+_idle: defaultdict[int, list[_Worker]] = defaultdict(list)
+
+
+def _idle_worker() -> _Worker | None:
+    with suppress(IndexError):
+        while (worker := _idle[os.getpid()].pop()).process.poll() is not None:
+            worker.stop()
+        return worker
+    return None
+
+
+@atexit.register
+def _stop_workers() -> None:
+    while worker := _idle_worker():
+        worker.stop()
+
+
+def serve() -> None:
+    """The worker's side. Going over a limit ends the process, and so does the end of its input."""
+    if sys.platform == "linux":  # no other system enforces it
+        import resource
+
+        with suppress(ValueError):  # a lower limit is set already
+            resource.setrlimit(resource.RLIMIT_AS, (MEGABYTES * 10**6,) * 2)
+    _answer("ready", None)
+    while True:
+        seconds, function, arguments, names = pickle.load(sys.stdin.buffer)
+        _end_after(seconds)
+        try:
+            _answer("result", function(*arguments, **{name: partial(_call_back, name) for name in names}))
+        except NotUnderstood as error:
+            _answer("reason", str(error)[:1000])
+        _end_after(0)
+        gc.collect()  # one template's garbage must not count against the next
+        gc.freeze()  # which keeps the next collection short
+
+
+def _end_after(seconds: float) -> None:
+    """Zero means never. Python code cannot do this, since it does not run during one long multiplication."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _answer(kind: str, value: Any) -> None:
+    sys.stdout.buffer.write(f"{json.dumps([kind, value])}\n".encode())
+    sys.stdout.buffer.flush()
+
+
+def _call_back(*call: Any) -> Any:
+    if len(json.dumps(call)) > _MAX_CALL_BYTES:
+        raise NotUnderstood("its template makes too large a value")
+    _answer("call", call)
+    if not (reply := pickle.load(sys.stdin.buffer)):
+        raise NotUnderstood  # the other process has the reason
+    return reply[0]
