@@ -1,11 +1,15 @@
 """GitHub Actions: every job starts from a stored event, in its own clone of depth one."""
 
+import os
+import subprocess
+import sys
 from copy import copy
 from functools import partial
 from itertools import count
 from pathlib import Path
 from string import Template
 
+from project import CHECKOUT
 from standins.github import TOKEN
 
 EVENTS = Path(__file__).parent / "events"
@@ -57,8 +61,9 @@ class Actions:
     def push(self, push, *options, **more):
         return self.run("push", push["after"], *options, **{"branch": "main", "message": "Squashed", **push, **more})
 
-    def run(self, event, commit="main", *options, expect=0, attempt=1, **fields):
+    def run(self, event, commit="main", *options, expect=0, attempt=1, folder=".", **fields):
         job = self.start(event, commit, attempt, **fields)
+        self._monkeypatch.chdir(job.root / folder)
         result = job.text("ci", *options)
         assert result.code == expect, result.stdout + result.stderr
         return self.finish(job, result)
@@ -72,6 +77,7 @@ class Actions:
         job.git("remote", "add", "origin", self._origin.root.as_uri())
         job.git("fetch", "--depth=1", "origin", commit)
         job.git("checkout", "FETCH_HEAD")
+        fields = {"action": "synchronize", "state": "open", "merged": "false", **fields}
         files = {name: job.root.parent / name for name in ("EVENT_PATH", "STEP_SUMMARY", "OUTPUT")}
         for name, file in files.items():
             file.write_text(
@@ -93,6 +99,12 @@ class Actions:
             self._monkeypatch.setenv(f"GITHUB_{name}", str(value))
         self._monkeypatch.chdir(job.root)
         return job
+
+    def fail_to_install(self):
+        """Runs the action's last resort in the job that started last, with no package at all."""
+        variables = {"PYTHONPATH": str(CHECKOUT / "sync"), "INSTALL_LOG": str(self._folder / "install.log")}
+        command = [sys.executable, "-S", CHECKOUT / "sync/catalog_sync/ci/setup_failed.py"]
+        subprocess.run(command, env=os.environ | variables, check=True, capture_output=True)
 
     def finish(self, job, result):
         result.job = job

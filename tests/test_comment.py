@@ -1,12 +1,16 @@
 """The pull request's comment, summary and annotations."""
 
 import re
+import shutil
+import time
+from itertools import cycle
 
 import pytest
 from markdown_it import MarkdownIt
 
 from catalog_sync.core.codec import to_json
 from reports import HOSTILE, big_report, hostile_report, table
+from standins.github import primary_limit, secondary_limit
 from standins.http import Reply
 
 PERSON = {"login": "engineer", "type": "User"}
@@ -117,3 +121,74 @@ def test_a_wide_table_of_losses_is_cut_and_not_left_out(actions, github):
     notify(actions, report)
     (body,) = github.ours(12)
     assert "replace text of c0" in body and re.search(r"Not shown: \d+ destructive changes", body)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    waits = []
+    monkeypatch.setattr("catalog_sync.ci.web.sleep", waits.append, raising=False)
+    return waits
+
+
+@pytest.mark.parametrize("status", [403, 429])
+def test_each_rate_limit_is_waited_for_as_github_asks(actions, github, waits, status):
+    secondary = [secondary_limit(status), secondary_limit(status), secondary_limit(status, retry_after=7)]
+    limits = iter([*secondary, None, primary_limit(status, time.time() + 90)])
+    github.faults.append(lambda _: next(limits, None))
+    assert (notify(actions, big_report(1)).commands, len(github.ours(12))) == ([], 1)
+    assert waits[:3] == [60, 120, 7] and 60 < waits[3] <= 91
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [primary_limit(403, time.time() + 36_000)],
+        [secondary_limit(403)],
+        [secondary_limit(429, retry_after=0)],
+        [secondary_limit(429, retry_after=200), None],
+    ],
+)
+def test_a_rate_limit_that_lasts_is_a_warning(actions, github, waits, replies):
+    limits = cycle(replies)
+    github.faults.append(lambda _: next(limits))
+    (warning,) = notify(actions, big_report(1)).commands
+    assert "rate limit" in warning and "pull-requests: write" not in warning and sum(waits) <= 300
+
+
+def test_two_projects_keep_their_own_comment_and_reply(project, actions, github, slack):
+    for name in ("dags", "templates"):
+        shutil.copytree(project.root / name, project.root / "finance" / name)
+    project.write("finance/datasets.yml", "- dw1")
+    project.commit()
+    actions.branch(12)
+    sidecar = project.model("shop.orders", "From finance")
+    shutil.copy(project.root / sidecar, project.root / "finance" / sidecar)
+    project.model("shop.orders", "From the root")
+
+    def said():
+        return zip(github.ours(12), slack.ours(slack.messages[0]["ts"]), strict=True)
+
+    for folder in (".", "finance", "dags"):
+        actions.pull_request(12, folder=folder)
+    root, finance = said()
+    assert all("From the root" in text for text in root)
+    assert all("From finance" in text and "`finance`" in text for text in finance)
+    # Comments and replies of earlier releases start like this, and must still be found.
+    assert root[0].startswith("<!-- catalog-sync e3b0c442 -->\n") and root[1].startswith("*Catalog changes* for <")
+
+    job = actions.pull_request(12, folder="finance").job
+    for fail in (actions.fail_to_install, lambda: job.cli("notify", "missing.json")):
+        fail()
+        same, changed = said()
+        assert same == root and all("Failed" in new and new != old for new, old in zip(changed, finance, strict=True))
+        finance = changed
+
+
+def test_the_projects_folder_is_counted_from_the_clone_or_else_the_workspace(actions, github, monkeypatch):
+    job = notify(actions, big_report(1)).job
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(job.root.parent))
+    job.cli("notify", "report.json")
+    assert len(github.ours(12)) == 1
+    shutil.rmtree(job.root / ".git")  # the last job of a matrix has no clone
+    job.cli("notify", "report.json")
+    assert "`warehouse`" in github.ours(12)[1]

@@ -1,5 +1,7 @@
 """What each of GitHub's events leads to."""
 
+import threading
+
 import pytest
 
 from project import urn
@@ -208,3 +210,34 @@ def test_too_many_clears_warn_on_the_pull_request_and_wait_after_the_merge(proje
     assert gms.description(orders) == "From the UI"
     actions.run("workflow_dispatch", "main", "--force", "--paths", "dags")
     assert gms.description(orders) == ""
+
+
+@pytest.mark.parametrize("merged", ["true", "false"])
+def test_editing_a_closed_pull_request_does_nothing(actions, topic, gms, github, slack, merged):
+    closed = {"action": "edited", "state": "closed", "merged": merged}
+    result = actions.pull_request(12, "--publish-on", "pull-request", **closed)
+    assert "closed" in result.stdout
+    assert "closed" in result.job.cli("notify", "--expect", "2").json["skipped"], "as the last job of a matrix"
+    actions.fail_to_install()
+    assert gms.requests == github.requests == slack.requests == []
+
+
+def test_a_workflow_that_publishes_when_a_pull_request_closes_still_notifies(actions, topic, slack):
+    job = actions.pull_request(12, action="closed", state="closed", merged="true").job
+    for step in ("validate", "recipe", "ingest", "publish", "notify"):
+        job.cli(step)
+    assert "synced, 1 change" in slack.messages[-1]["text"]
+
+
+def test_a_fetch_that_hangs_is_given_up(actions, slack, monkeypatch):
+    from standins.http import HANG_UP, Service
+
+    remote, released = Service(), threading.Event()
+    remote.handle = lambda request: released.wait(20) and HANG_UP
+    monkeypatch.setattr("catalog_sync.ci.checkout.FETCH_SECONDS", 0.3)
+    job = actions.start("schedule")
+    job.git("remote", "set-url", "origin", f"{remote.url}/acme/warehouse")
+    result = job.cli("ci", expect=3)
+    released.set()
+    remote.close()
+    assert "did not finish" in result.problem("git")["message"] and "did not finish" in slack.ours()[0]

@@ -1,18 +1,15 @@
 """The pull request's thread."""
 
-import os
 import re
-import subprocess
-import sys
 
 import pytest
 
 from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import Problem
-from project import CHECKOUT
-from reports import big_report, hostile_report
+from catalog_sync.core.report import Scope
+from reports import big_report, hostile_report, report_of, table
 from runner import pull_url
-from standins.http import Reply
+from standins.http import HANG_UP, Reply
 from standins.slack import TOKEN
 
 URL = pull_url(12)
@@ -105,7 +102,7 @@ def test_a_huge_failure_is_one_short_message(slack, notify, monkeypatch, mode):
     for _ in range(2):
         assert not any("Slack" in problem["message"] for problem in notify(report).json["problems"])
     (text,) = slack.ours(thread)
-    assert len(text) < 4000 and "Failed at *publish*" in text and "/actions/runs/7|" in text
+    assert len(text.encode()) < 4000 and "Failed at *publish*" in text and "/actions/runs/7|" in text
     assert re.search(r"… and (1,9\d\d|2,000) more (change|table)s", text)
 
 
@@ -216,13 +213,7 @@ def test_a_failed_install_is_reported_with_no_package_at_all(project, actions, s
     (tmp_path / "install.log").write_text(
         "Collecting\nERROR: No matching distribution at https://user:hunter22@index\n"
     )
-    environment = {
-        "PYTHONPATH": str(CHECKOUT / "sync"),
-        "INSTALL_LOG": str(tmp_path / "install.log"),
-        "INSTALL_OUTCOME": "failure",
-    }
-    command = [sys.executable, "-S", CHECKOUT / "sync/catalog_sync/ci/setup_failed.py"]
-    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
+    actions.fail_to_install()
     (text,) = slack.ours(thread)
     assert "Failed at *install*" in text and "No matching distribution" in text and "hunter22" not in text
     assert job.saved("report.json")["exit_code"] == 2
@@ -237,3 +228,53 @@ def test_a_table_that_keeps_failing_is_not_announced_at_every_merge(project, act
         project.write("README.md", str(number))
         actions.push(actions.merge(number), expect=3)
     assert len(slack.messages) == 1
+
+
+@pytest.mark.parametrize("character", ["글", "🎉", "&", "\u202e"])
+@pytest.mark.parametrize("mode", ["plan", "run"])
+def test_every_part_of_a_message_is_measured_in_bytes(slack, notify, monkeypatch, character, mode):
+    thread, long = slack.card(URL), character * 3000
+    monkeypatch.setenv("CATALOG_SYNC_ENV", long)
+    report = report_of([table(f"t{n}", long, f"New {long}") for n in range(20)], [Problem("git", long, long)], mode)
+    report.scopes, report.other_changes = [Scope(long, "PROD")], table("t", None, long).changes
+    for _ in range(2):
+        assert "not-delivered" not in notify(report).rules
+    (text,) = slack.ours(thread)
+    assert len(text.encode()) <= 4000 and text.count("```") % 2 == 0
+
+
+def test_a_long_change_in_wide_characters_is_still_shown(slack, notify):
+    notify(report_of([table("t", "🎈" * 3000, "🎉" * 3000)]))
+    text = slack.messages[-1]["text"]
+    assert "- 🎈" in text and "+ 🎉" in text and len(text.encode()) <= 4000
+
+
+def test_a_post_whose_answer_is_lost_is_not_sent_again_but_a_read_is(slack, notify):
+    thread, lost = slack.card(URL), {"/conversations.history", "/chat.postMessage"}
+
+    def lose_the_first_answer(request):
+        if request.path in lost:
+            lost.remove(request.path)
+            return slack.handle(request) and HANG_UP
+        return None
+
+    slack.faults.append(lose_the_first_answer)
+    assert (notify().rules, len(slack.ours(thread))) == (["not-delivered"], 1)
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(120, [120, 120]), (86_400, [])])
+def test_slack_is_waited_for_five_minutes_at_most(slack, notify, monkeypatch, seconds, expected):
+    waits = []
+    monkeypatch.setattr("catalog_sync.ci.web.sleep", waits.append)
+    limit = Reply(429, {"ok": False, "error": "ratelimited"}, {"Retry-After": seconds})
+    slack.faults.append(lambda request: limit if "history" in request.path else None)
+    assert "ratelimited" in notify(big_report(1, mode="run")).problem("not-delivered")["message"]
+    assert (waits, len(slack.ours())) == (expected, 1)
+
+
+def test_the_same_failure_in_two_projects_is_announced_for_each(actions, slack, monkeypatch):
+    job = actions.start("schedule")
+    for folder in (".", "dags", ".", "dags"):
+        monkeypatch.chdir(job.root / folder)
+        actions.fail_to_install()
+    assert ["`dags`" in text for text in slack.ours()] == [False, True]

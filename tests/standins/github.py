@@ -9,6 +9,16 @@ TOKEN = "ghs_0123456789abcdef"
 BOT = {"login": "github-actions[bot]", "type": "Bot"}
 
 
+def primary_limit(status, reset):
+    headers = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(reset)}
+    return Reply(status, {"message": "API rate limit exceeded for installation ID 1."}, headers)
+
+
+def secondary_limit(status, retry_after=None):
+    headers = {"x-ratelimit-remaining": 900} | ({} if retry_after is None else {"retry-after": retry_after})
+    return Reply(status, {"message": "You have exceeded a secondary rate limit. Please wait a few minutes."}, headers)
+
+
 class GitHub(Service):
     def __init__(self):
         super().__init__()

@@ -61,7 +61,7 @@ class Slack(Service):
         message = next((one for one in self.messages if one["ts"] == form["ts"]), {})
         if message.get("user") != US["user"]:
             return failure("cant_update_message")
-        if len(form["text"].encode("utf-16-le")) > 8000:
+        if len(form["text"].encode()) > 4000:
             return failure("msg_too_long")
         message["text"] = form["text"]
         return Reply(200, {"ok": True})

@@ -3,9 +3,12 @@
 import os
 from base64 import b64encode
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 from catalog_sync.core.problem import ServiceError
 from catalog_sync.project.git import Git, GitError
+
+FETCH_SECONDS = 900
 
 
 class Checkout:
@@ -40,7 +43,13 @@ class Checkout:
     def _fetch(self, wanted: str) -> None:
         deepen = ["--unshallow"] if self._git.is_shallow() else []
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen]
-        self._git.run("fetch", *options, "--end-of-options", "origin", wanted, environment=_credentials())
+        options += ["--end-of-options", "origin", wanted]
+        try:
+            self._git.run("fetch", *options, environment=_credentials(), timeout=FETCH_SECONDS)
+        except TimeoutExpired:
+            # Not a GitError, which `obtain` takes to mean that the commit is gone.
+            fix = "Run the job again. If the repository is very large, check it out with `fetch-depth: 0`."
+            raise ServiceError("git", f"`git fetch` did not finish in {FETCH_SECONDS} seconds.", fix) from None
 
 
 def _credentials() -> dict[str, str]:

@@ -8,9 +8,10 @@ from datetime import date
 from pathlib import Path
 
 from catalog_sync.ci import github
-from catalog_sync.ci.event import Event, PullRequest, environment, run_url
+from catalog_sync.ci.event import Event, PullRequest, environment, folder_in_repository, run_url
 from catalog_sync.ci.slack import Channel, Reply
 from catalog_sync.ci.slack_api import SlackApi
+from catalog_sync.ci.web import RateLimited
 from catalog_sync.core.problem import Problem
 from catalog_sync.core.report import Report
 from catalog_sync.core.secrets import Secrets
@@ -21,9 +22,10 @@ _SUMMARY_BYTES = 1_000_000  # and 1 MiB
 
 
 class Delivery:
-    def __init__(self, report: Report, event: Event, pull: PullRequest | None = None) -> None:
+    def __init__(self, report: Report, event: Event, project: Path, pull: PullRequest | None = None) -> None:
         self._report, self._event = report, event
-        self._label = environment()  # keeps DEV's comment and replies apart from PROD's
+        # Each environment, and each project of a repository, has its own comment and replies.
+        self._label, self._folder = environment(), folder_in_repository(project)
         self._pull = pull or event.pull_request
         self._is_open = event.is_open_pull_request or report.mode == "plan"
 
@@ -33,20 +35,21 @@ class Delivery:
             self.to_comment()
             self.to_slack()
         with self._attempt("The step summary and outputs", "Check the runner's disk."):
-            _append("GITHUB_STEP_SUMMARY", markdown.render(self._report, self._label, run_url(), _SUMMARY_BYTES))
+            _append("GITHUB_STEP_SUMMARY", self._markdown(_SUMMARY_BYTES))
             _append("GITHUB_OUTPUT", actions.outputs(self._report))
 
     def to_comment(self) -> None:
         if not (self._pull and self._is_open and os.getenv("GITHUB_REPOSITORY")):
             return
         with self._attempt("The pull request comment", "Give the job `pull-requests: write`."):
-            marker = f"<!-- catalog-sync {hashlib.sha256(self._label.encode()).hexdigest()[:8]} -->"
-            text = markdown.render(self._report, self._label, run_url(), _COMMENT_BYTES)
+            # The root project's marker must not change, or comments that exist would no longer be found.
+            name = f"{self._label}\n{self._folder}" if self._folder else self._label
+            marker = f"<!-- catalog-sync {hashlib.sha256(os.fsencode(name)).hexdigest()[:8]} -->"
             report = self._report
             touches_models = "validate" in report.stages and bool(
                 report.tables or report.other_changes or report.models_without_sidecar or report.problems
             )
-            github.keep_comment(self._pull, marker, text, create=touches_models)
+            github.keep_comment(self._pull, marker, self._markdown(_COMMENT_BYTES), create=touches_models)
 
     def to_slack(self) -> None:
         token, channel_id = (os.getenv(name, "").strip() for name in ("SLACK_BOT_TOKEN", "SLACK_CHANNEL_ID"))
@@ -59,6 +62,9 @@ class Delivery:
                 raise OSError("SLACK_BOT_TOKEN and SLACK_CHANNEL_ID are both needed")
             self._speak(Channel(SlackApi(token), channel_id, os.getenv("SLACK_THREAD_TS") or None, warn))
 
+    def _markdown(self, most_bytes: int) -> str:
+        return markdown.render(self._report, self._label, run_url(), most_bytes, self._folder)
+
     def _speak(self, channel: Channel) -> None:
         report, failed, own = self._report, self._report.exit_code != 0, self._report.own_tables()
         concerns_pull = bool(own or (report.other_changes and self._is_open)) or (failed and not report.tables)
@@ -68,7 +74,7 @@ class Delivery:
 
         if pull and (self._is_open or concerns_pull):
             link = f"<{pull.url}|{pull.repository}#{pull.number}>"
-            family = slack.family(link, self._label, self._is_open)
+            family = slack.family(link, self._label, self._folder, self._is_open)
             reply = Reply(
                 text=slack.render(report, family, run_url(), self._is_open),
                 family=family,
@@ -80,18 +86,22 @@ class Delivery:
             )
             channel.reply(pull, reply)
         elif reference := _news(report):
-            family = slack.family(slack.escape(os.getenv("GITHUB_REPOSITORY", "")), self._label, is_open=False)
-            channel.announce(f"{slack.render(report, family, run_url(), is_open=False)}\n_ref {reference}_", reference)
+            repository = slack.escape(os.getenv("GITHUB_REPOSITORY", ""))
+            family = slack.family(repository, self._label, self._folder, is_open=False)
+            text = slack.render(report, family, run_url(), is_open=False)
+            channel.announce(f"{text}\n_ref {reference}_", family, reference)
 
     @contextmanager
     def _attempt(self, what: str, fix: str) -> Iterator[Callable[[str], None]]:
-        def warn(message: str) -> None:
+        def warn(message: str, fix: str = fix) -> None:
             self._report.problems.append(
                 Problem("not-delivered", Secrets(os.environ).redact(message), fix, level="warning")
             )
 
         try:
             yield warn
+        except RateLimited as error:
+            warn(f"{what} could not be delivered: {error}.", "Run the job again later.")
         except Exception as error:  # whatever it is, the catalog is as the report says
             warn(f"{what} could not be delivered: {str(error).rstrip('.')}.")
 

@@ -12,6 +12,7 @@ from catalog_sync.core.change import Json
 from catalog_sync.core.problem import ConfigError
 
 _PULL_URL = re.compile(r"(https?://[^/\s|<>]+/([\w.-]+/[\w.-]+)/pull/(\d+))(?:[/?#].*)?")
+CLOSED = "The pull request is closed. If it was merged, the push publishes it."
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class Event:
         return self.name.startswith("pull_request") and not self.get("pull_request", "merged")
 
     @property
+    def is_after_closing(self) -> bool:
+        """Whether the pull request was already closed or merged. GitHub still sends `edited` for those."""
+        return bool(self.get("pull_request", "state") == "closed" and self.get("action") != "closed")
+
+    @property
     def lacks_secrets(self) -> bool:
         """GitHub gives forks and Dependabot no secrets, and a token that cannot comment."""
         if self.name != "pull_request":
@@ -81,6 +87,15 @@ def is_rerun() -> bool:
 def environment() -> str:
     """The action's `environment` input."""
     return os.getenv("CATALOG_SYNC_ENV", "").strip().upper()
+
+
+def folder_in_repository(project: Path) -> str:
+    """The project's path from the repository's root, or "" for the root itself."""
+    project = project.resolve()
+    # The last job of a matrix has no clone.
+    workspace = Path(os.getenv("GITHUB_WORKSPACE") or project).resolve()
+    root = next((folder for folder in (project, *project.parents) if (folder / ".git").exists()), workspace)
+    return project.relative_to(root).as_posix() if root in project.parents else ""
 
 
 def repository_url() -> str | None:

@@ -10,26 +10,26 @@ from typing import Any
 from urllib.error import HTTPError
 
 from catalog_sync.ci.event import Event, PullRequest, repository_url
-from catalog_sync.ci.web import request_json
+from catalog_sync.ci.web import WaitBudget, request_json
 from catalog_sync.core.change import Json
 
 _PAGE = 100
 
 
-def _call(method: str, path: str, body: Json | None = None) -> Any:
+def _call(budget: WaitBudget, method: str, path: str, body: Json | None = None) -> Any:
     token = os.getenv("GITHUB_TOKEN", "").strip()
     if not token:
         raise OSError("GITHUB_TOKEN is not set")
     url = os.getenv("GITHUB_API_URL", "https://api.github.com").rstrip("/") + path
     headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json"}
-    return request_json(method, url, token, json.dumps(body).encode() if body else None, headers)
+    return request_json(method, url, token, json.dumps(body).encode() if body else None, headers, budget)
 
 
 def merged_pull_request(event: Event) -> PullRequest | None:
     """The one that this push merged. Without the API, GitHub's own wording of the commit message tells."""
     commit, branch = event.get("after"), str(event.get("ref")).removeprefix("refs/heads/")
     try:
-        pulls = _call("GET", f"/repos/{os.getenv('GITHUB_REPOSITORY')}/commits/{commit}/pulls")
+        pulls = _call(WaitBudget(), "GET", f"/repos/{os.getenv('GITHUB_REPOSITORY')}/commits/{commit}/pulls")
     except OSError:
         pulls = []
     merged = [pull for pull in pulls if pull.get("merged_at") and pull["base"]["ref"] == branch]
@@ -43,7 +43,7 @@ def merged_pull_request(event: Event) -> PullRequest | None:
 def is_current(pull: PullRequest, head: str) -> bool:
     """Whether the pull request is known to be still open at this commit."""
     try:
-        now = _call("GET", f"/repos/{pull.repository}/pulls/{pull.number}")
+        now = _call(WaitBudget(), "GET", f"/repos/{pull.repository}/pulls/{pull.number}")
     except OSError:
         return False
     return bool(now["state"] == "open" and now["head"]["sha"] == head)
@@ -51,27 +51,29 @@ def is_current(pull: PullRequest, head: str) -> bool:
 
 def keep_comment(pull: PullRequest, marker: str, text: str, create: bool) -> None:
     """Updates the comment that starts with `marker`. If there is none, posts it only when told to `create`."""
-    body = f"{marker}\n{text}"
-    existing = next((one for one in _comments(pull) if (one["body"] or "").startswith(marker) and _is_ours(one)), None)
+    body, budget = f"{marker}\n{text}", WaitBudget()
+    marked = (one for one in _comments(budget, pull) if (one["body"] or "").startswith(marker))
+    existing = next((one for one in marked if _is_ours(budget, one)), None)
     if existing and existing["body"] != body:
-        _call("PATCH", f"/repos/{pull.repository}/issues/comments/{existing['id']}", {"body": body})
+        _call(budget, "PATCH", f"/repos/{pull.repository}/issues/comments/{existing['id']}", {"body": body})
     elif create and not existing:
-        _call("POST", f"/repos/{pull.repository}/issues/{pull.number}/comments", {"body": body})
+        _call(budget, "POST", f"/repos/{pull.repository}/issues/{pull.number}/comments", {"body": body})
 
 
-def _comments(pull: PullRequest) -> Iterator[Json]:
+def _comments(budget: WaitBudget, pull: PullRequest) -> Iterator[Json]:
     for page in count(1):
-        comments = _call("GET", f"/repos/{pull.repository}/issues/{pull.number}/comments?per_page={_PAGE}&page={page}")
+        path = f"/repos/{pull.repository}/issues/{pull.number}/comments?per_page={_PAGE}&page={page}"
+        comments = _call(budget, "GET", path)
         yield from comments
         if len(comments) < _PAGE:
             return
 
 
-def _is_ours(comment: Json) -> bool:
+def _is_ours(budget: WaitBudget, comment: Json) -> bool:
     """A person may paste the marker, and our token could overwrite what they wrote."""
     author = comment.get("user") or {}
     if author.get("type") == "Bot":
         return True
     with suppress(HTTPError):  # only a personal token has a user
-        return bool(_call("GET", "/user")["login"] == author.get("login"))
+        return bool(_call(budget, "GET", "/user")["login"] == author.get("login"))
     return False

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from catalog_sync.ci.checkout import Checkout
-from catalog_sync.ci.event import Event, environment, is_rerun
+from catalog_sync.ci.event import CLOSED, Event, environment, is_rerun
 from catalog_sync.ci.github import is_current
 from catalog_sync.commands.coverage import movement
 from catalog_sync.commands.sync import sync
@@ -70,8 +70,8 @@ def confined(job: Job, directory: Path) -> Job:
 
 
 def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str) -> Job | str:
-    if event.get("action") == "closed":
-        return "The pull request is closed. If it was merged, the push publishes it."
+    if event.get("action") == "closed" or event.is_after_closing:
+        return CLOSED
     target = event.get("pull_request", "base", "ref")
     # The event's `base.sha` need not be where the branch started, and the target may have moved since.
     selector = Selector(base=checkout.fetch_branch(target))

@@ -18,7 +18,8 @@ def main() -> None:
     stage, message = _what_failed()
     problem = ConfigError("setup", Secrets(os.environ).redact(message), "See the job's log.").problem
     report = failed_report(stage, [problem])
-    Delivery(report, Event.from_environment()).everywhere()
+    event = Event.from_environment()
+    Delivery(report, event, Path.cwd()).everywhere(converse=not event.is_after_closing)
     if stage != "sync":  # or it would replace the record of what the sync had done
         Workspace(Path.cwd()).save_report(report)
     print(actions.annotations(report.problems), end="")

@@ -52,14 +52,15 @@ class Channel:
         elif reply.may_post and reply.opener:
             self._post(reply.text, self._post(reply.opener, None))
 
-    def announce(self, text: str, reference: str) -> None:
-        """A message about no pull request, unless a recent one of ours carries the same `reference`."""
+    def announce(self, text: str, family: str, reference: str) -> None:
+        """A message about no pull request, unless a recent one of the same family has the same `reference`."""
         try:
             recent = self._thread(self._given_thread)[1] if self._given_thread else self._history(None)
         except SlackError as error:
             self._warn(f"Slack answered `{error}`, so this message may repeat an earlier one.")
             recent = []
-        if not any(reference in message.get("text", "") and self._is_ours(message) for message in recent):
+        alike = (message for message in recent if message.get("text", "").startswith(family))
+        if not any(reference in message["text"] and self._is_ours(message) for message in alike):
             self._post(text, self._given_thread)
 
     def _conversation(self, pull: PullRequest) -> tuple[str | None, list[Json]]:

@@ -1,16 +1,16 @@
 """Calls to Slack's Web API."""
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
-from catalog_sync.ci.web import RETRIES, TIMEOUT, request_json
+from catalog_sync.ci.web import RETRIES, TIMEOUT, WaitBudget, request_json
 from catalog_sync.core.change import Json
 
 _PAGES = 10
 _PAGE = 200
+_POST = "chat.postMessage"
 FIRST_WAIT = 1.0
 _RATE_LIMITS = {"ratelimited", "rate_limited"}
 _OUTAGES = {"no_answer", "internal_error", "service_unavailable", "request_timeout"}
@@ -22,20 +22,23 @@ class SlackError(Exception):
 
 class SlackApi:
     def __init__(self, token: str) -> None:
-        self._send = _transport(token, (os.getenv("SLACK_API_URL") or "https://slack.com/api").rstrip("/") + "/")
+        url = (os.getenv("SLACK_API_URL") or "https://slack.com/api").rstrip("/") + "/"
+        self._budget = WaitBudget()
+        self._send = _transport(token, url, self._budget)
 
     def call(self, method: str, **arguments: str | None) -> Json:
         form = {name: value for name, value in arguments.items() if value is not None}
         # A post that failed in any other way may have gone through.
-        passing = _RATE_LIMITS if method == "chat.postMessage" else _RATE_LIMITS | _OUTAGES
-        for attempt in range(RETRIES):
-            answer = self._send(method, form)
-            if isinstance(answer, dict) and answer.get("ok"):
+        passing = _RATE_LIMITS if method == _POST else _RATE_LIMITS | _OUTAGES
+        for attempt in range(RETRIES + 1):
+            sent = self._send(method, form)
+            answer = sent if isinstance(sent, dict) else {"error": "no_answer"}
+            if answer.get("ok"):
                 return answer
-            code = answer.get("error") if isinstance(answer, dict) else "no_answer"
-            if code not in passing:
+            code, asked = answer.get("error"), str(answer.get("retry_after"))
+            seconds = int(asked) if asked.isdecimal() else FIRST_WAIT * 2**attempt
+            if code not in passing or attempt == RETRIES or not self._budget.wait(seconds):
                 break
-            time.sleep(FIRST_WAIT * 2**attempt)
         raise SlackError(code)
 
     def messages(self, method: str, **arguments: str | None) -> Iterator[Json]:
@@ -48,19 +51,22 @@ class SlackApi:
                 return
 
 
-def _transport(token: str, url: str) -> Callable[[str, dict[str, str]], Any]:
+def _transport(token: str, url: str, budget: WaitBudget) -> Callable[[str, dict[str, str]], Any]:
     try:
         from slack_sdk import WebClient
         from slack_sdk.errors import SlackApiError
-        from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
+        from slack_sdk.http_retry.builtin_handlers import ConnectionErrorRetryHandler
     except ImportError:  # the message is that the install failed
         form = {"Content-Type": "application/x-www-form-urlencoded"}
-        return lambda method, arguments: request_json("POST", url + method, token, urlencode(arguments).encode(), form)
+        return lambda method, arguments: request_json(
+            "POST", url + method, token, urlencode(arguments).encode(), form, budget
+        )
 
     client = WebClient(token, url, timeout=TIMEOUT)
-    client.retry_handlers.append(RateLimitErrorRetryHandler(max_retry_count=RETRIES))
 
     def send(method: str, arguments: dict[str, str]) -> Any:
+        # By default the client sends a request again if the connection breaks, even when it had arrived.
+        client.retry_handlers = [] if method == _POST else [ConnectionErrorRetryHandler()]
         try:
             response: Any = client.api_call(method, params=arguments)
             return {
@@ -68,6 +74,9 @@ def _transport(token: str, url: str) -> Callable[[str, dict[str, str]], Any]:
                 "scopes": {k.lower(): v for k, v in response.headers.items()}.get("x-oauth-scopes"),
             }
         except SlackApiError as error:
-            return getattr(error.response, "data", None) if getattr(error.response, "status_code", 0) < 500 else None
+            status = getattr(error.response, "status_code", 0)
+            if status == 429:
+                return {"error": "ratelimited", "retry_after": error.response.headers.get("Retry-After")}
+            return getattr(error.response, "data", None) if status < 500 else None
 
     return send

@@ -1,28 +1,62 @@
 """JSON over HTTP with the standard library, waiting out rate limits."""
 
 import json
-import time
+from time import sleep, time
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 RETRIES = 5
 TIMEOUT = 30
-_LONGEST_WAIT = 120
+_TOTAL_WAIT = 300
 
 
-def request_json(method: str, url: str, token: str, body: bytes | None, headers: dict[str, str]) -> Any:
+class RateLimited(OSError):
+    """A rate limit lasts for longer than we wait."""
+
+
+class WaitBudget:
+    """Limits the total time that the requests of one task spend waiting to be tried again."""
+
+    def __init__(self) -> None:
+        self._left: float = _TOTAL_WAIT
+
+    def wait(self, seconds: float) -> bool:
+        """Sleeps, or returns False at once if that would exceed the limit."""
+        if seconds > self._left:
+            return False
+        self._left -= seconds
+        sleep(seconds)
+        return True
+
+
+def request_json(
+    method: str, url: str, token: str, body: bytes | None, headers: dict[str, str], budget: WaitBudget
+) -> Any:
     request = Request(url, body, {"User-Agent": "catalog-sync", **headers}, method=method)
     request.add_unredirected_header("Authorization", f"Bearer {token}")
-    attempt = 0
-    while True:
+    for attempt in range(RETRIES + 1):
         try:
             with urlopen(request, timeout=TIMEOUT) as response:
                 return json.load(response)
         except HTTPError as error:
-            attempt += 1
-            wait = error.headers.get("Retry-After", "1" if error.code == 429 else "")
-            if attempt > RETRIES or not wait.isdigit() or int(wait) > _LONGEST_WAIT:
+            seconds = _seconds_to_wait(error, attempt)
+            if seconds is None:
                 raise
             error.close()
-            time.sleep(int(wait))
+        if attempt == RETRIES or not budget.wait(seconds):
+            break
+    raise RateLimited("the service's rate limit lasts too long to wait for")
+
+
+def _seconds_to_wait(error: HTTPError, attempt: int) -> float | None:
+    """Follows GitHub's rules for its two kinds of rate limit. Returns None for any other error."""
+    if (asked := error.headers.get("Retry-After", "")).isdecimal():
+        return int(asked)
+    if error.code not in (403, 429):
+        return None
+    reset = error.headers.get("x-ratelimit-reset", "")
+    if error.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(int(reset) - time(), 0) + 1
+    # Only the message tells a secondary limit from a missing permission.
+    return 60 << attempt if error.code == 429 or b"rate limit" in error.read().lower() else None

@@ -18,16 +18,21 @@ def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **look: A
     Several REPORTS are merged into one. The exit code is 0 whatever they say.
     """
     from catalog_sync.ci.delivery import Delivery
-    from catalog_sync.ci.event import Event, PullRequest
+    from catalog_sync.ci.event import CLOSED, Event, PullRequest
     from catalog_sync.commands.notify import gather
+    from catalog_sync.project.config import project_root
 
     output = options.output(**look)
     with output.failures():
         event = Event.from_environment()
+        if event.is_after_closing:
+            output.result({"exit_code": 0, "skipped": CLOSED}, [CLOSED])
+            return
         validation_suffices = event.is_open_pull_request or event.name == "merge_group"
         report = gather(Path.cwd(), reports, expect, validation_suffices)
         converse = all(problem.rule != "plan-skipped" for problem in report.problems)
-        Delivery(report, event, PullRequest.from_url(pr_url) if pr_url else None).everywhere(converse)
+        pull = PullRequest.from_url(pr_url) if pr_url else None
+        Delivery(report, event, project_root(Path.cwd()), pull).everywhere(converse)
     output.report(report, annotate=True, exit_code=0)
 
 
@@ -72,6 +77,7 @@ def ci(
                 report = perform(context, job, Guards(force, fail_on_pending))
         except (Exception, KeyboardInterrupt) as error:
             report = failed_report("setup", output.explain(error))
-        Delivery(report, event, pull).everywhere(converse)
-        Workspace(project_root(Path.cwd())).save_report(report)
+        root = project_root(Path.cwd())
+        Delivery(report, event, root, pull).everywhere(converse)
+        Workspace(root).save_report(report)
     output.report(report, annotate=True)

@@ -43,7 +43,7 @@ def _sync(
             write_atomically(events, to_json([] if report.exit_code else started.events()) + "\n")
         if mode == "run":
             known = len(report.problems)
-            Delivery(report, event, pull).to_slack()
+            Delivery(report, event, context.root, pull).to_slack()
             if report.problems[known:]:
                 context.workspace.save_report(report)
     output.report(report)

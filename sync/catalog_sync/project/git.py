@@ -32,10 +32,18 @@ class Git:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def run(self, *arguments: str, stdin: bytes = b"", environment: dict[str, str] | None = None) -> bytes:
+    def run(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        environment: dict[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> bytes:
         try:
             variables = {**os.environ, **(environment or {})}
-            done = subprocess.run(["git", *arguments], cwd=self._root, env=variables, input=stdin, capture_output=True)
+            done = subprocess.run(
+                ["git", *arguments], cwd=self._root, env=variables, input=stdin, capture_output=True, timeout=timeout
+            )
         except OSError as error:
             raise GitError(f"git could not be started: {error.strerror}.") from None
         if done.returncode:

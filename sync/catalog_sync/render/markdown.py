@@ -33,8 +33,9 @@ class _Block:
     noun: str
 
 
-def render(report: Report, label: str, run_url: str | None, most_bytes: int) -> str:
+def render(report: Report, label: str, run_url: str | None, most_bytes: int, folder: str = "") -> str:
     title = f"Catalog {'plan' if report.mode == 'plan' else 'sync'}" + (f" {_code(label)}" if label else "")
+    title += f" of {_code(folder)}" if folder else ""
     scope = f" for {_code(words.scope(report)[:300])}" if report.scopes else ""
     parts = [f"### {title}{scope}", f"**{words.summary(report)}**"]
     errors = [problem for problem in report.problems if problem.level == "error"]

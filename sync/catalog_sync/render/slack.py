@@ -4,17 +4,18 @@ Text from users is escaped and goes only into code, since mrkdwn has no other wa
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice
 
 from catalog_sync.core.change import Change
 from catalog_sync.core.problem import count
 from catalog_sync.core.report import Report, TableResult
 from catalog_sync.render import words
 
-_ROOM = 3500  # Slack refuses to edit a message of over 4,000 characters
+_ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
 _CHANGES = 5
 _TABLES = 15
 _CHARACTERS = 500  # of one text
+_BYTES_PER_CHARACTER = 2  # what a clipped text may take on average, so that the parts always fit the room
 _STATES = {"changed": "synced", "unchanged": "already in sync", "held": "clears held back", "hidden": "hidden by dbt"}
 
 
@@ -22,9 +23,10 @@ def escape(text: str) -> str:
     return words.printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def family(subject: str, label: str, is_open: bool) -> str:
+def family(subject: str, label: str, folder: str, is_open: bool) -> str:
     """How every message of one kind starts. It is how a later run finds ours."""
-    where = f" in {_code(label)}" if label else ""
+    where = f" in {_code(_clipped(label, 100))}" if label else ""
+    where += f" of {_code(_clipped(folder, 200))}" if folder else ""
     return f"*Catalog {'changes' if is_open else 'sync'}*{where}" + (f" for {subject}" if subject else "") + ":"
 
 
@@ -34,12 +36,12 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     lines = [start if is_open else f"{start} {'failed' if errors else 'done'}"]
     if errors:
         error = f"{errors[0].location or ''} {errors[0].message} {errors[0].fix}".strip()
-        lines.append(f":x: Failed at *{escape(errors[0].stage)}*\n{_block(words.clipped(error, _CHARACTERS))}")
+        lines.append(f":x: Failed at *{escape(errors[0].stage)}*\n{_block(_clipped(error, _CHARACTERS))}")
     if report.scopes:
-        scope = _code(words.clipped(words.scope(report), 200))
+        scope = _code(_clipped(words.scope(report), 200))
         lines.append(f"{words.summary(report)} {scope}" if is_open or not own else scope)
     if is_open and report.other_changes:
-        lines.append(_code(words.clipped(words.other_changes(report), 200)))
+        lines.append(_code(_clipped(words.other_changes(report), 200)))
     closing = [*(_caught_up(report) if own else []), *([f"<{run_url}|The run>"] if run_url else [])]
 
     changes = [(table, change) for table in words.changed_tables(report) for change in words.ordered(table.changes)]
@@ -66,13 +68,24 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
 
 
 def _length(lines: list[str]) -> int:
-    return len("\n".join(lines).encode("utf-16-le")) // 2
+    return len("\n".join(lines).encode())
+
+
+def _fitting(text: str, most: int) -> int:
+    """How many characters of the text may be shown: `most`, or fewer if they take many bytes once escaped."""
+    sizes = accumulate(len(escape(character).encode()) for character in text[:most])
+    return next((index for index, size in enumerate(sizes) if size > most * _BYTES_PER_CHARACTER), most)
+
+
+def _clipped(text: str, most: int) -> str:
+    return words.clipped(text, _fitting(text, most))
 
 
 def _changes(changes: list[tuple[TableResult, Change]]) -> Iterator[str]:
     previous = None
     for table, change in sorted(changes, key=lambda pair: (not pair[1].destructive, pair[1].stage == "ingest")):
-        old, new = words.old_and_new(change, _CHARACTERS)
+        most = min(_fitting(text, _CHARACTERS) for text in words.old_and_new(change, _CHARACTERS))
+        old, new = words.old_and_new(change, most)
         sides = (("-", old), ("+", new), ("#", change.note))
         diff = "\n".join(f"{sign} {line}" for sign, text in sides for line in text.splitlines())
         name, previous = "" if table is previous else f"{_name(table)}\n", table
@@ -87,7 +100,7 @@ def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
         reasons: dict[str, str] = {}
         for problem in sorted(problems[table.yml_path], key=lambda problem: problem.level != "error"):
             if problem.level != "notice":
-                reasons.setdefault(problem.rule, _code(words.clipped(f"{problem.message} {problem.fix}", 200)))
+                reasons.setdefault(problem.rule, _code(_clipped(f"{problem.message} {problem.fix}", 200)))
         said = list(reasons.values())[:2]
         yield f"{line}: {' '.join(said)}" if said and table.outcome != "changed" else line
 
