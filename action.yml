@@ -66,7 +66,7 @@ runs:
         {
           echo "key=catalog-sync-$RUNNER_OS-$RUNNER_ARCH-$hash"
           echo "venv=$RUNNER_TEMP/catalog-sync-$hash"
-          echo "artifact=catalog-sync-$GITHUB_JOB-$GITHUB_RUN_ATTEMPT-$RANDOM"
+          echo "artifact=catalog-sync-$GITHUB_JOB-$GITHUB_RUN_ATTEMPT-$(python3 -c 'import uuid; print(uuid.uuid4().hex)')"
         } >> "$GITHUB_OUTPUT"
 
     - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
@@ -142,6 +142,7 @@ runs:
 
     - if: always() && steps.version.outcome == 'success'
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      continue-on-error: true # a full storage quota does not undo the sync
       with:
         name: ${{ steps.version.outputs.artifact }}
         path: |

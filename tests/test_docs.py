@@ -78,6 +78,16 @@ def test_the_readmes_workflow_is_a_part_of_the_template():
     short, whole = map(
         yaml.safe_load, (text, (CHECKOUT / "templates/workflows/datahub-metadata-sync.yaml").read_text())
     )
-    ours, theirs = (workflow["jobs"]["sync"]["steps"][1] for workflow in (short, whole))
-    assert len(text.splitlines()) == 15 and short["permissions"] == whole["permissions"]
-    assert all(ours[key].items() <= theirs[key].items() for key in ("with", "env"))
+    assert short["jobs"].keys() == whole["jobs"].keys()
+    for name, job in short["jobs"].items():
+        full = whole["jobs"][name]
+        assert all(job.get(key) == full.get(key) for key in ("environment", "permissions", "timeout-minutes"))
+        assert all(job["steps"][1][key].items() <= full["steps"][1][key].items() for key in ("with", "env"))
+
+
+def test_the_guide_sets_every_variable_and_secret_of_the_workflow():
+    workflow = (CHECKOUT / "templates/workflows/datahub-metadata-sync.yaml").read_text()
+    guide = page("setup.md")
+    for store, name in re.findall(r"(vars|secrets)\.(\w+)", workflow):
+        assert f"gh {'variable' if store == 'vars' else 'secret'} set {name}" in guide
+    assert re.findall(r"gh secret set DATAHUB_GMS_TOKEN(.*)", guide) == [" --env catalog-sync"]

@@ -25,6 +25,7 @@ concurrency: catalog-sync-${{ github.event.number || github.event.merge_group.he
 
 jobs:
   sync:
+    if: github.event.pull_request.state != 'closed'
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:

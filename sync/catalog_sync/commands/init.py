@@ -67,7 +67,8 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
     files = {config: _config(layout, targets, template)}
     if not lexists(folder / config):  # or it may name its own
         files[template] = _bundled(template).replace("my-project", inline(project or "my-project", "", True))
-    files[f".github/{_WORKFLOW}"] = _workflow(platform).replace("[main]", inline([_branch(folder)]))
+    branch = _branch(folder)
+    files[f".github/{_WORKFLOW}"] = _workflow(platform).replace("[main]", inline([branch]))
     files[_SCHEMA] = to_json(load_schema("sidecar")) + "\n"
     if not layout.dbt_projects:  # the setting goes by name, and dbt's files have the same
         files[_EDITOR] = to_json(setting) + "\n"
@@ -85,6 +86,12 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
         )
     if f".github/{_WORKFLOW}" in created:
         todo(f".github/{_WORKFLOW}", "It names no version of the action.", "Replace `OWNER/catalog-sync@COMMIT`.")
+        todo(
+            f".github/{_WORKFLOW}",
+            "Any branch can use the secrets of an environment that has no rules.",
+            f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
+            "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN.",
+        )
     if _EDITOR in files.keys() - created and _SCHEMA not in (folder / _EDITOR).read_text("utf-8", "replace"):
         todo(_EDITOR, "The editor does not know the sidecars' schema.", f"Add {to_json(setting, None)[1:-1]}.")
     for path in layout.dbt_projects:
@@ -101,9 +108,14 @@ def _workflow(platform: str) -> str:
     if platform == "bigquery":
         return text
     text = re.sub(r"workload-identity-provider:.*\n.*", f"extras: {platform}", text).replace(", id-token: write", "")
-    for name in re.findall(rf"\$\{{({platform.upper()}_\w+)", _bundled(f"templates/{platform}-recipe.template.yml")):
-        text += f"          {name}: ${{{{ {'secrets' if is_secret(name) else 'vars'}.{name} }}}}\n"
-    return text
+    recipe = _bundled(f"templates/{platform}-recipe.template.yml")
+    plan, publish = text.split("\n  publish:")
+    for name in re.findall(rf"\$\{{({platform.upper()}_\w+)", recipe):
+        store = "secrets" if is_secret(name) else "vars"
+        reading = re.sub("_(USER|PASSWORD)$", r"_READ_\1", name)
+        plan += f"          {name}: ${{{{ {store}.{reading} }}}}\n"
+        publish += f"          {name}: ${{{{ {store}.{name} }}}}\n"
+    return f"{plan}\n  publish:{publish}"
 
 
 def _write(folder: Path, files: dict[str, str]) -> Written:
@@ -146,5 +158,6 @@ def _branch(folder: Path) -> str:
     with suppress(GitError):
         return Git(folder).line("symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
     with suppress(GitError):
-        return Git(folder).line("for-each-ref", "--count=1", "--format=%(refname:short)", *_USUAL_BRANCHES) or "main"
+        usual = Git(folder).line("for-each-ref", "--count=1", "--format=%(refname:short)", *_USUAL_BRANCHES)
+        return usual or Git(folder).line("symbolic-ref", "--short", "HEAD")
     return "main"
