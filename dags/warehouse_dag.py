@@ -9,8 +9,10 @@ from airflow.providers.google.cloud.operators.bigquery import BigQueryInsertJobO
 
 PROJECT = "my-project"
 FOLDER = Path(__file__).parent
+# catalog-sync needs SQLAlchemy 2, which Airflow 2 and 3.0 do not allow, so it has its own environment on each worker.
+PYTHON = "/opt/catalog-sync/bin/python"
 # Deploy datasets.yml and templates/ with the DAGs' folder.
-OPTIONS = {"project": FOLDER, "workspace": "/tmp/catalog-sync"}
+OPTIONS = {"project": str(FOLDER), "workspace": "/tmp/catalog-sync"}
 
 # Each model, after those it reads: its dataset, and those inputs.
 MODELS = {
@@ -26,26 +28,27 @@ MODELS = {
 }
 
 
-@task
-def check(tables: list[str]) -> None:
+# Airflow copies each function's source to the other Python, so it can use only its arguments and its own imports.
+@task.external_python(python=PYTHON, expect_airflow=False)
+def check(tables: list[str], options: dict[str, str]) -> None:
     from catalog_sync import api
 
-    api.check(tables, **OPTIONS)
+    api.check(tables, **options)
 
 
-@task
-def test(table: str) -> None:
+@task.external_python(python=PYTHON, expect_airflow=False)
+def test(table: str, options: dict[str, str]) -> None:
     from catalog_sync import api
 
-    api.test([table], **OPTIONS)
+    api.test([table], **options)
 
 
-@task
-def catch_up(table: str) -> None:
+@task.external_python(python=PYTHON, expect_airflow=False)
+def catch_up(table: str, options: dict[str, str]) -> None:
     """Publishes what was pending until the table was built."""
     from catalog_sync import api
 
-    api.run([table], catch_up=True, **OPTIONS)
+    api.run([table], catch_up=True, **options)
 
 
 with DAG(
@@ -63,14 +66,14 @@ with DAG(
             task_id=table, project_id=PROJECT, configuration={"query": query}
         )
         if gated := [name for name in inputs if name in described]:
-            first = check.override(task_id=f"check_{table}_inputs")(gated)
+            first = check.override(task_id=f"check_{table}_inputs")(gated, OPTIONS)
             first >> last[table]
         [last[name] for name in inputs] >> first
         if (FOLDER / "sql" / f"{model}.yml").exists():
             described.add(table)
             # The catch-up comes first, so that a new table is in the catalog when its results are recorded.
             steps = [
-                step.override(task_id=f"{name}_{table}")(table)
+                step.override(task_id=f"{name}_{table}")(table, OPTIONS)
                 for name, step in (("catch_up", catch_up), ("test", test))
             ]
             last[table] = last[table] >> steps[0] >> steps[1]

@@ -1,9 +1,11 @@
 """The example project on the embedded warehouse and catalog, and from a wheel."""
 
+import ast
 import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -128,3 +130,15 @@ def test_a_seed_that_links_out_of_the_repository_is_not_read(example, tmp_path):
     (tmp_path / "outside.csv").write_text("private\n1\n")
     (example.root / "dags/seeds/raw/leak.csv").symlink_to(tmp_path / "outside.csv")
     assert set(example.cli("plan", "--local", expect=1).rules) == {"unreadable"}
+
+
+def test_the_dags_tasks_run_in_their_own_python_with_nothing_else_of_the_file(example):
+    tasks = [one for one in ast.parse(Path("dags/warehouse_dag.py").read_text()).body if type(one) is ast.FunctionDef]
+    functions = {}
+    for task in tasks:
+        assert ast.unparse(task.decorator_list.pop()) == "task.external_python(python=PYTHON, expect_airflow=False)"
+        exec(ast.unparse(task), functions)
+    options = {"project": str(example.root / "dags"), "local": True}
+    functions["catch_up"]("fact_orders", options)
+    functions["test"]("fact_orders", options)
+    functions["check"](["fact_orders"], options | {"fail_on_unknown": True})
