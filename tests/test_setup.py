@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 import shutil
+import sys
+from subprocess import CalledProcessError
 
 import pytest
 import yaml
@@ -61,10 +63,73 @@ def test_the_skills_commands_run_as_written(project, orders):
     assert [project.text(*shlex.split(command, comments=True)).code for command in commands] == [0] * 5
 
 
+(HOOK,) = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())
+
+
+def hook(project, *arguments, expect):
+    return project.cli(*HOOK["entry"].split()[1:], *arguments, expect=expect)
+
+
+def places(result):
+    return [problem["location"]["path"] for problem in result.json["problems"] if problem["level"] == "error"]
+
+
+def copy_to(project, *folders):
+    for folder in folders:
+        for name in ("dags", "templates"):
+            shutil.copytree(project.root / name, project.root / folder / name)
+        project.write(f"{folder}/datasets.yml", "- dw1")
+
+
 def test_the_pre_commit_hook_fails_on_a_bad_sidecar(project):
-    (hook,) = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())
-    assert re.search(hook["files"], project.model("shop.orders", descripton="Text"))
-    assert project.text(*hook["entry"].split()[1:]).code == 1
+    sidecar = project.model("shop.orders", descripton="Text")
+    assert re.search(HOOK["files"], sidecar) and places(hook(project, expect=1)) == [sidecar]
+
+
+def test_the_hook_checks_every_project_of_the_repository(project):
+    sidecar = project.model("shop.orders", descripton="Text")
+    copy_to(project, "finance", "teams/sales", "ignored")
+    project.write(".gitignore", "ignored")
+    (project.root / "finance/.github/datahub").mkdir(parents=True)
+    (project.root / "finance/datasets.yml").rename(project.root / "finance/.github/datahub/datasets.yml")
+    project.commit()
+    below = [f"finance/{sidecar}", f"teams/sales/{sidecar}"]
+    assert places(hook(project, expect=1)) == [sidecar, *below]
+    assert places(hook(project, "finance/dags", expect=1)) == below[:1]
+    assert hook(project, "nowhere/orders.yml", expect=2).rules == ["path-not-found"]
+
+    (project.root / "datasets.yml").unlink()
+    assert places(hook(project, expect=1)) == below
+    hook(project, "--base", "HEAD", expect=0)
+    project.write(below[1], "version: 1\ntable: {")
+    project.write("broken/datasets.yml", "directories: [")
+    assert places(hook(project, "--base", "HEAD", expect=2)) == ["broken/datasets.yml", below[1]]
+
+
+def test_the_hook_passes_over_other_files_named_datasets(project):
+    project.model("shop.datasets", "A table of datasets")
+    project.write("other/datasets.yml", "- name: {{ another_tool }}")
+    assert list(hook(project, expect=0).outcomes) == ["datasets"]
+    assert list(hook(project, "dags/sql/dw1", expect=0).outcomes) == ["datasets"]
+    (project.root / "datasets.yml").unlink()
+    assert hook(project, expect=2).rules == ["config"]
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_the_hook_sees_only_the_commits_changes_when_git_runs_it(project, tmp_path, is_linked):
+    project.model("shop.old", descripton="An old mistake")
+    sidecar = f"finance/{project.model('shop.orders')}"
+    copy_to(project, "finance")
+    project.commit()
+    project.write(".git/hooks/pre-commit", f"#!/bin/sh\n{sys.prefix}/bin/{HOOK['entry']} --base HEAD")
+    (project.root / ".git/hooks/pre-commit").chmod(0o755)
+    if is_linked:
+        project.git("worktree", "add", tmp_path / "linked")
+        project.root = tmp_path / "linked"
+    project.write(sidecar, "version: 1\ntable: {")
+    with pytest.raises(CalledProcessError) as refusal:
+        project.commit()
+    assert sidecar in refusal.value.stderr and "old.yml" not in refusal.value.stderr
 
 
 def statuses(project, *options, expect=0):

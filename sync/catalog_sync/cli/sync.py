@@ -9,7 +9,7 @@ import click
 from catalog_sync.cli import options
 
 if TYPE_CHECKING:
-    from catalog_sync.core.report import Mode
+    from catalog_sync.core.report import Mode, Report
 
 
 def _sync(
@@ -74,24 +74,38 @@ def run(**given: Any) -> None:
 
 
 @click.command()
+@click.option("--all-projects", is_flag=True, help="Check every project in this folder and below it.")
 @options.all_of(options.selectors, options.update_baseline, options.common)
 def validate(
-    paths: tuple[Path, ...], base: str | None, catch_up: bool, update_baseline: bool, local: bool, **look: Any
+    paths: tuple[Path, ...],
+    base: str | None,
+    catch_up: bool,
+    all_projects: bool,
+    update_baseline: bool,
+    local: bool,
+    **look: Any,
 ) -> None:
     """Check the sidecars, offline, and start a run.
 
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
     """
+    from catalog_sync.commands.projects import validate_projects
     from catalog_sync.project.selection import Selector
     from catalog_sync.run import Run
     from catalog_sync.stages.validate import validate
 
     output = options.output(**look)
-    with output.failures(), output.project(local) as context:
-        started = Run.start(context, update_baseline=update_baseline)
-        validate(started, Selector(paths, base, catch_up))
-        started.save_baseline()
-    output.report(started.report)
+
+    def validate_here(selected: tuple[Path, ...]) -> "Report":
+        with output.project(local) as context:
+            started = Run.start(context, update_baseline=update_baseline)
+            validate(started, Selector(selected, base, catch_up))
+            started.save_baseline()
+        return started.report
+
+    with output.failures():
+        report = validate_projects(paths, validate_here) if all_projects else validate_here(paths)
+    output.report(report)
 
 
 def _continue(stage: Callable[..., None], local: bool, output_format: str, verbose: bool, **given: Any) -> None:

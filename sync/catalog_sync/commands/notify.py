@@ -26,7 +26,7 @@ def gather(start: Path, files: Sequence[Path], expected: int, validation_suffice
         reports.append(failed_report("setup", ConfigError("setup", message, "See the other jobs' logs.").problems))
     for report in reports:
         report.problems += _unfinished(report, validation_suffices)
-    return _merged(reports)
+    return merged(reports)
 
 
 def _unfinished(report: Report, validation_suffices: bool) -> list[Problem]:
@@ -42,7 +42,7 @@ def _unfinished(report: Report, validation_suffices: bool) -> list[Problem]:
     return [Problem("interrupted", message, "See the job's log.", exit_code=Exit.INTERRUPTED, stage=stage)]
 
 
-def _merged(reports: list[Report]) -> Report:
+def merged(reports: list[Report]) -> Report:
     # A job that failed before its run cannot know that it was a plan.
     mode: Mode = "plan" if any(report.mode == "plan" for report in reports) else "run"
     whole = Report(reports[0].run_id, mode, any(report.local for report in reports))
