@@ -2,9 +2,7 @@
 
 import logging
 import os
-import signal
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -18,6 +16,7 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from catalog_sync.cli.signals import stop_on_signal
 from catalog_sync.context import Context
 from catalog_sync.core.codec import json_pieces
 from catalog_sync.core.findings import Written
@@ -25,6 +24,7 @@ from catalog_sync.core.problem import EXPECTED, Problem, problems_of
 from catalog_sync.core.report import Report
 from catalog_sync.core.secrets import Secrets
 from catalog_sync.project.config import project_root
+from catalog_sync.project.workspace import Workspace
 from catalog_sync.render import actions
 from catalog_sync.render.findings import render_written
 from catalog_sync.render.terminal import render_problems, render_report
@@ -37,6 +37,7 @@ class Output:
         self._json, self._verbose = output_format == "json", verbose
         self._secrets = Secrets(os.environ)
         self._errors = _console(stderr=True)
+        self._workspace: Workspace | None = None
         columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         self._bars = Progress(*columns, console=self._errors, transient=True, redirect_stdout=False)
 
@@ -46,17 +47,15 @@ class Output:
             self._secrets = context.secrets
             if self._errors.is_terminal:
                 context.callback(self._bars.stop)
-            if threading.current_thread() is threading.main_thread():
-                # A cancelled job gets SIGTERM. Treated like Ctrl-C, it still leaves a report.
-                usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-                context.callback(signal.signal, signal.SIGTERM, usual)
+            self._workspace = context.workspace
             yield context
 
     @contextmanager
     def failures(self) -> Iterator[None]:
         """The one place where an exception becomes an exit code."""
         try:
-            yield
+            with stop_on_signal(lambda: self._workspace):
+                yield
         except (Exception, KeyboardInterrupt) as error:
             problems = self.explain(error)
             exit_code = max(problem.exit_code for problem in problems)
