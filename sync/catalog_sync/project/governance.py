@@ -40,13 +40,15 @@ def read_upstream(document: Document, block: Any) -> tuple[Member, ...] | None:
 
 def read_tests(document: Document, block: Any, column: str, *steps: Any) -> Iterator[DataTest]:
     for index, item in enumerate(items if isinstance(items := block.get("tests"), list) else ()):
-        kind, arguments = next(iter(item.items()), ("", {})) if isinstance(item, dict) else (str(item), {})
-        if isinstance(arguments, dict):
-            texts = {
-                key: list(map(str, one)) if key == "values" and isinstance(one, list) else str(one).strip()
-                for key, one in arguments.items()
-            }
-            yield DataTest(kind, column, document.locate(*steps, "tests", index), texts)
+        entries: Any = item.items() if isinstance(item, dict) else [(str(item).strip(), {})]
+        for kind, arguments in entries:
+            if isinstance(arguments, dict) and not kind.startswith("x-"):
+                texts = {
+                    key: list(map(str, one)) if key == "values" and isinstance(one, list) else str(one).strip()
+                    for key, one in arguments.items()
+                    if not key.startswith("x-")
+                }
+                yield DataTest(kind, column, document.locate(*steps, "tests", index), texts)
 
 
 def read_values(document: Document, block: Any, *steps: Any) -> dict[str, Text]:

@@ -16,6 +16,14 @@ from catalog_sync.project.yaml_reader import Document
 
 _TYPES = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a number", "boolean": "true or false"}
 _NOTES = {"description", "examples"}  # keywords that demand nothing
+# `not` and `anyOf` count keys in place of `maxProperties` and `minProperties`, which would count `x-` keys too.
+_AMOUNTS = {
+    "minProperties": "little",
+    "minItems": "little",
+    "anyOf": "little",
+    "maxProperties": "many keys",
+    "not": "many keys",
+}
 _SYNONYMS = {"schema": "dataset_id", "fields": "columns", "comment": "description", "desc": "description"}
 
 
@@ -78,6 +86,8 @@ def _explain(document: Document, error: ValidationError) -> Iterator[Problem]:
     if error.validator == "additionalProperties":
         for key in _unknown_keys(instance, schema):
             yield _unknown_key(document, path, key, schema)
+    elif error.validator == "anyOf" and _unknown_keys(instance, schema):
+        return  # the misspelt key is the one mistake
     elif error.validator == "required":
         misspelt = {_meant(key, schema) for key in _unknown_keys(instance, schema)}
         for key in schema["required"]:
@@ -128,10 +138,8 @@ def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Jso
         return Problem("empty-value", f"{label} is empty.", f"Write `{path[-1]}: []`, or remove the key.", location)
     if instance is None or (isinstance(instance, str) and not instance.strip()):
         return Problem("empty-value", f"{label} is empty.", example, location)
-    if keyword in ("minProperties", "maxProperties", "minItems"):
-        return Problem(
-            "invalid-value", f"{label} has too {'many keys' if 'max' in keyword else 'little'}.", example, location
-        )
+    if keyword in _AMOUNTS:
+        return Problem("invalid-value", f"{label} has too {_AMOUNTS[keyword]}.", example, location)
     if keyword == "type":
         wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
         fix = "Put it in quotes." if wanted == ["string"] else example
