@@ -1,5 +1,6 @@
 """Ingestion never damages: DataHub's real source, against the HTTP stand-ins."""
 
+import json
 import sys
 from copy import deepcopy
 
@@ -302,3 +303,25 @@ def test_each_template_has_its_own_recipe(project, gms, bigquery):
     assert [gms.description(u) for u in (urn("shop.orders"), urn("other-project.shop.orders", "QA"))] == ["One", "Two"]
     projects = [project.saved(name)["source"]["config"]["project_ids"] for name in ("recipe.yml", "recipe-2.yml")]
     assert projects == [["other-project"], ["my-project"]]
+
+
+@pytest.mark.parametrize(
+    ("setting", "variable", "billed"),
+    [(None, None, "my-project"), (None, "ambient", "ambient"), ("own", "ambient", "own")],
+)
+def test_workload_identity_names_no_project(project, gms, bigquery, tmp_path, monkeypatch, setting, variable, billed):
+    (tmp_path / "token").write_text("from-github")
+    account = {
+        "type": "external_account",
+        "audience": "pool",
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": f"{bigquery.url}/token",
+        "credential_source": {"file": str(tmp_path / "token")},
+    }
+    (tmp_path / "account.json").write_text(json.dumps(account))
+    if variable:
+        monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", variable)
+    project.template(project_on_behalf=setting)
+    bigquery.add("shop.orders", {"id": "INTEGER"})
+    assert project.cli("run", project.model("shop.orders", "Text")).outcomes == {"orders": "changed"}
+    assert {path.split("/")[-2] for _, path in bigquery.calls if path.endswith("/jobs")} == {billed}

@@ -125,3 +125,24 @@ def test_a_quota_is_no_missing_permission(project, bigquery, table):
     bigquery.faults.append(lambda method, path: method == "PATCH" and error(403, "quotaExceeded", "Quota exceeded."))
     problem = project.cli("run", project.model("shop.orders", "Text"), expect=3).problem("warehouse-refused")
     assert (problem["message"], problem["fix"]) == ("BigQuery answered 403: Quota exceeded.", "Run again later.")
+
+
+def test_a_materialized_view_gets_its_own_description_only(project, gms, bigquery):
+    project.config(persist_docs=True)
+    bigquery.add("shop.totals", {"total": "INTEGER"}, type="MATERIALIZED_VIEW", materializedView={"query": "SELECT 1"})
+    result = project.cli("run", project.model("shop.totals", "Totals", {"total": "Sum"}))
+    view, journal = result.json["tables"][0]["urn"], last_journal(project)
+    assert "materialized view" in result.problem("description-not-copied")["message"]
+    assert (gms.description(view), gms.shown(view)) == ("Totals", {"total": "Sum"})
+    gms.written.clear()
+    project.cli("run")
+    assert (gms.written, [body for body, _ in bigquery.patches]) == ([], [{"description": "Totals"}])
+    project.cli("undo", journal)
+    assert "description" not in bigquery.tables[table_name("shop.totals")]
+
+
+def test_a_table_with_policy_tags_names_the_permission_for_them(project, bigquery, table):
+    bigquery.denied.add(("shop", "setCategory"))
+    project.cli("run", project.model("shop.orders", "Text"))
+    result = project.cli("run", project.model("shop.orders", "Text", {"id": "Key"}), expect=3)
+    assert "bigquery.tables.setCategory" in result.problem("warehouse-refused")["fix"]

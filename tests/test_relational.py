@@ -1,6 +1,7 @@
 """PostgreSQL and MySQL, through DataHub's own sources and real servers."""
 
 import sys
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -201,7 +202,7 @@ def test_unusual_types_and_relations(project, gms, servers, use):
     project.model("sales.other")
     result = project.cli("run", expect=1)
     assert result.outcomes == {"odd": "changed", "other": "failed"} and "foreign" in result.stdout
-    statuses = [one["status"] for one in project.cli("test", "odd", expect=3 * is_postgres).json["results"]]
+    statuses = [one["status"] for one in project.cli("test", "odd", expect=int(is_postgres)).json["results"]]
     assert statuses == ["passed"] * 3 + ["error" if is_postgres else "passed"]
 
 
@@ -213,3 +214,28 @@ def test_init_writes_a_workflow_that_can_connect(project, platform):
     step, password = workflow["jobs"]["sync"]["steps"][1], f"{platform.upper()}_PASSWORD"
     assert step["with"]["extras"] == platform and "service-account" not in step["with"]
     assert step["env"][password] == f"${{{{ secrets.{password} }}}}"
+
+
+def test_a_slow_query_is_stopped_and_two_in_a_row_end_the_waiting(project, gms, servers, use, monkeypatch):
+    monkeypatch.setenv("CATALOG_SYNC_QUERY_TIMEOUT", "0.4")
+    use()
+    sleep = "pg_sleep(60)::text = ''" if servers[0].platform == "postgres" else "BENCHMARK(9000000000, MD5(1)) = 0"
+    slow, quick = [{"condition": {"sql": sleep}}], [{"row_count": {"min": 0}}]
+    project.model("sales.open_orders", tests=slow)
+    project.model("sales.orders", tests=quick)
+    project.model("sales.orders_v2", tests=[{"freshness": {"column": "id", "max_age": "1d"}}, *quick])
+    results = project.cli("test", "--no-record", expect=3).json["results"]
+    assert [one["status"] for one in results] == ["error", "passed", "error", "passed"]
+    assert "did not finish a query" in results[0]["detail"] and "INTEGER" in results[2]["detail"]
+    project.model("sales.orders", tests=slow)
+    assert "was not tried" in project.cli("test", "--no-record", expect=3).json["results"][-1]["detail"]
+
+
+def test_a_source_that_stalls_is_given_up(project, gms, use, monkeypatch):
+    monkeypatch.setenv("CATALOG_SYNC_QUERY_TIMEOUT", "0.2")
+    released = threading.Event()
+    monkeypatch.setattr("catalog_sync.warehouse.relational.client.capture", lambda *_: released.wait(60))
+    use()
+    result = project.cli("run", project.model("sales.orders"), expect=3)
+    released.set()
+    assert (result.rules, gms.written) == (["warehouse-unreachable"], [])

@@ -1,5 +1,8 @@
 """BigQuery: the embedded warehouse's server, with permissions and counters."""
 
+import sqlglot
+from sqlglot import exp
+
 from catalog_sync.core.table import TableName
 from catalog_sync.local import information_schema
 from catalog_sync.local.build import Built
@@ -24,11 +27,12 @@ def _field(kind):
     return {"type": kind.rstrip("!"), **required, **({"description": comment} if comment else {})}
 
 
-def _refusal(method, body):
-    def walk(parent):
-        return [one for field in parent.get("fields", []) for one in (field, *walk(field))]
+def _walk(parent):
+    return [one for field in parent.get("fields", []) for one in (field, *_walk(field))]
 
-    columns = walk(body.get("schema", {})) if method == "PATCH" else []
+
+def _refusal(method, body):
+    columns = _walk(body.get("schema", {})) if method == "PATCH" else []
     if (
         any(len(field.get("description") or "") > 1024 for field in columns)
         or len(body.get("description") or "") > 16_384
@@ -36,6 +40,44 @@ def _refusal(method, body):
         return error(400, "invalid", "The description is too long.")
     if any(field["type"] == "RECORD" and "policyTags" in field for field in columns):
         return error(400, "invalid", "Policy tags cannot be set on a RECORD.")
+    return None
+
+
+def _query_fault(sql, tables):
+    """Why BigQuery would refuse a query that DuckDB would run."""
+    for select in sqlglot.parse_one(sql, dialect="bigquery").find_all(exp.Select):
+        for table in (one for one in select.find_all(exp.Table) if one.parent_select is select):
+            prefix, is_wildcard = table.name.removesuffix("*"), table.name.endswith("*")
+            for name, resource in tables.items():
+                is_read = name.table.startswith(prefix) if is_wildcard else name.table == prefix
+                if is_read and name.dataset == table.db and (fault := _read_fault(select, name, resource, is_wildcard)):
+                    return fault
+    return None
+
+
+def _read_fault(select, name, resource, is_wildcard):
+    if is_wildcard and resource["type"] != "TABLE":
+        return f"{name} cannot be queried through prefix."
+    partitioning = resource.get("timePartitioning") or resource.get("rangePartitioning") or {}
+    keys = {partitioning["field"]} if "field" in partitioning else set()
+    if partitioning and not keys:
+        keys = {"_PARTITIONTIME", "_PARTITIONDATE"} if partitioning["type"] == "DAY" else {"_PARTITIONTIME"}
+    columns = [column for column in select.find_all(exp.Column) if column.parent_select is select]
+    filtered = {column.name for column in columns if isinstance(column.find_ancestor(exp.Where, exp.Select), exp.Where)}
+    if resource.get("requirePartitionFilter") and not keys & filtered:
+        return f"Cannot query over table '{name}' without a filter over column(s) {sorted(keys)}."
+    types = {field["name"]: field for field in resource["schema"]["fields"]}
+    for column in columns:
+        if column.name.startswith(("_PARTITION", "_TABLE_")) and column.name not in keys | (
+            {"_TABLE_SUFFIX"} if is_wildcard else set()
+        ):
+            return f"Unrecognized name: {column.name}"
+        if (field := types.get(column.name)) and not isinstance(column.parent, exp.Dot):
+            is_opaque = any(one["type"] in ("JSON", "GEOGRAPHY") for one in (field, *_walk(field)))
+            is_compound = field["type"] == "RECORD" or field.get("mode") == "REPEATED"
+            is_compared = isinstance(column.parent, exp.Distinct | exp.Max | exp.Cast)
+            if (is_compared and (is_opaque or is_compound)) or (is_opaque and select.args.get("distinct")):
+                return f"A value of type {field['type']} cannot be grouped, ordered or cast."
     return None
 
 
@@ -48,7 +90,9 @@ class BigQuery(BigQueryServer):
         self.jobs = []
         self.patches = []
         self.faults = []  # each sees a request's method and path first, and may answer it
-        self.denied = set()  # (dataset, what): a kind of query, "get", "list" or "update"
+        self.denied = set()  # (dataset, what): a kind of query, "get", "list", "update" or "setCategory"
+        self.hangs = lambda sql: False  # whether a query's job never ends
+        self.running = {}  # the jobs that hang and were not cancelled, by id
 
     def add(self, name, columns, view=None, **resource):
         kind = {"type": "VIEW", "view": {"query": view}} if view else {"type": "TABLE"}
@@ -66,9 +110,16 @@ class BigQuery(BigQueryServer):
         ):
             return reply
         parts = path.split("/")
+        if reply := self._running_job(method, parts) or self._schema_refusal(method, parts, body):
+            return reply
         if parts[-1] == "jobs":
             sql = body["configuration"]["query"]["query"]
             self.jobs.append(sql)
+            if self.hangs(sql):
+                job = self.running[body["jobReference"]["jobId"]] = {**body, "status": {"state": "RUNNING"}}
+                return 200, job
+            if "INFORMATION_SCHEMA" not in sql and (fault := _query_fault(sql, self.tables)):
+                return error(400, "invalidQuery", fault)
             if "INFORMATION_SCHEMA.JOBS" in sql:  # the daily run's lineage and usage: no query has been logged
                 reference = body["jobReference"]
                 self._results[reference["jobId"]] = {"jobReference": reference, **information_schema.result_page([])}
@@ -87,6 +138,23 @@ class BigQuery(BigQueryServer):
             permission = f"bigquery.tables.{asked[1] if asked[1] in ('list', 'update') else 'get'}"
             return error(403, "accessDenied", f"Access Denied: Permission {permission} denied on dataset {asked[0]}.")
         return super().respond(method, path, body, etag)
+
+    def _running_job(self, method, parts):
+        if method == "GET" and parts[-1] in self.running:
+            job = self.running[parts[-1]]
+            return 200, job if parts[-2] == "jobs" else {"jobReference": job["jobReference"], "jobComplete": False}
+        if parts[-1] == "cancel" and parts[-2] in self.running:
+            return 200, {"job": self.running.pop(parts[-2])}
+        return None
+
+    def _schema_refusal(self, method, parts, body):
+        if method == "PATCH" and "schema" in body:
+            name = TableName(*parts[-5::2])
+            if self.tables.get(name, {}).get("type") == "MATERIALIZED_VIEW":
+                return error(400, "invalid", "Schema field shouldn't be used as input with a materialized view")
+            if (name.dataset, "setCategory") in self.denied and any("policyTags" in f for f in _walk(body["schema"])):
+                return error(403, "accessDenied", "Access Denied: Permission bigquery.tables.setCategory denied.")
+        return None
 
 
 def table_name(name):

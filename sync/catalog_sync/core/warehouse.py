@@ -7,6 +7,7 @@ from catalog_sync.core.change import Json
 from catalog_sync.core.table import TableName
 
 # The warehouse's own descriptions, as if they were an aspect: `description`, and `columns` by dotted name.
+# A materialized view also has `columns_are_read_only`.
 COMMENTS = "warehouseComments"
 
 
@@ -16,6 +17,8 @@ class Field:
     comment: str = ""
     kind: Literal["number", "boolean", "other"] = "other"
     is_repeated: bool = False  # an array, or inside one
+    type_name: str = ""  # as the warehouse spells it
+    unsupported_tests: tuple[str, ...] = ()  # the kinds of data test that its type rules out
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,9 @@ class Found:
     partitioned_by: tuple[str, ...] = ()
     clustered_by: tuple[str, ...] = ()
     resource: Json = field(default_factory=dict)  # the warehouse's whole answer
+    shards: tuple[str, ...] = ()  # the table names, if it is sharded by date
+    pseudo_columns: tuple[Field, ...] = ()  # a query can read them, but no schema lists them
+    requires_partition_filter: bool = False
 
 
 @dataclass(frozen=True)

@@ -48,10 +48,29 @@ class Built:
         """Raises ValueError for what BigQuery would call an invalid query."""
         try:
             with self.database.cursor() as cursor:
-                rows = cursor.execute(_for_duckdb(sqlglot.parse_one(sql, dialect="bigquery"))).fetchall()
+                query = sqlglot.parse_one(sql, dialect="bigquery")
+                for table in [table for table in query.find_all(exp.Table) if table.name.endswith("*")]:
+                    table.replace(_wildcard(cursor, table))
+                rows = cursor.execute(_for_duckdb(query)).fetchall()
         except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
             raise ValueError(str(error).splitlines()[0]) from None
         return [{f"f{index}_": cell for index, cell in enumerate(row)} for row in rows]
+
+
+def _wildcard(database: duckdb.DuckDBPyConnection, table: exp.Table) -> exp.Expr:
+    """Combine every table that has the prefix, with the rest of its name as `_TABLE_SUFFIX`."""
+    prefix = table.name.removesuffix("*")
+    listing = "SELECT table_name FROM duckdb_tables() WHERE schema_name = ? AND starts_with(table_name, ?)"
+    parts = [
+        exp.select("*", exp.Literal.string(name.removeprefix(prefix)).as_("_TABLE_SUFFIX"))
+        .from_(exp.table_(name, table.db, quoted=True))
+        .sql("duckdb")
+        for (name,) in database.execute(listing, [table.db, prefix]).fetchall()
+    ]
+    if not parts:
+        raise ValueError(f"{table.db}.{table.name} does not match any table.")
+    union = sqlglot.parse_one(" UNION ALL BY NAME ".join(parts), dialect="duckdb")
+    return exp.Subquery(this=union, alias=table.args.get("alias"))
 
 
 def build(seeds: Path, project: str, models: Mapping[TableName, Source]) -> Built:

@@ -63,7 +63,7 @@ def _identity(table: Json) -> Json:
 
 def _table(table: Json) -> Json:
     name = ".".join(_identity(table).values())
-    query = table.get("view", {}).get("query")
+    query = (table.get("view") or table.get("materializedView", {})).get("query")
     ddl = f"CREATE VIEW `{name}`\nAS {query};" if query else f"CREATE TABLE `{name}`;"
     base = table.get("snapshotDefinition", {}).get("baseTableReference", {})
     labels = ", ".join(f'STRUCT("{key}", "{value}")' for key, value in table.get("labels", {}).items())

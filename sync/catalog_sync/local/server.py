@@ -6,6 +6,7 @@ import re
 import threading
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -21,6 +22,10 @@ def error(status: int, reason: str, message: str) -> Reply:
     return status, {"error": {"code": status, "message": message, "errors": [{"reason": reason, "message": message}]}}
 
 
+class _HttpServer(ThreadingHTTPServer):
+    request_queue_size = 64  # with the default of five, some of the client's threads wait a second to connect
+
+
 class BigQueryServer:
     def __init__(
         self, tables: dict[TableName, Json], unbuilt: dict[TableName, str], query: Callable[[str], list[Json]]
@@ -28,7 +33,7 @@ class BigQueryServer:
         self.tables = tables  # as `tables.get` returns them, without `tableReference`
         self._unbuilt, self._run_query = unbuilt, query
         self._results: dict[str, Json] = {}
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
+        self._http = _HttpServer(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._http.server_port}"
         # Or a company's proxy would be sent the table names, and fail to deliver them.
         os.environ["no_proxy"] = f"127.0.0.1,{os.getenv('no_proxy') or os.getenv('NO_PROXY', '')}"
@@ -110,6 +115,10 @@ def _handler(server: BigQueryServer) -> type[BaseHTTPRequestHandler]:
             self.wfile.write(encoded)
 
         do_POST = do_PATCH = do_GET
+
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # the client was stopped, or gave up waiting
+                super().handle()
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

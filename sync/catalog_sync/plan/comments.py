@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from catalog_sync.core.change import Action, Aspects, Json, Plan
-from catalog_sync.core.problem import Problem
+from catalog_sync.core.problem import Problem, listing
 from catalog_sync.core.table import Table, column_key
 from catalog_sync.core.warehouse import COMMENTS
 from catalog_sync.plan.decision import may_change, provenance
@@ -22,10 +22,14 @@ def _texts(comments: Json) -> dict[str, str]:
 
 def plan_comments(urn: str, table: Table, policy: Policy, stored: Aspects) -> Plan:
     draft, wanted = Draft(urn, stored), table.descriptions()
-    texts, changes = _texts(draft.get(COMMENTS)), []
+    comments = draft.get(COMMENTS)
+    texts, changes, read_only = _texts(comments), [], []
     for column, text in texts.items():
         key, old = column_key(column), text.strip()
         if key not in wanted or wanted[key].value == old:
+            continue
+        if column and comments.get("columns_are_read_only"):
+            read_only.append(column)
             continue
         subject = f"the description of `{column}`" if column else "the table's description"
         if may_change(draft, policy, key, subject, wanted[key], old or None, old, holder="BigQuery"):
@@ -36,7 +40,13 @@ def plan_comments(urn: str, table: Table, policy: Policy, stored: Aspects) -> Pl
                 draft.change(KIND, action, old or None, new, column or None, destructive=bool(old), note=note)
             )
     if changes:
-        draft.put(COMMENTS, {"description": texts.pop(""), "columns": texts}, *changes)
+        draft.put(COMMENTS, {**comments, "description": texts.pop(""), "columns": texts}, *changes)
+    if read_only:
+        message = (
+            "A materialized view's columns cannot be described in BigQuery, "
+            f"so the text of {listing(read_only)} goes only to the catalog."
+        )
+        draft.problems.append(Problem("description-not-copied", message, location=table.location, level="notice"))
     return draft.finish()
 
 

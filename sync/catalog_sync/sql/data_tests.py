@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from sqlglot import exp, parse
 from sqlglot.errors import SqlglotError
 
 from catalog_sync.core.codec import BOOLEANS
-from catalog_sync.core.problem import Problem, nearest
-from catalog_sync.core.table import DataTest, Table, TableName, Text, column_key
+from catalog_sync.core.problem import Problem, SyncError, nearest
+from catalog_sync.core.table import DataTest, Table, Text, column_key
 from catalog_sync.core.warehouse import Field, Found
 from catalog_sync.sql.value import NotUnderstood
 
 _ROW, _PARENT = "tested_row", "parent_row"
+_SUFFIX = "_TABLE_SUFFIX"
+_DATE_LENGTH = 8
 
 
 def condition(text: str, dialect: str) -> exp.Expr:
@@ -29,7 +32,12 @@ def condition(text: str, dialect: str) -> exp.Expr:
 
 
 def faulty_conditions(table: Table, dialect: str) -> Iterator[Problem]:
-    texts = [Text(test.arguments["sql"], test.location) for test in table.tests if test.kind == "condition"]
+    texts = [
+        Text(test.arguments[key], test.location)
+        for test in table.tests
+        for key in ("sql", "to_filter")
+        if key in test.arguments
+    ]
     for text in filter(None, [*texts, table.test_filter]):
         try:
             condition(text.value, dialect)
@@ -39,25 +47,57 @@ def faulty_conditions(table: Table, dialect: str) -> Iterator[Problem]:
             )
 
 
+class _Rows:
+    """The rows of a table, or of all its shards, that pass a filter."""
+
+    def __init__(self, found: Found, row_filter: str | None, dialect: str) -> None:
+        self._name, self._dialect, self._century = found.name, dialect, ""
+        self._filters: list[exp.Expr] = []
+        if found.shards:
+            prefix = found.name.table[:-_DATE_LENGTH]
+            if any(shard[:-_DATE_LENGTH] != prefix for shard in found.shards):
+                raise NotUnderstood(f"the shards of {found.name} differ in more than their date")
+            # `events_20*`, because `events_*` fails on a view `events_summary`, and may take another table's schema.
+            centuries = {shard[len(prefix) :][:2] for shard in found.shards}
+            self._century = centuries.pop() if len(centuries) == 1 else ""
+            self._name = replace(found.name, table=f"{prefix}{self._century}*")
+            self._filters.append(self.condition(f"REGEXP_CONTAINS({_SUFFIX}, '^[0-9]{{{_DATE_LENGTH}}}$')"))
+        if row_filter:
+            self._filters.append(self.condition(row_filter))
+
+    def condition(self, text: str) -> exp.Expr:
+        """Parse a condition on these rows, in which `_TABLE_SUFFIX` is a shard's whole date."""
+        tree = condition(text, self._dialect)
+        for column in list(tree.find_all(exp.Column)):
+            if self._century and column.name.upper() == _SUFFIX and not column.parent_select:
+                column.replace(exp.func("CONCAT", exp.Literal.string(self._century), column.copy(), dialect="bigquery"))
+        return tree
+
+    def select(self, alias: str, *values: exp.Expr) -> exp.Select:
+        name = self._name
+        project = name.project if self._dialect == "bigquery" else None  # elsewhere the connection has chosen it
+        table = exp.table_(name.table, name.dataset, project, quoted=True)
+        return exp.select(*values).from_(table.as_(alias)).where(*self._filters)
+
+
 class Queries:
-    """Each method raises `NotUnderstood` for a test that does not fit the table."""
+    """Each method raises `NotUnderstood` or `SyncError` for a test that does not fit the table."""
 
     def __init__(self, found: Found, row_filter: Text | None, dialect: str) -> None:
         self._found, self._dialect = found, dialect
-        self._filter = condition(row_filter.value, dialect) if row_filter else None
+        self._rows = _Rows(found, row_filter.value if row_filter else None, dialect)
 
     def scan(self, measures: Sequence[exp.Expr]) -> str:
         """One row: the number of rows, then the measures."""
-        query = exp.select(exp.Count(this=exp.Star()), *measures).from_(self._table(self._found.name).as_(_ROW))
-        return (query.where(self._filter) if self._filter else query).sql(self._dialect)
+        return self._rows.select(_ROW, exp.Count(this=exp.Star()), *measures).sql(self._dialect)
 
     def measure(self, test: DataTest) -> exp.Expr:
         """The number of failing rows; for `row_count` that of all, and for `freshness` the newest value."""
         if test.kind == "row_count":
             return exp.Count(this=exp.Star())
         if test.kind == "condition":
-            return _count_if(exp.not_(condition(test.arguments["sql"], self._dialect)))
-        field = _field(self._found, test.arguments.get("column", test.column))
+            return _count_if(exp.not_(self._rows.condition(test.arguments["sql"])))
+        field = _field(self._found, test.arguments.get("column", test.column), test)
         column = _column(_ROW, field, self._dialect)
         if test.kind == "freshness":
             return exp.cast(exp.Max(this=column), "text")
@@ -68,36 +108,40 @@ class Queries:
             return _count_if(
                 exp.not_(subject.isin(*(_literal(field, text, self._dialect) for text in test.arguments["values"])))
             )
-        return _count_if(column.is_(exp.null()))
+        if test.kind == "not_null":
+            return _count_if(column.is_(exp.null()))
+        raise NotUnderstood(f"`{test.kind}` is not a kind of test")
 
     def orphans(self, test: DataTest, parent: Found) -> str:
         """Like `scan`, for `relationships`. The filter is applied apart, since the parent may have the same names."""
-        own, theirs = _field(self._found, test.column), _field(parent, test.arguments["field"])
-        children = exp.select(_column(_ROW, own, self._dialect).as_("value")).from_(
-            self._table(self._found.name).as_(_ROW)
-        )
-        parents = exp.select(_column(_PARENT, theirs, self._dialect).as_("value")).from_(
-            self._table(parent.name).as_(_PARENT)
+        own, theirs = _field(self._found, test.column, test), _field(parent, test.arguments["field"], test)
+        if self._dialect == "bigquery" and own.kind != theirs.kind:
+            raise NotUnderstood(f"BigQuery cannot compare {own.type_name} with the parent's {theirs.type_name}")
+        if parent.requires_partition_filter and "to_filter" not in test.arguments:
+            key = (*parent.partitioned_by, "_PARTITIONTIME")[0]
+            fix = f"Add `to_filter` beside `to`, with a condition on the parent's `{key}`."
+            raise SyncError("missing-key", f"{parent.name} can only be read with a partition filter.", fix)
+        children = self._rows.select(_ROW, _column(_ROW, own, self._dialect).as_("value"))
+        parents = _Rows(parent, test.arguments.get("to_filter"), self._dialect).select(
+            _PARENT, _column(_PARENT, theirs, self._dialect).as_("value")
         )
         child, match = exp.column("value", _ROW), exp.column("value", _PARENT)
         query = exp.select(
             exp.Count(this=exp.Star()), _count_if(exp.and_(exp.not_(child.is_(exp.null())), match.is_(exp.null())))
         )
-        query = query.from_((children.where(self._filter) if self._filter else children).subquery(_ROW))
+        query = query.from_(children.subquery(_ROW))
         return query.join(parents.distinct().subquery(_PARENT), on=child.eq(match), join_type="left").sql(self._dialect)
 
-    def _table(self, name: TableName) -> exp.Table:
-        project = name.project if self._dialect == "bigquery" else None  # elsewhere the connection has chosen it
-        return exp.table_(name.table, name.dataset, project, quoted=True)
 
-
-def _field(found: Found, name: str) -> Field:
-    fields: Mapping[str, Field] = {column_key(field.name): field for field in found.fields}
+def _field(found: Found, name: str, test: DataTest) -> Field:
+    fields: Mapping[str, Field] = {column_key(field.name): field for field in (*found.fields, *found.pseudo_columns)}
     if not (field := next((one for one in found.fields if one.name == name), fields.get(column_key(name)))):
         similar = nearest(name, (one.name for one in found.fields))
         raise NotUnderstood(f"{found.name} has no `{name}`" + (f", but it has `{similar}`" if similar else ""))
     if field.is_repeated:
         raise NotUnderstood(f"`{name}` is an array or inside one, which only a `condition` can test")
+    if test.kind in field.unsupported_tests:
+        raise NotUnderstood(f"`{name}` has the type {field.type_name}, which `{test.kind}` cannot test")
     return field
 
 

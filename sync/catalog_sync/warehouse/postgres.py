@@ -1,6 +1,7 @@
 """PostgreSQL. `project_id` is the database, and `dataset_id` the schema."""
 
-from typing import ClassVar
+from math import ceil
+from typing import Any, ClassVar
 
 from catalog_sync.core.change import Json
 from catalog_sync.warehouse.relational.platform import Relational
@@ -13,3 +14,6 @@ class Postgres(Relational):
     session = ("SET TRANSACTION READ ONLY", "SET LOCAL TIME ZONE 'UTC'")
     grant = "The user needs CONNECT on the database, and for data tests, USAGE on the schema and SELECT on the table."
     forced: ClassVar[Json] = {"include_query_lineage": False}
+
+    def time_limit(self, seconds: float, server: Any) -> str:
+        return f"SET LOCAL statement_timeout = {ceil(seconds * 1000)}"

@@ -1,7 +1,7 @@
 """Runs one table's tests in the warehouse, in as few scans as it can."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
@@ -18,6 +18,7 @@ from catalog_sync.core.warehouse import Found, Missing
 from catalog_sync.sql.data_tests import Queries
 from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.warehouse.platform import Warehouse
+from catalog_sync.warehouse.waiting import Unavailable
 
 _MOST_AHEAD = timedelta(days=1)  # a local time with no zone
 _OFFENCES = {
@@ -33,7 +34,8 @@ class Measuring:
         self._table, self._name, self._warehouse = table, name, warehouse
         self._dialect, self._max_bytes = dialect, max_bytes
         self._results: dict[str, TestResult] = {}
-        self.problems: list[Problem] = []  # failures of the warehouse
+        self._unavailable: Unavailable | None = None
+        self.problems: list[Problem] = []  # the errors that have a fix
 
     def results(self) -> list[TestResult]:
         """In the order of the tests."""
@@ -59,13 +61,25 @@ class Measuring:
 
     def _run(self) -> None:
         queries = Queries(self._find(self._name), self._table.test_filter, self._dialect)
-        scanned = []
-        for test in self._table.tests:
-            if test.kind == "relationships":
-                self._guarded([test], partial(self._relate, queries, test))
-            else:
-                self._guarded([test], partial(queries.measure, test))
-                scanned += [] if test.key in self._results else [test]
+        relationships = [test for test in self._table.tests if test.kind == "relationships"]
+        others = [test for test in self._table.tests if test.kind != "relationships"]
+        for test in others:
+            self._guarded([test], partial(queries.measure, test))
+        self._scan_all(queries, [test for test in others if test.key not in self._results])
+        for test in relationships:
+            self._guarded([test], partial(self._relate, queries, test))
+
+    def _query(self, sql: str) -> Sequence[Any]:
+        """After one query has been waited for in vain, the table's others are not sent."""
+        if self._unavailable:
+            raise self._unavailable
+        try:
+            return self._warehouse.query(sql, self._name.project, self._max_bytes)
+        except Unavailable as error:
+            self._unavailable = error
+            raise
+
+    def _scan_all(self, queries: Queries, scanned: list[DataTest]) -> None:
         # One faulty condition, or a type with no equality, must not take the other tests with it.
         apart = [test for test in scanned if test.kind in ("condition", "unique")]
         groups = [[test for test in scanned if test not in apart], *([test] for test in apart)]
@@ -77,17 +91,15 @@ class Measuring:
             self._guarded(group, partial(self._scan, queries, group))
 
     def _scan(self, queries: Queries, tests: list[DataTest]) -> None:
-        rows, *measures = self._warehouse.query(
-            queries.scan(list(map(queries.measure, tests))), self._name.project, self._max_bytes
-        )
+        rows, *measures = self._query(queries.scan(list(map(queries.measure, tests))))
         self._results |= {test.key: self._judge(test, rows, one) for test, one in zip(tests, measures, strict=True)}
 
     def _relate(self, queries: Queries, test: DataTest) -> None:
         parts = test.arguments["to"].rsplit(".", 2)
         parent = self._find(TableName(*[self._name.project, self._name.dataset][: 3 - len(parts)], *parts))
-        self._results[test.key] = self._judge(
-            test, *self._warehouse.query(queries.orphans(test, parent), self._name.project, self._max_bytes)
-        )
+        if parts[-1] in parent.shards:  # one shard, named with its date
+            parent = replace(parent, name=replace(parent.name, table=parts[-1]), shards=())
+        self._results[test.key] = self._judge(test, *self._query(queries.orphans(test, parent)))
 
     def _judge(self, test: DataTest, rows: Any, measure: Any) -> TestResult:
         rows, failing = int(rows), None

@@ -1,7 +1,6 @@
 """BigQuery, online: DataHub's source, with the same credentials for inspection."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +14,16 @@ from catalog_sync.core.codec import to_bool
 from catalog_sync.core.problem import ConfigError
 from catalog_sync.core.table import TableName
 from catalog_sync.core.warehouse import Found
+from catalog_sync.warehouse.bigquery import inspection
 from catalog_sync.warehouse.bigquery.comments import Comments
 from catalog_sync.warehouse.bigquery.filters import excluding_setting
-from catalog_sync.warehouse.bigquery.inspection import GRANT, PATIENCE, THREADS, Inspector, refusals
+from catalog_sync.warehouse.bigquery.inspection import GRANT, THREADS, Inspector
+from catalog_sync.warehouse.bigquery.service import Service, refusals
 from catalog_sync.warehouse.bigquery.source import run_source
 from catalog_sync.warehouse.extraction import Judge, rejected_settings
 from catalog_sync.warehouse.platform import Answer, Extraction
 from catalog_sync.warehouse.recipe import denied, lowers_urns
+from catalog_sync.warehouse.waiting import query_timeout, thread_pool
 
 if TYPE_CHECKING:
     from catalog_sync.warehouse.bigquery.platform import BigQuery
@@ -35,20 +37,34 @@ class BigQueryWarehouse:
         self._platform, self._config = platform, config
         self._answers: dict[TableName, Answer] = {}
         try:
-            client = BigQueryV2Config.model_validate(platform.narrow(config, [])).get_bigquery_client()
+            client = self._sign_in()
         except ValidationError as error:
             raise rejected_settings(error) from None
         except (GoogleAuthError, OSError, TypeError, ValueError) as error:
             fix = "Run `gcloud auth application-default login`, set GOOGLE_APPLICATION_CREDENTIALS, or use --local."
+            if not platform.projects:
+                fix += " If the credentials name no project, set `project_on_behalf` in the recipe template."
             raise ConfigError("credentials", f"Google's client did not start: {error}", fix) from None
-        self._client, self._inspector = client, Inspector(client, platform.naming)
+        self._service = Service(client, inspection.PATIENCE, query_timeout())
+        self._inspector = Inspector(client, platform.naming)
         self.comments = Comments(client, self._inspector, platform.name_of)
+
+    def _sign_in(self) -> bigquery.Client:
+        settings = BigQueryV2Config.model_validate(self._platform.narrow(self._config, []))
+        try:
+            return settings.get_bigquery_client()
+        except (GoogleAuthError, OSError):
+            if settings.project_on_behalf or not self._platform.projects:
+                raise
+        # Workload Identity credentials name no project to run jobs in.
+        self._config = {**self._config, "project_on_behalf": self._platform.projects[0]}
+        return self._sign_in()
 
     def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
         if len(self._answers) + len(names) > _KEPT_ANSWERS:
             self._answers.clear()
         new = [name for name in names if name not in self._answers]
-        with ThreadPoolExecutor(THREADS) as pool:
+        with thread_pool(THREADS) as pool:
             for name, answer in zip(new, pool.map(self._inspector.inspect, new), strict=True):
                 if isinstance(answer, Found) and (setting := excluding_setting(self._config, answer.name, answer.kind)):
                     answer = denied(self._platform.template, name, setting).problem
@@ -67,12 +83,13 @@ class BigQueryWarehouse:
             config |= {"include_views": "view" in kinds, "include_table_snapshots": "snapshot" in kinds}
         by_urn = {self._platform.urn(table.name): table for table in tables}
         judge = Judge(to_bool(self._config.get("include_table_constraints"), True), GRANT, _IF_SILENT)
-        return judge.extraction(run_source(config, by_urn, advance), by_urn)
+        return judge.extraction(run_source(self._service, config, by_urn, advance), by_urn)
 
     def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
         settings = bigquery.QueryJobConfig(maximum_bytes_billed=max_bytes, labels={"tool": "catalog-sync"})
-        retry = bigquery.DEFAULT_RETRY.with_timeout(PATIENCE)
-        fix = "Correct the test. If it reads over `max_bytes_billed`, or needs a partition filter, set `test_filter`."
+        fix = (
+            "Correct the test. If it reads over `max_bytes_billed`, or needs a partition filter, "
+            "set `test_filter`, or `to_filter` for the parent of a relationship."
+        )
         with refusals("Tests also need bigquery.tables.getData (roles/bigquery.dataViewer).", fix):
-            job = self._client.query(sql, settings, retry=retry, timeout=PATIENCE, job_retry=None)
-            return tuple(next(iter(job.result(retry=retry, job_retry=None))).values())
+            return tuple(next(iter(self._service.query(sql, settings=settings))).values())

@@ -1,7 +1,6 @@
 """BigQuery's own descriptions as a store, with each table's etag as its version."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from google.api_core.exceptions import PreconditionFailed
@@ -12,10 +11,15 @@ from catalog_sync.core.change import Json, Stored, Write
 from catalog_sync.core.problem import Problem, SyncError
 from catalog_sync.core.table import TableName
 from catalog_sync.core.warehouse import COMMENTS, Found
-from catalog_sync.warehouse.bigquery.inspection import PATIENCE, THREADS, Inspector, refusals
+from catalog_sync.warehouse.bigquery.inspection import THREADS, Inspector
+from catalog_sync.warehouse.bigquery.service import refusals
+from catalog_sync.warehouse.waiting import thread_pool
 
 _GRANT = "`persist_docs` needs bigquery.tables.update (in roles/bigquery.dataEditor)."
-_RETRY = bigquery.DEFAULT_RETRY.with_timeout(60)  # a table takes five updates in ten seconds
+_GRANT_FOR_TAGS = (
+    "This table has policy tags, so it also needs bigquery.tables.setCategory (in roles/bigquery.dataOwner) "
+    "and read access to their taxonomy."
+)
 
 _Job = TypeVar("_Job")
 
@@ -51,7 +55,7 @@ class Comments:
                 self._refusals[urn] = error.problem
             return True
 
-        with ThreadPoolExecutor(THREADS) as pool:
+        with thread_pool(THREADS) as pool:
             is_current = all(list(pool.map(attempt, jobs, urns)))
         if refusal := next(filter(None, map(self._refusals.get, urns)), None):
             raise Refused(refusal.rule, refusal.message, refusal.fix)
@@ -79,14 +83,21 @@ class Comments:
             for field, key in (("description", "description"), ("schema", "columns"))
             if old.value[key] != write.new[key]
         ]
-        with refusals(_GRANT):
-            self._client.update_table(bigquery.Table.from_api_repr(resource), fields, retry=_RETRY, timeout=PATIENCE)
+        sends_tags = "schema" in fields and _has_policy_tags(resource["schema"])
+        with refusals(f"{_GRANT} {_GRANT_FOR_TAGS}" if sends_tags else _GRANT):
+            self._client.update_table(bigquery.Table.from_api_repr(resource), fields)
         del self._found[write.urn]
 
 
 def _stored(found: Found) -> Stored:
-    comments = {"description": found.comment, "columns": {field.name: field.comment for field in found.fields}}
+    comments: Json = {"description": found.comment, "columns": {field.name: field.comment for field in found.fields}}
+    if found.resource["type"] == "MATERIALIZED_VIEW":  # it refuses any patch that holds a schema
+        comments["columns_are_read_only"] = True
     return Stored(comments, found.resource["etag"])
+
+
+def _has_policy_tags(parent: Json) -> bool:
+    return any("policyTags" in field or _has_policy_tags(field) for field in parent.get("fields", []))
 
 
 def _described(parent: Json, texts: dict[str, str], prefix: str) -> Json:

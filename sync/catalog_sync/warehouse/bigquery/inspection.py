@@ -1,25 +1,22 @@
 """Asks BigQuery's own API what a table holds. It costs no query job."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from google.api_core.exceptions import GoogleAPICallError, NotFound, PreconditionFailed, RetryError
-from google.auth.exceptions import GoogleAuthError
+from google.api_core.exceptions import NotFound
 from google.cloud import bigquery
-from requests import RequestException
 
 from catalog_sync.core.change import Json
-from catalog_sync.core.problem import Hints, Problem, ServiceError, SyncError
+from catalog_sync.core.problem import Hints, SyncError
 from catalog_sync.core.table import TableName
 from catalog_sync.core.warehouse import Field, Found, Missing
 from catalog_sync.warehouse.bigquery.naming import Naming, is_dated, shard_base
-from catalog_sync.warehouse.extraction import name_web_page
+from catalog_sync.warehouse.bigquery.service import refusals
 from catalog_sync.warehouse.platform import Answer
 
-PATIENCE = 25.0  # seconds; the client's own default is ten minutes
+PATIENCE = 25.0  # seconds for a request, and for its retries; the client's own default is ten minutes
 THREADS = 8
 GRANT = (
     "The account needs bigquery.tables.get, bigquery.tables.list and bigquery.datasets.get "
@@ -27,48 +24,21 @@ GRANT = (
 )
 _KINDS = {"VIEW": "view", "MATERIALIZED_VIEW": "view", "SNAPSHOT": "snapshot"}
 _NUMBERS = {"INTEGER", "INT64", "FLOAT", "FLOAT64", "NUMERIC", "BIGNUMERIC"}
-
-
-@contextmanager
-def refusals(if_denied: str, otherwise: str = "Mend the cause, and run again.") -> Iterator[None]:
-    """Turns the client's errors into ours, with these fixes."""
-    try:
-        yield
-    except PreconditionFailed:
-        raise
-    except (GoogleAPICallError, RetryError, RequestException, GoogleAuthError) as raised:
-        error = raised.cause if isinstance(raised, RetryError) else raised
-        if isinstance(error, GoogleAPICallError):
-            first = error.errors[0] if error.errors else {}
-            is_limit = error.code == 429 or first.get("reason") in ("quotaExceeded", "rateLimitExceeded")
-            if is_limit or error is raised:
-                fix = "Run again later." if is_limit else if_denied if error.code in (401, 403) else otherwise
-                message = f"BigQuery answered {error.code}: {first.get('message') or error.message}"
-                raise ServiceError("warehouse-refused", message, fix) from None
-        message = f"BigQuery could not be used: {name_web_page(str(error))}"
-        raise ServiceError(
-            "warehouse-unreachable", message, "Check the network and Google's credentials, then run again."
-        ) from None
+_TIMES = {"TIMESTAMP", "DATETIME", "DATE", "STRING"}  # a string may hold one
 
 
 class Inspector:
     def __init__(self, client: bigquery.Client, naming: Naming) -> None:
         self._client, self._naming = client, naming
-        self._limits: Json = {"retry": bigquery.DEFAULT_RETRY.with_timeout(PATIENCE), "timeout": PATIENCE}
         self._tables = cache(self._list_tables)
         self._datasets = cache(self._list_datasets)
         self._hints = Hints(100)
-        self._outage: Problem | None = None
 
     def inspect(self, name: TableName) -> Answer:
-        if self._outage:  # waiting it out again for every table would take hours
-            return self._outage
         try:
             with refusals(GRANT):
                 return self._find(name)
         except SyncError as error:
-            if error.problem.rule == "warehouse-unreachable":
-                self._outage = error.problem
             return error.problem
 
     def _find(self, name: TableName) -> Found | Missing:
@@ -86,7 +56,9 @@ class Inspector:
         tables = [table for dataset in datasets or [name.dataset] for table in self._tables(name.project, dataset)]
         same = [table for table in tables if self._naming.urn(table) == urn]
         if same and (found := self._get(max(same, key=lambda table: (not is_dated(table), table.table[-8:])))):
-            return found
+            # A wildcard cannot read a view or an external table, so a single one is read by its name.
+            is_sharded = is_dated(found.name) and (len(same) > 1 or found.resource["type"] == "TABLE")
+            return replace(found, shards=tuple(table.table for table in same)) if is_sharded else found
         if tables or datasets:
             return Missing(self._hints.nearest(name.table, (table.table for table in tables if table not in same)))
         similar = self._hints.nearest(name.dataset, self._datasets(name.project))
@@ -94,7 +66,7 @@ class Inspector:
 
     def _get(self, name: TableName) -> Found | None:
         try:
-            table = self._client.get_table(_dataset(name.project, name.dataset).table(name.table), **self._limits)
+            table = self._client.get_table(_dataset(name.project, name.dataset).table(name.table))
         except NotFound:
             return None
         resource = table.to_api_repr()
@@ -107,17 +79,19 @@ class Inspector:
             (partitioning["field"],) if "field" in partitioning else (),
             tuple(table.clustering_fields or ()),
             resource,
+            pseudo_columns=_pseudo_columns(resource),
+            requires_partition_filter=any(one.get("requirePartitionFilter") for one in (resource, partitioning)),
         )
 
     def _list_tables(self, project: str, dataset: str) -> list[TableName]:
         try:
-            tables = self._client.list_tables(_dataset(project, dataset), page_size=1000, **self._limits)
+            tables = self._client.list_tables(_dataset(project, dataset), page_size=1000)
             return [TableName(project, table.dataset_id, table.table_id) for table in tables]
         except NotFound:
             return []
 
     def _list_datasets(self, project: str) -> list[str]:
-        return [dataset.dataset_id for dataset in self._client.list_datasets(project, **self._limits)]
+        return [dataset.dataset_id for dataset in self._client.list_datasets(project)]
 
 
 def _dataset(project: str, dataset: str) -> Any:
@@ -129,5 +103,26 @@ def _fields(parent: Json, prefix: str = "", in_array: bool = False) -> Iterator[
         name, kind = prefix + field["name"], field.get("type", "")
         is_repeated = in_array or field.get("mode") == "REPEATED"
         family: Any = "boolean" if kind.startswith("BOOL") else "number" if kind in _NUMBERS else "other"
-        yield Field(name, field.get("description") or "", family, is_repeated)
+        yield Field(name, field.get("description") or "", family, is_repeated, kind, _unsupported_tests(field))
         yield from _fields(field, f"{name}.", is_repeated)
+
+
+def _pseudo_columns(resource: Json) -> tuple[Field, ...]:
+    partitioning = resource.get("timePartitioning")
+    if partitioning is None or partitioning.get("field"):
+        return ()
+    is_daily = partitioning.get("type", "DAY") == "DAY"
+    return (Field("_PARTITIONTIME"), Field("_PARTITIONDATE")) if is_daily else (Field("_PARTITIONTIME"),)
+
+
+def _unsupported_tests(field: Json) -> tuple[str, ...]:
+    if not _has_equality(field):
+        return ("freshness", "unique", "accepted_values", "relationships")
+    if "fields" in field:  # a struct can be joined on, but not counted as distinct or cast to text
+        return ("freshness", "unique", "accepted_values")
+    return () if field.get("type") in _TIMES else ("freshness",)
+
+
+def _has_equality(field: Json) -> bool:
+    is_comparable = field.get("type") not in ("JSON", "GEOGRAPHY") and field.get("mode") != "REPEATED"
+    return is_comparable and all(map(_has_equality, field.get("fields", [])))

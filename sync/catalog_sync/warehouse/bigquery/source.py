@@ -1,7 +1,6 @@
 """Runs DataHub's BigQuery source, working around its faults."""
 
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import takewhile
 from threading import Event
@@ -11,25 +10,33 @@ from datahub.utilities.hive_schema_to_avro import HiveColumnToAvroConverter
 
 from catalog_sync.core.change import Json
 from catalog_sync.plan.fields import field_name
+from catalog_sync.warehouse.bigquery.service import Service
 from catalog_sync.warehouse.capture import CaptureSink, capture
+from catalog_sync.warehouse.waiting import in_background
 
 
-def run_source(config: Json, urns: Collection[str], advance: Callable[[], None]) -> CaptureSink:
+def run_source(service: Service, config: Json, urns: Collection[str], advance: Callable[[], None]) -> CaptureSink:
     # Each of the source's threads sets this to a space and back, unlocked, and others then lose nested fields.
     before = HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR
     HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR = " "
     # In this thread, Ctrl-C would leave the source waiting for its own threads, and them for it.
-    apart, stop = ThreadPoolExecutor(1), Event()
+    stop = Event()
     try:
         source = {"type": "bigquery", "config": config}
-        return apart.submit(capture, source, urns, advance, partial(_adjust, stop)).result()
+        return in_background(partial(capture, source, urns, advance, partial(_adjust, service, stop))).result()
+    except KeyboardInterrupt:
+        service.stop()
+        raise
     finally:
         stop.set()
-        apart.shutdown(wait=False)
         HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR = before
 
 
-def _adjust(stop: Event, source: Any) -> None:
+def _adjust(service: Service, stop: Event, source: Any) -> None:
+    # The source's own requests have no time-out, its retries last up to 40 minutes, and it waits for a job for ever.
+    api = source.bigquery_data_dictionary
+    api.bq_client.close()
+    api.bq_client, api.get_query_result = service.client, service.query
     generator = source.bq_schema_extractor
     generator.gen_schema_fields = partial(_fields, generator.gen_schema_fields)
     generator._process_schema = partial(_until, stop, generator._process_schema)

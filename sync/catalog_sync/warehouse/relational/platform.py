@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 from urllib.parse import unquote
 
 from catalog_sync.core.change import Json
@@ -27,7 +27,7 @@ _FORCED: Json = {
 
 
 class Relational:
-    """A subclass gives the attributes without a value."""
+    """A subclass gives the attributes without a value, and `time_limit`."""
 
     id: str
     dialect: str
@@ -47,6 +47,10 @@ class Relational:
         in_address = address if address.startswith("$") else unquote(re.sub(r"^\S*?://(.*@)?[^/]*/?|\?.*", "", address))
         self._database = str(config.get("database") or in_address)
         self.projects = [""] if self.default_schema is None else [self._database] if self._database else []
+
+    def time_limit(self, seconds: float, server: Any) -> str:
+        """Give the SQL that limits how long each later statement may run. `server` is SQLAlchemy's dialect."""
+        raise NotImplementedError
 
     def scope(self, project: str) -> Scope:
         return Scope(":".join(filter(None, (self.id, self._qualified(project)))), self.env)
