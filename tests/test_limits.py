@@ -9,7 +9,7 @@ import pytest
 
 from catalog_sync.core.problem import SyncError
 from catalog_sync.project.bounded import Limits
-from catalog_sync.project.shared_text import _filled
+from catalog_sync.project.shared_text import filled_in
 from catalog_sync.project.yaml_reader import read_yaml
 from catalog_sync.sql.templating import render
 
@@ -110,7 +110,7 @@ def test_references_cannot_multiply_a_long_block(project, columns, times):
     project.model("shop.a", columns={f"c{number}": "{{ doc('a') }}" * times for number in range(columns)})
     assert project.cli("validate", expect=1).rules == ["too-large"]
     with pytest.raises(SyncError, match="characters"):
-        _filled("{{ doc('a') }}" * 100, {"a": MEGABYTE})
+        filled_in("{{ doc('a') }}" * 100, {"a": MEGABYTE})
 
 
 def test_many_sidecars_cannot_multiply_a_long_block(project, monkeypatch):
@@ -119,3 +119,8 @@ def test_many_sidecars_cannot_multiply_a_long_block(project, monkeypatch):
     for number, start in enumerate("AAABC"):
         project.model(f"shop.t{number}", start + "{{ doc('a') }}")
     assert project.cli("validate", expect=1).problem("too-large")["location"]["path"].endswith("t4.yml")
+
+
+def test_sql_that_is_too_long_to_parse_in_bounded_memory_is_not_understood(project):
+    project.model("shop.a", sql="SELECT {{ '1,' * 600000 }} 1")
+    assert "characters" in project.cli("validate").problem("sql-understood")["message"]

@@ -1,4 +1,4 @@
-"""Only files that Git would track are read."""
+"""An include or a link leads only to files that Git would track."""
 
 import shutil
 
@@ -35,13 +35,9 @@ def test_a_link_cannot_lead_to_credentials(secrets, name, target):
     assert "Git ignores" in output and SECRET not in output
 
 
-def test_ignored_files_are_passed_over_unless_they_are_committed(secrets):
-    secrets.write("dags/sql/dw1/private.yml", f"{SECRET}: 1")
-    secrets.write("dags/sql/private.md", "{% docs a %}Text{% enddocs %}")
-    secrets.model("shop.a", "{{ doc('a') }}")
-    assert secrets.cli("validate", expect=1).rules == ["unknown-doc"]
-    secrets.git("add", "--force", "dags/sql/private.md")
-    assert secrets.cli("validate").rules == []
+def test_a_generated_model_that_git_ignores_is_still_read(secrets):
+    secrets.model("shop.private", columns={"typo": "Text"}, sql="SELECT 1 AS id")
+    assert "column-in-sql" in secrets.cli("validate", expect=1).rules
 
 
 @pytest.mark.parametrize("place", ["repository", "no repository", "ignored folder", "inner repository"])

@@ -83,7 +83,7 @@ def test_what_was_ingested_stays(project, gms, bigquery, orders):
     assert (gms.description(orders), gms.description(urn("shop.fresh"))) == (None, None)
 
 
-@pytest.mark.parametrize("written", [5, 200])
+@pytest.mark.parametrize("written", [5, 100])
 @pytest.mark.parametrize("by_release", [False, True])
 def test_a_line_that_a_full_disk_cut_short_is_passed_over(project, gms, orders, journal, written, by_release):
     torn = journal[0].read_text()[:written]

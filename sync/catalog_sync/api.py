@@ -58,7 +58,7 @@ def run(
         started = Run.start(context)
         selector = Selector(Lookup(context, started.inventory).paths(_listed(tables), context.root), catch_up=catch_up)
         report = sync(started, selector, Guards(fail_on_pending=fail_on_pending))
-    return _passed(report, render_report(report))
+    return _passed(context.secrets.hidden(report), render_report)
 
 
 def test(
@@ -76,7 +76,7 @@ def test(
     with _opened(project, local, workspace) as context:
         started = Run.start(context)
         report = run_tests(started, Lookup(context, started.inventory).paths(_listed(tables), context.root), record)
-    return _passed(report, render_tests(report))
+    return _passed(context.secrets.hidden(report), render_tests)
 
 
 def check(
@@ -93,7 +93,7 @@ def check(
 
     with _opened(project, local, workspace) as context:
         report = check(context, _listed(tables), max_age, fail_on_unknown)
-    return _passed(report, render_check(report))
+    return _passed(context.secrets.hidden(report), render_check)
 
 
 def _listed(tables: Sequence[str]) -> Sequence[str]:
@@ -111,9 +111,9 @@ def _opened(project: _Folder, local: bool, workspace: _Folder | None) -> Iterato
         raise Failed(redact(_text(render_problems(error.problems))), error.exit_code) from None
 
 
-def _passed(result: _Result, text: Iterable[RenderableType]) -> _Result:
+def _passed(result: _Result, render: Callable[[_Result], Iterable[RenderableType]]) -> _Result:
     if result.exit_code != 0:
-        raise Failed(_text(text), result.exit_code or 1, result)
+        raise Failed(_text(render(result)), result.exit_code or 1, result)
     return result
 
 

@@ -31,14 +31,19 @@ Progress = Callable[[str, int], Callable[[], None]]
 
 class Context(ExitStack):
     def __init__(
-        self, start: Path, local: bool = False, progress: Progress | None = None, workspace: Path | None = None
+        self,
+        start: Path,
+        local: bool = False,
+        progress: Progress | None = None,
+        workspace: Path | None = None,
+        secrets: Secrets | None = None,
     ) -> None:
         super().__init__()
         self.root, self.config_path = find_config(start.resolve())
         self.local = local
         self.progress: Progress = progress or (lambda label, total: lambda: None)
-        self.workspace = Workspace(self.root, workspace)
-        self.secrets = Secrets(os.environ)
+        self.secrets = secrets or Secrets(os.environ)
+        self.workspace = Workspace(self.root, self.secrets, workspace)
         self.template = cache(self._template)
         self.platform = cache(self._platform)
         self.line_times = cache(Git(self.root).line_times)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from catalog_sync.context import Context
 from catalog_sync.core.problem import Location, SyncError
-from catalog_sync.core.table import Table, TableName
-from catalog_sync.inventory import Entry, Inventory, base_name
+from catalog_sync.core.table import Table, TableName, base_name
+from catalog_sync.inventory import Entry, Inventory
 from catalog_sync.project.bounded import Limits
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
@@ -55,7 +55,15 @@ class Graph:
             raise NotUnderstood(script)
         return script
 
-    def _load(self, path: str) -> Script | str:
+    def inputs_of_text(self, model: Model, text: str) -> set[str]:
+        """List the URNs that another version of the model's SQL reads, as far as it is understood."""
+        self._models[model.path] = model
+        with suppress(NotUnderstood):
+            if not isinstance(script := self._load(model.path, text), str):
+                return {self.urn(model, name) for output in script.analyse().outputs.values() for name in output.inputs}
+        return set()
+
+    def _load(self, path: str, text: str | None = None) -> Script | str:
         from catalog_sync.project.sql_files import load_script  # sqlglot and Jinja take long to import
 
         model = self._models[path]
@@ -65,7 +73,7 @@ class Graph:
         home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
         try:
             root = self._context.root
-            return load_script(root, model.sql_path or "", directory.sql, platform.dialect, home, self._limits)
+            return load_script(root, model.sql_path or "", directory.sql, platform.dialect, home, self._limits, text)
         except NotUnderstood as error:
             return str(error)
 

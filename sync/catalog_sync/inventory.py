@@ -1,18 +1,15 @@
 """The project's models, each with the table that its sidecar names."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from catalog_sync.context import Context
 from catalog_sync.core.problem import SyncError
-from catalog_sync.core.table import Table, TableName, last_name
+from catalog_sync.core.table import Table, TableName, base_name, last_name
 from catalog_sync.project.discovery import Model, discover
 from catalog_sync.project.files import read_file
 from catalog_sync.project.sidecar import glimpse_name, peek_sidecar
-
-_SHARD = re.compile(r"(?:_|\d{8}|\d*\*|yyyymmdd){1,6}$")
 
 
 @dataclass(frozen=True)
@@ -25,11 +22,6 @@ class Entry:
     @property
     def template(self) -> str:
         return self.model.directory.template
-
-
-def base_name(table: str) -> str:
-    """What every spelling of a table's name has in common, a shard's too."""
-    return _SHARD.sub("", table.lower())
 
 
 class Inventory:

@@ -155,7 +155,7 @@ class Run:
                 self._stores[real] = Overlay(real)
             else:
                 journal = self.context.workspace.folder("runs") / f"{self.report.run_id}.jsonl"
-                self._stores[real] = Journaled(real, journal, address)
+                self._stores[real] = Journaled(real, journal, address, self.context.secrets)
         return self._stores[real]
 
     def by_template(self) -> dict[str, dict[str, Item]]:

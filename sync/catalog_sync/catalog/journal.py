@@ -13,13 +13,15 @@ from catalog_sync.catalog.store import Versioned
 from catalog_sync.core.change import Json, Write
 from catalog_sync.core.codec import to_json
 from catalog_sync.core.problem import ConfigError, Location
+from catalog_sync.core.secrets import Secrets
 
 JOURNAL_VERSION = 1
 _OPENING = b'{"version": 1, "time": "'
 
 
 class Journaled:
-    def __init__(self, real: Versioned, file: Path, catalog: str) -> None:
+    def __init__(self, real: Versioned, file: Path, catalog: str, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._real, self._file, self._catalog = real, file, catalog
         self._seen: set[int] = set()
 
@@ -54,7 +56,7 @@ class Journaled:
             "old": write.old.value if write.old else None,
             "new": write.new,
         }
-        return to_json(entry, indent=None) + "\n"
+        return self._secrets.hidden(to_json(entry, indent=None)) + "\n"
 
 
 @dataclass(frozen=True)

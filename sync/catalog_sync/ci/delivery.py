@@ -22,8 +22,10 @@ _SUMMARY_BYTES = 1_000_000  # and 1 MiB
 
 
 class Delivery:
-    def __init__(self, report: Report, event: Event, project: Path, pull: PullRequest | None = None) -> None:
-        self._report, self._event = report, event
+    def __init__(
+        self, report: Report, event: Event, project: Path, secrets: Secrets, pull: PullRequest | None = None
+    ) -> None:
+        self._report, self._event, self._secrets = report, event, secrets
         # Each environment, and each project of a repository, has its own comment and replies.
         self._label, self._folder = environment(), folder_in_repository(project)
         self._pull = pull or event.pull_request
@@ -63,10 +65,11 @@ class Delivery:
             self._speak(Channel(SlackApi(token), channel_id, os.getenv("SLACK_THREAD_TS") or None, warn))
 
     def _markdown(self, most_bytes: int) -> str:
-        return markdown.render(self._report, self._label, run_url(), most_bytes, self._folder)
+        return markdown.render(self._secrets.hidden(self._report), self._label, run_url(), most_bytes, self._folder)
 
     def _speak(self, channel: Channel) -> None:
-        report, failed, own = self._report, self._report.exit_code != 0, self._report.own_tables()
+        report = self._secrets.hidden(self._report)
+        failed, own = report.exit_code != 0, report.own_tables()
         concerns_pull = bool(own or (report.other_changes and self._is_open)) or (failed and not report.tables)
         pull = self._pull
         if pull is None and concerns_pull and self._event.name == "push":
@@ -94,9 +97,7 @@ class Delivery:
     @contextmanager
     def _attempt(self, what: str, fix: str) -> Iterator[Callable[[str], None]]:
         def warn(message: str, fix: str = fix) -> None:
-            self._report.problems.append(
-                Problem("not-delivered", Secrets(os.environ).redact(message), fix, level="warning")
-            )
+            self._report.problems.append(Problem("not-delivered", self._secrets.redact(message), fix, level="warning"))
 
         try:
             yield warn

@@ -16,12 +16,13 @@ _LAST_LINES = 3
 
 def main() -> None:
     stage, message = _what_failed()
-    problem = ConfigError("setup", Secrets(os.environ).redact(message), "See the job's log.").problem
+    secrets = Secrets(os.environ)
+    problem = ConfigError("setup", secrets.redact(message), "See the job's log.").problem
     report = failed_report(stage, [problem])
     event = Event.from_environment()
-    Delivery(report, event, Path.cwd()).everywhere(converse=not event.is_after_closing)
+    Delivery(report, event, Path.cwd(), secrets).everywhere(converse=not event.is_after_closing)
     if stage != "sync":  # or it would replace the record of what the sync had done
-        Workspace(Path.cwd()).save_report(report)
+        Workspace(Path.cwd(), secrets).save_report(report)
     print(actions.annotations(report.problems), end="")
 
 

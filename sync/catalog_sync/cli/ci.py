@@ -26,13 +26,13 @@ def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **look: A
     with output.failures():
         event = Event.from_environment()
         if event.is_after_closing:
-            output.result({"exit_code": 0, "skipped": CLOSED}, [CLOSED])
+            output.result({"exit_code": 0, "skipped": CLOSED}, lambda _: [CLOSED])
             return
         validation_suffices = event.is_open_pull_request or event.name == "merge_group"
         report = gather(Path.cwd(), reports, expect, validation_suffices)
         converse = all(problem.rule != "plan-skipped" for problem in report.problems)
         pull = PullRequest.from_url(pr_url) if pr_url else None
-        Delivery(report, event, project_root(Path.cwd()), pull).everywhere(converse)
+        Delivery(report, event, project_root(Path.cwd()), output.secrets, pull).everywhere(converse)
     output.report(report, annotate=True, exit_code=0)
 
 
@@ -69,7 +69,7 @@ def ci(
         try:
             job = prepare(event, Path.cwd(), branch, publish_on, paths)
             if isinstance(job, str):
-                output.result({"exit_code": 0, "skipped": job}, [job])
+                output.result({"exit_code": 0, "skipped": job}, lambda _: [str(job)])
                 return
             converse &= job.converse
             job = confined(job, Path(directory)) if directory else job
@@ -78,6 +78,6 @@ def ci(
         except (Exception, KeyboardInterrupt) as error:
             report = failed_report("setup", output.explain(error))
         root = project_root(Path.cwd())
-        Delivery(report, event, root, pull).everywhere(converse)
-        Workspace(root).save_report(report)
+        Delivery(report, event, root, output.secrets, pull).everywhere(converse)
+        Workspace(root, output.secrets).save_report(report)
     output.report(report, annotate=True)

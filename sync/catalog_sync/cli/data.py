@@ -28,5 +28,5 @@ def test(tables: tuple[str, ...], no_record: bool, local: bool, **look: Any) -> 
         report = run_tests(
             started, Lookup(context, started.inventory).paths(tables, Path()), keep_results=not no_record
         )
-    output.result(report, render_tests(report))
+    output.result(report, render_tests)
     raise SystemExit(report.exit_code)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import click
 from rich.console import Console, RenderableType
@@ -31,11 +31,13 @@ from catalog_sync.render.terminal import render_problems, render_report
 
 _LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
 
+_Value = TypeVar("_Value")
+
 
 class Output:
     def __init__(self, output_format: str = "text", verbose: bool = False) -> None:
         self._json, self._verbose = output_format == "json", verbose
-        self._secrets = Secrets(os.environ)
+        self.secrets = Secrets(os.environ)
         self._errors = _console(stderr=True)
         self._workspace: Workspace | None = None
         columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
@@ -43,8 +45,7 @@ class Output:
 
     @contextmanager
     def project(self, local: bool) -> Iterator[Context]:
-        with self._logging(), Context(Path.cwd(), local, self._progress) as context:
-            self._secrets = context.secrets
+        with self._logging(), Context(Path.cwd(), local, self._progress, secrets=self.secrets) as context:
             if self._errors.is_terminal:
                 context.callback(self._bars.stop)
             self._workspace = context.workspace
@@ -57,7 +58,7 @@ class Output:
             with stop_on_signal(lambda: self._workspace):
                 yield
         except (Exception, KeyboardInterrupt) as error:
-            problems = self.explain(error)
+            problems = self.secrets.hidden(self.explain(error))
             exit_code = max(problem.exit_code for problem in problems)
             if self._json:
                 _echo_json({"exit_code": exit_code, "problems": problems})
@@ -68,24 +69,30 @@ class Output:
     def explain(self, error: BaseException) -> list[Problem]:
         if not isinstance(error, EXPECTED):
             self._log("".join(traceback.format_exception(error)))
-        return [replace(problem, message=self._secrets.redact(problem.message)) for problem in problems_of(error)]
+        return [replace(problem, message=self.secrets.redact(problem.message)) for problem in problems_of(error)]
 
-    def result(self, value: object, text: Iterable[RenderableType]) -> None:
+    def result(self, value: _Value, render: Callable[[_Value], Iterable[RenderableType]]) -> None:
+        # Before rendering, which may cut a secret short or wrap it.
+        value = self.secrets.hidden(value)
         if self._json:
             _echo_json(value)
         else:
-            _print(_console(), text)
+            _print(_console(), render(value))
 
     def report(self, report: Report, annotate: bool = False, exit_code: int | None = None) -> NoReturn:
-        self.result(report, render_report(report, self._verbose))
+        self.result(report, lambda shown: render_report(shown, self._verbose))
         if annotate and _on_runner():
             folder = os.path.relpath(project_root(Path.cwd()), os.getenv("GITHUB_WORKSPACE") or ".")
-            text = actions.annotations(report.problems, "" if folder == "." else f"{Path(folder).as_posix()}/")
+            text = actions.annotations(
+                self.secrets.hidden(report.problems), "" if folder == "." else f"{Path(folder).as_posix()}/"
+            )
             click.echo(text, nl=False, err=self._json)
         sys.exit(report.exit_code if exit_code is None else exit_code)
 
     def written(self, written: Written, closing: str = "") -> NoReturn:
-        self.result(written, [*render_written(written, self._verbose), *([Text(closing)] if closing else [])])
+        self.result(
+            written, lambda shown: [*render_written(shown, self._verbose), *([Text(closing)] if closing else [])]
+        )
         sys.exit(written.exit_code)
 
     def _progress(self, label: str, total: int) -> Callable[[], None]:
@@ -104,7 +111,7 @@ class Output:
         return advance
 
     def _log(self, text: str) -> None:
-        click.echo(actions.inert(self._secrets.redact(text)), err=True)
+        click.echo(actions.inert(self.secrets.redact(text)), err=True)
 
     @contextmanager
     def _logging(self) -> Iterator[None]:

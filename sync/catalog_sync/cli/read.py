@@ -24,7 +24,7 @@ def show(table: str, local: bool, **look: Any) -> None:
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
         view = show(context, table)
-    output.result(view, render_view(view))
+    output.result(view, render_view)
 
 
 @click.command()
@@ -48,7 +48,7 @@ def coverage(fail_under: float | None, measure: str, output_format: str, local: 
     if output_format == "markdown":
         click.echo(markdown.render_coverage(measured))
     else:
-        output.result(measured, render_coverage(measured))
+        output.result(measured, render_coverage)
     share = measured.total.percent(measure) or 0
     if fail_under is not None and share < fail_under:
         click.echo(f"Coverage of {measure} is {int(share * 10) / 10:g}%, under {fail_under:g}%.", err=True)
@@ -66,7 +66,7 @@ def impact(table: str, local: bool, **look: Any) -> None:
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
         found = impact(context, table)
-    output.result(found, render_impact(found))
+    output.result(found, render_impact)
 
 
 @click.command()
@@ -85,5 +85,5 @@ def check(tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: b
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
         report = check(context, tables, max_age, fail_on_unknown)
-    output.result(report, render_check(report))
+    output.result(report, render_check)
     raise SystemExit(report.exit_code)

@@ -120,7 +120,8 @@ def doctor(daily_recipe: Path | None, local: bool, **look: Any) -> None:
     with output.failures(), output.project(local) as context:
         findings = [*doctor(context, daily_recipe), *examine_slack()]
     exit_code = max(finding.exit_code for finding in findings)
-    output.result({"exit_code": exit_code, "findings": findings}, render_findings(findings))
+    result: dict[str, Any] = {"exit_code": exit_code, "findings": findings}
+    output.result(result, lambda shown: render_findings(shown["findings"]))
     raise SystemExit(exit_code)
 
 

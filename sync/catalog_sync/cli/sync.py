@@ -40,10 +40,12 @@ def _sync(
         started = Run.start(context, mode, update_baseline)
         report = sync(started, Selector(paths, base, catch_up), Guards(force, fail_on_pending))
         if events:  # half a plan must not be delivered as a whole one
-            write_atomically(events, to_json([] if report.exit_code else started.events()) + "\n")
+            write_atomically(
+                events, context.secrets.hidden(to_json([] if report.exit_code else started.events())) + "\n"
+            )
         if mode == "run":
             known = len(report.problems)
-            Delivery(report, event, context.root, pull).to_slack()
+            Delivery(report, event, context.root, context.secrets, pull).to_slack()
             if report.problems[known:]:
                 context.workspace.save_report(report)
     output.report(report)

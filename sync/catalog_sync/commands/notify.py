@@ -6,7 +6,7 @@ from pathlib import Path
 from catalog_sync.core.problem import ConfigError, Exit, Problem, SyncError
 from catalog_sync.core.report import Mode, Report, Status, failed_report
 from catalog_sync.project.config import project_root
-from catalog_sync.project.workspace import Workspace, read_report
+from catalog_sync.project.workspace import FOLDER, read_report
 
 _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "done")
 
@@ -17,7 +17,7 @@ def gather(start: Path, files: Sequence[Path], expected: int, validation_suffice
     wanted: Sequence[Path | None] = files
     for file in wanted or [None]:
         try:
-            reports.append(read_report(file or Workspace(project_root(start)).path / "report.json"))
+            reports.append(read_report(file or project_root(start) / FOLDER / "report.json"))
         except SyncError as error:
             message = f"{error} The job failed before `validate` left a report."
             reports.append(failed_report("setup", ConfigError("setup", message, "See the job's log.").problems))

@@ -12,6 +12,7 @@ from catalog_sync.core.change import Json, Write
 from catalog_sync.core.problem import ConfigError, Location
 from catalog_sync.core.table import Table, TableName
 from catalog_sync.local.server import BigQueryServer
+from catalog_sync.project.bounded import Limits
 from catalog_sync.project.config import Config
 from catalog_sync.project.discovery import is_sql, is_yaml, stem, walk
 from catalog_sync.project.files import inside, read_file
@@ -56,12 +57,12 @@ def start_warehouse(root: Path, config: Config, project: str, source: Json) -> t
         for path in filter(is_yaml, sorted(paths))
         if (table := peek_sidecar(path, read_file(root, path)))
     }
-    models, now = {}, datetime.now(timezone.utc)
+    models, now, limits = {}, datetime.now(timezone.utc), Limits()
     for path in sorted(filter(is_sql, paths)):
         directory, bare = config.directory_of(path), Table(TableName("", "", Path(path).stem), Location(path))
         name = with_defaults(sidecars.get(stem(path), bare), directory.defaults if directory else None).name
         name = TableName(name.project or project, name.dataset or (root / path).parent.name, name.table)
-        models[name] = Source(path, partial(render_file, root, path, directory.sql if directory else {}, [now]))
+        models[name] = Source(path, partial(render_file, root, path, directory.sql if directory else {}, [now], limits))
     for seed in (root / _seeds(config)).glob("*/*"):
         inside(root, os.path.relpath(seed, root))
     built = build(root / _seeds(config), project, models)

@@ -69,7 +69,7 @@ def plan_assertion(urn: str, wanted: Json | None, policy: Policy, stored: Aspect
     policy = policy.unless_behind(stored)
     logic = logic_of(old)
     earlier = (_logic(one.table, test) for one in policy.earlier() for test in one.table.tests)
-    if old and not policy.git_wins and logic not in earlier:
+    if old and not policy.git_wins and not any(one == logic for one in earlier):
         draft.problems.append(left_in_place(policy, f"the test {excerpt(logic or urn)}"))
     elif wanted:
         before = logic if is_defined(stored) else None

@@ -12,7 +12,6 @@ from catalog_sync.core.problem import Hints, Problem, SyncError
 from catalog_sync.project.baseline import baseline_path
 from catalog_sync.project.config import Config, Directory
 from catalog_sync.project.files import decode, read_file
-from catalog_sync.project.tracked import only_tracked
 
 _DBT_NAMES = {
     f"{name}.yml" for name in ("dbt_project", "packages", "package-lock", "dependencies", "profiles", "selectors")
@@ -75,7 +74,7 @@ def discover(root: Path, config: Config) -> list[Model]:
         return False
 
     paths = {path for directory in config.directories for path in walk(root, directory.path)}
-    return pair((path for path in only_tracked(root, paths) if not is_foreign(path)), config)
+    return pair((path for path in paths if not is_foreign(path)), config)
 
 
 def pair(files: Iterable[str], config: Config) -> list[Model]:

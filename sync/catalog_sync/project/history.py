@@ -16,7 +16,7 @@ from catalog_sync.project.config import PLACES, Config, parse_config
 from catalog_sync.project.discovery import is_yaml
 from catalog_sync.project.files import is_within
 from catalog_sync.project.git import Git, GitError
-from catalog_sync.project.shared_text import REFERENCE, _filled, blocks_in, is_markdown
+from catalog_sync.project.shared_text import REFERENCE, blocks_in, filled_in, is_markdown
 from catalog_sync.project.sidecar import check_sidecar, glimpse_name, peek_sidecar
 from catalog_sync.project.timeline import Span, Timeline
 
@@ -161,7 +161,7 @@ class History:
 
 def _with_blocks(table: Table, blocks: dict[str, str]) -> Table:
     def filled(text: Text | None) -> Text | None:
-        return text and replace(text, value=_filled(text.value, blocks))
+        return text and replace(text, value=filled_in(text.value, blocks))
 
     if not blocks:
         return table

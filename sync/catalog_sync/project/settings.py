@@ -13,6 +13,7 @@ from catalog_sync.core.table import Member, Table, TableName, Text
 from catalog_sync.core.vocabulary import KINDS, Declared, Reference
 from catalog_sync.project.governance import read_lists, read_values
 from catalog_sync.project.shape import load_schema
+from catalog_sync.project.variables import refuse_secrets
 from catalog_sync.project.yaml_reader import Document
 from catalog_sync.rules.ratchet import Settings
 from catalog_sync.rules.standards import RULES
@@ -87,6 +88,7 @@ def read_sql(typed: Document, layers: Layers) -> Json:
     for block, steps in layers:
         for key in block.get("sql", {}):
             value = reduce(getitem, (*steps, "sql", key), typed.data)
+            refuse_secrets(typed, value, (*steps, "sql", key), takes_secrets=lambda key: False)
             settings[key] = {**settings.get(key, {}), **value} if isinstance(value, dict) else str(value)
     return settings
 

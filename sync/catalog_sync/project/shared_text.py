@@ -2,24 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import islice, product
 from pathlib import Path
 
 from catalog_sync.core.problem import Hints, Location, Problem, SyncError, listing
 from catalog_sync.core.table import Table, Text
 from catalog_sync.project.discovery import walk
 from catalog_sync.project.files import MAX_CHARACTERS, decode, read_file
-from catalog_sync.project.tracked import only_tracked
 
 # dbt's form with two arguments names a package first.
 REFERENCE = re.compile(r"""\{\{-?\s*doc\s*\(\s*(?:["']\w+["']\s*,\s*)?["']([^"'\n]+)["']\s*\)\s*-?\}\}""")
 _BLOCK = re.compile(
     r"\{%[-+]?\s*docs\s+([\w.-]*\w)\s*[-+]?%\}((?:(?!\{%[-+]?\s*docs\s).)*?)\{%[-+]?\s*enddocs\s*[-+]?%\}", re.DOTALL
 )
-_MOST_EXPANSIONS = 10_000
 MAX_DISTINCT_CHARACTERS = 50_000_000  # of a whole project's descriptions that use blocks
 
 
@@ -48,13 +45,6 @@ def garbled_blocks(path: str, content: bytes) -> set[str]:
     return set()
 
 
-def expansions(typed: str, versions: Mapping[str, Iterable[str]]) -> Iterator[str]:
-    """Every text that `typed` has stood for, given each block's versions."""
-    names = list(dict.fromkeys(REFERENCE.findall(typed)))
-    for texts in islice(product(*(versions.get(name, ()) for name in names)), _MOST_EXPANSIONS):
-        yield _filled(typed, dict(zip(names, texts, strict=True)))
-
-
 def _filled_size(typed: str, texts: Mapping[str, str]) -> int:
     return len(typed) + sum(len(texts[match[1]]) - len(match[0]) for match in REFERENCE.finditer(typed))
 
@@ -64,7 +54,7 @@ def _too_large(what: str, limit: int) -> SyncError:
     return SyncError("too-large", message, "Shorten the blocks, or refer to them less often.")
 
 
-def _filled(typed: str, texts: Mapping[str, str]) -> str:
+def filled_in(typed: str, texts: Mapping[str, str]) -> str:
     if _filled_size(typed, texts) > MAX_CHARACTERS:
         raise _too_large("this description has", MAX_CHARACTERS)
     return REFERENCE.sub(lambda match: texts[match[1]], typed).strip()
@@ -85,7 +75,7 @@ class SharedText:
         paths = {path for place in self._places for path in (place, *walk(self._root, place))}
         blocks: defaultdict[str, list[Text]] = defaultdict(list)
         files = [path for path in paths if is_markdown(path) and (self._root / path).is_file()]
-        for path in sorted(only_tracked(self._root, files)):
+        for path in sorted(files):
             content = read_file(self._root, path)
             self._garbled |= garbled_blocks(path, content)
             for name, text in blocks_in(path, content):
@@ -129,7 +119,7 @@ class SharedText:
             size = _filled_size(typed, texts)
             if size <= MAX_CHARACTERS and self._characters + size > MAX_DISTINCT_CHARACTERS:
                 raise _too_large("the project's different descriptions have", MAX_DISTINCT_CHARACTERS)
-            self._texts[typed] = _filled(typed, texts)
+            self._texts[typed] = filled_in(typed, texts)
             self._characters += size
         return self._texts[typed]
 

@@ -16,19 +16,34 @@ from catalog_sync.sql.value import NotUnderstood
 
 
 def load_script(
-    root: Path, path: str, settings: Json, dialect: str, home: TableName, limits: Limits | None = None
+    root: Path,
+    path: str,
+    settings: Json,
+    dialect: str,
+    home: TableName,
+    limits: Limits | None = None,
+    text: str | None = None,
 ) -> Script:
     """`settings` are the directory's `sql`. `home` completes the names that the SQL leaves incomplete."""
     home = TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
-    return read_script(render_file(root, path, settings, MOMENTS, limits), dialect, home)
+    return read_script(render_file(root, path, settings, MOMENTS, limits, text), dialect, home)
 
 
 def render_file(
-    root: Path, path: str, settings: Json, moments: Iterable[datetime], limits: Limits | None = None
+    root: Path,
+    path: str,
+    settings: Json,
+    moments: Iterable[datetime],
+    limits: Limits | None = None,
+    text: str | None = None,
 ) -> list[str]:
+    """`text` takes the place of the file's own, for an earlier version of it."""
+    model = path
+
     def read(path: str) -> str:
         try:
-            require_tracked(root, path)
+            if path != model:
+                require_tracked(root, path)
             return read_text(root, path, "replace")  # a stray byte is most likely in a comment
         except SyncError as error:
             raise NotUnderstood(f"{path} cannot be read. {str(error).rstrip('.')}") from None
@@ -36,7 +51,7 @@ def render_file(
     def include(name: str) -> str | None:
         return read(found) if (found := find_include(root, path, name)) else None
 
-    if not has_jinja(text := read(path)):
+    if not has_jinja(text := read(path) if text is None else text):
         return [text]
     from catalog_sync.sql.templating import render_at  # Jinja takes long to import
 

@@ -16,9 +16,11 @@ from catalog_sync.core.problem import ConfigError, Location, SyncError, listing
 from catalog_sync.core.secrets import has_url_password, is_secret
 from catalog_sync.project.config import DEFAULT_TEMPLATE
 from catalog_sync.project.files import read_file
+from catalog_sync.project.variables import refuse_secrets
 from catalog_sync.project.yaml_reader import Document, read_yaml, typed_scalar
 
 _DEFAULT_SINK = {"type": "datahub-rest", "config": {"server": "${DATAHUB_GMS_URL}", "token": "${DATAHUB_GMS_TOKEN}"}}
+_CONNECTION_SETTINGS = ("credential", "gcp_wif", "sqlalchemy_uri", "options", "extra_client_options", "username")
 _VARIABLE = re.compile(r"\$\{(\w+)|^\$([A-Z_][A-Z0-9_]*)$")
 # Lets `validate` check sidecars before a team has written its template.
 _STAND_IN = b"source: {type: bigquery, config: {project_ids: ['${PROJECT_OF_THE_RECIPE}']}}"
@@ -91,6 +93,7 @@ def parse_template(path: str, content: bytes) -> Template:
     source = document.data.get("source") if isinstance(document.data, dict) else None
     if not isinstance(source, dict) or not source.get("type") or not isinstance(source.get("config") or {}, dict):
         raise ConfigError("recipe", "A recipe needs `source`, with `type` and `config`.", _SEE_EXAMPLE, Location(path))
+    refuse_secrets(document, source, ("source",), lambda key: is_secret(key) or key.startswith(_CONNECTION_SETTINGS))
     return Template(document)
 
 

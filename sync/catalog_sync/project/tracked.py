@@ -1,6 +1,5 @@
 """Which files Git tracks, or would. Any other may hold credentials, which a message could quote."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -8,14 +7,11 @@ from catalog_sync.core.table import composed
 from catalog_sync.project.git import Git, GitError
 
 
-def only_tracked(root: Path, paths: Iterable[str]) -> list[str]:
-    _listed.cache_clear()
-    return [path for path in paths if _is_listed(root, path)]
-
-
 def is_tracked(root: Path, path: str) -> bool:
     """Git is asked again only about a file that it did not list last time."""
-    return _is_listed(root, path) or bool(only_tracked(root, [path]))
+    if not _is_listed(root, path):
+        _listed.cache_clear()
+    return _is_listed(root, path)
 
 
 def _is_listed(root: Path, path: str) -> bool:

@@ -9,15 +9,18 @@ from typing import Any
 from catalog_sync.core.codec import from_json, json_pieces
 from catalog_sync.core.problem import ConfigError
 from catalog_sync.core.report import REPORT_VERSION, Report
+from catalog_sync.core.secrets import Secrets
 from catalog_sync.core.table import Target
 from catalog_sync.project.files import write_atomically
 
+FOLDER = ".catalog-sync"
 START_OVER = "Run `catalog-sync validate` first: it starts a run."
 
 
 class Workspace:
-    def __init__(self, root: Path, elsewhere: Path | None = None) -> None:
-        self.path = elsewhere or root / ".catalog-sync"
+    def __init__(self, root: Path, secrets: Secrets, elsewhere: Path | None = None) -> None:
+        self._secrets = secrets
+        self.path = elsewhere or root / FOLDER
 
     def folder(self, name: str = ".") -> Path:
         (self.path / name).mkdir(parents=True, exist_ok=True)
@@ -26,7 +29,7 @@ class Workspace:
         return self.path / name
 
     def save(self, name: str, text: str | Iterator[str]) -> None:
-        write_atomically(self.folder() / name, text)
+        write_atomically(self.folder() / name, map(self._secrets.hidden, [text] if isinstance(text, str) else text))
 
     def remove(self, pattern: str) -> None:
         for file in self.path.glob(pattern):

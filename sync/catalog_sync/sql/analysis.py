@@ -22,6 +22,7 @@ MOMENTS = tuple(
         *("2024-06-02T12:00:00", "2024-05-08T18:00:00", "2024-10-10T03:00:00"),
     )
 )
+MAX_SQL_CHARACTERS = 1024 * 1024  # BigQuery's own limit. Parsing takes hundreds of bytes for each
 # A table that a file only adds to may have columns that the file never names.
 _OPEN = struct([], [Value()])
 
@@ -77,6 +78,8 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
     """`texts` are the file as it is rendered at each of the `MOMENTS`."""
 
     def parsed(sql: str) -> Script:
+        if len(sql) > MAX_SQL_CHARACTERS:
+            raise NotUnderstood(f"it has over {MAX_SQL_CHARACTERS:,} characters")
         try:
             return Script(tuple(statements(sql, dialect)), home)
         except NotUnderstood:

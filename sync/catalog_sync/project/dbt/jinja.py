@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, nodes
 
 from catalog_sync.core.change import Json
+from catalog_sync.core.secrets import is_secret_variable
 from catalog_sync.project.bounded import Limits, Refused, has_jinja
 from catalog_sync.project.files import MAX_CHARACTERS
 from catalog_sync.project.shared_text import SharedText, reference_to
@@ -76,6 +77,8 @@ class Jinja:
 
 
 def _env_var(name: str, *default: Any) -> Any:
+    if is_secret_variable(name):
+        raise Refused(f"its name would hold the secret `{name}`")
     return os.environ[name] if name in os.environ or not default else default[0]
 
 

@@ -14,7 +14,6 @@ from catalog_sync.project.dbt.resource import Described, Resource, as_list, mapp
 from catalog_sync.project.discovery import DBT_SECTIONS, is_dbt_file, is_yaml, walk
 from catalog_sync.project.files import decode, read_file
 from catalog_sync.project.shared_text import SharedText, blocks_in, garbled_blocks, is_markdown
-from catalog_sync.project.tracked import only_tracked
 from catalog_sync.project.yaml_reader import Document, read_yaml
 from catalog_sync.sql.value import NotUnderstood
 
@@ -46,7 +45,7 @@ class DbtProject:
             place = Location(self._shown("dbt_project.yml"))
             raise ConfigError("usage", f"Its paths are unknown: {error}.", "Import a manifest.", place) from None
         found = {kind: {f for top in tops for f in walk(folder, top)} for kind, tops in self._paths.items()}
-        everything = sorted(only_tracked(folder, set().union(*found.values())))
+        everything = sorted(set().union(*found.values()))
         self._files = {kind: [path for path in everything if path in paths] for kind, paths in found.items()}
         self._yaml = [path for path in everything if is_yaml(path)]
         self._built_from = {

@@ -12,6 +12,9 @@ from catalog_sync.plan.draft import value
 from catalog_sync.plan.fields import Schema, field_key, field_name
 from catalog_sync.plan.lineage import Lineage, field_urn
 from catalog_sync.project.discovery import Model
+from catalog_sync.project.files import decode
+from catalog_sync.project.git import Git
+from catalog_sync.project.sidecar import peek_sidecar
 from catalog_sync.run import Item, Run
 from catalog_sync.sql.value import NotUnderstood, Value, shape
 from catalog_sync.stages.publish.policies import Policies
@@ -69,6 +72,20 @@ class Lineages:
             self._ready[urn] = Lineage(None if table.upstream is None else frozenset(declared[urn]), problems=unknown)
             with suppress(NotUnderstood):  # `validate` says why
                 self._ready[urn] = self._from_sql(urn, paths) if urn in self._entries else self._ready[urn]
+            self._ready[urn] = replace(self._ready[urn], at_base=cache(partial(self._at_base, urn, self._ready[urn])))
+
+    def _at_base(self, urn: str, now: Lineage) -> frozenset[str]:
+        """What the change left no word on, such as SQL that is no longer understood, is not taken away."""
+        target, base = self._items[urn].target, self._run.report.base
+        if not base or target.reason == "catch-up" or (urn in self._entries and now.inputs is None):
+            return frozenset()
+        sidecar, sql = (f"{base}:./{path}" for path in (target.yml_path, target.sql_path))
+        contents = Git(self._run.context.root).read_blobs([sidecar, sql])
+        old = peek_sidecar(target.yml_path, contents[sidecar]) if now.declared is not None else None
+        urns = {self._urn(urn, member.value) for member in (old.upstream if old else None) or ()}
+        if urn in self._entries and target.sql_changed:
+            urns |= self._run.graph.inputs_of_text(self._entries[urn].model, decode("", contents[sql], "replace"))
+        return frozenset(urns)
 
     def _from_sql(self, urn: str, paths: dict[str, dict[str, str] | None]) -> Lineage:
         def stored_shape(name: TableName) -> Value | None:

@@ -71,7 +71,8 @@ class Publication:
     def _policy(self, item: Item, table: Table, stored: Aspects) -> Policy:
         overwrites = self._context.config.on_drift == "overwrite" and bool(self._history.head)
         if item.target.reason in ("named", "changed"):
-            return replace(self._policies.of(table, True, self._run.report.base), is_later=lambda commit, time: False)
+            policy = self._policies.of(table, True, self._run.report.base)
+            return replace(policy, is_later=lambda commit, time: False)
         return self._policies.of(table, overwrites, self._run.report.base).unless_behind(stored)
 
     def _plan(self, urn: str, hold_clears: bool, stored: Aspects) -> Plan:
