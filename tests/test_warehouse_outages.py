@@ -102,6 +102,15 @@ def test_jobs_that_hang_are_cancelled_and_given_up(project, bigquery, tables, mo
     assert len(bigquery.jobs) in (1, 2) and bigquery.running == {}
 
 
+def test_one_kind_of_job_that_hangs_is_not_waited_for_in_every_dataset(project, bigquery, tables, monkeypatch):
+    monkeypatch.setenv("CATALOG_SYNC_QUERY_TIMEOUT", "0.2")
+    tables(6, datasets=6)
+    project.template(max_threads_dataset_parallelism=1)
+    bigquery.hangs = lambda sql: "COLUMN_FIELD_PATHS" in sql
+    assert set(project.cli("run", expect=3).outcomes.values()) == {"failed"}
+    assert sum(map(bigquery.hangs, bigquery.jobs)) == 2
+
+
 def test_one_slow_query_holds_back_no_other_table(project, bigquery, tables, monkeypatch):
     monkeypatch.setenv("CATALOG_SYNC_QUERY_TIMEOUT", "0.2")
     tables(4)

@@ -14,6 +14,7 @@ from catalog_sync.core.problem import ConfigError, Problem, ServiceError
 _TIMEOUT_VARIABLE = "CATALOG_SYNC_QUERY_TIMEOUT"
 _DEFAULT_TIMEOUT = "90"
 _MOST_STRIKES = 20
+_NOT_TRIED = "This was not tried, because the warehouse kept failing."
 
 _Result = TypeVar("_Result")
 
@@ -34,6 +35,10 @@ class Overloaded(Unavailable):
     """The warehouse kept answering with a rate limit or an error of its own, which may concern only one table."""
 
     strikes = 1
+
+
+class _NotTried(Unavailable):
+    """The warehouse had already been given up."""
 
 
 def query_timeout() -> float:
@@ -74,10 +79,12 @@ class Breaker:
     @contextmanager
     def attempt(self) -> Iterator[None]:
         if self._outage:
-            raise Unavailable.of([self._outage])
+            raise _NotTried(self._outage.rule, f"{_NOT_TRIED} {self._outage.message}", self._outage.fix)
         answers, was_failing, started = self._answers, self.is_failing, time.monotonic()
         try:
             yield
+        except _NotTried:  # by another breaker, so it says nothing new
+            raise
         except Unavailable as error:
             # After the first failure, slow ones count for more, so that together they take no longer than it did.
             slowness = int(_MOST_STRIKES * (time.monotonic() - started) / self._seconds) if was_failing else 0
@@ -85,7 +92,7 @@ class Breaker:
                 worked_for_others = answers != self._answers
                 self._strikes += 1 if worked_for_others else max(error.strikes, slowness)
                 if self._strikes >= _MOST_STRIKES:
-                    self._outage = self._outage or _given_up(error.problem)
+                    self._outage = self._outage or error.problem
             raise
         except Exception:  # a refusal is an answer too
             self._answered()
@@ -95,10 +102,6 @@ class Breaker:
     def _answered(self) -> None:
         with self._lock:
             self._answers, self._strikes = self._answers + 1, 0
-
-
-def _given_up(last: Problem) -> Problem:
-    return Problem(last.rule, f"This was not tried, because the warehouse kept failing. {last.message}", last.fix)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Google's client with a limit on every request and job, and its errors as ours."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
@@ -36,7 +37,8 @@ class Service:
     def __init__(self, client: bigquery.Client, request_seconds: float, job_seconds: float) -> None:
         self.client, self._seconds = client, request_seconds
         self._requests: dict[str | None, Breaker] = {}  # by API method, since each has its own quota
-        self._jobs = Breaker(job_seconds)
+        self._job_seconds, self._jobs = job_seconds, Breaker(job_seconds)
+        self._job_kinds: dict[frozenset[str], Breaker] = {}
         self._running: set[bigquery.QueryJob] = set()
         self._stopped = Event()
         # Every request passes through this method, also those for which the client takes no retry or time-out.
@@ -45,7 +47,13 @@ class Service:
 
     def query(self, sql: str, location: str | None = None, settings: bigquery.QueryJobConfig | None = None) -> Any:
         """Run a job and return its rows. A job that is given up is cancelled."""
-        return self._retried(self._jobs, partial(self._run_job, sql, location, settings or bigquery.QueryJobConfig()))
+        # One metadata view can be slow in every dataset while the others answer, so each is also given up separately.
+        views = frozenset(re.findall(r"INFORMATION_SCHEMA\.(\w+)", sql))
+        kind = self._job_kinds.setdefault(views, Breaker(self._job_seconds))
+        seconds = min(kind.time_limit(), self._jobs.time_limit())
+        run = partial(self._run_job, sql, location, settings or bigquery.QueryJobConfig(), seconds)
+        with kind.attempt():
+            return self._retried(self._jobs, run)
 
     def stop(self) -> None:
         """Cancel the running jobs, and end the retries of every thread."""
@@ -53,8 +61,8 @@ class Service:
         self._stopped.set()
         _cancel(running)
 
-    def _run_job(self, sql: str, location: str | None, settings: bigquery.QueryJobConfig) -> Any:
-        seconds, started = self._jobs.time_limit(), time.monotonic()
+    def _run_job(self, sql: str, location: str | None, settings: bigquery.QueryJobConfig, seconds: float) -> Any:
+        started = time.monotonic()
         settings.job_timeout_ms = int((seconds + self._seconds) * 1000)  # in case this process is killed
         job = self.client.query(sql, settings, location=location, job_retry=None)
         self._running.add(job)
