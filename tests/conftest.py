@@ -1,9 +1,14 @@
 import json
 import os
 import runpy
+import shutil
+from contextlib import closing
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import settings
 
 from catalog_sync.sdk import silence_sdk
@@ -62,44 +67,59 @@ def _short_waits(monkeypatch):
     monkeypatch.setattr("catalog_sync.commands.test.recording.FIRST_WAIT", 0.001)
 
 
-@pytest.fixture
-def project(tmp_path, monkeypatch):
+def _start_project(folder, monkeypatch):
     from project import Project
 
-    project = Project(tmp_path / "repository")
+    project = Project(folder / "repository")
     monkeypatch.chdir(project.root)
     return project
 
 
-@pytest.fixture
-def gms(monkeypatch):
+def _start_gms(monkeypatch):
     from standins.gms import TOKEN, Gms
 
     gms = Gms()
     monkeypatch.setenv("DATAHUB_GMS_URL", gms.url)
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", TOKEN)
-    yield gms
-    gms.close()
+    return closing(gms)
+
+
+def _start_bigquery(account, folder, monkeypatch):
+    from standins.bigquery import BigQuery
+
+    monkeypatch.setenv("no_proxy", "")
+    bigquery = BigQuery()
+    (folder / "account.json").write_text(json.dumps({**account, "token_uri": f"{bigquery.url}/token"}))
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(folder / "account.json"))
+    monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", bigquery.url)
+    return closing(bigquery)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    return _start_project(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def gms(monkeypatch):
+    with _start_gms(monkeypatch) as gms:
+        yield gms
 
 
 @pytest.fixture(scope="session")
 def account():
     from catalog_sync.local.credentials import throwaway_account
 
-    return throwaway_account("")
+    # Google's clients check the key each time they load it, which is slow for a key of the usual size.
+    key = rsa.generate_private_key(public_exponent=65537, key_size=1024)
+    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return {**throwaway_account(""), "private_key": pem.decode()}
 
 
 @pytest.fixture
 def bigquery(account, tmp_path, monkeypatch):
-    from standins.bigquery import BigQuery
-
-    monkeypatch.setenv("no_proxy", "")
-    bigquery = BigQuery()
-    (tmp_path / "account.json").write_text(json.dumps({**account, "token_uri": f"{bigquery.url}/token"}))
-    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "account.json"))
-    monkeypatch.setenv("BIGQUERY_EMULATOR_HOST", bigquery.url)
-    yield bigquery
-    bigquery.close()
+    with _start_bigquery(account, tmp_path, monkeypatch) as bigquery:
+        yield bigquery
 
 
 @pytest.fixture
@@ -126,21 +146,41 @@ def github():
 def actions(project, github, slack, orders, tmp_path, monkeypatch):
     from runner import Actions
 
-    slack.messages.clear()
-    slack.requests.clear()
     return Actions(project, github, tmp_path, monkeypatch)
 
 
+@pytest.fixture(scope="session")
+def _ingested(account, tmp_path_factory):
+    """The project and the closed stand-ins after the one real run that `orders` copies."""
+    folder, attempts = tmp_path_factory.mktemp("ingested"), Path(os.environ["OUTSIDE_ATTEMPTS"])
+    attempts.write_text("")
+    columns = {"id": "INTEGER", "email": "STRING: A", "note": "STRING", "billing": {"city": "STRING", "zip": "INTEGER"}}
+    with (
+        pytest.MonkeyPatch.context() as monkeypatch,
+        _start_gms(monkeypatch) as gms,
+        _start_bigquery(account, folder, monkeypatch) as bigquery,
+    ):
+        project = _start_project(folder, monkeypatch)
+        bigquery.add("shop.orders", columns, description="Ingested text")
+        project.model("shop.orders")
+        project.commit()
+        project.cli("run")
+    assert not attempts.read_text(), "the run tried to leave loopback"
+    return project, gms, bigquery
+
+
 @pytest.fixture
-def orders(project, gms, bigquery):
+def orders(project, gms, bigquery, _ingested):
     """The URN of `shop.orders`: ingested, never edited, with a committed sidecar that describes nothing."""
     from project import urn
 
-    columns = {"id": "INTEGER", "email": "STRING: A", "note": "STRING", "billing": {"city": "STRING", "zip": "INTEGER"}}
-    bigquery.add("shop.orders", columns, description="Ingested text")
-    project.model("shop.orders")
-    project.commit()
-    project.cli("run")
-    for log in (gms.written, gms.requests, bigquery.calls, bigquery.jobs):
-        log.clear()
+    first_project, first_gms, first_bigquery = _ingested
+    shutil.copytree(first_project.root, project.root, dirs_exist_ok=True)
+    project.git("update-index", "--refresh")
+    for journal in project.root.glob(".catalog-sync/runs/*.jsonl"):
+        journal.write_text(journal.read_text().replace(first_gms.url, gms.url))
+    gms.aspects.update(deepcopy(first_gms.aspects))
+    gms.versions.update(first_gms.versions)
+    gms.timeseries.extend(deepcopy(first_gms.timeseries))
+    bigquery.tables.update(deepcopy(first_bigquery.tables))
     return urn("shop.orders")

@@ -13,6 +13,8 @@ _CONTEXT.set_forkserver_preload(
         "datahub.ingestion.source.bigquery_v2.bigquery",
         "datahub.ingestion.workunit_processors",
         "sqlglot.dialects.bigquery",
+        *("catalog_sync.catalog.gms", "google.oauth2.credentials", "rich._emoji_codes"),
+        "pytest",  # each child imports the script that started the tests
     ]
 )
 

@@ -40,9 +40,14 @@ def test_a_new_process_with_telemetry_and_sentry_switched_on_reports_to_nobody(p
     assert done.stdout.endswith("None False True\n")
 
 
-def test_the_pipeline_asks_nobody_for_the_latest_version(project, orders, outside_attempts):
-    project.cli("run")
-    assert outside_attempts.read_text() == ""
+def test_the_pipeline_asks_nobody_for_the_latest_version(project, gms, bigquery, monkeypatch):
+    # The guard on sockets can miss this: the SDK skips the check in a thread that has no event loop.
+    asked = []
+    monkeypatch.setattr("datahub.ingestion.run.pipeline.retrieve_version_stats", lambda **given: asked.append(given))
+    bigquery.add("shop.orders", {"id": "INTEGER"})
+    project.model("shop.orders")
+    assert project.cli("run").json["tables"][0]["ingestion"] == "done"
+    assert asked == []
 
 
 def test_secrets_that_a_server_echoes_are_masked(project, gms, orders, monkeypatch):
