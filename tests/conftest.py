@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import settings
 
-from catalog_sync.sdk import silence_sdk
+from catalog_sync.datahub.workarounds import silence_sdk
 
 OFFLINE = Path(__file__).parent / "offline"
 _AMBIENT = (
@@ -62,7 +62,7 @@ def outside_attempts():
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr("catalog_sync.catalog.connection.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("catalog_sync.datahub.connection.FIRST_WAIT", 0.001)
     monkeypatch.setattr("catalog_sync.ci.slack_api.FIRST_WAIT", 0.001)
     monkeypatch.setattr("catalog_sync.commands.test.recording.FIRST_WAIT", 0.001)
 
@@ -108,7 +108,7 @@ def gms(monkeypatch):
 
 @pytest.fixture(scope="session")
 def account():
-    from catalog_sync.local.credentials import throwaway_account
+    from catalog_sync.warehouses.embedded.credentials import throwaway_account
 
     # Google's clients check the key each time they load it, which is slow for a key of the usual size.
     key = rsa.generate_private_key(public_exponent=65537, key_size=1024)

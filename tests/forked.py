@@ -8,12 +8,12 @@ from pathlib import Path
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        *(f"catalog_sync.{name}" for name in ("warehouse.capture", "warehouse.bigquery.client", "commands.sync")),
-        *(f"catalog_sync.{name}" for name in ("cli", "cli.output", "ci.delivery", "project.sql_files")),
+        *(f"catalog_sync.{name}" for name in ("datahub.capture", "warehouses.bigquery.client", "commands.sync")),
+        *(f"catalog_sync.{name}" for name in ("cli", "cli.output", "ci.delivery", "repo.sql_files")),
         "datahub.ingestion.source.bigquery_v2.bigquery",
         "datahub.ingestion.workunit_processors",
         "sqlglot.dialects.bigquery",
-        *("catalog_sync.catalog.gms", "google.oauth2.credentials", "rich._emoji_codes"),
+        *("catalog_sync.datahub.gms", "google.oauth2.credentials", "rich._emoji_codes"),
         "pytest",  # each child imports the script that started the tests
     ]
 )

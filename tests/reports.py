@@ -1,8 +1,8 @@
 """Reports that would take long to produce with a run."""
 
-from catalog_sync.core.change import Change
-from catalog_sync.core.problem import Location, Problem
-from catalog_sync.core.report import Report, Scope, TableResult
+from catalog_sync.model.change import Change
+from catalog_sync.model.problem import Location, Problem
+from catalog_sync.model.report import Report, Scope, TableResult
 
 HOSTILE = """@everyone <!channel> <@U123> #1 *bold* & <https://evil.example|click> <img src=x>
 ```

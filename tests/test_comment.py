@@ -8,7 +8,7 @@ from itertools import cycle
 import pytest
 from markdown_it import MarkdownIt
 
-from catalog_sync.core.codec import to_json
+from catalog_sync.model.codec import to_json
 from reports import HOSTILE, big_report, hostile_report, table
 from standins.github import primary_limit, secondary_limit
 from standins.http import Reply

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from catalog_sync.catalog.connection import Connection
+from catalog_sync.datahub.connection import Connection
 from project import urn
 from standins.gms import is_write, refusal
 from standins.http import Reply

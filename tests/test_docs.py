@@ -8,8 +8,8 @@ import yaml
 
 import picture
 from catalog_sync.cli import main
-from catalog_sync.project.config import parse_config
-from catalog_sync.project.sidecar import check_sidecar
+from catalog_sync.repo.config import parse_config
+from catalog_sync.repo.sidecar import check_sidecar
 from project import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]

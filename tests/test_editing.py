@@ -7,8 +7,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catalog_sync.core.problem import SyncError
-from catalog_sync.project.yaml_editor import Extend, edit_yaml
+from catalog_sync.model.problem import SyncError
+from catalog_sync.yamlio.editor import Extend, edit_yaml
 
 SIDECAR = """\
 # A comment, café

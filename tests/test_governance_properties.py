@@ -3,12 +3,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catalog_sync.core.table import Version
-from catalog_sync.core.vocabulary import Entity
-from catalog_sync.core.warehouse import Records
-from catalog_sync.plan.ingestion import plan_ingestion
+from catalog_sync.datahub.merge import plan_ingestion
+from catalog_sync.model.table import Version
+from catalog_sync.model.vocabulary import Entity
+from catalog_sync.model.warehouse import Records
 from catalog_sync.plan.policy import Policy
-from catalog_sync.project.sidecar import check_sidecar
+from catalog_sync.repo.sidecar import check_sidecar
 from test_merge_properties import applied, publish
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from catalog_sync.core.codec import from_json
-from catalog_sync.core.report import Report
-from catalog_sync.render import markdown
+from catalog_sync.model.codec import from_json
+from catalog_sync.model.report import Report
+from catalog_sync.report import markdown
 from project import urn
 from standins.http import Reply
 

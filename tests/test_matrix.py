@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from catalog_sync.core.codec import to_json
-from catalog_sync.core.problem import Problem
-from catalog_sync.core.report import failed_report
+from catalog_sync.model.codec import to_json
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.report import failed_report
 from project import CHECKOUT, urn
 
 DIRECTORIES = ("dw1", "dw2")

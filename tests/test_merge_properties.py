@@ -5,11 +5,11 @@ from copy import deepcopy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catalog_sync.core.change import Stored
-from catalog_sync.core.problem import Location
-from catalog_sync.core.table import Column, Table, TableName, Text
-from catalog_sync.core.warehouse import Records
-from catalog_sync.plan.ingestion import plan_ingestion
+from catalog_sync.datahub.merge import plan_ingestion
+from catalog_sync.model.change import Stored
+from catalog_sync.model.problem import Location
+from catalog_sync.model.table import Column, Table, TableName, Text
+from catalog_sync.model.warehouse import Records
 from catalog_sync.plan.policy import Policy
 from catalog_sync.plan.publishing import plan_publication
 from project import tags

@@ -175,8 +175,8 @@ def test_urns_agree_with_the_sdk(table, legacy):
     from datahub.ingestion.source.bigquery_v2.bigquery_config import BigQueryIdentifierConfig
     from datahub.ingestion.source.bigquery_v2.common import BigQueryIdentifierBuilder
 
-    from catalog_sync.core.table import TableName
-    from catalog_sync.warehouse.bigquery.naming import Naming
+    from catalog_sync.model.table import TableName
+    from catalog_sync.warehouses.bigquery.naming import Naming
 
     config = {"enable_legacy_sharded_table_support": legacy, "env": "qa"}
     theirs = BigQueryIdentifierBuilder(BigQueryIdentifierConfig(**config), None).gen_dataset_urn("My-P", "Ds", table)

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import pytest
 
-from catalog_sync.local.server import error
+from catalog_sync.warehouses.embedded.server import error
 from standins.bigquery import table_name
 from standins.gms import without
 from test_undo import last_journal

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from bench import tables
-from catalog_sync.project.shared_text import blocks_in
+from catalog_sync.repo.shared_text import blocks_in
 from project import TEMPLATE, urn
 from standins.bigquery import table_name
 from test_ingestion import datahub_ingest
@@ -39,9 +39,9 @@ def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monk
         bigquery.add(f"d{number % 3}.t{number}", {"id": "INTEGER", "box": {"size": "INTEGER"}})
         project.model(f"d{number % 3}.t{number}", columns={"id": {"tests": ["unique"]}, "box.size": "Size", "no": "No"})
     usual = project.cli("plan").json
-    monkeypatch.setattr("catalog_sync.run.UNPACKED_COLUMNS", 0)
-    monkeypatch.setattr("catalog_sync.stages.ingest.SHARE", 1)
-    monkeypatch.setattr("catalog_sync.warehouse.bigquery.client._KEPT_ANSWERS", 1)
+    monkeypatch.setattr("catalog_sync.pipeline.run.UNPACKED_COLUMNS", 0)
+    monkeypatch.setattr("catalog_sync.pipeline.ingest.SHARE", 1)
+    monkeypatch.setattr("catalog_sync.warehouses.bigquery.client._KEPT_ANSWERS", 1)
     frugal = project.cli("run").json
     assert frugal["tables"] == usual["tables"] and len(frugal["problems"]) == len(usual["problems"]) == 5
     assert sum("SCHEMATA" in job for job in bigquery.jobs) == 1 + 3
@@ -146,6 +146,6 @@ def test_a_file_of_blocks_is_read_once_for_its_line_numbers(monkeypatch):
             return super().count(part, start, end)
 
     text = "{% docs a %}\nText\n{% enddocs %}\n" * 100
-    monkeypatch.setattr("catalog_sync.project.shared_text.decode", lambda *arguments: Counted(text))
+    monkeypatch.setattr("catalog_sync.repo.shared_text.decode", lambda *arguments: Counted(text))
     assert [block.location.line for _, block in blocks_in("a.md", b"")] == list(range(1, 300, 3))
     assert 0 < sum(scanned) <= len(text)

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from catalog_sync.core.codec import to_json
-from catalog_sync.core.problem import Problem
-from catalog_sync.core.report import Scope
+from catalog_sync.model.codec import to_json
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.report import Scope
 from reports import big_report, hostile_report, report_of, table
 from runner import pull_url
 from standins.http import HANG_UP, Reply

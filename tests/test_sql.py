@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from catalog_sync.core.table import TableName
-from catalog_sync.project.sql_files import load_script
+from catalog_sync.model.table import TableName
+from catalog_sync.repo.sql_files import load_script
 from catalog_sync.sql.analysis import read_script
 from catalog_sync.sql.value import NotUnderstood, shape
 

@@ -11,7 +11,7 @@ import pytest
 
 import forked
 from catalog_sync import api
-from catalog_sync.local.server import error
+from catalog_sync.warehouses.embedded.server import error
 from project import CHECKOUT, TEMPLATE
 
 TABLES = 40
@@ -21,7 +21,7 @@ TESTS = [{"row_count": {"min": 0}}, {"condition": {"sql": "id > 0"}}]
 
 @pytest.fixture
 def tables(project, gms, bigquery, monkeypatch):
-    monkeypatch.setattr("catalog_sync.warehouse.bigquery.inspection.PATIENCE", 1)
+    monkeypatch.setattr("catalog_sync.warehouses.bigquery.inspection.PATIENCE", 1)
     project.config(persist_docs=True)
 
     def tables(number, datasets=1):
@@ -168,7 +168,7 @@ def test_sigterm_does_not_wait_for_a_silent_database(project, gms, tmp_path, pla
 STUCK = """
 import signal, threading
 from catalog_sync.cli import main
-from catalog_sync.stages import ingest
+from catalog_sync.pipeline import ingest
 
 def stuck(self):
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # like a call into C, such as a DNS look-up

@@ -15,12 +15,12 @@ from typing import TypeVar
 from rich.console import Console, RenderableType
 
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.context import Context
-from catalog_sync.core.health import CheckReport, TestReport
-from catalog_sync.core.problem import SyncError
-from catalog_sync.core.report import Report
-from catalog_sync.render.health import render_check, render_tests
-from catalog_sync.render.terminal import render_problems, render_report
+from catalog_sync.model.health import CheckReport, TestReport
+from catalog_sync.model.problem import SyncError
+from catalog_sync.model.report import Report
+from catalog_sync.pipeline.services import Context
+from catalog_sync.report.health import render_check, render_tests
+from catalog_sync.report.terminal import render_problems, render_report
 
 __all__ = ["CheckReport", "Failed", "Report", "TestReport", "check", "run", "test"]
 
@@ -50,9 +50,9 @@ def run(
     `workspace` takes the place of .catalog-sync/, for a project that cannot be written to.
     """
     from catalog_sync.commands.sync import sync
-    from catalog_sync.project.selection import Selector
-    from catalog_sync.run import Run
-    from catalog_sync.stages.publish import Guards
+    from catalog_sync.pipeline.publish import Guards
+    from catalog_sync.pipeline.run import Run
+    from catalog_sync.repo.selection import Selector
 
     with _opened(project, local, workspace) as context:
         started = Run.start(context)
@@ -71,7 +71,7 @@ def test(
 ) -> TestReport:
     """Runs the data tests of these tables or paths, or all."""
     from catalog_sync.commands.test import run_tests
-    from catalog_sync.run import Run
+    from catalog_sync.pipeline.run import Run
 
     with _opened(project, local, workspace) as context:
         started = Run.start(context)

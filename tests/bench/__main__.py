@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from catalog_sync.sdk import silence_sdk
+from catalog_sync.datahub.workarounds import silence_sdk
 
 silence_sdk()
 

@@ -3,10 +3,10 @@
 import sqlglot
 from sqlglot import exp
 
-from catalog_sync.core.table import TableName
-from catalog_sync.local import information_schema
-from catalog_sync.local.build import Built
-from catalog_sync.local.server import BigQueryServer, error
+from catalog_sync.model.table import TableName
+from catalog_sync.warehouses.embedded import information_schema
+from catalog_sync.warehouses.embedded.build import Built
+from catalog_sync.warehouses.embedded.server import BigQueryServer, error
 
 
 def fields(columns):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from catalog_sync.catalog.store import Conflict, Refused, Versioned
-from catalog_sync.core.change import Aspects, Change, Plan, Stored, Write
-from catalog_sync.core.problem import Exit, Problem, listing
+from catalog_sync.model.change import Aspects, Change, Plan, Stored, Write
+from catalog_sync.model.problem import Exit, Problem, listing
 
 GROUP = 100  # entities in memory at once, since a schema field costs about 1 KB
 BATCH = 200  # aspects in one of the server's transactions

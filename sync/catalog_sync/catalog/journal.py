@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from catalog_sync.catalog.store import Versioned
-from catalog_sync.core.change import Json, Write
-from catalog_sync.core.codec import to_json
-from catalog_sync.core.problem import ConfigError, Location
-from catalog_sync.core.secrets import Secrets
+from catalog_sync.model.change import Json, Write
+from catalog_sync.model.codec import to_json
+from catalog_sync.model.problem import ConfigError, Location
+from catalog_sync.model.secrets import Secrets
 
 JOURNAL_VERSION = 1
 _OPENING = b'{"version": 1, "time": "'

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from catalog_sync.catalog.store import Versioned, entity_type
-from catalog_sync.core.change import Json, Stored, Write
+from catalog_sync.model.change import Json, Stored, Write
 
 
 class Overlay:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from catalog_sync.core.change import Json, Stored, Write
-from catalog_sync.core.problem import ServiceError
+from catalog_sync.model.change import Json, Stored, Write
+from catalog_sync.model.problem import ServiceError
 
 SEARCH_LIMIT = 2000
 

@@ -5,8 +5,8 @@ from base64 import b64encode
 from pathlib import Path
 from subprocess import TimeoutExpired
 
-from catalog_sync.core.problem import ServiceError
-from catalog_sync.project.git import Git, GitError
+from catalog_sync.model.problem import ServiceError
+from catalog_sync.repo.git import Git, GitError
 
 FETCH_SECONDS = 900
 

@@ -12,10 +12,10 @@ from catalog_sync.ci.event import Event, PullRequest, environment, folder_in_rep
 from catalog_sync.ci.slack import Channel, Reply
 from catalog_sync.ci.slack_api import SlackApi
 from catalog_sync.ci.web import RateLimited
-from catalog_sync.core.problem import Problem
-from catalog_sync.core.report import Report
-from catalog_sync.core.secrets import Secrets
-from catalog_sync.render import actions, markdown, slack
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.report import Report
+from catalog_sync.model.secrets import Secrets
+from catalog_sync.report import actions, markdown, slack
 
 _COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters
 _SUMMARY_BYTES = 1_000_000  # and 1 MiB

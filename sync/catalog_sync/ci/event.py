@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from catalog_sync.core.change import Json
-from catalog_sync.core.problem import ConfigError
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import ConfigError
 
 _PULL_URL = re.compile(r"(https?://[^/\s|<>]+/([\w.-]+/[\w.-]+)/pull/(\d+))(?:[/?#].*)?")
 CLOSED = "The pull request is closed. If it was merged, the push publishes it."

@@ -11,7 +11,7 @@ from urllib.error import HTTPError
 
 from catalog_sync.ci.event import Event, PullRequest, repository_url
 from catalog_sync.ci.web import WaitBudget, request_json
-from catalog_sync.core.change import Json
+from catalog_sync.model.change import Json
 
 _PAGE = 100
 

@@ -11,13 +11,13 @@ from catalog_sync.ci.event import CLOSED, Event, environment, is_rerun
 from catalog_sync.ci.github import is_current
 from catalog_sync.commands.coverage import movement
 from catalog_sync.commands.sync import sync
-from catalog_sync.context import Context
-from catalog_sync.core.problem import ConfigError, Problem, SyncError
-from catalog_sync.core.report import Report
-from catalog_sync.project.selection import Selector
-from catalog_sync.run import Run
-from catalog_sync.stages.publish import Guards
-from catalog_sync.stages.validate import validate
+from catalog_sync.model.problem import ConfigError, Problem, SyncError
+from catalog_sync.model.report import Report
+from catalog_sync.pipeline.publish import Guards
+from catalog_sync.pipeline.run import Run
+from catalog_sync.pipeline.services import Context
+from catalog_sync.pipeline.validate import validate
+from catalog_sync.repo.selection import Selector
 
 
 @dataclass(frozen=True)

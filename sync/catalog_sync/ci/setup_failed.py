@@ -5,11 +5,11 @@ from pathlib import Path
 
 from catalog_sync.ci.delivery import Delivery
 from catalog_sync.ci.event import Event
-from catalog_sync.core.problem import ConfigError
-from catalog_sync.core.report import failed_report
-from catalog_sync.core.secrets import Secrets
-from catalog_sync.project.workspace import Workspace
-from catalog_sync.render import actions
+from catalog_sync.model.problem import ConfigError
+from catalog_sync.model.report import failed_report
+from catalog_sync.model.secrets import Secrets
+from catalog_sync.repo.workspace import Workspace
+from catalog_sync.report import actions
 
 _LAST_LINES = 3
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from catalog_sync.ci.event import PullRequest
 from catalog_sync.ci.slack_api import SlackApi, SlackError
-from catalog_sync.core.change import Json
+from catalog_sync.model.change import Json
 
 _AS_WRITTEN = {"parse": "none", "link_names": "false"}
 _CLOSED_THREAD = {

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from catalog_sync.ci.web import RETRIES, TIMEOUT, WaitBudget, request_json
-from catalog_sync.core.change import Json
+from catalog_sync.model.change import Json
 
 _PAGES = 10
 _PAGE = 200

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from catalog_sync.ci.slack_api import SlackApi, SlackError
-from catalog_sync.core.findings import Finding
-from catalog_sync.core.problem import Exit
+from catalog_sync.model.findings import Finding
+from catalog_sync.model.problem import Exit
 
 _NEW_TOKEN = "Set SLACK_BOT_TOKEN to the app's bot token, which starts with xoxb-."
 _FIXES = {

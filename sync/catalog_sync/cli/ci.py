@@ -20,7 +20,7 @@ def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **look: A
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import CLOSED, Event, PullRequest
     from catalog_sync.commands.notify import gather
-    from catalog_sync.project.config import project_root
+    from catalog_sync.repo.config import project_root
 
     output = options.output(**look)
     with output.failures():
@@ -57,10 +57,10 @@ def ci(
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
     from catalog_sync.ci.job import confined, perform, prepare
-    from catalog_sync.core.report import failed_report
-    from catalog_sync.project.config import project_root
-    from catalog_sync.project.workspace import Workspace
-    from catalog_sync.stages.publish import Guards
+    from catalog_sync.model.report import failed_report
+    from catalog_sync.pipeline.publish import Guards
+    from catalog_sync.repo.config import project_root
+    from catalog_sync.repo.workspace import Workspace
 
     output = options.output(**look)
     with output.failures():

@@ -19,8 +19,8 @@ def test(tables: tuple[str, ...], no_record: bool, local: bool, **look: Any) -> 
     """
     from catalog_sync.commands.lookup import Lookup
     from catalog_sync.commands.test import run_tests
-    from catalog_sync.render.health import render_tests
-    from catalog_sync.run import Run
+    from catalog_sync.pipeline.run import Run
+    from catalog_sync.report.health import render_tests
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:

@@ -17,17 +17,17 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from catalog_sync.cli.signals import stop_on_signal
-from catalog_sync.context import Context
-from catalog_sync.core.codec import json_pieces
-from catalog_sync.core.findings import Written
-from catalog_sync.core.problem import EXPECTED, Problem, problems_of
-from catalog_sync.core.report import Report
-from catalog_sync.core.secrets import Secrets
-from catalog_sync.project.config import project_root
-from catalog_sync.project.workspace import Workspace
-from catalog_sync.render import actions
-from catalog_sync.render.findings import render_written
-from catalog_sync.render.terminal import render_problems, render_report
+from catalog_sync.model.codec import json_pieces
+from catalog_sync.model.findings import Written
+from catalog_sync.model.problem import EXPECTED, Problem, problems_of
+from catalog_sync.model.report import Report
+from catalog_sync.model.secrets import Secrets
+from catalog_sync.pipeline.services import Context
+from catalog_sync.repo.config import project_root
+from catalog_sync.repo.workspace import Workspace
+from catalog_sync.report import actions
+from catalog_sync.report.findings import render_written
+from catalog_sync.report.terminal import render_problems, render_report
 
 _LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
 

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from catalog_sync.cli import options
-from catalog_sync.core.codec import to_duration
-from catalog_sync.core.coverage import MEASURES
+from catalog_sync.model.codec import to_duration
+from catalog_sync.model.coverage import MEASURES
 
 
 @click.command()
@@ -19,7 +19,7 @@ def show(table: str, local: bool, **look: Any) -> None:
     TABLE is NAME, DATASET.NAME, PROJECT.DATASET.NAME, a model's path or a URN.
     """
     from catalog_sync.commands.show import show
-    from catalog_sync.render.terminal import render_view
+    from catalog_sync.report.terminal import render_view
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
@@ -39,8 +39,8 @@ def show(table: str, local: bool, **look: Any) -> None:
 def coverage(fail_under: float | None, measure: str, output_format: str, local: bool) -> None:
     """Measure how much of each directory is documented."""
     from catalog_sync.commands.coverage import coverage
-    from catalog_sync.render import markdown
-    from catalog_sync.render.coverage import render_coverage
+    from catalog_sync.report import markdown
+    from catalog_sync.report.coverage import render_coverage
 
     output = options.output(output_format)
     with output.failures(), output.project(local) as context:
@@ -61,7 +61,7 @@ def coverage(fail_under: float | None, measure: str, output_format: str, local: 
 def impact(table: str, local: bool, **look: Any) -> None:
     """Print what lies downstream of a table or a column."""
     from catalog_sync.commands.impact import impact
-    from catalog_sync.render.impact import render_impact
+    from catalog_sync.report.impact import render_impact
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
@@ -80,7 +80,7 @@ def check(tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: b
     TABLES are names or URNs.
     """
     from catalog_sync.commands.check import check
-    from catalog_sync.render.health import render_check
+    from catalog_sync.report.health import render_check
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:

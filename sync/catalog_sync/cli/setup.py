@@ -114,7 +114,7 @@ def doctor(daily_recipe: Path | None, local: bool, **look: Any) -> None:
     """Try each connection, and say what to change."""
     from catalog_sync.ci.slack_doctor import examine_slack
     from catalog_sync.commands.doctor import doctor
-    from catalog_sync.render.findings import render_findings
+    from catalog_sync.report.findings import render_findings
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
@@ -128,7 +128,7 @@ def doctor(daily_recipe: Path | None, local: bool, **look: Any) -> None:
 @click.command()
 def schema() -> None:
     """Print the sidecar's JSON Schema, for editors."""
-    from catalog_sync.core.codec import to_json
-    from catalog_sync.project.shape import load_schema
+    from catalog_sync.model.codec import to_json
+    from catalog_sync.repo.files import load_schema
 
     click.echo(to_json(load_schema("sidecar")))

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from catalog_sync.core.problem import Exit, problems_of
-from catalog_sync.project.workspace import Workspace
+from catalog_sync.model.problem import Exit, problems_of
+from catalog_sync.repo.workspace import Workspace
 
 _GRACE_SECONDS = 3.5
 

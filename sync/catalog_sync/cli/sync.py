@@ -9,7 +9,7 @@ import click
 from catalog_sync.cli import options
 
 if TYPE_CHECKING:
-    from catalog_sync.core.report import Mode, Report
+    from catalog_sync.model.report import Mode, Report
 
 
 def _sync(
@@ -28,11 +28,11 @@ def _sync(
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
     from catalog_sync.commands.sync import sync
-    from catalog_sync.core.codec import to_json
-    from catalog_sync.project.files import write_atomically
-    from catalog_sync.project.selection import Selector
-    from catalog_sync.run import Run
-    from catalog_sync.stages.publish import Guards
+    from catalog_sync.model.codec import to_json
+    from catalog_sync.pipeline.publish import Guards
+    from catalog_sync.pipeline.run import Run
+    from catalog_sync.repo.files import write_atomically
+    from catalog_sync.repo.selection import Selector
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
@@ -92,9 +92,9 @@ def validate(
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
     """
     from catalog_sync.commands.projects import validate_projects
-    from catalog_sync.project.selection import Selector
-    from catalog_sync.run import Run
-    from catalog_sync.stages.validate import validate
+    from catalog_sync.pipeline.run import Run
+    from catalog_sync.pipeline.validate import validate
+    from catalog_sync.repo.selection import Selector
 
     output = options.output(**look)
 
@@ -111,7 +111,7 @@ def validate(
 
 
 def _continue(stage: Callable[..., None], local: bool, output_format: str, verbose: bool, **given: Any) -> None:
-    from catalog_sync.run import Run
+    from catalog_sync.pipeline.run import Run
 
     output = options.output(output_format, verbose)
     with output.failures(), output.project(local) as context:
@@ -124,7 +124,7 @@ def _continue(stage: Callable[..., None], local: bool, output_format: str, verbo
 @options.common
 def recipe(**given: Any) -> None:
     """Render the recipe template for the run's targets, offline."""
-    from catalog_sync.stages.recipe import recipe
+    from catalog_sync.pipeline.recipe import recipe
 
     _continue(recipe, **given)
 
@@ -133,7 +133,7 @@ def recipe(**given: Any) -> None:
 @options.common
 def ingest(**given: Any) -> None:
     """Merge the targets' schemas into the catalog."""
-    from catalog_sync.stages.ingest import ingest
+    from catalog_sync.pipeline.ingest import ingest
 
     _continue(ingest, **given)
 
@@ -142,7 +142,7 @@ def ingest(**given: Any) -> None:
 @options.all_of(options.guards, options.common)
 def publish(force: bool, fail_on_pending: bool, **given: Any) -> None:
     """Merge the targets' sidecars into the catalog."""
-    from catalog_sync.stages.publish import Guards, publish
+    from catalog_sync.pipeline.publish import Guards, publish
 
     _continue(publish, guards=Guards(force, fail_on_pending), **given)
 
@@ -156,7 +156,7 @@ def undo(journal: Path, dry_run: bool, local: bool, **look: Any) -> None:
     JOURNAL is that run's file in .catalog-sync/runs/.
     """
     from catalog_sync.commands.undo import undo
-    from catalog_sync.run import Run
+    from catalog_sync.pipeline.run import Run
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:

@@ -7,20 +7,21 @@ from difflib import unified_diff
 from os.path import lexists
 from pathlib import Path
 
-from catalog_sync.context import Context
-from catalog_sync.core.change import Json
-from catalog_sync.core.findings import FileEdit, Written
-from catalog_sync.core.problem import Exit, Location, Problem, SyncError, exit_code_of
-from catalog_sync.core.table import Column, Table, TableName, column_key
-from catalog_sync.graph import Graph
-from catalog_sync.inventory import Inventory
-from catalog_sync.project.discovery import Model, stem
-from catalog_sync.project.files import decode, read_file, write_atomically
-from catalog_sync.project.governance import with_defaults
-from catalog_sync.project.selection import Selector, select
-from catalog_sync.project.shared_text import REFERENCE
-from catalog_sync.project.yaml_editor import Extend, edit_yaml
+from catalog_sync.model.change import Json
+from catalog_sync.model.findings import FileEdit, Written
+from catalog_sync.model.problem import Exit, Location, Problem, SyncError, exit_code_of
+from catalog_sync.model.table import Column, Table, TableName, column_key
+from catalog_sync.pipeline.services import Context
+from catalog_sync.repo.discovery import Model, stem
+from catalog_sync.repo.files import read_file, write_atomically
+from catalog_sync.repo.governance import with_defaults
+from catalog_sync.repo.graph import Graph
+from catalog_sync.repo.inventory import Inventory
+from catalog_sync.repo.selection import Selector, select
+from catalog_sync.repo.shared_text import REFERENCE
 from catalog_sync.rules.structure import is_unfit
+from catalog_sync.yamlio.editor import Extend, edit_yaml
+from catalog_sync.yamlio.text import decode
 
 
 class Sheet:

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from catalog_sync.catalog.converge import survey
+from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.store import Store
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.context import Context
-from catalog_sync.core.change import Aspects, Json
-from catalog_sync.core.codec import duration_text
-from catalog_sync.core.health import CheckReport, Health, Signal, Status, Verdict
-from catalog_sync.core.problem import ConfigError, Exit, ServiceError
-from catalog_sync.core.table import dataset_parts
-from catalog_sync.core.vocabulary import short
-from catalog_sync.inventory import Inventory
+from catalog_sync.model.change import Aspects, Json
+from catalog_sync.model.codec import duration_text
+from catalog_sync.model.health import CheckReport, Health, Signal, Status, Verdict
+from catalog_sync.model.problem import ConfigError, Exit, ServiceError
+from catalog_sync.model.table import dataset_parts
+from catalog_sync.model.vocabulary import short
+from catalog_sync.pipeline.services import Context
 from catalog_sync.plan import assertions
-from catalog_sync.plan.draft import value
+from catalog_sync.repo.inventory import Inventory
 
 _ASPECTS = ("status", "schemaMetadata", "datasetProperties", "deprecation", "siblings")
 _STATUSES: dict[str, Status] = {"SUCCESS": "passed", "FAILURE": "failed", "ERROR": "error"}

@@ -7,20 +7,20 @@ from pathlib import PurePosixPath
 
 from catalog_sync.catalog.converge import survey
 from catalog_sync.catalog.store import Store
-from catalog_sync.context import Context
-from catalog_sync.core.change import Aspects
-from catalog_sync.core.coverage import Counts, Coverage, Movement
-from catalog_sync.core.problem import Location, ServiceError, SyncError
-from catalog_sync.core.table import Table, TableName, column_key
-from catalog_sync.plan.fields import is_live
+from catalog_sync.datahub.fields import is_live
+from catalog_sync.model.change import Aspects
+from catalog_sync.model.coverage import Counts, Coverage, Movement
+from catalog_sync.model.problem import Location, ServiceError, SyncError
+from catalog_sync.model.table import Table, TableName, column_key
+from catalog_sync.pipeline.run import Run
+from catalog_sync.pipeline.services import Context
 from catalog_sync.plan.visible import ASPECTS, view
-from catalog_sync.project.discovery import Model, discover, is_dbt_file, pair
-from catalog_sync.project.files import read_file
-from catalog_sync.project.git import Git
-from catalog_sync.project.governance import with_defaults
-from catalog_sync.project.history import config_at
-from catalog_sync.project.sidecar import peek_sidecar
-from catalog_sync.run import Run
+from catalog_sync.repo.discovery import Model, discover, is_dbt_file, pair
+from catalog_sync.repo.files import read_file
+from catalog_sync.repo.git import Git
+from catalog_sync.repo.governance import with_defaults
+from catalog_sync.repo.history import config_at
+from catalog_sync.repo.sidecar import peek_sidecar
 
 
 def coverage(context: Context) -> Coverage:

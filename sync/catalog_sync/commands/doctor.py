@@ -7,21 +7,21 @@ from itertools import islice
 from pathlib import Path
 
 from catalog_sync.catalog.converge import survey
-from catalog_sync.catalog.gms import Gms
 from catalog_sync.catalog.store import Conflict, Store
-from catalog_sync.context import Context
-from catalog_sync.core.change import Stored, Write
-from catalog_sync.core.findings import Finding
-from catalog_sync.core.problem import ConfigError, Exit, Problem, ServiceError, SyncError, count
-from catalog_sync.core.table import ENVS, TableName
-from catalog_sync.core.warehouse import Found
-from catalog_sync.graph import Graph
-from catalog_sync.inventory import Entry, Inventory
-from catalog_sync.plan.fields import is_live
-from catalog_sync.project.discovery import missing_directories
-from catalog_sync.project.template import expand, parse_template
+from catalog_sync.datahub.fields import is_live
+from catalog_sync.datahub.gms import Gms
+from catalog_sync.model.change import Stored, Write
+from catalog_sync.model.findings import Finding
+from catalog_sync.model.problem import ConfigError, Exit, Problem, ServiceError, SyncError, count
+from catalog_sync.model.table import ENVS, TableName
+from catalog_sync.model.warehouse import Found
+from catalog_sync.pipeline.services import Context
+from catalog_sync.repo.discovery import missing_directories
+from catalog_sync.repo.graph import Graph
+from catalog_sync.repo.inventory import Entry, Inventory
+from catalog_sync.repo.template import expand, parse_template
 from catalog_sync.rules.daily_recipe import hazards
-from catalog_sync.warehouse import find_platform
+from catalog_sync.warehouses import find_platform
 
 _SAMPLE = 10
 _PRESENCE = ("status", "schemaMetadata")

@@ -7,18 +7,18 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.commands.authoring import Author, Sheet, is_literal
-from catalog_sync.context import Context
-from catalog_sync.core.findings import Written
-from catalog_sync.core.problem import ConfigError, Location, Problem, SyncError
-from catalog_sync.core.table import TableName, Text, column_key
-from catalog_sync.core.warehouse import Field, Found
-from catalog_sync.inventory import Entry
+from catalog_sync.model.findings import Written
+from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError
+from catalog_sync.model.table import TableName, Text, column_key
+from catalog_sync.model.warehouse import Field, Found
+from catalog_sync.pipeline.services import Context
 from catalog_sync.plan.publishing import ASPECTS
 from catalog_sync.plan.visible import view
-from catalog_sync.project.discovery import Model
-from catalog_sync.project.files import read_file
-from catalog_sync.project.yaml_writer import COMMENT
+from catalog_sync.repo.discovery import Model
+from catalog_sync.repo.files import read_file
+from catalog_sync.repo.inventory import Entry
 from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.yamlio.writer import COMMENT
 
 
 def draft(context: Context, paths: tuple[Path, ...], dataset: str | None, dry_run: bool) -> Written:

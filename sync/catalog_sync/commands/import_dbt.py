@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.commands.authoring import Author, Sheet
-from catalog_sync.context import Context
-from catalog_sync.core.findings import Written
-from catalog_sync.core.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
-from catalog_sync.core.table import Member, Text, column_key
-from catalog_sync.core.vocabulary import Reference
-from catalog_sync.project.dbt.manifest import read_manifest
-from catalog_sync.project.dbt.resource import Described, Resource
-from catalog_sync.project.dbt.schema_files import DbtProject
-from catalog_sync.project.discovery import Model, how_to_list, is_dbt_file, is_sql, stem
-from catalog_sync.project.shared_text import REFERENCE
-from catalog_sync.project.yaml_editor import Extend
+from catalog_sync.model.findings import Written
+from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
+from catalog_sync.model.table import Member, Text, column_key
+from catalog_sync.model.vocabulary import Reference
+from catalog_sync.pipeline.services import Context
+from catalog_sync.repo.dbt.manifest import read_manifest
+from catalog_sync.repo.dbt.resource import Described, Resource
+from catalog_sync.repo.dbt.schema_files import DbtProject
+from catalog_sync.repo.discovery import Model, how_to_list, is_dbt_file, is_sql, stem
+from catalog_sync.repo.shared_text import REFERENCE
+from catalog_sync.yamlio.editor import Extend
 
 
 def import_dbt(context: Context, path: Path, dataset: str | None, dry_run: bool) -> Written:

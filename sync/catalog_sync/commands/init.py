@@ -7,21 +7,20 @@ from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
 
-from catalog_sync.core.codec import to_json
-from catalog_sync.core.findings import FileEdit, Written
-from catalog_sync.core.problem import ConfigError, Location, Problem, listing
-from catalog_sync.core.secrets import is_secret
-from catalog_sync.core.table import TableName
-from catalog_sync.project.baseline import baseline_path
-from catalog_sync.project.config import DEFAULT_TEMPLATE, PLACES
-from catalog_sync.project.discovery import walk
-from catalog_sync.project.files import bundled_files, write_atomically
-from catalog_sync.project.git import Git, GitError
-from catalog_sync.project.layout import Layout, find_layout
-from catalog_sync.project.shape import load_schema
-from catalog_sync.project.sql_files import load_script
-from catalog_sync.project.yaml_writer import inline
+from catalog_sync.model.codec import to_json
+from catalog_sync.model.findings import FileEdit, Written
+from catalog_sync.model.problem import ConfigError, Location, Problem, listing
+from catalog_sync.model.secrets import is_secret
+from catalog_sync.model.table import TableName
+from catalog_sync.repo.baseline import baseline_path
+from catalog_sync.repo.config import DEFAULT_TEMPLATE, PLACES
+from catalog_sync.repo.detect import Layout, find_layout
+from catalog_sync.repo.discovery import walk
+from catalog_sync.repo.files import bundled_files, load_schema, write_atomically
+from catalog_sync.repo.git import Git, GitError
+from catalog_sync.repo.sql_files import load_script
 from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.yamlio.writer import inline
 
 _WORKFLOW = "workflows/datahub-metadata-sync.yaml"
 _SKILL = "datahub-metadata/SKILL.md"

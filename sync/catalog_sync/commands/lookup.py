@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from catalog_sync.context import Context
-from catalog_sync.core.problem import ConfigError, SyncError, listing, nearest
-from catalog_sync.core.table import TableName, dataset_parts
-from catalog_sync.inventory import Entry, Inventory
-from catalog_sync.project.discovery import is_sql, stem
+from catalog_sync.model.problem import ConfigError, SyncError, listing, nearest
+from catalog_sync.model.table import TableName, dataset_parts
+from catalog_sync.pipeline.services import Context
+from catalog_sync.repo.discovery import is_sql, stem
+from catalog_sync.repo.inventory import Entry, Inventory
 
 
 class Lookup:

@@ -1,10 +1,10 @@
 """`show`: a table as a reader of the catalog sees it."""
 
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.context import Context
-from catalog_sync.core.problem import SyncError
-from catalog_sync.inventory import Inventory
+from catalog_sync.model.problem import SyncError
+from catalog_sync.pipeline.services import Context
 from catalog_sync.plan.visible import ASPECTS, View, primary_sibling, view
+from catalog_sync.repo.inventory import Inventory
 
 
 def show(context: Context, wanted: str) -> View:

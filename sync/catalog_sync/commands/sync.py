@@ -1,13 +1,13 @@
 """`run` and `plan`: the four stages in one process."""
 
 from catalog_sync.commands.impact import add_impact
-from catalog_sync.core.report import Report
-from catalog_sync.project.selection import Selector
-from catalog_sync.run import Run
-from catalog_sync.stages.ingest import ingest
-from catalog_sync.stages.publish import Guards, publish
-from catalog_sync.stages.recipe import recipe
-from catalog_sync.stages.validate import validate
+from catalog_sync.model.report import Report
+from catalog_sync.pipeline.ingest import ingest
+from catalog_sync.pipeline.publish import Guards, publish
+from catalog_sync.pipeline.recipe import recipe
+from catalog_sync.pipeline.run import Run
+from catalog_sync.pipeline.validate import validate
+from catalog_sync.repo.selection import Selector
 
 
 def sync(run: Run, selector: Selector, guards: Guards) -> Report:

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.journal import read_journal
-from catalog_sync.catalog.resolver import Resolver
 from catalog_sync.catalog.store import Versioned
-from catalog_sync.core.problem import ConfigError, Location, Problem, listing
-from catalog_sync.core.report import Report, Scope, TableResult
-from catalog_sync.core.table import dataset_parts
-from catalog_sync.core.warehouse import COMMENTS
+from catalog_sync.datahub.resolver import Resolver
+from catalog_sync.model.problem import ConfigError, Location, Problem, listing
+from catalog_sync.model.report import Report, Scope, TableResult
+from catalog_sync.model.table import dataset_parts
+from catalog_sync.model.warehouse import COMMENTS
+from catalog_sync.pipeline.publish.policies import Policies
+from catalog_sync.pipeline.run import Run
 from catalog_sync.plan.publishing import ASPECTS, GOVERNANCE_ASPECTS, plan_publication
 from catalog_sync.plan.reversal import Step, is_creation, plan_reversal, published
-from catalog_sync.project.files import read_file
-from catalog_sync.run import Run
-from catalog_sync.stages.publish.policies import Policies
+from catalog_sync.repo.files import read_file
 
 
 def undo(run: Run, journal: Path) -> Report:

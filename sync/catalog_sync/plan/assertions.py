@@ -2,11 +2,11 @@
 
 import hashlib
 
-from catalog_sync.core.change import Aspects, Json, Plan
-from catalog_sync.core.table import DataTest, Table
+from catalog_sync.catalog.draft import Draft, value
+from catalog_sync.datahub.fields import Schema
+from catalog_sync.model.change import Aspects, Json, Plan
+from catalog_sync.model.table import DataTest, Table
 from catalog_sync.plan.decision import excerpt, left_in_place
-from catalog_sync.plan.draft import Draft, value
-from catalog_sync.plan.fields import Schema
 from catalog_sync.plan.lineage import field_parts, field_urn
 from catalog_sync.plan.policy import Policy
 

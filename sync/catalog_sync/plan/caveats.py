@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from catalog_sync.core.change import Aspects, Change
-from catalog_sync.core.problem import Hints, Problem, count, listing
-from catalog_sync.core.table import Table, Target, column_key
-from catalog_sync.core.warehouse import Found, Missing
+from catalog_sync.catalog.draft import value
+from catalog_sync.datahub.fields import Schema, field_key, field_name, is_live, unknown_columns
+from catalog_sync.model.change import Aspects, Change
+from catalog_sync.model.problem import Hints, Problem, count, listing
+from catalog_sync.model.table import Table, Target, column_key
+from catalog_sync.model.warehouse import Found, Missing
 from catalog_sync.plan.decision import excerpt
-from catalog_sync.plan.draft import value
 from catalog_sync.plan.entries import ASPECT, LIST
-from catalog_sync.plan.fields import Schema, field_key, field_name, is_live, unknown_columns
 from catalog_sync.plan.lists import LISTS, is_ours, lost_marks
 from catalog_sync.plan.visible import view
 

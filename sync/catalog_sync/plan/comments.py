@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator
 
-from catalog_sync.core.change import Action, Aspects, Json, Plan
-from catalog_sync.core.problem import Problem, listing
-from catalog_sync.core.table import Table, column_key
-from catalog_sync.core.warehouse import COMMENTS
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub.fields import field_key
+from catalog_sync.model.change import Action, Aspects, Json, Plan
+from catalog_sync.model.problem import Problem, listing
+from catalog_sync.model.table import Table, column_key
+from catalog_sync.model.warehouse import COMMENTS
 from catalog_sync.plan.decision import may_change, provenance
-from catalog_sync.plan.draft import Draft
-from catalog_sync.plan.fields import field_key
 from catalog_sync.plan.policy import Policy
 
 KIND = "warehouse-description"

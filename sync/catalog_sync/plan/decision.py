@@ -1,8 +1,8 @@
 """Whether a single value may be changed: the same for a description, a domain or a property."""
 
-from catalog_sync.core.problem import Location, Problem
-from catalog_sync.core.table import Text, trimmed
-from catalog_sync.plan.draft import Draft
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.model.problem import Location, Problem
+from catalog_sync.model.table import Text, trimmed
 from catalog_sync.plan.policy import Policy
 
 

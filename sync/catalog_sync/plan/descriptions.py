@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from catalog_sync.core.change import Action, Change, Json
-from catalog_sync.core.problem import Problem, listing
-from catalog_sync.core.table import Column, Table, Text, column_key, trimmed
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub.fields import Schema, field_name
+from catalog_sync.model.change import Action, Change, Json
+from catalog_sync.model.problem import Problem, listing
+from catalog_sync.model.table import Column, Table, Text, column_key, trimmed
 from catalog_sync.plan.decision import excerpt, may_change, provenance
-from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.entries import ASPECT, Entries
-from catalog_sync.plan.fields import Schema, field_name
 from catalog_sync.plan.policy import Policy
 
 KIND = "description"

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-from catalog_sync.core.change import Change, Json
-from catalog_sync.plan.draft import Draft
-from catalog_sync.plan.fields import Schema, field_key
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub.fields import Schema, field_key
+from catalog_sync.model.change import Change, Json
 from catalog_sync.plan.policy import Policy
 
 ASPECT = "editableSchemaMetadata"

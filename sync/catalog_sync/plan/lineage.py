@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from catalog_sync.core.change import Action, Change, Json
-from catalog_sync.core.problem import Problem
-from catalog_sync.core.table import dataset_parts, last_name
-from catalog_sync.core.vocabulary import MARK, escaped
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub.fields import Schema, field_name
+from catalog_sync.model.change import Action, Change, Json
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.table import dataset_parts, last_name
+from catalog_sync.model.vocabulary import MARK, escaped
 from catalog_sync.plan.decision import left_in_place
-from catalog_sync.plan.draft import Draft
-from catalog_sync.plan.fields import Schema, field_name
 from catalog_sync.plan.policy import Policy
 
 ASPECT = "upstreamLineage"

@@ -4,14 +4,14 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from catalog_sync.core.change import Change, Json
-from catalog_sync.core.problem import Problem
-from catalog_sync.core.table import Member, Table, column_key
-from catalog_sync.core.vocabulary import MARK, Reference, short
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub.fields import Schema
+from catalog_sync.model.change import Change, Json
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.table import Member, Table, column_key
+from catalog_sync.model.vocabulary import MARK, Reference, short
 from catalog_sync.plan import entries
 from catalog_sync.plan.decision import excerpt, left_in_place
-from catalog_sync.plan.draft import Draft
-from catalog_sync.plan.fields import Schema
 from catalog_sync.plan.policy import Policy
 
 OWNER_TYPES = ("technical_owner", "business_owner", "data_steward", "none")

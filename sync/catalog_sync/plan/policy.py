@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from catalog_sync.core.change import Aspects, Json
-from catalog_sync.core.table import Table, Version, Withdrawn
-from catalog_sync.core.vocabulary import MARK, Entity, Reference, short
+from catalog_sync.model.change import Aspects, Json
+from catalog_sync.model.table import Table, Version, Withdrawn
+from catalog_sync.model.vocabulary import MARK, Entity, Reference, short
 
 # Whether an earlier commit wanted this text for this key of `Table.texts`. None when Git cannot tell.
 WasInGit = Callable[[str, str], bool | None]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from catalog_sync.core.change import Aspects, Plan
-from catalog_sync.core.table import Table
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub.fields import is_live
+from catalog_sync.model.change import Aspects, Plan
+from catalog_sync.model.table import Table
 from catalog_sync.plan.descriptions import column_descriptions, table_description
-from catalog_sync.plan.draft import Draft
-from catalog_sync.plan.fields import is_live
 from catalog_sync.plan.lineage import Lineage, merge_lineage
 from catalog_sync.plan.lists import LISTS, column_lists, table_lists
 from catalog_sync.plan.policy import Policy

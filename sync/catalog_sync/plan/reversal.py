@@ -3,14 +3,15 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from catalog_sync.core.change import Action, Aspects, Change, Json, Plan
-from catalog_sync.core.codec import to_json
-from catalog_sync.core.problem import Problem
-from catalog_sync.core.warehouse import COMMENTS
-from catalog_sync.plan import comments, entries, ingestion
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub import merge
+from catalog_sync.datahub.fields import field_name
+from catalog_sync.model.change import Action, Aspects, Change, Json, Plan
+from catalog_sync.model.codec import to_json
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.warehouse import COMMENTS
+from catalog_sync.plan import comments, entries
 from catalog_sync.plan.decision import excerpt
-from catalog_sync.plan.draft import Draft
-from catalog_sync.plan.fields import field_name
 from catalog_sync.plan.lineage import short_fields
 from catalog_sync.plan.lists import LISTS, label
 from catalog_sync.plan.publishing import GOVERNANCE_ASPECTS
@@ -86,7 +87,7 @@ def published(steps: Sequence[Step], wrote_comments: bool) -> list[Step]:
             return {**new, "upstreams": kept} != before or any("properties" in edge for edge in added)
         if aspect in _TEXT_KINDS and aspect != COMMENTS:  # the copy of what `persist_docs` wrote to the warehouse
             return wrote_comments and index == last[aspect] and _without_text(old) == _without_text(new)
-        return aspect not in ingestion.ASPECTS
+        return aspect not in merge.ASPECTS
 
     return [step for index, step in enumerate(steps) if is_published(index, *step)]
 

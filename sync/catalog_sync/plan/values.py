@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
-from catalog_sync.core.change import Change, Json
-from catalog_sync.core.problem import Problem, listing, nearest
-from catalog_sync.core.table import Table, Text
-from catalog_sync.core.vocabulary import MARK, Entity, Reference, short
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.model.change import Change, Json
+from catalog_sync.model.problem import Problem, listing, nearest
+from catalog_sync.model.table import Table, Text
+from catalog_sync.model.vocabulary import MARK, Entity, Reference, short
 from catalog_sync.plan.decision import drift, excerpt, may_change, provenance
-from catalog_sync.plan.draft import Draft
 from catalog_sync.plan.policy import Policy
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from catalog_sync.core.change import Aspects, Json
-from catalog_sync.core.table import column_key, is_blank
-from catalog_sync.core.vocabulary import short
-from catalog_sync.plan.draft import value
+from catalog_sync.catalog.draft import value
+from catalog_sync.datahub.fields import Schema, field_name, is_live
+from catalog_sync.model.change import Aspects, Json
+from catalog_sync.model.table import column_key, is_blank
+from catalog_sync.model.vocabulary import short
 from catalog_sync.plan.entries import ASPECT, Entries
-from catalog_sync.plan.fields import Schema, field_name, is_live
 from catalog_sync.plan.lists import LISTS, label
 from catalog_sync.plan.publishing import ASPECTS as PUBLISHED_ASPECTS
 from catalog_sync.plan.publishing import GOVERNANCE_ASPECTS

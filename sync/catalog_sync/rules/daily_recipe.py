@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from catalog_sync.core.change import Json
-from catalog_sync.core.codec import to_bool
+from catalog_sync.model.change import Json
+from catalog_sync.model.codec import to_bool
 
 Hazard = tuple[tuple[Any, ...], str, str]  # the steps to the setting, what it does, and the fix
 

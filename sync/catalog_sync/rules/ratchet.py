@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from catalog_sync.core.change import Json
-from catalog_sync.core.problem import Level, Location, Problem, listing
-from catalog_sync.core.table import Table
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import Level, Location, Problem, listing
+from catalog_sync.model.table import Table
 from catalog_sync.rules.standards import RULES, Facts
 
 # By rule and table, the columns that violate it. The table itself is the empty name.

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from catalog_sync.core.change import Aspects, Json
-from catalog_sync.core.problem import Hints, Location, listing, nearest
-from catalog_sync.core.table import Table, column_key
-from catalog_sync.core.vocabulary import Declared, Reference, short
-from catalog_sync.plan.draft import value
-from catalog_sync.plan.fields import Schema
+from catalog_sync.catalog.draft import value
+from catalog_sync.datahub.fields import Schema
+from catalog_sync.model.change import Aspects, Json
+from catalog_sync.model.problem import Hints, Location, listing, nearest
+from catalog_sync.model.table import Table, column_key
+from catalog_sync.model.vocabulary import Declared, Reference, short
 from catalog_sync.plan.visible import view
 from catalog_sync.rules import column_types
 from catalog_sync.sql.value import NotUnderstood, Value

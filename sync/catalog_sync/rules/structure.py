@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from catalog_sync.core.problem import Exit, Location, Problem
-from catalog_sync.core.table import Column, DataTest, Member, Table, column_key
+from catalog_sync.model.problem import Exit, Location, Problem
+from catalog_sync.model.table import Column, DataTest, Member, Table, column_key
 
 _OF_ONE_VALUE = ("ambiguous-column", "immutable-property")  # the rest of the table is still published
 

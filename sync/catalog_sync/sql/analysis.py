@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from catalog_sync.core.table import TableName, column_key
+from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.query import Reader, Scope, Shapes, renamed
 from catalog_sync.sql.script import statements
 from catalog_sync.sql.value import NotUnderstood, Origin, Value, struct, unite

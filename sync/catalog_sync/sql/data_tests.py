@@ -7,10 +7,10 @@ from dataclasses import replace
 from sqlglot import exp, parse
 from sqlglot.errors import SqlglotError
 
-from catalog_sync.core.codec import BOOLEANS
-from catalog_sync.core.problem import Problem, SyncError, nearest
-from catalog_sync.core.table import DataTest, Table, Text, column_key
-from catalog_sync.core.warehouse import Field, Found
+from catalog_sync.model.codec import BOOLEANS
+from catalog_sync.model.problem import Problem, SyncError, nearest
+from catalog_sync.model.table import DataTest, Table, Text, column_key
+from catalog_sync.model.warehouse import Field, Found
 from catalog_sync.sql.value import NotUnderstood
 
 _ROW, _PARENT = "tested_row", "parent_row"

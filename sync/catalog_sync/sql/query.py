@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from catalog_sync.core.table import TableName, column_key
+from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.value import NotUnderstood, Origin, Value, stored, struct, unite
 
 Shapes = Callable[[TableName], Value | None]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from catalog_sync.core.table import TableName, column_key
+from catalog_sync.model.table import TableName, column_key
 
 UNSET = "unset_in_datasets_yml_"  # in rendered SQL, it comes before the name of a value that nothing gives
 

@@ -7,19 +7,19 @@ from dataclasses import replace
 from itertools import count
 
 from catalog_sync.catalog.converge import survey
+from catalog_sync.catalog.draft import value
 from catalog_sync.commands.impact.walk import Walk
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.context import Context
-from catalog_sync.core.change import Aspects
-from catalog_sync.core.impact import Impact
-from catalog_sync.core.problem import Location, Problem, SyncError, listing, nearest
-from catalog_sync.core.table import TableName, column_key, last_name
-from catalog_sync.graph import Graph
-from catalog_sync.inventory import Entry, Inventory
-from catalog_sync.plan.draft import value
-from catalog_sync.plan.fields import Schema, field_name
-from catalog_sync.project.discovery import Model, stem
-from catalog_sync.run import Run
+from catalog_sync.datahub.fields import Schema, field_name
+from catalog_sync.model.change import Aspects
+from catalog_sync.model.impact import Impact
+from catalog_sync.model.problem import Location, Problem, SyncError, listing, nearest
+from catalog_sync.model.table import TableName, column_key, last_name
+from catalog_sync.pipeline.run import Run
+from catalog_sync.pipeline.services import Context
+from catalog_sync.repo.discovery import Model, stem
+from catalog_sync.repo.graph import Graph
+from catalog_sync.repo.inventory import Entry, Inventory
 from catalog_sync.sql.value import NotUnderstood, Value, shape
 
 _MOST_TREES, _MOST_WALKS = 20, 200  # in a plan. Dropped columns are followed for every model

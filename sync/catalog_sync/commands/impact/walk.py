@@ -7,18 +7,18 @@ from functools import cache
 from itertools import accumulate
 
 from catalog_sync.catalog.converge import survey
+from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.store import entity_type
-from catalog_sync.context import Context
-from catalog_sync.core.change import Json
-from catalog_sync.core.impact import Dependent, Impact
-from catalog_sync.core.problem import ServiceError
-from catalog_sync.core.table import TableName, column_key, dataset_parts, last_name
-from catalog_sync.core.vocabulary import Reference, short
-from catalog_sync.graph import Graph
-from catalog_sync.inventory import Inventory
-from catalog_sync.plan.draft import value
+from catalog_sync.model.change import Json
+from catalog_sync.model.impact import Dependent, Impact
+from catalog_sync.model.problem import ServiceError
+from catalog_sync.model.table import TableName, column_key, dataset_parts, last_name
+from catalog_sync.model.vocabulary import Reference, short
+from catalog_sync.pipeline.services import Context
 from catalog_sync.plan.lineage import field_parts
-from catalog_sync.project.discovery import Model
+from catalog_sync.repo.discovery import Model
+from catalog_sync.repo.graph import Graph
+from catalog_sync.repo.inventory import Inventory
 from catalog_sync.sql.value import NotUnderstood, Origin, Value, shape
 
 MOST = 200  # dependents of one table; the catalog is asked once for each

@@ -7,19 +7,19 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.catalog.converge import survey
-from catalog_sync.catalog.resolver import Resolver
 from catalog_sync.commands.authoring import Author
 from catalog_sync.commands.import_datahub.transcript import Transcript
-from catalog_sync.context import Context
-from catalog_sync.core.findings import Written
-from catalog_sync.core.problem import EXPECTED, ConfigError, Location, Problem, listing, problems_of
-from catalog_sync.core.table import TableName
-from catalog_sync.inventory import Entry
-from catalog_sync.plan.fields import is_live
+from catalog_sync.datahub.fields import is_live
+from catalog_sync.datahub.resolver import Resolver
+from catalog_sync.model.findings import Written
+from catalog_sync.model.problem import EXPECTED, ConfigError, Location, Problem, listing, problems_of
+from catalog_sync.model.table import TableName
+from catalog_sync.pipeline.publish.policies import Policies
+from catalog_sync.pipeline.services import Context
 from catalog_sync.plan.visible import ASPECTS
-from catalog_sync.project.discovery import Model
-from catalog_sync.project.history import History
-from catalog_sync.stages.publish.policies import Policies
+from catalog_sync.repo.discovery import Model
+from catalog_sync.repo.history import History
+from catalog_sync.repo.inventory import Entry
 
 _ELSEWHERE = "If it is there under another `env` or casing, `catalog-sync doctor` says so."
 

@@ -5,20 +5,20 @@ from collections.abc import Callable
 from typing import Any
 
 from catalog_sync.catalog.converge import Result
-from catalog_sync.catalog.resolver import Resolver
+from catalog_sync.catalog.draft import value
 from catalog_sync.commands.authoring import Sheet, is_literal
-from catalog_sync.core.change import Json
-from catalog_sync.core.problem import Location, Problem
-from catalog_sync.core.table import Lists, Text, column_key, trimmed
-from catalog_sync.core.vocabulary import Reference, short
+from catalog_sync.datahub.fields import Schema, field_name
+from catalog_sync.datahub.resolver import Resolver
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import Location, Problem
+from catalog_sync.model.table import Lists, Text, column_key, trimmed
+from catalog_sync.model.vocabulary import Reference, short
+from catalog_sync.pipeline.publish.policies import Policies
 from catalog_sync.plan import entries, lists, values
 from catalog_sync.plan.decision import excerpt
-from catalog_sync.plan.draft import value
-from catalog_sync.plan.fields import Schema, field_name
 from catalog_sync.plan.publishing import plan_publication
-from catalog_sync.project.yaml_editor import Extend
-from catalog_sync.stages.publish.policies import Policies
-from catalog_sync.warehouse.platform import Platform
+from catalog_sync.warehouses.platform import Platform
+from catalog_sync.yamlio.editor import Extend
 
 
 class Transcript:

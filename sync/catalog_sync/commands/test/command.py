@@ -5,14 +5,14 @@ from pathlib import Path
 
 from catalog_sync.commands.test.measuring import Measuring
 from catalog_sync.commands.test.recording import record
-from catalog_sync.core.health import TestReport
-from catalog_sync.core.problem import ConfigError, Exit, Problem, SyncError, count, exit_code_of
-from catalog_sync.core.table import Table
-from catalog_sync.project.discovery import Model
-from catalog_sync.project.files import read_file
-from catalog_sync.project.selection import Selector, select
+from catalog_sync.model.health import TestReport
+from catalog_sync.model.problem import ConfigError, Exit, Problem, SyncError, count, exit_code_of
+from catalog_sync.model.table import Table
+from catalog_sync.pipeline.run import Run
+from catalog_sync.repo.discovery import Model
+from catalog_sync.repo.files import read_file
+from catalog_sync.repo.selection import Selector, select
 from catalog_sync.rules.structure import is_unfit
-from catalog_sync.run import Run
 from catalog_sync.sql.data_tests import faulty_conditions
 
 

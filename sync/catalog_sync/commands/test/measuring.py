@@ -10,15 +10,15 @@ from typing import Any
 
 from dateutil.parser import parse
 
-from catalog_sync.core.codec import duration_text, to_duration
-from catalog_sync.core.health import Status, TestResult
-from catalog_sync.core.problem import Problem, ServiceError, SyncError, count
-from catalog_sync.core.table import DataTest, Table, TableName
-from catalog_sync.core.warehouse import Found, Missing
+from catalog_sync.model.codec import duration_text, to_duration
+from catalog_sync.model.health import Status, TestResult
+from catalog_sync.model.problem import Problem, ServiceError, SyncError, count
+from catalog_sync.model.table import DataTest, Table, TableName
+from catalog_sync.model.warehouse import Found, Missing
 from catalog_sync.sql.data_tests import Queries
 from catalog_sync.sql.value import NotUnderstood
-from catalog_sync.warehouse.platform import Warehouse
-from catalog_sync.warehouse.waiting import Unavailable
+from catalog_sync.warehouses.platform import Warehouse
+from catalog_sync.warehouses.waiting import Unavailable
 
 _MOST_AHEAD = timedelta(days=1)  # a local time with no zone
 _OFFENCES = {

@@ -4,12 +4,14 @@ import time
 from functools import partial
 
 from catalog_sync.catalog.converge import converge
+from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.store import Store
-from catalog_sync.core.change import Json
-from catalog_sync.core.health import TestResult
-from catalog_sync.core.problem import ServiceError
-from catalog_sync.core.table import Table
-from catalog_sync.core.vocabulary import MARK
+from catalog_sync.datahub.fields import Schema, is_live
+from catalog_sync.model.change import Json
+from catalog_sync.model.health import TestResult
+from catalog_sync.model.problem import ServiceError
+from catalog_sync.model.table import Table
+from catalog_sync.model.vocabulary import MARK
 from catalog_sync.plan.assertions import (
     ASPECTS,
     RUN_ASPECT,
@@ -19,8 +21,6 @@ from catalog_sync.plan.assertions import (
     logic_of,
     plan_assertion,
 )
-from catalog_sync.plan.draft import value
-from catalog_sync.plan.fields import Schema, is_live
 from catalog_sync.plan.policy import Policy
 
 FIRST_WAIT = 0.25  # seconds; it doubles

@@ -1,0 +1,1 @@
+"""DataHub. Only this package knows its aspects, its field paths and its SDK."""

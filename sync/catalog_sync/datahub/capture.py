@@ -1,0 +1,97 @@
+"""Runs DataHub's pipeline in process, into a sink that only keeps the records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from catalog_sync.datahub.workarounds import silence_sdk
+
+silence_sdk()
+
+from datahub.configuration.common import ConfigModel  # noqa: E402
+from datahub.emitter.mcp import MetadataChangeProposalWrapper  # noqa: E402
+from datahub.emitter.mcp_builder import mcps_from_mce  # noqa: E402
+from datahub.emitter.serialization_helper import pre_json_transform  # noqa: E402
+from datahub.ingestion.api.sink import Sink, SinkReport  # noqa: E402
+from datahub.ingestion.run.pipeline import Pipeline, PipelineInitError  # noqa: E402
+from datahub.metadata.schema_classes import MetadataChangeEventClass  # noqa: E402
+
+from catalog_sync.model.change import Json  # noqa: E402
+from catalog_sync.model.problem import ConfigError  # noqa: E402
+
+_WHOLE_REPORT = 100_000  # by default the source keeps a sample of ten
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """A warning or failure in the source's report."""
+
+    title: str
+    context: str
+    is_failure: bool
+
+
+class CaptureSink(Sink[ConfigModel, SinkReport]):
+    wanted: Collection[str]
+    advance: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self.aspects: defaultdict[str, dict[str, Json]] = defaultdict(dict)
+        self.schemas: Counter[str] = Counter()
+        self.complaints: list[Complaint] = []
+
+    def write_record_async(self, record_envelope: Any, write_callback: Any) -> None:
+        record = record_envelope.record
+        for proposal in mcps_from_mce(record) if isinstance(record, MetadataChangeEventClass) else [record]:
+            if isinstance(proposal, MetadataChangeProposalWrapper):
+                self._keep(proposal)
+
+    def _keep(self, record: Any) -> None:
+        urn, name = str(record.entityUrn), str(record.aspectName)
+        if urn in self.wanted or record.entityType == "container":
+            self.aspects[urn][name] = pre_json_transform(record.aspect.to_obj())
+            if name == "schemaMetadata":
+                self.schemas[urn] += 1
+                self.advance()
+
+    def containers_of(self, urn: str) -> dict[str, dict[str, Json]]:
+        parent = self.aspects[urn].get("container", {}).get("container")
+        return {parent: self.aspects[parent]} | self.containers_of(parent) if parent else {}
+
+
+def capture(
+    source: Json,
+    urns: Collection[str],
+    advance: Callable[[], None],
+    adjust: Callable[[Any], None] = lambda source: None,
+) -> CaptureSink:
+    recipe = {
+        "source": source,
+        "sink": {"type": f"{__name__}.{CaptureSink.__name__}"},
+        "flags": {"report_failure_sample_size": _WHOLE_REPORT, "report_warning_sample_size": _WHOLE_REPORT},
+    }
+    try:
+        pipeline: Any = Pipeline.create(recipe, report_to=None, no_progress=True)
+    except PipelineInitError as error:
+        raise ConfigError(
+            "recipe", f"DataHub's source did not start. {error}", "Correct the recipe template."
+        ) from None
+    # It asks the package index and GitHub for the latest version, and no setting turns that off.
+    pipeline._warn_old_cli_version = lambda: None
+    # It serialises each schema once more, to cut fields from one that is too large. Such a table must fail instead.
+    pipeline.source.get_excluded_workunit_processors = lambda: ["EnsureAspectSizeProcessor"]
+    adjust(pipeline.source)
+    sink: CaptureSink = pipeline.sink
+    sink.wanted, sink.advance = urns, advance
+    pipeline.run()
+
+    report = pipeline.source.get_report()
+    sink.complaints = [
+        Complaint(entry.title or entry.message, context, is_failure)
+        for entries, is_failure in ((report.failures, True), (report.warnings, False))
+        for entry in entries
+        for context in entry.context or [""]
+    ]
+    sink.complaints += [Complaint("A record was lost", str(text), True) for text in sink.report.failures]
+    return sink

@@ -1,0 +1,76 @@
+"""Judges what a source gave for each table, by what the warehouse itself said."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from catalog_sync.datahub.capture import CaptureSink, Complaint
+from catalog_sync.datahub.merge import omitted_fields
+from catalog_sync.model.problem import ConfigError, Problem, ServiceError, SyncError, listing
+from catalog_sync.model.table import TableName
+from catalog_sync.model.warehouse import Found, Records
+from catalog_sync.warehouses.platform import Extraction
+
+
+@dataclass(frozen=True)
+class Judge:
+    reads_keys: bool
+    if_denied: str  # the fix when the source was refused
+    if_silent: str  # and when it lost fields without a word
+
+    def extraction(self, sink: CaptureSink, tables: Mapping[str, Found]) -> Extraction:
+        extraction = Extraction()
+        explained: set[Complaint] = set()
+        for urn, table in tables.items():
+            complaints = [complaint for complaint in sink.complaints if _concerns(complaint, table.name)]
+            extraction.tables[urn] = self._table(sink, urn, table, complaints)
+            if isinstance(extraction.tables[urn], Problem):
+                explained.update(complaints)
+        extraction.warnings = [
+            Problem("source-warning", _words(complaint), level="warning")
+            for complaint in sink.complaints
+            if complaint not in explained and "deprecation" not in complaint.title
+        ]
+        return extraction
+
+    def _table(self, sink: CaptureSink, urn: str, table: Found, complaints: list[Complaint]) -> Records | Problem:
+        if sink.schemas[urn] > 1:
+            message = "Several tables or views share this URN, so DataHub cannot tell them apart."
+            fix = "Look for names that differ only in case or by a date suffix, and rename one."
+            return SyncError("ambiguous-table", message, fix).problem
+        read_keys = table.kind == "table" and self.reads_keys and not complaints
+        records = Records(sink.aspects[urn], read_keys, sink.containers_of(urn))
+        if not sink.schemas[urn]:
+            message = "DataHub's source did not return the table."
+        elif omitted := omitted_fields(table, records):
+            message = f"DataHub's source left out {listing(omitted, 3)}, which the warehouse has."
+        else:
+            return records
+        causes = " ".join(_words(complaint) for complaint in complaints[:3])
+        fix = self.if_denied if re.search(r"\b40[13]\b|denied", causes) else "Mend the cause, and run again."
+        message = f"{message} Nothing was stored. {causes}".strip()
+        return ServiceError("ingestion-incomplete", message, fix if complaints else self.if_silent).problem
+
+
+def rejected_settings(error: ValidationError) -> ConfigError:
+    """Never with the error's own text, which can quote the credentials."""
+    faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+    return ConfigError("recipe", f"DataHub's source rejects its settings. {faults}", "Correct the template.")
+
+
+def name_web_page(reason: str) -> str:
+    """Google's client gives only the words of its JSON parser."""
+    return re.sub(r"Expecting value: line \d+ column \d+ \(char \d+\)", "a web page came, perhaps a proxy's", reason)
+
+
+def _concerns(complaint: Complaint, name: TableName) -> bool:
+    about = complaint.context.split("<class ")[0].strip()
+    names = (name.project, name.dataset, f"{name.project}.{name.dataset}", f"{name.dataset}.{name.table}", str(name))
+    return about in names if about else complaint.is_failure
+
+
+def _words(complaint: Complaint) -> str:
+    context = re.sub(r" ?<class '[\w.]+'>|(GET|POST) http\S+: |\s+Location: .*", "", complaint.context, flags=re.DOTALL)
+    return f"{complaint.title}: {name_web_page(' '.join(context.split()))[:600]}"

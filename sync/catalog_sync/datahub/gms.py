@@ -1,0 +1,175 @@
+"""A DataHub server as a store."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count, islice
+from typing import Any
+
+from catalog_sync.catalog.store import SEARCH_LIMIT, Filter, Refused, entity_type
+from catalog_sync.datahub.connection import Connection
+from catalog_sync.model.change import Json, Stored, Write
+from catalog_sync.model.problem import ServiceError
+
+_MAX_BYTES = 15 * 1024 * 1024  # the server takes 16,000,000
+_WRITE_PATH = "/aspects?action=ingestProposalBatch"
+_SEARCH = """query search($input: ScrollAcrossEntitiesInput!) {
+  scrollAcrossEntities(input: $input) { nextScrollId searchResults { entity { urn } } }
+}"""
+# GraphQL, since the REST route for relationships does not work through the frontend's /api/gms.
+_DOWNSTREAM = """query downstream($urn: String!, $start: Int!, $count: Int!) {
+  entity(urn: $urn) { ... on EntityWithRelationships {
+    lineage(input: {direction: DOWNSTREAM, start: $start, count: $count, separateSiblings: true}) {
+      total relationships { entity { urn } }
+    }
+  } }
+}"""
+_ASSERTIONS = """query tests($urn: String!, $start: Int!, $count: Int!) {
+  dataset(urn: $urn) { assertions(start: $start, count: $count) { total assertions {
+    urn
+    runEvents(status: COMPLETE, limit: 1) { runEvents { timestampMillis result { type nativeResults { key value } } } }
+  } } }
+}"""
+_OPERATIONS = """query changes($urn: String!) {
+  dataset(urn: $urn) { operations(limit: 20) { lastUpdatedTimestamp operationType } }
+}"""
+_PAGE = 200
+_SEARCH_TYPES = {"corpuser": "CORP_USER", "ownershipType": "CUSTOM_OWNERSHIP_TYPE"}
+
+
+def _read_path(kind: str) -> str:
+    return f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
+
+
+def _run_event(event: Json) -> Json:
+    result = event["result"] or {}
+    native = {pair["key"]: pair["value"] for pair in result.get("nativeResults") or ()}
+    return {**event, "result": {**result, "nativeResults": native}}
+
+
+class Gms:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._saw_aspect = self._saw_version = False
+
+    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        found: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
+        for kind in dict.fromkeys(map(entity_type, urns)):
+            request = [{"urn": urn, **{name: {} for name in aspects}} for urn in found if entity_type(urn) == kind]
+            entities = self._connection.post(_read_path(kind), json.dumps(request))
+            with self._as_datahub_answers():
+                found |= {e["urn"]: {name: self._stored(e[name]) for name in aspects if name in e} for e in entities}
+        return found
+
+    def _stored(self, aspect: Json) -> Stored:
+        version = (aspect.get("systemMetadata") or {}).get("version")
+        self._saw_aspect = True
+        self._saw_version |= version is not None
+        return Stored(aspect["value"], None if version is None else str(version))
+
+    def write(self, writes: Sequence[Write]) -> None:
+        self.require_versions()
+        body = json.dumps({"proposals": [self._proposal(write) for write in writes], "async": "false"})
+        if len(body) > _MAX_BYTES:
+            message = f"The table's metadata is {len(body):,} bytes, more than DataHub takes in one request."
+            raise Refused("catalog-refused", message, "Shorten its descriptions.")
+        self._connection.post(_WRITE_PATH, body)
+
+    def require_versions(self) -> None:
+        if not self._saw_version:
+            # New tables have no aspects and old rows no versions, so ask about an entity that every server has.
+            self.read(["urn:li:dataPlatform:bigquery"], ["dataPlatformInfo"])
+        if self._saw_aspect and not self._saw_version:
+            message = "DataHub gives no aspect versions, so a write could erase an edit made at the same moment."
+            fix = "Upgrade DataHub to 0.14 or later. On those, one edit of the table in the UI gives it a version."
+            raise ServiceError("catalog-unversioned", message, fix)
+
+    def record(self, aspect: str, events: Mapping[str, Json]) -> None:
+        proposals: list[Json] = [
+            self._proposal(Write(urn, aspect, None, event)) | {"headers": {}} for urn, event in events.items()
+        ]
+        self._connection.post(_WRITE_PATH, json.dumps({"proposals": proposals, "async": "false"}))
+
+    def latest(self, urn: str, aspect: str) -> Json | None:
+        body = {"urn": urn, "entity": entity_type(urn), "aspect": aspect, "limit": 1}
+        answer = self._connection.post("/aspects?action=getTimeseriesAspectValues", json.dumps(body))
+        with self._as_datahub_answers():
+            return next((json.loads(one["aspect"]["value"]) for one in answer["value"]["values"]), None)
+
+    def downstream(self, urn: str) -> list[str]:
+        with self._as_datahub_answers():
+            related = self._pages(_DOWNSTREAM, urn, "entity", "lineage", "relationships")
+            return list(dict.fromkeys(one["entity"]["urn"] for one in related if one["entity"]))
+
+    def assertions(self, urn: str) -> dict[str, Json | None]:
+        with self._as_datahub_answers():
+            listed = self._pages(_ASSERTIONS, urn, "dataset", "assertions", "assertions")
+            return {one["urn"]: next(map(_run_event, one["runEvents"]["runEvents"]), None) for one in listed}
+
+    def operations(self, urn: str) -> list[Json]:
+        with self._as_datahub_answers():
+            return list(self._graphql(_OPERATIONS, {"urn": urn}, "dataset")["operations"] or ())
+
+    def _pages(self, query: str, urn: str, entity: str, field: str, items: str) -> Iterator[Json]:
+        """A page lacks what is deleted or hidden, so only the total tells which page is the last."""
+        for start in count(0, _PAGE):
+            page = self._graphql(query, {"urn": urn, "start": start, "count": _PAGE}, entity).get(field)
+            yield from page[items] if page else ()
+            if not page or start + _PAGE >= page["total"]:
+                return
+
+    @contextmanager
+    def _as_datahub_answers(self) -> Iterator[None]:
+        try:
+            yield
+        except (AttributeError, KeyError, TypeError, ValueError):
+            message = f"{self._connection.server} answered, but not as DataHub does."
+            raise ServiceError("catalog-unreachable", message, "Check that it is the address of GMS.") from None
+
+    def _proposal(self, write: Write) -> Json:
+        return {
+            "entityType": entity_type(write.urn),
+            "entityUrn": write.urn,
+            "changeType": "UPSERT",
+            "aspectName": write.aspect,
+            "aspect": {"value": json.dumps(write.new, separators=(",", ":")), "contentType": "application/json"},
+            # The server counts a row from before it kept versions as version 1.
+            "headers": {"If-Version-Match": (write.old.version or "1") if write.old else "-1"},
+        }
+
+    def version(self) -> str:
+        config = self._connection.get("/config")
+        if not isinstance(config, dict) or config.get("noCode") != "true":
+            fix = "The address must be that of GMS. Behind the UI, it ends in /api/gms."
+            raise ServiceError("catalog-unreachable", f"{self._connection.server} is not GMS.", fix)
+        return str(config.get("versions", {}).get("acryldata/datahub", {}).get("version") or "of an unknown version")
+
+    def user(self) -> str:
+        return str(self._graphql("{ me { corpUser { urn } } }", {}, "me")["corpUser"]["urn"])
+
+    def _graphql(self, query: str, wanted: Json, field: str) -> Any:
+        answer = self._connection.post("/api/graphql", json.dumps({"query": query, "variables": wanted}))
+        if not isinstance(answer, dict) or answer.get("errors") or not (answer.get("data") or {}).get(field):
+            raise Refused("catalog-refused", f"DataHub's search failed: {str(answer)[:300]}")
+        return answer["data"][field]
+
+    def _scroll(self, query: str, wanted: Json, field: str) -> Iterator[Json]:
+        while True:
+            page = self._graphql(query, {"input": wanted}, field)
+            yield from page["searchResults"]
+            if not page["searchResults"] or page.get("nextScrollId") in (None, wanted.get("scrollId")):
+                return
+            wanted = {**wanted, "scrollId": page["nextScrollId"]}
+
+    def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
+        wanted: Json = {
+            "types": [_SEARCH_TYPES.get(kind) or re.sub("(?=[A-Z])", "_", kind).upper()],
+            "query": query,
+            "count": SEARCH_LIMIT,
+            "searchFlags": {"skipHighlighting": True, "skipAggregates": True},
+        }
+        if where:
+            wanted["orFilters"] = [{"and": [{"field": where[0], "values": list(where[1])}]}]
+        results = islice(self._scroll(_SEARCH, wanted, "scrollAcrossEntities"), None if where else SEARCH_LIMIT)
+        return [result["entity"]["urn"] for result in results]

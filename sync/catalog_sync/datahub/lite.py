@@ -1,0 +1,95 @@
+"""DataHub Lite, the embedded catalog, as a store."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from catalog_sync.catalog.store import Conflict, Filter, entity_type
+from catalog_sync.datahub.workarounds import silence_sdk
+from catalog_sync.model.change import Json, Stored, Write
+from catalog_sync.model.codec import to_json
+from catalog_sync.model.problem import ConfigError
+
+_EDGES = ("upstreamLineage", "chartInfo", "dashboardInfo", "dataJobInputOutput")
+
+
+class Lite:
+    def __init__(self, file: Path) -> None:
+        silence_sdk()
+        from datahub.lite.sqlite_lite import SqliteLite
+
+        self._lock_file = file.with_suffix(".lock")
+        try:
+            options = {"journal_mode": "WAL", "synchronous": "NORMAL"}
+            self._lite = SqliteLite.create({"file": str(file), "options": options})
+        except sqlite3.Error as error:
+            raise ConfigError("local", f"The embedded catalog cannot be opened: {error}.", f"Delete {file}.") from None
+
+    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        found: dict[str, dict[str, Stored]] = {}
+        for urn in urns:
+            entity: Any = self._lite.get(urn, list(aspects), details=True) or {}
+            found[urn] = {
+                name: Stored(entity[name], entity[name].pop("__systemMetadata")["properties"]["sysVersion"])
+                for name in aspects
+                if name in entity
+            }
+        return found
+
+    def write(self, writes: Sequence[Write]) -> None:
+        from datahub.emitter.aspect import ASPECT_MAP
+        from datahub.emitter.mcp import MetadataChangeProposalWrapper
+        from datahub.emitter.serialization_helper import post_json_transform
+
+        aspects = [ASPECT_MAP[write.aspect].from_obj(post_json_transform(write.new)) for write in writes]
+        # Lite ignores preconditions, so they are checked here.
+        with self._locked():
+            if any(self.read([w.urn], [w.aspect])[w.urn].get(w.aspect) != w.old for w in writes):
+                raise Conflict
+            for write, aspect in zip(writes, aspects, strict=True):
+                self._lite.write(MetadataChangeProposalWrapper(entityUrn=write.urn, aspect=aspect))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """SQLite's own lock works on every system, and ends with the process that holds it."""
+        with closing(sqlite3.connect(self._lock_file, timeout=60)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            yield
+
+    def require_versions(self) -> None:
+        """Lite always counts them."""
+
+    def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
+        return [urn for urn in self._lite.list_ids() if entity_type(urn) == kind]
+
+    def downstream(self, urn: str) -> list[str]:
+        job = self.latest(urn, "dataJobInputOutput") or {}
+        return [*job.get("outputDatasets", []), *self._naming(urn, _EDGES)]
+
+    def assertions(self, urn: str) -> dict[str, Json | None]:
+        return {one: self.latest(one, "assertionRunEvent") for one in self._naming(urn, ["assertionInfo"])}
+
+    def operations(self, urn: str) -> list[Json]:
+        return [operation] if (operation := self.latest(urn, "operation")) else []
+
+    def _naming(self, urn: str, aspects: Sequence[str]) -> Iterator[str]:
+        """Lite has no graph, so this looks for the URN in the other entities' aspects."""
+        for other, stored in self.read([other for other in self._lite.list_ids() if other != urn], aspects).items():
+            inputs = [
+                item for one in stored.values() for key, item in one.value.items() if not key.startswith("output")
+            ]
+            if json.dumps(urn) in to_json(inputs):
+                yield other
+
+    def latest(self, urn: str, aspect: str) -> Json | None:
+        return stored.value if (stored := self.read([urn], [aspect])[urn].get(aspect)) else None
+
+    def record(self, aspect: str, events: Mapping[str, Json]) -> None:
+        stored = self.read(list(events), [aspect])
+        self.write([Write(urn, aspect, stored[urn].get(aspect), event) for urn, event in events.items()])
+
+    def close(self) -> None:
+        self._lite.close()

@@ -1,0 +1,89 @@
+"""Merges a targeted run's records into the catalog. That run knows less than the daily one, so it takes little away."""
+
+from collections.abc import Container
+
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub.fields import Schema, field_key
+from catalog_sync.datahub.merge_schema import merge_schema
+from catalog_sync.model.change import Aspects, Json, Plan
+from catalog_sync.model.problem import count
+from catalog_sync.model.table import column_key
+from catalog_sync.model.warehouse import Found, Records
+
+_PLACEMENT = ("container", "subTypes", "browsePathsV2", "dataPlatformInstance")
+ASPECTS = ("status", "schemaMetadata", "datasetProperties", "viewProperties", "upstreamLineage", *_PLACEMENT)
+CONTAINER_ASPECTS = ("containerProperties", "status", *_PLACEMENT)
+
+
+def omitted_fields(found: Found, records: Records) -> list[str]:
+    """Fields that the warehouse has and the source lost. Storing such a schema would take them from the catalog."""
+    recorded = {field_key(path) for path in Schema(records.aspects["schemaMetadata"]).by_path}
+    return [field.name for field in found.fields if column_key(field.name) not in recorded]
+
+
+def plan_ingestion(urn: str, records: Records, judged: Container[str], stored: Aspects) -> Plan:
+    draft, aspects = Draft(urn, stored), records.aspects
+    schema = aspects["schemaMetadata"]
+    is_new = "schemaMetadata" not in stored
+    if is_new:
+        draft.put("schemaMetadata", schema, draft.change("table", "add", None, count(len(schema["fields"]), "column")))
+    else:
+        merge_schema(draft, schema, records.keys_read, judged)
+
+    changed_kind = "subTypes" in stored and _is_view(aspects.get("subTypes", {})) != _is_view(draft.get("subTypes"))
+    merged = {name: aspects[name] for name in _PLACEMENT if name in aspects and (name not in stored or changed_kind)}
+    if "status" not in stored or draft.get("status").get("removed"):
+        merged["status"] = {"removed": False}
+    if "viewProperties" in aspects:
+        merged["viewProperties"] = aspects["viewProperties"]
+    if "datasetProperties" in aspects:
+        merged["datasetProperties"] = _properties(draft.get("datasetProperties"), aspects["datasetProperties"])
+    if upstreams := _new_upstreams(draft.get("upstreamLineage"), aspects.get("upstreamLineage", {})):
+        merged["upstreamLineage"] = {"upstreams": draft.get("upstreamLineage").get("upstreams", []) + upstreams}
+    for name, fields in merged.items():
+        _update(draft, name, fields, quiet=is_new and name not in stored)
+    return draft.finish()
+
+
+def plan_container(urn: str, aspects: dict[str, Json], stored: Aspects) -> Plan:
+    draft = Draft(urn, stored)
+    for name in CONTAINER_ASPECTS:
+        if name in aspects and name not in stored:
+            title = aspects.get("containerProperties", {}).get("qualifiedName", urn)
+            change = draft.change("container", "update" if stored else "add", None, title)
+            draft.put(name, aspects[name], *([] if draft.finish().writes else [change]))
+    return draft.finish()
+
+
+def _update(draft: Draft, aspect: str, fields: Json, quiet: bool) -> None:
+    """Set `fields` of an aspect. A new table is reported once, so its other aspects are `quiet`."""
+    stored = draft.get(aspect)
+    new = {key: item for key, item in fields.items() if stored.get(key) != item}
+    if not new:
+        return
+    old = {key: stored[key] for key in new if key in stored}
+    change = draft.change(aspect, "update" if stored else "add", old or None, new)
+    if aspect == "viewProperties":
+        stored = {key: item for key, item in stored.items() if key != "formattedViewLogic" or "viewLogic" not in new}
+    draft.put(aspect, stored | new, *([] if quiet else [change]))
+
+
+def _is_view(sub_types: Json) -> bool:
+    return any(name.lower().endswith("view") for name in sub_types.get("typeNames", []))
+
+
+def _properties(stored: Json, record: Json) -> Json:
+    if not stored:
+        return record
+    known = {key: item for key, item in record.items() if item not in ("", [], {})}
+    return {key: stored.get(key, {}) | item if isinstance(item, dict) else item for key, item in known.items()}
+
+
+def _new_upstreams(stored: Json, record: Json) -> list[Json]:
+    present = {upstream["dataset"] for upstream in stored.get("upstreams", [])}
+    return [
+        # Query entities are not stored, so a link to one would be dead.
+        {key: item for key, item in upstream.items() if key != "query"}
+        for upstream in record.get("upstreams", [])
+        if upstream["dataset"] not in present
+    ]

@@ -1,0 +1,82 @@
+"""Merges an ingested `schemaMetadata` into the stored one."""
+
+from collections.abc import Container, Iterator
+
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.datahub.fields import Schema, field_name
+from catalog_sync.model.change import Action, Change, Json
+
+ASPECT = "schemaMetadata"
+# The one kind of column tag that every run reads afresh.
+_CLUSTERING_TAG = "urn:li:tag:CLUSTERING_COLUMN_"
+
+
+def merge_schema(draft: Draft, record: Json, keys_read: bool, judged: Container[str]) -> None:
+    """Only the `judged` fields were stored when the warehouse was asked. Any other is newer than the record."""
+    stored = draft.get(ASPECT)
+    before = Schema(stored)
+    pairs = [
+        (before.by_path.get(field["fieldPath"]) or before.resolve(field_name(field["fieldPath"])), field)
+        for field in record["fields"]
+    ]
+    fields = [_merge_field(old, new, keys_read) if old else new for old, new in pairs]
+    surviving = {old["fieldPath"] for old, _ in pairs if old}
+    absent = {path: field for path, field in before.by_path.items() if path not in surviving}
+    merged = {**stored, "fields": fields + [field for path, field in absent.items() if path not in judged]}
+    if keys_read and (stored.get("foreignKeys") or None) != record.get("foreignKeys"):
+        merged = _taking("foreignKeys", merged, record)
+    if merged == stored:
+        return
+
+    changes = [c for (old, _), new in zip(pairs, fields, strict=True) for c in _field_changes(draft, old, new)]
+    changes += [
+        draft.change("column", "remove", field.get("nativeDataType"), None, field_name(path), destructive=True)
+        for path, field in absent.items()
+        if path in judged
+    ]
+    if merged.get("foreignKeys") != stored.get("foreignKeys"):
+        changes.append(draft.change("foreign-keys", "update", stored.get("foreignKeys"), merged.get("foreignKeys")))
+    if not changes:
+        old_order, new_order = ([field_name(f["fieldPath"]) for f in one["fields"]] for one in (stored, merged))
+        changes.append(draft.change("column-order", "update", old_order, new_order))
+    draft.put(ASPECT, merged, *changes)
+
+
+def _taking(key: str, merged: Json, record: Json) -> Json:
+    """`merged` with the record's word on `key`, even if that is to have none."""
+    return {name: item for name, item in {**merged, key: record.get(key)}.items() if name != key or item is not None}
+
+
+def _merge_field(old: Json, new: Json, keys_read: bool) -> Json:
+    unread = {"globalTags", "glossaryTerms", "description"}
+    if not keys_read or "." in field_name(new["fieldPath"]):  # the source never reads a nested field's keys
+        unread.add("isPartOfKey")
+    merged = old | {key: item for key, item in new.items() if key not in unread}
+    if old.get("description") or new.get("description"):
+        merged = _taking("description", merged, new)
+
+    old_tags, new_tags = (field.get("globalTags", {}).get("tags", []) for field in (old, new))
+    old_urns, new_urns = ({tag["tag"] for tag in tags} for tags in (old_tags, new_tags))
+    tags = [tag for tag in old_tags if tag["tag"] in new_urns or not tag["tag"].startswith(_CLUSTERING_TAG)]
+    tags += [tag for tag in new_tags if tag["tag"] not in old_urns]
+    if tags != old_tags:
+        merged["globalTags"] = {**old.get("globalTags", {}), "tags": tags}
+    return merged
+
+
+def _field_changes(draft: Draft, old: Json | None, new: Json) -> Iterator[Change]:
+    name = field_name(new["fieldPath"])
+    if old is None:
+        yield draft.change("column", "add", None, new.get("nativeDataType"), name)
+        return
+    differing = [key for key in new | old if old.get(key) != new.get(key)]
+    if "description" in differing:
+        differing.remove("description")
+        comment = new.get("description")
+        action: Action = "update" if comment else "remove"
+        yield draft.change("comment", action, old.get("description"), comment, name, destructive=not comment)
+    if "nativeDataType" in differing:
+        yield draft.change("column", "update", old.get("nativeDataType"), new.get("nativeDataType"), name)
+    elif differing:
+        was, now = ({key: field.get(key) for key in differing} for field in (old, new))
+        yield draft.change("column", "update", was, now, name)

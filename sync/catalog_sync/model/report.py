@@ -1,0 +1,131 @@
+"""What a run did: the content of `report.json`."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
+from typing import Literal
+from uuid import uuid4
+
+from catalog_sync.model.change import Change
+from catalog_sync.model.coverage import Movement
+from catalog_sync.model.impact import Impact
+from catalog_sync.model.problem import Problem, exit_code_of
+from catalog_sync.model.table import Reason
+
+REPORT_VERSION = 1
+
+Mode = Literal["run", "plan"]
+Status = Literal["running", "done", "partial", "failed"]
+Ingestion = Literal["done", "skipped", "absent", "failed"]
+Outcome = Literal["failed", "skipped", "unfinished", "held", "pending", "drift", "hidden", "changed", "unchanged"]
+
+# Rules that say a table is not wholly in sync, most pressing first.
+_OUTCOME_OF_RULE: dict[str, Outcome] = {
+    "sidecar-skipped": "skipped",
+    "clear-held": "held",
+    "pending-table": "pending",
+    "pending-column": "pending",
+    "drift": "drift",
+    "overtaken": "drift",
+    "hidden-by-sibling": "hidden",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Scope:
+    project: str
+    env: str
+
+
+@dataclass
+class TableResult:
+    yml_path: str
+    reason: Reason
+    name: str = ""
+    urn: str = ""
+    url: str = ""  # its page in DataHub, where the address of the UI is known
+    outcome: Outcome = "unfinished"
+    ingestion: Ingestion | None = None
+    published: bool = False
+    changes: list[Change] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    run_id: str
+    mode: Mode
+    local: bool
+    version: int = REPORT_VERSION
+    exit_code: int | None = None  # None while a stage runs, so a killed run never reads as a success
+    base: str | None = None
+    scopes: list[Scope] = field(default_factory=list)
+    stages: dict[str, Status] = field(default_factory=dict)
+    models_without_sidecar: list[str] = field(default_factory=list)
+    tables: list[TableResult] = field(default_factory=list)
+    other_changes: list[Change] = field(default_factory=list)  # to containers and the vocabulary
+    coverage: list[Movement] = field(default_factory=list)
+    impact: list[Impact] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def begin(self, stage: str) -> None:
+        """A stage that is run again answers afresh. If it had not succeeded, the changes it did make still count."""
+        outdated = ("ingest", "publish") if stage == "ingest" else (stage,)
+        finished = [name for name in outdated if self.stages.pop(name, None) == "done"]
+        self.stages[stage] = "running"
+        self.problems = [problem for problem in self.problems if problem.stage not in outdated]
+        self.other_changes = [change for change in self.other_changes if change.stage not in finished]
+        for table in self.tables:
+            table.changes = [change for change in table.changes if change.stage not in finished]
+            if "publish" in outdated:
+                table.published = False
+            if "ingest" in outdated:
+                table.ingestion = None
+
+    def settle(self) -> None:
+        """Derive the exit code and each table's outcome, so that neither can disagree with the problems."""
+        self.exit_code = None if list(self.stages.values())[-1:] == ["running"] else exit_code_of(self.problems)
+        by_path = self.problems_by_path()
+        for table in self.tables:
+            table.outcome = _outcome(table, by_path[table.yml_path])
+
+    def own_tables(self) -> list[TableResult]:
+        """Those that the change or the command line selected."""
+        return [table for table in self.tables if table.reason != "catch-up"]
+
+    def problems_by_path(self) -> defaultdict[str, list[Problem]]:
+        by_path: defaultdict[str, list[Problem]] = defaultdict(list)
+        sidecars, by_name = (
+            {table.yml_path for table in self.tables},
+            {table.name: table.yml_path for table in self.tables},
+        )
+        for problem in self.problems:
+            path = problem.location.path if problem.location else ""
+            # A table's problem may lie in another file, such as the defaults in datasets.yml or the model's SQL.
+            by_path[by_name.get(problem.subject, path) if problem.subject and path not in sidecars else path].append(
+                problem
+            )
+        return by_path
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{uuid4().hex[:6]}"
+
+
+def failed_report(stage: str, problems: list[Problem]) -> Report:
+    """For a job that failed before its run could start."""
+    report = Report(new_run_id(), "run", local=False, stages={stage: "failed"})
+    report.problems = [replace(problem, stage=stage) for problem in problems]
+    report.settle()
+    return report
+
+
+def _outcome(table: TableResult, problems: list[Problem]) -> Outcome:
+    if any(problem.level == "error" and problem.rule not in _OUTCOME_OF_RULE for problem in problems):
+        return "failed"
+    rules = {problem.rule for problem in problems}
+    for rule, outcome in _OUTCOME_OF_RULE.items():
+        if rule in rules:
+            return outcome
+    if not table.published:
+        return "unfinished"
+    return "changed" if table.changes else "unchanged"

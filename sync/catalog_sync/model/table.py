@@ -1,0 +1,214 @@
+"""The desired state of a table, and why a run is looking at it."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+from catalog_sync.model.problem import Location
+
+# named: by a path, or by giving no selector. changed: the sidecar itself. touched: only its SQL, place or template.
+Reason = Literal["named", "changed", "touched", "catch-up"]
+
+
+ENVS = "CERT CORP DEV EI NON_PROD PRD PRE PROD QA RVW SANDBOX SBX SIT STG TEST TST UAT".split()  # noqa: SIM905
+_LEADING = ("column", "min", "name", "to")  # of a data test's arguments
+
+
+def dataset_parts(urn: str) -> tuple[str, str, str]:
+    """A dataset's platform, name and env."""
+    platform, _, rest = urn.removeprefix("urn:li:dataset:(urn:li:dataPlatform:").removesuffix(")").partition(",")
+    name, _, env = rest.rpartition(",")
+    return platform, name, env
+
+
+def last_name(urn: str) -> str:
+    """A dataset's, without its project and schema."""
+    return dataset_parts(urn)[1].rpartition(".")[2]
+
+
+def is_blank(text: str) -> bool:
+    """Tell whether a description shows as nothing, as the `&nbsp;` of an emptied paragraph does."""
+    return bool(re.fullmatch(r"(?i)(?:[\s\u200b-\u200d\u2060\ufeff]|&(?:nbsp|#160|#xa0);|</?(?:p|br|div) ?/?>)*", text))
+
+
+def trimmed(text: str) -> str:
+    """Return a stored description as it is compared with a sidecar's."""
+    return "" if is_blank(text) else text.strip()
+
+
+def base_name(table: str) -> str:
+    """What every spelling of a table's name has in common, a shard's too."""
+    return re.sub(r"(?:_|\d{8}|\d*\*|yyyymmdd){1,6}$", "", table.lower())
+
+
+def composed(name: str) -> str:
+    """macOS and some keyboards give a letter and its accent as two characters."""
+    return unicodedata.normalize("NFC", name)
+
+
+@lru_cache(maxsize=2**15)
+def column_key(name: str) -> str:
+    return composed(name).lower()
+
+
+@dataclass(frozen=True, order=True)
+class TableName:
+    project: str
+    dataset: str
+    table: str
+
+    def __str__(self) -> str:
+        return ".".join(filter(None, (self.project, self.dataset, self.table)))
+
+
+@dataclass(frozen=True)
+class Text:
+    """A single value. An empty one clears; where there is no `Text` at all, the catalog keeps what it has."""
+
+    value: str
+    location: Location
+    typed: str = ""  # as it stands in the file, if it refers to shared text
+
+
+@dataclass(frozen=True)
+class Member:
+    """An item of `owners`, `tags`, `terms` or `links`."""
+
+    value: str
+    location: Location
+    detail: str = ""  # an owner's type, or a link's label
+
+
+Lists = Mapping[str, tuple[Member, ...]]
+
+
+@dataclass(frozen=True)
+class DataTest:
+    kind: str
+    column: str  # empty for a test of the table
+    location: Location
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        """What makes it the same test as before. Its values and limits may change."""
+        details = [self.arguments[name] for name in ("to", "field", "column", "sql") if name in self.arguments]
+        return " ".join(
+            filter(None, [column_key(self.column), self.kind, self.arguments.get("name") or ".".join(details)])
+        )
+
+    @property
+    def title(self) -> str:
+        details = "; ".join(
+            f"{name}: {', '.join(value) if isinstance(value, list) else value}"
+            # In an order of its own, so that moving a key in the file changes no test.
+            for name, value in sorted(self.arguments.items(), key=lambda pair: (pair[0] not in _LEADING, pair[0]))
+        )
+        return self.kind + (f" ({details})" if details else "")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    location: Location
+    description: Text | None = None
+    type: Text | None = None
+    lists: Lists = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: TableName  # the project is empty when it is left to the recipe
+    location: Location
+    external: bool = False
+    description: Text | None = None
+    columns: Collection[Column] = ()
+    lists: Lists = field(default_factory=dict)
+    values: Mapping[str, Text] = field(default_factory=dict)  # by dotted key: `domain`, `properties.sla`
+    inherited: frozenset[str] = frozenset()  # the keys that only the directory's defaults give
+    upstream: tuple[Member, ...] | None = None
+    tests: tuple[DataTest, ...] = ()  # its columns' too
+    test_filter: Text | None = None
+
+    def descriptions(self) -> dict[str, Text]:
+        """Every description by column key. The table's own is under the empty key."""
+        texts = {"": self.description} | {column_key(column.name): column.description for column in self.columns}
+        return {key: text for key, text in texts.items() if text}
+
+    def texts(self) -> dict[str, Text]:
+        """Every single value. The others' keys start with a slash, which no column name holds."""
+        return self.descriptions() | {f"/{key}": text for key, text in self.values.items()}
+
+    def all_lists(self) -> dict[str, tuple[Member, ...]]:
+        """Keyed as `/tags` for the table's, and `email/tags` for a column's."""
+        holders = [("", self.lists), *((column_key(one.name), one.lists) for one in self.columns if one.lists)]
+        return {f"{key}/{name}": members for key, lists in holders for name, members in lists.items()}
+
+    def without_defaults(self) -> "Table":
+        lists = {
+            name: tuple(member for member in members if member.location.path == self.location.path)
+            for name, members in self.lists.items()
+            if name not in self.inherited
+        }
+        values = {key: text for key, text in self.values.items() if key not in self.inherited}
+        return replace(self, lists=lists, values=values, inherited=frozenset())
+
+    def content(self) -> dict[str, object]:
+        """What it asks of the catalog, without the places."""
+        lists = {key: {(one.value, one.detail) for one in members} for key, members in self.all_lists().items()}
+        lists |= {} if self.upstream is None else {"/upstream": {(one.value, "") for one in self.upstream}}
+        return {**{key: text.value for key, text in self.texts().items()}, **lists}
+
+
+@dataclass(frozen=True)
+class Version:
+    """A table as Git wanted it at an earlier commit."""
+
+    table: Table
+
+    @cached_property
+    def texts(self) -> dict[str, Text]:
+        return self.table.texts()
+
+    @cached_property
+    def lists(self) -> dict[str, tuple[Member, ...]]:
+        return self.table.all_lists()
+
+    def is_default(self, value: Text | Member) -> bool:
+        return value.location.path != self.table.location.path
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """A value that the change took out of a list that is still there."""
+
+    list_key: str
+    member: Member
+
+
+@dataclass(frozen=True)
+class Target:
+    """An entry of `targets.json`."""
+
+    yml_path: str
+    yml_sha256: str
+    sql_path: str | None
+    template: str
+    project_id: str
+    dataset_id: str
+    table_name: str
+    urn: str
+    reason: Reason
+    sql_changed: bool
+    renamed_from: TableName | None = None
+    removed_keys: tuple[str, ...] = ()  # keys of `Table.content` that the change took out
+    withdrawn: tuple[Withdrawn, ...] = ()
+    is_untested: bool = False  # it has no data test, had none at the base, and this is no catch-up
+    borrowed_sha256: str = ""  # of what it takes from defaults and shared text
+
+    @property
+    def name(self) -> TableName:
+        return TableName(self.project_id, self.dataset_id, self.table_name)

@@ -1,0 +1,4 @@
+from catalog_sync.pipeline.publish.guards import Guards
+from catalog_sync.pipeline.publish.stage import publish
+
+__all__ = ["Guards", "publish"]

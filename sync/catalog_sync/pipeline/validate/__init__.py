@@ -1,0 +1,3 @@
+from catalog_sync.pipeline.validate.stage import validate
+
+__all__ = ["validate"]

@@ -1,0 +1,160 @@
+"""Finds and reads `datasets.yml`."""
+
+import posixpath
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import ConfigError, Location, SyncError
+from catalog_sync.model.table import Table, composed
+from catalog_sync.model.vocabulary import Declared
+from catalog_sync.repo.files import is_within
+from catalog_sync.repo.settings import config_schema, read_defaults, read_rules, read_sql, read_vocabulary
+from catalog_sync.rules.ratchet import Settings
+from catalog_sync.yamlio.reader import Document, Map, read_yaml, typed_scalar
+from catalog_sync.yamlio.shape import check_shape
+
+PLACES = ("datasets.yml", ".github/datahub/datasets.yml", "datasets.yaml", ".github/datahub/datasets.yaml")
+DEFAULT_ROOT = "dags/sql"
+DEFAULT_TEMPLATE = "templates/bigquery-recipe.template.yml"
+
+
+@dataclass(frozen=True)
+class Directory:
+    path: str  # like every path here, from the repository's root
+    template: str
+    location: Location
+    defaults: Table
+    rules: Settings
+    sql: Json
+    lineage: bool
+    persist_docs: bool
+
+    def settings(self) -> object:
+        """All that bears on its models, for telling whether a change to datasets.yml does."""
+        return (
+            self.template,
+            self.defaults.name,
+            self.defaults.content(),
+            self.rules,
+            self.sql,
+            self.lineage,
+            self.persist_docs,
+        )
+
+
+@dataclass(frozen=True)
+class Config:
+    path: str
+    sql_root: str
+    directories: tuple[Directory, ...]
+    vocabulary: tuple[Declared, ...]
+    docs: tuple[str, ...]  # where Markdown files with shared text are
+    actor: str = "urn:li:corpuser:datahub-ci"
+    max_clears: int = 50
+    on_drift: str = "report"
+    pending_days: int = 7
+    max_bytes_billed: int = 10**10
+
+    def directory_of(self, path: str) -> Directory | None:
+        """The innermost listed directory around `path`."""
+        while path and path not in self._by_path:
+            path = path.rpartition("/")[0]
+        return self._by_path.get(path or ".")
+
+    @cached_property
+    def _by_path(self) -> dict[str, Directory]:
+        return {directory.path: directory for directory in self.directories}
+
+    def directory_of_model(self, path: str) -> Directory:
+        if directory := self.directory_of(path):
+            return directory
+        raise ConfigError("stage-order", f"{path} is no longer listed.", "Run `catalog-sync validate` again.")
+
+
+def find_config(start: Path) -> tuple[Path, str]:
+    """The project's root, and the path of its `datasets.yml`."""
+    for root in (start, *start.parents):
+        if root.parts[-2:] == (".github", "datahub"):
+            continue
+        found = [place for place in PLACES if (root / place).is_file()]
+        if len(found) > 1:
+            raise ConfigError("config", f"Both {found[0]} and {found[1]} exist.", "Keep one.", Location(found[1]))
+        if found:
+            return root, found[0]
+        if (root / ".git").exists():
+            break
+    fix = "`catalog-sync init` writes one, and `catalog-sync init --example` in a new folder writes a whole example."
+    raise ConfigError("config", "There is no datasets.yml at the repository's root or in .github/datahub/.", fix)
+
+
+def project_root(start: Path) -> Path:
+    """Where reports go, even if there is no project to be found."""
+    with suppress(ConfigError):
+        return find_config(start.resolve())[0]
+    return start
+
+
+def parse_config(root: Path, path: str, content: bytes) -> Config:
+    try:
+        document = _long_form(read_yaml(path, content))
+    except SyncError as error:
+        raise ConfigError.of(error.problems) from None
+    if problems := check_shape(document, config_schema()):
+        raise ConfigError.of(problems)
+    return _config(root, document, read_yaml(path, content, plain=typed_scalar))
+
+
+def _long_form(document: Document) -> Document:
+    if not isinstance(document.data, list):
+        return document
+    mapping = Map(directories=document.data)
+    mapping.marks = {"directories": ((1, 1), (1, 1))}
+    return replace(document, data=mapping)
+
+
+def _config(root: Path, document: Document, typed: Document) -> Config:
+    data = document.data
+    sql_root = _inside(".", data.get("root", DEFAULT_ROOT), document.locate("root"))
+    entries: dict[str, int] = {}
+    for index, item in enumerate(data["directories"]):
+        location = document.locate("directories", index)
+        path = _inside(sql_root, item if isinstance(item, str) else item["path"], location)
+        path = path if (root / path).exists() else composed(path)
+        if data["directories"][entries.setdefault(path, index)] != item:
+            raise ConfigError("config", f"`{path}` is listed twice.", "Keep one entry.", location)
+
+    directories = []
+    for path, index in entries.items():
+        # The file's own settings, then those of each listed directory around this one, the innermost last.
+        outers = (*map(str, reversed(PurePosixPath(path).parents)), path)
+        around = [entries[outer] for outer in outers if outer in entries]
+        blocks = [(data, ()), *((data["directories"][i], ("directories", i)) for i in around)]
+        layers = [(block, steps) for block, steps in blocks if isinstance(block, dict)]
+        location = document.locate("directories", index)
+        own = {key: value for block, _ in layers for key, value in block.items()}
+        switches = own.get("lineage", False), own.get("persist_docs", False)
+        template = _find_template(root, document.path, own.get("recipe"), location)
+        defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers)
+        directories.append(Directory(path, template, location, defaults, rules, sql, *switches))
+    docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
+    settings = {
+        key: data[key] for key in ("actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed") if key in data
+    }
+    return Config(document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, **settings)
+
+
+def _inside(base: str, path: str, location: Location) -> str:
+    joined = posixpath.normpath(posixpath.join(base, path.strip().replace("\\", "/")))
+    if joined.startswith("/") or is_within(joined, ".."):
+        raise ConfigError("config", f"`{path}` is outside the repository.", "Use a relative path inside it.", location)
+    return joined
+
+
+def _find_template(root: Path, config_path: str, named: str | None, location: Location) -> str:
+    path = _inside(".", named or DEFAULT_TEMPLATE, location)
+    beside = posixpath.dirname(config_path)
+    places = (path, posixpath.join(beside, path), posixpath.join(beside, posixpath.basename(path)))
+    return next((place for place in places if (root / place).is_file()), path)

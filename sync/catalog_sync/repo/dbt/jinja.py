@@ -1,0 +1,118 @@
+"""The Jinja in a dbt project, as far as it can be worked out without dbt."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, nodes
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.secrets import is_secret_variable
+from catalog_sync.repo.bounded import Limits, Refused, has_jinja
+from catalog_sync.repo.shared_text import SharedText, reference_to
+from catalog_sync.sql.templating import render
+from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.yamlio.text import MAX_CHARACTERS
+
+NAMING = ("alias", "schema", "dataset", "database", "project")
+_MAX_CONFIG_CHARACTERS = 1_000_000
+
+
+class Jinja:
+    """Each method raises `NotUnderstood` for what only dbt could work out."""
+
+    def __init__(self, variables: Json, blocks: Mapping[str, str | None], shared: SharedText) -> None:
+        """A block is None if it is not text."""
+        self._variables, self._blocks, self._shared = variables, blocks, shared
+        self._limits, self._characters = Limits(), 0
+        self._block, self._plain = cache(self._render_block), cache(self._render)
+
+    def description(self, text: str) -> str:
+        return self._render(text, doc=self._doc, var=self._var)
+
+    def name(self, text: Any) -> str:
+        if isinstance(text, NotUnderstood):
+            raise text
+        # Never for a description, which would put the variable's value into Git.
+        return self._render(str(text or ""), var=self._var, env_var=_env_var)
+
+    def config_in(self, sql: str) -> Json:
+        """The arguments of `config()`. One that is computed, or set twice, is the reason why it is unknown."""
+        try:
+            config, computed = self._limits.run(_constants_of_config, sql) if "config" in sql else ({}, [])
+        except NotUnderstood as error:
+            return {"alias": error}
+        reasons = {key: NotUnderstood(f"its `{key}` in config() is computed") for key in NAMING}
+        return {**config, **{key: reasons.get(key) for key in computed}}
+
+    def _render(self, text: str, **functions: Callable[..., Any]) -> str:
+        if not has_jinja(text):
+            return text.strip()
+        if self._characters > MAX_CHARACTERS:
+            raise Refused(f"the project's templates give over {MAX_CHARACTERS:,} characters")
+        try:
+            rendered: str = self._limits.run(_render_with, text, **functions)
+            self._characters += len(rendered)
+            return rendered.strip()
+        except Refused:
+            raise
+        except NotUnderstood:
+            raise NotUnderstood(f"only dbt can render `{' '.join(text.split())[:80]}`") from None
+
+    def _doc(self, *names: str) -> str:
+        return self._block(names[-1])
+
+    def _render_block(self, name: str) -> str:
+        """A reference stays one, if it would mean the same in a sidecar."""
+        if (block := self._blocks[name]) is None:
+            raise Refused("its block is not UTF-8")
+        text = self._render(block)
+        return reference_to(name) if self._shared.text_of(name) == text else text
+
+    def _var(self, name: str, *default: Any) -> Any:
+        value = self._variables[name] if name in self._variables or not default else default[0]
+        return self._plain(value) if isinstance(value, str) else value
+
+
+def _env_var(name: str, *default: Any) -> Any:
+    if is_secret_variable(name):
+        raise Refused(f"its name would hold the secret `{name}`")
+    return os.environ[name] if name in os.environ or not default else default[0]
+
+
+def _render_with(text: str, **functions: Callable[..., Any]) -> str:
+    return render(text, functions)
+
+
+def _constants_of_config(sql: str) -> tuple[Json, list[str]]:
+    """The arguments that are constant, and the names of the rest. Working out a constant can take any time."""
+    try:
+        tree = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], undefined=StrictUndefined).parse(
+            sql
+        )
+        calls = [call for call in tree.find_all(nodes.Call) if getattr(call.node, "name", "") == "config"]
+    except TemplateSyntaxError as error:
+        raise NotUnderstood(f"line {error.lineno} of its SQL is not valid Jinja") from None
+    except (RecursionError, ValueError):
+        raise NotUnderstood("the Jinja in its SQL is too deeply nested, or has too long a number") from None
+    config: Json = {}
+    computed = []
+    for call in calls:
+        if call.dyn_kwargs or not all(isinstance(one, nodes.Dict) for one in call.args):
+            raise NotUnderstood("the arguments of its config() are computed")
+        pairs = [(word.key, word.value) for word in call.kwargs]
+        pairs += [(str(getattr(i.key, "value", "")), i.value) for one in call.args for i in getattr(one, "items", ())]
+        for key, node in pairs:
+            try:
+                value = json.loads(json.dumps(node.as_const()))
+                if config.setdefault(key, value) != value:
+                    computed.append(key)
+            except Exception as error:  # a filter can raise whatever Python can
+                if MemoryError in (type(error), type(error.__cause__)):
+                    raise MemoryError from None
+                computed.append(key)
+    if len(json.dumps(config)) > _MAX_CONFIG_CHARACTERS:
+        raise NotUnderstood(f"its config() has over {_MAX_CONFIG_CHARACTERS:,} characters")
+    return config, computed

@@ -1,0 +1,67 @@
+"""A dbt model, seed or source table, in the terms of a sidecar."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import Location
+from catalog_sync.model.table import TableName
+
+
+@dataclass
+class Described:
+    """A table, if it has no name, or else a column."""
+
+    name: str
+    location: Location
+    text: str = ""
+    fault: str = ""  # why its description could not be read
+    tags: list[str] = field(default_factory=list)
+    tests: list[Any] = field(default_factory=list)  # as dbt writes them
+    meta: Json = field(default_factory=dict)  # a column's
+
+
+@dataclass
+class Resource:
+    title: str  # such as "model orders"
+    location: Location
+    file: str = ""  # from the project's folder: its SQL, or else where a sidecar for it belongs
+    table: TableName = field(default_factory=lambda: TableName("", "", ""))
+    fault: str = ""  # why no sidecar can stand for it
+    parts: list[Described] = field(default_factory=list)
+    meta: Json = field(default_factory=dict)
+
+    @property
+    def owners(self) -> list[str]:
+        named = [one for key in ("owner", "owners") for one in as_list(self.meta.get(key))]
+        texts = (one.get("email") or one.get("name") if isinstance(one, dict) else one for one in named)
+        names = [name.strip().lstrip("@") for text in texts if isinstance(text, str) for name in _split(text)]
+        return [f"user:{name}" if "@" in name and ":" not in name else name for name in names if name]
+
+
+def _split(text: str) -> list[str]:
+    return [text] if "{" in text else text.split(",")
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def tags_of(blocks: Iterable[Json]) -> list[str]:
+    """Tags add up, where every other setting is overridden."""
+    return list(dict.fromkeys(str(tag) for block in blocks for tag in as_list(block.get("tags")) if tag))
+
+
+def unbuilt(config: Json) -> str:
+    if str(config.get("enabled")).lower() == "false":
+        return "it is disabled"
+    return "it is ephemeral, so it has no table" if config.get("materialized") == "ephemeral" else ""
+
+
+def source_file(yaml_path: str, source: str, table: str) -> str:
+    return f"{yaml_path.rpartition('/')[0]}/sources/{source}/{table}.yml".lstrip("/")

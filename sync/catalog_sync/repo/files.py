@@ -1,0 +1,84 @@
+"""Reads and writes files inside the repository."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import Location, SyncError
+from catalog_sync.repo.tracked import is_tracked
+from catalog_sync.yamlio.text import decode
+
+MAX_BYTES = 30_000_000  # a sidecar of 14,000 columns has 3,000,000
+
+
+def inside(root: Path, path: str) -> str:
+    """Where the path really leads."""
+    # Without pathlib, which would take most of the time that it takes to look through a project.
+    file = os.path.realpath(f"{root}/{path}")
+    if not file.startswith(os.path.join(root, "")):  # noqa: PTH118
+        raise SyncError("unreadable", "This leads outside the repository.", "Copy the file in.", Location(path))
+    if file != os.path.normpath(f"{root}/{path}"):  # through a link
+        _refuse_untracked(root, path, file)
+    return file
+
+
+def require_tracked(root: Path, path: str) -> None:
+    _refuse_untracked(root, path, inside(root, path))
+
+
+def _refuse_untracked(root: Path, path: str, file: str) -> None:
+    if Path(file).exists() and not is_tracked(root, Path(file).relative_to(root).as_posix()):
+        message = "This leads to a file that Git ignores, or to one of Git's own."
+        raise SyncError("unreadable", message, "Use a file that is committed, or can be.", Location(path))
+
+
+def read_file(root: Path, path: str) -> bytes:
+    try:
+        with open(inside(root, path), "rb", buffering=0) as opened:  # noqa: PTH123
+            if os.fstat(opened.fileno()).st_size > MAX_BYTES:
+                message = f"The file has over {MAX_BYTES:,} bytes."
+                raise SyncError("too-large", message, "Check that it is the file you meant.", Location(path))
+            return opened.read()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        fix = "Check the file's permissions, and where it leads if it is a link."
+        raise SyncError("unreadable", f"The file cannot be read: {reason}.", fix, Location(path)) from None
+
+
+def read_text(root: Path, path: str, errors: str = "strict") -> str:
+    return decode(path, read_file(root, path), errors)
+
+
+def write_atomically(file: Path, content: str | bytes | Iterator[str]) -> None:
+    """A killed run leaves the old file or the new one, never half of either. A link and a file's mode stay."""
+    file = file.resolve()
+    partial = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
+    try:
+        with partial.open("wb") as opened:
+            for part in [content] if isinstance(content, str | bytes) else content:
+                opened.write(part.encode() if isinstance(part, str) else part)
+        if file.exists():
+            shutil.copymode(file, partial)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def is_within(path: str, directory: str) -> bool:
+    return directory in (".", path) or path.startswith(f"{directory}/")
+
+
+def bundled_files() -> Path:
+    """Where `templates/`, `dags/` and `datasets.yml` are: in the wheel, or for an editable install, the checkout."""
+    package = Path(__file__).parents[1]
+    return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+
+
+@cache
+def load_schema(name: str) -> Json:
+    schema: Json = json.loads(Path(__file__).with_name(f"{name}.schema.json").read_bytes())
+    return schema

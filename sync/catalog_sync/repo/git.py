@@ -1,0 +1,157 @@
+"""Everything that runs `git`. Names are NUL-separated and contents are read by hash, so any file name works."""
+
+import io
+import os
+import re
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from catalog_sync.model.problem import ConfigError
+
+# --relative, since the project may be a folder of a larger repository.
+_RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative", "--no-ext-diff", "--no-color")
+
+
+@dataclass(frozen=True)
+class FileChange:
+    old_path: str | None
+    new_path: str | None
+    old_blob: str | None = None
+    new_blob: str | None = None
+    only_moved: bool = False
+
+
+class GitError(ConfigError):
+    def __init__(self, message: str, fix: str = "Run this inside a Git repository, with git installed.") -> None:
+        super().__init__("git", message, fix)
+
+
+class Git:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def run(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        environment: dict[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> bytes:
+        try:
+            variables = {**os.environ, **(environment or {})}
+            done = subprocess.run(
+                ["git", *arguments], cwd=self._root, env=variables, input=stdin, capture_output=True, timeout=timeout
+            )
+        except OSError as error:
+            raise GitError(f"git could not be started: {error.strerror}.") from None
+        if done.returncode:
+            raise GitError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
+        return done.stdout
+
+    def line(self, *arguments: str) -> str:
+        return os.fsdecode(self.run(*arguments)).strip()
+
+    def is_shallow(self) -> bool:
+        return self.line("rev-parse", "--is-shallow-repository") == "true"
+
+    def has_commit(self, commit: str) -> bool:
+        return not self.run("cat-file", "--batch-check", stdin=f"{commit}\n".encode()).endswith(b"missing\n")
+
+    def line_times(self, path: str) -> dict[int, int]:
+        """When each line reached this branch, in seconds since the epoch."""
+        try:
+            blame = self.run("blame", "--first-parent", "-w", "--line-porcelain", "--", path)
+        except GitError:
+            return {}
+        return dict(enumerate(map(int, re.findall(rb"\ncommitter-time (\d+)", blame)), 1))
+
+    def merge_base(self, ref: str) -> str:
+        shallow = self.is_shallow()
+        try:
+            commit = self.line("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+            return self.line("merge-base", commit, "HEAD")
+        except GitError:
+            fix = "Check the name, and fetch it first."
+            if shallow:
+                fix = "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
+            message = f"`{ref}` is unknown or shares no commit with HEAD, so what changed is unknown."
+            raise ConfigError("base-not-found", message, fix) from None
+
+    def changes_since(self, commit: str) -> list[FileChange]:
+        """Up to the working tree, with the files that Git does not track yet."""
+        untracked = self.run("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")[:-1]
+        tracked = _parse_raw(self.run("diff", *_RAW, commit, "--"))
+        return tracked + [FileChange(None, os.fsdecode(path)) for path in untracked]
+
+    def changes_between(self, old: str, new: str) -> list[FileChange]:
+        return _parse_raw(self.run("diff", *_RAW, old, new, "--"))
+
+    def files(self) -> list[str]:
+        """Those that are tracked, or could be."""
+        listed = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return list(map(os.fsdecode, listed.split(b"\0")[:-1]))
+
+    def files_at(self, commit: str) -> dict[str, str]:
+        """Each path with its blob."""
+        entries = (
+            os.fsdecode(entry).split("\t", 1) for entry in self.run("ls-tree", "-r", "-z", commit).split(b"\0")[:-1]
+        )
+        return {path: header.split()[2] for header, path in entries}
+
+    def log(self, *patterns: str) -> list[list[FileChange]]:
+        """List what each commit of the branch's first-parent history changed in these files, oldest first."""
+        options = (
+            "--first-parent",
+            "-m",
+            "--root",
+            "--reverse",
+            "--no-renames",
+            "--no-show-signature",
+            "--format=%x00",
+        )
+        output = self.run("-c", "log.diffMerges=separate", "log", *_RAW, *options, "HEAD", "--", *patterns)
+        return [_parse_raw(commit.removesuffix(b"\0") + b"\0") for commit in output.split(b"\0\0\n")[1:]]
+
+    def head(self) -> tuple[str, int]:
+        """Return the checked-out commit, and its time in seconds since the epoch."""
+        commit, seconds = self.line("log", "--max-count=1", "--no-show-signature", "--format=%H %ct").split()
+        return commit, int(seconds)
+
+    def is_ancestor(self, commit: str) -> bool:
+        try:
+            self.run("merge-base", "--is-ancestor", "--end-of-options", commit, "HEAD")
+        except GitError:
+            return False
+        return True
+
+    def read_blobs(self, blobs: Iterable[str]) -> dict[str, bytes]:
+        wanted = list(dict.fromkeys(blobs))
+        if not wanted:
+            return {}
+        output = io.BytesIO(self.run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in wanted).encode()))
+        contents = {}
+        for blob in wanted:
+            header = output.readline().split()
+            contents[blob] = b"" if header[-1] == b"missing" else output.read(int(header[-1]) + 1)[:-1]
+        return contents
+
+
+def _parse_raw(output: bytes) -> list[FileChange]:
+    parts = map(os.fsdecode, output.split(b"\0")[:-1])
+    changes = []
+    for header in parts:
+        _, _, old_blob, new_blob, status = header.split()
+        old_path = next(parts)
+        new_path = next(parts) if status[0] in "RC" else old_path
+        changes.append(
+            FileChange(
+                None if status == "A" else old_path,
+                None if status == "D" else new_path,
+                old_blob if old_blob.strip("0") else None,
+                new_blob if new_blob.strip("0") else None,
+                only_moved=status == "R100",
+            )
+        )
+    return changes

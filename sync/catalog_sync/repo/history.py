@@ -1,0 +1,173 @@
+"""What Git has wanted for a table: its sidecar at each commit, with the defaults and shared text of the time."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache, partial
+from itertools import tee
+from pathlib import Path
+
+from catalog_sync.model.problem import ConfigError, SyncError
+from catalog_sync.model.table import Table, Text, Version, base_name, last_name
+from catalog_sync.repo.config import PLACES, Config, parse_config
+from catalog_sync.repo.discovery import is_yaml
+from catalog_sync.repo.files import is_within
+from catalog_sync.repo.git import Git, GitError
+from catalog_sync.repo.shared_text import REFERENCE, blocks_in, filled_in, is_markdown
+from catalog_sync.repo.sidecar import check_sidecar, glimpse_name, peek_sidecar
+from catalog_sync.repo.timeline import Span, Timeline
+
+# Takes a recipe template's path and content, or None for today's content. Returns what gives a table its URN.
+Naming = Callable[[str, bytes | None], Callable[[Table], str]]
+
+
+def config_at(root: Path, commit: str) -> Config | None:
+    for place, content in zip(
+        PLACES, Git(root).read_blobs(f"{commit}:./{place}" for place in PLACES).values(), strict=True
+    ):
+        with suppress(ConfigError):
+            return parse_config(root, place, content)
+    return None
+
+
+class History:
+    """Reads the history only when it is asked, which is when the catalog and a sidecar disagree."""
+
+    def __init__(self, root: Path, naming: Naming) -> None:
+        self._git, self._root, self._naming = Git(root), root, cache(naming)
+        self.config_at = cache(partial(config_at, root))
+        self._is_ancestor = cache(self._git.is_ancestor)
+        self._content = cache(lambda blob: self._git.read_blobs([blob])[blob])
+        self._config = cache(self._parse_config)
+        self._kept = lru_cache(maxsize=200)(lambda urn, path: tee(self._find_versions(urn, path), 1)[0])
+
+    @cached_property
+    def head(self) -> tuple[str, int] | None:
+        """The checked-out commit and its time. A deployed copy of the project has none."""
+        try:
+            return self._git.head() if self._git.line("ls-files", "--", *PLACES) else None
+        except GitError:
+            return None
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return bool(self.head) and not self._git.is_shallow()
+
+    def is_later(self, commit: str, time_ms: int) -> bool:
+        """Tell whether a write that was made from this commit, at this time, is newer than the checkout."""
+        if not self.head or commit == self.head[0]:
+            return False
+        # The time rules out a commit that a rebase or a squash has left behind.
+        return time_ms >= self.head[1] * 1000 and not self._is_ancestor(commit)
+
+    def versions(self, urn: str, path: str) -> Iterator[Version]:
+        """Yield the table's versions, newest first. Those in files other than `path` come last, and cost more."""
+        return copy(self._kept(urn, path))
+
+    def _find_versions(self, urn: str, path: str) -> Iterator[Version]:
+        if not self.head:
+            return
+        for span, content in self._timeline.read(reversed(self._timeline.spans.get(path, []))):
+            yield from self._in_effect(urn, span, content)
+        others = (span for span in self._spans_by_table.get(base_name(last_name(urn)), []) if span.path != path)
+        for span, content in self._timeline.read(sorted(others, key=lambda span: -span.start)):
+            yield from self._in_effect(urn, span, content)
+
+    def _in_effect(self, urn: str, span: Span, content: bytes) -> Iterator[Version]:
+        """Yield what one version of a sidecar meant, each time that its surroundings changed its meaning."""
+        bare = peek_sidecar(span.path, content, whole=True)
+        texts = bare.descriptions().values() if bare else ()
+        names = sorted({name for text in texts for name in REFERENCE.findall(text.value)})
+        changes = {*self._settings_changes, *(n for name in names for n in _edges(s for s, _ in self._blocks[name]))}
+        previous = None
+        for commit in sorted({span.start, *(n for n in changes if span.start < n < span.end)}, reverse=True):
+            config = self._config_of(commit)
+            if not (bare and config and (directory := config.directory_of(span.path))):
+                continue
+            template = self._timeline.at(self._real_path(directory.template), commit)
+            blocks = {name: text.value for name in names if (text := self._block(name, commit, config))}
+            meaning = directory.defaults.name, directory.defaults.content(), directory.template, template, blocks
+            if meaning == previous or len(blocks) < len(names):
+                continue
+            previous = meaning
+            table, problems = check_sidecar(span.path, content, directory.defaults)
+            if table and all(problem.level != "error" for problem in problems):
+                with suppress(SyncError):
+                    if self._naming(directory.template, template and self._content(template.blob))(table) == urn:
+                        yield Version(_with_blocks(table, blocks))
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self._git, ":(icase)*.yml", ":(icase)*.yaml", ":(icase)*.md")
+
+    @cached_property
+    def _places(self) -> dict[str, str]:
+        return {place: self._real_path(place) for place in PLACES}
+
+    def _real_path(self, path: str) -> str:
+        """Git keeps a link's content under the path that the link leads to."""
+        return Path(os.path.relpath((self._root / path).resolve(), self._root)).as_posix()
+
+    def _config_of(self, commit: int) -> Config | None:
+        found = ((place, span) for place, path in self._places.items() if (span := self._timeline.at(path, commit)))
+        return next((self._config(place, span.blob) for place, span in found), None)
+
+    def _parse_config(self, place: str, blob: str) -> Config | None:
+        with suppress(ConfigError):
+            return parse_config(self._root, place, self._content(blob))
+        return None
+
+    @cached_property
+    def _settings_changes(self) -> set[int]:
+        """The commits that changed datasets.yml or a recipe template."""
+        spans = self._timeline.spans
+        commits = _edges(span for path in self._places.values() for span in spans.get(path, []))
+        templates = {
+            one.template for config in filter(None, map(self._config_of, commits)) for one in config.directories
+        }
+        return commits | _edges(span for path in templates for span in spans.get(self._real_path(path), []))
+
+    @cached_property
+    def _blocks(self) -> defaultdict[str, list[tuple[Span, Text]]]:
+        blocks: defaultdict[str, list[tuple[Span, Text]]] = defaultdict(list)
+        for span, content in self._read_all(is_markdown):
+            for name, text in blocks_in(span.path, content):
+                blocks[name].append((span, text))
+        return blocks
+
+    def _block(self, name: str, commit: int, config: Config) -> Text | None:
+        found = [
+            text
+            for span, text in self._blocks[name]
+            if span.start <= commit < span.end and any(is_within(span.path, place) for place in config.docs)
+        ]
+        return found[0] if len(found) == 1 and found[0].value else None
+
+    @cached_property
+    def _spans_by_table(self) -> dict[str, list[Span]]:
+        spans: dict[str, list[Span]] = {}
+        for span, content in self._read_all(is_yaml):
+            name = glimpse_name(content) or (table.name.table if (table := peek_sidecar(span.path, content)) else "")
+            spans.setdefault(base_name(name), []).append(span)
+        return spans
+
+    def _read_all(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Span, bytes]]:
+        spans = self._timeline.spans
+        return self._timeline.read(span for path in filter(is_wanted, spans) for span in spans[path])
+
+
+def _with_blocks(table: Table, blocks: dict[str, str]) -> Table:
+    def filled(text: Text | None) -> Text | None:
+        return text and replace(text, value=filled_in(text.value, blocks))
+
+    if not blocks:
+        return table
+    columns = tuple(replace(column, description=filled(column.description)) for column in table.columns)
+    return replace(table, description=filled(table.description), columns=columns)
+
+
+def _edges(spans: Iterable[Span]) -> set[int]:
+    return {commit for span in spans for commit in (span.start, span.end)}

@@ -1,0 +1,185 @@
+"""Decides which models a run looks at, and why."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from catalog_sync.model.problem import ConfigError, Location, Problem, nearest
+from catalog_sync.model.table import Reason, Table
+from catalog_sync.repo.config import PLACES, Config
+from catalog_sync.repo.discovery import Model, how_to_list, is_dbt_file, is_sql, is_yaml, stem
+from catalog_sync.repo.files import is_within, read_file
+from catalog_sync.repo.git import FileChange, Git
+from catalog_sync.repo.history import config_at
+from catalog_sync.repo.shared_inputs import SharedInputs
+from catalog_sync.repo.sidecar import peek_sidecar
+
+
+@dataclass(frozen=True)
+class Selector:
+    paths: tuple[Path, ...] = ()
+    base: str | None = None
+    catch_up: bool = False
+    until: str | None = None  # with it, the change is exactly `base..until`, whatever is checked out
+    gently: bool = False  # Git does not win, even for a changed sidecar
+
+
+@dataclass(frozen=True)
+class Pick:
+    model: Model
+    reason: Reason
+    sql_changed: bool
+    sidecar_changed: bool = True
+
+
+@dataclass(frozen=True)
+class Former:
+    """A sidecar as it was at the base."""
+
+    table: Table
+    template: str
+    new_path: str | None
+
+
+@dataclass
+class Selection:
+    picks: list[Pick]
+    base: str | None = None
+    formers: list[Former] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    loses_sql: bool = False  # the change deletes or moves a SQL file
+
+
+def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
+    paths = [_from_root(root, path) for path in selector.paths]
+
+    stems = set(map(_model_stem, paths))
+    folders = [path for path in paths if (root / path).is_dir()]
+
+    def wanted(path: str) -> bool:
+        return not paths or stem(path) in stems or any(is_within(path, folder) for folder in folders)
+
+    models = [model for model in models if wanted(model.path)]
+    if selector.base is None:
+        reason: Reason = "catch-up" if selector.catch_up else "named"
+        picks = [Pick(model, reason, sql_changed=not selector.catch_up) for model in models]
+        return Selection(picks, problems=list(_unlisted_paths(config, paths)))
+
+    git = Git(root)
+    base = selector.base if selector.until else git.merge_base(selector.base)
+    diff = _Diff(
+        root,
+        config,
+        git,
+        base,
+        git.changes_between(base, selector.until) if selector.until else git.changes_since(base),
+    )
+    picks = []
+    for model in models:
+        if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
+            is_gentle = selector.gently and why == "changed"
+            picks.append(Pick(model, "touched" if is_gentle else why, diff.changes_sql(model), why == "changed"))
+    return Selection(
+        picks,
+        base,
+        [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)],
+        [
+            *(problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)),
+            *diff.delisted(),
+            *_unlisted_paths(config, [path for path in paths if not _model_stem(path)]),
+        ],
+        diff.loses_sql,
+    )
+
+
+def _model_stem(path: str) -> str | None:
+    return stem(path) if is_sql(path) or is_yaml(path) else None
+
+
+def _from_root(root: Path, path: Path) -> str:
+    if not os.path.lexists(path):
+        similar = nearest(path.name, (other.name for other in path.parent.glob("*")))
+        fix = f"Did you mean `{path.with_name(similar)}`?" if similar else "Name a sidecar, a SQL file or a directory."
+        raise ConfigError("path-not-found", f"`{path}` does not exist.", fix)
+    if not path.is_dir() and not _model_stem(path.name):
+        raise ConfigError("path-not-found", f"`{path}` is not a model.", "Name a sidecar, a SQL file or a directory.")
+    absolute = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    if not absolute.is_relative_to(root):
+        raise ConfigError("path-not-found", f"`{path}` is outside the project.", f"Name a path inside {root}.")
+    return absolute.relative_to(root).as_posix()
+
+
+def _unlisted_paths(config: Config, paths: list[str]) -> Iterator[Problem]:
+    for path in paths:
+        if not config.directory_of(path) and not any(is_within(listed.path, path) for listed in config.directories):
+            fix = how_to_list(config, path if _model_stem(path) else f"{path}/")
+            yield Problem("unlisted-sidecar", f"`{path}` is not in a listed directory.", fix, Location(path))
+
+
+class _Diff:
+    def __init__(self, root: Path, config: Config, git: Git, base: str, changes: list[FileChange]) -> None:
+        self._root, self._config, self._git, self._changes = root, config, git, changes
+        self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
+        self._stems = {_model_stem(path) for path in self._paths}
+        self._shared = SharedInputs(root, git, changes)
+        self._changed_sql = {
+            stem(change.new_path)
+            for change in changes
+            if change.new_path and is_sql(change.new_path) and not change.only_moved
+        }
+        self.loses_sql = any(is_sql(c.old_path or "") and c.old_path != c.new_path for c in changes)
+        self._old_config = config_at(root, base) if config.path in self._paths else config
+
+    def changes_sql(self, model: Model) -> bool:
+        return stem(model.path) in self._changed_sql or bool(model.sql_path and self._shared.alters_sql(model.sql_path))
+
+    def reason(self, model: Model) -> Reason | None:
+        if model.yml_path in self._paths:
+            return "changed"
+        if self._old_config is None:
+            # A first list makes every sidecar new. A mended one must not turn into leave to overwrite everything.
+            return "touched" if any(change.old_path in PLACES for change in self._changes) else "changed"
+        before = self._old_config.directory_of(model.path)
+        if before is None:
+            return "changed"
+        new_settings = before.settings() != model.directory.settings() or before.template in self._paths
+        if new_settings or stem(model.path) in self._stems or self.changes_sql(model):
+            return "touched"
+        return "touched" if model.yml_path and self._shared.alters_sidecar(model.yml_path) else None
+
+    def formers(self) -> Iterator[Former]:
+        config = self._old_config or self._config
+        changed = [
+            (change.old_path, change.old_blob, change.new_path, directory)
+            for change in self._changes
+            if change.old_path and change.old_blob and is_yaml(change.old_path)
+            if (directory := config.directory_of(change.old_path))
+        ]
+        contents = self._git.read_blobs(blob for _, blob, _, _ in changed)
+        for old_path, blob, new_path, directory in changed:
+            if table := peek_sidecar(old_path, contents[blob], directory.defaults, whole=True):
+                yield Former(table, directory.template, new_path)
+
+    def delisted(self) -> Iterator[Problem]:
+        for directory in self._old_config.directories if self._old_config else ():
+            if not self._config.directory_of(directory.path) and (self._root / directory.path).is_dir():
+                message = f"`{directory.path}` is no longer listed. The catalog keeps what its sidecars published."
+                fix = 'To clear a description, write `description: ""` before taking its directory off the list.'
+                yield Problem("sidecar-removed", message, fix, Location(self._config.path), "notice")
+            elif now := self._config.directory_of(directory.path):
+                for key in sorted(directory.defaults.content().keys() - now.defaults.content().keys()):
+                    message = f"`{directory.path}` no longer has default `{key[1:]}`, so the catalog keeps what it has."
+                    fix = "To remove the values of a list, keep the key as `[]`."
+                    yield Problem("value-kept", message, fix, Location(self._config.path), "notice")
+
+    def unlisted(self) -> Iterator[Problem]:
+        for path in sorted(change.new_path for change in self._changes if change.new_path):
+            file = self._root / path
+            if not is_yaml(path) or self._config.directory_of(path) or file.is_symlink() or not file.is_file():
+                continue
+            beside_sql = is_within(path, self._config.sql_root) and (self._root / f"{stem(path)}.sql").exists()
+            content = read_file(self._root, path)
+            if (beside_sql and not is_dbt_file(path, content)) or peek_sidecar(path, content):
+                message = "This sidecar changed, but its directory is not listed, so it is not synced."
+                yield Problem("unlisted-sidecar", message, how_to_list(self._config, path), Location(path), "warning")

@@ -1,0 +1,109 @@
+"""The `defaults`, `rules`, `sql` and `vocabulary` of `datasets.yml`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from functools import cache, reduce
+from operator import getitem
+from typing import Any
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import ConfigError, Location
+from catalog_sync.model.table import Member, Table, TableName, Text
+from catalog_sync.model.vocabulary import KINDS, Declared, Reference
+from catalog_sync.repo.files import load_schema
+from catalog_sync.repo.governance import read_lists, read_values
+from catalog_sync.repo.variables import refuse_secrets
+from catalog_sync.rules.ratchet import Settings
+from catalog_sync.rules.standards import RULES
+from catalog_sync.yamlio.reader import Document
+
+# Mappings of the file with the steps that lead to each. A later one's keys take the place of an earlier one's.
+Layers = Sequence[tuple[Json, tuple[Any, ...]]]
+
+_LEVELS = ["off", "warn", "error"]
+_VALUE_FORMS = {"string": r"(?s).*", "number": r"-?\d+(\.\d+)?", "date": r"\d{4}-\d\d-\d\d"}
+_OPTION_TYPES: dict[type, Json] = {
+    int: {"type": "integer", "minimum": 0},
+    str: {"type": "string"},
+    list: {"type": "array", "items": {"type": "string"}},
+}
+
+
+@cache
+def config_schema() -> Json:
+    """The file's schema, with the parts that sidecars and the rules define."""
+    schema = deepcopy(load_schema("datasets"))
+    keys, table = schema["properties"], load_schema("sidecar")["properties"]["table"]["properties"]
+    keys["defaults"]["properties"] |= {key: table[key] for key in ("owners", "tags")}
+    rules = {name: _rule_schema(dict(rule.options)) for name, rule in RULES.items()}
+    keys["rules"] = {
+        "type": "object",
+        "examples": ["{owner-required: error}"],
+        "additionalProperties": False,
+        "properties": rules,
+    }
+    keys["directories"]["items"]["properties"] |= {
+        key: keys[key] for key in ("defaults", "rules", "sql", "lineage", "persist_docs")
+    }
+    return schema
+
+
+def _rule_schema(options: Json) -> Json:
+    keys = {name: {**_OPTION_TYPES[type(default)], "examples": [default]} for name, default in options.items()}
+    return {
+        "type": ["string", "object"],
+        "pattern": f"^({'|'.join(_LEVELS)})$",
+        "examples": [" | ".join(_LEVELS)],
+        "required": ["level"],
+        "additionalProperties": False,
+        "properties": {"level": {"enum": _LEVELS, "examples": ["error"]}, **keys},
+    }
+
+
+def read_defaults(document: Document, layers: Layers) -> Table:
+    names: Json = {}
+    lists: dict[str, tuple[Member, ...]] = {}
+    values: dict[str, Text] = {}
+    for block, steps in layers:
+        defaults = block.get("defaults", {})
+        names |= defaults
+        lists |= read_lists(document, defaults, *steps, "defaults")
+        values |= read_values(document, defaults, *steps, "defaults")
+    name = TableName(names.get("project_id", "").strip(), names.get("dataset_id", "").strip(), "")
+    return Table(name, Location(document.path), lists=lists, values=values)
+
+
+def read_rules(layers: Layers) -> Settings:
+    settings: dict[str, Json] = {}
+    for block, _ in layers:
+        for name, setting in block.get("rules", {}).items():
+            settings[name] = settings.get(name, {}) | ({"level": setting} if isinstance(setting, str) else setting)
+    return settings
+
+
+def read_sql(typed: Document, layers: Layers) -> Json:
+    """An inner directory adds to the values of an outer one. `typed` has the numbers and booleans that Jinja needs."""
+    settings: Json = {}
+    for block, steps in layers:
+        for key in block.get("sql", {}):
+            value = reduce(getitem, (*steps, "sql", key), typed.data)
+            refuse_secrets(typed, value, (*steps, "sql", key), takes_secrets=lambda key: False)
+            settings[key] = {**settings.get(key, {}), **value} if isinstance(value, dict) else str(value)
+    return settings
+
+
+def read_vocabulary(document: Document) -> Iterator[Declared]:
+    for kind, about in KINDS.items():
+        names: set[str] = set()
+        for index, item in enumerate(document.data.get("vocabulary", {}).get(about.section, [])):
+            entry = {"name": item} if isinstance(item, str) else item
+            name, location = entry["name"].strip(), document.locate("vocabulary", about.section, index)
+            value_type, allowed = entry.get("type", "string"), tuple(entry.get("values", ()))
+            if not all(re.fullmatch(_VALUE_FORMS[value_type], one) for one in allowed):
+                message = f"The `values` of a {value_type} must be {value_type}s."
+                raise ConfigError("invalid-value", message, "Correct them.", location)
+            if name.casefold() in names:
+                raise ConfigError("duplicate-key", f"`{name}` is declared twice, ignoring case.", "Keep one.", location)
+            names.add(name.casefold())
+            yield Declared(Reference(kind, name), location, entry.get("description", "").strip(), value_type, allowed)

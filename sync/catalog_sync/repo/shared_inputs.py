@@ -1,0 +1,61 @@
+"""What a change alters for files that it does not touch: blocks of shared text, and files that SQL includes."""
+
+import posixpath
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from catalog_sync.model.problem import SyncError
+from catalog_sync.repo.discovery import is_yaml
+from catalog_sync.repo.files import read_file, read_text
+from catalog_sync.repo.git import FileChange, Git
+from catalog_sync.repo.shared_text import REFERENCE, blocks_in, is_markdown
+from catalog_sync.repo.sidecar import peek_sidecar
+
+_INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"']+)["']""")
+
+
+def find_include(root: Path, sql_path: str, name: str) -> str | None:
+    """Beside the model, or in any folder above it, as the DAGs' folder is."""
+    folders = [path.as_posix() for path in Path(sql_path).parents]
+    places = (posixpath.normpath(posixpath.join(folder, name.lstrip("/"))) for folder in folders)
+    return next((place for place in places if (root / place).is_file()), None)
+
+
+class SharedInputs:
+    def __init__(self, root: Path, git: Git, changes: list[FileChange]) -> None:
+        self._root, self._git, self._changes = root, git, changes
+        self._includable = {one.new_path for one in changes if one.new_path and not is_yaml(one.new_path)}
+
+    @cached_property
+    def _edited_blocks(self) -> set[str]:
+        changes = [change for change in self._changes if is_markdown(change.new_path or change.old_path or "")]
+        blobs = self._git.read_blobs(blob for one in changes for blob in (one.old_blob, one.new_blob) if blob)
+        old = [blobs[one.old_blob] for one in changes if one.old_blob]
+        new = [blobs[one.new_blob] for one in changes if one.new_blob]
+        for path in (one.new_path for one in changes if one.new_path and not one.new_blob):
+            with suppress(SyncError):
+                new.append(read_file(self._root, path))
+        before, after = (
+            {(name, text.value) for content in side for name, text in blocks_in("", content)} for side in (old, new)
+        )
+        return {name for name, _ in before ^ after}
+
+    def alters_sidecar(self, path: str) -> bool:
+        with suppress(SyncError):
+            # Most sidecars are ruled out without being parsed.
+            text = read_text(self._root, path, "replace") if self._edited_blocks else ""
+            if not self._edited_blocks.isdisjoint(re.findall(r"[\w.-]+", text)):
+                table = peek_sidecar(path, read_file(self._root, path), whole=True)
+                texts = table.descriptions().values() if table else ()
+                return any(self._edited_blocks.intersection(REFERENCE.findall(one.value)) for one in texts)
+        return False
+
+    def alters_sql(self, sql_path: str) -> bool:
+        paths = [sql_path] if self._includable else []
+        for path in paths:
+            with suppress(SyncError):
+                names = _INCLUDE.findall(read_text(self._root, path, "replace"))
+                paths += {found for name in names if (found := find_include(self._root, sql_path, name))} - set(paths)
+        return not self._includable.isdisjoint(paths[1:])

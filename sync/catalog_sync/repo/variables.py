@@ -1,0 +1,23 @@
+"""Keeps a secret's `${VARIABLE}` out of settings whose values are printed, stored or sent to another service."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from catalog_sync.model.problem import ConfigError
+from catalog_sync.model.secrets import is_secret_variable
+from catalog_sync.yamlio.reader import Document
+
+
+def refuse_secrets(
+    document: Document, value: Any, steps: tuple[Any, ...], takes_secrets: Callable[[str], bool]
+) -> None:
+    """Search `value`, which is at `steps` in the document, except under the keys that take secrets."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if not takes_secrets(str(key)):
+                refuse_secrets(document, item, (*steps, key), takes_secrets)
+    elif name := next(filter(is_secret_variable, re.findall(r"\$\{?[!#]?(\w+)", str(value))), None):
+        message = f"`{name}` is the name of a secret, and this setting's value can appear in names, logs and reports."
+        fix = "Remove it. If it holds no secret, give the variable another name."
+        raise ConfigError("secret-misplaced", message, fix, document.locate(*steps))

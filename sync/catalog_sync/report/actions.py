@@ -1,0 +1,51 @@
+"""What GitHub's runner reads: annotations and step outputs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.report import Report
+from catalog_sync.report.words import printable
+
+_PER_LEVEL = 10  # GitHub shows no more for a step
+
+
+def annotations(problems: Iterable[Problem], folder: str = "") -> str:
+    """`folder` leads from the repository's root to the project's."""
+    lines = []
+    seen: Counter[str] = Counter()
+    for problem in problems:
+        seen[problem.level] += 1
+        if seen[problem.level] > _PER_LEVEL:
+            continue
+        properties: dict[str, object] = {"title": problem.rule}
+        if place := problem.location:
+            properties |= {"file": folder + place.path, "line": place.line, "col": place.column}
+        listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items())
+        lines.append(f"::{problem.level} {listed}::{_data(f'{problem.message} {problem.fix}'.strip())}\n")
+    return "".join(lines)
+
+
+def _data(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A").replace("##[", "## [")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def inert(text: str) -> str:
+    """The runner obeys a line that starts with `::`, and the older `##[` anywhere in a line."""
+    return re.sub(r"(?m)(^|\r)([^\S\n]*)::", r"\1\2: :", text).replace("##[", "## [")
+
+
+def outputs(report: Report) -> str:
+    counts = {
+        "changed": sum(bool(table.changes) for table in report.tables),
+        "pending": len({p.subject for p in report.problems if p.rule in ("pending-table", "pending-column")}),
+        "failed": sum(table.outcome == "failed" for table in report.tables),
+    }
+    if report.exit_code != 0:  # a failure that is no one table's still counts
+        counts["failed"] = counts["failed"] + sum(table.outcome == "unfinished" for table in report.tables) or 1
+    return "".join(f"{name}={number}\n" for name, number in counts.items())

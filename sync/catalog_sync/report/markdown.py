@@ -1,0 +1,192 @@
+"""A report as a pull request comment or a step summary.
+
+Text from users goes only into code, where GitHub makes no mention, link or markup of it.
+"""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from catalog_sync.model.change import Change
+from catalog_sync.model.coverage import MEASURES, Coverage, Movement
+from catalog_sync.model.impact import Impact
+from catalog_sync.model.problem import Problem, count
+from catalog_sync.model.report import Report, TableResult
+from catalog_sync.report import words
+from catalog_sync.report.mermaid import mermaid
+
+_MEASURES = ("Sidecar", "Owner", "Description", "Columns described")
+_UNFOLDED = 15  # changes or problems that a section shows without a click
+_BLOCK_BYTES = 2000  # a wide table is cut between blocks, not left out whole
+_CHARACTERS = 1500  # of one text
+_WIDTH = 100  # a code block scrolls instead of wrapping
+_DIRECTORIES = 10
+_RESERVE = 6000  # bytes for headings and the closing lines
+
+
+@dataclass(frozen=True)
+class _Block:
+    text: str
+    items: int
+    noun: str
+
+
+def render(report: Report, label: str, run_url: str | None, most_bytes: int, folder: str = "") -> str:
+    title = f"Catalog {'plan' if report.mode == 'plan' else 'sync'}" + (f" {_code(label)}" if label else "")
+    title += f" of {_code(folder)}" if folder else ""
+    scope = f" for {_code(words.scope(report)[:300])}" if report.scopes else ""
+    parts = [f"### {title}{scope}", f"**{words.summary(report)}**"]
+    errors = [problem for problem in report.problems if problem.level == "error"]
+    pending = [p for p in report.problems if p.level != "error" and p.rule.startswith("pending-")]
+    others = [p for p in report.problems if p.level != "error" and not p.rule.startswith("pending-")]
+    # Each section is cut at its share of the room, so that a flood of one kind cannot hide the next.
+    sections = [
+        ("Errors", _problems(errors), 0.25, False),
+        ("Replaces or removes what the catalog has", _changes(report, destructive=True), 0.8, False),
+        ("Pending", _problems(pending), 0.3, True),
+        ("Warnings and hints", _problems(others), 0.4, True),
+        ("Other changes", _changes(report, destructive=False), 1.0, True),
+    ]
+    downstream = _downstream(report.impact)
+    room = most_bytes - _RESERVE - _size("".join([*parts, *downstream]))
+    left_out: Counter[str] = Counter()
+    for heading, blocks, share, may_fold in sections:
+        shown = _fitting(blocks, int(room * share))
+        for block in blocks[len(shown) :]:
+            left_out[block.noun] += block.items
+        if shown:
+            parts.append(_section(heading, shown, sum(block.items for block in blocks), may_fold))
+            room -= _size(parts[-1])
+    parts += downstream
+    if report.mode == "plan" and report.models_without_sidecar:
+        first = ", ".join(map(_code, report.models_without_sidecar[:3]))
+        parts.append(
+            f"{count(len(report.models_without_sidecar), 'changed model')} without a sidecar, such as {first}."
+        )
+    if report.other_changes:
+        parts.append(_fenced("text", words.clipped(words.other_changes(report), 300)))
+    if report.coverage:
+        parts.append(_movement(report.coverage[:_DIRECTORIES]))
+    if left_out:
+        rest = " and ".join(count(number, noun) for noun, number in left_out.items())
+        parts.append(f"**Not shown: {rest}.** `report.json` in the run's artifact has them all.")
+    if run_url:
+        parts.append(f"[The run]({run_url})")
+    return "\n\n".join(parts) + "\n"
+
+
+def render_coverage(coverage: Coverage) -> str:
+    rows = [
+        [name, f"{one.models:,}", *(words.percent(one.percent(measure)) for measure in MEASURES)]
+        + [f"{n:,}" for n in (one.columns_in_git, one.columns_only_in_catalog, one.columns_undescribed)]
+        for name, one in [
+            *((_cell(path), one) for path, one in coverage.directories.items()),
+            ("Total", coverage.total),
+        ]
+    ]
+    return _grid(["Directory", "Models", *_MEASURES, "In Git", "Only in the catalog", "Nowhere"], rows)
+
+
+def _downstream(impacts: list[Impact]) -> list[str]:
+    if not impacts:
+        return []
+    graph, left_out = mermaid(impacts)
+    notes = [f"Not drawn: {left_out:,} more. `catalog-sync impact` prints them."] if left_out else []
+    notes += [words.clipped(note, 300) for impact in impacts for note in words.caveats(impact)][:5]
+    return ["#### Downstream", _fenced("mermaid", graph), *([_fenced("text", "\n".join(notes))] if notes else [])]
+
+
+def _movement(movements: list[Movement]) -> str:
+    def cell(one: Movement, measure: str) -> str:
+        before, after = (words.percent(counts.percent(measure)) for counts in (one.before, one.after))
+        return after if before == after else f"{before} → **{after}**"
+
+    rows = [[_cell(one.directory), *(cell(one, measure) for measure in MEASURES)] for one in movements]
+    return "#### Coverage\n\n" + _grid(["Directory", *_MEASURES], rows)
+
+
+def _grid(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def _cell(text: str) -> str:
+    return _code(text[:100]).replace("|", r"\|")
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+def _fitting(blocks: list[_Block], room: int) -> list[_Block]:
+    for index, block in enumerate(blocks):
+        room -= _size(block.text) + 2
+        if room < 0:
+            return blocks[:index]
+    return blocks
+
+
+def _section(heading: str, blocks: list[_Block], total: int, may_fold: bool) -> str:
+    body = "\n\n".join(block.text for block in blocks)
+    if total <= _UNFOLDED:
+        return f"#### {heading}\n\n{body}"
+    return (
+        f"<details{'' if may_fold else ' open'}><summary><b>{heading} ({total:,})</b></summary>\n\n{body}\n\n</details>"
+    )
+
+
+def _changes(report: Report, destructive: bool) -> list[_Block]:
+    blocks = []
+    for table in words.changed_tables(report):
+        groups: list[list[str]] = []
+        for change in words.ordered(table.changes):
+            if change.destructive == destructive:
+                if not groups or _size("".join(groups[-1])) > _BLOCK_BYTES:
+                    groups.append([])
+                groups[-1].append("\n".join(_diff(change)))
+        for index, diffs in enumerate(groups):
+            text = _fenced("diff", "\n".join(diffs))
+            noun = "destructive change" if destructive else "change"
+            blocks.append(_Block(text if index else f"{_name(table)}\n{text}", len(diffs), noun))
+    return blocks
+
+
+def _name(table: TableResult) -> str:
+    return f"[{_code(table.name)}]({table.url})" if table.url else _code(table.name)
+
+
+def _diff(change: Change) -> Iterator[str]:
+    yield f"@@ {words.headline(change)} @@"
+    old, new = words.old_and_new(change, _CHARACTERS)
+    for sign, text in (("-", old), ("+", new), ("#", words.printable(change.note))):
+        for line in text.splitlines():
+            yield from (
+                f"{sign} {part}".rstrip() for part in textwrap.wrap(line, _WIDTH, break_on_hyphens=False) or [""]
+            )
+
+
+def _problems(problems: list[Problem]) -> list[_Block]:
+    blocks = []
+    for group in words.grouped(problems):
+        first, places = group[0], [str(problem.location) for problem in group if problem.location]
+        lines = [words.clipped(first.message, _CHARACTERS), *([f"Fix: {first.fix}"] if first.fix else [])]
+        wrapped = (part for line in "\n".join(lines).splitlines() for part in textwrap.wrap(line, _WIDTH))
+        where = ", ".join(map(_code, places[:3])) + (f" and {len(places) - 3:,} more" if places[3:] else "")
+        blocks.append(_Block(f"{first.rule} {where}\n{_fenced('text', chr(10).join(wrapped))}", len(group), "problem"))
+    return blocks
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _fenced(language: str, text: str) -> str:
+    fence = _ticks(text, 3)
+    return f"{fence}{language}\n{words.printable(text)}\n{fence}"
+
+
+def _code(text: str) -> str:
+    line = " ".join(words.printable(text).split())
+    ticks = _ticks(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"

@@ -1,0 +1,155 @@
+"""The wording that every format shares."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from catalog_sync.model.change import Change
+from catalog_sync.model.codec import to_json
+from catalog_sync.model.impact import Impact
+from catalog_sync.model.problem import Problem, count, listing
+from catalog_sync.model.report import Report, TableResult
+
+_ORDER = ("clear", "replace", "remove", "move", "update", "add")
+_KINDS = {
+    "description": "text",
+    "warehouse-description": "BigQuery's text",
+    "entry": "edits",
+    "deprecated": "deprecation",
+    "deprecated.note": "deprecation note",
+    "deprecated.replacement": "replacement",
+    "datasetProperties": "properties",
+    "viewProperties": "view SQL",
+    "upstreamLineage": "upstream",
+    "column-order": "column order",
+    "column-lineage": "lineage",
+    "foreign-keys": "foreign keys",
+    "subTypes": "table type",
+    "browsePathsV2": "browse path",
+    "dataPlatformInstance": "platform instance",
+}
+_OUTCOMES = {"drift": "with drift", "held": "with clears held", "hidden": "hidden by a sibling"}
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text from a file or the catalog must not move the cursor or reorder the line."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def scope(report: Report) -> str:
+    names = ", ".join(f"{one.project} ({one.env})" for one in report.scopes) or "no project"
+    return f"{names}, embedded warehouse and catalog" if report.local else names
+
+
+def title(report: Report) -> str:
+    kind = "Undo" if "undo" in report.stages else "Validation" if list(report.stages) == ["validate"] else "Run"
+    return f"{'Plan' if report.mode == 'plan' else kind} for {scope(report)}"
+
+
+def ordered(changes: Iterable[Change]) -> list[Change]:
+    return sorted(
+        changes,
+        key=lambda change: (
+            not change.destructive,
+            change.destructive and not change.note,
+            change.kind != "table",
+            _ORDER.index(change.action),
+        ),
+    )
+
+
+def changed_tables(report: Report) -> list[TableResult]:
+    """Those that lose something come first."""
+    tables = [table for table in report.tables if table.changes]
+    return sorted(tables, key=lambda table: (not any(change.destructive for change in table.changes), table.name))
+
+
+def what(change: Change) -> str:
+    kind = _KINDS.get(change.kind, change.kind.replace("properties.", "property "))
+    return f"{change.action} {kind}"
+
+
+def shown(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, dict) and "viewLogic" in value:
+        value = value["viewLogic"]
+    elif isinstance(value, dict) and "upstreams" in value:
+        value = "\n".join(upstream["dataset"].split(",")[1] for upstream in value["upstreams"])
+    return printable(value if isinstance(value, str) else to_json(value, indent=None)) or '""'
+
+
+def headline(change: Change) -> str:
+    subject = change.column or ("the table" if change.kind.endswith("description") else "")
+    return " ".join(printable(f"{what(change)} of {subject}" if subject else what(change)).split())
+
+
+def other_changes(report: Report) -> str:
+    by_kind: defaultdict[str, list[str]] = defaultdict(list)
+    for change in report.other_changes:
+        by_kind[what(change)].append(shown(change.old if change.new is None else change.new))
+    return "Also: " + "; ".join(f"{kind} {listing(names)}" for kind, names in by_kind.items()) + "."
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that 100% means all."""
+    return "-" if share is None else f"{int(share)}%"
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({count(len(text) - most, 'more character')})"
+
+
+def old_and_new(change: Change, most: int) -> tuple[str, str]:
+    """Long texts start near where they differ, or the two would look the same."""
+    old, new = shown(change.old), shown(change.new)
+    same = next(
+        (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
+    )
+    if max(len(old), len(new)) > most and same > most // 2:
+        old, new = ("…" + text[same - most // 4 :] for text in (old, new))
+    return clipped(old, most), clipped(new, most)
+
+
+def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
+    """One cause that hit many places is said once. Errors come last, nearest the prompt."""
+    groups: defaultdict[Problem, list[Problem]] = defaultdict(list)
+    for problem in problems:
+        groups[replace(problem, location=None, subject="")].append(problem)
+    return sorted(groups.values(), key=lambda group: ("notice", "warning", "error").index(group[0].level))
+
+
+def summary(report: Report) -> str:
+    errors = sum(problem.level == "error" for problem in report.problems)
+    stage = next(reversed(report.stages))
+    changes = sum(len(table.changes) for table in report.tables) + len(report.other_changes)
+    if not report.stages.keys() & {"ingest", "publish", "undo"}:
+        if errors:
+            return f"Failed with {count(errors, 'error')}." + " Nothing was written." * ("validate" in report.stages)
+        valid = count(sum(table.outcome != "skipped" for table in report.tables), "sidecar")
+        if stage == "recipe":
+            return f"Rendered .catalog-sync/recipe.yml for {valid}." if report.tables else "No targets, so no recipe."
+        return f"{valid} valid, {count(len(report.models_without_sidecar), 'model')} without one."
+
+    if stage == "ingest":
+        words = {"done": "ingested", "skipped": "not in need of it", "absent": "not built yet", None: "unfinished"}
+        tally = Counter(words.get(table.ingestion, "failed") for table in report.tables)
+    else:
+        words = {"changed": "to change"} if report.mode == "plan" else {}
+        tally = Counter((_OUTCOMES | words).get(table.outcome, table.outcome) for table in report.tables)
+    tables = f"Tables: {', '.join(f'{number:,} {word}' for word, number in tally.most_common())}."
+    if changes:
+        lead = f"{count(changes, 'change')} {'planned, none made' if report.mode == 'plan' else 'made'}."
+    else:
+        lead = "No change was confirmed." if errors else "No changes."
+    failed = f"Failed with {count(errors, 'error')}. " if errors else ""
+    return f"{failed}{lead} {tables if tally else 'No sidecar was selected.'}"
+
+
+def caveats(impact: Impact) -> Iterator[str]:
+    if not impact.is_complete:
+        yield f"Only the nearest {len(impact.dependents)} downstream of {impact.table} were followed."
+    if impact.unread:
+        yield f"{count(len(impact.unread), 'file')} not understood may read it too: {listing(impact.unread, 3)}."

@@ -1,0 +1,124 @@
+"""BigQuery, offline: which table a sidecar means, and the recipe that ingests just that."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from catalog_sync.datahub.workarounds import silence_sdk
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import Location, SyncError, listing
+from catalog_sync.model.report import Scope
+from catalog_sync.model.table import Table, TableName, dataset_parts
+from catalog_sync.warehouses.bigquery import filters
+from catalog_sync.warehouses.bigquery.naming import Naming, name_fault, shard_base
+from catalog_sync.warehouses.platform import Warehouse
+from catalog_sync.warehouses.recipe import SWITCHED_OFF, check_settings, check_urn, denied, only
+
+_NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
+_DROPPED = ("domain", "schema_pattern", "project_id", "project_id_pattern", "project_labels")
+_FORCED: Json = {
+    **SWITCHED_OFF,
+    "include_table_lineage": False,
+    "include_linked_dataset_lineage": False,
+    "extract_subscriptions_from_analytics_hub": False,
+    "extract_lineage_from_catalog": False,
+    "extract_policy_tags_from_catalog": False,
+    "capture_table_label_as_tag": False,
+    "capture_view_label_as_tag": False,
+    "capture_dataset_label_as_tag": False,
+    "match_fully_qualified_names": True,
+    "include_schema_metadata": True,
+    "run_optimized_column_query": False,
+    "column_limit": 1_000_000,
+    # The last two are for `datahub ingest -c`, which has no merge: lineage is only added to, and no field is lost.
+    "incremental_lineage": True,
+    "max_threads_dataset_parallelism": 1,
+}
+
+
+class BigQuery:
+    id = dialect = "bigquery"
+    instance = ""  # the source ignores it
+    comment_limits: tuple[int, int] | None = (16_384, 1024)
+
+    def __init__(self, config: Json, location: Location) -> None:
+        self.config = config
+        self.naming = Naming(config)
+        self.env = self.naming.env
+        self.naming_settings = {key: config[key] for key in _NAMING if key in config}
+        projects = config.get("project_ids") or config.get("project_id") or []
+        self.projects = [str(project) for project in (projects if isinstance(projects, list) else [projects])]
+        self.template = location.path
+        check_settings(config, location)
+
+    def scope(self, project: str) -> Scope:
+        return Scope(project, self.env)
+
+    def name(self, table: Table) -> TableName:
+        name = table.name
+        if not name.project:
+            if len(self.projects) != 1:
+                message = f"{self.template} names {listing(self.projects) or 'no project'}, so this table's is unclear."
+                raise SyncError("missing-project", message, "Add `project_id` under `table`.", table.location)
+            name = replace(name, project=self.projects[0])
+        if fault := name_fault(name):
+            raise SyncError("invalid-name", *fault, table.location)
+        check_urn(self.urn(name), table.location)
+        if setting := self._excluding_setting(name):
+            raise denied(self.template, name, setting, table.location)
+        return name
+
+    def _excluding_setting(self, name: TableName) -> str | None:
+        if any("$" in project for project in self.projects):
+            return None  # checked again once the variable is set
+        if self.projects and name.project not in self.projects:
+            return "project_ids"
+        if not self.projects and filters.excludes_project(self.config, name.project):
+            return "project_id_pattern"
+        # Offline, a table cannot be told from a view. Ingestion checks again.
+        as_table, as_view = (filters.excluding_setting(self.config, name, kind) for kind in ("table", "view"))
+        return as_view and as_table
+
+    def urn(self, name: TableName) -> str:
+        return self.naming.urn(name)
+
+    def home(self, name: TableName) -> TableName:
+        return TableName(name.project, "", "")
+
+    def name_of(self, urn: str) -> TableName | None:
+        parts = dataset_parts(urn)[1].rsplit(".", 2)
+        return TableName(*parts) if len(parts) == 3 and self.urn(TableName(*parts)) == urn else None
+
+    def spellings(self, name: TableName) -> set[str]:
+        return {self.naming.urn(name, lower) for lower in (True, False)}
+
+    def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
+        def pattern(setting: str, allowed: Iterable[str]) -> Json:
+            return only(config.get(filters.pattern_in_force(config, setting)), allowed)
+
+        exact = [re.escape(str(name)) for name in names]
+        return {
+            **{key: value for key, value in config.items() if key not in _DROPPED},
+            **_FORCED,
+            "project_ids": sorted({name.project for name in names}),
+            # The template's own dataset rules were applied in `name`, and may be written for unqualified names.
+            "dataset_pattern": {"allow": sorted({"^" + re.escape(f"{n.project}.{n.dataset}") + "$" for n in names})},
+            "table_pattern": pattern("table_pattern", map(_with_shards, names)),
+            "view_pattern": pattern("view_pattern", exact),
+            "table_snapshot_pattern": pattern("table_snapshot_pattern", exact),
+        }
+
+    def connect(self, config: Json) -> Warehouse:
+        silence_sdk()
+        from catalog_sync.warehouses.bigquery.client import BigQueryWarehouse
+
+        return BigQueryWarehouse(self, config)
+
+
+def _with_shards(name: TableName) -> str:
+    """The source tests a sharded table twice: by its base name, and by its newest shard."""
+    base = shard_base(name) or name
+    table = re.escape(base.table) + r"(_?\d{8})?"
+    if base.table == base.dataset:  # shards named by date alone take the dataset's name
+        table = rf"({table}|\d{{8}})"
+    return re.escape(f"{base.project}.{base.dataset}.") + table

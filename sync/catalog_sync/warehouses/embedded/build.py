@@ -1,0 +1,163 @@
+"""Builds a project's tables in DuckDB, from its seed files and its SQL models."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import sqlglot
+from sqlglot import exp
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.table import TableName
+from catalog_sync.sql.value import NotUnderstood
+
+# Otherwise DuckDB downloads extensions on demand.
+_OFFLINE: Json = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_READERS = {".csv": "read_csv", ".jsonl": "read_json"}
+_TYPES = {
+    "varchar": "STRING",
+    "boolean": "BOOLEAN",
+    "double": "FLOAT",
+    "float": "FLOAT",
+    "decimal": "NUMERIC",
+    "date": "DATE",
+    "time": "TIME",
+    "timestamp": "DATETIME",
+    "timestamp with time zone": "TIMESTAMP",
+    "interval": "INTERVAL",
+    "blob": "BYTES",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    render: Callable[[], list[str]]
+
+
+@dataclass
+class Built:
+    database: duckdb.DuckDBPyConnection = field(default_factory=lambda: duckdb.connect(config=_OFFLINE))
+    tables: dict[TableName, Json] = field(default_factory=dict)
+    unbuilt: dict[TableName, str] = field(default_factory=dict)  # with the reason
+
+    def query(self, sql: str) -> list[Json]:
+        """Raises ValueError for what BigQuery would call an invalid query."""
+        try:
+            with self.database.cursor() as cursor:
+                query = sqlglot.parse_one(sql, dialect="bigquery")
+                for table in [table for table in query.find_all(exp.Table) if table.name.endswith("*")]:
+                    table.replace(_wildcard(cursor, table))
+                rows = cursor.execute(_for_duckdb(query)).fetchall()
+        except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
+            raise ValueError(str(error).splitlines()[0]) from None
+        return [{f"f{index}_": cell for index, cell in enumerate(row)} for row in rows]
+
+
+def _wildcard(database: duckdb.DuckDBPyConnection, table: exp.Table) -> exp.Expr:
+    """Combine every table that has the prefix, with the rest of its name as `_TABLE_SUFFIX`."""
+    prefix = table.name.removesuffix("*")
+    listing = "SELECT table_name FROM duckdb_tables() WHERE schema_name = ? AND starts_with(table_name, ?)"
+    parts = [
+        exp.select("*", exp.Literal.string(name.removeprefix(prefix)).as_("_TABLE_SUFFIX"))
+        .from_(exp.table_(name, table.db, quoted=True))
+        .sql("duckdb")
+        for (name,) in database.execute(listing, [table.db, prefix]).fetchall()
+    ]
+    if not parts:
+        raise ValueError(f"{table.db}.{table.name} does not match any table.")
+    union = sqlglot.parse_one(" UNION ALL BY NAME ".join(parts), dialect="duckdb")
+    return exp.Subquery(this=union, alias=table.args.get("alias"))
+
+
+def build(seeds: Path, project: str, models: Mapping[TableName, Source]) -> Built:
+    """Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`."""
+    built = Built()
+    database = built.database
+    for file in sorted(file for file in seeds.glob("*/*") if file.suffix in _READERS):
+        name = TableName(project, file.parent.name, file.stem)
+        try:
+            built.tables[name] = _create(database, name, f"FROM {_READERS[file.suffix]}(?)", str(file))
+        except duckdb.Error as error:
+            built.unbuilt[name] = _reason(file.name, error)
+    database.execute("SET enable_external_access = false")  # a model reads tables, never files
+
+    statements = _parse(models, built)
+    for name in _in_order(statements, models, built):
+        try:
+            built.tables[name] = _build_model(database, name, statements[name])
+        except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
+            built.unbuilt[name] = _reason(models[name].path, error)
+    return built
+
+
+def _parse(models: Mapping[TableName, Source], built: Built) -> dict[TableName, Any]:
+    statements = {}
+    for name, source in models.items():
+        try:
+            statement = sqlglot.parse_one(source.render()[0], dialect="bigquery")
+            if not isinstance(_query(statement), exp.Query):
+                raise ValueError("it is neither one SELECT nor one CREATE ... AS SELECT")
+            statements[name] = statement
+        except (sqlglot.errors.SqlglotError, NotUnderstood, TypeError, ValueError) as error:
+            built.unbuilt[name] = _reason(source.path, error)
+    return statements
+
+
+def _in_order(statements: dict[TableName, Any], models: Mapping[TableName, Source], built: Built) -> list[TableName]:
+    inputs = {
+        name: {TableName(name.project, table.db, table.name) for table in _query(statement).find_all(exp.Table)}
+        for name, statement in statements.items()
+    }
+    while True:
+        try:
+            return [name for name in TopologicalSorter(inputs).static_order() if name in inputs]
+        except CycleError as error:
+            for name in set(error.args[1]):
+                built.unbuilt[name] = _reason(models[name].path, ValueError("it depends on itself"))
+                del inputs[name]
+
+
+def _query(statement: Any) -> Any:
+    return statement.expression if isinstance(statement, exp.Create) else statement
+
+
+def _for_duckdb(query: Any) -> str:
+    for table in query.find_all(exp.Table):
+        table.set("catalog", None)  # DuckDB holds every project's datasets side by side
+    return str(query.sql(dialect="duckdb"))
+
+
+def _build_model(database: duckdb.DuckDBPyConnection, name: TableName, statement: Any) -> Json:
+    resource = _create(database, name, _for_duckdb(_query(statement).copy()))
+    if isinstance(statement, exp.Create) and statement.kind == "VIEW":
+        resource |= {"type": "VIEW", "view": {"query": _query(statement).sql(dialect="bigquery", comments=False)}}
+    for option in statement.find_all(exp.Property):
+        if option.name.lower() == "description":
+            resource["description"] = option.args["value"].name
+    return resource
+
+
+def _create(database: duckdb.DuckDBPyConnection, name: TableName, query: str, *parameters: str) -> Json:
+    dataset, table = (exp.to_identifier(part, quoted=True).sql("duckdb") for part in (name.dataset, name.table))
+    database.execute(f"CREATE SCHEMA IF NOT EXISTS {dataset}")
+    database.execute(f"CREATE OR REPLACE TABLE {dataset}.{table} AS {query}", parameters)
+    relation = database.sql(f"FROM {dataset}.{table}")
+    return {"type": "TABLE", "schema": {"fields": list(map(_field, relation.columns, relation.types))}}
+
+
+def _field(name: str, kind: Any) -> Json:
+    if kind.id == "list":
+        return _field(name, kind.child) | {"mode": "REPEATED"}
+    if kind.id == "struct":
+        return {"name": name, "type": "RECORD", "fields": [_field(*child) for child in kind.children]}
+    if str(kind) == "JSON":
+        return {"name": name, "type": "JSON"}
+    return {"name": name, "type": "INTEGER" if kind.id.endswith(("int", "integer")) else _TYPES.get(kind.id, "STRING")}
+
+
+def _reason(path: str, error: Exception) -> str:
+    return f"The embedded warehouse could not build {path}: {str(error).splitlines()[0]}"

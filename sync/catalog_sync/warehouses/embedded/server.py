@@ -1,0 +1,126 @@
+"""The few BigQuery REST calls that the tool makes, on loopback."""
+
+import json
+import os
+import re
+import threading
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.table import TableName
+from catalog_sync.warehouses.embedded import information_schema
+
+Reply = tuple[int, Json]
+
+
+def error(status: int, reason: str, message: str) -> Reply:
+    return status, {"error": {"code": status, "message": message, "errors": [{"reason": reason, "message": message}]}}
+
+
+class _HttpServer(ThreadingHTTPServer):
+    request_queue_size = 64  # with the default of five, some of the client's threads wait a second to connect
+
+
+class BigQueryServer:
+    def __init__(
+        self, tables: dict[TableName, Json], unbuilt: dict[TableName, str], query: Callable[[str], list[Json]]
+    ) -> None:
+        self.tables = tables  # as `tables.get` returns them, without `tableReference`
+        self._unbuilt, self._run_query = unbuilt, query
+        self._results: dict[str, Json] = {}
+        self._http = _HttpServer(("127.0.0.1", 0), _handler(self))
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        # Or a company's proxy would be sent the table names, and fail to deliver them.
+        os.environ["no_proxy"] = f"127.0.0.1,{os.getenv('no_proxy') or os.getenv('NO_PROXY', '')}"
+        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self) -> None:
+        self._http.shutdown()
+        self._http.server_close()
+
+    def respond(self, method: str, path: str, body: Json, etag: str | None = None) -> Reply:
+        match [method, *map(unquote, re.sub(r"^/bigquery/v2/projects/|^/", "", path).split("/"))]:
+            case ["POST", "token"]:
+                return 200, {"access_token": "embedded", "expires_in": 3600}
+            case ["GET", project, "datasets"]:
+                names = sorted({name.dataset for name in self.tables if name.project == project})
+                references = [{"projectId": project, "datasetId": name} for name in names]
+                return 200, {"datasets": [{"datasetReference": one, "location": "US"} for one in references]}
+            case ["GET", project, "datasets", dataset, "tables"]:
+                if tables := self._in(project, dataset):
+                    return 200, {"tables": [{k: v for k, v in table.items() if k != "schema"} for table in tables]}
+                return error(404, "notFound", f"Not found: Dataset {project}:{dataset}")
+            case ["GET", project, "datasets", dataset, "tables", table]:
+                return self._table(TableName(project, dataset, table))
+            case ["PATCH", project, "datasets", dataset, "tables", table]:
+                return self._patch(TableName(project, dataset, table), body, etag)
+            case ["POST", _, "jobs"]:
+                return self._query(body)
+            case ["GET", _, "queries", job] if job in self._results:
+                return 200, self._results[job]
+        return error(404, "notFound", f"The embedded warehouse does not answer {method} {path}")
+
+    def _in(self, project: str, dataset: str | None) -> list[Json]:
+        names = sorted(name for name in self.tables if name.project == project and dataset in (None, name.dataset))
+        return [{"tableReference": _reference(name), **self.tables[name]} for name in names]
+
+    def _table(self, name: TableName) -> Reply:
+        if name in self._unbuilt:
+            return error(400, "invalidQuery", self._unbuilt[name])
+        if name not in self.tables:
+            return error(404, "notFound", f"Not found: Table {name.project}:{name.dataset}.{name.table}")
+        etag = f"e{zlib.crc32(json.dumps(self.tables[name], sort_keys=True).encode())}"
+        return 200, {"tableReference": _reference(name), "etag": etag, **self.tables[name]}
+
+    def _patch(self, name: TableName, fields: Json, etag: str | None) -> Reply:
+        status, table = self._table(name)
+        if status == 200 and etag not in (None, table["etag"]):
+            return error(412, "conditionNotMet", "Precondition check failed.")
+        if status == 200:
+            self.tables[name] = {key: value for key, value in (self.tables[name] | fields).items() if value is not None}
+        return self._table(name)
+
+    def _query(self, job: Json) -> Reply:
+        sql = job["configuration"]["query"]["query"]
+        try:
+            is_metadata, scope = information_schema.query_kind(sql), information_schema.query_scope(sql)
+            rows = information_schema.answer(sql, self._in(*scope)) if is_metadata else self._run_query(sql)
+        except ValueError as reason:
+            return error(400, "invalidQuery", str(reason))
+        reference = job["jobReference"]
+        self._results[reference["jobId"]] = {"jobReference": reference, **information_schema.result_page(rows)}
+        return 200, {**job, "status": {"state": "DONE"}}
+
+
+def _reference(name: TableName) -> Json:
+    return {"projectId": name.project, "datasetId": name.dataset, "tableId": name.table}
+
+
+def _handler(server: BigQueryServer) -> type[BaseHTTPRequestHandler]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            content = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+            body = json.loads(content) if content.startswith(b"{") else {}
+            status, reply = server.respond(self.command, urlsplit(self.path).path, body, self.headers.get("If-Match"))
+            encoded = json.dumps(reply).encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(encoded)))
+            self.end_headers()
+            self.wfile.write(encoded)
+
+        do_POST = do_PATCH = do_GET
+
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # the client was stopped, or gave up waiting
+                super().handle()
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    return Handler

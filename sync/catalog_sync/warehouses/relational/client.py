@@ -1,0 +1,193 @@
+"""Online: DataHub's source, and the same connection settings for inspection and queries."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache, partial
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import sqlalchemy
+from pydantic import ValidationError
+from sqlalchemy.dialects import mysql, postgresql
+from sqlalchemy.exc import NoSuchTableError, SQLAlchemyError
+
+from catalog_sync.datahub.capture import capture
+from catalog_sync.datahub.extraction import Judge, rejected_settings
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import ConfigError, Problem, ServiceError, SyncError, nearest
+from catalog_sync.model.table import TableName
+from catalog_sync.model.warehouse import Field, Found, Missing
+from catalog_sync.warehouses.platform import Answer, Extraction
+from catalog_sync.warehouses.recipe import denied
+from catalog_sync.warehouses.waiting import Breaker, Unavailable, in_background, query_timeout, timed_out
+
+if TYPE_CHECKING:
+    from catalog_sync.warehouses.relational.platform import Relational
+
+PATIENCE = 25.0  # seconds for a look-up
+_CONNECT_SECONDS = 15
+
+_Result = TypeVar("_Result")
+
+
+class RelationalWarehouse:
+    def __init__(self, platform: "Relational", config: Json) -> None:
+        self._platform, self._config = platform, config
+        self._answers: dict[TableName, Answer] = {}
+        self._outages: dict[str, Problem] = {}  # by database, since each would be waited out again
+        self._look_ups, self._queries = Breaker(PATIENCE), Breaker(query_timeout())
+        try:
+            self._settings = resolve_name(platform.config_class).model_validate(platform.narrow(config, []))
+        except ValidationError as error:
+            raise rejected_settings(error) from None
+        self._engine = cache(self._create_engine)
+        self._engine("")  # a missing driver shows here
+
+    @property
+    def comments(self) -> NoReturn:
+        raise ConfigError("config", f"`persist_docs` is not available for {self._platform.id}.", "Turn it off.")
+
+    def _create_engine(self, database: str) -> sqlalchemy.Engine:
+        options = {**self._settings.options, "poolclass": sqlalchemy.NullPool}
+        options = {key: value for key, value in options.items() if not key.startswith(("pool_", "max_overflow"))}
+        options["connect_args"] = {"connect_timeout": _CONNECT_SECONDS, **options.get("connect_args", {})}
+        try:
+            url = sqlalchemy.make_url(self._settings.get_sql_alchemy_url())
+            engine = sqlalchemy.create_engine(url.set(database=database) if database else url, **options)
+        except (SQLAlchemyError, TypeError, ValueError) as error:
+            message = f"The connection's settings cannot be used ({type(error).__name__})."
+            raise ConfigError("recipe", message, "Check `host_port`, `sqlalchemy_uri` and `options`.") from None
+        self._settings.install_rds_iam_auth(engine)
+        return engine
+
+    @contextmanager
+    def _connected(self, database: str) -> Iterator[sqlalchemy.Connection]:
+        if database in self._outages:
+            raise ServiceError.of([self._outages[database]])
+        is_open, started = False, time.monotonic()
+        try:
+            with self._engine(database).connect() as connection, warnings.catch_warnings():
+                warnings.simplefilter("ignore", sqlalchemy.exc.SAWarning)  # about types that it does not know
+                is_open = True
+                yield connection
+        except SQLAlchemyError as error:
+            reason = " ".join(str(getattr(error, "orig", None) or error).split())[:500]
+            is_denial = "denied" in reason or "authentication" in reason
+            rule = "warehouse-refused" if is_open or is_denial else "warehouse-unreachable"
+            fix = self._platform.grant if is_denial else "Mend the cause, and run again."
+            is_silent = not is_open and time.monotonic() - started >= _CONNECT_SECONDS
+            failure = (Unavailable if is_silent else ServiceError)(rule, f"{self._platform.id} answered: {reason}", fix)
+            self._outages |= {} if is_open else {database: failure.problem}
+            raise failure from None
+
+    def _limited(self, breaker: Breaker, database: str, work: Callable[[sqlalchemy.Connection], _Result]) -> _Result:
+        """Do the work on a new connection. The server stops a slow statement, and a silent server is left behind."""
+        seconds = breaker.time_limit()
+
+        def connect_and_work() -> _Result:
+            with self._connected(database) as connection:
+                connection.exec_driver_sql(self._platform.time_limit(seconds, connection.dialect))
+                started = time.monotonic()
+                try:
+                    return work(connection)
+                except SQLAlchemyError:
+                    if time.monotonic() - started < seconds:
+                        raise
+                    raise timed_out(self._platform.id, seconds, is_query=breaker is self._queries) from None
+
+        with breaker.attempt():
+            future = in_background(connect_and_work)
+            if not wait([future], seconds + _CONNECT_SECONDS).done:
+                raise self._silent(seconds + _CONNECT_SECONDS)
+            return future.result()
+
+    def _silent(self, seconds: float) -> Unavailable:
+        message = f"{self._platform.id} gave no answer for {seconds:g} seconds."
+        return Unavailable("warehouse-unreachable", message, "Check the network and the server, then run again.")
+
+    def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
+        for name in (name for name in names if name not in self._answers):
+            try:
+                self._answers[name] = self._limited(self._look_ups, name.project, partial(self._find, name))
+            except SyncError as error:
+                self._answers[name] = error.problem
+            advance()
+        return {name: self._answers[name] for name in names}
+
+    def _find(self, name: TableName, connection: sqlalchemy.Connection) -> Answer:
+        platform = self._platform
+        inspector: Any = sqlalchemy.inspect(connection)
+        kinds: dict[TableName, str] = {}
+        # A recipe that lowers URNs takes any spelling.
+        schemas = inspector.get_schema_names()
+        for schema in (one for one in schemas if platform.urn(replace(name, dataset=one)) == platform.urn(name)):
+            kinds |= {replace(name, dataset=schema, table=one): "table" for one in inspector.get_table_names(schema)}
+            kinds |= {replace(name, dataset=schema, table=one): "view" for one in _views(inspector, schema)}
+        real = name if name in kinds else next((one for one in kinds if platform.urn(one) == platform.urn(name)), name)
+        try:
+            # Asked even if it is not listed: MySQL hides what the user may not see, and refuses here.
+            columns = inspector.get_columns(real.table, real.dataset)
+        except NoSuchTableError:
+            similar = nearest(name.table, (one.table for one in kinds)) if kinds else nearest(name.dataset, schemas)
+            return Missing(similar and (similar if kinds else f"{similar}.{name.table}"))
+        if not (kind := kinds.get(real)):
+            message = f"{name} is not a table or view that DataHub's source ingests. It may be foreign, or a sequence."
+            return Problem("ingestion-incomplete", message, "Remove its sidecar.")
+        if setting := platform.excluding_setting(real, kind):
+            return denied(platform.template, name, setting).problem
+        comment = inspector.get_table_comment(real.table, real.dataset)["text"] or ""
+        return Found(real, kind, tuple(map(_field, columns)), comment)
+
+    def extract(self, tables: Sequence[Found], advance: Callable[[], None]) -> Extraction:
+        platform = self._platform
+        by_urn = {platform.urn(table.name): table for table in tables}
+        config = platform.narrow(self._config, [table.name for table in tables])
+        last_step = time.monotonic()
+
+        def step() -> None:
+            nonlocal last_step
+            last_step = time.monotonic()
+            advance()
+
+        # The source opens its own connections, with no time limits, so it is given up when it stops making progress.
+        seconds = query_timeout()
+        with self._look_ups.attempt():
+            future = in_background(partial(capture, {"type": platform.id, "config": config}, by_urn, step))
+            while not wait([future], last_step + seconds - time.monotonic()).done:
+                if time.monotonic() - last_step >= seconds:
+                    raise self._silent(seconds)
+        return Judge(True, platform.grant, "Run again, with --verbose.").extraction(future.result(), by_urn)
+
+    def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
+        def run(connection: sqlalchemy.Connection) -> Sequence[Any]:
+            for statement in self._platform.session:
+                connection.exec_driver_sql(statement)
+            # Or the driver would take a % in a value for a placeholder.
+            return tuple(connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).one())
+
+        return self._limited(self._queries, project, run)
+
+
+def _views(inspector: Any, schema: str) -> list[str]:
+    names: list[str] = inspector.get_view_names(schema)
+    with suppress(NotImplementedError):
+        return [*names, *inspector.get_materialized_view_names(schema)]
+    return names
+
+
+def _field(column: Json) -> Field:
+    kind, types = getattr(column["type"], "data_type", column["type"]), sqlalchemy.types  # a domain has its base's
+    # A 4-byte float equals no literal, so it is compared as text.
+    is_short = isinstance(kind, types.REAL | mysql.FLOAT)
+    is_number = isinstance(kind, types.Integer | types.Numeric | types.Float | mysql.BIT) and not is_short
+    family: Any = "boolean" if isinstance(kind, types.Boolean) else "number" if is_number else "other"
+    # Text may hold a time, and so may a type that SQLAlchemy does not know.
+    may_be_time = isinstance(kind, types.Date | types.DateTime | types.String | types.NullType)
+    unsupported: tuple[str, ...] = () if may_be_time else ("freshness",)
+    if isinstance(kind, postgresql.JSON) and not isinstance(kind, postgresql.JSONB):
+        unsupported += ("unique", "relationships")
+    return Field(column["name"], column.get("comment") or "", family, False, type(kind).__name__, unsupported)

@@ -1,0 +1,134 @@
+"""Offline: which table a sidecar means, and the recipe that ingests just that."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+from urllib.parse import unquote
+
+from catalog_sync.datahub.workarounds import silence_sdk
+from catalog_sync.model.change import Json
+from catalog_sync.model.codec import to_bool
+from catalog_sync.model.problem import ConfigError, Location, SyncError
+from catalog_sync.model.report import Scope
+from catalog_sync.model.table import Table, TableName, dataset_parts
+from catalog_sync.model.vocabulary import escaped
+from catalog_sync.warehouses import recipe
+from catalog_sync.warehouses.platform import Warehouse
+
+_NAMING = ("database", "sqlalchemy_uri", "env", "platform_instance", "convert_urns_to_lowercase")
+_FORCED: Json = {
+    **recipe.SWITCHED_OFF,
+    "include_stored_procedures": False,
+    # Without the other tables' schemas, the source would guess the case of a view's inputs.
+    "include_view_lineage": False,
+    "include_view_column_lineage": False,
+}
+
+
+class Relational:
+    """A subclass gives the attributes without a value, and `time_limit`."""
+
+    id: str
+    dialect: str
+    config_class: ClassVar[str]  # the source's, as MODULE:NAME
+    default_schema: ClassVar[str | None]  # None where a database holds tables directly, and so is the dataset
+    session: ClassVar[tuple[str, ...]]  # statements that make a connection read-only, and its times UTC
+    grant: ClassVar[str]
+    forced: ClassVar[Json] = {}
+    comment_limits: tuple[int, int] | None = None
+
+    def __init__(self, config: Json, location: Location) -> None:
+        recipe.check_settings(config, location)
+        self.config, self.template = config, location.path
+        self.env, self.instance = recipe.env_of(config), str(config.get("platform_instance") or "")
+        self.naming_settings = {key: config[key] for key in _NAMING if key in config}
+        address = str(config.get("sqlalchemy_uri") or "")
+        in_address = address if address.startswith("$") else unquote(re.sub(r"^\S*?://(.*@)?[^/]*/?|\?.*", "", address))
+        self._database = str(config.get("database") or in_address)
+        self.projects = [""] if self.default_schema is None else [self._database] if self._database else []
+
+    def time_limit(self, seconds: float, server: Any) -> str:
+        """Give the SQL that limits how long each later statement may run. `server` is SQLAlchemy's dialect."""
+        raise NotImplementedError
+
+    def scope(self, project: str) -> Scope:
+        return Scope(":".join(filter(None, (self.id, self._qualified(project)))), self.env)
+
+    def _qualified(self, name: str) -> str:
+        return ".".join(filter(None, (self.instance, name)))
+
+    def name(self, table: Table) -> TableName:
+        name = table.name
+        if self.default_schema is None:
+            name = replace(name, project="")  # a default for the whole repository may be another platform's
+        elif not (name := replace(name, project=name.project or self._database)).project:
+            fix = "Add `project_id` under `table`, or `database` to the template."
+            raise SyncError("missing-project", f"{self.template} names no database.", fix, table.location)
+        recipe.check_urn(self.urn(name), table.location)
+        # Offline, a table cannot be told from a view. Ingestion checks again.
+        if setting := self.excluding_setting(name, "view") and self.excluding_setting(name, "table"):
+            raise recipe.denied(self.template, name, setting, table.location)
+        return name
+
+    def excluding_setting(self, name: TableName, kind: str) -> str | None:
+        config, database = self.config, name.project or name.dataset
+        if "$" in self._database:
+            return None  # checked again once the variable is set
+        own = "view_pattern" if kind == "view" and config.get("view_pattern") else "table_pattern"
+        admitted = {
+            "database": self._database in ("", database),
+            "database_pattern": bool(self._database) or recipe.allows(config.get("database_pattern"), [database]),
+            "schema_pattern": recipe.allows(config.get("schema_pattern"), [name.dataset]),
+            f"include_{kind}s": to_bool(config.get(f"include_{kind}s"), True),
+            own: recipe.allows(config.get(own), [str(name)]),
+        }
+        return next((setting for setting, is_admitted in admitted.items() if not is_admitted), None)
+
+    def urn(self, name: TableName, lower: bool | None = None) -> str:
+        if recipe.lowers_urns(self.config) if lower is None else lower:
+            # The setting lowers the instance too. The environment variable does not.
+            text = self._qualified(str(name).lower())
+            text = text.lower() if lower or self.config.get("convert_urns_to_lowercase") else text
+        else:
+            text = self._qualified(str(name))
+        return f"urn:li:dataset:(urn:li:dataPlatform:{self.id},{escaped(text)},{self.env})"
+
+    def home(self, name: TableName) -> TableName:
+        return (
+            TableName(name.project, self.default_schema, "") if self.default_schema else TableName("", name.dataset, "")
+        )
+
+    def name_of(self, urn: str) -> TableName | None:
+        parts = unquote(dataset_parts(urn)[1])[len(self._qualified("-")) - 1 :].split(
+            ".", 2 if self.default_schema else 1
+        )
+        name = TableName(*["", "", *parts][-3:])
+        return name if name.dataset and self.urn(name) == urn else None
+
+    def spellings(self, name: TableName) -> set[str]:
+        return {self.urn(name, lower) for lower in (True, False)}
+
+    def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
+        exact = [re.escape(str(name)) for name in names]
+        patterns = {
+            "database_pattern": recipe.only(None, (re.escape(name.project or name.dataset) for name in names)),
+            "table_pattern": recipe.only(config.get("table_pattern"), exact),
+            "view_pattern": recipe.only(config.get("view_pattern") or config.get("table_pattern"), exact),
+        }
+        if self.default_schema:
+            patterns["schema_pattern"] = recipe.only(None, (re.escape(name.dataset) for name in names))
+        kept = {key: value for key, value in config.items() if key not in ("domain", "schema_pattern")}
+        return {**kept, **_FORCED, **self.forced, **patterns}
+
+    def connect(self, config: Json) -> Warehouse:
+        silence_sdk()
+        try:
+            from catalog_sync.warehouses.relational.client import RelationalWarehouse
+
+            return RelationalWarehouse(self, config)
+        except ImportError as error:
+            fix = (
+                f'Run `pip install ".[{self.id}]"` in a clone of catalog-sync. In the action, set `extras: {self.id}`.'
+            )
+            raise ConfigError("missing-extra", f"The `{self.id}` extra is not installed: {error}.", fix) from None

@@ -1,0 +1,1 @@
+"""Reads YAML with positions, and writes and edits it. No I/O."""

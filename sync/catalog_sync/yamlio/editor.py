@@ -1,0 +1,194 @@
+"""Changes a YAML file by splicing its text, so that every line that need not change keeps its bytes."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from yaml import CBaseLoader, events
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import Location, SyncError
+from catalog_sync.yamlio.reader import read_yaml
+from catalog_sync.yamlio.text import decode, encode_like
+from catalog_sync.yamlio.writer import COMMENT, block, fits_block, indented, inline, item_lines, mapping_lines
+
+_LINE_END = re.compile(r"\r?\n|\r|\Z")
+_PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")  # an anchor or a tag
+
+Splice = tuple[int, int, str]
+
+
+class _Refusal(Exception):
+    """The edit would lose a comment."""
+
+
+@dataclass
+class Extend:
+    """In a patch, what happens to a list. A mapping there is merged key by key, and anything else replaces."""
+
+    added: list[Any] = field(default_factory=list)
+    patched: dict[int, Json] = field(default_factory=dict)
+
+
+@dataclass
+class _Node:
+    event: Any
+    start: int
+    end: int
+    children: list["_Node"]  # a mapping's are its keys and values in turn
+
+    @property
+    def is_flow(self) -> bool:
+        return bool(getattr(self.event, "flow_style", False))
+
+
+def edit_yaml(path: str, content: bytes | None, patch: Json) -> bytes:
+    """The result is read back, and refused unless it holds exactly what it held, and the patch."""
+    data: Any = read_yaml(path, content).data if content else None
+    wanted = _patched(data, patch)
+    for literals in (True, False):  # a block of text would swallow an indented comment below it
+        with suppress(SyncError, _Refusal):
+            if content:
+                text = _Editor(decode(path, content), literals).edit(data, patch)
+            else:
+                text = "".join(f"{line}\n" for line in mapping_lines(wanted, literals))
+            result = read_yaml(path, edited := encode_like(content or b"", text))
+            if _comparable(result.data) == _comparable(wanted) and not result.problems:
+                return edited
+    message = "This file was left as it is: the edit would change more, such as a comment or what an alias holds."
+    raise SyncError("not-edited", message, "Make the change by hand, or write that part out plainly.", Location(path))
+
+
+def _patched(data: Any, patch: Any) -> Any:
+    if isinstance(patch, Extend):
+        kept = [_patched(item, patch.patched[i]) if i in patch.patched else item for i, item in enumerate(data or [])]
+        return kept + [_patched(None, item) for item in patch.added]
+    if isinstance(patch, dict):
+        old = data if isinstance(data, dict) else {}
+        return old | {key: _patched(old.get(key), item) for key, item in patch.items()}
+    return patch
+
+
+def _comparable(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _comparable(item) for key, item in data.items() if key != COMMENT}
+    if isinstance(data, list):
+        return list(map(_comparable, data))
+    return data.strip() if isinstance(data, str) else inline(data)
+
+
+class _Editor:
+    def __init__(self, text: str, literals: bool) -> None:
+        self._text, self._literals = text, literals
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._next: Any = CBaseLoader(text).get_event
+
+    def edit(self, data: Json, patch: Json) -> str:
+        self._next(), self._next()
+        parts, position = [], 0
+        # The sort is stable, so what is added inside a node comes before what is added after it.
+        for start, end, new in sorted(self._mapping(self._node(self._next()), data, patch), key=lambda one: one[0]):
+            parts += [self._text[position:start], new]
+            position = end
+        return "".join([*parts, self._text[position:]])
+
+    def _node(self, event: Any) -> _Node:
+        start, end = event.start_mark.index, event.end_mark.index
+        children = []
+        if isinstance(event, events.CollectionStartEvent):
+            while not isinstance(last := self._next(), events.CollectionEndEvent):
+                children.append(self._node(last))
+            closer: Any = last.end_mark
+            end = closer.index if event.flow_style else children[-1].end
+        elif getattr(event, "style", "") in ("|", ">"):  # libyaml counts the blank lines below as part of it
+            end = start + len(self._text[start:end].rstrip(" \t\r\n"))
+        return _Node(event, start, end, children)
+
+    def _line_end(self, position: int) -> int:
+        return next(_LINE_END.finditer(self._text, position)).start()
+
+    def _column(self, position: int) -> int:
+        return position - self._text.rfind("\n", 0, position) - 1
+
+    def _has_comment(self, node: _Node) -> bool:
+        return bool(re.search(r"(^|\s)#", self._text[node.start : node.end]))
+
+    def _lines(self, lines: list[str], indent: int) -> str:
+        return "".join(self._newline + line for line in indented(lines, indent))
+
+    def _below(self, node: _Node, lines: list[str], indent: int) -> Splice:
+        return self._line_end(node.end), self._line_end(node.end), self._lines(lines, indent)
+
+    def _inside(self, node: _Node, added: Any) -> Splice:
+        place = node.children[-1].end if node.children else node.end - 1
+        return place, place, (", " if node.children else "") + inline(added)[1:-1]
+
+    def _mapping(self, node: _Node, data: Json, patch: Json) -> Iterator[Splice]:
+        keys = node.children[::2]
+        own = {key.event.value: value for key, value in zip(keys, node.children[1::2], strict=True)}
+        indent = None if node.is_flow else self._column(keys[0].start)
+        for key in (key for key in patch if key in own):
+            yield from self._value(own[key], data[key], patch[key], indent)
+        # A key that only a merge gives is overridden here, which leaves the anchor alone.
+        if added := {key: _patched(data.get(key), item) for key, item in patch.items() if key not in own}:
+            lines = mapping_lines(added, self._literals)
+            yield self._inside(node, added) if indent is None else self._below(node, lines, indent)
+
+    def _sequence(self, node: _Node, data: list[Any], patch: Extend) -> Iterator[Splice]:
+        for index, item in patch.patched.items():
+            child = node.children[index]
+            if isinstance(child.event, events.AliasEvent):
+                merged = inline({key: _patched(data[index].get(key), one) for key, one in item.items()})
+                yield child.start, child.end, f"{{<<: *{child.event.anchor}, {merged[1:]}"
+            else:
+                yield from self._mapping(child, data[index], item)
+        if added := [_patched(None, item) for item in patch.added]:
+            lines = [line for item in added for line in item_lines(item, self._literals)]
+            dash = re.compile(r"^ *(?=-\s)", re.MULTILINE).search(self._text, node.start - self._column(node.start))
+            yield self._inside(node, added) if node.is_flow or not dash else self._below(node, lines, len(dash[0]))
+
+    def _value(self, node: _Node, data: Any, patch: Any, indent: int | None) -> Iterator[Splice]:
+        """`indent` is that of the value's key, or None between braces."""
+        if isinstance(patch, dict) and isinstance(node.event, events.MappingStartEvent):
+            yield from self._mapping(node, data, patch)
+        elif isinstance(patch, Extend) and (node.children or (node.is_flow and self._has_comment(node))):
+            yield from self._sequence(node, data, patch)
+        else:
+            yield from self._replace(node, _patched(data, patch), indent)
+
+    def _replace(self, node: _Node, value: Any, indent: int | None) -> Iterator[Splice]:
+        style = getattr(node.event, "style", "") or ""
+        start = next(_PROPERTIES.finditer(self._text, node.start)).end()
+        head, body = ("", []) if indent is None else block(value, self._literals)
+        if not body:
+            head = inline(value, style, in_flow=indent is None)
+        if style in ("|", ">"):
+            yield from self._replace_block(node, start, value, (indent or 0) + 2)
+        elif node.children and self._has_comment(node):
+            raise _Refusal
+        elif node.children and not node.is_flow:
+            before = self._text[:start].rstrip()
+            is_below_key = before.endswith(":") and not self._has_comment(replace(node, start=before.rfind("\n") + 1))
+            yield len(before) if is_below_key else start, node.end, " " * is_below_key + inline(value)
+        else:
+            is_bare = not head and self._text[start - 1] == " "
+            yield start - is_bare, node.end, head
+            yield self._below(node, body, (indent or 0) + 2)
+
+    def _replace_block(self, node: _Node, start: int, value: Any, least_indent: int) -> Iterator[Splice]:
+        """The indicator, its comment and the indentation stay."""
+        header_end = self._line_end(start)
+        indicator, end = self._text[start:header_end].split()[0], self._line_end(node.end)
+        if not (self._literals and fits_block(value)):
+            yield from [(start, start + len(indicator), inline(value)), (header_end, end, "")]
+            return
+        kept, lines = re.sub(r"\d", "", indicator), value.split("\n")
+        if kept[0] == ">" and re.search(r"^[ \t]", value, re.MULTILINE):
+            kept = "|" + kept[1:]
+        elif kept[0] == ">":  # which folds a single line break into a space
+            lines = re.sub(r"\n+", "\\g<0>\n", value).split("\n")
+        first = re.search(r"\n( +)\S", self._text[header_end:end])
+        yield start, start + len(indicator), kept
+        yield header_end, end, self._lines(lines, len(first[1]) if first else least_indent)

@@ -1,0 +1,151 @@
+"""Checks a YAML document against a JSON Schema, and words each violation with its place and fix."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError, validators
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.codec import BOOLEANS
+from catalog_sync.model.problem import Problem, listing, nearest
+from catalog_sync.yamlio.reader import Document
+
+_TYPES = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a number", "boolean": "true or false"}
+_NOTES = {"description", "examples"}  # keywords that demand nothing
+# `not` and `anyOf` count keys in place of `maxProperties` and `minProperties`, which would count `x-` keys too.
+_AMOUNTS = {
+    "minProperties": "little",
+    "minItems": "little",
+    "anyOf": "little",
+    "maxProperties": "many keys",
+    "not": "many keys",
+}
+_SYNONYMS = {"schema": "dataset_id", "fields": "columns", "comment": "description", "desc": "description"}
+
+
+def _items(validator: Any, wanted: Json, items: Any, schema: Json) -> Iterator[ValidationError]:
+    """Passes over mappings of nothing but text that fits, such as most columns. jsonschema is slow over thousands."""
+    is_simple = wanted.get("type") == "object" and not wanted.keys() & {"minProperties", "maxProperties"}
+    keys = wanted["properties"].items() if is_simple else ()
+    texts = {key for key, one in keys if all(one[word] in ("string", r"\S") for word in one.keys() - _NOTES)}
+    required = set(wanted.get("required", ()))
+    for index, item in enumerate(items if isinstance(items, list) else ()):
+        has_keys = texts and isinstance(item, dict) and required <= item.keys() <= texts
+        if not (has_keys and all(isinstance(text, str) and text.strip() for text in item.values())):
+            yield from validator.descend(item, wanted, path=index)
+
+
+_Validator = validators.extend(Draft202012Validator, {"items": _items})  # type: ignore[no-untyped-call]
+
+
+def check_shape(document: Document, schema: Json) -> list[Problem]:
+    """Also turns text into a number or boolean, in place, where the schema asks for one."""
+    _coerce(document.data, schema)
+    errors = _Validator(schema).iter_errors(document.data)
+    # A value that breaks two keywords is one mistake.
+    problems = {(p.location, p.fix): p for error in errors for p in _explain(document, error)}
+    return [*document.problems, *problems.values()]
+
+
+def _coerce(data: Any, schema: Json) -> None:
+    if isinstance(data, list) and _has_typed_values(schema.get("items", {})):
+        for item in data:
+            _coerce(item, schema["items"])
+    if not isinstance(data, dict):
+        return
+    for key, wanted in schema.get("properties", {}).items():
+        item, types = data.get(key), wanted.get("type", "")
+        if not isinstance(item, str):
+            _coerce(item, wanted)
+        elif "integer" in types and re.fullmatch(r"-?[0-9]{1,18}(\.0)?", item):
+            data[key] = int(item.removesuffix(".0"))
+        elif "boolean" in types:
+            data[key] = BOOLEANS.get(item.lower(), item)
+
+
+def _has_typed_values(schema: Json) -> bool:
+    """Spares the walk over thousands of columns, which hold only text."""
+    children = schema.get("properties", {}).values()
+    return schema.get("type") in ("integer", "boolean") or any(map(_has_typed_values, children))
+
+
+def _explain(document: Document, error: ValidationError) -> Iterator[Problem]:
+    path: list[Any] = list(error.absolute_path)
+    schema: Any = error.schema
+    instance: Any = error.instance
+    if error.validator == "additionalProperties":
+        for key in _unknown_keys(instance, schema):
+            yield _unknown_key(document, path, key, schema)
+    elif error.validator == "anyOf" and _unknown_keys(instance, schema):
+        return  # the misspelt key is the one mistake
+    elif error.validator == "required":
+        misspelt = {_meant(key, schema) for key in _unknown_keys(instance, schema)}
+        for key in schema["required"]:
+            if key not in instance and key not in misspelt:
+                fix = f"Add `{key}: {_example(schema['properties'][key])}`."
+                yield Problem("missing-key", f"{_label(path)} has no `{key}`.", fix, document.locate(*path, key=True))
+    else:
+        yield _wrong_value(document, path, instance, schema, str(error.validator))
+
+
+def _unknown_keys(mapping: Json, schema: Json) -> list[str]:
+    return [key for key in mapping if key not in schema["properties"] and not key.startswith("x-")]
+
+
+def _meant(key: str, schema: Json) -> str | None:
+    return _SYNONYMS[key] if _SYNONYMS.get(key) in schema["properties"] else nearest(key, schema["properties"])
+
+
+def _unknown_key(document: Document, path: list[Any], key: str, schema: Json) -> Problem:
+    location = document.locate(*path, key, key=True)
+    if key == "columns" and path == ["table"]:
+        return Problem("misplaced-key", "`columns` is indented under `table`.", "Move it to the left margin.", location)
+    if key == "columns" and path[:1] == ["columns"]:
+        fix = "List nested fields beside the others, with dotted names such as `payload.sku`."
+        return Problem("misplaced-key", "A column has no `columns` of its own.", fix, location)
+    if not path and key in schema["properties"].get("table", {}).get("properties", {}):
+        return Problem("misplaced-key", f"`{key}` is at the left margin.", "Indent it under `table`.", location)
+    if meant := _meant(key, schema):
+        fix = f"Did you mean `{meant}`?"
+    else:
+        fix = f"Use {listing(schema['properties'], 20)}, or start a key of your own with `x-`."
+    return Problem("unknown-key", f"`{key}` is not a known key.", fix, location)
+
+
+def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Json, keyword: str) -> Problem:
+    label, location = _label(path), document.locate(*path, key=instance is None)
+    prefix = "" if not path else "- " if isinstance(path[-1], int) else f"{path[-1]}: "
+    example = f"Write it like `{prefix}{_example(schema)}`."
+    if not path:
+        example = f"It needs {listing(schema['required'])}."
+    if path[-1:] == ["description"] and instance is None:
+        fix = 'Write `description: ""` to clear it, or remove the key to keep what the catalog has.'
+        return Problem("null-description", "A description with no value could mean clear or keep.", fix, location)
+    if instance is None and not _example(schema) and schema.get("type") == "string":
+        fix = f'Write `{path[-1]}: ""` to clear it, or remove the key to keep what the catalog has.'
+        return Problem("empty-value", f"{label} with no value could mean clear or keep.", fix, location)
+    if instance is None and schema.get("type") == "array" and path[-1] != "columns":
+        return Problem("empty-value", f"{label} is empty.", f"Write `{path[-1]}: []`, or remove the key.", location)
+    if instance is None or (isinstance(instance, str) and not instance.strip()):
+        return Problem("empty-value", f"{label} is empty.", example, location)
+    if keyword in _AMOUNTS:
+        return Problem("invalid-value", f"{label} has too {_AMOUNTS[keyword]}.", example, location)
+    if keyword == "type":
+        wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+        fix = "Put it in quotes." if wanted == ["string"] else example
+        return Problem("wrong-type", f"{label} must be {' or '.join(_TYPES[name] for name in wanted)}.", fix, location)
+    fix = f"Use one of {listing(schema['enum'])}." if keyword == "enum" else example
+    return Problem("invalid-value", f"{label} cannot be `{instance}`.", fix, location)
+
+
+def _example(schema: Json) -> str:
+    example = schema.get("const") or next(iter(schema.get("examples", [])), "")
+    return example if isinstance(example, str) else json.dumps(example)
+
+
+def _label(path: list[Any]) -> str:
+    if not path:
+        return "The file"
+    return f"This item of `{path[-2]}`" if isinstance(path[-1], int) else f"`{path[-1]}`"
