@@ -142,7 +142,7 @@ def test_a_healthy_set_up_passes_and_nothing_changes(project, gms, slack, orders
     monkeypatch.setenv("DATAHUB_CI_KEY", gms.ci_key)
     slack.messages.clear()
     found = statuses(project, "--daily-recipe", TEMPLATE)
-    assert {text.split(":")[0] for text in found.values()} == {"ok"} and len(found) == 10
+    assert {text.split(":")[0] for text in found.values()} == {"ok"} and len(found) == 11
     assert "v1.7.0" in found["DataHub"] and "corpuser:robot" in found["Token"]
     assert gms.written == slack.messages == []
 
