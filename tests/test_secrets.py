@@ -1,10 +1,14 @@
 """A secret's variable is refused where no secret belongs, and its value is hidden in whatever is written."""
 
+import json
+
 import pytest
 
 from catalog_sync import api
+from project import urn
 from standins.gms import TOKEN
 from test_privacy import everything_saved
+from test_undo import last_journal
 
 VARIABLE = "${DATAHUB_GMS_TOKEN}"
 
@@ -61,3 +65,49 @@ def test_a_dbt_name_cannot_come_from_a_secret(project, gms):
     project.write("dags/sql/dw1/models/schema.yml", f"sources: [{source}]")
     result = project.cli("import", "dbt", "dags/sql/dw1", "--dataset", "shop")
     assert (result.json["files"], result.rules) == ([], ["not-imported"])
+
+
+@pytest.mark.parametrize("variable", ["GCP_SA_KEY", "GCP_SECRET"])
+def test_only_the_private_fields_of_a_json_key_are_hidden(project, gms, orders, account, monkeypatch, variable):
+    monkeypatch.setenv(variable, json.dumps({**account, "project_id": "my-project"}, indent=2))
+    public, private = account["client_email"], account["private_key"].splitlines()[1]
+    gms.put(orders, "editableDatasetProperties", {"description": f"{public} has {private}"})
+    project.cli("validate", project.model("shop.orders", "Ours"))
+    assert project.cli("publish").changes()[0]["old"] == f"{public} has ***"
+    assert private not in everything_saved(project)
+
+
+def test_a_variable_that_is_not_set_is_no_secret(project):
+    project.cli("validate", project.model("shop.orders"))
+    project.cli("recipe")
+    assert project.saved("recipe.yml")["sink"]["config"]["token"] == VARIABLE
+
+
+def test_undo_restores_text_that_holds_the_value_of_a_harmless_variable(project, gms, orders, monkeypatch):
+    monkeypatch.setenv("PARTITION_KEY", "order_created_at_utc")
+    gms.put(orders, "editableDatasetProperties", {"description": "Partitioned by order_created_at_utc."})
+    project.cli("run", project.model("shop.orders", "Ours"))
+    project.cli("undo", last_journal(project))
+    assert gms.description(orders) == "Partitioned by order_created_at_utc."
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("SECRET_MANAGER_PROJECT", "acme-prod-01"),
+        ("DB_PASSWORD", "acme-prod-01"),
+        ("DB_PASSWORD", "orders_2024"),
+        ("DB_PASSWORD", "total_2024"),
+    ],
+)
+def test_urns_names_and_paths_are_never_hidden(project, gms, bigquery, monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    project.template(project_ids=["acme-prod-01"])
+    bigquery.add("acme-prod-01.shop.orders_2024", {"total_2024": "INTEGER"})
+    project.model("shop.orders_2024", "Text", {"total_2024": "Text"})
+    printed = [project.cli(stage).stdout for stage in ("validate", "recipe", "ingest", "publish")]
+    saved = [str(project.saved(name)) for name in ("targets.json", "recipe.yml", "report.json")]
+    assert [text for text in printed + saved if "***" in text] == []
+    project.cli("undo", last_journal(project))
+    table = urn("acme-prod-01.shop.orders_2024")
+    assert (gms.description(table), gms.shown(table)) == (None, {"total_2024": None})

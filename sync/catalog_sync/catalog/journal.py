@@ -56,7 +56,7 @@ class Journaled:
             "old": write.old.value if write.old else None,
             "new": write.new,
         }
-        return self._secrets.hidden(to_json(entry, indent=None)) + "\n"
+        return to_json(self._secrets.hidden(entry), indent=None) + "\n"
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def _sync(
         report = sync(started, Selector(paths, base, catch_up), Guards(force, fail_on_pending))
         if events:  # half a plan must not be delivered as a whole one
             write_atomically(
-                events, context.secrets.hidden(to_json([] if report.exit_code else started.events())) + "\n"
+                events, to_json(context.secrets.hidden([] if report.exit_code else started.events())) + "\n"
             )
         if mode == "run":
             known = len(report.problems)

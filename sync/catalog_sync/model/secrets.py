@@ -2,17 +2,35 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar, cast
+
+from catalog_sync.model.codec import json_pieces
 
 SECRET_NAME = re.compile(
     r"token$|secret|password|passwd|(?<![a-z])key(_id)?$|apikey|authorization|cookie|configuration_json", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]+(?=@)|(?<=[?&])\w*(?:password|passwd|pwd)=[^&\s]+", re.IGNORECASE)
 _SHORTEST = 6  # masking anything shorter would garble ordinary words
+_UNSET_VARIABLE = re.compile(r"(\w+ )?(\$\{\w+\}|\$[A-Z_][A-Z0-9_]*)")
 # Narrower than SECRET_NAME, since PARTITION_KEY is a fine thing to put into SQL.
-_SECRET_VARIABLE = re.compile(r"(token|secret|password|passwd|(api|access|private|secret|ci)_?key)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(
+    r"(token|secret|password|passwd|authorization|(api|access|private|secret|ci)[_-]?key)$|^DBT_ENV_SECRET",
+    re.IGNORECASE,
+)
+# The keys, as `_texts` gives them, that hold a path or a name. A table's name is also in its URN.
+_NAMING_KEYS = {
+    ".path",
+    ".yml_path",
+    ".sql_path",
+    ".template",
+    ".models_without_sidecar",
+    ".table",
+    ".column",
+    "fieldPath",
+}
 
 _Value = TypeVar("_Value")
 
@@ -21,18 +39,31 @@ class Secrets:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._values: list[str] = []
         self._unmistakable: list[str] = []
-        self.learn(dict(environment))
+        self._public: set[str] = set()
+        for name, value in environment.items():
+            self.learn(value, is_secret_variable(name))
 
     def learn(self, settings: Any, secret: bool = False) -> None:
         if isinstance(settings, dict):
             for name, value in settings.items():
                 self.learn(value, secret or is_secret(name))
-        elif secret and type(settings) in (str, int):
-            # Line by line, since a private key is also quoted with its line ends escaped.
-            lines = {line.strip() for line in re.split(r"\n|\\n", str(settings))}
-            lines |= {json.dumps(line)[1:-1] for line in lines}
-            self._values = sorted({*self._values, *(one for one in lines if len(one) >= _SHORTEST)}, key=len)[::-1]
-            self._unmistakable = [one for one in self._values if len(one) >= (10 if re.search(r"\d", one) else 20)]
+        elif fields := _json_object(settings):  # such as a service account's key, most of which is public
+            self._add({text for name, text in _texts(fields) if is_secret_variable(name)})
+        elif secret and type(settings) in (str, int) and not _UNSET_VARIABLE.fullmatch(str(settings)):
+            self._add({str(settings)})
+
+    def _add(self, texts: set[str]) -> None:
+        # Line by line, since a private key is also quoted with its line ends escaped.
+        lines = {line.strip() for text in texts for line in re.split(r"\n|\\n", text)}
+        lines |= {json.dumps(line)[1:-1] for line in lines}
+        values = {*self._values, *(one for one in lines if len(one) >= _SHORTEST)} - self._public
+        self._values = sorted(values, key=len)[::-1]
+        self._unmistakable = [one for one in self._values if len(one) >= (10 if re.search(r"\d", one) else 20)]
+
+    def spare(self, names: Iterable[str]) -> None:
+        """Stop hiding any value that is part of these URNs, names or paths, which later commands need whole."""
+        self._public |= {secret for name in names for secret in self._unmistakable if secret in name}
+        self._add(set())
 
     def redact(self, message: str) -> str:
         """Hide every secret in a message or a log line, which may quote a request or a setting."""
@@ -41,11 +72,16 @@ class Secrets:
         return _URL_PASSWORD.sub("***", message)
 
     def hidden(self, value: _Value) -> _Value:
-        """Copy a result or a file's text without the secrets in it.
+        """Copy a result without the secrets in it. Call this before the result is serialized.
 
         A password such as `postgres` is left, or it would be cut out of table names and descriptions.
         """
-        return cast("_Value", self._hidden(value)) if self._unmistakable else value
+        # Searching the JSON is much faster than walking through a large report, which seldom holds a secret.
+        pieces = json_pieces(value, 4 if is_dataclass(value) else 0) if self._unmistakable else ()
+        if not any(secret in piece for piece in pieces for secret in self._unmistakable):
+            return value
+        self.spare(_names(value))
+        return cast("_Value", self._hidden(value))
 
     def _hidden(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -60,6 +96,30 @@ class Secrets:
             return value
         old = {name: getattr(value, name) for name in value.__dataclass_fields__}
         return value if (new := self._hidden(old)) == old else replace(value, **new)
+
+
+def _json_object(text: Any) -> Any:
+    with suppress(ValueError):
+        return isinstance(text, str) and text.lstrip().startswith("{") and json.loads(text)
+
+
+def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each text inside a value with its key. The key of a dataclass's field starts with a dot."""
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item, key)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _texts(item, str(name))
+    else:
+        for name in getattr(value, "__dataclass_fields__", ()):
+            yield from _texts(getattr(value, name), f".{name}")
+
+
+def _names(value: Any) -> Iterator[str]:
+    return (text for key, text in _texts(value) if key in _NAMING_KEYS or re.fullmatch(r"urn:li:\S+", text))
 
 
 def is_secret_variable(name: str) -> bool:

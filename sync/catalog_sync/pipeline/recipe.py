@@ -17,5 +17,6 @@ def recipe(run: Run) -> None:
             config = context.platform(path).narrow(template.source_config, [i.target.name for i in items.values()])
             # Nothing else is kept: a pipeline name, transformers and reporters belong to the daily run.
             rendered = {"source": {"type": template.source_type, "config": config}, "sink": template.sink}
-            text = _HEADER.format(template=path) + dump_recipe(without_secrets(rendered))
+            context.secrets.spare(items)
+            text = _HEADER.format(template=path) + dump_recipe(context.secrets.hidden(without_secrets(rendered)))
             context.workspace.save("recipe.yml" if number == 1 else f"recipe-{number}.yml", text)

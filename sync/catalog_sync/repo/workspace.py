@@ -29,17 +29,17 @@ class Workspace:
         return self.path / name
 
     def save(self, name: str, text: str | Iterator[str]) -> None:
-        write_atomically(self.folder() / name, map(self._secrets.hidden, [text] if isinstance(text, str) else text))
+        write_atomically(self.folder() / name, text)
 
     def remove(self, pattern: str) -> None:
         for file in self.path.glob(pattern):
             file.unlink()
 
     def save_report(self, report: Report) -> None:
-        self.save("report.json", chain(json_pieces(report), "\n"))
+        self.save("report.json", chain(json_pieces(self._secrets.hidden(report)), "\n"))
 
     def save_targets(self, targets: list[Target]) -> None:
-        self.save("targets.json", chain(json_pieces(targets, 1), "\n"))
+        self.save("targets.json", chain(json_pieces(self._secrets.hidden(targets), 1), "\n"))
 
     def load_report(self) -> Report:
         return read_report(self.path / "report.json")
