@@ -6,7 +6,7 @@ import pytest
 
 from catalog_sync import api
 from project import urn
-from standins.gms import TOKEN
+from standins.gms import TOKEN, is_write, refusal
 from test_privacy import everything_saved
 from test_undo import last_journal
 
@@ -111,3 +111,18 @@ def test_urns_names_and_paths_are_never_hidden(project, gms, bigquery, monkeypat
     project.cli("undo", last_journal(project))
     table = urn("acme-prod-01.shop.orders_2024")
     assert (gms.description(table), gms.shown(table)) == (None, {"total_2024": None})
+
+
+def test_a_quotation_that_is_cut_short_holds_no_part_of_a_secret(project, gms, orders):
+    gms.put(orders, "editableDatasetProperties", {"description": f"{'word ' * 21}{TOKEN} and more"})
+    project.model("shop.orders", "Ours")
+    result = project.cli("run", "--catch-up")
+    assert "word word" in result.problem("drift")["message"]
+    assert TOKEN[:6] not in result.stdout + everything_saved(project)
+
+
+def test_a_servers_answer_that_is_cut_short_holds_no_part_of_a_secret(project, gms, orders):
+    gms.faults.append(lambda request: refusal(422, f"{'word ' * 197}{TOKEN}") if is_write(request) else None)
+    result = project.cli("run", project.model("shop.orders", "Ours"), expect=3)
+    assert "word word" in result.problem("catalog-refused")["message"]
+    assert TOKEN[:6] not in result.stdout + everything_saved(project)

@@ -19,6 +19,7 @@ from catalog_sync.datahub.workarounds import silence_sdk
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
 from catalog_sync.model.problem import ConfigError, ServiceError, SyncError
+from catalog_sync.model.secrets import cut_short
 
 log = logging.getLogger(__name__)
 
@@ -213,7 +214,7 @@ def _token_provider(auth: Json) -> Any:
 def _detail(response: requests.Response) -> str:
     try:
         body = response.json()
-        return " ".join(str(body.get("message") or body.get("error") or "").split())[:1000]
+        return cut_short(" ".join(str(body.get("message") or body.get("error") or "").split()), 1000)
     except (ValueError, AttributeError):
         return ""
 

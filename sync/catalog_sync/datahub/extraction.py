@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from catalog_sync.datahub.capture import CaptureSink, Complaint
 from catalog_sync.datahub.merge import omitted_fields
 from catalog_sync.model.problem import ConfigError, Problem, ServiceError, SyncError, listing
+from catalog_sync.model.secrets import cut_short
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Found, Records
 from catalog_sync.warehouses.platform import Extraction
@@ -73,4 +74,4 @@ def _concerns(complaint: Complaint, name: TableName) -> bool:
 
 def _words(complaint: Complaint) -> str:
     context = re.sub(r" ?<class '[\w.]+'>|(GET|POST) http\S+: |\s+Location: .*", "", complaint.context, flags=re.DOTALL)
-    return f"{complaint.title}: {name_web_page(' '.join(context.split()))[:600]}"
+    return f"{complaint.title}: {cut_short(name_web_page(' '.join(context.split())), 600)}"

@@ -11,6 +11,7 @@ from catalog_sync.catalog.store import SEARCH_LIMIT, Filter, Refused, entity_typ
 from catalog_sync.datahub.connection import Connection
 from catalog_sync.model.change import Json, Stored, Write
 from catalog_sync.model.problem import ServiceError
+from catalog_sync.model.secrets import cut_short
 
 _MAX_BYTES = 15 * 1024 * 1024  # the server takes 16,000,000
 _WRITE_PATH = "/aspects?action=ingestProposalBatch"
@@ -151,7 +152,7 @@ class Gms:
     def _graphql(self, query: str, wanted: Json, field: str) -> Any:
         answer = self._connection.post("/api/graphql", json.dumps({"query": query, "variables": wanted}))
         if not isinstance(answer, dict) or answer.get("errors") or not (answer.get("data") or {}).get(field):
-            raise Refused("catalog-refused", f"DataHub's search failed: {str(answer)[:300]}")
+            raise Refused("catalog-refused", f"DataHub's search failed: {cut_short(str(answer), 300)}")
         return answer["data"][field]
 
     def _scroll(self, query: str, wanted: Json, field: str) -> Iterator[Json]:

@@ -2,6 +2,7 @@
 
 from catalog_sync.catalog.draft import Draft
 from catalog_sync.model.problem import Location, Problem
+from catalog_sync.model.secrets import cut_short
 from catalog_sync.model.table import Text, trimmed
 from catalog_sync.plan.policy import Policy
 
@@ -54,4 +55,4 @@ def provenance(policy: Policy, key: str, old: str) -> str:
 
 def excerpt(text: str, most: int = 120) -> str:
     line = " ".join(text.split())
-    return f'"{line if len(line) <= most else line[: most - 1] + "…"}"'
+    return f'"{cut_short(line, most)}"'

@@ -19,6 +19,7 @@ from catalog_sync.datahub.capture import capture
 from catalog_sync.datahub.extraction import Judge, rejected_settings
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Problem, ServiceError, SyncError, nearest
+from catalog_sync.model.secrets import cut_short
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Field, Found, Missing
 from catalog_sync.warehouses.platform import Answer, Extraction
@@ -75,7 +76,7 @@ class RelationalWarehouse:
                 is_open = True
                 yield connection
         except SQLAlchemyError as error:
-            reason = " ".join(str(getattr(error, "orig", None) or error).split())[:500]
+            reason = cut_short(" ".join(str(getattr(error, "orig", None) or error).split()), 500)
             is_denial = "denied" in reason or "authentication" in reason
             rule = "warehouse-refused" if is_open or is_denial else "warehouse-unreachable"
             fix = self._platform.grant if is_denial else "Mend the cause, and run again."
