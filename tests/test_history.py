@@ -199,3 +199,18 @@ def test_catch_up_takes_back_what_an_earlier_commit_published(project, gms, orde
     assert "drift" not in catch_up(project).rules
     assert project.cli("plan").changes() == []
     assert [one["dataset"] for one in gms.get(orders, "upstreamLineage")["upstreams"]] == [urn("raw.source_1")]
+
+
+@pytest.mark.parametrize("file", ["datasets.yml", "template"])
+def test_a_secrets_variable_in_older_settings_does_not_void_their_history(project, gms, orders, file):
+    def use(variable):
+        value = f"${{{variable}:-my-project}}"
+        project.template(project_on_behalf=value) if file == "template" else project.config(sql={"vars": {"a": value}})
+
+    use("PAGE_TOKEN")
+    project.model("shop.orders", "One")
+    project.commit()
+    edit(gms, orders, "One")  # as a release that took this variable published it
+    use("PAGE")
+    project.model("shop.orders", "Two")
+    assert (catch_up(project).rules, gms.description(orders)) == ([], "Two")

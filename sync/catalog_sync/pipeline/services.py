@@ -20,6 +20,7 @@ from catalog_sync.repo.history import History
 from catalog_sync.repo.shared_text import SharedText
 from catalog_sync.repo.sidecar import check_sidecar
 from catalog_sync.repo.template import Template, expand, load_template, parse_template
+from catalog_sync.repo.variables import none_refused
 from catalog_sync.repo.workspace import Workspace
 from catalog_sync.rules import structure
 from catalog_sync.warehouses import find_platform
@@ -61,7 +62,9 @@ class Context(ExitStack):
     @cached_property
     def history(self) -> History:
         def naming(path: str, content: bytes | None) -> Callable[[Table], str]:
-            platform = self.platform(path) if content is None else _platform_of(parse_template(path, content))
+            platform = (
+                self.platform(path) if content is None else _platform_of(parse_template(path, content, none_refused))
+            )
             return lambda table: platform.urn(platform.name(table))
 
         return History(self.root, naming)

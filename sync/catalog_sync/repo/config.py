@@ -8,10 +8,12 @@ from pathlib import Path, PurePosixPath
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location, SyncError
+from catalog_sync.model.secrets import is_secret_variable
 from catalog_sync.model.table import Table, composed
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.repo.files import is_within
 from catalog_sync.repo.settings import config_schema, read_defaults, read_rules, read_sql, read_vocabulary
+from catalog_sync.repo.variables import IsRefused
 from catalog_sync.rules.ratchet import Settings
 from catalog_sync.yamlio.reader import Document, Map, read_yaml, typed_scalar
 from catalog_sync.yamlio.shape import check_shape
@@ -97,14 +99,14 @@ def project_root(start: Path) -> Path:
     return start
 
 
-def parse_config(root: Path, path: str, content: bytes) -> Config:
+def parse_config(root: Path, path: str, content: bytes, is_refused: IsRefused = is_secret_variable) -> Config:
     try:
         document = _long_form(read_yaml(path, content))
     except SyncError as error:
         raise ConfigError.of(error.problems) from None
     if problems := check_shape(document, config_schema()):
         raise ConfigError.of(problems)
-    return _config(root, document, read_yaml(path, content, plain=typed_scalar))
+    return _config(root, document, read_yaml(path, content, plain=typed_scalar), is_refused)
 
 
 def _long_form(document: Document) -> Document:
@@ -115,7 +117,7 @@ def _long_form(document: Document) -> Document:
     return replace(document, data=mapping)
 
 
-def _config(root: Path, document: Document, typed: Document) -> Config:
+def _config(root: Path, document: Document, typed: Document, is_refused: IsRefused) -> Config:
     data = document.data
     sql_root = _inside(".", data.get("root", DEFAULT_ROOT), document.locate("root"))
     entries: dict[str, int] = {}
@@ -137,7 +139,7 @@ def _config(root: Path, document: Document, typed: Document) -> Config:
         own = {key: value for block, _ in layers for key, value in block.items()}
         switches = own.get("lineage", False), own.get("persist_docs", False)
         template = _find_template(root, document.path, own.get("recipe"), location)
-        defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers)
+        defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers, is_refused)
         directories.append(Directory(path, template, location, defaults, rules, sql, *switches))
     docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
     settings = {

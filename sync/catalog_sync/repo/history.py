@@ -19,6 +19,7 @@ from catalog_sync.repo.git import Git, GitError
 from catalog_sync.repo.shared_text import REFERENCE, blocks_in, filled_in, is_markdown
 from catalog_sync.repo.sidecar import check_sidecar, glimpse_name, peek_sidecar
 from catalog_sync.repo.timeline import Span, Timeline
+from catalog_sync.repo.variables import none_refused
 
 # Takes a recipe template's path and content, or None for today's content. Returns what gives a table its URN.
 Naming = Callable[[str, bytes | None], Callable[[Table], str]]
@@ -29,7 +30,7 @@ def config_at(root: Path, commit: str) -> Config | None:
         PLACES, Git(root).read_blobs(f"{commit}:./{place}" for place in PLACES).values(), strict=True
     ):
         with suppress(ConfigError):
-            return parse_config(root, place, content)
+            return parse_config(root, place, content, none_refused)
     return None
 
 
@@ -117,7 +118,7 @@ class History:
 
     def _parse_config(self, place: str, blob: str) -> Config | None:
         with suppress(ConfigError):
-            return parse_config(self._root, place, self._content(blob))
+            return parse_config(self._root, place, self._content(blob), none_refused)
         return None
 
     @cached_property

@@ -13,7 +13,7 @@ from catalog_sync.model.table import Member, Table, TableName, Text
 from catalog_sync.model.vocabulary import KINDS, Declared, Reference
 from catalog_sync.repo.files import load_schema
 from catalog_sync.repo.governance import read_lists, read_values
-from catalog_sync.repo.variables import refuse_secrets
+from catalog_sync.repo.variables import IsRefused, refuse_secrets
 from catalog_sync.rules.ratchet import Settings
 from catalog_sync.rules.standards import RULES
 from catalog_sync.yamlio.reader import Document
@@ -82,13 +82,13 @@ def read_rules(layers: Layers) -> Settings:
     return settings
 
 
-def read_sql(typed: Document, layers: Layers) -> Json:
+def read_sql(typed: Document, layers: Layers, is_refused: IsRefused) -> Json:
     """An inner directory adds to the values of an outer one. `typed` has the numbers and booleans that Jinja needs."""
     settings: Json = {}
     for block, steps in layers:
         for key in block.get("sql", {}):
             value = reduce(getitem, (*steps, "sql", key), typed.data)
-            refuse_secrets(typed, value, (*steps, "sql", key), takes_secrets=lambda key: False)
+            refuse_secrets(typed, value, (*steps, "sql", key), takes_secrets=lambda key: False, is_refused=is_refused)
             settings[key] = {**settings.get(key, {}), **value} if isinstance(value, dict) else str(value)
     return settings
 

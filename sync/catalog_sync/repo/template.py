@@ -13,10 +13,10 @@ import yaml
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location, SyncError, listing
-from catalog_sync.model.secrets import has_url_password, is_secret
+from catalog_sync.model.secrets import has_url_password, is_secret, is_secret_variable
 from catalog_sync.repo.config import DEFAULT_TEMPLATE
 from catalog_sync.repo.files import read_file
-from catalog_sync.repo.variables import refuse_secrets
+from catalog_sync.repo.variables import IsRefused, refuse_secrets
 from catalog_sync.yamlio.reader import Document, read_yaml, typed_scalar
 
 _DEFAULT_SINK = {"type": "datahub-rest", "config": {"server": "${DATAHUB_GMS_URL}", "token": "${DATAHUB_GMS_TOKEN}"}}
@@ -83,7 +83,7 @@ def load_template(root: Path, path: str) -> Template:
         raise ConfigError.of(error.problems) from None
 
 
-def parse_template(path: str, content: bytes) -> Template:
+def parse_template(path: str, content: bytes, is_refused: IsRefused = is_secret_variable) -> Template:
     try:
         document = read_yaml(path, content, plain=typed_scalar)
     except SyncError as error:
@@ -93,7 +93,9 @@ def parse_template(path: str, content: bytes) -> Template:
     source = document.data.get("source") if isinstance(document.data, dict) else None
     if not isinstance(source, dict) or not source.get("type") or not isinstance(source.get("config") or {}, dict):
         raise ConfigError("recipe", "A recipe needs `source`, with `type` and `config`.", _SEE_EXAMPLE, Location(path))
-    refuse_secrets(document, source, ("source",), lambda key: is_secret(key) or key.startswith(_CONNECTION_SETTINGS))
+    refuse_secrets(
+        document, source, ("source",), lambda key: is_secret(key) or key.startswith(_CONNECTION_SETTINGS), is_refused
+    )
     return Template(document)
 
 

@@ -5,19 +5,26 @@ from collections.abc import Callable
 from typing import Any
 
 from catalog_sync.model.problem import ConfigError
-from catalog_sync.model.secrets import is_secret_variable
 from catalog_sync.yamlio.reader import Document
+
+# Tells from a variable's name whether it is refused.
+IsRefused = Callable[[str], bool]
+
+
+def none_refused(name: str) -> bool:
+    """An earlier commit's settings are only compared, and can no longer be corrected."""
+    return False
 
 
 def refuse_secrets(
-    document: Document, value: Any, steps: tuple[Any, ...], takes_secrets: Callable[[str], bool]
+    document: Document, value: Any, steps: tuple[Any, ...], takes_secrets: Callable[[str], bool], is_refused: IsRefused
 ) -> None:
     """Search `value`, which is at `steps` in the document, except under the keys that take secrets."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if not takes_secrets(str(key)):
-                refuse_secrets(document, item, (*steps, key), takes_secrets)
-    elif name := next(filter(is_secret_variable, re.findall(r"\$\{?[!#]?(\w+)", str(value))), None):
+                refuse_secrets(document, item, (*steps, key), takes_secrets, is_refused)
+    elif name := next(filter(is_refused, re.findall(r"\$\{?[!#]?(\w+)", str(value))), None):
         message = f"`{name}` is the name of a secret, and this setting's value can appear in names, logs and reports."
         fix = "Remove it. If it holds no secret, give the variable another name."
         raise ConfigError("secret-misplaced", message, fix, document.locate(*steps))
