@@ -126,3 +126,25 @@ def test_a_servers_answer_that_is_cut_short_holds_no_part_of_a_secret(project, g
     result = project.cli("run", project.model("shop.orders", "Ours"), expect=3)
     assert "word word" in result.problem("catalog-refused")["message"]
     assert TOKEN[:6] not in result.stdout + everything_saved(project)
+
+
+@pytest.mark.parametrize("file", ["datasets.yml", "templates/bigquery-recipe.template.yml"])
+@pytest.mark.parametrize(
+    "sink", [{"token": "${DATAHUB_PAT}"}, {"extra_headers": {"Authorization": "Bearer ${DATAHUB_PAT:-none}"}}]
+)
+def test_the_sinks_token_is_refused_under_any_name(project, gms, monkeypatch, file, sink):
+    monkeypatch.delenv("DATAHUB_GMS_TOKEN")
+    monkeypatch.setenv("DATAHUB_PAT", TOKEN)
+    project.template(sink=sink, project_ids=["my-project" if file == "datasets.yml" else "${DATAHUB_PAT}"])
+    project.config(lineage=True, sql={"vars": {"project": "${DATAHUB_PAT}" if file == "datasets.yml" else "other"}})
+    project.model("shop.orders", sql="SELECT 1 FROM `{{ var.value.project }}.a.b`")
+    result = project.cli("validate", expect=2)
+    assert result.problem("secret-misplaced")["location"]["path"] == file
+    assert TOKEN not in result.stdout + result.stderr + everything_saved(project)
+
+
+def test_a_variable_in_an_ordinary_header_may_name_the_project(project, gms, monkeypatch):
+    monkeypatch.setenv("PROJECT", "acme-prod-01")
+    project.template(sink={"extra_headers": {"x-project": "${PROJECT}"}}, project_ids=["${PROJECT}"])
+    project.model("shop.orders")
+    assert project.cli("validate").json["tables"][0]["name"] == "acme-prod-01.shop.orders"

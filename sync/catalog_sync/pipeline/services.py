@@ -11,7 +11,7 @@ from urllib.parse import quote
 from catalog_sync.catalog.store import Store
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import ConfigError, Problem
-from catalog_sync.model.secrets import Secrets
+from catalog_sync.model.secrets import Secrets, is_secret_variable
 from catalog_sync.model.table import Table
 from catalog_sync.repo.config import Config, find_config, parse_config
 from catalog_sync.repo.files import read_file
@@ -20,7 +20,7 @@ from catalog_sync.repo.history import History
 from catalog_sync.repo.shared_text import SharedText
 from catalog_sync.repo.sidecar import check_sidecar
 from catalog_sync.repo.template import Template, expand, load_template, parse_template
-from catalog_sync.repo.variables import none_refused
+from catalog_sync.repo.variables import none_refused, secret_variables
 from catalog_sync.repo.workspace import Workspace
 from catalog_sync.rules import structure
 from catalog_sync.warehouses import find_platform
@@ -81,6 +81,10 @@ class Context(ExitStack):
     def _template(self, path: str) -> Template:
         template = load_template(self.root, path)
         self.secrets.learn(expand(template.document.data))
+        # Only the template tells that a variable with a harmless name holds a secret.
+        if names := {name for name in secret_variables(template.document.data) if not is_secret_variable(name)}:
+            parse_template(path, read_file(self.root, path), names.__contains__)
+            parse_config(self.root, self.config_path, read_file(self.root, self.config_path), names.__contains__)
         return template
 
     def _platform(self, path: str) -> Platform:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from catalog_sync.model.problem import ConfigError
+from catalog_sync.model.secrets import is_secret_variable
 from catalog_sync.yamlio.reader import Document
 
 # Tells from a variable's name whether it is refused.
@@ -14,6 +15,14 @@ IsRefused = Callable[[str], bool]
 def none_refused(name: str) -> bool:
     """An earlier commit's settings are only compared, and can no longer be corrected."""
     return False
+
+
+def secret_variables(settings: Any, key: str = "") -> set[str]:
+    """Find the variables that fill a token, a password or the like, whatever their own names are."""
+    if isinstance(settings, dict):
+        return {name for inner, item in settings.items() for name in secret_variables(item, str(inner))}
+    match = is_secret_variable(key) and re.fullmatch(r"(?:\w+ )?\$\{?(\w+)(?::?[-=?].*)?\}?", str(settings))
+    return {match[1]} if match else set()
 
 
 def refuse_secrets(
