@@ -117,3 +117,23 @@ def test_undone_column_lineage_is_printed(project, bigquery, orders):
     bigquery.add("shop.ids", {"id": "INTEGER"})
     project.cli("run", project.model("shop.ids", sql="SELECT id FROM shop.orders"))
     assert "ids.id from orders.id" in project.text("undo", last_journal(project)).stdout
+
+
+@pytest.mark.parametrize("when", ["in the run", "before", "after"])
+def test_a_columns_text_comes_back_under_the_path_that_it_has_now(project, gms, bigquery, orders, when):
+    def change_type():
+        bigquery.add("shop.orders", {"id": "INTEGER", "billing": {"city": "STRING", "zip": "STRING"}})
+
+    gms.edit_column(orders, gms.fields(orders)["billing.zip"]["fieldPath"], description="UI", globalTags=tags("pii"))
+    if when != "after":
+        change_type()
+    if when == "before":
+        project.cli("run")
+    project.cli("run", project.model("shop.orders", columns={"billing.zip": "Git"}))
+    journal = last_journal(project)
+    if when == "after":
+        change_type()
+        project.cli("run")
+    assert project.cli("undo", journal).rules == ["would-republish"]
+    path = gms.fields(orders)["billing.zip"]["fieldPath"]
+    assert gms.entries(orders) == {path: {"fieldPath": path, "description": "UI", "globalTags": tags("pii")}}

@@ -5,7 +5,7 @@ from typing import Any
 
 from catalog_sync.catalog.draft import Draft
 from catalog_sync.datahub import merge
-from catalog_sync.datahub.fields import field_name
+from catalog_sync.datahub.fields import Schema, field_name
 from catalog_sync.model.change import Action, Aspects, Change, Json, Plan
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Problem
@@ -62,6 +62,8 @@ def plan_reversal(urn: str, steps: Sequence[Step], stored: Aspects) -> Plan:
         if aspect in stored and (old is not None or aspect in _BLANK):
             reversal = _Reversal(draft, aspect)
             before = _BLANK[aspect] if old is None else old
+            if aspect == entries.ASPECT:
+                before, new = _under_current_paths(draft, before), _under_current_paths(draft, new)
             result = reversal.mapping(before, new, draft.get(aspect), None)
             # A note belongs to its deprecation, so the two go back together or not at all.
             if reversal.changes and not (aspect == "deprecation" and reversal.left):
@@ -74,6 +76,17 @@ def plan_reversal(urn: str, steps: Sequence[Step], stored: Aspects) -> Plan:
     for aspect, first in {aspect: old for aspect, old, _ in reversed(steps)}.items():
         draft.problems += [] if draft.get(aspect) == first else left.get(aspect, [])
     return draft.finish()
+
+
+def _under_current_paths(draft: Draft, aspect: Json) -> Json:
+    """Follow the entries that have been moved, since the UI shows nothing under a column's old path."""
+    schema = Schema(draft.get("schemaMetadata"))
+    then, now = entries.Entries(aspect, schema), entries.Entries(draft.get(entries.ASPECT), schema)
+    for key, (entry, *_) in then.outdated.items():
+        path = schema.matches(key)[0]["fieldPath"]
+        if path not in then.by_path and entry["fieldPath"] not in now.by_path:
+            then.move(entry, path)
+    return {**aspect, entries.LIST: list(then.by_path.values())} if then.outdated else aspect
 
 
 def published(steps: Sequence[Step], wrote_comments: bool) -> list[Step]:
