@@ -1,8 +1,11 @@
 """`undo`."""
 
+import json
+
 import pytest
 
 from project import tags, urn
+from released import shop
 from standins.gms import is_write
 
 
@@ -137,3 +140,16 @@ def test_a_columns_text_comes_back_under_the_path_that_it_has_now(project, gms, 
     assert project.cli("undo", journal).rules == ["would-republish"]
     path = gms.fields(orders)["billing.zip"]["fieldPath"]
     assert gms.entries(orders) == {path: {"fieldPath": path, "description": "UI", "globalTags": tags("pii")}}
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_the_releases_column_edges_are_undone_under_either_kind_of_path(project, gms, bigquery, moved):
+    shop.build(project, gms, bigquery)
+    for entity, aspect, value in map(json.loads, shop.sample("catalog.jsonl").splitlines()):
+        gms.put(entity, aspect, value)
+    if moved:
+        project.cli("run")
+    assert ("[version=" not in str(gms.get(shop.ORDERS, "upstreamLineage"))) == moved
+    project.cli("undo", project.write("journal.jsonl", shop.sample("journal.jsonl").replace("GMS_URL", gms.url)))
+    lineage = gms.get(shop.ORDERS, "upstreamLineage")
+    assert (lineage["upstreams"], lineage["fineGrainedLineages"]) == ([], [])

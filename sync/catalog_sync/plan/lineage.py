@@ -59,16 +59,19 @@ def _is_marked(entry: Json) -> bool:
 
 def _shortened(draft: Draft, edge: Json, changes: list[Change]) -> Json:
     """Move one of our column edges from the schema's own paths to dotted names, the only ones that the UI draws."""
-    if edge.get("transformOperation") != MARK:
-        return edge
-    sides = {side: edge.get(side, []) for side in ("upstreams", "downstreams")}
-    short = {side: [field_urn(*field_parts(urn)) for urn in urns] for side, urns in sides.items()}
-    if short != sides:
-        label, note = short_fields(short["upstreams"]), "DataHub did not draw it under its old paths"
+    if (short := with_short_paths(edge)) != edge:
+        label, note = short_fields(short.get("upstreams", [])), "DataHub did not draw it under its old paths"
         changes.append(
             draft.change("column-lineage", "move", label, label, field_parts(edge["downstreams"][0])[1], note=note)
         )
-    return edge | short
+    return short
+
+
+def with_short_paths(edge: Json) -> Json:
+    if edge.get("transformOperation") != MARK:
+        return edge
+    sides = (side for side in ("upstreams", "downstreams") if side in edge)
+    return edge | {side: [field_urn(*field_parts(urn)) for urn in edge[side]] for side in sides}
 
 
 def _tables(draft: Draft, aspect: Json, lineage: Lineage, policy: Policy, changes: list[Change]) -> Iterator[Json]:

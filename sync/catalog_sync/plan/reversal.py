@@ -12,7 +12,7 @@ from catalog_sync.model.problem import Problem
 from catalog_sync.model.warehouse import COMMENTS
 from catalog_sync.plan import comments, entries
 from catalog_sync.plan.decision import excerpt
-from catalog_sync.plan.lineage import short_fields
+from catalog_sync.plan.lineage import short_fields, with_short_paths
 from catalog_sync.plan.lists import LISTS, label
 from catalog_sync.plan.publishing import GOVERNANCE_ASPECTS
 from catalog_sync.plan.values import texts_of
@@ -64,6 +64,8 @@ def plan_reversal(urn: str, steps: Sequence[Step], stored: Aspects) -> Plan:
             before = _BLANK[aspect] if old is None else old
             if aspect == entries.ASPECT:
                 before, new = _under_current_paths(draft, before), _under_current_paths(draft, new)
+            elif aspect == "upstreamLineage" and _with_short_edges(draft.get(aspect)) == draft.get(aspect):
+                before, new = _with_short_edges(before), _with_short_edges(new)
             result = reversal.mapping(before, new, draft.get(aspect), None)
             # A note belongs to its deprecation, so the two go back together or not at all.
             if reversal.changes and not (aspect == "deprecation" and reversal.left):
@@ -87,6 +89,12 @@ def _under_current_paths(draft: Draft, aspect: Json) -> Json:
         if path not in then.by_path and entry["fieldPath"] not in now.by_path:
             then.move(entry, path)
     return {**aspect, entries.LIST: list(then.by_path.values())} if then.outdated else aspect
+
+
+def _with_short_edges(aspect: Json) -> Json:
+    """An earlier release wrote column edges under long paths, and a later run may have moved them."""
+    edges = aspect.get("fineGrainedLineages")
+    return {**aspect, "fineGrainedLineages": list(map(with_short_paths, edges))} if edges else aspect
 
 
 def published(steps: Sequence[Step], wrote_comments: bool) -> list[Step]:
