@@ -122,7 +122,9 @@ def test_a_changed_default_domain_is_caught_up_or_reported(project, gms, orders,
     assert results == [([], ["a", "", "a"]), ([], ["b", "", "b"]), last]
 
 
-def test_a_steward_who_goes_back_to_an_earlier_domain_is_left(project, gms, orders, config):
+@pytest.mark.parametrize("server", ["kept", "trimmed", "refused"])
+def test_a_steward_who_goes_back_to_an_earlier_domain_is_left(project, gms, orders, config, server):
+    gms.domain_associations = server
     for domain in "ab":
         project.model("shop.orders", domain=domain)
         publish(project)

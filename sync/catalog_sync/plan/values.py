@@ -36,7 +36,7 @@ def domain(draft: Draft, table: Table, policy: Policy) -> None:
     stored = ", ".join(aspect["domains"]) if "domains" in aspect else None
     if "domain" not in table.values or stored == as_stored(*_typed(table.values["domain"], policy)):
         return
-    is_ours = _is_our_domain(draft, "domain" in table.inherited)
+    is_ours = _is_our_domain(draft)
     if "domain" in table.inherited and stored is not None:
         if not _gives_way(draft, table, policy, stored, is_ours):
             return
@@ -58,13 +58,13 @@ def _typed(text: Text, policy: Policy) -> tuple[str, Entity | None]:
     return text.value, policy.find(Reference("domain", text.value)) if text.value else None
 
 
-def _is_our_domain(draft: Draft, is_default: bool) -> bool:
+def _is_our_domain(draft: Draft) -> bool:
     """Without a mark, only a table's first domain cannot be somebody's change of mind."""
     aspect = draft.get("domains")
     if not aspect or str(draft.stored["domains"].version) == "1":
         return True
     if "domainAssociations" not in aspect:  # this server has no place for a mark
-        return not is_default
+        return False
     return all(one.get("attribution", {}).get("source") == MARK for one in aspect["domainAssociations"])
 
 
