@@ -216,3 +216,16 @@ def test_a_secrets_variable_in_older_settings_does_not_void_their_history(projec
     use("PAGE")
     project.model("shop.orders", "Two")
     assert (catch_up(project).rules, gms.description(orders)) == ([], "Two")
+
+
+@pytest.mark.parametrize("on_drift", ["report", "overwrite"])
+def test_an_older_checkout_that_fills_a_pending_column_stays_older(project, gms, bigquery, orders, config, on_drift):
+    config(on_drift=on_drift)
+    for text in ("A", "B", "A"):
+        project.model("shop.orders", columns={"id": text, "soon": "Soon"})
+        publish(project)
+    project.git("checkout", "HEAD~")
+    bigquery.add("shop.orders", {"id": "INTEGER", "soon": "STRING"})
+    for _ in range(2):
+        assert project.cli("run", "--catch-up").rules == ["drift"]
+        assert gms.shown(orders) == {"id": "A", "soon": "Soon"}

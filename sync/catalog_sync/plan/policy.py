@@ -67,6 +67,8 @@ class Policy:
         return self.hold_clears and not new_text
 
     def stamped(self, aspect: Json, **fields: object) -> Json:
+        if self.is_behind and "lastModified" in aspect:  # it may be all that tells of the later commit
+            return {**aspect, **fields}
         return {**(aspect or {"created": self.stamp}), **fields, "lastModified": self.stamp}
 
 
