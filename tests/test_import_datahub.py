@@ -178,7 +178,9 @@ def test_any_text_survives_import_and_publish(project, gms, bigquery):
     settles(project)
     gms.put(urn("shop.wide"), "editableSchemaMetadata", {"editableSchemaFieldInfo": []})
     project.cli("run")
-    assert gms.shown(urn("shop.wide")) == {name: None if name in left else text.strip() for name, text in texts.items()}
+    # A text that shows as nothing, such as a lone byte-order mark, is imported as empty.
+    visible = {name: text.strip() if text.replace("\ufeff", "").strip() else "" for name, text in texts.items()}
+    assert gms.shown(urn("shop.wide")) == visible | dict.fromkeys(left)
 
 
 def test_any_uncommitted_value_that_is_replaced_is_printed(project, gms, orders):
