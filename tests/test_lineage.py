@@ -102,6 +102,21 @@ def test_an_edge_whose_mark_the_daily_run_erased_still_goes_with_its_source(proj
     assert upstreams(gms) == ["shop.found"]
 
 
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_an_edge_that_ingestion_found_stays_while_the_view_reads_it(project, gms, bigquery, sync, rebuilt):
+    old, new = "SELECT id FROM raw.orders", "SELECT id FROM shop.orders"
+    bigquery.add("shop.totals", {"id": "INTEGER"}, view=old)
+    sync(old)
+    if rebuilt:
+        bigquery.add("shop.totals", {"id": "INTEGER"}, view=new)
+    project.model("shop.totals", sql=new)
+    project.commit()
+    project.cli("run", "--base", "HEAD~")
+    gms.written.clear()
+    assert (project.cli("run", "--base", "HEAD~").changes(), gms.written) == ([], [])
+    assert upstreams(gms) == (["shop.orders"] if rebuilt else ["raw.orders", "shop.orders"])
+
+
 def test_a_declared_upstream_is_set_kept_and_removed_apart_from_the_sqls(gms, sync):
     assert POSTGRES in sync(upstream=["postgres:shop.raw.orders", "shop.orders"]).problem("unknown-upstream")["message"]
     assert sync().rules == ["value-kept"] and upstreams(gms) == ["shop.orders", "shop.raw.orders"]

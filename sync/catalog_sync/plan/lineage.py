@@ -24,6 +24,7 @@ class Lineage:
     sources: Callable[[str], set[str]] | None = None  # from a column's name to the fields that it is made of
     problems: tuple[Problem, ...] = ()
     at_base: Callable[[], frozenset[str]] = frozenset  # the upstreams that Git asked for just before the change
+    inputs_of: Callable[[str], set[str]] = lambda sql: set()  # empty if the SQL is not understood
 
 
 def field_urn(dataset: str, path: str) -> str:
@@ -99,7 +100,13 @@ def _tables(draft: Draft, aspect: Json, lineage: Lineage, policy: Policy, change
         urn = entry["dataset"]
         if urn in wanted or entry.get("properties") or not policy.may_remove():
             return False
-        return (lineage.sources is not None and urn in behind_our_columns) or urn in lineage.at_base()
+        is_dropped = (lineage.sources is not None and urn in behind_our_columns) or urn in lineage.at_base()
+        return is_dropped and not view_may_read(urn)
+
+    def view_may_read(urn: str) -> bool:
+        """Until a view is rebuilt, every ingestion would put the edge back."""
+        sql = draft.get("viewProperties").get("viewLogic")
+        return bool(sql) and urn in (lineage.inputs_of(str(sql)) or {urn})
 
     for entry in stored:
         properties, name = entry.get("properties", {}), label(entry["dataset"], draft.urn)

@@ -72,7 +72,13 @@ class Lineages:
             self._ready[urn] = Lineage(None if table.upstream is None else frozenset(declared[urn]), problems=unknown)
             with suppress(NotUnderstood):  # `validate` says why
                 self._ready[urn] = self._from_sql(urn, paths) if urn in self._entries else self._ready[urn]
-            self._ready[urn] = replace(self._ready[urn], at_base=cache(partial(self._at_base, urn, self._ready[urn])))
+            at_base = cache(partial(self._at_base, urn, self._ready[urn]))
+            self._ready[urn] = replace(self._ready[urn], at_base=at_base, inputs_of=partial(self._inputs_of, urn))
+
+    def _inputs_of(self, urn: str, sql: str) -> set[str]:
+        target = self._items[urn].target
+        directory = self._run.context.config.directory_of_model(target.yml_path)
+        return self._run.graph.inputs_of_text(Model(target.sql_path, target.yml_path, directory), sql)
 
     def _at_base(self, urn: str, now: Lineage) -> frozenset[str]:
         """What the change left no word on, such as SQL that is no longer understood, is not taken away."""

@@ -36,7 +36,7 @@ class Publication:
         self._assertions = Assertions(run, self._catalog)
         self._lineages = Lineages(run, template, items, self._policies)
         self._aspects = aspects_for(item.table for item in items.values())
-        self._aspects += (lineage.ASPECT,) if any(map(self._lineages.is_wanted, items)) else ()
+        self._aspects += (lineage.ASPECT, "viewProperties") if any(map(self._lineages.is_wanted, items)) else ()
         self.tables: dict[str, Table] = {}  # those whose references are all real
 
     def prepare(self) -> None:
