@@ -229,3 +229,60 @@ def test_an_older_checkout_that_fills_a_pending_column_stays_older(project, gms,
     for _ in range(2):
         assert project.cli("run", "--catch-up").rules == ["drift"]
         assert gms.shown(orders) == {"id": "A", "soon": "Soon"}
+
+
+@pytest.fixture
+def commit_tags(project, config, monkeypatch):
+    def commit_tags(names, day):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2024-01-{day:02}T00:00:00Z")
+        project.model("shop.orders", tags=list(names))
+        return project.commit()
+
+    return commit_tags
+
+
+@pytest.mark.parametrize(("published", "rules", "stored"), [("first", [], "ab"), ("last", ["drift"], "a")])
+def test_a_shallow_clone_goes_by_the_commits_times(
+    project, gms, orders, commit_tags, tmp_path, monkeypatch, published, rules, stored
+):
+    first = commit_tags("a", day=1)
+    commit_tags("ab", day=2)
+    project.git("clone", "--depth", "1", project.root.as_uri(), str(tmp_path / "clone"))
+    last = commit_tags("a", day=3)
+    project.git("checkout", first if published == "first" else last)
+    project.cli("run")  # the first commit's job may end after the next merge
+    monkeypatch.chdir(tmp_path / "clone")
+    assert (project.cli("run", "--catch-up").rules, governance(gms, orders)[0]) == (rules, stored)
+
+
+def test_a_descendant_is_later_whatever_its_clock_said(project, gms, orders, commit_tags):
+    commit_tags("ab", day=2)
+    commit_tags("a", day=1)
+    project.cli("run")
+    project.git("checkout", "HEAD~")
+    assert (project.cli("run", "--catch-up").rules, governance(gms, orders)[0]) == (["drift"], "a")
+
+
+@pytest.mark.parametrize("is_cloned", [False, True])
+def test_a_run_from_an_unmerged_branch_does_not_hold_back_the_default_branch(
+    project, gms, orders, config, commit_tags, tmp_path, monkeypatch, is_cloned
+):
+    config(on_drift="overwrite")
+    commit_tags("a", day=1)
+    project.git("switch", "--create", "topic")
+    commit_tags("b", day=2)
+    project.cli("run")
+    project.git("switch", "main")
+    if is_cloned:
+        project.git("clone", "--single-branch", project.root.as_uri(), str(tmp_path / "clone"))
+        monkeypatch.chdir(tmp_path / "clone")
+    assert (project.cli("run", "--catch-up").rules, governance(gms, orders)[0]) == ([], "a")
+
+
+def test_an_older_branch_takes_back_nothing_from_the_default_branch(project, gms, orders, commit_tags):
+    commit_tags("ab", day=1)
+    project.git("branch", "topic")
+    commit_tags("a", day=2)
+    project.cli("run")
+    project.git("switch", "topic")
+    assert (project.cli("run", "--catch-up").rules, governance(gms, orders)[0]) == (["drift"], "a")

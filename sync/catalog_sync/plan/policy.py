@@ -24,7 +24,7 @@ class Policy:
     find: Callable[[Reference], Entity | None] = lambda reference: None
     withdrawn: tuple[Withdrawn, ...] = ()
     persists: bool = False  # the warehouse's own descriptions are published too
-    commit: str = ""  # that is checked out; a deployed copy has none
+    commit: str = ""  # that is checked out, with its time and branch; a deployed copy has none
     earlier: Callable[[], Iterable[Version]] = tuple  # the table at earlier commits, newest first
     base_defaults: Callable[[], Table | None] = lambda: None  # its directory's, just before the change
     is_later: Callable[[str, int], bool] = lambda commit, time_ms: False

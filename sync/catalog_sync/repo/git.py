@@ -119,9 +119,18 @@ class Git:
         commit, seconds = self.line("log", "--max-count=1", "--no-show-signature", "--format=%H %ct").split()
         return commit, int(seconds)
 
-    def is_ancestor(self, commit: str) -> bool:
+    def branch(self) -> str:
+        """Return the name of the checked-out branch, which is empty for a detached HEAD."""
+        return self.line("branch", "--show-current")
+
+    def is_default_branch(self, name: str) -> bool:
+        """A checkout in CI does not know the remote's default branch, so the usual names stand for it."""
+        default = self.line("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
+        return name == default if default else name in ("main", "master")
+
+    def is_ancestor(self, commit: str, of: str = "HEAD") -> bool:
         try:
-            self.run("merge-base", "--is-ancestor", "--end-of-options", commit, "HEAD")
+            self.run("merge-base", "--is-ancestor", "--end-of-options", commit, of)
         except GitError:
             return False
         return True

@@ -41,6 +41,7 @@ class History:
         self._git, self._root, self._naming = Git(root), root, cache(naming)
         self.config_at = cache(partial(config_at, root))
         self._is_ancestor = cache(self._git.is_ancestor)
+        self._is_default_branch = cache(self._git.is_default_branch)
         self._content = cache(lambda blob: self._git.read_blobs([blob])[blob])
         self._config = cache(self._parse_config)
         self._kept = lru_cache(maxsize=200)(lambda urn, path: tee(self._find_versions(urn, path), 1)[0])
@@ -57,12 +58,25 @@ class History:
     def is_whole(self) -> bool:
         return bool(self.head) and not self._git.is_shallow()
 
-    def is_later(self, commit: str, time_ms: int) -> bool:
-        """Tell whether a write that was made from this commit, at this time, is newer than the checkout."""
-        if not self.head or commit == self.head[0]:
+    @cached_property
+    def stamp(self) -> str:
+        """The checked-out commit, its time in seconds and its branch, as writes record them for `is_later`."""
+        return f"{self.head[0]} {self.head[1]} {self._branch}".strip() if self.head else ""
+
+    @cached_property
+    def _branch(self) -> str:
+        return self._git.branch()
+
+    def is_later(self, stamp: str, time_ms: int) -> bool:
+        """Tell whether a write with this stamp, made at this time, came from a later commit than the checkout."""
+        commit, seconds, branch = [*stamp.split(" "), "", ""][:3]
+        if not self.head or commit == self.head[0] or self._is_ancestor(commit):
             return False
-        # The time rules out a commit that a rebase or a squash has left behind.
-        return time_ms >= self.head[1] * 1000 and not self._is_ancestor(commit)
+        if branch not in ("", self._branch) and self._is_default_branch(self._branch):
+            return False  # somebody ran it from a branch that was not merged
+        # A shallow or an older clone does not have the commit, and a rebase or a squash leaves it behind.
+        made = int(seconds) if seconds.isdecimal() else time_ms // 1000
+        return made >= self.head[1] or self._is_ancestor(self.head[0], commit)
 
     def versions(self, urn: str, path: str) -> Iterator[Version]:
         """Yield the table's versions, newest first. Those in files other than `path` come last, and cost more."""

@@ -27,7 +27,7 @@ class Policies:
             time_ms=self._time_ms,
             git_wins=git_wins,
             was_in_git=partial(self._was_in_git, table, cache(partial(self._urn, table))),
-            commit=self._history.head[0] if self._history.head else "",
+            commit=self._history.stamp,
             persists=bool(
                 directory and directory.persist_docs and self._context.platform(self._template).comment_limits
             ),
