@@ -231,6 +231,25 @@ def test_an_older_checkout_that_fills_a_pending_column_stays_older(project, gms,
         assert gms.shown(orders) == {"id": "A", "soon": "Soon"}
 
 
+@pytest.mark.parametrize("on_drift", ["report", "overwrite"])
+@pytest.mark.parametrize("values", [(True, False, True), (True, False, True, False)], ids=["deprecated", "restored"])
+def test_an_older_checkout_leaves_a_later_deprecation(project, gms, orders, config, on_drift, values):
+    config(on_drift=on_drift)
+    for deprecated in values:
+        project.model("shop.orders", deprecated=deprecated)
+        publish(project)
+    project.git("checkout", "HEAD~")
+    gms.written.clear()
+    assert (project.cli("run", "--catch-up").rules, gms.written) == (["drift"], [])
+
+
+def test_a_deprecation_leaves_the_description_and_its_author(project, gms, orders):
+    gms.put(orders, "editableDatasetProperties", {"description": "Theirs", "lastModified": STAMP})
+    project.cli("run", project.model("shop.orders", deprecated=True))
+    assert gms.description(orders) == "Theirs"
+    assert gms.get(orders, "editableDatasetProperties")["lastModified"].items() >= STAMP.items()
+
+
 @pytest.fixture
 def commit_tags(project, config, monkeypatch):
     def commit_tags(names, day):

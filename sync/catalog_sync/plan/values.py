@@ -11,6 +11,7 @@ from catalog_sync.model.problem import Problem, listing, nearest
 from catalog_sync.model.table import Table, Text
 from catalog_sync.model.vocabulary import MARK, Entity, Reference, short
 from catalog_sync.plan.decision import drift, excerpt, may_change, provenance
+from catalog_sync.plan.descriptions import TABLE_ASPECT
 from catalog_sync.plan.policy import Policy
 
 
@@ -103,6 +104,11 @@ def deprecation(draft: Draft, table: Table, policy: Policy) -> None:
         merged = {"note": "", **aspect, **fields, "actor": MARK}
         merged["deprecated"] = merged["deprecated"] in (True, "true")
         draft.put("deprecation", {key: item for key, item in merged.items() if item or key != "replacement"}, *changes)
+        if policy.commit and not policy.is_behind:
+            # A deprecation has no field for the commit. The description's stamp takes it, keeping its author.
+            edited = draft.get(TABLE_ASPECT)
+            stamp = {**edited.get("lastModified", policy.stamp), "message": policy.stamp["message"]}
+            draft.put(TABLE_ASPECT, {**edited, "lastModified": stamp})
 
 
 def properties(draft: Draft, table: Table, policy: Policy) -> None:
