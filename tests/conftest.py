@@ -64,7 +64,7 @@ def outside_attempts():
 def _short_waits(monkeypatch):
     monkeypatch.setattr("catalog_sync.datahub.connection.FIRST_WAIT", 0.001)
     monkeypatch.setattr("catalog_sync.ci.slack_api.FIRST_WAIT", 0.001)
-    monkeypatch.setattr("catalog_sync.commands.test.recording.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("catalog_sync.datahub.assertions.FIRST_WAIT", 0.001)
 
 
 def _start_project(folder, monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        *(f"catalog_sync.{name}" for name in ("datahub.capture", "warehouses.bigquery.client", "commands.sync")),
+        *(f"catalog_sync.{name}" for name in ("datahub.ingestion", "warehouses.bigquery.client", "commands.sync")),
         *(f"catalog_sync.{name}" for name in ("cli", "cli.output", "ci.delivery", "repo.sql_files")),
         "datahub.ingestion.source.bigquery_v2.bigquery",
         "datahub.ingestion.workunit_processors",

@@ -79,9 +79,8 @@ def test_a_model_that_does_not_build_fails_alone(example, sql):
 
 
 def test_the_embedded_catalog_refuses_a_stale_write(tmp_path):
-    from catalog_sync.catalog.store import Conflict
     from catalog_sync.datahub.lite import Lite
-    from catalog_sync.model.change import Write
+    from catalog_sync.model.change import Conflict, Write
     from project import urn
 
     one, other = Lite(tmp_path / "catalog.db"), Lite(tmp_path / "catalog.db")

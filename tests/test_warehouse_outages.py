@@ -170,12 +170,12 @@ import signal, threading
 from catalog_sync.cli import main
 from catalog_sync.pipeline import ingest
 
-def stuck(self):
+def stuck(*arguments):
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # like a call into C, such as a DNS look-up
     print(flush=True)
     threading.Event().wait(60)
 
-ingest._Ingestion.execute = stuck
+ingest._ingest = stuck
 main(["run"])
 """
 

@@ -18,7 +18,7 @@ from catalog_sync.commands.lookup import Lookup
 from catalog_sync.model.health import CheckReport, TestReport
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.report import Report
-from catalog_sync.pipeline.services import Context
+from catalog_sync.pipeline.services import Services
 from catalog_sync.report.health import render_check, render_tests
 from catalog_sync.report.terminal import render_problems, render_report
 
@@ -50,13 +50,13 @@ def run(
     `workspace` takes the place of .catalog-sync/, for a project that cannot be written to.
     """
     from catalog_sync.commands.sync import sync
-    from catalog_sync.pipeline.publish import Guards
+    from catalog_sync.pipeline.guards import Guards
     from catalog_sync.pipeline.run import Run
     from catalog_sync.repo.selection import Selector
 
     with _opened(project, local, workspace) as context:
         started = Run.start(context)
-        selector = Selector(Lookup(context, started.inventory).paths(_listed(tables), context.root), catch_up=catch_up)
+        selector = Selector(Lookup(context.inventory).paths(_listed(tables), context.project.root), catch_up=catch_up)
         report = sync(started, selector, Guards(fail_on_pending=fail_on_pending))
     return _passed(context.secrets.hidden(report), render_report)
 
@@ -70,12 +70,12 @@ def test(
     workspace: _Folder | None = None,
 ) -> TestReport:
     """Runs the data tests of these tables or paths, or all."""
-    from catalog_sync.commands.test import run_tests
+    from catalog_sync.commands.test.command import run_tests
     from catalog_sync.pipeline.run import Run
 
     with _opened(project, local, workspace) as context:
         started = Run.start(context)
-        report = run_tests(started, Lookup(context, started.inventory).paths(_listed(tables), context.root), record)
+        report = run_tests(started, Lookup(context.inventory).paths(_listed(tables), context.project.root), record)
     return _passed(context.secrets.hidden(report), render_tests)
 
 
@@ -101,10 +101,10 @@ def _listed(tables: Sequence[str]) -> Sequence[str]:
 
 
 @contextmanager
-def _opened(project: _Folder, local: bool, workspace: _Folder | None) -> Iterator[Context]:
+def _opened(project: _Folder, local: bool, workspace: _Folder | None) -> Iterator[Services]:
     redact: Callable[[str], str] = str
     try:
-        with Context(Path(project), local, workspace=Path(workspace) if workspace else None) as context:
+        with Services(Path(project), local, workspace=Path(workspace) if workspace else None) as context:
             redact = context.secrets.redact
             yield context
     except SyncError as error:

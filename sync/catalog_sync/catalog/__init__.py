@@ -1,1 +1,1 @@
-"""Reading and writing DataHub."""
+"""What any catalog must do, how changes to one are decided, and the loop that writes them."""

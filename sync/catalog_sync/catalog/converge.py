@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from catalog_sync.catalog.store import Conflict, Refused, Versioned
-from catalog_sync.model.change import Aspects, Change, Plan, Stored, Write
-from catalog_sync.model.problem import Exit, Problem, listing
+from catalog_sync.model.change import Change, Conflict, Documents, Plan, Refused, Store, Stored, Write
+from catalog_sync.model.problem import Effect, Exit, Problem, listing
 
 GROUP = 100  # entities in memory at once, since a schema field costs about 1 KB
-BATCH = 200  # aspects in one of the server's transactions
+BATCH = 200  # documents in one of the server's transactions
 ATTEMPTS = 5
 
 _OVERTAKEN = Problem(
@@ -16,37 +15,42 @@ _OVERTAKEN = Problem(
     "Somebody edited the same text just after it was published. Theirs was left.",
     "See it with `catalog-sync plan`.",
     level="warning",
+    effect=Effect.DRIFT,
 )
 
-Planner = Callable[[Aspects], Plan]
+Planner = Callable[[Documents], Plan]
 
 
 @dataclass
 class Result:
     urn: str
-    stored: Aspects = field(default_factory=dict)  # as last read
+    stored: Documents = field(default_factory=dict)  # as last read
     changes: list[Change] = field(default_factory=list)  # those that were read back
     problems: Sequence[Problem] = ()
     failure: Problem | None = None
 
+    @property
+    def all_problems(self) -> Sequence[Problem]:
+        return [self.failure] if self.failure else self.problems
 
-def converge(store: Versioned, aspects: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
-    """Bring each URN to where its planner wants no more writes. Only a catalog that is down or shut raises."""
+
+def converge(store: Store, documents: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
+    """Write until no planner wants more. This raises only if the service is down or refuses everything."""
     urns = list(planners)
     for start in range(0, len(urns), GROUP):
-        yield from _Group(store, aspects, planners, urns[start : start + GROUP]).run()
+        yield from _Group(store, documents, planners, urns[start : start + GROUP]).run()
 
 
-def survey(store: Versioned, aspects: Sequence[str], urns: Sequence[str]) -> Iterator[Result]:
-    """Only read, in the same groups and with the same care for one bad URN."""
-    return converge(store, aspects, dict.fromkeys(urns, lambda stored: Plan()))
+def read_in_batches(store: Store, documents: Sequence[str], urns: Sequence[str]) -> Iterator[Result]:
+    """Read without writing. An id that the service refuses fails alone."""
+    return converge(store, documents, dict.fromkeys(urns, lambda stored: Plan()))
 
 
 class _Group:
     def __init__(
-        self, store: Versioned, aspects: Sequence[str], planners: Mapping[str, Planner], urns: list[str]
+        self, store: Store, documents: Sequence[str], planners: Mapping[str, Planner], urns: list[str]
     ) -> None:
-        self._store, self._aspects, self._planners = store, aspects, planners
+        self._store, self._documents, self._planners = store, documents, planners
         self._open = {urn: Result(urn) for urn in urns}
         self._sent: dict[str, Sequence[Write]] = {}
         self._conflicted: set[str] = set()
@@ -76,7 +80,7 @@ class _Group:
             yield from self._fail({urn: error for urn, error in errors.items() if urn not in self._conflicted})
 
     def _read(self, urns: Sequence[str]) -> None:
-        stored = self._store.read(urns, self._aspects)
+        stored = self._store.read(urns, self._documents)
         for urn in urns:
             self._open[urn].stored = stored[urn]
 
@@ -84,7 +88,7 @@ class _Group:
         self._store.write([write for urn in urns for write in self._sent[urn]])
 
     def _batches(self) -> Iterator[list[str]]:
-        """An entity's writes stay together, so that a killed run never leaves half a table."""
+        """Group the writes. An entity's stay together, so that a killed run never leaves half a table."""
         batch: list[str] = []
         size = 0
         for urn in self._open:
@@ -96,12 +100,12 @@ class _Group:
         yield batch
 
     def _overtaken(self, result: Result, plan: Plan) -> bool:
-        """Whether all that is left to do is to undo edits that somebody made after our write."""
+        """Tell whether all that is left to do is to undo edits that somebody made after our write."""
         replaced = {
             (change.kind, change.column): change.old
             for write in self._sent.get(result.urn, ())
             if result.urn not in self._conflicted
-            and _version(result.stored.get(write.aspect)) > _version(write.old) + 1
+            and _version(result.stored.get(write.document)) > _version(write.old) + 1
             for change in write.changes
         }
         left = [change for write in plan.writes for change in write.changes]
@@ -114,7 +118,7 @@ class _Group:
         """Count the changes that the read just made shows. A reply proves nothing: neither a 200 nor a conflict."""
         still_wanted = {(change.kind, change.column) for write in plan.writes for change in write.changes}
         for write in self._sent.get(result.urn, ()):
-            now = result.stored.get(write.aspect)
+            now = result.stored.get(write.document)
             if now and (now.value == write.new or (now != write.old and result.urn not in self._conflicted)):
                 result.changes += [c for c in write.changes if (c.kind, c.column) not in still_wanted]
 
@@ -125,7 +129,7 @@ class _Group:
 
 
 def _version(stored: Stored | None) -> int:
-    """An etag tells no order."""
+    """Return 0 for a version that is no number, such as an etag."""
     return int(version) if stored and (version := stored.version or "1").isdigit() else 0
 
 
@@ -148,6 +152,6 @@ def _isolate(
 
 
 def _not_stored(plan: Plan) -> Problem:
-    message = f"DataHub accepted {listing(write.aspect for write in plan.writes)}, but reads back something else."
-    fix = "GMS's log says why it dropped or changed the write. A server older than the SDK trims fields."
+    message = f"The catalog accepted {listing(write.document for write in plan.writes)}, but reads back something else."
+    fix = "The server's log says why it dropped or changed the write. A server older than the SDK trims fields."
     return Problem("catalog-not-stored", message, fix, exit_code=Exit.SERVICE)

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
-from catalog_sync.catalog.store import Versioned
-from catalog_sync.model.change import Json, Write
+from catalog_sync.model.change import Json, Store, Stored, Write
 from catalog_sync.model.codec import to_json
+from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.model.secrets import Secrets
 
@@ -20,13 +19,16 @@ _OPENING = b'{"version": 1, "time": "'
 
 
 class Journaled:
-    def __init__(self, real: Versioned, file: Path, catalog: str, secrets: Secrets) -> None:
+    def __init__(self, real: Store, file: Path, catalog: str, secrets: Secrets) -> None:
         self._secrets = secrets
         self._real, self._file, self._catalog = real, file, catalog
         self._seen: set[int] = set()
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
+    def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        return self._real.read(urns, documents)
+
+    def require_versions(self) -> None:
+        self._real.require_versions()
 
     def write(self, writes: Sequence[Write]) -> None:
         with self._file.open("a+b") as journal:
@@ -37,7 +39,7 @@ class Journaled:
             for write in writes:
                 version = write.old.version if write.old else "-1"
                 # The halves of a split batch are already here.
-                if (key := hash((write.urn, write.aspect, version, to_json(write.new, None)))) not in self._seen:
+                if (key := hash((write.urn, write.document, version, to_json(write.new, None)))) not in self._seen:
                     keys.add(key)
                     journal.write(self._line(write, version).encode())
             journal.flush()
@@ -51,7 +53,7 @@ class Journaled:
             "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "catalog": self._catalog,
             "urn": write.urn,
-            "aspect": write.aspect,
+            "aspect": write.document,
             "old_version": version,
             "old": write.old.value if write.old else None,
             "new": write.new,
@@ -63,7 +65,7 @@ class Journaled:
 class Attempt:
     catalog: str
     urn: str
-    aspect: str
+    document: str
     old: Json | None
     new: Json
 
@@ -83,12 +85,12 @@ def _attempt(text: bytes, place: Location) -> Attempt | None:
         entry = json.loads(text)
         if entry["version"] > JOURNAL_VERSION:
             raise ConfigError("journal", "A later release wrote this.", "Upgrade catalog-sync.", place)
-        if re.match(r"urn:li:\w+:", entry["urn"]) and isinstance(entry["old"], dict | None):
+        if entity_type(entry["urn"]) and isinstance(entry["old"], dict | None):
             return Attempt(str(entry["catalog"]), entry["urn"], str(entry["aspect"]), entry["old"], {**entry["new"]})
     except ValueError:
         if text.startswith(_OPENING) or _OPENING.startswith(text):
             return None
-    except (KeyError, TypeError):
+    except (AttributeError, KeyError, TypeError):
         pass
     fix = "Name a file from .catalog-sync/runs/, or from the run's artifact."
     raise ConfigError("journal", "This is not a line of a journal.", fix, place)

@@ -1,54 +1,31 @@
-"""A store that reads the real catalog and keeps its writes in memory. It is all that makes `plan` differ from `run`."""
+"""A store that reads the real one and keeps its writes in memory. It is all that makes `plan` differ from `run`."""
 
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any
 
-from catalog_sync.catalog.store import Versioned, entity_type
-from catalog_sync.model.change import Json, Stored, Write
+from catalog_sync.model.change import Json, Store, Stored, Write
 
 
 class Overlay:
-    def __init__(self, real: Versioned) -> None:
+    def __init__(self, real: Store) -> None:
         self._real = real
+        # Compressed, because a first plan keeps every document of the catalog in memory.
         self._written: dict[tuple[str, str], bytes] = {}
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
-        found = self._real.read(urns, aspects)
-        for urn, name in self._written.keys() & product(urns, aspects):
-            found[urn][name] = Stored(_unpacked(self._written[urn, name]), None)
+    def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        found = self._real.read(urns, documents)
+        for urn, name in self._written.keys() & product(urns, documents):
+            found[urn][name] = Stored(json.loads(zlib.decompress(self._written[urn, name])), None)
         return found
 
     def write(self, writes: Sequence[Write]) -> None:
         self.require_versions()
-        self._written |= {(write.urn, write.aspect): _packed(write.new) for write in writes}
+        self._written |= {(one.urn, one.document): zlib.compress(json.dumps(one.new).encode(), 1) for one in writes}
 
-    def record(self, aspect: str, events: Mapping[str, Json]) -> None:
-        self._written |= {(urn, aspect): _packed(event) for urn, event in events.items()}
+    def require_versions(self) -> None:
+        self._real.require_versions()
 
-    def events(self) -> list[Json]:
-        """The writes, as DataHub's `file` source reads them."""
-        return [
-            {
-                "entityType": entity_type(urn),
-                "entityUrn": urn,
-                "changeType": "UPSERT",
-                "aspectName": name,
-                "aspect": {"json": _unpacked(packed)},
-            }
-            for (urn, name), packed in self._written.items()
-        ]
-
-
-def _packed(value: Json) -> bytes:
-    """A first plan holds a whole catalog."""
-    return zlib.compress(json.dumps(value).encode(), 1)
-
-
-def _unpacked(packed: bytes) -> Any:
-    return json.loads(zlib.decompress(packed))
+    def written(self) -> Iterator[tuple[str, str, Json]]:
+        return ((urn, name, json.loads(zlib.decompress(packed))) for (urn, name), packed in self._written.items())

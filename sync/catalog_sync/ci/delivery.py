@@ -12,7 +12,7 @@ from catalog_sync.ci.event import Event, PullRequest, environment, folder_in_rep
 from catalog_sync.ci.slack import Channel, Reply
 from catalog_sync.ci.slack_api import SlackApi
 from catalog_sync.ci.web import RateLimited
-from catalog_sync.model.problem import Problem
+from catalog_sync.model.problem import Effect, Problem
 from catalog_sync.model.report import Report
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.report import actions, markdown, slack
@@ -114,7 +114,7 @@ def _news(report: Report) -> str | None:
     standing = sorted(
         (problem.subject or str(problem.location), problem.message, str(date.today()) * (problem.level == "error"))
         for problem in report.problems
-        if problem.level == "error" or problem.rule in ("drift", "sidecar-skipped", "hidden-by-sibling")
+        if problem.level == "error" or problem.effect in (Effect.DRIFT, Effect.SKIPPED, Effect.HIDDEN)
     )
     return hashlib.sha256(repr((report.scopes, standing)).encode()).hexdigest()[:10] if standing else None
 

@@ -11,11 +11,11 @@ from catalog_sync.ci.event import CLOSED, Event, environment, is_rerun
 from catalog_sync.ci.github import is_current
 from catalog_sync.commands.coverage import movement
 from catalog_sync.commands.sync import sync
-from catalog_sync.model.problem import ConfigError, Problem, SyncError
+from catalog_sync.model.problem import ConfigError, Effect, Problem, SyncError
 from catalog_sync.model.report import Report
-from catalog_sync.pipeline.publish import Guards
+from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.run import Run
-from catalog_sync.pipeline.services import Context
+from catalog_sync.pipeline.services import Services
 from catalog_sync.pipeline.validate import validate
 from catalog_sync.repo.selection import Selector
 
@@ -91,7 +91,12 @@ def _unless_elsewhere(job: Job, target: str, branch: str) -> Job:
 
 
 def _offline(selector: Selector, why: str) -> Job:
-    notice = Problem("plan-skipped", f"The live plan was skipped: {why}. Validation decides.", level="notice")
+    notice = Problem(
+        "plan-skipped",
+        f"The live plan was skipped: {why}. Validation decides.",
+        level="notice",
+        effect=Effect.ONLY_VALIDATED,
+    )
     return Job("validate", selector, notice, converse=False)
 
 
@@ -107,7 +112,7 @@ def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
     return Job("run", Selector(base=before, until=after, catch_up=True, gently=is_rerun()))
 
 
-def perform(context: Context, job: Job, guards: Guards) -> Report:
+def perform(context: Services, job: Job, guards: Guards) -> Report:
     if job.verb == "validate":
         run = Run.start(context, "plan")
         validate(run, job.selector)
@@ -121,17 +126,17 @@ def perform(context: Context, job: Job, guards: Guards) -> Report:
             try:
                 report.coverage = movement(run)
             except SyncError as error:
-                run.add(replace(error.problem, level="warning", message=f"Coverage was not measured. {error}"))
+                run.log.add(replace(error.problem, level="warning", message=f"Coverage was not measured. {error}"))
     if job.notice:
         report.problems.append(job.notice)
     return report
 
 
-def _require_environment(context: Context) -> None:
+def _require_environment(context: Services) -> None:
     """A DEV job whose template ignores the input would publish to PROD."""
     found = {}
     with suppress(SyncError):  # `validate` reports it, with its place
-        found = {one.template: context.platform(one.template).env for one in context.config.directories}
+        found = {one.template: context.project.platform(one.template).env for one in context.project.config.directories}
     for template, env in found.items():
         if environment() not in ("", env):
             message = f"The job's environment is {environment()}, but {template} gives `env: {env}`."

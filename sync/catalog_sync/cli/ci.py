@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from catalog_sync.cli import options
+from catalog_sync.model.problem import Effect
 
 
 @click.command()
@@ -30,7 +31,7 @@ def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **look: A
             return
         validation_suffices = event.is_open_pull_request or event.name == "merge_group"
         report = gather(Path.cwd(), reports, expect, validation_suffices)
-        converse = all(problem.rule != "plan-skipped" for problem in report.problems)
+        converse = all(problem.effect is not Effect.ONLY_VALIDATED for problem in report.problems)
         pull = PullRequest.from_url(pr_url) if pr_url else None
         Delivery(report, event, project_root(Path.cwd()), output.secrets, pull).everywhere(converse)
     output.report(report, annotate=True, exit_code=0)
@@ -58,7 +59,7 @@ def ci(
     from catalog_sync.ci.event import Event, PullRequest
     from catalog_sync.ci.job import confined, perform, prepare
     from catalog_sync.model.report import failed_report
-    from catalog_sync.pipeline.publish import Guards
+    from catalog_sync.pipeline.guards import Guards
     from catalog_sync.repo.config import project_root
     from catalog_sync.repo.workspace import Workspace
 

@@ -18,15 +18,13 @@ def test(tables: tuple[str, ...], no_record: bool, local: bool, **look: Any) -> 
     TABLES are names, sidecars, SQL files or directories. With none, every test runs.
     """
     from catalog_sync.commands.lookup import Lookup
-    from catalog_sync.commands.test import run_tests
+    from catalog_sync.commands.test.command import run_tests
     from catalog_sync.pipeline.run import Run
     from catalog_sync.report.health import render_tests
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:
         started = Run.start(context)
-        report = run_tests(
-            started, Lookup(context, started.inventory).paths(tables, Path()), keep_results=not no_record
-        )
+        report = run_tests(started, Lookup(context.inventory).paths(tables, Path()), keep_results=not no_record)
     output.result(report, render_tests)
     raise SystemExit(report.exit_code)

@@ -22,7 +22,7 @@ from catalog_sync.model.findings import Written
 from catalog_sync.model.problem import EXPECTED, Problem, problems_of
 from catalog_sync.model.report import Report
 from catalog_sync.model.secrets import Secrets
-from catalog_sync.pipeline.services import Context
+from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.config import project_root
 from catalog_sync.repo.workspace import Workspace
 from catalog_sync.report import actions
@@ -44,8 +44,8 @@ class Output:
         self._bars = Progress(*columns, console=self._errors, transient=True, redirect_stdout=False)
 
     @contextmanager
-    def project(self, local: bool) -> Iterator[Context]:
-        with self._logging(), Context(Path.cwd(), local, self._progress, secrets=self.secrets) as context:
+    def project(self, local: bool) -> Iterator[Services]:
+        with self._logging(), Services(Path.cwd(), local, self._progress, secrets=self.secrets) as context:
             if self._errors.is_terminal:
                 context.callback(self._bars.stop)
             self._workspace = context.workspace

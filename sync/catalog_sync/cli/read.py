@@ -60,7 +60,7 @@ def coverage(fail_under: float | None, measure: str, output_format: str, local: 
 @options.common
 def impact(table: str, local: bool, **look: Any) -> None:
     """Print what lies downstream of a table or a column."""
-    from catalog_sync.commands.impact import impact
+    from catalog_sync.commands.impact.command import impact
     from catalog_sync.report.impact import render_impact
 
     output = options.output(**look)

@@ -61,7 +61,7 @@ def datahub(
 
     PATHS are sidecars, SQL files or directories. With none, every model is imported.
     """
-    from catalog_sync.commands.import_datahub import import_datahub
+    from catalog_sync.commands.import_datahub.command import import_datahub
 
     output = options.output(**look)
     with output.failures(), output.project(local) as context:

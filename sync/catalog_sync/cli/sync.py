@@ -29,7 +29,7 @@ def _sync(
     from catalog_sync.ci.event import Event, PullRequest
     from catalog_sync.commands.sync import sync
     from catalog_sync.model.codec import to_json
-    from catalog_sync.pipeline.publish import Guards
+    from catalog_sync.pipeline.guards import Guards
     from catalog_sync.pipeline.run import Run
     from catalog_sync.repo.files import write_atomically
     from catalog_sync.repo.selection import Selector
@@ -45,7 +45,7 @@ def _sync(
             )
         if mode == "run":
             known = len(report.problems)
-            Delivery(report, event, context.root, context.secrets, pull).to_slack()
+            Delivery(report, event, context.project.root, context.secrets, pull).to_slack()
             if report.problems[known:]:
                 context.workspace.save_report(report)
     output.report(report)
@@ -142,7 +142,8 @@ def ingest(**given: Any) -> None:
 @options.all_of(options.guards, options.common)
 def publish(force: bool, fail_on_pending: bool, **given: Any) -> None:
     """Merge the targets' sidecars into the catalog."""
-    from catalog_sync.pipeline.publish import Guards, publish
+    from catalog_sync.pipeline.guards import Guards
+    from catalog_sync.pipeline.publish import publish
 
     _continue(publish, guards=Guards(force, fail_on_pending), **given)
 

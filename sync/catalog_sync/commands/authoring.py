@@ -11,15 +11,12 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.findings import FileEdit, Written
 from catalog_sync.model.problem import Exit, Location, Problem, SyncError, exit_code_of
 from catalog_sync.model.table import Column, Table, TableName, column_key
-from catalog_sync.pipeline.services import Context
 from catalog_sync.repo.discovery import Model, stem
 from catalog_sync.repo.files import read_file, write_atomically
 from catalog_sync.repo.governance import with_defaults
-from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import Inventory
 from catalog_sync.repo.selection import Selector, select
 from catalog_sync.repo.shared_text import REFERENCE
-from catalog_sync.rules.structure import is_unfit
 from catalog_sync.yamlio.editor import Extend, edit_yaml
 from catalog_sync.yamlio.text import decode
 
@@ -40,7 +37,7 @@ class Sheet:
         return None if index is None else self._listed[index]
 
     def column(self, name: str) -> Json:
-        """The patch for a column, which is listed from now on."""
+        """Return the patch for a column, which is listed from now on."""
         return self._columns.setdefault(column_key(name), {} if self.listed(name) else {"name": name})
 
     def describe(self, column: str, text: str) -> None:
@@ -61,29 +58,27 @@ class Sheet:
 
 
 def is_literal(text: str) -> bool:
-    """Whether a sidecar can hold the text, and mean it as it stands."""
+    """Tell whether a sidecar that held this text would read it back the same."""
     return not REFERENCE.search(text) and not any("\ud800" <= character <= "\udfff" for character in text)
 
 
 class Author:
-    def __init__(self, context: Context, dry_run: bool) -> None:
-        self._context = context
-        self.inventory = Inventory(context)
-        self.graph = Graph(context, self.inventory)
+    def __init__(self, inventory: Inventory, dry_run: bool) -> None:
+        self._project, self.inventory = inventory.project, inventory
         self._written = Written(dry_run)
         self._paths = {entry.urn: entry.model.path for entry in self.inventory.described}
 
     def add(self, *problems: Problem) -> None:
-        self._written.problems += [replace(one, message=self._context.secrets.redact(one.message)) for one in problems]
+        self._written.problems += [replace(one, message=self._project.secrets.redact(one.message)) for one in problems]
 
     def select(self, paths: tuple[Path, ...]) -> list[Model]:
-        selection = select(self._context.root, self._context.config, self.inventory.models, Selector(paths))
+        selection = select(self._project.root, self._project.config, self.inventory.models, Selector(paths))
         self.add(*selection.problems)
         return [pick.model for pick in selection.picks]
 
     @contextmanager
     def attempt(self, path: str) -> Iterator[None]:
-        """One bad file never holds back the others."""
+        """Report an error in this file, and go on with the others."""
         try:
             yield
         except SyncError as error:
@@ -92,20 +87,17 @@ class Author:
             self.add(*(replace(one, location=one.location or Location(path)) for one in error.problems))
 
     def open(self, model: Model, name: TableName) -> Sheet:
-        """`name` is for a sidecar that does not exist yet. With no SQL, its place is that of `model.yml_path`."""
-        root = self._context.root
+        """Open a model's sidecar, or start one for the table `name` if it has none."""
+        root = self._project.root
         if model.yml_path and lexists(root / model.yml_path):
             content = read_file(root, model.yml_path)
-            table, problems = self._context.sidecar(model.yml_path, content)
-            if table is None or is_unfit(problems):
-                raise SyncError.of(problems)
-            return Sheet(model.yml_path, content, table, {})
-        # Whatever has the usual name is dbt's.
+            return Sheet(model.yml_path, content, self._project.valid_sidecar(model.yml_path, content), {})
+        # A file that already has the usual name is dbt's.
         free = (path for suffix in (".yml", ".yaml") if not lexists(root / (path := stem(model.path) + suffix)))
         if not (path := next(free, "")):
             raise SyncError("not-edited", "dbt's files have both names that its sidecar could have.", "Rename one.")
         table = with_defaults(Table(name, Location(path)), model.directory.defaults)
-        platform = self._context.named_platform(model.directory.template)
+        platform = self._project.named_platform(model.directory.template)
         name = platform.name(table)
         if (other := self._paths.setdefault(platform.urn(name), path)) != path:
             raise SyncError("duplicate-table", f"{name} is already described in {other}.", "Keep one sidecar for it.")
@@ -121,7 +113,7 @@ class Author:
         if not (patch := sheet.patch(even_empty)):
             return
         edited = edit_yaml(sheet.path, sheet.content, patch)
-        file, diff = self._context.root / sheet.path, ""
+        file, diff = self._project.root / sheet.path, ""
         if self._written.dry_run:
             old, new = (decode(sheet.path, content).splitlines() for content in (sheet.content or b"", edited))
             before = f"a/{sheet.path}" if sheet.content else "/dev/null"

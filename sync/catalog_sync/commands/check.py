@@ -4,97 +4,65 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from catalog_sync.catalog.converge import survey
-from catalog_sync.catalog.draft import value
-from catalog_sync.catalog.store import Store
+from catalog_sync.catalog.protocol import Catalog, HasHealth
+from catalog_sync.catalog.tables import read_table, require_tables
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.model.change import Aspects, Json
 from catalog_sync.model.codec import duration_text
-from catalog_sync.model.health import CheckReport, Health, Signal, Status, Verdict
-from catalog_sync.model.problem import ConfigError, Exit, ServiceError
-from catalog_sync.model.table import dataset_parts
-from catalog_sync.model.vocabulary import short
-from catalog_sync.pipeline.services import Context
-from catalog_sync.plan import assertions
-from catalog_sync.repo.inventory import Inventory
-
-_ASPECTS = ("status", "schemaMetadata", "datasetProperties", "deprecation", "siblings")
-_STATUSES: dict[str, Status] = {"SUCCESS": "passed", "FAILURE": "failed", "ERROR": "error"}
+from catalog_sync.model.health import CheckReport, Health, Signal, Verdict
+from catalog_sync.model.ids import id_parts
+from catalog_sync.model.kinds import DEPRECATED, DEPRECATION_NOTE, REPLACEMENT
+from catalog_sync.model.problem import ConfigError, Exit
+from catalog_sync.model.state import TableState
+from catalog_sync.pipeline.services import Services
 
 
-def check(context: Context, tables: Sequence[str], max_age: timedelta | None, fail_on_unknown: bool) -> CheckReport:
+def check(services: Services, tables: Sequence[str], max_age: timedelta | None, fail_on_unknown: bool) -> CheckReport:
     if not tables:
         raise ConfigError("usage", "No table was named, so nothing would be checked.", "Name at least one.")
-    lookup = Lookup(context, Inventory(context))
+    lookup = Lookup(services.inventory)
     healths = []
     for template, urn in dict.fromkeys(map(lookup.identify, tables)):
-        signals = list(_signals(context.catalog(template)[1], urn, max_age))
-        # With no limit on its age, not knowing it leaves nothing open.
+        signals = list(_signals(services.catalog(template), urn, max_age))
+        # An unknown age matters only if there is a limit on it.
         statuses = {one.status for one in signals if max_age is not None or one.name != "last change"}
         verdict: Verdict = "unfit" if statuses & {"failed", "error"} else "unknown" if "unknown" in statuses else "fit"
-        healths.append(Health(dataset_parts(urn)[1], urn, verdict, signals))
+        healths.append(Health(id_parts(urn)[1], urn, verdict, signals))
     failing = {"unfit", "unknown"} if fail_on_unknown else {"unfit"}
     return CheckReport(healths, Exit.FILES if any(health.verdict in failing for health in healths) else Exit.DONE)
 
 
-def _signals(catalog: Store, urn: str, max_age: timedelta | None) -> Iterator[Signal]:
-    stored = catalog.read([urn], _ASPECTS)[urn]
-    if value(stored, "status").get("removed") or not stored.keys() & {"schemaMetadata", "datasetProperties"}:
-        yield Signal(
-            "exists",
-            "failed",
-            "it is deleted" if value(stored, "status").get("removed") else "it is not in the catalog",
-        )
+def _signals(catalog: Catalog, urn: str, max_age: timedelta | None) -> Iterator[Signal]:
+    state = read_table(catalog, urn, [DEPRECATED])
+    if state.is_deleted or not state.is_known:
+        yield Signal("exists", "failed", "it is deleted" if state.is_deleted else "it is not in the catalog")
         return
     yield Signal("exists", "passed", "it is in the catalog")
-    family = _with_siblings(catalog, urn, stored)
-    deprecation = next((value(one, "deprecation") for one in family.values() if "deprecation" in one), {})
-    if deprecation.get("deprecated"):
-        replacement = deprecation.get("replacement", "")
-        successor = f"Its replacement is {dataset_parts(replacement)[1] or replacement}." if replacement else ""
-        yield Signal("not deprecated", "failed", f"it is deprecated. {deprecation.get('note', '')} {successor}".strip())
-    else:
-        yield Signal("not deprecated", "passed", "")
-    yield _last_change(catalog, urn, stored, max_age)
-    runs = {assertion: run for member in family for assertion, run in catalog.assertions(member).items()}
-    for result in survey(catalog, ["assertionInfo", "status"], list(runs)):
-        if result.failure:
-            raise ServiceError.of([result.failure])
-        if assertions.is_defined(result.stored):
-            yield _assertion(result.urn, value(result.stored, "assertionInfo"), runs[result.urn])
+    # The catalog shows a table and its siblings as one, and the primary one's deprecation comes first.
+    siblings = [one for one in require_tables(catalog, state.siblings, [DEPRECATED]) if not one.is_deleted]
+    family = [state, *siblings] if state.is_primary else [*siblings, state]
+    yield _deprecation(next((one for one in family if one.text(DEPRECATED.key)), state))
+    if isinstance(catalog, HasHealth):
+        yield _last_change(catalog.last_change(state), max_age)
+        for run in {test: run for one in family for test, run in catalog.tests.latest_runs(one.urn).items()}.values():
+            details = (run.detail, f"{duration_text(_age(run.time_ms))} ago" if run.time_ms else "")
+            yield Signal(run.name, run.status, ", ".join(filter(None, details)))
 
 
-def _with_siblings(catalog: Store, urn: str, stored: Aspects) -> dict[str, Aspects]:
-    """Read the entities that DataHub shows as this one table. The primary one comes first."""
-    siblings = value(stored, "siblings")
-    others = catalog.read(siblings["siblings"], ["status", "deprecation"]) if siblings.get("siblings") else {}
-    live = {other: aspects for other, aspects in others.items() if not value(aspects, "status").get("removed")}
-    return {urn: stored, **live} if siblings.get("primary") else {**live, urn: stored}
+def _deprecation(state: TableState) -> Signal:
+    if state.text(DEPRECATED.key) != "true":
+        return Signal("not deprecated", "passed", "")
+    note, replacement = (state.text(kind.key) or "" for kind in (DEPRECATION_NOTE, REPLACEMENT))
+    successor = f"Its replacement is {id_parts(replacement)[1] or replacement}." if replacement else ""
+    return Signal("not deprecated", "failed", f"it is deprecated. {note} {successor}".strip())
 
 
-def _last_change(catalog: Store, urn: str, stored: Aspects, max_age: timedelta | None) -> Signal:
-    operation: Json = next((one for one in catalog.operations(urn) if one.get("operationType") != "ALTER"), {})
-    modified = value(stored, "datasetProperties").get("lastModified", {}).get("time", 0)
-    written = 0 if operation.get("operationType") == "DROP" else operation.get("lastUpdatedTimestamp", 0)
-    if not (moment := max(written, modified)):
+def _last_change(moment: int, max_age: timedelta | None) -> Signal:
+    if not moment:
         return Signal("last change", "unknown", "the catalog does not say when its data changed")
     age = _age(moment)
     if max_age is not None and age > max_age:
         return Signal("last change", "failed", f"{duration_text(age)} ago, over the limit of {duration_text(max_age)}")
     return Signal("last change", "passed", f"{duration_text(age)} ago")
-
-
-def _assertion(urn: str, info: Json, event: Json | None) -> Signal:
-    name = info.get("description") or f"{info['type'].lower()} assertion {short(urn)}"
-    result = (event or {}).get("result", {})
-    if not event or result.get("type") not in _STATUSES:
-        return Signal(name, "unknown", "it has no result yet")
-    native = result.get("nativeResults", {})
-    is_outdated = urn.startswith(assertions.PREFIX) and native.get("logic") != assertions.logic_of(info)
-    if is_outdated and result["type"] == "SUCCESS":
-        return Signal(name, "unknown", "it has not run since it was changed")
-    details = (native.get("detail"), f"{duration_text(_age(event['timestampMillis']))} ago")
-    return Signal(name, _STATUSES[result["type"]], ", ".join(filter(None, details)))
 
 
 def _age(milliseconds: int) -> timedelta:

@@ -4,28 +4,28 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from catalog_sync.catalog.tables import read_table
 from catalog_sync.commands.authoring import Author, Sheet, is_literal
 from catalog_sync.model.findings import Written
-from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError
-from catalog_sync.model.table import TableName, Text, column_key
+from catalog_sync.model.kinds import DESCRIPTION
+from catalog_sync.model.problem import Location, NoAccess, Problem, SyncError
+from catalog_sync.model.table import Text, column_key
+from catalog_sync.model.view import view
 from catalog_sync.model.warehouse import Field, Found
-from catalog_sync.pipeline.services import Context
-from catalog_sync.plan.publishing import ASPECTS
-from catalog_sync.plan.visible import view
+from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.files import read_file
-from catalog_sync.repo.inventory import Entry
+from catalog_sync.repo.inventory import ModelTable
 from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.yamlio.writer import COMMENT
 
 
-def draft(context: Context, paths: tuple[Path, ...], dataset: str | None, dry_run: bool) -> Written:
-    author = Author(context, dry_run)
-    drafter = _Drafter(context, author, dataset)
+def draft(services: Services, paths: tuple[Path, ...], dataset: str | None, dry_run: bool) -> Written:
+    author = Author(services.inventory, dry_run)
+    drafter = _Drafter(services, author, dataset)
     models = author.select(paths)
-    advance = context.progress("Drafting", len(models))
+    advance = services.progress("Drafting", len(models))
     for model in models:
         with author.attempt(model.path):
             drafter.complete(model)
@@ -34,19 +34,21 @@ def draft(context: Context, paths: tuple[Path, ...], dataset: str | None, dry_ru
 
 
 class _Drafter:
-    def __init__(self, context: Context, author: Author, dataset: str | None) -> None:
-        self._context, self._author, self._graph, self._dataset = context, author, author.graph, dataset
+    def __init__(self, services: Services, author: Author, dataset: str | None) -> None:
+        self._services, self._project, self._graph = services, services.project, services.graph
+        self._author, self._dataset = author, dataset
         self._texts = cache(self._read_texts)
         self._is_offline: defaultdict[str, bool] = defaultdict(bool)  # by service
 
     def complete(self, model: Model) -> None:
-        sheet = self._author.open(model, self._name(model))
-        platform = self._context.named_platform(model.directory.template)
+        name, _ = self._graph.built_table(model)
+        sheet = self._author.open(model, replace(name, dataset=self._dataset or name.dataset))
+        platform = self._project.named_platform(model.directory.template)
         name = platform.name(sheet.table)
         if self._dataset not in (None, name.dataset):
             message = f"This sidecar already gives the dataset `{name.dataset}`, not `{self._dataset}`."
             raise SyncError("not-edited", message, "Correct its `dataset_id`.", sheet.table.location)
-        entry = Entry(model, name, platform.urn(name))
+        entry = ModelTable(model, name, platform.urn(name))
         found = self._from_warehouse(entry) or self._from_sql(entry)
         # Text in a sidecar would replace what somebody typed into the catalog.
         taken = sheet.table.descriptions().keys() | self._edited(entry, sheet)
@@ -59,17 +61,12 @@ class _Drafter:
                 sheet.describe(field.name, text)
         self._author.save(sheet, even_empty=True)
 
-    def _name(self, model: Model) -> TableName:
-        entry, path = self._graph.entry(model), PurePosixPath(model.path)
-        name = entry.name if entry else TableName("", path.parent.name, path.stem)
-        return replace(name, dataset=self._dataset or name.dataset)
-
-    def _from_warehouse(self, entry: Entry) -> Found | None:
+    def _from_warehouse(self, entry: ModelTable) -> Found | None:
         if self._is_offline["warehouse"]:
             return None
         try:
-            answer = self._context.warehouse(entry.template).inspect([entry.name], lambda: None)[entry.name]
-        except ConfigError as error:
+            answer = self._services.warehouse(entry.template).inspect([entry.name], lambda: None)[entry.name]
+        except NoAccess as error:
             self._go_offline("warehouse", error, "Columns come from the SQL alone.")
             return None
         if isinstance(answer, Problem):
@@ -82,13 +79,11 @@ class _Drafter:
             self._author.add(Problem("drafted-from-sql", message, fix, Location(entry.model.path), "notice"))
         return answer if isinstance(answer, Found) else None
 
-    def _go_offline(self, service: str, error: ConfigError, consequence: str) -> None:
-        if error.problem.rule not in ("credentials", "unset-variable"):
-            raise error
+    def _go_offline(self, service: str, error: NoAccess, consequence: str) -> None:
         self._is_offline[service] = True
         self._author.add(replace(error.problem, message=f"{consequence} {error}", level="warning"))
 
-    def _from_sql(self, entry: Entry) -> Found:
+    def _from_sql(self, entry: ModelTable) -> Found:
         model = entry.model
         if not model.sql_path:
             return Found(entry.name, "table", ())
@@ -106,23 +101,23 @@ class _Drafter:
         fields = tuple(Field(name) for name, _ in row.walk())
         return Found(entry.name, "table", fields, "", *self._graph.script(model).layout())
 
-    def _edited(self, entry: Entry, sheet: Sheet) -> set[str]:
+    def _edited(self, entry: ModelTable, sheet: Sheet) -> set[str]:
         if self._is_offline["catalog"]:
             return set()
         try:
-            stored = self._context.catalog(entry.template)[1].read([entry.urn], ASPECTS)[entry.urn]
-        except ConfigError as error:
+            state = read_table(self._services.catalog(entry.template), entry.urn, [DESCRIPTION])
+        except NoAccess as error:
             self._go_offline("catalog", error, "Drafted text may replace edits in the catalog: read the plan.")
             return set()
-        edited = {key for key, shown in view("", stored).descriptions().items() if shown.source == "edited"}
+        edited = {key for key, shown in view(state).descriptions().items() if shown.source == "edited"}
         if edited - sheet.table.descriptions().keys():
             message = "Where somebody has edited the text in the catalog, none was drafted."
             fix = "`catalog-sync import datahub` brings theirs in."
             self._author.add(Problem("value-kept", message, fix, Location(sheet.path), "notice"))
         return edited
 
-    def _inherited(self, entry: Entry, column: str, seen: tuple[str, ...]) -> str:
-        """Through as many models as pass the column on unchanged. A reference to shared text stays one."""
+    def _inherited(self, entry: ModelTable, column: str, seen: tuple[str, ...]) -> str:
+        """Take a column's text from upstream, through the models that pass it on unchanged."""
         value = None
         if column and entry.model.sql_path and entry.urn not in seen:
             with suppress(NotUnderstood):
@@ -137,12 +132,12 @@ class _Drafter:
         return self._inherited(upstream, origin.column, (*seen, entry.urn))
 
     def _read_texts(self, path: str | None) -> dict[str, Text]:
-        table, _ = self._context.sidecar(path, read_file(self._context.root, path)) if path else (None, [])
+        table, _ = self._project.sidecar(path) if path else (None, [])
         return table.descriptions() if table else {}
 
 
 def _marks(found: Found, column: str) -> dict[str, str]:
-    """In a comment, since as text they would replace the column's own."""
+    """Note a partition or clustering column in a comment, since a description would replace the column's own."""
     roles = {"partition": found.partitioned_by, "clustering": found.clustered_by}
     held = [role for role, names in roles.items() if column_key(column) in map(column_key, names)]
     return {COMMENT: f"{' and '.join(held)} column"} if held else {}

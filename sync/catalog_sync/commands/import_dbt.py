@@ -10,23 +10,24 @@ from catalog_sync.model.findings import Written
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
 from catalog_sync.model.table import Member, Text, column_key
 from catalog_sync.model.vocabulary import Reference
-from catalog_sync.pipeline.services import Context
+from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.dbt.manifest import read_manifest
 from catalog_sync.repo.dbt.resource import Described, Resource
 from catalog_sync.repo.dbt.schema_files import DbtProject
 from catalog_sync.repo.discovery import Model, how_to_list, is_dbt_file, is_sql, stem
+from catalog_sync.repo.project import Project
 from catalog_sync.repo.shared_text import REFERENCE
 from catalog_sync.yamlio.editor import Extend
 
 
-def import_dbt(context: Context, path: Path, dataset: str | None, dry_run: bool) -> Written:
-    author = Author(context, dry_run)
+def import_dbt(services: Services, path: Path, dataset: str | None, dry_run: bool) -> Written:
+    author = Author(services.inventory, dry_run)
     folder, manifest = _locate(path.resolve())
     if dataset and manifest and path.suffix == ".json":
         raise ConfigError("usage", "A manifest gives the datasets itself.", "Leave out --dataset.")
     if manifest and not dataset:
-        shown = Path(os.path.relpath(manifest, context.root)).as_posix()
-        resources = read_manifest(manifest, shown, context.shared_text)
+        shown = Path(os.path.relpath(manifest, services.project.root)).as_posix()
+        resources = read_manifest(manifest, shown, services.project.shared_text)
         beside = {
             file for parent in {(folder / one.file).parent for one in resources} for file in parent.glob("*.y*ml")
         }
@@ -38,19 +39,19 @@ def import_dbt(context: Context, path: Path, dataset: str | None, dry_run: bool)
         fix = "Its datasets are those of the target that wrote it. Give --dataset to read the files instead."
         author.add(Problem("dataset-assumed", message, fix, Location(shown), "warning" if is_stale else "notice"))
     else:
-        project = DbtProject(folder, context.root, context.shared_text, dataset)
+        project = DbtProject(folder, services.project.root, services.project.shared_text, dataset)
         resources = list(project.resources())
         author.add(*project.problems)
-    importer = _Importer(context, author, folder)
+    importer = _Importer(services.project, author, folder)
     # Models first, since a source may name the table of one.
     for resource in sorted(resources, key=lambda one: not is_sql(one.file)):
         importer.convert(resource)
-    importer.conclude()
+    importer.report_left_out()
     return author.finish()
 
 
 def _locate(path: Path) -> tuple[Path, Path | None]:
-    """The project's folder, and the manifest to read, if any."""
+    """Find the project's folder, and the manifest to read, if any."""
     for folder in (path, *path.parents) if path.exists() else ():
         if (folder / "dbt_project.yml").is_file():
             manifest = path if path.suffix == ".json" else path / "target/manifest.json"
@@ -64,8 +65,8 @@ def _locate(path: Path) -> tuple[Path, Path | None]:
 
 
 class _Importer:
-    def __init__(self, context: Context, author: Author, folder: Path) -> None:
-        self._context, self._author, self._folder = context, author, folder
+    def __init__(self, project: Project, author: Author, folder: Path) -> None:
+        self._project, self._author, self._folder = project, author, folder
         self._by_stem = {stem(model.path): model for model in author.inventory.models}
         self._used: set[Reference] = set()
         self._meta_keys: set[str] = set()
@@ -97,20 +98,20 @@ class _Importer:
             self._author.add(Problem("not-imported", message, error.problem.fix, resource.location, "warning"))
 
     def _model(self, resource: Resource) -> Model:
-        config, file = self._context.config, self._folder / resource.file
-        if not file.is_relative_to(self._context.root) or (is_sql(resource.file) and not file.exists()):
+        config, file = self._project.config, self._folder / resource.file
+        if not file.is_relative_to(self._project.root) or (is_sql(resource.file) and not file.exists()):
             alike = [model for path, model in self._by_stem.items() if PurePosixPath(path).name == file.stem]
             if len(alike) != 1:
                 raise SyncError(
                     "not-imported", "No one model here has its name.", "Copy its SQL into a listed directory."
                 )
             return alike[0]
-        path = file.relative_to(self._context.root).as_posix()
+        path = file.relative_to(self._project.root).as_posix()
         if not (directory := config.directory_of(path)):
             raise SyncError("not-imported", "Its directory is not listed.", how_to_list(config, path))
         if stem(path) in self._by_stem:
             return self._by_stem[stem(path)]
-        suffix = ".yaml" if (self._context.root / f"{stem(path)}.yml").exists() else ".yml"
+        suffix = ".yaml" if (self._project.root / f"{stem(path)}.yml").exists() else ".yml"
         return Model(None, stem(path) + suffix, directory)
 
     def _fill(self, sheet: Sheet, resource: Resource) -> list[Problem]:
@@ -141,7 +142,7 @@ class _Importer:
     def _conflict(self, part: Described, own: Text | None) -> str:
         if own and part.text and part.text not in (own.value, own.typed):
             return "the sidecar has another"
-        if any(self._context.shared_text.text_of(name) is None for name in REFERENCE.findall(part.text)):
+        if any(self._project.shared_text.text_of(name) is None for name in REFERENCE.findall(part.text)):
             return "a sidecar would not read it as the same text"
         return ""
 
@@ -155,8 +156,8 @@ class _Importer:
         self._used.update(map(reference, missing))
         return missing
 
-    def conclude(self) -> None:
-        declared = {one.reference for one in self._context.config.vocabulary}
+    def report_left_out(self) -> None:
+        declared = {one.reference for one in self._project.config.vocabulary}
         for kind in ("tag", "group"):
             if names := sorted(one.name for one in self._used - declared if one.kind == kind):
                 message = f"The sidecars now name these {kind}s: {listing(names, 100)}."

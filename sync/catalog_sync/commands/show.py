@@ -1,19 +1,18 @@
 """`show`: a table as a reader of the catalog sees it."""
 
+from catalog_sync.catalog.tables import read_table
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.model.problem import SyncError
-from catalog_sync.pipeline.services import Context
-from catalog_sync.plan.visible import ASPECTS, View, primary_sibling, view
-from catalog_sync.repo.inventory import Inventory
+from catalog_sync.model.kinds import DESCRIPTION, KINDS
+from catalog_sync.model.problem import NotFound
+from catalog_sync.model.view import View, view
+from catalog_sync.pipeline.services import Services
 
 
-def show(context: Context, wanted: str) -> View:
-    lookup = Lookup(context, Inventory(context))
+def show(services: Services, wanted: str) -> View:
+    lookup = Lookup(services.inventory)
     template, urn = lookup.identify(wanted)
-    _, catalog = context.catalog(template)
-    stored = catalog.read([urn], ASPECTS)[urn]
-    if "schemaMetadata" not in stored:
-        fix = f"`catalog-sync run{' --local' if context.local else ''}` ingests the tables that have a sidecar."
-        raise SyncError("not-in-catalog", f"The catalog has no {urn}.", lookup.hint(wanted, fix))
-    sibling = primary_sibling(stored)
-    return view(urn, stored, catalog.read([sibling], ASPECTS)[sibling] if sibling else None)
+    catalog = services.catalog(template)
+    if not (state := read_table(catalog, urn, KINDS.values())).has_schema:
+        fix = f"`catalog-sync run{' --local' if services.local else ''}` ingests the tables that have a sidecar."
+        raise NotFound(f"The catalog has no {urn}.", lookup.hint(wanted, fix))
+    return view(state, read_table(catalog, sibling, [DESCRIPTION]) if (sibling := state.primary_sibling) else None)

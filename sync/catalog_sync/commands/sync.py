@@ -1,9 +1,10 @@
 """`run` and `plan`: the four stages in one process."""
 
-from catalog_sync.commands.impact import add_impact
+from catalog_sync.commands.impact.command import add_impact
 from catalog_sync.model.report import Report
+from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.ingest import ingest
-from catalog_sync.pipeline.publish import Guards, publish
+from catalog_sync.pipeline.publish import publish
 from catalog_sync.pipeline.recipe import recipe
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.validate import validate

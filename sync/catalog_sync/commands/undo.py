@@ -1,103 +1,129 @@
 """`undo`: puts back the old values of a run's journal. It is a run itself, with a journal of its own."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-from catalog_sync.catalog.converge import Result, converge
-from catalog_sync.catalog.journal import read_journal
-from catalog_sync.catalog.store import Versioned
-from catalog_sync.datahub.resolver import Resolver
+from catalog_sync.catalog.comments import texts_of
+from catalog_sync.catalog.converge import Result
+from catalog_sync.catalog.deciding.decision import Decision, Policy
+from catalog_sync.catalog.deciding.reversal import reverse
+from catalog_sync.catalog.deciding.table import decide_table
+from catalog_sync.catalog.journal import Attempt, read_journal
+from catalog_sync.catalog.protocol import Destination, HasHealth
+from catalog_sync.catalog.tables import change_tables
+from catalog_sync.model.change import Json, Stamp, Stored
+from catalog_sync.model.ids import id_parts, is_table_id
+from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
 from catalog_sync.model.report import Report, Scope, TableResult
-from catalog_sync.model.table import dataset_parts
+from catalog_sync.model.state import TableState
 from catalog_sync.model.warehouse import COMMENTS
-from catalog_sync.pipeline.publish.policies import Policies
+from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.run import Run
-from catalog_sync.plan.publishing import ASPECTS, GOVERNANCE_ASPECTS, plan_publication
-from catalog_sync.plan.reversal import Step, is_creation, plan_reversal, published
-from catalog_sync.repo.files import read_file
+from catalog_sync.pipeline.services import EMBEDDED, Services
+
+Attempts = dict[str, list[Attempt]]  # by id
 
 
 def undo(run: Run, journal: Path) -> Report:
-    with run.stage("undo"):
-        by_catalog: defaultdict[str, defaultdict[str, list[Step]]] = defaultdict(lambda: defaultdict(list))
+    with run.log.stage("undo"):
+        by_address: defaultdict[str, Attempts] = defaultdict(lambda: defaultdict(list))
         for attempt in read_journal(journal):
-            by_catalog[attempt.catalog][attempt.urn].append((attempt.aspect, attempt.old, attempt.new))
-        if not by_catalog:
+            by_address[attempt.catalog][attempt.urn].append(attempt)
+        if not by_address:
             raise ConfigError("journal", f"{journal} is empty.", "That run wrote nothing.")
-        stores = {address: _store_for(run, address, next(iter(steps))) for address, steps in by_catalog.items()}
-        commented = {urn for steps in by_catalog.values() for urn in steps if steps[urn][0][0] == COMMENTS}
-        for address, steps in by_catalog.items():
-            _Undoing(run, stores[address]).execute(steps, commented)
+        templates = {
+            address: _template_for(run.services, address, next(iter(own))) for address, own in by_address.items()
+        }
+        undoing = _Undoing(run)
+        for address, attempts in by_address.items():
+            is_warehouse = address == run.project.platform(templates[address]).id
+            (undoing.in_warehouse if is_warehouse else undoing.in_catalog)(templates[address], attempts)
     return run.report
 
 
-def _store_for(run: Run, address: str, urn: str) -> Versioned:
-    context = run.context
-    templates = [directory.template for directory in context.config.directories]
-    if address == "embedded" and not context.local:
+def _template_for(services: Services, address: str, urn: str) -> str:
+    """Find the template that leads to a journal's warehouse or catalog."""
+    if address == EMBEDDED and not services.local:
         raise ConfigError("journal", "That run wrote to the embedded catalog.", "Add --local.")
-    for template in templates:
-        if address == (platform := context.named_platform(template)).id and platform.name_of(urn):
-            return run.comments(template)
-    reached = {context.catalog(template)[0]: template for template in templates}
+    for template in services.project.templates:
+        if address == (platform := services.project.named_platform(template)).id and platform.name_of(urn):
+            return template
+    reached = {services.catalog(template).address: template for template in services.project.templates}
     if address not in reached:
         message = f"That run wrote to {address}, and the recipe now leads to {listing(reached)}."
         raise ConfigError("journal", message, "Set DATAHUB_GMS_URL and the recipe as they were for that run.")
-    return run.catalog(reached[address])
+    return reached[address]
+
+
+def _decide(destination: Destination, attempts: Sequence[Attempt], state: TableState) -> Decision:
+    """Take back a table's writes, newest first. One that was refused or overtaken finds nothing to take back."""
+
+    def with_document(name: str, content: Json | None) -> TableState:
+        others = {other: one for other, one in state.stored.items() if other != name}
+        return destination.state(state.urn, others | ({} if content is None else {name: Stored(content, None)}))
+
+    decision, left = Decision(state, keeps_stamps=True), dict[str, list[Problem]]()
+    # Ingestion only recorded what the warehouse has, so it is never undone.
+    for attempt in (one for one in reversed(attempts) if one.document not in destination.documents(())):
+        before, after = (with_document(attempt.document, content) for content in (attempt.old, attempt.new))
+        left.setdefault(attempt.document, reverse(decision, before, after, attempt.document == COMMENTS))
+    decision.problems += [problem for problems in left.values() for problem in problems]
+    return decision
 
 
 class _Undoing:
-    def __init__(self, run: Run, store: Versioned) -> None:
-        self._run, self._store = run, store
-        self._entries = {entry.urn: entry for entry in run.inventory.described}
-        self._tables = {table.urn: table for table in run.report.tables}
-        self._resolver = cache(lambda template: Resolver(run.catalog(template)))
-        self._history = run.context.history
+    def __init__(self, run: Run) -> None:
+        self._run, self._log, self._report = run, run.log, run.report
+        self._entries = {entry.urn: entry for entry in run.services.inventory.described}
+        self._tables: dict[str, TableResult] = {}
 
-    def execute(self, steps: dict[str, list[Step]], commented: set[str]) -> None:
-        run = self._run
-        by_kind: defaultdict[str, list[str]] = defaultdict(list)
-        for urn in steps:
-            by_kind[urn.split(":")[2]].append(urn)
-        for kind, urns in by_kind.items():
-            aspects = {aspect for urn in urns for aspect, _, _ in steps[urn]}
-            aspects |= {*ASPECTS, *GOVERNANCE_ASPECTS} if kind == "dataset" else set()
-            undone = {urn: published(steps[urn], urn in commented) if kind == "dataset" else steps[urn] for urn in urns}
-            planners = {urn: partial(plan_reversal, urn, undone[urn]) for urn in urns}
-            for result in converge(self._store, sorted(aspects), planners):
-                if kind == "dataset":
-                    self._record(result)
-                else:
-                    run.report.other_changes += run.stamped(result.changes)
-                    run.add(*([result.failure] if result.failure else result.problems))
-        if created := sum(map(is_creation, steps.values())):
-            message = f"The tables, containers and vocabulary that the run created stay ({created:,})."
-            run.add(Problem("not-undone", message, "This tool deletes nothing. Do that in DataHub.", level="notice"))
+    def in_catalog(self, template: str, attempts: Attempts) -> None:
+        catalog = self._run.catalog(template)
+        policies = Policies(self._run.project, template, catalog)
+        deciders = {urn: partial(_decide, catalog, own) for urn, own in attempts.items() if is_table_id(urn)}
+        for state, result in change_tables(catalog, deciders, ALL_KINDS.values(), policies.stamp):
+            self._record(result, *self._would_republish(state) if result.changes else ())
+        for result in catalog.tests.undo(attempts) if isinstance(catalog, HasHealth) else ():
+            self._log.add_result(result)
+        ingested = catalog.documents(())
+        created = (
+            one for urn, own in attempts.items() for one in own if one.document in ingested or urn not in deciders
+        )
+        if urns := {one.urn for one in created if one.old is None}:
+            message = f"The tables, containers and vocabulary that the run created stay ({len(urns):,})."
+            self._log.add(
+                Problem("not-undone", message, "This tool deletes nothing. Do that in DataHub.", level="notice")
+            )
 
-    def _record(self, result: Result) -> None:
-        run, entry = self._run, self._entries.get(result.urn)
-        _, name, env = dataset_parts(result.urn)
-        place = Location(entry.model.path if entry else name)
-        run.report.scopes = sorted({*run.report.scopes, Scope(name.rsplit(".", 2)[0], env)})
-        if not (table := self._tables.get(result.urn)):
-            table = self._tables[result.urn] = TableResult(place.path, "named", name, result.urn, published=True)
-            run.report.tables.append(table)
-        table.changes += run.stamped(result.changes)
-        problems = [result.failure] if result.failure else list(result.problems)
-        if entry and result.changes and self._would_republish(entry.template, place.path, result):
-            message = "These sidecars would publish what was undone again."
-            fix = "Revert the change to them before the next run. `import datahub` restores text, but removes nothing."
-            problems.append(Problem("would-republish", message, fix, level="warning"))
-        run.add(*(replace(problem, location=place, subject=name) for problem in problems))
+    def in_warehouse(self, template: str, attempts: Attempts) -> None:
+        comments, texts = self._run.comments(template), {}
+        deciders = {urn: partial(_decide, comments, own) for urn, own in attempts.items()}
+        for state, result in change_tables(comments, deciders, [DESCRIPTION], Stamp("", 0)):
+            self._record(result)
+            texts[state.urn] = texts_of(state)
+        for result in self._run.catalog(template).mirror(texts):
+            self._record(result)
 
-    def _would_republish(self, template: str, path: str, result: Result) -> bool:
-        context = self._run.context
-        table, _ = context.sidecar(path, read_file(context.root, path))
-        if table is None:
-            return False
-        policies = Policies(context, template, self._resolver(template), self._history)
-        table = policies.with_urns(table)
-        return bool(plan_publication(result.urn, table, policies.of(table, git_wins=True), result.stored).writes)
+    def _record(self, result: Result, *more: Problem) -> None:
+        _, name, env = id_parts(result.urn)
+        place = Location(self._entries[result.urn].model.path if result.urn in self._entries else name)
+        self._report.scopes = sorted({*self._report.scopes, Scope(name.rsplit(".", 2)[0], env)})
+        if result.urn not in self._tables:
+            self._tables[result.urn] = TableResult(place.path, "named", name, result.urn, published=True)
+            self._report.tables.append(self._tables[result.urn])
+        self._log.add_changes(result.changes, self._tables[result.urn])
+        self._log.add(*(replace(problem, location=place, subject=name) for problem in (*result.all_problems, *more)))
+
+    def _would_republish(self, state: TableState) -> list[Problem]:
+        project, entry = self._run.project, self._entries.get(state.urn)
+        if not (entry and (table := project.sidecar(entry.model.path)[0])):
+            return []
+        wishes = Policies(project, entry.template, self._run.catalog(entry.template)).wishes(table)
+        if not decide_table(table, wishes, state, Policy()).edits:
+            return []
+        fix = "Revert the change to them before the next run. `import datahub` restores text, but removes nothing."
+        return [Problem("would-republish", "These sidecars would publish what was undone again.", fix, level="warning")]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from catalog_sync.datahub.workarounds import silence_sdk
+from catalog_sync.datahub.workarounds import adjust_pipeline, silence_sdk
 
 silence_sdk()
 
@@ -77,10 +77,7 @@ def capture(
         raise ConfigError(
             "recipe", f"DataHub's source did not start. {error}", "Correct the recipe template."
         ) from None
-    # It asks the package index and GitHub for the latest version, and no setting turns that off.
-    pipeline._warn_old_cli_version = lambda: None
-    # It serialises each schema once more, to cut fields from one that is too large. Such a table must fail instead.
-    pipeline.source.get_excluded_workunit_processors = lambda: ["EnsureAspectSizeProcessor"]
+    adjust_pipeline(pipeline)
     adjust(pipeline.source)
     sink: CaptureSink = pipeline.sink
     sink.wanted, sink.advance = urns, advance

@@ -14,12 +14,11 @@ from urllib.parse import urlsplit
 
 import requests
 
-from catalog_sync.catalog.store import Conflict, Refused, UnknownField
+from catalog_sync.datahub.server import UnknownField
 from catalog_sync.datahub.workarounds import silence_sdk
-from catalog_sync.model.change import Json
+from catalog_sync.model.change import Conflict, Json, Refused
 from catalog_sync.model.codec import to_bool
-from catalog_sync.model.problem import ConfigError, ServiceError, SyncError
-from catalog_sync.model.secrets import cut_short
+from catalog_sync.model.problem import ConfigError, NoAccess, ServiceError, SyncError, cut_short
 
 log = logging.getLogger(__name__)
 
@@ -145,7 +144,7 @@ class Connection:
             return Conflict()
         message = f"DataHub answered {status} {response.reason}" + (f": {detail}" if detail else ".")
         if status == 401 and not self._session.auth and "Authorization" not in self._session.headers:
-            return ConfigError("credentials", f"{message} No token was sent.", "Set DATAHUB_GMS_TOKEN.")
+            return NoAccess("credentials", f"{message} No token was sent.", "Set DATAHUB_GMS_TOKEN.")
         if status == 401:
             return ServiceError("catalog-denied", message, "Set DATAHUB_GMS_TOKEN to a token that has not expired.")
         if status == 403 and detail:

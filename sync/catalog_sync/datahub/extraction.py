@@ -1,22 +1,25 @@
-"""Judges what a source gave for each table, by what the warehouse itself said."""
+"""Checks the records that a source gave for each table against what the warehouse itself said."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-
-from pydantic import ValidationError
+from dataclasses import dataclass, field
 
 from catalog_sync.datahub.capture import CaptureSink, Complaint
-from catalog_sync.datahub.merge import omitted_fields
-from catalog_sync.model.problem import ConfigError, Problem, ServiceError, SyncError, listing
-from catalog_sync.model.secrets import cut_short
+from catalog_sync.datahub.merge import Records, omitted_fields
+from catalog_sync.model.problem import Problem, ServiceError, SyncError, cut_short, listing
 from catalog_sync.model.table import TableName
-from catalog_sync.model.warehouse import Found, Records
-from catalog_sync.warehouses.platform import Extraction
+from catalog_sync.model.warehouse import Found
+from catalog_sync.warehouses.waiting import name_web_page
+
+
+@dataclass
+class Extraction:
+    tables: dict[str, Records | Problem] = field(default_factory=dict)  # by URN, one for each table asked for
+    warnings: list[Problem] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Judge:
+class RecordCheck:
     reads_keys: bool
     if_denied: str  # the fix when the source was refused
     if_silent: str  # and when it lost fields without a word
@@ -50,20 +53,9 @@ class Judge:
         else:
             return records
         causes = " ".join(_words(complaint) for complaint in complaints[:3])
-        fix = self.if_denied if re.search(r"\b40[13]\b|denied", causes) else "Mend the cause, and run again."
+        fix = self.if_denied if re.search(r"\b40[13]\b|denied", causes) else "Fix the cause, and run again."
         message = f"{message} Nothing was stored. {causes}".strip()
         return ServiceError("ingestion-incomplete", message, fix if complaints else self.if_silent).problem
-
-
-def rejected_settings(error: ValidationError) -> ConfigError:
-    """Never with the error's own text, which can quote the credentials."""
-    faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-    return ConfigError("recipe", f"DataHub's source rejects its settings. {faults}", "Correct the template.")
-
-
-def name_web_page(reason: str) -> str:
-    """Google's client gives only the words of its JSON parser."""
-    return re.sub(r"Expecting value: line \d+ column \d+ \(char \d+\)", "a web page came, perhaps a proxy's", reason)
 
 
 def _concerns(complaint: Complaint, name: TableName) -> bool:

@@ -1,12 +1,12 @@
-"""Resolves the names that people type to the paths that DataHub stores."""
+"""Field paths, under which DataHub stores columns."""
 
 import re
 from collections import defaultdict
 from functools import lru_cache
 
-from catalog_sync.catalog.draft import value
-from catalog_sync.model.change import Aspects, Json
-from catalog_sync.model.table import Column, Table, column_key
+from catalog_sync.model.change import Json
+from catalog_sync.model.ids import escaped, unescaped
+from catalog_sync.model.table import column_key
 
 _ANNOTATION = re.compile(r"\[(?:version|type|key)=[^\]]*\]\.")
 
@@ -32,22 +32,18 @@ class Schema:
         return self._by_key.get(column_key(name), [])
 
     def resolve(self, name: str) -> Json | None:
-        """The one field with this name. Case decides only between several."""
+        """Find the one field with this name. Case decides only between several."""
         fields = self.matches(name)
         if len(fields) > 1:
             fields = [field for field in fields if field_name(field["fieldPath"]) == name]
         return fields[0] if len(fields) == 1 else None
 
 
-def is_live(stored: Aspects) -> bool:
-    """Whether readers can find the table. A write to any other URN would make a ghost, or stay unseen."""
-    return "schemaMetadata" in stored and not value(stored, "status").get("removed")
+def field_urn(table: str, path: str) -> str:
+    return f"urn:li:schemaField:({table},{escaped(path)})"
 
 
-def unknown_columns(table: Table, stored: Aspects) -> list[Column]:
-    schema = Schema(value(stored, "schemaMetadata"))
-    return [column for column in table.columns if not schema.matches(column.name)]
-
-
-def resolves(table: Table, stored: Aspects) -> bool:
-    return is_live(stored) and not unknown_columns(table, stored)
+def field_parts(urn: str) -> tuple[str, str]:
+    """Split a field's URN into its table's URN and its path."""
+    table, _, path = urn.removeprefix("urn:li:schemaField:(").removesuffix(")").rpartition(",")
+    return table, unescaped(path)

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from itertools import count, islice
 from typing import Any
 
-from catalog_sync.catalog.store import SEARCH_LIMIT, Filter, Refused, entity_type
 from catalog_sync.datahub.connection import Connection
-from catalog_sync.model.change import Json, Stored, Write
-from catalog_sync.model.problem import ServiceError
-from catalog_sync.model.secrets import cut_short
+from catalog_sync.datahub.server import SEARCH_LIMIT, Filter
+from catalog_sync.model.change import Json, Refused, Stored, Write
+from catalog_sync.model.ids import entity_type
+from catalog_sync.model.problem import ServiceError, cut_short
 
 _MAX_BYTES = 15 * 1024 * 1024  # the server takes 16,000,000
 _WRITE_PATH = "/aspects?action=ingestProposalBatch"
@@ -133,7 +133,7 @@ class Gms:
             "entityType": entity_type(write.urn),
             "entityUrn": write.urn,
             "changeType": "UPSERT",
-            "aspectName": write.aspect,
+            "aspectName": write.document,
             "aspect": {"value": json.dumps(write.new, separators=(",", ":")), "contentType": "application/json"},
             # The server counts a row from before it kept versions as version 1.
             "headers": {"If-Version-Match": (write.old.version or "1") if write.old else "-1"},

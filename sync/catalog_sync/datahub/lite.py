@@ -7,11 +7,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from catalog_sync.catalog.store import Conflict, Filter, entity_type
+from catalog_sync.datahub.server import Filter
 from catalog_sync.datahub.workarounds import silence_sdk
-from catalog_sync.model.change import Json, Stored, Write
+from catalog_sync.model.change import Conflict, Json, Stored, Write
 from catalog_sync.model.codec import to_json
-from catalog_sync.model.problem import ConfigError
+from catalog_sync.model.ids import entity_type
+from catalog_sync.model.problem import ConfigError, Location
+from catalog_sync.repo.files import read_file
 
 _EDGES = ("upstreamLineage", "chartInfo", "dashboardInfo", "dataJobInputOutput")
 
@@ -44,10 +46,10 @@ class Lite:
         from datahub.emitter.mcp import MetadataChangeProposalWrapper
         from datahub.emitter.serialization_helper import post_json_transform
 
-        aspects = [ASPECT_MAP[write.aspect].from_obj(post_json_transform(write.new)) for write in writes]
+        aspects = [ASPECT_MAP[write.document].from_obj(post_json_transform(write.new)) for write in writes]
         # Lite ignores preconditions, so they are checked here.
         with self._locked():
-            if any(self.read([w.urn], [w.aspect])[w.urn].get(w.aspect) != w.old for w in writes):
+            if any(self.read([w.urn], [w.document])[w.urn].get(w.document) != w.old for w in writes):
                 raise Conflict
             for write, aspect in zip(writes, aspects, strict=True):
                 self._lite.write(MetadataChangeProposalWrapper(entityUrn=write.urn, aspect=aspect))
@@ -93,3 +95,20 @@ class Lite:
 
     def close(self) -> None:
         self._lite.close()
+
+
+def open_lite(folder: Path, root: Path, seed: str) -> Lite:
+    """A new catalog starts with the file `seed`, which holds example edits as if from the UI."""
+    file = folder / "catalog.db"
+    is_new = not file.exists()
+    catalog = Lite(file)
+    if is_new and (root / seed).exists():
+        try:
+            entities = json.loads(read_file(root, seed))
+            catalog.write([Write(urn, name, None, new) for urn in entities for name, new in entities[urn].items()])
+        except Exception as error:  # the SDK's schema classes raise many kinds
+            catalog.close()
+            file.unlink()
+            fix = "It must map each URN to its aspects, as DataHub stores them."
+            raise ConfigError("local", f"This cannot be loaded: {str(error)[:200]}", fix, Location(seed)) from None
+    return catalog

@@ -1,19 +1,51 @@
-"""Writes to a DataHub that is older than the fields in which our marks go."""
+"""The marks and stamps that tell what this tool wrote, and from which commit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from catalog_sync.catalog.store import UnknownField, Versioned
-from catalog_sync.model.change import Stored, Write
+from catalog_sync.datahub.server import UnknownField
+from catalog_sync.model.change import Json, Stamp, Store, Stored, Write
+
+# Catalogs hold these two, so they can never change.
+MARK = "urn:li:corpuser:catalog-sync"
+_COMMIT = "catalog-sync at commit "
 
 _MARK_FIELDS = ("attribution", "domainAssociations")
 
 
-class WhereMarksAreKept:
-    """Leaves a mark's field out of every write, once the server has refused that field."""
+def audit_stamp(stamp: Stamp) -> Json:
+    return {"time": stamp.time_ms, "actor": stamp.actor} | ({"message": _COMMIT + stamp.commit} if stamp.commit else {})
 
-    def __init__(self, real: Versioned) -> None:
+
+def mark(stamp: Stamp) -> Json:
+    detail = {"sourceDetail": {"commit": stamp.commit}} if stamp.commit else {}
+    return {"attribution": {"time": stamp.time_ms, "actor": stamp.actor, "source": MARK, **detail}}
+
+
+def is_marked(item: Json) -> bool:
+    """The UI keeps a link's creator when somebody corrects it, and stamps the correction."""
+    if item.get("updateStamp", {}).get("actor", MARK) != MARK:
+        return False
+    return MARK in (item.get("attribution", {}).get("source"), item.get("createStamp", {}).get("actor"))
+
+
+def stamps_in(value: Any) -> Iterator[Stamp]:
+    """Yield each of our stamps and marks inside a value that names a commit."""
+    if isinstance(value, dict):
+        if value.get("source") == MARK and "commit" in value.get("sourceDetail", ()):
+            yield Stamp(MARK, value["time"], value["sourceDetail"]["commit"])
+        elif "actor" in value and str(value.get("message")).startswith(_COMMIT):
+            yield Stamp(MARK, value["time"], value["message"].removeprefix(_COMMIT))
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, dict | list):
+            yield from stamps_in(item)
+
+
+class WhereMarksAreKept:
+    """Leaves a mark's field out of every write, once an older server has refused that field."""
+
+    def __init__(self, real: Store) -> None:
         self._real = real
         self._refused: set[str] = set()
 

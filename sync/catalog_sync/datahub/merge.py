@@ -1,27 +1,38 @@
 """Merges a targeted run's records into the catalog. That run knows less than the daily one, so it takes little away."""
 
-from collections.abc import Container
+import json
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
 
-from catalog_sync.catalog.draft import Draft
-from catalog_sync.datahub.fields import Schema, field_key
+from catalog_sync.catalog.draft import Draft, with_field
+from catalog_sync.datahub.fields import Schema, field_key, field_name
 from catalog_sync.datahub.merge_schema import merge_schema
-from catalog_sync.model.change import Aspects, Json, Plan
+from catalog_sync.model.change import Action, Change, Documents, Json, Plan
 from catalog_sync.model.problem import count
 from catalog_sync.model.table import column_key
-from catalog_sync.model.warehouse import Found, Records
+from catalog_sync.model.warehouse import Found
 
 _PLACEMENT = ("container", "subTypes", "browsePathsV2", "dataPlatformInstance")
 ASPECTS = ("status", "schemaMetadata", "datasetProperties", "viewProperties", "upstreamLineage", *_PLACEMENT)
 CONTAINER_ASPECTS = ("containerProperties", "status", *_PLACEMENT)
 
 
+@dataclass(frozen=True)
+class Records:
+    """What a targeted ingestion saw of one table."""
+
+    aspects: dict[str, Json]
+    keys_read: bool = False
+    containers: dict[str, dict[str, Json]] = field(default_factory=dict)  # outermost last
+
+
 def omitted_fields(found: Found, records: Records) -> list[str]:
-    """Fields that the warehouse has and the source lost. Storing such a schema would take them from the catalog."""
+    """List the fields that the warehouse has and the source lost. Storing that schema would remove them."""
     recorded = {field_key(path) for path in Schema(records.aspects["schemaMetadata"]).by_path}
-    return [field.name for field in found.fields if column_key(field.name) not in recorded]
+    return [one.name for one in found.fields if column_key(one.name) not in recorded]
 
 
-def plan_ingestion(urn: str, records: Records, judged: Container[str], stored: Aspects) -> Plan:
+def plan_ingestion(urn: str, records: Records, judged: Container[str], stored: Documents) -> Plan:
     draft, aspects = Draft(urn, stored), records.aspects
     schema = aspects["schemaMetadata"]
     is_new = "schemaMetadata" not in stored
@@ -45,13 +56,38 @@ def plan_ingestion(urn: str, records: Records, judged: Container[str], stored: A
     return draft.finish()
 
 
-def plan_container(urn: str, aspects: dict[str, Json], stored: Aspects) -> Plan:
+def plan_container(urn: str, aspects: dict[str, Json], stored: Documents) -> Plan:
     draft = Draft(urn, stored)
     for name in CONTAINER_ASPECTS:
         if name in aspects and name not in stored:
             title = aspects.get("containerProperties", {}).get("qualifiedName", urn)
             change = draft.change("container", "update" if stored else "add", None, title)
             draft.put(name, aspects[name], *([] if draft.finish().writes else [change]))
+    return draft.finish()
+
+
+def plan_mirror(urn: str, comments: Mapping[str, str], stored: Documents) -> Plan:
+    """Copy the warehouse's descriptions as the next ingestion would, so that a cleared text does not show through."""
+    draft = Draft(urn, stored)
+
+    def mirrored(holder: Json, column: str, changes: list[Change]) -> Json:
+        old, text = holder.get("description"), comments.get(column_key(column))
+        # BigQuery gives the source a table's text as a SQL literal, whose escapes the source keeps.
+        new = text if column else json.dumps(text, ensure_ascii=False)[1:-1]
+        if text is None or (old or "") in (text, new):
+            return holder
+        action: Action = "add" if old is None else "replace" if new or not column else "remove"
+        shown = None if action == "remove" else new
+        changes.append(draft.change("comment", action, old, shown, column or None, destructive=old is not None))
+        return with_field(holder, "description", new or None)
+
+    of_table: list[Change] = []
+    of_columns: list[Change] = []
+    if properties := draft.get("datasetProperties"):
+        draft.put("datasetProperties", mirrored(properties, "", of_table), *of_table)
+    if schema := draft.get("schemaMetadata"):
+        fields = [mirrored(one, field_name(one["fieldPath"]), of_columns) for one in schema["fields"]]
+        draft.put("schemaMetadata", {**schema, "fields": fields}, *of_columns)
     return draft.finish()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 
-from catalog_sync.catalog.draft import Draft
+from catalog_sync.catalog.draft import Draft, with_field
 from catalog_sync.datahub.fields import Schema, field_name
 from catalog_sync.model.change import Action, Change, Json
 
@@ -24,7 +24,7 @@ def merge_schema(draft: Draft, record: Json, keys_read: bool, judged: Container[
     absent = {path: field for path, field in before.by_path.items() if path not in surviving}
     merged = {**stored, "fields": fields + [field for path, field in absent.items() if path not in judged]}
     if keys_read and (stored.get("foreignKeys") or None) != record.get("foreignKeys"):
-        merged = _taking("foreignKeys", merged, record)
+        merged = with_field(merged, "foreignKeys", record.get("foreignKeys"))
     if merged == stored:
         return
 
@@ -42,18 +42,13 @@ def merge_schema(draft: Draft, record: Json, keys_read: bool, judged: Container[
     draft.put(ASPECT, merged, *changes)
 
 
-def _taking(key: str, merged: Json, record: Json) -> Json:
-    """`merged` with the record's word on `key`, even if that is to have none."""
-    return {name: item for name, item in {**merged, key: record.get(key)}.items() if name != key or item is not None}
-
-
 def _merge_field(old: Json, new: Json, keys_read: bool) -> Json:
     unread = {"globalTags", "glossaryTerms", "description"}
     if not keys_read or "." in field_name(new["fieldPath"]):  # the source never reads a nested field's keys
         unread.add("isPartOfKey")
     merged = old | {key: item for key, item in new.items() if key not in unread}
     if old.get("description") or new.get("description"):
-        merged = _taking("description", merged, new)
+        merged = with_field(merged, "description", new.get("description"))
 
     old_tags, new_tags = (field.get("globalTags", {}).get("tags", []) for field in (old, new))
     old_urns, new_urns = ({tag["tag"] for tag in tags} for tags in (old_tags, new_tags))

@@ -1,57 +1,67 @@
-"""Finds the entity behind a URN, an id or a display name. DataHub itself would store a link to nothing."""
+"""Finds the entity behind a URN, an id or a display name, since DataHub itself accepts a link to nothing."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from catalog_sync.catalog.converge import Result, survey
+from catalog_sync.catalog.converge import Result, read_in_batches
 from catalog_sync.catalog.draft import value
-from catalog_sync.catalog.store import SEARCH_LIMIT, Refused, Store
-from catalog_sync.model.problem import Problem, listing, nearest
+from catalog_sync.catalog.tables import found
+from catalog_sync.datahub.mappings import property_text
+from catalog_sync.datahub.server import SEARCH_LIMIT, Index
+from catalog_sync.datahub.tables import is_deleted
+from catalog_sync.model.change import Refused, Store
+from catalog_sync.model.ids import entity_type, short
+from catalog_sync.model.kinds import OWNER_TYPES
+from catalog_sync.model.problem import Effect, Problem, listing, nearest
 from catalog_sync.model.table import composed
-from catalog_sync.model.vocabulary import KINDS, Entity, Reference, short
-from catalog_sync.plan.lists import OWNER_TYPES
+from catalog_sync.model.vocabulary import ENTITY_TYPES, SECTIONS, Entity, Reference
 
+INFO_ASPECTS = {
+    "tag": "tagProperties",
+    "term": "glossaryTermInfo",
+    "domain": "domainProperties",
+    "group": "corpGroupInfo",
+    "property": "propertyDefinition",
+    "user": "corpUserInfo",
+    "ownership type": "ownershipTypeInfo",
+    "table": "schemaMetadata",
+}
 _NAME_FIELDS = ("name", "displayName", "email")
 _PROFILE = "corpUserEditableInfo"  # what a user typed, where no directory supplies it
 
 
 class Resolver:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, index: Index) -> None:
+        self._store, self._index = store, index
         self._answers: dict[Reference, Entity | Problem] = {}
         self._created: defaultdict[str, list[Entity]] = defaultdict(list)
         self._search = cache(self._search_entities)
 
     def find(self, reference: Reference) -> Entity | None:
-        answer = self.answer(reference)
-        return answer if isinstance(answer, Entity) else None
-
-    def answer(self, reference: Reference) -> Entity | Problem:
-        self.prefetch([reference])
-        return self._answers[reference]
+        return found(self.look_up([reference])).get(reference)
 
     def spelling(self, kind: str, urn: str) -> str | None:
-        """The most readable name that leads to this entity and no other. None if it is not there."""
         if not (entity := self.find(Reference(kind, urn))):
             return None
         # What is made in the UI has a random id. Any other id outlasts a change of name.
-        names = _names(entity)[1:] if re.fullmatch(r"[0-9a-f-]{32,}", short(urn)) else []
+        names = entity.names if re.fullmatch(r"[0-9a-f-]{32,}", short(urn)) else ()
         candidates = (name for name in (*names, short(urn)) if name == name.strip())
         return next((name for name in candidates if self.find(Reference(kind, name)) == entity), urn)
 
-    def learn(self, kind: str, created: Entity) -> None:
-        """Search lags behind writes, and never sees a plan's."""
-        self._created[kind].append(created)
+    def learn(self, kind: str, created: Result) -> None:
+        """Remember what was just created, since search lags behind writes and never sees a plan's."""
+        self._created[kind] += filter(None, [_entity(kind, created)])
         self._answers = {key: answer for key, answer in self._answers.items() if isinstance(answer, Entity)}
 
-    def prefetch(self, references: Iterable[Reference]) -> None:
+    def look_up(self, references: Iterable[Reference]) -> dict[Reference, Entity | Problem]:
+        references = list(dict.fromkeys(references))
         by_kind: defaultdict[str, list[Reference]] = defaultdict(list)
-        for reference in dict.fromkeys(references):
+        for reference in references:
             if reference in self._answers:
                 continue
-            if reference.urn.startswith(f"urn:li:{KINDS[reference.kind].entity_type}:"):
+            if entity_type(reference.urn) == ENTITY_TYPES[reference.kind]:
                 by_kind[reference.kind].append(reference)
             else:
                 message = f"{reference.name} is not a {reference.kind}."
@@ -65,13 +75,13 @@ class Resolver:
                 )
                 if isinstance(answer, Entity):
                     self._answers[Reference(kind, answer.urn)] = answer
+        return {reference: self._answers[reference] for reference in references}
 
     def _read(self, kind: str, urns: list[str]) -> Iterable[Result]:
-        entity_type = KINDS[kind].entity_type
         # A tag that ingestion mentioned has only its key. A table that has only its key is a ghost.
-        key = [] if kind == "table" else ["corpUserKey", _PROFILE] if kind == "user" else [f"{entity_type}Key"]
+        key = [] if kind == "table" else ["corpUserKey", _PROFILE] if kind == "user" else [f"{ENTITY_TYPES[kind]}Key"]
         status = [] if kind == "domain" else ["status"]  # a domain has none, and older servers fail if asked for it
-        return survey(self._store, [KINDS[kind].info_aspect, *status, *key], urns)
+        return read_in_batches(self._store, [INFO_ASPECTS[kind], *status, *key], urns)
 
     def _by_name(self, reference: Reference, by_id: Result) -> Entity | Problem:
         kind, name = reference.kind, reference.name
@@ -88,31 +98,38 @@ class Resolver:
             return next(iter(matches.values()))
         if matches:
             return Problem("ambiguous-reference", f"The {kind} `{name}` could be {listing(matches)}.", "Give its URN.")
-        if value(by_id.stored, "status").get("removed"):
+        if is_deleted(by_id.stored):
             return Problem(
                 "deleted-reference", f"The {kind} `{name}` is deleted in the catalog.", "Restore it, or use another."
             )
-        section = KINDS[kind].section
+        section = SECTIONS.get(kind)
         fix = f"Declare it under `vocabulary.{section}` in datasets.yml." if section else "Check the name."
         built_in = OWNER_TYPES if kind == "ownership type" else ()
         if kind == "group" and "@" in name:
             fix = f"A bare name is a group. For a person, write `user:{name}`."
         elif similar := nearest(name, [*built_in, *(other for one in known for other in _names(one))]):
             fix = f"Did you mean `{similar}`?"
-        return Problem("unknown-reference", f"The catalog has no {kind} `{name}`.", fix)
+        return Problem("unknown-reference", f"The catalog has no {kind} `{name}`.", fix, effect=Effect.NOT_IN_CATALOG)
 
     def _search_entities(self, kind: str, query: str) -> tuple[list[Entity], bool]:
-        """What was found, and whether that is all there is."""
-        urns = self._store.search(KINDS[kind].entity_type, query)
+        """Return what was found, and whether that is all there is."""
+        urns = self._index.search(ENTITY_TYPES[kind], query)
         return [one for result in self._read(kind, urns) if (one := _entity(kind, result))], len(urns) < SEARCH_LIMIT
 
 
 def _entity(kind: str, result: Result) -> Entity | None:
-    if value(result.stored, "status").get("removed") or not result.stored.keys() - {"status"}:
+    if is_deleted(result.stored) or not result.stored.keys() - {"status"}:
         return None
-    info = {} if kind == "table" else value(result.stored, KINDS[kind].info_aspect)
-    return Entity(result.urn, value(result.stored, _PROFILE) | info)
+    info = {} if kind == "table" else value(result.stored, _PROFILE) | value(result.stored, INFO_ASPECTS[kind])
+    return Entity(
+        result.urn,
+        names=tuple(composed(info[field]) for field in _NAME_FIELDS if info.get(field)),
+        value_type=info.get("valueType", "").rpartition(".")[2],
+        allowed=tuple(property_text(one["value"]) for one in info.get("allowedValues", [])),
+        is_immutable=bool(info.get("immutable")),
+        fits_tables=any(one.endswith(".dataset") for one in info.get("entityTypes", [])),
+    )
 
 
 def _names(entity: Entity) -> list[str]:
-    return [short(entity.urn), *(composed(entity.info[field]) for field in _NAME_FIELDS if entity.info.get(field))]
+    return [short(entity.urn), *entity.names]

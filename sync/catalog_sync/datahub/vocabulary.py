@@ -1,33 +1,36 @@
 """Creates a declared tag, term, domain, group or property."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
+from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.draft import Draft
-from catalog_sync.model.change import Aspects, Json, Plan
-from catalog_sync.model.problem import Problem
-from catalog_sync.model.vocabulary import KINDS, Declared, Entity
+from catalog_sync.datahub.mappings import property_value
+from catalog_sync.datahub.resolver import INFO_ASPECTS
+from catalog_sync.model.change import Documents, Json, Plan, Store
+from catalog_sync.model.vocabulary import Declared
 
-SETTINGS = "structuredPropertySettings"
+_SETTINGS = "structuredPropertySettings"
 
 
-def plan_creation(declared: Declared, with_settings: bool, stored: Aspects) -> Plan:
+def create(store: Store, kind: str, declared: Sequence[Declared], with_settings: bool = True) -> Iterator[Result]:
+    aspects = [INFO_ASPECTS[kind], *([_SETTINGS] if with_settings and kind == "property" else [])]
+    by_urn = {one.reference.urn: one for one in declared}
+    for result in converge(store, aspects, {urn: partial(_plan, one, aspects) for urn, one in by_urn.items()}):
+        if result.failure and _SETTINGS in aspects:  # an older DataHub does not know them
+            yield from create(store, kind, [by_urn[result.urn]], with_settings=False)
+        else:
+            yield result
+
+
+def _plan(declared: Declared, aspects: list[str], stored: Documents) -> Plan:
     reference = declared.reference
-    draft, aspect = Draft(reference.urn, stored), KINDS[reference.kind].info_aspect
-    if aspect not in stored:
-        draft.put(aspect, _definition(declared), draft.change(reference.kind, "add", None, reference.name))
-        if with_settings and SETTINGS not in stored:  # without them, the sidebar and the search filters hide it
-            draft.put(SETTINGS, {"showInAssetSummary": True, "showInSearchFilters": True})
+    draft = Draft(reference.urn, stored)
+    if aspects[0] not in stored:
+        draft.put(aspects[0], _definition(declared), draft.change(reference.kind, "add", None, reference.name))
+        if _SETTINGS in aspects and _SETTINGS not in stored:  # without them, the sidebar and the search filters hide it
+            draft.put(_SETTINGS, {"showInAssetSummary": True, "showInSearchFilters": True})
     return draft.finish()
-
-
-def differences(declared: Declared, existing: Entity) -> Iterator[Problem]:
-    """What exists is never changed, so a new allowed value would otherwise seem to have shipped."""
-    wanted, stored = _definition(declared), existing.info
-    allowed = [one["value"] for one in stored.get("allowedValues", [])]
-    lacks_values = bool(allowed) and any(one["value"] not in allowed for one in wanted.get("allowedValues", []))
-    if lacks_values or (declared.value_type != "string" and stored.get("valueType") != wanted["valueType"]):
-        message = f"The catalog defines `{declared.reference.name}` with another type or other values, and keeps that."
-        yield Problem("value-kept", message, "Change it in DataHub.", declared.location, "warning")
 
 
 def _definition(declared: Declared) -> Json:
@@ -39,8 +42,7 @@ def _definition(declared: Declared) -> Json:
         case "group":
             return {"displayName": name, "admins": [], "members": [], "groups": [], **described}
         case "property":
-            is_number = declared.value_type == "number"
-            allowed = [{"value": {"double": float(one)} if is_number else {"string": one}} for one in declared.allowed]
+            allowed = [{"value": property_value(declared.value_type, one)} for one in declared.allowed]
             return {
                 "qualifiedName": name,
                 "displayName": name,

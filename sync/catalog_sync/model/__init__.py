@@ -1,1 +1,1 @@
-"""Values and errors that every layer shares."""
+"""The values and errors that every package shares. No I/O."""

@@ -1,22 +1,13 @@
-"""What is stored, and what a plan wants instead."""
+"""Changes as people read them, and the documents and writes that carry them out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
-from catalog_sync.model.problem import Problem
+from catalog_sync.model.problem import Problem, ServiceError
 
 Json = dict[str, Any]
 Action = Literal["clear", "replace", "remove", "move", "update", "add"]
-
-
-@dataclass(frozen=True)
-class Stored:
-    value: Json
-    version: str | None
-
-
-Aspects = Mapping[str, Stored]
 
 
 @dataclass(frozen=True, slots=True)  # a first sync can hold a million
@@ -33,11 +24,22 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """A document: a piece of JSON that a service stores whole, under one version."""
+
+    value: Json
+    version: str | None
+
+
+Documents = Mapping[str, Stored]
+
+
+@dataclass(frozen=True)
 class Write:
-    """A whole aspect, to be stored only while the catalog still holds `old`."""
+    """A whole document, to be stored only while the service still holds `old`."""
 
     urn: str
-    aspect: str
+    document: str
     old: Stored | None
     new: Json
     changes: tuple[Change, ...] = ()
@@ -47,3 +49,35 @@ class Write:
 class Plan:
     writes: tuple[Write, ...] = ()
     problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Who makes a write, when, and from which commit. A deployed copy of the project has no commit."""
+
+    actor: str
+    time_ms: int
+    commit: str = ""  # with its time and branch
+
+
+class Refused(ServiceError):
+    """The service turned this request down. It may accept a part of it."""
+
+
+class Conflict(Refused):
+    def __init__(self) -> None:
+        fix = "Run again. If it persists, find what keeps writing to this table."
+        super().__init__("catalog-conflict", "Somebody else changed the table between every read and write.", fix)
+
+
+class Store(Protocol):
+    """Where documents are kept. Every write to a catalog or a warehouse goes through one of these."""
+
+    def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        """Return the documents that exist, under every one of the ids."""
+
+    def write(self, writes: Sequence[Write]) -> None:
+        """Store all or nothing, and raise `Conflict` if a document is no longer at the version that was read."""
+
+    def require_versions(self) -> None:
+        """Raise if writes could not be made conditional."""

@@ -15,12 +15,12 @@ _hints = cache(get_type_hints)
 
 
 def to_bool(setting: object, default: bool = False) -> bool:
-    """A setting filled in from the environment is text."""
+    """Read a setting as true or false. One that was filled in from the environment is text."""
     return BOOLEANS.get(str(setting).lower(), {"1": True, "0": False}.get(str(setting), default))
 
 
 def to_duration(text: str) -> timedelta:
-    """From `90m`, `26h`, `2d` or `1w`. Raises ValueError."""
+    """Parse `90m`, `26h`, `2d` or `1w`, or raise ValueError."""
     if not (match := re.fullmatch(r"(\d{1,5})\s*([smhdw])", text.strip())):
         raise ValueError(f"`{text}` is not a duration such as 90m, 26h or 2d")
     return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
@@ -37,7 +37,7 @@ def to_json(value: object, indent: int | None = 2) -> str:
 
 
 def json_pieces(value: Any, levels: int = 4, margin: str = "\n") -> Iterator[str]:
-    """For a report, which may not fit in memory twice. What lies below `levels`, such as a change, takes one line."""
+    """Yield JSON in pieces, since a report may not fit in memory twice. Values below `levels` take one line each."""
     if levels and is_dataclass(value):
         value = _fields(value)
     if not (levels and value and isinstance(value, dict | list | tuple)):
@@ -52,7 +52,8 @@ def json_pieces(value: Any, levels: int = 4, margin: str = "\n") -> Iterator[str
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    """Fields that are left out of `repr` are left out of JSON too."""
+    return {name: getattr(value, name) for name, field in value.__dataclass_fields__.items() if field.repr}
 
 
 _encode = json.JSONEncoder(default=_fields).encode

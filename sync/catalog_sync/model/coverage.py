@@ -23,7 +23,7 @@ class Counts:
         return self.columns_in_git + self.columns_only_in_catalog + self.columns_undescribed
 
     def percent(self, measure: str) -> float | None:
-        """None where there is nothing to measure."""
+        """Return None where there is nothing to measure."""
         part, whole = {
             "sidecar": (self.with_sidecar, self.models),
             "owner": (self.with_owner, self.models),

@@ -1,9 +1,10 @@
 """What the set-up commands give back."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from catalog_sync.model.problem import Problem
+from catalog_sync.model.problem import Problem, SyncError
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,11 @@ class Finding:
         if problem.level == "error":
             return cls(subject, "failed", message, problem.fix, problem.exit_code)
         return cls(subject, "warning", message, problem.fix)
+
+
+def tried(subject: str, check: Iterator[Finding]) -> Iterator[Finding]:
+    """Yield a check's findings, and its error as one more."""
+    try:
+        yield from check
+    except SyncError as error:
+        yield from (Finding.of(subject, problem) for problem in error.problems)

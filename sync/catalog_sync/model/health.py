@@ -30,6 +30,16 @@ class TestReport:
 
 
 @dataclass(frozen=True)
+class TestRun:
+    """The latest run of a test in the catalog, whoever defined the test."""
+
+    name: str
+    status: Status
+    detail: str
+    time_ms: int = 0
+
+
+@dataclass(frozen=True)
 class Signal:
     name: str
     status: Status

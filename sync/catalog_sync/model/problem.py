@@ -1,9 +1,10 @@
 """Problems as data, and the error that carries one."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from enum import IntEnum
+from enum import Enum, IntEnum
 from typing import Literal
 
 Level = Literal["error", "warning", "notice"]
@@ -15,6 +16,20 @@ class Exit(IntEnum):
     USAGE = 2
     SERVICE = 3
     INTERRUPTED = 130
+
+
+class Effect(str, Enum):
+    """What a problem means, beyond its level. The first five are a table's outcomes, most pressing first."""
+
+    SKIPPED = "skipped"
+    HELD = "held"
+    PENDING = "pending"
+    DRIFT = "drift"
+    HIDDEN = "hidden"
+    ONE_VALUE_FAILED = "one value failed"  # the rest of the table is still published
+    SIDECAR_REMOVED = "sidecar removed"
+    ONLY_VALIDATED = "only validated"
+    NOT_IN_CATALOG = "not in the catalog"
 
 
 @dataclass(frozen=True, order=True)
@@ -37,6 +52,7 @@ class Problem:
     subject: str = ""
     exit_code: int = Exit.FILES  # what an error makes the command exit with
     stage: str = ""
+    effect: Effect | None = field(default=None, repr=False)  # not saved; see `with_effect`
 
 
 class SyncError(Exception):
@@ -64,6 +80,15 @@ class ServiceError(SyncError):
     exit_code = Exit.SERVICE
 
 
+class NotFound(SyncError):
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__("not-in-catalog", message, fix)
+
+
+class NoAccess(ConfigError):
+    """A credential or a variable that is needed to reach a service is not set."""
+
+
 EXPECTED = (SyncError, KeyboardInterrupt, OSError)
 
 
@@ -73,7 +98,7 @@ def problems_of(error: BaseException) -> list[Problem]:
     if isinstance(error, KeyboardInterrupt):
         return [Problem("interrupted", "The run was stopped.", "Run it again.", exit_code=Exit.INTERRUPTED)]
     if isinstance(error, OSError):
-        return ConfigError("system", f"The system refused: {error}", "Mend the cause, and run again.").problems
+        return ConfigError("system", f"The system refused: {error}", "Fix the cause, and run again.").problems
     return ServiceError("bug", f"catalog-sync failed: {error!r}", "Please report it, with the traceback.").problems
 
 
@@ -88,7 +113,7 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
 
 
 class Hints:
-    """Each search reads every candidate, and nobody reads a thousand hints."""
+    """Gives only the first few "did you mean" hints, since each one compares the name with every candidate."""
 
     def __init__(self, most: int = 20) -> None:
         self._left = most
@@ -105,3 +130,20 @@ def count(number: int, noun: str) -> str:
 def listing(names: Iterable[str], most: int = 5) -> str:
     quoted = [f"`{name}`" for name in names]
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
+
+
+def has_errors(problems: Iterable[Problem]) -> bool:
+    """Tell whether these problems keep a table from being published."""
+    return any(
+        problem.effect is Effect.SKIPPED or (problem.level == "error" and problem.effect is not Effect.ONE_VALUE_FAILED)
+        for problem in problems
+    )
+
+
+def cut_short(text: str, most: int) -> str:
+    """Shorten a text that is yet to be redacted. No ASCII word is split, since half a secret would not be found."""
+    return text if len(text) <= most else re.sub(r"[!-~]*$", "", text[:most])[: most - 1].rstrip() + "…"
+
+
+def excerpt(text: str, most: int = 120) -> str:
+    return '"' + cut_short(" ".join(text.split()), most) + '"'

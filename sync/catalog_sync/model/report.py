@@ -3,13 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
-from typing import Literal
+from typing import Literal, cast
 from uuid import uuid4
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.coverage import Movement
 from catalog_sync.model.impact import Impact
-from catalog_sync.model.problem import Problem, exit_code_of
+from catalog_sync.model.problem import Effect, Problem, exit_code_of
 from catalog_sync.model.table import Reason
 
 REPORT_VERSION = 1
@@ -19,16 +19,18 @@ Status = Literal["running", "done", "partial", "failed"]
 Ingestion = Literal["done", "skipped", "absent", "failed"]
 Outcome = Literal["failed", "skipped", "unfinished", "held", "pending", "drift", "hidden", "changed", "unchanged"]
 
-# Rules that say a table is not wholly in sync, most pressing first.
-_OUTCOME_OF_RULE: dict[str, Outcome] = {
-    "sidecar-skipped": "skipped",
-    "clear-held": "held",
-    "pending-table": "pending",
-    "pending-column": "pending",
-    "drift": "drift",
-    "overtaken": "drift",
-    "hidden-by-sibling": "hidden",
+# Format version 1 saves a problem's rule but not its effect, so reading a report puts the effect back.
+_SAVED_EFFECTS = {
+    "sidecar-skipped": Effect.SKIPPED,
+    "clear-held": Effect.HELD,
+    **dict.fromkeys(("pending-table", "pending-column"), Effect.PENDING),
+    **dict.fromkeys(("drift", "overtaken"), Effect.DRIFT),
+    "hidden-by-sibling": Effect.HIDDEN,
+    **dict.fromkeys(("ambiguous-column", "immutable-property"), Effect.ONE_VALUE_FAILED),
+    "sidecar-removed": Effect.SIDECAR_REMOVED,
+    "plan-skipped": Effect.ONLY_VALIDATED,
 }
+_OUTCOMES = (Effect.SKIPPED, Effect.HELD, Effect.PENDING, Effect.DRIFT, Effect.HIDDEN)
 
 
 @dataclass(frozen=True, order=True)
@@ -68,7 +70,7 @@ class Report:
     problems: list[Problem] = field(default_factory=list)
 
     def begin(self, stage: str) -> None:
-        """A stage that is run again answers afresh. If it had not succeeded, the changes it did make still count."""
+        """Start a stage, and forget its earlier attempt. The changes that an unfinished attempt made still count."""
         outdated = ("ingest", "publish") if stage == "ingest" else (stage,)
         finished = [name for name in outdated if self.stages.pop(name, None) == "done"]
         self.stages[stage] = "running"
@@ -89,7 +91,7 @@ class Report:
             table.outcome = _outcome(table, by_path[table.yml_path])
 
     def own_tables(self) -> list[TableResult]:
-        """Those that the change or the command line selected."""
+        """List the tables that the change or the command line selected."""
         return [table for table in self.tables if table.reason != "catch-up"]
 
     def problems_by_path(self) -> defaultdict[str, list[Problem]]:
@@ -112,20 +114,23 @@ def new_run_id() -> str:
 
 
 def failed_report(stage: str, problems: list[Problem]) -> Report:
-    """For a job that failed before its run could start."""
+    """Make the report of a job that failed before its run could start."""
     report = Report(new_run_id(), "run", local=False, stages={stage: "failed"})
     report.problems = [replace(problem, stage=stage) for problem in problems]
     report.settle()
     return report
 
 
+def with_effect(saved: Problem) -> Problem:
+    return replace(saved, effect=_SAVED_EFFECTS.get(saved.rule))
+
+
 def _outcome(table: TableResult, problems: list[Problem]) -> Outcome:
-    if any(problem.level == "error" and problem.rule not in _OUTCOME_OF_RULE for problem in problems):
+    if any(problem.level == "error" and problem.effect not in _OUTCOMES for problem in problems):
         return "failed"
-    rules = {problem.rule for problem in problems}
-    for rule, outcome in _OUTCOME_OF_RULE.items():
-        if rule in rules:
-            return outcome
+    effects = {problem.effect for problem in problems}
+    if effect := next((one for one in _OUTCOMES if one in effects), None):
+        return cast("Outcome", effect.value)
     if not table.published:
         return "unfinished"
     return "changed" if table.changes else "unchanged"

@@ -2,7 +2,6 @@
 
 import json
 import re
-import string
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass, replace
@@ -14,7 +13,6 @@ SECRET_NAME = re.compile(
     r"token$|secret|password|passwd|(?<![a-z])key(_id)?$|apikey|authorization|cookie|configuration_json", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]+(?=@)|(?<=[?&])\w*(?:password|passwd|pwd)=[^&\s]+", re.IGNORECASE)
-_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 _SHORTEST = 6  # masking anything shorter would garble ordinary words
 _UNSET_VARIABLE = re.compile(r"(\w+ )?(\$\{\w+\}|\$[A-Z_][A-Z0-9_]*)")
 # Narrower than SECRET_NAME, since PARTITION_KEY is a fine thing to put into SQL.
@@ -86,7 +84,7 @@ class Secrets:
         return cast("_Value", self._hidden(value))
 
     def _hidden(self, value: Any) -> Any:
-        if isinstance(value, str):
+        if type(value) is str:
             for secret in self._unmistakable:
                 value = value.replace(secret, "***")
             return value
@@ -122,13 +120,6 @@ def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 def _names(value: Any) -> Iterator[str]:
     return (text for key, text in _texts(value) if key in _NAMING_KEYS or re.fullmatch(r"urn:li:\S+", text))
-
-
-def cut_short(text: str, most: int) -> str:
-    """Shorten a text that is yet to be redacted. No ASCII word is split, since half a secret would not be found."""
-    if len(text) <= most:
-        return text
-    return text[:most].rstrip(_WORD_CHARACTERS)[: most - 1].rstrip() + "…"
 
 
 def is_secret_variable(name: str) -> bool:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal
 
 from catalog_sync.model.problem import Location
@@ -13,20 +13,7 @@ from catalog_sync.model.problem import Location
 Reason = Literal["named", "changed", "touched", "catch-up"]
 
 
-ENVS = "CERT CORP DEV EI NON_PROD PRD PRE PROD QA RVW SANDBOX SBX SIT STG TEST TST UAT".split()  # noqa: SIM905
 _LEADING = ("column", "min", "name", "to")  # of a data test's arguments
-
-
-def dataset_parts(urn: str) -> tuple[str, str, str]:
-    """A dataset's platform, name and env."""
-    platform, _, rest = urn.removeprefix("urn:li:dataset:(urn:li:dataPlatform:").removesuffix(")").partition(",")
-    name, _, env = rest.rpartition(",")
-    return platform, name, env
-
-
-def last_name(urn: str) -> str:
-    """A dataset's, without its project and schema."""
-    return dataset_parts(urn)[1].rpartition(".")[2]
 
 
 def is_blank(text: str) -> bool:
@@ -39,13 +26,8 @@ def trimmed(text: str) -> str:
     return "" if is_blank(text) else text.strip()
 
 
-def base_name(table: str) -> str:
-    """What every spelling of a table's name has in common, a shard's too."""
-    return re.sub(r"(?:_|\d{8}|\d*\*|yyyymmdd){1,6}$", "", table.lower())
-
-
 def composed(name: str) -> str:
-    """macOS and some keyboards give a letter and its accent as two characters."""
+    """Join each letter with its accent, which macOS and some keyboards give as two characters."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -59,6 +41,11 @@ class TableName:
     project: str
     dataset: str
     table: str
+
+    def resolve(self, typed: str) -> "TableName":
+        """Complete `TABLE` or `DATASET.TABLE` with this table's project and dataset."""
+        parts = typed.rsplit(".", 2)
+        return TableName(*[self.project, self.dataset][: 3 - len(parts)], *parts)
 
     def __str__(self) -> str:
         return ".".join(filter(None, (self.project, self.dataset, self.table)))
@@ -94,7 +81,7 @@ class DataTest:
 
     @property
     def key(self) -> str:
-        """What makes it the same test as before. Its values and limits may change."""
+        """Identify the test across edits of its values and limits. Stored test ids are made from this."""
         details = [self.arguments[name] for name in ("to", "field", "column", "sql") if name in self.arguments]
         return " ".join(
             filter(None, [column_key(self.column), self.kind, self.arguments.get("name") or ".".join(details)])
@@ -133,17 +120,21 @@ class Table:
     tests: tuple[DataTest, ...] = ()  # its columns' too
     test_filter: Text | None = None
 
+    def logic(self, test: DataTest) -> str:
+        """Describe what a test checks, as the catalog stores it."""
+        return test.title + (f" where {self.test_filter.value}" if self.test_filter else "")
+
     def descriptions(self) -> dict[str, Text]:
-        """Every description by column key. The table's own is under the empty key."""
+        """Return every description by column key. The table's own is under the empty key."""
         texts = {"": self.description} | {column_key(column.name): column.description for column in self.columns}
         return {key: text for key, text in texts.items() if text}
 
     def texts(self) -> dict[str, Text]:
-        """Every single value. The others' keys start with a slash, which no column name holds."""
+        """Return every single value. Keys other than descriptions start with a slash, which no column name holds."""
         return self.descriptions() | {f"/{key}": text for key, text in self.values.items()}
 
     def all_lists(self) -> dict[str, tuple[Member, ...]]:
-        """Keyed as `/tags` for the table's, and `email/tags` for a column's."""
+        """Return every list, keyed as `/tags` for the table's and `email/tags` for a column's."""
         holders = [("", self.lists), *((column_key(one.name), one.lists) for one in self.columns if one.lists)]
         return {f"{key}/{name}": members for key, lists in holders for name, members in lists.items()}
 
@@ -157,28 +148,10 @@ class Table:
         return replace(self, lists=lists, values=values, inherited=frozenset())
 
     def content(self) -> dict[str, object]:
-        """What it asks of the catalog, without the places."""
+        """Return all that the table asks of the catalog, without positions in files."""
         lists = {key: {(one.value, one.detail) for one in members} for key, members in self.all_lists().items()}
         lists |= {} if self.upstream is None else {"/upstream": {(one.value, "") for one in self.upstream}}
         return {**{key: text.value for key, text in self.texts().items()}, **lists}
-
-
-@dataclass(frozen=True)
-class Version:
-    """A table as Git wanted it at an earlier commit."""
-
-    table: Table
-
-    @cached_property
-    def texts(self) -> dict[str, Text]:
-        return self.table.texts()
-
-    @cached_property
-    def lists(self) -> dict[str, tuple[Member, ...]]:
-        return self.table.all_lists()
-
-    def is_default(self, value: Text | Member) -> bool:
-        return value.location.path != self.table.location.path
 
 
 @dataclass(frozen=True)

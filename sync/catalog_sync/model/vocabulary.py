@@ -1,32 +1,25 @@
-"""The things that a sidecar can refer to."""
+"""The things that a sidecar can refer to, such as tags, terms and groups."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from catalog_sync.model.change import Json
+from catalog_sync.model.ids import entity_type, make_id
 from catalog_sync.model.problem import Location
 from catalog_sync.model.table import composed
 
-# Marks a value as added by this tool. Catalogs hold it, so it can never change.
-MARK = "urn:li:corpuser:catalog-sync"
-
-
-@dataclass(frozen=True)
-class Kind:
-    entity_type: str
-    info_aspect: str
-    section: str = ""  # of `vocabulary`, if it can be declared there
-
-
-KINDS = {
-    "tag": Kind("tag", "tagProperties", "tags"),
-    "term": Kind("glossaryTerm", "glossaryTermInfo", "terms"),
-    "domain": Kind("domain", "domainProperties", "domains"),
-    "group": Kind("corpGroup", "corpGroupInfo", "groups"),
-    "property": Kind("structuredProperty", "propertyDefinition", "properties"),
-    "user": Kind("corpuser", "corpUserInfo"),
-    "ownership type": Kind("ownershipType", "ownershipTypeInfo"),
-    "table": Kind("dataset", "schemaMetadata"),
+# The type in the id of each sort of thing.
+ENTITY_TYPES = {
+    "tag": "tag",
+    "term": "glossaryTerm",
+    "domain": "domain",
+    "group": "corpGroup",
+    "property": "structuredProperty",
+    "user": "corpuser",
+    "ownership type": "ownershipType",
+    "table": "dataset",
 }
+# Those that `vocabulary` in datasets.yml can declare, each with its key there.
+SECTIONS = {"tag": "tags", "term": "terms", "domain": "domains", "group": "groups", "property": "properties"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +28,7 @@ class Reference:
     name: str  # a URN, an id or a display name
 
     def __post_init__(self) -> None:
-        if not self.name.startswith("urn:li:"):
+        if not entity_type(self.name):
             object.__setattr__(self, "name", composed(self.name))
 
     @classmethod
@@ -43,20 +36,27 @@ class Reference:
         prefix, _, name = text.partition(":")
         if prefix in ("user", "group"):
             return cls(prefix, name.strip())
-        return cls("user" if text.startswith("urn:li:corpuser:") else "group", text)
+        return cls("user" if entity_type(text) == ENTITY_TYPES["user"] else "group", text)
 
     @property
     def urn(self) -> str:
-        """The URN that it is, or has as an id."""
-        if self.name.startswith("urn:li:"):
-            return self.name
-        return f"urn:li:{KINDS[self.kind].entity_type}:{escaped(self.name)}"
+        """The URN that the name is, or that it gives when it is taken for an id."""
+        return self.name if entity_type(self.name) else make_id(ENTITY_TYPES[self.kind], self.name)
 
 
 @dataclass(frozen=True)
 class Entity:
+    """Something that the catalog has. The last four fields concern only a property's definition."""
+
     urn: str
-    info: Json
+    names: tuple[str, ...] = ()  # for display, the best first
+    value_type: str = ""
+    allowed: tuple[str, ...] = ()
+    is_immutable: bool = False
+    fits_tables: bool = True
+
+
+Names = Mapping[Reference, Entity]
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,3 @@ class Declared:
     description: str = ""
     value_type: str = "string"
     allowed: tuple[str, ...] = ()
-
-
-def escaped(name: str) -> str:
-    """As a part of a URN."""
-    return name.replace("(", "%28").replace(")", "%29").replace(",", "%2C")
-
-
-def short(urn: str) -> str:
-    """`urn:li:tag:pii` is `pii`."""
-    return urn.split(":", 3)[-1]

@@ -1,12 +1,15 @@
 """What a warehouse says about its tables."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, Protocol
 
-from catalog_sync.model.change import Json
-from catalog_sync.model.table import TableName
+from catalog_sync.model.change import Json, Store
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.report import Scope
+from catalog_sync.model.table import Table, TableName
 
-# The warehouse's own descriptions, as if they were an aspect: `description`, and `columns` by dotted name.
+# The warehouse's own descriptions, as a document: `description`, and `columns` by dotted name.
 # A materialized view also has `columns_are_read_only`.
 COMMENTS = "warehouseComments"
 
@@ -42,10 +45,57 @@ class Missing:
     nearest: str | None
 
 
-@dataclass(frozen=True)
-class Records:
-    """What a targeted ingestion saw of one table."""
+Answer = Found | Missing | Problem
 
-    aspects: dict[str, Json]
-    keys_read: bool = False
-    containers: dict[str, dict[str, Json]] = field(default_factory=dict)  # outermost last
+
+class Warehouse(Protocol):
+    config: Json  # the recipe's settings for it, filled in
+
+    @property
+    def platform(self) -> "Platform": ...
+
+    @property
+    def comments(self) -> Store:
+        """The warehouse's own descriptions. Only a platform with `comment_limits` has them."""
+
+    def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
+        """Ask the warehouse about each table. Its answer decides what exists."""
+
+    def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
+        """Return the one row of a query. Raise `SyncError` if it is refused, as for reading over `max_bytes`."""
+
+
+class Platform(Protocol):
+    """A kind of warehouse with a recipe's settings, which may hold an unset `${VAR}`. Only `connect` goes online."""
+
+    id: str  # the recipe's source type
+    dialect: str  # sqlglot's
+    instance: str  # tells servers with the same names apart
+    comment_limits: tuple[int, int] | None  # of a table and a column, if it has `persist_docs`
+    env: str
+    projects: list[str]
+    naming_settings: Json  # those that decide ids
+    template: str  # the file that the settings are from
+
+    def scope(self, project: str) -> Scope:
+        """Name a project for reports."""
+
+    def name(self, table: Table) -> TableName:
+        """Complete a table's name, or raise `SyncError` if this recipe cannot ingest it."""
+
+    def urn(self, name: TableName) -> str: ...
+
+    def home(self, name: TableName) -> TableName:
+        """Give the project and dataset in which this table's SQL looks for a table with an incomplete name."""
+
+    def name_of(self, urn: str) -> TableName | None:
+        """Return None unless this recipe gives a table that id."""
+
+    def spellings(self, name: TableName) -> set[str]:
+        """List the ids that the table would have with and without `convert_urns_to_lowercase`."""
+
+    def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
+        """Restrict `config` to these tables, and switch off everything harmful or costly."""
+
+    def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
+        """Open the warehouse. `parse` checks a recipe's settings, and returns an object that can sign in with them."""

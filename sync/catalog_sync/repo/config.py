@@ -35,7 +35,7 @@ class Directory:
     persist_docs: bool
 
     def settings(self) -> object:
-        """All that bears on its models, for telling whether a change to datasets.yml does."""
+        """Return all that affects its models, to tell whether a change to datasets.yml does."""
         return (
             self.template,
             self.defaults.name,
@@ -60,8 +60,13 @@ class Config:
     pending_days: int = 7
     max_bytes_billed: int = 10**10
 
+    @property
+    def seeds(self) -> str:
+        """The folder from which --local fills its warehouse and catalog."""
+        return posixpath.join(posixpath.dirname(self.sql_root), "seeds")
+
     def directory_of(self, path: str) -> Directory | None:
-        """The innermost listed directory around `path`."""
+        """Find the innermost listed directory around `path`."""
         while path and path not in self._by_path:
             path = path.rpartition("/")[0]
         return self._by_path.get(path or ".")

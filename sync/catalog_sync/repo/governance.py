@@ -5,23 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_sync.model.codec import to_bool
+from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, KINDS
 from catalog_sync.model.table import DataTest, Lists, Member, Table, Text
 from catalog_sync.yamlio.reader import Document
 
-# The keys of an item that is a mapping: its value, and its detail.
-_LISTS = {"owners": ("id", "type"), "tags": ("", ""), "terms": ("", ""), "links": ("url", "label")}
-
 
 def text_at(document: Document, block: Any, *steps: Any) -> Text | None:
-    """`block` holds the last of the `steps`."""
+    """Read the text under the last of the `steps`, which is a key of `block`."""
     text = block.get(steps[-1]) if isinstance(block, dict) else None
     return Text(text.strip(), document.locate(*steps, key=True)) if isinstance(text, str) else None
 
 
 def read_lists(document: Document, block: Any, *steps: Any) -> Lists:
     lists = {}
-    for name, (value_key, detail_key) in _LISTS.items():
-        if isinstance(items := block.get(name), list):
+    for name, kind in KINDS.items():
+        if kind.is_list and isinstance(items := block.get(name), list):
+            value_key, detail_key = kind.item_keys
             pairs = [(i.get(value_key), i.get(detail_key, "")) if isinstance(i, dict) else (i, "") for i in items]
             lists[name] = tuple(
                 Member(value.strip(), document.locate(*steps, name, index), detail.strip())
@@ -52,10 +51,11 @@ def read_tests(document: Document, block: Any, column: str, *steps: Any) -> Iter
 
 
 def read_values(document: Document, block: Any, *steps: Any) -> dict[str, Text]:
-    texts = {key: text_at(document, block, *steps, key) for key in ("domain", "classification")}
+    keys = [key for key, kind in KINDS.items() if not kind.is_list and kind not in (DESCRIPTION, DEPRECATED)]
+    texts = {key: text_at(document, block, *steps, key) for key in (*keys, "classification") if "." not in key}
     for group in ("deprecated", "properties"):
         for key in block[group] if isinstance(block.get(group), dict) else ():
-            if group == "properties" or not key.startswith("x-"):
+            if group == "properties" or f"{group}.{key}" in KINDS:
                 texts[f"{group}.{key}"] = text_at(document, block[group], *steps, group, key)
     if (flag := block.get("deprecated")) is not None:
         is_deprecated = isinstance(flag, dict) or to_bool(flag)

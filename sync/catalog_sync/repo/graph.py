@@ -10,13 +10,14 @@ from functools import cache, cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from catalog_sync.model.ids import base_name
 from catalog_sync.model.problem import Location, SyncError
-from catalog_sync.model.table import Table, TableName, base_name
-from catalog_sync.pipeline.services import Context
+from catalog_sync.model.table import Table, TableName
 from catalog_sync.repo.bounded import Limits
 from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.files import read_text
-from catalog_sync.repo.inventory import Entry, Inventory
+from catalog_sync.repo.files import read_file, read_text
+from catalog_sync.repo.inventory import Inventory, ModelTable
+from catalog_sync.repo.sidecar import peek_sidecar
 from catalog_sync.sql.value import NotUnderstood, Value
 
 if TYPE_CHECKING:
@@ -31,8 +32,8 @@ _DEEPEST = 40  # models behind a model whose columns are worked out; each costs 
 
 
 class Graph:
-    def __init__(self, context: Context, inventory: Inventory) -> None:
-        self._context, self._inventory = context, inventory
+    def __init__(self, inventory: Inventory) -> None:
+        self._project, self.inventory = inventory.project, inventory
         self._script = lru_cache(_KEPT_SCRIPTS)(self._load)
         self._models: dict[str, Model] = {}
         self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
@@ -40,13 +41,13 @@ class Graph:
         self._working: list[str] = []
         self._text, self._clues = cache(self._read), cache(self._find_clues)
         self.builder = cache(self._builder)
-        self._bare: dict[str, Entry | None] = {}
-        self._bare_by_urn: dict[str, dict[str, Entry]] = {}
+        self._bare: dict[str, ModelTable | None] = {}
+        self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}
         self._limits = Limits()
 
     def _read(self, path: str) -> str:
         with suppress(SyncError):
-            return read_text(self._context.root, path, "replace").lower()
+            return read_text(self._project.root, path, "replace").lower()
         return ""
 
     def script(self, model: Model) -> Script:
@@ -67,49 +68,55 @@ class Graph:
         from catalog_sync.repo.sql_files import load_script  # sqlglot and Jinja take long to import
 
         model = self._models[path]
-        directory, entry = model.directory, self._inventory.entry(model)
-        platform = self._context.platform(directory.template)
+        directory, entry = model.directory, self.inventory.entry(model)
+        platform = self._project.platform(directory.template)
         own = entry.name if entry else directory.defaults.name
         home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
         try:
-            root = self._context.root
+            root = self._project.root
             return load_script(root, model.sql_path or "", directory.sql, platform.dialect, home, self._limits, text)
         except NotUnderstood as error:
             return str(error)
 
     def urn(self, model: Model, name: TableName) -> str:
-        return self._context.platform(model.directory.template).urn(name)
+        return self._project.platform(model.directory.template).urn(name)
 
-    def entry(self, model: Model) -> Entry | None:
-        """With no sidecar, the table is the one that the SQL writes, or its file's name in the default dataset."""
-        if model.yml_path:
-            return self._inventory.entry(model)
-        if model.path not in self._bare:
-            self._bare[model.path] = None
-            name, platform = self._bare_name(model), self._context.platform(model.directory.template)
-            with suppress(SyncError):
-                name = platform.name(Table(name, Location(model.path)))
-                self._bare[model.path] = Entry(model, name, platform.urn(name))
-        return self._bare[model.path]
+    def built_table(self, model: Model) -> tuple[TableName, bool]:
+        """Say which table a model builds, and whether only its folder's name gave the dataset.
 
-    def _bare_name(self, model: Model) -> TableName:
-        file, written = PurePosixPath(model.path).stem, []
-        if _WRITES.search(self._text(model.path)):
+        The answer comes from the sidecar, then from the SQL's own target, and then from the file's name.
+        """
+        path, defaults, root = PurePosixPath(model.path), model.directory.defaults, self._project.root
+        sidecar = peek_sidecar(model.path, read_file(root, model.path), defaults) if model.yml_path else None
+        names = [sidecar.name] if sidecar else []
+        if not sidecar and _WRITES.search(self._text(model.sql_path or "")):
             with suppress(NotUnderstood):
                 written = [name for name in self.script(model).analyse().outputs if name]
-        if len(named := [name for name in written if name.table == file] or written) == 1:
-            return named[0]
-        return replace(model.directory.defaults.name, table=file)
+                names = [name for name in written if name.table == path.stem] or written
+        name = names[0] if len(names) == 1 else replace(defaults.name, table=path.stem)
+        return replace(name, dataset=name.dataset or (root / path).parent.name), not name.dataset
+
+    def entry(self, model: Model) -> ModelTable | None:
+        """Return a model with its `built_table`, or None if the recipe cannot ingest that table."""
+        if model.yml_path:
+            return self.inventory.entry(model)  # the same answer, with the sidecar kept
+        if model.path not in self._bare:
+            self._bare[model.path] = None
+            (name, is_guess), platform = self.built_table(model), self._project.platform(model.directory.template)
+            with suppress(SyncError):
+                name = platform.name(Table(name, Location(model.path)))
+                self._bare[model.path] = ModelTable(model, name, platform.urn(name), is_guess=is_guess)
+        return self._bare[model.path]
 
     def mentioning(self, table: str, models: list[Model]) -> list[Model]:
-        """Those that may name the table. It spares parsing all the others."""
+        """List the models whose text may name the table, so that the others need not be parsed."""
         word = base_name(table)
         return [m for m in models if m.sql_path and ((clues := self._clues(m.sql_path)) is None or word in clues)]
 
     def _find_clues(self, path: str) -> str | None:
-        """All the text that a table's name could come from. None if that is more than we can see."""
+        """Return all the text that a table's name could come from, or None if some comes from elsewhere."""
         text = self._text(path)
-        settings = self._context.config.directory_of_model(path).sql if "{{" in text else ""
+        settings = self._project.config.directory_of_model(path).sql if "{{" in text else ""
         return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
 
     @cached_property
@@ -120,14 +127,14 @@ class Graph:
         """
         models: dict[str | None, list[Model]] = {}
         base = cache(base_name)
-        for model in (model for model in self._inventory.models if not model.yml_path):
+        for model in (model for model in self.inventory.models if not model.yml_path):
             clues = self._clues(model.path)
             for word in [None] if clues is None else {"", *map(base, set(_WORD.findall(clues)))}:
                 models.setdefault(word, []).append(model)
         return models
 
-    def _builder(self, urn: str, name: TableName) -> Entry | None:
-        if described := self._inventory.describing(urn):
+    def _builder(self, urn: str, name: TableName) -> ModelTable | None:
+        if described := self.inventory.describing(urn):
             return described[0]
         # The builder has every word of the name, so the rarest will do. No word's models are gone through twice.
         waiting, words = self._bare_by_word, map(base_name, _WORD.findall(base_name(name.table)))
@@ -139,12 +146,12 @@ class Graph:
         return builders[0] if len(builders) == 1 else None
 
     def analysis(self, model: Model) -> Analysis:
-        """Offline: the columns of an input are known only if a model here builds it."""
+        """Analyse a model offline. The columns of an input are known only if a model here builds it."""
         self._models[model.path] = model
         return self._analysis(model.path)
 
     def inputs(self, model: Model) -> set[str]:
-        """The URNs that it reads. They are all kept, since a walk asks many models at each step."""
+        """List the ids of the tables that a model reads. They are kept, since a walk asks at each step."""
         if model.path not in self._inputs:
             try:
                 tables = {origin.table for origin in self.analysis(model).reads}
@@ -179,8 +186,8 @@ class Graph:
         except NotUnderstood as error:
             return error
 
-    def output(self, entry: Entry, shapes: Callable[[TableName], Value | None] | None = None) -> Output:
-        """What the model's SQL puts in the entry's table."""
+    def output(self, entry: ModelTable, shapes: Callable[[TableName], Value | None] | None = None) -> Output:
+        """Return what the model's SQL puts in the entry's table."""
         model = entry.model
         analysis = self.script(model).analyse(shapes) if shapes else self.analysis(model)
         outputs = analysis.outputs

@@ -10,8 +10,9 @@ from functools import cache, cached_property, lru_cache, partial
 from itertools import tee
 from pathlib import Path
 
+from catalog_sync.model.ids import base_name, last_name
 from catalog_sync.model.problem import ConfigError, SyncError
-from catalog_sync.model.table import Table, Text, Version, base_name, last_name
+from catalog_sync.model.table import Table, Text
 from catalog_sync.repo.config import PLACES, Config, parse_config
 from catalog_sync.repo.discovery import is_yaml
 from catalog_sync.repo.files import is_within
@@ -78,11 +79,11 @@ class History:
         made = int(seconds) if seconds.isdecimal() else time_ms // 1000
         return made >= self.head[1] or self._is_ancestor(self.head[0], commit)
 
-    def versions(self, urn: str, path: str) -> Iterator[Version]:
+    def versions(self, urn: str, path: str) -> Iterator[Table]:
         """Yield the table's versions, newest first. Those in files other than `path` come last, and cost more."""
         return copy(self._kept(urn, path))
 
-    def _find_versions(self, urn: str, path: str) -> Iterator[Version]:
+    def _find_versions(self, urn: str, path: str) -> Iterator[Table]:
         if not self.head:
             return
         for span, content in self._timeline.read(reversed(self._timeline.spans.get(path, []))):
@@ -91,7 +92,7 @@ class History:
         for span, content in self._timeline.read(sorted(others, key=lambda span: -span.start)):
             yield from self._in_effect(urn, span, content)
 
-    def _in_effect(self, urn: str, span: Span, content: bytes) -> Iterator[Version]:
+    def _in_effect(self, urn: str, span: Span, content: bytes) -> Iterator[Table]:
         """Yield what one version of a sidecar meant, each time that its surroundings changed its meaning."""
         bare = peek_sidecar(span.path, content, whole=True)
         texts = bare.descriptions().values() if bare else ()
@@ -112,7 +113,7 @@ class History:
             if table and all(problem.level != "error" for problem in problems):
                 with suppress(SyncError):
                     if self._naming(directory.template, template and self._content(template.blob))(table) == urn:
-                        yield Version(_with_blocks(table, blocks))
+                        yield _with_blocks(table, blocks)
 
     @cached_property
     def _timeline(self) -> Timeline:

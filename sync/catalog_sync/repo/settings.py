@@ -10,7 +10,7 @@ from typing import Any
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.model.table import Member, Table, TableName, Text
-from catalog_sync.model.vocabulary import KINDS, Declared, Reference
+from catalog_sync.model.vocabulary import SECTIONS, Declared, Reference
 from catalog_sync.repo.files import load_schema
 from catalog_sync.repo.governance import read_lists, read_values
 from catalog_sync.repo.variables import IsRefused, refuse_secrets
@@ -94,11 +94,11 @@ def read_sql(typed: Document, layers: Layers, is_refused: IsRefused) -> Json:
 
 
 def read_vocabulary(document: Document) -> Iterator[Declared]:
-    for kind, about in KINDS.items():
+    for kind, section in SECTIONS.items():
         names: set[str] = set()
-        for index, item in enumerate(document.data.get("vocabulary", {}).get(about.section, [])):
+        for index, item in enumerate(document.data.get("vocabulary", {}).get(section, [])):
             entry = {"name": item} if isinstance(item, str) else item
-            name, location = entry["name"].strip(), document.locate("vocabulary", about.section, index)
+            name, location = entry["name"].strip(), document.locate("vocabulary", section, index)
             value_type, allowed = entry.get("type", "string"), tuple(entry.get("values", ()))
             if not all(re.fullmatch(_VALUE_FORMS[value_type], one) for one in allowed):
                 message = f"The `values` of a {value_type} must be {value_type}s."

@@ -12,7 +12,7 @@ import expandvars
 import yaml
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import ConfigError, Location, SyncError, listing
+from catalog_sync.model.problem import ConfigError, Location, NoAccess, SyncError, listing
 from catalog_sync.model.secrets import has_url_password, is_secret, is_secret_variable
 from catalog_sync.repo.config import DEFAULT_TEMPLATE
 from catalog_sync.repo.files import read_file
@@ -52,7 +52,7 @@ class Template:
         return {**_DEFAULT_SINK, "config": api} if isinstance(api, dict) else _DEFAULT_SINK
 
     def connection(self) -> Json:
-        """The sink's settings, filled in. Only the token may be unset."""
+        """Return the sink's settings, filled in. Only the token may be unset."""
         settings = dict(self.sink["config"])
         if unset_variables(settings.get("token")):
             del settings["token"]
@@ -65,7 +65,7 @@ class Template:
         if unset := unset_variables(settings):
             message = f"The environment does not set {listing(unset)}."
             fix = "Set it, or use --local to try the embedded warehouse and catalog."
-            raise ConfigError("unset-variable", message, fix, self.document.locate(*where, key=True))
+            raise NoAccess("unset-variable", message, fix, self.document.locate(*where, key=True))
         return expand(settings)  # type: ignore[no-any-return]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from catalog_sync.model.codec import from_json, json_pieces
 from catalog_sync.model.problem import ConfigError
-from catalog_sync.model.report import REPORT_VERSION, Report
+from catalog_sync.model.report import REPORT_VERSION, Report, with_effect
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.table import Target
 from catalog_sync.repo.files import write_atomically
@@ -53,6 +53,7 @@ def read_report(file: Path) -> Report:
     report: Report = _read(file, Report)
     if report.version > REPORT_VERSION:
         raise ConfigError("stage-order", f"{file.name} was written by a later release.", "Upgrade catalog-sync.")
+    report.problems = list(map(with_effect, report.problems))
     return report
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from catalog_sync.model.problem import Problem
+from catalog_sync.model.problem import Effect, Problem
 from catalog_sync.model.report import Report
 from catalog_sync.report.words import printable
 
@@ -43,7 +43,7 @@ def inert(text: str) -> str:
 def outputs(report: Report) -> str:
     counts = {
         "changed": sum(bool(table.changes) for table in report.tables),
-        "pending": len({p.subject for p in report.problems if p.rule in ("pending-table", "pending-column")}),
+        "pending": len({p.subject for p in report.problems if p.effect is Effect.PENDING}),
         "failed": sum(table.outcome == "failed" for table in report.tables),
     }
     if report.exit_code != 0:  # a failure that is no one table's still counts

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from catalog_sync.model.change import Change
 from catalog_sync.model.coverage import MEASURES, Coverage, Movement
 from catalog_sync.model.impact import Impact
-from catalog_sync.model.problem import Problem, count
+from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.report import words
 from catalog_sync.report.mermaid import mermaid
@@ -39,8 +39,8 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     scope = f" for {_code(words.scope(report)[:300])}" if report.scopes else ""
     parts = [f"### {title}{scope}", f"**{words.summary(report)}**"]
     errors = [problem for problem in report.problems if problem.level == "error"]
-    pending = [p for p in report.problems if p.level != "error" and p.rule.startswith("pending-")]
-    others = [p for p in report.problems if p.level != "error" and not p.rule.startswith("pending-")]
+    pending = [p for p in report.problems if p.level != "error" and p.effect is Effect.PENDING]
+    others = [p for p in report.problems if p.level != "error" and p.effect is not Effect.PENDING]
     # Each section is cut at its share of the room, so that a flood of one kind cannot hide the next.
     sections = [
         ("Errors", _problems(errors), 0.25, False),

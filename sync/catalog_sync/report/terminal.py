@@ -12,7 +12,7 @@ from rich.text import Text
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.report import Report
-from catalog_sync.plan.visible import Shown, View
+from catalog_sync.model.view import Shown, View
 from catalog_sync.report import words
 from catalog_sync.report.impact import render_impact
 

@@ -1,4 +1,4 @@
-"""Runs the rules against a baseline: old violations pass, new ones do not, and a mended one must leave the list."""
+"""Runs the rules against a baseline: old violations pass, new ones do not, and a fixed one must leave the list."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -16,7 +16,7 @@ _ABOUT_THE_CHANGE = "stale-sidecar"  # it has no standing violations to list
 
 
 def subject(table: Table, instance: str) -> str:
-    """Without the recipe's project, so that one baseline serves DEV and PROD. A bare model goes by its path."""
+    """Name a table without the recipe's project, so that one baseline serves DEV and PROD."""
     return ".".join(filter(None, (instance, str(table.name)))) if table.name.table else table.location.path
 
 
@@ -41,9 +41,9 @@ class Ratchet:
         for violation in found:
             if violation.column not in known:
                 yield Problem(name, violation.message, violation.fix, violation.location, level)
-        if options["level"] != "off" and (mended := known - {violation.column for violation in found}):
-            where = f" for {listing(sorted(mended - {''}))}" if mended - {""} else ""
-            # An edit in the UI can mend a rule about the catalog, and that must not fail somebody's merge.
+        if options["level"] != "off" and (fixed := known - {violation.column for violation in found}):
+            where = f" for {listing(sorted(fixed - {''}))}" if fixed - {""} else ""
+            # An edit in the UI can satisfy a rule about the catalog, and that must not fail somebody's merge.
             yield self._outdated(
                 name,
                 f"{table} now passes `{name}`{where}",
@@ -52,7 +52,7 @@ class Ratchet:
             )
 
     def vanished(self, subjects: Collection[str], directories: list[Settings]) -> Iterator[Problem]:
-        """Entries for what is gone, such as a model that has got its sidecar. The rule's strictest level applies."""
+        """Report entries for what is gone, such as a model that now has a sidecar, at the rule's strictest level."""
         for name, tables in self.baseline.items():
             default = RULES[name].level if name in RULES else "off"
             levels = {settings.get(name, {}).get("level", default) for settings in directories}

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from catalog_sync.catalog.draft import value
-from catalog_sync.datahub.fields import Schema
-from catalog_sync.model.change import Aspects, Json
+from catalog_sync.model.change import Json
+from catalog_sync.model.ids import short
 from catalog_sync.model.problem import Hints, Location, listing, nearest
+from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
-from catalog_sync.model.vocabulary import Declared, Reference, short
-from catalog_sync.plan.visible import view
+from catalog_sync.model.view import view
+from catalog_sync.model.vocabulary import Declared, Reference
 from catalog_sync.rules import column_types
 from catalog_sync.sql.value import NotUnderstood, Value
 
@@ -22,7 +22,7 @@ class Facts:
     has_sidecar: bool = True
     changed_sql_alone: str | None = None  # the SQL file's path, if it changed and the sidecar did not
     vocabulary: tuple[Declared, ...] = ()
-    stored: Aspects = field(default_factory=dict)
+    state: TableState = field(default_factory=lambda: TableState(""))
     sql_path: str = ""
     dialect: str = "bigquery"
     instance: str = ""  # of its platform
@@ -71,7 +71,7 @@ def table_description(facts: Facts, options: Json) -> Found:
 def column_description(facts: Facts, options: Json) -> Found:
     ours = facts.table.descriptions()
     places = {column_key(column.name): column.location for column in facts.table.columns}
-    for column in view("", facts.stored).columns:
+    for column in view(facts.state).columns:
         key = column_key(column.name)
         if not (ours[key].value if key in ours else column.description.strip()):
             place = places.get(key, facts.table.location)
@@ -160,9 +160,8 @@ def valid_type(facts: Facts, options: Json) -> Found:
 
 
 def type_matches(facts: Facts, options: Json) -> Found:
-    schema = Schema(value(facts.stored, "schemaMetadata"))
     for column in facts.table.columns:
-        real = (schema.resolve(column.name) or {}).get("nativeDataType") if column.type else None
+        real = stored.type if column.type and (stored := facts.state.column(column.name)) else ""
         if column.type and real and not column_types.matches(column.type.value, real, facts.dialect):
             message = f"`{column.name}` is {real.upper()[:200]} in the warehouse, not {column.type.value}."
             yield Violation(message, "Correct the model or the sidecar.", column.type.location, column_key(column.name))

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from catalog_sync.model.problem import Exit, Location, Problem
+from catalog_sync.model.problem import Effect, Exit, Location, Problem
 from catalog_sync.model.table import Column, DataTest, Member, Table, column_key
-
-_OF_ONE_VALUE = ("ambiguous-column", "immutable-property")  # the rest of the table is still published
 
 
 def duplicates(table: Table) -> Iterator[Problem]:
@@ -42,7 +40,7 @@ def missing_sql(table: Table, sql_path: str | None) -> Iterator[Problem]:
 
 
 def duplicate_table(tables: Iterable[tuple[str, Table]]) -> Iterator[Problem]:
-    """Takes each table with its URN."""
+    """Report tables that have several sidecars. Each comes with its id."""
     by_urn: defaultdict[str, list[Table]] = defaultdict(list)
     for urn, table in tables:
         by_urn[urn].append(table)
@@ -53,25 +51,17 @@ def duplicate_table(tables: Iterable[tuple[str, Table]]) -> Iterator[Problem]:
                 yield Problem("duplicate-table", message, "Keep one sidecar for each table.", table.location)
 
 
-def as_caught_up(problems: list[Problem], path: str) -> list[Problem]:
-    """Somebody else's broken file must not stop this change from shipping, nor their warnings bury its own."""
+def downgraded_for_catch_up(problems: list[Problem], path: str) -> list[Problem]:
+    """Turn a caught-up sidecar's errors into warnings and drop its warnings, since it is not part of this change."""
     errors = [problem for problem in problems if problem.level == "error"]
     if not errors or any(problem.exit_code != Exit.FILES for problem in errors):
         return errors
-    skipped = Problem("sidecar-skipped", "This sidecar was skipped.", "Mend it.", Location(path))
+    skipped = Problem("sidecar-skipped", "This sidecar was skipped.", "Fix it.", Location(path), effect=Effect.SKIPPED)
     return [replace(problem, level="warning") for problem in (*errors, skipped)]
 
 
-def is_unfit(problems: Iterable[Problem]) -> bool:
-    """Whether these problems, of a file or of a rule, keep a table from being published."""
-    return any(
-        problem.rule == "sidecar-skipped" or (problem.level == "error" and problem.rule not in _OF_ONE_VALUE)
-        for problem in problems
-    )
-
-
 def too_long(table: Table, of_table: int, of_column: int) -> Iterator[Problem]:
-    """For the warehouse, which would refuse the whole table after the merge."""
+    """Report descriptions for which the warehouse would refuse the whole table after the merge."""
     for key, text in table.descriptions().items():
         if len(text.value) > (most := of_column if key else of_table):
             message = f"This description has {len(text.value):,} characters, and BigQuery takes {most:,}."

@@ -8,7 +8,6 @@ from catalog_sync.warehouses.relational.platform import Relational
 
 class MySql(Relational):
     id = dialect = "mysql"
-    config_class = "datahub.ingestion.source.sql.mysql:MySQLConfig"
     default_schema = None
     session = ("SET time_zone = '+00:00'", "START TRANSACTION READ ONLY")
     grant = "The user needs SELECT on the table, and for a view, SHOW VIEW."

@@ -9,7 +9,6 @@ from catalog_sync.warehouses.relational.platform import Relational
 
 class Postgres(Relational):
     id = dialect = "postgres"
-    config_class = "datahub.ingestion.source.sql.postgres.source:PostgresConfig"
     default_schema = "public"
     session = ("SET TRANSACTION READ ONLY", "SET LOCAL TIME ZONE 'UTC'")
     grant = "The user needs CONNECT on the database, and for data tests, USAGE on the schema and SELECT on the table."

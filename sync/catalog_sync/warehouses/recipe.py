@@ -7,8 +7,9 @@ from typing import Any
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
+from catalog_sync.model.ids import ENVS
 from catalog_sync.model.problem import ConfigError, Location, SyncError
-from catalog_sync.model.table import ENVS, TableName
+from catalog_sync.model.table import TableName
 
 PLACEHOLDER = "__TABLE_PATTERN_ALLOW__"
 # Off in every rendered recipe: they belong to the daily run.

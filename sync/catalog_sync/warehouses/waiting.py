@@ -126,3 +126,8 @@ def in_background(work: Callable[[], _Result]) -> Future[_Result]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def name_web_page(reason: str) -> str:
+    """Say that a web page came, for which Google's client gives only the words of its JSON parser."""
+    return re.sub(r"Expecting value: line \d+ column \d+ \(char \d+\)", "a web page came, perhaps a proxy's", reason)

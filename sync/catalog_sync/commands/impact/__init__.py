@@ -1,3 +1,1 @@
-from catalog_sync.commands.impact.command import add_impact, impact
-
-__all__ = ["add_impact", "impact"]
+"""The `impact` command."""

@@ -1,53 +1,49 @@
 """`impact`, and the same in a plan for each model whose SQL changed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
-from catalog_sync.catalog.converge import survey
-from catalog_sync.catalog.draft import value
+from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.tables import read_table, read_tables
 from catalog_sync.commands.impact.walk import Walk
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.datahub.fields import Schema, field_name
-from catalog_sync.model.change import Aspects
+from catalog_sync.model.ids import last_name
 from catalog_sync.model.impact import Impact
-from catalog_sync.model.problem import Location, Problem, SyncError, listing, nearest
-from catalog_sync.model.table import TableName, column_key, last_name
+from catalog_sync.model.problem import Location, NotFound, Problem, SyncError, listing, nearest
+from catalog_sync.model.table import TableName, column_key
 from catalog_sync.pipeline.run import Run
-from catalog_sync.pipeline.services import Context
+from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.discovery import Model, stem
 from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.inventory import Entry, Inventory
+from catalog_sync.repo.inventory import ModelTable
 from catalog_sync.sql.value import NotUnderstood, Value, shape
 
 _MOST_TREES, _MOST_WALKS = 20, 200  # in a plan. Dropped columns are followed for every model
 
 
-def impact(context: Context, wanted: str) -> Impact:
-    """`wanted` is a table, as for `show`, perhaps with a dot and a column."""
-    inventory = Inventory(context)
-    graph, lookup = Graph(context, inventory), Lookup(context, inventory)
+def impact(services: Services, wanted: str) -> Impact:
+    """Find what lies downstream of `wanted`, which is a table as for `show`, perhaps with a dot and a column."""
+    lookup = Lookup(services.inventory)
     splits = [(wanted, ""), *((wanted[:i], wanted[i + 1 :]) for i in reversed(range(len(wanted))) if wanted[i] == ".")]
     for table, column in sorted(splits, key=lambda split: not lookup.matches(split[0])):
-        if not (found := _known_table(context, inventory, graph, table)):
+        if not (found := _known_table(services.graph, services.catalog, table)):
             continue
         template, urn, rows = found
         if column and all(row.at(column) is None for row in rows):
             similar = nearest(column, (name for row in rows for name, _ in row.walk()))
             fix = f"Did you mean `{similar}`?" if similar else f"`catalog-sync show {table}` lists its columns."
-            raise SyncError("not-in-catalog", f"`{table}` has no column `{column}`.", fix)
-        return Walk(context, inventory, graph, template).downstream(urn, [column] if column else None)
+            raise NotFound(f"`{table}` has no column `{column}`.", fix)
+        return Walk(services.graph, services.catalog(template)).downstream(urn, [column] if column else None)
     message = f"Neither the catalog nor a model here knows `{wanted}`."
-    raise SyncError("not-in-catalog", message, lookup.hint(wanted, "Name it as DATASET.TABLE, perhaps with .COLUMN."))
+    raise NotFound(message, lookup.hint(wanted, "Name it as DATASET.TABLE, perhaps with .COLUMN."))
 
 
-def _known_table(
-    context: Context, inventory: Inventory, graph: Graph, name: str
-) -> tuple[str, str, list[Value]] | None:
-    """Its template, URN, and what the catalog and its SQL say of its columns."""
-    lookup = Lookup(context, inventory)
+def _known_table(graph: Graph, catalog: Callable[[str], Catalog], name: str) -> tuple[str, str, list[Value]] | None:
+    """Return a table's template and id, and what the catalog and its SQL say of its columns."""
+    inventory, lookup = graph.inventory, Lookup(graph.inventory)
     bare = [
         model
         for model in inventory.models
@@ -56,12 +52,10 @@ def _known_table(
     try:
         entry = graph.entry(bare[0]) if len(bare) == 1 and not lookup.matches(name) else None
         template, urn = (entry.template, entry.urn) if entry else lookup.identify(name)
-    except SyncError as error:
-        if error.problem.rule != "not-in-catalog":
-            raise
+    except NotFound:
         return None
-    stored = context.catalog(template)[1].read([urn], ["schemaMetadata"])[urn]
-    rows = [shape(_columns(stored))] if stored else []
+    state = read_table(catalog(template), urn)
+    rows = [shape(column.name for column in state.columns.values())] if state.has_schema else []
     table = TableName("", "", last_name(urn))
     if entry := graph.builder(urn, table):
         rows += [row] if (row := _row(graph, entry)).is_fully_named or not rows else []
@@ -70,7 +64,7 @@ def _known_table(
     return (template, urn, rows) if rows else None
 
 
-def _row(graph: Graph, entry: Entry) -> Value:
+def _row(graph: Graph, entry: ModelTable) -> Value:
     with suppress(NotUnderstood):
         return graph.output(entry).row if entry.model.sql_path else Value()
     return Value()
@@ -82,42 +76,37 @@ def _reads(graph: Graph, model: Model, urn: str) -> bool:
     return False
 
 
-def _columns(stored: Aspects) -> list[str]:
-    return list(map(field_name, Schema(value(stored, "schemaMetadata")).by_path))
-
-
 def add_impact(run: Run) -> None:
-    """It only informs, so a failure here is a warning."""
-    by_template: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
-    for entry in filter(None, map(run.graph.entry, run.rebuilt)):
+    """Add to a plan what lies downstream. That only informs, so a failure here is a warning."""
+    by_template: defaultdict[str, dict[str, ModelTable]] = defaultdict(dict)
+    for entry in filter(None, map(run.services.graph.entry, run.rebuilt)):
         by_template[entry.template][entry.urn] = entry
     try:
         for template, entries in by_template.items():
             _add(run, template, entries)
     except SyncError as error:
-        run.add(replace(error.problem, level="warning", message=f"What lies downstream is not known. {error}"))
+        run.log.add(replace(error.problem, level="warning", message=f"What lies downstream is not known. {error}"))
 
 
-def _add(run: Run, template: str, entries: dict[str, Entry]) -> None:
-    walk, report = Walk(run.context, run.inventory, run.graph, template), run.report
-    walks = count()
-    # The real catalog, since the plan's own has the new schemas.
-    for result in survey(run.context.catalog(template)[1], ["schemaMetadata"], list(entries)):
-        entry, stored = entries[result.urn], _columns(result.stored)
-        row = _row(run.graph, entry)
+def _add(run: Run, template: str, entries: dict[str, ModelTable]) -> None:
+    catalog = run.services.catalog(template)  # the real one, since the plan's own has the new schemas
+    walk, report, walks = Walk(run.services.graph, catalog), run.report, count()
+    for state, _ in read_tables(catalog, entries):
+        entry, stored = entries[state.urn], [column.name for column in state.columns.values()]
+        row = _row(run.services.graph, entry)
         gone = {name for name in stored if row.at(name) is None}
         dropped = [name for name in stored if name in gone and name.rpartition(".")[0] not in gone]
         if dropped:
-            run.add(*_still_read(entry, walk.downstream(result.urn, dropped)))
+            run.log.add(*_still_read(entry, walk.downstream(state.urn, dropped)))
         # Without a base every model counts as changed, so only a difference from the catalog tells.
         added = stored and row.named.keys() - set(map(column_key, stored))
         if (report.base or dropped or added) and len(report.impact) < _MOST_TREES and next(walks) < _MOST_WALKS:
-            tree = replace(walk.downstream(result.urn, None), columns=dropped)
+            tree = replace(walk.downstream(state.urn, None), columns=dropped)
             report.impact += [tree] if tree.dependents or tree.unread else []
 
 
-def _still_read(entry: Entry, impact: Impact) -> Iterator[Problem]:
-    """Only the first to name it on each way down: those behind it break because it does."""
+def _still_read(entry: ModelTable, impact: Impact) -> Iterator[Problem]:
+    """Report the first reader of a dropped column on each path. Those further down break because it does."""
     broken: set[str] = set()
     for one in impact.dependents:
         if one.reads and one.parent not in broken:

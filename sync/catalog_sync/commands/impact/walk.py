@@ -6,23 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate
 
-from catalog_sync.catalog.converge import survey
-from catalog_sync.catalog.draft import value
-from catalog_sync.catalog.store import entity_type
-from catalog_sync.model.change import Json
+from catalog_sync.catalog.deciding.lineage import BY_HAND, column_edges
+from catalog_sync.catalog.protocol import Catalog, HasLineage
+from catalog_sync.catalog.tables import read_tables
+from catalog_sync.model.ids import id_parts, is_table_id, last_name, short
 from catalog_sync.model.impact import Dependent, Impact
-from catalog_sync.model.problem import ServiceError
-from catalog_sync.model.table import TableName, column_key, dataset_parts, last_name
-from catalog_sync.model.vocabulary import Reference, short
-from catalog_sync.pipeline.services import Context
-from catalog_sync.plan.lineage import field_parts
+from catalog_sync.model.kinds import OWNERS, UPSTREAM
+from catalog_sync.model.state import Entries, Slot, TableState
+from catalog_sync.model.table import TableName, column_key
+from catalog_sync.model.vocabulary import Reference
 from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.inventory import Inventory
 from catalog_sync.sql.value import NotUnderstood, Origin, Value, shape
 
 MOST = 200  # dependents of one table; the catalog is asked once for each
-_INFO = {"dataset": "upstreamLineage", "chart": "chartInfo", "dashboard": "dashboardInfo", "dataJob": "dataJobInfo"}
 
 
 @dataclass(frozen=True)
@@ -32,13 +29,13 @@ class _Step:
 
 
 class Walk:
-    def __init__(self, context: Context, inventory: Inventory, graph: Graph, template: str) -> None:
-        self._models, self._graph = inventory.models, graph
-        self._catalog = context.catalog(template)[1]
-        self._downstream = cache(self._catalog.downstream)
+    def __init__(self, graph: Graph, catalog: Catalog) -> None:
+        self._models, self._graph, self._catalog = graph.inventory.models, graph, catalog
+        self._downstream = cache(lambda urn: catalog.downstream(urn) if isinstance(catalog, HasLineage) else [])
+        self._owners: dict[str, Entries] = {}
 
     def downstream(self, urn: str, columns: list[str] | None) -> Impact:
-        impact = Impact(dataset_parts(urn)[1], urn, columns or [])
+        impact = Impact(id_parts(urn)[1], urn, columns or [])
         start = Dependent(impact.table, urn, "dataset", "")
         queue = deque([_Step(start, None if columns is None else frozenset(map(column_key, columns)))])
         seen: dict[str, set[str]] = {urn: set()}
@@ -59,7 +56,7 @@ class Walk:
     def _in_repository(self, parent: _Step, impact: Impact) -> Iterator[_Step]:
         urn = parent.dependent.urn
         table = last_name(urn)
-        for model in self._graph.mentioning(table, self._models) if entity_type(urn) == "dataset" else ():
+        for model in self._graph.mentioning(table, self._models) if is_table_id(urn) else ():
             try:
                 step = self._reader(model, parent)
             except NotUnderstood:
@@ -73,14 +70,14 @@ class Walk:
         if urn not in graph.inputs(model):
             return None
         entry = graph.entry(model)
-        name, path = dataset_parts(entry.urn)[1] if entry else model.path, model.sql_path or ""
+        name, path = id_parts(entry.urn)[1] if entry else model.path, model.sql_path or ""
         dependent = Dependent(name, entry.urn if entry else "", "model", parent.dependent.name, path)
         dependent.owners = [one.value for one in entry.table.lists.get("owners", ())] if entry and entry.table else []
         if columns is None:
             return _Step(dependent, None)
 
         def shapes(table: TableName) -> Value | None:
-            """As if the columns were still there."""
+            """Give an input's columns as if those in question were still there."""
             known = graph.shape(model, table)
             if graph.urn(model, table) != urn:
                 return known
@@ -92,7 +89,7 @@ class Walk:
             return {column for column in columns if any(f"{one}.".startswith(f"{column}.") for one in own)}
 
         def holds(origins: Iterable[Origin]) -> bool:
-            """A whole row or struct, with one of the columns in it."""
+            """Tell whether one of these is a whole row or struct with one of the columns in it."""
             own = [origin.column for origin in origins if graph.urn(model, origin.table) == urn]
             return any(not one or f"{column}.".startswith(f"{one}.") for one in own for column in columns)
 
@@ -110,62 +107,53 @@ class Walk:
         return _Step(dependent, frozenset(affected)) if affected else None
 
     def _in_catalog(self, parent: _Step, is_about_columns: bool) -> Iterator[_Step]:
-        urn = parent.dependent.urn
-        for kind, aspect in _INFO.items():
-            urns = [other for other in self._downstream(urn) if entity_type(other) == kind]
-            for result in survey(self._catalog, [aspect, "status"], urns):
-                if result.failure:
-                    raise ServiceError.of([result.failure])
-                info = value(result.stored, aspect)
-                if value(result.stored, "status").get("removed"):
-                    continue
-                if kind != "dataset":  # which of a table's columns these use is not known
-                    name = info.get("title") or info.get("name") or short(result.urn)
-                    yield _Step(Dependent(name, result.urn, kind, parent.dependent.name), None)
-                elif entity_type(urn) == "dataJob":
-                    # Which columns a model reads is better known from its SQL than from the job that runs it.
-                    if not (is_about_columns and self._is_ours_to_judge(result.urn)):
-                        yield _Step(
-                            Dependent(dataset_parts(result.urn)[1], result.urn, kind, parent.dependent.name), None
-                        )
-                elif step := _dataset_step(result.urn, info, parent, self._is_ours_to_judge(result.urn)):
-                    yield step
+        for node in self._downstream(parent.dependent.urn):
+            urn = node.state.urn
+            self._owners[urn] = node.state.values.get(Slot(OWNERS.key), ())
+            dependent = Dependent(node.name, urn, node.kind, parent.dependent.name)
+            if not is_table_id(urn):  # which of a table's columns it uses is not known
+                yield _Step(dependent, None)
+            elif not is_table_id(parent.dependent.urn):
+                # Which columns a model reads is better known from its SQL than from the job that runs it.
+                if not (is_about_columns and self._has_understood_sql(urn)):
+                    yield _Step(dependent, None)
+            elif step := _table_step(dependent, node.state, parent, self._has_understood_sql(urn)):
+                yield step
 
-    def _is_ours_to_judge(self, urn: str) -> bool:
-        """The repository's SQL is newer than the edges that were made from it."""
+    def _has_understood_sql(self, urn: str) -> bool:
+        """Tell whether a model here builds the table. Its SQL is newer than the edges that were made from it."""
         entry = self._graph.builder(urn, TableName("", "", last_name(urn)))
         return bool(entry and entry.model.sql_path and isinstance(self._graph.row(entry.model), Value))
 
     def _with_owners(self, impact: Impact) -> Impact:
-        by_urn = {one.urn: one for one in impact.dependents if one.urn}
-        for result in survey(self._catalog, ["ownership"], list(by_urn)):
-            owners = [Reference.to_owner(one).urn for one in by_urn[result.urn].owners]
-            owners += [one["owner"] for one in value(result.stored, "ownership").get("owners", [])]
-            by_urn[result.urn].owners = list(dict.fromkeys(map(short, owners)))
+        unread = (one.urn for one in impact.dependents if one.urn and one.urn not in self._owners)
+        for state, _ in read_tables(self._catalog, unread, [OWNERS]):
+            self._owners[state.urn] = state.values.get(Slot(OWNERS.key), ())
+        for dependent in (one for one in impact.dependents if one.urn):
+            owners = [Reference.to_owner(one).urn for one in dependent.owners]
+            dependent.owners = list(
+                dict.fromkeys(map(short, [*owners, *(one.value for one in self._owners[dependent.urn])]))
+            )
         return impact
 
 
 def _with(known: Value, more: Value) -> Value:
-    """`known`, sure to have the fields of `more` too."""
+    """Add the fields of `more` to `known`."""
     fields = dict(known.fields or {})
     for key, field in (more.fields or {}).items():
         fields[key] = _with(fields.get(key, Value(field.name)), field)
     return replace(known, fields=fields, rest=known.rest if known.fields is not None else (Value(),))
 
 
-def _dataset_step(urn: str, lineage: Json, parent: _Step, has_sql: bool) -> _Step | None:
-    edge: Json = next((one for one in lineage.get("upstreams", []) if one["dataset"] == parent.dependent.urn), {})
-    properties = edge.get("properties", {})
-    is_declared = properties.get("source") == "UI" or "sidecar" in properties.get("from", "")
-    if has_sql and not is_declared:
+def _table_step(dependent: Dependent, state: TableState, parent: _Step, has_sql: bool) -> _Step | None:
+    edges = (one for one in state.values.get(Slot(UPSTREAM.key), ()) if one.value == parent.dependent.urn)
+    if has_sql and not any({BY_HAND, "sidecar"} & set(edge.detail.split(",")) for edge in edges):
         return None
-    dependent = Dependent(dataset_parts(urn)[1], urn, "dataset", parent.dependent.name)
     pairs = [
-        (column_key(field_parts(up)[1]), column_key(field_parts(down)[1]))
-        for one in lineage.get("fineGrainedLineages", [])
-        for up in one.get("upstreams", [])
-        for down in one.get("downstreams", [])
-        if field_parts(up)[0] == parent.dependent.urn
+        (column_key(source.detail), column_key(column))
+        for column, sources in column_edges(state).items()
+        for source in sources
+        if source.value == parent.dependent.urn
     ]
     if parent.columns is None or not pairs:  # without column lineage, any of it may be affected
         return _Step(dependent, None)

@@ -1,59 +1,73 @@
 """`test`: runs the sidecars' data tests in the warehouse, and records the results in the catalog."""
 
+import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from catalog_sync.catalog.deciding.decision import Policy
+from catalog_sync.catalog.deciding.table import decide_test
+from catalog_sync.catalog.protocol import HasHealth
+from catalog_sync.catalog.tables import change_tables, read_table
 from catalog_sync.commands.test.measuring import Measuring
-from catalog_sync.commands.test.recording import record
-from catalog_sync.model.health import TestReport
-from catalog_sync.model.problem import ConfigError, Exit, Problem, SyncError, count, exit_code_of
+from catalog_sync.model.change import Stamp
+from catalog_sync.model.health import TestReport, TestResult
+from catalog_sync.model.kinds import TEST
+from catalog_sync.model.problem import (
+    ConfigError,
+    Exit,
+    Problem,
+    ServiceError,
+    SyncError,
+    count,
+    exit_code_of,
+)
 from catalog_sync.model.table import Table
 from catalog_sync.pipeline.run import Run
 from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.files import read_file
 from catalog_sync.repo.selection import Selector, select
-from catalog_sync.rules.structure import is_unfit
 from catalog_sync.sql.data_tests import faulty_conditions
 
 
 def run_tests(run: Run, paths: tuple[Path, ...], keep_results: bool) -> TestReport:
-    context = run.context
-    selection = select(context.root, context.config, run.inventory.models, Selector(paths))
+    services = run.services
+    selection = select(services.project.root, services.project.config, run.services.inventory.models, Selector(paths))
     report, models = (
         TestReport(problems=selection.problems),
         [pick.model for pick in selection.picks if pick.model.yml_path],
     )
-    advance = context.progress("Testing", len(models))
+    advance = services.progress("Testing", len(models))
     for model in models:
         try:
-            table, problems = context.sidecar(model.path, read_file(context.root, model.path))
-            if table is None or is_unfit(problems):
-                raise SyncError.of(problems)
-            if table.tests:
+            if (table := services.project.valid_sidecar(model.path)).tests:
                 _test(run, model, table, report, keep_results)
         except ConfigError:
             raise
         except SyncError as error:
             report.problems += error.problems
         advance()
-    report.problems = [replace(problem, message=context.secrets.redact(problem.message)) for problem in report.problems]
+    report.problems = [
+        replace(problem, message=services.secrets.redact(problem.message)) for problem in report.problems
+    ]
     has_failures = any(result.status != "passed" for result in report.results)
     report.exit_code = max(exit_code_of(report.problems), Exit.FILES if has_failures else Exit.DONE)
     return report
 
 
 def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results: bool) -> None:
-    context, template = run.context, model.directory.template
-    platform = context.named_platform(template)
+    services, template = run.services, model.directory.template
+    platform = services.project.named_platform(template)
     if faults := list(faulty_conditions(table, platform.dialect)):
         raise SyncError.of(faults)
     name, catalog = platform.name(table), run.catalog(template) if keep_results else None
-    measuring = Measuring(table, name, context.warehouse(template), platform.dialect, context.config.max_bytes_billed)
-    results = [replace(result, detail=context.secrets.redact(result.detail)) for result in measuring.results()]
+    measuring = Measuring(
+        table, name, services.warehouse(template), platform.dialect, services.project.config.max_bytes_billed
+    )
+    results = [replace(result, detail=services.secrets.redact(result.detail)) for result in measuring.results()]
     report.problems += measuring.problems
     recorded: set[str] = set()
     try:
-        recorded = record(catalog, platform.urn(name), table, results, run.report.run_id) if catalog else recorded
+        recorded = _record(run, template, platform.urn(name), table, results) if catalog else recorded
     finally:
         report.results += [
             replace(one, recorded=t.key in recorded) for t, one in zip(table.tests, results, strict=True)
@@ -66,3 +80,27 @@ def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results
         message = f"{count(left, 'result')} went unrecorded: the catalog lacks the table or column, or has other tests."
         fix = "Publish this sidecar first."
         report.problems.append(Problem("not-recorded", message, fix, table.location, "warning"))
+
+
+def _record(run: Run, template: str, urn: str, table: Table, results: list[TestResult]) -> set[str]:
+    """Return the keys of the tests that were recorded. A pass counts only for the test as the catalog defines it."""
+    catalog, real = run.catalog(template), run.services.catalog(template)
+    if not (
+        isinstance(catalog, HasHealth) and isinstance(real, HasHealth) and (state := read_table(catalog, urn)).is_live
+    ):
+        return set()
+    tests = catalog.tests
+    outcomes = {tests.id_of(urn, test): (test, result) for test, result in zip(table.tests, results, strict=True)}
+    wanted = {one: entry for one, (test, _) in outcomes.items() if (entry := tests.definition(table, state, test))}
+    # This only defines a test that is absent. Changing one is the job of `publish`.
+    deciders = {one: partial(decide_test, entry, state, policy=Policy(git_wins=False)) for one, entry in wanted.items()}
+    recorded = {}
+    for test, done in change_tables(tests, deciders, [TEST], Stamp(run.project.config.actor, int(time.time() * 1000))):
+        if done.failure:
+            raise ServiceError.of([done.failure])
+        result, logic, defined = outcomes[test.urn][1], wanted[test.urn].value, test.text(TEST.key)
+        if defined is not None and (defined == logic or result.status != "passed"):
+            recorded[test.urn] = result, logic
+    if recorded:
+        real.tests.record(urn, run.report.run_id, recorded)
+    return {outcomes[one][0].key for one in recorded}

@@ -14,10 +14,9 @@ from catalog_sync.model.codec import duration_text, to_duration
 from catalog_sync.model.health import Status, TestResult
 from catalog_sync.model.problem import Problem, ServiceError, SyncError, count
 from catalog_sync.model.table import DataTest, Table, TableName
-from catalog_sync.model.warehouse import Found, Missing
+from catalog_sync.model.warehouse import Found, Missing, Warehouse
 from catalog_sync.sql.data_tests import Queries
 from catalog_sync.sql.value import NotUnderstood
-from catalog_sync.warehouses.platform import Warehouse
 from catalog_sync.warehouses.waiting import Unavailable
 
 _MOST_AHEAD = timedelta(days=1)  # a local time with no zone
@@ -38,7 +37,7 @@ class Measuring:
         self.problems: list[Problem] = []  # the errors that have a fix
 
     def results(self) -> list[TestResult]:
-        """In the order of the tests."""
+        """Run the tests, and return their results in the same order."""
         self._guarded(list(self._table.tests), self._run)
         return [self._results[test.key] for test in self._table.tests]
 
@@ -95,10 +94,9 @@ class Measuring:
         self._results |= {test.key: self._judge(test, rows, one) for test, one in zip(tests, measures, strict=True)}
 
     def _relate(self, queries: Queries, test: DataTest) -> None:
-        parts = test.arguments["to"].rsplit(".", 2)
-        parent = self._find(TableName(*[self._name.project, self._name.dataset][: 3 - len(parts)], *parts))
-        if parts[-1] in parent.shards:  # one shard, named with its date
-            parent = replace(parent, name=replace(parent.name, table=parts[-1]), shards=())
+        parent = self._find(name := self._name.resolve(test.arguments["to"]))
+        if name.table in parent.shards:  # one shard, named with its date
+            parent = replace(parent, name=replace(parent.name, table=name.table), shards=())
         self._results[test.key] = self._judge(test, *self._query(queries.orphans(test, parent)))
 
     def _judge(self, test: DataTest, rows: Any, measure: Any) -> TestResult:

@@ -1,3 +1,1 @@
-from catalog_sync.warehouses.bigquery.platform import BigQuery
-
-__all__ = ["BigQuery"]
+"""Google BigQuery."""

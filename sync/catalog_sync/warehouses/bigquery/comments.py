@@ -6,8 +6,7 @@ from typing import TypeVar
 from google.api_core.exceptions import PreconditionFailed
 from google.cloud import bigquery
 
-from catalog_sync.catalog.store import Conflict, Refused
-from catalog_sync.model.change import Json, Stored, Write
+from catalog_sync.model.change import Conflict, Json, Refused, Stored, Write
 from catalog_sync.model.problem import Problem, SyncError
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import COMMENTS, Found
@@ -35,7 +34,7 @@ class Comments:
     def require_versions(self) -> None:
         """Every table has an etag."""
 
-    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
+    def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         self._found = {}
         self._each(self._get, urns, urns)
         return {urn: {COMMENTS: _stored(self._found[urn])} if urn in self._found else {} for urn in urns}

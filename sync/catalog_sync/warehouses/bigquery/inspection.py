@@ -11,10 +11,9 @@ from google.cloud import bigquery
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Hints, SyncError
 from catalog_sync.model.table import TableName
-from catalog_sync.model.warehouse import Field, Found, Missing
+from catalog_sync.model.warehouse import Answer, Field, Found, Missing
 from catalog_sync.warehouses.bigquery.naming import Naming, is_dated, shard_base
 from catalog_sync.warehouses.bigquery.service import refusals
-from catalog_sync.warehouses.platform import Answer
 
 PATIENCE = 25.0  # seconds for a request, and for its retries; the client's own default is ten minutes
 THREADS = 8

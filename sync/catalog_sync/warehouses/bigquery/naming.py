@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
+from catalog_sync.model.ids import table_id
 from catalog_sync.model.table import TableName
 from catalog_sync.warehouses.recipe import env_of, lowers_urns
 
@@ -14,7 +15,7 @@ _SHARD = re.compile(rf"(?:(?P<dated>.+\D)?{_DATE}|(?P<wild>.*?)(?:_\d*)?\*|(?P<n
 
 
 def shard_base(name: TableName) -> TableName | None:
-    """`events`, for `events_20240101`, `events_*` and `events_yyyymmdd`."""
+    """Return `events` for `events_20240101`, `events_*` and `events_yyyymmdd`."""
     match = _SHARD.fullmatch(name.table)
     if not match:
         return None
@@ -26,7 +27,7 @@ def is_dated(name: TableName) -> bool:
 
 
 def name_fault(name: TableName) -> tuple[str, str] | None:
-    """What makes the name impossible in BigQuery, and the fix."""
+    """Say what makes the name impossible in BigQuery, and the fix."""
     if not re.fullmatch(r"[A-Za-z0-9_]+", name.dataset):
         return f"`{name.dataset}` is not a dataset name.", "Use letters, digits and _. A project goes in `project_id`."
     if "$" not in name.project and not re.fullmatch(r"([A-Za-z0-9.-]+:)?[A-Za-z0-9_-]+", name.project):
@@ -47,4 +48,4 @@ class Naming:
         text = f"{base}{self._suffix}" if base else str(name)
         if self._lower if lower is None else lower:
             text = text.lower()
-        return f"urn:li:dataset:(urn:li:dataPlatform:bigquery,{text},{self.env})"
+        return table_id("bigquery", text, self.env)

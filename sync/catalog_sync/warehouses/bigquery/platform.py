@@ -1,17 +1,18 @@
-"""BigQuery, offline: which table a sidecar means, and the recipe that ingests just that."""
+"""What is known of BigQuery offline: which table a sidecar means, and the recipe that ingests just that."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from catalog_sync.datahub.workarounds import silence_sdk
 from catalog_sync.model.change import Json
+from catalog_sync.model.ids import id_parts
 from catalog_sync.model.problem import Location, SyncError, listing
 from catalog_sync.model.report import Scope
-from catalog_sync.model.table import Table, TableName, dataset_parts
+from catalog_sync.model.table import Table, TableName
+from catalog_sync.model.warehouse import Warehouse
 from catalog_sync.warehouses.bigquery import filters
 from catalog_sync.warehouses.bigquery.naming import Naming, name_fault, shard_base
-from catalog_sync.warehouses.platform import Warehouse
 from catalog_sync.warehouses.recipe import SWITCHED_OFF, check_settings, check_urn, denied, only
 
 _NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
@@ -86,7 +87,7 @@ class BigQuery:
         return TableName(name.project, "", "")
 
     def name_of(self, urn: str) -> TableName | None:
-        parts = dataset_parts(urn)[1].rsplit(".", 2)
+        parts = id_parts(urn)[1].rsplit(".", 2)
         return TableName(*parts) if len(parts) == 3 and self.urn(TableName(*parts)) == urn else None
 
     def spellings(self, name: TableName) -> set[str]:
@@ -108,11 +109,10 @@ class BigQuery:
             "table_snapshot_pattern": pattern("table_snapshot_pattern", exact),
         }
 
-    def connect(self, config: Json) -> Warehouse:
-        silence_sdk()
+    def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
         from catalog_sync.warehouses.bigquery.client import BigQueryWarehouse
 
-        return BigQueryWarehouse(self, config)
+        return BigQueryWarehouse(self, self.naming, config, parse)
 
 
 def _with_shards(name: TableName) -> str:

@@ -15,9 +15,8 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 from google.cloud import bigquery
 from requests import RequestException, exceptions
 
-from catalog_sync.datahub.extraction import name_web_page
 from catalog_sync.model.problem import ServiceError
-from catalog_sync.warehouses.waiting import Breaker, Overloaded, Unavailable, in_background, timed_out
+from catalog_sync.warehouses.waiting import Breaker, Overloaded, Unavailable, in_background, name_web_page, timed_out
 
 _CANCEL_SECONDS = 2.0
 _RATE_LIMITS = ("rateLimitExceeded", "jobRateLimitExceeded")

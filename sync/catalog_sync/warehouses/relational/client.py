@@ -1,4 +1,4 @@
-"""Online: DataHub's source, and the same connection settings for inspection and queries."""
+"""A connection to a relational database, with the settings of the recipe."""
 
 import time
 import warnings
@@ -7,27 +7,18 @@ from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 import sqlalchemy
-from pydantic import ValidationError
 from sqlalchemy.dialects import mysql, postgresql
 from sqlalchemy.exc import NoSuchTableError, SQLAlchemyError
 
-from catalog_sync.datahub.capture import capture
-from catalog_sync.datahub.extraction import Judge, rejected_settings
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import ConfigError, Problem, ServiceError, SyncError, nearest
-from catalog_sync.model.secrets import cut_short
+from catalog_sync.model.problem import ConfigError, Problem, ServiceError, SyncError, cut_short, nearest
 from catalog_sync.model.table import TableName
-from catalog_sync.model.warehouse import Field, Found, Missing
-from catalog_sync.warehouses.platform import Answer, Extraction
+from catalog_sync.model.warehouse import Answer, Field, Found, Missing, Platform
 from catalog_sync.warehouses.recipe import denied
 from catalog_sync.warehouses.waiting import Breaker, Unavailable, in_background, query_timeout, timed_out
-
-if TYPE_CHECKING:
-    from catalog_sync.warehouses.relational.platform import Relational
 
 PATIENCE = 25.0  # seconds for a look-up
 _CONNECT_SECONDS = 15
@@ -35,22 +26,32 @@ _CONNECT_SECONDS = 15
 _Result = TypeVar("_Result")
 
 
+class Dialect(Platform, Protocol):
+    """What a connection needs from a relational platform."""
+
+    session: tuple[str, ...]  # statements that make a connection read-only, and its times UTC
+    grant: str  # the fix when the user is refused
+
+    def time_limit(self, seconds: float, server: Any) -> str:
+        """Give the SQL that limits how long each later statement may run. `server` is SQLAlchemy's dialect."""
+
+    def excluding_setting(self, name: TableName, kind: str, config: Json) -> str | None:
+        """Name the setting that keeps a table or view out, if one does."""
+
+
 class RelationalWarehouse:
-    def __init__(self, platform: "Relational", config: Json) -> None:
-        self._platform, self._config = platform, config
+    def __init__(self, platform: Dialect, config: Json, parse: Callable[[Json], Any]) -> None:
+        self.platform, self.config = platform, config
         self._answers: dict[TableName, Answer] = {}
         self._outages: dict[str, Problem] = {}  # by database, since each would be waited out again
         self._look_ups, self._queries = Breaker(PATIENCE), Breaker(query_timeout())
-        try:
-            self._settings = resolve_name(platform.config_class).model_validate(platform.narrow(config, []))
-        except ValidationError as error:
-            raise rejected_settings(error) from None
+        self._settings = parse(platform.narrow(config, []))
         self._engine = cache(self._create_engine)
         self._engine("")  # a missing driver shows here
 
     @property
     def comments(self) -> NoReturn:
-        raise ConfigError("config", f"`persist_docs` is not available for {self._platform.id}.", "Turn it off.")
+        raise ConfigError("config", f"`persist_docs` is not available for {self.platform.id}.", "Turn it off.")
 
     def _create_engine(self, database: str) -> sqlalchemy.Engine:
         options = {**self._settings.options, "poolclass": sqlalchemy.NullPool}
@@ -79,9 +80,9 @@ class RelationalWarehouse:
             reason = cut_short(" ".join(str(getattr(error, "orig", None) or error).split()), 500)
             is_denial = "denied" in reason or "authentication" in reason
             rule = "warehouse-refused" if is_open or is_denial else "warehouse-unreachable"
-            fix = self._platform.grant if is_denial else "Mend the cause, and run again."
+            fix = self.platform.grant if is_denial else "Fix the cause, and run again."
             is_silent = not is_open and time.monotonic() - started >= _CONNECT_SECONDS
-            failure = (Unavailable if is_silent else ServiceError)(rule, f"{self._platform.id} answered: {reason}", fix)
+            failure = (Unavailable if is_silent else ServiceError)(rule, f"{self.platform.id} answered: {reason}", fix)
             self._outages |= {} if is_open else {database: failure.problem}
             raise failure from None
 
@@ -91,14 +92,14 @@ class RelationalWarehouse:
 
         def connect_and_work() -> _Result:
             with self._connected(database) as connection:
-                connection.exec_driver_sql(self._platform.time_limit(seconds, connection.dialect))
+                connection.exec_driver_sql(self.platform.time_limit(seconds, connection.dialect))
                 started = time.monotonic()
                 try:
                     return work(connection)
                 except SQLAlchemyError:
                     if time.monotonic() - started < seconds:
                         raise
-                    raise timed_out(self._platform.id, seconds, is_query=breaker is self._queries) from None
+                    raise timed_out(self.platform.id, seconds, is_query=breaker is self._queries) from None
 
         with breaker.attempt():
             future = in_background(connect_and_work)
@@ -107,7 +108,7 @@ class RelationalWarehouse:
             return future.result()
 
     def _silent(self, seconds: float) -> Unavailable:
-        message = f"{self._platform.id} gave no answer for {seconds:g} seconds."
+        message = f"{self.platform.id} gave no answer for {seconds:g} seconds."
         return Unavailable("warehouse-unreachable", message, "Check the network and the server, then run again.")
 
     def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
@@ -120,7 +121,7 @@ class RelationalWarehouse:
         return {name: self._answers[name] for name in names}
 
     def _find(self, name: TableName, connection: sqlalchemy.Connection) -> Answer:
-        platform = self._platform
+        platform = self.platform
         inspector: Any = sqlalchemy.inspect(connection)
         kinds: dict[TableName, str] = {}
         # A recipe that lowers URNs takes any spelling.
@@ -138,15 +139,13 @@ class RelationalWarehouse:
         if not (kind := kinds.get(real)):
             message = f"{name} is not a table or view that DataHub's source ingests. It may be foreign, or a sequence."
             return Problem("ingestion-incomplete", message, "Remove its sidecar.")
-        if setting := platform.excluding_setting(real, kind):
+        if setting := platform.excluding_setting(real, kind, self.config):
             return denied(platform.template, name, setting).problem
         comment = inspector.get_table_comment(real.table, real.dataset)["text"] or ""
         return Found(real, kind, tuple(map(_field, columns)), comment)
 
-    def extract(self, tables: Sequence[Found], advance: Callable[[], None]) -> Extraction:
-        platform = self._platform
-        by_urn = {platform.urn(table.name): table for table in tables}
-        config = platform.narrow(self._config, [table.name for table in tables])
+    def while_advancing(self, work: Callable[[Callable[[], None]], _Result], advance: Callable[[], None]) -> _Result:
+        """Do work that has no time limit of its own, and give it up when it stops reporting progress."""
         last_step = time.monotonic()
 
         def step() -> None:
@@ -154,18 +153,17 @@ class RelationalWarehouse:
             last_step = time.monotonic()
             advance()
 
-        # The source opens its own connections, with no time limits, so it is given up when it stops making progress.
         seconds = query_timeout()
         with self._look_ups.attempt():
-            future = in_background(partial(capture, {"type": platform.id, "config": config}, by_urn, step))
+            future = in_background(partial(work, step))
             while not wait([future], last_step + seconds - time.monotonic()).done:
                 if time.monotonic() - last_step >= seconds:
                     raise self._silent(seconds)
-        return Judge(True, platform.grant, "Run again, with --verbose.").extraction(future.result(), by_urn)
+        return future.result()
 
     def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
         def run(connection: sqlalchemy.Connection) -> Sequence[Any]:
-            for statement in self._platform.session:
+            for statement in self.platform.session:
                 connection.exec_driver_sql(statement)
             # Or the driver would take a % in a value for a placeholder.
             return tuple(connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).one())

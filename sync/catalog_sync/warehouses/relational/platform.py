@@ -1,20 +1,19 @@
-"""Offline: which table a sidecar means, and the recipe that ingests just that."""
+"""What is known of a relational database offline: which table a sidecar means, and the recipe that ingests it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
-from catalog_sync.datahub.workarounds import silence_sdk
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
+from catalog_sync.model.ids import escaped, id_parts, table_id
 from catalog_sync.model.problem import ConfigError, Location, SyncError
 from catalog_sync.model.report import Scope
-from catalog_sync.model.table import Table, TableName, dataset_parts
-from catalog_sync.model.vocabulary import escaped
+from catalog_sync.model.table import Table, TableName
+from catalog_sync.model.warehouse import Warehouse
 from catalog_sync.warehouses import recipe
-from catalog_sync.warehouses.platform import Warehouse
 
 _NAMING = ("database", "sqlalchemy_uri", "env", "platform_instance", "convert_urns_to_lowercase")
 _FORCED: Json = {
@@ -31,10 +30,9 @@ class Relational:
 
     id: str
     dialect: str
-    config_class: ClassVar[str]  # the source's, as MODULE:NAME
     default_schema: ClassVar[str | None]  # None where a database holds tables directly, and so is the dataset
-    session: ClassVar[tuple[str, ...]]  # statements that make a connection read-only, and its times UTC
-    grant: ClassVar[str]
+    session: tuple[str, ...]
+    grant: str
     forced: ClassVar[Json] = {}
     comment_limits: tuple[int, int] | None = None
 
@@ -49,7 +47,6 @@ class Relational:
         self.projects = [""] if self.default_schema is None else [self._database] if self._database else []
 
     def time_limit(self, seconds: float, server: Any) -> str:
-        """Give the SQL that limits how long each later statement may run. `server` is SQLAlchemy's dialect."""
         raise NotImplementedError
 
     def scope(self, project: str) -> Scope:
@@ -67,12 +64,14 @@ class Relational:
             raise SyncError("missing-project", f"{self.template} names no database.", fix, table.location)
         recipe.check_urn(self.urn(name), table.location)
         # Offline, a table cannot be told from a view. Ingestion checks again.
-        if setting := self.excluding_setting(name, "view") and self.excluding_setting(name, "table"):
+        if setting := self.excluding_setting(name, "view", self.config) and self.excluding_setting(
+            name, "table", self.config
+        ):
             raise recipe.denied(self.template, name, setting, table.location)
         return name
 
-    def excluding_setting(self, name: TableName, kind: str) -> str | None:
-        config, database = self.config, name.project or name.dataset
+    def excluding_setting(self, name: TableName, kind: str, config: Json) -> str | None:
+        database = name.project or name.dataset
         if "$" in self._database:
             return None  # checked again once the variable is set
         own = "view_pattern" if kind == "view" and config.get("view_pattern") else "table_pattern"
@@ -92,7 +91,7 @@ class Relational:
             text = text.lower() if lower or self.config.get("convert_urns_to_lowercase") else text
         else:
             text = self._qualified(str(name))
-        return f"urn:li:dataset:(urn:li:dataPlatform:{self.id},{escaped(text)},{self.env})"
+        return table_id(self.id, escaped(text), self.env)
 
     def home(self, name: TableName) -> TableName:
         return (
@@ -100,9 +99,7 @@ class Relational:
         )
 
     def name_of(self, urn: str) -> TableName | None:
-        parts = unquote(dataset_parts(urn)[1])[len(self._qualified("-")) - 1 :].split(
-            ".", 2 if self.default_schema else 1
-        )
+        parts = unquote(id_parts(urn)[1])[len(self._qualified("-")) - 1 :].split(".", 2 if self.default_schema else 1)
         name = TableName(*["", "", *parts][-3:])
         return name if name.dataset and self.urn(name) == urn else None
 
@@ -121,12 +118,11 @@ class Relational:
         kept = {key: value for key, value in config.items() if key not in ("domain", "schema_pattern")}
         return {**kept, **_FORCED, **self.forced, **patterns}
 
-    def connect(self, config: Json) -> Warehouse:
-        silence_sdk()
+    def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
         try:
             from catalog_sync.warehouses.relational.client import RelationalWarehouse
 
-            return RelationalWarehouse(self, config)
+            return RelationalWarehouse(self, config, parse)
         except ImportError as error:
             fix = (
                 f'Run `pip install ".[{self.id}]"` in a clone of catalog-sync. In the action, set `extras: {self.id}`.'

@@ -1,0 +1,95 @@
+"""What deciding is given about a table, and what it gives back."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from catalog_sync.model.change import Action, Change
+from catalog_sync.model.ids import short
+from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
+from catalog_sync.model.problem import Effect, Location, Problem
+from catalog_sync.model.state import Entries, Entry, Slot, TableState
+from catalog_sync.model.table import column_key, trimmed
+from catalog_sync.model.vocabulary import Names
+
+
+class Fact(NamedTuple):
+    """One value in one place, named so that it can be compared across commits."""
+
+    kind: str
+    column: str  # its column key
+    name: str
+    value: str
+    detail: str = ""
+
+    @classmethod
+    def of(cls, wish: Wish, entry: Entry) -> "Fact":
+        text = trimmed(entry.value) if wish.kind is DESCRIPTION else entry.value.strip()
+        return cls(wish.kind.key, column_key(wish.column), wish.name, text, entry.detail if wish.kind.is_list else "")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How far publishing may go for one table, with the facts about Git and the catalog that this depends on."""
+
+    git_wins: bool = True
+    holds_clears: bool = False
+    persists: bool = False  # the warehouse's own descriptions are published too
+    has_history: bool = False  # a deployed copy has none
+    has_whole_history: bool = False
+    is_behind: bool = False  # a later commit than the checked-out one has published here
+    from_git: Mapping[Fact, bool] = field(
+        default_factory=dict
+    )  # stored values that were in effect; True if as defaults
+    withdrawn: frozenset[Fact] = frozenset()  # what this change took off the sidecar's lists
+    base_defaults: frozenset[Fact] = frozenset()  # the directory's defaults just before this change
+    names: Names = field(default_factory=dict)
+
+    @property
+    def may_remove(self) -> bool:
+        return self.git_wins or (self.has_history and not self.is_behind)
+
+    def display_name(self, kind: Kind, entry: Entry) -> str:
+        """Give the name of what an entry refers to, where its id does not tell it."""
+        entity = self.names.get(reference) if (reference := kind.reference_to(entry)) else None
+        name = entity.names[0] if entity and entity.names else ""
+        return "" if name.casefold() == short(entry.value).casefold() else name
+
+
+class Decision:
+    """The new content of each slot that is to change, with the changes and problems to report."""
+
+    def __init__(self, state: TableState, keeps_stamps: bool = False) -> None:
+        self.state = state
+        self.keeps_stamps = keeps_stamps  # they may be all that tells of a later commit
+        self.edits: dict[Slot, Entries | None] = {}  # None is as if it had never been written
+        self.changes: defaultdict[Slot, list[Change]] = defaultdict(list)
+        self.problems: list[Problem] = []
+
+    def entries(self, slot: Slot) -> Entries:
+        return self.edits.get(slot, self.state.values.get(slot)) or ()
+
+    def put(self, slot: Slot, entries: Entries | None, *changes: Change) -> None:
+        self.edits[slot] = entries
+        self.changes[slot] += changes
+
+    def change(self, kind: str, action: Action, old: Any, new: Any, column: str = "", **more: Any) -> Change:
+        return Change(self.state.urn, kind, action, column or None, old, new, **more)
+
+    def all_changes(self) -> list[Change]:
+        return [change for changes in self.changes.values() for change in changes]
+
+    def drift(self, policy: Policy, message: str, fix: str, location: Location | None) -> None:
+        if policy.is_behind:
+            message, fix = (
+                "A later commit has published to this table, so what differs was left.",
+                "Update this checkout.",
+            )
+        self.problems.append(Problem("drift", message, fix, location, "warning", effect=Effect.DRIFT))
+
+    def leave(self, policy: Policy, subject: str) -> None:
+        """Report something that this tool added, and that no commit in this checkout's history asked for."""
+        message = f"The catalog has {subject}, which this tool added from no commit that it knows. It was left."
+        fix = "If this checkout is the newest, remove it with `catalog-sync run` and the sidecar's path."
+        self.drift(policy, message, fix, None)

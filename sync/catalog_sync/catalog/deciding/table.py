@@ -1,0 +1,127 @@
+"""Decides what to publish for one table: to the catalog, to the warehouse, and as its tests."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
+from catalog_sync.catalog.deciding.descriptions import decide_description, move_stranded
+from catalog_sync.catalog.deciding.lineage import Lineage, decide_lineage
+from catalog_sync.catalog.deciding.lists import decide_list, is_withdrawn
+from catalog_sync.catalog.deciding.values import Place, decide_value, differs
+from catalog_sync.model.change import Action
+from catalog_sync.model.kinds import DESCRIPTION, STRANDED, TEST, Wish
+from catalog_sync.model.problem import Effect, Problem, excerpt, listing
+from catalog_sync.model.state import Author, Entry, Slot, TableState, joined
+from catalog_sync.model.table import Table, column_key
+
+MATERIALIZED_VIEW = "materialized view"
+WAREHOUSE_DESCRIPTION = "warehouse-description"
+DEFINED, RETIRED = Slot(TEST.key), Slot(TEST.key, name="retired")
+_WAREHOUSE = Place("BigQuery", "Copy it into the sidecar")
+
+
+def in_question(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator[tuple[Wish, Entry]]:
+    """Yield the stored values that may be replaced or removed. Only for these does deciding need Git's history."""
+    for wish in wishes:
+        if not (slot := wish.slot(state)):
+            continue
+        hidden = (state.stranded[one.value] for one in state.values.get(Slot(STRANDED.key, slot.column), ()))
+        for stored in (state.values.get(slot, ()), *(one.get(slot.kind, ()) for one in hidden if slot.column)):
+            if wish.kind.is_list:
+                listed = {(entry.value, entry.detail) for entry in wish.entries}
+                ours = (one for one in stored if one.author is Author.US or is_withdrawn(policy, wish, one))
+                yield from ((wish, entry) for entry in ours if (entry.value, entry.detail) not in listed)
+            elif stored and differs(wish, stored):
+                yield wish, replace(stored[0], value=joined(stored) or "")
+
+
+def decide_table(
+    table: Table, wishes: list[Wish], state: TableState, policy: Policy, lineage: Lineage | None = None
+) -> Decision:
+    decision = Decision(state, keeps_stamps=policy.is_behind)
+    if not state.is_live:
+        return decision
+    _prepare_columns(decision, policy, table, wishes)
+    for wish in wishes:
+        if not (slot := wish.slot(state)) or _is_part_of_reversed(decision, wish, wishes):
+            continue
+        if wish.kind.is_list:
+            decide_list(decision, policy, wish, slot)
+        elif wish.kind is DESCRIPTION:
+            decide_description(decision, policy, wish, slot)
+        else:
+            decide_value(decision, policy, wish, slot)
+    if lineage:
+        decide_lineage(decision, policy, lineage)
+    return decision
+
+
+def _prepare_columns(decision: Decision, policy: Policy, table: Table, wishes: list[Wish]) -> None:
+    state = decision.state
+    descriptions = {wish.column: wish for wish in wishes if wish.kind is DESCRIPTION} if state.stranded else {}
+    for listed in table.columns:
+        if column := state.column(listed.name):
+            move_stranded(decision, policy, listed.name, column, descriptions.get(listed.name))
+        elif several := state.matches(listed.name):
+            message = f"`{listed.name}` matches several stored fields: {listing(one.id for one in several)}."
+            fix = "Spell it as one of them is spelt, or ingest the table again."
+            decision.problems.append(
+                Problem("ambiguous-column", message, fix, listed.location, effect=Effect.ONE_VALUE_FAILED)
+            )
+    named = {column_key(column.name) for column in table.columns} if state.stranded else set()
+    stranded = (state.columns[slot.column].name for slot in state.values if slot.kind == STRANDED.key and slot.column)
+    if unnamed := [name for name in stranded if column_key(name) not in named]:
+        message = f"Edits to {listing(unnamed)} are stored under an outdated path, where DataHub does not show them."
+        fix = "List each under `columns` (the name is enough), and its edits are moved."
+        decision.problems.append(Problem("outdated-entry", message, fix, table.location, "warning"))
+
+
+def _is_part_of_reversed(decision: Decision, wish: Wish, wishes: list[Wish]) -> bool:
+    """A deprecation's note and replacement belong to it, so they are not written where somebody has reversed it."""
+    parent, dot, _ = wish.kind.key.partition(".")
+    return bool(dot) and any(one.key == parent and differs(one, decision.entries(Slot(parent))) for one in wishes)
+
+
+def decide_comments(table: Table, wishes: list[Wish], state: TableState, policy: Policy) -> Decision:
+    """Decide the warehouse's own descriptions, for which no text and cleared text are the same."""
+    decision, read_only = Decision(state), []
+    for wish in wishes if state.is_live else ():
+        slot = wish.slot(state)
+        if not (slot and differs(wish, decision.entries(slot) or (Entry(""),))):
+            continue
+        if slot.column and state.type == MATERIALIZED_VIEW:
+            read_only.append(slot.column)
+        elif change := decide_value(decision, policy, wish, slot, place=_WAREHOUSE):
+            old = change.old and change.old.strip()
+            decision.changes[slot] = [replace(change, kind=WAREHOUSE_DESCRIPTION, column=slot.column or None, old=old)]
+    if read_only:
+        message = (
+            "A materialized view's columns cannot be described in BigQuery, "
+            f"so the text of {listing(read_only)} goes only to the catalog."
+        )
+        decision.problems.append(Problem("description-not-copied", message, location=table.location, level="notice"))
+    return decision
+
+
+def test_fact(logic: str) -> Fact:
+    return Fact(TEST.key, "", "", logic)
+
+
+def decide_test(wanted: Entry | None, table: TableState, state: TableState, policy: Policy) -> Decision:
+    """Define a test, or retire it if it is not `wanted`. An entry holds the test's logic, and the id of its column."""
+    decision = Decision(state)
+    defined = next(iter(state.values.get(DEFINED, ())), None)
+    last = defined or next(iter(state.values.get(RETIRED, ())), None)
+    if wanted == defined:
+        return decision
+    if last and not policy.git_wins and test_fact(last.value) not in policy.from_git:
+        decision.leave(policy, f"the test {excerpt(last.value)}")
+        return decision
+    column = next(one.detail for one in (wanted, defined) if one)
+    name = (table if wanted else state).column_name(column)
+    action: Action = "remove" if not wanted else "update" if defined else "add"
+    change = decision.change(
+        TEST.key, action, defined and defined.value, wanted and wanted.value, name, destructive=not wanted
+    )
+    decision.put(DEFINED, (wanted,) if wanted else (), change)
+    return decision

@@ -1,0 +1,109 @@
+"""Single values, such as a description, a domain or a property: set, clear, keep, or leave as drift."""
+
+from dataclasses import dataclass, replace
+
+from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
+from catalog_sync.model.change import Action, Change
+from catalog_sync.model.ids import short
+from catalog_sync.model.kinds import DESCRIPTION, Wish
+from catalog_sync.model.problem import Effect, Problem, excerpt
+from catalog_sync.model.state import Author, Entries, Entry, Slot, joined
+from catalog_sync.model.vocabulary import Reference
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the value is stored, for messages."""
+
+    name: str
+    how_to_take: str  # the fix that brings a stored value into Git; `{path}` stands for the sidecar
+
+
+CATALOG = Place("the catalog", "Take it with `catalog-sync import datahub {path}`")
+
+
+def differs(wish: Wish, stored: Entries) -> bool:
+    text, wanted = joined(stored), wish.entries[0].value
+    if text is None:
+        return wish.kind.same_as_unset is None or wanted not in ("", wish.kind.same_as_unset)
+    return wanted not in (text.strip(), stored_fact(wish, stored).value)
+
+
+def stored_fact(wish: Wish, stored: Entries) -> Fact:
+    return Fact.of(wish, Entry(joined(stored) or ""))
+
+
+def is_from_git(wish: Wish, stored: Entries, policy: Policy) -> bool:
+    """Among few possible values, a steward's choice is often one that Git once held. A mark tells them apart."""
+    return stored_fact(wish, stored) in policy.from_git and stored[0].author in (Author.US, Author.UNKNOWN)
+
+
+def decide_value(
+    decision: Decision, policy: Policy, wish: Wish, slot: Slot, hidden: str = "", place: Place = CATALOG
+) -> Change | None:
+    """Set the slot to what Git wants, unless that is drift or a held clear. `hidden` is text that it would hide."""
+    stored, new = decision.entries(slot), wish.entries[0].value
+    if not differs(wish, stored):
+        return None
+    if wish.is_default and stored:
+        if not _gives_way_to_default(decision, policy, wish, stored):
+            return None
+    elif stored and not (policy.git_wins or is_from_git(wish, stored, policy)):
+        path = wish.location.path
+        message = f"For {subject_of(wish)}, {place.name} has {excerpt(joined(stored) or '')}, which was not from Git."
+        fix = f"{place.how_to_take.format(path=path)}, or overwrite it with `catalog-sync run {path}`."
+        decision.drift(policy, f"{message} It was left.", fix, wish.location)
+        return None
+
+    old = stored_fact(wish, stored).value
+    lost = "" if old == wish.kind.same_as_unset else old or hidden
+    if lost and not new and policy.holds_clears:
+        message = f"For {subject_of(wish)}, {excerpt(lost)} was not cleared."
+        decision.problems.append(Problem("clear-held", message, "", wish.location, "warning", effect=Effect.HELD))
+        return None
+    definition = policy.names.get(Reference("property", wish.name)) if wish.name else None
+    if stored and definition and definition.is_immutable:
+        message, fix = (
+            f"`{short(wish.name)}` is immutable, and already has the value `{old}`.",
+            "Write that value, or no key.",
+        )
+        decision.problems.append(
+            Problem("immutable-property", message, fix, wish.location, effect=Effect.ONE_VALUE_FAILED)
+        )
+        return None
+
+    notes = ["the old text was not from Git"] if lost and old and _is_surely_theirs(wish, stored, policy) else []
+    names = ((one, policy.display_name(wish.kind, one)) for one in (*stored, *wish.entries))
+    notes += [f"{short(one.value)} is {name}" for one, name in names if name]
+    action: Action = ("replace" if old else "add") if new else "clear"
+    change = decision.change(wish.key, action, joined(stored), new, wish.column, destructive=bool(lost))
+    decision.put(slot, wish.entries, change := replace(change, note="; ".join(notes)))
+    return change
+
+
+def subject_of(wish: Wish) -> str:
+    if wish.kind is not DESCRIPTION:
+        return f"`{wish.key}`"
+    return f"the description of `{wish.column}`" if wish.column else "the table's description"
+
+
+def _is_surely_theirs(wish: Wish, stored: Entries, policy: Policy) -> bool:
+    is_absent_from_git = policy.has_whole_history and stored_fact(wish, stored) not in policy.from_git
+    return is_absent_from_git or stored[0].author is Author.SOMEBODY_ELSE
+
+
+def _gives_way_to_default(decision: Decision, policy: Policy, wish: Wish, stored: Entries) -> bool:
+    """A default replaces only an earlier default. Any other value stays, and is no drift."""
+    fact = stored_fact(wish, stored)
+    if not policy.from_git.get(fact):
+        return False
+    if stored[0].author is Author.US or fact in policy.base_defaults:
+        return True
+    message = f"The catalog has the {wish.key} {excerpt(short(fact.value))}, an earlier default"
+    decision.drift(
+        policy,
+        f"{message} that somebody may have chosen. It was left.",
+        f"Give the right `{wish.key}` in the sidecar.",
+        None,
+    )
+    return False

@@ -1,0 +1,131 @@
+"""What the rest of the tool needs from a catalog."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from catalog_sync.catalog.converge import Result
+from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.journal import Attempt
+from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
+from catalog_sync.model.findings import Finding
+from catalog_sync.model.health import TestResult, TestRun
+from catalog_sync.model.kinds import Kind
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.state import Entry, TableState
+from catalog_sync.model.table import DataTest, Table
+from catalog_sync.model.vocabulary import Declared, Entity, Reference
+from catalog_sync.model.warehouse import Found, Warehouse
+
+# Announces a piece of work and its number of steps, and returns what to call after each.
+Progress = Callable[[str, int], Callable[[], None]]
+
+
+class Destination(Protocol):
+    """Somewhere that metadata is published: a catalog, or a warehouse's own descriptions."""
+
+    @property
+    def store(self) -> Store: ...
+
+    def documents(self, kinds: Collection[Kind]) -> Sequence[str]:
+        """Name the documents that hold a table's columns and these kinds."""
+
+    def state(self, urn: str, stored: Documents) -> TableState:
+        """Read a table from its documents. This does no I/O."""
+
+    def writes(self, decision: Decision, stamp: Stamp) -> Sequence[Write]:
+        """Turn a decision into whole documents. This does no I/O."""
+
+
+class Catalog(Destination, Protocol):
+    @property
+    def address(self) -> str:
+        """What journals call this catalog."""
+
+    def through(self, wrap: Callable[[Store], Store]) -> "Catalog":
+        """Return the same catalog with every write passing through another store, such as a plan's overlay."""
+
+    def stamps(self, state: TableState) -> set[Stamp]:
+        """Find the commits from which this tool has written to a table or a test."""
+
+    def tables(self, platform: str) -> list[str]:
+        """List the ids of a platform's tables. There may be others among them."""
+
+    def look_up(self, references: Iterable[Reference]) -> dict[Reference, Entity | Problem]:
+        """Find what each name refers to. Answers are kept, so asking again costs nothing."""
+
+    def spelling(self, kind: str, urn: str) -> str | None:
+        """Give the most readable name that leads only to this entity, or None if it is not there."""
+
+    def create(self, declared: Sequence[Declared]) -> Iterator[Result]:
+        """Create tags, terms and other vocabulary."""
+
+    def ingest(
+        self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, "Presence"], progress: Progress
+    ) -> Iterator[Result]:
+        """Merge these tables' schemas into the catalog. A result under any other id concerns no single table."""
+
+    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
+        """Update the catalog's copy of the warehouse's descriptions, given by table and column key."""
+
+    def events(self, written: Iterable[tuple[str, str, Json]]) -> list[Json]:
+        """Put documents, each with its id and name, into the form that the catalog's own loader reads."""
+
+    def examine(self) -> Iterator[Finding]:
+        """Try the connection, for `doctor`."""
+
+    def examine_tables(self, tables: Sequence[TableState]) -> Iterator[Finding]:
+        """Try queries and a conditional write on one of these tables, for `doctor`, without changing it."""
+
+
+@dataclass(frozen=True)
+class Presence:
+    """What the catalog had of a table before the warehouse was asked. Any other column is newer than that answer."""
+
+    is_live: bool
+    columns: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A table, job, chart or dashboard in the catalog's lineage."""
+
+    kind: str
+    name: str
+    state: TableState  # with its owners, and for a table, its lineage
+
+
+@runtime_checkable
+class HasLineage(Protocol):
+    def downstream(self, urn: str) -> list[Node]:
+        """List what lies one step downstream, and is not deleted."""
+
+
+class Tests(Destination, Protocol):
+    """A catalog's data tests. Each test has its own id, and a state that holds just the kind `TEST`."""
+
+    def id_of(self, urn: str, test: DataTest) -> str: ...
+
+    def definition(self, table: Table, state: TableState, test: DataTest) -> Entry | None:
+        """Return None while the table lacks the test's column."""
+
+    def ours(self, urn: str) -> set[str]:
+        """List the ids of the tests that this tool has defined for a table."""
+
+    def record(self, urn: str, run_id: str, results: Mapping[str, tuple[TestResult, str]]) -> None:
+        """Store results, given by test id with the logic that was run, and wait until they show."""
+
+    def latest_runs(self, urn: str) -> dict[str, TestRun]:
+        """Return each of a table's tests by its id, whoever defined it."""
+
+    def undo(self, attempts: Mapping[str, Sequence[Attempt]]) -> Iterator[Result]:
+        """Take back a journal's changes to tests. Those that it created stay."""
+
+
+@runtime_checkable
+class HasHealth(Protocol):
+    @property
+    def tests(self) -> Tests: ...
+
+    def last_change(self, state: TableState) -> int:
+        """Give the time in milliseconds at which a table's data last changed, or 0 if that is not known."""

@@ -1,0 +1,129 @@
+"""DataHub as a `Catalog`."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from urllib.parse import quote
+
+from catalog_sync.catalog.converge import Result, converge, read_in_batches
+from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.draft import value
+from catalog_sync.catalog.protocol import Node, Presence, Progress
+from catalog_sync.datahub import vocabulary
+from catalog_sync.datahub.assertions import Assertions
+from catalog_sync.datahub.marks import WhereMarksAreKept, stamps_in
+from catalog_sync.datahub.merge import plan_mirror
+from catalog_sync.datahub.resolver import Resolver
+from catalog_sync.datahub.server import Index, Record
+from catalog_sync.datahub.tables import aspects_of, read_state, table_writes
+from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
+from catalog_sync.model.findings import Finding
+from catalog_sync.model.ids import entity_type, id_parts, make_id, short
+from catalog_sync.model.kinds import Kind
+from catalog_sync.model.problem import ServiceError
+from catalog_sync.model.state import TableState
+from catalog_sync.model.vocabulary import Declared
+from catalog_sync.model.warehouse import Found, Warehouse
+
+_LINEAGE_ASPECTS = {
+    "dataset": "upstreamLineage",
+    "chart": "chartInfo",
+    "dashboard": "dashboardInfo",
+    "dataJob": "dataJobInfo",
+}
+
+
+class DataHub:
+    def __init__(self, store: Store, index: Index, address: str, actor: str, record: Record | None = None) -> None:
+        """Every write goes to `store`, or for the results of tests, to `record`."""
+        self._store, self._index, self.address, self._actor = store, index, address, actor
+        self.store = WhereMarksAreKept(store)
+        self.tests = Assertions(self.store, index, record)
+        self._resolver = Resolver(self.store, index)
+        self.look_up, self.spelling = self._resolver.look_up, self._resolver.spelling
+
+    def through(self, wrap: Callable[[Store], Store]) -> "DataHub":
+        return DataHub(wrap(self._store), self._index, self.address, self._actor)
+
+    def documents(self, kinds: Collection[Kind]) -> Sequence[str]:
+        return aspects_of(kinds)
+
+    def state(self, urn: str, stored: Documents) -> TableState:
+        return read_state(urn, stored, self._actor)
+
+    def writes(self, decision: Decision, stamp: Stamp) -> Sequence[Write]:
+        return table_writes(decision, stamp)
+
+    def stamps(self, state: TableState) -> set[Stamp]:
+        return {
+            stamp for name, one in state.stored.items() if name != "schemaMetadata" for stamp in stamps_in(one.value)
+        }
+
+    def tables(self, platform: str) -> list[str]:
+        return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))
+
+    def create(self, declared: Sequence[Declared]) -> Iterator[Result]:
+        for kind in dict.fromkeys(one.reference.kind for one in declared):
+            for result in vocabulary.create(self.store, kind, [one for one in declared if one.reference.kind == kind]):
+                self._resolver.learn(kind, result)
+                yield result
+
+    def ingest(
+        self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, Presence], progress: Progress
+    ) -> Iterator[Result]:
+        from catalog_sync.datahub.ingestion import Ingestion  # the SDK takes seconds to import
+
+        return Ingestion(self.store, self._index, before, progress).run(warehouse, tables)
+
+    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
+        planners = {urn: partial(plan_mirror, urn, texts) for urn, texts in comments.items()}
+        return converge(self.store, ["datasetProperties", "schemaMetadata"], planners)
+
+    def events(self, written: Iterable[tuple[str, str, Json]]) -> list[Json]:
+        return [
+            {
+                "entityType": entity_type(urn),
+                "entityUrn": urn,
+                "changeType": "UPSERT",
+                "aspectName": name,
+                "aspect": {"json": new},
+            }
+            for urn, name, new in written
+        ]
+
+    def examine(self) -> Iterator[Finding]:
+        from catalog_sync.datahub.examination import examine
+
+        return examine(self._index, self.address)
+
+    def examine_tables(self, tables: Sequence[TableState]) -> Iterator[Finding]:
+        from catalog_sync.datahub.examination import examine_tables
+
+        return examine_tables(self.store, self._index, tables)
+
+    def downstream(self, urn: str) -> list[Node]:
+        urns, nodes = self._index.downstream(urn), []
+        for kind, aspect in _LINEAGE_ASPECTS.items():
+            own = [other for other in urns if entity_type(other) == kind]
+            for result in read_in_batches(self.store, [aspect, "status", "ownership"], own):
+                if result.failure:
+                    raise ServiceError.of([result.failure])
+                info = value(result.stored, aspect)
+                name = id_parts(result.urn)[1] if kind == "dataset" else info.get("title") or info.get("name")
+                nodes.append(Node(kind, name or short(result.urn), self.state(result.urn, result.stored)))
+        return [node for node in nodes if not node.state.is_deleted]
+
+    def last_change(self, state: TableState) -> int:
+        operation: Json = next(
+            (one for one in self._index.operations(state.urn) if one.get("operationType") != "ALTER"), {}
+        )
+        written = 0 if operation.get("operationType") == "DROP" else operation.get("lastUpdatedTimestamp", 0)
+        return int(max(written, value(state.stored, "datasetProperties").get("lastModified", {}).get("time", 0)))
+
+
+def page_of(server: str, urn: str) -> str:
+    """Give the address of a table's page. GMS's address tells where that is only when it goes through the UI."""
+    match = re.fullmatch(r"(https?://[^@$\s]+?)(/api)?/gms/?", server.strip())
+    site = os.getenv("DATAHUB_FRONTEND_URL", "").strip() or (match[1] if match else "")
+    return f"{site.rstrip('/')}/dataset/{quote(urn, safe='')}" if site else ""

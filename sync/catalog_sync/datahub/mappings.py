@@ -1,0 +1,258 @@
+"""Where DataHub keeps each kind of metadata, and in what form."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from catalog_sync.catalog.deciding.lineage import BY_HAND
+from catalog_sync.catalog.draft import with_field
+from catalog_sync.datahub.fields import field_name, field_parts, field_urn
+from catalog_sync.datahub.marks import MARK, audit_stamp, is_marked, mark
+from catalog_sync.model.change import Json, Stamp, Stored
+from catalog_sync.model.ids import entity_type
+from catalog_sync.model.kinds import (
+    BUILT_IN_OWNER_TYPE,
+    COLUMN_LINEAGE,
+    DEPRECATED,
+    DEPRECATION_NOTE,
+    DESCRIPTION,
+    DOMAIN,
+    LEGACY_OWNER_TYPES,
+    LINKS,
+    OWNERS,
+    PROPERTIES,
+    REPLACEMENT,
+    TAGS,
+    TERMS,
+    UPSTREAM,
+    Kind,
+)
+from catalog_sync.model.state import Author, Entries, Entry, joined
+
+TABLE_EDITS = "editableDatasetProperties"
+
+ByName = dict[str, Entries]  # under "", unless a kind has several slots
+
+
+class AspectMapping(Protocol):
+    @property
+    def aspect(self) -> str: ...
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        """`actor` is the user that this tool writes as."""
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        """Return the aspect with these slots replaced. An entry that was read goes back as its `raw`."""
+
+
+@dataclass(frozen=True)
+class _Text:
+    aspect: str
+    field: str
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        return {"": (Entry(stored.value[self.field]),)} if self.field in stored.value else {}
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        return with_field(aspect, self.field, joined(edits[""]))
+
+
+@dataclass(frozen=True)
+class _List:
+    aspect: str
+    field: str  # that holds the items
+    key: str  # of an item, that holds its URN or URL
+    stamp_field: str = ""
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        def entry(item: Json) -> Entry:
+            source = item.get("attribution", {}).get("source", "")
+            return Entry(item[self.key], self.detail(item), _author(is_marked(item)), source, raw=item)
+
+        return {"": tuple(map(entry, stored.value.get(self.field, [])))}
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        def item(entry: Entry) -> Json:
+            old: Json = entry.raw or {}
+            is_same = old and self.detail(old) == entry.detail
+            return old if is_same else {**old, self.key: entry.value, **self.fields(entry.detail, stamp)}
+
+        # DataHub derives `ownerTypes`, but only adds to a map that it is sent, so a removed owner would stay in it.
+        aspect = {**with_field(aspect, "ownerTypes", None), self.field: list(map(item, edits[""]))}
+        return aspect | ({self.stamp_field: audit_stamp(stamp)} if self.stamp_field else {})
+
+    def detail(self, item: Json) -> str:
+        return ""
+
+    def fields(self, detail: str, stamp: Stamp) -> Json:
+        """Give the rest of a new item."""
+        return mark(stamp)
+
+
+class _Owners(_List):
+    def detail(self, item: Json) -> str:
+        return str(item.get("typeUrn") or item["type"].lower()).removeprefix(BUILT_IN_OWNER_TYPE)
+
+    def fields(self, detail: str, stamp: Stamp) -> Json:
+        if entity_type(detail):
+            return {**mark(stamp), "type": "CUSTOM", "typeUrn": detail}
+        urn = {} if detail in LEGACY_OWNER_TYPES else {"typeUrn": BUILT_IN_OWNER_TYPE + detail}
+        return {**mark(stamp), "type": detail.upper(), **urn}
+
+
+class _Links(_List):
+    def detail(self, item: Json) -> str:
+        return str(item["description"])
+
+    def fields(self, detail: str, stamp: Stamp) -> Json:
+        return {"description": detail, "createStamp": audit_stamp(stamp) | {"actor": MARK}}
+
+
+class _Domain:
+    aspect = "domains"
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        items = {urn: {"domain": urn} for urn in stored.value.get("domains", [])}
+        items |= {one["domain"]: one for one in stored.value.get("domainAssociations", []) if one["domain"] in items}
+        # Without a mark, only a table's first domain cannot be somebody's change of mind.
+        author = Author.US if str(stored.version) == "1" or all(map(is_marked, items.values())) else Author.UNMARKED
+        return {"": tuple(Entry(urn, "", author, raw=item) for urn, item in items.items()) or (Entry(""),)}
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        items = [entry.raw or {"domain": entry.value, **mark(stamp)} for entry in edits[""] if entry.value]
+        return {**aspect, "domains": [one["domain"] for one in items], "domainAssociations": items}
+
+
+@dataclass(frozen=True)
+class _Deprecation:
+    """One field of the aspect. Its `actor` says whose all of them are, and is each entry's `raw`."""
+
+    field: str
+    aspect = "deprecation"
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        held, who = stored.value.get(self.field), stored.value.get("actor")
+        # A note is required, so ours is empty when the sidecar gave none. Somebody else's empty note is their edit.
+        if held is None or (held == "" and who == MARK):
+            return {}
+        return {"": (Entry(str(held).lower() if isinstance(held, bool) else held, "", _author(who == MARK), raw=who),)}
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        text = joined(edits[""]) or ""
+        held: Any = {"deprecated": text == "true", "note": text}.get(self.field, text or None)
+        who = next((entry.raw or MARK for entry in edits[""]), aspect.get("actor", MARK))
+        return with_field({"deprecated": False, "note": "", **aspect, "actor": who}, self.field, held)
+
+
+class _Properties:
+    aspect = "structuredProperties"
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        def entries(item: Json) -> Entries:
+            # An edit in the UI may leave our mark in place, but it stamps its own user.
+            ours = actor, item.get("attribution", {}).get("actor", actor)
+            author = _author(item.get("lastModified", {}).get("actor") in ours)
+            return tuple(Entry(property_text(one), "", author, raw=item) for one in item["values"])
+
+        return {item["propertyUrn"]: entries(item) for item in stored.value.get("properties", [])}
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        items = {item["propertyUrn"]: item for item in aspect.get("properties", [])}
+        for urn, entries in edits.items():
+            if not joined(entries):
+                items.pop(urn, None)
+                continue
+            old = items.get(urn, {"propertyUrn": urn, "created": audit_stamp(stamp)})
+            new = {"values": [property_value(entries[0].detail, entries[0].value)], "lastModified": audit_stamp(stamp)}
+            items[urn] = entries[0].raw or old | new | mark(stamp)
+        return {**aspect, "properties": list(items.values())}
+
+
+class _Upstreams:
+    aspect = "upstreamLineage"
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        def entry(edge: Json) -> Entry:
+            properties = edge.get("properties", {})
+            if properties.get("source") == MARK:
+                return Entry(edge["dataset"], properties.get("from", ""), Author.US, raw=edge)
+            author = Author.SOMEBODY_ELSE if properties else Author.UNMARKED
+            return Entry(edge["dataset"], BY_HAND if properties.get("source") == "UI" else "", author, raw=edge)
+
+        return {"": tuple(map(entry, stored.value.get("upstreams", [])))}
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        def edge(entry: Entry) -> Json:
+            old: Json = entry.raw or {"dataset": entry.value, "type": "TRANSFORMED"}
+            properties = {**old.get("properties", {}), "source": MARK, "from": entry.detail}
+            return (
+                {**old, "auditStamp": audit_stamp(stamp), "properties": properties}
+                if entry.author is Author.US
+                else old
+            )
+
+        return {**aspect, "upstreams": list(map(edge, edits[""]))}
+
+
+class _ColumnLineage:
+    """Only our own edges are ever written, one for each column, since DataHub cannot patch an edge that has several."""
+
+    aspect = "upstreamLineage"
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        columns: ByName = {}
+        for edge in stored.value.get("fineGrainedLineages", []):
+            author = _author(edge.get("transformOperation") == MARK)
+            for _, path in map(field_parts, edge.get("downstreams", [])):
+                name = field_name(path)
+                # The UI draws only an edge between dotted names.
+                columns[name] = columns.get(name, ()) + tuple(
+                    Entry(table, field_name(source), author, is_misplaced=(name, field_name(source)) != (path, source))
+                    for table, source in map(field_parts, edge.get("upstreams", []))
+                )
+        return columns
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        """Each slot's name is given as the URN of its field."""
+        edges, replaced = [], {}
+        for edge in aspect.get("fineGrainedLineages", []):
+            table, path = field_parts(edge["downstreams"][0]) if edge.get("transformOperation") == MARK else ("", "")
+            if (urn := field_urn(table, field_name(path))) in edits:
+                replaced[urn] = edge
+            else:
+                edges.append(edge)
+        for urn, entries in edits.items():
+            if sources := sorted(field_urn(one.value, one.detail) for one in entries if one.author is Author.US):
+                old = replaced.get(urn, {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"})
+                edges.append({**old, "downstreams": [urn], "upstreams": sources, "transformOperation": MARK})
+        # A column edge has no stamp, so our table edges say which commit wrote the lineage last.
+        tables = MAPPINGS[UPSTREAM].read(Stored(aspect, None), stamp.actor)
+        return MAPPINGS[UPSTREAM].write({**aspect, "fineGrainedLineages": edges}, tables, stamp)
+
+
+# `show` lists a table's details in this order.
+MAPPINGS: dict[Kind, AspectMapping] = {
+    DESCRIPTION: _Text(TABLE_EDITS, "description"),
+    OWNERS: _Owners("ownership", "owners", "owner", "lastModified"),
+    TAGS: _List("globalTags", "tags", "tag"),
+    TERMS: _List("glossaryTerms", "terms", "urn", "auditStamp"),
+    LINKS: _Links("institutionalMemory", "elements", "url"),
+    DOMAIN: _Domain(),
+    DEPRECATED: _Deprecation("deprecated"),
+    DEPRECATION_NOTE: _Deprecation("note"),
+    REPLACEMENT: _Deprecation("replacement"),
+    PROPERTIES: _Properties(),
+    UPSTREAM: _Upstreams(),
+    COLUMN_LINEAGE: _ColumnLineage(),
+}
+
+
+def property_text(primitive: Json) -> str:
+    return repr(float(primitive["double"])).removesuffix(".0") if "double" in primitive else str(primitive["string"])
+
+
+def property_value(value_type: str, text: str) -> Json:
+    return {"double": float(text)} if value_type == "number" else {"string": text}
+
+
+def _author(is_ours: bool) -> Author:
+    return Author.US if is_ours else Author.SOMEBODY_ELSE

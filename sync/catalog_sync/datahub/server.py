@@ -1,0 +1,36 @@
+"""What a DataHub server and DataHub Lite both offer, apart from being a store."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+from catalog_sync.model.change import Json, Refused
+
+SEARCH_LIMIT = 2000
+
+Filter = tuple[str, Sequence[str]]  # a field of the search index, and the values that it may have
+Record = Callable[[str, Mapping[str, Json]], None]  # adds an event to one time series of each URN
+
+
+class UnknownField(Refused):
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__("catalog-refused", message, f"Upgrade DataHub to a version that has `{field}`.")
+        self.field = field
+
+
+class Index(Protocol):
+    """The queries that only read. All of them lag behind writes, and none sees a plan's."""
+
+    def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
+        """List URNs of one entity type, perhaps more than match. Without `where`, this stops at `SEARCH_LIMIT`."""
+
+    def downstream(self, urn: str) -> list[str]:
+        """List the tables, jobs, charts and dashboards that are one step downstream."""
+
+    def assertions(self, urn: str) -> dict[str, Json | None]:
+        """Return a table's assertions, each with its latest run."""
+
+    def operations(self, urn: str) -> list[Json]:
+        """List a table's latest changes, newest first."""
+
+    def latest(self, urn: str, aspect: str) -> Json | None:
+        """Return the newest event of a time series."""

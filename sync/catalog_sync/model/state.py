@@ -1,0 +1,116 @@
+"""What a catalog holds about a table, in terms that fit any catalog."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from catalog_sync.model.change import Documents
+from catalog_sync.model.table import Column, Table, column_key
+
+
+class Author(Enum):
+    """Who put a value in the catalog, as far as its mark tells."""
+
+    US = auto()
+    SOMEBODY_ELSE = auto()
+    UNMARKED = auto()  # it has no mark, but ours may have been erased or never set
+    UNKNOWN = auto()  # this value has no place for a mark
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A single value, or one item of a list."""
+
+    value: str  # text, or the id of what it refers to
+    detail: str = ""  # such as an owner's type or a link's label
+    author: Author = Author.UNKNOWN
+    source: str = ""  # the tool that claims it, where a list may hold one value once for each
+    is_misplaced: bool = field(default=False, compare=False)  # readers do not see it until it is written again
+    raw: Any = field(default=None, compare=False)  # the catalog's own form, so that unknown fields survive
+
+
+Entries = tuple[Entry, ...]
+
+
+class Slot(NamedTuple):
+    """A place for a value or a list."""
+
+    kind: str  # the key of a `Kind`
+    column: str = ""  # the id of a `ColumnState`
+    name: str = ""  # where a kind has several, such as the id of a property
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnState:
+    id: str  # the catalog's own address for it
+    name: str  # dotted
+    type: str = ""
+    comment: str = ""  # the warehouse's
+
+
+@dataclass(frozen=True)
+class TableState:
+    urn: str
+    stored: Documents = field(default_factory=dict)  # what it was read from
+    is_known: bool = False  # something has ingested it, perhaps without a schema
+    has_schema: bool = False
+    is_deleted: bool = False
+    name: str = ""
+    display_name: str = ""  # that somebody gave it
+    type: str = ""
+    comment: str = ""
+    view_sql: str = ""
+    columns: dict[str, ColumnState] = field(default_factory=dict)  # by id
+    values: dict[Slot, Entries] = field(default_factory=dict)  # a list that was never written has no slot
+    ingested: dict[Slot, Entries] = field(default_factory=dict)  # tags and terms that came with the schema
+    stranded: dict[str, dict[str, Entries]] = field(default_factory=dict)  # by outdated column id, then by kind
+    siblings: tuple[str, ...] = ()  # other entities that the catalog shows as this same table
+    is_primary: bool = False  # among its siblings
+
+    @property
+    def is_live(self) -> bool:
+        """Whether readers can find the table. A write to any other id would make a ghost, or stay unseen."""
+        return self.has_schema and not self.is_deleted
+
+    @property
+    def primary_sibling(self) -> str | None:
+        """The entity, usually dbt's, whose values win when the catalog shows the two as one."""
+        return None if self.is_primary else next(iter(self.siblings), None)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[ColumnState]]:
+        columns = defaultdict(list)
+        for column in self.columns.values():
+            columns[column_key(column.name)].append(column)
+        return columns
+
+    def matches(self, name: str) -> list[ColumnState]:
+        return self._by_key.get(column_key(name), [])
+
+    def column(self, name: str) -> ColumnState | None:
+        """Find the one column with this name. Case decides only between several."""
+        columns = self.matches(name)
+        if len(columns) > 1:
+            columns = [column for column in columns if column.name == name]
+        return columns[0] if len(columns) == 1 else None
+
+    def column_name(self, column_id: str) -> str:
+        """Edits can outlast their column, whose id is then all that is known of it."""
+        return self.columns[column_id].name if column_id in self.columns else column_id
+
+    def text(self, kind: str, column: str = "") -> str | None:
+        """Return a single value, or None if it was never set."""
+        return joined(self.values.get(Slot(kind, column), ()))
+
+    def unknown_columns(self, table: Table) -> list[Column]:
+        return [column for column in table.columns if not self.matches(column.name)]
+
+    def has_all_of(self, table: Table) -> bool:
+        return self.is_live and not self.unknown_columns(table)
+
+
+def joined(entries: Entries) -> str | None:
+    """Give a single value as text. A catalog may hold several domains or property values where a sidecar has one."""
+    return ", ".join(entry.value for entry in entries) if entries else None

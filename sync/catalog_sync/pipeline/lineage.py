@@ -1,0 +1,133 @@
+"""Gathers what each table's lineage should be: its sidecar's `upstream`, and what its SQL reads."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from catalog_sync.catalog.converge import GROUP
+from catalog_sync.catalog.deciding.lineage import Lineage
+from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.tables import read_tables
+from catalog_sync.model.ids import id_parts, table_id
+from catalog_sync.model.kinds import UPSTREAM
+from catalog_sync.model.problem import Problem
+from catalog_sync.model.state import Author, Slot, TableState
+from catalog_sync.model.table import Member, Table, TableName, Target, column_key
+from catalog_sync.pipeline.log import Item
+from catalog_sync.pipeline.policies import Policies
+from catalog_sync.repo.discovery import Model
+from catalog_sync.repo.git import Git
+from catalog_sync.repo.graph import Graph
+from catalog_sync.repo.inventory import ModelTable
+from catalog_sync.repo.project import Project
+from catalog_sync.repo.sidecar import peek_sidecar
+from catalog_sync.sql.value import NotUnderstood, Value, shape
+from catalog_sync.yamlio.text import decode
+
+_CHECK = "The edge is kept all the same. Check the name, with its platform instance if it has one."
+
+
+class Lineages:
+    def __init__(
+        self,
+        project: Project,
+        graph: Graph,
+        catalog: Catalog,
+        policies: Policies,
+        items: dict[str, Item],
+        base: str | None,
+    ) -> None:
+        self._project, self._graph, self._catalog = project, graph, catalog
+        self._policies, self._base = policies, base
+        self._models: dict[str, ModelTable] = {}  # of the tables whose SQL gives lineage
+        for urn, item in items.items():
+            if (model := self._model(item)).directory.lineage and model.sql_path:
+                self._models[urn] = ModelTable(model, item.target.name, urn)
+        self.items = {
+            urn: item for urn, item in items.items() if urn in self._models or item.table.upstream is not None
+        }
+        self._group: list[str] = []
+        self._columns: dict[str, dict[str, str]] = {}  # the names by column key, of each table that could be read
+        self._absent: set[str] = set()
+
+    def of(self, state: TableState) -> tuple[Lineage | None, list[Problem]]:
+        if not (state.is_live and (item := self.items.get(state.urn))):
+            return None, []
+        if state.urn not in self._group:
+            self._read_inputs(state.urn)
+        declared = self._declared(item.target, item.table)
+        lineage = Lineage(None if item.table.upstream is None else frozenset(declared))
+        with suppress(NotUnderstood):  # `validate` says why
+            lineage = self._with_sql(lineage, state) if state.urn in self._models else lineage
+        unmarked = {one.value for one in state.values.get(Slot(UPSTREAM.key), ()) if one.author is Author.UNMARKED}
+        if unmarked - lineage.upstreams:
+            # A view whose SQL is not understood may read any of them.
+            in_view = (
+                (self._graph.inputs_of_text(self._model(item), state.view_sql) or unmarked) if state.view_sql else ()
+            )
+            lineage = replace(lineage, at_base=self._at_base(item, lineage), in_view=frozenset(in_view))
+        return lineage, [
+            Problem("unknown-upstream", f"The catalog has no {urn}.", _CHECK, member.location, "warning")
+            for urn, member in declared.items()
+            if urn in self._absent
+        ]
+
+    def _model(self, item: Item) -> Model:
+        target = item.target
+        return Model(target.sql_path, target.yml_path, self._project.config.directory_of_model(target.yml_path))
+
+    def _read_inputs(self, first: str) -> None:
+        """Read the schemas of the inputs for a group of tables at a time, since tables are decided in order."""
+        urns = list(self.items)
+        self._group = urns[(start := urns.index(first)) : start + GROUP]
+        named = {one for urn in self._group for one in self._declared(self.items[urn].target, self.items[urn].table)}
+        for entry in filter(None, map(self._models.get, self._group)):
+            with suppress(NotUnderstood):
+                named |= {entry.urn, *(self._graph.urn(entry.model, one) for one in self._graph.output(entry).inputs)}
+        self._columns, self._absent = {}, set()
+        for state in (state for state, failure in read_tables(self._catalog, sorted(named)) if not failure):
+            self._columns[state.urn] = {column_key(one.name): one.name for one in state.columns.values()}
+            self._absent |= set() if state.is_known else {state.urn}
+
+    def _declared(self, target: Target, table: Table) -> dict[str, Member]:
+        def urn(typed: str) -> str:
+            platform, colon, name = typed.partition(":")
+            if colon and platform != "urn" and "." not in platform:
+                return table_id(platform, name.strip(), id_parts(target.urn)[2])
+            return self._policies.table_id(table, typed)
+
+        return {urn(member.value): member for member in table.upstream or ()}
+
+    def _with_sql(self, lineage: Lineage, state: TableState) -> Lineage:
+        entry = self._models[state.urn]
+        urn_of = cache(lambda name: self._graph.urn(entry.model, name))
+
+        def stored_shape(name: TableName) -> Value | None:
+            return shape(columns.values()) if (columns := self._columns.get(urn_of(name))) else None
+
+        def sources(column: str) -> set[tuple[str, str]]:
+            origins = ((urn_of(one.table), one.column) for one in (output.row.at(column) or Value()).origins)
+            return {
+                (urn, name)
+                for urn, key in origins
+                if urn != state.urn and (name := self._columns.get(urn, {}).get(key))
+            }
+
+        output = self._graph.output(entry, cache(stored_shape))
+        lineage = replace(lineage, inputs=(inputs := frozenset(map(urn_of, output.inputs)) - {state.urn}))
+        if not inputs <= self._columns.keys():
+            return lineage
+        return replace(lineage, sources={one.name: sources(one.name) for one in state.columns.values()})
+
+    def _at_base(self, item: Item, now: Lineage) -> frozenset[str]:
+        """List the upstreams that Git asked for at the base. None count if today's SQL is not understood."""
+        target, entry = item.target, self._models.get(item.target.urn)
+        if not self._base or target.reason == "catch-up" or (entry and now.inputs is None):
+            return frozenset()
+        sidecar, sql = (f"{self._base}:./{path}" for path in (target.yml_path, target.sql_path))
+        contents = Git(self._project.root).read_blobs([sidecar, sql])
+        old = peek_sidecar(target.yml_path, contents[sidecar]) if now.declared is not None else None
+        urns = set(self._declared(target, replace(item.table, upstream=old.upstream))) if old else set()
+        if entry and target.sql_changed:
+            urns |= self._graph.inputs_of_text(entry.model, decode("", contents[sql], "replace"))
+        return frozenset(urns)

@@ -1,0 +1,68 @@
+"""Keeps a run's report true while its stages go on."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from catalog_sync.catalog.converge import Result
+from catalog_sync.model.change import Change
+from catalog_sync.model.problem import EXPECTED, Problem, problems_of
+from catalog_sync.model.report import Report, Status, TableResult
+from catalog_sync.model.secrets import Secrets
+from catalog_sync.model.table import Table, Target
+from catalog_sync.repo.workspace import Workspace
+
+
+@dataclass
+class Item:
+    """A table of the run: why it was selected, what its sidecar wants, and its part of the report."""
+
+    target: Target
+    table: Table
+    result: TableResult
+
+
+class Log:
+    def __init__(self, report: Report, workspace: Workspace, secrets: Secrets) -> None:
+        self._report, self._workspace, self._secrets, self._stage = report, workspace, secrets, ""
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Run a stage. The saved report is true however it ends, even if the process is killed."""
+        self._stage = name
+        self._report.begin(name)
+        self._save()
+        status: Status = "failed"
+        try:
+            yield
+            is_clean = not any(one.level == "error" and one.stage == name for one in self._report.problems)
+            status = "done" if is_clean else "failed" if name == "validate" else "partial"
+        except (Exception, KeyboardInterrupt) as error:
+            self.add(*problems_of(error))
+            if not isinstance(error, EXPECTED):
+                logging.getLogger(__name__).critical("Unexpected failure", exc_info=True)
+        finally:
+            self._report.stages[name] = status
+            self._save()
+
+    def _save(self) -> None:
+        self._report.settle()
+        self._workspace.save_report(self._report)
+
+    def add(self, *problems: Problem, item: Item | None = None) -> None:
+        for problem in problems:
+            if item:
+                problem = replace(
+                    problem, subject=str(item.target.name), location=problem.location or item.table.location
+                )
+            message = self._secrets.redact(problem.message)
+            self._report.problems.append(replace(problem, message=message, stage=self._stage))
+
+    def add_changes(self, changes: list[Change], table: TableResult | None = None) -> None:
+        listed = table.changes if table else self._report.other_changes
+        listed += [replace(change, stage=self._stage) for change in changes]
+
+    def add_result(self, result: Result, item: Item | None = None) -> None:
+        self.add_changes(result.changes, item.result if item else None)
+        self.add(*result.all_problems, item=item)

@@ -1,0 +1,115 @@
+"""Reads from Git and the catalog the facts that deciding needs, and passes them on as values."""
+
+import time
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+
+from catalog_sync.catalog.deciding.decision import Fact, Policy
+from catalog_sync.catalog.deciding.table import in_question, test_fact
+from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.tables import found
+from catalog_sync.model.change import Stamp
+from catalog_sync.model.ids import entity_type
+from catalog_sync.model.kinds import ALL_KINDS, KINDS, Kind, Wish, kind_of, references_of, wishes_of
+from catalog_sync.model.problem import Location
+from catalog_sync.model.state import TableState
+from catalog_sync.model.table import Table, Withdrawn
+from catalog_sync.model.vocabulary import Names, Reference
+from catalog_sync.repo.project import Project
+
+
+class Policies:
+    """Serves the tables of one template."""
+
+    def __init__(self, project: Project, template: str, catalog: Catalog, base: str | None = None) -> None:
+        self._config, self._history, self._platform = project.config, project.history, project.platform(template)
+        self._catalog, self._base = catalog, base
+        self.stamp = Stamp(self._config.actor, int(time.time() * 1000), self._history.stamp)
+
+    def wishes(self, table: Table, kinds: Collection[Kind] = KINDS.values()) -> list[Wish]:
+        table = self.with_ids(table)
+        return wishes_of(table, self._names(reference for reference, _ in references_of(table, kinds)), kinds)
+
+    def with_ids(self, table: Table) -> Table:
+        """Complete the name of each table that the sidecar refers to."""
+        named = {key: text for key, text in table.values.items() if kind_of(key).refers_to == "table"}
+        ids = {key: replace(text, value=self.table_id(table, text.value)) for key, text in named.items()}
+        return replace(table, values={**table.values, **ids}) if ids else table
+
+    def table_id(self, table: Table, typed: str) -> str:
+        return (
+            typed if not typed or entity_type(typed) else self._platform.urn(self._platform.name(table).resolve(typed))
+        )
+
+    def basic(self, table: Table, git_wins: bool) -> Policy:
+        """Return the policy before any stored value is known."""
+        directory = self._config.directory_of(table.location.path)
+        return Policy(
+            git_wins=git_wins,
+            persists=bool(directory and directory.persist_docs and self._platform.comment_limits),
+            has_history=bool(self._history.head),
+            has_whole_history=self._history.is_whole,
+        )
+
+    def unless_behind(self, policy: Policy, state: TableState) -> Policy:
+        """Allow only filling in what is absent, if a later commit than the checked-out one has published here."""
+        if any(self._history.is_later(stamp.commit, stamp.time_ms) for stamp in self._catalog.stamps(state)):
+            return replace(policy, git_wins=False, has_whole_history=False, is_behind=True)
+        return policy
+
+    def with_withdrawn(self, policy: Policy, withdrawn: Iterable[Withdrawn]) -> Policy:
+        facts = set()
+        for one in withdrawn:
+            column, _, key = one.list_key.rpartition("/")
+            entry = KINDS[key].entry(key, one.member, self._names(KINDS[key].references(key, one.member)))
+            facts.add(Fact(key, column, "", entry.value, entry.detail))
+        return replace(policy, withdrawn=frozenset(facts))
+
+    def with_facts(self, policy: Policy, table: Table, wishes: list[Wish], state: TableState) -> Policy:
+        """Add what Git's history and the catalog say about the stored values that Git does not want."""
+        stored = list(in_question(wishes, state, policy))
+        asked = {
+            Fact.of(wish, entry)
+            for wish, entry in stored
+            if wish.is_default or not (wish.kind.is_list and policy.git_wins)
+        }
+        references = [wish.kind.reference_to(entry) for wish, entry in stored if not wish.name]
+        references += [
+            reference for reference, _ in references_of(self.with_ids(table), {wish.kind for wish in wishes})
+        ]
+        has_default = any(wish.is_default and not wish.kind.is_list for wish, _ in stored)
+        return replace(
+            policy,
+            from_git={} if policy.is_behind else self.from_git(table, asked),
+            base_defaults=self._base_defaults(table) if has_default else frozenset(),
+            names=self._names(filter(None, references)),
+        )
+
+    def from_git(self, table: Table, facts: set[Fact]) -> dict[Fact, bool]:
+        """Find which of these were in effect for the table at some commit, and whether only as defaults."""
+        known: dict[Fact, bool] = {}
+        urn = self._platform.urn(self._platform.name(table)) if facts else ""
+        for version in self._history.versions(urn, table.location.path) if facts else ():
+            by_default: dict[Fact, bool] = {}
+            for fact, location in self._facts(version, {ALL_KINDS[fact.kind] for fact in facts - known.keys()}):
+                by_default[fact] = by_default.get(fact, True) and location.path != version.location.path
+            known = {fact: by_default[fact] for fact in facts & by_default.keys()} | known
+            if len(known) == len(facts):
+                break
+        return known
+
+    def _facts(self, table: Table, kinds: Collection[Kind]) -> Iterator[tuple[Fact, Location]]:
+        for wish in self.wishes(table, kinds):
+            yield from (
+                (Fact.of(wish, entry), one.location) for entry, one in zip(wish.entries, wish.members, strict=True)
+            )
+        yield from ((test_fact(table.logic(test)), test.location) for test in table.tests)
+
+    def _base_defaults(self, table: Table) -> frozenset[Fact]:
+        config = self._history.config_at(self._base) if self._base else None
+        directory = config.directory_of(table.location.path) if config else None
+        singles = [kind for kind in KINDS.values() if not kind.is_list]
+        return frozenset(fact for fact, _ in self._facts(directory.defaults, singles)) if directory else frozenset()
+
+    def _names(self, references: Iterable[Reference]) -> Names:
+        return found(self._catalog.look_up(references))

@@ -1,0 +1,285 @@
+"""Merges the sidecars into the catalog. The steps are in the order in which they run."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from catalog_sync.catalog.comments import texts_of
+from catalog_sync.catalog.converge import GROUP, Result
+from catalog_sync.catalog.deciding import caveats
+from catalog_sync.catalog.deciding.decision import Decision, Policy
+from catalog_sync.catalog.deciding.table import DEFINED, decide_comments, decide_table, decide_test, test_fact
+from catalog_sync.catalog.protocol import HasHealth, Tests
+from catalog_sync.catalog.tables import Decider, change_tables, found, read_tables
+from catalog_sync.model.change import Refused
+from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS, REPLACEMENT, TEST, UPSTREAM, references_of
+from catalog_sync.model.problem import Problem, SyncError, has_errors
+from catalog_sync.model.state import Entry, TableState
+from catalog_sync.model.table import Table, column_key
+from catalog_sync.model.vocabulary import Reference
+from catalog_sync.pipeline.guards import Guards
+from catalog_sync.pipeline.ingest import ask
+from catalog_sync.pipeline.lineage import Lineages
+from catalog_sync.pipeline.log import Item, Log
+from catalog_sync.pipeline.policies import Policies
+from catalog_sync.pipeline.references import check_references, create_vocabulary
+from catalog_sync.pipeline.run import Run
+from catalog_sync.rules.standards import Facts
+from catalog_sync.rules.structure import downgraded_for_catch_up
+
+
+def publish(run: Run, guards: Guards) -> None:
+    with run.log.stage("publish"):
+        publications = [_Publication(run, template, items, guards) for template, items in _ready(run).items()]
+        for publication in publications:
+            publication.check_references()
+        holds_clears = not guards.force and _holds_clears(publications, run.project.config.max_clears, guards, run.log)
+        for publication in publications:
+            publication.write(holds_clears)
+
+
+def _ready(run: Run) -> dict[str, dict[str, Item]]:
+    """Group by template the tables that ingestion has not failed."""
+    groups, ingestion = run.by_template(), run.report.stages.get("ingest")
+    if ingestion == "running":
+        run.log.add(Problem("stage-order", "`ingest` did not finish.", "Run it again, and then `publish`."))
+    if not ingestion and any(item.target.sql_changed for items in groups.values() for item in items.values()):
+        message = "`ingest` has not run, so names are resolved against the schemas that the catalog already has."
+        run.log.add(Problem("stage-order", message, level="notice"))
+    if not groups and run.project.config.vocabulary:  # a change may do no more than declare a term
+        return {template: {} for template in run.project.templates}
+    # If ingestion began and says nothing of a table, it failed before it came to that table.
+    failed = ("failed", None) if ingestion else ()
+    ready = {
+        template: {urn: item for urn, item in items.items() if item.result.ingestion not in failed}
+        for template, items in groups.items()
+    }
+    return {template: items for template, items in ready.items() if items}
+
+
+def _holds_clears(publications: list["_Publication"], limit: int, guards: Guards, log: Log) -> bool:
+    tables = (table for publication in publications for table in publication.tables.values())
+    if sum(not text.value for table in tables for text in table.texts().values()) <= limit:
+        return False
+    if (clears := sum(publication.count_clears() for publication in publications)) > limit:
+        log.add(guards.too_many_clears(clears, limit))
+    return clears > limit and not guards.preview_clears
+
+
+@dataclass(frozen=True)
+class _Merged:
+    item: Item
+    state: TableState  # as it was read back
+    result: Result
+
+
+class _Publication:
+    """Publishes the tables of one template."""
+
+    def __init__(self, run: Run, template: str, items: dict[str, Item], guards: Guards) -> None:
+        self._project, self._log, self._items, self._ratchet = run.project, run.log, items, run.ratchet
+        self._inventory, self._progress = run.services.inventory, run.services.progress
+        self._catalog, self._platform = run.catalog(template), run.project.platform(template)
+        self._comments, self._warehouse = partial(run.comments, template), partial(run.services.warehouse, template)
+        self._judge_pending = partial(guards.judge_pending, run.project)
+        self._policies = Policies(run.project, template, self._catalog, run.report.base)
+        self._lineages = Lineages(
+            run.project, run.services.graph, self._catalog, self._policies, items, run.report.base
+        )
+        # A team that publishes only descriptions reads nothing else.
+        has_more = any(item.table.lists or item.table.values for item in items.values())
+        self._kinds = [*(KINDS.values() if has_more else [DESCRIPTION]), *([UPSTREAM] if self._lineages.items else [])]
+        self._holds_clears, self._retires_tests = False, True
+        self.tables: dict[str, Table] = {}  # those whose references are all in the catalog
+
+    def check_references(self) -> None:
+        tables = {urn: self._policies.with_ids(item.table) for urn, item in self._items.items()}
+        create_vocabulary(self._catalog, self._project.config.vocabulary, tables.values(), self._log)
+        self._catalog.look_up(reference for table in tables.values() for reference, _ in references_of(table))
+        for urn, table in tables.items():
+            item = self._items[urn]
+            table = self._without_unbuilt_replacement(item, table)
+            if problems := list(check_references(table, self._catalog)):
+                self._log.add(*_for_reason(item, problems), item=item)
+            else:
+                self.tables[urn] = table
+
+    def _without_unbuilt_replacement(self, item: Item, table: Table) -> Table:
+        """A table is often deprecated in the change that adds its successor."""
+        text = table.values.get(REPLACEMENT.key)
+        if not (text and text.value) or found(self._catalog.look_up([Reference("table", text.value)])):
+            return table
+        if not (described := self._inventory.describing(text.value)):
+            return table
+        message = f"The replacement {described[0].name} is not in the catalog yet."
+        pending = caveats.pending("table", message, "The next catch-up after it is built links it.", text.location)
+        self._log.add(self._judge_pending(pending), item=item)
+        return replace(table, values={key: one for key, one in table.values.items() if key != REPLACEMENT.key})
+
+    def count_clears(self) -> int:
+        """Count the values that would be cleared, in the catalog or the warehouse, without writing."""
+        urns = [urn for urn, table in self.tables.items() if not all(text.value for text in table.texts().values())]
+        changes, comments = [], dict[str, Decider]()
+        for state, _ in read_tables(self._catalog, urns, self._kinds):
+            changes += self._decide(state).all_changes()
+            comments |= self._comment_decider(state)
+        for state, _ in read_tables(self._comments(), comments, [DESCRIPTION]) if comments else ():
+            changes += [replace(one, kind=DESCRIPTION.key) for one in comments[state.urn](state).all_changes()]
+        clears = (one for one in changes if one.action == "clear" and one.destructive)
+        return len({(one.urn, one.kind, column_key(one.column or "")) for one in clears})
+
+    def write(self, holds_clears: bool) -> None:
+        self._holds_clears, merged = holds_clears, []
+        advance = self._progress("Merging sidecars", len(self.tables))
+        deciders = dict.fromkeys(self.tables, self._decide)
+        for state, result in change_tables(self._catalog, deciders, self._kinds, self._policies.stamp):
+            item = self._items[state.urn]
+            self._log.add_changes(result.changes, item.result)
+            if result.failure or has_errors(result.problems):
+                self._log.add(*result.all_problems, item=item)
+            else:
+                merged.append(_Merged(item, state, result))
+            if len(merged) == GROUP:
+                self._finish(merged)
+                merged = []
+            advance()
+        self._finish(merged)
+
+    def _decide(self, state: TableState) -> Decision:
+        item, table, problems = self._items[state.urn], self.tables[state.urn], []
+        if state.is_live:
+            rules = self._project.config.directory_of_model(item.target.yml_path).rules
+            facts = Facts(table, state=state, dialect=self._platform.dialect, instance=self._platform.instance)
+            problems = _for_reason(item, list(self._ratchet.check(facts, rules, with_catalog=True)))
+        decision = Decision(state)
+        if state.is_live and not has_errors(problems):
+            wishes, (lineage, unknown) = self._policies.wishes(table), self._lineages.of(state)
+            policy = self._policies.with_withdrawn(self._policy(item, state), item.target.withdrawn)
+            decision = decide_table(
+                table, wishes, state, self._policies.with_facts(policy, table, wishes, state), lineage
+            )
+            decision.problems += unknown
+        decision.problems[:0] = problems
+        return decision
+
+    def _policy(self, item: Item, *states: TableState) -> Policy:
+        policy = replace(self._policies.basic(item.table, git_wins=True), holds_clears=self._holds_clears)
+        if item.target.reason not in ("named", "changed"):
+            policy = replace(policy, git_wins=self._project.config.on_drift == "overwrite" and policy.has_history)
+            for state in states:
+                policy = self._policies.unless_behind(policy, state)
+        return policy
+
+    def _finish(self, merged: list[_Merged]) -> None:
+        """Do the rest for a group of tables. A table counts as published only once all its caveats are reported."""
+        comments = self._copy_to_warehouse(merged)
+        if isinstance(self._catalog, HasHealth):
+            self._define_tests(self._catalog.tests, [one for one in merged if one.state.is_live])
+        self._explain_pending(merged, comments)
+        self._explain_other_tables(merged)
+        for one in merged:
+            kept = caveats.removed_keys(one.item.target, one.item.table, one.state)
+            self._log.add(
+                *one.result.problems, *kept, *caveats.dropped_marks(one.state, one.result.changes), item=one.item
+            )
+            one.item.result.published = one.state.is_live
+
+    def _comment_decider(self, state: TableState) -> dict[str, Decider]:
+        """Return the decider for the warehouse's own descriptions under the table's id, if it has `persist_docs`."""
+        item = self._items[state.urn]
+
+        def decide(comments: TableState) -> Decision:
+            wishes = self._policies.wishes(item.table, [DESCRIPTION])
+            policy = self._policies.with_facts(self._policy(item, state), item.table, wishes, comments)
+            return decide_comments(item.table, wishes, comments, policy)
+
+        return {state.urn: decide} if self._policy(item).persists and item.table.descriptions() else {}
+
+    def _copy_to_warehouse(self, merged: list[_Merged]) -> dict[str, TableState]:
+        """Do `persist_docs`, and return the descriptions that the warehouse then has."""
+        deciders = {urn: decide for one in merged for urn, decide in self._comment_decider(one.state).items()}
+        comments, ours, waiting = {}, {}, set(deciders)
+        try:
+            results = change_tables(self._comments(), deciders, [DESCRIPTION], self._policies.stamp) if deciders else ()
+            for state, result in results:
+                waiting.remove(state.urn)
+                self._log.add_result(result, item := self._items[state.urn])
+                if not result.failure:
+                    wanted, comments[state.urn] = item.table.descriptions(), state
+                    ours[state.urn] = {
+                        key: text
+                        for key, text in texts_of(state).items()
+                        if key in wanted and wanted[key].value == text
+                    }
+        except SyncError as error:  # the catalog's other tables are still published
+            for urn in waiting:
+                self._log.add(error.problem, item=self._items[urn])
+        for result in self._catalog.mirror(ours):
+            self._log.add(*result.all_problems, item=self._items[result.urn])
+        return comments
+
+    def _define_tests(self, tests: Tests, merged: list[_Merged]) -> None:
+        """Define the sidecars' data tests, and retire ours that are gone."""
+        deciders: dict[str, Decider] = {}
+        owners: dict[str, Item] = {}
+        for one in (one for one in merged if not one.item.target.is_untested):
+            table, urn = one.item.table, one.state.urn
+            listed = {tests.id_of(urn, test): tests.definition(table, one.state, test) for test in table.tests}
+            retired = dict.fromkeys(sorted(self._our_tests(tests, urn) - listed.keys()))
+            # A test of a pending column has no definition yet.
+            for test, wanted in ({test: entry for test, entry in listed.items() if entry} | retired).items():
+                deciders[test], owners[test] = partial(self._decide_test, one, wanted), one.item
+        for _, result in change_tables(tests, deciders, [TEST], self._policies.stamp):
+            self._log.add_result(result, owners[result.urn])
+
+    def _our_tests(self, tests: Tests, urn: str) -> set[str]:
+        try:
+            return tests.ours(urn) if self._retires_tests else set()
+        except Refused as error:
+            self._retires_tests = False
+            self._log.add(Problem("tests-not-retired", f"Removed tests were not looked for. {error}", level="warning"))
+            return set()
+
+    def _decide_test(self, merged: _Merged, wanted: Entry | None, test: TableState) -> Decision:
+        if test.values.get(DEFINED) == (wanted and (wanted,)):
+            return Decision(test)
+        policy = self._policy(merged.item, merged.state, test)
+        if not (policy.git_wins or policy.is_behind):
+            stored = {test_fact(entry.value) for entries in test.values.values() for entry in entries}
+            policy = replace(policy, from_git=self._policies.from_git(merged.item.table, stored))
+        return decide_test(wanted, merged.state, test, policy)
+
+    def _explain_pending(self, merged: list[_Merged], comments: dict[str, TableState]) -> None:
+        unresolved = [one.item.target.name for one in merged if not one.state.has_all_of(one.item.table)]
+        answers = ask(self._warehouse, unresolved)
+        for item, state in ((one.item, one.state) for one in merged):
+            if isinstance(answer := answers.get(item.target.name), Problem):
+                self._log.add(answer, item=item)
+            elif answer:
+                self._log.add(
+                    *map(self._judge_pending, caveats.unresolved(item.target, item.table, state, answer)), item=item
+                )
+            elif state.urn in comments:
+                self._log.add(
+                    *map(self._judge_pending, caveats.not_in_warehouse(item.table, comments[state.urn])), item=item
+                )
+
+    def _explain_other_tables(self, merged: list[_Merged]) -> None:
+        """Report the text that a primary sibling hides, and what stays behind on a renamed table."""
+        hidden = [(one, urn) for one in merged if (urn := one.state.primary_sibling)]
+        siblings = {pair[0].urn: pair for pair in read_tables(self._catalog, (urn for _, urn in hidden), [DESCRIPTION])}
+        for one, urn in hidden:
+            sibling, failure = siblings[urn]
+            self._log.add(
+                *[failure] if failure else caveats.hidden_texts(one.item.table, one.state, sibling), item=one.item
+            )
+        renamed = {
+            self._platform.urn(replace(old, project=old.project or one.item.target.project_id)): one.item
+            for one in merged
+            if (old := one.item.target.renamed_from)
+        }
+        for state, _ in read_tables(self._catalog, renamed, ALL_KINDS.values()):
+            self._log.add(*caveats.left_behind(renamed[state.urn].table, state), item=renamed[state.urn])
+
+
+def _for_reason(item: Item, problems: list[Problem]) -> list[Problem]:
+    return downgraded_for_catch_up(problems, item.target.yml_path) if item.target.reason == "catch-up" else problems

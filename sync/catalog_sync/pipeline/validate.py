@@ -1,0 +1,159 @@
+"""Finds the sidecars and checks them, offline."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, has_errors
+from catalog_sync.model.report import TableResult
+from catalog_sync.model.table import Table, TableName, Target
+from catalog_sync.pipeline.log import Item
+from catalog_sync.pipeline.past import Past
+from catalog_sync.pipeline.run import Run, digest
+from catalog_sync.repo.discovery import Model, missing_directories
+from catalog_sync.repo.files import read_file
+from catalog_sync.repo.selection import Pick, Selector, select
+from catalog_sync.rules import structure
+from catalog_sync.rules.ratchet import subject
+from catalog_sync.rules.standards import Facts
+from catalog_sync.rules.structure import downgraded_for_catch_up
+
+
+@dataclass
+class _Checked:
+    pick: Pick
+    sha256: str = ""
+    table: Table | None = None
+    name: TableName | None = None
+    urn: str = ""
+    problems: list[Problem] = field(default_factory=list)
+
+
+def validate(run: Run, selector: Selector) -> None:
+    project, report, inventory = run.project, run.report, run.services.inventory
+    with run.log.stage("validate"):
+        run.items = []
+        run.services.workspace.save_targets([])
+        run.services.workspace.remove("recipe*.yml")
+        config = project.config
+        if run.ratchet.is_recording and selector != Selector():
+            raise ConfigError("usage", "--update-baseline lists every violation.", "Run it with no selector.")
+        run.log.add(*missing_directories(project.root, config))
+        platforms = [project.platform(directory.template) for directory in config.directories]
+        report.scopes = sorted({one.scope(project) for one in platforms for project in one.projects})
+
+        models = inventory.models
+        selection = select(project.root, config, models, selector)
+        run.log.add(*selection.problems)
+        report.base = selection.base
+        report.models_without_sidecar = [pick.model.path for pick in selection.picks if not pick.model.yml_path]
+
+        checked = _check_all(run, [pick for pick in selection.picks if pick.model.yml_path])
+        urns = {one.urn for one in checked.values() if one.urn}
+        namesakes = [(urn, entry.table) for urn in urns for entry in inventory.describing(urn) if entry.table]
+        for problem in structure.duplicate_table(namesakes):
+            if problem.location and problem.location.path in checked:
+                checked[problem.location.path].problems.append(problem)
+
+        for pick in selection.picks:
+            if not pick.model.yml_path and pick.reason != "catch-up":
+                run.log.add(*_apply_rules(run, pick, Table(TableName("", "", ""), Location(pick.model.path))))
+        run.rebuilt = [pick.model for pick in selection.picks if pick.sql_changed and pick.model.sql_path]
+        moves = checked or selection.formers or selection.loses_sql
+        if (moves or run.ratchet.is_recording) and not selector.catch_up:
+            _check_baseline(run, models)
+
+        past = Past(project, selection.formers, inventory, selector.catch_up)
+        for one in checked.values():
+            _add_target(run, one, past)
+        run.log.add(*past.removals({model.path for model in models if model.yml_path}))
+        if not any(problem.level == "error" for problem in report.problems):
+            run.services.workspace.save_targets([item.target for item in run.items])
+
+
+def _check_all(run: Run, picks: list[Pick]) -> dict[str, _Checked]:
+    advance = run.services.progress("Checking sidecars", len(picks))
+    checked = {}
+    for pick in picks:
+        checked[pick.model.path] = one = _Checked(pick)
+        try:
+            _check(run, one)
+        except SyncError as error:
+            one.problems.append(error.problem)
+        advance()
+    # Only now is every table's name known, which the SQL of the others needs.
+    for one in checked.values():
+        if one.table and not has_errors(one.problems):  # the rules would misjudge what could not be read
+            one.problems += _apply_rules(run, one.pick, one.table)
+    return checked
+
+
+def _check(run: Run, one: _Checked) -> None:
+    project, model = run.project, one.pick.model
+    content = read_file(project.root, model.path)
+    one.sha256 = digest(content)
+    one.table, one.problems = project.sidecar(model.path, content)
+    if table := one.table:
+        one.problems += structure.missing_sql(table, model.sql_path)
+        if table.name.dataset and table.name.table:
+            entry = run.services.inventory.enter(model, table)
+            one.name, one.urn = entry.name, entry.urn
+        if model.directory.persist_docs and (limits := project.platform(model.directory.template).comment_limits):
+            one.problems += structure.too_long(table, *limits)
+        if table.tests and not has_errors(one.problems):
+            from catalog_sync.sql.data_tests import faulty_conditions
+
+            one.problems += faulty_conditions(table, project.platform(model.directory.template).dialect)
+        one.table = run.compressed(table)
+
+
+def _apply_rules(run: Run, pick: Pick, table: Table) -> list[Problem]:
+    model = pick.model
+    platform = run.project.platform(model.directory.template)
+    facts = Facts(
+        table,
+        has_sidecar=bool(model.yml_path),
+        changed_sql_alone=model.sql_path if pick.sql_changed and not pick.sidecar_changed else None,
+        vocabulary=run.project.config.vocabulary,
+        sql_path=model.sql_path or "",
+        dialect=platform.dialect,
+        instance=platform.instance,
+        # Catch-up repeats no warnings, so it need not read everybody's SQL.
+        output=cache(partial(run.services.graph.row, model)) if model.sql_path and pick.reason != "catch-up" else None,
+    )
+    return list(run.ratchet.check(facts, model.directory.rules))
+
+
+def _check_baseline(run: Run, models: list[Model]) -> None:
+    if not any(run.ratchet.baseline.values()):
+        return
+    project = run.project
+    subjects = [model.path for model in models if not model.yml_path]
+    subjects += [
+        subject(e.table, project.platform(e.template).instance) for e in run.services.inventory.described if e.table
+    ]
+    if len(subjects) == len(models):  # or a broken sidecar's table would seem to be gone
+        run.log.add(*run.ratchet.vanished(set(subjects), [directory.rules for directory in project.config.directories]))
+
+
+def _add_target(run: Run, one: _Checked, past: Past) -> None:
+    pick, name = one.pick, one.name
+    result = TableResult(pick.model.path, pick.reason, str(name or ""), one.urn)
+    run.report.tables.append(result)
+    problems = downgraded_for_catch_up(one.problems, pick.model.path) if pick.reason == "catch-up" else one.problems
+    run.log.add(*sorted((replace(p, subject=result.name) for p in problems), key=lambda p: p.location or Location("")))
+    if not has_errors(problems) and one.table and name and run.items is not None:
+        target = Target(
+            yml_path=pick.model.path,
+            yml_sha256=one.sha256,
+            sql_path=pick.model.sql_path,
+            template=pick.model.directory.template,
+            project_id=name.project,
+            dataset_id=name.dataset,
+            table_name=name.table,
+            urn=one.urn,
+            reason=pick.reason,
+            sql_changed=pick.sql_changed,
+        )
+        target = past.annotate(target, one.table)
+        result.reason = target.reason
+        run.items.append(Item(target, one.table, result))

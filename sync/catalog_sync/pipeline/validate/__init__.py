@@ -1,3 +1,0 @@
-from catalog_sync.pipeline.validate.stage import validate
-
-__all__ = ["validate"]

@@ -1,1 +1,0 @@
-"""Desired and stored state in, changes and writes out. No I/O."""
