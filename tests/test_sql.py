@@ -181,3 +181,9 @@ def test_sql_whose_inputs_would_be_guessed_is_not_understood(dialect, sql):
 
 def test_dual_is_no_input():
     assert not read_script(["SELECT 1 AS id FROM DUAL"], "mysql", TableName("", "home", "")).analyse().reads
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8-sig", "utf-16", "utf-32"])
+def test_sql_with_an_accented_comment_is_read_in_any_encoding(project, encoding):
+    path = project.write("a.sql", "-- Größe\nSELECT id FROM shop.orders".encode(encoding))
+    assert load_script(project.root, path, {}, "bigquery", HOME).columns() == {"id"}

@@ -10,6 +10,7 @@ from catalog_sync.model.report import failed_report
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.repo.workspace import Workspace
 from catalog_sync.report import actions
+from catalog_sync.yamlio.text import decode
 
 _LAST_LINES = 3
 
@@ -29,7 +30,7 @@ def main() -> None:
 def _what_failed() -> tuple[str, str]:
     if os.getenv("INSTALL_OUTCOME") != "success":
         log = Path(os.environ["INSTALL_LOG"])
-        lines = log.read_text("utf-8", "replace").splitlines() if log.exists() else []
+        lines = decode(log.name, log.read_bytes(), "replace").splitlines() if log.exists() else []
         telling = [line.strip() for line in lines if "ERROR" in line] or lines
         return "install", "\n".join(["catalog-sync could not be installed.", *telling[-_LAST_LINES:]])
     if os.getenv("SYNC_OUTCOME") == "skipped":

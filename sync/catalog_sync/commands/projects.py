@@ -12,8 +12,9 @@ from catalog_sync.model.problem import SyncError
 from catalog_sync.model.report import Report, failed_report
 from catalog_sync.repo.config import DEFAULT_TEMPLATE, PLACES, project_root
 from catalog_sync.repo.git import Git
+from catalog_sync.yamlio.text import decode
 
-_DIRECTORIES_KEY = re.compile(rb"^\W?directories\W?:", re.MULTILINE)
+_DIRECTORIES_KEY = re.compile(r"^\W?directories\W?:", re.MULTILINE)
 
 Validation = Callable[[tuple[Path, ...]], Report]
 
@@ -49,7 +50,8 @@ def _is_ours(file: Path, start: Path) -> bool:
     root = project_root(file.parent)
     if file not in (root / place for place in PLACES):
         return False
-    return root == start or (root / DEFAULT_TEMPLATE).exists() or bool(_DIRECTORIES_KEY.search(file.read_bytes()))
+    is_certain = root == start or (root / DEFAULT_TEMPLATE).exists()
+    return is_certain or bool(_DIRECTORIES_KEY.search(decode(file.name, file.read_bytes(), "replace")))
 
 
 @contextmanager
