@@ -6,9 +6,13 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from ruamel.yaml import YAML
 
 from catalog_sync.model.problem import SyncError
+from catalog_sync.repo.template import dump_recipe
 from catalog_sync.yamlio.editor import Extend, edit_yaml
+from catalog_sync.yamlio.reader import read_yaml, typed_scalar
+from catalog_sync.yamlio.writer import COMMENT, Inline, dump
 
 SIDECAR = """\
 # A comment, café
@@ -110,7 +114,49 @@ def test_any_text_in_any_place_reads_back_the_same_in_another_reader(text, index
     assert {one.strip() for one in texts} == {text}
 
 
+@pytest.mark.parametrize(
+    "text", ["no", "oN", "y", "007", "0o7", "1e3", "1:30", "2024-01-01", "~", "<<", "=", "a?", ":a", "a://b"]
+)
+def test_text_that_looks_like_something_else_stays_text(text):
+    check_reads_back(text)
+
+
+@given(TEXTS | st.text(" \na"))
+def test_new_text_reads_back_the_same_in_both_versions_of_yaml(text):
+    check_reads_back(text)
+
+
+def check_reads_back(text):
+    data = {"text": text, "list": [text], "long": [text] * 50, "keys": [{f"{text} key": None}]}
+    written = dump(data, literals=False)
+    assert yaml.safe_load(written) == YAML(typ="safe", pure=True).load(written) == data
+    assert read_yaml("x.yml", written.encode(), plain=typed_scalar).data == data
+
+
+def test_a_new_file_keeps_each_value_on_its_line():
+    key, text = "folder/" * 40, "word " * 100 + "😀"
+    column = {"name": "day", COMMENT: "partition column", "description": text, "tags": ["a"]}
+    assert dump({Inline(key, '"'): Inline(["a"] * 50, '"'), "columns": [column]}).splitlines() == [
+        f'"{key}": [' + ", ".join(['"a"'] * 50) + "]",
+        "columns:",
+        "  - name: day  # partition column",
+        f"    description: {text}",
+        "    tags: [a]",
+    ]
+
+
 def test_a_comment_inside_what_is_replaced_is_kept_or_the_edit_is_refused():
     assert "# reviewed" in edit_yaml("x.yml", b"tags: [  # reviewed\n  ]\n", {"tags": Extend(["a"])}).decode()
     with pytest.raises(SyncError, match="comment"):
         edit_yaml("x.yml", b"deprecated:\n  note: a  # until May\n  replacement: b\n", {"deprecated": False})
+
+
+@pytest.mark.parametrize(("value", "text"), [(True, "true"), (False, "false"), (3, "3"), (None, "null")])
+def test_a_value_that_is_not_text_is_written_unquoted(value, text):
+    assert edit_yaml("x.yml", b"a: 'b'\n", {"a": value, "c": value}).decode() == f"a: {text}\nc: {text}\n"
+
+
+def test_a_recipe_reads_back_with_its_types():
+    recipe = {"#": "a key", "rate": 0.00001, "port": 5432, "on": True, "no": None, "texts": ["oN", "1:30", "5", "a\nb"]}
+    written = dump_recipe(recipe)
+    assert read_yaml("recipe.yml", written.encode(), plain=typed_scalar).data == yaml.safe_load(written) == recipe

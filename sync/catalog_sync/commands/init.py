@@ -7,6 +7,7 @@ from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
 
+from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.findings import FileEdit, Written
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
@@ -20,7 +21,8 @@ from catalog_sync.repo.files import bundled_files, load_schema, write_atomically
 from catalog_sync.repo.git import Git, GitError
 from catalog_sync.repo.sql_files import load_script
 from catalog_sync.sql.value import NotUnderstood
-from catalog_sync.yamlio.writer import inline
+from catalog_sync.yamlio.text import decode
+from catalog_sync.yamlio.writer import COMMENT, Inline, dump, inline
 
 _WORKFLOW = "workflows/datahub-metadata-sync.yaml"
 _SKILL = "datahub-metadata/SKILL.md"
@@ -91,7 +93,7 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
             f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
             "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN.",
         )
-    if _EDITOR in files.keys() - created and _SCHEMA not in (folder / _EDITOR).read_text("utf-8", "replace"):
+    if _EDITOR in files.keys() - created and _SCHEMA not in decode(_EDITOR, (folder / _EDITOR).read_bytes(), "replace"):
         todo(_EDITOR, "The editor does not know the sidecars' schema.", f"Add {to_json(setting, None)[1:-1]}.")
     for path in layout.dbt_projects:
         todo(f"{path}/dbt_project.yml", "This is a dbt project.", f"`catalog-sync import dbt {path}` converts it.")
@@ -139,18 +141,18 @@ def _targets(folder: Path, paths: list[str], dialect: str) -> list[TableName]:
 
 
 def _config(layout: Layout, targets: dict[str, list[TableName]], template: str) -> str:
-    lines = ["# The directories whose sidecars are synced.", f"root: {inline(layout.root)}"]
-    lines += ["directories:"] if template == DEFAULT_TEMPLATE else [f"recipe: {template}", "directories:"]
+    directories: list[Json] = []
     for name, tables in sorted(targets.items()):
-        datasets = {table.dataset for table in tables}
-        lines.append(f"  - path: {inline(name)}")
-        if len(datasets) == 1:
-            lines.append(f"    defaults: {inline({'dataset_id': datasets.pop()})}")
+        directories.append({"path": name})
+        if len(datasets := {table.dataset for table in tables}) == 1:
+            directories[-1]["defaults"] = Inline({"dataset_id": datasets.pop()})
         elif not layout.dbt_projects:
-            lines.append("    # defaults: {dataset_id: DATASET}  # if all its tables are in one")
+            directories[-1][COMMENT] = "\n    # defaults: {dataset_id: DATASET}  # if all its tables are in one"
+    recipe = {} if template == DEFAULT_TEMPLATE else {"recipe": template}
+    text = dump({"root": layout.root, **recipe, "directories": directories})
     if layout.dbt_projects:
-        lines.append("rules: {sql-understood: off}  # only dbt can render its models")
-    return "\n".join([*lines, ""])
+        text += dump({"rules": {"sql-understood": "off"}, COMMENT: "only dbt can render its models"})
+    return f"# The directories whose sidecars are synced.\n{text}"
 
 
 def _branch(folder: Path) -> str:

@@ -1,6 +1,5 @@
 """The committed list of violations that a repository still has."""
 
-import json
 import posixpath
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +26,7 @@ def load_baseline(root: Path, path: str) -> Baseline:
     try:
         document = read_yaml(path, read_file(root, path))
     except SyncError as error:
-        fix = "Mend it, or delete it and run `catalog-sync validate --update-baseline`."
+        fix = "Fix the file, or delete it and run `catalog-sync validate --update-baseline`."
         raise ConfigError.of([replace(problem, fix=fix) for problem in error.problems]) from None
     if problems := check_shape(document, load_schema("baseline")):
         raise ConfigError.of(problems)
@@ -38,17 +37,12 @@ def load_baseline(root: Path, path: str) -> Baseline:
 
 
 def save_baseline(root: Path, path: str, baseline: Baseline) -> None:
-    """Sorted, with a table to a line, so that two branches that mend different tables merge."""
-    lines = []
+    """Write one sorted line for each table, so that two branches that fix different tables merge cleanly."""
+    from catalog_sync.yamlio.writer import Inline, dump  # a plain `validate` does not need ruamel.yaml
+
+    violations: dict[str, dict[Inline, Inline]] = {}
     for rule, tables in sorted(baseline.items()):
-        rows = [
-            f"    {_quoted(table)}: {_quoted([name or _TABLE for name in sorted(columns)])}\n"
-            for table, columns in sorted(tables.items())
-            if columns
-        ]
-        lines += [f"  {rule}:\n", *rows] if rows else []
-    write_atomically(root / path, f"{_HEADER}version: 1\nviolations:{'' if lines else ' {}'}\n{''.join(lines)}")
-
-
-def _quoted(names: object) -> str:
-    return json.dumps(names, ensure_ascii=False)
+        for table in sorted(table for table in tables if tables[table]):
+            names = [name or _TABLE for name in sorted(tables[table])]
+            violations.setdefault(rule, {})[Inline(table, '"')] = Inline(names, '"')
+    write_atomically(root / path, _HEADER + dump({"version": 1, "violations": violations}))

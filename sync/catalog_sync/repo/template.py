@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import expandvars
-import yaml
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location, NoAccess, SyncError, listing
@@ -149,4 +148,6 @@ def without_secrets(settings: Any, name: str = "", secret: bool = False) -> Any:
 
 
 def dump_recipe(recipe: Json) -> str:
-    return yaml.safe_dump(_map_text(recipe, str), sort_keys=False, allow_unicode=True, width=4096)
+    from catalog_sync.yamlio.writer import dump  # `validate` does not need ruamel.yaml
+
+    return dump(recipe, literals=False)

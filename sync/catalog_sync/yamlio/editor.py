@@ -1,5 +1,6 @@
 """Changes a YAML file by splicing its text, so that every line that need not change keeps its bytes."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Location, SyncError
 from catalog_sync.yamlio.reader import read_yaml
 from catalog_sync.yamlio.text import decode, encode_like
-from catalog_sync.yamlio.writer import COMMENT, block, fits_block, indented, inline, item_lines, mapping_lines
+from catalog_sync.yamlio.writer import COMMENT, dump, fits_block, inline
 
 _LINE_END = re.compile(r"\r?\n|\r|\Z")
 _PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")  # an anchor or a tag
@@ -50,10 +51,7 @@ def edit_yaml(path: str, content: bytes | None, patch: Json) -> bytes:
     wanted = _patched(data, patch)
     for literals in (True, False):  # a block of text would swallow an indented comment below it
         with suppress(SyncError, _Refusal):
-            if content:
-                text = _Editor(decode(path, content), literals).edit(data, patch)
-            else:
-                text = "".join(f"{line}\n" for line in mapping_lines(wanted, literals))
+            text = _Editor(decode(path, content), literals).edit(data, patch) if content else dump(wanted, literals)
             result = read_yaml(path, edited := encode_like(content or b"", text))
             if _comparable(result.data) == _comparable(wanted) and not result.problems:
                 return edited
@@ -76,7 +74,7 @@ def _comparable(data: Any) -> Any:
         return {key: _comparable(item) for key, item in data.items() if key != COMMENT}
     if isinstance(data, list):
         return list(map(_comparable, data))
-    return data.strip() if isinstance(data, str) else inline(data)
+    return data.strip() if isinstance(data, str) else json.dumps(data)
 
 
 class _Editor:
@@ -116,7 +114,10 @@ class _Editor:
         return bool(re.search(r"(^|\s)#", self._text[node.start : node.end]))
 
     def _lines(self, lines: list[str], indent: int) -> str:
-        return "".join(self._newline + line for line in indented(lines, indent))
+        return "".join(self._newline + (line and " " * indent + line) for line in lines)
+
+    def _dump(self, value: Any) -> list[str]:
+        return dump(value, self._literals).split("\n")[:-1]
 
     def _below(self, node: _Node, lines: list[str], indent: int) -> Splice:
         return self._line_end(node.end), self._line_end(node.end), self._lines(lines, indent)
@@ -133,8 +134,7 @@ class _Editor:
             yield from self._value(own[key], data[key], patch[key], indent)
         # A key that only a merge gives is overridden here, which leaves the anchor alone.
         if added := {key: _patched(data.get(key), item) for key, item in patch.items() if key not in own}:
-            lines = mapping_lines(added, self._literals)
-            yield self._inside(node, added) if indent is None else self._below(node, lines, indent)
+            yield self._inside(node, added) if indent is None else self._below(node, self._dump(added), indent)
 
     def _sequence(self, node: _Node, data: list[Any], patch: Extend) -> Iterator[Splice]:
         for index, item in patch.patched.items():
@@ -145,7 +145,7 @@ class _Editor:
             else:
                 yield from self._mapping(child, data[index], item)
         if added := [_patched(None, item) for item in patch.added]:
-            lines = [line for item in added for line in item_lines(item, self._literals)]
+            lines = self._dump(added)
             dash = re.compile(r"^ *(?=-\s)", re.MULTILINE).search(self._text, node.start - self._column(node.start))
             yield self._inside(node, added) if node.is_flow or not dash else self._below(node, lines, len(dash[0]))
 
@@ -161,21 +161,23 @@ class _Editor:
     def _replace(self, node: _Node, value: Any, indent: int | None) -> Iterator[Splice]:
         style = getattr(node.event, "style", "") or ""
         start = next(_PROPERTIES.finditer(self._text, node.start)).end()
-        head, body = ("", []) if indent is None else block(value, self._literals)
-        if not body:
-            head = inline(value, style, in_flow=indent is None)
         if style in ("|", ">"):
             yield from self._replace_block(node, start, value, (indent or 0) + 2)
-        elif node.children and self._has_comment(node):
+            return
+        first, *body = self._dump({"key": value})
+        head = first.removeprefix("key:").strip()
+        if indent is None or not body:
+            head, body = inline(value, style if isinstance(value, str) else "", in_flow=indent is None), []
+        if node.children and self._has_comment(node):
             raise _Refusal
-        elif node.children and not node.is_flow:
+        if node.children and not node.is_flow:
             before = self._text[:start].rstrip()
             is_below_key = before.endswith(":") and not self._has_comment(replace(node, start=before.rfind("\n") + 1))
             yield len(before) if is_below_key else start, node.end, " " * is_below_key + inline(value)
         else:
             is_bare = not head and self._text[start - 1] == " "
             yield start - is_bare, node.end, head
-            yield self._below(node, body, (indent or 0) + 2)
+            yield self._below(node, body, indent or 0)
 
     def _replace_block(self, node: _Node, start: int, value: Any, least_indent: int) -> Iterator[Splice]:
         """The indicator, its comment and the indentation stay."""

@@ -1,70 +1,105 @@
-"""Values as YAML that any reader takes for the same text."""
+"""Writes YAML with ruamel.yaml, so that readers of YAML 1.1 and 1.2 get the same values back."""
 
+import io
 import json
 import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
-from yaml import ScalarNode
-from yaml.resolver import Resolver
+from ruamel.yaml import CommentToken, ScalarNode, VersionedResolver, events
+from ruamel.yaml.emitter import RoundTripEmitter
+from ruamel.yaml.error import CommentMark
+from ruamel.yaml.tag import Tag
 
-COMMENT = "#"  # the key of a mapping's comment, which follows its first line
-_WIDTH = 80  # of a list on one line
+from catalog_sync.yamlio.reader import typed_scalar
+
+# The key of a comment that follows a mapping's first line. A comment that starts with a line break has its own `#`.
+COMMENT = "\0comment"
+_WIDTH = 80  # a longer list gets a line for each item
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
-# Numbers and booleans of YAML 1.2 too, which editors follow.
-_NEEDS_QUOTES = re.compile(r"""^[-+.\d\s?:,\[\]{}#&*!|>'"%@`=<]|^[yn]$|:(\s|$)|\s#|[\t\n]|\s$""", re.IGNORECASE)
-_resolve = Resolver().resolve
+_RESOLVERS = VersionedResolver((1, 1)), VersionedResolver((1, 2))
 
 
-def inline(value: Any, style: str = "", in_flow: bool = False) -> str:
-    """On one line. `style` is the quote to prefer."""
-    if isinstance(value, dict):
-        pairs = (f"{inline(key, '', True)}: {inline(item, '', True)}" for key, item in value.items() if key != COMMENT)
-        return f"{{{', '.join(pairs)}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(inline(item, '', True) for item in value)}]"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    is_printable = not _UNPRINTABLE.search(value) and "\n" not in value
-    if is_printable and style not in ("'", '"') and _is_plain(value, in_flow):
-        return value
-    if is_printable and (style == "'" or (style != '"' and '"' in value and "'" not in value)):
-        return "'" + value.replace("'", "''") + "'"
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+@dataclass(frozen=True)
+class Inline:
+    """A value to write on one line. With a `quote`, all of its text is quoted."""
+
+    value: Any
+    quote: str = ""
 
 
-def _is_plain(text: str, in_flow: bool) -> bool:
-    is_text = _resolve(ScalarNode, text, (True, False)).endswith(":str")  # type: ignore[no-untyped-call]
-    return is_text and not _NEEDS_QUOTES.search(text) and not (in_flow and re.search(r"[,\[\]{}?]|://", text))
+class _Emitter(RoundTripEmitter):
+    MAX_SIMPLE_KEY_LENGTH = 1000  # a long path would otherwise be written as `? key`
+    use_version = (1, 1)  # which needs quotes in more places between brackets
+
+    def choose_scalar_style(self) -> Any:
+        """Prefer double quotes, unless the text holds one."""
+        style = super().choose_scalar_style()
+        return '"' if style == "'" and not self.event.style and '"' not in self.event.value else style
+
+
+def dump(value: Any, literals: bool = True) -> str:
+    """Write a mapping or a list. With `literals`, text of several lines is a `|` block, which ends in a line break."""
+    stream = io.StringIO()
+    # Not through `YAML()`, which searches the disk for plug-ins each time, once for every value of an edit.
+    emitter = _Emitter(stream, width=sys.maxsize, allow_unicode=True, brace_single_entry_mapping_in_flow_sequence=True)
+    emitter.best_sequence_indent, emitter.sequence_dash_offset = 4, 2
+    start, end = events.DocumentStartEvent(), events.DocumentEndEvent()
+    for event in (events.StreamStartEvent(), start, *_events(value, literals), end, events.StreamEndEvent()):
+        emitter.emit(event)
+    return re.sub(r"(?m)^  ", "", stream.getvalue()) if isinstance(value, list) else stream.getvalue()
+
+
+def inline(value: Any, quote: str = "", in_flow: bool = False) -> str:
+    """Write a value on one line. `in_flow` says that it will stand between brackets or braces."""
+    return dump(Inline([value], quote))[1:-2] if in_flow else dump([Inline(value, quote)])[2:-1]
 
 
 def fits_block(value: Any) -> bool:
     return isinstance(value, str) and value[:1].strip() != "" and not _UNPRINTABLE.search(value)
 
 
-def indented(lines: list[str], indent: int) -> list[str]:
-    return [" " * indent + line if line else "" for line in lines]
+def _events(value: Any, literals: bool, quote: str | None = None) -> Iterator[Any]:
+    """Describe a value to ruamel's emitter. `quote` is None unless the value must stay on one line."""
+    is_flow = quote is not None
+    if isinstance(value, Inline):
+        yield from _events(value.value, False, value.quote)
+    elif isinstance(value, dict):
+        yield events.MappingStartEvent(None, None, True, flow_style=is_flow)
+        comment = None if is_flow else value.get(COMMENT)
+        for key in (key for key in value if key != COMMENT):
+            item = Inline(value[key]) if comment or (not is_flow and _is_short_list(value[key])) else value[key]
+            parts = [*_events(key, False, quote), *_events(item, literals, quote)]
+            if comment:
+                text, comment = comment if comment[0] == "\n" else f" # {comment}", None
+                parts[-1].comment = [CommentToken(text, CommentMark(0)), None]
+            yield from parts
+        yield events.MappingEndEvent()
+    elif isinstance(value, list):
+        yield events.SequenceStartEvent(None, None, True, flow_style=is_flow)
+        for item in value:
+            yield from _events(item if is_flow or isinstance(item, dict) else Inline(item), literals, quote)
+        yield events.SequenceEndEvent()
+    else:
+        yield _scalar(value, literals, quote)
 
 
-def block(value: Any, literals: bool = True) -> tuple[str, list[str]]:
-    """What follows the key on its line, and the lines below, not yet indented."""
+def _is_short_list(value: Any) -> bool:
+    is_flat = isinstance(value, list) and not any(isinstance(one, dict) for one in value)
+    return is_flat and len(f"[{', '.join(map(str, value))}]") <= _WIDTH
+
+
+def _scalar(value: Any, literals: bool, style: str | None) -> events.ScalarEvent:
+    if not isinstance(value, str):  # YAML 1.1 would read `1e-05` as text
+        text = f"{Decimal(repr(value)):f}" if isinstance(value, float) else json.dumps(value)
+        return events.ScalarEvent(None, Tag(), (True, True, True), text)
     if literals and fits_block(value) and "\n" in value:
-        return "|", value.split("\n")
-    if isinstance(value, dict) and value:
-        return "", mapping_lines(value, literals)
-    if isinstance(value, list) and (any(isinstance(item, dict) for item in value) or len(inline(value)) > _WIDTH):
-        return "", [line for item in value for line in item_lines(item, literals)]
-    return inline(value), []
-
-
-def mapping_lines(mapping: dict[str, Any], literals: bool = True) -> list[str]:
-    lines = []
-    for key, item in mapping.items():
-        if key != COMMENT:
-            head, body = block(item, literals)
-            lines += [f"{inline(key)}: {head}".rstrip(" "), *indented(body, 2)]
-    return [f"{lines[0]}  # {mapping[COMMENT]}", *lines[1:]] if COMMENT in mapping else lines
-
-
-def item_lines(item: Any, literals: bool = True) -> list[str]:
-    first, *others = mapping_lines(item, literals) if isinstance(item, dict) else [inline(item)]
-    return [f"- {first}", *indented(others, 2)]
+        value, style = value.rstrip("\n") + "\n", "|"
+    elif "\n" in value or _UNPRINTABLE.search(value):
+        style = '"'
+    tags = {str(resolver.resolve(ScalarNode, value, (True, False))) for resolver in _RESOLVERS}
+    is_text_unquoted = tags == {"tag:yaml.org,2002:str"} and typed_scalar(value) == value
+    return events.ScalarEvent(None, Tag(), (is_text_unquoted, True, True), value, style=style)
