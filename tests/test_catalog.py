@@ -4,6 +4,7 @@ import socket
 import ssl
 import time
 from datetime import datetime, timedelta
+from email.utils import formatdate
 from ipaddress import ip_address
 
 import pytest
@@ -165,6 +166,12 @@ def test_retries_back_off_and_obey_retry_after(project, gms, orders, clock):
     project.model("shop.orders", "New")
     project.cli("run", "--base", "HEAD")
     assert (clock, gms.description(orders)) == ([0.5, 1, 7, 4], "New")
+
+
+def test_retry_after_may_be_a_date(project, gms, orders, clock):
+    on_write(gms, lambda _: Reply(429, headers={"Retry-After": formatdate(time.time() + 40, usegmt=True)}))
+    project.cli("run", project.model("shop.orders", "New"))
+    assert 10 < sum(clock) <= 40
 
 
 def test_a_dead_server_is_waited_for_once_and_under_a_minute(project, gms, five, clock):

@@ -13,6 +13,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from catalog_sync.datahub.server import UnknownField
 from catalog_sync.datahub.workarounds import silence_sdk
@@ -45,11 +47,14 @@ class Connection:
             self._timeout = float(settings.get("timeout_sec") or 30)
             if self._timeout <= 0:
                 raise ValueError("`timeout_sec` must be above 0")
-            self._retries = int(4 if settings.get("retry_max_times") is None else settings["retry_max_times"])
-            self._retry_on = {int(code) for code in settings.get("retry_status_codes") or (429, 500, 502, 503, 504)}
+            retries = int(4 if settings.get("retry_max_times") is None else settings["retry_max_times"])
+            codes = {int(code) for code in settings.get("retry_status_codes") or (429, 500, 502, 503, 504)}
             self._session = _session(settings)
         except (TypeError, ValueError) as error:
             raise ConfigError("recipe", f"The recipe's sink cannot be used: {error}.", "Correct it.") from None
+        self._retry = Retry(
+            max(retries, 0), status_forcelist=codes, allowed_methods=None, respect_retry_after_header=False
+        )
         self._patience = float("inf") if settings.keys() & {"timeout_sec", "retry_max_times"} else PATIENCE
         self._time_lost: dict[str, float] = {}  # by path, on the requests that failed in a row after a first one
         self._outage: SyncError | None = None
@@ -92,28 +97,26 @@ class Connection:
         return isinstance(answer, requests.Response) and answer.status_code < 500
 
     def _send(self, path: str, body: bytes | None) -> requests.Response:
+        # Mounted on the session, `Retry` would not repeat a reply that breaks off, and would not keep to the deadline.
         start = time.monotonic()
         deadline = start + self._patience
-        attempt = 0
+        # Splitting a batch to find what keeps failing must not wait out the retries at every step.
+        retry = self._retry.new(total=0) if path in self._time_lost else self._retry
         while True:
             answer = self._try(path, body, min(self._timeout, max(deadline - time.monotonic(), 1)))
-            wait = FIRST_WAIT * 2**attempt
-            is_settled = isinstance(answer, requests.Response) and answer.status_code not in self._retry_on
-            # Splitting a batch to find what keeps failing must not wait out the retries at every step.
-            if is_settled or path in self._time_lost:
-                break
+            wait = FIRST_WAIT * 2 ** len(retry.history)
             if isinstance(answer, requests.Response):
-                with suppress(ValueError):
-                    wait = max(wait, min(float(answer.headers.get("Retry-After", 0)), 300))
-            attempt += 1
-            if attempt > self._retries or time.monotonic() + wait >= deadline:
+                if not retry.is_retry("POST", answer.status_code):
+                    self._time_lost.pop(path, None)
+                    return answer
+                with suppress(InvalidHeader, ValueError):
+                    wait = max(wait, min(retry.get_retry_after(answer.raw) or 0, 300))
+            if not retry.total or time.monotonic() + wait >= deadline:
                 break
+            retry = retry.increment()
             log.info("%s failed (%s); trying again in %.1f s", path, answer, wait)
             time.sleep(wait)
-        if is_settled:
-            self._time_lost.pop(path, None)
-        else:
-            self._time_lost[path] = self._time_lost[path] + time.monotonic() - start if path in self._time_lost else 0
+        self._time_lost[path] = self._time_lost[path] + time.monotonic() - start if path in self._time_lost else 0
         if isinstance(answer, str):
             fix = "Check the address, the network and that DataHub is up, then run again."
             raise Dropped("catalog-unreachable", f"{self.server} did not answer: {answer}.", fix)
