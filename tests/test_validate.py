@@ -220,3 +220,10 @@ def test_text_that_a_comment_cuts_short_is_a_warning(project):
     )
     problem = project.cli("validate").problem("cut-description")
     assert (problem["level"], problem["location"]["line"], len(project.saved("targets.json"))) == ("warning", 5, 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_all_projects_finds_a_project_in_a_folder(project, encoding):
+    project.model("shop.orders", "Text")
+    project.write("finance/datasets.yml", "directories: [missing]\n".encode(encoding))
+    assert "missing-directory" in project.cli("validate", "--all-projects", expect=1).rules
