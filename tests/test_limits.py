@@ -60,7 +60,7 @@ def test_a_run_gives_up_on_templates_after_many_bad_ones_and_the_next_run_starts
 
 
 def numbers(start):
-    return [int(Limits().run(render, "{{ n }}", {"n": n})) for n in range(start, start + 50)]
+    return [int(Limits().run(render, "{{ n() }}", n=lambda n=n: n)) for n in range(start, start + 50)]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

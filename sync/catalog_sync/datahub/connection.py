@@ -1,4 +1,4 @@
-"""HTTP to GMS, with the settings of the recipe's sink.
+"""Sends HTTP requests to GMS, DataHub's server, with the settings of the recipe's sink.
 
 The SDK's own session takes seconds to import, and minutes to give up on a dead server.
 """
@@ -31,7 +31,7 @@ _FIREWALL = "A firewall or proxy may be in the way: check the address and DATAHU
 
 
 class Dropped(ServiceError):
-    """No answer, or a gateway's. Either the server is down, or this request was too much for it."""
+    """The request got no answer, or a gateway's error. Either the server is down, or the request was too large."""
 
 
 class Connection:
@@ -51,12 +51,10 @@ class Connection:
             codes = {int(code) for code in settings.get("retry_status_codes") or (429, 500, 502, 503, 504)}
             self._session = _session(settings)
         except (TypeError, ValueError) as error:
-            raise ConfigError("recipe", f"The recipe's sink cannot be used: {error}.", "Correct it.") from None
-        self._retry = Retry(
-            max(retries, 0), status_forcelist=codes, allowed_methods=None, respect_retry_after_header=False
-        )
+            raise ConfigError("recipe", f"The recipe's sink cannot be used: {error}.", "Fix the template.") from None
+        self._retry = Retry(max(retries, 0), status_forcelist=codes, allowed_methods=None)
         self._patience = float("inf") if settings.keys() & {"timeout_sec", "retry_max_times"} else PATIENCE
-        self._time_lost: dict[str, float] = {}  # by path, on the requests that failed in a row after a first one
+        self._time_lost: dict[str, float] = {}  # seconds spent on each path's repeated failures
         self._outage: SyncError | None = None
 
     def close(self) -> None:
@@ -66,7 +64,7 @@ class Connection:
         return self.post(path, None)
 
     def post(self, path: str, body: str | None) -> Any:
-        """Raise `Refused` for what may be this request's fault. Any other failure ends the connection's use."""
+        """Send the request. Raise `Refused` if it may be at fault; after any other failure, later requests fail too."""
         if self._outage:
             raise self._outage
         try:
@@ -92,7 +90,7 @@ class Connection:
             raise ServiceError("catalog-unreachable", message, _FIREWALL) from None
 
     def _takes_writes(self, path: str) -> bool:
-        """Tell a write that was too much for the server from a server that takes none, with one empty write."""
+        """Send an empty write, to tell a write that was too large from a server that accepts none."""
         answer = "ingestProposal" in path and self._try(path, _EMPTY_WRITE, min(self._timeout, 10))
         return isinstance(answer, requests.Response) and answer.status_code < 500
 
@@ -157,7 +155,7 @@ class Connection:
         if status in (400, 422) and (field := re.search(r"/(\w+) :: unrecognized field", response.text)):
             return UnknownField(field[1], message)
         if status in (400, 413, 422, 500):
-            return Refused("catalog-refused", message, "GMS's log has the details. Mend the cause, and run again.")
+            return Refused("catalog-refused", message, "GMS's log has the details. Fix the cause, then run again.")
         if status in (404, 405) or status < 400:
             fix = f"The address must be that of GMS (behind the UI, it ends in /api/gms), 0.14 or later. {_FIREWALL}"
             return ServiceError("catalog-unreachable", message, fix)
@@ -171,7 +169,7 @@ def _session(settings: Json) -> requests.Session:
     headers |= {name: str(value).strip() for name, value in dict(settings.get("extra_headers") or {}).items()}
     if token := str(settings.get("token") or "").strip():
         headers["Authorization"] = f"Bearer {token}"
-        session.auth = lambda request: request  # or ~/.netrc would replace the token
+        session.auth = lambda request: request  # otherwise ~/.netrc would replace the token
     if key := os.getenv("DATAHUB_CI_KEY", "").strip():
         headers["x-datahub-ci-key"] = key
     for name, value in headers.items():

@@ -1,4 +1,4 @@
-"""The committed list of violations that a repository still has."""
+"""Reads and writes the baseline: the committed list of violations that do not fail a build."""
 
 import posixpath
 from dataclasses import replace

@@ -26,10 +26,8 @@ MEGABYTES = 400
 # The processor time that a template gets, by how many have gone over a limit before it.
 SECONDS = (3.0,) * 3 + (0.3,) * 17
 _MAX_CALL_BYTES = 1_000_000
-# With this process's import path, so that nothing is imported from the current folder.
+# The worker gets this process's import path, so that nothing is imported from the current folder.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
-
-Callbacks = Mapping[str, Callable[..., Any]]
 
 
 def has_jinja(text: str) -> bool:
@@ -37,17 +35,17 @@ def has_jinja(text: str) -> bool:
 
 
 class Refused(NotUnderstood):
-    """The template is over a limit, or uses text that cannot be read."""
+    """The template went over a limit, or uses text that cannot be read."""
 
 
 class Limits:
-    """One for each run, since it counts the templates that went over."""
+    """Runs templates within the limits. Use one for a whole run, since it counts the templates that went over."""
 
     def __init__(self) -> None:
         self._overruns = 0
 
     def run(self, function: Callable[..., Any], *arguments: Any, **callbacks: Callable[..., Any]) -> Any:
-        """`function(*arguments, **callbacks)`. The callbacks run in this process."""
+        """Call `function(*arguments, **callbacks)` in a worker process. The callbacks run in this process."""
         if self._overruns >= len(SECONDS):
             raise Refused(f"its template was not rendered, since {len(SECONDS)} others went over the limits")
         seconds, worker = SECONDS[self._overruns], _idle_worker() or _Worker()
@@ -76,8 +74,8 @@ class _Worker:
             self.stop()
             raise OSError(f"{sys.executable} could not be started to render templates.")
 
-    def run(self, request: Any, callbacks: Callbacks) -> Any:
-        """The result, or the reason why there is none."""
+    def run(self, request: Any, callbacks: Mapping[str, Callable[..., Any]]) -> Any:
+        """Return the request's result, or the `NotUnderstood` error that it ended with."""
         failure = None
         while True:
             self.process.stdin.write(pickle.dumps(request))
@@ -99,7 +97,7 @@ class _Worker:
         self.process.communicate()
 
 
-# By process id, since a forked process must not use its parent's. A thread, or a callback that renders, takes its own.
+# Keyed by process id, since a forked process must not use its parent's workers. Concurrent renders take one each.
 _idle: defaultdict[int, list[_Worker]] = defaultdict(list)
 
 
@@ -118,7 +116,7 @@ def _stop_workers() -> None:
 
 
 def serve() -> None:
-    """The worker's side. Going over a limit ends the process, and so does the end of its input."""
+    """Answer requests in the worker process. It ends when it goes over a limit, or when its input is closed."""
     if sys.platform == "linux":  # no other system enforces it
         import resource
 
@@ -138,7 +136,7 @@ def serve() -> None:
 
 
 def _end_after(seconds: float) -> None:
-    """Zero means never. Python code cannot do this, since it does not run during one long multiplication."""
+    """End the process after this time, or never for zero. Python code could not interrupt one long multiplication."""
     if sys.platform != "win32":
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_PROF, seconds)

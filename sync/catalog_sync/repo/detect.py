@@ -1,4 +1,4 @@
-"""Where a repository that is not set up yet keeps its SQL."""
+"""Finds where a repository that is not set up yet keeps its SQL."""
 
 import posixpath
 from collections import defaultdict
@@ -18,7 +18,7 @@ _NOT_MODELS = {"node_modules", "site-packages", "venv", "dbt_packages", "tests",
 @dataclass(frozen=True)
 class Layout:
     root: str
-    directories: dict[str, list[str]]  # each from `root`, with its SQL files
+    directories: dict[str, list[str]]  # the SQL files of each directory, by its path from `root`
     dbt_projects: list[str]
 
 
@@ -47,7 +47,7 @@ def find_layout(folder: Path) -> Layout:
 
 
 def _directory(inside: str, root: str, sql: list[str]) -> str:
-    """The first folder under the root; at the repository's own root, as far down as all of that folder's SQL is."""
+    """Return the file's first folder under `root`. If `root` is ".", go down to where that folder's SQL is."""
     first = inside.partition("/")[0] if "/" in inside else "."
     if root != "." or first == ".":
         return first

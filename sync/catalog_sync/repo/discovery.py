@@ -37,7 +37,7 @@ class Model:
 
 
 def stem(path: str) -> str:
-    """What a SQL file and its sidecar have in common."""
+    """Return the path without its extension, which a SQL file and its sidecar have in common."""
     return posixpath.splitext(path)[0]
 
 
@@ -50,32 +50,32 @@ def is_yaml(path: str) -> bool:
 
 
 def is_dbt_file(path: str, content: bytes) -> bool:
-    """dbt's files may have a sidecar's name. They have one of its sections at the left margin, and no `table`."""
+    """Tell dbt's YAML from a sidecar: it has one of dbt's file names or top-level sections, and no `table`."""
     text = decode(path, content, "replace")
     return not _TABLE.search(text) and (posixpath.basename(path) in _DBT_NAMES or bool(_DBT_SECTION.search(text)))
 
 
 def walk(root: Path, directory: str) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(root / directory, onerror=_refuse):
+    for folder, subfolders, names in os.walk(root / directory, onerror=_raise_if_denied):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         prefix = Path(folder).relative_to(root).as_posix()
         yield from (posixpath.normpath(f"{prefix}/{name}") for name in names if not name.startswith("."))
 
 
-def _refuse(error: OSError) -> None:
-    """A folder that cannot be read is not an empty one. A missing one has its own rule."""
+def _raise_if_denied(error: OSError) -> None:
+    """Fail on a folder that cannot be read, so that it is not taken for an empty one."""
     if isinstance(error, PermissionError):
         raise error
 
 
 def discover(root: Path, config: Config) -> list[Model]:
-    def is_foreign(path: str) -> bool:
+    def belongs_to_dbt(path: str) -> bool:
         with suppress(SyncError):  # `validate` says what is wrong with it
             return is_yaml(path) and is_dbt_file(path, read_file(root, path))
         return False
 
     paths = {path for directory in config.directories for path in walk(root, directory.path)}
-    return pair((path for path in paths if not is_foreign(path)), config)
+    return pair((path for path in paths if not belongs_to_dbt(path)), config)
 
 
 def pair(files: Iterable[str], config: Config) -> list[Model]:

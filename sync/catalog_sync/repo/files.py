@@ -16,11 +16,13 @@ MAX_BYTES = 30_000_000  # a sidecar of 14,000 columns has 3,000,000
 
 
 def inside(root: Path, path: str) -> str:
-    """Where the path really leads."""
-    # Without pathlib, which would take most of the time that it takes to look through a project.
+    """Return the real path. Refuse one that leaves the repository, or a link to a file that Git ignores."""
+    # pathlib is avoided here, since it would take most of the time spent on scanning a project.
     file = os.path.realpath(f"{root}/{path}")
     if not file.startswith(os.path.join(root, "")):  # noqa: PTH118
-        raise SyncError("unreadable", "This leads outside the repository.", "Copy the file in.", Location(path))
+        raise SyncError(
+            "unreadable", "This path leads outside the repository.", "Use a file inside it.", Location(path)
+        )
     if file != os.path.normpath(f"{root}/{path}"):  # through a link
         _refuse_untracked(root, path, file)
     return file
@@ -32,8 +34,8 @@ def require_tracked(root: Path, path: str) -> None:
 
 def _refuse_untracked(root: Path, path: str, file: str) -> None:
     if Path(file).exists() and not is_tracked(root, Path(file).relative_to(root).as_posix()):
-        message = "This leads to a file that Git ignores, or to one of Git's own."
-        raise SyncError("unreadable", message, "Use a file that is committed, or can be.", Location(path))
+        message = "This path leads to a file that Git ignores, or to one of Git's own."
+        raise SyncError("unreadable", message, "Use a file that Git tracks.", Location(path))
 
 
 def read_file(root: Path, path: str) -> bytes:
@@ -54,7 +56,7 @@ def read_text(root: Path, path: str, errors: str = "strict") -> str:
 
 
 def write_atomically(file: Path, content: str | bytes | Iterator[str]) -> None:
-    """A killed run leaves the old file or the new one, never half of either. A link and a file's mode stay."""
+    """Write so that a killed run leaves the old file or the new one whole. Links and the file's mode are kept."""
     file = file.resolve()
     partial = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
     try:
@@ -73,7 +75,7 @@ def is_within(path: str, directory: str) -> bool:
 
 
 def bundled_files() -> Path:
-    """Where `templates/`, `dags/` and `datasets.yml` are: in the wheel, or for an editable install, the checkout."""
+    """Return the folder with `templates/`, `dags/` and `datasets.yml`: in the wheel, or else the checkout."""
     package = Path(__file__).parents[1]
     return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
 

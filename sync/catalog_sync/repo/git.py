@@ -1,4 +1,4 @@
-"""Everything that runs `git`. Names are NUL-separated and contents are read by hash, so any file name works."""
+"""Runs `git`. Names are NUL-separated and contents are read by hash, so any file name works."""
 
 import io
 import os
@@ -33,11 +33,7 @@ class Git:
         self._root = root
 
     def run(
-        self,
-        *arguments: str,
-        stdin: bytes = b"",
-        environment: dict[str, str] | None = None,
-        timeout: float | None = None,
+        self, *arguments: str, stdin: bytes = b"", environment: dict[str, str] | None = None, timeout: int | None = None
     ) -> bytes:
         try:
             variables = {**os.environ, **(environment or {})}
@@ -60,7 +56,7 @@ class Git:
         return not self.run("cat-file", "--batch-check", stdin=f"{commit}\n".encode()).endswith(b"missing\n")
 
     def line_times(self, path: str) -> dict[int, int]:
-        """When each line reached this branch, in seconds since the epoch."""
+        """Return when each line reached this branch, in seconds since the epoch."""
         try:
             blame = self.run("blame", "--first-parent", "-w", "--line-porcelain", "--", path)
         except GitError:
@@ -80,38 +76,27 @@ class Git:
             raise ConfigError("base-not-found", message, fix) from None
 
     def changes_since(self, commit: str) -> list[FileChange]:
-        """Up to the working tree, with the files that Git does not track yet."""
-        untracked = self.run("ls-files", "-z", "--others", "--exclude-standard").split(b"\0")[:-1]
-        tracked = _parse_raw(self.run("diff", *_RAW, commit, "--"))
-        return tracked + [FileChange(None, os.fsdecode(path)) for path in untracked]
+        """List the changes from the commit to the working tree, including files that Git does not track yet."""
+        untracked = _split(self.run("ls-files", "-z", "--others", "--exclude-standard"))
+        return _parse_raw(self.run("diff", *_RAW, commit, "--")) + [FileChange(None, path) for path in untracked]
 
     def changes_between(self, old: str, new: str) -> list[FileChange]:
         return _parse_raw(self.run("diff", *_RAW, old, new, "--"))
 
     def files(self) -> list[str]:
-        """Those that are tracked, or could be."""
-        listed = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return list(map(os.fsdecode, listed.split(b"\0")[:-1]))
+        """List the files that Git tracks, and new ones that it does not ignore."""
+        return _split(self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
 
     def files_at(self, commit: str) -> dict[str, str]:
-        """Each path with its blob."""
-        entries = (
-            os.fsdecode(entry).split("\t", 1) for entry in self.run("ls-tree", "-r", "-z", commit).split(b"\0")[:-1]
-        )
+        """Map each path in the commit to its blob's hash."""
+        entries = (entry.split("\t", 1) for entry in _split(self.run("ls-tree", "-r", "-z", commit)))
         return {path: header.split()[2] for header, path in entries}
 
     def log(self, *patterns: str) -> list[list[FileChange]]:
         """List what each commit of the branch's first-parent history changed in these files, oldest first."""
-        options = (
-            "--first-parent",
-            "-m",
-            "--root",
-            "--reverse",
-            "--no-renames",
-            "--no-show-signature",
-            "--format=%x00",
-        )
-        output = self.run("-c", "log.diffMerges=separate", "log", *_RAW, *options, "HEAD", "--", *patterns)
+        history = ("--first-parent", "-m", "--root", "--reverse")
+        options = (*_RAW, *history, "--no-renames", "--no-show-signature", "--format=%x00")
+        output = self.run("-c", "log.diffMerges=separate", "log", *options, "HEAD", "--", *patterns)
         return [_parse_raw(commit.removesuffix(b"\0") + b"\0") for commit in output.split(b"\0\0\n")[1:]]
 
     def head(self) -> tuple[str, int]:
@@ -147,20 +132,16 @@ class Git:
         return contents
 
 
+def _split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
 def _parse_raw(output: bytes) -> list[FileChange]:
-    parts = map(os.fsdecode, output.split(b"\0")[:-1])
-    changes = []
+    parts, changes = iter(_split(output)), []
     for header in parts:
-        _, _, old_blob, new_blob, status = header.split()
-        old_path = next(parts)
-        new_path = next(parts) if status[0] in "RC" else old_path
-        changes.append(
-            FileChange(
-                None if status == "A" else old_path,
-                None if status == "D" else new_path,
-                old_blob if old_blob.strip("0") else None,
-                new_blob if new_blob.strip("0") else None,
-                only_moved=status == "R100",
-            )
-        )
+        _, _, *hashes, status = header.split()
+        old_blob, new_blob = (blob if blob.strip("0") else None for blob in hashes)
+        old_path = None if status == "A" else next(parts)
+        new_path = next(parts) if status[0] in "ARC" else None if status == "D" else old_path
+        changes.append(FileChange(old_path, new_path, old_blob, new_blob, only_moved=status == "R100"))
     return changes

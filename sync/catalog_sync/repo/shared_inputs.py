@@ -1,4 +1,4 @@
-"""What a change alters for files that it does not touch: blocks of shared text, and files that SQL includes."""
+"""Finds the models that a change affects indirectly, through a block of shared text or a file that SQL includes."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ _INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"'
 
 
 def find_include(root: Path, sql_path: str, name: str) -> str | None:
-    """Beside the model, or in any folder above it, as the DAGs' folder is."""
+    """Look for an included file beside the model, then in each folder above it, such as the DAGs' folder."""
     folders = [path.as_posix() for path in Path(sql_path).parents]
     places = (posixpath.normpath(posixpath.join(folder, name.lstrip("/"))) for folder in folders)
     return next((place for place in places if (root / place).is_file()), None)

@@ -1,4 +1,4 @@
-"""`{% docs NAME %}` blocks in Markdown files, and the `{{ doc("NAME") }}` in a description that stands for one."""
+"""Reads `{% docs NAME %}` blocks in Markdown files, and fills them in for `{{ doc("NAME") }}` in descriptions."""
 
 import re
 from collections import defaultdict
@@ -38,7 +38,7 @@ def blocks_in(path: str, content: bytes) -> Iterator[tuple[str, Text]]:
 
 
 def garbled_blocks(path: str, content: bytes) -> set[str]:
-    """The names of those with bytes that are not text. In a file with no such byte, U+FFFD is a character like any."""
+    """Name the blocks that hold bytes that cannot be decoded. In a valid file, U+FFFD is an ordinary character."""
     try:
         decode(path, content)
     except SyncError:
@@ -62,13 +62,13 @@ def filled_in(typed: str, texts: Mapping[str, str]) -> str:
 
 
 class SharedText:
-    """Reads the Markdown files only once a description refers to one."""
+    """Holds a project's blocks. It reads the Markdown files only when a description first refers to a block."""
 
     def __init__(self, root: Path, places: tuple[str, ...]) -> None:
         self._root, self._places = root, places
         self._garbled: set[str] = set()
-        self._fault, self._hints = cache(self._find_fault), Hints()
-        self._texts: dict[str, str] = {}  # by what was typed, so that equal descriptions share their memory
+        self._problem_with, self._hints = cache(self._find_problem), Hints()
+        self._texts: dict[str, str] = {}  # keyed by the unexpanded text, so that equal descriptions share their memory
         self._characters = 0
 
     @cached_property
@@ -84,7 +84,7 @@ class SharedText:
         return dict(blocks)
 
     def text_of(self, name: str) -> str | None:
-        return None if self._fault(name) else self.blocks[name][0].value
+        return None if self._problem_with(name) else self.blocks[name][0].value
 
     def expand(self, table: Table) -> tuple[Table, list[Problem]]:
         problems: list[Problem] = []
@@ -94,8 +94,8 @@ class SharedText:
             nonlocal size, is_too_large
             if text is None or "{{" not in text.value or not (names := REFERENCE.findall(text.value)):
                 return text
-            if faults := [replace(fault, location=text.location) for name in names if (fault := self._fault(name))]:
-                problems.extend(faults)
+            if found := [replace(one, location=text.location) for name in names if (one := self._problem_with(name))]:
+                problems.extend(found)
             elif not is_too_large:
                 try:
                     filled = self._fill(text.value, {name: self.blocks[name][0].value for name in names})
@@ -107,13 +107,11 @@ class SharedText:
                     problems.append(replace(error.problem, location=text.location))
             return replace(text, typed=text.value)
 
-        columns = tuple(
-            column
-            if (text := expanded(column.description)) is column.description
-            else replace(column, description=text)
-            for column in table.columns
-        )
-        return replace(table, description=expanded(table.description), columns=columns), problems
+        columns = []
+        for column in table.columns:
+            text = expanded(column.description)
+            columns.append(column if text is column.description else replace(column, description=text))
+        return replace(table, description=expanded(table.description), columns=tuple(columns)), problems
 
     def _fill(self, typed: str, texts: Mapping[str, str]) -> str:
         if typed not in self._texts:
@@ -124,14 +122,13 @@ class SharedText:
             self._characters += size
         return self._texts[typed]
 
-    def _find_fault(self, name: str) -> Problem | None:
+    def _find_problem(self, name: str) -> Problem | None:
         found = self.blocks.get(name, [])
         if not found:
             similar = self._hints.nearest(name, self.blocks)
             fix = f"Define it in a Markdown file under `{self._places[0]}`, and end it with `{{% enddocs %}}`."
-            return Problem(
-                "unknown-doc", f"No block is named `{name}`.", f"Did you mean `{similar}`?" if similar else fix
-            )
+            fix = f"Did you mean `{similar}`?" if similar else fix
+            return Problem("unknown-doc", f"No block is named `{name}`.", fix)
         if found[1:]:
             places = listing(f"{text.location.path}:{text.location.line}" for text in found)
             return Problem("unknown-doc", f"The block `{name}` is defined more than once: {places}.", "Keep one.")

@@ -1,4 +1,4 @@
-"""Reads a model's SQL, with its templating."""
+"""Reads a model's SQL file and renders its Jinja."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -24,7 +24,7 @@ def load_script(
     limits: Limits | None = None,
     text: str | None = None,
 ) -> Script:
-    """`settings` are the directory's `sql`. `home` completes the names that the SQL leaves incomplete."""
+    """Parse a model with its directory's `sql` settings. `home` gives the default project and dataset."""
     home = TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
     return read_script(render_file(root, path, settings, MOMENTS, limits, text), dialect, home)
 
@@ -37,16 +37,15 @@ def render_file(
     limits: Limits | None = None,
     text: str | None = None,
 ) -> list[str]:
-    """`text` takes the place of the file's own, for an earlier version of it."""
-    model = path
+    """Render the file at each moment. `text` replaces the file's content, to render an earlier version."""
 
-    def read(path: str) -> str:
+    def read(file: str) -> str:
         try:
-            if path != model:
-                require_tracked(root, path)
-            return read_text(root, path, "replace")  # a stray byte is most likely in a comment
+            if file != path:
+                require_tracked(root, file)
+            return read_text(root, file, "replace")  # a byte that is not UTF-8 is most likely in a comment
         except SyncError as error:
-            raise NotUnderstood(f"{path} cannot be read. {str(error).rstrip('.')}") from None
+            raise NotUnderstood(f"{file} cannot be read. {str(error).rstrip('.')}") from None
 
     def include(name: str) -> str | None:
         return read(found) if (found := find_include(root, path, name)) else None

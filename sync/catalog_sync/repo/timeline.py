@@ -1,4 +1,4 @@
-"""The versions that files have had along the branch's first-parent history."""
+"""Lists the versions that files have had along the branch's first-parent history."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -12,7 +12,7 @@ _BLOBS_AT_ONCE = 500
 
 @dataclass
 class Span:
-    """One version of a file. Commits are numbered from the oldest, and it lasted from `start` until before `end`."""
+    """One version of a file, which lasted from commit `start` until before `end`. Commits count from the oldest."""
 
     path: str
     blob: str

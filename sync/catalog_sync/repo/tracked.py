@@ -1,4 +1,4 @@
-"""Which files Git tracks, or would. Any other may hold credentials, which a message could quote."""
+"""Tells which files Git tracks or could track. An ignored file may hold credentials, which a message could quote."""
 
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -8,14 +8,14 @@ from catalog_sync.repo.git import Git, GitError
 
 
 def is_tracked(root: Path, path: str) -> bool:
-    """Git is asked again only about a file that it did not list last time."""
+    """Look the file up in Git's cached list, and refresh the list if it is not there."""
     if not _is_listed(root, path):
         _listed.cache_clear()
     return _is_listed(root, path)
 
 
 def _is_listed(root: Path, path: str) -> bool:
-    if not (listed := _listed(root)):  # a deployed copy: in no repository, or in a folder that one ignores
+    if not (listed := _listed(root)):  # a deployed copy, outside any repository or in an ignored folder
         return ".git" not in path.lower().split("/")
     if path in listed or composed(path) in listed:
         return True

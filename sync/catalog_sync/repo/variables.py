@@ -28,7 +28,7 @@ def secret_variables(settings: Any, key: str = "") -> set[str]:
 def refuse_secrets(
     document: Document, value: Any, steps: tuple[Any, ...], takes_secrets: Callable[[str], bool], is_refused: IsRefused
 ) -> None:
-    """Search `value`, which is at `steps` in the document, except under the keys that take secrets."""
+    """Raise if `value`, found at `steps` in the document, uses a secret outside the keys that take secrets."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if not takes_secrets(str(key)):

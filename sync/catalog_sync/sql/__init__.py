@@ -1,1 +1,1 @@
-"""SQL text in; output columns, inputs and lineage out. No I/O."""
+"""Finds the output columns, input tables and lineage of SQL text. No I/O."""

@@ -1,4 +1,4 @@
-"""What Airflow gives every template."""
+"""Provides the variables and macros that Airflow gives every template."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone

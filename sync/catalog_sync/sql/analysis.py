@@ -1,4 +1,4 @@
-"""What a file of SQL writes, and from what."""
+"""Works out which tables a SQL file writes, and what it reads to do so."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ from catalog_sync.sql.query import Reader, Scope, Shapes, renamed
 from catalog_sync.sql.script import statements
 from catalog_sync.sql.value import NotUnderstood, Origin, Value, struct, unite
 
-# The first stands for a run. The rest, on every other weekday and at both ends of a month, show what depends on it.
+# The first is used as the run's time. The rest cover each weekday and both ends of a month, to find what varies.
 MOMENTS = tuple(
     datetime.fromisoformat(f"{moment}+00:00")
     for moment in (
@@ -37,8 +37,8 @@ class Output:
 class Analysis:
     outputs: Mapping[TableName | None, Output]  # None is the result of the file's bare query
     reads: frozenset[Origin]
-    unfollowed: frozenset[Origin]  # they reach an output by position, under names that are unknown
-    has_rival_queries: bool  # bare queries with different columns, of which any could be meant
+    unfollowed: frozenset[Origin]  # columns that reach an output by position, under unknown names
+    has_rival_queries: bool  # the file has bare queries with different columns, and any could be the model
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Script:
         return Analysis(writer.outputs, frozenset(reader.reads), frozenset(reader.unfollowed), writer.has_rival_queries)
 
     def layout(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The columns that it partitions by, and those that it clusters by."""
+        """Return the columns that the script partitions by, and those that it clusters by."""
 
         def columns(kind: type[exp.Expr]) -> tuple[str, ...]:
             clauses = (clause for statement in self.statements for clause in statement.find_all(kind))
@@ -69,13 +69,13 @@ class Script:
         return {name for output in self.analyse().outputs.values() for name, _ in output.row.walk()}
 
     def tables(self) -> set[str]:
-        """Without a shard's date."""
+        """Return the tables that the script names, without a shard's date or a partition's suffix."""
         nodes = (table for statement in self.statements for table in statement.find_all(exp.Table))
         return {re.sub(r"(\d{8}|\d*\*|\$\d+)$", "", f"{table.db}.{table.name}") for table in nodes if table.db}
 
 
 def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
-    """`texts` are the file as it is rendered at each of the `MOMENTS`."""
+    """Parse a file from its rendering at each of the `MOMENTS`. Refuse it if its tables or columns differ."""
 
     def parsed(sql: str) -> Script:
         if len(sql) > MAX_SQL_CHARACTERS:
@@ -84,7 +84,7 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
             return Script(tuple(statements(sql, dialect)), home)
         except NotUnderstood:
             raise
-        except Exception as error:  # sqlglot also raises TypeError and others, on SQL that it half knows
+        except Exception as error:  # sqlglot also raises TypeError and others, on SQL that it only partly supports
             raise NotUnderstood(f"sqlglot fails on it ({type(error).__name__})") from None
 
     # Most differ only in a quoted date, and need no second parse.
@@ -93,8 +93,8 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
         distinct.setdefault(re.sub(r"""['"]\d[\d:.T +-]*['"]""", "''", text), text)
     script, *others = map(parsed, distinct.values())
     for other in others:
-        if moving := script.tables() ^ other.tables() or script.columns() ^ other.columns():
-            raise NotUnderstood(f"`{min(moving)}` depends on the time of the run")
+        if varying := script.tables() ^ other.tables() or script.columns() ^ other.columns():
+            raise NotUnderstood(f"`{min(varying)}` depends on the time of the run")
     return script
 
 
@@ -121,7 +121,7 @@ class _Writer:
             self._definition(statement, scope)
         elif isinstance(statement, exp.Insert):
             table, names = _target(statement.this)
-            self._add(table, self._placed(table, names, reader.query(statement.expression, scope)))
+            self._add(table, self._named_by_position(table, names, reader.query(statement.expression, scope)))
         elif isinstance(statement, exp.Merge | exp.Update | exp.Delete):
             self._modify(statement, scope)
         elif isinstance(statement, exp.Alter) and statement.find(exp.ColumnDef, exp.RenameColumn):
@@ -134,7 +134,7 @@ class _Writer:
                 reader.variables.setdefault(name.lower(), set()).update(reader.inputs)
 
     def _drop(self, statement: exp.Drop) -> None:
-        """A table that the script builds and drops again hands its inputs on."""
+        """Replace a table that the script builds and then drops with its inputs, in the tables that read it."""
         with suppress(NotUnderstood):
             for name in map(self.reader.name, statement.find_all(exp.Table)):
                 readers = {key: one for key, one in self.outputs.items() if name in one.inputs and key != name}
@@ -173,15 +173,15 @@ class _Writer:
 
     def _add(self, table: exp.Table, row: Value, start: Value = _OPEN) -> None:
         before = self._known(table) or Output(start, frozenset())
-        row = _opened(row) if start is _OPEN and not before.row.is_closed else row
+        row = _with_open_structs(row) if start is _OPEN and not before.row.is_closed else row
         after = Output(unite(before.row, row, by_name=True), before.inputs | self.reader.inputs)
         if self.reader.is_temporary(table):
             self.reader.temporary[table.name] = after.row, after.inputs
         else:
             self.outputs[self.reader.name(table)] = after
 
-    def _placed(self, table: exp.Table, names: list[str], row: Value) -> Value:
-        """INSERT fills columns by position, so without a list it takes the table's own."""
+    def _named_by_position(self, table: exp.Table, names: list[str], row: Value) -> Value:
+        """Name an INSERT's columns by position, from its column list or else from the table's own columns."""
         if not names:
             known = self._known(table)
             columns = known.row if known and known.row.is_closed else self._shapes(self.reader.name(table))
@@ -202,12 +202,9 @@ class _Writer:
                 self._action(table, when.args["then"], scope)
         else:
             self._action(table, statement, scope)
-        for condition in (
-            *(when.args.get("condition") for when in statement.find_all(exp.When)),
-            *map(statement.args.get, ("on", "where")),
-        ):
-            if condition:
-                reader.value(condition, scope)
+        conditions = [when.args.get("condition") for when in statement.find_all(exp.When)]
+        for condition in filter(None, [*conditions, statement.args.get("on"), statement.args.get("where")]):
+            reader.value(condition, scope)
         self._add(table, struct([]))
 
     def _action(self, table: exp.Table, action: Any, scope: Scope) -> None:
@@ -220,11 +217,10 @@ class _Writer:
             incoming = Scope(scope.outer, scope.sources[1:], scope.tables)
             row = incoming.sources[-1]
             if action.expression:
-                row = struct(
-                    replace(self.reader.value(cell, incoming), name="") for cell in action.expression.expressions
-                )
+                cells = action.expression.expressions
+                row = struct(replace(self.reader.value(cell, incoming), name="") for cell in cells)
             names = [column.name for column in action.this.expressions] if action.this else []
-            self._add(table, self._placed(table, names, row))
+            self._add(table, self._named_by_position(table, names, row))
 
 
 def _target(node: Any) -> tuple[exp.Table, list[str]]:
@@ -240,7 +236,7 @@ def _assigned(statement: exp.Expr) -> list[str]:
 
 
 def _as_declared(row: Value, definitions: list[exp.Expr]) -> Value:
-    """A declared struct names its fields, whatever the query calls them."""
+    """Give a struct's fields the names in the table's definition, whatever the query calls them."""
     fields = dict(row.fields or {})
     for definition in definitions:
         kind, key = definition.args.get("kind"), column_key(definition.name)
@@ -252,7 +248,8 @@ def _as_declared(row: Value, definitions: list[exp.Expr]) -> Value:
     return replace(row, fields=fields) if row.fields else row
 
 
-def _opened(row: Value) -> Value:
-    """A struct that is inserted takes the names that the table has for its fields."""
-    fields = {key: replace(_opened(one), rest=one.rest or _OPEN.rest) for key, one in row.named.items() if one.fields}
+def _with_open_structs(row: Value) -> Value:
+    """Allow unknown fields in inserted structs, since they take the field names that the table already has."""
+    structs = {key: one for key, one in row.named.items() if one.fields}
+    fields = {key: replace(_with_open_structs(one), rest=one.rest or _OPEN.rest) for key, one in structs.items()}
     return replace(row, fields={**row.fields, **fields}) if row.fields else row

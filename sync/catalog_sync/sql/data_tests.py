@@ -1,4 +1,4 @@
-"""Data tests as queries. They are built as trees, so sqlglot quotes every name and value for the dialect."""
+"""Turns data tests into queries. They are built as trees, so sqlglot quotes every name and value for the dialect."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ _DATE_LENGTH = 8
 
 
 def condition(text: str, dialect: str) -> exp.Expr:
-    """The author's own SQL, which must be one expression."""
+    """Parse SQL from a sidecar, which must be exactly one condition."""
     if re.search(r"\{[{%]", text):
         raise NotUnderstood(f"`{text}` holds Jinja, which a sidecar does not render")
     try:
@@ -32,19 +32,14 @@ def condition(text: str, dialect: str) -> exp.Expr:
 
 
 def faulty_conditions(table: Table, dialect: str) -> Iterator[Problem]:
-    texts = [
-        Text(test.arguments[key], test.location)
-        for test in table.tests
-        for key in ("sql", "to_filter")
-        if key in test.arguments
-    ]
+    keys = ("sql", "to_filter")
+    texts = [Text(test.arguments[key], test.location) for test in table.tests for key in keys if key in test.arguments]
     for text in filter(None, [*texts, table.test_filter]):
         try:
             condition(text.value, dialect)
         except NotUnderstood as error:
-            yield Problem(
-                "invalid-value", f"{error}.", "Write what would follow WHERE, such as `amount >= 0`.", text.location
-            )
+            fix = "Write what would follow WHERE, such as `amount >= 0`."
+            yield Problem("invalid-value", f"{error}.", fix, text.location)
 
 
 class _Rows:
@@ -81,18 +76,18 @@ class _Rows:
 
 
 class Queries:
-    """Each method raises `NotUnderstood` or `SyncError` for a test that does not fit the table."""
+    """Builds a table's test queries. Each method raises `NotUnderstood` or `SyncError` if a test does not fit it."""
 
     def __init__(self, found: Found, row_filter: Text | None, dialect: str) -> None:
         self._found, self._dialect = found, dialect
         self._rows = _Rows(found, row_filter.value if row_filter else None, dialect)
 
     def scan(self, measures: Sequence[exp.Expr]) -> str:
-        """One row: the number of rows, then the measures."""
+        """Build a query that returns one row: the number of rows, then each measure."""
         return self._rows.select(_ROW, exp.Count(this=exp.Star()), *measures).sql(self._dialect)
 
     def measure(self, test: DataTest) -> exp.Expr:
-        """The number of failing rows; for `row_count` that of all, and for `freshness` the newest value."""
+        """Count the failing rows. For `row_count`, count all rows; for `freshness`, take the newest value."""
         if test.kind == "row_count":
             return exp.Count(this=exp.Star())
         if test.kind == "condition":
@@ -105,15 +100,14 @@ class Queries:
             return exp.Count(this=column) - exp.Count(this=exp.Distinct(expressions=[column.copy()]))
         if test.kind == "accepted_values":
             subject = exp.cast(column, "text") if field.kind == "other" else column
-            return _count_if(
-                exp.not_(subject.isin(*(_literal(field, text, self._dialect) for text in test.arguments["values"])))
-            )
+            values = [_literal(field, text, self._dialect) for text in test.arguments["values"]]
+            return _count_if(exp.not_(subject.isin(*values)))
         if test.kind == "not_null":
             return _count_if(column.is_(exp.null()))
         raise NotUnderstood(f"`{test.kind}` is not a kind of test")
 
     def orphans(self, test: DataTest, parent: Found) -> str:
-        """Like `scan`, for `relationships`. The filter is applied apart, since the parent may have the same names."""
+        """Build the query for `relationships`. Each table is filtered in a subquery, since names may clash."""
         own, theirs = _field(self._found, test.column, test), _field(parent, test.arguments["field"], test)
         if self._dialect == "bigquery" and own.kind != theirs.kind:
             raise NotUnderstood(f"BigQuery cannot compare {own.type_name} with the parent's {theirs.type_name}")
@@ -122,14 +116,11 @@ class Queries:
             fix = f"Add `to_filter` beside `to`, with a condition on the parent's `{key}`."
             raise SyncError("missing-key", f"{parent.name} can only be read with a partition filter.", fix)
         children = self._rows.select(_ROW, _column(_ROW, own, self._dialect).as_("value"))
-        parents = _Rows(parent, test.arguments.get("to_filter"), self._dialect).select(
-            _PARENT, _column(_PARENT, theirs, self._dialect).as_("value")
-        )
+        parent_rows = _Rows(parent, test.arguments.get("to_filter"), self._dialect)
+        parents = parent_rows.select(_PARENT, _column(_PARENT, theirs, self._dialect).as_("value"))
         child, match = exp.column("value", _ROW), exp.column("value", _PARENT)
-        query = exp.select(
-            exp.Count(this=exp.Star()), _count_if(exp.and_(exp.not_(child.is_(exp.null())), match.is_(exp.null())))
-        )
-        query = query.from_(children.subquery(_ROW))
+        is_orphan = exp.and_(exp.not_(child.is_(exp.null())), match.is_(exp.null()))
+        query = exp.select(exp.Count(this=exp.Star()), _count_if(is_orphan)).from_(children.subquery(_ROW))
         return query.join(parents.distinct().subquery(_PARENT), on=child.eq(match), join_type="left").sql(self._dialect)
 
 

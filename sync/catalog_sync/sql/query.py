@@ -15,7 +15,7 @@ from catalog_sync.sql.value import NotUnderstood, Origin, Value, stored, struct,
 
 Shapes = Callable[[TableName], Value | None]
 
-# Their result has the fields of their first argument.
+# The result of these expressions has the fields of their first argument.
 _SHAPE_KEEPERS = (
     *(exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.FirstValue, exp.LastValue, exp.Window),
     *(exp.IgnoreNulls, exp.RespectNulls, exp.Order, exp.Limit),
@@ -26,7 +26,7 @@ _AFTER_PROJECTION = ("group", "having", "qualify", "order")
 @dataclass
 class Scope:
     outer: "Scope | None" = None
-    sources: list[Value] = field(default_factory=list)  # each named by its alias
+    sources: list[Value] = field(default_factory=list)  # each is named by its alias
     tables: dict[str, Value] = field(default_factory=dict)  # common table expressions
 
     def chain(self) -> Iterator["Scope"]:
@@ -38,7 +38,7 @@ class Scope:
         return next(named, None)
 
     def column(self, name: str) -> Value | None:
-        """Where the name could be in either of two sources, it gets no origin."""
+        """Resolve a column's name. If it could come from either of two sources, it gets no origin."""
         possible: list[Value] = []
         for scope in self.chain():
             if certain := [source.child(name) for source in scope.sources if source.knows(name)]:
@@ -97,9 +97,8 @@ class Reader:
             if isinstance(table.this, exp.DML):
                 raise NotUnderstood(f"`{table.alias}` changes a table inside WITH")
             if table.parent.recursive and isinstance(table.this, exp.SetOperation):
-                scope.tables[table.alias.lower()] = renamed(
-                    self.query(table.this.this, scope), table.alias_column_names
-                )
+                anchor = self.query(table.this.this, scope)
+                scope.tables[table.alias.lower()] = renamed(anchor, table.alias_column_names)
             scope.tables[table.alias.lower()] = renamed(self.query(table.this, scope), table.alias_column_names)
         return scope
 
@@ -141,7 +140,7 @@ class Reader:
 
     def join(self, node: Any, scope: Scope) -> None:
         if isinstance(node, exp.Subquery) and not node.alias and isinstance(node.this, exp.Table | exp.Subquery):
-            self.join(node.this, scope)  # only brackets
+            self.join(node.this, scope)  # it is a table or a join in brackets
         else:
             scope.sources.append(self.source(node, scope))
         for pivot in node.args.get("pivots") or ():
@@ -230,11 +229,11 @@ class Reader:
         return Value(origins=self._origins(list(node.iter_expressions()), scope))
 
     def _origins(self, nodes: list[Any], scope: Scope) -> frozenset[Origin]:
-        """Without recursion, since a thousand ORs are a thousand levels."""
+        """Collect the origins of expressions without recursion, since a thousand ORs nest a thousand levels deep."""
         origins: set[Origin] = set()
         while nodes:
             node = nodes.pop()
-            if isinstance(node, exp.Table):  # an argument of a function. ML's first is a model
+            if isinstance(node, exp.Table):  # a function's argument; for ML functions the first is a model
                 origins |= set() if node.arg_key == "this" else self.source(node, scope).origins
             elif isinstance(node, exp.Column | exp.Query) or (isinstance(node, exp.Dot) and node.this.find(exp.Column)):
                 origins |= self.value(node, scope).origins
@@ -262,7 +261,7 @@ class Reader:
 
 
 def _field(value: Value, name: str) -> Value:
-    """A part of a JSON value is no field of the schema."""
+    """Return a field of the value. A part of a JSON value is not in the schema, so it keeps the column's origins."""
     return value.child(name) or Value(name, value.origins)
 
 
@@ -271,13 +270,13 @@ def _is_pseudo(name: str) -> bool:
 
 
 def _is_array_path(table: exp.Table, scope: Scope) -> bool:
-    """`FROM orders.items` can follow a row's array, if a source in reach goes by that alias."""
+    """Tell whether `FROM orders.items` reads an array of a source called `orders`, and not a table."""
     source = scope.source(table.db)
     return bool(source and source.child(table.name))
 
 
 def renamed(row: Value, names: list[str]) -> Value:
-    """A list of names after a table's own replaces its columns' by position."""
+    """Rename a row's columns by position, as the list in `AS t(a, b)` does."""
     if not names:
         return row
     values = list((row.fields or {}).values()) if row.is_closed else []

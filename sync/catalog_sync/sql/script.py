@@ -24,7 +24,7 @@ _WITHOUT_LINEAGE = {
 
 @cache
 def _tokenizer(dialect: str) -> Any:
-    """sqlglot's own takes all that follows BEGIN or WHILE for one string."""
+    """Make a tokenizer without sqlglot's commands, which would read all that follows BEGIN or WHILE as one string."""
     return type("Tokenizer", (Dialect.get_or_raise(dialect).tokenizer_class,), {"COMMANDS": set()})(dialect)
 
 
@@ -70,7 +70,7 @@ def _is_stored_function(chunk: list[Token]) -> bool:
 
 
 def _without_flow(chunk: list[Token]) -> tuple[list[Token], list[list[Token]]]:
-    """The statement, and what stands between each FOR and DO before it."""
+    """Strip control flow from the start of a statement. Also return the header of each FOR loop that was stripped."""
     loops = []
     while chunk:
         word = _word(chunk[0])

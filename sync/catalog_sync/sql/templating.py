@@ -1,11 +1,11 @@
 """Renders Airflow's Jinja in a sandbox, with the values of `datasets.yml`.
 
-Nothing here limits time or memory, so call it through `project.bounded`.
+Nothing here limits time or memory, so call it through `repo.bounded`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any
 
 from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, UndefinedError
 from jinja2.sandbox import SandboxedEnvironment
@@ -19,14 +19,14 @@ Include = Callable[[str], str | None]
 
 
 class _Unset(StrictUndefined):
-    """It can be printed, since inside a string literal its value does not matter. Any other use fails."""
+    """An undefined value that can only be printed, since inside a string literal its value does not matter."""
 
     def __str__(self) -> str:  # type: ignore[override]
         return f"{UNSET}{self._undefined_name}"
 
 
 class _Values(dict[str, Any]):
-    """Airflow's `params` and `var.value`: a key beats a method of the same name, such as `items`."""
+    """Holds Airflow's `params` and `var.value`, where a key wins over a method of the same name, such as `items`."""
 
 
 class _Sandbox(SandboxedEnvironment):
@@ -34,8 +34,8 @@ class _Sandbox(SandboxedEnvironment):
         return obj[attribute] if isinstance(obj, _Values) and attribute in obj else super().getattr(obj, attribute)
 
 
-def render(text: str, values: Mapping[str, Any]) -> str:
-    """For text that is not Airflow's, and has nothing but `values`."""
+def render(text: str, /, **values: Any) -> str:
+    """Render text that is not Airflow's, with only the given values."""
     return _render(text, [values], lambda name: None, StrictUndefined)[0]
 
 
@@ -44,7 +44,7 @@ def render_at(text: str, values: Mapping[str, Any], moments: Iterable[datetime],
 
 
 def _render(text: str, settings: Iterable[Mapping[str, Any]], include: Include, undefined: Any) -> list[str]:
-    """Once for each of the `settings`."""
+    """Render the text once for each of the `settings`."""
     sandbox = _Sandbox(loader=FunctionLoader(include), undefined=undefined, extensions=["jinja2.ext.do"])
     sandbox.filters |= FORMATS
     texts = []
@@ -53,12 +53,12 @@ def _render(text: str, settings: Iterable[Mapping[str, Any]], include: Include, 
         for values in settings:
             sandbox.globals.update({name: _wrapped(value) for name, value in values.items()})
             for imported in (sandbox.cache or {}).values():
-                imported._module = None  # or its macros would keep the earlier values
+                imported._module = None  # otherwise its macros would keep the earlier values
             texts.append("".join(_capped(template.generate())))
     except (NotUnderstood, MemoryError):
         raise
     except Exception as error:  # a template can raise whatever Python can
-        _explain(error)
+        raise NotUnderstood(_reason(error)) from None
     return texts
 
 
@@ -70,14 +70,14 @@ def _capped(parts: Iterable[str]) -> Iterator[str]:
         yield part
 
 
-def _explain(error: Exception) -> NoReturn:
+def _reason(error: Exception) -> str:
     if isinstance(error, TemplateSyntaxError):
-        raise NotUnderstood(f"line {error.lineno} of {error.name or 'it'} is not valid Jinja: {error.message}")
+        return f"line {error.lineno} of {error.name or 'it'} is not valid Jinja: {error.message}"
     if isinstance(error, TemplateNotFound):
-        raise NotUnderstood(f"it includes `{error.name}`, which is not in the repository")
+        return f"it includes `{error.name}`, which is not in the repository"
     if isinstance(error, UndefinedError):
-        raise NotUnderstood(f"its template needs a value that `sql` in datasets.yml does not give ({error})")
-    raise NotUnderstood(f"its template fails ({type(error).__name__}: {str(error)[:200]})")
+        return f"its template needs a value that `sql` in datasets.yml does not give ({error})"
+    return f"its template fails ({type(error).__name__}: {str(error)[:200]})"
 
 
 def _wrapped(value: Any) -> Any:

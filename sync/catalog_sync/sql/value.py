@@ -1,15 +1,15 @@
-"""What is known of a row, a column or a field. A row is a struct, so one type serves all three."""
+"""Describes what is known of a row, a column or a field. A row is a struct, so one type serves all three."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from catalog_sync.model.table import TableName, column_key
 
-UNSET = "unset_in_datasets_yml_"  # in rendered SQL, it comes before the name of a value that nothing gives
+UNSET = "unset_in_datasets_yml_"  # in rendered SQL, this precedes the name of an undefined variable
 
 
 class NotUnderstood(Exception):
-    """Its text is the reason, as a clause."""
+    """The SQL or template cannot be followed. The message is a clause that says why, such as "it includes `x`"."""
 
 
 @dataclass(frozen=True, order=True)
@@ -47,7 +47,7 @@ class Value:
         return column_key(name) in (self.fields or ())
 
     def child(self, name: str) -> "Value | None":
-        """None if it surely has no such field. Where several sources may hold the field, it has no origin."""
+        """Return the field, or None if it cannot exist. A field that several sources may hold gets no origin."""
         key = column_key(name)
         if self.fields is None:
             origins = frozenset(origin.child(key) for origin in self.origins) if self.is_path else self.origins
@@ -67,18 +67,18 @@ class Value:
         return value
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, "Value"]]:
-        """The known fields at every depth, with dotted names."""
+        """Yield the known fields at every depth, with dotted names."""
         for field in self.named.values():
             yield prefix + field.name, field
             yield from field.walk(f"{prefix}{field.name}.")
 
     def changed(self) -> "Value":
-        """The same shape, no longer a copy."""
+        """Return the same value, marked as no longer an exact copy of its origin."""
         fields = self.fields and {key: field.changed() for key, field in self.fields.items()}
         return replace(self, is_copy=False, fields=fields, rest=tuple(source.changed() for source in self.rest))
 
     def stored_at(self, origin: Origin) -> "Value":
-        """The same shape, as a reader of the table that holds it sees it."""
+        """Return the value as a query sees it when it reads it from the table at `origin`."""
         fields = self.fields and {key: field.stored_at(origin.child(key)) for key, field in self.named.items()}
         rest = () if self.fields is None or self.is_fully_named else (stored(origin),)
         return Value(self.name, frozenset([origin]), True, True, fields, rest)
@@ -89,7 +89,7 @@ def stored(origin: Origin) -> Value:
 
 
 def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
-    """A field with no name keeps its position. Of two with one name, as after USING, the first stays."""
+    """Build a row. An unnamed field keeps its position, and of two with one name, as after USING, the first is kept."""
     keyed: dict[str, Value] = {}
     fields, rest = list(fields), tuple(rest)
     for field in fields:
@@ -98,7 +98,7 @@ def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
 
 
 def shape(dotted_names: Iterable[str]) -> Value:
-    """A row with just these fields. A parent comes before its children."""
+    """Build a row with exactly these fields. Each parent must come before its children."""
     children: dict[str, dict[str, Value]] = {"": {}}
     for dotted in dotted_names:
         parent, _, name = dotted.rpartition(".")
@@ -108,7 +108,7 @@ def shape(dotted_names: Iterable[str]) -> Value:
 
 
 def unite(one: Value, other: Value, by_name: bool = False) -> Value:
-    """Rows from either. Fields are paired by position, and not at all where positions are unknown."""
+    """Combine two rows as UNION does. Fields are paired by name, or else by position if the positions are known."""
     if one == other:
         return one
     fields = dict(one.changed().fields or {})

@@ -1,4 +1,4 @@
-"""How long a warehouse is waited for, and when it is given up."""
+"""Decides how long to wait for a warehouse, and when to give up on it."""
 
 import os
 import re
@@ -20,13 +20,13 @@ _Result = TypeVar("_Result")
 
 
 class Unavailable(ServiceError):
-    """The warehouse gave no answer. `strikes` is how far that goes towards giving up on it."""
+    """The warehouse gave no answer. This counts as `strikes` towards the limit at which it is given up."""
 
     strikes = _MOST_STRIKES
 
 
 class TimedOut(Unavailable):
-    """One statement or job ran too long. A second in a row ends the waiting."""
+    """One statement or job ran too long. After two in a row, the warehouse is given up."""
 
     strikes = _MOST_STRIKES // 2
 
@@ -51,16 +51,16 @@ def query_timeout() -> float:
 
 def timed_out(warehouse: str, seconds: float, is_query: bool = True) -> TimedOut:
     message = f"{warehouse} did not finish a {'query' if is_query else 'look-up'} in {seconds:g} seconds."
-    fix = f"Run again later. If the query needs longer, set {_TIMEOUT_VARIABLE}, in seconds."
-    return TimedOut(
-        "warehouse-unreachable", message, fix if is_query else "Look for a lock on the table, then run again."
-    )
+    if is_query:
+        fix = f"Run again later. If the query needs longer, set {_TIMEOUT_VARIABLE}, in seconds."
+        return TimedOut("warehouse-unreachable", message, fix)
+    return TimedOut("warehouse-unreachable", message, "Look for a lock on the table, then run again.")
 
 
 class Breaker:
     """Gives up on one kind of request when it keeps failing, so that not every table waits again.
 
-    One failure may be one table's. So the next tables are still tried, with less patience, until one gets an answer.
+    One failure may concern one table. So the next are still tried, with a shorter time limit, until one answers.
     """
 
     def __init__(self, seconds: float) -> None:
@@ -83,7 +83,7 @@ class Breaker:
         answers, was_failing, started = self._answers, self.is_failing, time.monotonic()
         try:
             yield
-        except _NotTried:  # by another breaker, so it says nothing new
+        except _NotTried:  # another breaker gave up, which is no new failure
             raise
         except Unavailable as error:
             # After the first failure, slow ones count for more, so that together they take no longer than it did.
@@ -106,7 +106,7 @@ class Breaker:
 
 @contextmanager
 def thread_pool(size: int) -> Iterator[ThreadPoolExecutor]:
-    """Give a pool that is not waited for when the run is stopped."""
+    """Provide a thread pool that drops its queued work, and does not wait, when the block ends."""
     pool = ThreadPoolExecutor(size)
     try:
         yield pool

@@ -21,13 +21,13 @@ _PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")  # an anchor or a tag
 Splice = tuple[int, int, str]
 
 
-class _Refusal(Exception):
+class _CommentLost(Exception):
     """The edit would lose a comment."""
 
 
 @dataclass
 class Extend:
-    """In a patch, what happens to a list. A mapping there is merged key by key, and anything else replaces."""
+    """In a patch, adds items to a list and patches existing ones. A mapping is merged, and other values replace."""
 
     added: list[Any] = field(default_factory=list)
     patched: dict[int, Json] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class _Node:
     event: Any
     start: int
     end: int
-    children: list["_Node"]  # a mapping's are its keys and values in turn
+    children: list["_Node"]  # for a mapping, its keys and values in turn
 
     @property
     def is_flow(self) -> bool:
@@ -46,17 +46,17 @@ class _Node:
 
 
 def edit_yaml(path: str, content: bytes | None, patch: Json) -> bytes:
-    """The result is read back, and refused unless it holds exactly what it held, and the patch."""
+    """Apply the patch. The result is read back, and refused unless the patch is the only change to its data."""
     data: Any = read_yaml(path, content).data if content else None
     wanted = _patched(data, patch)
     for literals in (True, False):  # a block of text would swallow an indented comment below it
-        with suppress(SyncError, _Refusal):
+        with suppress(SyncError, _CommentLost):
             text = _Editor(decode(path, content), literals).edit(data, patch) if content else dump(wanted, literals)
             result = read_yaml(path, edited := encode_like(content or b"", text))
             if _comparable(result.data) == _comparable(wanted) and not result.problems:
                 return edited
-    message = "This file was left as it is: the edit would change more, such as a comment or what an alias holds."
-    raise SyncError("not-edited", message, "Make the change by hand, or write that part out plainly.", Location(path))
+    message = "This file was not edited, since that would also change a comment or what an alias holds."
+    raise SyncError("not-edited", message, "Edit it by hand, or remove the comment or alias first.", Location(path))
 
 
 def _patched(data: Any, patch: Any) -> Any:
@@ -150,7 +150,7 @@ class _Editor:
             yield self._inside(node, added) if node.is_flow or not dash else self._below(node, lines, len(dash[0]))
 
     def _value(self, node: _Node, data: Any, patch: Any, indent: int | None) -> Iterator[Splice]:
-        """`indent` is that of the value's key, or None between braces."""
+        """Edit one value. `indent` is the indentation of its key, or None between braces."""
         if isinstance(patch, dict) and isinstance(node.event, events.MappingStartEvent):
             yield from self._mapping(node, data, patch)
         elif isinstance(patch, Extend) and (node.children or (node.is_flow and self._has_comment(node))):
@@ -169,7 +169,7 @@ class _Editor:
         if indent is None or not body:
             head, body = inline(value, style if isinstance(value, str) else "", in_flow=indent is None), []
         if node.children and self._has_comment(node):
-            raise _Refusal
+            raise _CommentLost
         if node.children and not node.is_flow:
             before = self._text[:start].rstrip()
             is_below_key = before.endswith(":") and not self._has_comment(replace(node, start=before.rfind("\n") + 1))
@@ -180,7 +180,7 @@ class _Editor:
             yield self._below(node, body, indent or 0)
 
     def _replace_block(self, node: _Node, start: int, value: Any, least_indent: int) -> Iterator[Splice]:
-        """The indicator, its comment and the indentation stay."""
+        """Replace the text of a `|` or `>` block, keeping its indicator, comment and indentation."""
         header_end = self._line_end(start)
         indicator, end = self._text[start:header_end].split()[0], self._line_end(node.end)
         if not (self._literals and fits_block(value)):
@@ -189,7 +189,7 @@ class _Editor:
         kept, lines = re.sub(r"\d", "", indicator), value.split("\n")
         if kept[0] == ">" and re.search(r"^[ \t]", value, re.MULTILINE):
             kept = "|" + kept[1:]
-        elif kept[0] == ">":  # which folds a single line break into a space
+        elif kept[0] == ">":  # `>` folds a single line break into a space
             lines = re.sub(r"\n+", "\\g<0>\n", value).split("\n")
         first = re.search(r"\n( +)\S", self._text[header_end:end])
         yield start, start + len(indicator), kept

@@ -1,4 +1,4 @@
-"""The one YAML reader. It runs on libyaml's events, and keeps each scalar's text and position.
+"""Reads YAML from libyaml's events, and keeps each scalar's text and position.
 
 It uses PyYAML's binding, since the libyaml in ruamel's is too old to read `[group:data]`.
 """
@@ -39,7 +39,7 @@ class Document:
     problems: tuple[Problem, ...]
 
     def locate(self, *steps: Any, key: bool = False) -> Location:
-        """Where the value at `steps` is, or else the nearest thing around it."""
+        """Return the position of the value at `steps`, or else of the nearest value that contains it."""
         node, mark = self.data, (1, 1)
         for step in steps:
             try:
@@ -50,7 +50,7 @@ class Document:
 
 
 def read_yaml(path: str, content: bytes, until: str | None = None, plain: Callable[[str], Any] = str) -> Document:
-    """Unquoted scalars go through `plain`. With `until`, reading stops after that top-level key."""
+    """Parse a file. `plain` converts unquoted scalars. With `until`, reading stops after that top-level key."""
     text = decode(path, content, "replace" if until else "strict")
     try:
         return _Builder(path, text, until, plain).document()
@@ -80,7 +80,7 @@ def _syntax_error(location: Location, problem: str, text: str) -> SyncError:
         return SyncError("yaml-syntax", "This line is a Markdown fence.", "Remove it.", location)
     if space := re.search(r"^[ -]*(\w+:)?\xa0", text, re.MULTILINE):
         location = Location(location.path, text.count("\n", 0, space.start()) + 1)
-        return SyncError("yaml-syntax", "This line holds a no-break space.", "Type an ordinary one.", location)
+        return SyncError("yaml-syntax", "This line holds a no-break space.", "Use an ordinary space.", location)
     return SyncError("yaml-syntax", f"This is not valid YAML: {problem}.", f"Check the indentation. {_QUOTE}", location)
 
 
@@ -93,7 +93,7 @@ class _Builder:
     def __init__(self, path: str, text: str, until: str | None, plain: Callable[[str], Any]) -> None:
         self._path, self._until, self._plain = path, until, plain
         self._next: Callable[[], Any] = CBaseLoader(text).get_event
-        self._anchors: dict[str, tuple[Any, int, int]] = {}  # each with its values and characters
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # each node, with its counts of values and characters
         self._problems: list[Problem] = []
         self._nodes = self._characters = 0
         self._lines = text.split("\n") if " #" in text else []
@@ -162,7 +162,7 @@ class _Builder:
             key, event = key_event.value, self._next()
             self._characters += len(key)
             is_bare_text = type(event) is events.ScalarEvent and not (event.anchor or event.tag)
-            if is_bare_text and self._nodes < MAX_NODES:  # nearly every value, so it is spared two calls
+            if is_bare_text and self._nodes < MAX_NODES:  # a shortcut for speed, taken by nearly every value
                 self._nodes += 1
                 self._characters += len(event.value)
                 item = event.value if event.style else None if event.value in _NULLS else self._plain(event.value)
@@ -172,7 +172,7 @@ class _Builder:
                 message = f"`{key}` is already set on line {mapping.marks[key][0][0]}."
                 fix = "Keep one of the two. If this starts a new list item, put `- ` before it."
                 self._problems.append(self._error(key_event, message, fix, "duplicate-key").problem)
-            mapping[key] = item  # the later of two, as in dbt
+            mapping[key] = item  # of two equal keys the later wins, as in dbt
             mapping.marks[key] = _mark(key_event), _mark(event)
             if self._lines and isinstance(item, str) and isinstance(event, events.ScalarEvent) and not event.style:
                 end: Any = event.end_mark

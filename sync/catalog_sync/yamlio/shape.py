@@ -1,4 +1,4 @@
-"""Checks a YAML document against a JSON Schema, and words each violation with its place and fix."""
+"""Checks a YAML document against a JSON Schema, and explains each violation with its position and a fix."""
 
 import json
 import re
@@ -13,20 +13,14 @@ from catalog_sync.model.problem import Problem, listing, nearest
 from catalog_sync.yamlio.reader import Document
 
 _TYPES = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a number", "boolean": "true or false"}
-_NOTES = {"description", "examples"}  # keywords that demand nothing
+_NOTES = {"description", "examples"}  # keywords that do not restrict a value
 # `not` and `anyOf` count keys in place of `maxProperties` and `minProperties`, which would count `x-` keys too.
-_AMOUNTS = {
-    "minProperties": "little",
-    "minItems": "little",
-    "anyOf": "little",
-    "maxProperties": "many keys",
-    "not": "many keys",
-}
+_TOO_LITTLE, _TOO_MUCH = ("minProperties", "minItems", "anyOf"), ("maxProperties", "not")
 _SYNONYMS = {"schema": "dataset_id", "fields": "columns", "comment": "description", "desc": "description"}
 
 
 def _items(validator: Any, wanted: Json, items: Any, schema: Json) -> Iterator[ValidationError]:
-    """Passes over mappings of nothing but text that fits, such as most columns. jsonschema is slow over thousands."""
+    """Check a list's items, skipping mappings that hold only valid text. jsonschema is slow on many columns."""
     is_simple = wanted.get("type") == "object" and not wanted.keys() & {"minProperties", "maxProperties"}
     keys = wanted["properties"].items() if is_simple else ()
     texts = {key for key, one in keys if all(one[word] in ("string", r"\S") for word in one.keys() - _NOTES)}
@@ -41,10 +35,10 @@ _Validator = validators.extend(Draft202012Validator, {"items": _items})  # type:
 
 
 def check_shape(document: Document, schema: Json) -> list[Problem]:
-    """Also turns text into a number or boolean, in place, where the schema asks for one."""
+    """Return the document's problems. Text becomes a number or boolean, in place, where the schema asks for one."""
     _coerce(document.data, schema)
     errors = _Validator(schema).iter_errors(document.data)
-    # A value that breaks two keywords is one mistake.
+    # A value that breaks two keywords is reported once.
     problems = {(p.location, p.fix): p for error in errors for p in _explain(document, error)}
     return [*document.problems, *problems.values()]
 
@@ -66,7 +60,7 @@ def _coerce(data: Any, schema: Json) -> None:
 
 
 def _has_typed_values(schema: Json) -> bool:
-    """Spares the walk over thousands of columns, which hold only text."""
+    """Tell whether the schema has a number or a boolean, so that columns with only text need not be visited."""
     children = schema.get("properties", {}).values()
     return schema.get("type") in ("integer", "boolean") or any(map(_has_typed_values, children))
 
@@ -79,7 +73,7 @@ def _explain(document: Document, error: ValidationError) -> Iterator[Problem]:
         for key in _unknown_keys(instance, schema):
             yield _unknown_key(document, path, key, schema)
     elif error.validator == "anyOf" and _unknown_keys(instance, schema):
-        return  # the misspelt key is the one mistake
+        return  # only the misspelt key is reported
     elif error.validator == "required":
         misspelt = {_meant(key, schema) for key in _unknown_keys(instance, schema)}
         for key in schema["required"]:
@@ -130,8 +124,9 @@ def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Jso
         return Problem("empty-value", f"{label} is empty.", f"Write `{path[-1]}: []`, or remove the key.", location)
     if instance is None or (isinstance(instance, str) and not instance.strip()):
         return Problem("empty-value", f"{label} is empty.", example, location)
-    if keyword in _AMOUNTS:
-        return Problem("invalid-value", f"{label} has too {_AMOUNTS[keyword]}.", example, location)
+    if keyword in (*_TOO_LITTLE, *_TOO_MUCH):
+        amount = "few entries" if keyword in _TOO_LITTLE else "many keys"
+        return Problem("invalid-value", f"{label} has too {amount}.", example, location)
     if keyword == "type":
         wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
         fix = "Put it in quotes." if wanted == ["string"] else example

@@ -17,7 +17,7 @@ def decode(path: str, content: bytes, errors: str = "strict") -> str:
 
 
 def encode_like(content: bytes, text: str) -> bytes:
-    """With the encoding and the byte-order mark of `content`."""
+    """Encode the text with the encoding and the byte-order mark of `content`."""
     encoding = json.detect_encoding(content)
     if content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):  # Python would write this machine's order
         return f"\ufeff{text}".encode(f"{encoding}-be")

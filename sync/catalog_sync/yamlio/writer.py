@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from ruamel.yaml import CommentToken, ScalarNode, VersionedResolver, events
+from ruamel.yaml import CommentToken, ScalarNode, events
 from ruamel.yaml.emitter import RoundTripEmitter
 from ruamel.yaml.error import CommentMark
+from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.tag import Tag
 
 from catalog_sync.yamlio.reader import typed_scalar

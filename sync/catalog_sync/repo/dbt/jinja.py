@@ -1,4 +1,4 @@
-"""The Jinja in a dbt project, as far as it can be worked out without dbt."""
+"""Renders the Jinja in a dbt project, as far as that is possible without dbt."""
 
 import json
 import os
@@ -21,10 +21,10 @@ _MAX_CONFIG_CHARACTERS = 1_000_000
 
 
 class Jinja:
-    """Each method raises `NotUnderstood` for what only dbt could work out."""
+    """Renders descriptions and names. Each method raises `NotUnderstood` for what only dbt could work out."""
 
     def __init__(self, variables: Json, blocks: Mapping[str, str | None], shared: SharedText) -> None:
-        """A block is None if it is not text."""
+        """In `blocks`, None stands for a block that could not be decoded."""
         self._variables, self._blocks, self._shared = variables, blocks, shared
         self._limits, self._characters = Limits(), 0
         self._block, self._plain = cache(self._render_block), cache(self._render)
@@ -35,11 +35,11 @@ class Jinja:
     def name(self, text: Any) -> str:
         if isinstance(text, NotUnderstood):
             raise text
-        # Never for a description, which would put the variable's value into Git.
+        # Only names may use `env_var`, since a description would put the variable's value into Git.
         return self._render(str(text or ""), var=self._var, env_var=_env_var)
 
     def config_in(self, sql: str) -> Json:
-        """The arguments of `config()`. One that is computed, or set twice, is the reason why it is unknown."""
+        """Return the arguments of `config()`. If one in `NAMING` is computed or set twice, its value is an error."""
         try:
             config, computed = self._limits.run(_constants_of_config, sql) if "config" in sql else ({}, [])
         except NotUnderstood as error:
@@ -53,7 +53,7 @@ class Jinja:
         if self._characters > MAX_CHARACTERS:
             raise Refused(f"the project's templates give over {MAX_CHARACTERS:,} characters")
         try:
-            rendered: str = self._limits.run(_render_with, text, **functions)
+            rendered: str = self._limits.run(render, text, **functions)
             self._characters += len(rendered)
             return rendered.strip()
         except Refused:
@@ -65,7 +65,7 @@ class Jinja:
         return self._block(names[-1])
 
     def _render_block(self, name: str) -> str:
-        """A reference stays one, if it would mean the same in a sidecar."""
+        """Render a block, or keep the reference to it if that gives the same text in a sidecar."""
         if (block := self._blocks[name]) is None:
             raise Refused("its block is not UTF-8")
         text = self._render(block)
@@ -82,17 +82,11 @@ def _env_var(name: str, *default: Any) -> Any:
     return os.environ[name] if name in os.environ or not default else default[0]
 
 
-def _render_with(text: str, **functions: Callable[..., Any]) -> str:
-    return render(text, functions)
-
-
 def _constants_of_config(sql: str) -> tuple[Json, list[str]]:
-    """The arguments that are constant, and the names of the rest. Working out a constant can take any time."""
+    """Return the constant arguments and the names of the others. This can be slow, so run it within `Limits`."""
+    jinja = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], undefined=StrictUndefined)
     try:
-        tree = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], undefined=StrictUndefined).parse(
-            sql
-        )
-        calls = [call for call in tree.find_all(nodes.Call) if getattr(call.node, "name", "") == "config"]
+        calls = [call for call in jinja.parse(sql).find_all(nodes.Call) if getattr(call.node, "name", "") == "config"]
     except TemplateSyntaxError as error:
         raise NotUnderstood(f"line {error.lineno} of its SQL is not valid Jinja") from None
     except (RecursionError, ValueError):

@@ -1,4 +1,4 @@
-"""Resources from `manifest.json`, where dbt has already worked out every name."""
+"""Reads resources from `manifest.json`, where dbt has already worked out every name."""
 
 import json
 from collections import Counter
@@ -8,7 +8,7 @@ from pathlib import Path
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.model.table import TableName
-from catalog_sync.repo.dbt.resource import Described, Resource, mapping, source_file, tags_of, unbuilt
+from catalog_sync.repo.dbt.resource import Described, Resource, mapping, source_file, tags_of, why_not_built
 from catalog_sync.repo.discovery import stem
 from catalog_sync.repo.shared_text import SharedText, reference_to
 
@@ -43,14 +43,13 @@ def _resources(manifest: Json, place: Location, shared: SharedText) -> Iterator[
         path = node["original_file_path"].replace("\\", "/")
         if kind == "snapshot" and files[node["package_name"], node["original_file_path"], kind] > 1:
             path = f"{stem(path)}/{node['name']}.yml"  # a file can have only one sidecar beside it
-        fault = unbuilt(config) if kind in _TABLES else "it is not a table"
+        fault = why_not_built(config) if kind in _TABLES else "it is not a table"
+        name = node.get("identifier") or node.get("alias") or ""
         yield Resource(
             f"{kind} {node['name']}",
             place,
             source_file(path, node["source_name"], node["name"]) if kind == "source" else path,
-            TableName(
-                node.get("database") or "", node.get("schema") or "", node.get("identifier") or node.get("alias") or ""
-            ),
+            TableName(node.get("database") or "", node.get("schema") or "", name),
             fault if project in (None, node["package_name"]) else f"it belongs to the package {node['package_name']}",
             [described("", node), *(described(one["name"], one) for one in mapping(node.get("columns")).values())],
             mapping(node.get("source_meta")) | mapping(node.get("meta")) | mapping(config.get("meta")),

@@ -1,4 +1,4 @@
-"""A dbt model, seed or source table, in the terms of a sidecar."""
+"""Describes a dbt model, seed or source table in the terms of a sidecar."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from catalog_sync.model.table import TableName
 
 @dataclass
 class Described:
-    """A table, if it has no name, or else a column."""
+    """What dbt says about one column, or about the table itself if `name` is empty."""
 
     name: str
     location: Location
@@ -19,7 +19,7 @@ class Described:
     fault: str = ""  # why its description could not be read
     tags: list[str] = field(default_factory=list)
     tests: list[Any] = field(default_factory=list)  # as dbt writes them
-    meta: Json = field(default_factory=dict)  # a column's
+    meta: Json = field(default_factory=dict)  # only for a column
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Resource:
     location: Location
     file: str = ""  # from the project's folder: its SQL, or else where a sidecar for it belongs
     table: TableName = field(default_factory=lambda: TableName("", "", ""))
-    fault: str = ""  # why no sidecar can stand for it
+    fault: str = ""  # why it cannot have a sidecar
     parts: list[Described] = field(default_factory=list)
     meta: Json = field(default_factory=dict)
 
@@ -53,11 +53,11 @@ def mapping(value: Any) -> Json:
 
 
 def tags_of(blocks: Iterable[Json]) -> list[str]:
-    """Tags add up, where every other setting is overridden."""
+    """Collect the tags of every block. dbt adds tags up, while other settings override each other."""
     return list(dict.fromkeys(str(tag) for block in blocks for tag in as_list(block.get("tags")) if tag))
 
 
-def unbuilt(config: Json) -> str:
+def why_not_built(config: Json) -> str:
     if str(config.get("enabled")).lower() == "false":
         return "it is disabled"
     return "it is ephemeral, so it has no table" if config.get("materialized") == "ephemeral" else ""

@@ -1,4 +1,4 @@
-"""Resources from a dbt project's own YAML, SQL and Markdown."""
+"""Reads resources from a dbt project's own YAML, SQL and Markdown."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError
 from catalog_sync.model.table import TableName
 from catalog_sync.repo.dbt.jinja import Jinja
-from catalog_sync.repo.dbt.resource import Described, Resource, as_list, mapping, source_file, tags_of, unbuilt
+from catalog_sync.repo.dbt.resource import Described, Resource, as_list, mapping, source_file, tags_of, why_not_built
 from catalog_sync.repo.discovery import DBT_SECTIONS, is_dbt_file, is_yaml, walk
 from catalog_sync.repo.files import read_file
 from catalog_sync.repo.shared_text import SharedText, blocks_in, garbled_blocks, is_markdown
@@ -18,14 +18,7 @@ from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.yamlio.reader import Document, read_yaml
 from catalog_sync.yamlio.text import decode
 
-_PATHS = {
-    "model": "models",
-    "seed": "seeds",
-    "snapshot": "snapshots",
-    "analysis": "analyses",
-    "macro": "macros",
-    "docs": None,
-}
+_PATHS = {kind: f"{kind}s" for kind in ("model", "seed", "snapshot", "macro")} | {"analysis": "analyses", "docs": None}
 _SUFFIXES = {"model": (".sql", ".py"), "seed": (".csv",)}
 
 Steps = tuple[Any, ...]
@@ -33,7 +26,7 @@ Steps = tuple[Any, ...]
 
 class DbtProject:
     def __init__(self, folder: Path, root: Path, shared: SharedText, dataset: str | None) -> None:
-        """`dataset` is the target's own. Places are given from `root`."""
+        """Read the project. `dataset` is that of dbt's target, and paths in problems are relative to `root`."""
         self._folder, self._root = folder, root
         self.problems: list[Problem] = []
         self._settings = settings = mapping(self._read("dbt_project.yml").data)
@@ -44,7 +37,7 @@ class DbtProject:
             }
         except NotUnderstood as error:
             place = Location(self._shown("dbt_project.yml"))
-            raise ConfigError("usage", f"Its paths are unknown: {error}.", "Import a manifest.", place) from None
+            raise ConfigError("usage", f"dbt's paths are unknown: {error}.", "Import a manifest.", place) from None
         found = {kind: {f for top in tops for f in walk(folder, top)} for kind, tops in self._paths.items()}
         everything = sorted(set().union(*found.values()))
         self._files = {kind: [path for path in everything if path in paths] for kind, paths in found.items()}
@@ -105,14 +98,14 @@ class DbtProject:
         for kind, name in sorted(self._without_entry):
             place = Location(self._shown(self._built_from[kind, name]))
             resource = Resource(f"{kind} {name}", place, parts=[Described("", place)])
-            self._build(resource, kind, {"name": name})
+            self._resolve_table(resource, kind, {"name": name})
             yield resource
 
     def _section(self, section: str, path: str, document: Document, item: Json, steps: Steps) -> Iterator[Resource]:
         kind = section.removesuffix("s")
         resource = self._resource(f"{kind} {item['name']}", document, item, steps)
         if kind in _SUFFIXES:
-            self._build(resource, kind, item)
+            self._resolve_table(resource, kind, item)
         elif section in DBT_SECTIONS:
             resource.fault = "only a manifest tells its table" if kind == "snapshot" else "it is not a table"
         else:  # a team's own key, for anchors
@@ -145,24 +138,23 @@ class DbtProject:
         resource.file = source_file(path, source["name"], table["name"])
         inherited = self._inherited("sources", *self._steps_to("model", path)[:-1], source["name"], table["name"])
         own = [one for block in (source, table) for one in (block, mapping(block.get("config")))]
-        config = self._settle(resource, [*inherited, *own])
-        names = (
-            source.get("database") or source.get("project"),
-            source.get("schema") or source.get("dataset") or source["name"],
-        )
+        config = self._apply_config(resource, [*inherited, *own])
+        project = source.get("database") or source.get("project")
+        dataset = source.get("schema") or source.get("dataset") or source["name"]
+        name = table.get("identifier") or table["name"]
         try:
-            resource.table = TableName(*map(self._jinja.name, (*names, table.get("identifier") or table["name"])))
-            resource.fault = unbuilt(config)
+            resource.table = TableName(*map(self._jinja.name, (project, dataset, name)))
+            resource.fault = why_not_built(config)
         except NotUnderstood as error:
             resource.fault = str(error)
         return resource
 
-    def _settle(self, resource: Resource, layers: list[Json]) -> Json:
+    def _apply_config(self, resource: Resource, layers: list[Json]) -> Json:
         resource.parts[0].tags = tags_of(layers)
         resource.meta = {key: item for layer in layers for key, item in mapping(layer.get("meta")).items()}
         return {key: item for layer in layers for key, item in layer.items()}
 
-    def _build(self, resource: Resource, kind: str, item: Json) -> None:
+    def _resolve_table(self, resource: Resource, kind: str, item: Json) -> None:
         resource.file = self._built_from.get((kind, str(item["name"])), "")
         versions = map(mapping, as_list(item.get("versions")))
         files = [item["name"], *(one.get("defined_in") or f"{item['name']}_v{one.get('v')}" for one in versions)]
@@ -173,15 +165,14 @@ class DbtProject:
         own: Json = {key: item[key] for key in ("tags", "meta") if key in item}
         in_sql = self._jinja.config_in(self._text(resource.file)) if resource.file.endswith(".sql") else {}
         inherited = self._inherited(f"{kind}s", *self._steps_to(kind, resource.file))
-        config = self._settle(resource, [*inherited, own, mapping(item.get("config")), in_sql])
+        config = self._apply_config(resource, [*inherited, own, mapping(item.get("config")), in_sql])
         try:
-            project, custom = (
-                self._jinja.name(config.get(key) or config.get(alias))
-                for key, alias in (("database", "project"), ("schema", "dataset"))
-            )
+            project = self._jinja.name(config.get("database") or config.get("project"))
+            custom = self._jinja.name(config.get("schema") or config.get("dataset"))
             parts = [custom] if custom and self._names_own_schemas else [self._dataset, custom]
             name = self._jinja.name(config.get("alias") or item["name"])
-            resource.table, resource.fault = TableName(project, "_".join(filter(None, parts)), name), unbuilt(config)
+            resource.table = TableName(project, "_".join(filter(None, parts)), name)
+            resource.fault = why_not_built(config)
         except NotUnderstood as error:
             resource.fault = str(error)
         if not resource.fault and custom and (self._names_own_schemas or not self._dataset):
@@ -191,12 +182,12 @@ class DbtProject:
             self.problems += [] if notice in self.problems else [notice]
 
     def _steps_to(self, kind: str, file: str) -> tuple[str, ...]:
-        """The folders below the kind's own, and then the file's name."""
+        """Split a file's path into the folders below `models/` or `seeds/`, and its name."""
         path = PurePosixPath(file).with_suffix("")
         return next((path.relative_to(top).parts for top in self._paths[kind] if path.is_relative_to(top)), ())
 
     def _inherited(self, section: str, *steps: Any) -> Iterator[Json]:
-        """The settings of dbt_project.yml, from the outermost to the resource's own."""
+        """Yield the settings in dbt_project.yml that apply to a resource, outermost first."""
         block = self._settings
         for step in map(str, (section, self._settings.get("name", ""), *steps)):
             block = mapping(block.get(step))

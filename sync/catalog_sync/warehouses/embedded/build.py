@@ -45,7 +45,7 @@ class Built:
     unbuilt: dict[TableName, str] = field(default_factory=dict)  # with the reason
 
     def query(self, sql: str) -> list[Json]:
-        """Raises ValueError for what BigQuery would call an invalid query."""
+        """Run BigQuery SQL in DuckDB. Raise ValueError for an invalid query."""
         try:
             with self.database.cursor() as cursor:
                 query = sqlglot.parse_one(sql, dialect="bigquery")
@@ -74,7 +74,7 @@ def _wildcard(database: duckdb.DuckDBPyConnection, table: exp.Table) -> exp.Expr
 
 
 def build(seeds: Path, project: str, models: Mapping[TableName, Source]) -> Built:
-    """Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`."""
+    """Build the seeds, then the models. Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`."""
     built = Built()
     database = built.database
     for file in sorted(file for file in seeds.glob("*/*") if file.suffix in _READERS):
@@ -117,7 +117,7 @@ def _in_order(statements: dict[TableName, Any], models: Mapping[TableName, Sourc
             return [name for name in TopologicalSorter(inputs).static_order() if name in inputs]
         except CycleError as error:
             for name in set(error.args[1]):
-                built.unbuilt[name] = _reason(models[name].path, ValueError("it depends on itself"))
+                built.unbuilt[name] = _reason(models[name].path, "it depends on itself")
                 del inputs[name]
 
 
@@ -159,5 +159,5 @@ def _field(name: str, kind: Any) -> Json:
     return {"name": name, "type": "INTEGER" if kind.id.endswith(("int", "integer")) else _TYPES.get(kind.id, "STRING")}
 
 
-def _reason(path: str, error: Exception) -> str:
+def _reason(path: str, error: Exception | str) -> str:
     return f"The embedded warehouse could not build {path}: {str(error).splitlines()[0]}"

@@ -21,7 +21,7 @@ def throwaway_account(url: str) -> Json:
 
 
 def redirected(config: Json, url: str) -> Json:
-    """A source's settings, with the team's own credentials replaced."""
+    """Return the source's settings with the embedded warehouse's address and credentials in place of the team's."""
     return {
         **{key: value for key, value in config.items() if not key.startswith(("gcp_wif", "auth_type"))},
         "credential": throwaway_account(url),

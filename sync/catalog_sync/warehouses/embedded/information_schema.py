@@ -25,13 +25,13 @@ def query_kind(sql: str) -> str | None:
 
 
 def query_scope(sql: str) -> tuple[str, str | None]:
-    """The project, and the dataset unless the query is about all of them."""
+    """Return the project and the dataset that a query is about. The dataset is None if it is about all of them."""
     match = re.search(r"`([^`]+)`(?:\.`([^`]+)`)?\.INFORMATION_SCHEMA", sql)
     return (match[1], match[2]) if match else ("", None)
 
 
 def answer(sql: str, tables: list[Json]) -> list[Json]:
-    """`tables` are those in the query's scope."""
+    """Return the rows that answer the query, given the tables in its scope."""
     kind = query_kind(sql)
     if kind == "datasets":
         names = sorted({table["tableReference"]["datasetId"] for table in tables})
@@ -41,16 +41,12 @@ def answer(sql: str, tables: list[Json]) -> list[Json]:
     if kind == "constraints":
         return [_identity(table) | row for table in tables for row in _primary_key(table)]
     only = re.search(r"t\.table_name in \((.*)\)", sql)
-    rows = map(_table, tables)
-    return [
-        row
-        for row in rows
-        if f"'{row['table_type']}'" in sql.partition("WHERE")[2] and (not only or f"'{row['table_name']}'" in only[1])
-    ]
+    rows = [row for row in map(_table, tables) if f"'{row['table_type']}'" in sql.partition("WHERE")[2]]
+    return [row for row in rows if not only or f"'{row['table_name']}'" in only[1]]
 
 
 def result_page(rows: list[Json]) -> Json:
-    """Rows as `jobs.getQueryResults` gives them."""
+    """Format rows as `jobs.getQueryResults` returns them."""
     fields = [{"name": name, "type": _RESULT_TYPES.get(name, "STRING")} for name in (rows[0] if rows else ["empty"])]
     cells = [{"f": [{"v": None if value is None else str(value)} for value in row.values()]} for row in rows]
     return {"jobComplete": True, "schema": {"fields": fields}, "totalRows": str(len(rows)), "rows": cells}

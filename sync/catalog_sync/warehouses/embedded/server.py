@@ -1,4 +1,4 @@
-"""The few BigQuery REST calls that the tool makes, on loopback."""
+"""Serves the few BigQuery REST calls that the tool makes, on loopback."""
 
 import json
 import os
@@ -22,26 +22,24 @@ def error(status: int, reason: str, message: str) -> Reply:
     return status, {"error": {"code": status, "message": message, "errors": [{"reason": reason, "message": message}]}}
 
 
-class _HttpServer(ThreadingHTTPServer):
+class BigQueryServer(ThreadingHTTPServer):
     request_queue_size = 64  # with the default of five, some of the client's threads wait a second to connect
 
-
-class BigQueryServer:
     def __init__(
         self, tables: dict[TableName, Json], unbuilt: dict[TableName, str], query: Callable[[str], list[Json]]
     ) -> None:
         self.tables = tables  # as `tables.get` returns them, without `tableReference`
         self._unbuilt, self._run_query = unbuilt, query
         self._results: dict[str, Json] = {}
-        self._http = _HttpServer(("127.0.0.1", 0), _handler(self))
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
-        # Or a company's proxy would be sent the table names, and fail to deliver them.
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        # Otherwise a company's proxy would be sent the table names, and fail to deliver them.
         os.environ["no_proxy"] = f"127.0.0.1,{os.getenv('no_proxy') or os.getenv('NO_PROXY', '')}"
-        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self) -> None:
-        self._http.shutdown()
-        self._http.server_close()
+        self.shutdown()
+        self.server_close()
 
     def respond(self, method: str, path: str, body: Json, etag: str | None = None) -> Reply:
         match [method, *map(unquote, re.sub(r"^/bigquery/v2/projects/|^/", "", path).split("/"))]:
@@ -101,26 +99,25 @@ def _reference(name: TableName) -> Json:
     return {"projectId": name.project, "datasetId": name.dataset, "tableId": name.table}
 
 
-def _handler(server: BigQueryServer) -> type[BaseHTTPRequestHandler]:
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            content = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-            body = json.loads(content) if content.startswith(b"{") else {}
-            status, reply = server.respond(self.command, urlsplit(self.path).path, body, self.headers.get("If-Match"))
-            encoded = json.dumps(reply).encode()
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(encoded)))
-            self.end_headers()
-            self.wfile.write(encoded)
+class _Handler(BaseHTTPRequestHandler):
+    server: BigQueryServer
 
-        do_POST = do_PATCH = do_GET
+    def do_GET(self) -> None:
+        content = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+        body = json.loads(content) if content.startswith(b"{") else {}
+        status, reply = self.server.respond(self.command, urlsplit(self.path).path, body, self.headers.get("If-Match"))
+        encoded = json.dumps(reply).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(encoded)))
+        self.end_headers()
+        self.wfile.write(encoded)
 
-        def handle(self) -> None:
-            with suppress(ConnectionError):  # the client was stopped, or gave up waiting
-                super().handle()
+    do_POST = do_PATCH = do_GET
 
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the client was stopped, or gave up waiting
+            super().handle()
 
-    return Handler
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
