@@ -1,1 +1,1 @@
-"""GitHub Actions and Slack. All but `job` need only the standard library, so a failed install can be reported."""
+"""GitHub Actions and Slack. To report a failed install, `setup_failed` must import only the standard library."""

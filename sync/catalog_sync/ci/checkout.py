@@ -1,4 +1,4 @@
-"""Gives the job the history it needs, whatever `actions/checkout` was told."""
+"""Fetches the Git history that the job needs, however `actions/checkout` was configured."""
 
 import os
 from base64 import b64encode
@@ -16,7 +16,7 @@ class Checkout:
         self._git = Git(folder)
 
     def fetch_branch(self, branch: str) -> str:
-        """Returns its tip."""
+        """Fetch the branch, and return its newest commit."""
         remote = f"refs/remotes/origin/{branch}"
         try:
             self._fetch(f"+refs/heads/{branch}:{remote}")
@@ -25,8 +25,8 @@ class Checkout:
             raise ServiceError("git", f"`{branch}` could not be fetched. {error}", fix) from None
         return self._git.line("rev-parse", remote)
 
-    def obtain(self, commit: str | None) -> str | None:
-        """The commit, if it can be had. A first push names none, and a force push one that is on no branch."""
+    def fetch_commit(self, commit: str | None) -> str | None:
+        """Fetch the commit, or return None. A first push names no commit, and a force push may name a lost one."""
         if not commit or not commit.strip("0"):
             return None
         try:
@@ -42,18 +42,17 @@ class Checkout:
 
     def _fetch(self, wanted: str) -> None:
         deepen = ["--unshallow"] if self._git.is_shallow() else []
-        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen]
-        options += ["--end-of-options", "origin", wanted]
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen, "--end-of-options", "origin", wanted]
         try:
             self._git.run("fetch", *options, environment=_credentials(), timeout=FETCH_SECONDS)
         except TimeoutExpired:
-            # Not a GitError, which `obtain` takes to mean that the commit is gone.
+            # Not a GitError, which `fetch_commit` takes to mean that the commit is gone.
             fix = "Run the job again. If the repository is very large, check it out with `fetch-depth: 0`."
             raise ServiceError("git", f"`git fetch` did not finish in {FETCH_SECONDS} seconds.", fix) from None
 
 
 def _credentials() -> dict[str, str]:
-    """In the environment, where no error message or process list shows them."""
+    """Pass the token to Git in environment variables, where no error message or process list shows it."""
     environment = {"GIT_TERMINAL_PROMPT": "0"}
     if token := os.getenv("GITHUB_TOKEN", "").strip():
         key = f"http.{os.getenv('GITHUB_SERVER_URL', 'https://github.com')}/.extraheader"

@@ -1,4 +1,4 @@
-"""Takes a report to where people read it. Nothing that fails here changes the result of the sync."""
+"""Sends a report to the pull request, Slack and the job's page. A failure here is only a warning."""
 
 import hashlib
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from catalog_sync.ci import github
 from catalog_sync.ci.event import Event, PullRequest, environment, folder_in_repository, run_url
 from catalog_sync.ci.slack import Channel, Reply
-from catalog_sync.ci.slack_api import SlackApi
+from catalog_sync.ci.slack_api import SlackApi, slack_settings
 from catalog_sync.ci.web import RateLimited
 from catalog_sync.model.problem import Effect, Problem
 from catalog_sync.model.report import Report
@@ -18,7 +18,7 @@ from catalog_sync.model.secrets import Secrets
 from catalog_sync.report import actions, markdown, slack
 
 _COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters
-_SUMMARY_BYTES = 1_000_000  # and 1 MiB
+_SUMMARY_BYTES = 1_000_000  # GitHub takes 1 MiB
 
 
 class Delivery:
@@ -31,19 +31,19 @@ class Delivery:
         self._pull = pull or event.pull_request
         self._is_open = event.is_open_pull_request or report.mode == "plan"
 
-    def everywhere(self, converse: bool = True) -> None:
-        """Unless it may `converse`, the report stays on the job's own page."""
-        if converse and not self._event.lacks_secrets and self._event.name != "merge_group":
+    def everywhere(self, may_post: bool = True) -> None:
+        """Deliver the report. Without `may_post`, write only the step summary and outputs."""
+        if may_post and not self._event.lacks_secrets and self._event.name != "merge_group":
             self.to_comment()
             self.to_slack()
-        with self._attempt("The step summary and outputs", "Check the runner's disk."):
+        with self._failure_as_warning("The step summary and outputs", "Check the runner's disk."):
             _append("GITHUB_STEP_SUMMARY", self._markdown(_SUMMARY_BYTES))
             _append("GITHUB_OUTPUT", actions.outputs(self._report))
 
     def to_comment(self) -> None:
         if not (self._pull and self._is_open and os.getenv("GITHUB_REPOSITORY")):
             return
-        with self._attempt("The pull request comment", "Give the job `pull-requests: write`."):
+        with self._failure_as_warning("The pull request comment", "Give the job `pull-requests: write`."):
             # The root project's marker must not change, or comments that exist would no longer be found.
             name = f"{self._label}\n{self._folder}" if self._folder else self._label
             marker = f"<!-- catalog-sync {hashlib.sha256(os.fsencode(name)).hexdigest()[:8]} -->"
@@ -51,23 +51,22 @@ class Delivery:
             touches_models = "validate" in report.stages and bool(
                 report.tables or report.other_changes or report.models_without_sidecar or report.problems
             )
-            github.keep_comment(self._pull, marker, self._markdown(_COMMENT_BYTES), create=touches_models)
+            github.upsert_comment(self._pull, marker, self._markdown(_COMMENT_BYTES), create=touches_models)
 
     def to_slack(self) -> None:
-        token, channel_id = (os.getenv(name, "").strip() for name in ("SLACK_BOT_TOKEN", "SLACK_CHANNEL_ID"))
+        token, channel_id = slack_settings()
         if not (token or channel_id):
             return
-        with self._attempt(
-            "The Slack message", "Check the token, its scopes, and that the app is in the channel."
-        ) as warn:
+        fix = "Check the token, its scopes, and that the app is in the channel."
+        with self._failure_as_warning("The Slack message", fix) as warn:
             if not (token and channel_id):
                 raise OSError("SLACK_BOT_TOKEN and SLACK_CHANNEL_ID are both needed")
-            self._speak(Channel(SlackApi(token), channel_id, os.getenv("SLACK_THREAD_TS") or None, warn))
+            self._post_in(Channel(SlackApi(token), channel_id, os.getenv("SLACK_THREAD_TS") or None, warn))
 
     def _markdown(self, most_bytes: int) -> str:
         return markdown.render(self._secrets.hidden(self._report), self._label, run_url(), most_bytes, self._folder)
 
-    def _speak(self, channel: Channel) -> None:
+    def _post_in(self, channel: Channel) -> None:
         report = self._secrets.hidden(self._report)
         failed, own = report.exit_code != 0, report.own_tables()
         concerns_pull = bool(own or (report.other_changes and self._is_open)) or (failed and not report.tables)
@@ -77,10 +76,10 @@ class Delivery:
 
         if pull and (self._is_open or concerns_pull):
             link = f"<{pull.url}|{pull.repository}#{pull.number}>"
-            family = slack.family(link, self._label, self._folder, self._is_open)
+            prefix = slack.prefix(link, self._label, self._folder, self._is_open)
             reply = Reply(
-                text=slack.render(report, family, run_url(), self._is_open),
-                family=family,
+                text=slack.render(report, prefix, run_url(), self._is_open),
+                prefix=prefix,
                 opener=f"Catalog changes of {link}" if "validate" in report.stages or not self._is_open else None,
                 may_post=concerns_pull,
                 # A job that is run again and finds nothing to do must not erase what the first one did.
@@ -88,14 +87,14 @@ class Delivery:
                 is_urgent=failed or not self._is_open,
             )
             channel.reply(pull, reply)
-        elif reference := _news(report):
+        elif reference := _fingerprint(report):
             repository = slack.escape(os.getenv("GITHUB_REPOSITORY", ""))
-            family = slack.family(repository, self._label, self._folder, is_open=False)
-            text = slack.render(report, family, run_url(), is_open=False)
-            channel.announce(f"{text}\n_ref {reference}_", family, reference)
+            prefix = slack.prefix(repository, self._label, self._folder, is_open=False)
+            text = slack.render(report, prefix, run_url(), is_open=False)
+            channel.announce(f"{text}\n_ref {reference}_", prefix, reference)
 
     @contextmanager
-    def _attempt(self, what: str, fix: str) -> Iterator[Callable[[str], None]]:
+    def _failure_as_warning(self, what: str, fix: str) -> Iterator[Callable[[str], None]]:
         def warn(message: str, fix: str = fix) -> None:
             self._report.problems.append(Problem("not-delivered", self._secrets.redact(message), fix, level="warning"))
 
@@ -103,20 +102,20 @@ class Delivery:
             yield warn
         except RateLimited as error:
             warn(f"{what} could not be delivered: {error}.", "Run the job again later.")
-        except Exception as error:  # whatever it is, the catalog is as the report says
+        except Exception as error:  # a failed delivery must not fail the sync
             warn(f"{what} could not be delivered: {str(error).rstrip('.')}.")
 
 
-def _news(report: Report) -> str | None:
-    """What tells this message from earlier ones. The same drift is news once, and the same failure once a day."""
+def _fingerprint(report: Report) -> str | None:
+    """Fingerprint the report, so that the same drift is announced once, and the same failure once a day."""
     if report.own_tables() or report.other_changes or any(table.changes for table in report.tables):
         return report.run_id
-    standing = sorted(
+    unresolved = sorted(
         (problem.subject or str(problem.location), problem.message, str(date.today()) * (problem.level == "error"))
         for problem in report.problems
         if problem.level == "error" or problem.effect in (Effect.DRIFT, Effect.SKIPPED, Effect.HIDDEN)
     )
-    return hashlib.sha256(repr((report.scopes, standing)).encode()).hexdigest()[:10] if standing else None
+    return hashlib.sha256(repr((report.scopes, unresolved)).encode()).hexdigest()[:10] if unresolved else None
 
 
 def _append(variable: str, text: str) -> None:

@@ -1,4 +1,4 @@
-"""What GitHub says about the running job."""
+"""Reads the event and the variables that GitHub gives the running job."""
 
 import json
 import os
@@ -33,7 +33,7 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class Event:
-    """Outside GitHub Actions, its name is empty."""
+    """The event that started the job. Outside GitHub Actions, its name is empty."""
 
     name: str
     payload: Json
@@ -41,9 +41,7 @@ class Event:
     @classmethod
     def from_environment(cls, required: bool = False) -> "Event":
         if required and not os.getenv("GITHUB_EVENT_NAME"):
-            raise ConfigError(
-                "usage", "This runs in GitHub Actions, and there is no event here.", "Use `plan` or `run`."
-            )
+            raise ConfigError("usage", "This command only works in GitHub Actions.", "Use `plan` or `run` instead.")
         path = os.getenv("GITHUB_EVENT_PATH")
         try:
             return cls(os.getenv("GITHUB_EVENT_NAME", ""), dict(json.loads(Path(path).read_bytes())) if path else {})
@@ -67,12 +65,12 @@ class Event:
 
     @property
     def is_after_closing(self) -> bool:
-        """Whether the pull request was already closed or merged. GitHub still sends `edited` for those."""
+        """Tell whether the pull request was already closed or merged. GitHub still sends `edited` for those."""
         return bool(self.get("pull_request", "state") == "closed" and self.get("action") != "closed")
 
     @property
     def lacks_secrets(self) -> bool:
-        """GitHub gives forks and Dependabot no secrets, and a token that cannot comment."""
+        """Tell whether this pull request is from a fork or Dependabot, which get no secrets and cannot comment."""
         if self.name != "pull_request":
             return False
         head, base = (self.get("pull_request", side, "repo", "full_name") for side in ("head", "base"))
@@ -85,12 +83,12 @@ def is_rerun() -> bool:
 
 
 def environment() -> str:
-    """The action's `environment` input."""
+    """Return the action's `environment` input."""
     return os.getenv("CATALOG_SYNC_ENV", "").strip().upper()
 
 
 def folder_in_repository(project: Path) -> str:
-    """The project's path from the repository's root, or "" for the root itself."""
+    """Return the project's path from the repository's root, or "" for the root itself."""
     project = project.resolve()
     # The last job of a matrix has no clone.
     workspace = Path(os.getenv("GITHUB_WORKSPACE") or project).resolve()

@@ -1,4 +1,4 @@
-"""GitHub's API: the pull request behind a commit, and our one comment on it."""
+"""Calls GitHub's API to find the pull request behind a commit, and to keep our comment on it up to date."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def _call(budget: WaitBudget, method: str, path: str, body: Json | None = None) 
 
 
 def merged_pull_request(event: Event) -> PullRequest | None:
-    """The one that this push merged. Without the API, GitHub's own wording of the commit message tells."""
+    """Find the pull request that this push merged. If the API does not say, read its number from the commit message."""
     commit, branch = event.get("after"), str(event.get("ref")).removeprefix("refs/heads/")
     try:
         pulls = _call(WaitBudget(), "GET", f"/repos/{os.getenv('GITHUB_REPOSITORY')}/commits/{commit}/pulls")
@@ -41,16 +41,15 @@ def merged_pull_request(event: Event) -> PullRequest | None:
 
 
 def is_current(pull: PullRequest, head: str) -> bool:
-    """Whether the pull request is known to be still open at this commit."""
-    try:
+    """Tell whether GitHub confirms that the pull request is still open at this commit."""
+    with suppress(OSError):
         now = _call(WaitBudget(), "GET", f"/repos/{pull.repository}/pulls/{pull.number}")
-    except OSError:
-        return False
-    return bool(now["state"] == "open" and now["head"]["sha"] == head)
+        return bool(now["state"] == "open" and now["head"]["sha"] == head)
+    return False
 
 
-def keep_comment(pull: PullRequest, marker: str, text: str, create: bool) -> None:
-    """Updates the comment that starts with `marker`. If there is none, posts it only when told to `create`."""
+def upsert_comment(pull: PullRequest, marker: str, text: str, create: bool) -> None:
+    """Update our comment that starts with `marker`. If there is none, post it only if `create` is true."""
     body, budget = f"{marker}\n{text}", WaitBudget()
     marked = (one for one in _comments(budget, pull) if (one["body"] or "").startswith(marker))
     existing = next((one for one in marked if _is_ours(budget, one)), None)
@@ -70,7 +69,7 @@ def _comments(budget: WaitBudget, pull: PullRequest) -> Iterator[Json]:
 
 
 def _is_ours(budget: WaitBudget, comment: Json) -> bool:
-    """A person may paste the marker, and our token could overwrite what they wrote."""
+    """Check the author, since a person may paste the marker and our token could overwrite their comment."""
     author = comment.get("user") or {}
     if author.get("type") == "Bot":
         return True

@@ -25,13 +25,13 @@ class Job:
     verb: Literal["validate", "plan", "run"]
     selector: Selector
     notice: Problem | None = None
-    converse: bool = True  # whether it may comment and post
+    may_post: bool = True  # on the pull request and in Slack
     measures_coverage: bool = False
     is_routine: bool = False  # scheduled or manual
 
 
 def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, paths: str) -> Job | str:
-    """The job, with the checkout made ready for it; or why there is nothing to do."""
+    """Choose the job and prepare the checkout for it, or return the reason why there is nothing to do."""
     # A scheduled event may name no repository, and always runs on the default branch.
     scheduled_on = os.getenv("GITHUB_REF_NAME") if event.name == "schedule" else None
     branch = branch or event.get("repository", "default_branch") or scheduled_on
@@ -42,8 +42,8 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
         case "pull_request":
             return _pull_request(event, checkout, branch, publish_on)
         case "merge_group":
-            base = checkout.obtain(event.get("merge_group", "base_sha")) or str(event.get("merge_group", "base_sha"))
-            return _unless_elsewhere(Job("plan", Selector(base=base)), event.get("merge_group", "base_ref"), branch)
+            checkout.fetch_commit(base := str(event.get("merge_group", "base_sha")))
+            return _if_target_publishes(Job("plan", Selector(base=base)), event.get("merge_group", "base_ref"), branch)
         case "push":
             return _push(event, checkout, branch)
         case "schedule" | "workflow_dispatch":
@@ -55,8 +55,8 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
     raise ConfigError("usage", f"The action does not run on `{event.name}`.", fix)
 
 
-def confined(job: Job, directory: Path) -> Job:
-    """One job of a matrix. Another merges the reports, and speaks for all."""
+def limit_to_directory(job: Job, directory: Path) -> Job:
+    """Limit the job to one directory of a matrix. A later job merges the reports and delivers them."""
     if not job.selector.paths:
         return replace(job, selector=replace(job.selector, paths=(directory,)))
     own, named = directory.resolve(), []
@@ -65,7 +65,7 @@ def confined(job: Job, directory: Path) -> Job:
             named.append(directory)
         elif path.resolve().is_relative_to(own) or not path.exists():  # `validate` says which is missing
             named.append(path)
-    # With none, an empty change. A catch-up would take the `force` that was meant for the named sidecars.
+    # If none is in this directory, select nothing: a catch-up would get the `force` meant for the named sidecars.
     return replace(job, selector=Selector(tuple(named)) if named else Selector(base="HEAD", until="HEAD"))
 
 
@@ -76,40 +76,39 @@ def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str
     # The event's `base.sha` need not be where the branch started, and the target may have moved since.
     selector = Selector(base=checkout.fetch_branch(target))
     if event.lacks_secrets:
-        return _offline(selector, "GitHub gives pull requests from forks and Dependabot no secrets")
+        return _validation_only(selector, "GitHub gives pull requests from forks and Dependabot no secrets")
     if is_rerun() and (pull := event.pull_request) and not is_current(pull, event.get("pull_request", "head", "sha")):
-        return _offline(selector, "the pull request has moved on since this job first ran")
-    return _unless_elsewhere(
-        Job("run" if publish_on == "pull-request" else "plan", selector, measures_coverage=True), target, branch
-    )
+        return _validation_only(selector, "the pull request has moved on since this job first ran")
+    job = Job("run" if publish_on == "pull-request" else "plan", selector, measures_coverage=True)
+    return _if_target_publishes(job, target, branch)
 
 
-def _unless_elsewhere(job: Job, target: str, branch: str) -> Job:
+def _if_target_publishes(job: Job, target: str, branch: str) -> Job:
     if target.removeprefix("refs/heads/") == branch:
         return job
-    return _offline(job.selector, f"this change does not go to `{branch}`, the branch that publishes")
+    return _validation_only(job.selector, f"this change does not go to `{branch}`, the branch that publishes")
 
 
-def _offline(selector: Selector, why: str) -> Job:
+def _validation_only(selector: Selector, why: str) -> Job:
     notice = Problem(
         "plan-skipped",
-        f"The live plan was skipped: {why}. Validation decides.",
+        f"The live plan was skipped: {why}. Only validation ran.",
         level="notice",
         effect=Effect.ONLY_VALIDATED,
     )
-    return Job("validate", selector, notice, converse=False)
+    return Job("validate", selector, notice, may_post=False)
 
 
 def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
     if event.get("ref") != f"refs/heads/{branch}" or event.get("deleted"):
         return "Only a push to the publishing branch is synced."
     checkout.switch_to(checkout.fetch_branch(branch))
-    before, after = checkout.obtain(event.get("before")), checkout.obtain(event.get("after"))
+    before, after = checkout.fetch_commit(event.get("before")), checkout.fetch_commit(event.get("after"))
     if not (before and after):
         message = "The commit before this push is unknown, so every sidecar was only caught up."
         return Job("run", Selector(catch_up=True), Problem("base-unknown", message, level="notice"))
     # A job that is run again must not overwrite what people have corrected since it first ran.
-    return Job("run", Selector(base=before, until=after, catch_up=True, gently=is_rerun()))
+    return Job("run", Selector(base=before, until=after, catch_up=True, keep_edits=is_rerun()))
 
 
 def perform(context: Services, job: Job, guards: Guards) -> Report:
@@ -133,7 +132,7 @@ def perform(context: Services, job: Job, guards: Guards) -> Report:
 
 
 def _require_environment(context: Services) -> None:
-    """A DEV job whose template ignores the input would publish to PROD."""
+    """Refuse a template that ignores the job's environment, since a DEV job would then publish to PROD."""
     found = {}
     with suppress(SyncError):  # `validate` reports it, with its place
         found = {one.template: context.project.platform(one.template).env for one in context.project.config.directories}

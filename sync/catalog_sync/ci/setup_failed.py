@@ -1,4 +1,4 @@
-"""Run by the action, with the runner's own Python, when the sync could not report for itself."""
+"""Reports a failure that the sync could not report itself. The action runs this with the runner's own Python."""
 
 import os
 from pathlib import Path
@@ -21,8 +21,8 @@ def main() -> None:
     problem = ConfigError("setup", secrets.redact(message), "See the job's log.").problem
     report = failed_report(stage, [problem])
     event = Event.from_environment()
-    Delivery(report, event, Path.cwd(), secrets).everywhere(converse=not event.is_after_closing)
-    if stage != "sync":  # or it would replace the record of what the sync had done
+    Delivery(report, event, Path.cwd(), secrets).everywhere(may_post=not event.is_after_closing)
+    if stage != "sync":  # keep the sync's own report of what it had done
         Workspace(Path.cwd(), secrets).save_report(report)
     print(actions.annotations(report.problems), end="")
 
@@ -31,8 +31,8 @@ def _what_failed() -> tuple[str, str]:
     if os.getenv("INSTALL_OUTCOME") != "success":
         log = Path(os.environ["INSTALL_LOG"])
         lines = decode(log.name, log.read_bytes(), "replace").splitlines() if log.exists() else []
-        telling = [line.strip() for line in lines if "ERROR" in line] or lines
-        return "install", "\n".join(["catalog-sync could not be installed.", *telling[-_LAST_LINES:]])
+        errors = [line.strip() for line in lines if "ERROR" in line] or lines
+        return "install", "\n".join(["catalog-sync could not be installed.", *errors[-_LAST_LINES:]])
     if os.getenv("SYNC_OUTCOME") == "skipped":
         return "sign-in", "Signing in to Google Cloud failed."
     return "sync", "The sync ended without a result: an input is wrong, or it was killed. It may have written."

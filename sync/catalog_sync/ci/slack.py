@@ -1,4 +1,4 @@
-"""Finds a pull request's thread, and keeps our messages in it. Slack itself is the only memory between runs."""
+"""Finds a pull request's Slack thread and posts in it. Earlier messages are read from Slack, so no state is kept."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _CLOCK_SKEW = 3600
 @dataclass(frozen=True)
 class Reply:
     text: str
-    family: str  # how every reply of this kind starts
+    prefix: str  # how every reply of this kind starts
     opener: str | None  # the message that starts a thread, if this reply is worth one
     may_post: bool
     may_edit: bool
@@ -34,7 +34,7 @@ class Channel:
         self._api, self._channel, self._given_thread, self._warn = api, channel, thread, warn
 
     def reply(self, pull: PullRequest, reply: Reply) -> None:
-        """Our latest reply of the same family is edited if its first line is the same too."""
+        """Post the reply, or edit our latest one with the same prefix if its first line is the same too."""
         try:
             thread, earlier = self._conversation(pull)
         except SlackError as error:
@@ -42,7 +42,7 @@ class Channel:
             if reply.may_post and (reply.is_urgent or self._given_thread):
                 self._post(reply.text, self._given_thread)
             return
-        ours = [one for one in earlier if one.get("text", "").startswith(reply.family) and self._is_ours(one)]
+        ours = [one for one in earlier if one.get("text", "").startswith(reply.prefix) and self._is_ours(one)]
         last = max(ours, key=lambda message: float(message["ts"]), default=None)
         if last and last["text"].partition("\n")[0] == reply.text.partition("\n")[0]:
             if reply.may_edit:
@@ -52,26 +52,26 @@ class Channel:
         elif reply.may_post and reply.opener:
             self._post(reply.text, self._post(reply.opener, None))
 
-    def announce(self, text: str, family: str, reference: str) -> None:
-        """A message about no pull request, unless a recent one of the same family has the same `reference`."""
+    def announce(self, text: str, prefix: str, reference: str) -> None:
+        """Post a message that concerns no pull request, unless a recent one has the same prefix and `reference`."""
         try:
             recent = self._thread(self._given_thread)[1] if self._given_thread else self._history(None)
         except SlackError as error:
             self._warn(f"Slack answered `{error}`, so this message may repeat an earlier one.")
             recent = []
-        alike = (message for message in recent if message.get("text", "").startswith(family))
+        alike = (message for message in recent if message.get("text", "").startswith(prefix))
         if not any(reference in message["text"] and self._is_ours(message) for message in alike):
             self._post(text, self._given_thread)
 
     def _conversation(self, pull: PullRequest) -> tuple[str | None, list[Json]]:
-        """The thread, and the messages that may be ours: its replies, and what a locked thread sent to the channel."""
+        """Return the thread and the messages that may be ours, which are in the channel if the thread is locked."""
         if self._given_thread:
             return self._thread(self._given_thread)
         history = self._history(str(int(pull.opened_at - _CLOCK_SKEW)) if pull.opened_at else None)
         about = [message for message in history if _is_about(message, pull)]
         if not about:
             return None, []
-        # The oldest, so that every run settles on the same one.
+        # Take the oldest, so that every run picks the same thread.
         thread, replies = self._thread(min((str(one.get("thread_ts", one["ts"])) for one in about), key=float))
         return thread, about + replies
 
@@ -88,7 +88,7 @@ class Channel:
         try:
             posted = self._api.call("chat.postMessage", channel=self._channel, text=text, thread_ts=thread, **options)
         except SlackError as error:
-            if thread and str(error) in _CLOSED_THREAD:
+            if thread and error.code in _CLOSED_THREAD:
                 return self._post(text, None)
             raise
         return str(posted["ts"])
@@ -102,7 +102,7 @@ class Channel:
 
 
 def _is_about(message: Json, pull: PullRequest) -> bool:
-    """A card is about the pull request in its title. Any other message must name this one alone, unlike a digest."""
+    """Match a card by the link in its title. Any other message must link to this pull request and no other."""
     titles = [[card.get("title"), card.get("title_link")] for card in message.get("attachments") or []]
     for part in (titles, [message.get(name) for name in ("text", "attachments", "blocks")]):
         if urls := set(re.findall(r"https?://[\w.:/-]+?/pull/\d+", json.dumps(part).lower())):

@@ -1,4 +1,4 @@
-"""Calls to Slack's Web API."""
+"""Calls Slack's Web API."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -17,7 +17,14 @@ _OUTAGES = {"no_answer", "internal_error", "service_unavailable", "request_timeo
 
 
 class SlackError(Exception):
-    """Its text is Slack's error code."""
+    def __init__(self, code: str) -> None:
+        super().__init__(code)
+        self.code = code
+
+
+def slack_settings() -> tuple[str, str]:
+    """Return the token and the channel's id, each empty if it is not set."""
+    return os.getenv("SLACK_BOT_TOKEN", "").strip(), os.getenv("SLACK_CHANNEL_ID", "").strip()
 
 
 class SlackApi:
@@ -29,20 +36,20 @@ class SlackApi:
     def call(self, method: str, **arguments: str | None) -> Json:
         form = {name: value for name, value in arguments.items() if value is not None}
         # A post that failed in any other way may have gone through.
-        passing = _RATE_LIMITS if method == _POST else _RATE_LIMITS | _OUTAGES
+        retried = _RATE_LIMITS if method == _POST else _RATE_LIMITS | _OUTAGES
         for attempt in range(RETRIES + 1):
             sent = self._send(method, form)
             answer = sent if isinstance(sent, dict) else {"error": "no_answer"}
             if answer.get("ok"):
                 return answer
-            code, asked = answer.get("error"), str(answer.get("retry_after"))
+            code, asked = str(answer.get("error")), str(answer.get("retry_after"))
             seconds = int(asked) if asked.isdecimal() else FIRST_WAIT * 2**attempt
-            if code not in passing or attempt == RETRIES or not self._budget.wait(seconds):
+            if code not in retried or attempt == RETRIES or not self._budget.wait(seconds):
                 break
         raise SlackError(code)
 
     def messages(self, method: str, **arguments: str | None) -> Iterator[Json]:
-        """A short page is not the last: only a missing cursor is."""
+        """Follow the cursor through the pages, since a short page need not be the last."""
         cursor = None
         for _ in range(_PAGES):
             page = self.call(method, limit=str(_PAGE), cursor=cursor, **arguments)
@@ -56,7 +63,7 @@ def _transport(token: str, url: str, budget: WaitBudget) -> Callable[[str, dict[
         from slack_sdk import WebClient
         from slack_sdk.errors import SlackApiError
         from slack_sdk.http_retry.builtin_handlers import ConnectionErrorRetryHandler
-    except ImportError:  # the message is that the install failed
+    except ImportError:  # a failed install must still be reported
         form = {"Content-Type": "application/x-www-form-urlencoded"}
         return lambda method, arguments: request_json(
             "POST", url + method, token, urlencode(arguments).encode(), form, budget
@@ -69,10 +76,8 @@ def _transport(token: str, url: str, budget: WaitBudget) -> Callable[[str, dict[
         client.retry_handlers = [] if method == _POST else [ConnectionErrorRetryHandler()]
         try:
             response: Any = client.api_call(method, params=arguments)
-            return {
-                **response.data,
-                "scopes": {k.lower(): v for k, v in response.headers.items()}.get("x-oauth-scopes"),
-            }
+            headers = {name.lower(): value for name, value in response.headers.items()}
+            return {**response.data, "scopes": headers.get("x-oauth-scopes")}
         except SlackApiError as error:
             status = getattr(error.response, "status_code", 0)
             if status == 429:

@@ -1,9 +1,8 @@
-"""`doctor`'s look at Slack. It posts nothing."""
+"""Checks the Slack settings for `doctor`, without posting anything."""
 
-import os
 from collections.abc import Iterator
 
-from catalog_sync.ci.slack_api import SlackApi, SlackError
+from catalog_sync.ci.slack_api import SlackApi, SlackError, slack_settings
 from catalog_sync.model.findings import Finding
 from catalog_sync.model.problem import Exit
 
@@ -17,30 +16,31 @@ _FIXES = {
 
 
 def examine_slack() -> Iterator[Finding]:
-    token, channel = (os.getenv(name, "").strip() for name in ("SLACK_BOT_TOKEN", "SLACK_CHANNEL_ID"))
-    if not (token or channel):
+    token, channel = slack_settings()
+    if token and channel:
+        yield from _check_access(token, channel)
+    elif token or channel:
+        yield _failed("Only one of SLACK_BOT_TOKEN and SLACK_CHANNEL_ID is set.", "Set both.", Exit.USAGE)
+    else:
         yield Finding("Slack", "skipped", "SLACK_BOT_TOKEN and SLACK_CHANNEL_ID are not set.")
-        return
-    if not (token and channel):
-        yield Finding(
-            "Slack", "failed", "Only one of SLACK_BOT_TOKEN and SLACK_CHANNEL_ID is set.", "Set both.", Exit.USAGE
-        )
-        return
+
+
+def _check_access(token: str, channel: str) -> Iterator[Finding]:
     try:
         api = SlackApi(token)
         scopes = api.call("auth.test").get("scopes")
         if scopes is None:
             yield Finding("Slack", "warning", "Slack did not list the token's scopes.", "Check for `chat:write`.")
         elif "chat:write" not in scopes.replace(" ", "").split(","):
-            yield Finding(
-                "Slack", "failed", "The app cannot post.", "Give it `chat:write`, and install it again.", Exit.SERVICE
-            )
+            yield _failed("The app cannot post.", "Give it `chat:write`, and install it again.")
         api.call("conversations.history", channel=channel, limit="1")
         yield Finding("Slack", "ok", f"The app reads {channel}. Its scopes: {scopes or 'unknown'}.")
     except SlackError as error:
-        yield Finding(
-            "Slack", "failed", f"Slack answered `{error}`.", _FIXES.get(str(error), "Try again."), Exit.SERVICE
-        )
+        yield _failed(f"Slack answered `{error}`.", _FIXES.get(error.code, "Try again."))
     except (OSError, ValueError) as error:
-        message = f"Slack could not be reached: {type(error).__name__}."
-        yield Finding("Slack", "failed", message, "Check the network, the token and SLACK_API_URL.", Exit.SERVICE)
+        fix = "Check the network, the token and SLACK_API_URL."
+        yield _failed(f"Slack could not be reached: {type(error).__name__}.", fix)
+
+
+def _failed(message: str, fix: str, exit_code: Exit = Exit.SERVICE) -> Finding:
+    return Finding("Slack", "failed", message, fix, exit_code)

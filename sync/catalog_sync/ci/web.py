@@ -1,4 +1,4 @@
-"""JSON over HTTP with the standard library, waiting out rate limits."""
+"""Sends JSON requests and waits out rate limits. It must work after a failed install, so it cannot use urllib3."""
 
 import json
 from time import sleep, time
@@ -22,7 +22,7 @@ class WaitBudget:
         self._left: float = _TOTAL_WAIT
 
     def wait(self, seconds: float) -> bool:
-        """Sleeps, or returns False at once if that would exceed the limit."""
+        """Sleep, or return False at once if that would exceed the limit."""
         if seconds > self._left:
             return False
         self._left -= seconds
@@ -50,7 +50,7 @@ def request_json(
 
 
 def _seconds_to_wait(error: HTTPError, attempt: int) -> float | None:
-    """Follows GitHub's rules for its two kinds of rate limit. Returns None for any other error."""
+    """Follow GitHub's rules for its two kinds of rate limit. Return None for any other error."""
     if (asked := error.headers.get("Retry-After", "")).isdecimal():
         return int(asked)
     if error.code not in (403, 429):

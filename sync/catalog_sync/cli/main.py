@@ -1,4 +1,4 @@
-"""Arguments in, exit code out. Each command imports its own work, so that `--help` is quick."""
+"""Defines the `catalog-sync` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
 
 import gc
 

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Paths = tuple[Path, ...]
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def all_of(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -21,26 +23,26 @@ def all_of(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
+def formats(*names: str) -> Callable[[Command], Command]:
+    return click.option("--format", "output_format", type=click.Choice(names), default="text", help="What to print.")
+
+
 selectors = all_of(
     click.argument("paths", nargs=-1, type=click.Path(path_type=Path)),
-    click.option("--base", metavar="REF", help="Only what changed since the merge base with REF."),
-    click.option("--catch-up", is_flag=True, help="Every sidecar, but leave edits made in the catalog alone."),
+    click.option("--base", metavar="REF", help="Select what changed since the merge base with REF."),
+    click.option("--catch-up", is_flag=True, help="Select every sidecar, but keep edits made in the catalog."),
 )
 guards = all_of(
     click.option("--force", is_flag=True, help="Clear descriptions even past max_clears."),
     click.option("--fail-on-pending", is_flag=True, help="Exit 1 if a table or column is not built yet."),
 )
-update_baseline = click.option("--update-baseline", is_flag=True, help="List today's violations as the excused ones.")
+update_baseline = click.option("--update-baseline", is_flag=True, help="Save current violations as the baseline.")
 pr_url = click.option("--pr-url", metavar="URL", help="The pull request, when GitHub's event does not name it.")
-look = all_of(
-    click.option(
-        "--format", "output_format", type=click.Choice(["text", "json"]), default="text", help="What to print."
-    ),
-    click.option("--verbose", "-v", is_flag=True, help="Show every change, and the SDK's log."),
-)
+verbose = click.option("--verbose", "-v", is_flag=True, help="Show every change, and the SDK's log.")
+display = all_of(formats("text", "json"), verbose)
 local = click.option("--local", is_flag=True, help="Use the embedded warehouse and catalog.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
-common = all_of(local, look)
+common = all_of(local, display)
 
 
 def output(output_format: str = "text", verbose: bool = False) -> "Output":

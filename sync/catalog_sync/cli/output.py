@@ -53,7 +53,7 @@ class Output:
 
     @contextmanager
     def failures(self) -> Iterator[None]:
-        """The one place where an exception becomes an exit code."""
+        """Print any exception as problems, and exit with their exit code."""
         try:
             with stop_on_signal(lambda: self._workspace):
                 yield
@@ -115,7 +115,7 @@ class Output:
 
     @contextmanager
     def _logging(self) -> Iterator[None]:
-        """Never below INFO: at DEBUG, libraries log whole requests."""
+        """Send libraries' logs to standard error, but never at DEBUG, where they log whole requests."""
         handler = _Log(self._log, logging.INFO if self._verbose else logging.CRITICAL)
         handler.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
         root = logging.getLogger()

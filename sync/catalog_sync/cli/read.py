@@ -13,7 +13,7 @@ from catalog_sync.model.coverage import MEASURES
 @click.command()
 @click.argument("table")
 @options.common
-def show(table: str, local: bool, **look: Any) -> None:
+def show(table: str, local: bool, **display: Any) -> None:
     """Print a table as a reader of the catalog sees it.
 
     TABLE is NAME, DATASET.NAME, PROJECT.DATASET.NAME, a model's path or a URN.
@@ -21,21 +21,16 @@ def show(table: str, local: bool, **look: Any) -> None:
     from catalog_sync.commands.show import show
     from catalog_sync.report.terminal import render_view
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local) as context:
         view = show(context, table)
     output.result(view, render_view)
 
 
 @click.command()
-@click.option(
-    "--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is below this."
-)
-@click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under judges.")
-@click.option(
-    "--format", "output_format", type=click.Choice(["text", "json", "markdown"]), default="text", help="What to print."
-)
-@options.local
+@click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is lower.")
+@click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under applies to.")
+@options.all_of(options.formats("text", "json", "markdown"), options.local)
 def coverage(fail_under: float | None, measure: str, output_format: str, local: bool) -> None:
     """Measure how much of each directory is documented."""
     from catalog_sync.commands.coverage import coverage
@@ -58,12 +53,12 @@ def coverage(fail_under: float | None, measure: str, output_format: str, local: 
 @click.command()
 @click.argument("table", metavar="TABLE[.COLUMN]")
 @options.common
-def impact(table: str, local: bool, **look: Any) -> None:
+def impact(table: str, local: bool, **display: Any) -> None:
     """Print what lies downstream of a table or a column."""
     from catalog_sync.commands.impact.command import impact
     from catalog_sync.report.impact import render_impact
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local) as context:
         found = impact(context, table)
     output.result(found, render_impact)
@@ -74,7 +69,9 @@ def impact(table: str, local: bool, **look: Any) -> None:
 @click.option("--max-age", type=to_duration, metavar="DURATION", help="How old its data may be, such as 26h or 2d.")
 @click.option("--fail-on-unknown", is_flag=True, help="Exit 1 also if the catalog cannot tell.")
 @options.common
-def check(tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: bool, local: bool, **look: Any) -> None:
+def check(
+    tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: bool, local: bool, **display: Any
+) -> None:
     """Exit 1 if the catalog says that a table is not fit for use.
 
     TABLES are names or URNs.
@@ -82,7 +79,7 @@ def check(tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: b
     from catalog_sync.commands.check import check
     from catalog_sync.report.health import render_check
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local) as context:
         report = check(context, tables, max_age, fail_on_unknown)
     output.result(report, render_check)

@@ -7,23 +7,19 @@ import click
 
 from catalog_sync.cli import options
 
+_PLATFORMS = ("bigquery", "postgres", "mysql")
+
 
 @click.command()
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
-@click.option(
-    "--platform", type=click.Choice(["bigquery", "postgres", "mysql"]), default="bigquery", help="The warehouse."
-)
-@click.option(
-    "--project",
-    metavar="ID",
-    help="The BigQuery project, or PostgreSQL's database. By default, the one that the SQL names.",
-)
+@click.option("--platform", type=click.Choice(_PLATFORMS), default="bigquery", help="The warehouse.")
+@click.option("--project", metavar="ID", help="The BigQuery project or PostgreSQL database. Default: from the SQL.")
 @click.option("--skill", is_flag=True, help="Install only the skill for coding agents.")
 @click.option("--skills-dir", default=".agents/skills", show_default=True, help="Where your agent looks for skills.")
 @click.option("--example", is_flag=True, help="Write a small project to try with `run --local`.")
-@options.look
+@options.display
 def init(
-    folder: Path, platform: str, project: str | None, skill: bool, skills_dir: str, example: bool, **look: Any
+    folder: Path, platform: str, project: str | None, skill: bool, skills_dir: str, example: bool, **display: Any
 ) -> None:
     """Write datasets.yml, the recipe template and the workflow.
 
@@ -31,7 +27,7 @@ def init(
     """
     from catalog_sync.commands import init as command
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures():
         if example:
             written = command.write_example(folder)
@@ -49,21 +45,19 @@ def import_() -> None:
 
 @import_.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
-@click.option(
-    "--include-ingested", is_flag=True, help="Also take the warehouse's comments, where nobody edited the text."
-)
-@click.option("--external", metavar="DATASET", multiple=True, help="Also this dataset's tables that no model builds.")
+@click.option("--include-ingested", is_flag=True, help="Also import warehouse comments where nobody edited the text.")
+@click.option("--external", metavar="DATASET", multiple=True, help="Also import tables here that no model builds.")
 @options.all_of(options.dry_run, options.common)
 def datahub(
-    paths: tuple[Path, ...], include_ingested: bool, external: tuple[str, ...], dry_run: bool, local: bool, **look: Any
+    paths: options.Paths, include_ingested: bool, external: tuple[str, ...], dry_run: bool, local: bool, **display: Any
 ) -> None:
-    """Write down what people entered in the catalog, and later, its drift.
+    """Copy what people entered in the catalog into sidecars.
 
     PATHS are sidecars, SQL files or directories. With none, every model is imported.
     """
     from catalog_sync.commands.import_datahub.command import import_datahub
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local) as context:
         written = import_datahub(context, paths, external, include_ingested, dry_run)
     output.written(written)
@@ -72,15 +66,15 @@ def datahub(
 @import_.command()
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest needs none.")
-@options.all_of(options.dry_run, options.look)
-def dbt(path: Path, dataset: str | None, dry_run: bool, **look: Any) -> None:
+@options.all_of(options.dry_run, options.display)
+def dbt(path: Path, dataset: str | None, dry_run: bool, **display: Any) -> None:
     """Convert a dbt project's descriptions, tags and owners.
 
     PATH is the project's folder, or its manifest.json. dbt's own files are never changed.
     """
     from catalog_sync.commands.import_dbt import import_dbt
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local=False) as context:
         written = import_dbt(context, path, dataset, dry_run)
     output.written(written)
@@ -90,33 +84,29 @@ def dbt(path: Path, dataset: str | None, dry_run: bool, **look: Any) -> None:
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset, for a model that has no sidecar yet.")
 @options.all_of(options.dry_run, options.common)
-def draft(paths: tuple[Path, ...], dataset: str | None, dry_run: bool, local: bool, **look: Any) -> None:
+def draft(paths: options.Paths, dataset: str | None, dry_run: bool, local: bool, **display: Any) -> None:
     """Create or complete sidecars, from the warehouse or the SQL.
 
     PATHS are sidecars, SQL files or directories.
     """
     from catalog_sync.commands.draft import draft
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local) as context:
         written = draft(context, paths, dataset, dry_run)
     output.written(written)
 
 
 @click.command()
-@click.option(
-    "--daily-recipe",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Also look in this recipe for settings that would overwrite what is published.",
-)
+@click.option("--daily-recipe", type=options.FILE, help="Also check that this recipe keeps what is published.")
 @options.common
-def doctor(daily_recipe: Path | None, local: bool, **look: Any) -> None:
+def doctor(daily_recipe: Path | None, local: bool, **display: Any) -> None:
     """Try each connection, and say what to change."""
     from catalog_sync.ci.slack_doctor import examine_slack
     from catalog_sync.commands.doctor import doctor
     from catalog_sync.report.findings import render_findings
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local) as context:
         findings = [*doctor(context, daily_recipe), *examine_slack()]
     exit_code = max(finding.exit_code for finding in findings)

@@ -16,7 +16,7 @@ _GRACE_SECONDS = 3.5
 
 @contextmanager
 def stop_on_signal(workspace: Callable[[], Workspace | None]) -> Iterator[None]:
-    """Treat SIGTERM like Ctrl-C, so that the run saves its report. If it then does not end, end it."""
+    """Treat SIGTERM like Ctrl-C, so that the run saves its report. Exit by force if it does not end in time."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

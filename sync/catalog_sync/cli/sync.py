@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def _sync(
     mode: "Mode",
-    paths: tuple[Path, ...],
+    paths: options.Paths,
     base: str | None,
     catch_up: bool,
     force: bool,
@@ -23,7 +23,7 @@ def _sync(
     pr_url: str | None = None,
     events: Path | None = None,
     update_baseline: bool = False,
-    **look: Any,
+    **display: Any,
 ) -> None:
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
@@ -34,12 +34,12 @@ def _sync(
     from catalog_sync.repo.files import write_atomically
     from catalog_sync.repo.selection import Selector
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local) as context:
         event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
         started = Run.start(context, mode, update_baseline)
         report = sync(started, Selector(paths, base, catch_up), Guards(force, fail_on_pending))
-        if events:  # half a plan must not be delivered as a whole one
+        if events:  # a failed plan writes no events, since they would be incomplete
             write_atomically(
                 events, to_json(context.secrets.hidden([] if report.exit_code else started.events())) + "\n"
             )
@@ -52,9 +52,7 @@ def _sync(
 
 
 @click.command()
-@click.option(
-    "--events", type=click.Path(dir_okay=False, path_type=Path), help="Write the planned aspects to this file."
-)
+@click.option("--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned aspects here.")
 @options.all_of(options.selectors, options.guards, options.update_baseline, options.common)
 def plan(**given: Any) -> None:
     """Show what `run` would change, and change nothing.
@@ -79,13 +77,13 @@ def run(**given: Any) -> None:
 @click.option("--all-projects", is_flag=True, help="Check every project in this folder and below it.")
 @options.all_of(options.selectors, options.update_baseline, options.common)
 def validate(
-    paths: tuple[Path, ...],
+    paths: options.Paths,
     base: str | None,
     catch_up: bool,
     all_projects: bool,
     update_baseline: bool,
     local: bool,
-    **look: Any,
+    **display: Any,
 ) -> None:
     """Check the sidecars, offline, and start a run.
 
@@ -96,9 +94,9 @@ def validate(
     from catalog_sync.pipeline.validate import validate
     from catalog_sync.repo.selection import Selector
 
-    output = options.output(**look)
+    output = options.output(**display)
 
-    def validate_here(selected: tuple[Path, ...]) -> "Report":
+    def validate_here(selected: options.Paths) -> "Report":
         with output.project(local) as context:
             started = Run.start(context, update_baseline=update_baseline)
             validate(started, Selector(selected, base, catch_up))
@@ -149,9 +147,9 @@ def publish(force: bool, fail_on_pending: bool, **given: Any) -> None:
 
 
 @click.command()
-@click.argument("journal", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("journal", type=options.FILE)
 @options.all_of(options.dry_run, options.common)
-def undo(journal: Path, dry_run: bool, local: bool, **look: Any) -> None:
+def undo(journal: Path, dry_run: bool, local: bool, **display: Any) -> None:
     """Put back what a run replaced, where nobody has changed it since.
 
     JOURNAL is that run's file in .catalog-sync/runs/.
@@ -159,7 +157,7 @@ def undo(journal: Path, dry_run: bool, local: bool, **look: Any) -> None:
     from catalog_sync.commands.undo import undo
     from catalog_sync.pipeline.run import Run
 
-    output = options.output(**look)
+    output = options.output(**display)
     with output.failures(), output.project(local) as context:
         report = undo(Run.start(context, "plan" if dry_run else "run"), journal)
     output.report(report)

@@ -1,8 +1,8 @@
-"""`init`: sets a repository up, or writes a small project to try the tool on. It overwrites nothing."""
+"""`init` sets a repository up, or writes a small example project. It overwrites nothing."""
 
 import re
-import shutil
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
@@ -24,11 +24,12 @@ from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.yamlio.text import decode
 from catalog_sync.yamlio.writer import COMMENT, Inline, dump, inline
 
-_WORKFLOW = "workflows/datahub-metadata-sync.yaml"
+_WORKFLOW = ".github/workflows/datahub-metadata-sync.yaml"
 _SKILL = "datahub-metadata/SKILL.md"
 _SCHEMA, _EDITOR = ".vscode/catalog-sync.schema.json", ".vscode/settings.json"
 _USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
-_SAMPLE = 30  # files of a directory whose SQL is read for its dataset
+_SAMPLE = 30  # how many SQL files of a directory are read to find its dataset
+_KEPT = "This file already exists, so it was not changed."
 
 
 def write_example(folder: Path) -> Written:
@@ -36,16 +37,9 @@ def write_example(folder: Path) -> Written:
         message = f"{folder.resolve()} is not empty: it holds {listing(present, 3)}."
         raise ConfigError("not-empty", message, "Name a new folder: `catalog-sync init --example try-it`.")
     source = bundled_files()
-    paths = [
-        "datasets.yml",
-        baseline_path("datasets.yml"),
-        DEFAULT_TEMPLATE,
-        *sorted(p for p in walk(source, "dags") if "__pycache__" not in p),
-    ]
-    for path in paths:
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source / path, folder / path)
-    return Written(files=[FileEdit(path, created=True) for path in paths])
+    dags = sorted(path for path in walk(source, "dags") if "__pycache__" not in path)
+    paths = ["datasets.yml", baseline_path("datasets.yml"), DEFAULT_TEMPLATE, *dags]
+    return _write(folder, {path: (source / path).read_bytes() for path in paths})
 
 
 def write_skill(folder: Path, skills: str) -> Written:
@@ -66,12 +60,12 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
     config = next((place for place in PLACES if lexists(folder / place)), PLACES[0])
     template = f"templates/{platform}-recipe.template.yml"
     files = {config: _config(layout, targets, template)}
-    if not lexists(folder / config):  # or it may name its own
+    if not lexists(folder / config):  # an existing datasets.yml may name another template
         files[template] = _bundled(template).replace("my-project", inline(project or "my-project", "", True))
     branch = _branch(folder)
-    files[f".github/{_WORKFLOW}"] = _workflow(platform).replace("[main]", inline([branch]))
+    files[_WORKFLOW] = _workflow(platform).replace("[main]", inline([branch]))
     files[_SCHEMA] = to_json(load_schema("sidecar")) + "\n"
-    if not layout.dbt_projects:  # the setting goes by name, and dbt's files have the same
+    if not layout.dbt_projects:  # the setting's patterns would match dbt's own files too
         files[_EDITOR] = to_json(setting) + "\n"
     written = _write(folder, files)
     created = {file.path for file in written.files}
@@ -80,15 +74,11 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
         written.problems.append(Problem("to-do", message, fix, Location(path), "notice"))
 
     if template in created and not project and "my-project" in files[template]:
+        todo(template, "The SQL names no project.", "Put yours in place of `my-project`, or use your daily recipe.")
+    if _WORKFLOW in created:
+        todo(_WORKFLOW, "The action has no version yet.", "Replace `OWNER/catalog-sync@COMMIT`.")
         todo(
-            template,
-            "The SQL names no project.",
-            "Put yours in place of `my-project`, or use your daily recipe.",
-        )
-    if f".github/{_WORKFLOW}" in created:
-        todo(f".github/{_WORKFLOW}", "It names no version of the action.", "Replace `OWNER/catalog-sync@COMMIT`.")
-        todo(
-            f".github/{_WORKFLOW}",
+            _WORKFLOW,
             "Any branch can use the secrets of an environment that has no rules.",
             f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
             "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN.",
@@ -105,7 +95,7 @@ def _bundled(path: str) -> str:
 
 
 def _workflow(platform: str) -> str:
-    text = _bundled(f"templates/{_WORKFLOW}")
+    text = _bundled(_WORKFLOW.replace(".github", "templates"))
     if platform == "bigquery":
         return text
     text = re.sub(r"workload-identity-provider:.*\n.*", f"extras: {platform}", text).replace(", id-token: write", "")
@@ -119,11 +109,11 @@ def _workflow(platform: str) -> str:
     return f"{plan}\n  publish:{publish}"
 
 
-def _write(folder: Path, files: dict[str, str]) -> Written:
+def _write(folder: Path, files: Mapping[str, str | bytes]) -> Written:
     written = Written()
     for path, text in files.items():
         if lexists(folder / path):
-            written.problems.append(Problem("file-kept", "This exists, and was left.", "", Location(path), "notice"))
+            written.problems.append(Problem("file-kept", _KEPT, "", Location(path), "notice"))
         else:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(folder / path, text)
@@ -132,7 +122,7 @@ def _write(folder: Path, files: dict[str, str]) -> Written:
 
 
 def _targets(folder: Path, paths: list[str], dialect: str) -> list[TableName]:
-    """The tables that the SQL says it writes."""
+    """List the tables that the SQL files write."""
     names: list[TableName] = []
     for path in paths:
         with suppress(NotUnderstood):

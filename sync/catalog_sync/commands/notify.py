@@ -1,4 +1,4 @@
-"""`notify`: gathers the reports that separate steps or jobs left."""
+"""`notify` gathers the reports that separate steps or jobs left."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,25 +12,26 @@ _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "done")
 
 
 def gather(start: Path, files: Sequence[Path], expected: int, validation_suffices: bool) -> Report:
-    """A report that is missing is itself a failure to report."""
+    """Read and merge the reports. Each one that is missing becomes an error."""
     reports = []
-    wanted: Sequence[Path | None] = files
-    for file in wanted or [None]:
+    for file in files or (None,):
         try:
             reports.append(read_report(file or project_root(start) / FOLDER / "report.json"))
         except SyncError as error:
-            message = f"{error} The job failed before `validate` left a report."
-            reports.append(failed_report("setup", ConfigError("setup", message, "See the job's log.").problems))
+            reports.append(_missing(f"{error} The job failed before `validate` left a report.", "See the job's log."))
     if len(reports) < expected:
-        message = f"Only {len(reports)} of {expected} jobs left a report."
-        reports.append(failed_report("setup", ConfigError("setup", message, "See the other jobs' logs.").problems))
+        reports.append(_missing(f"Only {len(reports)} of {expected} jobs left a report.", "See the other jobs' logs."))
     for report in reports:
         report.problems += _unfinished(report, validation_suffices)
     return merged(reports)
 
 
+def _missing(message: str, fix: str) -> Report:
+    return failed_report("setup", ConfigError("setup", message, fix).problems)
+
+
 def _unfinished(report: Report, validation_suffices: bool) -> list[Problem]:
-    """A step that was killed, or never ran, recorded no error of its own."""
+    """Return an error for a stage that was killed or never ran, since it could not record one itself."""
     stage = next((name for name, status in report.stages.items() if status == "running"), None)
     message = "The job was killed or cancelled during this stage."
     if stage is None:
@@ -49,7 +50,7 @@ def merged(reports: list[Report]) -> Report:
     for report in reports:
         whole.scopes = sorted({*whole.scopes, *report.scopes})
         whole.tables += report.tables
-        # Each job of a matrix finds the same about datasets.yml, and plans the same vocabulary.
+        # Each job of a matrix finds the same problems in datasets.yml, and plans the same vocabulary.
         whole.problems = list(dict.fromkeys([*whole.problems, *report.problems]))
         whole.other_changes += [change for change in report.other_changes if change not in whole.other_changes]
         whole.coverage += report.coverage

@@ -20,7 +20,7 @@ Validation = Callable[[tuple[Path, ...]], Report]
 
 
 def validate_projects(paths: Sequence[Path], validate: Validation) -> Report:
-    """Calls `validate` inside each project, with the paths that lie in it. With paths, other projects are left out."""
+    """Call `validate` inside each project. If `paths` are given, validate only those, each in its own project."""
     start = Path.cwd()
     roots = _find(start)
     projects: dict[Path, tuple[Path, ...]] = {} if paths else dict.fromkeys(roots, ())
@@ -46,7 +46,7 @@ def _find(start: Path) -> list[Path]:
 
 
 def _is_ours(file: Path, start: Path) -> bool:
-    """In a subfolder, a file of this name may be a sidecar or another tool's. Ours counts even if it is invalid."""
+    """Tell a project's datasets.yml, even an invalid one, from a sidecar or another tool's file of that name."""
     root = project_root(file.parent)
     if file not in (root / place for place in PLACES):
         return False

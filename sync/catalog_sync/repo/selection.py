@@ -22,7 +22,7 @@ class Selector:
     base: str | None = None
     catch_up: bool = False
     until: str | None = None  # with it, the change is exactly `base..until`, whatever is checked out
-    gently: bool = False  # Git does not win, even for a changed sidecar
+    keep_edits: bool = False  # edits made in the catalog stay, even for a changed sidecar
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,6 @@ class Selection:
 
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
     paths = [_from_root(root, path) for path in selector.paths]
-
     stems = set(map(_model_stem, paths))
     folders = [path for path in paths if (root / path).is_dir()]
 
@@ -68,29 +67,17 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
 
     git = Git(root)
     base = selector.base if selector.until else git.merge_base(selector.base)
-    diff = _Diff(
-        root,
-        config,
-        git,
-        base,
-        git.changes_between(base, selector.until) if selector.until else git.changes_since(base),
-    )
-    picks = []
+    changes = git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
+    diff, picks = _Diff(root, config, git, base, changes), []
     for model in models:
         if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
-            is_gentle = selector.gently and why == "changed"
-            picks.append(Pick(model, "touched" if is_gentle else why, diff.changes_sql(model), why == "changed"))
-    return Selection(
-        picks,
-        base,
-        [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)],
-        [
-            *(problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)),
-            *diff.delisted(),
-            *_unlisted_paths(config, [path for path in paths if not _model_stem(path)]),
-        ],
-        diff.loses_sql,
-    )
+            reason = "touched" if selector.keep_edits and why == "changed" else why
+            picks.append(Pick(model, reason, diff.changes_sql(model), why == "changed"))
+    formers = [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)]
+    problems = [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)]
+    problems += [*diff.delisted(), *_unlisted_paths(config, [path for path in paths if not _model_stem(path)])]
+    loses_sql = any(is_sql(one.old_path or "") and one.old_path != one.new_path for one in changes)
+    return Selection(picks, base, formers, problems, loses_sql)
 
 
 def _model_stem(path: str) -> str | None:
@@ -123,12 +110,8 @@ class _Diff:
         self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
         self._stems = {_model_stem(path) for path in self._paths}
         self._shared = SharedInputs(root, git, changes)
-        self._changed_sql = {
-            stem(change.new_path)
-            for change in changes
-            if change.new_path and is_sql(change.new_path) and not change.only_moved
-        }
-        self.loses_sql = any(is_sql(c.old_path or "") and c.old_path != c.new_path for c in changes)
+        edited = (change.new_path for change in changes if not change.only_moved)
+        self._changed_sql = {stem(path) for path in edited if path and is_sql(path)}
         self._old_config = config_at(root, base) if config.path in self._paths else config
 
     def changes_sql(self, model: Model) -> bool:
@@ -138,7 +121,7 @@ class _Diff:
         if model.yml_path in self._paths:
             return "changed"
         if self._old_config is None:
-            # A first list makes every sidecar new. A mended one must not turn into leave to overwrite everything.
+            # A new datasets.yml makes every sidecar new, but fixing a broken one must not overwrite people's edits.
             return "touched" if any(change.old_path in PLACES for change in self._changes) else "changed"
         before = self._old_config.directory_of(model.path)
         if before is None:

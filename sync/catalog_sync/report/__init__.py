@@ -1,1 +1,1 @@
-"""Reports and tables as text. Nothing here decides anything."""
+"""Formats results as text for the terminal, GitHub and Slack. No I/O."""

@@ -1,4 +1,4 @@
-"""What GitHub's runner reads: annotations and step outputs."""
+"""Formats annotations and step outputs for GitHub's runner."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ _PER_LEVEL = 10  # GitHub shows no more for a step
 
 
 def annotations(problems: Iterable[Problem], folder: str = "") -> str:
-    """`folder` leads from the repository's root to the project's."""
+    """Format problems as workflow commands. `folder` is the project's path from the repository's root."""
     lines = []
     seen: Counter[str] = Counter()
     for problem in problems:
@@ -36,7 +36,7 @@ def _property(text: str) -> str:
 
 
 def inert(text: str) -> str:
-    """The runner obeys a line that starts with `::`, and the older `##[` anywhere in a line."""
+    """Break up text that the runner would take for a command: `::` at the start of a line, and `##[` anywhere."""
     return re.sub(r"(?m)(^|\r)([^\S\n]*)::", r"\1\2: :", text).replace("##[", "## [")
 
 
@@ -46,6 +46,6 @@ def outputs(report: Report) -> str:
         "pending": len({p.subject for p in report.problems if p.effect is Effect.PENDING}),
         "failed": sum(table.outcome == "failed" for table in report.tables),
     }
-    if report.exit_code != 0:  # a failure that is no one table's still counts
+    if report.exit_code != 0:  # a failure counts even if it belongs to no table
         counts["failed"] = counts["failed"] + sum(table.outcome == "unfinished" for table in report.tables) or 1
     return "".join(f"{name}={number}\n" for name, number in counts.items())

@@ -1,4 +1,4 @@
-"""Coverage as bars and as Markdown."""
+"""Draws coverage as bars for the terminal."""
 
 import math
 from collections.abc import Iterator
@@ -20,10 +20,10 @@ def render_coverage(coverage: Coverage) -> Iterator[RenderableType]:
         size = f"  {count(counts.models, 'model')}, {count(counts.columns, 'column')}"
         yield Text.assemble((printable(name), "bold"), (size, "dim"))
         grid = Table.grid(padding=(0, 2))
-        for measure in MEASURES[:-1]:
+        for measure in MEASURES:
             share = counts.percent(measure)
-            grid.add_row(f"  {_LABELS[measure]}", _bar(share or 0, 0), f"{percent(share):>4}")
-        grid.add_row("  Columns described", _column_bar(counts), f"{percent(counts.percent('columns')):>4}")
+            bar = _column_bar(counts) if measure == "columns" else _bar(share or 0, 0)
+            grid.add_row(f"  {_LABELS.get(measure, 'Columns described')}", bar, f"{percent(share):>4}")
         yield grid
         yield Text(
             f"  Columns: {counts.columns_in_git:,} in Git █, {counts.columns_only_in_catalog:,} only in the catalog ▒, "
@@ -33,9 +33,8 @@ def render_coverage(coverage: Coverage) -> Iterator[RenderableType]:
 
 
 def _column_bar(counts: Counts) -> Text:
-    return _bar(
-        *(100 * part / (counts.columns or 1) for part in (counts.columns_in_git, counts.columns_only_in_catalog))
-    )
+    total = counts.columns or 1
+    return _bar(100 * counts.columns_in_git / total, 100 * counts.columns_only_in_catalog / total)
 
 
 def _bar(first: float, second: float) -> Text:

@@ -1,4 +1,4 @@
-"""What the set-up commands say in a terminal."""
+"""Formats the results of the set-up commands for the terminal."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from rich.text import Text
 
 from catalog_sync.model.findings import Finding, Written
 from catalog_sync.model.problem import count
-from catalog_sync.report.terminal import render_problems
+from catalog_sync.report.terminal import closing_line, render_problems
 from catalog_sync.report.words import printable
 
 _LISTED = 50
@@ -30,7 +30,7 @@ def render_written(written: Written, everything: bool = False) -> Iterator[Rende
         summary = f"Nothing was written. Without --dry-run: {summary}"
     if errors := sum(problem.level == "error" for problem in written.problems):
         summary = f"Failed with {count(errors, 'error')}. {summary}"
-    yield Text(f"\n{summary}", "bold red" if errors else "bold green")
+    yield closing_line(summary, errors)
 
 
 def render_findings(findings: list[Finding]) -> Iterator[RenderableType]:
@@ -40,6 +40,4 @@ def render_findings(findings: list[Finding]) -> Iterator[RenderableType]:
         if finding.fix:
             yield Text(f"{'':22}fix: {printable(finding.fix)}")
     failed = sum(finding.status == "failed" for finding in findings)
-    yield (
-        Text(f"\n{count(failed, 'check')} failed.", "bold red") if failed else Text("\nNo check failed.", "bold green")
-    )
+    yield closing_line(f"{count(failed, 'check')} failed." if failed else "No check failed.", failed)

@@ -1,4 +1,4 @@
-"""What lies downstream, as a tree."""
+"""Draws a table's downstream dependents as a tree."""
 
 from collections.abc import Iterator
 
@@ -24,9 +24,5 @@ def render_impact(impact: Impact, dropped: bool = False) -> Iterator[RenderableT
 
 
 def _details(one: Dependent) -> str:
-    parts = [
-        one.kind,
-        f"reads {', '.join(one.reads)}" * bool(one.reads),
-        f"owned by {', '.join(one.owners)}" * bool(one.owners),
-    ]
-    return "; ".join(filter(None, parts))
+    lists = {"reads": one.reads, "owned by": one.owners}
+    return "; ".join([one.kind, *(f"{label} {', '.join(names)}" for label, names in lists.items() if names)])

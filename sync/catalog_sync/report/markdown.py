@@ -1,6 +1,6 @@
-"""A report as a pull request comment or a step summary.
+"""Formats a report as a pull request comment or a step summary.
 
-Text from users goes only into code, where GitHub makes no mention, link or markup of it.
+Text from users is always formatted as code, so that GitHub cannot turn it into a mention, a link or markup.
 """
 
 import re
@@ -62,9 +62,8 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     parts += downstream
     if report.mode == "plan" and report.models_without_sidecar:
         first = ", ".join(map(_code, report.models_without_sidecar[:3]))
-        parts.append(
-            f"{count(len(report.models_without_sidecar), 'changed model')} without a sidecar, such as {first}."
-        )
+        models = count(len(report.models_without_sidecar), "changed model")
+        parts.append(f"{models} without a sidecar, such as {first}.")
     if report.other_changes:
         parts.append(_fenced("text", words.clipped(words.other_changes(report), 300)))
     if report.coverage:
@@ -78,13 +77,11 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
 
 
 def render_coverage(coverage: Coverage) -> str:
+    named = [*((_cell(path), one) for path, one in coverage.directories.items()), ("Total", coverage.total)]
     rows = [
         [name, f"{one.models:,}", *(words.percent(one.percent(measure)) for measure in MEASURES)]
         + [f"{n:,}" for n in (one.columns_in_git, one.columns_only_in_catalog, one.columns_undescribed)]
-        for name, one in [
-            *((_cell(path), one) for path, one in coverage.directories.items()),
-            ("Total", coverage.total),
-        ]
+        for name, one in named
     ]
     return _grid(["Directory", "Models", *_MEASURES, "In Git", "Only in the catalog", "Nowhere"], rows)
 
@@ -131,9 +128,8 @@ def _section(heading: str, blocks: list[_Block], total: int, may_fold: bool) -> 
     body = "\n\n".join(block.text for block in blocks)
     if total <= _UNFOLDED:
         return f"#### {heading}\n\n{body}"
-    return (
-        f"<details{'' if may_fold else ' open'}><summary><b>{heading} ({total:,})</b></summary>\n\n{body}\n\n</details>"
-    )
+    summary = f"<summary><b>{heading} ({total:,})</b></summary>"
+    return f"<details{'' if may_fold else ' open'}>{summary}\n\n{body}\n\n</details>"
 
 
 def _changes(report: Report, destructive: bool) -> list[_Block]:
@@ -161,9 +157,8 @@ def _diff(change: Change) -> Iterator[str]:
     old, new = words.old_and_new(change, _CHARACTERS)
     for sign, text in (("-", old), ("+", new), ("#", words.printable(change.note))):
         for line in text.splitlines():
-            yield from (
-                f"{sign} {part}".rstrip() for part in textwrap.wrap(line, _WIDTH, break_on_hyphens=False) or [""]
-            )
+            parts = textwrap.wrap(line, _WIDTH, break_on_hyphens=False) or [""]
+            yield from (f"{sign} {part}".rstrip() for part in parts)
 
 
 def _problems(problems: list[Problem]) -> list[_Block]:

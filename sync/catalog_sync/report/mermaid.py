@@ -1,4 +1,4 @@
-"""What lies downstream, as a Mermaid graph."""
+"""Draws downstream dependents as a Mermaid graph."""
 
 import re
 
@@ -8,7 +8,7 @@ _NODES = 25
 
 
 def mermaid(impacts: list[Impact]) -> tuple[str, int]:
-    """The graph, and the number of dependents that it leaves out."""
+    """Return the graph, and the number of dependents that it leaves out."""
     labels = {impact.table: _label(impact.table, "changed") for impact in impacts[: _NODES // 2]}
     changed, left_out = len(labels), set()
     edges: dict[tuple[str, str], None] = {}
@@ -26,6 +26,6 @@ def mermaid(impacts: list[Impact]) -> tuple[str, int]:
 
 
 def _label(name: str, note: str) -> str:
-    """Anything that Mermaid could read as its own syntax becomes a character reference."""
+    """Format a node's label, escaping every character that Mermaid could read as syntax."""
     short = ".".join(name.split(".")[-2:]) if " " not in name else name
     return "<br>".join(re.sub(r"[^\w .,-]", lambda match: f"#{ord(match[0])};", text[:60]) for text in (short, note))

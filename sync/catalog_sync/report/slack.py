@@ -1,6 +1,6 @@
-"""A report as one Slack message.
+"""Formats a report as one Slack message.
 
-Text from users is escaped and goes only into code, since mrkdwn has no other way to quote `*` and `_`.
+Text from users is escaped and formatted as code, since mrkdwn has no other way to quote `*` and `_`.
 """
 
 from collections.abc import Iterator
@@ -23,8 +23,8 @@ def escape(text: str) -> str:
     return words.printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def family(subject: str, label: str, folder: str, is_open: bool) -> str:
-    """How every message of one kind starts. It is how a later run finds ours."""
+def prefix(subject: str, label: str, folder: str, is_open: bool) -> str:
+    """Return the text that starts every message of one kind. A later run finds our messages by it."""
     where = f" in {_code(_clipped(label, 100))}" if label else ""
     where += f" of {_code(_clipped(folder, 200))}" if folder else ""
     return f"*Catalog {'changes' if is_open else 'sync'}*{where}" + (f" for {subject}" if subject else "") + ":"
@@ -58,7 +58,7 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     for items, total, most, noun in entries if is_open else entries[::-1]:
         shown = 0
         for item in islice(items, most):
-            if _length([*lines, item, *closing]) > _ROOM:
+            if len("\n".join([*lines, item, *closing]).encode()) > _ROOM:
                 break
             lines.append(item)
             shown += 1
@@ -67,12 +67,8 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     return "\n".join([*lines, *closing])
 
 
-def _length(lines: list[str]) -> int:
-    return len("\n".join(lines).encode())
-
-
 def _fitting(text: str, most: int) -> int:
-    """How many characters of the text may be shown: `most`, or fewer if they take many bytes once escaped."""
+    """Count the characters that may be shown: `most`, or fewer if they take many bytes once escaped."""
     sizes = accumulate(len(escape(character).encode()) for character in text[:most])
     return next((index for index, size in enumerate(sizes) if size > most * _BYTES_PER_CHARACTER), most)
 
@@ -108,13 +104,8 @@ def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
 def _caught_up(report: Report) -> list[str]:
     others = [table for table in report.tables if table.reason == "catch-up"]
     tally = {"updated": sum(bool(table.changes) for table in others)}
-    for outcome, word in (
-        ("pending", "pending"),
-        ("drift", "with drift"),
-        ("skipped", "skipped"),
-        ("failed", "failed"),
-    ):
-        tally[word] = sum(table.outcome == outcome for table in others)
+    for outcome in ("pending", "drift", "skipped", "failed"):
+        tally["with drift" if outcome == "drift" else outcome] = sum(table.outcome == outcome for table in others)
     counted = ", ".join(f"{count(number, 'table')} {word}" for word, number in tally.items() if number)
     return [f"Catch-up for other changes: {counted}."] if counted else []
 

@@ -1,4 +1,4 @@
-"""Reports and tables for a terminal, as things that `rich` prints."""
+"""Formats reports and tables for the terminal, as objects that `rich` prints."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from catalog_sync.model.view import Shown, View
 from catalog_sync.report import words
 from catalog_sync.report.impact import render_impact
 
-# Limits on changes that take nothing away. The others are always shown, and whole.
+# These limits do not apply to destructive changes, which are always shown in full.
 _ROWS_PER_TABLE = 25
 _ROWS = 500
 _CHARACTERS = 600
@@ -25,12 +25,16 @@ _LEVELS = {"error": "bold red", "warning": "bold yellow", "notice": "bold blue"}
 _ACTIONS = {"clear": "red", "remove": "red", "replace": "yellow", "add": "green"}
 
 
-def _text(text: str, style: str = "") -> Text:
+def safe_text(text: str, style: str = "") -> Text:
     return Text(words.printable(text), style)
 
 
+def closing_line(text: str, failed: int | None) -> Text:
+    return Text(f"\n{text}", "bold red" if failed else "bold green")
+
+
 def _grid(widths: dict[str, int | None]) -> Table:
-    """Columns with no width share what is left. The others are capped, so a long name cannot squeeze the text."""
+    """Make a table. Columns with a width are capped at it, and the others share the space that is left."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, expand=True, header_style="dim", padding=(0, 0, 0, 1))
     for header, width in widths.items():
         grid.add_column(header, max_width=width, ratio=None if width else 1, overflow="fold")
@@ -38,7 +42,7 @@ def _grid(widths: dict[str, int | None]) -> Table:
 
 
 def render_report(report: Report, everything: bool = False) -> Iterator[RenderableType]:
-    yield _text(words.title(report), "bold")
+    yield safe_text(words.title(report), "bold")
     tables = words.changed_tables(report)
     if losses := sum(change.destructive for table in tables for change in table.changes):
         yield Text(f"! marks what replaces or removes something the catalog had: {count(losses, 'change')}.", "yellow")
@@ -50,21 +54,17 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
         omitted += len(changes[most:])
         if most:
             yield Text()
-            yield Text.assemble(_text(table.name, "bold"), "  ", _text(table.yml_path, "dim"))
+            yield Text.assemble(safe_text(table.name, "bold"), "  ", safe_text(table.yml_path, "dim"))
             yield _changes(changes[:most], len(changes[most:]), everything)
     if report.other_changes:
-        yield _text(f"\n{words.other_changes(report)}")
+        yield safe_text(f"\n{words.other_changes(report)}")
     if omitted:
-        yield Text(
-            f"\n{count(omitted, 'change')} not shown, taking nothing away: see --verbose or report.json.",
-            "dim",
-        )
+        yield Text(f"\n{count(omitted, 'change')} not shown, none destructive: see --verbose or report.json.", "dim")
     for impact in report.impact:
         yield Text("\nDownstream of the change:", "dim")
         yield from render_impact(impact, dropped=True)
     yield from render_problems(report.problems, everything)
-    yield Text()
-    yield Text(words.summary(report), "bold red" if report.exit_code else "bold green")
+    yield closing_line(words.summary(report), report.exit_code)
 
 
 def _changes(changes: list[Change], omitted: int, whole: bool) -> Table:
@@ -73,18 +73,18 @@ def _changes(changes: list[Change], omitted: int, whole: bool) -> Table:
         old, new = words.shown(change.old), words.shown(change.new)
         if not (whole or change.destructive):
             old, new = words.old_and_new(change, _CHARACTERS)
-        left, right = _marked(old, new)
+        left, right = _highlighted(old, new)
         if change.note:
             right.append(f"\n({words.printable(change.note)})", "dim")
         action = Text(f"{'!' if change.destructive else ' '} {words.what(change)}", _ACTIONS.get(change.action, "cyan"))
-        grid.add_row(action, _text(change.column) if change.column else Text("(table)", "dim"), left, right)
+        grid.add_row(action, safe_text(change.column) if change.column else Text("(table)", "dim"), left, right)
     if omitted:
         grid.add_row(Text(f"  and {omitted:,} more", "dim"))
     return grid
 
 
-def _marked(old: str, new: str) -> tuple[Text, Text]:
-    """Colours the words that differ, so that one edit in a long paragraph is found at a glance."""
+def _highlighted(old: str, new: str) -> tuple[Text, Text]:
+    """Colour the words that differ, so that one edit in a long paragraph is easy to find."""
     if not (old and new) or len(old) + len(new) > 5000:
         return Text(old), Text(new)
     before, after = (re.split(r"(\s+)", text) for text in (old, new))
@@ -99,19 +99,19 @@ def render_problems(problems: Iterable[Problem], everything: bool = False) -> It
     for group in words.grouped(problems):
         first = group[0]
         yield Text()
-        yield Text.assemble((f"{first.level}[{first.rule}]", _LEVELS[first.level]), " ", _text(first.message))
+        yield Text.assemble((f"{first.level}[{first.rule}]", _LEVELS[first.level]), " ", safe_text(first.message))
         places = [problem.location for problem in group if problem.location]
         most = len(places) if everything or first.stage == "validate" else _PLACES
-        yield from (_text(f"  at {place}", "dim") for place in places[:most])
+        yield from (safe_text(f"  at {place}", "dim") for place in places[:most])
         if places[most:]:
             yield Text(f"  and {len(places[most:]):,} more", "dim")
         if first.fix:
-            yield _text(f"  fix: {first.fix}")
+            yield safe_text(f"  fix: {first.fix}")
 
 
 def render_view(view: View) -> Iterator[RenderableType]:
-    yield Text.assemble(_text(view.table.name, "bold"), "  ", _text(view.table.type, "dim"))
-    yield _text(view.urn, "dim")
+    yield Text.assemble(safe_text(view.table.name, "bold"), "  ", safe_text(view.table.type, "dim"))
+    yield safe_text(view.urn, "dim")
     if view.removed:
         yield Text("Soft-deleted: readers do not find it.", "bold red")
     yield Text()
@@ -119,21 +119,21 @@ def render_view(view: View) -> Iterator[RenderableType]:
     if labels := _labels(view.table):
         yield labels
     for name, texts in view.details.items():
-        yield Text.assemble((f"{name}: ", "dim"), _text(", ".join(texts)))
+        yield Text.assemble((f"{name}: ", "dim"), safe_text(", ".join(texts)))
     yield Text()
     grid = _grid({"Column": 26, "Type": 14, "Description": None, "From": 8})
     for column in view.columns:
         kind = re.sub(r"(?i)struct<.*", "struct", column.type)
         kind += ">" * (kind.count("<") - kind.count(">"))
         text = Text("\n").join(filter(None, [_description(column), _labels(column)]))
-        grid.add_row(_text(column.name), _text(kind.upper(), "dim"), text, Text(column.source or "", "dim"))
+        grid.add_row(safe_text(column.name), safe_text(kind.upper(), "dim"), text, Text(column.source or "", "dim"))
     yield grid
 
 
 def _description(shown: Shown) -> Text:
-    return _text(shown.description) if shown.description else Text("(cleared)" if shown.source else "(none)", "dim")
+    return safe_text(shown.description) if shown.description else Text("(cleared)" if shown.source else "(none)", "dim")
 
 
 def _labels(shown: Shown) -> Text:
     names = [urn.removeprefix("urn:li:").replace("glossaryTerm:", "term:") for urn in (*shown.tags, *shown.terms)]
-    return _text(", ".join(names), "cyan")
+    return safe_text(", ".join(names), "cyan")

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from os.path import commonprefix
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
@@ -34,7 +35,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u20
 
 
 def printable(text: str) -> str:
-    """Text from a file or the catalog must not move the cursor or reorder the line."""
+    """Escape control characters, so that text from a file or the catalog cannot move the cursor or reorder a line."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -61,7 +62,7 @@ def ordered(changes: Iterable[Change]) -> list[Change]:
 
 
 def changed_tables(report: Report) -> list[TableResult]:
-    """Those that lose something come first."""
+    """List the tables that have changes, with those that have destructive ones first."""
     tables = [table for table in report.tables if table.changes]
     return sorted(tables, key=lambda table: (not any(change.destructive for change in table.changes), table.name))
 
@@ -94,7 +95,7 @@ def other_changes(report: Report) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Rounded down, so that 100% means all."""
+    """Format a percentage, rounded down so that 100% means all."""
     return "-" if share is None else f"{int(share)}%"
 
 
@@ -103,18 +104,16 @@ def clipped(text: str, most: int) -> str:
 
 
 def old_and_new(change: Change, most: int) -> tuple[str, str]:
-    """Long texts start near where they differ, or the two would look the same."""
+    """Clip the old and the new value. Long texts start near their first difference, so that it is visible."""
     old, new = shown(change.old), shown(change.new)
-    same = next(
-        (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-    )
+    same = len(commonprefix([old, new]))  # noqa: RUF071 (these are not paths)
     if max(len(old), len(new)) > most and same > most // 2:
         old, new = ("…" + text[same - most // 4 :] for text in (old, new))
     return clipped(old, most), clipped(new, most)
 
 
 def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
-    """One cause that hit many places is said once. Errors come last, nearest the prompt."""
+    """Group problems that differ only in where they are. Errors come last, nearest the prompt."""
     groups: defaultdict[Problem, list[Problem]] = defaultdict(list)
     for problem in problems:
         groups[replace(problem, location=None, subject="")].append(problem)
@@ -134,7 +133,7 @@ def summary(report: Report) -> str:
         return f"{valid} valid, {count(len(report.models_without_sidecar), 'model')} without one."
 
     if stage == "ingest":
-        words = {"done": "ingested", "skipped": "not in need of it", "absent": "not built yet", None: "unfinished"}
+        words = {"done": "ingested", "skipped": "needing no ingestion", "absent": "not built yet", None: "unfinished"}
         tally = Counter(words.get(table.ingestion, "failed") for table in report.tables)
     else:
         words = {"changed": "to change"} if report.mode == "plan" else {}
