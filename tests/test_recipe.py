@@ -1,10 +1,11 @@
 """Rendering templates, offline."""
 
+import json
 import re
 
 import pytest
 
-from project import TEMPLATE
+from project import TEMPLATE, urn
 
 
 def rendered(project):
@@ -119,3 +120,69 @@ def test_a_broken_template_is_a_configuration_error(project, template):
     project.write(TEMPLATE, template)
     (problem,) = project.cli("validate", expect=2).json["problems"]
     assert problem["location"]["path"] == TEMPLATE
+
+
+def edit_recipe(project, name="recipe.yml", **settings):
+    recipe = project.saved(name)
+    recipe["source"]["config"] |= settings
+    project.write(f".catalog-sync/{name}", json.dumps(recipe))
+
+
+@pytest.fixture
+def two_tables(project, bigquery):
+    for name in ("shop.orders", "shop.refunds"):
+        bigquery.add(name, {"id": "INTEGER"})
+        project.model(name)
+
+
+def test_ingest_runs_the_rendered_recipe_with_the_safety_settings_again(project, gms, two_tables):
+    rendered(project)
+    edit_recipe(
+        project,
+        table_pattern={"deny": [".*refunds"]},
+        include_external_url=False,
+        stateful_ingestion={"enabled": True},
+        include_schema_metadata=False,
+    )
+    assert "refunds" in project.cli("ingest", expect=1).problem("denied-by-template")["message"]
+    assert list(gms.fields(urn("shop.orders"))) == ["id"] and gms.get(urn("shop.refunds"), "schemaMetadata") is None
+    assert "externalUrl" not in gms.get(urn("shop.orders"), "datasetProperties")
+
+
+def test_ingest_renders_an_absent_recipe_and_never_runs_that_of_an_earlier_run(project, gms, two_tables):
+    first = rendered(project)
+    edit_recipe(project, table_pattern={"deny": [".*"]})
+    project.cli("validate")
+    project.cli("ingest")
+    assert project.saved("recipe.yml") == first and "externalUrl" in gms.get(urn("shop.refunds"), "datasetProperties")
+
+
+def test_each_template_has_its_own_recipe_file(project, gms, bigquery, two_tables):
+    project.write("z.yml", (project.root / TEMPLATE).read_text())
+    project.config(directories=["dw1", {"path": "dw2", "recipe": "z.yml"}])
+    bigquery.add("shop.other", {"id": "INTEGER"})
+    project.write("dags/sql/dw2/other.sql", "SELECT 1 AS id")
+    project.write("dags/sql/dw2/other.yml", "{version: 1, table: {dataset_id: shop, name: other}}")
+    rendered(project)
+    edit_recipe(project, "recipe-2.yml", include_external_url=False)
+    project.cli("ingest")
+    assert ["externalUrl" in gms.get(urn(f"shop.{name}"), "datasetProperties") for name in ("orders", "other")] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("damage", ["env", "sink", "syntax"])
+def test_a_recipe_that_is_broken_or_leads_elsewhere_is_refused_before_any_write(project, gms, two_tables, damage):
+    recipe = rendered(project)
+    recipe["source"]["config"]["env"] = "DEV" if damage == "env" else recipe["source"]["config"].get("env")
+    recipe["sink"]["config"]["server"] += "/other" if damage == "sink" else ""
+    project.write(".catalog-sync/recipe.yml", "source: [" if damage == "syntax" else json.dumps(recipe))
+    (problem,) = project.cli("ingest", expect=2).json["problems"]
+    assert (problem["location"]["path"], gms.written) == (".catalog-sync/recipe.yml", [])
+
+
+def test_a_workaround_fails_loudly_if_the_sdk_has_moved_what_it_replaces(project, gms, two_tables, monkeypatch):
+    monkeypatch.delattr("datahub.ingestion.run.pipeline.Pipeline._warn_old_cli_version")
+    problems = project.cli("run", expect=2).json["problems"]
+    assert {problem["rule"] for problem in problems} == {"sdk-version"} and gms.written == []

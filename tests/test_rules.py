@@ -123,9 +123,9 @@ def test_old_violations_pass_wherever_their_lines_move_and_new_ones_fail(project
     assert sorted(project.cli("validate", "--base", "HEAD", expect=1).rules) == ["no-placeholder", "sidecar-required"]
 
 
-@pytest.mark.parametrize("mend", ["column", "sidecar"])
-def test_a_mended_violation_cannot_come_back(project, legacy, mend):
-    if mend == "column":
+@pytest.mark.parametrize("fix", ["column", "sidecar"])
+def test_a_fixed_violation_cannot_come_back(project, legacy, fix):
+    if fix == "column":
         project.model("shop.orders", "TODO", {"a": "Real"})
     else:
         project.model("shop.bare")
@@ -134,7 +134,7 @@ def test_a_mended_violation_cannot_come_back(project, legacy, mend):
     project.cli("validate")
     project.git("checkout", "dags")
     project.git("clean", "--force", "dags")
-    assert project.cli("validate", expect=1).rules == ["no-placeholder" if mend == "column" else "sidecar-required"]
+    assert project.cli("validate", expect=1).rules == ["no-placeholder" if fix == "column" else "sidecar-required"]
 
 
 def test_the_baseline_is_written_only_from_a_whole_and_clean_run(project, legacy):
@@ -150,7 +150,7 @@ def test_plan_lists_the_violations_that_need_the_catalog_and_validate_keeps_them
     project.config(rules={"column-description": "error"})
     project.cli("plan", "--update-baseline")
     project.cli("validate", "--update-baseline")
-    gms.edit_column(orders, "id", description="Mended in the UI")
+    gms.edit_column(orders, "id", description="Fixed in the UI")
     assert project.cli("run").problem("baseline-outdated")["level"] == "warning"
     bigquery.add("shop.orders", {"note": "STRING", "new": "STRING"})
     assert "`new`" in project.cli("run", expect=1).problem("column-description")["message"]

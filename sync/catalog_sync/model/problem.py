@@ -38,6 +38,10 @@ class Location:
     line: int = 1
     column: int = 1
 
+    @property
+    def stem(self) -> str:
+        return self.path.rpartition("/")[2].rpartition(".")[0]
+
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}"
 

@@ -11,7 +11,7 @@ from catalog_sync.model.table import Column, Table, TableName, Text, composed
 from catalog_sync.repo.files import load_schema
 from catalog_sync.repo.governance import read_lists, read_tests, read_upstream, read_values, text_at, with_defaults
 from catalog_sync.yamlio.reader import Document, Map, read_yaml
-from catalog_sync.yamlio.shape import check_shape
+from catalog_sync.yamlio.shape import check_shape, has_key
 from catalog_sync.yamlio.text import decode
 
 VERSION = 1
@@ -24,7 +24,7 @@ def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> t
         document = read_yaml(path, content)
     except SyncError as error:
         return None, [error.problem]
-    problems = check_shape(document, load_schema("sidecar"))
+    problems = check_shape(document, schema := load_schema("sidecar"))
     version = _at(document.data, "version")
     if isinstance(document.data, dict) and version != VERSION:
         location = document.locate("version")
@@ -32,9 +32,16 @@ def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> t
             # A newer format's keys would all be complaints, and none of them the cause.
             fix = f"Upgrade catalog-sync, or write `version: {VERSION}` (dbt's `version: 2` is another format)."
             return None, [Problem("version", f"This release reads version {VERSION}, not {version}.", fix, location)]
-        problems = [replace(p, rule="version") if "`version`" in p.message else p for p in problems]
+        # The problems that go away with the right version are about the version.
+        document.data["version"] = VERSION
+        others = check_shape(document, schema)
+        problems = [one if one in others else replace(one, rule="version") for one in problems]
     table = _table(document, defaults)
-    if table and not table.name.dataset and not any("dataset_id" in problem.fix for problem in problems):
+    if (
+        table
+        and not table.name.dataset
+        and not has_key(document.data["table"], "dataset_id", schema["properties"]["table"])
+    ):
         fix = "Add `dataset_id: analytics`, here or to the directory's `defaults` in datasets.yml."
         problems.append(Problem("missing-key", "`table` has no `dataset_id`.", fix, document.locate("table", key=True)))
     return table, [*problems, *_cut_descriptions(document)]

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from os.path import commonprefix
+from posixpath import commonprefix
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
@@ -106,7 +106,7 @@ def clipped(text: str, most: int) -> str:
 def old_and_new(change: Change, most: int) -> tuple[str, str]:
     """Clip the old and the new value. Long texts start near their first difference, so that it is visible."""
     old, new = shown(change.old), shown(change.new)
-    same = len(commonprefix([old, new]))  # noqa: RUF071 (these are not paths)
+    same = len(commonprefix([old, new]))
     if max(len(old), len(new)) > most and same > most // 2:
         old, new = ("…" + text[same - most // 4 :] for text in (old, new))
     return clipped(old, most), clipped(new, most)

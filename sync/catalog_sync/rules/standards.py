@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import short
@@ -43,12 +42,12 @@ Found = Iterator[Violation]
 def sidecar_required(facts: Facts, options: Json) -> Found:
     if not facts.has_sidecar:
         place = facts.table.location
-        yield Violation("This model has no sidecar.", f"Add `{PurePosixPath(place.path).stem}.yml` beside it.", place)
+        yield Violation("This model has no sidecar.", f"Add `{place.stem}.yml` beside it.", place)
 
 
 def name_matches_file(facts: Facts, options: Json) -> Found:
     table = facts.table
-    file = PurePosixPath(table.location.path).stem
+    file = table.location.stem
     if table.name.table.removesuffix("_*") != file:
         yield Violation(
             f"The table is `{table.name.table}`, but the file is `{file}`.", "Name them alike.", table.location

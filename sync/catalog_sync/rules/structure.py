@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from catalog_sync.model.problem import Effect, Exit, Location, Problem
 from catalog_sync.model.table import Column, DataTest, Member, Table, column_key
@@ -34,9 +33,10 @@ def duplicates(table: Table) -> Iterator[Problem]:
 
 def missing_sql(table: Table, sql_path: str | None) -> Iterator[Problem]:
     if sql_path is None and not table.external:
-        expected = PurePosixPath(table.location.path).with_suffix(".sql").name
         fix = "Name the two files alike, or add `external: true` under `table` if no model here builds it."
-        yield Problem("missing-sql", f"There is no `{expected}` beside this sidecar.", fix, table.location)
+        yield Problem(
+            "missing-sql", f"There is no `{table.location.stem}.sql` beside this sidecar.", fix, table.location
+        )
 
 
 def duplicate_table(tables: Iterable[tuple[str, Table]]) -> Iterator[Problem]:

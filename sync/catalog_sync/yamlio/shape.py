@@ -75,9 +75,8 @@ def _explain(document: Document, error: ValidationError) -> Iterator[Problem]:
     elif error.validator == "anyOf" and _unknown_keys(instance, schema):
         return  # only the misspelt key is reported
     elif error.validator == "required":
-        misspelt = {_meant(key, schema) for key in _unknown_keys(instance, schema)}
         for key in schema["required"]:
-            if key not in instance and key not in misspelt:
+            if not has_key(instance, key, schema):
                 fix = f"Add `{key}: {_example(schema['properties'][key])}`."
                 yield Problem("missing-key", f"{_label(path)} has no `{key}`.", fix, document.locate(*path, key=True))
     else:
@@ -86,6 +85,11 @@ def _explain(document: Document, error: ValidationError) -> Iterator[Problem]:
 
 def _unknown_keys(mapping: Json, schema: Json) -> list[str]:
     return [key for key in mapping if key not in schema["properties"] and not key.startswith("x-")]
+
+
+def has_key(mapping: Json, key: str, schema: Json) -> bool:
+    """Tell whether a mapping has this key, or a misspelling of it."""
+    return key in mapping or any(_meant(other, schema) == key for other in _unknown_keys(mapping, schema))
 
 
 def _meant(key: str, schema: Json) -> str | None:

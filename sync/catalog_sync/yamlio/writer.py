@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -46,7 +45,7 @@ def dump(value: Any, literals: bool = True) -> str:
     """Write a mapping or a list. With `literals`, text of several lines is a `|` block, which ends in a line break."""
     stream = io.StringIO()
     # Not through `YAML()`, which searches the disk for plug-ins each time, once for every value of an edit.
-    emitter = _Emitter(stream, width=sys.maxsize, allow_unicode=True, brace_single_entry_mapping_in_flow_sequence=True)
+    emitter = _Emitter(stream, width=2**31, allow_unicode=True, brace_single_entry_mapping_in_flow_sequence=True)
     emitter.best_sequence_indent, emitter.sequence_dash_offset = 4, 2
     start, end = events.DocumentStartEvent(), events.DocumentEndEvent()
     for event in (events.StreamStartEvent(), start, *_events(value, literals), end, events.StreamEndEvent()):
