@@ -23,14 +23,10 @@ class WarehouseComments:
     def state(self, urn: str, stored: Documents) -> TableState:
         comments = value(stored, COMMENTS)
         texts = {"": comments["description"], **comments["columns"]} if comments else {}
-        return TableState(
-            urn,
-            stored,
-            has_schema=bool(comments),
-            type=MATERIALIZED_VIEW if comments.get("columns_are_read_only") else "",
-            columns={name: ColumnState(name, name) for name in texts if name},
-            values={Slot(DESCRIPTION.key, name): (Entry(text),) for name, text in texts.items() if text.strip()},
-        )
+        kind = MATERIALIZED_VIEW if comments.get("columns_are_read_only") else ""
+        columns = {name: ColumnState(name, name) for name in texts if name}
+        values = {Slot(DESCRIPTION.key, name): (Entry(text),) for name, text in texts.items() if text.strip()}
+        return TableState(urn, stored, has_schema=bool(comments), type=kind, columns=columns, values={**values})
 
     def writes(self, decision: Decision, stamp: Stamp) -> Sequence[Write]:
         draft = Draft(decision.state.urn, decision.state.stored)

@@ -71,11 +71,9 @@ class _Group:
             if not self._open:
                 return
             # A first conflict is most likely one edit or a lost reply, and reading again is cheaper than splitting.
-            errors = {
-                urn: error
-                for batch in self._batches()
-                for urn, error in _isolate(batch, self._write, split_conflicts=attempt > 0).items()
-            }
+            errors: dict[str, Refused] = {}
+            for batch in self._batches():
+                errors |= _isolate(batch, self._write, split_conflicts=attempt > 0)
             self._conflicted = {urn for urn, error in errors.items() if isinstance(error, Conflict)}
             yield from self._fail({urn: error for urn, error in errors.items() if urn not in self._conflicted})
 
@@ -101,18 +99,12 @@ class _Group:
 
     def _overtaken(self, result: Result, plan: Plan) -> bool:
         """Tell whether all that is left to do is to undo edits that somebody made after our write."""
-        replaced = {
-            (change.kind, change.column): change.old
-            for write in self._sent.get(result.urn, ())
-            if result.urn not in self._conflicted
-            and _version(result.stored.get(write.document)) > _version(write.old) + 1
-            for change in write.changes
-        }
+        sent = () if result.urn in self._conflicted else self._sent.get(result.urn, ())
+        edited = (one for one in sent if _version(result.stored.get(one.document)) > _version(one.old) + 1)
+        replaced = {(change.kind, change.column): change.old for write in edited for change in write.changes}
         left = [change for write in plan.writes for change in write.changes]
         # The old value again is no edit: the UI wrote back what it had read before our write.
-        return bool(left) and all(
-            replaced.get((change.kind, change.column), change.old) != change.old for change in left
-        )
+        return bool(left) and all(replaced.get((one.kind, one.column), one.old) != one.old for one in left)
 
     def _confirm(self, result: Result, plan: Plan) -> None:
         """Count the changes that the read just made shows. A reply proves nothing: neither a 200 nor a conflict."""

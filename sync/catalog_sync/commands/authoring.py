@@ -105,9 +105,8 @@ class Author:
         usual_project = [defaults.project] if defaults.project else platform.projects or [""]
         identity: Json = {} if usual_project == [name.project] else {"project_id": name.project}
         identity |= {} if name.dataset == defaults.dataset else {"dataset_id": name.dataset}
-        return Sheet(
-            path, None, table, identity | {"name": name.table} | ({} if model.sql_path else {"external": True})
-        )
+        identity |= {"name": name.table} | ({} if model.sql_path else {"external": True})
+        return Sheet(path, None, table, identity)
 
     def save(self, sheet: Sheet, even_empty: bool = False) -> None:
         if not (patch := sheet.patch(even_empty)):

@@ -18,7 +18,6 @@ from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.discovery import Model, is_dbt_file, pair
 from catalog_sync.repo.files import read_file
 from catalog_sync.repo.git import Git
-from catalog_sync.repo.history import config_at
 from catalog_sync.repo.sidecar import peek_sidecar
 
 
@@ -32,11 +31,7 @@ def movement(run: Run) -> list[Movement]:
     """Compare the directories that a run touched before it, in the real catalog, and after it, as the run sees them."""
     services, report = run.services, run.report
     paths = [*(table.yml_path for table in report.tables), *report.models_without_sidecar]
-    paths += [
-        problem.location.path
-        for problem in report.problems
-        if problem.effect is Effect.SIDECAR_REMOVED and problem.location
-    ]
+    paths += [one.location.path for one in report.problems if one.effect is Effect.SIDECAR_REMOVED and one.location]
     touched = {directory.path for path in paths if (directory := services.project.config.directory_of(path))}
     if not (touched and report.base):
         return []
@@ -45,10 +40,8 @@ def movement(run: Run) -> list[Movement]:
         return [model for model in models if model.directory.path in touched]
 
     after = _count(services, within(services.inventory.models), partial(read_file, services.project.root), run.catalog)
-    git, old_config = (
-        Git(services.project.root),
-        config_at(services.project.root, report.base) or services.project.config,
-    )
+    git = Git(services.project.root)
+    old_config = services.project.history.config_at(report.base) or services.project.config
     blobs = git.files_at(report.base)
     sidecars = [model.yml_path for model in within(pair(blobs, old_config)) if model.yml_path]
     contents = git.read_blobs(blobs[path] for path in sidecars)

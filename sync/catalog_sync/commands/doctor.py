@@ -80,11 +80,8 @@ class _Examination:
         for other, _ in read_tables(catalog, others):
             if other.is_live:
                 env = id_parts(other.urn)[2]
-                fix = (
-                    f"Set `env: {env}`"
-                    if env != platform.env
-                    else "Set `convert_urns_to_lowercase` as the daily run does"
-                )
+                casing = "Set `convert_urns_to_lowercase` as the daily run does"
+                fix = f"Set `env: {env}`" if env != platform.env else casing
                 message = f"A sample table exists only as {other.urn}. A run would add it again, under another URN."
                 return Finding("URNs", "failed", message, f"{fix} in {self._template}.", Exit.USAGE)
         if not self._sample:
@@ -92,9 +89,8 @@ class _Examination:
         message = f"The catalog has {len(self._sample) - len(absent)} of {count(len(self._sample), 'sample table')}."
         if len(absent) < len(self._sample):
             return Finding("URNs", "ok", message)
-        return Finding(
-            "URNs", "warning", message, f"Unless they are new, check the project and dataset of {absent[0].name}."
-        )
+        fix = f"Unless they are new, check the project and dataset of {absent[0].name}."
+        return Finding("URNs", "warning", message, fix)
 
     def _warehouse(self) -> Iterator[Finding]:
         warehouse = self._services.warehouse(self._template)
@@ -114,9 +110,7 @@ class _Examination:
         elif not problems:
             message = "It has none of the sample tables, so the source's permissions were not tried."
             yield Finding("Warehouse", "warning", message, "Add a sidecar for a table that exists.")
-        if self._project.platform(self._template).comment_limits and any(
-            entry.model.directory.persist_docs for entry in self._sample
-        ):
+        if warehouse.platform.comment_limits and any(entry.model.directory.persist_docs for entry in self._sample):
             yield Finding("Warehouse", "skipped", "`persist_docs` needs bigquery.tables.update, which was not tried.")
 
     def _daily(self, file: Path | None) -> Iterator[Finding]:
@@ -131,21 +125,17 @@ class _Examination:
             yield Finding("Daily recipe", "skipped", f"It is for {daily.source_type}, not {ours.id}.")
             return
         theirs = self._project.platform_of(daily)
-        publishes_lineage = any(directory.lineage for directory in self._project.config.directories) or any(
-            entry.table and entry.table.upstream for entry in self._inventory.described
-        )
-        problems = [
-            Problem("daily-recipe", message, fix, document.locate(*steps, key=True))
-            for steps, message, fix in hazards(expand(document.data), publishes_lineage)
-        ]
+        publishes_lineage = any(directory.lineage for directory in self._project.config.directories)
+        publishes_lineage |= any(entry.table and entry.table.upstream for entry in self._inventory.described)
+        found = hazards(expand(document.data), publishes_lineage)
+        problems = [Problem("daily-recipe", text, fix, document.locate(*steps, key=True)) for steps, text, fix in found]
         probe = TableName(next(iter(ours.projects), "project"), "Dataset", "Table")
         is_elsewhere = theirs.projects and ours.projects and not set(ours.projects) & set(theirs.projects)
         if "$" not in theirs.env + "".join(theirs.projects) and (is_elsewhere or theirs.urn(probe) != ours.urn(probe)):
             example = theirs.urn(replace(probe, project=theirs.projects[0]) if is_elsewhere else probe)
             message = f"Its URNs are like {example}, and those of {self._template} like {ours.urn(probe)}."
-            problems += ConfigError(
-                "daily-recipe", message, "Give both the same project, instance, `env` and casing."
-            ).problems
+            fix = "Give both the same project, instance, `env` and casing."
+            problems += ConfigError("daily-recipe", message, fix).problems
         yield from (Finding.of("Daily recipe", problem) for problem in problems)
         if not problems:
             yield Finding("Daily recipe", "ok", "It overwrites nothing that is published.")

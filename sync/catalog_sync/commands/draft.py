@@ -91,9 +91,8 @@ class _Drafter:
             row = self._graph.output(entry).row
         except NotUnderstood as error:
             message = f"No columns could be drafted from the SQL: {error}."
-            raise SyncError(
-                "not-edited", message, "Draft it once its table is built.", Location(model.sql_path)
-            ) from None
+            fix = "Draft it once its table is built."
+            raise SyncError("not-edited", message, fix, Location(model.sql_path)) from None
         if not row.is_fully_named:
             message = "The SQL does not name all of its table's columns."
             fix = "Draft it again once the table is built."

@@ -28,13 +28,9 @@ def import_dbt(services: Services, path: Path, dataset: str | None, dry_run: boo
     if manifest and not dataset:
         shown = Path(os.path.relpath(manifest, services.project.root)).as_posix()
         resources = read_manifest(manifest, shown, services.project.shared_text)
-        beside = {
-            file for parent in {(folder / one.file).parent for one in resources} for file in parent.glob("*.y*ml")
-        }
-        is_stale = any(
-            file.stat().st_mtime > manifest.stat().st_mtime and is_dbt_file(file.name, file.read_bytes())
-            for file in beside
-        )
+        beside = (file for one in {(folder / one.file).parent for one in resources} for file in one.glob("*.y*ml"))
+        newer = (file for file in beside if file.stat().st_mtime > manifest.stat().st_mtime)
+        is_stale = any(is_dbt_file(file.name, file.read_bytes()) for file in newer)
         message = "This manifest was read" + (", although dbt's files have changed since." if is_stale else ".")
         fix = "Its datasets are those of the target that wrote it. Give --dataset to read the files instead."
         author.add(Problem("dataset-assumed", message, fix, Location(shown), "warning" if is_stale else "notice"))
@@ -59,9 +55,8 @@ def _locate(path: Path) -> tuple[Path, Path | None]:
     for manifest in (path, path / "manifest.json", path / "target/manifest.json"):
         if manifest.suffix == ".json" and manifest.is_file():
             return manifest.parent.parent if manifest.parent.name == "target" else manifest.parent, manifest
-    raise ConfigError(
-        "path-not-found", f"{path} is not a dbt project.", "Name the folder with dbt_project.yml, or a manifest.json."
-    )
+    fix = "Name the folder with dbt_project.yml, or a manifest.json."
+    raise ConfigError("path-not-found", f"{path} is not a dbt project.", fix)
 
 
 class _Importer:
@@ -82,9 +77,8 @@ class _Importer:
             model = self._model(resource)
             if not (resource.table.dataset or model.directory.defaults.name.dataset or model.yml_path):
                 fix = "Give the target's dataset with --dataset, or import a manifest."
-                self._author.add(
-                    Problem("missing-key", "Nothing says which dataset this is in.", fix, resource.location)
-                )
+                message = "Nothing says which dataset this is in."
+                self._author.add(Problem("missing-key", message, fix, resource.location))
                 return
             sheet = self._author.open(model, resource.table)
             skipped = self._fill(sheet, resource)
@@ -102,9 +96,8 @@ class _Importer:
         if not file.is_relative_to(self._project.root) or (is_sql(resource.file) and not file.exists()):
             alike = [model for path, model in self._by_stem.items() if PurePosixPath(path).name == file.stem]
             if len(alike) != 1:
-                raise SyncError(
-                    "not-imported", "No one model here has its name.", "Copy its SQL into a listed directory."
-                )
+                fix = "Copy its SQL into a listed directory."
+                raise SyncError("not-imported", "No one model here has its name.", fix)
             return alike[0]
         path = file.relative_to(self._project.root).as_posix()
         if not (directory := config.directory_of(path)):
@@ -119,9 +112,8 @@ class _Importer:
         last = {column_key(part.name): part for part in resource.parts}
         for part in resource.parts:
             if (later := last[column_key(part.name)]) is not part:
-                part = replace(
-                    part, text="", fault="dbt takes a later entry" if part.text not in ("", later.text) else ""
-                )
+                fault = "dbt takes a later entry" if part.text not in ("", later.text) else ""
+                part = replace(part, text="", fault=fault)
             key, column = column_key(part.name), sheet.listed(part.name)
             if why := part.fault or self._conflict(part, own.get(key)):
                 subject = f"`{part.name}` in the {resource.title}" if part.name else f"the {resource.title}"
@@ -134,9 +126,7 @@ class _Importer:
                 (sheet.column(part.name) if part.name else sheet.block)["tags"] = Extend(tags)
         if owners := self._missing("owner", resource.owners, sheet.table.lists.get("owners", ())):
             sheet.block["owners"] = Extend(owners)
-        self._meta_keys |= resource.meta.keys() - {"owner", "owners"} | {
-            key for one in resource.parts for key in one.meta
-        }
+        self._meta_keys.update(resource.meta.keys() - {"owner", "owners"}, *(one.meta for one in resource.parts))
         return skipped
 
     def _conflict(self, part: Described, own: Text | None) -> str:
@@ -168,6 +158,5 @@ class _Importer:
             self._author.add(Problem("not-imported", message, level="notice"))
         if self._meta_keys:
             message = f"These `meta` keys or computed values were left out: {listing(sorted(self._meta_keys), 100)}."
-            self._author.add(
-                Problem("not-imported", message, "Give those that matter as `properties`.", level="warning")
-            )
+            fix = "Give those that matter as `properties`."
+            self._author.add(Problem("not-imported", message, fix, level="warning"))

@@ -77,12 +77,9 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
         todo(template, "The SQL names no project.", "Put yours in place of `my-project`, or use your daily recipe.")
     if _WORKFLOW in created:
         todo(_WORKFLOW, "The action has no version yet.", "Replace `OWNER/catalog-sync@COMMIT`.")
-        todo(
-            _WORKFLOW,
-            "Any branch can use the secrets of an environment that has no rules.",
-            f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
-            "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN.",
-        )
+        fix = f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
+        fix += "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN."
+        todo(_WORKFLOW, "Any branch can use the secrets of an environment that has no rules.", fix)
     if _EDITOR in files.keys() - created and _SCHEMA not in decode(_EDITOR, (folder / _EDITOR).read_bytes(), "replace"):
         todo(_EDITOR, "The editor does not know the sidecars' schema.", f"Add {to_json(setting, None)[1:-1]}.")
     for path in layout.dbt_projects:

@@ -20,18 +20,16 @@ class Lookup:
     def identify(self, wanted: str) -> tuple[str, str]:
         """Find the template and id of a table that is given by its id, its model's path, or the end of its name."""
         if not (templates := self._project.templates):
-            raise ConfigError(
-                "config", "No directory is listed, so no recipe names a catalog.", "List one in datasets.yml."
-            )
+            message = "No directory is listed, so no recipe names a catalog."
+            raise ConfigError("config", message, "List one in datasets.yml.")
         platforms = {template: self._project.named_platform(template) for template in templates}
         if is_table_id(wanted):
             return next((path for path, one in platforms.items() if one.name_of(wanted)), templates[0]), wanted
         if matches := self.matches(wanted):
             if len(urns := {entry.urn: entry for entry in matches}) > 1:
                 fix = "Give more of the name, or the model's path."
-                raise ConfigError(
-                    "ambiguous-table", f"`{wanted}` could be {listing(id_parts(urn)[1] for urn in urns)}.", fix
-                )
+                names = listing(id_parts(urn)[1] for urn in urns)
+                raise ConfigError("ambiguous-table", f"`{wanted}` could be {names}.", fix)
             return matches[0].template, matches[0].urn
         parts = ["", *wanted.rsplit(".", 2)][-3:]
         if len(parts) < 3 or wanted.startswith("urn:") or is_sql(wanted) or "/" in wanted:
@@ -57,17 +55,15 @@ class Lookup:
         for one in wanted:
             entries = [] if (folder / one).exists() else self.matches(one)
             if not entries and not (folder / one).exists() and "/" not in one:
-                raise ConfigError(
-                    "path-not-found", f"No sidecar describes `{one}`.", self.hint(one, "Name a table or a path.")
-                )
+                fix = self.hint(one, "Name a table or a path.")
+                raise ConfigError("path-not-found", f"No sidecar describes `{one}`.", fix)
             paths += [self._project.root / entry.model.path for entry in entries] or [folder / one]
         return tuple(paths)
 
     def hint(self, wanted: str, otherwise: str) -> str:
         names = (entry.name for entry in self._inventory.described)
-        similar = nearest(
-            wanted, (one for name in names for one in (name.table, f"{name.dataset}.{name.table}", str(name)))
-        )
+        spellings = (one for name in names for one in (name.table, f"{name.dataset}.{name.table}", str(name)))
+        similar = nearest(wanted, spellings)
         return f"Did you mean `{similar}`?" if similar and similar != wanted else otherwise
 
 

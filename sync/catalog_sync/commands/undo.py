@@ -35,9 +35,7 @@ def undo(run: Run, journal: Path) -> Report:
             by_address[attempt.catalog][attempt.urn].append(attempt)
         if not by_address:
             raise ConfigError("journal", f"{journal} is empty.", "That run wrote nothing.")
-        templates = {
-            address: _template_for(run.services, address, next(iter(own))) for address, own in by_address.items()
-        }
+        templates = {one: _template_for(run.services, one, next(iter(own))) for one, own in by_address.items()}
         undoing = _Undoing(run)
         for address, attempts in by_address.items():
             is_warehouse = address == run.project.platform(templates[address]).id
@@ -90,14 +88,12 @@ class _Undoing:
         for result in catalog.tests.undo(attempts) if isinstance(catalog, HasHealth) else ():
             self._log.add_result(result)
         ingested = catalog.documents(())
-        created = (
-            one for urn, own in attempts.items() for one in own if one.document in ingested or urn not in deciders
-        )
+        every = (attempt for own in attempts.values() for attempt in own)
+        created = (one for one in every if one.document in ingested or one.urn not in deciders)
         if urns := {one.urn for one in created if one.old is None}:
             message = f"The tables, containers and vocabulary that the run created stay ({len(urns):,})."
-            self._log.add(
-                Problem("not-undone", message, "This tool deletes nothing. Do that in DataHub.", level="notice")
-            )
+            fix = "This tool deletes nothing. Do that in the catalog."
+            self._log.add(Problem("not-undone", message, fix, level="notice"))
 
     def in_warehouse(self, template: str, attempts: Attempts) -> None:
         comments, texts = self._run.comments(template), {}

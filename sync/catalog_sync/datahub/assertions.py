@@ -74,9 +74,8 @@ class Assertions:
                 return None
             custom["field"] = field_urn(state.urn, column.id)
         title = f"{test.column}: {test.title}" if test.column else test.title
-        return _entry(
-            {"type": "CUSTOM", "description": title, "source": {"type": "EXTERNAL"}, "customAssertion": custom}
-        )
+        info = {"type": "CUSTOM", "description": title, "source": {"type": "EXTERNAL"}, "customAssertion": custom}
+        return _entry(info)
 
     def ours(self, urn: str) -> set[str]:
         return self._by_table[PREFIX + _digest(urn)]
@@ -149,7 +148,6 @@ def _plan_undo(urn: str, attempts: Sequence[Attempt], stored: Documents) -> Plan
             if now and now.get(key) == new.get(key):
                 change = draft.change(key, "replace", new.get(key), old.get(key), destructive=True)
                 draft.put(attempt.document, with_field(now, key, old.get(key)), change)
-            left.setdefault(
-                key, None if now.get(key) in (old.get(key), new.get(key)) else not_undone(key, now.get(key))
-            )
+            is_edited = now.get(key) not in (old.get(key), new.get(key))
+            left.setdefault(key, not_undone(key, now.get(key)) if is_edited else None)
     return Plan(draft.finish().writes, tuple(filter(None, left.values())))

@@ -66,17 +66,12 @@ def capture(
     advance: Callable[[], None],
     adjust: Callable[[Any], None] = lambda source: None,
 ) -> CaptureSink:
-    recipe = {
-        "source": source,
-        "sink": {"type": f"{__name__}.{CaptureSink.__name__}"},
-        "flags": {"report_failure_sample_size": _WHOLE_REPORT, "report_warning_sample_size": _WHOLE_REPORT},
-    }
+    flags = {"report_failure_sample_size": _WHOLE_REPORT, "report_warning_sample_size": _WHOLE_REPORT}
+    recipe = {"source": source, "sink": {"type": f"{__name__}.{CaptureSink.__name__}"}, "flags": flags}
     try:
         pipeline: Any = Pipeline.create(recipe, report_to=None, no_progress=True)
     except PipelineInitError as error:
-        raise ConfigError(
-            "recipe", f"DataHub's source did not start. {error}", "Correct the recipe template."
-        ) from None
+        raise ConfigError("recipe", f"DataHub's source did not start. {error}", "Correct the template.") from None
     adjust_pipeline(pipeline)
     adjust(pipeline.source)
     sink: CaptureSink = pipeline.sink

@@ -15,7 +15,7 @@ from catalog_sync.datahub.assertions import Assertions
 from catalog_sync.datahub.marks import WhereMarksAreKept, stamps_in
 from catalog_sync.datahub.merge import plan_mirror
 from catalog_sync.datahub.resolver import Resolver
-from catalog_sync.datahub.server import Index, Record
+from catalog_sync.datahub.server import Index, Record, proposal
 from catalog_sync.datahub.tables import aspects_of, read_state, table_writes
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.findings import Finding
@@ -56,9 +56,7 @@ class DataHub:
         return table_writes(decision, stamp)
 
     def stamps(self, state: TableState) -> set[Stamp]:
-        return {
-            stamp for name, one in state.stored.items() if name != "schemaMetadata" for stamp in stamps_in(one.value)
-        }
+        return set(stamps_in([one.value for name, one in state.stored.items() if name != "schemaMetadata"]))
 
     def tables(self, platform: str) -> list[str]:
         return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))
@@ -81,16 +79,7 @@ class DataHub:
         return converge(self.store, ["datasetProperties", "schemaMetadata"], planners)
 
     def events(self, written: Iterable[tuple[str, str, Json]]) -> list[Json]:
-        return [
-            {
-                "entityType": entity_type(urn),
-                "entityUrn": urn,
-                "changeType": "UPSERT",
-                "aspectName": name,
-                "aspect": {"json": new},
-            }
-            for urn, name, new in written
-        ]
+        return [proposal(urn, name, {"json": new}) for urn, name, new in written]
 
     def examine(self) -> Iterator[Finding]:
         from catalog_sync.datahub.examination import examine
@@ -115,9 +104,8 @@ class DataHub:
         return [node for node in nodes if not node.state.is_deleted]
 
     def last_change(self, state: TableState) -> int:
-        operation: Json = next(
-            (one for one in self._index.operations(state.urn) if one.get("operationType") != "ALTER"), {}
-        )
+        operations = (one for one in self._index.operations(state.urn) if one.get("operationType") != "ALTER")
+        operation: Json = next(operations, {})
         written = 0 if operation.get("operationType") == "DROP" else operation.get("lastUpdatedTimestamp", 0)
         return int(max(written, value(state.stored, "datasetProperties").get("lastModified", {}).get("time", 0)))
 

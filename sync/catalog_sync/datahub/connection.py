@@ -123,14 +123,8 @@ class Connection:
     def _try(self, path: str, body: bytes | None, timeout: float) -> requests.Response | str:
         try:
             # A redirect would carry the firewall key to another host. Only an explicit `verify` beats the environment.
-            return self._session.request(
-                "GET" if body is None else "POST",
-                self.server + path,
-                data=body,
-                timeout=timeout,
-                allow_redirects=False,
-                verify=self._session.verify,
-            )
+            options: Json = {"data": body, "timeout": timeout, "allow_redirects": False, "verify": self._session.verify}
+            return self._session.request("GET" if body is None else "POST", self.server + path, **options)
         except requests.exceptions.SSLError as error:
             fix = "For a private authority, set `ca_certificate_path` in the recipe's sink."
             raise ServiceError("catalog-unreachable", f"TLS to {self.server} failed: {_cause(error)}.", fix) from None
@@ -179,9 +173,8 @@ def _session(settings: Json) -> requests.Session:
     if settings.get("auth"):
         session.auth = _token_provider(settings["auth"])
 
-    ca, certificate, private_key = (
-        settings.get(name) for name in ("ca_certificate_path", "client_certificate_path", "client_key_path")
-    )
+    names = "ca_certificate_path", "client_certificate_path", "client_key_path"
+    ca, certificate, private_key = map(settings.get, names)
     for path in (ca, certificate, private_key):
         if path and not Path(path).exists():
             raise ValueError(f"there is no file {path}")

@@ -32,11 +32,8 @@ class RecordCheck:
             extraction.tables[urn] = self._table(sink, urn, table, complaints)
             if isinstance(extraction.tables[urn], Problem):
                 explained.update(complaints)
-        extraction.warnings = [
-            Problem("source-warning", _words(complaint), level="warning")
-            for complaint in sink.complaints
-            if complaint not in explained and "deprecation" not in complaint.title
-        ]
+        others = (one for one in sink.complaints if one not in explained and "deprecation" not in one.title)
+        extraction.warnings = [Problem("source-warning", _words(one), level="warning") for one in others]
         return extraction
 
     def _table(self, sink: CaptureSink, urn: str, table: Found, complaints: list[Complaint]) -> Records | Problem:

@@ -8,7 +8,7 @@ from itertools import count, islice
 from typing import Any
 
 from catalog_sync.datahub.connection import Connection
-from catalog_sync.datahub.server import SEARCH_LIMIT, Filter
+from catalog_sync.datahub.server import SEARCH_LIMIT, Filter, proposal
 from catalog_sync.model.change import Json, Refused, Stored, Write
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ServiceError, cut_short
@@ -43,6 +43,11 @@ def _read_path(kind: str) -> str:
     return f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
 
 
+def _proposal(urn: str, aspect: str, new: Json, headers: Json) -> Json:
+    content = {"value": json.dumps(new, separators=(",", ":")), "contentType": "application/json"}
+    return {**proposal(urn, aspect, content), "headers": headers}
+
+
 def _run_event(event: Json) -> Json:
     result = event["result"] or {}
     native = {pair["key"]: pair["value"] for pair in result.get("nativeResults") or ()}
@@ -71,7 +76,12 @@ class Gms:
 
     def write(self, writes: Sequence[Write]) -> None:
         self.require_versions()
-        body = json.dumps({"proposals": [self._proposal(write) for write in writes], "async": "false"})
+        # The server counts a row from before it kept versions as version 1.
+        versions = ({"If-Version-Match": (one.old.version or "1") if one.old else "-1"} for one in writes)
+        proposals = [
+            _proposal(one.urn, one.document, one.new, version) for one, version in zip(writes, versions, strict=True)
+        ]
+        body = json.dumps({"proposals": proposals, "async": "false"})
         if len(body) > _MAX_BYTES:
             message = f"The table's metadata is {len(body):,} bytes, more than DataHub takes in one request."
             raise Refused("catalog-refused", message, "Shorten its descriptions.")
@@ -87,9 +97,7 @@ class Gms:
             raise ServiceError("catalog-unversioned", message, fix)
 
     def record(self, aspect: str, events: Mapping[str, Json]) -> None:
-        proposals: list[Json] = [
-            self._proposal(Write(urn, aspect, None, event)) | {"headers": {}} for urn, event in events.items()
-        ]
+        proposals = [_proposal(urn, aspect, event, {}) for urn, event in events.items()]
         self._connection.post(_WRITE_PATH, json.dumps({"proposals": proposals, "async": "false"}))
 
     def latest(self, urn: str, aspect: str) -> Json | None:
@@ -128,17 +136,6 @@ class Gms:
             message = f"{self._connection.server} answered, but not as DataHub does."
             raise ServiceError("catalog-unreachable", message, "Check that it is the address of GMS.") from None
 
-    def _proposal(self, write: Write) -> Json:
-        return {
-            "entityType": entity_type(write.urn),
-            "entityUrn": write.urn,
-            "changeType": "UPSERT",
-            "aspectName": write.document,
-            "aspect": {"value": json.dumps(write.new, separators=(",", ":")), "contentType": "application/json"},
-            # The server counts a row from before it kept versions as version 1.
-            "headers": {"If-Version-Match": (write.old.version or "1") if write.old else "-1"},
-        }
-
     def version(self) -> str:
         config = self._connection.get("/config")
         if not isinstance(config, dict) or config.get("noCode") != "true":
@@ -164,12 +161,8 @@ class Gms:
             wanted = {**wanted, "scrollId": page["nextScrollId"]}
 
     def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
-        wanted: Json = {
-            "types": [_SEARCH_TYPES.get(kind) or re.sub("(?=[A-Z])", "_", kind).upper()],
-            "query": query,
-            "count": SEARCH_LIMIT,
-            "searchFlags": {"skipHighlighting": True, "skipAggregates": True},
-        }
+        wanted: Json = {"types": [_SEARCH_TYPES.get(kind) or re.sub("(?=[A-Z])", "_", kind).upper()], "query": query}
+        wanted |= {"count": SEARCH_LIMIT, "searchFlags": {"skipHighlighting": True, "skipAggregates": True}}
         if where:
             wanted["orFilters"] = [{"and": [{"field": where[0], "values": list(where[1])}]}]
         results = islice(self._scroll(_SEARCH, wanted, "scrollAcrossEntities"), None if where else SEARCH_LIMIT)

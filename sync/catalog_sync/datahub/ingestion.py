@@ -37,9 +37,8 @@ class Ingestion:
         # Containers go first: once a table is stored, a later catch-up has no reason to ingest it again.
         yield from self._store_containers()
         advance = self._progress("Merging schemas", len(self._records))
-        planners = {
-            urn: partial(plan_ingestion, urn, one, self._before[urn].columns) for urn, one in self._records.items()
-        }
+        records, before = self._records, self._before
+        planners = {urn: partial(plan_ingestion, urn, records[urn], before[urn].columns) for urn in records}
         for result in converge(self._store, ASPECTS, planners):
             yield result
             advance()

@@ -34,11 +34,9 @@ class Lite:
         found: dict[str, dict[str, Stored]] = {}
         for urn in urns:
             entity: Any = self._lite.get(urn, list(aspects), details=True) or {}
-            found[urn] = {
-                name: Stored(entity[name], entity[name].pop("__systemMetadata")["properties"]["sysVersion"])
-                for name in aspects
-                if name in entity
-            }
+            present = {name: entity[name] for name in aspects if name in entity}
+            versions = {name: one.pop("__systemMetadata")["properties"]["sysVersion"] for name, one in present.items()}
+            found[urn] = {name: Stored(one, versions[name]) for name, one in present.items()}
         return found
 
     def write(self, writes: Sequence[Write]) -> None:
@@ -80,9 +78,8 @@ class Lite:
     def _naming(self, urn: str, aspects: Sequence[str]) -> Iterator[str]:
         """Lite has no graph, so this looks for the URN in the other entities' aspects."""
         for other, stored in self.read([other for other in self._lite.list_ids() if other != urn], aspects).items():
-            inputs = [
-                item for one in stored.values() for key, item in one.value.items() if not key.startswith("output")
-            ]
+            fields = (pair for one in stored.values() for pair in one.value.items())
+            inputs = [item for key, item in fields if not key.startswith("output")]
             if json.dumps(urn) in to_json(inputs):
                 yield other
 

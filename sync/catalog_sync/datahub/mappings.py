@@ -7,25 +7,9 @@ from catalog_sync.catalog.deciding.lineage import BY_HAND
 from catalog_sync.catalog.draft import with_field
 from catalog_sync.datahub.fields import field_name, field_parts, field_urn
 from catalog_sync.datahub.marks import MARK, audit_stamp, is_marked, mark
+from catalog_sync.model import kinds
 from catalog_sync.model.change import Json, Stamp, Stored
 from catalog_sync.model.ids import entity_type
-from catalog_sync.model.kinds import (
-    BUILT_IN_OWNER_TYPE,
-    COLUMN_LINEAGE,
-    DEPRECATED,
-    DEPRECATION_NOTE,
-    DESCRIPTION,
-    DOMAIN,
-    LEGACY_OWNER_TYPES,
-    LINKS,
-    OWNERS,
-    PROPERTIES,
-    REPLACEMENT,
-    TAGS,
-    TERMS,
-    UPSTREAM,
-    Kind,
-)
 from catalog_sync.model.state import Author, Entries, Entry, joined
 
 TABLE_EDITS = "editableDatasetProperties"
@@ -90,12 +74,12 @@ class _List:
 
 class _Owners(_List):
     def detail(self, item: Json) -> str:
-        return str(item.get("typeUrn") or item["type"].lower()).removeprefix(BUILT_IN_OWNER_TYPE)
+        return str(item.get("typeUrn") or item["type"].lower()).removeprefix(kinds.BUILT_IN_OWNER_TYPE)
 
     def fields(self, detail: str, stamp: Stamp) -> Json:
         if entity_type(detail):
             return {**mark(stamp), "type": "CUSTOM", "typeUrn": detail}
-        urn = {} if detail in LEGACY_OWNER_TYPES else {"typeUrn": BUILT_IN_OWNER_TYPE + detail}
+        urn = {} if detail in kinds.LEGACY_OWNER_TYPES else {"typeUrn": kinds.BUILT_IN_OWNER_TYPE + detail}
         return {**mark(stamp), "type": detail.upper(), **urn}
 
 
@@ -184,11 +168,8 @@ class _Upstreams:
         def edge(entry: Entry) -> Json:
             old: Json = entry.raw or {"dataset": entry.value, "type": "TRANSFORMED"}
             properties = {**old.get("properties", {}), "source": MARK, "from": entry.detail}
-            return (
-                {**old, "auditStamp": audit_stamp(stamp), "properties": properties}
-                if entry.author is Author.US
-                else old
-            )
+            ours = {**old, "auditStamp": audit_stamp(stamp), "properties": properties}
+            return ours if entry.author is Author.US else old
 
         return {**aspect, "upstreams": list(map(edge, edits[""]))}
 
@@ -225,24 +206,24 @@ class _ColumnLineage:
                 old = replaced.get(urn, {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"})
                 edges.append({**old, "downstreams": [urn], "upstreams": sources, "transformOperation": MARK})
         # A column edge has no stamp, so our table edges say which commit wrote the lineage last.
-        tables = MAPPINGS[UPSTREAM].read(Stored(aspect, None), stamp.actor)
-        return MAPPINGS[UPSTREAM].write({**aspect, "fineGrainedLineages": edges}, tables, stamp)
+        tables = MAPPINGS[kinds.UPSTREAM].read(Stored(aspect, None), stamp.actor)
+        return MAPPINGS[kinds.UPSTREAM].write({**aspect, "fineGrainedLineages": edges}, tables, stamp)
 
 
 # `show` lists a table's details in this order.
-MAPPINGS: dict[Kind, AspectMapping] = {
-    DESCRIPTION: _Text(TABLE_EDITS, "description"),
-    OWNERS: _Owners("ownership", "owners", "owner", "lastModified"),
-    TAGS: _List("globalTags", "tags", "tag"),
-    TERMS: _List("glossaryTerms", "terms", "urn", "auditStamp"),
-    LINKS: _Links("institutionalMemory", "elements", "url"),
-    DOMAIN: _Domain(),
-    DEPRECATED: _Deprecation("deprecated"),
-    DEPRECATION_NOTE: _Deprecation("note"),
-    REPLACEMENT: _Deprecation("replacement"),
-    PROPERTIES: _Properties(),
-    UPSTREAM: _Upstreams(),
-    COLUMN_LINEAGE: _ColumnLineage(),
+MAPPINGS: dict[kinds.Kind, AspectMapping] = {
+    kinds.DESCRIPTION: _Text(TABLE_EDITS, "description"),
+    kinds.OWNERS: _Owners("ownership", "owners", "owner", "lastModified"),
+    kinds.TAGS: _List("globalTags", "tags", "tag"),
+    kinds.TERMS: _List("glossaryTerms", "terms", "urn", "auditStamp"),
+    kinds.LINKS: _Links("institutionalMemory", "elements", "url"),
+    kinds.DOMAIN: _Domain(),
+    kinds.DEPRECATED: _Deprecation("deprecated"),
+    kinds.DEPRECATION_NOTE: _Deprecation("note"),
+    kinds.REPLACEMENT: _Deprecation("replacement"),
+    kinds.PROPERTIES: _Properties(),
+    kinds.UPSTREAM: _Upstreams(),
+    kinds.COLUMN_LINEAGE: _ColumnLineage(),
 }
 
 

@@ -117,9 +117,6 @@ def _properties(stored: Json, record: Json) -> Json:
 
 def _new_upstreams(stored: Json, record: Json) -> list[Json]:
     present = {upstream["dataset"] for upstream in stored.get("upstreams", [])}
-    return [
-        # Query entities are not stored, so a link to one would be dead.
-        {key: item for key, item in upstream.items() if key != "query"}
-        for upstream in record.get("upstreams", [])
-        if upstream["dataset"] not in present
-    ]
+    new = (upstream for upstream in record.get("upstreams", []) if upstream["dataset"] not in present)
+    # Query entities are not stored, so a link to one would be dead.
+    return [with_field(upstream, "query", None) for upstream in new]

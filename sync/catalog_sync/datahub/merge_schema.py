@@ -15,10 +15,8 @@ def merge_schema(draft: Draft, record: Json, keys_read: bool, judged: Container[
     """Only the `judged` fields were stored when the warehouse was asked. Any other is newer than the record."""
     stored = draft.get(ASPECT)
     before = Schema(stored)
-    pairs = [
-        (before.by_path.get(field["fieldPath"]) or before.resolve(field_name(field["fieldPath"])), field)
-        for field in record["fields"]
-    ]
+    paths = ((one["fieldPath"], one) for one in record["fields"])
+    pairs = [(before.by_path.get(path) or before.resolve(field_name(path)), one) for path, one in paths]
     fields = [_merge_field(old, new, keys_read) if old else new for old, new in pairs]
     surviving = {old["fieldPath"] for old, _ in pairs if old}
     absent = {path: field for path, field in before.by_path.items() if path not in surviving}
@@ -29,11 +27,8 @@ def merge_schema(draft: Draft, record: Json, keys_read: bool, judged: Container[
         return
 
     changes = [c for (old, _), new in zip(pairs, fields, strict=True) for c in _field_changes(draft, old, new)]
-    changes += [
-        draft.change("column", "remove", field.get("nativeDataType"), None, field_name(path), destructive=True)
-        for path, field in absent.items()
-        if path in judged
-    ]
+    dropped = ((field_name(path), one.get("nativeDataType")) for path, one in absent.items() if path in judged)
+    changes += [draft.change("column", "remove", kind, None, name, destructive=True) for name, kind in dropped]
     if merged.get("foreignKeys") != stored.get("foreignKeys"):
         changes.append(draft.change("foreign-keys", "update", stored.get("foreignKeys"), merged.get("foreignKeys")))
     if not changes:

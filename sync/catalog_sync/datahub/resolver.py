@@ -70,9 +70,8 @@ class Resolver:
             by_urn = {result.urn: result for result in self._read(kind, [reference.urn for reference in wanted])}
             for reference in wanted:
                 result = by_urn[reference.urn]
-                self._answers[reference] = answer = (
-                    result.failure or _entity(kind, result) or self._by_name(reference, result)
-                )
+                answer = result.failure or _entity(kind, result) or self._by_name(reference, result)
+                self._answers[reference] = answer
                 if isinstance(answer, Entity):
                     self._answers[Reference(kind, answer.urn)] = answer
         return {reference: self._answers[reference] for reference in references}
@@ -91,17 +90,15 @@ class Resolver:
                 known = [*known, *self._search(kind, '"' + name.replace('"', " ") + '"')[0]]
         except Refused as error:
             return error.problem
-        matches = {
-            one.urn: one for one in [*known, *self._created[kind]] if name.casefold() in map(str.casefold, _names(one))
-        }
+        candidates = [*known, *self._created[kind]]
+        matches = {one.urn: one for one in candidates if name.casefold() in map(str.casefold, _names(one))}
         if len(matches) == 1:
             return next(iter(matches.values()))
         if matches:
             return Problem("ambiguous-reference", f"The {kind} `{name}` could be {listing(matches)}.", "Give its URN.")
         if is_deleted(by_id.stored):
-            return Problem(
-                "deleted-reference", f"The {kind} `{name}` is deleted in the catalog.", "Restore it, or use another."
-            )
+            fix = "Restore it, or use another."
+            return Problem("deleted-reference", f"The {kind} `{name}` is deleted in the catalog.", fix)
         section = SECTIONS.get(kind)
         fix = f"Declare it under `vocabulary.{section}` in datasets.yml." if section else "Check the name."
         built_in = OWNER_TYPES if kind == "ownership type" else ()

@@ -4,11 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from catalog_sync.model.change import Json, Refused
+from catalog_sync.model.ids import entity_type
 
 SEARCH_LIMIT = 2000
 
 Filter = tuple[str, Sequence[str]]  # a field of the search index, and the values that it may have
 Record = Callable[[str, Mapping[str, Json]], None]  # adds an event to one time series of each URN
+
+
+def proposal(urn: str, name: str, aspect: Json) -> Json:
+    return {
+        "entityType": entity_type(urn),
+        "entityUrn": urn,
+        "changeType": "UPSERT",
+        "aspectName": name,
+        "aspect": aspect,
+    }
 
 
 class UnknownField(Refused):

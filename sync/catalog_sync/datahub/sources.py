@@ -34,9 +34,8 @@ def parse_settings(source_type: str, config: Json) -> Any:
     except ValidationError as error:
         # The error's own text can quote the credentials.
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise ConfigError(
-            "recipe", f"DataHub's source rejects its settings. {faults}", "Correct the template."
-        ) from None
+        message = f"DataHub's source rejects its settings. {faults}"
+        raise ConfigError("recipe", message, "Correct the template.") from None
 
 
 def extract(warehouse: Warehouse, tables: Mapping[str, Found], advance: Callable[[], None]) -> Extraction:
@@ -58,9 +57,8 @@ def _from_bigquery(
     try:
         with steady_struct_separator():
             # In this thread, Ctrl-C would leave the source waiting for its own threads, and them for it.
-            sink = in_background(
-                partial(capture, {"type": "bigquery", "config": config}, tables, advance, adjust)
-            ).result()
+            source = {"type": "bigquery", "config": config}
+            sink = in_background(partial(capture, source, tables, advance, adjust)).result()
     except KeyboardInterrupt:
         service.stop()
         raise
@@ -74,9 +72,8 @@ def _from_database(
     warehouse: RelationalWarehouse, config: Json, tables: Mapping[str, Found], advance: Callable[[], None]
 ) -> Extraction:
     # The source opens its own connections, with no time limits.
-    sink = warehouse.while_advancing(
-        partial(capture, {"type": warehouse.platform.id, "config": config}, tables), advance
-    )
+    source = {"type": warehouse.platform.id, "config": config}
+    sink = warehouse.while_advancing(partial(capture, source, tables), advance)
     return RecordCheck(True, warehouse.platform.grant, "Run again, with --verbose.").extraction(sink, tables)
 
 

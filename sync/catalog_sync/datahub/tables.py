@@ -10,17 +10,7 @@ from catalog_sync.datahub.fields import Schema, field_key, field_name, field_urn
 from catalog_sync.datahub.mappings import MAPPINGS, TABLE_EDITS, ByName
 from catalog_sync.datahub.marks import audit_stamp
 from catalog_sync.model.change import Documents, Json, Stamp, Stored, Write
-from catalog_sync.model.kinds import (
-    ALL_KINDS,
-    COLUMN_LINEAGE,
-    DEPRECATED,
-    DEPRECATION_NOTE,
-    DESCRIPTION,
-    REPLACEMENT,
-    STRANDED,
-    UPSTREAM,
-    Kind,
-)
+from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, STRANDED, UPSTREAM, Kind
 from catalog_sync.model.state import ColumnState, Entries, Entry, Slot, TableState, joined
 
 _INGESTED = ("status", "schemaMetadata", "datasetProperties", "subTypes", "siblings")
@@ -31,19 +21,14 @@ _ON_COLUMNS = [kind for kind in MAPPINGS if kind.on_columns]
 def aspects_of(kinds: Collection[Kind]) -> list[str]:
     columns = [_COLUMN_EDITS] if any(kind.on_columns for kind in kinds) else []
     view = ["viewProperties"] if UPSTREAM in kinds else []
-    return list(
-        dict.fromkeys([*_INGESTED, *columns, *view, *(MAPPINGS[kind].aspect for kind in kinds if kind in MAPPINGS)])
-    )
+    own = (MAPPINGS[kind].aspect for kind in kinds if kind in MAPPINGS)
+    return list(dict.fromkeys([*_INGESTED, *columns, *view, *own]))
 
 
 def read_state(urn: str, stored: Documents, actor: str) -> TableState:
     schema, properties = Schema(value(stored, "schemaMetadata")), value(stored, "datasetProperties")
-    values = {
-        Slot(kind.key, name=name): entries
-        for kind, mapping in MAPPINGS.items()
-        if mapping.aspect in stored
-        for name, entries in mapping.read(stored[mapping.aspect], actor).items()
-    }
+    read = {kind: one.read(stored[one.aspect], actor) for kind, one in MAPPINGS.items() if one.aspect in stored}
+    values = {Slot(kind.key, name=name): entries for kind in read for name, entries in read[kind].items()}
     stranded = {}
     for path, edits in _column_edits(value(stored, _COLUMN_EDITS)).items():
         # The UI no longer shows these edits, though exactly one field still has their name.
@@ -115,12 +100,15 @@ def table_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
         if aspect in (TABLE_EDITS, _COLUMN_EDITS) and not (decision.keeps_stamps and "lastModified" in old):
             new = ({} if old else {"created": audit_stamp(stamp)}) | new | {"lastModified": audit_stamp(stamp)}
         draft.put(aspect, new, *(change for slot in slots for change in decision.changes[slot]))
-    if groups.keys() & {DEPRECATED, DEPRECATION_NOTE, REPLACEMENT} and stamp.commit and not decision.keeps_stamps:
+    if (
+        any(kind and MAPPINGS[kind].aspect == "deprecation" for kind in groups)
+        and stamp.commit
+        and not decision.keeps_stamps
+    ):
         # A deprecation has no field for the commit. The description's stamp takes it, and keeps its author.
         edited, ours = draft.get(TABLE_EDITS), audit_stamp(stamp)
-        draft.put(
-            TABLE_EDITS, {**edited, "lastModified": {**edited.get("lastModified", ours), "message": ours["message"]}}
-        )
+        last = {**edited.get("lastModified", ours), "message": ours["message"]}
+        draft.put(TABLE_EDITS, {**edited, "lastModified": last})
     return draft.finish().writes
 
 
@@ -137,9 +125,8 @@ def _with_column_edits(by_path: dict[str, Json], decision: Decision, slots: list
             edits = with_field(edits, "description", joined(entries or ()))
         elif entries != _column_values(edits).get(kind.key):
             old = edits.get(aspect := MAPPINGS[kind].aspect, {})
-            edits = with_field(
-                edits, aspect, None if entries is None else MAPPINGS[kind].write(old, {"": entries}, stamp)
-            )
+            new = None if entries is None else MAPPINGS[kind].write(old, {"": entries}, stamp)
+            edits = with_field(edits, aspect, new)
         by_path[path] = edits
         if entries is None and len(edits) == 1:
             del by_path[path]

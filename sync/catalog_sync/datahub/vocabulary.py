@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from catalog_sync.catalog.converge import Result, converge
-from catalog_sync.catalog.draft import Draft
+from catalog_sync.catalog.draft import Draft, with_field
 from catalog_sync.datahub.mappings import property_value
 from catalog_sync.datahub.resolver import INFO_ASPECTS
 from catalog_sync.model.change import Documents, Json, Plan, Store
@@ -43,13 +43,8 @@ def _definition(declared: Declared) -> Json:
             return {"displayName": name, "admins": [], "members": [], "groups": [], **described}
         case "property":
             allowed = [{"value": property_value(declared.value_type, one)} for one in declared.allowed]
-            return {
-                "qualifiedName": name,
-                "displayName": name,
-                "valueType": f"urn:li:dataType:datahub.{declared.value_type}",
-                "cardinality": "SINGLE",
-                "entityTypes": ["urn:li:entityType:datahub.dataset"],
-                **({"allowedValues": allowed} if allowed else {}),
-                **described,
-            }
+            info: Json = {"qualifiedName": name, "displayName": name, "cardinality": "SINGLE", **described}
+            info["valueType"] = f"urn:li:dataType:datahub.{declared.value_type}"
+            info["entityTypes"] = ["urn:li:entityType:datahub.dataset"]
+            return with_field(info, "allowedValues", allowed or None)
     return {"name": name, **described}

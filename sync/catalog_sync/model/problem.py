@@ -138,10 +138,8 @@ def listing(names: Iterable[str], most: int = 5) -> str:
 
 def has_errors(problems: Iterable[Problem]) -> bool:
     """Tell whether these problems keep a table from being published."""
-    return any(
-        problem.effect is Effect.SKIPPED or (problem.level == "error" and problem.effect is not Effect.ONE_VALUE_FAILED)
-        for problem in problems
-    )
+    errors = (one for one in problems if one.level == "error" or one.effect is Effect.SKIPPED)
+    return any(error.effect is not Effect.ONE_VALUE_FAILED for error in errors)
 
 
 def cut_short(text: str, most: int) -> str:

@@ -96,16 +96,12 @@ class Report:
 
     def problems_by_path(self) -> defaultdict[str, list[Problem]]:
         by_path: defaultdict[str, list[Problem]] = defaultdict(list)
-        sidecars, by_name = (
-            {table.yml_path for table in self.tables},
-            {table.name: table.yml_path for table in self.tables},
-        )
+        sidecars, by_name = {one.yml_path for one in self.tables}, {one.name: one.yml_path for one in self.tables}
         for problem in self.problems:
             path = problem.location.path if problem.location else ""
             # A table's problem may lie in another file, such as the defaults in datasets.yml or the model's SQL.
-            by_path[by_name.get(problem.subject, path) if problem.subject and path not in sidecars else path].append(
-                problem
-            )
+            path = by_name.get(problem.subject, path) if problem.subject and path not in sidecars else path
+            by_path[path].append(problem)
         return by_path
 
 

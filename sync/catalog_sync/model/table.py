@@ -83,17 +83,14 @@ class DataTest:
     def key(self) -> str:
         """Identify the test across edits of its values and limits. Stored test ids are made from this."""
         details = [self.arguments[name] for name in ("to", "field", "column", "sql") if name in self.arguments]
-        return " ".join(
-            filter(None, [column_key(self.column), self.kind, self.arguments.get("name") or ".".join(details)])
-        )
+        name = self.arguments.get("name") or ".".join(details)
+        return " ".join(filter(None, [column_key(self.column), self.kind, name]))
 
     @property
     def title(self) -> str:
-        details = "; ".join(
-            f"{name}: {', '.join(value) if isinstance(value, list) else value}"
-            # In an order of its own, so that moving a key in the file changes no test.
-            for name, value in sorted(self.arguments.items(), key=lambda pair: (pair[0] not in _LEADING, pair[0]))
-        )
+        # The order is fixed, so that moving a key in the file changes no test.
+        pairs = sorted(self.arguments.items(), key=lambda pair: (pair[0] not in _LEADING, pair[0]))
+        details = "; ".join(f"{name}: {', '.join(one) if isinstance(one, list) else one}" for name, one in pairs)
         return self.kind + (f" ({details})" if details else "")
 
 
@@ -139,11 +136,8 @@ class Table:
         return {f"{key}/{name}": members for key, lists in holders for name, members in lists.items()}
 
     def without_defaults(self) -> "Table":
-        lists = {
-            name: tuple(member for member in members if member.location.path == self.location.path)
-            for name, members in self.lists.items()
-            if name not in self.inherited
-        }
+        own = {name: members for name, members in self.lists.items() if name not in self.inherited}
+        lists = {name: tuple(one for one in own[name] if one.location.path == self.location.path) for name in own}
         values = {key: text for key, text in self.values.items() if key not in self.inherited}
         return replace(self, lists=lists, values=values, inherited=frozenset())
 

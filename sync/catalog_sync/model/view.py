@@ -43,10 +43,9 @@ def view(state: TableState, sibling: TableState | None = None) -> View:
 
 
 def _shown(state: TableState, column: ColumnState) -> Shown:
-    tags, terms = (
-        tuple(dict.fromkeys(one.value for one in (*state.ingested.get(slot, ()), *state.values.get(slot, ()))))
-        for slot in (Slot(TAGS.key, column.id), Slot(TERMS.key, column.id))
-    )
+    slots = Slot(TAGS.key, column.id), Slot(TERMS.key, column.id)
+    lists = (state.ingested.get(slot, ()) + state.values.get(slot, ()) for slot in slots)
+    tags, terms = (tuple(dict.fromkeys(one.value for one in entries)) for entries in lists)
     edited = state.text(DESCRIPTION.key, column.id)
     if edited or (edited is not None and column.id):  # a table's cleared text falls back, and a column's does not
         return Shown(column.name, column.type, "" if is_blank(edited) else edited, "edited", tags, terms)
@@ -70,7 +69,6 @@ def _details(state: TableState) -> dict[str, list[str]]:
         if labels and kind is DEPRECATED:
             labels = [state.text(DEPRECATION_NOTE.key) or "yes", *filter(None, [state.text(REPLACEMENT.key)])]
         if labels:
-            details.setdefault(kind.key, []).extend(
-                [f"{short(slot.name)} = {joined(entries)}"] if slot.name else labels
-            )
+            labels = [f"{short(slot.name)} = {joined(entries)}"] if slot.name else labels
+            details.setdefault(kind.key, []).extend(labels)
     return details

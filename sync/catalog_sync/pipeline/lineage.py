@@ -19,7 +19,6 @@ from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.git import Git
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import ModelTable
-from catalog_sync.repo.project import Project
 from catalog_sync.repo.sidecar import peek_sidecar
 from catalog_sync.sql.value import NotUnderstood, Value, shape
 from catalog_sync.yamlio.text import decode
@@ -30,22 +29,20 @@ _CHECK = "The edge is kept all the same. Check the name, with its platform insta
 class Lineages:
     def __init__(
         self,
-        project: Project,
         graph: Graph,
         catalog: Catalog,
         policies: Policies,
         items: dict[str, Item],
         base: str | None,
     ) -> None:
-        self._project, self._graph, self._catalog = project, graph, catalog
+        self._project, self._graph, self._catalog = graph.inventory.project, graph, catalog
         self._policies, self._base = policies, base
         self._models: dict[str, ModelTable] = {}  # of the tables whose SQL gives lineage
         for urn, item in items.items():
             if (model := self._model(item)).directory.lineage and model.sql_path:
                 self._models[urn] = ModelTable(model, item.target.name, urn)
-        self.items = {
-            urn: item for urn, item in items.items() if urn in self._models or item.table.upstream is not None
-        }
+        declaring = (urn for urn, item in items.items() if urn in self._models or item.table.upstream is not None)
+        self.items = {urn: items[urn] for urn in declaring}
         self._group: list[str] = []
         self._columns: dict[str, dict[str, str]] = {}  # the names by column key, of each table that could be read
         self._absent: set[str] = set()
@@ -62,15 +59,10 @@ class Lineages:
         unmarked = {one.value for one in state.values.get(Slot(UPSTREAM.key), ()) if one.author is Author.UNMARKED}
         if unmarked - lineage.upstreams:
             # A view whose SQL is not understood may read any of them.
-            in_view = (
-                (self._graph.inputs_of_text(self._model(item), state.view_sql) or unmarked) if state.view_sql else ()
-            )
+            in_view = state.view_sql and (self._graph.inputs_of_text(self._model(item), state.view_sql) or unmarked)
             lineage = replace(lineage, at_base=self._at_base(item, lineage), in_view=frozenset(in_view))
-        return lineage, [
-            Problem("unknown-upstream", f"The catalog has no {urn}.", _CHECK, member.location, "warning")
-            for urn, member in declared.items()
-            if urn in self._absent
-        ]
+        absent = ((f"The catalog has no {urn}.", one.location) for urn, one in declared.items() if urn in self._absent)
+        return lineage, [Problem("unknown-upstream", message, _CHECK, place, "warning") for message, place in absent]
 
     def _model(self, item: Item) -> Model:
         target = item.target
@@ -107,11 +99,8 @@ class Lineages:
 
         def sources(column: str) -> set[tuple[str, str]]:
             origins = ((urn_of(one.table), one.column) for one in (output.row.at(column) or Value()).origins)
-            return {
-                (urn, name)
-                for urn, key in origins
-                if urn != state.urn and (name := self._columns.get(urn, {}).get(key))
-            }
+            named = ((urn, self._columns.get(urn, {}).get(key)) for urn, key in origins if urn != state.urn)
+            return {(urn, name) for urn, name in named if name}
 
         output = self._graph.output(entry, cache(stored_shape))
         lineage = replace(lineage, inputs=(inputs := frozenset(map(urn_of, output.inputs)) - {state.urn}))

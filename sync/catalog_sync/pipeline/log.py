@@ -53,9 +53,8 @@ class Log:
     def add(self, *problems: Problem, item: Item | None = None) -> None:
         for problem in problems:
             if item:
-                problem = replace(
-                    problem, subject=str(item.target.name), location=problem.location or item.table.location
-                )
+                location = problem.location or item.table.location
+                problem = replace(problem, subject=str(item.target.name), location=location)
             message = self._secrets.redact(problem.message)
             self._report.problems.append(replace(problem, message=message, stage=self._stage))
 

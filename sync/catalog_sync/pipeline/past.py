@@ -33,31 +33,20 @@ class Past:
         if is_moved and former.table.without_defaults().content() == table.without_defaults().content():
             target = replace(target, reason="touched")
         withdrawn = tuple(_withdrawn(former.table, table)) if target.reason == "changed" else ()
-        return replace(
-            target,
-            removed_keys=tuple(sorted(old.keys() - new.keys())),
-            withdrawn=withdrawn,
-            is_untested=not (table.tests or former.table.tests or self._catches_up),
-        )
+        removed = tuple(sorted(old.keys() - new.keys()))
+        is_untested = not (table.tests or former.table.tests or self._catches_up)
+        return replace(target, removed_keys=removed, withdrawn=withdrawn, is_untested=is_untested)
 
     def removals(self, sidecars: set[str]) -> Iterator[Problem]:
         for former in self._gone:
             if former.new_path not in sidecars:
                 table = former.table
                 texts = count(sum(bool(text.value) for text in table.descriptions().values()), "description")
-                message = (
-                    f"{table.name.dataset}.{table.name.table} no longer has a listed sidecar. "
-                    f"The catalog is left alone, and keeps the table with its {texts} and all else."
-                )
+                message = f"{table.name.dataset}.{table.name.table} no longer has a listed sidecar. "
+                message += f"The catalog is left alone, and keeps the table with its {texts} and all else."
                 fix = 'To clear them, keep the sidecar for one more run, with `external: true`, `""` and `[]`.'
-                yield Problem(
-                    "sidecar-removed",
-                    message,
-                    fix,
-                    Location(table.location.path),
-                    "notice",
-                    effect=Effect.SIDECAR_REMOVED,
-                )
+                place = Location(table.location.path)
+                yield Problem("sidecar-removed", message, fix, place, "notice", effect=Effect.SIDECAR_REMOVED)
 
 
 def _withdrawn(old: Table, new: Table) -> Iterator[Withdrawn]:

@@ -37,19 +37,15 @@ class Policies:
         return replace(table, values={**table.values, **ids}) if ids else table
 
     def table_id(self, table: Table, typed: str) -> str:
-        return (
-            typed if not typed or entity_type(typed) else self._platform.urn(self._platform.name(table).resolve(typed))
-        )
+        is_name = typed and not entity_type(typed)
+        return self._platform.urn(self._platform.name(table).resolve(typed)) if is_name else typed
 
     def basic(self, table: Table, git_wins: bool) -> Policy:
         """Return the policy before any stored value is known."""
         directory = self._config.directory_of(table.location.path)
-        return Policy(
-            git_wins=git_wins,
-            persists=bool(directory and directory.persist_docs and self._platform.comment_limits),
-            has_history=bool(self._history.head),
-            has_whole_history=self._history.is_whole,
-        )
+        persists = bool(directory and directory.persist_docs and self._platform.comment_limits)
+        history = self._history
+        return Policy(git_wins, persists=persists, has_history=bool(history.head), has_whole_history=history.is_whole)
 
     def unless_behind(self, policy: Policy, state: TableState) -> Policy:
         """Allow only filling in what is absent, if a later commit than the checked-out one has published here."""
@@ -68,22 +64,14 @@ class Policies:
     def with_facts(self, policy: Policy, table: Table, wishes: list[Wish], state: TableState) -> Policy:
         """Add what Git's history and the catalog say about the stored values that Git does not want."""
         stored = list(in_question(wishes, state, policy))
-        asked = {
-            Fact.of(wish, entry)
-            for wish, entry in stored
-            if wish.is_default or not (wish.kind.is_list and policy.git_wins)
-        }
+        # Where Git wins, our own entries leave a list whatever their history.
+        asked = {Fact.of(*one) for one in stored if one[0].is_default or not (one[0].kind.is_list and policy.git_wins)}
         references = [wish.kind.reference_to(entry) for wish, entry in stored if not wish.name]
-        references += [
-            reference for reference, _ in references_of(self.with_ids(table), {wish.kind for wish in wishes})
-        ]
+        references += [one for one, _ in references_of(self.with_ids(table), {wish.kind for wish in wishes})]
         has_default = any(wish.is_default and not wish.kind.is_list for wish, _ in stored)
-        return replace(
-            policy,
-            from_git={} if policy.is_behind else self.from_git(table, asked),
-            base_defaults=self._base_defaults(table) if has_default else frozenset(),
-            names=self._names(filter(None, references)),
-        )
+        from_git = {} if policy.is_behind else self.from_git(table, asked)
+        defaults = self._base_defaults(table) if has_default else frozenset()
+        return replace(policy, from_git=from_git, base_defaults=defaults, names=self._names(filter(None, references)))
 
     def from_git(self, table: Table, facts: set[Fact]) -> dict[Fact, bool]:
         """Find which of these were in effect for the table at some commit, and whether only as defaults."""
@@ -100,9 +88,8 @@ class Policies:
 
     def _facts(self, table: Table, kinds: Collection[Kind]) -> Iterator[tuple[Fact, Location]]:
         for wish in self.wishes(table, kinds):
-            yield from (
-                (Fact.of(wish, entry), one.location) for entry, one in zip(wish.entries, wish.members, strict=True)
-            )
+            for entry, member in zip(wish.entries, wish.members, strict=True):
+                yield Fact.of(wish, entry), member.location
         yield from ((test_fact(table.logic(test)), test.location) for test in table.tests)
 
     def _base_defaults(self, table: Table) -> frozenset[Fact]:

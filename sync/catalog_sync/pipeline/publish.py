@@ -1,5 +1,6 @@
 """Merges the sidecars into the catalog. The steps are in the order in which they run."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -49,10 +50,9 @@ def _ready(run: Run) -> dict[str, dict[str, Item]]:
         return {template: {} for template in run.project.templates}
     # If ingestion began and says nothing of a table, it failed before it came to that table.
     failed = ("failed", None) if ingestion else ()
-    ready = {
-        template: {urn: item for urn, item in items.items() if item.result.ingestion not in failed}
-        for template, items in groups.items()
-    }
+    ready: dict[str, dict[str, Item]] = {}
+    for template, items in groups.items():
+        ready[template] = {urn: item for urn, item in items.items() if item.result.ingestion not in failed}
     return {template: items for template, items in ready.items() if items}
 
 
@@ -80,11 +80,9 @@ class _Publication:
         self._inventory, self._progress = run.services.inventory, run.services.progress
         self._catalog, self._platform = run.catalog(template), run.project.platform(template)
         self._comments, self._warehouse = partial(run.comments, template), partial(run.services.warehouse, template)
-        self._judge_pending = partial(guards.judge_pending, run.project)
+        self._guards = guards
         self._policies = Policies(run.project, template, self._catalog, run.report.base)
-        self._lineages = Lineages(
-            run.project, run.services.graph, self._catalog, self._policies, items, run.report.base
-        )
+        self._lineages = Lineages(run.services.graph, self._catalog, self._policies, items, run.report.base)
         # A team that publishes only descriptions reads nothing else.
         has_more = any(item.table.lists or item.table.values for item in items.values())
         self._kinds = [*(KINDS.values() if has_more else [DESCRIPTION]), *([UPSTREAM] if self._lineages.items else [])]
@@ -112,8 +110,11 @@ class _Publication:
             return table
         message = f"The replacement {described[0].name} is not in the catalog yet."
         pending = caveats.pending("table", message, "The next catch-up after it is built links it.", text.location)
-        self._log.add(self._judge_pending(pending), item=item)
+        self._pending([pending], item)
         return replace(table, values={key: one for key, one in table.values.items() if key != REPLACEMENT.key})
+
+    def _pending(self, problems: Iterable[Problem], item: Item) -> None:
+        self._log.add(*(self._guards.judge_pending(self._project, one) for one in problems), item=item)
 
     def count_clears(self) -> int:
         """Count the values that would be cleared, in the catalog or the warehouse, without writing."""
@@ -154,9 +155,8 @@ class _Publication:
         if state.is_live and not has_errors(problems):
             wishes, (lineage, unknown) = self._policies.wishes(table), self._lineages.of(state)
             policy = self._policies.with_withdrawn(self._policy(item, state), item.target.withdrawn)
-            decision = decide_table(
-                table, wishes, state, self._policies.with_facts(policy, table, wishes, state), lineage
-            )
+            policy = self._policies.with_facts(policy, table, wishes, state)
+            decision = decide_table(table, wishes, state, policy, lineage)
             decision.problems += unknown
         decision.problems[:0] = problems
         return decision
@@ -178,9 +178,8 @@ class _Publication:
         self._explain_other_tables(merged)
         for one in merged:
             kept = caveats.removed_keys(one.item.target, one.item.table, one.state)
-            self._log.add(
-                *one.result.problems, *kept, *caveats.dropped_marks(one.state, one.result.changes), item=one.item
-            )
+            dropped = caveats.dropped_marks(one.state, one.result.changes)
+            self._log.add(*one.result.problems, *kept, *dropped, item=one.item)
             one.item.result.published = one.state.is_live
 
     def _comment_decider(self, state: TableState) -> dict[str, Decider]:
@@ -205,11 +204,7 @@ class _Publication:
                 self._log.add_result(result, item := self._items[state.urn])
                 if not result.failure:
                     wanted, comments[state.urn] = item.table.descriptions(), state
-                    ours[state.urn] = {
-                        key: text
-                        for key, text in texts_of(state).items()
-                        if key in wanted and wanted[key].value == text
-                    }
+                    ours[state.urn] = dict(texts_of(state).items() & {(key, one.value) for key, one in wanted.items()})
         except SyncError as error:  # the catalog's other tables are still published
             for urn in waiting:
                 self._log.add(error.problem, item=self._items[urn])
@@ -255,13 +250,9 @@ class _Publication:
             if isinstance(answer := answers.get(item.target.name), Problem):
                 self._log.add(answer, item=item)
             elif answer:
-                self._log.add(
-                    *map(self._judge_pending, caveats.unresolved(item.target, item.table, state, answer)), item=item
-                )
+                self._pending(caveats.unresolved(item.target, item.table, state, answer), item)
             elif state.urn in comments:
-                self._log.add(
-                    *map(self._judge_pending, caveats.not_in_warehouse(item.table, comments[state.urn])), item=item
-                )
+                self._pending(caveats.not_in_warehouse(item.table, comments[state.urn]), item)
 
     def _explain_other_tables(self, merged: list[_Merged]) -> None:
         """Report the text that a primary sibling hides, and what stays behind on a renamed table."""
@@ -269,13 +260,11 @@ class _Publication:
         siblings = {pair[0].urn: pair for pair in read_tables(self._catalog, (urn for _, urn in hidden), [DESCRIPTION])}
         for one, urn in hidden:
             sibling, failure = siblings[urn]
-            self._log.add(
-                *[failure] if failure else caveats.hidden_texts(one.item.table, one.state, sibling), item=one.item
-            )
+            problems = [failure] if failure else caveats.hidden_texts(one.item.table, one.state, sibling)
+            self._log.add(*problems, item=one.item)
+        names = ((one.item, old) for one in merged if (old := one.item.target.renamed_from))
         renamed = {
-            self._platform.urn(replace(old, project=old.project or one.item.target.project_id)): one.item
-            for one in merged
-            if (old := one.item.target.renamed_from)
+            self._platform.urn(replace(old, project=old.project or item.target.project_id)): item for item, old in names
         }
         for state, _ in read_tables(self._catalog, renamed, ALL_KINDS.values()):
             self._log.add(*caveats.left_behind(renamed[state.urn].table, state), item=renamed[state.urn])

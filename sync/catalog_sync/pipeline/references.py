@@ -35,10 +35,8 @@ def create_vocabulary(catalog: Catalog, vocabulary: Sequence[Declared], tables: 
 def _differences(declared: Declared, existing: Entity) -> Iterator[Problem]:
     """What exists is never changed, so a new allowed value would otherwise seem to have been published."""
     wanted = {canonical(declared.value_type, one) for one in declared.allowed}
-    if (existing.allowed and wanted - set(existing.allowed)) or declared.value_type not in (
-        "string",
-        existing.value_type,
-    ):
+    has_other_type = declared.value_type not in ("string", existing.value_type)
+    if has_other_type or (existing.allowed and wanted - set(existing.allowed)):
         message = f"The catalog defines `{declared.reference.name}` with another type or other values, and keeps that."
         yield Problem("value-kept", message, "Change it in DataHub.", declared.location, "warning")
 
@@ -55,6 +53,5 @@ def check_references(table: Table, catalog: Catalog) -> Iterator[Problem]:
             if fault := property_fault(definition, wish.members[0].value):
                 yield Problem("invalid-value", *fault, wish.location)
             if (first := seen.setdefault(wish.name, wish.key)) != wish.key:
-                yield Problem(
-                    "duplicate-key", f"`{wish.key}` is the same property as `{first}`.", "Keep one.", wish.location
-                )
+                message = f"`{wish.key}` is the same property as `{first}`."
+                yield Problem("duplicate-key", message, "Keep one.", wish.location)

@@ -11,15 +11,7 @@ from catalog_sync.catalog.overlay import Overlay
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.model.change import Json, Store
 from catalog_sync.model.packed import PackedColumns
-from catalog_sync.model.problem import (
-    ConfigError,
-    Exit,
-    Location,
-    Problem,
-    SyncError,
-    count,
-    has_errors,
-)
+from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, has_errors
 from catalog_sync.model.report import Mode, Report, new_run_id
 from catalog_sync.model.table import Table, Target
 from catalog_sync.model.warehouse import COMMENTS
@@ -135,18 +127,15 @@ class Run:
                 self.items.remove(item)
         if groups:
             places = {(item.target.template, item.target.project_id) for item in self.items}
-            self.report.scopes = sorted(
-                {self.project.platform(template).scope(project) for template, project in places}
-            )
+            self.report.scopes = sorted({self.project.platform(path).scope(project) for path, project in places})
         return groups
 
     def _reload(self, target: Target) -> Table:
         content = read_file(self.project.root, target.yml_path)
         table, problems = self.project.sidecar(target.yml_path, content)
         if table is None or has_errors(problems) or digest(content) != target.yml_sha256:
-            raise SyncError(
-                "stage-order", "This changed after it was validated.", START_OVER, Location(target.yml_path)
-            )
+            message = "This file changed after it was validated."
+            raise SyncError("stage-order", message, START_OVER, Location(target.yml_path))
         if target.borrowed_sha256 not in ("", borrowed_digest(table)):
             message = "This sidecar's shared text or defaults changed after it was validated."
             raise SyncError("stage-order", message, START_OVER, Location(target.yml_path))

@@ -63,11 +63,8 @@ class Services(ExitStack):
 
     def page_of(self, template: str, urn: str) -> str:
         """Give the address of a table's page in the catalog, or "" if it is not known."""
-        return (
-            ""
-            if self.local
-            else page_of(str(expand(self.project.template(template).sink["config"].get("server"))), urn)
-        )
+        server = expand(self.project.template(template).sink["config"].get("server"))
+        return "" if self.local else page_of(str(server), urn)
 
     def warehouse(self, path: str, config: Json | None = None) -> Warehouse:
         """Open a template's warehouse. The first call may give settings to use in place of the template's."""
@@ -75,9 +72,7 @@ class Services(ExitStack):
             template, platform = self.project.template(path), self.project.named_platform(path)
             config = template.source_config if config is None else config
             if self.local and platform.id != "bigquery":
-                raise ConfigError(
-                    "local", f"The embedded warehouse cannot stand for {platform.id}.", "Leave out --local."
-                )
+                raise ConfigError("local", f"The embedded warehouse cannot be {platform.id}.", "Leave out --local.")
             if self.local:
                 from catalog_sync.warehouses.embedded.start import start_warehouse
 

@@ -128,9 +128,8 @@ def _check_baseline(run: Run, models: list[Model]) -> None:
         return
     project = run.project
     subjects = [model.path for model in models if not model.yml_path]
-    subjects += [
-        subject(e.table, project.platform(e.template).instance) for e in run.services.inventory.described if e.table
-    ]
+    described = run.services.inventory.described
+    subjects += [subject(one.table, project.platform(one.template).instance) for one in described if one.table]
     if len(subjects) == len(models):  # or a broken sidecar's table would seem to be gone
         run.log.add(*run.ratchet.vanished(set(subjects), [directory.rules for directory in project.config.directories]))
 
@@ -142,18 +141,9 @@ def _add_target(run: Run, one: _Checked, past: Past) -> None:
     problems = downgraded_for_catch_up(one.problems, pick.model.path) if pick.reason == "catch-up" else one.problems
     run.log.add(*sorted((replace(p, subject=result.name) for p in problems), key=lambda p: p.location or Location("")))
     if not has_errors(problems) and one.table and name and run.items is not None:
-        target = Target(
-            yml_path=pick.model.path,
-            yml_sha256=one.sha256,
-            sql_path=pick.model.sql_path,
-            template=pick.model.directory.template,
-            project_id=name.project,
-            dataset_id=name.dataset,
-            table_name=name.table,
-            urn=one.urn,
-            reason=pick.reason,
-            sql_changed=pick.sql_changed,
-        )
+        model = pick.model
+        files = model.path, one.sha256, model.sql_path, model.directory.template
+        target = Target(*files, name.project, name.dataset, name.table, one.urn, pick.reason, pick.sql_changed)
         target = past.annotate(target, one.table)
         result.reason = target.reason
         run.items.append(Item(target, one.table, result))

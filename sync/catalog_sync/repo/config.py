@@ -36,15 +36,8 @@ class Directory:
 
     def settings(self) -> object:
         """Return all that affects its models, to tell whether a change to datasets.yml does."""
-        return (
-            self.template,
-            self.defaults.name,
-            self.defaults.content(),
-            self.rules,
-            self.sql,
-            self.lineage,
-            self.persist_docs,
-        )
+        defaults = self.defaults.name, self.defaults.content()
+        return self.template, defaults, self.rules, self.sql, self.lineage, self.persist_docs
 
 
 @dataclass(frozen=True)
@@ -147,9 +140,8 @@ def _config(root: Path, document: Document, typed: Document, is_refused: IsRefus
         defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers, is_refused)
         directories.append(Directory(path, template, location, defaults, rules, sql, *switches))
     docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
-    settings = {
-        key: data[key] for key in ("actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed") if key in data
-    }
+    keys = data.keys() & {"actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed"}
+    settings = {key: data[key] for key in keys}
     return Config(document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, **settings)
 
 

@@ -27,9 +27,8 @@ Naming = Callable[[str, bytes | None], Callable[[Table], str]]
 
 
 def config_at(root: Path, commit: str) -> Config | None:
-    for place, content in zip(
-        PLACES, Git(root).read_blobs(f"{commit}:./{place}" for place in PLACES).values(), strict=True
-    ):
+    contents = Git(root).read_blobs(f"{commit}:./{place}" for place in PLACES)
+    for place, content in zip(PLACES, contents.values(), strict=True):
         with suppress(ConfigError):
             return parse_config(root, place, content, none_refused)
     return None
@@ -141,9 +140,8 @@ class History:
         """The commits that changed datasets.yml or a recipe template."""
         spans = self._timeline.spans
         commits = _edges(span for path in self._places.values() for span in spans.get(path, []))
-        templates = {
-            one.template for config in filter(None, map(self._config_of, commits)) for one in config.directories
-        }
+        configs = filter(None, map(self._config_of, commits))
+        templates = {one.template for config in configs for one in config.directories}
         return commits | _edges(span for path in templates for span in spans.get(self._real_path(path), []))
 
     @cached_property
@@ -155,11 +153,8 @@ class History:
         return blocks
 
     def _block(self, name: str, commit: int, config: Config) -> Text | None:
-        found = [
-            text
-            for span, text in self._blocks[name]
-            if span.start <= commit < span.end and any(is_within(span.path, place) for place in config.docs)
-        ]
+        alive = ((span, text) for span, text in self._blocks[name] if span.start <= commit < span.end)
+        found = [text for span, text in alive if any(is_within(span.path, place) for place in config.docs)]
         return found[0] if len(found) == 1 and found[0].value else None
 
     @cached_property

@@ -46,11 +46,8 @@ class Project:
     @cached_property
     def history(self) -> History:
         def naming(path: str, content: bytes | None) -> Callable[[Table], str]:
-            platform = (
-                self.platform(path)
-                if content is None
-                else self.platform_of(parse_template(path, content, none_refused))
-            )
+            old = None if content is None else parse_template(path, content, none_refused)
+            platform = self.platform_of(old) if old else self.platform(path)
             return lambda table: platform.urn(platform.name(table))
 
         return History(self.root, naming)

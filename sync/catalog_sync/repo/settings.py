@@ -37,28 +37,21 @@ def config_schema() -> Json:
     keys, table = schema["properties"], load_schema("sidecar")["properties"]["table"]["properties"]
     keys["defaults"]["properties"] |= {key: table[key] for key in ("owners", "tags")}
     rules = {name: _rule_schema(dict(rule.options)) for name, rule in RULES.items()}
-    keys["rules"] = {
-        "type": "object",
-        "examples": ["{owner-required: error}"],
-        "additionalProperties": False,
-        "properties": rules,
-    }
-    keys["directories"]["items"]["properties"] |= {
-        key: keys[key] for key in ("defaults", "rules", "sql", "lineage", "persist_docs")
-    }
+    keys["rules"] = {"type": "object", "examples": ["{owner-required: error}"], **_only(rules)}
+    shared = "defaults", "rules", "sql", "lineage", "persist_docs"
+    keys["directories"]["items"]["properties"] |= {key: keys[key] for key in shared}
     return schema
+
+
+def _only(properties: Json) -> Json:
+    return {"additionalProperties": False, "properties": properties}
 
 
 def _rule_schema(options: Json) -> Json:
     keys = {name: {**_OPTION_TYPES[type(default)], "examples": [default]} for name, default in options.items()}
-    return {
-        "type": ["string", "object"],
-        "pattern": f"^({'|'.join(_LEVELS)})$",
-        "examples": [" | ".join(_LEVELS)],
-        "required": ["level"],
-        "additionalProperties": False,
-        "properties": {"level": {"enum": _LEVELS, "examples": ["error"]}, **keys},
-    }
+    as_text = {"pattern": f"^({'|'.join(_LEVELS)})$", "examples": [" | ".join(_LEVELS)]}
+    as_mapping = {"required": ["level"], **_only({"level": {"enum": _LEVELS, "examples": ["error"]}, **keys})}
+    return {"type": ["string", "object"], **as_text, **as_mapping}
 
 
 def read_defaults(document: Document, layers: Layers) -> Table:

@@ -37,11 +37,8 @@ def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> t
         others = check_shape(document, schema)
         problems = [one if one in others else replace(one, rule="version") for one in problems]
     table = _table(document, defaults)
-    if (
-        table
-        and not table.name.dataset
-        and not has_key(document.data["table"], "dataset_id", schema["properties"]["table"])
-    ):
+    own_schema = schema["properties"]["table"]
+    if table and not table.name.dataset and not has_key(document.data["table"], "dataset_id", own_schema):
         fix = "Add `dataset_id: analytics`, here or to the directory's `defaults` in datasets.yml."
         problems.append(Problem("missing-key", "`table` has no `dataset_id`.", fix, document.locate("table", key=True)))
     return table, [*problems, *_cut_descriptions(document)]
@@ -62,11 +59,9 @@ def glimpse_name(content: bytes) -> str:
     """The table's name without parsing. Empty unless the file gives it in the usual way."""
     block = _TABLE_BLOCK.search(decode("", content, "replace") + "\n")
     # The value with its further lines, of every key that looks like the name.
-    values = (
-        re.findall(rf"^{block[1]}[\"']?name[\"']? *:(.*(?:\s*\n{block[1]} .*)*)", block[2], re.MULTILINE | re.ASCII)
-        if block
-        else []
-    )
+    if not block:
+        return ""
+    values = re.findall(rf"(?am)^{block[1]}[\"']?name[\"']? *:(.*(?:\s*\n{block[1]} .*)*)", block[2])
     return values[0].strip() if len(values) == 1 and re.fullmatch(r"\s+\w+\s*", values[0], re.ASCII) else ""
 
 
@@ -105,9 +100,9 @@ def _table(document: Document, defaults: Table | None) -> Table | None:
 
 def _column(document: Document, index: int, item: Map, name: str) -> Column:
     place, text = Location(document.path, *item.marks["name"][1]), item.get("description")
-    described = (
-        Text(text.strip(), Location(document.path, *item.marks["description"][0])) if isinstance(text, str) else None
-    )
+    described = None
+    if isinstance(text, str):
+        described = Text(text.strip(), Location(document.path, *item.marks["description"][0]))
     if len(item) == 1 + bool(described):
         return Column(name, place, described)
     steps = "columns", index

@@ -92,10 +92,12 @@ def parse_template(path: str, content: bytes, is_refused: IsRefused = is_secret_
     source = document.data.get("source") if isinstance(document.data, dict) else None
     if not isinstance(source, dict) or not source.get("type") or not isinstance(source.get("config") or {}, dict):
         raise ConfigError("recipe", "A recipe needs `source`, with `type` and `config`.", _SEE_EXAMPLE, Location(path))
-    refuse_secrets(
-        document, source, ("source",), lambda key: is_secret(key) or key.startswith(_CONNECTION_SETTINGS), is_refused
-    )
+    refuse_secrets(document, source, ("source",), _takes_secrets, is_refused)
     return Template(document)
+
+
+def _takes_secrets(key: str) -> bool:
+    return is_secret(key) or key.startswith(_CONNECTION_SETTINGS)
 
 
 def _map_text(settings: Any, function: Callable[[str], str]) -> Any:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.ids import id_parts
-from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, KINDS, kind_of
+from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, KINDS, UPSTREAM, kind_of
 from catalog_sync.model.problem import Effect, Hints, Location, Problem, count, excerpt, listing
 from catalog_sync.model.state import Author, TableState
 from catalog_sync.model.table import Table, Target, column_key
@@ -25,9 +25,8 @@ def removed_keys(target: Target, table: Table, state: TableState) -> Iterator[Pr
         elif key in shown and shown[key].source == "edited" and shown[key].description.strip():
             subject = f"`{shown[key].name}`" if key else "the table"
             message = f"The sidecar no longer describes {subject}. The catalog keeps {excerpt(shown[key].description)}."
-            yield Problem(
-                "description-kept", message, 'To clear it, write `description: ""`.', table.location, "notice"
-            )
+            fix = 'To clear it, write `description: ""`.'
+            yield Problem("description-kept", message, fix, table.location, "notice")
 
 
 def dropped_marks(state: TableState, changes: list[Change]) -> Iterator[Problem]:
@@ -61,7 +60,7 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
         is_theirs = any(one.value not in ("", kind.same_as_unset) and one.author is not Author.US for one in entries)
         if is_theirs and kind is not COLUMN_LINEAGE and not (kind is DESCRIPTION and column_key(name) in described):
             (columns if name else things).append(
-                name or {"upstream": "lineage"}.get(kind.key, kind.key.partition(".")[0])
+                name or ("lineage" if kind is UPSTREAM else kind.key.partition(".")[0])
             )
     if columns := list(dict.fromkeys(columns)):
         things.append(f"edits to {count(len(columns), 'column')} ({listing(columns)})")
@@ -79,14 +78,11 @@ def unresolved(target: Target, table: Table, state: TableState, answer: Found | 
             message = "The table is in the warehouse, but the catalog lacks it or has it as deleted."
             yield Problem("not-ingested", message, again, table.location)
         else:
-            yield pending(
-                "table", f"{target.name} is not in the warehouse yet.", _hint(target, answer.nearest), table.location
-            )
+            message = f"{target.name} is not in the warehouse yet."
+            yield pending("table", message, _hint(target, answer.nearest), table.location)
         return
-    real = {
-        column_key(one.name): one.name
-        for one in (answer.fields if isinstance(answer, Found) else state.columns.values())
-    }
+    fields = answer.fields if isinstance(answer, Found) else state.columns.values()
+    real = {column_key(one.name): one.name for one in fields}
     hints = Hints()
     for column in state.unknown_columns(table):
         if column_key(column.name) in real:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from catalog_sync.model.change import Action, Change
@@ -39,9 +39,7 @@ class Policy:
     has_history: bool = False  # a deployed copy has none
     has_whole_history: bool = False
     is_behind: bool = False  # a later commit than the checked-out one has published here
-    from_git: Mapping[Fact, bool] = field(
-        default_factory=dict
-    )  # stored values that were in effect; True if as defaults
+    from_git: Mapping[Fact, bool] = field(default_factory=dict)  # values once in effect; True if as defaults
     withdrawn: frozenset[Fact] = frozenset()  # what this change took off the sidecar's lists
     base_defaults: frozenset[Fact] = frozenset()  # the directory's defaults just before this change
     names: Names = field(default_factory=dict)
@@ -80,13 +78,14 @@ class Decision:
     def all_changes(self) -> list[Change]:
         return [change for changes in self.changes.values() for change in changes]
 
+    def report(self, *details: Any, effect: Effect | None = None) -> None:
+        self.problems.append(replace(Problem(*details), effect=effect))
+
     def drift(self, policy: Policy, message: str, fix: str, location: Location | None) -> None:
         if policy.is_behind:
-            message, fix = (
-                "A later commit has published to this table, so what differs was left.",
-                "Update this checkout.",
-            )
-        self.problems.append(Problem("drift", message, fix, location, "warning", effect=Effect.DRIFT))
+            message = "A later commit has published to this table, so what differs was left."
+            fix = "Update this checkout."
+        self.report("drift", message, fix, location, "warning", effect=Effect.DRIFT)
 
     def leave(self, policy: Policy, subject: str) -> None:
         """Report something that this tool added, and that no commit in this checkout's history asked for."""

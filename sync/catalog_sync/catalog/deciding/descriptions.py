@@ -6,7 +6,7 @@ from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.values import decide_value, differs, is_from_git
 from catalog_sync.model.change import Action
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, STRANDED, Wish
-from catalog_sync.model.problem import Problem, excerpt
+from catalog_sync.model.problem import excerpt
 from catalog_sync.model.state import ColumnState, Entries, Slot, joined
 
 
@@ -47,9 +47,7 @@ def move_stranded(decision: Decision, policy: Policy, name: str, column: ColumnS
             if not (wish and _may_replace_both(policy, wish, kept, hidden)):
                 message = f"`{name}` has a second description under an outdated path: {excerpt(text)}."
                 fix = "Put the right text in the sidecar, and the two entries are united."
-                decision.problems.append(
-                    Problem("outdated-entry", message, fix, wish.location if wish else None, "warning")
-                )
+                decision.report("outdated-entry", message, fix, wish.location if wish else None, "warning")
                 continue
             new, note = wish.entries[0].value, "the old text was under an outdated path"
             action: Action = "replace" if new else "clear"
@@ -57,9 +55,7 @@ def move_stranded(decision: Decision, policy: Policy, name: str, column: ColumnS
         elif kept and text and text != kept[0].value.strip() and wish and not _may_replace(policy, wish, kept):
             continue  # the visible text is drift, and this one is Git's
         elif hidden and not (kept or text) and column.comment and not (wish and wish.entries[0].value):
-            note = (
-                f"it was cleared under the old path, which now hides the warehouse's comment {excerpt(column.comment)}"
-            )
+            note = f"it was cleared under the old path, and now hides the warehouse's comment {excerpt(column.comment)}"
             changes = [replace(changes[0], destructive=True, note=note)]
         decision.put(slot, tuple(one for one in decision.entries(slot) if one != entry), *changes)
         for kind, entries in values.items():

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from catalog_sync.catalog.deciding.decision import Decision, Policy
+from catalog_sync.model.change import Action
 from catalog_sync.model.ids import id_parts, last_name
 from catalog_sync.model.kinds import COLUMN_LINEAGE, UPSTREAM
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState
@@ -49,22 +50,14 @@ def _tables(decision: Decision, policy: Policy, lineage: Lineage) -> None:
 
     def claimants(upstream: str, earlier: list[str]) -> str:
         """Unreadable SQL and a shorter list each withdraw only their own claim."""
-        return ",".join(
-            name
-            for name, urns in claims.items()
-            if upstream in (urns or ()) or (name in earlier and (urns is None or not policy.may_remove))
-        )
+        kept = [name for name in earlier if name in claims and (claims[name] is None or not policy.may_remove)]
+        return ",".join(name for name, urns in claims.items() if upstream in (urns or ()) or name in kept)
 
     def was_ours(entry: Entry) -> bool:
         """The daily ingestion erases the mark on an edge that it finds too, and then never removes that edge."""
-        has_trace = entry.value in lineage.at_base or (
-            lineage.sources is not None and entry.value in behind_our_columns
-        )
+        traces = lineage.at_base | (behind_our_columns if lineage.sources is not None else set())
         return (
-            has_trace
-            and entry.author is Author.UNMARKED
-            and entry.value not in wanted | lineage.in_view
-            and policy.may_remove
+            entry.author is Author.UNMARKED and entry.value in traces - wanted - lineage.in_view and policy.may_remove
         )
 
     kept, changes = [], []
@@ -75,9 +68,8 @@ def _tables(decision: Decision, policy: Policy, lineage: Lineage) -> None:
             changes.append(decision.change(UPSTREAM.noun, "remove", name, None, destructive=True))
             continue
         if detail != entry.detail:
-            changes.append(
-                decision.change(UPSTREAM.noun, "update", f"{name}, from {entry.detail}", f"{name}, from {detail}")
-            )
+            sides = f"{name}, from {entry.detail}", f"{name}, from {detail}"
+            changes.append(decision.change(UPSTREAM.noun, "update", *sides))
         kept.append(replace(entry, detail=detail))
     for upstream in sorted(wanted - {entry.value for entry in kept}):
         changes.append(decision.change(UPSTREAM.noun, "add", None, upstream_label(upstream, urn)))
@@ -88,12 +80,8 @@ def _tables(decision: Decision, policy: Policy, lineage: Lineage) -> None:
 
 def _columns(decision: Decision, policy: Policy, lineage: Lineage) -> None:
     stored = column_edges(decision.state)
-    theirs = {
-        (name.lower(), one.value, one.detail.lower())
-        for name, entries in stored.items()
-        for one in entries
-        if one.author is not Author.US
-    }
+    edges = ((name, one) for name, entries in stored.items() for one in entries if one.author is not Author.US)
+    theirs = {(name.lower(), one.value, one.detail.lower()) for name, one in edges}
     for name in {**(lineage.sources or {}), **stored}:
         ours = _ours(stored.get(name, ()))
         old = new = {(one.value, one.detail) for one in ours}
@@ -104,9 +92,8 @@ def _columns(decision: Decision, policy: Policy, lineage: Lineage) -> None:
             new = old
         before, after = (column_labels(side) or None for side in (old, new))
         if new != old:
-            change = decision.change(
-                COLUMN_LINEAGE.noun, "add" if not old else "update" if new else "remove", before, after, name
-            )
+            action: Action = "add" if not old else "update" if new else "remove"
+            change = decision.change(COLUMN_LINEAGE.noun, action, before, after, name)
         elif any(one.is_misplaced for one in ours):
             note = "DataHub did not draw it under its old paths"
             change = decision.change(COLUMN_LINEAGE.noun, "move", before, after, name, note=note)

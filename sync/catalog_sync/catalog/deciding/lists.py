@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
 from catalog_sync.model.kinds import Wish
-from catalog_sync.model.problem import Problem, excerpt
+from catalog_sync.model.problem import excerpt
 from catalog_sync.model.state import Author, Entry, Slot
 
 
@@ -21,9 +21,8 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
         new, member = wanted.get(kind.identity(entry), (None, None))
         if new is None and _goes(decision, policy, wish, entry):
             note = "" if is_ours else "somebody else added it, and this change takes it off the list"
-            changes.append(
-                decision.change(kind.noun, "remove", label(entry), None, wish.column, destructive=True, note=note)
-            )
+            removal = decision.change(kind.noun, "remove", label(entry), None, wish.column, destructive=True, note=note)
+            changes.append(removal)
             continue
         if new and member and new.detail != entry.detail:
             if is_ours and (policy.git_wins or fact in policy.from_git):
@@ -31,9 +30,7 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
                 entry = replace(entry, detail=new.detail)
             else:
                 message = f"The {kind.noun} keeps the label {excerpt(entry.detail)}, which somebody else gave it."
-                decision.problems.append(
-                    Problem("value-kept", message, "Change it in DataHub.", member.location, "notice")
-                )
+                decision.report("value-kept", message, "Change it in the catalog.", member.location, "notice")
         kept.append(entry)
 
     present = set(map(kind.identity, kept))

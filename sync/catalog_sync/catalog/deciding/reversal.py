@@ -7,30 +7,19 @@ from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.descriptions import move_stranded
 from catalog_sync.catalog.deciding.lineage import column_labels
 from catalog_sync.catalog.deciding.table import WAREHOUSE_DESCRIPTION
+from catalog_sync.model import kinds
 from catalog_sync.model.change import Action
 from catalog_sync.model.ids import short
-from catalog_sync.model.kinds import (
-    ALL_KINDS,
-    COLUMN_LINEAGE,
-    DEPRECATED,
-    DEPRECATION_NOTE,
-    DOMAIN,
-    PROPERTIES,
-    REPLACEMENT,
-    STRANDED,
-    UPSTREAM,
-    Kind,
-)
 from catalog_sync.model.problem import Problem, excerpt
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 
 # The report's format has its own names and forms for these kinds in an undo.
-_REPORTED: dict[Kind, tuple[str, Callable[[Entries], Any]]] = {
-    DOMAIN: ("domains", lambda entries: [one.value for one in entries if one.value]),
-    DEPRECATED: ("deprecated", lambda entries: joined(entries) == "true"),
-    DEPRECATION_NOTE: ("note", lambda entries: joined(entries) or ""),
-    REPLACEMENT: ("replacement", joined),
-    PROPERTIES: ("property", joined),
+_REPORTED: dict[kinds.Kind, tuple[str, Callable[[Entries], Any]]] = {
+    kinds.DOMAIN: ("domains", lambda entries: [one.value for one in entries if one.value]),
+    kinds.DEPRECATED: ("deprecated", lambda entries: joined(entries) == "true"),
+    kinds.DEPRECATION_NOTE: ("note", lambda entries: joined(entries) or ""),
+    kinds.REPLACEMENT: ("replacement", joined),
+    kinds.PROPERTIES: ("property", joined),
 }
 
 
@@ -38,7 +27,7 @@ def reverse(decision: Decision, before: TableState, after: TableState, in_wareho
     """Add to `decision` the edits that lead from `after` back to `before`. Return a problem for each value left."""
     old_values, new_values = _united(before), _united(after)
     slots = [slot for slot in old_values | new_values if old_values.get(slot, ()) != new_values.get(slot, ())]
-    for column in {slot.column for slot in slots if slot.kind != STRANDED.key} & decision.state.columns.keys():
+    for column in {slot.column for slot in slots if slot.kind != kinds.STRANDED.key} & decision.state.columns.keys():
         move_stranded(decision, Policy(), decision.state.column_name(column), decision.state.columns[column], None)
 
     own = Decision(decision.state)
@@ -50,15 +39,14 @@ def reverse(decision: Decision, before: TableState, after: TableState, in_wareho
         if not (subject.reverse_list if subject.kind.is_list else subject.reverse_value)(old or (), new):
             left.add(_whole(slot))
     for slot, changes in own.changes.items():
-        if ALL_KINDS[slot.kind].is_list or _whole(slot) not in left:
+        if kinds.ALL_KINDS[slot.kind].is_list or _whole(slot) not in left:
             decision.put(slot, own.edits[slot], *changes)
     return own.problems
 
 
 def not_undone(subject: str, now: Any) -> Problem:
-    message = (
-        f"The {subject} {'was removed' if now is None else f'is {excerpt(str(now))}'} since that run, so it was left."
-    )
+    state = "was removed" if now is None else f"is {excerpt(str(now))}"
+    message = f"The {subject} {state} since that run, so it was left."
     return Problem("not-undone", message, "Its old value is in the journal.", level="warning")
 
 
@@ -70,7 +58,7 @@ def _whole(slot: Slot) -> Slot:
 def _united(state: TableState) -> dict[Slot, Entries]:
     """Read stranded edits as if they were in place. A column's id may have changed since the write."""
     moves = Decision(state)
-    for column in (state.columns[slot.column] for slot in state.values if slot.kind == STRANDED.key):
+    for column in (state.columns[slot.column] for slot in state.values if slot.kind == kinds.STRANDED.key):
         move_stranded(moves, Policy(), column.name, column, None)
     return state.values | {slot: moves.entries(slot) for slot in moves.edits}
 
@@ -78,7 +66,7 @@ def _united(state: TableState) -> dict[Slot, Entries]:
 class _Subject:
     def __init__(self, decision: Decision, slot: Slot, in_warehouse: bool, is_new: bool) -> None:
         self._decision, self._slot, self._is_new = decision, slot, is_new
-        self.kind, self._column = ALL_KINDS[slot.kind], decision.state.column_name(slot.column)
+        self.kind, self._column = kinds.ALL_KINDS[slot.kind], decision.state.column_name(slot.column)
         self._noun, self._text = _REPORTED.get(self.kind, (self.kind.noun or self.kind.key, joined))
         if in_warehouse:
             self._noun, self._text = WAREHOUSE_DESCRIPTION, lambda entries: joined(entries) or ""
@@ -86,9 +74,7 @@ class _Subject:
     def reverse_value(self, old: Entries, new: Entries) -> bool:
         """Return False if somebody has changed the value since."""
         now = self._decision.entries(self._slot)
-        was, wrote, has = (
-            self.kind.same_as_unset if (text := joined(one)) is None else text for one in (old, new, now)
-        )
+        was, wrote, has = (joined(entries) if entries else self.kind.same_as_unset for entries in (old, new, now))
         if has == wrote != was:
             self._put(old, self._text(now), self._text(old))
         elif has != was != wrote:
@@ -96,40 +82,37 @@ class _Subject:
         return True
 
     def reverse_list(self, old: Entries, new: Entries) -> bool:
-        identity = (lambda entry: entry) if self.kind is COLUMN_LINEAGE else self.kind.identity
-        removed, added = (
-            {identity(one): one for one in side if one not in other} for side, other in ((old, new), (new, old))
-        )
+        identity = (lambda entry: entry) if self.kind is kinds.COLUMN_LINEAGE else self.kind.identity
+        removed = {identity(one): one for one in old if one not in new}
+        added = {identity(one): one for one in new if one not in old}
         for key in removed | added:
             was, wrote, now = removed.get(key), added.get(key), self._decision.entries(self._slot)
-            if self.kind is UPSTREAM and wrote and not was and wrote.author is not Author.US:
+            if self.kind is kinds.UPSTREAM and wrote and not was and wrote.author is not Author.US:
                 continue  # ingestion added it, and only publishing is undone
             same = [one for one in now if identity(one) == key]  # two sources may each claim one tag
             if was in same or not (was or same):
                 continue
             if wrote in same or not (wrote or same):
-                self._put(
-                    (*(one for one in now if one != wrote), *([was] if was else [])), *map(self._label, (wrote, was))
-                )
+                others = tuple(one for one in now if one != wrote)
+                self._put((*others, was) if was else others, self._label(wrote), self._label(was))
             else:
                 self._leave(self._label(same[0]) if same else None)
         return True
 
     def _label(self, entry: Entry | None) -> str | None:
-        if entry and self.kind is COLUMN_LINEAGE:
+        if entry and self.kind is kinds.COLUMN_LINEAGE:
             sides = (self._decision.state.urn, self._slot.name), (entry.value, entry.detail)
             return " from ".join(column_labels([side]) for side in sides)
         return self.kind.label(entry) if entry else None
 
     def _put(self, entries: Entries, old: Any, new: Any) -> None:
         action: Action = "add" if old is None else "remove" if new is None else "replace"
-        if self.kind is PROPERTIES:
+        if self.kind is kinds.PROPERTIES:
             old, new = (text and f"{short(self._slot.name)} = {text}" for text in (old, new))
         change = self._decision.change(self._noun, action, old, new, self._column, destructive=old is not None)
         self._decision.put(self._slot, None if self._is_new and not entries else entries, change)
 
     def _leave(self, now: str | None) -> bool:
-        self._decision.problems.append(
-            not_undone(f"{self._noun} of `{self._column}`" if self._column else self._noun, now)
-        )
+        subject = f"{self._noun} of `{self._column}`" if self._column else self._noun
+        self._decision.problems.append(not_undone(subject, now))
         return False

@@ -65,9 +65,7 @@ def _prepare_columns(decision: Decision, policy: Policy, table: Table, wishes: l
         elif several := state.matches(listed.name):
             message = f"`{listed.name}` matches several stored fields: {listing(one.id for one in several)}."
             fix = "Spell it as one of them is spelt, or ingest the table again."
-            decision.problems.append(
-                Problem("ambiguous-column", message, fix, listed.location, effect=Effect.ONE_VALUE_FAILED)
-            )
+            decision.report("ambiguous-column", message, fix, listed.location, effect=Effect.ONE_VALUE_FAILED)
     named = {column_key(column.name) for column in table.columns} if state.stranded else set()
     stranded = (state.columns[slot.column].name for slot in state.values if slot.kind == STRANDED.key and slot.column)
     if unnamed := [name for name in stranded if column_key(name) not in named]:
@@ -95,10 +93,8 @@ def decide_comments(table: Table, wishes: list[Wish], state: TableState, policy:
             old = change.old and change.old.strip()
             decision.changes[slot] = [replace(change, kind=WAREHOUSE_DESCRIPTION, column=slot.column or None, old=old)]
     if read_only:
-        message = (
-            "A materialized view's columns cannot be described in BigQuery, "
-            f"so the text of {listing(read_only)} goes only to the catalog."
-        )
+        message = "A materialized view's columns cannot be described in BigQuery, "
+        message += f"so the text of {listing(read_only)} goes only to the catalog."
         decision.problems.append(Problem("description-not-copied", message, location=table.location, level="notice"))
     return decision
 
@@ -120,8 +116,7 @@ def decide_test(wanted: Entry | None, table: TableState, state: TableState, poli
     column = next(one.detail for one in (wanted, defined) if one)
     name = (table if wanted else state).column_name(column)
     action: Action = "remove" if not wanted else "update" if defined else "add"
-    change = decision.change(
-        TEST.key, action, defined and defined.value, wanted and wanted.value, name, destructive=not wanted
-    )
+    old, new = defined and defined.value, wanted and wanted.value
+    change = decision.change(TEST.key, action, old, new, name, destructive=not wanted)
     decision.put(DEFINED, (wanted,) if wanted else (), change)
     return decision

@@ -63,13 +63,9 @@ def decide_value(
         return None
     definition = policy.names.get(Reference("property", wish.name)) if wish.name else None
     if stored and definition and definition.is_immutable:
-        message, fix = (
-            f"`{short(wish.name)}` is immutable, and already has the value `{old}`.",
-            "Write that value, or no key.",
-        )
-        decision.problems.append(
-            Problem("immutable-property", message, fix, wish.location, effect=Effect.ONE_VALUE_FAILED)
-        )
+        message = f"`{short(wish.name)}` is immutable, and already has the value `{old}`."
+        fix = "Write that value, or no key."
+        decision.report("immutable-property", message, fix, wish.location, effect=Effect.ONE_VALUE_FAILED)
         return None
 
     notes = ["the old text was not from Git"] if lost and old and _is_surely_theirs(wish, stored, policy) else []
@@ -100,10 +96,6 @@ def _gives_way_to_default(decision: Decision, policy: Policy, wish: Wish, stored
     if stored[0].author is Author.US or fact in policy.base_defaults:
         return True
     message = f"The catalog has the {wish.key} {excerpt(short(fact.value))}, an earlier default"
-    decision.drift(
-        policy,
-        f"{message} that somebody may have chosen. It was left.",
-        f"Give the right `{wish.key}` in the sidecar.",
-        None,
-    )
+    message += " that somebody may have chosen. It was left."
+    decision.drift(policy, message, f"Give the right `{wish.key}` in the sidecar.", None)
     return False

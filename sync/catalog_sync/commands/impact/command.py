@@ -16,7 +16,7 @@ from catalog_sync.model.problem import Location, NotFound, Problem, SyncError, l
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.discovery import Model, stem
+from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import ModelTable
 from catalog_sync.sql.value import NotUnderstood, Value, shape
@@ -44,11 +44,7 @@ def impact(services: Services, wanted: str) -> Impact:
 def _known_table(graph: Graph, catalog: Callable[[str], Catalog], name: str) -> tuple[str, str, list[Value]] | None:
     """Return a table's template and id, and what the catalog and its SQL say of its columns."""
     inventory, lookup = graph.inventory, Lookup(graph.inventory)
-    bare = [
-        model
-        for model in inventory.models
-        if not model.yml_path and name in (model.path, stem(model.path).rpartition("/")[2])
-    ]
+    bare = [one for one in inventory.models if not one.yml_path and name in (one.path, Location(one.path).stem)]
     try:
         entry = graph.entry(bare[0]) if len(bare) == 1 and not lookup.matches(name) else None
         template, urn = (entry.template, entry.urn) if entry else lookup.identify(name)

@@ -98,9 +98,8 @@ class Walk:
         rows = [output.row for output in analysis.outputs.values()]
         # A struct that is put together here is affected only in some of its fields.
         fields = (pair for row in rows for pair in row.walk() if pair[1].is_path or not pair[1].fields)
-        affected = {
-            column_key(name) for name, one in fields if hit(one.origins) or (not one.is_path and holds(one.origins))
-        }
+        hits = (name for name, one in fields if hit(one.origins) or (not one.is_path and holds(one.origins)))
+        affected = set(map(column_key, hits))
         # Where the columns cannot be followed, or only choose the rows, any of it may be affected.
         if holds(analysis.unfollowed) or (dependent.reads and not affected):
             return _Step(dependent, None)
@@ -131,9 +130,8 @@ class Walk:
             self._owners[state.urn] = state.values.get(Slot(OWNERS.key), ())
         for dependent in (one for one in impact.dependents if one.urn):
             owners = [Reference.to_owner(one).urn for one in dependent.owners]
-            dependent.owners = list(
-                dict.fromkeys(map(short, [*owners, *(one.value for one in self._owners[dependent.urn])]))
-            )
+            owners += [one.value for one in self._owners[dependent.urn]]
+            dependent.owners = list(dict.fromkeys(map(short, owners)))
         return impact
 
 
@@ -149,12 +147,8 @@ def _table_step(dependent: Dependent, state: TableState, parent: _Step, has_sql:
     edges = (one for one in state.values.get(Slot(UPSTREAM.key), ()) if one.value == parent.dependent.urn)
     if has_sql and not any({BY_HAND, "sidecar"} & set(edge.detail.split(",")) for edge in edges):
         return None
-    pairs = [
-        (column_key(source.detail), column_key(column))
-        for column, sources in column_edges(state).items()
-        for source in sources
-        if source.value == parent.dependent.urn
-    ]
+    sources = ((name, one) for name, own in column_edges(state).items() for one in own)
+    pairs = [(column_key(one.detail), column_key(name)) for name, one in sources if one.value == parent.dependent.urn]
     if parent.columns is None or not pairs:  # without column lineage, any of it may be affected
         return _Step(dependent, None)
     hits = [(up, down) for up, down in pairs if up in parent.columns]

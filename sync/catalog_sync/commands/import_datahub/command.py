@@ -63,9 +63,7 @@ class _Importer:
 
     def entry(self, model: Model) -> ModelTable | None:
         entry = self._services.graph.entry(model)
-        if entry and (
-            not entry.is_guess or entry.urn in map(self._platform.urn, self._catalogued[entry.name.table.lower()])
-        ):
+        if entry and not (entry.is_guess and entry.name not in self._catalogued[entry.name.table.lower()]):
             return entry
         if model.yml_path:
             with self._author.attempt(model.path):  # says what is wrong with it
@@ -112,9 +110,8 @@ class _Importer:
                     message = f"{listing(one.model.path for one in rivals)} could each be {entry.name}."
                     self._author.add(Problem("not-imported", message, "Start its sidecar by hand.", place, "warning"))
                 elif not state.is_live:
-                    self._author.add(
-                        Problem("not-imported", "The catalog does not have this table.", _ELSEWHERE, place, "warning")
-                    )
+                    message = "The catalog does not have this table."
+                    self._author.add(Problem("not-imported", message, _ELSEWHERE, place, "warning"))
                 else:
                     with self._author.attempt(entry.model.path):
                         sheet = self._author.open(entry.model, entry.name)

@@ -10,17 +10,7 @@ from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found
 from catalog_sync.commands.authoring import Sheet, is_literal
 from catalog_sync.model.ids import short
-from catalog_sync.model.kinds import (
-    DEPRECATED,
-    DEPRECATION_NOTE,
-    DESCRIPTION,
-    KINDS,
-    PROPERTIES,
-    REPLACEMENT,
-    STRANDED,
-    Unwritable,
-    property_fault,
-)
+from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, KINDS, PROPERTIES, STRANDED, Unwritable, property_fault
 from catalog_sync.model.problem import Effect, Location, Problem, excerpt
 from catalog_sync.model.state import Author, ColumnState, Entry, Slot, TableState, joined
 from catalog_sync.model.table import trimmed
@@ -34,13 +24,8 @@ class Transcript:
     def __init__(
         self, sheet: Sheet, state: TableState, catalog: Catalog, policies: Policies, platform: Platform
     ) -> None:
-        self._sheet, self._state, self._catalog, self._policies, self._platform = (
-            sheet,
-            state,
-            catalog,
-            policies,
-            platform,
-        )
+        self._sheet, self._state, self._catalog = sheet, state, catalog
+        self._policies, self._platform = policies, platform
         self._table, wishes = sheet.table, policies.wishes(sheet.table)
         self._wishes = {wish.slot(state): wish for wish in wishes}
         # Any other difference is an edit in Git that has not been published yet.
@@ -93,15 +78,11 @@ class Transcript:
         """Print in full each value of the sidecar that is replaced and that no commit holds, since it would be lost."""
         for wish in filter(None, map(self._wishes.get, slots)):
             text = wish.members[0].value
-            if (
-                text
-                and not wish.is_default
-                and not self._policies.from_git(self._table, {Fact.of(wish, wish.entries[0])})
-            ):
+            facts = {Fact.of(wish, wish.entries[0])}
+            if text and not wish.is_default and not self._policies.from_git(self._table, facts):
                 message = f"The catalog's value replaces one that no commit holds: {text}"
-                self._problems.append(
-                    Problem("text-replaced", message, "Put it back if it is right.", wish.location, "warning")
-                )
+                fix = "Put it back if it is right."
+                self._problems.append(Problem("text-replaced", message, fix, wish.location, "warning"))
 
     def _spell(self, sort: str, urn: str) -> str:
         if not (spelling := self._catalog.spelling(sort, urn)):
@@ -148,7 +129,7 @@ class Transcript:
             self._replacing(slot)
 
     def _deprecation(self) -> None:
-        flag, parts = Slot(DEPRECATED.key), [Slot(DEPRECATION_NOTE.key), Slot(REPLACEMENT.key)]
+        flag, parts = Slot(DEPRECATED.key), [Slot(key) for key in KINDS if key.startswith("deprecated.")]
         stored, wish = self._state.text(DEPRECATED.key), self._wishes.get(flag)
         if stored == "false" and wish and self._takes(flag):
             self._sheet.block["deprecated"] = False
@@ -173,9 +154,8 @@ class Transcript:
         if not (self._takes(slot) and (definition := found(self._catalog.look_up([reference])).get(reference))):
             return
         if len(entries) != 1 or not (text := entries[0].value.strip()) or property_fault(definition, text):
-            raise Unwritable(
-                f"The property `{name}`", "it has several values, or one that its definition does not allow"
-            )
+            why = "it has several values, or one that its definition does not allow"
+            raise Unwritable(f"The property `{name}`", why)
         self._replacing(slot)
         if name.lower() == "classification":
             self._sheet.block["classification"] = text

@@ -13,15 +13,7 @@ from catalog_sync.commands.test.measuring import Measuring
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.health import TestReport, TestResult
 from catalog_sync.model.kinds import TEST
-from catalog_sync.model.problem import (
-    ConfigError,
-    Exit,
-    Problem,
-    ServiceError,
-    SyncError,
-    count,
-    exit_code_of,
-)
+from catalog_sync.model.problem import ConfigError, Exit, Problem, ServiceError, SyncError, count, exit_code_of
 from catalog_sync.model.table import Table
 from catalog_sync.pipeline.run import Run
 from catalog_sync.repo.discovery import Model
@@ -32,10 +24,8 @@ from catalog_sync.sql.data_tests import faulty_conditions
 def run_tests(run: Run, paths: tuple[Path, ...], keep_results: bool) -> TestReport:
     services = run.services
     selection = select(services.project.root, services.project.config, run.services.inventory.models, Selector(paths))
-    report, models = (
-        TestReport(problems=selection.problems),
-        [pick.model for pick in selection.picks if pick.model.yml_path],
-    )
+    report = TestReport(problems=selection.problems)
+    models = [pick.model for pick in selection.picks if pick.model.yml_path]
     advance = services.progress("Testing", len(models))
     for model in models:
         try:
@@ -46,9 +36,7 @@ def run_tests(run: Run, paths: tuple[Path, ...], keep_results: bool) -> TestRepo
         except SyncError as error:
             report.problems += error.problems
         advance()
-    report.problems = [
-        replace(problem, message=services.secrets.redact(problem.message)) for problem in report.problems
-    ]
+    report.problems = [replace(one, message=services.secrets.redact(one.message)) for one in report.problems]
     has_failures = any(result.status != "passed" for result in report.results)
     report.exit_code = max(exit_code_of(report.problems), Exit.FILES if has_failures else Exit.DONE)
     return report
@@ -60,18 +48,16 @@ def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results
     if faults := list(faulty_conditions(table, platform.dialect)):
         raise SyncError.of(faults)
     name, catalog = platform.name(table), run.catalog(template) if keep_results else None
-    measuring = Measuring(
-        table, name, services.warehouse(template), platform.dialect, services.project.config.max_bytes_billed
-    )
+    max_bytes = services.project.config.max_bytes_billed
+    measuring = Measuring(table, name, services.warehouse(template), platform.dialect, max_bytes)
     results = [replace(result, detail=services.secrets.redact(result.detail)) for result in measuring.results()]
     report.problems += measuring.problems
     recorded: set[str] = set()
     try:
         recorded = _record(run, template, platform.urn(name), table, results) if catalog else recorded
     finally:
-        report.results += [
-            replace(one, recorded=t.key in recorded) for t, one in zip(table.tests, results, strict=True)
-        ]
+        pairs = zip(table.tests, results, strict=True)
+        report.results += [replace(result, recorded=test.key in recorded) for test, result in pairs]
     if table.test_filter and any(result.rows == 0 for result in results):
         message = "No row matches `test_filter`, so the tests of values prove nothing."
         fix = "Widen it, or add a `row_count` test."
@@ -85,9 +71,8 @@ def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results
 def _record(run: Run, template: str, urn: str, table: Table, results: list[TestResult]) -> set[str]:
     """Return the keys of the tests that were recorded. A pass counts only for the test as the catalog defines it."""
     catalog, real = run.catalog(template), run.services.catalog(template)
-    if not (
-        isinstance(catalog, HasHealth) and isinstance(real, HasHealth) and (state := read_table(catalog, urn)).is_live
-    ):
+    state = read_table(catalog, urn)
+    if not (isinstance(catalog, HasHealth) and isinstance(real, HasHealth) and state.is_live):
         return set()
     tests = catalog.tests
     outcomes = {tests.id_of(urn, test): (test, result) for test, result in zip(table.tests, results, strict=True)}

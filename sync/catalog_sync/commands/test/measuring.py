@@ -45,9 +45,8 @@ class Measuring:
         try:
             work()
         except (NotUnderstood, SyncError) as error:
-            self.problems += (
-                [replace(error.problem, location=tests[0].location)] if isinstance(error, SyncError) else []
-            )
+            if isinstance(error, SyncError):
+                self.problems.append(replace(error.problem, location=tests[0].location))
             self._results |= {test.key: self._result(test, "error", str(error).rstrip(".")) for test in tests}
 
     def _find(self, name: TableName) -> Found:
