@@ -15,9 +15,9 @@ from typing import TypeVar
 from rich.console import Console, RenderableType
 
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.model.health import CheckReport, TestReport
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.report import Report
+from catalog_sync.model.results import CheckReport, TestReport
 from catalog_sync.pipeline.services import Services
 from catalog_sync.report.health import render_check, render_tests
 from catalog_sync.report.terminal import render_problems, render_report

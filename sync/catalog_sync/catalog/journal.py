@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
-from catalog_sync.model.change import Json, Store, Stored, Write
+from catalog_sync.model.change import Json, Store, Wrapper, Write
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ConfigError, Location
@@ -18,17 +18,11 @@ JOURNAL_VERSION = 1
 _OPENING = b'{"version": 1, "time": "'
 
 
-class Journaled:
+class Journaled(Wrapper):
     def __init__(self, real: Store, file: Path, catalog: str, secrets: Secrets) -> None:
-        self._secrets = secrets
-        self._real, self._file, self._catalog = real, file, catalog
+        super().__init__(real)
+        self._file, self._catalog, self._secrets = file, catalog, secrets
         self._seen: set[int] = set()
-
-    def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
-        return self._real.read(urns, documents)
-
-    def require_versions(self) -> None:
-        self._real.require_versions()
 
     def write(self, writes: Sequence[Write]) -> None:
         with self._file.open("a+b") as journal:

@@ -5,12 +5,12 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from catalog_sync.model.change import Json, Store, Stored, Write
+from catalog_sync.model.change import Json, Store, Stored, Wrapper, Write
 
 
-class Overlay:
+class Overlay(Wrapper):
     def __init__(self, real: Store) -> None:
-        self._real = real
+        super().__init__(real)
         # Compressed, because a first plan keeps every document of the catalog in memory.
         self._written: dict[tuple[str, str], bytes] = {}
 
@@ -23,9 +23,6 @@ class Overlay:
     def write(self, writes: Sequence[Write]) -> None:
         self.require_versions()
         self._written |= {(one.urn, one.document): zlib.compress(json.dumps(one.new).encode(), 1) for one in writes}
-
-    def require_versions(self) -> None:
-        self._real.require_versions()
 
     def written(self) -> Iterator[tuple[str, str, Json]]:
         return ((urn, name, json.loads(zlib.decompress(packed))) for (urn, name), packed in self._written.items())

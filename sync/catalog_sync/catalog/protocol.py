@@ -8,10 +8,9 @@ from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.journal import Attempt
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
-from catalog_sync.model.findings import Finding
-from catalog_sync.model.health import TestResult, TestRun
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Problem
+from catalog_sync.model.results import Finding, TestResult, TestRun
 from catalog_sync.model.state import Entry, TableState
 from catalog_sync.model.table import DataTest, Table
 from catalog_sync.model.vocabulary import Declared, Entity, Reference

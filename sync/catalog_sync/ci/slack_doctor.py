@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from catalog_sync.ci.slack_api import SlackApi, SlackError, slack_settings
-from catalog_sync.model.findings import Finding
 from catalog_sync.model.problem import Exit
+from catalog_sync.model.results import Finding
 
 _NEW_TOKEN = "Set SLACK_BOT_TOKEN to the app's bot token, which starts with xoxb-."
 _FIXES = {

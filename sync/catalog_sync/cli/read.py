@@ -7,7 +7,7 @@ import click
 
 from catalog_sync.cli import options
 from catalog_sync.model.codec import to_duration
-from catalog_sync.model.coverage import MEASURES
+from catalog_sync.model.results import MEASURES
 
 
 @click.command()

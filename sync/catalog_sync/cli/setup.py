@@ -119,6 +119,6 @@ def doctor(daily_recipe: Path | None, local: bool, **display: Any) -> None:
 def schema() -> None:
     """Print the sidecar's JSON Schema, for editors."""
     from catalog_sync.model.codec import to_json
-    from catalog_sync.repo.files import load_schema
+    from catalog_sync.repo.schemas import load_schema
 
     click.echo(to_json(load_schema("sidecar")))

@@ -8,8 +8,8 @@ from os.path import lexists
 from pathlib import Path
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.findings import FileEdit, Written
 from catalog_sync.model.problem import Exit, Location, Problem, SyncError, exit_code_of
+from catalog_sync.model.results import FileEdit, Written
 from catalog_sync.model.table import Column, Table, TableName, column_key
 from catalog_sync.repo.discovery import Model, stem
 from catalog_sync.repo.files import read_file, write_atomically

@@ -7,9 +7,9 @@ from functools import partial
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import require_tables
-from catalog_sync.model.coverage import Counts, Coverage, Movement
 from catalog_sync.model.kinds import DESCRIPTION, OWNERS
 from catalog_sync.model.problem import Effect, Location, SyncError
+from catalog_sync.model.results import Counts, Coverage, Movement
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.view import view

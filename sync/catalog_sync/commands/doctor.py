@@ -9,9 +9,9 @@ from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.commands.lookup import catalogued
 from catalog_sync.datahub.daily_recipe import hazards
-from catalog_sync.model.findings import Finding, tried
 from catalog_sync.model.ids import ENVS, id_parts, in_env
 from catalog_sync.model.problem import ConfigError, Exit, Problem, count
+from catalog_sync.model.results import Finding, tried
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Found
 from catalog_sync.pipeline.services import Services

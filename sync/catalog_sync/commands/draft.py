@@ -8,9 +8,9 @@ from pathlib import Path
 
 from catalog_sync.catalog.tables import read_table
 from catalog_sync.commands.authoring import Author, Sheet, is_literal
-from catalog_sync.model.findings import Written
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.problem import Location, NoAccess, Problem, SyncError
+from catalog_sync.model.results import Written
 from catalog_sync.model.table import Text, column_key
 from catalog_sync.model.view import view
 from catalog_sync.model.warehouse import Field, Found

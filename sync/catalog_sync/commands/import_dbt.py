@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.commands.authoring import Author, Sheet
-from catalog_sync.model.findings import Written
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
+from catalog_sync.model.results import Written
 from catalog_sync.model.table import Member, Text, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.services import Services

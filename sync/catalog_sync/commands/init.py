@@ -9,16 +9,17 @@ from pathlib import Path
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_json
-from catalog_sync.model.findings import FileEdit, Written
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
+from catalog_sync.model.results import FileEdit, Written
 from catalog_sync.model.secrets import is_secret
 from catalog_sync.model.table import TableName
 from catalog_sync.repo.baseline import baseline_path
 from catalog_sync.repo.config import DEFAULT_TEMPLATE, PLACES
 from catalog_sync.repo.detect import Layout, find_layout
 from catalog_sync.repo.discovery import walk
-from catalog_sync.repo.files import bundled_files, load_schema, write_atomically
+from catalog_sync.repo.files import bundled_files, write_atomically
 from catalog_sync.repo.git import Git, GitError
+from catalog_sync.repo.schemas import load_schema
 from catalog_sync.repo.sql_files import load_script
 from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.yamlio.text import decode

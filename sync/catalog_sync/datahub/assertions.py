@@ -18,10 +18,10 @@ from catalog_sync.datahub.marks import audit_stamp
 from catalog_sync.datahub.server import Index, Record
 from catalog_sync.datahub.tables import is_deleted
 from catalog_sync.model.change import Documents, Json, Plan, Stamp, Store, Write
-from catalog_sync.model.health import Status, TestResult, TestRun
 from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Problem, ServiceError
+from catalog_sync.model.results import Status, TestResult, TestRun
 from catalog_sync.model.state import ColumnState, Entry, TableState
 from catalog_sync.model.table import DataTest, Table
 

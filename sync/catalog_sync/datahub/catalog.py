@@ -18,10 +18,10 @@ from catalog_sync.datahub.resolver import Resolver
 from catalog_sync.datahub.server import Index, Record, proposal
 from catalog_sync.datahub.tables import aspects_of, read_state, table_writes
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
-from catalog_sync.model.findings import Finding
 from catalog_sync.model.ids import entity_type, id_parts, make_id, short
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import ServiceError
+from catalog_sync.model.results import Finding
 from catalog_sync.model.state import TableState
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.model.warehouse import Found, Warehouse

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_sync.datahub.server import UnknownField
-from catalog_sync.model.change import Json, Stamp, Store, Stored, Write
+from catalog_sync.model.change import Json, Stamp, Store, Wrapper, Write
 
 # Catalogs hold these two, so they can never change.
 MARK = "urn:li:corpuser:catalog-sync"
@@ -42,18 +42,12 @@ def stamps_in(value: Any) -> Iterator[Stamp]:
             yield from stamps_in(item)
 
 
-class WhereMarksAreKept:
+class WhereMarksAreKept(Wrapper):
     """Leaves a mark's field out of every write, once an older server has refused that field."""
 
     def __init__(self, real: Store) -> None:
-        self._real = real
+        super().__init__(real)
         self._refused: set[str] = set()
-
-    def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
-        return self._real.read(urns, aspects)
-
-    def require_versions(self) -> None:
-        self._real.require_versions()
 
     def write(self, writes: Sequence[Write]) -> None:
         try:

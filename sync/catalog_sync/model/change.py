@@ -81,3 +81,14 @@ class Store(Protocol):
 
     def require_versions(self) -> None:
         """Raise if writes could not be made conditional."""
+
+
+class Wrapper:
+    """The base of a store that reads another, and does something of its own with each write."""
+
+    def __init__(self, real: Store) -> None:
+        self._real = real
+        self.require_versions = real.require_versions
+
+    def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        return self._real.read(urns, documents)

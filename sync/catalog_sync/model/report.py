@@ -7,9 +7,8 @@ from typing import Literal, cast
 from uuid import uuid4
 
 from catalog_sync.model.change import Change
-from catalog_sync.model.coverage import Movement
-from catalog_sync.model.impact import Impact
 from catalog_sync.model.problem import Effect, Problem, exit_code_of
+from catalog_sync.model.results import Impact, Movement
 from catalog_sync.model.table import Reason
 
 REPORT_VERSION = 1

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from catalog_sync.model.problem import ConfigError, SyncError
-from catalog_sync.repo.files import load_schema, read_file, write_atomically
+from catalog_sync.repo.files import read_file, write_atomically
+from catalog_sync.repo.schemas import load_schema
 from catalog_sync.rules.ratchet import Baseline
 from catalog_sync.yamlio.reader import read_yaml
 from catalog_sync.yamlio.shape import check_shape

@@ -12,7 +12,8 @@ from catalog_sync.model.secrets import is_secret_variable
 from catalog_sync.model.table import Table, composed
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.repo.files import is_within
-from catalog_sync.repo.settings import config_schema, read_defaults, read_rules, read_sql, read_vocabulary
+from catalog_sync.repo.schemas import load_schema
+from catalog_sync.repo.settings import read_defaults, read_rules, read_sql, read_vocabulary
 from catalog_sync.repo.variables import IsRefused
 from catalog_sync.rules.ratchet import Settings
 from catalog_sync.yamlio.reader import Document, Map, read_yaml, typed_scalar
@@ -102,7 +103,7 @@ def parse_config(root: Path, path: str, content: bytes, is_refused: IsRefused = 
         document = _long_form(read_yaml(path, content))
     except SyncError as error:
         raise ConfigError.of(error.problems) from None
-    if problems := check_shape(document, config_schema()):
+    if problems := check_shape(document, load_schema("datasets")):
         raise ConfigError.of(problems)
     return _config(root, document, read_yaml(path, content, plain=typed_scalar), is_refused)
 

@@ -1,13 +1,10 @@
 """Reads and writes files inside the repository."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
-from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Location, SyncError
 from catalog_sync.repo.tracked import is_tracked
 from catalog_sync.yamlio.text import decode
@@ -78,9 +75,3 @@ def bundled_files() -> Path:
     """Return the folder with `templates/`, `dags/` and `datasets.yml`: in the wheel, or else the checkout."""
     package = Path(__file__).parents[1]
     return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
-
-
-@cache
-def load_schema(name: str) -> Json:
-    schema: Json = json.loads(Path(__file__).with_name(f"{name}.schema.json").read_bytes())
-    return schema

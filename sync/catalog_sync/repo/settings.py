@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
-from functools import cache, reduce
+from functools import reduce
 from operator import getitem
 from typing import Any
 
@@ -11,47 +10,15 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.model.table import Member, Table, TableName, Text
 from catalog_sync.model.vocabulary import SECTIONS, Declared, Reference
-from catalog_sync.repo.files import load_schema
 from catalog_sync.repo.governance import read_lists, read_values
 from catalog_sync.repo.variables import IsRefused, refuse_secrets
 from catalog_sync.rules.ratchet import Settings
-from catalog_sync.rules.standards import RULES
 from catalog_sync.yamlio.reader import Document
 
 # Mappings of the file with the steps that lead to each. A later one's keys take the place of an earlier one's.
 Layers = Sequence[tuple[Json, tuple[Any, ...]]]
 
-_LEVELS = ["off", "warn", "error"]
 _VALUE_FORMS = {"string": r"(?s).*", "number": r"-?\d+(\.\d+)?", "date": r"\d{4}-\d\d-\d\d"}
-_OPTION_TYPES: dict[type, Json] = {
-    int: {"type": "integer", "minimum": 0},
-    str: {"type": "string"},
-    list: {"type": "array", "items": {"type": "string"}},
-}
-
-
-@cache
-def config_schema() -> Json:
-    """The file's schema, with the parts that sidecars and the rules define."""
-    schema = deepcopy(load_schema("datasets"))
-    keys, table = schema["properties"], load_schema("sidecar")["properties"]["table"]["properties"]
-    keys["defaults"]["properties"] |= {key: table[key] for key in ("owners", "tags")}
-    rules = {name: _rule_schema(dict(rule.options)) for name, rule in RULES.items()}
-    keys["rules"] = {"type": "object", "examples": ["{owner-required: error}"], **_only(rules)}
-    shared = "defaults", "rules", "sql", "lineage", "persist_docs"
-    keys["directories"]["items"]["properties"] |= {key: keys[key] for key in shared}
-    return schema
-
-
-def _only(properties: Json) -> Json:
-    return {"additionalProperties": False, "properties": properties}
-
-
-def _rule_schema(options: Json) -> Json:
-    keys = {name: {**_OPTION_TYPES[type(default)], "examples": [default]} for name, default in options.items()}
-    as_text = {"pattern": f"^({'|'.join(_LEVELS)})$", "examples": [" | ".join(_LEVELS)]}
-    as_mapping = {"required": ["level"], **_only({"level": {"enum": _LEVELS, "examples": ["error"]}, **keys})}
-    return {"type": ["string", "object"], **as_text, **as_mapping}
 
 
 def read_defaults(document: Document, layers: Layers) -> Table:

@@ -8,8 +8,8 @@ from typing import Any
 from catalog_sync.model.codec import to_bool
 from catalog_sync.model.problem import Location, Problem, SyncError
 from catalog_sync.model.table import Column, Table, TableName, Text, composed
-from catalog_sync.repo.files import load_schema
 from catalog_sync.repo.governance import read_lists, read_tests, read_upstream, read_values, text_at, with_defaults
+from catalog_sync.repo.schemas import load_schema
 from catalog_sync.yamlio.reader import Document, Map, read_yaml
 from catalog_sync.yamlio.shape import check_shape, has_key
 from catalog_sync.yamlio.text import decode

@@ -7,8 +7,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from catalog_sync.model.coverage import MEASURES, Counts, Coverage
 from catalog_sync.model.problem import count
+from catalog_sync.model.results import MEASURES, Counts, Coverage
 from catalog_sync.report.words import percent, printable
 
 _BAR = 30

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from catalog_sync.model.findings import Finding, Written
 from catalog_sync.model.problem import count
+from catalog_sync.model.results import Finding, Written
 from catalog_sync.report.terminal import closing_line, render_problems
 from catalog_sync.report.words import printable
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from rich.text import Text
 
-from catalog_sync.model.health import CheckReport, TestReport
+from catalog_sync.model.results import CheckReport, TestReport
 from catalog_sync.report.terminal import closing_line, render_problems, safe_text
 
 _STYLES = {"passed": "green", "fit": "green", "unknown": "yellow"}

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
-from catalog_sync.model.impact import Dependent, Impact
+from catalog_sync.model.results import Dependent, Impact
 from catalog_sync.report.words import caveats, printable
 
 

@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from catalog_sync.model.change import Change
-from catalog_sync.model.coverage import MEASURES, Coverage, Movement
-from catalog_sync.model.impact import Impact
 from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.report import Report, TableResult
+from catalog_sync.model.results import MEASURES, Coverage, Impact, Movement
 from catalog_sync.report import words
 from catalog_sync.report.mermaid import mermaid
 

@@ -8,9 +8,9 @@ from posixpath import commonprefix
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
-from catalog_sync.model.impact import Impact
 from catalog_sync.model.problem import Problem, count, listing
 from catalog_sync.model.report import Report, TableResult
+from catalog_sync.model.results import Impact
 
 _ORDER = ("clear", "replace", "remove", "move", "update", "add")
 _KINDS = {

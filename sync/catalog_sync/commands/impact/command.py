@@ -11,8 +11,8 @@ from catalog_sync.catalog.tables import read_table, read_tables
 from catalog_sync.commands.impact.walk import Walk
 from catalog_sync.commands.lookup import Lookup
 from catalog_sync.model.ids import last_name
-from catalog_sync.model.impact import Impact
 from catalog_sync.model.problem import Location, NotFound, Problem, SyncError, listing, nearest
+from catalog_sync.model.results import Impact
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services

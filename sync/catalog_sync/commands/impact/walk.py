@@ -10,8 +10,8 @@ from catalog_sync.catalog.deciding.lineage import BY_HAND, column_edges
 from catalog_sync.catalog.protocol import Catalog, HasLineage
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.model.ids import id_parts, is_table_id, last_name, short
-from catalog_sync.model.impact import Dependent, Impact
 from catalog_sync.model.kinds import OWNERS, UPSTREAM
+from catalog_sync.model.results import Dependent, Impact
 from catalog_sync.model.state import Entries, Slot, TableState
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.model.vocabulary import Reference

@@ -10,9 +10,9 @@ from catalog_sync.catalog.tables import read_tables
 from catalog_sync.commands.authoring import Author
 from catalog_sync.commands.import_datahub.transcript import Transcript
 from catalog_sync.commands.lookup import catalogued
-from catalog_sync.model.findings import Written
 from catalog_sync.model.kinds import KINDS
 from catalog_sync.model.problem import EXPECTED, ConfigError, Location, Problem, listing, problems_of
+from catalog_sync.model.results import Written
 from catalog_sync.model.table import TableName
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.services import Services

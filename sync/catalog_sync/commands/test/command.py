@@ -11,9 +11,9 @@ from catalog_sync.catalog.protocol import HasHealth
 from catalog_sync.catalog.tables import change_tables, read_table
 from catalog_sync.commands.test.measuring import Measuring
 from catalog_sync.model.change import Stamp
-from catalog_sync.model.health import TestReport, TestResult
 from catalog_sync.model.kinds import TEST
 from catalog_sync.model.problem import ConfigError, Exit, Problem, ServiceError, SyncError, count, exit_code_of
+from catalog_sync.model.results import TestReport, TestResult
 from catalog_sync.model.table import Table
 from catalog_sync.pipeline.run import Run
 from catalog_sync.repo.discovery import Model

@@ -1,0 +1,164 @@
+"""What the commands give back, apart from a run's report."""
+
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, field
+from typing import Literal
+
+from catalog_sync.model.problem import Location, Problem, SyncError
+
+MEASURES = ("sidecar", "owner", "description", "columns")
+Status = Literal["passed", "failed", "error", "unknown"]
+Verdict = Literal["fit", "unfit", "unknown"]
+
+
+@dataclass(frozen=True)
+class FileEdit:
+    path: str
+    created: bool
+    diff: str = ""  # only in a dry run
+
+
+@dataclass
+class Written:
+    dry_run: bool = False
+    files: list[FileEdit] = field(default_factory=list)
+    descriptions: int = 0  # that were written into them
+    problems: list[Problem] = field(default_factory=list)
+    exit_code: int = 0
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    status: Literal["ok", "skipped", "warning", "failed"]
+    message: str
+    fix: str = ""
+    exit_code: int = 0
+
+    @classmethod
+    def of(cls, subject: str, problem: Problem) -> "Finding":
+        message = f"{problem.location}: {problem.message}" if problem.location else problem.message
+        if problem.level == "error":
+            return cls(subject, "failed", message, problem.fix, problem.exit_code)
+        return cls(subject, "warning", message, problem.fix)
+
+
+def tried(subject: str, check: Iterator[Finding]) -> Iterator[Finding]:
+    """Yield a check's findings, and its error as one more."""
+    try:
+        yield from check
+    except SyncError as error:
+        yield from (Finding.of(subject, problem) for problem in error.problems)
+
+
+@dataclass(frozen=True)
+class Counts:
+    models: int = 0
+    with_sidecar: int = 0
+    with_owner: int = 0
+    with_description: int = 0
+    columns_in_git: int = 0
+    columns_only_in_catalog: int = 0
+    columns_undescribed: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(one + two for one, two in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def columns(self) -> int:
+        return self.columns_in_git + self.columns_only_in_catalog + self.columns_undescribed
+
+    def percent(self, measure: str) -> float | None:
+        """Return None where there is nothing to measure."""
+        part, whole = {
+            "sidecar": (self.with_sidecar, self.models),
+            "owner": (self.with_owner, self.models),
+            "description": (self.with_description, self.models),
+            "columns": (self.columns - self.columns_undescribed, self.columns),
+        }[measure]
+        return 100 * part / whole if whole else None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    directories: dict[str, Counts] = field(default_factory=dict)
+    total: Counts = Counts()
+
+
+@dataclass(frozen=True)
+class Movement:
+    directory: str
+    before: Counts
+    after: Counts
+
+
+@dataclass(frozen=True)
+class TestResult:
+    table: str
+    column: str
+    test: str
+    status: Status
+    detail: str
+    location: Location
+    rows: int | None = None  # that were read
+    failing_rows: int | None = None
+    recorded: bool = False
+
+
+@dataclass
+class TestReport:
+    results: list[TestResult] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    exit_code: int = 0
+
+
+@dataclass(frozen=True)
+class TestRun:
+    """The latest run of a test in the catalog, whoever defined the test."""
+
+    name: str
+    status: Status
+    detail: str
+    time_ms: int = 0
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    status: Status
+    detail: str
+
+
+@dataclass(frozen=True)
+class Health:
+    table: str
+    urn: str
+    verdict: Verdict
+    signals: list[Signal]
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    tables: list[Health]
+    exit_code: int
+
+
+@dataclass
+class Dependent:
+    name: str
+    urn: str  # empty for a model whose table is unknown
+    kind: str  # "model" if the repository's SQL shows it, and otherwise DataHub's type of entity
+    parent: str  # the name of what it reads
+    path: str = ""
+    reads: list[str] = field(default_factory=list)  # those of the parent's columns that are in question
+    owners: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Impact:
+    table: str
+    urn: str
+    columns: list[str] = field(default_factory=list)  # those asked about; in a plan, those that the SQL drops
+    dependents: list[Dependent] = field(default_factory=list)  # nearest first, each once
+    is_complete: bool = True
+    unread: list[str] = field(default_factory=list)  # SQL files that may name it, and are not understood

@@ -1,0 +1,36 @@
+"""Loads the JSON Schemas of sidecars, datasets.yml and the baseline."""
+
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from catalog_sync.model.change import Json
+from catalog_sync.rules.standards import RULES
+
+_LEVELS = ["off", "warn", "error"]
+_OPTION_TYPES: dict[type, Json] = {
+    int: {"type": "integer", "minimum": 0},
+    str: {"type": "string"},
+    list: {"type": "array", "items": {"type": "string"}},
+}
+
+
+@cache
+def _schemas() -> dict[str, Json]:
+    schemas: dict[str, Json] = yaml.load(Path(__file__).with_name("schemas.yml").read_bytes(), yaml.CSafeLoader)
+    rules = schemas["datasets"]["properties"]["rules"]["properties"]
+    rules |= {name: _rule_schema(dict(rule.options)) for name, rule in RULES.items()}
+    return schemas
+
+
+def load_schema(name: str) -> Json:
+    return _schemas()[name]
+
+
+def _rule_schema(options: Json) -> Json:
+    keys = {name: {**_OPTION_TYPES[type(default)], "examples": [default]} for name, default in options.items()}
+    level = {"enum": _LEVELS, "examples": ["error"]}
+    as_text = {"pattern": f"^({'|'.join(_LEVELS)})$", "examples": [" | ".join(_LEVELS)]}
+    as_mapping = {"required": ["level"], "additionalProperties": False}
+    return {"type": ["string", "object"], **as_text, **as_mapping, "properties": {"level": level, **keys}}

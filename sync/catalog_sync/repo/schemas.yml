@@ -1,0 +1,229 @@
+# The JSON Schemas of the files that people write. Error messages quote the first of `examples`.
+parts:
+  - &text {type: string, pattern: '\S'}
+  - &object {type: object, additionalProperties: false, patternProperties: {"^x-": {}}}
+  - &text_or_object {<<: *object, type: [string, object], pattern: '\S'}
+  - &count {type: integer, minimum: 0}
+  - &switch {type: boolean, examples: [true]}
+
+sidecar:
+  $schema: &draft https://json-schema.org/draft/2020-12/schema
+  title: catalog-sync sidecar
+  description: Describes the table that the SQL file beside it builds.
+  <<: *object
+  required: [version, table]
+  properties:
+    version: {description: The version of this format., type: integer, const: 1}
+    table:
+      <<: *object
+      examples: ["{dataset_id: analytics, name: fact_events}"]
+      required: [name]
+      properties:
+        project_id: {<<: *text, description: Needed when it is not the recipe's only project., examples: [my-project]}
+        dataset_id: {<<: *text, description: "The dataset, unless the directory's defaults give it.", examples: [analytics]}
+        name: {<<: *text, description: The table or view., examples: [fact_events]}
+        external: {<<: *switch, description: True when no SQL file here builds the table.}
+        description: &description {description: 'Text sets it, "" clears it, and no key keeps it.', type: string}
+        owners: &owners
+          description: group:NAME or user:NAME. A bare name is a group.
+          type: array
+          examples: ["[group:data-orders]"]
+          items:
+            <<: *text_or_object
+            examples: ["group:data-orders"]
+            required: [id]
+            properties: {id: {<<: *text, examples: ["user:jo@example.com"]}, type: {<<: *text, examples: [data_steward]}}
+        domain: {description: 'A URN, id or name. "" clears it.', type: string}
+        classification: {description: How sensitive the data is. "" clears it., type: string}
+        tags: &tags
+          description: Adds these, and removes those that this tool added before.
+          type: array
+          examples: ["[pii]"]
+          items: {<<: *text, examples: [pii]}
+        terms: &terms {description: Glossary terms., type: array, examples: ["[Revenue]"], items: {<<: *text, examples: [Revenue]}}
+        links:
+          type: array
+          examples: ["[{url: https://example.com/runbook, label: Runbook}]"]
+          items:
+            <<: *object
+            examples: ["{url: https://example.com/runbook, label: Runbook}"]
+            required: [url, label]
+            properties:
+              url: {type: string, pattern: '^https?://\S+$', examples: ["https://example.com/runbook"]}
+              label: {<<: *text, examples: [Runbook]}
+        deprecated:
+          <<: *object
+          type: [boolean, object]
+          examples: [true]
+          properties:
+            note: {description: Why. "" clears it., type: string}
+            replacement: {description: 'DATASET.TABLE, or a URN. "" clears it.', type: string}
+        properties:
+          description: Structured properties, by name.
+          type: object
+          examples: ['{sla: "99.9%"}']
+          additionalProperties: {type: string}
+        upstream:
+          description: "Inputs that the SQL cannot show: [PLATFORM:]NAME, or a URN."
+          type: array
+          examples: ["[postgres:shop.raw.orders]"]
+          items:
+            type: string
+            pattern: '^(urn:li:dataset:\(urn:li:dataPlatform:[^,]+,.+,[A-Z_]+\)|(?!urn:)[^(),\s][^(),]*)$'
+            examples: ["postgres:shop.raw.orders"]
+        tests:
+          description: Data tests of the whole table.
+          type: array
+          examples: ["[row_count: {min: 1}]"]
+          items:
+            <<: *object
+            examples: ["row_count: {min: 1}"]
+            minProperties: 1
+            not:
+              type: object
+              anyOf: [required: [row_count, freshness], required: [row_count, condition], required: [freshness, condition]]
+            properties:
+              row_count:
+                <<: *object
+                examples: ["{min: 1}"]
+                properties: {min: {<<: *count, examples: [1]}, max: {<<: *count, examples: [1000000]}}
+                anyOf: [required: [min], required: [max]]
+              freshness:
+                <<: *object
+                examples: ["{column: updated_at, max_age: 26h}"]
+                required: [column, max_age]
+                properties:
+                  column: {<<: *text, examples: [updated_at]}
+                  max_age: {type: string, pattern: "^[0-9]{1,5} ?[smhdw]$", examples: [26h]}
+              condition:
+                <<: *object
+                examples: ["{sql: amount >= 0}"]
+                required: [sql]
+                properties: {sql: {<<: *text, examples: [amount >= 0]}, name: {<<: *text, examples: [positive_amount]}}
+        test_filter: {<<: *text, description: "The rows that the tests read, as SQL.", examples: [date >= CURRENT_DATE() - 3]}
+    columns:
+      type: array
+      examples: ["[{name: user_id, description: Who acted}]"]
+      items:
+        <<: *object
+        examples: ["name: user_id"]
+        required: [name]
+        properties:
+          name: {<<: *text, description: Nested fields are dotted. Case is ignored., examples: [user_id]}
+          description: *description
+          tests:
+            description: Data tests, in dbt's words.
+            type: array
+            examples: ["[not_null, unique]"]
+            items:
+              <<: *text_or_object
+              examples: [not_null]
+              pattern: ^(not_null|unique)$
+              minProperties: 1
+              not: {type: object, required: [accepted_values, relationships]}
+              properties:
+                accepted_values:
+                  <<: *object
+                  examples: ["{values: [open, paid]}"]
+                  required: [values]
+                  properties:
+                    values: {type: array, minItems: 1, examples: ["[open, paid]"], items: {type: string, examples: [open]}}
+                relationships:
+                  <<: *object
+                  examples: ["{to: analytics.customers, field: id}"]
+                  required: [to, field]
+                  properties:
+                    to: {<<: *text, examples: [analytics.customers]}
+                    field: {<<: *text, examples: [id]}
+                    to_filter:
+                      <<: *text
+                      description: The parent's rows that the test reads, as SQL.
+                      examples: [day >= CURRENT_DATE() - 30]
+          type: {<<: *text, description: An expectation. It is never written., examples: [STRING]}
+          tags: *tags
+          terms: *terms
+
+# `rules` is filled in from the rules themselves.
+datasets:
+  $schema: *draft
+  title: datasets.yml, long form
+  <<: *object
+  required: [directories]
+  properties:
+    root: {<<: *text, examples: [dags/sql]}
+    actor: {type: string, pattern: '^urn:li:corpuser:[^\s(),]+$', examples: ["urn:li:corpuser:datahub-ci"]}
+    max_clears: {<<: *count, examples: [50]}
+    pending_days: {<<: *count, examples: [7]}
+    docs: {type: array, examples: ["[docs/shared]"], items: *text}
+    max_bytes_billed: {type: integer, minimum: 1, examples: [10000000000]}
+    on_drift: {enum: [report, overwrite], examples: [report]}
+    <<: &for_each_directory
+      recipe: {<<: *text, examples: [templates/bigquery-recipe.template.yml]}
+      lineage: *switch
+      persist_docs: *switch
+      rules: {type: object, examples: ["{owner-required: error}"], additionalProperties: false, properties: {}}
+      sql:
+        <<: *object
+        examples: ["{params: {dataset: analytics}}"]
+        properties:
+          params: {type: object, examples: ["{dataset: analytics}"]}
+          vars: {type: object, examples: ["{project: my-project}"]}
+          values: {type: object, examples: ["{flavour: ecc}"]}
+          default_dataset: {<<: *text, examples: [analytics]}
+      defaults:
+        <<: *object
+        examples: ["{dataset_id: analytics}"]
+        properties:
+          project_id: {<<: *text, examples: [my-project]}
+          dataset_id: {<<: *text, examples: [analytics]}
+          domain: {<<: *text, examples: [sales]}
+          owners: *owners
+          tags: *tags
+    directories:
+      type: array
+      examples: ["[dw1, dw2]"]
+      items:
+        <<: *text_or_object
+        examples: [dw1]
+        required: [path]
+        properties: {path: {<<: *text, examples: [dw1]}, <<: *for_each_directory}
+    vocabulary:
+      <<: *object
+      examples: ["{tags: [pii]}"]
+      properties:
+        tags: &declared
+          type: array
+          examples: ["[sales]"]
+          items: &one_declared
+            <<: [&declared_name {pattern: '^(?!urn:)\S', examples: [sales]}, *text_or_object]
+            required: [name]
+            properties: {name: {<<: *declared_name, type: string}, description: {type: string}}
+        terms: *declared
+        domains: *declared
+        groups: *declared
+        properties:
+          type: array
+          examples: ["[sla]"]
+          items:
+            <<: [&property_name {pattern: "^[A-Za-z0-9_.-]+$", examples: [sla]}, *one_declared]
+            properties:
+              name: {<<: *property_name, type: string}
+              description: {type: string}
+              type: {enum: [string, number, date], examples: [string]}
+              values: {type: array, examples: ["[gold, silver]"], items: {<<: *text, examples: [gold]}}
+
+baseline:
+  $schema: *draft
+  title: catalog-sync-baseline.yml
+  type: object
+  required: [version, violations]
+  additionalProperties: false
+  properties:
+    version: {type: integer, const: 1}
+    violations:
+      type: object
+      examples: ["{}"]
+      additionalProperties:
+        type: object
+        examples: ["{analytics.orders: [(table)]}"]
+        additionalProperties: {type: array, examples: ["[(table)]"], items: {type: string}}
