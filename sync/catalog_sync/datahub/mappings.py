@@ -74,7 +74,7 @@ class _List:
 
 class _Owners(_List):
     def detail(self, item: Json) -> str:
-        return str(item.get("typeUrn") or item["type"].lower()).removeprefix(kinds.BUILT_IN_OWNER_TYPE)
+        return str(item.get("typeUrn") or item.get("type", "none").lower()).removeprefix(kinds.BUILT_IN_OWNER_TYPE)
 
     def fields(self, detail: str, stamp: Stamp) -> Json:
         if entity_type(detail):
