@@ -19,8 +19,8 @@ from catalog_sync.model.problem import SyncError
 from catalog_sync.model.report import Report
 from catalog_sync.model.results import CheckReport, TestReport
 from catalog_sync.pipeline.services import Services
-from catalog_sync.report.health import render_check, render_tests
-from catalog_sync.report.terminal import render_problems, render_report
+from catalog_sync.report.results import render_result
+from catalog_sync.report.terminal import render_problems
 
 __all__ = ["CheckReport", "Failed", "Report", "TestReport", "check", "run", "test"]
 
@@ -54,11 +54,11 @@ def run(
     from catalog_sync.pipeline.run import Run
     from catalog_sync.repo.selection import Selector
 
-    with _opened(project, local, workspace) as context:
-        started = Run.start(context)
-        selector = Selector(Lookup(context.inventory).paths(_listed(tables), context.project.root), catch_up=catch_up)
+    with _opened(project, local, workspace) as services:
+        started = Run.start(services)
+        selector = Selector(Lookup(services.inventory).paths(_listed(tables), services.project.root), catch_up=catch_up)
         report = sync(started, selector, Guards(fail_on_pending=fail_on_pending))
-    return _passed(context.secrets.hidden(report), render_report)
+    return _passed(services.secrets.hidden(report))
 
 
 def test(
@@ -73,10 +73,10 @@ def test(
     from catalog_sync.commands.test.command import run_tests
     from catalog_sync.pipeline.run import Run
 
-    with _opened(project, local, workspace) as context:
-        started = Run.start(context)
-        report = run_tests(started, Lookup(context.inventory).paths(_listed(tables), context.project.root), record)
-    return _passed(context.secrets.hidden(report), render_tests)
+    with _opened(project, local, workspace) as services:
+        started = Run.start(services)
+        report = run_tests(started, Lookup(services.inventory).paths(_listed(tables), services.project.root), record)
+    return _passed(services.secrets.hidden(report))
 
 
 def check(
@@ -91,9 +91,9 @@ def check(
     """Asks the catalog whether these tables, by name or URN, are fit for use."""
     from catalog_sync.commands.check import check
 
-    with _opened(project, local, workspace) as context:
-        report = check(context, _listed(tables), max_age, fail_on_unknown)
-    return _passed(context.secrets.hidden(report), render_check)
+    with _opened(project, local, workspace) as services:
+        report = check(services, _listed(tables), max_age, fail_on_unknown)
+    return _passed(services.secrets.hidden(report))
 
 
 def _listed(tables: Sequence[str]) -> Sequence[str]:
@@ -104,16 +104,16 @@ def _listed(tables: Sequence[str]) -> Sequence[str]:
 def _opened(project: _Folder, local: bool, workspace: _Folder | None) -> Iterator[Services]:
     redact: Callable[[str], str] = str
     try:
-        with Services(Path(project), local, workspace=Path(workspace) if workspace else None) as context:
-            redact = context.secrets.redact
-            yield context
+        with Services(Path(project), local, workspace=Path(workspace) if workspace else None) as services:
+            redact = services.secrets.redact
+            yield services
     except SyncError as error:
         raise Failed(redact(_text(render_problems(error.problems))), error.exit_code) from None
 
 
-def _passed(result: _Result, render: Callable[[_Result], Iterable[RenderableType]]) -> _Result:
+def _passed(result: _Result) -> _Result:
     if result.exit_code != 0:
-        raise Failed(_text(render(result)), result.exit_code or 1, result)
+        raise Failed(_text(render_result(result)), result.exit_code or 1, result)
     return result
 
 

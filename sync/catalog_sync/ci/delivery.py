@@ -48,9 +48,8 @@ class Delivery:
             name = f"{self._label}\n{self._folder}" if self._folder else self._label
             marker = f"<!-- catalog-sync {hashlib.sha256(os.fsencode(name)).hexdigest()[:8]} -->"
             report = self._report
-            touches_models = "validate" in report.stages and bool(
-                report.tables or report.other_changes or report.models_without_sidecar or report.problems
-            )
+            findings = (report.tables, report.other_changes, report.models_without_sidecar, report.problems)
+            touches_models = "validate" in report.stages and any(findings)
             github.upsert_comment(self._pull, marker, self._markdown(_COMMENT_BYTES), create=touches_models)
 
     def to_slack(self) -> None:

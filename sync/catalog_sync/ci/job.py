@@ -90,12 +90,8 @@ def _if_target_publishes(job: Job, target: str, branch: str) -> Job:
 
 
 def _validation_only(selector: Selector, why: str) -> Job:
-    notice = Problem(
-        "plan-skipped",
-        f"The live plan was skipped: {why}. Only validation ran.",
-        level="notice",
-        effect=Effect.ONLY_VALIDATED,
-    )
+    message = f"The live plan was skipped: {why}. Only validation ran."
+    notice = Problem("plan-skipped", message, level="notice", effect=Effect.ONLY_VALIDATED)
     return Job("validate", selector, notice, may_post=False)
 
 
@@ -111,15 +107,15 @@ def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
     return Job("run", Selector(base=before, until=after, catch_up=True, keep_edits=is_rerun()))
 
 
-def perform(context: Services, job: Job, guards: Guards) -> Report:
+def perform(services: Services, job: Job, guards: Guards) -> Report:
     if job.verb == "validate":
-        run = Run.start(context, "plan")
+        run = Run.start(services, "plan")
         validate(run, job.selector)
         report = run.report
     else:
-        _require_environment(context)
+        _require_environment(services)
         guards = replace(guards, expire_pending=job.is_routine, preview_clears=job.verb == "plan")
-        run = Run.start(context, job.verb)
+        run = Run.start(services, job.verb)
         report = sync(run, job.selector, guards)
         if job.measures_coverage and report.stages.get("publish") in ("done", "partial"):
             try:
@@ -131,11 +127,11 @@ def perform(context: Services, job: Job, guards: Guards) -> Report:
     return report
 
 
-def _require_environment(context: Services) -> None:
+def _require_environment(services: Services) -> None:
     """Refuse a template that ignores the job's environment, since a DEV job would then publish to PROD."""
-    found = {}
+    found, project = {}, services.project
     with suppress(SyncError):  # `validate` reports it, with its place
-        found = {one.template: context.project.platform(one.template).env for one in context.project.config.directories}
+        found = {one.template: project.platform(one.template).env for one in project.config.directories}
     for template, env in found.items():
         if environment() not in ("", env):
             message = f"The job's environment is {environment()}, but {template} gives `env: {env}`."

@@ -11,11 +11,7 @@ from catalog_sync.ci.slack_api import SlackApi, SlackError
 from catalog_sync.model.change import Json
 
 _AS_WRITTEN = {"parse": "none", "link_names": "false"}
-_CLOSED_THREAD = {
-    "cannot_reply_to_message",
-    "restricted_action_thread_locked",
-    "restricted_action_non_threadable_channel",
-}
+_CLOSED = {"cannot_reply_to_message", "restricted_action_thread_locked", "restricted_action_non_threadable_channel"}
 _CLOCK_SKEW = 3600
 
 
@@ -76,10 +72,10 @@ class Channel:
         return thread, about + replies
 
     def _history(self, oldest: str | None) -> list[Json]:
-        return list(self._api.messages("conversations.history", channel=self._channel, oldest=oldest))
+        return self._api.messages("conversations.history", channel=self._channel, oldest=oldest)
 
     def _thread(self, ts: str) -> tuple[str, list[Json]]:
-        replies = list(self._api.messages("conversations.replies", channel=self._channel, ts=ts))
+        replies = self._api.messages("conversations.replies", channel=self._channel, ts=ts)
         parent = replies[0].get("thread_ts", ts) if replies else ts
         return (ts, replies) if parent == ts else self._thread(parent)  # SLACK_THREAD_TS may name a reply
 
@@ -88,7 +84,7 @@ class Channel:
         try:
             posted = self._api.call("chat.postMessage", channel=self._channel, text=text, thread_ts=thread, **options)
         except SlackError as error:
-            if thread and error.code in _CLOSED_THREAD:
+            if thread and str(error) in _CLOSED:  # the thread takes no replies
                 return self._post(text, None)
             raise
         return str(posted["ts"])

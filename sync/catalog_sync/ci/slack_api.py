@@ -1,4 +1,4 @@
-"""Calls Slack's Web API."""
+"""Calls Slack's Web API, and checks for `doctor` that the settings give access to it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -7,6 +7,8 @@ from urllib.parse import urlencode
 
 from catalog_sync.ci.web import RETRIES, TIMEOUT, WaitBudget, request_json
 from catalog_sync.model.change import Json
+from catalog_sync.model.findings import Finding
+from catalog_sync.model.problem import Exit
 
 _PAGES = 10
 _PAGE = 200
@@ -14,12 +16,17 @@ _POST = "chat.postMessage"
 FIRST_WAIT = 1.0
 _RATE_LIMITS = {"ratelimited", "rate_limited"}
 _OUTAGES = {"no_answer", "internal_error", "service_unavailable", "request_timeout"}
+_NEW_TOKEN = "Set SLACK_BOT_TOKEN to the app's bot token, which starts with xoxb-."
+_FIXES = {
+    **dict.fromkeys(("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"), _NEW_TOKEN),
+    "missing_scope": "Give the app `channels:history`, or if it is private `groups:history`, and install it again.",
+    "channel_not_found": "Set SLACK_CHANNEL_ID to the channel's id, not its name. Invite the app if it is private.",
+    "not_in_channel": "Invite the app to the channel.",
+}
 
 
 class SlackError(Exception):
-    def __init__(self, code: str) -> None:
-        super().__init__(code)
-        self.code = code
+    """Slack refused a call. The message is Slack's error code."""
 
 
 def slack_settings() -> tuple[str, str]:
@@ -48,14 +55,15 @@ class SlackApi:
                 break
         raise SlackError(code)
 
-    def messages(self, method: str, **arguments: str | None) -> Iterator[Json]:
+    def messages(self, method: str, **arguments: str | None) -> list[Json]:
         """Follow the cursor through the pages, since a short page need not be the last."""
-        cursor = None
+        messages, cursor = [], None
         for _ in range(_PAGES):
             page = self.call(method, limit=str(_PAGE), cursor=cursor, **arguments)
-            yield from page["messages"]
+            messages += page["messages"]
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
-                return
+                break
+        return messages
 
 
 def _transport(token: str, url: str, budget: WaitBudget) -> Callable[[str, dict[str, str]], Any]:
@@ -65,9 +73,7 @@ def _transport(token: str, url: str, budget: WaitBudget) -> Callable[[str, dict[
         from slack_sdk.http_retry.builtin_handlers import ConnectionErrorRetryHandler
     except ImportError:  # a failed install must still be reported
         form = {"Content-Type": "application/x-www-form-urlencoded"}
-        return lambda method, arguments: request_json(
-            "POST", url + method, token, urlencode(arguments).encode(), form, budget
-        )
+        return lambda method, data: request_json("POST", url + method, token, urlencode(data).encode(), form, budget)
 
     client = WebClient(token, url, timeout=TIMEOUT)
 
@@ -85,3 +91,35 @@ def _transport(token: str, url: str, budget: WaitBudget) -> Callable[[str, dict[
             return getattr(error.response, "data", None) if status < 500 else None
 
     return send
+
+
+def examine_slack() -> Iterator[Finding]:
+    """Check the settings without posting anything."""
+    token, channel = slack_settings()
+    if token and channel:
+        yield from _check_access(token, channel)
+    elif token or channel:
+        yield _failed("Only one of SLACK_BOT_TOKEN and SLACK_CHANNEL_ID is set.", "Set both.", Exit.USAGE)
+    else:
+        yield Finding("Slack", "skipped", "SLACK_BOT_TOKEN and SLACK_CHANNEL_ID are not set.")
+
+
+def _check_access(token: str, channel: str) -> Iterator[Finding]:
+    try:
+        api = SlackApi(token)
+        scopes = api.call("auth.test").get("scopes")
+        if scopes is None:
+            yield Finding("Slack", "warning", "Slack did not list the token's scopes.", "Check for `chat:write`.")
+        elif "chat:write" not in scopes.replace(" ", "").split(","):
+            yield _failed("The app cannot post.", "Give it `chat:write`, and install it again.")
+        api.call("conversations.history", channel=channel, limit="1")
+        yield Finding("Slack", "ok", f"The app reads {channel}. Its scopes: {scopes or 'unknown'}.")
+    except SlackError as error:
+        yield _failed(f"Slack answered `{error}`.", _FIXES.get(str(error), "Try again."))
+    except (OSError, ValueError) as error:
+        fix = "Check the network, the token and SLACK_API_URL."
+        yield _failed(f"Slack could not be reached: {type(error).__name__}.", fix)
+
+
+def _failed(message: str, fix: str, exit_code: Exit = Exit.SERVICE) -> Finding:
+    return Finding("Slack", "failed", message, fix, exit_code)

@@ -6,6 +6,8 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+from catalog_sync.model.change import Json
+
 RETRIES = 5
 TIMEOUT = 30
 _TOTAL_WAIT = 300
@@ -30,9 +32,7 @@ class WaitBudget:
         return True
 
 
-def request_json(
-    method: str, url: str, token: str, body: bytes | None, headers: dict[str, str], budget: WaitBudget
-) -> Any:
+def request_json(method: str, url: str, token: str, body: bytes | None, headers: Json, budget: WaitBudget) -> Any:
     request = Request(url, body, {"User-Agent": "catalog-sync", **headers}, method=method)
     request.add_unredirected_header("Authorization", f"Bearer {token}")
     for attempt in range(RETRIES + 1):

@@ -27,14 +27,13 @@ def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **display
     with output.failures():
         event = Event.from_environment()
         if event.is_after_closing:
-            output.result({"exit_code": 0, "skipped": CLOSED}, lambda _: [CLOSED])
-            return
+            output.skip(CLOSED)
         validation_suffices = event.is_open_pull_request or event.name == "merge_group"
         report = gather(Path.cwd(), reports, expect, validation_suffices)
         may_post = all(problem.effect is not Effect.ONLY_VALIDATED for problem in report.problems)
         pull = PullRequest.from_url(pr_url) if pr_url else None
         Delivery(report, event, project_root(Path.cwd()), output.secrets, pull).everywhere(may_post)
-    output.report(report, annotate=True, exit_code=0)
+    output.annotated(report)
 
 
 @click.command()
@@ -43,17 +42,7 @@ def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **display
 @click.option("--paths", default="", help="In a manual run: comma-separated sidecars or folders for which Git wins.")
 @click.option("--directory", default="", help="In a matrix: sync only this folder, and leave posting to `notify`.")
 @options.all_of(options.guards, options.pr_url, options.common)
-def ci(
-    branch: str | None,
-    publish_on: str,
-    paths: str,
-    directory: str,
-    force: bool,
-    fail_on_pending: bool,
-    pr_url: str | None,
-    local: bool,
-    **display: Any,
-) -> None:
+def ci(directory: str, pr_url: str | None, output_format: str, verbose: bool, **given: Any) -> None:
     """Plan or publish, depending on GitHub's event. The action runs this."""
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
@@ -63,22 +52,22 @@ def ci(
     from catalog_sync.repo.config import project_root
     from catalog_sync.repo.workspace import Workspace
 
-    output = options.output(**display)
+    output = options.output(output_format, verbose)
     with output.failures():
         event, pull = Event.from_environment(required=True), PullRequest.from_url(pr_url) if pr_url else None
         may_post = not directory
         try:
-            job = prepare(event, Path.cwd(), branch, publish_on, paths)
+            job = prepare(event, Path.cwd(), given["branch"], given["publish_on"], given["paths"])
             if isinstance(job, str):
-                output.result({"exit_code": 0, "skipped": job}, lambda _: [str(job)])
-                return
+                output.skip(job)
             may_post &= job.may_post
             job = limit_to_directory(job, Path(directory)) if directory else job
-            with output.project(local) as context:
-                report = perform(context, job, Guards(force, fail_on_pending))
+            with output.project(given["local"]) as services:
+                report = perform(services, job, Guards(given["force"], given["fail_on_pending"]))
         except (Exception, KeyboardInterrupt) as error:
             report = failed_report("setup", output.explain(error))
         root = project_root(Path.cwd())
         Delivery(report, event, root, output.secrets, pull).everywhere(may_post)
         Workspace(root, output.secrets).save_report(report)
-    output.report(report, annotate=True)
+    output.annotated(report)
+    raise SystemExit(report.exit_code)

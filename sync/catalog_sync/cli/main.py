@@ -4,13 +4,13 @@ import gc
 
 import click
 
-from catalog_sync.cli import ci, data, read, setup, sync
+from catalog_sync.cli import ci, read, setup, sync
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Sync": (sync.plan, sync.run, sync.undo),
     "Stages": (sync.validate, sync.recipe, sync.ingest, sync.publish),
     "Read": (read.show, read.coverage, read.impact, read.check),
-    "Data": (data.test,),
+    "Data": (sync.test,),
     "Set up": (setup.init, setup.import_, setup.draft, setup.doctor, setup.schema),
     "CI": (ci.notify, ci.ci),
 }

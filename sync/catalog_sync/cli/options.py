@@ -1,29 +1,25 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Paths = tuple[Path, ...]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def all_of(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def apply(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return apply
+def all_of(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, decorator: decorator(inner), reversed(decorators), command)
 
 
-def formats(*names: str) -> Callable[[Command], Command]:
+def formats(*names: str) -> Decorator:
     return click.option("--format", "output_format", type=click.Choice(names), default="text", help="What to print.")
 
 
@@ -49,3 +45,19 @@ def output(output_format: str = "text", verbose: bool = False) -> "Output":
     from catalog_sync.cli.output import Output
 
     return Output(output_format, verbose)
+
+
+def with_services(work: Callable[..., object]) -> Callable[..., None]:
+    """Open the project for a command and pass it the `Services`. Then print what it returns, or its failure."""
+
+    @wraps(work)
+    def command(output_format: str, verbose: bool, local: bool = False, **given: Any) -> None:
+        terminal = output(output_format, verbose)
+        with terminal.failures(), terminal.project(local) as services:
+            result = work(services, **given)
+        terminal.finish(result)
+
+    return command
+
+
+in_project = all_of(common, with_services)

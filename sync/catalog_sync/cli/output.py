@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NoReturn, TypeVar
 
 import click
@@ -26,8 +27,8 @@ from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.config import project_root
 from catalog_sync.repo.workspace import Workspace
 from catalog_sync.report import actions
-from catalog_sync.report.findings import render_written
-from catalog_sync.report.terminal import render_problems, render_report
+from catalog_sync.report.results import render_result
+from catalog_sync.report.terminal import render_problems
 
 _LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
 
@@ -35,7 +36,7 @@ _Value = TypeVar("_Value")
 
 
 class Output:
-    def __init__(self, output_format: str = "text", verbose: bool = False) -> None:
+    def __init__(self, output_format: str, verbose: bool) -> None:
         self._json, self._verbose = output_format == "json", verbose
         self.secrets = Secrets(os.environ)
         self._errors = _console(stderr=True)
@@ -45,11 +46,11 @@ class Output:
 
     @contextmanager
     def project(self, local: bool) -> Iterator[Services]:
-        with self._logging(), Services(Path.cwd(), local, self._progress, secrets=self.secrets) as context:
+        with self._logging(), Services(Path.cwd(), local, self._progress, secrets=self.secrets) as services:
             if self._errors.is_terminal:
-                context.callback(self._bars.stop)
-            self._workspace = context.workspace
-            yield context
+                services.callback(self._bars.stop)
+            self._workspace = services.workspace
+            yield services
 
     @contextmanager
     def failures(self) -> Iterator[None]:
@@ -79,21 +80,22 @@ class Output:
         else:
             _print(_console(), render(value))
 
-    def report(self, report: Report, annotate: bool = False, exit_code: int | None = None) -> NoReturn:
-        self.result(report, lambda shown: render_report(shown, self._verbose))
-        if annotate and _on_runner():
-            folder = os.path.relpath(project_root(Path.cwd()), os.getenv("GITHUB_WORKSPACE") or ".")
-            text = actions.annotations(
-                self.secrets.hidden(report.problems), "" if folder == "." else f"{Path(folder).as_posix()}/"
-            )
-            click.echo(text, nl=False, err=self._json)
-        sys.exit(report.exit_code if exit_code is None else exit_code)
+    def finish(self, result: object, *closing: str) -> NoReturn:
+        """Print a command's result and any closing lines, and exit with the result's exit code if it has one."""
+        self.result(result, lambda shown: [*render_result(shown, self._verbose), *map(Text, closing)])
+        sys.exit(getattr(result, "exit_code", 0))
 
-    def written(self, written: Written, closing: str = "") -> NoReturn:
-        self.result(
-            written, lambda shown: [*render_written(shown, self._verbose), *([Text(closing)] if closing else [])]
-        )
-        sys.exit(written.exit_code)
+    def skip(self, reason: str) -> NoReturn:
+        self.result({"exit_code": 0, "skipped": reason}, lambda _: [reason])
+        sys.exit(0)
+
+    def annotated(self, report: Report) -> None:
+        """Print a report, and on GitHub's runner also its problems as annotations."""
+        self.result(report, lambda shown: render_result(shown, self._verbose))
+        if _on_runner():
+            folder = os.path.relpath(project_root(Path.cwd()), os.getenv("GITHUB_WORKSPACE") or ".")
+            prefix = "" if folder == "." else f"{Path(folder).as_posix()}/"
+            click.echo(actions.annotations(self.secrets.hidden(report.problems), prefix), nl=False, err=self._json)
 
     def _progress(self, label: str, total: int) -> Callable[[], None]:
         if self._errors.is_terminal:
@@ -116,7 +118,8 @@ class Output:
     @contextmanager
     def _logging(self) -> Iterator[None]:
         """Send libraries' logs to standard error, but never at DEBUG, where they log whole requests."""
-        handler = _Log(self._log, logging.INFO if self._verbose else logging.CRITICAL)
+        handler = logging.StreamHandler(SimpleNamespace(write=lambda line: self._log(line.removesuffix("\n"))))
+        handler.setLevel(logging.INFO if self._verbose else logging.CRITICAL)
         handler.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
         root = logging.getLogger()
         level = root.level
@@ -129,15 +132,6 @@ class Output:
             logging.captureWarnings(False)
             root.setLevel(level)
             root.removeHandler(handler)
-
-
-class _Log(logging.Handler):
-    def __init__(self, write: Callable[[str], None], level: int) -> None:
-        super().__init__(level)
-        self._write = write
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._write(self.format(record))
 
 
 def _on_runner() -> bool:

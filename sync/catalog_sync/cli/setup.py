@@ -1,11 +1,14 @@
 """The commands that set a repository up, and write sidecars."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from catalog_sync.cli import options
+
+if TYPE_CHECKING:
+    from catalog_sync.pipeline.services import Services
 
 _PLATFORMS = ("bigquery", "postgres", "mysql")
 
@@ -35,7 +38,8 @@ def init(
             written = command.write_skill(folder, skills_dir) if skill else command.init(folder, platform, project)
     enter = "" if folder == Path() else f"  cd {folder}\n"
     steps = ("run --local", "show fact_events --local") if example else ("doctor", "import datahub", "draft PATH")
-    output.written(written, "" if skill else f"Now try:\n{enter}" + "\n".join(f"  catalog-sync {one}" for one in steps))
+    hint = f"Now try:\n{enter}" + "\n".join(f"  catalog-sync {step}" for step in steps)
+    output.finish(written, *([] if skill else [hint]))
 
 
 @click.group("import")
@@ -47,54 +51,43 @@ def import_() -> None:
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--include-ingested", is_flag=True, help="Also import warehouse comments where nobody edited the text.")
 @click.option("--external", metavar="DATASET", multiple=True, help="Also import tables here that no model builds.")
-@options.all_of(options.dry_run, options.common)
-def datahub(
-    paths: options.Paths, include_ingested: bool, external: tuple[str, ...], dry_run: bool, local: bool, **display: Any
-) -> None:
+@options.all_of(options.dry_run, options.in_project)
+def datahub(services: "Services", paths: options.Paths, external: tuple[str, ...], **flags: bool) -> object:
     """Copy what people entered in the catalog into sidecars.
 
     PATHS are sidecars, SQL files or directories. With none, every model is imported.
     """
     from catalog_sync.commands.import_datahub.command import import_datahub
 
-    output = options.output(**display)
-    with output.failures(), output.project(local) as context:
-        written = import_datahub(context, paths, external, include_ingested, dry_run)
-    output.written(written)
+    return import_datahub(services, paths, external, flags["include_ingested"], flags["dry_run"])
 
 
 @import_.command()
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest needs none.")
-@options.all_of(options.dry_run, options.display)
-def dbt(path: Path, dataset: str | None, dry_run: bool, **display: Any) -> None:
+@options.all_of(options.dry_run, options.display, options.with_services)
+def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) -> object:
     """Convert a dbt project's descriptions, tags and owners.
 
     PATH is the project's folder, or its manifest.json. dbt's own files are never changed.
     """
     from catalog_sync.commands.import_dbt import import_dbt
 
-    output = options.output(**display)
-    with output.failures(), output.project(local=False) as context:
-        written = import_dbt(context, path, dataset, dry_run)
-    output.written(written)
+    return import_dbt(services, path, dataset, dry_run)
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset, for a model that has no sidecar yet.")
-@options.all_of(options.dry_run, options.common)
-def draft(paths: options.Paths, dataset: str | None, dry_run: bool, local: bool, **display: Any) -> None:
+@options.all_of(options.dry_run, options.in_project)
+def draft(services: "Services", paths: options.Paths, dataset: str | None, dry_run: bool) -> object:
     """Create or complete sidecars, from the warehouse or the SQL.
 
     PATHS are sidecars, SQL files or directories.
     """
     from catalog_sync.commands.draft import draft
 
-    output = options.output(**display)
-    with output.failures(), output.project(local) as context:
-        written = draft(context, paths, dataset, dry_run)
-    output.written(written)
+    return draft(services, paths, dataset, dry_run)
 
 
 @click.command()
@@ -102,13 +95,13 @@ def draft(paths: options.Paths, dataset: str | None, dry_run: bool, local: bool,
 @options.common
 def doctor(daily_recipe: Path | None, local: bool, **display: Any) -> None:
     """Try each connection, and say what to change."""
-    from catalog_sync.ci.slack_doctor import examine_slack
+    from catalog_sync.ci.slack_api import examine_slack
     from catalog_sync.commands.doctor import doctor
-    from catalog_sync.report.findings import render_findings
+    from catalog_sync.report.results import render_findings
 
     output = options.output(**display)
-    with output.failures(), output.project(local) as context:
-        findings = [*doctor(context, daily_recipe), *examine_slack()]
+    with output.failures(), output.project(local) as services:
+        findings = [*doctor(services, daily_recipe), *examine_slack()]
     exit_code = max(finding.exit_code for finding in findings)
     result: dict[str, Any] = {"exit_code": exit_code, "findings": findings}
     output.result(result, lambda shown: render_findings(shown["findings"]))

@@ -10,21 +10,10 @@ from catalog_sync.cli import options
 
 if TYPE_CHECKING:
     from catalog_sync.model.report import Mode, Report
+    from catalog_sync.pipeline.services import Services
 
 
-def _sync(
-    mode: "Mode",
-    paths: options.Paths,
-    base: str | None,
-    catch_up: bool,
-    force: bool,
-    fail_on_pending: bool,
-    local: bool,
-    pr_url: str | None = None,
-    events: Path | None = None,
-    update_baseline: bool = False,
-    **display: Any,
-) -> None:
+def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given: Any) -> "Report":
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
     from catalog_sync.commands.sync import sync
@@ -34,57 +23,46 @@ def _sync(
     from catalog_sync.repo.files import write_atomically
     from catalog_sync.repo.selection import Selector
 
-    output = options.output(**display)
-    with output.failures(), output.project(local) as context:
-        event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
-        started = Run.start(context, mode, update_baseline)
-        report = sync(started, Selector(paths, base, catch_up), Guards(force, fail_on_pending))
-        if events:  # a failed plan writes no events, since they would be incomplete
-            write_atomically(
-                events, to_json(context.secrets.hidden([] if report.exit_code else started.events())) + "\n"
-            )
-        if mode == "run":
-            known = len(report.problems)
-            Delivery(report, event, context.project.root, context.secrets, pull).to_slack()
-            if report.problems[known:]:
-                context.workspace.save_report(report)
-    output.report(report)
+    event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
+    started = Run.start(services, mode, given.get("update_baseline", False))
+    selector = Selector(given["paths"], given["base"], given["catch_up"])
+    report = sync(started, selector, Guards(given["force"], given["fail_on_pending"]))
+    if file := given.get("events"):  # a failed plan writes no events, since they would be incomplete
+        write_atomically(file, to_json(services.secrets.hidden([] if report.exit_code else started.events())) + "\n")
+    if mode == "run":
+        known = len(report.problems)
+        Delivery(report, event, services.project.root, services.secrets, pull).to_slack()
+        if report.problems[known:]:
+            services.workspace.save_report(report)
+    return report
 
 
 @click.command()
 @click.option("--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned aspects here.")
-@options.all_of(options.selectors, options.guards, options.update_baseline, options.common)
-def plan(**given: Any) -> None:
+@options.all_of(options.selectors, options.guards, options.update_baseline, options.in_project)
+def plan(services: "Services", **given: Any) -> object:
     """Show what `run` would change, and change nothing.
 
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is planned.
     """
-    _sync("plan", **given)
+    return _sync(services, "plan", **given)
 
 
 @click.command()
-@options.all_of(options.selectors, options.guards, options.pr_url, options.common)
-def run(**given: Any) -> None:
+@options.all_of(options.selectors, options.guards, options.pr_url, options.in_project)
+def run(services: "Services", **given: Any) -> object:
     """Validate, render the recipe, ingest and publish.
 
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is synced.
     When Slack is configured, the result is posted there.
     """
-    _sync("run", **given)
+    return _sync(services, "run", **given)
 
 
 @click.command()
 @click.option("--all-projects", is_flag=True, help="Check every project in this folder and below it.")
 @options.all_of(options.selectors, options.update_baseline, options.common)
-def validate(
-    paths: options.Paths,
-    base: str | None,
-    catch_up: bool,
-    all_projects: bool,
-    update_baseline: bool,
-    local: bool,
-    **display: Any,
-) -> None:
+def validate(paths: options.Paths, all_projects: bool, output_format: str, verbose: bool, **given: Any) -> None:
     """Check the sidecars, offline, and start a run.
 
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
@@ -94,62 +72,59 @@ def validate(
     from catalog_sync.pipeline.validate import validate
     from catalog_sync.repo.selection import Selector
 
-    output = options.output(**display)
+    output = options.output(output_format, verbose)
 
     def validate_here(selected: options.Paths) -> "Report":
-        with output.project(local) as context:
-            started = Run.start(context, update_baseline=update_baseline)
-            validate(started, Selector(selected, base, catch_up))
+        with output.project(given["local"]) as services:
+            started = Run.start(services, update_baseline=given["update_baseline"])
+            validate(started, Selector(selected, given["base"], given["catch_up"]))
             started.save_baseline()
         return started.report
 
     with output.failures():
         report = validate_projects(paths, validate_here) if all_projects else validate_here(paths)
-    output.report(report)
+    output.finish(report)
 
 
-def _continue(stage: Callable[..., None], local: bool, output_format: str, verbose: bool, **given: Any) -> None:
+def _continue(services: "Services", stage: Callable[..., None], **given: Any) -> "Report":
     from catalog_sync.pipeline.run import Run
 
-    output = options.output(output_format, verbose)
-    with output.failures(), output.project(local) as context:
-        resumed = Run.resume(context)
-        stage(resumed, **given)
-    output.report(resumed.report)
+    stage(resumed := Run.resume(services), **given)
+    return resumed.report
 
 
 @click.command()
-@options.common
-def recipe(**given: Any) -> None:
+@options.in_project
+def recipe(services: "Services") -> object:
     """Render the recipe template for the run's targets, offline."""
     from catalog_sync.pipeline.recipe import recipe
 
-    _continue(recipe, **given)
+    return _continue(services, recipe)
 
 
 @click.command()
-@options.common
-def ingest(**given: Any) -> None:
+@options.in_project
+def ingest(services: "Services") -> object:
     """Merge the targets' schemas into the catalog."""
     from catalog_sync.pipeline.ingest import ingest
 
-    _continue(ingest, **given)
+    return _continue(services, ingest)
 
 
 @click.command()
-@options.all_of(options.guards, options.common)
-def publish(force: bool, fail_on_pending: bool, **given: Any) -> None:
+@options.all_of(options.guards, options.in_project)
+def publish(services: "Services", force: bool, fail_on_pending: bool) -> object:
     """Merge the targets' sidecars into the catalog."""
     from catalog_sync.pipeline.guards import Guards
     from catalog_sync.pipeline.publish import publish
 
-    _continue(publish, guards=Guards(force, fail_on_pending), **given)
+    return _continue(services, publish, guards=Guards(force, fail_on_pending))
 
 
 @click.command()
 @click.argument("journal", type=options.FILE)
-@options.all_of(options.dry_run, options.common)
-def undo(journal: Path, dry_run: bool, local: bool, **display: Any) -> None:
+@options.all_of(options.dry_run, options.in_project)
+def undo(services: "Services", journal: Path, dry_run: bool) -> object:
     """Put back what a run replaced, where nobody has changed it since.
 
     JOURNAL is that run's file in .catalog-sync/runs/.
@@ -157,7 +132,20 @@ def undo(journal: Path, dry_run: bool, local: bool, **display: Any) -> None:
     from catalog_sync.commands.undo import undo
     from catalog_sync.pipeline.run import Run
 
-    output = options.output(**display)
-    with output.failures(), output.project(local) as context:
-        report = undo(Run.start(context, "plan" if dry_run else "run"), journal)
-    output.report(report)
+    return undo(Run.start(services, "plan" if dry_run else "run"), journal)
+
+
+@click.command()
+@click.argument("tables", nargs=-1)
+@click.option("--no-record", is_flag=True, help="Do not record the results in the catalog.")
+@options.in_project
+def test(services: "Services", tables: tuple[str, ...], no_record: bool) -> object:
+    """Run the data tests in the warehouse, and record the results.
+
+    TABLES are names, sidecars, SQL files or directories. With none, every test runs.
+    """
+    from catalog_sync.commands.lookup import Lookup
+    from catalog_sync.commands.test.command import run_tests
+    from catalog_sync.pipeline.run import Run
+
+    return run_tests(Run.start(services), Lookup(services.inventory).paths(tables, Path()), keep_results=not no_record)

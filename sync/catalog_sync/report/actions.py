@@ -22,17 +22,14 @@ def annotations(problems: Iterable[Problem], folder: str = "") -> str:
         properties: dict[str, object] = {"title": problem.rule}
         if place := problem.location:
             properties |= {"file": folder + place.path, "line": place.line, "col": place.column}
-        listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items())
+        escaped = {name: _data(str(one)).replace(":", "%3A").replace(",", "%2C") for name, one in properties.items()}
+        listed = ",".join(map("=".join, escaped.items()))
         lines.append(f"::{problem.level} {listed}::{_data(f'{problem.message} {problem.fix}'.strip())}\n")
     return "".join(lines)
 
 
 def _data(text: str) -> str:
     return printable(text).replace("%", "%25").replace("\n", "%0A").replace("##[", "## [")
-
-
-def _property(text: str) -> str:
-    return _data(text).replace(":", "%3A").replace(",", "%2C")
 
 
 def inert(text: str) -> str:

@@ -14,7 +14,6 @@ from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import MEASURES, Coverage, Impact, Movement
 from catalog_sync.report import words
-from catalog_sync.report.mermaid import mermaid
 
 _MEASURES = ("Sidecar", "Owner", "Description", "Columns described")
 _UNFOLDED = 15  # changes or problems that a section shows without a click
@@ -23,6 +22,7 @@ _CHARACTERS = 1500  # of one text
 _WIDTH = 100  # a code block scrolls instead of wrapping
 _DIRECTORIES = 10
 _RESERVE = 6000  # bytes for headings and the closing lines
+_NODES = 25  # of the graph
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def render_coverage(coverage: Coverage) -> str:
 def _downstream(impacts: list[Impact]) -> list[str]:
     if not impacts:
         return []
-    graph, left_out = mermaid(impacts)
+    graph, left_out = _mermaid(impacts)
     notes = [f"Not drawn: {left_out:,} more. `catalog-sync impact` prints them."] if left_out else []
     notes += [words.clipped(note, 300) for impact in impacts for note in words.caveats(impact)][:5]
     return ["#### Downstream", _fenced("mermaid", graph), *([_fenced("text", "\n".join(notes))] if notes else [])]
@@ -184,3 +184,27 @@ def _code(text: str) -> str:
     line = " ".join(words.printable(text).split())
     ticks = _ticks(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def _mermaid(impacts: list[Impact]) -> tuple[str, int]:
+    """Return the graph, and the number of dependents that it leaves out."""
+    labels = {impact.table: _label(impact.table, "changed") for impact in impacts[: _NODES // 2]}
+    changed, left_out = len(labels), set()
+    edges: dict[tuple[str, str], None] = {}
+    for one in (one for impact in impacts for one in impact.dependents):
+        if one.parent in labels and (one.name in labels or len(labels) < _NODES):
+            labels.setdefault(one.name, _label(one.name, ", ".join([one.kind, *one.owners[:2]])))
+            edges[one.parent, one.name] = None
+        else:
+            left_out.add(one.name)
+    ids = {name: f"n{number}" for number, name in enumerate(labels)}
+    lines = ["flowchart LR", *(f'  {ids[name]}["{label}"]' for name, label in labels.items())]
+    lines += [f"  {ids[parent]} --> {ids[child]}" for parent, child in edges]
+    lines += [f"  style n{number} stroke-width:3px" for number in range(changed)]
+    return "\n".join(lines), len(left_out - labels.keys())
+
+
+def _label(name: str, note: str) -> str:
+    """Format a node's label, escaping every character that Mermaid could read as syntax."""
+    short = ".".join(name.split(".")[-2:]) if " " not in name else name
+    return "<br>".join(re.sub(r"[^\w .,-]", lambda match: f"#{ord(match[0])};", text[:60]) for text in (short, note))

@@ -8,13 +8,14 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
+from rich.tree import Tree
 
 from catalog_sync.model.change import Change
+from catalog_sync.model.impact import Impact
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.report import Report
 from catalog_sync.model.view import Shown, View
 from catalog_sync.report import words
-from catalog_sync.report.impact import render_impact
 
 # These limits do not apply to destructive changes, which are always shown in full.
 _ROWS_PER_TABLE = 25
@@ -137,3 +138,18 @@ def _description(shown: Shown) -> Text:
 def _labels(shown: Shown) -> Text:
     names = [urn.removeprefix("urn:li:").replace("glossaryTerm:", "term:") for urn in (*shown.tags, *shown.terms)]
     return safe_text(", ".join(names), "cyan")
+
+
+def render_impact(impact: Impact, dropped: bool = False) -> Iterator[RenderableType]:
+    """Draw a table's downstream dependents as a tree."""
+    columns = f"  {'drops ' * dropped}{', '.join(impact.columns)}" if impact.columns else ""
+    trees = {impact.table: Tree(Text.assemble(safe_text(impact.table, "bold"), safe_text(columns, "yellow")))}
+    for one in impact.dependents:
+        lists = {"reads": one.reads, "owned by": one.owners}
+        details = "; ".join([one.kind, *(f"{label} {', '.join(names)}" for label, names in lists.items() if names)])
+        label = Text.assemble(safe_text(one.name), safe_text(f"  {details}", "dim"))
+        trees.setdefault(one.name, trees[one.parent].add(label))
+    yield trees[impact.table]
+    if not impact.dependents:
+        yield Text("Nothing is known to read it.", "dim")
+    yield from (safe_text(caveat, "yellow") for caveat in words.caveats(impact))

@@ -50,15 +50,10 @@ def title(report: Report) -> str:
 
 
 def ordered(changes: Iterable[Change]) -> list[Change]:
-    return sorted(
-        changes,
-        key=lambda change: (
-            not change.destructive,
-            change.destructive and not change.note,
-            change.kind != "table",
-            _ORDER.index(change.action),
-        ),
-    )
+    def rank(one: Change) -> tuple[int, ...]:
+        return not one.destructive, one.destructive and not one.note, one.kind != "table", _ORDER.index(one.action)
+
+    return sorted(changes, key=rank)
 
 
 def changed_tables(report: Report) -> list[TableResult]:
@@ -68,8 +63,7 @@ def changed_tables(report: Report) -> list[TableResult]:
 
 
 def what(change: Change) -> str:
-    kind = _KINDS.get(change.kind, change.kind.replace("properties.", "property "))
-    return f"{change.action} {kind}"
+    return f"{change.action} {_KINDS.get(change.kind, change.kind.replace('properties.', 'property '))}"
 
 
 def shown(value: object) -> str:

@@ -1,1 +1,1 @@
-"""Facts in, problems out: a function per rule. No I/O."""
+"""Checks sidecars against the rules. Each rule is a function from facts to problems. No I/O."""

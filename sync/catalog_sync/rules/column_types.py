@@ -1,14 +1,9 @@
-"""Types, as people write them and as the source stores them."""
+"""Compares the column types that people write with those that DataHub's source stores."""
 
 import re
 
-_ALIASES = dict.fromkeys(("INT", "INTEGER", "SMALLINT", "BIGINT", "TINYINT", "BYTEINT"), "INT64") | {
-    "FLOAT": "FLOAT64",
-    "BOOLEAN": "BOOL",
-    "DECIMAL": "NUMERIC",
-    "BIGDECIMAL": "BIGNUMERIC",
-    "RECORD": "STRUCT",
-}
+_ALIASES = dict.fromkeys(("INT", "INTEGER", "SMALLINT", "BIGINT", "TINYINT", "BYTEINT"), "INT64")
+_ALIASES.update(FLOAT="FLOAT64", BOOLEAN="BOOL", DECIMAL="NUMERIC", BIGDECIMAL="BIGNUMERIC", RECORD="STRUCT")
 NAMES = (
     *("STRING", "BYTES", "INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC", "BOOL", "DATE", "TIME", "DATETIME", "TIMESTAMP"),
     *("INTERVAL", "GEOGRAPHY", "JSON", "RANGE", "STRUCT", "ARRAY"),
@@ -29,11 +24,9 @@ def is_valid(declared: str) -> bool:
 
 
 def matches(declared: str, stored: str, dialect: str = "bigquery") -> bool:
-    """What is left out is not compared: `ARRAY<STRUCT>` is any array of structs, and `NUMERIC` has any precision."""
-    declared, stored = (
-        _normal(text) if dialect == "bigquery" else _in_dialect(text, dialect) for text in (declared, stored)
-    )
-    return bool(re.match(re.escape(declared.rstrip(">")) + r"($|[<>(])", stored))
+    """Compare only what is declared: `ARRAY<STRUCT>` is any array of structs, and `NUMERIC` has any precision."""
+    normal = _normal if dialect == "bigquery" else lambda text: _in_dialect(text, dialect)
+    return bool(re.match(re.escape(normal(declared).rstrip(">")) + r"($|[<>(])", normal(stored)))
 
 
 def _in_dialect(text: str, dialect: str) -> str:

@@ -8,7 +8,7 @@ from catalog_sync.model.problem import Level, Location, Problem, listing
 from catalog_sync.model.table import Table
 from catalog_sync.rules.standards import RULES, Facts
 
-# By rule and table, the columns that violate it. The table itself is the empty name.
+# Maps each rule and table to the columns that violate the rule. The empty name stands for the table itself.
 Baseline = dict[str, dict[str, set[str]]]
 Settings = Mapping[str, Json]
 
@@ -40,16 +40,12 @@ class Ratchet:
         level: Level = "error" if options["level"] == "error" else "warning"
         for violation in found:
             if violation.column not in known:
-                yield Problem(name, violation.message, violation.fix, violation.location, level)
+                yield Problem(name, violation.message, violation.fix, violation.location or facts.table.location, level)
         if options["level"] != "off" and (fixed := known - {violation.column for violation in found}):
             where = f" for {listing(sorted(fixed - {''}))}" if fixed - {""} else ""
             # An edit in the UI can satisfy a rule about the catalog, and that must not fail somebody's merge.
-            yield self._outdated(
-                name,
-                f"{table} now passes `{name}`{where}",
-                facts.table.location,
-                "warning" if rule.needs_catalog else level,
-            )
+            level = "warning" if rule.needs_catalog else level
+            yield self._outdated(name, f"{table} now passes `{name}`{where}", facts.table.location, level)
 
     def vanished(self, subjects: Collection[str], directories: list[Settings]) -> Iterator[Problem]:
         """Report entries for what is gone, such as a model that now has a sidecar, at the rule's strictest level."""

@@ -1,4 +1,4 @@
-"""The rules that a team switches on. A rule's name is its function's."""
+"""Defines the rules that a team can switch on. Each rule is named after its function."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -13,6 +13,9 @@ from catalog_sync.model.view import view
 from catalog_sync.model.vocabulary import Declared, Reference
 from catalog_sync.rules import column_types
 from catalog_sync.sql.value import NotUnderstood, Value
+
+_PLACEHOLDERS = ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]
+_TYPE_EXAMPLES = "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
 
 
 @dataclass(frozen=True)
@@ -32,61 +35,54 @@ class Facts:
 class Violation:
     message: str
     fix: str
-    location: Location
+    location: Location | None = None  # by default, the table's
     column: str = ""  # where a table can offend with several values, the value follows in brackets
 
 
-Found = Iterator[Violation]
-
-
-def sidecar_required(facts: Facts, options: Json) -> Found:
+def sidecar_required(facts: Facts, options: Json) -> Iterator[Violation]:
     if not facts.has_sidecar:
-        place = facts.table.location
-        yield Violation("This model has no sidecar.", f"Add `{place.stem}.yml` beside it.", place)
+        yield Violation("This model has no sidecar.", f"Add `{facts.table.location.stem}.yml` beside it.")
 
 
-def name_matches_file(facts: Facts, options: Json) -> Found:
-    table = facts.table
-    file = table.location.stem
-    if table.name.table.removesuffix("_*") != file:
-        yield Violation(
-            f"The table is `{table.name.table}`, but the file is `{file}`.", "Name them alike.", table.location
-        )
+def name_matches_file(facts: Facts, options: Json) -> Iterator[Violation]:
+    name, file = facts.table.name.table, facts.table.location.stem
+    if name.removesuffix("_*") != file:
+        yield Violation(f"The table is `{name}`, but the file is `{file}`.", "Name them alike.")
 
 
-def stale_sidecar(facts: Facts, options: Json) -> Found:
+def stale_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
     if path := facts.changed_sql_alone:
         message, fix = "This model's SQL changed, and its sidecar did not.", "Check that its descriptions still hold."
         yield Violation(message, fix, Location(path))
 
 
-def table_description(facts: Facts, options: Json) -> Found:
+def table_description(facts: Facts, options: Json) -> Iterator[Violation]:
     text, least = facts.table.description, options["min_length"]
     if len(text.value if text else "") < least:
         message = f"The table needs a description of at least {least} characters."
-        yield Violation(message, "Say what one row is.", text.location if text else facts.table.location)
+        yield Violation(message, "Say what one row is.", text.location if text else None)
 
 
-def column_description(facts: Facts, options: Json) -> Found:
+def column_description(facts: Facts, options: Json) -> Iterator[Violation]:
     ours = facts.table.descriptions()
     places = {column_key(column.name): column.location for column in facts.table.columns}
     for column in view(facts.state).columns:
         key = column_key(column.name)
         if not (ours[key].value if key in ours else column.description.strip()):
-            place = places.get(key, facts.table.location)
-            yield Violation(f"`{column.name}` has no description.", "Describe it under `columns`.", place, key)
-
-
-def no_placeholder(facts: Facts, options: Json) -> Found:
-    words = "|".join(map(re.escape, options["words"]))
-    for key, text in facts.table.descriptions().items():
-        if text.value and re.match(rf"\W*$|\W*(?:{words or '$'})(?!\w)", text.value, re.IGNORECASE):
             yield Violation(
-                "This description is a placeholder.", "Write a real one, or remove the key.", text.location, key
+                f"`{column.name}` has no description.", "Describe it under `columns`.", places.get(key), key
             )
 
 
-def long_description(facts: Facts, options: Json) -> Found:
+def no_placeholder(facts: Facts, options: Json) -> Iterator[Violation]:
+    words = "|".join(map(re.escape, options["words"]))
+    for key, text in facts.table.descriptions().items():
+        if text.value and re.match(rf"\W*$|\W*(?:{words or '$'})(?!\w)", text.value, re.IGNORECASE):
+            fix = "Write a real one, or remove the key."
+            yield Violation("This description is a placeholder.", fix, text.location, key)
+
+
+def long_description(facts: Facts, options: Json) -> Iterator[Violation]:
     most = options["max_length"]
     for key, text in facts.table.descriptions().items():
         if key and len(text.value) > most:
@@ -94,29 +90,26 @@ def long_description(facts: Facts, options: Json) -> Found:
             yield Violation(message, "Shorten it, or put what matters first.", text.location, key)
 
 
-def owner_required(facts: Facts, options: Json) -> Found:
+def owner_required(facts: Facts, options: Json) -> Iterator[Violation]:
     if not facts.table.lists.get("owners"):
-        yield Violation(
-            "The table has no owner.", "Add `owners`, here or to the directory's defaults.", facts.table.location
-        )
+        yield Violation("The table has no owner.", "Add `owners`, here or to the directory's defaults.")
 
 
-def group_owners(facts: Facts, options: Json) -> Found:
+def group_owners(facts: Facts, options: Json) -> Iterator[Violation]:
     for owner in facts.table.lists.get("owners", ()):
         if Reference.to_owner(owner.value).kind != "group":
             fix = "Name a group, since people move on."
             yield Violation(f"`{owner.value}` is a person.", fix, owner.location, f"({owner.value})")
 
 
-def known_classification(facts: Facts, options: Json) -> Found:
+def known_classification(facts: Facts, options: Json) -> Iterator[Violation]:
     text = facts.table.values.get("classification")
     if text and text.value and text.value not in options["allowed"]:
-        yield Violation(
-            f"`{text.value}` is not a classification.", f"Use {listing(options['allowed'], 10)}.", text.location
-        )
+        fix = f"Use {listing(options['allowed'], 10)}."
+        yield Violation(f"`{text.value}` is not a classification.", fix, text.location)
 
 
-def known_tags(facts: Facts, options: Json) -> Found:
+def known_tags(facts: Facts, options: Json) -> Iterator[Violation]:
     known = {one.reference.urn.lower(): one.reference.name for one in facts.vocabulary if one.reference.kind == "tag"}
     for key, tags in facts.table.all_lists().items():
         column, _, name = key.rpartition("/")
@@ -128,7 +121,7 @@ def known_tags(facts: Facts, options: Json) -> Found:
                 yield Violation(message, fix, tag.location, f"{column}({tag.value})")
 
 
-def pii_classification(facts: Facts, options: Json) -> Found:
+def pii_classification(facts: Facts, options: Json) -> Iterator[Violation]:
     text = facts.table.values.get("classification")
     if text and text.value in options["allowed"]:
         return
@@ -136,29 +129,20 @@ def pii_classification(facts: Facts, options: Json) -> Found:
         for tag in column.lists.get("tags", ()):
             if short(Reference("tag", tag.value).urn).lower() == options["tag"].lower():
                 message = f"`{column.name}` is tagged `{options['tag']}`, and the table is not classified for that."
-                yield Violation(
-                    message,
-                    f"Set `classification` to one of {listing(options['allowed'])}.",
-                    tag.location,
-                    column_key(column.name),
-                )
+                fix = f"Set `classification` to one of {listing(options['allowed'])}."
+                yield Violation(message, fix, tag.location, column_key(column.name))
 
 
-def valid_type(facts: Facts, options: Json) -> Found:
+def valid_type(facts: Facts, options: Json) -> Iterator[Violation]:
     for column in facts.table.columns:
         if column.type and facts.dialect == "bigquery" and not column_types.is_valid(column.type.value):
+            message = f"`{column.type.value}` is not a BigQuery type."
             similar = nearest(column.type.value, column_types.NAMES)
-            fix = (
-                f"Did you mean `{similar}`?"
-                if similar
-                else "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
-            )
-            yield Violation(
-                f"`{column.type.value}` is not a BigQuery type.", fix, column.type.location, column_key(column.name)
-            )
+            fix = f"Did you mean `{similar}`?" if similar else _TYPE_EXAMPLES
+            yield Violation(message, fix, column.type.location, column_key(column.name))
 
 
-def type_matches(facts: Facts, options: Json) -> Found:
+def type_matches(facts: Facts, options: Json) -> Iterator[Violation]:
     for column in facts.table.columns:
         real = stored.type if column.type and (stored := facts.state.column(column.name)) else ""
         if column.type and real and not column_types.matches(column.type.value, real, facts.dialect):
@@ -166,38 +150,35 @@ def type_matches(facts: Facts, options: Json) -> Found:
             yield Violation(message, "Correct the model or the sidecar.", column.type.location, column_key(column.name))
 
 
-def sql_understood(facts: Facts, options: Json) -> Found:
+def sql_understood(facts: Facts, options: Json) -> Iterator[Violation]:
     if facts.output and isinstance(reason := facts.output(), NotUnderstood):
         fix = "Until it is, its columns are not checked, and its lineage and readers stay as they are."
         yield Violation(f"This SQL is not understood: {reason}.", fix, Location(facts.sql_path))
 
 
-def column_in_sql(facts: Facts, options: Json) -> Found:
+def column_in_sql(facts: Facts, options: Json) -> Iterator[Violation]:
     if facts.table.columns and facts.output and isinstance(row := facts.output(), Value):
         hints = Hints()
         for column in facts.table.columns:
             if row.at(column.name) is None:
                 similar = hints.nearest(column.name, (name for name, _ in row.walk()))
                 fix = f"Did you mean `{similar}`?" if similar else "Add it to the SQL, or take it out of the sidecar."
-                yield Violation(
-                    f"The SQL does not produce `{column.name}`.", fix, column.location, column_key(column.name)
-                )
+                message = f"The SQL does not produce `{column.name}`."
+                yield Violation(message, fix, column.location, column_key(column.name))
 
 
-def column_in_sidecar(facts: Facts, options: Json) -> Found:
+def column_in_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
     if facts.table.columns and facts.output and isinstance(row := facts.output(), Value):
         listed = {column_key(column.name).partition(".")[0] for column in facts.table.columns}
         for key, column in row.named.items():
             if key not in listed:
                 fix = f"`catalog-sync draft {facts.table.location.path}` adds it."
-                yield Violation(
-                    f"The SQL produces `{column.name}`, which is not listed.", fix, facts.table.location, key
-                )
+                yield Violation(f"The SQL produces `{column.name}`, which is not listed.", fix, column=key)
 
 
 @dataclass(frozen=True)
 class Rule:
-    check: Callable[[Facts, Json], Found]
+    check: Callable[[Facts, Json], Iterator[Violation]]
     level: str = "off"
     options: Mapping[str, object] = field(default_factory=dict)
     needs_catalog: bool = False
@@ -213,10 +194,7 @@ RULES = {
         Rule(stale_sidecar, "warn"),
         Rule(table_description, options={"min_length": 20}),
         Rule(column_description, needs_catalog=True),
-        Rule(
-            no_placeholder,
-            options={"words": ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]},
-        ),
+        Rule(no_placeholder, options={"words": _PLACEHOLDERS}),
         Rule(long_description, options={"max_length": 120}),
         Rule(owner_required),
         Rule(group_owners),

@@ -1,4 +1,4 @@
-"""The rules that always hold. What the JSON Schema can say is not repeated here."""
+"""Defines the rules that cannot be switched off, apart from those that the JSON Schema checks."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -34,13 +34,12 @@ def duplicates(table: Table) -> Iterator[Problem]:
 def missing_sql(table: Table, sql_path: str | None) -> Iterator[Problem]:
     if sql_path is None and not table.external:
         fix = "Name the two files alike, or add `external: true` under `table` if no model here builds it."
-        yield Problem(
-            "missing-sql", f"There is no `{table.location.stem}.sql` beside this sidecar.", fix, table.location
-        )
+        message = f"There is no `{table.location.stem}.sql` beside this sidecar."
+        yield Problem("missing-sql", message, fix, table.location)
 
 
 def duplicate_table(tables: Iterable[tuple[str, Table]]) -> Iterator[Problem]:
-    """Report tables that have several sidecars. Each comes with its id."""
+    """Report tables that have several sidecars. `tables` pairs each table's id with a sidecar."""
     by_urn: defaultdict[str, list[Table]] = defaultdict(list)
     for urn, table in tables:
         by_urn[urn].append(table)
@@ -65,6 +64,5 @@ def too_long(table: Table, of_table: int, of_column: int) -> Iterator[Problem]:
     for key, text in table.descriptions().items():
         if len(text.value) > (most := of_column if key else of_table):
             message = f"This description has {len(text.value):,} characters, and BigQuery takes {most:,}."
-            yield Problem(
-                "too-long", message, "Shorten it, or turn `persist_docs` off for its directory.", text.location
-            )
+            fix = "Shorten it, or turn `persist_docs` off for its directory."
+            yield Problem("too-long", message, fix, text.location)

@@ -1,0 +1,121 @@
+"""Formats each command's result for the terminal."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from catalog_sync.model.coverage import MEASURES, Coverage
+from catalog_sync.model.findings import Finding, Written
+from catalog_sync.model.health import CheckReport, TestReport
+from catalog_sync.model.impact import Impact
+from catalog_sync.model.problem import count
+from catalog_sync.model.report import Report
+from catalog_sync.model.view import View
+from catalog_sync.report.terminal import (
+    closing_line,
+    render_impact,
+    render_problems,
+    render_report,
+    render_view,
+    safe_text,
+)
+from catalog_sync.report.words import percent, printable
+
+_LISTED = 50
+_SIGNS = {"+": "green", "-": "red", "@": "cyan"}
+_STATUSES = {"ok": "green", "skipped": "dim", "warning": "yellow", "failed": "bold red"}
+_VERDICTS = {"passed": "green", "fit": "green", "unknown": "yellow"}
+_BAR = 30
+_LABELS = {"sidecar": "With a sidecar", "owner": "With an owner", "description": "With a description"}
+
+
+def render_result(result: object, everything: bool = False) -> Iterator[RenderableType]:
+    """Choose the renderer by the result's type. With `everything`, long lists are not cut short."""
+    if isinstance(result, Report):
+        return render_report(result, everything)
+    if isinstance(result, Written):
+        return render_written(result, everything)
+    renderers: dict[type, Callable[[Any], Iterator[RenderableType]]]
+    renderers = {View: render_view, Impact: render_impact, TestReport: _tests, CheckReport: _check}
+    return renderers[type(result)](result)
+
+
+def render_written(written: Written, everything: bool = False) -> Iterator[RenderableType]:
+    shown = written.files if everything or written.dry_run else written.files[:_LISTED]
+    for file in shown:
+        lines = [Text(line, _SIGNS.get(line[:1], "")) for line in printable(file.diff).splitlines()]
+        yield Text("\n").join(lines) or Text(printable(f"{'created' if file.created else 'updated'} {file.path}"))
+    if rest := len(written.files) - len(shown):
+        yield Text(f"and {rest:,} more", "dim")
+    yield from render_problems(written.problems, everything)
+    created = sum(file.created for file in written.files)
+    summary = f"{count(created, 'file')} created, {len(written.files) - created:,} updated"
+    summary += f", with {count(written.descriptions, 'description')}." if written.descriptions else "."
+    if written.dry_run:
+        summary = f"Nothing was written. Without --dry-run: {summary}"
+    if errors := sum(problem.level == "error" for problem in written.problems):
+        summary = f"Failed with {count(errors, 'error')}. {summary}"
+    yield closing_line(summary, errors)
+
+
+def render_findings(findings: list[Finding]) -> Iterator[RenderableType]:
+    for finding in findings:
+        status = (f"{finding.status:8}", _STATUSES[finding.status])
+        yield Text.assemble(status, (f"{finding.subject:14}", "bold"), printable(finding.message))
+        if finding.fix:
+            yield Text(f"{'':22}fix: {printable(finding.fix)}")
+    failed = sum(finding.status == "failed" for finding in findings)
+    yield closing_line(f"{count(failed, 'check')} failed." if failed else "No check failed.", failed)
+
+
+def _line(status: str, name: str, detail: str) -> Text:
+    style = _VERDICTS.get(status, "bold red")
+    return Text.assemble((f"  {status:8}", style), safe_text(name), safe_text(f"  {detail}".rstrip(), "dim"))
+
+
+def _tests(report: TestReport) -> Iterator[Text]:
+    for table, results in groupby(report.results, lambda result: result.table):
+        yield safe_text(table, "bold")
+        for one in results:
+            place = "" if one.status == "passed" else f", at {one.location}"
+            yield _line(one.status, f"{one.column}: {one.test}" if one.column else one.test, one.detail + place)
+    yield from render_problems(report.problems)
+    tally = Counter(result.status for result in report.results)
+    counted = ", ".join(f"{number:,} {status}" for status, number in tally.most_common())
+    recorded = sum(result.recorded for result in report.results)
+    summary = f"Tests: {counted}. Recorded in the catalog: {recorded:,}." if tally else "No test ran."
+    yield closing_line(summary, report.exit_code)
+
+
+def _check(report: CheckReport) -> Iterator[Text]:
+    for health in report.tables:
+        verdict = Text(health.verdict, _VERDICTS.get(health.verdict, "bold red"))
+        yield Text.assemble(safe_text(health.table, "bold"), ": ", verdict)
+        yield from (_line(signal.status, signal.name, signal.detail) for signal in health.signals)
+
+
+def render_coverage(coverage: Coverage) -> Iterator[RenderableType]:
+    for name, counts in [*coverage.directories.items(), ("Total", coverage.total)]:
+        size = f"  {count(counts.models, 'model')}, {count(counts.columns, 'column')}"
+        yield Text.assemble((printable(name), "bold"), (size, "dim"))
+        in_git, in_catalog = counts.columns_in_git, counts.columns_only_in_catalog
+        grid = Table.grid(padding=(0, 2))
+        column_shares = [100 * n / (counts.columns or 1) for n in (in_git, in_catalog)]
+        for measure in MEASURES:
+            share = counts.percent(measure)
+            bar = _bar(*column_shares) if measure == "columns" else _bar(share or 0, 0)
+            grid.add_row(f"  {_LABELS.get(measure, 'Columns described')}", bar, f"{percent(share):>4}")
+        yield grid
+        described = f"{in_git:,} in Git █, {in_catalog:,} only in the catalog ▒"
+        yield Text(f"  Columns: {described}, {counts.columns_undescribed:,} nowhere ·\n", "dim")
+
+
+def _bar(first: float, second: float) -> Text:
+    solid, both = (math.floor(_BAR * share / 100 + 1e-9) for share in (first, first + second))
+    return Text.assemble(("█" * solid, "green"), ("▒" * (both - solid), "cyan"), ("·" * (_BAR - both), "dim"))
