@@ -276,7 +276,7 @@ def test_a_setting_that_the_source_rejects_is_named(project, orders):
 
 
 def test_a_dead_warehouse_is_waited_for_once(project, bigquery, orders, monkeypatch):
-    monkeypatch.setattr("catalog_sync.warehouses.bigquery.inspection.PATIENCE", 0.05)
+    monkeypatch.setattr("catalog_sync.warehouses.bigquery.client.PATIENCE", 0.05)
     answer, bigquery.respond = bigquery.respond, lambda *call: answer(*call) if "token" in call[1] else down(call)
     asked = set()
 

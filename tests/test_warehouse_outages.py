@@ -21,7 +21,7 @@ TESTS = [{"row_count": {"min": 0}}, {"condition": {"sql": "id > 0"}}]
 
 @pytest.fixture
 def tables(project, gms, bigquery, monkeypatch):
-    monkeypatch.setattr("catalog_sync.warehouses.bigquery.inspection.PATIENCE", 1)
+    monkeypatch.setattr("catalog_sync.warehouses.bigquery.client.PATIENCE", 1)
     project.config(persist_docs=True)
 
     def tables(number, datasets=1):

@@ -44,7 +44,7 @@ class Checkout:
         deepen = ["--unshallow"] if self._git.is_shallow() else []
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen, "--end-of-options", "origin", wanted]
         try:
-            self._git.run("fetch", *options, environment=_credentials(), timeout=FETCH_SECONDS)
+            self._git.run("fetch", *options, env=os.environ | _credentials(), timeout=FETCH_SECONDS)
         except TimeoutExpired:
             # Not a GitError, which `fetch_commit` takes to mean that the commit is gone.
             fix = "Run the job again. If the repository is very large, check it out with `fetch-depth: 0`."

@@ -35,8 +35,6 @@ def coverage(fail_under: float | None, measure: str, output_format: str, local: 
     from catalog_sync.commands.coverage import coverage
     from catalog_sync.report import markdown, results
 
-    pass
-
     output = options.output(output_format)
     with output.failures(), output.project(local) as services:
         measured = coverage(services)

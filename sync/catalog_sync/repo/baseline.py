@@ -12,9 +12,8 @@ from catalog_sync.yamlio.reader import read_yaml
 from catalog_sync.yamlio.shape import check_shape
 
 _TABLE = "(table)"  # no column name holds a bracket
-_HEADER = (
-    "# Violations that do not fail a build, by rule and table. Written by `catalog-sync validate --update-baseline`.\n"
-)
+_HEADER = "# Violations that do not fail a build, by rule and table. Written by `{}`.\n"
+_UPDATE = "catalog-sync validate --update-baseline"
 
 
 def baseline_path(config_path: str) -> str:
@@ -27,7 +26,7 @@ def load_baseline(root: Path, path: str) -> Baseline:
     try:
         document = read_yaml(path, read_file(root, path))
     except SyncError as error:
-        fix = "Fix the file, or delete it and run `catalog-sync validate --update-baseline`."
+        fix = f"Fix the file, or delete it and run `{_UPDATE}`."
         raise ConfigError.of([replace(problem, fix=fix) for problem in error.problems]) from None
     if problems := check_shape(document, load_schema("baseline")):
         raise ConfigError.of(problems)
@@ -46,4 +45,4 @@ def save_baseline(root: Path, path: str, baseline: Baseline) -> None:
         for table in sorted(table for table in tables if tables[table]):
             names = [name or _TABLE for name in sorted(tables[table])]
             violations.setdefault(rule, {})[Inline(table, '"')] = Inline(names, '"')
-    write_atomically(root / path, _HEADER + dump({"version": 1, "violations": violations}))
+    write_atomically(root / path, _HEADER.format(_UPDATE) + dump({"version": 1, "violations": violations}))

@@ -4,9 +4,12 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from functools import cache, lru_cache
+from pathlib import Path, PurePosixPath
 
 from catalog_sync.model.problem import Location, SyncError
-from catalog_sync.repo.tracked import is_tracked
+from catalog_sync.model.table import composed
+from catalog_sync.repo.git import Git, GitError
 from catalog_sync.yamlio.text import decode
 
 MAX_BYTES = 30_000_000  # a sidecar of 14,000 columns has 3,000,000
@@ -17,20 +20,23 @@ def inside(root: Path, path: str) -> str:
     # pathlib is avoided here, since it would take most of the time spent on scanning a project.
     file = os.path.realpath(f"{root}/{path}")
     if not file.startswith(os.path.join(root, "")):  # noqa: PTH118
-        raise SyncError(
-            "unreadable", "This path leads outside the repository.", "Use a file inside it.", Location(path)
-        )
+        message = "This path leads outside the repository."
+        raise SyncError("unreadable", message, "Use a file inside it.", Location(path))
     if file != os.path.normpath(f"{root}/{path}"):  # through a link
         _refuse_untracked(root, path, file)
     return file
 
 
 def require_tracked(root: Path, path: str) -> None:
+    """Refuse a file that Git ignores, since it may hold credentials, which a message could quote."""
     _refuse_untracked(root, path, inside(root, path))
 
 
 def _refuse_untracked(root: Path, path: str, file: str) -> None:
-    if Path(file).exists() and not is_tracked(root, Path(file).relative_to(root).as_posix()):
+    if not Path(file).exists() or _is_listed(root, relative := Path(file).relative_to(root).as_posix()):
+        return
+    _listed.cache_clear()  # the file may be newer than the list
+    if not _is_listed(root, relative):
         message = "This path leads to a file that Git ignores, or to one of Git's own."
         raise SyncError("unreadable", message, "Use a file that Git tracks.", Location(path))
 
@@ -75,3 +81,21 @@ def bundled_files() -> Path:
     """Return the folder with `templates/`, `dags/` and `datasets.yml`: in the wheel, or else the checkout."""
     package = Path(__file__).parents[1]
     return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+
+
+def _is_listed(root: Path, path: str) -> bool:
+    if not (listed := _listed(root)):  # a deployed copy, outside any repository or in an ignored folder
+        return ".git" not in path.lower().split("/")
+    if path in listed or composed(path) in listed:
+        return True
+    # Git lists a submodule, or a repository inside this one, as a single entry.
+    inner = next((one for one in PurePosixPath(path).parents if str(one) in listed or f"{one}/" in listed), None)
+    return inner is not None and _is_listed(root / inner, path.removeprefix(f"{inner}/"))
+
+
+@lru_cache(100)
+def _listed(root: Path) -> frozenset[str]:
+    try:
+        return frozenset(Git(root).files()) - {"./"}  # what Git lists in a submodule with no repository
+    except GitError:
+        return frozenset()

@@ -5,8 +5,10 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from catalog_sync.model.problem import ConfigError
 
@@ -32,19 +34,15 @@ class Git:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def run(
-        self, *arguments: str, stdin: bytes = b"", environment: dict[str, str] | None = None, timeout: int | None = None
-    ) -> bytes:
+    def run(self, *arguments: str, stdin: bytes = b"", **options: Any) -> bytes:
+        """Return what the command prints. `options` are those of `subprocess.run`."""
         try:
-            variables = {**os.environ, **(environment or {})}
-            done = subprocess.run(
-                ["git", *arguments], cwd=self._root, env=variables, input=stdin, capture_output=True, timeout=timeout
-            )
+            done = subprocess.run(["git", *arguments], cwd=self._root, input=stdin, capture_output=True, **options)
         except OSError as error:
             raise GitError(f"git could not be started: {error.strerror}.") from None
         if done.returncode:
             raise GitError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
-        return done.stdout
+        return bytes(done.stdout)
 
     def line(self, *arguments: str) -> str:
         return os.fsdecode(self.run(*arguments)).strip()
@@ -114,11 +112,10 @@ class Git:
         return name == default if default else name in ("main", "master")
 
     def is_ancestor(self, commit: str, of: str = "HEAD") -> bool:
-        try:
+        with suppress(GitError):
             self.run("merge-base", "--is-ancestor", "--end-of-options", commit, of)
-        except GitError:
-            return False
-        return True
+            return True
+        return False
 
     def read_blobs(self, blobs: Iterable[str]) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(blobs))

@@ -15,13 +15,9 @@ from catalog_sync.sql.script import statements
 from catalog_sync.sql.value import NotUnderstood, Origin, Value, struct, unite
 
 # The first is used as the run's time. The rest cover each weekday and both ends of a month, to find what varies.
-MOMENTS = tuple(
-    datetime.fromisoformat(f"{moment}+00:00")
-    for moment in (
-        *("2024-03-15T06:00:00", "2021-08-21T09:30:30", "2024-01-01T00:00:00", "2024-12-31T23:00:00"),
-        *("2024-06-02T12:00:00", "2024-05-08T18:00:00", "2024-10-10T03:00:00"),
-    )
-)
+_TIMES = ("2024-03-15T06:00:00", "2021-08-21T09:30:30", "2024-01-01T00:00:00", "2024-12-31T23:00:00")
+_MORE_WEEKDAYS = ("2024-06-02T12:00:00", "2024-05-08T18:00:00", "2024-10-10T03:00:00")
+MOMENTS = tuple(datetime.fromisoformat(f"{moment}+00:00") for moment in (*_TIMES, *_MORE_WEEKDAYS))
 MAX_SQL_CHARACTERS = 1024 * 1024  # BigQuery's own limit. Parsing takes hundreds of bytes for each
 # A table that a file only adds to may have columns that the file never names.
 _OPEN = struct([], [Value()])

@@ -4,13 +4,14 @@ Nothing here limits time or memory, so call it through `repo.bounded`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
+from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, UndefinedError
 from jinja2.sandbox import SandboxedEnvironment
 
-from catalog_sync.sql.airflow import FORMATS, values_at
 from catalog_sync.sql.value import UNSET, NotUnderstood
 
 MAX_CHARACTERS = 5_000_000
@@ -40,13 +41,13 @@ def render(text: str, /, **values: Any) -> str:
 
 
 def render_at(text: str, values: Mapping[str, Any], moments: Iterable[datetime], include: Include) -> list[str]:
-    return _render(text, ({**values_at(moment), **values} for moment in moments), include, _Unset)
+    return _render(text, ({**_airflow_values(moment), **values} for moment in moments), include, _Unset)
 
 
 def _render(text: str, settings: Iterable[Mapping[str, Any]], include: Include, undefined: Any) -> list[str]:
     """Render the text once for each of the `settings`."""
     sandbox = _Sandbox(loader=FunctionLoader(include), undefined=undefined, extensions=["jinja2.ext.do"])
-    sandbox.filters |= FORMATS
+    sandbox.filters |= _FORMATS
     texts = []
     try:
         template = sandbox.from_string(text)
@@ -82,3 +83,49 @@ def _reason(error: Exception) -> str:
 
 def _wrapped(value: Any) -> Any:
     return _Values({key: _wrapped(item) for key, item in value.items()}) if isinstance(value, dict) else value
+
+
+class _Moment(datetime):
+    """The part of pendulum's interface that templates commonly use."""
+
+    def add(self, **units: float) -> "_Moment":
+        return self + timedelta(days=30 * units.pop("months", 0) + 365 * units.pop("years", 0)) + timedelta(**units)
+
+    def subtract(self, **units: float) -> "_Moment":
+        return self.add(**{unit: -amount for unit, amount in units.items()})
+
+    def to_date_string(self) -> str:
+        return f"{self:%Y-%m-%d}"
+
+
+_FORMATS: dict[str, Callable[[datetime], str]] = {
+    "ds": lambda moment: f"{moment:%Y-%m-%d}",
+    "ds_nodash": lambda moment: f"{moment:%Y%m%d}",
+    "ts": lambda moment: moment.isoformat(),
+    "ts_nodash": lambda moment: f"{moment:%Y%m%dT%H%M%S}",
+    "ts_nodash_with_tz": lambda moment: f"{moment:%Y%m%dT%H%M%S%z}",
+}
+
+
+@cache
+def _airflow_values(moment: datetime) -> dict[str, Any]:
+    """Return the variables and macros that Airflow gives every template."""
+    now = _Moment.fromtimestamp(moment.timestamp(), timezone.utc)
+    before, after = now.subtract(days=1), now.add(days=1)
+    macros = SimpleNamespace(
+        datetime=datetime,
+        timedelta=timedelta,
+        ds_add=lambda day, days: f"{datetime.fromisoformat(str(day)) + timedelta(days):%Y-%m-%d}",
+        ds_format=lambda day, given, wanted: datetime.strptime(str(day), given).strftime(wanted),
+    )
+    days = {"": now, "prev_": before, "yesterday_": before, "next_": after, "tomorrow_": after}
+    return {
+        **{name: function(now) for name, function in _FORMATS.items()},
+        **{prefix + name: _FORMATS[name](day) for prefix, day in days.items() for name in ("ds", "ds_nodash")},
+        **dict.fromkeys(("logical_date", "execution_date", "data_interval_start"), now),
+        **dict.fromkeys(("prev_execution_date", "prev_data_interval_start_success"), before),
+        **dict.fromkeys(("next_execution_date", "data_interval_end"), after),
+        "macros": macros,
+        "params": {},
+        "var": {"value": {}, "json": {}},
+    }

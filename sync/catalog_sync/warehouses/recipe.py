@@ -1,4 +1,4 @@
-"""What every source's settings have in common: `env`, URN casing, and patterns that allow and deny."""
+"""Reads the settings that every source has: `env`, the case of URNs, and the patterns that allow and deny tables."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from catalog_sync.model.problem import ConfigError, Location, SyncError
 from catalog_sync.model.table import TableName
 
 PLACEHOLDER = "__TABLE_PATTERN_ALLOW__"
-# Off in every rendered recipe: they belong to the daily run.
+# These are off in every rendered recipe, since they belong to the daily run.
 SWITCHED_OFF: Json = {
     "stateful_ingestion": {"enabled": False},
     "include_usage_statistics": False,
@@ -56,7 +56,7 @@ def denied(template: str, name: TableName, setting: str, location: Location | No
 
 
 def only(own: Any, expressions: Iterable[str]) -> Json:
-    """A pattern that allows just these, and still denies what the template's `own` does."""
+    """Build a pattern that allows only these expressions, and still denies what the template's `own` pattern does."""
     return {**(own if isinstance(own, dict) else {}), "allow": [f"^{one}$" for one in sorted(set(expressions))]}
 
 

@@ -12,8 +12,8 @@ from typing import TypeVar
 from catalog_sync.model.problem import ConfigError, Problem, ServiceError
 
 _TIMEOUT_VARIABLE = "CATALOG_SYNC_QUERY_TIMEOUT"
-_DEFAULT_TIMEOUT = "90"
 _MOST_STRIKES = 20
+_IF_LOCKED = "Look for a lock on the table, then run again."
 _NOT_TRIED = "This was not tried, because the warehouse kept failing."
 
 _Result = TypeVar("_Result")
@@ -42,7 +42,7 @@ class _NotTried(Unavailable):
 
 
 def query_timeout() -> float:
-    text = os.getenv(_TIMEOUT_VARIABLE, "").strip() or _DEFAULT_TIMEOUT
+    text = os.getenv(_TIMEOUT_VARIABLE, "").strip() or "90"
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
         fix = "Set it to a number of seconds above 0, such as 600."
         raise ConfigError("usage", f"{_TIMEOUT_VARIABLE} cannot be `{text}`.", fix)
@@ -51,10 +51,8 @@ def query_timeout() -> float:
 
 def timed_out(warehouse: str, seconds: float, is_query: bool = True) -> TimedOut:
     message = f"{warehouse} did not finish a {'query' if is_query else 'look-up'} in {seconds:g} seconds."
-    if is_query:
-        fix = f"Run again later. If the query needs longer, set {_TIMEOUT_VARIABLE}, in seconds."
-        return TimedOut("warehouse-unreachable", message, fix)
-    return TimedOut("warehouse-unreachable", message, "Look for a lock on the table, then run again.")
+    fix = f"Run again later. If the query needs longer, set {_TIMEOUT_VARIABLE}, in seconds."
+    return TimedOut("warehouse-unreachable", message, fix if is_query else _IF_LOCKED)
 
 
 class Breaker:
@@ -129,5 +127,5 @@ def in_background(work: Callable[[], _Result]) -> Future[_Result]:
 
 
 def name_web_page(reason: str) -> str:
-    """Say that a web page came, for which Google's client gives only the words of its JSON parser."""
+    """Explain that the answer was a web page. Google's client only repeats the error of its JSON parser."""
     return re.sub(r"Expecting value: line \d+ column \d+ \(char \d+\)", "a web page came, perhaps a proxy's", reason)

@@ -1,44 +1,51 @@
-"""A connection to BigQuery, with the credentials of the recipe."""
+"""Connects to BigQuery with the recipe's credentials, and asks its API what each table holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, cast
 
+from google.api_core.exceptions import NotFound
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import NoAccess
+from catalog_sync.model.problem import Hints, NoAccess, SyncError
 from catalog_sync.model.table import TableName
-from catalog_sync.model.warehouse import Answer, Found, Platform
-from catalog_sync.warehouses.bigquery import inspection
+from catalog_sync.model.warehouse import Answer, Field, Found, Missing, Platform
 from catalog_sync.warehouses.bigquery.comments import Comments
-from catalog_sync.warehouses.bigquery.filters import excluding_setting
-from catalog_sync.warehouses.bigquery.inspection import GRANT, THREADS, Inspector
-from catalog_sync.warehouses.bigquery.naming import Naming
-from catalog_sync.warehouses.bigquery.service import Service, refusals
+from catalog_sync.warehouses.bigquery.naming import excluding_setting, is_dated, shard_base
+from catalog_sync.warehouses.bigquery.service import THREADS, Service, refusals
 from catalog_sync.warehouses.recipe import denied
 from catalog_sync.warehouses.waiting import query_timeout, thread_pool
 
 _KEPT_ANSWERS = 2000  # `publish` asks again about pending names
+PATIENCE = 25.0  # seconds for a request, and for its retries; the client's own default is ten minutes
+_GRANT = (
+    "The account needs bigquery.tables.get, bigquery.tables.list and bigquery.datasets.get "
+    "(roles/bigquery.metadataViewer), and bigquery.jobs.create (roles/bigquery.jobUser)."
+)
+_KINDS = {"VIEW": "view", "MATERIALIZED_VIEW": "view", "SNAPSHOT": "snapshot"}
+_NUMBERS = {"INTEGER", "INT64", "FLOAT", "FLOAT64", "NUMERIC", "BIGNUMERIC"}
+_TIMES = {"TIMESTAMP", "DATETIME", "DATE", "STRING"}  # a string may hold one
 
 
 class BigQueryWarehouse:
-    grant = GRANT
+    grant = _GRANT
 
-    def __init__(self, platform: Platform, naming: Naming, config: Json, parse: Callable[[Json], Any]) -> None:
+    def __init__(self, platform: Platform, config: Json, parse: Callable[[Json], Any]) -> None:
         self.platform, self.config = platform, config
         self._answers: dict[TableName, Answer] = {}
         try:
-            client = self._sign_in(parse)
+            self._client = self._sign_in(parse)
         except (GoogleAuthError, OSError, TypeError, ValueError) as error:
             fix = "Run `gcloud auth application-default login`, set GOOGLE_APPLICATION_CREDENTIALS, or use --local."
             if not platform.projects:
                 fix += " If the credentials name no project, set `project_on_behalf` in the recipe template."
             raise NoAccess("credentials", f"Google's client did not start: {error}", fix) from None
-        self.service = Service(client, inspection.PATIENCE, query_timeout())
-        self._inspector = Inspector(client, naming)
-        self.comments = Comments(client, self._inspector, platform.name_of)
+        self.service = Service(self._client, PATIENCE, query_timeout())
+        self._tables, self._datasets, self._hints = cache(self._list_tables), cache(self._list_datasets), Hints(100)
+        self.comments = Comments(self._client, self._ask, platform)
 
     def _sign_in(self, parse: Callable[[Json], Any]) -> bigquery.Client:
         settings = parse(self.platform.narrow(self.config, []))
@@ -56,7 +63,7 @@ class BigQueryWarehouse:
             self._answers.clear()
         new = [name for name in names if name not in self._answers]
         with thread_pool(THREADS) as pool:
-            for name, answer in zip(new, pool.map(self._inspector.inspect, new), strict=True):
+            for name, answer in zip(new, pool.map(self._ask, new), strict=True):
                 if isinstance(answer, Found) and (setting := excluding_setting(self.config, answer.name, answer.kind)):
                     answer = denied(self.platform.template, name, setting).problem
                 # Only `comments` needs the whole resource, and it reads afresh.
@@ -66,9 +73,97 @@ class BigQueryWarehouse:
 
     def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
         settings = bigquery.QueryJobConfig(maximum_bytes_billed=max_bytes, labels={"tool": "catalog-sync"})
-        fix = (
-            "Correct the test. If it reads over `max_bytes_billed`, or needs a partition filter, "
-            "set `test_filter`, or `to_filter` for the parent of a relationship."
-        )
+        fix = "Correct the test. If it reads over `max_bytes_billed`, or needs a partition filter, "
+        fix += "set `test_filter`, or `to_filter` for the parent of a relationship."
         with refusals("Tests also need bigquery.tables.getData (roles/bigquery.dataViewer).", fix):
             return tuple(next(iter(self.service.query(sql, settings=settings))).values())
+
+    def _ask(self, name: TableName) -> Answer:
+        """Look the table up through the API, which costs no query job."""
+        try:
+            with refusals(_GRANT):
+                return self._find(name)
+        except SyncError as error:
+            return error.problem
+
+    def _find(self, name: TableName) -> Found | Missing:
+        urn, base = self.platform.urn(name), shard_base(name) or name
+        plain = self._get(base) if self.platform.urn(base) == urn else None
+        if plain and self.platform.urn(plain.name) == urn:
+            if is_dated(name):
+                message = f"DataHub takes {name} for a shard of {base}, which is another table."
+                fix = "Rename it, or set `enable_legacy_sharded_table_support: false` in both recipes."
+                raise SyncError("ambiguous-table", message, fix)
+            return plain
+
+        # The table may be sharded, or spelt in another case under a recipe that lowers URNs.
+        datasets = [one for one in self._datasets(name.project) if self.platform.urn(replace(name, dataset=one)) == urn]
+        tables = [table for dataset in datasets or [name.dataset] for table in self._tables(name.project, dataset)]
+        same = [table for table in tables if self.platform.urn(table) == urn]
+        if same and (found := self._get(max(same, key=lambda table: (not is_dated(table), table.table[-8:])))):
+            # A wildcard cannot read a view or an external table, so a single one is read by its name.
+            is_sharded = is_dated(found.name) and (len(same) > 1 or found.resource["type"] == "TABLE")
+            return replace(found, shards=tuple(table.table for table in same)) if is_sharded else found
+        if tables or datasets:
+            return Missing(self._hints.nearest(name.table, (table.table for table in tables if table not in same)))
+        similar = self._hints.nearest(name.dataset, self._datasets(name.project))
+        return Missing(similar and f"{similar}.{name.table}")
+
+    def _get(self, name: TableName) -> Found | None:
+        try:
+            table = self._client.get_table(bigquery.DatasetReference(name.project, name.dataset).table(name.table))
+        except NotFound:
+            return None
+        resource = table.to_api_repr()
+        partitioning = resource.get("timePartitioning") or resource.get("rangePartitioning") or {}
+        return Found(
+            replace(name, dataset=table.dataset_id, table=table.table_id),
+            _KINDS.get(table.table_type, "table"),
+            tuple(_fields(resource.get("schema", {}))),
+            table.description or "",
+            (partitioning["field"],) if "field" in partitioning else (),
+            tuple(table.clustering_fields or ()),
+            resource,
+            pseudo_columns=_pseudo_columns(resource),
+            requires_partition_filter=any(one.get("requirePartitionFilter") for one in (resource, partitioning)),
+        )
+
+    def _list_tables(self, project: str, dataset: str) -> list[TableName]:
+        try:
+            tables = self._client.list_tables(bigquery.DatasetReference(project, dataset), page_size=1000)
+            return [TableName(project, table.dataset_id, table.table_id) for table in tables]
+        except NotFound:
+            return []
+
+    def _list_datasets(self, project: str) -> list[str]:
+        return [dataset.dataset_id for dataset in self._client.list_datasets(project)]
+
+
+def _fields(parent: Json, prefix: str = "", in_array: bool = False) -> Iterator[Field]:
+    for field in parent.get("fields", []):
+        name, kind = prefix + field["name"], field.get("type", "")
+        is_repeated = in_array or field.get("mode") == "REPEATED"
+        family: Any = "boolean" if kind.startswith("BOOL") else "number" if kind in _NUMBERS else "other"
+        yield Field(name, field.get("description") or "", family, is_repeated, kind, _unsupported_tests(field))
+        yield from _fields(field, f"{name}.", is_repeated)
+
+
+def _pseudo_columns(resource: Json) -> tuple[Field, ...]:
+    partitioning = resource.get("timePartitioning")
+    if partitioning is None or partitioning.get("field"):
+        return ()
+    is_daily = partitioning.get("type", "DAY") == "DAY"
+    return (Field("_PARTITIONTIME"), Field("_PARTITIONDATE")) if is_daily else (Field("_PARTITIONTIME"),)
+
+
+def _unsupported_tests(field: Json) -> tuple[str, ...]:
+    if not _has_equality(field):
+        return ("freshness", "unique", "accepted_values", "relationships")
+    if "fields" in field:  # a struct can be joined on, but not counted as distinct or cast to text
+        return ("freshness", "unique", "accepted_values")
+    return () if field.get("type") in _TIMES else ("freshness",)
+
+
+def _has_equality(field: Json) -> bool:
+    is_comparable = field.get("type") not in ("JSON", "GEOGRAPHY") and field.get("mode") != "REPEATED"
+    return is_comparable and all(map(_has_equality, field.get("fields", [])))

@@ -1,4 +1,4 @@
-"""BigQuery's own descriptions as a store, with each table's etag as its version."""
+"""Reads and writes BigQuery's own descriptions. Each table's etag serves as its version."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -9,9 +9,8 @@ from google.cloud import bigquery
 from catalog_sync.model.change import Conflict, Json, Refused, Stored, Write
 from catalog_sync.model.problem import Problem, SyncError
 from catalog_sync.model.table import TableName
-from catalog_sync.model.warehouse import COMMENTS, Found
-from catalog_sync.warehouses.bigquery.inspection import THREADS, Inspector
-from catalog_sync.warehouses.bigquery.service import refusals
+from catalog_sync.model.warehouse import COMMENTS, Answer, Found, Platform
+from catalog_sync.warehouses.bigquery.service import THREADS, refusals
 from catalog_sync.warehouses.waiting import thread_pool
 
 _GRANT = "`persist_docs` needs bigquery.tables.update (in roles/bigquery.dataEditor)."
@@ -24,15 +23,13 @@ _Job = TypeVar("_Job")
 
 
 class Comments:
-    def __init__(
-        self, client: bigquery.Client, inspector: Inspector, name_of: Callable[[str], TableName | None]
-    ) -> None:
-        self._client, self._inspector, self._name_of = client, inspector, name_of
+    def __init__(self, client: bigquery.Client, inspect: Callable[[TableName], Answer], platform: Platform) -> None:
+        self._client, self._inspect, self._platform = client, inspect, platform
         self._found: dict[str, Found] = {}  # as last read, until it is written
         self._refusals: dict[str, Problem] = {}  # asking again while a batch is halved would change nothing
 
     def require_versions(self) -> None:
-        """Every table has an etag."""
+        """Do nothing, since every table has an etag."""
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         self._found = {}
@@ -40,7 +37,7 @@ class Comments:
         return {urn: {COMMENTS: _stored(self._found[urn])} if urn in self._found else {} for urn in urns}
 
     def write(self, writes: Sequence[Write]) -> None:
-        """Each table is updated apart, so some may be when this raises. Those are not sent again."""
+        """Update each table separately. If this raises, those that were already updated are not sent again."""
         self._each(self._patch, writes, [write.urn for write in writes])
 
     def _each(self, work: Callable[[_Job], None], jobs: Sequence[_Job], urns: Sequence[str]) -> None:
@@ -62,7 +59,7 @@ class Comments:
             raise Conflict
 
     def _get(self, urn: str) -> None:
-        answer = self._inspector.inspect(name) if (name := self._name_of(urn)) else None
+        answer = self._inspect(name) if (name := self._platform.name_of(urn)) else None
         if isinstance(answer, Problem):
             raise SyncError.of([answer])
         if isinstance(answer, Found):
@@ -77,11 +74,8 @@ class Comments:
         resource = {**found.resource, "etag": write.old and write.old.version}
         resource["description"] = write.new["description"] or None
         resource["schema"] = _described(found.resource.get("schema", {}), write.new["columns"], "")
-        fields = [
-            field
-            for field, key in (("description", "description"), ("schema", "columns"))
-            if old.value[key] != write.new[key]
-        ]
+        keys = {"description": "description", "schema": "columns"}
+        fields = [field for field, key in keys.items() if old.value[key] != write.new[key]]
         sends_tags = "schema" in fields and _has_policy_tags(resource["schema"])
         with refusals(f"{_GRANT} {_GRANT_FOR_TAGS}" if sends_tags else _GRANT):
             self._client.update_table(bigquery.Table.from_api_repr(resource), fields)

@@ -1,4 +1,4 @@
-"""Names and URNs as DataHub's source makes them, without the seconds it takes to import it."""
+"""Names and filters tables as DataHub's source does, without the seconds that it takes to import it."""
 
 import re
 import unicodedata
@@ -8,10 +8,15 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
 from catalog_sync.model.ids import table_id
 from catalog_sync.model.table import TableName
-from catalog_sync.warehouses.recipe import env_of, lowers_urns
+from catalog_sync.warehouses.recipe import allows, env_of, lowers_urns
 
 _DATE = r"\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _SHARD = re.compile(rf"(?:(?P<dated>.+\D)?{_DATE}|(?P<wild>.*?)(?:_\d*)?\*|(?P<named>.+)_yyyymmdd)")
+_SETTINGS_OF_KIND = {
+    "table": ("include_tables", "table_pattern"),
+    "view": ("include_views", "view_pattern"),
+    "snapshot": ("include_table_snapshots", "table_snapshot_pattern"),
+}
 
 
 def shard_base(name: TableName) -> TableName | None:
@@ -49,3 +54,21 @@ class Naming:
         if self._lower if lower is None else lower:
             text = text.lower()
         return table_id("bigquery", text, self.env)
+
+
+def pattern_in_force(config: Json, setting: str) -> str:
+    fallback = {"view_pattern": "table_pattern", "dataset_pattern": "schema_pattern"}
+    return setting if config.get(setting) else fallback.get(setting, setting)
+
+
+def excluding_setting(config: Json, name: TableName, kind: str) -> str | None:
+    """Name the setting that keeps the table out of the daily ingestion, if one does. We must leave it out too."""
+    setting = pattern_in_force(config, "dataset_pattern")
+    qualified = to_bool(config.get("match_fully_qualified_names"), True)
+    if not allows(config.get(setting), [f"{name.project}.{name.dataset}" if qualified else name.dataset], qualified):
+        return setting
+    switch, setting = _SETTINGS_OF_KIND[kind]
+    if not to_bool(config.get(switch), True):
+        return switch
+    setting = pattern_in_force(config, setting)
+    return None if allows(config.get(setting), [str(shard_base(name) or name), str(name)]) else setting

@@ -1,4 +1,4 @@
-"""What is known of BigQuery offline: which table a sidecar means, and the recipe that ingests just that."""
+"""Works out, offline, which BigQuery table a sidecar means, and the recipe that ingests only that table."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -11,9 +11,8 @@ from catalog_sync.model.problem import Location, SyncError, listing
 from catalog_sync.model.report import Scope
 from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Warehouse
-from catalog_sync.warehouses.bigquery import filters
-from catalog_sync.warehouses.bigquery.naming import Naming, name_fault, shard_base
-from catalog_sync.warehouses.recipe import SWITCHED_OFF, check_settings, check_urn, denied, only
+from catalog_sync.warehouses.bigquery.naming import Naming, excluding_setting, name_fault, pattern_in_force, shard_base
+from catalog_sync.warehouses.recipe import SWITCHED_OFF, allows, check_settings, check_urn, denied, only
 
 _NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
 _DROPPED = ("domain", "schema_pattern", "project_id", "project_id_pattern", "project_labels")
@@ -24,9 +23,7 @@ _FORCED: Json = {
     "extract_subscriptions_from_analytics_hub": False,
     "extract_lineage_from_catalog": False,
     "extract_policy_tags_from_catalog": False,
-    "capture_table_label_as_tag": False,
-    "capture_view_label_as_tag": False,
-    "capture_dataset_label_as_tag": False,
+    **{f"capture_{kind}_label_as_tag": False for kind in ("table", "view", "dataset")},
     "match_fully_qualified_names": True,
     "include_schema_metadata": True,
     "run_optimized_column_query": False,
@@ -43,13 +40,11 @@ class BigQuery:
     comment_limits: tuple[int, int] | None = (16_384, 1024)
 
     def __init__(self, config: Json, location: Location) -> None:
-        self.config = config
-        self.naming = Naming(config)
+        self.config, self.template, self.naming = config, location.path, Naming(config)
         self.env = self.naming.env
         self.naming_settings = {key: config[key] for key in _NAMING if key in config}
         projects = config.get("project_ids") or config.get("project_id") or []
         self.projects = [str(project) for project in (projects if isinstance(projects, list) else [projects])]
-        self.template = location.path
         check_settings(config, location)
 
     def scope(self, project: str) -> Scope:
@@ -74,10 +69,10 @@ class BigQuery:
             return None  # checked again once the variable is set
         if self.projects and name.project not in self.projects:
             return "project_ids"
-        if not self.projects and filters.excludes_project(self.config, name.project):
+        if not self.projects and not allows(self.config.get("project_id_pattern"), [name.project]):
             return "project_id_pattern"
         # Offline, a table cannot be told from a view. Ingestion checks again.
-        as_table, as_view = (filters.excluding_setting(self.config, name, kind) for kind in ("table", "view"))
+        as_table, as_view = (excluding_setting(self.config, name, kind) for kind in ("table", "view"))
         return as_view and as_table
 
     def urn(self, name: TableName) -> str:
@@ -95,7 +90,7 @@ class BigQuery:
 
     def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
         def pattern(setting: str, allowed: Iterable[str]) -> Json:
-            return only(config.get(filters.pattern_in_force(config, setting)), allowed)
+            return only(config.get(pattern_in_force(config, setting)), allowed)
 
         exact = [re.escape(str(name)) for name in names]
         return {
@@ -112,11 +107,11 @@ class BigQuery:
     def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
         from catalog_sync.warehouses.bigquery.client import BigQueryWarehouse
 
-        return BigQueryWarehouse(self, self.naming, config, parse)
+        return BigQueryWarehouse(self, config, parse)
 
 
 def _with_shards(name: TableName) -> str:
-    """The source tests a sharded table twice: by its base name, and by its newest shard."""
+    """Match a table's base name and its shards, since the source tests a sharded table by both."""
     base = shard_base(name) or name
     table = re.escape(base.table) + r"(_?\d{8})?"
     if base.table == base.dataset:  # shards named by date alone take the dataset's name

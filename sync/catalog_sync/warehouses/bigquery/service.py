@@ -1,4 +1,4 @@
-"""Google's client with a limit on every request and job, and its errors as ours."""
+"""Puts a time limit on every request and job of Google's client, and turns its errors into ours."""
 
 import re
 import time
@@ -13,21 +13,17 @@ from google.api_core.exceptions import GoogleAPICallError, PreconditionFailed, R
 from google.api_core.retry import Retry
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.cloud import bigquery
-from requests import RequestException, exceptions
+from requests import exceptions
+from requests.exceptions import ChunkedEncodingError, RequestException, Timeout
 
 from catalog_sync.model.problem import ServiceError
 from catalog_sync.warehouses.waiting import Breaker, Overloaded, Unavailable, in_background, name_web_page, timed_out
 
+THREADS = 8  # for requests about different tables
 _CANCEL_SECONDS = 2.0
 _RATE_LIMITS = ("rateLimitExceeded", "jobRateLimitExceeded")
 _SERVER_FAULTS = ("backendError", "internalError", "jobBackendError", "jobInternalError")
-_NETWORK_ERRORS = (
-    ConnectionError,
-    TransportError,
-    exceptions.ConnectionError,
-    exceptions.Timeout,
-    exceptions.ChunkedEncodingError,
-)
+_NETWORK_ERRORS = (ConnectionError, TransportError, exceptions.ConnectionError, Timeout, ChunkedEncodingError)
 _IF_UNREACHABLE = "Check the network and Google's credentials, then run again."
 _LATER = "Run again later."
 
@@ -114,7 +110,7 @@ def refusals(if_denied: str, otherwise: str = "Fix the cause, and run again.") -
 
 
 def _cancel(jobs: list[bigquery.QueryJob]) -> None:
-    """A failure is passed over, since each job also carries its own time limit."""
+    """Cancel the jobs. A failure is ignored, since each job also has its own time limit."""
     wait([in_background(job.cancel) for job in jobs], _CANCEL_SECONDS)
 
 

@@ -1,1 +1,1 @@
-"""The embedded warehouse: a stand-in for BigQuery, for trying and testing."""
+"""Provides the embedded warehouse, which stands in for BigQuery in trials and tests."""

@@ -17,25 +17,12 @@ from catalog_sync.sql.value import NotUnderstood
 # Otherwise DuckDB downloads extensions on demand.
 _OFFLINE: Json = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _READERS = {".csv": "read_csv", ".jsonl": "read_json"}
-_TYPES = {
-    "varchar": "STRING",
-    "boolean": "BOOLEAN",
-    "double": "FLOAT",
-    "float": "FLOAT",
-    "decimal": "NUMERIC",
-    "date": "DATE",
-    "time": "TIME",
-    "timestamp": "DATETIME",
-    "timestamp with time zone": "TIMESTAMP",
-    "interval": "INTERVAL",
-    "blob": "BYTES",
-}
+# BigQuery's name for each of DuckDB's types. Any other type is an integer or a string.
+_TYPES = {name: name.upper() for name in ("boolean", "float", "date", "time", "interval")}
+_TYPES |= {"double": "FLOAT", "decimal": "NUMERIC", "blob": "BYTES"}
+_TYPES |= {"timestamp": "DATETIME", "timestamp with time zone": "TIMESTAMP"}
 
-
-@dataclass(frozen=True)
-class Source:
-    path: str
-    render: Callable[[], list[str]]
+Models = Mapping[TableName, tuple[str, Callable[[], list[str]]]]  # each one's path, and a function that renders it
 
 
 @dataclass
@@ -73,7 +60,7 @@ def _wildcard(database: duckdb.DuckDBPyConnection, table: exp.Table) -> exp.Expr
     return exp.Subquery(this=union, alias=table.args.get("alias"))
 
 
-def build(seeds: Path, project: str, models: Mapping[TableName, Source]) -> Built:
+def build(seeds: Path, project: str, models: Models) -> Built:
     """Build the seeds, then the models. Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`."""
     built = Built()
     database = built.database
@@ -85,29 +72,24 @@ def build(seeds: Path, project: str, models: Mapping[TableName, Source]) -> Buil
             built.unbuilt[name] = _reason(file.name, error)
     database.execute("SET enable_external_access = false")  # a model reads tables, never files
 
-    statements = _parse(models, built)
-    for name in _in_order(statements, models, built):
-        try:
-            built.tables[name] = _build_model(database, name, statements[name])
-        except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
-            built.unbuilt[name] = _reason(models[name].path, error)
-    return built
-
-
-def _parse(models: Mapping[TableName, Source], built: Built) -> dict[TableName, Any]:
     statements = {}
-    for name, source in models.items():
+    for name, (path, render) in models.items():
         try:
-            statement = sqlglot.parse_one(source.render()[0], dialect="bigquery")
+            statement = sqlglot.parse_one(render()[0], dialect="bigquery")
             if not isinstance(_query(statement), exp.Query):
                 raise ValueError("it is neither one SELECT nor one CREATE ... AS SELECT")
             statements[name] = statement
         except (sqlglot.errors.SqlglotError, NotUnderstood, TypeError, ValueError) as error:
-            built.unbuilt[name] = _reason(source.path, error)
-    return statements
+            built.unbuilt[name] = _reason(path, error)
+    for name in _in_order(statements, models, built):
+        try:
+            built.tables[name] = _build_model(database, name, statements[name])
+        except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
+            built.unbuilt[name] = _reason(models[name][0], error)
+    return built
 
 
-def _in_order(statements: dict[TableName, Any], models: Mapping[TableName, Source], built: Built) -> list[TableName]:
+def _in_order(statements: dict[TableName, Any], models: Models, built: Built) -> list[TableName]:
     inputs = {
         name: {TableName(name.project, table.db, table.name) for table in _query(statement).find_all(exp.Table)}
         for name, statement in statements.items()
@@ -117,7 +99,7 @@ def _in_order(statements: dict[TableName, Any], models: Mapping[TableName, Sourc
             return [name for name in TopologicalSorter(inputs).static_order() if name in inputs]
         except CycleError as error:
             for name in set(error.args[1]):
-                built.unbuilt[name] = _reason(models[name].path, "it depends on itself")
+                built.unbuilt[name] = _reason(models[name][0], "it depends on itself")
                 del inputs[name]
 
 

@@ -16,6 +16,7 @@ from catalog_sync.model.table import TableName
 from catalog_sync.warehouses.embedded import information_schema
 
 Reply = tuple[int, Json]
+RunQuery = Callable[[str], list[Json]]
 
 
 def error(status: int, reason: str, message: str) -> Reply:
@@ -25,9 +26,7 @@ def error(status: int, reason: str, message: str) -> Reply:
 class BigQueryServer(ThreadingHTTPServer):
     request_queue_size = 64  # with the default of five, some of the client's threads wait a second to connect
 
-    def __init__(
-        self, tables: dict[TableName, Json], unbuilt: dict[TableName, str], query: Callable[[str], list[Json]]
-    ) -> None:
+    def __init__(self, tables: dict[TableName, Json], unbuilt: dict[TableName, str], query: RunQuery) -> None:
         self.tables = tables  # as `tables.get` returns them, without `tableReference`
         self._unbuilt, self._run_query = unbuilt, query
         self._results: dict[str, Json] = {}
@@ -77,9 +76,9 @@ class BigQueryServer(ThreadingHTTPServer):
 
     def _patch(self, name: TableName, fields: Json, etag: str | None) -> Reply:
         status, table = self._table(name)
-        if status == 200 and etag not in (None, table["etag"]):
-            return error(412, "conditionNotMet", "Precondition check failed.")
         if status == 200:
+            if etag not in (None, table["etag"]):
+                return error(412, "conditionNotMet", "Precondition check failed.")
             self.tables[name] = {key: value for key, value in (self.tables[name] | fields).items() if value is not None}
         return self._table(name)
 

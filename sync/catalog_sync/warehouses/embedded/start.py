@@ -22,7 +22,7 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
     """Return the server, and settings that lead to it. Unlisted models are built too, since others read them."""
     try:
         from catalog_sync.repo.sql_files import render_file
-        from catalog_sync.warehouses.embedded.build import Source, build
+        from catalog_sync.warehouses.embedded.build import build
         from catalog_sync.warehouses.embedded.credentials import redirected
     except ImportError as error:
         fix = 'Run `pip install ".[local]"` in a clone of catalog-sync.'
@@ -31,16 +31,14 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
     root, config = project.root, project.config
     paths = {path for top in (config.sql_root, *(one.path for one in config.directories)) for path in walk(root, top)}
     models, now, limits = {}, datetime.now(timezone.utc), Limits()
-    sidecars = {
-        stem(path): path for path in filter(is_yaml, sorted(paths)) if peek_sidecar(path, read_file(root, path))
-    }
+    sidecars = {stem(one): one for one in sorted(paths) if is_yaml(one) and peek_sidecar(one, read_file(root, one))}
     unlisted = Directory(".", template, Location(""), Table(TableName("", "", ""), Location("")), {}, {}, False, False)
     own_project = next(iter(project.platform(template).projects), "embedded")
     for path in sorted(filter(is_sql, paths)):
         directory = config.directory_of(path) or unlisted
         name, _ = graph.built_table(Model(path, sidecars.get(stem(path)), directory))
         render = partial(render_file, root, path, directory.sql, [now], limits)
-        models[replace(name, project=name.project or own_project)] = Source(path, render)
+        models[replace(name, project=name.project or own_project)] = path, render
     for seed in (root / config.seeds).glob("*/*"):
         inside(root, os.path.relpath(seed, root))
     built = build(root / config.seeds, own_project, models)

@@ -1,1 +1,1 @@
-"""What the platforms behind DataHub's SQLAlchemy sources share."""
+"""Supports the databases that DataHub reads through SQLAlchemy."""

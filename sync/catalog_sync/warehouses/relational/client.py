@@ -1,4 +1,4 @@
-"""A connection to a relational database, with the settings of the recipe."""
+"""Connects to a relational database with the recipe's settings."""
 
 import time
 import warnings
@@ -27,7 +27,7 @@ _Result = TypeVar("_Result")
 
 
 class Dialect(Platform, Protocol):
-    """What a connection needs from a relational platform."""
+    """A connection needs these from its platform, beyond what every platform has."""
 
     session: tuple[str, ...]  # statements that make a connection read-only, and its times UTC
     grant: str  # the fix when the user is refused

@@ -1,4 +1,4 @@
-"""What is known of a relational database offline: which table a sidecar means, and the recipe that ingests it."""
+"""Works out, offline, which table of a relational database a sidecar means, and the recipe that ingests it."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ _FORCED: Json = {
 
 
 class Relational:
-    """A subclass gives the attributes without a value, and `time_limit`."""
+    """A subclass must set the attributes that have no value here, and define `time_limit`."""
 
     id: str
     dialect: str
@@ -64,9 +64,8 @@ class Relational:
             raise SyncError("missing-project", f"{self.template} names no database.", fix, table.location)
         recipe.check_urn(self.urn(name), table.location)
         # Offline, a table cannot be told from a view. Ingestion checks again.
-        if setting := self.excluding_setting(name, "view", self.config) and self.excluding_setting(
-            name, "table", self.config
-        ):
+        as_table, as_view = (self.excluding_setting(name, kind, self.config) for kind in ("table", "view"))
+        if setting := as_view and as_table:
             raise recipe.denied(self.template, name, setting, table.location)
         return name
 
@@ -85,18 +84,16 @@ class Relational:
         return next((setting for setting, is_admitted in admitted.items() if not is_admitted), None)
 
     def urn(self, name: TableName, lower: bool | None = None) -> str:
-        if recipe.lowers_urns(self.config) if lower is None else lower:
-            # The setting lowers the instance too. The environment variable does not.
-            text = self._qualified(str(name).lower())
-            text = text.lower() if lower or self.config.get("convert_urns_to_lowercase") else text
-        else:
-            text = self._qualified(str(name))
+        lowers = recipe.lowers_urns(self.config) if lower is None else lower
+        text = self._qualified(str(name).lower() if lowers else str(name))
+        # The setting lowers the instance too. The environment variable does not.
+        if lowers and (lower or self.config.get("convert_urns_to_lowercase")):
+            text = text.lower()
         return table_id(self.id, escaped(text), self.env)
 
     def home(self, name: TableName) -> TableName:
-        return (
-            TableName(name.project, self.default_schema, "") if self.default_schema else TableName("", name.dataset, "")
-        )
+        schema = self.default_schema
+        return TableName(name.project, schema, "") if schema else TableName("", name.dataset, "")
 
     def name_of(self, urn: str) -> TableName | None:
         parts = unquote(id_parts(urn)[1])[len(self._qualified("-")) - 1 :].split(".", 2 if self.default_schema else 1)
@@ -124,7 +121,6 @@ class Relational:
 
             return RelationalWarehouse(self, config, parse)
         except ImportError as error:
-            fix = (
-                f'Run `pip install ".[{self.id}]"` in a clone of catalog-sync. In the action, set `extras: {self.id}`.'
-            )
+            install = f'Run `pip install ".[{self.id}]"` in a clone of catalog-sync.'
+            fix = f"{install} In the action, set `extras: {self.id}`."
             raise ConfigError("missing-extra", f"The `{self.id}` extra is not installed: {error}.", fix) from None
