@@ -108,7 +108,7 @@ def gms(monkeypatch):
 
 @pytest.fixture(scope="session")
 def account():
-    from catalog_sync.warehouses.embedded.credentials import throwaway_account
+    from catalog_sync.warehouses.embedded.start import throwaway_account
 
     # Google's clients check the key each time they load it, which is slow for a key of the usual size.
     key = rsa.generate_private_key(public_exponent=65537, key_size=1024)

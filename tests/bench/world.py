@@ -12,7 +12,7 @@ import yaml
 
 from bench.services import SlowBigQuery, SlowGms
 from bench.tables import columns
-from catalog_sync.warehouses.embedded.credentials import throwaway_account
+from catalog_sync.warehouses.embedded.start import throwaway_account
 from project import CHECKOUT, KEEP, Project, urn
 from standins.bigquery import table_name
 from standins.gms import TOKEN, without

@@ -22,12 +22,10 @@ _SUMMARY_BYTES = 1_000_000  # GitHub takes 1 MiB
 
 
 class Delivery:
-    def __init__(
-        self, report: Report, event: Event, project: Path, secrets: Secrets, pull: PullRequest | None = None
-    ) -> None:
+    def __init__(self, report: Report, event: Event, root: Path, secrets: Secrets, pull: PullRequest | None) -> None:
         self._report, self._event, self._secrets = report, event, secrets
         # Each environment, and each project of a repository, has its own comment and replies.
-        self._label, self._folder = environment(), folder_in_repository(project)
+        self._label, self._folder = environment(), folder_in_repository(root)
         self._pull = pull or event.pull_request
         self._is_open = event.is_open_pull_request or report.mode == "plan"
 

@@ -24,8 +24,7 @@ class PullRequest:
 
     @classmethod
     def from_url(cls, url: str, created_at: str | None = None) -> "PullRequest":
-        match = _PULL_URL.fullmatch(url.strip())
-        if not match:
+        if not (match := _PULL_URL.fullmatch(url.strip())):
             raise ConfigError("usage", f"`{url}` is not a pull request.", "Give https://HOST/OWNER/NAME/pull/NUMBER.")
         opened_at = datetime.fromisoformat(created_at.replace("Z", "+00:00")).timestamp() if created_at else None
         return cls(match[1], match[2], int(match[3]), opened_at)

@@ -17,8 +17,7 @@ _PAGE = 100
 
 
 def _call(budget: WaitBudget, method: str, path: str, body: Json | None = None) -> Any:
-    token = os.getenv("GITHUB_TOKEN", "").strip()
-    if not token:
+    if not (token := os.getenv("GITHUB_TOKEN", "").strip()):
         raise OSError("GITHUB_TOKEN is not set")
     url = os.getenv("GITHUB_API_URL", "https://api.github.com").rstrip("/") + path
     headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json"}
@@ -62,8 +61,7 @@ def upsert_comment(pull: PullRequest, marker: str, text: str, create: bool) -> N
 def _comments(budget: WaitBudget, pull: PullRequest) -> Iterator[Json]:
     for page in count(1):
         path = f"/repos/{pull.repository}/issues/{pull.number}/comments?per_page={_PAGE}&page={page}"
-        comments = _call(budget, "GET", path)
-        yield from comments
+        yield from (comments := _call(budget, "GET", path))
         if len(comments) < _PAGE:
             return
 

@@ -21,7 +21,7 @@ def main() -> None:
     problem = ConfigError("setup", secrets.redact(message), "See the job's log.").problem
     report = failed_report(stage, [problem])
     event = Event.from_environment()
-    Delivery(report, event, Path.cwd(), secrets).everywhere(may_post=not event.is_after_closing)
+    Delivery(report, event, Path.cwd(), secrets, pull=None).everywhere(may_post=not event.is_after_closing)
     if stage != "sync":  # keep the sync's own report of what it had done
         Workspace(Path.cwd(), secrets).save_report(report)
     print(actions.annotations(report.problems), end="")

@@ -96,12 +96,12 @@ def _transport(token: str, url: str, budget: WaitBudget) -> Callable[[str, dict[
 def examine_slack() -> Iterator[Finding]:
     """Check the settings without posting anything."""
     token, channel = slack_settings()
-    if token and channel:
-        yield from _check_access(token, channel)
-    elif token or channel:
+    if not (token or channel):
+        yield Finding("Slack", "skipped", "SLACK_BOT_TOKEN and SLACK_CHANNEL_ID are not set.")
+    elif not (token and channel):
         yield _failed("Only one of SLACK_BOT_TOKEN and SLACK_CHANNEL_ID is set.", "Set both.", Exit.USAGE)
     else:
-        yield Finding("Slack", "skipped", "SLACK_BOT_TOKEN and SLACK_CHANNEL_ID are not set.")
+        yield from _check_access(token, channel)
 
 
 def _check_access(token: str, channel: str) -> Iterator[Finding]:

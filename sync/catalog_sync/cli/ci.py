@@ -1,19 +1,21 @@
 """The commands for GitHub Actions."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from catalog_sync.cli import options
 from catalog_sync.model.problem import Effect
 
+if TYPE_CHECKING:
+    from catalog_sync.cli.output import Output
 
-@click.command()
+
+@options.command(options.pr_url, *options.display)
 @click.argument("reports", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--expect", type=click.IntRange(0), default=1, metavar="N", help="How many reports there should be.")
-@options.all_of(options.pr_url, options.display)
-def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **display: Any) -> None:
+def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str | None) -> None:
     """Deliver the last run's report to the pull request and Slack.
 
     Several REPORTS are merged into one. The exit code is 0 whatever they say.
@@ -23,7 +25,6 @@ def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **display
     from catalog_sync.commands.notify import gather
     from catalog_sync.repo.config import project_root
 
-    output = options.output(**display)
     with output.failures():
         event = Event.from_environment()
         if event.is_after_closing:
@@ -36,13 +37,12 @@ def notify(reports: tuple[Path, ...], expect: int, pr_url: str | None, **display
     output.annotated(report)
 
 
-@click.command()
+@options.command(*options.guards, options.pr_url, *options.common)
 @click.option("--branch", help="The branch that publishes. By default, the repository's default branch.")
 @click.option("--publish-on", type=click.Choice(["push", "pull-request"]), default="push", help="When to write.")
 @click.option("--paths", default="", help="In a manual run: comma-separated sidecars or folders for which Git wins.")
 @click.option("--directory", default="", help="In a matrix: sync only this folder, and leave posting to `notify`.")
-@options.all_of(options.guards, options.pr_url, options.common)
-def ci(directory: str, pr_url: str | None, output_format: str, verbose: bool, **given: Any) -> None:
+def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> None:
     """Plan or publish, depending on GitHub's event. The action runs this."""
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.event import Event, PullRequest
@@ -52,7 +52,6 @@ def ci(directory: str, pr_url: str | None, output_format: str, verbose: bool, **
     from catalog_sync.repo.config import project_root
     from catalog_sync.repo.workspace import Workspace
 
-    output = options.output(output_format, verbose)
     with output.failures():
         event, pull = Event.from_environment(required=True), PullRequest.from_url(pr_url) if pr_url else None
         may_post = not directory

@@ -37,7 +37,7 @@ _Value = TypeVar("_Value")
 
 class Output:
     def __init__(self, output_format: str, verbose: bool) -> None:
-        self._json, self._verbose = output_format == "json", verbose
+        self.format, self._json, self._verbose = output_format, output_format == "json", verbose
         self.secrets = Secrets(os.environ)
         self._errors = _console(stderr=True)
         self._workspace: Workspace | None = None

@@ -10,12 +10,12 @@ from catalog_sync.model.codec import to_duration
 from catalog_sync.model.results import MEASURES
 
 if TYPE_CHECKING:
+    from catalog_sync.cli.output import Output
     from catalog_sync.pipeline.services import Services
 
 
-@click.command()
+@options.project_command(*options.common)
 @click.argument("table")
-@options.in_project
 def show(services: "Services", table: str) -> object:
     """Print a table as a reader of the catalog sees it.
 
@@ -26,19 +26,17 @@ def show(services: "Services", table: str) -> object:
     return show(services, table)
 
 
-@click.command()
+@options.command(options.formats("text", "json", "markdown"), options.local)
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is lower.")
 @click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under applies to.")
-@options.all_of(options.formats("text", "json", "markdown"), options.local)
-def coverage(fail_under: float | None, measure: str, output_format: str, local: bool) -> None:
+def coverage(output: "Output", fail_under: float | None, measure: str, local: bool) -> None:
     """Measure how much of each directory is documented."""
     from catalog_sync.commands.coverage import coverage
     from catalog_sync.report import markdown, results
 
-    output = options.output(output_format)
     with output.failures(), output.project(local) as services:
         measured = coverage(services)
-    if output_format == "markdown":
+    if output.format == "markdown":
         click.echo(markdown.render_coverage(measured))
     else:
         output.result(measured, results.render_coverage)
@@ -48,9 +46,8 @@ def coverage(fail_under: float | None, measure: str, output_format: str, local: 
         raise SystemExit(1)
 
 
-@click.command()
+@options.project_command(*options.common)
 @click.argument("table", metavar="TABLE[.COLUMN]")
-@options.in_project
 def impact(services: "Services", table: str) -> object:
     """Print what lies downstream of a table or a column."""
     from catalog_sync.commands.impact.command import impact
@@ -58,11 +55,10 @@ def impact(services: "Services", table: str) -> object:
     return impact(services, table)
 
 
-@click.command()
+@options.project_command(*options.common)
 @click.argument("tables", nargs=-1, required=True)
 @click.option("--max-age", type=to_duration, metavar="DURATION", help="How old its data may be, such as 26h or 2d.")
 @click.option("--fail-on-unknown", is_flag=True, help="Exit 1 also if the catalog cannot tell.")
-@options.in_project
 def check(services: "Services", tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: bool) -> object:
     """Exit 1 if the catalog says that a table is not fit for use.
 

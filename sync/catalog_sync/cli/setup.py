@@ -8,50 +8,41 @@ import click
 from catalog_sync.cli import options
 
 if TYPE_CHECKING:
+    from catalog_sync.cli.output import Output
     from catalog_sync.pipeline.services import Services
 
 _PLATFORMS = ("bigquery", "postgres", "mysql")
 
 
-@click.command()
+@options.command(*options.display)
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--platform", type=click.Choice(_PLATFORMS), default="bigquery", help="The warehouse.")
 @click.option("--project", metavar="ID", help="The BigQuery project or PostgreSQL database. Default: from the SQL.")
 @click.option("--skill", is_flag=True, help="Install only the skill for coding agents.")
 @click.option("--skills-dir", default=".agents/skills", show_default=True, help="Where your agent looks for skills.")
 @click.option("--example", is_flag=True, help="Write a small project to try with `run --local`.")
-@options.display
-def init(
-    folder: Path, platform: str, project: str | None, skill: bool, skills_dir: str, example: bool, **display: Any
-) -> None:
+def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: bool, **warehouse: Any) -> None:
     """Write datasets.yml, the recipe template and the workflow.
 
     FOLDER is the repository's root. Nothing is overwritten.
     """
     from catalog_sync.commands import init as command
 
-    output = options.output(**display)
     with output.failures():
         if example:
             written = command.write_example(folder)
         else:
-            written = command.write_skill(folder, skills_dir) if skill else command.init(folder, platform, project)
+            written = command.write_skill(folder, skills_dir) if skill else command.init(folder, **warehouse)
     enter = "" if folder == Path() else f"  cd {folder}\n"
     steps = ("run --local", "show fact_events --local") if example else ("doctor", "import datahub", "draft PATH")
     hint = f"Now try:\n{enter}" + "\n".join(f"  catalog-sync {step}" for step in steps)
     output.finish(written, *([] if skill else [hint]))
 
 
-@click.group("import")
-def import_() -> None:
-    """Write sidecars from DataHub, or from a dbt project."""
-
-
-@import_.command()
+@options.project_command(options.dry_run, *options.common)
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--include-ingested", is_flag=True, help="Also import warehouse comments where nobody edited the text.")
 @click.option("--external", metavar="DATASET", multiple=True, help="Also import tables here that no model builds.")
-@options.all_of(options.dry_run, options.in_project)
 def datahub(services: "Services", paths: options.Paths, external: tuple[str, ...], **flags: bool) -> object:
     """Copy what people entered in the catalog into sidecars.
 
@@ -62,10 +53,9 @@ def datahub(services: "Services", paths: options.Paths, external: tuple[str, ...
     return import_datahub(services, paths, external, flags["include_ingested"], flags["dry_run"])
 
 
-@import_.command()
+@options.project_command(options.dry_run, *options.display)
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest needs none.")
-@options.all_of(options.dry_run, options.display, options.with_services)
 def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) -> object:
     """Convert a dbt project's descriptions, tags and owners.
 
@@ -76,10 +66,12 @@ def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) ->
     return import_dbt(services, path, dataset, dry_run)
 
 
-@click.command()
+import_ = click.Group("import", [datahub, dbt], help="Write sidecars from DataHub, or from a dbt project.")
+
+
+@options.project_command(options.dry_run, *options.common)
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset, for a model that has no sidecar yet.")
-@options.all_of(options.dry_run, options.in_project)
 def draft(services: "Services", paths: options.Paths, dataset: str | None, dry_run: bool) -> object:
     """Create or complete sidecars, from the warehouse or the SQL.
 
@@ -90,16 +82,14 @@ def draft(services: "Services", paths: options.Paths, dataset: str | None, dry_r
     return draft(services, paths, dataset, dry_run)
 
 
-@click.command()
+@options.command(*options.common)
 @click.option("--daily-recipe", type=options.FILE, help="Also check that this recipe keeps what is published.")
-@options.common
-def doctor(daily_recipe: Path | None, local: bool, **display: Any) -> None:
+def doctor(output: "Output", daily_recipe: Path | None, local: bool) -> None:
     """Try each connection, and say what to change."""
     from catalog_sync.ci.slack_api import examine_slack
     from catalog_sync.commands.doctor import doctor
     from catalog_sync.report.results import render_findings
 
-    output = options.output(**display)
     with output.failures(), output.project(local) as services:
         findings = [*doctor(services, daily_recipe), *examine_slack()]
     exit_code = max(finding.exit_code for finding in findings)

@@ -9,6 +9,7 @@ import click
 from catalog_sync.cli import options
 
 if TYPE_CHECKING:
+    from catalog_sync.cli.output import Output
     from catalog_sync.model.report import Mode, Report
     from catalog_sync.pipeline.services import Services
 
@@ -37,9 +38,8 @@ def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given
     return report
 
 
-@click.command()
+@options.project_command(*options.selectors, *options.guards, options.update_baseline, *options.common)
 @click.option("--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned aspects here.")
-@options.all_of(options.selectors, options.guards, options.update_baseline, options.in_project)
 def plan(services: "Services", **given: Any) -> object:
     """Show what `run` would change, and change nothing.
 
@@ -48,8 +48,7 @@ def plan(services: "Services", **given: Any) -> object:
     return _sync(services, "plan", **given)
 
 
-@click.command()
-@options.all_of(options.selectors, options.guards, options.pr_url, options.in_project)
+@options.project_command(*options.selectors, *options.guards, options.pr_url, *options.common)
 def run(services: "Services", **given: Any) -> object:
     """Validate, render the recipe, ingest and publish.
 
@@ -59,10 +58,9 @@ def run(services: "Services", **given: Any) -> object:
     return _sync(services, "run", **given)
 
 
-@click.command()
+@options.command(*options.selectors, options.update_baseline, *options.common)
 @click.option("--all-projects", is_flag=True, help="Check every project in this folder and below it.")
-@options.all_of(options.selectors, options.update_baseline, options.common)
-def validate(paths: options.Paths, all_projects: bool, output_format: str, verbose: bool, **given: Any) -> None:
+def validate(output: "Output", paths: options.Paths, all_projects: bool, **given: Any) -> None:
     """Check the sidecars, offline, and start a run.
 
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
@@ -71,8 +69,6 @@ def validate(paths: options.Paths, all_projects: bool, output_format: str, verbo
     from catalog_sync.pipeline.run import Run
     from catalog_sync.pipeline.validate import validate
     from catalog_sync.repo.selection import Selector
-
-    output = options.output(output_format, verbose)
 
     def validate_here(selected: options.Paths) -> "Report":
         with output.project(given["local"]) as services:
@@ -93,8 +89,7 @@ def _continue(services: "Services", stage: Callable[..., None], **given: Any) ->
     return resumed.report
 
 
-@click.command()
-@options.in_project
+@options.project_command(*options.common)
 def recipe(services: "Services") -> object:
     """Render the recipe template for the run's targets, offline."""
     from catalog_sync.pipeline.recipe import recipe
@@ -102,8 +97,7 @@ def recipe(services: "Services") -> object:
     return _continue(services, recipe)
 
 
-@click.command()
-@options.in_project
+@options.project_command(*options.common)
 def ingest(services: "Services") -> object:
     """Merge the targets' schemas into the catalog."""
     from catalog_sync.pipeline.ingest import ingest
@@ -111,8 +105,7 @@ def ingest(services: "Services") -> object:
     return _continue(services, ingest)
 
 
-@click.command()
-@options.all_of(options.guards, options.in_project)
+@options.project_command(*options.guards, *options.common)
 def publish(services: "Services", force: bool, fail_on_pending: bool) -> object:
     """Merge the targets' sidecars into the catalog."""
     from catalog_sync.pipeline.guards import Guards
@@ -121,9 +114,8 @@ def publish(services: "Services", force: bool, fail_on_pending: bool) -> object:
     return _continue(services, publish, guards=Guards(force, fail_on_pending))
 
 
-@click.command()
+@options.project_command(options.dry_run, *options.common)
 @click.argument("journal", type=options.FILE)
-@options.all_of(options.dry_run, options.in_project)
 def undo(services: "Services", journal: Path, dry_run: bool) -> object:
     """Put back what a run replaced, where nobody has changed it since.
 
@@ -135,10 +127,9 @@ def undo(services: "Services", journal: Path, dry_run: bool) -> object:
     return undo(Run.start(services, "plan" if dry_run else "run"), journal)
 
 
-@click.command()
+@options.project_command(*options.common)
 @click.argument("tables", nargs=-1)
 @click.option("--no-record", is_flag=True, help="Do not record the results in the catalog.")
-@options.in_project
 def test(services: "Services", tables: tuple[str, ...], no_record: bool) -> object:
     """Run the data tests in the warehouse, and record the results.
 

@@ -20,7 +20,7 @@ from catalog_sync.warehouses.waiting import in_background
 
 if TYPE_CHECKING:
     from catalog_sync.warehouses.bigquery.client import BigQueryWarehouse
-    from catalog_sync.warehouses.relational.client import RelationalWarehouse
+    from catalog_sync.warehouses.relational import RelationalWarehouse
 
 _IF_SILENT = "Run again. The source cannot read a struct with a NOT NULL field, or a space in a field's name."
 

@@ -4,7 +4,9 @@ import io
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,7 @@ from catalog_sync.model.problem import ConfigError
 
 # --relative, since the project may be a folder of a larger repository.
 _RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative", "--no-ext-diff", "--no-color")
+_BLOBS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -142,3 +145,40 @@ def _parse_raw(output: bytes) -> list[FileChange]:
         new_path = next(parts) if status[0] in "ARC" else None if status == "D" else old_path
         changes.append(FileChange(old_path, new_path, old_blob, new_blob, only_moved=status == "R100"))
     return changes
+
+
+@dataclass
+class Span:
+    """One version of a file, which lasted from commit `start` until before `end`. Commits count from the oldest."""
+
+    path: str
+    blob: str
+    start: int
+    end: int
+
+
+class Timeline:
+    """Holds the versions that files have had along the branch's first-parent history."""
+
+    def __init__(self, git: Git, *patterns: str) -> None:
+        self._git = git
+        self.spans: defaultdict[str, list[Span]] = defaultdict(list)
+        commits = git.log(*patterns)
+        for number, changes in enumerate(commits):
+            for change in changes:
+                if change.old_path and self.spans[change.old_path]:
+                    self.spans[change.old_path][-1].end = number
+                if change.new_path and change.new_blob:
+                    self.spans[change.new_path].append(Span(change.new_path, change.new_blob, number, len(commits)))
+
+    def at(self, path: str, commit: int) -> Span | None:
+        spans = self.spans.get(path, [])
+        index = bisect_right(spans, commit, key=lambda span: span.start)
+        return spans[index - 1] if index and commit < spans[index - 1].end else None
+
+    def read(self, spans: Iterable[Span]) -> Iterator[tuple[Span, bytes]]:
+        wanted = list(spans)
+        for start in range(0, len(wanted), _BLOBS_AT_ONCE):
+            batch = wanted[start : start + _BLOBS_AT_ONCE]
+            contents = self._git.read_blobs(span.blob for span in batch)
+            yield from ((span, contents[span.blob]) for span in batch)

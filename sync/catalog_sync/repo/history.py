@@ -16,10 +16,9 @@ from catalog_sync.model.table import Table, Text
 from catalog_sync.repo.config import PLACES, Config, parse_config
 from catalog_sync.repo.discovery import is_yaml
 from catalog_sync.repo.files import is_within
-from catalog_sync.repo.git import Git, GitError
+from catalog_sync.repo.git import Git, GitError, Span, Timeline
 from catalog_sync.repo.shared_text import REFERENCE, blocks_in, filled_in, is_markdown
 from catalog_sync.repo.sidecar import check_sidecar, glimpse_name, peek_sidecar
-from catalog_sync.repo.timeline import Span, Timeline
 from catalog_sync.repo.variables import none_refused
 
 # Takes a recipe template's path and content, or None for today's content. Returns what gives a table its URN.

@@ -5,14 +5,17 @@ Text from users is always formatted as code, so that GitHub cannot turn it into 
 
 import re
 import textwrap
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import MEASURES, Coverage, Impact, Movement
+from catalog_sync.model.report import Report
 from catalog_sync.report import words
 
 _MEASURES = ("Sidecar", "Owner", "Description", "Columns described")
@@ -52,7 +55,8 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     room = most_bytes - _RESERVE - _size("".join([*parts, *downstream]))
     left_out: Counter[str] = Counter()
     for heading, blocks, share, may_fold in sections:
-        shown = _fitting(blocks, int(room * share))
+        ends = list(accumulate(_size(block.text) + 2 for block in blocks))
+        shown = blocks[: bisect_right(ends, int(room * share))]
         for block in blocks[len(shown) :]:
             left_out[block.noun] += block.items
         if shown:
@@ -115,14 +119,6 @@ def _size(text: str) -> int:
     return len(text.encode())
 
 
-def _fitting(blocks: list[_Block], room: int) -> list[_Block]:
-    for index, block in enumerate(blocks):
-        room -= _size(block.text) + 2
-        if room < 0:
-            return blocks[:index]
-    return blocks
-
-
 def _section(heading: str, blocks: list[_Block], total: int, may_fold: bool) -> str:
     body = "\n\n".join(block.text for block in blocks)
     if total <= _UNFOLDED:
@@ -134,6 +130,7 @@ def _section(heading: str, blocks: list[_Block], total: int, may_fold: bool) -> 
 def _changes(report: Report, destructive: bool) -> list[_Block]:
     blocks = []
     for table in words.changed_tables(report):
+        name = f"[{_code(table.name)}]({table.url})" if table.url else _code(table.name)
         groups: list[list[str]] = []
         for change in words.ordered(table.changes):
             if change.destructive == destructive:
@@ -143,12 +140,8 @@ def _changes(report: Report, destructive: bool) -> list[_Block]:
         for index, diffs in enumerate(groups):
             text = _fenced("diff", "\n".join(diffs))
             noun = "destructive change" if destructive else "change"
-            blocks.append(_Block(text if index else f"{_name(table)}\n{text}", len(diffs), noun))
+            blocks.append(_Block(text if index else f"{name}\n{text}", len(diffs), noun))
     return blocks
-
-
-def _name(table: TableResult) -> str:
-    return f"[{_code(table.name)}]({table.url})" if table.url else _code(table.name)
 
 
 def _diff(change: Change) -> Iterator[str]:

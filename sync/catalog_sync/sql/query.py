@@ -16,10 +16,8 @@ from catalog_sync.sql.value import NotUnderstood, Origin, Value, stored, struct,
 Shapes = Callable[[TableName], Value | None]
 
 # The result of these expressions has the fields of their first argument.
-_SHAPE_KEEPERS = (
-    *(exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.FirstValue, exp.LastValue, exp.Window),
-    *(exp.IgnoreNulls, exp.RespectNulls, exp.Order, exp.Limit),
-)
+_WRAPPERS = (exp.IgnoreNulls, exp.RespectNulls, exp.Order, exp.Limit, exp.Window)
+_SHAPE_KEEPERS = (exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.FirstValue, exp.LastValue, *_WRAPPERS)
 _AFTER_PROJECTION = ("group", "having", "qualify", "order")
 
 
@@ -244,7 +242,8 @@ class Reader:
     def _column(self, parts: list[str], scope: Scope) -> Value:
         first, *fields = parts
         value = None if not fields and scope.knows(first) else scope.source(first)
-        if value is None and (scope.knows(first) or not (first.lower() in self.variables or _is_pseudo(first))):
+        is_pseudo = first.upper().startswith(("_TABLE_", "_PARTITION", "_FILE_"))
+        if value is None and (scope.knows(first) or not (first.lower() in self.variables or is_pseudo)):
             # PostgreSQL and MySQL also allow SCHEMA.TABLE.COLUMN.
             is_qualified = len(fields) == 2 and not scope.knows(first) and scope.source(fields[0])
             value = scope.source(fields.pop(0)) if is_qualified else scope.column(first)
@@ -263,10 +262,6 @@ class Reader:
 def _field(value: Value, name: str) -> Value:
     """Return a field of the value. A part of a JSON value is not in the schema, so it keeps the column's origins."""
     return value.child(name) or Value(name, value.origins)
-
-
-def _is_pseudo(name: str) -> bool:
-    return name.upper().startswith(("_TABLE_", "_PARTITION", "_FILE_"))
 
 
 def _is_array_path(table: exp.Table, scope: Scope) -> bool:

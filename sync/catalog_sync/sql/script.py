@@ -16,10 +16,9 @@ from catalog_sync.sql.value import UNSET, NotUnderstood
 # Words that open a block, each with the word after which its first statement starts.
 _OPENERS = dict.fromkeys(("IF", "ELSEIF", "WHEN", "EXCEPTION", "CASE"), "THEN") | {"WHILE": "DO", "FOR": "DO"}
 _BARE_OPENERS = ("BEGIN", "ELSE", "LOOP", "REPEAT")
-_WITHOUT_LINEAGE = {
-    *("END", "UNTIL", "BREAK", "LEAVE", "CONTINUE", "ITERATE", "RETURN", "RAISE", "ASSERT"),
-    *("BEGIN TRANSACTION", "START", "COMMIT", "ROLLBACK", "GRANT", "REVOKE", "TRUNCATE", "DROP", "ANALYZE", "VACUUM"),
-}
+_FLOW = {"END", "UNTIL", "BREAK", "LEAVE", "CONTINUE", "ITERATE", "RETURN", "RAISE", "ASSERT"}
+_TRANSACTIONS = {"BEGIN TRANSACTION", "START", "COMMIT", "ROLLBACK"}
+_WITHOUT_LINEAGE = _FLOW | _TRANSACTIONS | {"GRANT", "REVOKE", "TRUNCATE", "DROP", "ANALYZE", "VACUUM"}
 
 
 @cache

@@ -1,13 +1,131 @@
-"""Defines the relational platforms, and finds the platform for a recipe's source type."""
+"""Finds the platform for a recipe's source type, and defines those of the relational databases."""
 
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import ceil
 from typing import Any, ClassVar
+from urllib.parse import unquote
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import ConfigError, Location, listing
-from catalog_sync.model.warehouse import Platform
+from catalog_sync.model.codec import to_bool
+from catalog_sync.model.ids import escaped, id_parts, table_id
+from catalog_sync.model.problem import ConfigError, Location, SyncError, listing
+from catalog_sync.model.report import Scope
+from catalog_sync.model.table import Table, TableName
+from catalog_sync.model.warehouse import Platform, Warehouse
+from catalog_sync.warehouses import recipe
 from catalog_sync.warehouses.bigquery.platform import BigQuery
-from catalog_sync.warehouses.relational.platform import Relational
+
+_NAMING = ("database", "sqlalchemy_uri", "env", "platform_instance", "convert_urns_to_lowercase")
+_FORCED: Json = {
+    **recipe.SWITCHED_OFF,
+    "include_stored_procedures": False,
+    # Without the other tables' schemas, the source would guess the case of a view's inputs.
+    "include_view_lineage": False,
+    "include_view_column_lineage": False,
+}
+
+
+class Relational:
+    """Works out, offline, which table a sidecar means and the recipe that ingests it. A subclass fills in the rest."""
+
+    id: str
+    dialect: str
+    default_schema: ClassVar[str | None]  # None where a database holds tables directly, and so is the dataset
+    session: tuple[str, ...]
+    grant: str
+    forced: ClassVar[Json] = {}
+    comment_limits: tuple[int, int] | None = None
+
+    def __init__(self, config: Json, location: Location) -> None:
+        recipe.check_settings(config, location)
+        self.config, self.template = config, location.path
+        self.env, self.instance = recipe.env_of(config), str(config.get("platform_instance") or "")
+        self.naming_settings = {key: config[key] for key in _NAMING if key in config}
+        address = str(config.get("sqlalchemy_uri") or "")
+        in_address = address if address.startswith("$") else unquote(re.sub(r"^\S*?://(.*@)?[^/]*/?|\?.*", "", address))
+        self._database = str(config.get("database") or in_address)
+        self.projects = [""] if self.default_schema is None else [self._database] if self._database else []
+
+    def time_limit(self, seconds: float, server: Any) -> str:
+        raise NotImplementedError
+
+    def scope(self, project: str) -> Scope:
+        return Scope(":".join(filter(None, (self.id, self._qualified(project)))), self.env)
+
+    def _qualified(self, name: str) -> str:
+        return ".".join(filter(None, (self.instance, name)))
+
+    def name(self, table: Table) -> TableName:
+        name = table.name
+        if self.default_schema is None:
+            name = replace(name, project="")  # a default for the whole repository may be another platform's
+        elif not (name := replace(name, project=name.project or self._database)).project:
+            fix = "Add `project_id` under `table`, or `database` to the template."
+            raise SyncError("missing-project", f"{self.template} names no database.", fix, table.location)
+        recipe.check_urn(self.urn(name), table.location)
+        # Offline, a table cannot be told from a view. Ingestion checks again.
+        as_table, as_view = (self.excluding_setting(name, kind, self.config) for kind in ("table", "view"))
+        if setting := as_view and as_table:
+            raise recipe.denied(self.template, name, setting, table.location)
+        return name
+
+    def excluding_setting(self, name: TableName, kind: str, config: Json) -> str | None:
+        database = name.project or name.dataset
+        if "$" in self._database:
+            return None  # checked again once the variable is set
+        own = "view_pattern" if kind == "view" and config.get("view_pattern") else "table_pattern"
+        admitted = {
+            "database": self._database in ("", database),
+            "database_pattern": bool(self._database) or recipe.allows(config.get("database_pattern"), [database]),
+            "schema_pattern": recipe.allows(config.get("schema_pattern"), [name.dataset]),
+            f"include_{kind}s": to_bool(config.get(f"include_{kind}s"), True),
+            own: recipe.allows(config.get(own), [str(name)]),
+        }
+        return next((setting for setting, is_admitted in admitted.items() if not is_admitted), None)
+
+    def urn(self, name: TableName, lower: bool | None = None) -> str:
+        lowers = recipe.lowers_urns(self.config) if lower is None else lower
+        text = self._qualified(str(name).lower() if lowers else str(name))
+        # The setting lowers the instance too. The environment variable does not.
+        if lowers and (lower or self.config.get("convert_urns_to_lowercase")):
+            text = text.lower()
+        return table_id(self.id, escaped(text), self.env)
+
+    def home(self, name: TableName) -> TableName:
+        schema = self.default_schema
+        return TableName(name.project, schema, "") if schema else TableName("", name.dataset, "")
+
+    def name_of(self, urn: str) -> TableName | None:
+        parts = unquote(id_parts(urn)[1])[len(self._qualified("-")) - 1 :].split(".", 2 if self.default_schema else 1)
+        name = TableName(*["", "", *parts][-3:])
+        return name if name.dataset and self.urn(name) == urn else None
+
+    def spellings(self, name: TableName) -> set[str]:
+        return {self.urn(name, lower) for lower in (True, False)}
+
+    def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
+        exact = [re.escape(str(name)) for name in names]
+        patterns = {
+            "database_pattern": recipe.only(None, (re.escape(name.project or name.dataset) for name in names)),
+            "table_pattern": recipe.only(config.get("table_pattern"), exact),
+            "view_pattern": recipe.only(config.get("view_pattern") or config.get("table_pattern"), exact),
+        }
+        if self.default_schema:
+            patterns["schema_pattern"] = recipe.only(None, (re.escape(name.dataset) for name in names))
+        kept = {key: value for key, value in config.items() if key not in ("domain", "schema_pattern")}
+        return {**kept, **_FORCED, **self.forced, **patterns}
+
+    def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
+        try:
+            from catalog_sync.warehouses.relational import RelationalWarehouse
+
+            return RelationalWarehouse(self, config, parse)
+        except ImportError as error:
+            install = f'Run `pip install ".[{self.id}]"` in a clone of catalog-sync.'
+            fix = f"{install} In the action, set `extras: {self.id}`."
+            raise ConfigError("missing-extra", f"The `{self.id}` extra is not installed: {error}.", fix) from None
 
 
 class Postgres(Relational):

@@ -4,7 +4,7 @@ It uses PyYAML's binding, since the libyaml in ruamel's is too old to read `[gro
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -184,8 +184,7 @@ class _Builder:
 
     def _merged(self, mapping: Map) -> Map:
         merge = mapping.pop("<<")
-        sources: Sequence[Any] = merge if isinstance(merge, list) else [merge]
-        for source in sources:
+        for source in merge if isinstance(merge, list) else [merge]:
             if not isinstance(source, Map):
                 location = Location(self._path, *mapping.marks["<<"][0])
                 raise SyncError("yaml-syntax", "`<<` can only merge mappings.", "Write `<<: *anchor`.", location)

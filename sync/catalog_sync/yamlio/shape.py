@@ -70,8 +70,7 @@ def _explain(document: Document, error: ValidationError) -> Iterator[Problem]:
     schema: Any = error.schema
     instance: Any = error.instance
     if error.validator == "additionalProperties":
-        for key in _unknown_keys(instance, schema):
-            yield _unknown_key(document, path, key, schema)
+        yield from (_unknown_key(document, path, key, schema) for key in _unknown_keys(instance, schema))
     elif error.validator == "anyOf" and _unknown_keys(instance, schema):
         return  # only the misspelt key is reported
     elif error.validator == "required":
@@ -105,19 +104,15 @@ def _unknown_key(document: Document, path: list[Any], key: str, schema: Json) ->
         return Problem("misplaced-key", "A column has no `columns` of its own.", fix, location)
     if not path and key in schema["properties"].get("table", {}).get("properties", {}):
         return Problem("misplaced-key", f"`{key}` is at the left margin.", "Indent it under `table`.", location)
-    if meant := _meant(key, schema):
-        fix = f"Did you mean `{meant}`?"
-    else:
-        fix = f"Use {listing(schema['properties'], 20)}, or start a key of your own with `x-`."
+    meant, known = _meant(key, schema), listing(schema["properties"], 20)
+    fix = f"Did you mean `{meant}`?" if meant else f"Use {known}, or start a key of your own with `x-`."
     return Problem("unknown-key", f"`{key}` is not a known key.", fix, location)
 
 
 def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Json, keyword: str) -> Problem:
     label, location = _label(path), document.locate(*path, key=instance is None)
     prefix = "" if not path else "- " if isinstance(path[-1], int) else f"{path[-1]}: "
-    example = f"Write it like `{prefix}{_example(schema)}`."
-    if not path:
-        example = f"It needs {listing(schema['required'])}."
+    example = f"Write it like `{prefix}{_example(schema)}`." if path else f"It needs {listing(schema['required'])}."
     if path[-1:] == ["description"] and instance is None:
         fix = 'Write `description: ""` to clear it, or remove the key to keep what the catalog has.'
         return Problem("null-description", "A description with no value could mean clear or keep.", fix, location)

@@ -30,7 +30,7 @@ class Jinja:
         self._block, self._plain = cache(self._render_block), cache(self._render)
 
     def description(self, text: str) -> str:
-        return self._render(text, doc=self._doc, var=self._var)
+        return self._render(text, doc=lambda *names: self._block(names[-1]), var=self._var)
 
     def name(self, text: Any) -> str:
         if isinstance(text, NotUnderstood):
@@ -60,9 +60,6 @@ class Jinja:
             raise
         except NotUnderstood:
             raise NotUnderstood(f"only dbt can render `{' '.join(text.split())[:80]}`") from None
-
-    def _doc(self, *names: str) -> str:
-        return self._block(names[-1])
 
     def _render_block(self, name: str) -> str:
         """Render a block, or keep the reference to it if that gives the same text in a sidecar."""

@@ -36,12 +36,9 @@ class Resource:
     def owners(self) -> list[str]:
         named = [one for key in ("owner", "owners") for one in as_list(self.meta.get(key))]
         texts = (one.get("email") or one.get("name") if isinstance(one, dict) else one for one in named)
-        names = [name.strip().lstrip("@") for text in texts if isinstance(text, str) for name in _split(text)]
+        lists = ([text] if "{" in text else text.split(",") for text in texts if isinstance(text, str))
+        names = [name.strip().lstrip("@") for listed in lists for name in listed]
         return [f"user:{name}" if "@" in name and ":" not in name else name for name in names if name]
-
-
-def _split(text: str) -> list[str]:
-    return [text] if "{" in text else text.split(",")
 
 
 def as_list(value: Any) -> list[Any]:

@@ -27,18 +27,16 @@ Steps = tuple[Any, ...]
 class DbtProject:
     def __init__(self, folder: Path, root: Path, shared: SharedText, dataset: str | None) -> None:
         """Read the project. `dataset` is that of dbt's target, and paths in problems are relative to `root`."""
-        self._folder, self._root = folder, root
+        self._folder, self._root, self._dataset = folder, root, dataset
         self.problems: list[Problem] = []
         self._settings = settings = mapping(self._read("dbt_project.yml").data)
+        tops = {kind: as_list(settings.get(f"{kind}-paths", default)) for kind, default in _PATHS.items()}
         try:
-            name = Jinja({}, {}, shared).name
-            self._paths = {
-                kind: list(map(name, as_list(settings.get(f"{kind}-paths", top)))) for kind, top in _PATHS.items()
-            }
+            self._paths = {kind: list(map(Jinja({}, {}, shared).name, paths)) for kind, paths in tops.items()}
         except NotUnderstood as error:
             place = Location(self._shown("dbt_project.yml"))
             raise ConfigError("usage", f"dbt's paths are unknown: {error}.", "Import a manifest.", place) from None
-        found = {kind: {f for top in tops for f in walk(folder, top)} for kind, tops in self._paths.items()}
+        found = {kind: {f for top in paths for f in walk(folder, top)} for kind, paths in self._paths.items()}
         everything = sorted(set().union(*found.values()))
         self._files = {kind: [path for path in everything if path in paths] for kind, paths in found.items()}
         self._yaml = [path for path in everything if is_yaml(path)]
@@ -57,7 +55,6 @@ class DbtProject:
         variables = mapping(settings.get("vars"))
         variables |= mapping(variables.get(settings.get("name", "")))
         self._jinja = Jinja(variables, blocks, shared)
-        self._dataset = dataset
         macros = "".join(map(self._text, self._files["macro"]))
         self._names_own_schemas = "macro generate_schema_name" in macros
         if re.search(r"macro generate_(alias|database)_name", macros):
@@ -192,8 +189,5 @@ class DbtProject:
         for step in map(str, (section, self._settings.get("name", ""), *steps)):
             block = mapping(block.get(step))
             # Without a plus, a mapping is a folder, unless it is `meta`.
-            yield {
-                key.removeprefix("+"): item
-                for key, item in block.items()
-                if key.startswith("+") or key == "meta" or not isinstance(item, dict)
-            }
+            keys = [key for key in block if key.startswith("+") or key == "meta" or not isinstance(block[key], dict)]
+            yield {key.removeprefix("+"): block[key] for key in keys}

@@ -21,8 +21,7 @@ _SETTINGS_OF_KIND = {
 
 def shard_base(name: TableName) -> TableName | None:
     """Return `events` for `events_20240101`, `events_*` and `events_yyyymmdd`."""
-    match = _SHARD.fullmatch(name.table)
-    if not match:
+    if not (match := _SHARD.fullmatch(name.table)):
         return None
     return replace(name, table=(match["dated"] or "").rstrip("_") or match["wild"] or match["named"] or name.dataset)
 

@@ -9,6 +9,7 @@ from catalog_sync.model.change import Json
 _SQL_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 _TABLE_TYPES = {"TABLE": "BASE TABLE", "MATERIALIZED_VIEW": "MATERIALIZED VIEW"}
 _RESULT_TYPES = {"created": "TIMESTAMP", "ordinal_position": "INTEGER", "clustering_ordinal_position": "INTEGER"}
+_IDENTITY = {"table_catalog": "projectId", "table_schema": "datasetId", "table_name": "tableId"}
 CREATED_MS = 1_704_067_200_000  # fixed, so that building again changes nothing
 
 
@@ -39,7 +40,9 @@ def answer(sql: str, tables: list[Json]) -> list[Json]:
     if kind == "columns":
         return [_identity(table) | row for table in tables for row in _columns(table)]
     if kind == "constraints":
-        return [_identity(table) | row for table in tables for row in _primary_key(table)]
+        constraint = {"constraint_name": "pk$", "constraint_type": "PRIMARY KEY"}
+        keys = [(one, one.get("tableConstraints", {}).get("primaryKey", {}).get("columns", [])) for one in tables]
+        return [_identity(table) | constraint | {"column_name": name} for table, names in keys for name in names]
     only = re.search(r"t\.table_name in \((.*)\)", sql)
     rows = [row for row in map(_table, tables) if f"'{row['table_type']}'" in sql.partition("WHERE")[2]]
     return [row for row in rows if not only or f"'{row['table_name']}'" in only[1]]
@@ -53,8 +56,7 @@ def result_page(rows: list[Json]) -> Json:
 
 
 def _identity(table: Json) -> Json:
-    name = table["tableReference"]
-    return {"table_catalog": name["projectId"], "table_schema": name["datasetId"], "table_name": name["tableId"]}
+    return {column: table["tableReference"][key] for column, key in _IDENTITY.items()}
 
 
 def _table(table: Json) -> Json:
@@ -71,9 +73,7 @@ def _table(table: Json) -> Json:
         "ddl": ddl,
         "view_definition": ddl,
         "snapshot_time": None,
-        "base_table_catalog": base.get("projectId"),
-        "base_table_schema": base.get("datasetId"),
-        "base_table_name": base.get("tableId"),
+        **{f"base_{column}": base.get(key) for column, key in _IDENTITY.items()},
     }
 
 
@@ -110,8 +110,3 @@ def _sql_type(field: Json) -> str:
 def _member(field: Json) -> str:
     name = field["name"] if re.fullmatch(r"\w+", field["name"]) else f"`{field['name']}`"
     return f"{name} {_sql_type(field)}{' NOT NULL' if field.get('mode') == 'REQUIRED' else ''}"
-
-
-def _primary_key(table: Json) -> list[Json]:
-    columns = table.get("tableConstraints", {}).get("primaryKey", {}).get("columns", [])
-    return [{"constraint_name": "pk$", "constraint_type": "PRIMARY KEY", "column_name": name} for name in columns]

@@ -23,7 +23,8 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
     try:
         from catalog_sync.repo.sql_files import render_file
         from catalog_sync.warehouses.embedded.build import build
-        from catalog_sync.warehouses.embedded.credentials import redirected
+
+        account = throwaway_account("")
     except ImportError as error:
         fix = 'Run `pip install ".[local]"` in a clone of catalog-sync.'
         raise ConfigError("local", f"--local needs the `local` extra: {error.name} is missing.", fix) from None
@@ -43,4 +44,22 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
         inside(root, os.path.relpath(seed, root))
     built = build(root / config.seeds, own_project, models)
     server = BigQueryServer(built.tables, built.unbuilt, built.query)
-    return server, redirected(source, server.url)
+    settings = {key: value for key, value in source.items() if not key.startswith(("gcp_wif", "auth_type"))}
+    settings |= {"credential": account | {"token_uri": f"{server.url}/token"}, "project_on_behalf": "embedded"}
+    return server, settings | {"extra_client_options": {"client_options": {"api_endpoint": server.url}}}
+
+
+def throwaway_account(url: str) -> Json:
+    """Make up a service account, since Google's client insists on signing in even to the embedded warehouse."""
+    from cryptography.hazmat.primitives import serialization
+    from cryptography.hazmat.primitives.asymmetric import rsa
+
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return {
+        "type": "service_account",
+        **dict.fromkeys(("project_id", "private_key_id", "client_id"), "embedded"),
+        "private_key": pem.decode(),
+        "client_email": "embedded@example.com",
+        "token_uri": f"{url}/token",
+    }

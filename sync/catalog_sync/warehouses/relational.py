@@ -128,7 +128,10 @@ class RelationalWarehouse:
         schemas = inspector.get_schema_names()
         for schema in (one for one in schemas if platform.urn(replace(name, dataset=one)) == platform.urn(name)):
             kinds |= {replace(name, dataset=schema, table=one): "table" for one in inspector.get_table_names(schema)}
-            kinds |= {replace(name, dataset=schema, table=one): "view" for one in _views(inspector, schema)}
+            views = list(inspector.get_view_names(schema))
+            with suppress(NotImplementedError):
+                views += inspector.get_materialized_view_names(schema)
+            kinds |= {replace(name, dataset=schema, table=one): "view" for one in views}
         real = name if name in kinds else next((one for one in kinds if platform.urn(one) == platform.urn(name)), name)
         try:
             # Asked even if it is not listed: MySQL hides what the user may not see, and refuses here.
@@ -169,13 +172,6 @@ class RelationalWarehouse:
             return tuple(connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).one())
 
         return self._limited(self._queries, project, run)
-
-
-def _views(inspector: Any, schema: str) -> list[str]:
-    names: list[str] = inspector.get_view_names(schema)
-    with suppress(NotImplementedError):
-        return [*names, *inspector.get_materialized_view_names(schema)]
-    return names
 
 
 def _field(column: Json) -> Field:

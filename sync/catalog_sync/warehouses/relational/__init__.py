@@ -1,1 +1,0 @@
-"""Supports the databases that DataHub reads through SQLAlchemy."""
