@@ -12,13 +12,21 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 
+from catalog_sync.commands.check import check as check_tables
 from catalog_sync.commands.lookup import Lookup
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.report import Report
 from catalog_sync.model.results import CheckReport, TestReport
+from catalog_sync.commands.sync import sync
+from catalog_sync.model.health import CheckReport, TestReport
+from catalog_sync.model.problem import SyncError
+from catalog_sync.model.report import Report
+from catalog_sync.pipeline.guards import Guards
+from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
+from catalog_sync.repo.selection import Selector
 from catalog_sync.report.results import render_result
 from catalog_sync.report.terminal import render_problems
 
@@ -49,11 +57,6 @@ def run(
 
     `workspace` takes the place of .catalog-sync/, for a project that cannot be written to.
     """
-    from catalog_sync.commands.sync import sync
-    from catalog_sync.pipeline.guards import Guards
-    from catalog_sync.pipeline.run import Run
-    from catalog_sync.repo.selection import Selector
-
     with _opened(project, local, workspace) as services:
         started = Run.start(services)
         selector = Selector(Lookup(services.inventory).paths(_listed(tables), services.project.root), catch_up=catch_up)
@@ -71,7 +74,6 @@ def test(
 ) -> TestReport:
     """Runs the data tests of these tables or paths, or all."""
     from catalog_sync.commands.test.command import run_tests
-    from catalog_sync.pipeline.run import Run
 
     with _opened(project, local, workspace) as services:
         started = Run.start(services)
@@ -89,10 +91,8 @@ def check(
     workspace: _Folder | None = None,
 ) -> CheckReport:
     """Asks the catalog whether these tables, by name or URN, are fit for use."""
-    from catalog_sync.commands.check import check
-
     with _opened(project, local, workspace) as services:
-        report = check(services, _listed(tables), max_age, fail_on_unknown)
+        report = check_tables(services, _listed(tables), max_age, fail_on_unknown)
     return _passed(services.secrets.hidden(report))
 
 
@@ -118,7 +118,5 @@ def _passed(result: _Result) -> _Result:
 
 
 def _text(parts: Iterable[RenderableType]) -> str:
-    console = Console(file=(buffer := StringIO()), width=120, color_system=None)
-    for part in parts:
-        console.print(part)
+    Console(file=(buffer := StringIO()), width=120, color_system=None).print(Group(*parts))
     return buffer.getvalue().strip()

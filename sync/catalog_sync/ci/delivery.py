@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from catalog_sync.ci import github
-from catalog_sync.ci.event import Event, PullRequest, environment, folder_in_repository, run_url
+from catalog_sync.ci.github import Event, PullRequest
 from catalog_sync.ci.slack import Channel, Reply
 from catalog_sync.ci.slack_api import SlackApi, slack_settings
 from catalog_sync.ci.web import RateLimited
@@ -25,8 +25,8 @@ class Delivery:
     def __init__(self, report: Report, event: Event, root: Path, secrets: Secrets, pull: PullRequest | None) -> None:
         self._report, self._event, self._secrets = report, event, secrets
         # Each environment, and each project of a repository, has its own comment and replies.
-        self._label, self._folder = environment(), folder_in_repository(root)
-        self._pull = pull or event.pull_request
+        self._label, self._folder = github.environment(), github.folder_in_repository(root)
+        self._pull, self._run_url = pull or event.pull_request, github.run_url()
         self._is_open = event.is_open_pull_request or report.mode == "plan"
 
     def everywhere(self, may_post: bool = True) -> None:
@@ -61,7 +61,7 @@ class Delivery:
             self._post_in(Channel(SlackApi(token), channel_id, os.getenv("SLACK_THREAD_TS") or None, warn))
 
     def _markdown(self, most_bytes: int) -> str:
-        return markdown.render(self._secrets.hidden(self._report), self._label, run_url(), most_bytes, self._folder)
+        return markdown.render(self._secrets.hidden(self._report), self._label, self._run_url, most_bytes, self._folder)
 
     def _post_in(self, channel: Channel) -> None:
         report = self._secrets.hidden(self._report)
@@ -75,7 +75,7 @@ class Delivery:
             link = f"<{pull.url}|{pull.repository}#{pull.number}>"
             prefix = slack.prefix(link, self._label, self._folder, self._is_open)
             reply = Reply(
-                text=slack.render(report, prefix, run_url(), self._is_open),
+                text=slack.render(report, prefix, self._run_url, self._is_open),
                 prefix=prefix,
                 opener=f"Catalog changes of {link}" if "validate" in report.stages or not self._is_open else None,
                 may_post=concerns_pull,
@@ -87,7 +87,7 @@ class Delivery:
         elif reference := _fingerprint(report):
             repository = slack.escape(os.getenv("GITHUB_REPOSITORY", ""))
             prefix = slack.prefix(repository, self._label, self._folder, is_open=False)
-            text = slack.render(report, prefix, run_url(), is_open=False)
+            text = slack.render(report, prefix, self._run_url, is_open=False)
             channel.announce(f"{text}\n_ref {reference}_", prefix, reference)
 
     @contextmanager

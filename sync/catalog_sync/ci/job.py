@@ -1,23 +1,26 @@
-"""Turns GitHub's event into a run."""
+"""Turns GitHub's event into a run, with the Git history that the run needs."""
 
 import os
+from base64 import b64encode
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import Literal
 
-from catalog_sync.ci.checkout import Checkout
-from catalog_sync.ci.event import CLOSED, Event, environment, is_rerun
-from catalog_sync.ci.github import is_current
+from catalog_sync.ci.github import CLOSED, Event, environment, is_current, is_rerun
 from catalog_sync.commands.coverage import movement
 from catalog_sync.commands.sync import sync
-from catalog_sync.model.problem import ConfigError, Effect, Problem, SyncError
+from catalog_sync.model.problem import ConfigError, Effect, Problem, ServiceError, SyncError
 from catalog_sync.model.report import Report
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
 from catalog_sync.pipeline.validate import validate
+from catalog_sync.repo.git import Git, GitError
 from catalog_sync.repo.selection import Selector
+
+FETCH_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,59 @@ class Job:
     may_post: bool = True  # on the pull request and in Slack
     measures_coverage: bool = False
     is_routine: bool = False  # scheduled or manual
+
+
+class Checkout(Git):
+    """Fetches history, however `actions/checkout` was configured."""
+
+    def fetch_branch(self, branch: str) -> str:
+        """Fetch the branch, and return its newest commit."""
+        remote = f"refs/remotes/origin/{branch}"
+        try:
+            self._fetch(f"+refs/heads/{branch}:{remote}")
+        except GitError as error:
+            fix = "Check the branch's name, and that the job has `contents: read`."
+            raise ServiceError("git", f"`{branch}` could not be fetched. {error}", fix) from None
+        return self.line("rev-parse", remote)
+
+    def fetch_commit(self, commit: str | None) -> str | None:
+        """Fetch the commit, or return None. A first push names no commit, and a force push may name a lost one."""
+        if not commit or not commit.strip("0"):
+            return None
+        try:
+            if self.is_shallow() or not self.has_commit(commit):
+                self._fetch(commit)
+        except GitError:
+            return None
+        return commit
+
+    def switch_to(self, commit: str) -> None:
+        if self.line("rev-parse", "HEAD") != commit:
+            self.run("checkout", "--quiet", "--detach", commit)
+
+    def _fetch(self, wanted: str) -> None:
+        deepen = ["--unshallow"] if self.is_shallow() else []
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen, "--end-of-options", "origin", wanted]
+        try:
+            self.run("fetch", *options, env=os.environ | _credentials(), timeout=FETCH_SECONDS)
+        except TimeoutExpired:
+            # Not a GitError, which `fetch_commit` takes to mean that the commit is gone.
+            fix = "Run the job again. If the repository is very large, check it out with `fetch-depth: 0`."
+            raise ServiceError("git", f"`git fetch` did not finish in {FETCH_SECONDS} seconds.", fix) from None
+
+
+def _credentials() -> dict[str, str]:
+    """Pass the token to Git in environment variables, where no error message or process list shows it."""
+    environment = {"GIT_TERMINAL_PROMPT": "0"}
+    if token := os.getenv("GITHUB_TOKEN", "").strip():
+        key = f"http.{os.getenv('GITHUB_SERVER_URL', 'https://github.com')}/.extraheader"
+        header = f"Authorization: Basic {b64encode(f'x-access-token:{token}'.encode()).decode()}"
+        first = int(os.getenv("GIT_CONFIG_COUNT") or 0)
+        # The empty value drops a header that the checkout left, since GitHub refuses two.
+        for index, value in enumerate(("", header), first):
+            environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        environment["GIT_CONFIG_COUNT"] = str(first + 2)
+    return environment
 
 
 def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, paths: str) -> Job | str:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from catalog_sync.ci.delivery import Delivery
-from catalog_sync.ci.event import Event
+from catalog_sync.ci.github import Event
 from catalog_sync.model.problem import ConfigError
 from catalog_sync.model.report import failed_report
 from catalog_sync.model.secrets import Secrets

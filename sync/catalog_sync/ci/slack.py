@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from catalog_sync.ci.event import PullRequest
+from catalog_sync.ci.github import PullRequest
 from catalog_sync.ci.slack_api import SlackApi, SlackError
 from catalog_sync.model.change import Json
 

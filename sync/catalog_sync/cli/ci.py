@@ -21,7 +21,7 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
     Several REPORTS are merged into one. The exit code is 0 whatever they say.
     """
     from catalog_sync.ci.delivery import Delivery
-    from catalog_sync.ci.event import CLOSED, Event, PullRequest
+    from catalog_sync.ci.github import CLOSED, Event, PullRequest
     from catalog_sync.commands.notify import gather
     from catalog_sync.repo.config import project_root
 
@@ -45,7 +45,7 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
 def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> None:
     """Plan or publish, depending on GitHub's event. The action runs this."""
     from catalog_sync.ci.delivery import Delivery
-    from catalog_sync.ci.event import Event, PullRequest
+    from catalog_sync.ci.github import Event, PullRequest
     from catalog_sync.ci.job import limit_to_directory, perform, prepare
     from catalog_sync.model.report import failed_report
     from catalog_sync.pipeline.guards import Guards

@@ -4,13 +4,13 @@ import gc
 
 import click
 
-from catalog_sync.cli import ci, read, setup, sync
+from catalog_sync.cli import catalog, ci, setup
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
-    "Sync": (sync.plan, sync.run, sync.undo),
-    "Stages": (sync.validate, sync.recipe, sync.ingest, sync.publish),
-    "Read": (read.show, read.coverage, read.impact, read.check),
-    "Data": (sync.test,),
+    "Sync": (catalog.plan, catalog.run, catalog.undo),
+    "Stages": (catalog.validate, catalog.recipe, catalog.ingest, catalog.publish),
+    "Read": (catalog.show, catalog.coverage, catalog.impact, catalog.check),
+    "Data": (catalog.test,),
     "Set up": (setup.init, setup.import_, setup.draft, setup.doctor, setup.schema),
     "CI": (ci.notify, ci.ci),
 }

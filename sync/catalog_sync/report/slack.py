@@ -115,13 +115,9 @@ def _name(table: TableResult) -> str:
     return f"<{table.url}|{escape(table.name)}>" if table.url else _code(table.name or table.yml_path)
 
 
-def _quoted(text: str) -> str:
-    return escape(text).replace("`", "'")
-
-
 def _code(text: str) -> str:
-    return f"`{_quoted(' '.join(text.split()))}`"
+    return _block(" ".join(text.split()), fence="`")
 
 
-def _block(text: str) -> str:
-    return f"```{_quoted(text)}```"
+def _block(text: str, fence: str = "```") -> str:
+    return fence + escape(text).replace("`", "'") + fence

@@ -43,7 +43,8 @@ def _grid(widths: dict[str, int | None]) -> Table:
 
 
 def render_report(report: Report, everything: bool = False) -> Iterator[RenderableType]:
-    yield safe_text(words.title(report), "bold")
+    kind = "Undo" if "undo" in report.stages else "Validation" if list(report.stages) == ["validate"] else "Run"
+    yield safe_text(f"{'Plan' if report.mode == 'plan' else kind} for {words.scope(report)}", "bold")
     tables = words.changed_tables(report)
     if losses := sum(change.destructive for table in tables for change in table.changes):
         yield Text(f"! marks what replaces or removes something the catalog had: {count(losses, 'change')}.", "yellow")

@@ -44,11 +44,6 @@ def scope(report: Report) -> str:
     return f"{names}, embedded warehouse and catalog" if report.local else names
 
 
-def title(report: Report) -> str:
-    kind = "Undo" if "undo" in report.stages else "Validation" if list(report.stages) == ["validate"] else "Run"
-    return f"{'Plan' if report.mode == 'plan' else kind} for {scope(report)}"
-
-
 def ordered(changes: Iterable[Change]) -> list[Change]:
     def rank(one: Change) -> tuple[int, ...]:
         return not one.destructive, one.destructive and not one.note, one.kind != "table", _ORDER.index(one.action)

@@ -162,7 +162,9 @@ class Reader:
         if isinstance(node, exp.Unnest):
             return self._elements(self.value(node.expressions[0], scope), node, scope)
         if isinstance(node, exp.Table) and not isinstance(node.this, exp.Func):
-            if node.db and not node.catalog and not node.meta.get("quoted_table") and _is_array_path(node, scope):
+            # `FROM orders.items` may read an array of a source called `orders`, and not a table.
+            owner = node.db and not node.catalog and not node.meta.get("quoted_table") and scope.source(node.db)
+            if owner and owner.child(node.name):
                 return self._elements(self._column([part.name for part in node.parts], scope), node, scope)
             row = self._table(node, scope)
         elif isinstance(node, exp.Subquery | exp.Values):
@@ -262,12 +264,6 @@ class Reader:
 def _field(value: Value, name: str) -> Value:
     """Return a field of the value. A part of a JSON value is not in the schema, so it keeps the column's origins."""
     return value.child(name) or Value(name, value.origins)
-
-
-def _is_array_path(table: exp.Table, scope: Scope) -> bool:
-    """Tell whether `FROM orders.items` reads an array of a source called `orders`, and not a table."""
-    source = scope.source(table.db)
-    return bool(source and source.child(table.name))
 
 
 def renamed(row: Value, names: list[str]) -> Value:

@@ -44,13 +44,14 @@ def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
         for variable, _, *query in loops:
             item = exp.DeclareItem(this=[exp.to_identifier(variable.text)], default=_parse(query, text, dialect))
             yield exp.Declare(expressions=[item])
-        word = _word(chunk[0]) if chunk else "END"
+        words = list(map(_word, chunk[:5]))
+        word = words[0] if words else "END"
         if word == "EXECUTE" or (word == "CALL" and not defines_procedure):
             raise NotUnderstood(f"line {chunk[0].line} runs SQL that is not in the file")
-        if word == "USE" or (word == "SET" and "SEARCH_PATH" in map(_word, chunk[:3])):
+        if word == "USE" or (word == "SET" and "SEARCH_PATH" in words[:3]):
             raise NotUnderstood(f"line {chunk[0].line} changes where tables are looked for. Use `default_dataset`")
-        drops_table = list(map(_word, chunk[:2])) == ["DROP", "TABLE"]
-        if drops_table or (word not in _WITHOUT_LINEAGE and word != "CALL" and not _is_stored_function(chunk)):
+        is_stored_function = word == "CREATE" and "FUNCTION" in words and not {"TEMP", "TEMPORARY"} & set(words)
+        if words[:2] == ["DROP", "TABLE"] or not (word in _WITHOUT_LINEAGE or word == "CALL" or is_stored_function):
             yield _parse(chunk, text, dialect)
 
 
@@ -61,11 +62,6 @@ def _word(token: Token) -> str:
 def _is_procedure(chunk: list[Token]) -> bool:
     words = list(map(_word, chunk[:4]))
     return words[:1] == ["CREATE"] and "PROCEDURE" in words
-
-
-def _is_stored_function(chunk: list[Token]) -> bool:
-    words = list(map(_word, chunk[:5]))
-    return words[0] == "CREATE" and "FUNCTION" in words and not {"TEMP", "TEMPORARY"}.intersection(words)
 
 
 def _without_flow(chunk: list[Token]) -> tuple[list[Token], list[list[Token]]]:

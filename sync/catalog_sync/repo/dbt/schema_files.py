@@ -38,14 +38,9 @@ class DbtProject:
             raise ConfigError("usage", f"dbt's paths are unknown: {error}.", "Import a manifest.", place) from None
         found = {kind: {f for top in paths for f in walk(folder, top)} for kind, paths in self._paths.items()}
         everything = sorted(set().union(*found.values()))
-        self._files = {kind: [path for path in everything if path in paths] for kind, paths in found.items()}
         self._yaml = [path for path in everything if is_yaml(path)]
-        self._built_from = {
-            (kind, PurePosixPath(path).stem): path
-            for kind, suffixes in _SUFFIXES.items()
-            for path in reversed(self._files[kind])
-            if path.endswith(suffixes)
-        }
+        files = [(kind, one) for kind, ends in _SUFFIXES.items() for one in sorted(found[kind]) if one.endswith(ends)]
+        self._built_from = {(kind, PurePosixPath(path).stem): path for kind, path in reversed(files)}
         self._without_entry = set(self._built_from)
         blocks: dict[str, str | None] = {}
         for path in filter(is_markdown, everything):
@@ -55,7 +50,7 @@ class DbtProject:
         variables = mapping(settings.get("vars"))
         variables |= mapping(variables.get(settings.get("name", "")))
         self._jinja = Jinja(variables, blocks, shared)
-        macros = "".join(map(self._text, self._files["macro"]))
+        macros = "".join(map(self._text, sorted(found["macro"])))
         self._names_own_schemas = "macro generate_schema_name" in macros
         if re.search(r"macro generate_(alias|database)_name", macros):
             message = "A macro may give tables other names or projects than those that were imported."

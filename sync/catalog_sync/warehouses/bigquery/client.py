@@ -149,8 +149,7 @@ def _fields(parent: Json, prefix: str = "", in_array: bool = False) -> Iterator[
 
 
 def _pseudo_columns(resource: Json) -> tuple[Field, ...]:
-    partitioning = resource.get("timePartitioning")
-    if partitioning is None or partitioning.get("field"):
+    if (partitioning := resource.get("timePartitioning")) is None or partitioning.get("field"):
         return ()
     is_daily = partitioning.get("type", "DAY") == "DAY"
     return (Field("_PARTITIONTIME"), Field("_PARTITIONDATE")) if is_daily else (Field("_PARTITIONTIME"),)

@@ -75,8 +75,7 @@ class Service:
         return job.result(job_retry=None)
 
     def _request(self, retry: Retry | None, span_name: str | None = None, **options: Any) -> Any:
-        options["timeout"] = self._seconds
-        send = partial(self._send, None, span_name, **options)
+        send = partial(self._send, None, span_name, **options | {"timeout": self._seconds})
         if options["path"].endswith("/cancel"):  # one try, even after the run was stopped
             return send()
         return self._retried(self._requests.setdefault(span_name, Breaker(self._seconds)), send)
