@@ -48,17 +48,15 @@ class Checkout(Git):
 
     def fetch_commit(self, commit: str | None) -> str | None:
         """Fetch the commit, or return None. A first push names no commit, and a force push may name a lost one."""
-        if not commit or not commit.strip("0"):
-            return None
-        try:
-            if self.is_shallow() or not self.has_commit(commit):
-                self._fetch(commit)
-        except GitError:
-            return None
-        return commit
+        with suppress(GitError):
+            if commit and commit.strip("0"):
+                if self.is_shallow() or not self.has_commit(commit):
+                    self._fetch(commit)
+                return commit
+        return None
 
-    def switch_to(self, commit: str) -> None:
-        if self.line("rev-parse", "HEAD") != commit:
+    def switch_to(self, branch: str) -> None:
+        if (commit := self.fetch_branch(branch)) != self.line("rev-parse", "HEAD"):
             self.run("checkout", "--quiet", "--detach", commit)
 
     def _fetch(self, wanted: str) -> None:
@@ -103,7 +101,7 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
         case "push":
             return _push(event, checkout, branch)
         case "schedule" | "workflow_dispatch":
-            checkout.switch_to(checkout.fetch_branch(branch))
+            checkout.switch_to(branch)
             # Naming sidecars is how a team settles drift, or finishes held clears, with no credentials on a laptop.
             named = tuple(Path(path.strip()) for path in paths.split(",") if path.strip())
             return Job("run", Selector(named, catch_up=not named), is_routine=True)
@@ -154,7 +152,7 @@ def _validation_only(selector: Selector, why: str) -> Job:
 def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
     if event.get("ref") != f"refs/heads/{branch}" or event.get("deleted"):
         return "Only a push to the publishing branch is synced."
-    checkout.switch_to(checkout.fetch_branch(branch))
+    checkout.switch_to(branch)
     before, after = checkout.fetch_commit(event.get("before")), checkout.fetch_commit(event.get("after"))
     if not (before and after):
         message = "The commit before this push is unknown, so every sidecar was only caught up."
@@ -165,8 +163,7 @@ def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
 
 def perform(services: Services, job: Job, guards: Guards) -> Report:
     if job.verb == "validate":
-        run = Run.start(services, "plan")
-        validate(run, job.selector)
+        validate(run := Run.start(services, "plan"), job.selector)
         report = run.report
     else:
         _require_environment(services)

@@ -12,8 +12,6 @@ from catalog_sync.repo.workspace import Workspace
 from catalog_sync.report import actions
 from catalog_sync.yamlio.text import decode
 
-_LAST_LINES = 3
-
 
 def main() -> None:
     stage, message = _what_failed()
@@ -32,7 +30,7 @@ def _what_failed() -> tuple[str, str]:
         log = Path(os.environ["INSTALL_LOG"])
         lines = decode(log.name, log.read_bytes(), "replace").splitlines() if log.exists() else []
         errors = [line.strip() for line in lines if "ERROR" in line] or lines
-        return "install", "\n".join(["catalog-sync could not be installed.", *errors[-_LAST_LINES:]])
+        return "install", "\n".join(["catalog-sync could not be installed.", *errors[-3:]])
     if os.getenv("SYNC_OUTCOME") == "skipped":
         return "sign-in", "Signing in to Google Cloud failed."
     return "sync", "The sync ended without a result: an input is wrong, or it was killed. It may have written."

@@ -37,9 +37,8 @@ class SharedInputs:
         for path in (one.new_path for one in changes if one.new_path and not one.new_blob):
             with suppress(SyncError):
                 new.append(read_file(self._root, path))
-        before, after = (
-            {(name, text.value) for content in side for name, text in blocks_in("", content)} for side in (old, new)
-        )
+        before = {(name, text.value) for content in old for name, text in blocks_in("", content)}
+        after = {(name, text.value) for content in new for name, text in blocks_in("", content)}
         return {name for name, _ in before ^ after}
 
     def alters_sidecar(self, path: str) -> bool:

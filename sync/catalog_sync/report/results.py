@@ -30,7 +30,7 @@ from catalog_sync.report.words import percent, printable
 _LISTED = 50
 _SIGNS = {"+": "green", "-": "red", "@": "cyan"}
 _STATUSES = {"ok": "green", "skipped": "dim", "warning": "yellow", "failed": "bold red"}
-_VERDICTS = {"passed": "green", "fit": "green", "unknown": "yellow"}
+_STYLES = {"passed": "green", "fit": "green", "unknown": "yellow"}
 _BAR = 30
 _LABELS = {"sidecar": "With a sidecar", "owner": "With an owner", "description": "With a description"}
 
@@ -75,7 +75,7 @@ def render_findings(findings: list[Finding]) -> Iterator[RenderableType]:
 
 
 def _line(status: str, name: str, detail: str) -> Text:
-    style = _VERDICTS.get(status, "bold red")
+    style = _STYLES.get(status, "bold red")
     return Text.assemble((f"  {status:8}", style), safe_text(name), safe_text(f"  {detail}".rstrip(), "dim"))
 
 
@@ -95,7 +95,7 @@ def _tests(report: TestReport) -> Iterator[Text]:
 
 def _check(report: CheckReport) -> Iterator[Text]:
     for health in report.tables:
-        verdict = Text(health.verdict, _VERDICTS.get(health.verdict, "bold red"))
+        verdict = Text(health.verdict, _STYLES.get(health.verdict, "bold red"))
         yield Text.assemble(safe_text(health.table, "bold"), ": ", verdict)
         yield from (_line(signal.status, signal.name, signal.detail) for signal in health.signals)
 

@@ -1,7 +1,7 @@
 """Turns data tests into queries. They are built as trees, so sqlglot quotes every name and value for the dialect."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot import exp, parse
@@ -125,7 +125,7 @@ class Queries:
 
 
 def _field(found: Found, name: str, test: DataTest) -> Field:
-    fields: Mapping[str, Field] = {column_key(field.name): field for field in (*found.fields, *found.pseudo_columns)}
+    fields = {column_key(field.name): field for field in (*found.fields, *found.pseudo_columns)}
     if not (field := next((one for one in found.fields if one.name == name), fields.get(column_key(name)))):
         similar = nearest(name, (one.name for one in found.fields))
         raise NotUnderstood(f"{found.name} has no `{name}`" + (f", but it has `{similar}`" if similar else ""))

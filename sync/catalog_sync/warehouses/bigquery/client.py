@@ -1,6 +1,7 @@
 """Connects to BigQuery with the recipe's credentials, and asks its API what each table holds."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any, cast
@@ -44,7 +45,8 @@ class BigQueryWarehouse:
                 fix += " If the credentials name no project, set `project_on_behalf` in the recipe template."
             raise NoAccess("credentials", f"Google's client did not start: {error}", fix) from None
         self.service = Service(self._client, PATIENCE, query_timeout())
-        self._tables, self._datasets, self._hints = cache(self._list_tables), cache(self._list_datasets), Hints(100)
+        self._datasets = cache(lambda project: [one.dataset_id for one in self._client.list_datasets(project)])
+        self._tables, self._hints = cache(self._list_tables), Hints(100)
         self.comments = Comments(self._client, self._ask, platform)
 
     def _sign_in(self, parse: Callable[[Json], Any]) -> bigquery.Client:
@@ -129,14 +131,10 @@ class BigQueryWarehouse:
         )
 
     def _list_tables(self, project: str, dataset: str) -> list[TableName]:
-        try:
+        with suppress(NotFound):
             tables = self._client.list_tables(bigquery.DatasetReference(project, dataset), page_size=1000)
             return [TableName(project, table.dataset_id, table.table_id) for table in tables]
-        except NotFound:
-            return []
-
-    def _list_datasets(self, project: str) -> list[str]:
-        return [dataset.dataset_id for dataset in self._client.list_datasets(project)]
+        return []
 
 
 def _fields(parent: Json, prefix: str = "", in_array: bool = False) -> Iterator[Field]:

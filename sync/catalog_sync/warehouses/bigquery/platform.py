@@ -18,11 +18,9 @@ _NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "ena
 _DROPPED = ("domain", "schema_pattern", "project_id", "project_id_pattern", "project_labels")
 _FORCED: Json = {
     **SWITCHED_OFF,
-    "include_table_lineage": False,
-    "include_linked_dataset_lineage": False,
+    **dict.fromkeys(("include_table_lineage", "include_linked_dataset_lineage"), False),
     "extract_subscriptions_from_analytics_hub": False,
-    "extract_lineage_from_catalog": False,
-    "extract_policy_tags_from_catalog": False,
+    **dict.fromkeys(("extract_lineage_from_catalog", "extract_policy_tags_from_catalog"), False),
     **{f"capture_{kind}_label_as_tag": False for kind in ("table", "view", "dataset")},
     "match_fully_qualified_names": True,
     "include_schema_metadata": True,

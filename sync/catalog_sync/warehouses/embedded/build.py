@@ -17,7 +17,7 @@ from catalog_sync.sql.value import NotUnderstood
 # Otherwise DuckDB downloads extensions on demand.
 _OFFLINE: Json = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _READERS = {".csv": "read_csv", ".jsonl": "read_json"}
-# BigQuery's name for each of DuckDB's types. Any other type is an integer or a string.
+# BigQuery's name for each of DuckDB's types. Any other type is JSON, an integer or a string.
 _TYPES = {name: name.upper() for name in ("boolean", "float", "date", "time", "interval")}
 _TYPES |= {"double": "FLOAT", "decimal": "NUMERIC", "blob": "BYTES"}
 _TYPES |= {"timestamp": "DATETIME", "timestamp with time zone": "TIMESTAMP"}
@@ -136,9 +136,8 @@ def _field(name: str, kind: Any) -> Json:
         return _field(name, kind.child) | {"mode": "REPEATED"}
     if kind.id == "struct":
         return {"name": name, "type": "RECORD", "fields": [_field(*child) for child in kind.children]}
-    if str(kind) == "JSON":
-        return {"name": name, "type": "JSON"}
-    return {"name": name, "type": "INTEGER" if kind.id.endswith(("int", "integer")) else _TYPES.get(kind.id, "STRING")}
+    other = "JSON" if str(kind) == "JSON" else "INTEGER" if kind.id.endswith(("int", "integer")) else "STRING"
+    return {"name": name, "type": _TYPES.get(kind.id, other)}
 
 
 def _reason(path: str, error: Exception | str) -> str:
