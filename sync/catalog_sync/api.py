@@ -16,13 +16,10 @@ from rich.console import Console, Group, RenderableType
 
 from catalog_sync.commands.check import check as check_tables
 from catalog_sync.commands.lookup import Lookup
+from catalog_sync.commands.sync import sync
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.report import Report
 from catalog_sync.model.results import CheckReport, TestReport
-from catalog_sync.commands.sync import sync
-from catalog_sync.model.health import CheckReport, TestReport
-from catalog_sync.model.problem import SyncError
-from catalog_sync.model.report import Report
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services

@@ -9,7 +9,7 @@ import click
 
 from catalog_sync.cli import options
 from catalog_sync.model.codec import to_duration, to_json
-from catalog_sync.model.coverage import MEASURES
+from catalog_sync.model.results import MEASURES
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output

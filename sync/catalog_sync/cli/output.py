@@ -21,7 +21,6 @@ from catalog_sync.cli.signals import stop_on_signal
 from catalog_sync.model.codec import json_pieces
 from catalog_sync.model.problem import EXPECTED, Problem, problems_of
 from catalog_sync.model.report import Report
-from catalog_sync.model.results import Written
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.config import project_root

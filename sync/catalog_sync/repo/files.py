@@ -3,8 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.model.problem import Location, SyncError

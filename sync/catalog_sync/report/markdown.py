@@ -13,9 +13,8 @@ from itertools import accumulate
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Effect, Problem, count
-from catalog_sync.model.report import Report, TableResult
-from catalog_sync.model.results import MEASURES, Coverage, Impact, Movement
 from catalog_sync.model.report import Report
+from catalog_sync.model.results import MEASURES, Coverage, Impact, Movement
 from catalog_sync.report import words
 
 _MEASURES = ("Sidecar", "Owner", "Description", "Columns described")

@@ -10,12 +10,9 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from catalog_sync.model.coverage import MEASURES, Coverage
-from catalog_sync.model.findings import Finding, Written
-from catalog_sync.model.health import CheckReport, TestReport
-from catalog_sync.model.impact import Impact
 from catalog_sync.model.problem import count
 from catalog_sync.model.report import Report
+from catalog_sync.model.results import MEASURES, CheckReport, Coverage, Finding, Impact, TestReport, Written
 from catalog_sync.model.view import View
 from catalog_sync.report.terminal import (
     closing_line,

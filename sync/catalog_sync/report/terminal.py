@@ -11,9 +11,9 @@ from rich.text import Text
 from rich.tree import Tree
 
 from catalog_sync.model.change import Change
-from catalog_sync.model.impact import Impact
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.report import Report
+from catalog_sync.model.results import Impact
 from catalog_sync.model.view import Shown, View
 from catalog_sync.report import words
 
