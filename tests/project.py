@@ -124,5 +124,13 @@ class Project:
         return [json.loads(line) for file in files for line in file.read_text().splitlines()]
 
 
+def last_journal(project):
+    return project.root / f".catalog-sync/runs/{project.saved('report.json')['run_id']}.jsonl"
+
+
+def everything_saved(project):
+    return "".join(file.read_text() for file in project.root.glob(".catalog-sync/**/*") if file.is_file())
+
+
 def _described(text):
     return {} if text is KEEP else {"description": text}

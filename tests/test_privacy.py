@@ -7,12 +7,9 @@ import sys
 
 import pytest
 
+from project import everything_saved
 from standins.gms import TOKEN, is_write, refusal
 from standins.http import Reply, Service
-
-
-def everything_saved(project):
-    return "".join(file.read_text() for file in project.root.glob(".catalog-sync/**/*") if file.is_file())
 
 
 def test_the_suites_own_guard_notices_a_look_up(outside_attempts):

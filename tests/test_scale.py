@@ -7,9 +7,9 @@ import pytest
 
 from bench import tables
 from catalog_sync.repo.shared_text import blocks_in
+from daily_run import datahub_ingest
 from project import TEMPLATE, urn
 from standins.bigquery import table_name
-from test_ingestion import datahub_ingest
 
 
 def test_requests_grow_by_the_hundred_tables(project, gms, bigquery):

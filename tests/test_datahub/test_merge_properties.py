@@ -1,18 +1,13 @@
 """The merges keep what is unmentioned, are idempotent, and do not depend on order."""
 
-from copy import deepcopy
-
 from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog_sync.catalog.deciding.decision import Policy
-from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.datahub.merge import Records, plan_ingestion
-from catalog_sync.datahub.tables import read_state, table_writes
-from catalog_sync.model.change import Stamp, Stored
-from catalog_sync.model.kinds import wishes_of
 from catalog_sync.model.problem import Location
 from catalog_sync.model.table import Column, Table, TableName, Text
+from planning import applied, publish
 from project import tags
 
 HERE = Location("a.yml")
@@ -45,21 +40,6 @@ def table(described, description=None):
 
     listed = tuple(Column(name, HERE, text(value)) for name, value in described.items())
     return Table(TableName("p", "d", "t"), HERE, description=text(description), columns=listed)
-
-
-def applied(planner, stored):
-    before = deepcopy(stored)
-    writes = planner({name: Stored(value, "2") for name, value in stored.items()})
-    assert stored == before, "a plan must not edit what was read"
-    return stored | {write.document: write.new for write in writes}
-
-
-def publish(stored, wanted, policy=Policy(), time=1):  # noqa: B008
-    def writes(aspects):
-        decision = decide_table(wanted, wishes_of(wanted, {}), read_state("urn", aspects, "ci"), policy)
-        return table_writes(decision, Stamp("ci", time))
-
-    return applied(writes, stored)
 
 
 def entries(stored):

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
+from daily_run import datahub_ingest
 from databases import PASSWORD, start
 from project import CHECKOUT, urn
-from test_ingestion import datahub_ingest
 
 TABLES = """
 CREATE TABLE sales.orders (id INT PRIMARY KEY, "Total Due" NUMERIC(8, 2), status VARCHAR(20), placed TIMESTAMP);

@@ -5,10 +5,8 @@ import json
 import pytest
 
 from catalog_sync import api
-from project import urn
+from project import everything_saved, last_journal, urn
 from standins.gms import TOKEN, is_write, refusal
-from test_privacy import everything_saved
-from test_undo import last_journal
 
 VARIABLE = "${DATAHUB_GMS_TOKEN}"
 

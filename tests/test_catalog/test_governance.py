@@ -7,10 +7,10 @@ import pytest
 from datahub.emitter.aspect import ASPECT_MAP
 from datahub.emitter.serialization_helper import post_json_transform
 
+from daily_run import datahub_ingest
 from project import TEMPLATE, tags, terms, urn
 from standins.gms import is_write
 from standins.http import Reply
-from test_ingestion import datahub_ingest
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}
 ABC = ["a", "b", "c"]

@@ -5,9 +5,9 @@ from copy import deepcopy
 import pytest
 
 from catalog_sync.warehouses.embedded.server import error
+from project import last_journal
 from standins.bigquery import table_name
 from standins.gms import without
-from test_undo import last_journal
 
 NAME = table_name("shop.orders")
 TEXTS = {"email": "Address", "billing": "Where", "billing.city": 'Köln "\\n"\nline'}

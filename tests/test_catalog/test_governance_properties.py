@@ -7,7 +7,7 @@ from catalog_sync.catalog.deciding.decision import Fact, Policy
 from catalog_sync.datahub.merge import Records, plan_ingestion
 from catalog_sync.model.kinds import wishes_of
 from catalog_sync.repo.sidecar import check_sidecar
-from test_merge_properties import applied, publish
+from planning import applied, publish
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}
 # Each list's aspect, the key of its entries, and an entry as the UI writes it.

@@ -6,9 +6,8 @@ from copy import deepcopy
 
 import pytest
 import yaml
-from datahub.configuration.config_loader import load_config_file
-from datahub.ingestion.run.pipeline import Pipeline
 
+from daily_run import datahub_ingest
 from project import TEMPLATE, tags, terms, urn
 
 DAILY = """
@@ -34,14 +33,6 @@ sink:
   type: datahub-rest
   config: {server: "${DATAHUB_GMS_URL}", token: "${DATAHUB_GMS_TOKEN}"}
 """
-
-
-def datahub_ingest(path):
-    """What `datahub ingest -c` does, without its version check."""
-    pipeline = Pipeline.create(load_config_file(path), no_progress=True)
-    pipeline._warn_old_cli_version = lambda: None
-    pipeline.run()
-    return pipeline
 
 
 @pytest.fixture

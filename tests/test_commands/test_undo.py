@@ -4,13 +4,9 @@ import json
 
 import pytest
 
-from project import tags, urn
+from project import last_journal, tags, urn
 from released import shop
 from standins.gms import is_write
-
-
-def last_journal(project):
-    return project.root / f".catalog-sync/runs/{project.saved('report.json')['run_id']}.jsonl"
 
 
 @pytest.fixture
