@@ -7,10 +7,9 @@ from copy import deepcopy
 from pathlib import Path
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import settings
 
+import speed
 from catalog_sync.datahub.workarounds import silence_sdk
 
 OFFLINE = Path(__file__).parent / "offline"
@@ -23,6 +22,7 @@ _AMBIENT = (
     "BIGQUERY_",
     "SENTRY_",
     "CATALOG_SYNC_",
+    "PYTHONDONTWRITEBYTECODE",  # or each command that a test starts would compile the source again
     "COLUMNS",
     "FORCE_COLOR",
 )
@@ -50,6 +50,12 @@ def pytest_configure(config):
     )
     runpy.run_path(str(OFFLINE / "sitecustomize.py"))
     silence_sdk()
+    Path(home.name, ".gitconfig").write_text(speed.GIT_CONFIG)
+    speed.trust_private_keys()
+
+
+def pytest_collection_finish():
+    speed.freeze_imported_objects()
 
 
 @pytest.fixture(autouse=True)
@@ -110,10 +116,7 @@ def gms(monkeypatch):
 def account():
     from catalog_sync.warehouses.embedded.start import throwaway_account
 
-    # Google's clients check the key each time they load it, which is slow for a key of the usual size.
-    key = rsa.generate_private_key(public_exponent=65537, key_size=1024)
-    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return {**throwaway_account(""), "private_key": pem.decode()}
+    return throwaway_account("")
 
 
 @pytest.fixture

@@ -3,24 +3,19 @@
 import multiprocessing
 import os
 import time
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest.mock import patch
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    [
-        *(f"catalog_sync.{name}" for name in ("datahub.ingestion", "warehouses.bigquery.client", "commands.sync")),
-        *(f"catalog_sync.{name}" for name in ("cli", "cli.output", "ci.delivery", "repo.sql_files")),
-        "datahub.ingestion.source.bigquery_v2.bigquery",
-        "datahub.ingestion.workunit_processors",
-        "sqlglot.dialects.bigquery",
-        *("catalog_sync.datahub.gms", "google.oauth2.credentials", "rich._emoji_codes"),
-        "pytest",  # each child imports the script that started the tests
-    ]
-)
+_CONTEXT.set_forkserver_preload(["preloaded"])
 
 
 def start(folder, output, *arguments, **variables):
     """Standard output and error both go to the file `output`."""
+    # The server that forks is a new Python, which must find `preloaded`.
+    with patch.dict(os.environ, PYTHONPATH=f"{os.environ['PYTHONPATH']}{os.pathsep}{Path(__file__).parent}"):
+        forkserver.ensure_running()
     process = _CONTEXT.Process(target=_run, args=(folder, output, arguments, {**os.environ, **variables}))
     process.start()
     return process

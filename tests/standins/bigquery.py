@@ -1,5 +1,7 @@
 """BigQuery: the embedded warehouse's server, with permissions and counters."""
 
+from functools import cached_property
+
 import sqlglot
 from sqlglot import exp
 
@@ -7,6 +9,7 @@ from catalog_sync.model.table import TableName
 from catalog_sync.warehouses.embedded import information_schema
 from catalog_sync.warehouses.embedded.build import Built
 from catalog_sync.warehouses.embedded.server import BigQueryServer, error
+from standins.http import Server
 
 
 def fields(columns):
@@ -81,11 +84,10 @@ def _read_fault(select, name, resource, is_wildcard):
     return None
 
 
-class BigQuery(BigQueryServer):
+class BigQuery(BigQueryServer, Server):
     def __init__(self):
-        self.data = Built()
         self.bytes_scanned = 0
-        super().__init__({}, {}, self.data.query)
+        super().__init__({}, {}, lambda sql: self.data.query(sql))
         self.calls = []
         self.jobs = []
         self.patches = []
@@ -93,6 +95,11 @@ class BigQuery(BigQueryServer):
         self.denied = set()  # (dataset, what): a kind of query, "get", "list", "update" or "setCategory"
         self.hangs = lambda sql: False  # whether a query's job never ends
         self.running = {}  # the jobs that hang and were not cancelled, by id
+
+    @cached_property
+    def data(self):
+        """The rows. DuckDB is slow to open, and most tests need none."""
+        return Built()
 
     def add(self, name, columns, view=None, **resource):
         kind = {"type": "VIEW", "view": {"query": view}} if view else {"type": "TABLE"}

@@ -1,4 +1,5 @@
 import json
+import socket
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -25,6 +26,27 @@ class Reply:
     status: int = 200
     body: object = field(default_factory=dict)  # text is sent as HTML
     headers: dict = field(default_factory=dict)
+
+
+class Server(ThreadingHTTPServer):
+    """Stops at once when told to. The standard server polls, which costs either a wait or processor time."""
+
+    request_queue_size = 64  # with the default of five, some of a client's threads wait a second to connect
+
+    def server_activate(self):
+        super().server_activate()
+        self._is_stopping, self._stopped = False, threading.Event()
+
+    def serve_forever(self, poll_interval=None):
+        while not self._is_stopping:
+            self.handle_request()
+        self._stopped.set()
+
+    def shutdown(self):
+        self._is_stopping = True
+        if not self._stopped.is_set():
+            socket.create_connection(self.server_address).close()  # which ends the wait for a request
+            self._stopped.wait()
 
 
 class Service:
@@ -61,11 +83,11 @@ class Service:
             def log_message(self, *arguments):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = Server(("127.0.0.1", 0), Handler)
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.002,), daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def receive(self, request):
         self.requests.append(request)
