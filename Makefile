@@ -20,7 +20,7 @@ demo: $(READY)
 	$(BIN)/catalog-sync check fact_orders --local
 
 test: $(READY)
-	$(BIN)/pytest -q -rs -n auto --maxprocesses 4
+	$(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 
 # For example: make bench ARGS="--only small"
 bench: $(READY)

@@ -198,7 +198,7 @@ def test_a_fault_at_any_request(scene, name, service):
         errors = [problem["message"] for problem in report["problems"] if problem["level"] == "error"]
         assert code in (0, -9) or (code == 3 and fault.cause and fault.cause in " ".join(errors)), errors
         if code:
-            assert scene.run(*rng.choice([["--catch-up"], ["--base", "HEAD~"]]))[0] == 0
+            scene.project.cli("run", *rng.choice([["--catch-up"], ["--base", "HEAD~"]]))
             assert all(map(scene.in_sync, WANTED))
             scene.check_foreign_values()
     assert len(codes) >= 2 and (any(codes) or not fault.cause or service == "warehouse")

@@ -115,9 +115,14 @@ def test_the_work_of_validate_grows_in_proportion(project, write):
         """The lines of Python that run, in the tool and in its search for similar names."""
         counter = count()
 
+        def step(frame, event, argument):
+            next(counter)
+            return step
+
         def trace(frame, event, argument):
             next(counter)
-            return trace if any(name in frame.f_code.co_filename for name in ("catalog_sync", "difflib")) else None
+            file = frame.f_code.co_filename
+            return step if "catalog_sync" in file or "difflib" in file else None
 
         write(project, size)
         earlier = sys.gettrace()
