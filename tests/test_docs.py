@@ -38,10 +38,11 @@ def test_sidecar_and_configuration_examples_are_valid():
 
 def test_every_command_and_option_is_documented_and_in_the_help(project):
     help_text = project.text("--help").stdout
+    options = re.findall(r"(?<![\w-])--?[\w-]+", page("commands.md"))  # whole words, since `--skills-dir` has `--skill`
     for name, command in main.commands.items():
         assert f"`{name}" in page("commands.md") and f"\n  {name} " in help_text
         for option in (one for part in (command, *getattr(command, "commands", {}).values()) for one in part.params):
-            assert not isinstance(option, click.Option) or option.opts[0] in page("commands.md")
+            assert not isinstance(option, click.Option) or option.opts[0] in options
 
 
 def test_every_input_and_output_of_the_action_is_documented():

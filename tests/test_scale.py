@@ -128,14 +128,16 @@ def test_the_work_of_validate_grows_in_proportion(project, write):
         earlier = sys.gettrace()
         sys.settrace(trace)
         try:
-            project.text("validate", "--format", "json")
+            result = project.text("validate", "--format", "json")
         finally:
             sys.settrace(earlier)
+        assert result.code in (0, 1), "a wrong configuration would stop it before the work"
         return next(counter)
 
     write(project, 1)
     project.text("validate")  # which imports what it needs
     small, medium, large = map(steps, (25, 50, 100))
+    assert small < medium < large
     assert (large - medium) - 2 * (medium - small) < 1000, "one step for each pair of things would make this 3,750"
 
 

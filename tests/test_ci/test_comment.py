@@ -126,7 +126,7 @@ def test_a_wide_table_of_losses_is_cut_and_not_left_out(actions, github):
 @pytest.fixture
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr("catalog_sync.ci.web.sleep", waits.append, raising=False)
+    monkeypatch.setattr("catalog_sync.ci.web.sleep", waits.append)
     return waits
 
 
