@@ -8,7 +8,7 @@ import pytest
 from bench import tables
 from catalog_sync.repo.shared_text import blocks_in
 from daily_run import datahub_ingest
-from project import TEMPLATE, urn
+from project import TEMPLATE, tags, urn
 from standins.bigquery import table_name
 
 
@@ -109,36 +109,62 @@ def namesakes(project, size):
         project.model(f"tenant{number}.orders", at=f"dw1/t{number}")
 
 
+def lines_run(project, *command):
+    """Count the lines of Python that run, in the tool and in its search for similar names."""
+    counter = count()
+
+    def step(frame, event, argument):
+        next(counter)
+        return step
+
+    def trace(frame, event, argument):
+        next(counter)
+        file = frame.f_code.co_filename
+        return step if "catalog_sync" in file or "difflib" in file else None
+
+    earlier = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        result = project.text(*command, "--format", "json")
+    finally:
+        sys.settrace(earlier)
+    assert result.code in (0, 1), "a wrong configuration would stop it before the work"
+    return next(counter)
+
+
 @pytest.mark.parametrize("write", [listed_directories, unknown_blocks, upstreams_without_sidecars, namesakes])
 def test_the_work_of_validate_grows_in_proportion(project, write):
     def steps(size):
-        """The lines of Python that run, in the tool and in its search for similar names."""
-        counter = count()
-
-        def step(frame, event, argument):
-            next(counter)
-            return step
-
-        def trace(frame, event, argument):
-            next(counter)
-            file = frame.f_code.co_filename
-            return step if "catalog_sync" in file or "difflib" in file else None
-
         write(project, size)
-        earlier = sys.gettrace()
-        sys.settrace(trace)
-        try:
-            result = project.text("validate", "--format", "json")
-        finally:
-            sys.settrace(earlier)
-        assert result.code in (0, 1), "a wrong configuration would stop it before the work"
-        return next(counter)
+        return lines_run(project, "validate")
 
     write(project, 1)
     project.text("validate")  # which imports what it needs
     small, medium, large = map(steps, (25, 50, 100))
     assert small < medium < large
     assert (large - medium) - 2 * (medium - small) < 1000, "one step for each pair of things would make this 3,750"
+
+
+@pytest.mark.parametrize("command", [("plan", "--base", "HEAD"), ("import", "datahub")], ids=["plan", "import"])
+def test_the_work_on_a_wide_table_grows_in_proportion(project, gms, orders, command):
+    """Each column has a description that drifted, and a tag that the change takes off its list."""
+    gms.put("urn:li:tag:a", "tagProperties", {"name": "a"})
+    schema = gms.get(orders, "schemaMetadata")
+
+    def steps(size):
+        names = [f"c{size}_{number}" for number in range(size)]
+        gms.put(orders, "schemaMetadata", {**schema, "fields": [{"fieldPath": name} for name in names]})
+        edits = [{"fieldPath": name, "description": "UI", "globalTags": tags("a")} for name in names]
+        gms.put(orders, "editableSchemaMetadata", {"editableSchemaFieldInfo": edits})
+        project.model("shop.orders", columns={name: {"description": "Git", "tags": ["a"]} for name in names})
+        project.git("add", "--all")
+        project.git("commit", "--amend", "--no-edit")
+        project.model("shop.orders", columns={name: {"description": "Git", "tags": []} for name in names})
+        return lines_run(project, *command)
+
+    _, small, medium, large = map(steps, (1, 25, 50, 100))  # the first imports what it needs
+    assert small < medium < large
+    assert (large - medium) - 2 * (medium - small) < 1000, "one step for each pair of columns would make this 3,750"
 
 
 def test_a_file_of_blocks_is_read_once_for_its_line_numbers(monkeypatch):

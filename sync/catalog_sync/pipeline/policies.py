@@ -54,12 +54,12 @@ class Policies:
         return policy
 
     def with_withdrawn(self, policy: Policy, withdrawn: Iterable[Withdrawn]) -> Policy:
-        facts = set()
+        items = set()
         for one in withdrawn:
             column, _, key = one.list_key.rpartition("/")
             entry = KINDS[key].entry(key, one.member, self._names(KINDS[key].references(key, one.member)))
-            facts.add(Fact(key, column, "", entry.value, entry.detail))
-        return replace(policy, withdrawn=frozenset(facts))
+            items.add((key, column, KINDS[key].identity(entry)))
+        return replace(policy, withdrawn=frozenset(items))
 
     def with_facts(self, policy: Policy, table: Table, wishes: list[Wish], state: TableState) -> Policy:
         """Add what Git's history and the catalog say about the stored values that Git does not want."""

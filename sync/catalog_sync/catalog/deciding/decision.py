@@ -1,7 +1,7 @@
 """What deciding is given about a table, and what it gives back."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ class Policy:
     has_whole_history: bool = False
     is_behind: bool = False  # a later commit than the checked-out one has published here
     from_git: Mapping[Fact, bool] = field(default_factory=dict)  # values once in effect; True if as defaults
-    withdrawn: frozenset[Fact] = frozenset()  # what this change took off the sidecar's lists
+    withdrawn: frozenset[Hashable] = frozenset()  # kind, column key and identity of what this change took off a list
     base_defaults: frozenset[Fact] = frozenset()  # the directory's defaults just before this change
     names: Names = field(default_factory=dict)
 

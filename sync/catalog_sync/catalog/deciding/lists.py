@@ -6,6 +6,7 @@ from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
 from catalog_sync.model.kinds import Wish
 from catalog_sync.model.problem import excerpt
 from catalog_sync.model.state import Author, Entry, Slot
+from catalog_sync.model.table import column_key
 
 
 def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> None:
@@ -44,8 +45,7 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
 
 
 def is_withdrawn(policy: Policy, wish: Wish, entry: Entry) -> bool:
-    place, identity = Fact.of(wish, entry)[:3], wish.kind.identity
-    return any(one[:3] == place and identity(Entry(*one[3:])) == identity(entry) for one in policy.withdrawn)
+    return (wish.key, column_key(wish.column), wish.kind.identity(entry)) in policy.withdrawn
 
 
 def _goes(decision: Decision, policy: Policy, wish: Wish, entry: Entry) -> bool:

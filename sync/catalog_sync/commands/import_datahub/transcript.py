@@ -33,6 +33,7 @@ class Transcript:
         problems = decide_table(self._table, wishes, state, policy).problems
         self._drifted = {problem.location for problem in problems if problem.effect is Effect.DRIFT}
         self._problems: list[Problem] = []
+        self._replaced: list[Slot] = []
 
     def write(self, include_ingested: bool) -> list[Problem]:
         state = self._state
@@ -56,7 +57,7 @@ class Transcript:
                 self._skip(f"The edits to `{column.name}`", "a sidecar cannot tell that column from another")
         if stranded := (edited - state.columns.keys()) | state.stranded.keys():
             self._skip(f"The edits under `{min(stranded)}`", "the schema has no such path, so readers do not see them")
-        return self._problems
+        return [*self._problems, *self._uncommitted()]
 
     def _skip(self, what: str, why: str, location: Location | None = None) -> None:
         message, place = f"{what} could not be imported: {why}.", location or Location(self._sheet.path)
@@ -74,15 +75,14 @@ class Transcript:
         wish = self._wishes.get(slot)
         return wish is None or wish.is_default or wish.location in self._drifted
 
-    def _replacing(self, *slots: Slot) -> None:
+    def _uncommitted(self) -> Iterator[Problem]:
         """Print in full each value of the sidecar that is replaced and that no commit holds, since it would be lost."""
-        for wish in filter(None, map(self._wishes.get, slots)):
-            text = wish.members[0].value
-            facts = {Fact.of(wish, wish.entries[0])}
-            if text and not wish.is_default and not self._policies.from_git(self._table, facts):
-                message = f"The catalog's value replaces one that no commit holds: {text}"
-                fix = "Put it back if it is right."
-                self._problems.append(Problem("text-replaced", message, fix, wish.location, "warning"))
+        wishes = filter(None, map(self._wishes.get, self._replaced))
+        lost = {Fact.of(one, one.entries[0]): one for one in wishes if one.members[0].value and not one.is_default}
+        committed = self._policies.from_git(self._table, set(lost))
+        for wish in (wish for fact, wish in lost.items() if fact not in committed):
+            message = f"The catalog's value replaces one that no commit holds: {wish.members[0].value}"
+            yield Problem("text-replaced", message, "Put it back if it is right.", wish.location, "warning")
 
     def _spell(self, sort: str, urn: str) -> str:
         if not (spelling := self._catalog.spelling(sort, urn)):
@@ -106,7 +106,7 @@ class Transcript:
             self._skip(subject, "a sidecar would not read it as the same text")
         else:
             self._sheet.describe(column.name, trimmed(text))
-            self._replacing(slot)
+            self._replaced.append(slot)
 
     def _list(self, slot: Slot) -> None:
         kind, wish, items = KINDS[slot.kind], self._wishes.get(slot), []
@@ -126,14 +126,14 @@ class Transcript:
             if entries[1:]:
                 raise Unwritable(f"The {slot.kind}", "the table has several")
             self._sheet.block[slot.kind] = KINDS[slot.kind].item(entries[0], self._spell)
-            self._replacing(slot)
+            self._replaced.append(slot)
 
     def _deprecation(self) -> None:
         flag, parts = Slot(DEPRECATED.key), [Slot(key) for key in KINDS if key.startswith("deprecated.")]
         stored, wish = self._state.text(DEPRECATED.key), self._wishes.get(flag)
         if stored == "false" and wish and self._takes(flag):
             self._sheet.block["deprecated"] = False
-            self._replacing(*parts)
+            self._replaced += parts
         if stored != "true" or (wish and wish.entries[0].value == "false" and not self._takes(flag)):
             return
         details = {}
@@ -143,7 +143,7 @@ class Transcript:
                 text = KINDS[slot.kind].item(Entry(self._state.text(slot.kind) or ""), self._spell)
             if (text or slot in self._wishes) and self._takes(slot):
                 details[slot.kind.partition(".")[2]] = text
-                self._replacing(slot)
+                self._replaced.append(slot)
         if details or self._takes(flag):
             self._sheet.block["deprecated"] = details or True
 
@@ -156,7 +156,7 @@ class Transcript:
         if len(entries) != 1 or not (text := entries[0].value.strip()) or property_fault(definition, text):
             why = "it has several values, or one that its definition does not allow"
             raise Unwritable(f"The property `{name}`", why)
-        self._replacing(slot)
+        self._replaced.append(slot)
         if name.lower() == "classification":
             self._sheet.block["classification"] = text
         else:
