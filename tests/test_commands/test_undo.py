@@ -149,3 +149,36 @@ def test_the_releases_column_edges_are_undone_under_either_kind_of_path(project,
     project.cli("undo", project.write("journal.jsonl", shop.sample("journal.jsonl").replace("GMS_URL", gms.url)))
     lineage = gms.get(shop.ORDERS, "upstreamLineage")
     assert (lineage["upstreams"], lineage["fineGrainedLineages"]) == ([], [])
+
+
+@pytest.mark.parametrize("how", ["edited", "added again"])
+def test_a_list_item_that_was_written_since_is_left(project, gms, orders, how):
+    project.config(vocabulary={"tags": ["a"]})
+    project.cli("run", project.model("shop.orders", tags=["a"]))
+    journal, (tag,) = last_journal(project), gms.get(orders, "globalTags")["tags"]
+    gms.put(orders, "globalTags", {"tags": [{**tag, "context": "Reviewed"}] if how == "edited" else []})
+    project.cli("run")
+    later = gms.get(orders, "globalTags")
+    result = project.cli("undo", journal)
+    assert gms.get(orders, "globalTags") == later and len(later["tags"]) == 1
+    assert [one["rule"] for one in result.json["problems"] if one["level"] == "warning"] == ["not-undone"]
+
+
+def test_a_property_that_somebody_entered_again_is_left(project, gms, orders):
+    project.cli("run", project.model("shop.orders", classification="public"))
+    aspect = gms.get(orders, "structuredProperties")
+    aspect["properties"][0]["lastModified"] = {"time": 1, "actor": "urn:li:corpuser:steward"}
+    gms.put(orders, "structuredProperties", aspect)
+    project.cli("undo", last_journal(project))
+    assert gms.get(orders, "structuredProperties") == aspect
+
+
+def test_a_columns_lineage_that_a_later_run_changed_is_left_whole(project, gms, bigquery, orders):
+    project.config(lineage=True)
+    bigquery.add("shop.ids", {"id": "STRING"})
+    project.cli("run", project.model("shop.ids", sql="SELECT note AS id FROM shop.orders"))
+    journal = last_journal(project)
+    project.cli("run", project.model("shop.ids", sql="SELECT note || email AS id FROM shop.orders"))
+    (edge,) = gms.get(urn("shop.ids"), "upstreamLineage")["fineGrainedLineages"]
+    project.cli("undo", journal)
+    assert gms.get(urn("shop.ids"), "upstreamLineage")["fineGrainedLineages"] == [edge] and len(edge["upstreams"]) == 2

@@ -146,3 +146,10 @@ def test_a_table_with_policy_tags_names_the_permission_for_them(project, bigquer
     project.cli("run", project.model("shop.orders", "Text"))
     result = project.cli("run", project.model("shop.orders", "Text", {"id": "Key"}), expect=3)
     assert "bigquery.tables.setCategory" in result.problem("warehouse-refused")["fix"]
+
+
+def test_undo_copies_back_only_the_comments_that_the_run_wrote(project, gms, orders, table):
+    project.cli("run", project.model("shop.orders", columns={"id": "Key"}), "--base", "HEAD")
+    del table()["schema"]["fields"][1]["description"]
+    project.cli("undo", last_journal(project))
+    assert [gms.fields(orders)[name].get("description") for name in ("id", "email", "note")] == [None, "A", None]

@@ -100,7 +100,11 @@ class _Undoing:
         deciders = {urn: partial(_decide, comments, own) for urn, own in attempts.items()}
         for state, result in change_tables(comments, deciders, [DESCRIPTION], Stamp("", 0)):
             self._record(result)
-            texts[state.urn] = texts_of(state)
+            # Only the texts that the run wrote are copied to the catalog.
+            sides = (side for one in attempts[state.urn] for side in (one.old or {}, one.new))
+            first, *rest = (texts_of(comments.state(state.urn, {COMMENTS: Stored(one, None)})) for one in sides)
+            written = {key for other in rest for key, _ in other.items() - first.items()}
+            texts[state.urn] = {key: text for key, text in texts_of(state).items() if key in written}
         for result in self._run.catalog(template).mirror(texts):
             self._record(result)
 

@@ -46,7 +46,9 @@ def decide_lineage(decision: Decision, policy: Policy, lineage: Lineage) -> None
 def _tables(decision: Decision, policy: Policy, lineage: Lineage) -> None:
     urn, claims = decision.state.urn, {"sidecar": lineage.declared, "sql": lineage.inputs}
     wanted = lineage.upstreams - {urn}
-    behind_our_columns = {one.value for entries in column_edges(decision.state).values() for one in _ours(entries)}
+    behind_our_columns = {
+        one.value for entries in column_edges(decision.state).values() for one in our_entries(entries)
+    }
 
     def claimants(upstream: str, earlier: list[str]) -> str:
         """Unreadable SQL and a shorter list each withdraw only their own claim."""
@@ -83,7 +85,7 @@ def _columns(decision: Decision, policy: Policy, lineage: Lineage) -> None:
     edges = ((name, one) for name, entries in stored.items() for one in entries if one.author is not Author.US)
     theirs = {(name.lower(), one.value, one.detail.lower()) for name, one in edges}
     for name in {**(lineage.sources or {}), **stored}:
-        ours = _ours(stored.get(name, ()))
+        ours = our_entries(stored.get(name, ()))
         old = new = {(one.value, one.detail) for one in ours}
         if lineage.sources is not None:
             wanted = lineage.sources.get(name, set())
@@ -107,7 +109,7 @@ def column_edges(state: TableState) -> dict[str, Entries]:
     return {slot.name: entries for slot, entries in state.values.items() if slot.kind == COLUMN_LINEAGE.key}
 
 
-def _ours(entries: Entries) -> list[Entry]:
+def our_entries(entries: Entries) -> list[Entry]:
     return [entry for entry in entries if entry.author is Author.US]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.descriptions import move_stranded
-from catalog_sync.catalog.deciding.lineage import column_labels
+from catalog_sync.catalog.deciding.lineage import column_labels, our_entries
 from catalog_sync.catalog.deciding.table import WAREHOUSE_DESCRIPTION
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Action
@@ -75,16 +75,22 @@ class _Subject:
         """Return False if somebody has changed the value since."""
         now = self._decision.entries(self._slot)
         was, wrote, has = (joined(entries) if entries else self.kind.same_as_unset for entries in (old, new, now))
-        if has == wrote != was:
+        is_rewritten = self.kind is kinds.PROPERTIES and [one.raw for one in now] != [one.raw for one in new]
+        if has == wrote != was and not is_rewritten:
             self._put(old, self._text(now), self._text(old))
         elif has != was != wrote:
             return self._leave(joined(now))
         return True
 
     def reverse_list(self, old: Entries, new: Entries) -> bool:
+        if self.kind is kinds.COLUMN_LINEAGE:  # our sources for one column go back together or not at all
+            *known, ours = (set(our_entries(one)) for one in (old, new, self._decision.entries(self._slot)))
+            if ours not in known:
+                return self._leave(min(map(str, map(self._label, ours)), default=None))
         identity = (lambda entry: entry) if self.kind is kinds.COLUMN_LINEAGE else self.kind.identity
         removed = {identity(one): one for one in old if one not in new}
         added = {identity(one): one for one in new if one not in old}
+        is_listed = self.kind.key in kinds.KINDS
         for key in removed | added:
             was, wrote, now = removed.get(key), added.get(key), self._decision.entries(self._slot)
             if self.kind is kinds.UPSTREAM and wrote and not was and wrote.author is not Author.US:
@@ -92,7 +98,9 @@ class _Subject:
             same = [one for one in now if identity(one) == key]  # two sources may each claim one tag
             if was in same or not (was or same):
                 continue
-            if wrote in same or not (wrote or same):
+            # A later edit or run shows in the item's other fields. Every write of lineage renews an edge's stamp.
+            is_untouched = any(one == wrote and (one.raw == wrote.raw or not is_listed) for one in same)
+            if is_untouched or not (wrote or same):
                 others = tuple(one for one in now if one != wrote)
                 self._put((*others, was) if was else others, self._label(wrote), self._label(was))
             else:
