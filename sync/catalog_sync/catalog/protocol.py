@@ -39,7 +39,7 @@ class Destination(Protocol):
 class Catalog(Destination, Protocol):
     @property
     def address(self) -> str:
-        """What journals call this catalog."""
+        """Return the name that journals use for this catalog."""
 
     def through(self, wrap: Callable[[Store], Store]) -> "Catalog":
         """Return the same catalog with every write passing through another store, such as a plan's overlay."""

@@ -71,7 +71,7 @@ class TableState:
 
     @property
     def is_live(self) -> bool:
-        """Whether readers can find the table. A write to any other id would make a ghost, or stay unseen."""
+        """Tell whether readers can find the table. A write to any other would create an empty one, or stay unseen."""
         return self.has_schema and not self.is_deleted
 
     @property

@@ -33,7 +33,7 @@ def create_vocabulary(catalog: Catalog, vocabulary: Sequence[Declared], tables: 
 
 
 def _differences(declared: Declared, existing: Entity) -> Iterator[Problem]:
-    """What exists is never changed, so a new allowed value would otherwise seem to have been published."""
+    """Warn if the catalog defines a property differently, since an existing definition is never changed."""
     wanted = {canonical(declared.value_type, one) for one in declared.allowed}
     has_other_type = declared.value_type not in ("string", existing.value_type)
     if has_other_type or (existing.allowed and wanted - set(existing.allowed)):

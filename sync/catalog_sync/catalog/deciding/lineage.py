@@ -46,9 +46,7 @@ def decide_lineage(decision: Decision, policy: Policy, lineage: Lineage) -> None
 def _tables(decision: Decision, policy: Policy, lineage: Lineage) -> None:
     urn, claims = decision.state.urn, {"sidecar": lineage.declared, "sql": lineage.inputs}
     wanted = lineage.upstreams - {urn}
-    behind_our_columns = {
-        one.value for entries in column_edges(decision.state).values() for one in our_entries(entries)
-    }
+    behind_our_columns = {one.value for edges in column_edges(decision.state).values() for one in our_entries(edges)}
 
     def claimants(upstream: str, earlier: list[str]) -> str:
         """Unreadable SQL and a shorter list each withdraw only their own claim."""
