@@ -52,19 +52,19 @@ class Graph:
 
     def script(self, model: Model) -> Script:
         self._models[model.path] = model
-        if isinstance(script := self._script(model.path), str):
-            raise NotUnderstood(script)
+        if isinstance(script := self._script(model.path), NotUnderstood):
+            raise script.with_traceback(None)
         return script
 
     def inputs_of_text(self, model: Model, text: str) -> set[str]:
         """List the URNs that another version of the model's SQL reads, as far as it is understood."""
         self._models[model.path] = model
         with suppress(NotUnderstood):
-            if not isinstance(script := self._load(model.path, text), str):
+            if not isinstance(script := self._load(model.path, text), NotUnderstood):
                 return {self.urn(model, name) for output in script.analyse().outputs.values() for name in output.inputs}
         return set()
 
-    def _load(self, path: str, text: str | None = None) -> Script | str:
+    def _load(self, path: str, text: str | None = None) -> Script | NotUnderstood:
         from catalog_sync.repo.sql_files import load_script  # sqlglot and Jinja take long to import
 
         model = self._models[path]
@@ -76,7 +76,7 @@ class Graph:
             root = self._project.root
             return load_script(root, model.sql_path or "", directory.sql, platform.dialect, home, self._limits, text)
         except NotUnderstood as error:
-            return str(error)
+            return error.with_traceback(None)
 
     def urn(self, model: Model, name: TableName) -> str:
         return self._project.platform(model.directory.template).urn(name)

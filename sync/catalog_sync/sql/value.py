@@ -9,7 +9,16 @@ UNSET = "unset_in_datasets_yml_"  # in rendered SQL, this precedes the name of a
 
 
 class NotUnderstood(Exception):
-    """The SQL or template cannot be followed. The message is a clause that says why, such as "it includes `x`"."""
+    """The SQL or template cannot be followed. The message is a clause that says why, such as "it includes `x`".
+
+    `cause` says the same of several models, with nothing that is particular to one file. It completes "41 models …",
+    as "use `params.env`, which `sql.params` does not give" does. `needs` are the values that datasets.yml would have to
+    give, each as its path under `sql`, such as `params.env`, `values.project_id` or `functions.is_init`.
+    """
+
+    def __init__(self, reason: str = "", cause: str = "", needs: Iterable[str] = ()) -> None:
+        super().__init__(reason)
+        self.cause, self.needs = cause, tuple(needs)
 
 
 @dataclass(frozen=True, order=True)
