@@ -102,6 +102,7 @@ def doctor(output: "Output", daily_recipe: Path | None, local: bool) -> None:
 def schema() -> None:
     """Print the sidecar's JSON Schema, for editors."""
     from catalog_sync.model.codec import to_json
-    from catalog_sync.repo.schemas import load_schema
+    from catalog_sync.repo.config import names_by_layout
+    from catalog_sync.repo.schemas import sidecar_schema
 
-    click.echo(to_json(load_schema("sidecar")))
+    click.echo(to_json(sidecar_schema(names_by_layout(Path.cwd()))))

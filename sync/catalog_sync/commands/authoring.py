@@ -92,16 +92,17 @@ class Author:
         if model.yml_path and lexists(root / model.yml_path):
             content = read_file(root, model.yml_path)
             return Sheet(model.yml_path, content, self._project.valid_sidecar(model.yml_path, content), {})
-        # A file that already has the usual name is dbt's.
-        free = (path for suffix in (".yml", ".yaml") if not lexists(root / (path := stem(model.path) + suffix)))
+        # A file that already has the usual name is another tool's.
+        names = (stem(model.path) + suffix for suffix in (".yml", ".yaml"))
+        free = (path for path in names if not (lexists(root / path) or model.directory.layout.hides(path)))
         if not (path := next(free, "")):
-            raise SyncError("not-edited", "dbt's files have both names that its sidecar could have.", "Rename one.")
-        table = with_defaults(Table(name, Location(path)), model.directory.defaults)
+            raise SyncError("not-edited", "Both names that its sidecar could have are taken or excluded.", "Free one.")
+        table = with_defaults(Table(name, Location(path)), model.defaults)
         platform = self._project.named_platform(model.directory.template)
         name = platform.name(table)
         if (other := self._paths.setdefault(platform.urn(name), path)) != path:
             raise SyncError("duplicate-table", f"{name} is already described in {other}.", "Keep one sidecar for it.")
-        defaults = model.directory.defaults.name
+        defaults = model.defaults.name
         usual_project = [defaults.project] if defaults.project else platform.projects or [""]
         identity: Json = {} if usual_project == [name.project] else {"project_id": name.project}
         identity |= {} if name.dataset == defaults.dataset else {"dataset_id": name.dataset}

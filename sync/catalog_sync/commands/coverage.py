@@ -15,7 +15,7 @@ from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.view import view
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.discovery import Model, is_dbt_file, pair
+from catalog_sync.repo.discovery import Model, find_models, is_yaml
 from catalog_sync.repo.files import read_file
 from catalog_sync.repo.git import Git
 from catalog_sync.repo.sidecar import peek_sidecar
@@ -43,10 +43,9 @@ def movement(run: Run) -> list[Movement]:
     git = Git(services.project.root)
     old_config = services.project.history.config_at(report.base) or services.project.config
     blobs = git.files_at(report.base)
-    sidecars = [model.yml_path for model in within(pair(blobs, old_config)) if model.yml_path]
-    contents = git.read_blobs(blobs[path] for path in sidecars)
-    foreign = {path for path in sidecars if is_dbt_file(path, contents[blobs[path]])}
-    old_models = within(pair(blobs.keys() - foreign, old_config))
+    files = [path for path in blobs if (directory := old_config.directory_of(path)) and directory.path in touched]
+    contents = git.read_blobs(blobs[path] for path in files if is_yaml(path))
+    old_models = find_models(old_config, files, lambda path: contents[blobs[path]])
     before = _count(services, old_models, lambda path: contents[blobs[path]], services.catalog)
     return [Movement(path, before[path], after[path]) for path in sorted(touched)]
 
@@ -57,7 +56,7 @@ def _count(
     counted: defaultdict[str, Counts] = defaultdict(Counts)
     by_template: defaultdict[str, defaultdict[str, list[tuple[Model, Table]]]] = defaultdict(lambda: defaultdict(list))
     for model in models:
-        defaults, platform = model.directory.defaults, services.project.named_platform(model.directory.template)
+        defaults, platform = model.defaults, services.project.named_platform(model.directory.template)
         sidecar = peek_sidecar(model.path, read(model.path), defaults, whole=True) if model.yml_path else None
         # The sidecar may be an earlier version. Defaults reach the catalog only through a sidecar.
         table = sidecar or Table(services.graph.built_table(replace(model, yml_path=None))[0], Location(""))

@@ -72,7 +72,7 @@ class _Examination:
         platform = self._project.platform(self._template)
         tables = catalogued(catalog, platform, any_env=True)
         for model in (one for one in self._inventory.models if one.directory.template == self._template):
-            yield from (ModelTable(model, name, platform.urn(name)) for name in tables[Path(model.path).stem.lower()])
+            yield from (ModelTable(model, name, platform.urn(name)) for name in tables[model.name.lower()])
 
     def _names(self, catalog: Catalog, absent: list[ModelTable]) -> Finding:
         platform = self._project.platform(self._template)

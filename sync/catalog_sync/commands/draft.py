@@ -15,7 +15,7 @@ from catalog_sync.model.table import Text, column_key
 from catalog_sync.model.view import view
 from catalog_sync.model.warehouse import Field, Found
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.discovery import Model
+from catalog_sync.repo.discovery import Model, stem
 from catalog_sync.repo.inventory import ModelTable
 from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.yamlio.writer import COMMENT
@@ -23,7 +23,7 @@ from catalog_sync.yamlio.writer import COMMENT
 
 def draft(services: Services, paths: tuple[Path, ...], dataset: str | None, dry_run: bool) -> Written:
     author = Author(services.inventory, dry_run)
-    drafter = _Drafter(services, author, dataset)
+    drafter = _Drafter(services, author, dataset, {stem(str(path.resolve())) for path in paths if path.is_file()})
     models = author.select(paths)
     advance = services.progress("Drafting", len(models))
     for model in models:
@@ -34,7 +34,8 @@ def draft(services: Services, paths: tuple[Path, ...], dataset: str | None, dry_
 
 
 class _Drafter:
-    def __init__(self, services: Services, author: Author, dataset: str | None) -> None:
+    def __init__(self, services: Services, author: Author, dataset: str | None, named: set[str]) -> None:
+        self._named = named  # the models that were named one by one, each as a path without its extension
         self._services, self._project, self._graph = services, services.project, services.graph
         self._author, self._dataset = author, dataset
         self._texts = cache(self._read_texts)
@@ -49,7 +50,8 @@ class _Drafter:
             message = f"This sidecar already gives the dataset `{name.dataset}`, not `{self._dataset}`."
             raise SyncError("not-edited", message, "Correct its `dataset_id`.", sheet.table.location)
         entry = ModelTable(model, name, platform.urn(name))
-        found = self._from_warehouse(entry) or self._from_sql(entry)
+        if not (found := self._from_warehouse(entry) or self._from_sql(entry)):
+            return
         # Text in a sidecar would replace what somebody typed into the catalog.
         taken = sheet.table.descriptions().keys() | self._edited(entry, sheet)
         for field in (Field("", found.comment), *found.fields):
@@ -83,7 +85,7 @@ class _Drafter:
         self._is_offline[service] = True
         self._author.add(replace(error.problem, message=f"{consequence} {error}", level="warning"))
 
-    def _from_sql(self, entry: ModelTable) -> Found:
+    def _from_sql(self, entry: ModelTable) -> Found | None:
         model = entry.model
         if not model.sql_path:
             return Found(entry.name, "table", ())
@@ -91,8 +93,12 @@ class _Drafter:
             row = self._graph.output(entry).row
         except NotUnderstood as error:
             message = f"No columns could be drafted from the SQL: {error}."
-            fix = "Draft it once its table is built."
-            raise SyncError("not-edited", message, fix, Location(model.sql_path)) from None
+            fix = "Draft again once the SQL is understood, or the table is built."
+            if stem(str((self._project.root / model.path).resolve())) in self._named:
+                raise SyncError("not-edited", message, fix, Location(model.sql_path)) from None
+            cause = f"{error.summary}. They were not drafted"
+            self._author.add(Problem("not-edited", message, fix, Location(model.sql_path), "warning", cause=cause))
+            return None
         if not row.is_fully_named:
             message = "The SQL does not name all of its table's columns."
             fix = "Draft it again once the table is built."

@@ -75,7 +75,7 @@ class _Importer:
             if resource.fault:
                 raise SyncError("not-imported", f"{resource.fault[0].upper()}{resource.fault[1:]}.")
             model = self._model(resource)
-            if not (resource.table.dataset or model.directory.defaults.name.dataset or model.yml_path):
+            if not (resource.table.dataset or model.defaults.name.dataset or model.yml_path):
                 fix = "Give the target's dataset with --dataset, or import a manifest."
                 message = "Nothing says which dataset this is in."
                 self._author.add(Problem("missing-key", message, fix, resource.location))
@@ -102,6 +102,10 @@ class _Importer:
         path = file.relative_to(self._project.root).as_posix()
         if not (directory := config.directory_of(path)):
             raise SyncError("not-imported", "Its directory is not listed.", how_to_list(config, path))
+        if directory.layout.hides(path) or (is_sql(path) and not directory.layout.name(path)):
+            raise SyncError(
+                "not-imported", "`layout` or `exclude` leaves its file out.", f"Change that in {config.path}."
+            )
         if stem(path) in self._by_stem:
             return self._by_stem[stem(path)]
         suffix = ".yaml" if (self._project.root / f"{stem(path)}.yml").exists() else ".yml"

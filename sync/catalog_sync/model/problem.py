@@ -56,6 +56,7 @@ class Problem:
     subject: str = ""
     exit_code: int = Exit.FILES  # what an error makes the command exit with
     stage: str = ""
+    cause: str = ""  # completes "41 models …", to sum up the problems that share it
     effect: Effect | None = field(default=None, repr=False)  # not saved; see `with_effect`
 
 

@@ -47,8 +47,15 @@ class TableName:
         parts = typed.rsplit(".", 2)
         return TableName(*[self.project, self.dataset][: 3 - len(parts)], *parts)
 
+    def over(self, other: "TableName") -> "TableName":
+        """Fill this name's empty parts from `other`."""
+        return TableName(self.project or other.project, self.dataset or other.dataset, self.table or other.table)
+
     def __str__(self) -> str:
         return ".".join(filter(None, (self.project, self.dataset, self.table)))
+
+
+NO_NAME = TableName("", "", "")
 
 
 @dataclass(frozen=True)

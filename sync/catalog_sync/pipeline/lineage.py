@@ -19,7 +19,7 @@ from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.git import Git
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import ModelTable
-from catalog_sync.repo.sidecar import peek_sidecar
+from catalog_sync.repo.sidecar import peek_content
 from catalog_sync.sql.value import NotUnderstood, Value, shape
 from catalog_sync.yamlio.text import decode
 
@@ -115,7 +115,7 @@ class Lineages:
             return frozenset()
         sidecar, sql = (f"{self._base}:./{path}" for path in (target.yml_path, target.sql_path))
         contents = Git(self._project.root).read_blobs([sidecar, sql])
-        old = peek_sidecar(target.yml_path, contents[sidecar]) if now.declared is not None else None
+        old = peek_content(target.yml_path, contents[sidecar]) if now.declared is not None else None
         urns = set(self._declared(target, replace(item.table, upstream=old.upstream))) if old else set()
         if entry and target.sql_changed:
             urns |= self._graph.inputs_of_text(entry.model, decode("", contents[sql], "replace"))

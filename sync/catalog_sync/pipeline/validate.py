@@ -1,16 +1,20 @@
 """Finds the sidecars and checks them, offline."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, has_errors
+from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, has_errors, listing
 from catalog_sync.model.report import TableResult
-from catalog_sync.model.table import Table, TableName, Target
+from catalog_sync.model.table import NO_NAME, Table, TableName, Target
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.past import Past
 from catalog_sync.pipeline.run import Run, digest
-from catalog_sync.repo.discovery import Model, missing_directories
+from catalog_sync.repo.discovery import Model, missing_directories, stem, unmatched_patterns
 from catalog_sync.repo.files import read_file
+from catalog_sync.repo.graph import Graph
+from catalog_sync.repo.inventory import ModelTable
 from catalog_sync.repo.selection import Pick, Selector, select
 from catalog_sync.rules import structure
 from catalog_sync.rules.ratchet import subject
@@ -45,6 +49,13 @@ def validate(run: Run, selector: Selector) -> None:
         selection = select(project.root, config, models, selector)
         run.log.add(*selection.problems)
         report.base = selection.base
+        if selector.base is None or selection.changes_config:  # other changes are not told of it every time
+            run.log.add(*unmatched_patterns(config, inventory.files))
+        run.log.add(
+            *_shared_tables(
+                models, {pick.model.path for pick in selection.picks if pick.reason != "catch-up"}, run.services.graph
+            )
+        )
         report.models_without_sidecar = [pick.model.path for pick in selection.picks if not pick.model.yml_path]
 
         checked = _check_all(run, [pick for pick in selection.picks if pick.model.yml_path])
@@ -56,7 +67,7 @@ def validate(run: Run, selector: Selector) -> None:
 
         for pick in selection.picks:
             if not pick.model.yml_path and pick.reason != "catch-up":
-                run.log.add(*_apply_rules(run, pick, Table(TableName("", "", ""), Location(pick.model.path))))
+                run.log.add(*_apply_rules(run, pick, Table(NO_NAME, Location(pick.model.path))))
         run.rebuilt = [pick.model for pick in selection.picks if pick.sql_changed and pick.model.sql_path]
         moves = checked or selection.formers or selection.loses_sql
         if (moves or run.ratchet.is_recording) and not selector.catch_up:
@@ -68,6 +79,22 @@ def validate(run: Run, selector: Selector) -> None:
         run.log.add(*past.removals({model.path for model in models if model.yml_path}))
         if not any(problem.level == "error" for problem in report.problems):
             run.services.workspace.save_targets([item.target for item in run.items])
+
+
+def _shared_tables(models: list[Model], selected: set[str], graph: Graph) -> Iterator[Problem]:
+    """Warn where `layout` gives one table to several models. Two sidecars for one table are an error of their own."""
+    by_name: defaultdict[TableName, list[Model]] = defaultdict(list)
+    for model in (one for one in models if one.sql_path and one.directory.layout.patterns):
+        by_name[replace(model.defaults.name, table=model.name)].append(model)
+    for alike in (group for group in by_name.values() if group[1:] and any(one.path in selected for one in group)):
+        by_urn: defaultdict[str, list[ModelTable]] = defaultdict(list)
+        for entry in filter(None, map(graph.entry, alike)):
+            by_urn[entry.urn].append(entry)
+        for same in (group for group in by_urn.values() if group[1:] and not all(one.table for one in group)):
+            paths = [one.model.sql_path or "" for one in same]
+            message = f"`layout` gives the table {same[0].name} to several models: {listing(paths)}."
+            fix = "Make the patterns tell them apart, or `exclude` all but one."
+            yield Problem("duplicate-table", message, fix, Location(paths[0]), "warning")
 
 
 def _check_all(run: Run, picks: list[Pick]) -> dict[str, _Checked]:
@@ -93,7 +120,9 @@ def _check(run: Run, one: _Checked) -> None:
     one.sha256 = digest(content)
     one.table, one.problems = project.sidecar(model.path, content)
     if table := one.table:
-        one.problems += structure.missing_sql(table, model.sql_path)
+        one.problems += structure.missing_sql(
+            table, model.sql_path, f"{stem(model.path)}.sql" in run.services.inventory.files
+        )
         if table.name.dataset and table.name.table:
             entry = run.services.inventory.enter(model, table)
             one.name, one.urn = entry.name, entry.urn
@@ -112,6 +141,7 @@ def _apply_rules(run: Run, pick: Pick, table: Table) -> list[Problem]:
     facts = Facts(
         table,
         has_sidecar=bool(model.yml_path),
+        model_name=model.name,
         changed_sql_alone=model.sql_path if pick.sql_changed and not pick.sidecar_changed else None,
         vocabulary=run.project.config.vocabulary,
         sql_path=model.sql_path or "",

@@ -2,7 +2,7 @@
 
 import posixpath
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -11,7 +11,8 @@ from catalog_sync.model.problem import ConfigError, Location, SyncError
 from catalog_sync.model.secrets import is_secret_variable
 from catalog_sync.model.table import Table, composed
 from catalog_sync.model.vocabulary import Declared
-from catalog_sync.repo.files import is_within
+from catalog_sync.repo.files import is_within, read_file
+from catalog_sync.repo.layout import Layout, read_layout
 from catalog_sync.repo.schemas import load_schema
 from catalog_sync.repo.settings import read_defaults, read_rules, read_sql, read_vocabulary
 from catalog_sync.repo.variables import IsRefused
@@ -34,9 +35,16 @@ class Directory:
     sql: Json
     lineage: bool
     persist_docs: bool
+    layout: Layout = field(default_factory=Layout)
+
+    def defaults_for(self, path: str) -> Table:
+        """Return what a sidecar at this path may leave out: the defaults, and the name that `layout` gives."""
+        if not (self.layout.patterns and (name := self.layout.name(path))):
+            return self.defaults
+        return replace(self.defaults, name=name.over(self.defaults.name))
 
     def settings(self) -> object:
-        """Return all that affects its models, to tell whether a change to datasets.yml does."""
+        """Return what affects all its models, to tell whether a change to datasets.yml does."""
         defaults = self.defaults.name, self.defaults.content()
         return self.template, defaults, self.rules, self.sql, self.lineage, self.persist_docs
 
@@ -48,6 +56,7 @@ class Config:
     directories: tuple[Directory, ...]
     vocabulary: tuple[Declared, ...]
     docs: tuple[str, ...]  # where Markdown files with shared text are
+    layout: Layout  # of the whole file
     actor: str = "urn:li:corpuser:datahub-ci"
     max_clears: int = 50
     on_drift: str = "report"
@@ -76,7 +85,7 @@ class Config:
 
 
 def find_config(start: Path) -> tuple[Path, str]:
-    """The project's root, and the path of its `datasets.yml`."""
+    """Find the project's root, and the path of its `datasets.yml`."""
     for root in (start, *start.parents):
         if root.parts[-2:] == (".github", "datahub"):
             continue
@@ -92,10 +101,19 @@ def find_config(start: Path) -> tuple[Path, str]:
 
 
 def project_root(start: Path) -> Path:
-    """Where reports go, even if there is no project to be found."""
+    """Return the folder where reports go, even if no project is found."""
     with suppress(ConfigError):
         return find_config(start.resolve())[0]
     return start
+
+
+def names_by_layout(start: Path) -> bool:
+    """Tell whether there is a project here, and its `layout` gives tables their names."""
+    with suppress(SyncError):
+        root, path = find_config(start.resolve())
+        directories = parse_config(root, path, read_file(root, path)).directories
+        return any("{table}" in pattern.text for one in directories for pattern in one.layout.patterns)
+    return False
 
 
 def parse_config(root: Path, path: str, content: bytes, is_refused: IsRefused = is_secret_variable) -> Config:
@@ -139,11 +157,15 @@ def _config(root: Path, document: Document, typed: Document, is_refused: IsRefus
         switches = own.get("lineage", False), own.get("persist_docs", False)
         template = _find_template(root, document.path, own.get("recipe"), location)
         defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers, is_refused)
-        directories.append(Directory(path, template, location, defaults, rules, sql, *switches))
+        layout = read_layout(document, layers, sql_root)
+        directories.append(Directory(path, template, location, defaults, rules, sql, *switches, layout))
     docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
     keys = data.keys() & {"actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed"}
     settings = {key: data[key] for key in keys}
-    return Config(document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, **settings)
+    layout = read_layout(document, [(data, ())], sql_root)
+    return Config(
+        document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, layout, **settings
+    )
 
 
 def _inside(base: str, path: str, location: Location) -> str:

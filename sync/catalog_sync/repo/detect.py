@@ -1,60 +1,196 @@
-"""Finds where a repository that is not set up yet keeps its SQL."""
+"""Works out how a repository that is not set up yet keeps its SQL."""
 
 import posixpath
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from catalog_sync.model.problem import SyncError
 from catalog_sync.repo.config import DEFAULT_ROOT
 from catalog_sync.repo.dbt.resource import as_list, mapping
-from catalog_sync.repo.discovery import is_sql, walk
+from catalog_sync.repo.discovery import VERSION_ONE, is_sidecar, is_sql, is_yaml, stem, walk
 from catalog_sync.repo.files import is_within, read_file
 from catalog_sync.repo.git import Git, GitError
+from catalog_sync.repo.layout import Layout, Pattern
+from catalog_sync.repo.shared_inputs import INCLUDE, find_include
 from catalog_sync.yamlio.reader import read_yaml
+from catalog_sync.yamlio.text import decode
 
 _NOT_MODELS = {"node_modules", "site-packages", "venv", "dbt_packages", "tests", "test", "migrations"}
+_USUAL_FILES = {"query", "view", "materialized_view", "model", "main", "table", "select"}
+_USUAL_FOLDERS = {"sql", "sqls", "queries", "models", "tables", "views", "dags", "src"}
+_PROJECT_ID = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)+")
+_STYLES = {
+    "jinja": re.compile(r"\{%|\{\{-?\s*[A-Za-z_][\w.]*\s*[-|(\[}]"),
+    "dollar": re.compile(r"\$\{[A-Za-z_]\w*\}"),
+    "format": re.compile(r"(?<![{$])(?<!\\[A-Za-z])\{[A-Za-z_][\w.]*(![rs]|:[^{}\s\"']*)?\}"),
+}
+_MOST_LISTED = 10  # excluded files of one sort, past which a pattern stands for them
 
 
 @dataclass(frozen=True)
-class Layout:
+class Survey:
     root: str
-    directories: dict[str, list[str]]  # the SQL files of each directory, by its path from `root`
+    directories: dict[str, list[str]]  # the models of each directory, by its path from `root`
     dbt_projects: list[str]
+    layout: Layout
+    reasons: dict[str, str]  # why each pattern of `exclude` is there
+    styles: dict[str, str]  # of the placeholders, for each directory that has any
+    has_other_yaml: bool
 
 
-def find_layout(folder: Path) -> Layout:
+def survey(folder: Path) -> Survey:
     try:
-        files = Git(folder).files()
+        every_file = Git(folder).files()
     except GitError:
-        files = list(walk(folder, "."))
-    files = [path for path in files if not any(p in _NOT_MODELS or p[0] == "." for p in PurePosixPath(path).parts[:-1])]
+        every_file = list(walk(folder, "."))
+    files = [path for path in every_file if not _odd_folder(path)]
     projects = sorted(posixpath.dirname(path) or "." for path in files if posixpath.basename(path) == "dbt_project.yml")
     model_paths = [top for project in projects for top in _model_paths(folder, project)]
-    sql = [
-        path
+    sql = {
+        path: decode(path, _content(folder, path), "replace")
         for path in sorted(filter(is_sql, files))
         if any(is_within(path, top) for top in model_paths) or not any(is_within(path, one) for one in projects)
-    ]
-    root = posixpath.commonpath([posixpath.dirname(path) for path in sql] or [""]) or "."
-    root = next((top for top in (DEFAULT_ROOT, *model_paths) if is_within(root, top)), root)
+    }
+    layout = _layout(sql) if not projects else None
+    if not layout:
+        root = posixpath.commonpath([posixpath.dirname(path) for path in sql] or [""]) or "."
+        layout = Layout(next((top for top in (DEFAULT_ROOT, *model_paths) if is_within(root, top)), root))
+    root, models = layout.root, [path for path in sql if is_within(path, layout.root) and layout.name(path)]
+
     directories: defaultdict[str, list[str]] = defaultdict(list)
-    for path in sql:
-        directories[_directory(posixpath.relpath(path, root), root, sql)].append(path)
-    if root == "." and len(directories) > 1:  # every other YAML file of the repository would count as a sidecar
+    for path in models:
+        directories[_directory(path, layout, models, model_paths)].append(path)
+    if root == "." and len(directories) > 1 and not layout.patterns:  # scripts at the top are seldom models
         directories.pop(".", None)
-    # dbt's sources and blocks can be anywhere under its models.
-    return Layout(root, {".": sql} if root in model_paths else dict(directories), projects)
+    tops = [posixpath.normpath(f"{root}/{name}") for name in directories]
+    listed = [path for path in every_file if any(is_within(path, top) for top in tops)]
+    reasons = dict(_exclusions(folder, layout, listed, {path: sql[path] for path in models}))
+    layout = Layout(root, layout.patterns, tuple(map(Pattern, reasons)))
+    kept = {name: [path for path in paths if layout.has_model(path)] for name, paths in directories.items()}
+    styles = {name: style for name, paths in directories.items() if (style := _style([sql[path] for path in paths]))}
+    has_other_yaml = any(is_yaml(path) and not _is_ours(_content(folder, path)) for path in listed)
+    return Survey(root, kept, projects, layout, reasons, styles, has_other_yaml)
 
 
-def _directory(inside: str, root: str, sql: list[str]) -> str:
+def _odd_folder(path: str) -> str | None:
+    return next((part for part in path.split("/")[:-1] if part in _NOT_MODELS or part[0] == "."), None)
+
+
+def _content(folder: Path, path: str) -> bytes:
+    with suppress(SyncError):  # `validate` says what is wrong with it
+        return read_file(folder, path)
+    return b""
+
+
+def _is_ours(content: bytes) -> bool:
+    text = decode("", content, "replace")
+    return bool(VERSION_ONE.search(text) and re.search(r"^(table|columns) *:", text, re.MULTILINE))
+
+
+def _directory(path: str, layout: Layout, models: list[str], model_paths: list[str]) -> str:
     """Return the file's first folder under `root`. If `root` is ".", go down to where that folder's SQL is."""
-    first = inside.partition("/")[0] if "/" in inside else "."
-    if root != "." or first == ".":
+    # dbt's sources and blocks can be anywhere under its models.
+    if top := next((top for top in model_paths if is_within(path, top)), None):
+        return posixpath.relpath(top, layout.root)
+    first, slash, _ = posixpath.relpath(path, layout.root).partition("/")
+    if not slash or any(one.text.startswith("{table}") for one in layout.patterns):
+        return "."
+    if layout.root != "." or layout.patterns:
         return first
-    return posixpath.commonpath([posixpath.dirname(path) for path in sql if is_within(path, first)])
+    return posixpath.commonpath([posixpath.dirname(other) for other in models if is_within(other, first)])
 
 
 def _model_paths(folder: Path, project: str) -> list[str]:
     path = posixpath.join(project, "dbt_project.yml")
     tops = as_list(mapping(read_yaml(path, read_file(folder, path)).data).get("model-paths", "models"))
     return [posixpath.normpath(posixpath.join(project, top)) for top in tops]
+
+
+def _layout(sql: dict[str, str]) -> Layout | None:
+    """Find the first usual layout that the files follow."""
+    stems = Counter(PurePosixPath(path).stem for path in sql)
+    usual = [name for name, uses in stems.most_common() if name in _USUAL_FILES or uses >= max(3, 0.3 * len(sql))]
+    mentioned = {pair for text in sql.values() for pair in re.findall(r"(?=\b(\w+)`?\.`?(\w+))", text)}
+    # The ends of the paths, the share of files that must have them, and whether the SQL must confirm the names.
+    for ends, share, needs_proof in (
+        ([f"{{dataset}}/{{table}}/{name}.sql" for name in usual], 0.3, False),
+        ([f"{{table}}/{name}.sql" for name in usual], 0.3, False),
+        (["{dataset}/{table}/{table}.sql"], 0.8, False),
+        (["{project}.{dataset}.{table}.sql"], 0.8, False),
+        (["{dataset}.{table}.sql"], 0.8, True),
+        (["{dataset}/{table}.sql"], 1, True),
+        (["{dataset}/*/{table}.sql"], 1, True),
+    ):
+        names = {
+            path: name for path in sql if (name := Layout(".", tuple(Pattern(f"**/{end}") for end in ends)).name(path))
+        }
+        names = {path: name for path, name in names.items() if ends and _could_be_dataset(name.dataset)}
+        proven = sum((name.dataset, name.table) in mentioned for name in names.values())
+        if names and len(names) >= share * len(sql) and (not needs_proof or proven >= 0.25 * len(names)):
+            return _rooted(list(names), ends)
+    return None
+
+
+def _could_be_dataset(name: str) -> bool:
+    return bool(re.fullmatch(r"\w*", name, re.ASCII)) and name not in _USUAL_FOLDERS
+
+
+def _rooted(paths: list[str], ends: list[str]) -> Layout:
+    """Complete the ends of the patterns with the folders that most of the files have before them."""
+    starts = [path.split("/")[: -ends[0].count("/") - 1] for path in paths]
+    is_project = [bool(start and _PROJECT_ID.fullmatch(start[-1])) for start in starts]
+    if ends[0].startswith("{dataset}/") and sum(is_project) > len(starts) / 2:
+        return _rooted(paths, [f"{{project}}/{end}" for end in ends])
+    uses = Counter("/".join(start) for start in starts)
+    common = [start for start, number in uses.most_common() if number >= len(paths) / 5] or list(uses)
+    root = posixpath.commonpath(common) or "."
+    middles = {posixpath.relpath(start or ".", root) for start in common}
+    middles = middles if len(middles) <= 3 else {"**"}
+    patterns = (Pattern(f"{middle}/{end}".removeprefix("./")) for middle in sorted(middles) for end in ends)
+    return Layout(root, tuple(one for one in patterns if any(map(Layout(root, (one,)).name, paths))))
+
+
+def _exclusions(folder: Path, layout: Layout, files: list[str], sql: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield patterns for the files that would be taken for models or sidecars and are not, each with its reason."""
+
+    def pattern(path: str) -> str:
+        return "/" + re.sub(r"([][*?\\])", r"\\\1", posixpath.relpath(path, layout.root))
+
+    inside = (posixpath.relpath(path, layout.root) for path in files if is_sql(path) and layout.name(path))
+    for name in sorted({name for path in inside if (name := _odd_folder(path)) and name[0] != "."}):
+        yield f"{name}/", "not models"
+
+    included = {find_include(folder, path, name) for path, text in sql.items() for name in INCLUDE.findall(text)}
+    parts = included & sql.keys()
+    for parent, number in sorted(Counter(posixpath.dirname(str(path)) for path in parts).items()):
+        if number >= 0.75 * sum(is_within(path, parent or ".") for path in sql) and parent not in ("", layout.root):
+            yield f"{pattern(parent)}/", "other files include these"
+        else:
+            yield from (
+                (pattern(path), "another file includes it")
+                for path in sql
+                if path in parts and posixpath.dirname(path) == parent
+            )
+
+    stems = set(map(stem, sql))
+    contents = ((path, _content(folder, path)) for path in files if is_yaml(path) and not re.search(r"(^|/)\.", path))
+    others = [
+        path for path, content in contents if is_sidecar(path, content, stem(path) in stems) and not _is_ours(content)
+    ]
+    names, endings = {posixpath.basename(path) for path in others}, {posixpath.splitext(path)[1] for path in others}
+    if len(others) <= _MOST_LISTED or (len(names) > _MOST_LISTED and len(endings) > 1):
+        yield from ((pattern(path), "another tool's") for path in others)
+    else:
+        yield from (
+            (name, "another tool's") for name in sorted(names if len(names) <= _MOST_LISTED else [f"*{endings.pop()}"])
+        )
+
+
+def _style(texts: list[str]) -> str | None:
+    """Name the style of placeholder that most of these files use."""
+    uses = Counter({style: sum(bool(pattern.search(text)) for text in texts) for style, pattern in _STYLES.items()})
+    return next((style for style, number in uses.most_common(1) if number), None)

@@ -3,15 +3,17 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from catalog_sync.model.problem import Hints, Problem, SyncError
+from catalog_sync.model.table import Table
 from catalog_sync.repo.baseline import baseline_path
 from catalog_sync.repo.config import Config, Directory
-from catalog_sync.repo.files import read_file
+from catalog_sync.repo.layout import unmatched
+from catalog_sync.yamlio.reader import read_yaml
 from catalog_sync.yamlio.text import decode
 
 _DBT_NAMES = {
@@ -22,7 +24,9 @@ DBT_SECTIONS = (
     *("unit_tests", "groups", "saved_queries", "data_tests"),
 )
 _DBT_SECTION = re.compile(rf"^({'|'.join(DBT_SECTIONS)}) *:|\A\s*version: *2\s*(#.*\n\s*)*\Z", re.MULTILINE)
-_TABLE = re.compile(r"^table *:", re.MULTILINE)
+_FIRST_LINE = re.compile(r"^(?!---|%)( *)([^#\s])", re.MULTILINE)
+VERSION_ONE = re.compile(r"""^version *: *["']?1\b""", re.MULTILINE)
+_EXTERNAL = re.compile(r"[\s{,]external *: *(?:true|yes)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,15 @@ class Model:
     @property
     def path(self) -> str:
         return self.yml_path or self.sql_path or ""
+
+    @property
+    def defaults(self) -> Table:
+        return self.directory.defaults_for(self.path)
+
+    @property
+    def name(self) -> str:
+        """The name that its place gives it: the table of `layout`, or else its file's."""
+        return self.defaults.name.table or posixpath.basename(stem(self.path))
 
 
 def stem(path: str) -> str:
@@ -52,7 +65,7 @@ def is_yaml(path: str) -> bool:
 def is_dbt_file(path: str, content: bytes) -> bool:
     """Tell dbt's YAML from a sidecar: it has one of dbt's file names or top-level sections, and no `table`."""
     text = decode(path, content, "replace")
-    return not _TABLE.search(text) and (posixpath.basename(path) in _DBT_NAMES or bool(_DBT_SECTION.search(text)))
+    return bool(posixpath.basename(path) in _DBT_NAMES or _DBT_SECTION.search(text)) and not _has_table(path, text)
 
 
 def walk(root: Path, directory: str) -> Iterator[str]:
@@ -68,29 +81,53 @@ def _raise_if_denied(error: OSError) -> None:
         raise error
 
 
-def discover(root: Path, config: Config) -> list[Model]:
-    def belongs_to_dbt(path: str) -> bool:
-        with suppress(SyncError):  # `validate` says what is wrong with it
-            return is_yaml(path) and is_dbt_file(path, read_file(root, path))
-        return False
+def is_sidecar(path: str, content: bytes, is_named_like_model: bool) -> bool:
+    """Tell a sidecar, even a faulty one, from another tool's YAML."""
+    if is_named_like_model:
+        return not is_dbt_file(path, content)
+    text = decode(path, content, "replace")
+    # With `external: true` there is no model, so that key is all that shows a sidecar whose `table` is misspelt.
+    return _has_table(path, text) or bool(VERSION_ONE.search(text) and _EXTERNAL.search(text))
 
-    paths = {path for directory in config.directories for path in walk(root, directory.path)}
-    return pair((path for path in paths if not belongs_to_dbt(path)), config)
+
+def _has_table(path: str, text: str) -> bool:
+    """Tell whether `table` is a top-level key. Only a file that is one flow mapping is parsed."""
+    first = _FIRST_LINE.search(text) if "table" in text else None
+    if first and first[2] == "{":
+        with suppress(SyncError):
+            return "table" in read_yaml(path, text.encode(), until="table").data
+    return bool(first and re.search(rf"""(?:^|\r)(?:{first[1]})?["']?table["']? *:""", text, re.MULTILINE))
 
 
-def pair(files: Iterable[str], config: Config) -> list[Model]:
+def listed_files(root: Path, config: Config) -> set[str]:
+    return {path for directory in config.directories for path in walk(root, directory.path)}
+
+
+def find_models(config: Config, files: Iterable[str], read: Callable[[str], bytes]) -> list[Model]:
+    """Pair each model among these files with its sidecar."""
     own = {config.path, baseline_path(config.path), *(directory.template for directory in config.directories)}
-    paths = set(files) - own
-    sql = {stem(path): path for path in paths if is_sql(path)}
-    sidecars = [path for path in paths if is_yaml(path)]
-    pairs: list[tuple[str | None, str | None]] = [(sql.get(stem(path)), path) for path in sidecars]
-    pairs += [(sql[name], None) for name in sql.keys() - set(map(stem, sidecars))]
-    models = [
-        Model(sql_path, yml_path, directory)
-        for sql_path, yml_path in pairs
-        if (directory := config.directory_of(yml_path or sql_path or ""))
-    ]
+    paths = (path for path in files if (is_sql(path) or is_yaml(path)) and path not in own)
+    kept = {path: one for path in paths if (one := config.directory_of(path)) and not one.layout.hides(path)}
+    sql = {stem(path): path for path, directory in kept.items() if is_sql(path) and directory.layout.name(path)}
+
+    def is_ours(path: str) -> bool:
+        try:
+            return is_sidecar(path, read(path), stem(path) in sql)
+        except SyncError:  # `validate` says what is wrong with it
+            return True
+
+    models = [Model(sql.get(stem(path)), path, kept[path]) for path in kept if is_yaml(path) and is_ours(path)]
+    described = {model.sql_path for model in models}
+    models += [Model(path, None, kept[path]) for path in sql.values() if path not in described]
     return sorted(models, key=lambda model: model.path)
+
+
+def unmatched_patterns(config: Config, files: Iterable[str]) -> Iterator[Problem]:
+    by_directory: dict[str, list[str]] = {one.path: [] for one in config.directories}
+    if any(one.layout.patterns or one.layout.exclude for one in config.directories):
+        for path in files:
+            by_directory[config.directory_of_model(path).path].append(path)
+    return unmatched([(one.layout, by_directory[one.path]) for one in config.directories])
 
 
 def missing_directories(root: Path, config: Config) -> Iterator[Problem]:

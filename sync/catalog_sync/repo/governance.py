@@ -67,11 +67,10 @@ def with_defaults(table: Table, defaults: Table | None) -> Table:
     """A sidecar's lists add to the directory's, and its single values take their place."""
     if defaults is None:
         return table
-    own, theirs = table.name, defaults.name
     lists = {name: (*members, *table.lists.get(name, ())) for name, members in defaults.lists.items()}
     return replace(
         table,
-        name=replace(own, project=own.project or theirs.project, dataset=own.dataset or theirs.dataset),
+        name=table.name.over(defaults.name),
         lists={**table.lists, **lists},
         values={**defaults.values, **table.values},
         inherited=frozenset({*defaults.lists, *defaults.values} - {*table.lists, *table.values}),

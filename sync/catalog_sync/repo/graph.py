@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from catalog_sync.model.ids import base_name
 from catalog_sync.model.problem import Location, SyncError
-from catalog_sync.model.table import Table, TableName
+from catalog_sync.model.table import NO_NAME, Table, TableName
 from catalog_sync.repo.bounded import Limits
 from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.files import read_file, read_text
@@ -70,7 +70,7 @@ class Graph:
         model = self._models[path]
         directory, entry = model.directory, self.inventory.entry(model)
         platform = self._project.platform(directory.template)
-        own = entry.name if entry else directory.defaults.name
+        own = entry.name if entry else model.defaults.name
         home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
         try:
             root = self._project.root
@@ -84,9 +84,9 @@ class Graph:
     def built_table(self, model: Model) -> tuple[TableName, bool]:
         """Say which table a model builds, and whether only its folder's name gave the dataset.
 
-        The answer comes from the sidecar, then from the SQL's own target, and then from the file's name.
+        The answer comes from the sidecar, then `layout`, then the SQL's own target, and then the file's name.
         """
-        path, defaults, root = PurePosixPath(model.path), model.directory.defaults, self._project.root
+        path, defaults, root = PurePosixPath(model.path), model.defaults, self._project.root
         sidecar = peek_sidecar(model.path, read_file(root, model.path), defaults) if model.yml_path else None
         names = [sidecar.name] if sidecar else []
         if not sidecar and _WRITES.search(self._text(model.sql_path or "")):
@@ -94,6 +94,7 @@ class Graph:
                 written = [name for name in self.script(model).analyse().outputs if name]
                 names = [name for name in written if name.table == path.stem] or written
         name = names[0] if len(names) == 1 else replace(defaults.name, table=path.stem)
+        name = name if sidecar else (model.directory.layout.name(model.path) or NO_NAME).over(name)
         return replace(name, dataset=name.dataset or (root / path).parent.name), not name.dataset
 
     def entry(self, model: Model) -> ModelTable | None:

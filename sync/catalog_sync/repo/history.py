@@ -18,7 +18,7 @@ from catalog_sync.repo.discovery import is_yaml
 from catalog_sync.repo.files import is_within
 from catalog_sync.repo.git import Git, GitError, Span, Timeline
 from catalog_sync.repo.shared_text import REFERENCE, blocks_in, filled_in, is_markdown
-from catalog_sync.repo.sidecar import check_sidecar, glimpse_name, peek_sidecar
+from catalog_sync.repo.sidecar import check_sidecar, glimpse_name, peek_content, peek_sidecar
 from catalog_sync.repo.variables import none_refused
 
 # Takes a recipe template's path and content, or None for today's content. Returns what gives a table its URN.
@@ -92,7 +92,7 @@ class History:
 
     def _in_effect(self, urn: str, span: Span, content: bytes) -> Iterator[Table]:
         """Yield what one version of a sidecar meant, each time that its surroundings changed its meaning."""
-        bare = peek_sidecar(span.path, content, whole=True)
+        bare = peek_content(span.path, content)
         texts = bare.descriptions().values() if bare else ()
         names = sorted({name for text in texts for name in REFERENCE.findall(text.value)})
         changes = {*self._settings_changes, *(n for name in names for n in _edges(s for s, _ in self._blocks[name]))}
@@ -101,13 +101,16 @@ class History:
             config = self._config_of(commit)
             if not (bare and config and (directory := config.directory_of(span.path))):
                 continue
+            if directory.layout.hides(span.path):
+                continue
+            defaults = directory.defaults_for(span.path)
             template = self._timeline.at(self._real_path(directory.template), commit)
             blocks = {name: text.value for name in names if (text := self._block(name, commit, config))}
-            meaning = directory.defaults.name, directory.defaults.content(), directory.template, template, blocks
+            meaning = defaults.name, defaults.content(), directory.template, template, blocks
             if meaning == previous or len(blocks) < len(names):
                 continue
             previous = meaning
-            table, problems = check_sidecar(span.path, content, directory.defaults)
+            table, problems = check_sidecar(span.path, content, defaults)
             if table and all(problem.level != "error" for problem in problems):
                 with suppress(SyncError):
                     if self._naming(directory.template, template and self._content(template.blob))(table) == urn:
@@ -161,8 +164,19 @@ class History:
         spans: dict[str, list[Span]] = {}
         for span, content in self._read_all(is_yaml):
             name = glimpse_name(content) or (table.name.table if (table := peek_sidecar(span.path, content)) else "")
-            spans.setdefault(base_name(name), []).append(span)
+            for one in [name] if name else self._names_by_layout(span.path):
+                spans.setdefault(base_name(one), []).append(span)
         return spans
+
+    def _names_by_layout(self, path: str) -> set[str]:
+        """List the tables that any version of `layout` has named after this path."""
+        directories = (config.directory_of(path) for config in self._configs_with_layout)
+        return {name.table for one in directories if one and (name := one.layout.name(path)) and name.table}
+
+    @cached_property
+    def _configs_with_layout(self) -> list[Config]:
+        configs = {id(config): config for config in filter(None, map(self._config_of, self._settings_changes))}
+        return [config for config in configs.values() if any(one.layout.patterns for one in config.directories)]
 
     def _read_all(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Span, bytes]]:
         spans = self._timeline.spans

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from catalog_sync.model.ids import base_name, last_name
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table, TableName
-from catalog_sync.repo.discovery import Model, discover
+from catalog_sync.repo.discovery import Model, find_models, listed_files
 from catalog_sync.repo.files import read_file
 from catalog_sync.repo.project import Project
 from catalog_sync.repo.sidecar import glimpse_name, peek_sidecar
@@ -35,8 +35,12 @@ class Inventory:
         self._by_urn: dict[str, list[Model]] = {}
 
     @cached_property
+    def files(self) -> set[str]:
+        return listed_files(self.project.root, self.project.config)
+
+    @cached_property
     def models(self) -> list[Model]:
-        return discover(self.project.root, self.project.config)
+        return find_models(self.project.config, self.files, partial(read_file, self.project.root))
 
     @cached_property
     def described(self) -> list[ModelTable]:
@@ -67,7 +71,7 @@ class Inventory:
             self._entries[model.path] = None
             with suppress(SyncError):
                 content = read_file(self.project.root, model.path)
-                if table := peek_sidecar(model.path, content, model.directory.defaults):
+                if table := peek_sidecar(model.path, content, model.defaults):
                     self.enter(model, table)
         return self._entries.get(model.path)
 

@@ -56,7 +56,7 @@ class Project:
         """Read and check a sidecar, with its directory's defaults and its shared text filled in."""
         directory = self.config.directory_of(path)
         content = read_file(self.root, path) if content is None else content
-        table, problems = check_sidecar(path, content, directory.defaults if directory else None)
+        table, problems = check_sidecar(path, content, directory.defaults_for(path) if directory else None)
         if table is None:
             return None, problems
         table, unknown = self.shared_text.expand(table)

@@ -1,5 +1,6 @@
 """Loads the JSON Schemas of sidecars, datasets.yml and the baseline."""
 
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
@@ -34,3 +35,13 @@ def _rule_schema(options: Json) -> Json:
     as_text = {"pattern": f"^({'|'.join(_LEVELS)})$", "examples": [" | ".join(_LEVELS)]}
     as_mapping = {"required": ["level"], "additionalProperties": False}
     return {"type": ["string", "object"], **as_text, **as_mapping, "properties": {"level": level, **keys}}
+
+
+@cache
+def sidecar_schema(is_named: bool) -> Json:
+    """Return the sidecar's schema. Where `layout` gives the table's name, neither `name` nor `table` is required."""
+    schema = deepcopy(load_schema("sidecar"))
+    if is_named:
+        schema["required"].remove("table")
+        schema["properties"]["table"] |= {"required": [], "type": ["object", "null"]}
+    return schema

@@ -3,6 +3,7 @@ parts:
   - &text {type: string, pattern: '\S'}
   - &object {type: object, additionalProperties: false, patternProperties: {"^x-": {}}}
   - &text_or_object {<<: *object, type: [string, object], pattern: '\S'}
+  - &one_or_several {type: [string, array], pattern: '\S'}
   - &count {type: integer, minimum: 0}
   - &switch {type: boolean, examples: [true]}
 
@@ -159,6 +160,8 @@ datasets:
     on_drift: {enum: [report, overwrite], examples: [report]}
     <<: &for_each_directory
       recipe: {<<: *text, examples: [templates/bigquery-recipe.template.yml]}
+      layout: {<<: *one_or_several, examples: ['["{dataset}/{table}.sql"]'], items: {<<: *text, examples: ['"{table}.sql"']}}
+      exclude: {<<: *one_or_several, examples: ['["**/tmp_*"]'], items: {<<: *text, examples: [scratch/]}}
       lineage: *switch
       persist_docs: *switch
       rules: {type: object, examples: ["{owner-required: error}"], additionalProperties: false, properties: {}}

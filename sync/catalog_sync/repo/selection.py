@@ -2,13 +2,24 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from catalog_sync.model.problem import ConfigError, Location, Problem, nearest
-from catalog_sync.model.table import Reason, Table
+from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, nearest
+from catalog_sync.model.table import NO_NAME, Reason, Table, TableName
 from catalog_sync.repo.config import PLACES, Config
-from catalog_sync.repo.discovery import Model, how_to_list, is_dbt_file, is_sql, is_yaml, stem
+from catalog_sync.repo.discovery import (
+    Model,
+    find_models,
+    how_to_list,
+    is_dbt_file,
+    is_sql,
+    is_yaml,
+    listed_files,
+    stem,
+)
 from catalog_sync.repo.files import is_within, read_file
 from catalog_sync.repo.git import FileChange, Git
 from catalog_sync.repo.history import config_at
@@ -49,6 +60,7 @@ class Selection:
     formers: list[Former] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     loses_sql: bool = False  # the change deletes or moves a SQL file
+    changes_config: bool = False
 
 
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
@@ -59,7 +71,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     def wanted(path: str) -> bool:
         return not paths or stem(path) in stems or any(is_within(path, folder) for folder in folders)
 
-    models = [model for model in models if wanted(model.path)]
+    every_model, models = models, [model for model in models if wanted(model.path)]
     if selector.base is None:
         reason: Reason = "catch-up" if selector.catch_up else "named"
         picks = [Pick(model, reason, sql_changed=not selector.catch_up) for model in models]
@@ -68,7 +80,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     git = Git(root)
     base = selector.base if selector.until else git.merge_base(selector.base)
     changes = git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
-    diff, picks = _Diff(root, config, git, base, changes), []
+    diff, picks = _Diff(root, config, git, base, changes, every_model), []
     for model in models:
         if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
             reason = "touched" if selector.keep_edits and why == "changed" else why
@@ -77,7 +89,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     problems = [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)]
     problems += [*diff.delisted(), *_unlisted_paths(config, [path for path in paths if not _model_stem(path)])]
     loses_sql = any(is_sql(one.old_path or "") and one.old_path != one.new_path for one in changes)
-    return Selection(picks, base, formers, problems, loses_sql)
+    return Selection(picks, base, formers, problems, loses_sql, any(one.new_path == config.path for one in changes))
 
 
 def _model_stem(path: str) -> str | None:
@@ -102,10 +114,19 @@ def _unlisted_paths(config: Config, paths: list[str]) -> Iterator[Problem]:
         if not config.directory_of(path) and not any(is_within(listed.path, path) for listed in config.directories):
             fix = how_to_list(config, path if _model_stem(path) else f"{path}/")
             yield Problem("unlisted-sidecar", f"`{path}` is not in a listed directory.", fix, Location(path))
+        elif _model_stem(path) and (directory := config.directory_of(path)):
+            if directory.layout.hides(path):
+                fix = f"To sync it, change `exclude` in {config.path}."
+                yield Problem("unlisted-sidecar", f"`{path}` is excluded.", fix, Location(path))
+            elif is_sql(path) and not directory.layout.name(path):
+                fix = f"To sync it, add a pattern for it in {config.path}."
+                yield Problem("unlisted-sidecar", f"`{path}` matches no pattern of `layout`.", fix, Location(path))
 
 
 class _Diff:
-    def __init__(self, root: Path, config: Config, git: Git, base: str, changes: list[FileChange]) -> None:
+    def __init__(
+        self, root: Path, config: Config, git: Git, base: str, changes: list[FileChange], models: list[Model]
+    ) -> None:
         self._root, self._config, self._git, self._changes = root, config, git, changes
         self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
         self._stems = {_model_stem(path) for path in self._paths}
@@ -113,12 +134,33 @@ class _Diff:
         edited = (change.new_path for change in changes if not change.only_moved)
         self._changed_sql = {stem(path) for path in edited if path and is_sql(path)}
         self._old_config = config_at(root, base) if config.path in self._paths else config
+        self._rearranged, self._former_models = self._compare_layouts(models)
+
+    def _compare_layouts(self, models: list[Model]) -> tuple[set[str], list[Model]]:
+        """Find the paths that a change of `layout` or `exclude` adds, drops or renames, and their old models."""
+        old, read = self._old_config, partial(read_file, self._root)
+        pairs = (
+            ((one, old.directory_of(one.path)) for one in (*self._config.directories, *old.directories)) if old else ()
+        )
+        layouts = ((self._config.directory_of(one.path), before) for one, before in pairs)
+        if not (old and any(now and before and now.layout != before.layout for now, before in layouts)):
+            return set(), []
+
+        def meaning(model: Model) -> tuple[str, str | None, TableName]:
+            placed = Table(model.directory.layout.name(model.path) or NO_NAME, Location(""))
+            with suppress(SyncError):
+                placed = (model.yml_path and peek_sidecar(model.path, read(model.path), model.defaults)) or placed
+            return model.path, model.sql_path, placed.name
+
+        before = find_models(old, listed_files(self._root, old), read)
+        paths = {path for path, _, _ in set(map(meaning, before)) ^ set(map(meaning, models))}
+        return paths, [one for one in before if one.path in paths and self._config.directory_of(one.path)]
 
     def changes_sql(self, model: Model) -> bool:
         return stem(model.path) in self._changed_sql or bool(model.sql_path and self._shared.alters_sql(model.sql_path))
 
     def reason(self, model: Model) -> Reason | None:
-        if model.yml_path in self._paths:
+        if model.yml_path in self._paths or model.path in self._rearranged:
             return "changed"
         if self._old_config is None:
             # A new datasets.yml makes every sidecar new, but fixing a broken one must not overwrite people's edits.
@@ -137,12 +179,15 @@ class _Diff:
             (change.old_path, change.old_blob, change.new_path, directory)
             for change in self._changes
             if change.old_path and change.old_blob and is_yaml(change.old_path)
-            if (directory := config.directory_of(change.old_path))
+            if (directory := config.directory_of(change.old_path)) and not directory.layout.hides(change.old_path)
         ]
         contents = self._git.read_blobs(blob for _, blob, _, _ in changed)
         for old_path, blob, new_path, directory in changed:
-            if table := peek_sidecar(old_path, contents[blob], directory.defaults, whole=True):
+            if table := peek_sidecar(old_path, contents[blob], directory.defaults_for(old_path), whole=True):
                 yield Former(table, directory.template, new_path)
+        for model in (one for one in self._former_models if one.yml_path and one.path not in self._paths):
+            if table := peek_sidecar(model.path, read_file(self._root, model.path), model.defaults, whole=True):
+                yield Former(table, model.directory.template, model.path)
 
     def delisted(self) -> Iterator[Problem]:
         for directory in self._old_config.directories if self._old_config else ():
@@ -161,7 +206,10 @@ class _Diff:
             file = self._root / path
             if not is_yaml(path) or self._config.directory_of(path) or file.is_symlink() or not file.is_file():
                 continue
-            beside_sql = is_within(path, self._config.sql_root) and (self._root / f"{stem(path)}.sql").exists()
+            sql, layout = f"{stem(path)}.sql", self._config.layout
+            if layout.hides(path):
+                continue
+            beside_sql = is_within(path, layout.root) and (self._root / sql).exists() and layout.has_model(sql)
             content = read_file(self._root, path)
             if (beside_sql and not is_dbt_file(path, content)) or peek_sidecar(path, content):
                 message = "This sidecar changed, but its directory is not listed, so it is not synced."

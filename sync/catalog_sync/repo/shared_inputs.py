@@ -11,9 +11,9 @@ from catalog_sync.repo.discovery import is_yaml
 from catalog_sync.repo.files import read_file, read_text
 from catalog_sync.repo.git import FileChange, Git
 from catalog_sync.repo.shared_text import REFERENCE, blocks_in, is_markdown
-from catalog_sync.repo.sidecar import peek_sidecar
+from catalog_sync.repo.sidecar import peek_content
 
-_INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"']+)["']""")
+INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"']+)["']""")
 
 
 def find_include(root: Path, sql_path: str, name: str) -> str | None:
@@ -46,7 +46,7 @@ class SharedInputs:
             # Most sidecars are ruled out without being parsed.
             text = read_text(self._root, path, "replace") if self._edited_blocks else ""
             if not self._edited_blocks.isdisjoint(re.findall(r"[\w.-]+", text)):
-                table = peek_sidecar(path, read_file(self._root, path), whole=True)
+                table = peek_content(path, read_file(self._root, path))
                 texts = table.descriptions().values() if table else ()
                 return any(self._edited_blocks.intersection(REFERENCE.findall(one.value)) for one in texts)
         return False
@@ -55,6 +55,6 @@ class SharedInputs:
         paths = [sql_path] if self._includable else []
         for path in paths:
             with suppress(SyncError):
-                names = _INCLUDE.findall(read_text(self._root, path, "replace"))
+                names = INCLUDE.findall(read_text(self._root, path, "replace"))
                 paths += {found for name in names if (found := find_include(self._root, sql_path, name))} - set(paths)
         return not self._includable.isdisjoint(paths[1:])

@@ -9,7 +9,7 @@ from catalog_sync.model.codec import to_bool
 from catalog_sync.model.problem import Location, Problem, SyncError
 from catalog_sync.model.table import Column, Table, TableName, Text, composed
 from catalog_sync.repo.governance import read_lists, read_tests, read_upstream, read_values, text_at, with_defaults
-from catalog_sync.repo.schemas import load_schema
+from catalog_sync.repo.schemas import sidecar_schema
 from catalog_sync.yamlio.reader import Document, Map, read_yaml
 from catalog_sync.yamlio.shape import check_shape, has_key
 from catalog_sync.yamlio.text import decode
@@ -19,12 +19,12 @@ _TABLE_BLOCK = re.compile(r"^table:\r?\n(?=( +))((?:[ #].*\n|\r?\n)+)", re.MULTI
 
 
 def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> tuple[Table | None, list[Problem]]:
-    """Every problem of the file, and as much of its table as can be made out, for the rules to go on with."""
+    """Return as much of the file's table as can be read, for the rules to go on with, and every problem."""
     try:
         document = read_yaml(path, content)
     except SyncError as error:
         return None, [error.problem]
-    problems = check_shape(document, schema := load_schema("sidecar"))
+    problems = check_shape(document, schema := sidecar_schema(bool(defaults and defaults.name.table)))
     version = _at(document.data, "version")
     if isinstance(document.data, dict) and version != VERSION:
         location = document.locate("version")
@@ -38,7 +38,7 @@ def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> t
         problems = [one if one in others else replace(one, rule="version") for one in problems]
     table = _table(document, defaults)
     own_schema = schema["properties"]["table"]
-    if table and not table.name.dataset and not has_key(document.data["table"], "dataset_id", own_schema):
+    if table and not table.name.dataset and not has_key(_at(document.data, "table") or {}, "dataset_id", own_schema):
         fix = "Add `dataset_id: analytics`, here or to the directory's `defaults` in datasets.yml."
         problems.append(Problem("missing-key", "`table` has no `dataset_id`.", fix, document.locate("table", key=True)))
     return table, [*problems, *_cut_descriptions(document)]
@@ -55,8 +55,13 @@ def _cut_descriptions(document: Document) -> Iterator[Problem]:
             yield Problem("cut-description", message, fix, document.locate(*steps, "description"), "warning")
 
 
+def peek_content(path: str, content: bytes) -> Table | None:
+    """Read what a sidecar says, where its table's name does not matter and may come from `layout`."""
+    return peek_sidecar(path, content, Table(TableName("", "", "any"), Location(path)), whole=True)
+
+
 def glimpse_name(content: bytes) -> str:
-    """The table's name without parsing. Empty unless the file gives it in the usual way."""
+    """Find the table's name without parsing. Return "" unless the file gives it in the usual way."""
     block = _TABLE_BLOCK.search(decode("", content, "replace") + "\n")
     # The value with its further lines, of every key that looks like the name.
     if not block:
@@ -66,7 +71,7 @@ def glimpse_name(content: bytes) -> str:
 
 
 def peek_sidecar(path: str, content: bytes, defaults: Table | None = None, whole: bool = False) -> Table | None:
-    """The table of a file that is not being checked. Unless `whole`, reads no further than its `table` block."""
+    """Read the table of a file that is not being checked. Unless `whole`, read no further than its `table` block."""
     try:
         table = _table(read_yaml(path, content, until=None if whole else "table"), defaults)
     except SyncError:
@@ -76,6 +81,8 @@ def peek_sidecar(path: str, content: bytes, defaults: Table | None = None, whole
 
 def _table(document: Document, defaults: Table | None) -> Table | None:
     block, items = _at(document.data, "table"), _at(document.data, "columns")
+    if block is None and defaults and defaults.name.table and _at(document.data, "version") is not None:
+        block = {}  # `layout` gives the name
     if not isinstance(block, dict):
         return None
     columns, tests = [], list(read_tests(document, block, "", "table"))

@@ -156,7 +156,7 @@ def _problems(problems: list[Problem]) -> list[_Block]:
     blocks = []
     for group in words.grouped(problems):
         first, places = group[0], [str(problem.location) for problem in group if problem.location]
-        lines = [words.clipped(first.message, _CHARACTERS), *([f"Fix: {first.fix}"] if first.fix else [])]
+        lines = [words.clipped(words.message_of(group), _CHARACTERS), *([f"Fix: {first.fix}"] if first.fix else [])]
         wrapped = (part for line in "\n".join(lines).splitlines() for part in textwrap.wrap(line, _WIDTH))
         where = ", ".join(map(_code, places[:3])) + (f" and {len(places) - 3:,} more" if places[3:] else "")
         blocks.append(_Block(f"{first.rule} {where}\n{_fenced('text', chr(10).join(wrapped))}", len(group), "problem"))

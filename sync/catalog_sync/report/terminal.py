@@ -101,12 +101,17 @@ def render_problems(problems: Iterable[Problem], everything: bool = False) -> It
     for group in words.grouped(problems):
         first = group[0]
         yield Text()
-        yield Text.assemble((f"{first.level}[{first.rule}]", _LEVELS[first.level]), " ", safe_text(first.message))
-        places = [problem.location for problem in group if problem.location]
+        yield Text.assemble(
+            (f"{first.level}[{first.rule}]", _LEVELS[first.level]), " ", safe_text(words.message_of(group))
+        )
+        is_summed_up = words.is_summed_up(group)
+        places = [f"{one.location}{f': {one.message}' * is_summed_up}" for one in group if one.location]
         most = len(places) if everything or first.stage == "validate" else _PLACES
+        if is_summed_up and not everything:
+            most = _PLACES if first.level == "error" else 0
         yield from (safe_text(f"  at {place}", "dim") for place in places[:most])
         if places[most:]:
-            yield Text(f"  and {len(places[most:]):,} more", "dim")
+            yield Text(f"  and {len(places[most:]):,} more" if most else "  --verbose lists them", "dim")
         if first.fix:
             yield safe_text(f"  fix: {first.fix}")
 

@@ -102,11 +102,19 @@ def old_and_new(change: Change, most: int) -> tuple[str, str]:
 
 
 def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
-    """Group problems that differ only in where they are. Errors come last, nearest the prompt."""
+    """Group problems that have one cause, or differ only in where they are. Errors come last, nearest the prompt."""
     groups: defaultdict[Problem, list[Problem]] = defaultdict(list)
     for problem in problems:
-        groups[replace(problem, location=None, subject="")].append(problem)
+        groups[replace(problem, location=None, subject="", message=problem.cause or problem.message)].append(problem)
     return sorted(groups.values(), key=lambda group: ("notice", "warning", "error").index(group[0].level))
+
+
+def is_summed_up(group: list[Problem]) -> bool:
+    return bool(group[0].cause and group[1:])
+
+
+def message_of(group: list[Problem]) -> str:
+    return f"{count(len(group), 'model')} {group[0].cause}." if is_summed_up(group) else group[0].message
 
 
 def summary(report: Report) -> str:

@@ -40,7 +40,8 @@ class Ratchet:
         level: Level = "error" if options["level"] == "error" else "warning"
         for violation in found:
             if violation.column not in known:
-                yield Problem(name, violation.message, violation.fix, violation.location or facts.table.location, level)
+                location = violation.location or facts.table.location
+                yield Problem(name, violation.message, violation.fix, location, level, cause=violation.cause)
         if options["level"] != "off" and (fixed := known - {violation.column for violation in found}):
             where = f" for {listing(sorted(fixed - {''}))}" if fixed - {""} else ""
             # An edit in the UI can satisfy a rule about the catalog, and that must not fail somebody's merge.

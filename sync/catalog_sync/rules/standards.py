@@ -22,6 +22,7 @@ _TYPE_EXAMPLES = "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
 class Facts:
     table: Table  # for a model with no sidecar, an empty one at its SQL file
     has_sidecar: bool = True
+    model_name: str = ""  # that `layout` or the file's name gives
     changed_sql_alone: str | None = None  # the SQL file's path, if it changed and the sidecar did not
     vocabulary: tuple[Declared, ...] = ()
     state: TableState = field(default_factory=lambda: TableState(""))
@@ -37,6 +38,7 @@ class Violation:
     fix: str
     location: Location | None = None  # by default, the table's
     column: str = ""  # where a table can offend with several values, the value follows in brackets
+    cause: str = ""
 
 
 def sidecar_required(facts: Facts, options: Json) -> Iterator[Violation]:
@@ -45,9 +47,9 @@ def sidecar_required(facts: Facts, options: Json) -> Iterator[Violation]:
 
 
 def name_matches_file(facts: Facts, options: Json) -> Iterator[Violation]:
-    name, file = facts.table.name.table, facts.table.location.stem
+    name, file = facts.table.name.table, facts.model_name
     if name.removesuffix("_*") != file:
-        yield Violation(f"The table is `{name}`, but the file is `{file}`.", "Name them alike.")
+        yield Violation(f"The table is `{name}`, but its file's path gives `{file}`.", "Name them alike.")
 
 
 def stale_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
@@ -152,8 +154,8 @@ def type_matches(facts: Facts, options: Json) -> Iterator[Violation]:
 
 def sql_understood(facts: Facts, options: Json) -> Iterator[Violation]:
     if facts.output and isinstance(reason := facts.output(), NotUnderstood):
-        fix = "Until it is, its columns are not checked, and its lineage and readers stay as they are."
-        yield Violation(f"This SQL is not understood: {reason}.", fix, Location(facts.sql_path))
+        fix = "Until the SQL is understood, its columns are not checked, and its lineage stays as it is."
+        yield Violation(f"This SQL is not understood: {reason}.", fix, Location(facts.sql_path), cause=reason.summary)
 
 
 def column_in_sql(facts: Facts, options: Json) -> Iterator[Violation]:

@@ -31,8 +31,11 @@ def duplicates(table: Table) -> Iterator[Problem]:
             yield Problem("misplaced-key", "`classification` has its own key.", "Put it under `table`.", text.location)
 
 
-def missing_sql(table: Table, sql_path: str | None) -> Iterator[Problem]:
-    if sql_path is None and not table.external:
+def missing_sql(table: Table, sql_path: str | None, is_outside_layout: bool) -> Iterator[Problem]:
+    if sql_path is None and not table.external and is_outside_layout:
+        message = f"`{table.location.stem}.sql` matches no pattern of `layout`, so it is not a model."
+        yield Problem("missing-sql", message, "Add a pattern for it, or `exclude` it.", table.location)
+    elif sql_path is None and not table.external:
         fix = "Name the two files alike, or add `external: true` under `table` if no model here builds it."
         message = f"There is no `{table.location.stem}.sql` beside this sidecar."
         yield Problem("missing-sql", message, fix, table.location)

@@ -20,6 +20,10 @@ class NotUnderstood(Exception):
         super().__init__(reason)
         self.cause, self.needs = cause, tuple(needs)
 
+    @property
+    def summary(self) -> str:
+        return self.cause or f"are not understood, each because {self}"
+
 
 @dataclass(frozen=True, order=True)
 class Origin:

@@ -129,7 +129,12 @@ def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Jso
     if keyword == "type":
         wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
         fix = "Put it in quotes." if wanted == ["string"] else example
-        return Problem("wrong-type", f"{label} must be {' or '.join(_TYPES[name] for name in wanted)}.", fix, location)
+        return Problem(
+            "wrong-type",
+            f"{label} must be {' or '.join(_TYPES[name] for name in wanted if name in _TYPES)}.",
+            fix,
+            location,
+        )
     fix = f"Use one of {listing(schema['enum'])}." if keyword == "enum" else example
     return Problem("invalid-value", f"{label} cannot be `{instance}`.", fix, location)
 

@@ -44,7 +44,7 @@ def impact(services: Services, wanted: str) -> Impact:
 def _known_table(graph: Graph, catalog: Callable[[str], Catalog], name: str) -> tuple[str, str, list[Value]] | None:
     """Return a table's template and id, and what the catalog and its SQL say of its columns."""
     inventory, lookup = graph.inventory, Lookup(graph.inventory)
-    bare = [one for one in inventory.models if not one.yml_path and name in (one.path, Location(one.path).stem)]
+    bare = [one for one in inventory.models if not one.yml_path and name in (one.path, one.name)]
     try:
         entry = graph.entry(bare[0]) if len(bare) == 1 and not lookup.matches(name) else None
         template, urn = (entry.template, entry.urn) if entry else lookup.identify(name)

@@ -13,11 +13,12 @@ from catalog_sync.commands.lookup import catalogued
 from catalog_sync.model.kinds import KINDS
 from catalog_sync.model.problem import EXPECTED, ConfigError, Location, Problem, listing, problems_of
 from catalog_sync.model.results import Written
-from catalog_sync.model.table import TableName
+from catalog_sync.model.table import NO_NAME, TableName
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.config import Config
 from catalog_sync.repo.discovery import Model
+from catalog_sync.repo.files import is_within
 from catalog_sync.repo.inventory import ModelTable
 
 _ELSEWHERE = "If it is there under another `env` or casing, `catalog-sync doctor` says so."
@@ -30,7 +31,7 @@ def import_datahub(
     by_template: dict[str, list[Model]] = {template: [] for template in services.project.templates}
     for model in author.select(paths):
         by_template[model.directory.template].append(model)
-    homes = {dataset: _home_of(services.project.config, dataset) for dataset in external}
+    homes = {dataset: _home_of(services.project.config, services.inventory.models, dataset) for dataset in external}
     try:
         for template, models in by_template.items():
             importer = _Importer(services, author, template, include_ingested)
@@ -43,10 +44,14 @@ def import_datahub(
     return author.finish()
 
 
-def _home_of(config: Config, dataset: str) -> Model:
+def _home_of(config: Config, models: list[Model], dataset: str) -> Model:
     for directory in config.directories:
         if dataset == (directory.defaults.name.dataset or PurePosixPath(directory.path).name):
             return Model(None, None, directory)
+    for model in (one for one in models if one.defaults.name.dataset == dataset):  # by `layout`
+        folder = next((one for one in PurePosixPath(model.path).parents if one.name == dataset), None)
+        if folder and is_within(str(folder), model.directory.path):
+            return Model(None, None, replace(model.directory, path=str(folder)))
     fix = f"In datasets.yml, list one with `defaults: {{dataset_id: {dataset}}}`."
     raise ConfigError("usage", f"No listed directory is for the dataset `{dataset}`.", fix)
 
@@ -67,11 +72,11 @@ class _Importer:
             return entry
         if model.yml_path:
             with self._author.attempt(model.path):  # says what is wrong with it
-                self._platform.name(self._author.open(model, TableName("", "", "")).table)
+                self._platform.name(self._author.open(model, NO_NAME).table)
             return None
         # The catalog lacks the table that the file's place suggests, so fall back on its only table of that name.
         path = PurePosixPath(model.path)
-        alike = self._catalogued[path.stem.lower()]
+        alike = self._catalogued[model.name.lower()]
         if len(names := [name for name in alike if name.dataset in path.parent.parts] or alike) == 1:
             return ModelTable(model, names[0], self._platform.urn(names[0]))
         fix = "Give its directory a default `dataset_id`." if names else _ELSEWHERE

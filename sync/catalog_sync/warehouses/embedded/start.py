@@ -14,7 +14,7 @@ from catalog_sync.repo.discovery import Model, is_sql, is_yaml, stem, walk
 from catalog_sync.repo.files import inside, read_file
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.project import Project
-from catalog_sync.repo.sidecar import peek_sidecar
+from catalog_sync.repo.sidecar import peek_content
 from catalog_sync.warehouses.embedded.server import BigQueryServer
 
 
@@ -32,11 +32,13 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
     root, config = project.root, project.config
     paths = {path for top in (config.sql_root, *(one.path for one in config.directories)) for path in walk(root, top)}
     models, now, limits = {}, datetime.now(timezone.utc), Limits()
-    sidecars = {stem(one): one for one in sorted(paths) if is_yaml(one) and peek_sidecar(one, read_file(root, one))}
+    sidecars = {stem(one): one for one in sorted(paths) if is_yaml(one) and peek_content(one, read_file(root, one))}
     unlisted = Directory(".", template, Location(""), Table(TableName("", "", ""), Location("")), {}, {}, False, False)
     own_project = next(iter(project.platform(template).projects), "embedded")
     for path in sorted(filter(is_sql, paths)):
-        directory = config.directory_of(path) or unlisted
+        directory = config.directory_of(path) or replace(unlisted, layout=config.layout)
+        if not directory.layout.has_model(path):
+            continue
         name, _ = graph.built_table(Model(path, sidecars.get(stem(path)), directory))
         render = partial(render_file, root, path, directory.sql, [now], limits)
         models[replace(name, project=name.project or own_project)] = path, render
