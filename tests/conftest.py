@@ -35,6 +35,7 @@ def pytest_configure(config):
     """Before any test module imports the SDK, which writes to the home directory."""
     from tempfile import TemporaryDirectory
 
+    speed.keep_temporary_files_in_memory()
     home = TemporaryDirectory()
     config.add_cleanup(home.cleanup)
     for name in list(os.environ):

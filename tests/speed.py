@@ -1,6 +1,9 @@
 """Settings that save time in a test's process and change no result."""
 
 import gc
+import os
+import shutil
+import tempfile
 from functools import partial
 
 from cryptography.hazmat.primitives import serialization
@@ -16,6 +19,14 @@ autoGc = false
 [core]
 fsync = none
 """
+
+
+def keep_temporary_files_in_memory(folder="/dev/shm"):
+    """Each run flushes and replaces files, which waits for the disk. A container's folder is often too small."""
+    if "TMPDIR" in os.environ or not os.access(folder, os.W_OK):
+        return
+    if shutil.disk_usage(folder).free > 2 * 10**9 and not os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        os.environ["TMPDIR"] = tempfile.tempdir = folder
 
 
 def trust_private_keys():
