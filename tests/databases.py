@@ -43,7 +43,13 @@ def _commands(platform, folder, port):
     if platform == "postgres":
         create = [program("initdb"), "-D", folder, "-U", "admin", "-A", "trust", "-E", "UTF8", "--no-sync"]
         return create, [program("postgres"), "-D", folder, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-    common = ["--no-defaults", f"--datadir={folder}", "--innodb-log-file-size=8M", "--skip-name-resolve"]
+    common = [
+        "--no-defaults",
+        f"--datadir={folder}",
+        f"--tmpdir={folder}",
+        "--innodb-log-file-size=8M",
+        "--skip-name-resolve",
+    ]
     create = [program("mariadb-install-db"), *common, "--auth-root-authentication-method=normal", "--skip-test-db"]
     return create, [program("mariadbd"), *common, "--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/s"]
 

@@ -1,10 +1,12 @@
 """Settings that save time in a test's process and change no result."""
 
+import atexit
 import gc
 import os
 import shutil
 import tempfile
 from functools import partial
+from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
 
@@ -26,7 +28,10 @@ def keep_temporary_files_in_memory(folder="/dev/shm"):
     if "TMPDIR" in os.environ or not os.access(folder, os.W_OK):
         return
     if shutil.disk_usage(folder).free > 2 * 10**9 and not os.statvfs(folder).f_flag & os.ST_NOEXEC:
-        os.environ["TMPDIR"] = tempfile.tempdir = folder
+        os.environ["PYTEST_DEBUG_TEMPROOT"] = folder  # where a failed test's files stay
+        os.environ["TMPDIR"] = tempfile.tempdir = own = tempfile.mkdtemp(dir=folder)
+        Path(own).chmod(0o711)  # the database servers may run as another user
+        atexit.register(shutil.rmtree, own)  # DataHub's source leaves files behind
 
 
 def trust_private_keys():
