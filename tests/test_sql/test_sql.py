@@ -62,8 +62,8 @@ def test_airflows_jinja_is_rendered_with_the_configured_values(project, monkeypa
 @pytest.mark.parametrize(
     ("sql", "reason"),
     [
-        ("SELECT 1 FROM `{{ params.dataset }}.a`", "needs `dataset`"),
-        ("SELECT {{ var.value.columns }} FROM a.b", "needs `columns`"),
+        ("SELECT 1 FROM `{{ params.dataset }}.a`", "uses `params.dataset`"),
+        ("SELECT {{ var.value.columns }} FROM a.b", "uses `var.value.columns`"),
         ("{% if params.full %}SELECT 1{% endif %}", "does not give"),
         ("SELECT 1 FROM `${PROJECT}.a.b`", "placeholder"),
         ("SELECT 1 FROM `a.tmp_{{ ts_nodash }}`", "time of the run"),

@@ -70,7 +70,11 @@ class FirstConfig:
             text += "\nexclude:\n" + "".join(f"  - {inline(one)}  # {why}\n" for one, why in found.reasons.items())
         given = ({} if self._style == "jinja" else {"placeholders": self._style}) | (known or {})
         if given or missing:
-            text += "\n# Take the `#` off each value that your models need, and fill it in." * bool(missing) + "\n"
+            text += (
+                "\n# Uncomment the values that your models need, with the keys above them, and fill them in."
+                * bool(missing)
+                + "\n"
+            )
             live = _sql_lines(given) if given else []
             lines = _sql_lines(given | dict.fromkeys((name for name, _ in (missing or Counter()).most_common()), ""))
             text += "".join(f"{line}\n" if line in live else re.sub(r"^( *)", r"\1# ", line) + "\n" for line in lines)

@@ -26,6 +26,7 @@ MEGABYTES = 400
 # The processor time that a template gets, by how many have gone over a limit before it.
 SECONDS = (3.0,) * 3 + (0.3,) * 17
 _MAX_CALL_BYTES = 1_000_000
+_TOO_MUCH = "have a template that goes over the limits"
 # The worker gets this process's import path, so that nothing is imported from the current folder.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -47,14 +48,16 @@ class Limits:
     def run(self, function: Callable[..., Any], *arguments: Any, **callbacks: Callable[..., Any]) -> Any:
         """Call `function(*arguments, **callbacks)` in a worker process. The callbacks run in this process."""
         if self._overruns >= len(SECONDS):
-            raise Refused(f"its template was not rendered, since {len(SECONDS)} others went over the limits")
+            reason = f"its template was not rendered, since {len(SECONDS)} others went over the limits"
+            raise Refused(reason, "were not rendered, since too many other templates went over the limits")
         seconds, worker = SECONDS[self._overruns], _idle_worker() or _Worker()
         try:
             answer = worker.run((seconds, function, arguments, list(callbacks)), callbacks)
         except (EOFError, BrokenPipeError):
             worker.stop()
             self._overruns += 1
-            raise Refused(f"its template takes over {seconds:g} seconds or {MEGABYTES} MB to render") from None
+            reason = f"its template takes over {seconds:g} seconds or {MEGABYTES} MB to render"
+            raise Refused(reason, _TOO_MUCH) from None
         except BaseException:
             worker.stop()
             raise
@@ -84,13 +87,14 @@ class _Worker:
                 raise EOFError
             kind, value = json.loads(line)
             if kind != "call":
-                return value if kind == "result" else failure or NotUnderstood(value)
+                return value if kind == "result" else failure or NotUnderstood(*value)
             try:
                 request = [callbacks[value[0]](*value[1:])]
             except NotUnderstood as error:
                 request, failure = [], error
             except Exception as error:  # the template chose the arguments
-                request, failure = [], NotUnderstood(f"its template fails ({type(error).__name__})")
+                reason = f"its template fails ({type(error).__name__})"
+                request, failure = [], NotUnderstood(reason, "have a template that fails")
 
     def stop(self) -> None:
         self.process.kill()
@@ -129,7 +133,7 @@ def serve() -> None:
         try:
             _answer("result", function(*arguments, **{name: partial(_call_back, name) for name in names}))
         except NotUnderstood as error:
-            _answer("reason", str(error)[:1000])
+            _answer("reason", [str(error)[:1000], error.cause[:1000], error.needs])
         _end_after(0)
         gc.collect()  # one template's garbage must not count against the next
         gc.freeze()  # which keeps the next collection short
@@ -153,7 +157,7 @@ def _answer(kind: str, value: Any) -> None:
 
 def _call_back(*call: Any) -> Any:
     if len(json.dumps(call)) > _MAX_CALL_BYTES:
-        raise NotUnderstood("its template makes too large a value")
+        raise NotUnderstood("its template makes too large a value", _TOO_MUCH)
     _answer("call", call)
     if not (reply := pickle.load(sys.stdin.buffer)):
         raise NotUnderstood  # the other process has the reason

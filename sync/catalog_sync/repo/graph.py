@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import cache, cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
@@ -18,13 +19,19 @@ from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.files import read_file, read_text
 from catalog_sync.repo.inventory import Inventory, ModelTable
 from catalog_sync.repo.sidecar import peek_sidecar
+from catalog_sync.repo.template import expand
+from catalog_sync.sql.missing import Rendering
 from catalog_sync.sql.value import NotUnderstood, Value
 
 if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Analysis, Output, Script
 
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
-_BORROWS = re.compile(r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{\{|\}\}\w")  # a name may be put together
+# With these, Jinja may put a name together.
+_BORROWS = re.compile(
+    r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{[{%#]|[}%#]\}[\w{]|\{\{-|-\}\}"
+    r"|\{\{[^{}]{0,500}(~|['\"]\s*[+%]|\+\s*['\"]|\b(replace|format|join)\b)"
+)
 _WORD = re.compile(r"\w+\*?")
 _KEPT_SCRIPTS = 200  # a parsed file can take megabytes
 _KEPT_ANALYSES = 2000
@@ -37,7 +44,7 @@ class Graph:
         self._script = lru_cache(_KEPT_SCRIPTS)(self._load)
         self._models: dict[str, Model] = {}
         self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
-        self._inputs: dict[str, set[str] | str] = {}
+        self._inputs: dict[str, set[str] | NotUnderstood] = {}
         self._working: list[str] = []
         self._text, self._clues = cache(self._read), cache(self._find_clues)
         self.builder = cache(self._builder)
@@ -78,6 +85,15 @@ class Graph:
         except NotUnderstood as error:
             return error.with_traceback(None)
 
+    def render(self, model: Model, moment: datetime | None = None) -> list[Rendering]:
+        """Render a model's SQL for a run at this moment, or else at each of those that are tried."""
+        from catalog_sync.repo.sql_files import render_file
+        from catalog_sync.sql.analysis import MOMENTS
+
+        root, directory, moments = self._project.root, model.directory, [moment] if moment else MOMENTS
+        dialect = self._project.platform(directory.template).dialect
+        return render_file(root, model.sql_path or "", directory.sql, dialect, moments, self._limits)
+
     def urn(self, model: Model, name: TableName) -> str:
         return self._project.platform(model.directory.template).urn(name)
 
@@ -116,9 +132,14 @@ class Graph:
 
     def _find_clues(self, path: str) -> str | None:
         """Return all the text that a table's name could come from, or None if some comes from elsewhere."""
-        text = self._text(path)
-        settings = self._project.config.directory_of_model(path).sql if "{{" in text else ""
-        return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
+        text, directory = self._text(path), self._project.config.directory_of_model(path)
+        if directory.sql.get("placeholders", "jinja") == "jinja":
+            settings = expand(directory.sql) if "{{" in text else ""
+            return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
+        with suppress(NotUnderstood):  # rendering takes far less time than parsing
+            renderings = self.render(Model(path, None, directory))
+            text = " ".join(sql for rendering in renderings for sql in rendering.texts)
+        return f"{text} {path}".lower()
 
     @cached_property
     def _bare_by_word(self) -> dict[str | None, list[Model]]:
@@ -158,9 +179,9 @@ class Graph:
                 tables = {origin.table for origin in self.analysis(model).reads}
                 self._inputs[model.path] = {self.urn(model, table) for table in tables}
             except NotUnderstood as error:
-                self._inputs[model.path] = str(error)
-        if isinstance(inputs := self._inputs[model.path], str):
-            raise NotUnderstood(inputs)
+                self._inputs[model.path] = error.with_traceback(None)
+        if isinstance(inputs := self._inputs[model.path], NotUnderstood):
+            raise inputs.with_traceback(None)
         return inputs
 
     def _analyse(self, path: str) -> Analysis:

@@ -172,6 +172,8 @@ datasets:
           params: {type: object, examples: ["{dataset: analytics}"]}
           vars: {type: object, examples: ["{project: my-project}"]}
           values: {type: object, examples: ["{flavour: ecc}"]}
+          functions: {type: object, examples: ["{is_init: false}"]}
+          placeholders: {enum: [jinja, format, dollar]}
           default_dataset: {<<: *text, examples: [analytics]}
       defaults:
         <<: *object

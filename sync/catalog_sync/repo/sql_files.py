@@ -1,4 +1,4 @@
-"""Reads a model's SQL file and renders its Jinja."""
+"""Reads a model's SQL file and fills in its template."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -11,7 +11,10 @@ from catalog_sync.repo.bounded import Limits, has_jinja
 from catalog_sync.repo.files import read_text, require_tracked
 from catalog_sync.repo.shared_inputs import find_include
 from catalog_sync.repo.template import expand
-from catalog_sync.sql.analysis import MOMENTS, Script, read_script
+from catalog_sync.sql.analysis import MOMENTS, Script
+from catalog_sync.sql.branches import read_branches
+from catalog_sync.sql.missing import Rendering
+from catalog_sync.sql.placeholders import render_placeholders
 from catalog_sync.sql.value import NotUnderstood
 
 
@@ -26,17 +29,18 @@ def load_script(
 ) -> Script:
     """Parse a model with its directory's `sql` settings. `home` gives the default project and dataset."""
     home = TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
-    return read_script(render_file(root, path, settings, MOMENTS, limits, text), dialect, home)
+    return read_branches(render_file(root, path, settings, dialect, MOMENTS, limits, text), dialect, home)
 
 
 def render_file(
     root: Path,
     path: str,
     settings: Json,
+    dialect: str,
     moments: Iterable[datetime],
     limits: Limits | None = None,
     text: str | None = None,
-) -> list[str]:
+) -> list[Rendering]:
     """Render the file at each moment. `text` replaces the file's content, to render an earlier version."""
 
     def read(file: str) -> str:
@@ -45,17 +49,17 @@ def render_file(
                 require_tracked(root, file)
             return read_text(root, file, "replace")  # a byte that is not UTF-8 is most likely in a comment
         except SyncError as error:
-            raise NotUnderstood(f"{file} cannot be read. {str(error).rstrip('.')}") from None
+            reason = f"{file} cannot be read. {str(error).rstrip('.')}"
+            raise NotUnderstood(reason, "need a file that cannot be read") from None
 
     def include(name: str) -> str | None:
         return read(found) if (found := find_include(root, path, name)) else None
 
-    if not has_jinja(text := read(path) if text is None else text):
-        return [text]
-    from catalog_sync.sql.templating import render_at  # Jinja takes long to import
+    text, run = read(path) if text is None else text, (limits or Limits()).run
+    if settings.get("placeholders", "jinja") != "jinja":
+        return [Rendering(run(render_placeholders, text, expand(settings), dialect, list(moments)))]
+    if not has_jinja(text):
+        return [Rendering([text])]
+    from catalog_sync.sql.templating import render_airflow  # Jinja takes long to import
 
-    settings = expand(settings)
-    variables = settings.get("vars", {})
-    values = {"params": settings.get("params", {}), "var": {"value": variables, "json": variables}}
-    values |= settings.get("values", {})
-    return list((limits or Limits()).run(render_at, text, values, list(moments), include=include))
+    return [Rendering(*one) for one in run(render_airflow, text, expand(settings), list(moments), include=include)]

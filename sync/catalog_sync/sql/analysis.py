@@ -83,14 +83,20 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
         except Exception as error:  # sqlglot also raises TypeError and others, on SQL that it only partly supports
             raise NotUnderstood(f"sqlglot fails on it ({type(error).__name__})") from None
 
+    def edges(script: Script) -> set[tuple[str, str]]:
+        columns = (column for output in script.analyse().outputs.values() for column in output.row.walk())
+        return {(name, origin.column) for name, value in columns for origin in value.origins}
+
     # Most differ only in a quoted date, and need no second parse.
     distinct: dict[str, str] = {}
     for text in texts:
         distinct.setdefault(re.sub(r"""['"]\d[\d:.T +-]*['"]""", "''", text), text)
     script, *others = map(parsed, distinct.values())
     for other in others:
-        if varying := script.tables() ^ other.tables() or script.columns() ^ other.columns():
-            raise NotUnderstood(f"`{min(varying)}` depends on the time of the run")
+        varying = script.tables() ^ other.tables() or script.columns() ^ other.columns()
+        if varying := varying or {name for name, _ in edges(script) ^ edges(other)}:
+            cause = "have a table or a column that depends on the time of the run"
+            raise NotUnderstood(f"`{min(varying)}` depends on the time of the run", cause)
     return script
 
 

@@ -1,6 +1,5 @@
 """Splits a script into the statements that read or write tables. sqlglot parses each, but not the flow around them."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
@@ -11,7 +10,8 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.tokenizer_core import Token, TokenType
 
-from catalog_sync.sql.value import UNSET, NotUnderstood
+from catalog_sync.sql.gaps import without_gaps
+from catalog_sync.sql.value import NotUnderstood
 
 # Words that open a block, each with the word after which its first statement starts.
 _OPENERS = dict.fromkeys(("IF", "ELSEIF", "WHEN", "EXCEPTION", "CASE"), "THEN") | {"WHILE": "DO", "FOR": "DO"}
@@ -32,10 +32,7 @@ def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
         tokens = _tokenizer(dialect).tokenize(text)
     except TokenError:
         raise NotUnderstood("a quote or a comment is never closed") from None
-    for token in tokens:
-        if UNSET in token.text and not token.token_type.name.endswith("STRING"):
-            name = re.findall(rf"{UNSET}(\w+)", token.text)[0]
-            raise NotUnderstood(f"line {token.line} needs `{name}`, which `sql` in datasets.yml does not give")
+    tokens = without_gaps(tokens)
     defines_procedure = False
     for is_separator, group in groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON):
         chunk = [] if is_separator else list(group)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from catalog_sync.model.table import TableName, column_key
 
-UNSET = "unset_in_datasets_yml_"  # in rendered SQL, this precedes the name of an undefined variable
+UNSET = "unset_in_datasets_yml_"  # in rendered SQL, this starts the mark of a missing value
 
 
 class NotUnderstood(Exception):

@@ -8,20 +8,19 @@ from functools import partial
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.model.table import Table, TableName
-from catalog_sync.repo.bounded import Limits
 from catalog_sync.repo.config import Directory
 from catalog_sync.repo.discovery import Model, is_sql, is_yaml, stem, walk
 from catalog_sync.repo.files import inside, read_file
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.project import Project
 from catalog_sync.repo.sidecar import peek_content
+from catalog_sync.sql.missing import marked_in, refusal
 from catalog_sync.warehouses.embedded.server import BigQueryServer
 
 
 def start_warehouse(project: Project, graph: Graph, template: str, source: Json) -> tuple[BigQueryServer, Json]:
     """Return the server, and settings that lead to it. Unlisted models are built too, since others read them."""
     try:
-        from catalog_sync.repo.sql_files import render_file
         from catalog_sync.warehouses.embedded.build import build
 
         account = throwaway_account("")
@@ -31,7 +30,7 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
 
     root, config = project.root, project.config
     paths = {path for top in (config.sql_root, *(one.path for one in config.directories)) for path in walk(root, top)}
-    models, now, limits = {}, datetime.now(timezone.utc), Limits()
+    models, now = {}, datetime.now(timezone.utc)
     sidecars = {stem(one): one for one in sorted(paths) if is_yaml(one) and peek_content(one, read_file(root, one))}
     unlisted = Directory(".", template, Location(""), Table(TableName("", "", ""), Location("")), {}, {}, False, False)
     own_project = next(iter(project.platform(template).projects), "embedded")
@@ -39,8 +38,9 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
         directory = config.directory_of(path) or replace(unlisted, layout=config.layout)
         if not directory.layout.has_model(path):
             continue
-        name, _ = graph.built_table(Model(path, sidecars.get(stem(path)), directory))
-        render = partial(render_file, root, path, directory.sql, [now], limits)
+        model = Model(path, sidecars.get(stem(path)), directory)
+        name, _ = graph.built_table(model)
+        render = partial(_rendered, graph, model, now)
         models[replace(name, project=name.project or own_project)] = path, render
     for seed in (root / config.seeds).glob("*/*"):
         inside(root, os.path.relpath(seed, root))
@@ -49,6 +49,13 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
     settings = {key: value for key, value in source.items() if not key.startswith(("gcp_wif", "auth_type"))}
     settings |= {"credential": account | {"token_uri": f"{server.url}/token"}, "project_on_behalf": "embedded"}
     return server, settings | {"extra_client_options": {"client_options": {"api_endpoint": server.url}}}
+
+
+def _rendered(graph: Graph, model: Model, now: datetime) -> list[str]:
+    first, *_ = graph.render(model, now)
+    if first.deciding:
+        raise refusal(marked_in(first.deciding))
+    return first.texts
 
 
 def throwaway_account(url: str) -> Json:
