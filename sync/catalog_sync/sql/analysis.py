@@ -10,9 +10,12 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.model.table import TableName, column_key
-from catalog_sync.sql.query import Reader, Scope, Shapes, renamed
-from catalog_sync.sql.script import statements
-from catalog_sync.sql.value import NotUnderstood, Origin, Value, struct, unite
+from catalog_sync.sql.expressions import typed
+from catalog_sync.sql.pipes import PipeReader
+from catalog_sync.sql.query import Reader, Shapes
+from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.script import UNPARSED, statements
+from catalog_sync.sql.value import NotUnderstood, Origin, Value, renamed, struct, unite
 
 # The first is used as the run's time. The rest cover each weekday and both ends of a month, to find what varies.
 _TIMES = ("2024-03-15T06:00:00", "2021-08-21T09:30:30", "2024-01-01T00:00:00", "2024-12-31T23:00:00")
@@ -41,15 +44,17 @@ class Analysis:
 class Script:
     statements: tuple[exp.Expr, ...]
     home: TableName
+    dialect: str
 
     def analyse(self, shapes: Shapes = lambda name: None) -> Analysis:
-        reader = Reader(self.home, shapes)
+        reader = PipeReader(self.home, shapes, self.dialect)
         writer = _Writer(reader, shapes)
         try:
             for statement in self.statements:
                 writer.take(statement)
-        except (AttributeError, LookupError, RecursionError, TypeError) as error:
-            raise NotUnderstood(f"its columns cannot be followed ({type(error).__name__})") from None
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+            reason = f"its columns cannot be followed ({type(error).__name__})"
+            raise NotUnderstood(reason, "have columns that cannot be followed") from None
         return Analysis(writer.outputs, frozenset(reader.reads), frozenset(reader.unfollowed), writer.has_rival_queries)
 
     def layout(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -75,13 +80,13 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
 
     def parsed(sql: str) -> Script:
         if len(sql) > MAX_SQL_CHARACTERS:
-            raise NotUnderstood(f"it has over {MAX_SQL_CHARACTERS:,} characters")
+            raise NotUnderstood(f"it has over {MAX_SQL_CHARACTERS:,} characters", "are too long to read")
         try:
-            return Script(tuple(statements(sql, dialect)), home)
+            return Script(tuple(statements(sql, dialect)), home, dialect)
         except NotUnderstood:
             raise
         except Exception as error:  # sqlglot also raises TypeError and others, on SQL that it only partly supports
-            raise NotUnderstood(f"sqlglot fails on it ({type(error).__name__})") from None
+            raise NotUnderstood(f"sqlglot fails on it ({type(error).__name__})", UNPARSED) from None
 
     def edges(script: Script) -> set[tuple[str, str]]:
         columns = (column for output in script.analyse().outputs.values() for column in output.row.walk())
@@ -126,14 +131,28 @@ class _Writer:
             self._add(table, self._named_by_position(table, names, reader.query(statement.expression, scope)))
         elif isinstance(statement, exp.Merge | exp.Update | exp.Delete):
             self._modify(statement, scope)
-        elif isinstance(statement, exp.Alter) and statement.find(exp.ColumnDef, exp.RenameColumn):
-            self._add(statement.this, _OPEN)
+        elif isinstance(statement, exp.Alter) and statement.find(exp.ColumnDef, exp.RenameColumn, exp.Drop):
+            self._alter(statement)
         elif isinstance(statement, exp.Drop):
             self._drop(statement)
         else:
             reader.value(statement, scope)
             for name in _assigned(statement):
                 reader.variables.setdefault(name.lower(), set()).update(reader.inputs)
+
+    def _alter(self, statement: exp.Alter) -> None:
+        table = statement.this
+        before = self._known(table) or Output(_OPEN, frozenset())
+        row = before.row
+        for action in statement.actions:
+            if isinstance(action, exp.RenameColumn):
+                old = action.this.name
+                row = row.replacing({old: replace(row.child(old) or Value(), name=action.args["to"].name)})
+            elif isinstance(action, exp.Drop) and action.kind == "COLUMN":
+                row = row.without(one.name for one in action.find_all(exp.Column))
+            elif action.find(exp.ColumnDef):
+                row = unite(row, _OPEN, by_name=True)
+        self._keep(table, replace(before, row=row))
 
     def _drop(self, statement: exp.Drop) -> None:
         """Replace a table that the script builds and then drops with its inputs, in the tables that read it."""
@@ -148,7 +167,7 @@ class _Writer:
         reader, body = self.reader, statement.expression
         if statement.kind == "FUNCTION" and body:
             parameters = struct(Value(parameter.name) for parameter in statement.this.expressions)
-            reader.value(body, Scope(scope, [parameters]))
+            reader.value(body, Scope(scope, rows=[parameters]))
             self._through_functions |= reader.inputs
         elif statement.kind in ("TABLE", "VIEW"):
             table, names = _target(statement.this)
@@ -176,7 +195,9 @@ class _Writer:
     def _add(self, table: exp.Table, row: Value, start: Value = _OPEN) -> None:
         before = self._known(table) or Output(start, frozenset())
         row = _with_open_structs(row) if start is _OPEN and not before.row.is_closed else row
-        after = Output(unite(before.row, row, by_name=True), before.inputs | self.reader.inputs)
+        self._keep(table, Output(unite(before.row, row, by_name=True), before.inputs | self.reader.inputs))
+
+    def _keep(self, table: exp.Table, after: Output) -> None:
         if self.reader.is_temporary(table):
             self.reader.temporary[table.name] = after.row, after.inputs
         else:
@@ -216,8 +237,8 @@ class _Writer:
             own = [pair for pair in pairs if pair.this.table in ("", table.alias_or_name)]
             self._add(table, struct(replace(self.reader.value(p.expression, scope), name=p.this.name) for p in own))
         elif isinstance(action, exp.Insert):
-            incoming = Scope(scope.outer, scope.sources[1:], scope.tables)
-            row = incoming.sources[-1]
+            incoming = Scope(scope.outer, scope.sources[1:], scope.rows[1:], scope.tables)
+            row = incoming.row
             if action.expression:
                 cells = action.expression.expressions
                 row = struct(replace(self.reader.value(cell, incoming), name="") for cell in cells)
@@ -238,16 +259,8 @@ def _assigned(statement: exp.Expr) -> list[str]:
 
 
 def _as_declared(row: Value, definitions: list[exp.Expr]) -> Value:
-    """Give a struct's fields the names in the table's definition, whatever the query calls them."""
-    fields = dict(row.fields or {})
-    for definition in definitions:
-        kind, key = definition.args.get("kind"), column_key(definition.name)
-        while isinstance(kind, exp.DataType) and kind.is_type("array") and kind.expressions:
-            kind = kind.expressions[0]
-        if key in fields and isinstance(kind, exp.DataType) and kind.is_type("struct"):
-            inner = _as_declared(renamed(fields[key], [one.name for one in kind.expressions]), kind.expressions)
-            fields[key] = replace(inner, name=fields[key].name, origins=fields[key].origins)
-    return replace(row, fields=fields) if row.fields else row
+    kinds = {column_key(one.name): one.args.get("kind") for one in definitions}
+    return replace(row, fields=row.fields and {key: typed(one, kinds.get(key)) for key, one in row.fields.items()})
 
 
 def _with_open_structs(row: Value) -> Value:

@@ -50,7 +50,7 @@ class Value:
 
     @property
     def named(self) -> dict[str, "Value"]:
-        return {key: field for key, field in (self.fields or {}).items() if field.name}
+        return {key: field for key, field in (self.fields or {}).items() if not key.startswith("(")}
 
     @property
     def is_fully_named(self) -> bool:
@@ -70,8 +70,8 @@ class Value:
         candidates = [child for source in self.rest if (child := source.child(name))]
         if candidates:
             return Value(name) if candidates[1:] else candidates[0]
-        # The warehouse makes up a name for a column that has none.
-        return None if all(field.name for field in self.fields.values()) else Value(name)
+        # The warehouse makes up a name for a column that has none, or that has the name of an earlier one.
+        return None if len(self.named) == len(self.fields) else Value(name)
 
     def at(self, dotted: str) -> "Value | None":
         value: Value | None = self
@@ -90,6 +90,28 @@ class Value:
         fields = self.fields and {key: field.changed() for key, field in self.fields.items()}
         return replace(self, is_copy=False, fields=fields, rest=tuple(source.changed() for source in self.rest))
 
+    def also_from(self, origins: frozenset[Origin]) -> "Value":
+        """Return the value as made of these too, at every depth."""
+        fields = self.fields and {key: field.also_from(origins) for key, field in self.fields.items()}
+        is_path = self.is_path and not origins
+        return replace(self.changed(), origins=self.origins | origins, is_path=is_path, fields=fields)
+
+    def without(self, names: Iterable[str]) -> "Value":
+        if not (keys := set(map(column_key, names))):
+            return self
+        if self.fields is None:
+            return replace(self, hidden=self.hidden | keys)
+        kept = (field for field in self.fields.values() if column_key(field.name) not in keys)
+        return struct(kept, (source.without(keys) for source in self.rest))
+
+    def replacing(self, changes: Mapping[str, "Value"]) -> "Value":
+        """Put other fields in the places of the named ones. The place of an unknown field is unknown too."""
+        if not changes:
+            return self
+        row, new = side_by_side(self), {column_key(name): field for name, field in changes.items()}
+        fields = [new.pop(key, field) for key, field in (row.fields or {}).items()]
+        return struct([*fields, *new.values()], (source.without(changes) for source in row.rest))
+
     def stored_at(self, origin: Origin) -> "Value":
         """Return the value as a query sees it when it reads it from the table at `origin`."""
         fields = self.fields and {key: field.stored_at(origin.child(key)) for key, field in self.named.items()}
@@ -102,12 +124,29 @@ def stored(origin: Origin) -> Value:
 
 
 def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
-    """Build a row. An unnamed field keeps its position, and of two with one name, as after USING, the first is kept."""
+    """Build a row. A field with no name, or with that of an earlier field, is known only by its position."""
     keyed: dict[str, Value] = {}
     fields, rest = list(fields), tuple(rest)
     for field in fields:
-        keyed.setdefault(column_key(field.name) or f"({len(keyed)})", field)
+        key = column_key(field.name)
+        keyed[key if key and key not in keyed else f"({len(keyed)})"] = field
     return Value("", frozenset().union(*(one.origins for one in (*fields, *rest))), fields=keyed, rest=rest)
+
+
+def side_by_side(*rows: Value) -> Value:
+    """Build a row with the fields of each of these in turn."""
+    fields = (field for row in rows for field in (row.fields or {}).values())
+    return struct(fields, (source for row in rows for source in ((row,) if row.fields is None else row.rest)))
+
+
+def renamed(row: Value, names: list[str]) -> Value:
+    """Rename a row's columns by position, as the list in `AS t(a, b)` does."""
+    if not names:
+        return row
+    values = list((row.fields or {}).values()) if row.is_closed else []
+    values += [Value()] * (len(names) - len(values))
+    named = [replace(value, name=name) for name, value in zip(names, values, strict=False)]
+    return struct([*named, *values[len(names) :]])
 
 
 def shape(dotted_names: Iterable[str]) -> Value:
@@ -122,14 +161,20 @@ def shape(dotted_names: Iterable[str]) -> Value:
 
 def unite(one: Value, other: Value, by_name: bool = False) -> Value:
     """Combine two rows as UNION does. Fields are paired by name, or else by position if the positions are known."""
-    if one == other:
+    if one == other and [name for name, _ in one.walk()] == [name for name, _ in other.walk()]:
         return one
+    if not by_name and one.fields is None and other.fields:
+        # The first gives the names, so the second's fields are not surely there. They must still be kept apart.
+        unsure = replace(unite(other, one), rest=(one.changed(),))
+        return Value(one.name, one.origins | other.origins, fields={}, rest=(unsure,))
     fields = dict(one.changed().fields or {})
     if by_name:
         for key, field in (other.fields or {}).items():
             fields[key] = unite(fields[key], field, field.is_fully_named) if key in fields else field.changed()
     elif one.is_closed and other.is_closed:
         fields |= dict(zip(fields, map(unite, fields.values(), (other.fields or {}).values()), strict=False))
+    elif other.fields is None and not other.is_path:  # it was computed, so each field is made of all that it is
+        fields = {key: field.also_from(other.origins) for key, field in fields.items()}
     rest = tuple(source.changed() for source in (*one.rest, *(other.rest if by_name else ())))
     is_path = all(value.is_path or not value.origins for value in (one, other))
     return Value(one.name, one.origins | other.origins, is_path, False, None if one.fields is None else fields, rest)

@@ -1,0 +1,165 @@
+"""Follows an expression back to the columns that it is made of."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from sqlglot import exp
+
+from catalog_sync.model.table import TableName
+from catalog_sync.sql.bigquery_syntax import CHAINED_CALL
+from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.value import Origin, Value, renamed, struct, unite
+
+# The result of these expressions has the fields of their first argument.
+_WRAPPERS = (exp.IgnoreNulls, exp.RespectNulls, exp.Order, exp.Limit, exp.Window)
+_SHAPE_KEEPERS = (exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.FirstValue, exp.LastValue, *_WRAPPERS)
+# These give one of several values, or the elements of several arrays. Their other arguments only choose.
+_CHOOSERS: dict[type[exp.Expr], tuple[str, ...]] = {
+    exp.If: ("true", "false"),
+    exp.Case: ("ifs", "default"),
+    **dict.fromkeys((exp.Coalesce, exp.ArrayConcat, exp.Array, exp.Distinct), ("this", "expressions")),
+    **dict.fromkeys((exp.Lag, exp.Lead), ("this", "default")),
+    **dict.fromkeys((exp.NthValue, exp.ArgMax, exp.ArgMin, exp.HavingMax, exp.Nullif, exp.SafeFunc), ("this",)),
+    **dict.fromkeys((exp.ArrayConcatAgg, exp.ArrayReverse, exp.ArraySlice, exp.ArrayFirst, exp.ArrayLast), ("this",)),
+}
+_SERIES = (exp.GenerateSeries, exp.GenerateDateArray, exp.GenerateTimestampArray)
+_PLAIN_ARRAYS = (*_SERIES, exp.Split, exp.RegexpExtractAll, exp.JSONValueArray)  # their elements have no fields
+
+
+class ExpressionReader(ABC):
+    def __init__(self, dialect: str) -> None:
+        self.is_bigquery = dialect == "bigquery"
+        self.variables: dict[str, set[TableName]] = {}  # each with the tables that its value came from
+        self.unfollowed: set[Origin] = set()
+        self.inputs: set[TableName] = set()  # of the current statement
+        self.reads: set[Origin] = set()  # every table, and every column that is named
+
+    @abstractmethod
+    def query(self, node: Any, outer: Scope) -> Value:
+        """Return the row that a query or a table gives."""
+
+    def gives_values(self, query: Any) -> bool:
+        """Tell whether a query selects AS STRUCT or AS VALUE."""
+        while isinstance(query, exp.Subquery | exp.SetOperation):
+            query = query.this
+        return bool(query.args.get("kind"))
+
+    def named(self, node: Any, scope: Scope) -> Value:
+        """Return an item of a SELECT list or a struct, under its alias or the name that it implies."""
+        if isinstance(node, exp.PropertyEQ):
+            return replace(self.value(node.expression, scope), name=node.name)
+        bare = node.unnest() if isinstance(node, exp.Paren) else node
+        has_name = isinstance(bare, exp.Alias | exp.Column) or _is_field(bare)
+        is_function = not self.is_bigquery and isinstance(bare, exp.Dot)  # PostgreSQL names a column after it
+        return replace(self.value(node, scope), name=bare.output_name if has_name or is_function else "")
+
+    def value(self, node: Any, scope: Scope) -> Value:
+        if isinstance(node, exp.Alias | exp.Paren):
+            return self.value(node.this, scope)
+        if isinstance(node, exp.Column):
+            return self.read(self.path([part.name for part in node.parts], scope))
+        if _is_field(node):
+            return self.read(_field(self.value(node.this, scope), node.name))
+        if isinstance(node, exp.Struct):
+            return struct(self.named(item, scope) for item in node.expressions)
+        if isinstance(node, exp.Tuple):
+            return struct(replace(self.value(item, scope), name="") for item in node.expressions)
+        if isinstance(node, exp.Cast) and node.to.find(exp.ColumnDef):
+            return typed(self.value(node.this, scope).changed(), node.to)
+        if isinstance(node, exp.Query):
+            return self._subquery(node, scope)
+        if isinstance(node, _PLAIN_ARRAYS) or _is_list_of_literals(node):
+            return Value(origins=self.origins(list(node.iter_expressions()), scope), fields={})
+        if isinstance(node, exp.Array) and len(node.expressions) == 1:
+            return self.value(node.expressions[0], scope).changed()
+        if type(node) in _CHOOSERS:
+            return self._chosen(node, scope)
+        if isinstance(node, _SHAPE_KEEPERS) and node.this and not _is_chained_call(node):
+            others = self.origins([child for child in node.iter_expressions() if child is not node.this], scope)
+            kept = self.value(node.this, scope).changed()
+            return kept if kept.is_path or kept.fields else Value(origins=kept.origins | others)
+        return Value(origins=self.origins(list(node.iter_expressions()), scope))
+
+    def _subquery(self, node: exp.Query, scope: Scope) -> Value:
+        row = self.query(node, scope)
+        if node.find_ancestor(exp.Exists):  # what it selects is never used
+            return Value()
+        columns = list((row.fields or {}).values())
+        if self.gives_values(node) or columns[1:]:
+            return row.changed()
+        return columns[0].changed() if columns else Value(origins=row.origins)
+
+    def _chosen(self, node: Any, scope: Scope) -> Value:
+        """Keep the fields of structs apart, so that a field is not said to be made of its neighbours."""
+        keys = _CHOOSERS[type(node)]
+        children = list(node.iter_expressions())
+        conditions = self.origins([child for child in children if child.arg_key not in keys], scope)
+        options = [self.value(c, scope) for c in children if c.arg_key in keys and not isinstance(c, exp.Null)]
+        if any(option.fields for option in options):
+            return reduce(unite, options).also_from(conditions)
+        return Value(origins=conditions.union(*(option.origins for option in options)))
+
+    def origins(self, nodes: list[Any], scope: Scope) -> frozenset[Origin]:
+        """Collect the origins of expressions without recursion, since a thousand ORs nest a thousand levels deep."""
+        origins: set[Origin] = set()
+        while nodes:
+            node = nodes.pop()
+            if isinstance(node, exp.Table):  # a statement names what it acts on under `this`
+                origins |= set() if node.arg_key == "this" else self.query(node, scope).origins
+            elif isinstance(node, exp.Column | exp.Query) or (isinstance(node, exp.Dot) and node.this.find(exp.Column)):
+                origins |= self.value(node, scope).origins
+            else:
+                nodes += node.iter_expressions()
+        return frozenset(origins)
+
+    def path(self, parts: list[str], scope: Scope) -> Value:
+        first, *fields = parts
+        # Where a source and one of its columns share a name, only BigQuery takes the source.
+        value = scope.source(first) if fields or self.is_bigquery or not scope.knows(first) else None
+        is_pseudo = first.upper().startswith(("_TABLE_", "_PARTITION", "_FILE_"))
+        if value is None and (scope.knows(first) or not (first.lower() in self.variables or is_pseudo)):
+            # PostgreSQL and MySQL also allow SCHEMA.TABLE.COLUMN.
+            is_qualified = len(fields) == 2 and not (self.is_bigquery or scope.knows(first)) and scope.source(fields[0])
+            value = scope.source(fields.pop(0)) if is_qualified else scope.column(first)
+        if value is None:
+            self.inputs |= self.variables.get(first.lower(), set())
+        for name in fields:
+            value = _field(value or Value(), name)
+        return value or Value()
+
+    def read(self, value: Value | None) -> Value:
+        if value and value.is_path:
+            self.reads |= value.origins
+        return value or Value()
+
+
+def typed(value: Value, kind: Any) -> Value:
+    """Give a struct's fields the names in its declared type, whatever the query calls them."""
+    while isinstance(kind, exp.DataType) and kind.is_type("array") and kind.expressions:
+        kind = kind.expressions[0]
+    if not (isinstance(kind, exp.DataType) and kind.is_type("struct")):
+        return value
+    names = [one.name if isinstance(one, exp.ColumnDef) else "" for one in kind.expressions]
+    known = value if value.fields is not None else struct(Value(origins=value.origins) for _ in names)
+    pairs = zip((renamed(known, names).fields or {}).values(), kind.expressions, strict=False)
+    fields = struct(typed(field, one.args.get("kind")) for field, one in pairs)
+    return replace(fields, name=value.name, origins=value.origins)
+
+
+def _field(value: Value, name: str) -> Value:
+    """Return a field of the value. A part of a JSON value is not in the schema, so it keeps the column's origins."""
+    return value.child(name) or Value(name, frozenset() if value.fields else value.origins)
+
+
+def _is_field(node: Any) -> bool:
+    return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier)
+
+
+def _is_chained_call(node: Any) -> bool:
+    return isinstance(node, exp.Bracket) and any(one.name == CHAINED_CALL for one in node.expressions)
+
+
+def _is_list_of_literals(node: Any) -> bool:
+    return isinstance(node, exp.Array) and any(isinstance(one, exp.Literal | exp.Boolean) for one in node.expressions)

@@ -1,0 +1,97 @@
+"""Holds a statement's tokens as a tree of brackets, so that parts of it can be rewritten before sqlglot parses it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from sqlglot.tokenizer_core import Token, TokenType
+
+_MADE = {"(": TokenType.L_PAREN, ")": TokenType.R_PAREN, "[": TokenType.L_BRACKET, "]": TokenType.R_BRACKET}
+_MADE |= {",": TokenType.COMMA, "*": TokenType.STAR, "|>": TokenType.PIPE_GT, "AS": TokenType.ALIAS}
+_CLOSERS = {"(": ")", "[": "]"}
+
+
+@dataclass
+class Piece:
+    """One token, or a pair of brackets with what lies between them."""
+
+    token: Token
+    word: str  # in upper case. Empty for what cannot be a keyword: a string, a quoted name, or a name after a dot
+    inner: "list[Piece] | None" = None
+
+    def make(self, *parts: "str | Piece | list[Piece]") -> "list[Piece]":
+        """Join pieces and keywords. New tokens get this piece's position, so that an error points here."""
+        made: list[Piece] = []
+        for part in parts:
+            if isinstance(part, str):
+                made += [self._new(_MADE.get(word) or TokenType[word], word) for word in part.split()]
+            else:
+                made += part if isinstance(part, list) else [part]
+        return made
+
+    def named(self, name: str) -> "Piece":
+        return self._new(TokenType.VAR, name)
+
+    def around(self, *parts: "str | Piece | list[Piece]", bracket: str = "(") -> "Piece":
+        return Piece(self.make(bracket)[0].token, bracket, self.make(*parts))
+
+    def _new(self, kind: TokenType, text: str) -> "Piece":
+        return Piece(Token(kind, text, self.token.line, self.token.col, self.token.start, self.token.end), text)
+
+
+def word_of(token: Token) -> str:
+    is_quoted = token.token_type == TokenType.IDENTIFIER or token.token_type.name.endswith("STRING")
+    return "" if is_quoted else token.text.upper()
+
+
+def nest(tokens: list[Token]) -> list[Piece] | None:
+    """Group tokens by their brackets, or return None if the brackets do not match."""
+    level: list[Piece] = []
+    above: list[list[Piece]] = []
+    for token in tokens:
+        word = word_of(token)
+        if word in _CLOSERS:
+            above.append(level)
+            level = []
+            above[-1].append(Piece(token, word, level))
+        elif word in (")", "]"):
+            if not above or _CLOSERS[above[-1][-1].word] != word:
+                return None
+            level = above.pop()
+        else:
+            level.append(Piece(token, "" if level and level[-1].word in (".", "@") and word != "*" else word))
+    return None if above else level
+
+
+def flatten(pieces: list[Piece]) -> Iterator[Token]:
+    for piece in pieces:
+        yield piece.token
+        if piece.inner is not None:
+            yield from flatten(piece.inner + piece.make(_CLOSERS[piece.word]))
+
+
+def words(pieces: list[Piece]) -> list[str]:
+    return [piece.word for piece in pieces]
+
+
+def split(pieces: list[Piece], separator: str = ",") -> list[list[Piece]]:
+    """Split a list, though not inside a type such as `STRUCT<a INT64, b STRING>`. Empty parts are left out."""
+    parts: list[list[Piece]] = [[]]
+    depth, before = 0, ""
+    for piece in pieces:
+        depth += (piece.word == "<" and before in ("STRUCT", "ARRAY", "RANGE")) - (piece.word == ">" and depth > 0)
+        before = piece.word
+        if piece.word == separator and not depth:
+            parts.append([])
+        else:
+            parts[-1].append(piece)
+    return [part for part in parts if part]
+
+
+def listed(parts: Iterable[list[Piece]]) -> list[Piece]:
+    return [piece for part in parts for piece in part[0].make(",", part)][1:]
+
+
+def aliased(definition: list[Piece]) -> list[Piece]:
+    """Turn `name AS expression` or `name = expression` into `expression AS name`."""
+    name, _, *expression = definition
+    return name.make(expression, "AS", name)

@@ -1,0 +1,55 @@
+"""Holds the names that an expression can see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from catalog_sync.sql.value import Value, side_by_side
+
+
+@dataclass
+class Scope:
+    outer: "Scope | None" = None
+    sources: list[Value] = field(default_factory=list)  # each is named by its alias
+    # The rows that `*` and a bare name see. After USING or a pipe operator, they are no longer the sources.
+    rows: list[Value] = field(default_factory=list)
+    tables: dict[str, Value] = field(default_factory=dict)  # common table expressions
+
+    @property
+    def row(self) -> Value:
+        return side_by_side(*self.rows)
+
+    def add(self, source: Value) -> None:
+        self.sources.append(source)
+        self.rows.append(source)
+
+    def reset(self, source: Value) -> None:
+        self.sources, self.rows = [source], [source]
+
+    def without_columns(self) -> "Scope":
+        """Return what a subquery in FROM sees, which is not the sources beside it."""
+        return Scope(self.outer, tables=self.tables)
+
+    def chain(self) -> Iterator["Scope"]:
+        yield self
+        yield from self.outer.chain() if self.outer else ()
+
+    def source(self, alias: str) -> Value | None:
+        """Find a source by its alias, unless a column of a nearer query has that name."""
+        for scope in self.chain():
+            if found := next((source for source in scope.sources if source.name.lower() == alias.lower()), None):
+                return found
+            if any(row.knows(alias) for row in scope.rows):
+                break
+        return None
+
+    def column(self, name: str) -> Value | None:
+        """Resolve a column's name. If it could come from either of two sources, it gets no origin."""
+        possible: list[Value] = []
+        for scope in self.chain():
+            if certain := [row.child(name) for row in scope.rows if row.knows(name)]:
+                return Value(name) if possible else certain[0]
+            possible = possible or [child for row in scope.rows if (child := row.child(name))]
+        return Value(name) if possible[1:] else next(iter(possible), None)
+
+    def knows(self, name: str) -> bool:
+        return any(row.knows(name) for scope in self.chain() for row in scope.rows)
