@@ -140,6 +140,12 @@ def test_pipe_operators(sql, expected):
         why<r.why+x.why id<r.id+x.id ...
     SELECT id, why FROM r UNION ALL SELECT why, id FROM r
         id<r.id+r.why why<r.id+r.why
+    (SELECT why FROM r) FULL OUTER UNION ALL BY NAME (SELECT day FROM o)
+        why<r.why day<o.day
+    (SELECT why FROM r) LEFT UNION ALL BY NAME SELECT id AS why, day FROM o
+        why<o.id+r.why
+    SELECT * FROM r UNION ALL SELECT * FROM o
+        why<r.why id<r.id
     SELECT a, b, c FROM x UNION ALL SELECT id, id, day FROM o
         a<o.id+x.a b<o.id+x.b c<o.day+x.c
 """)
@@ -238,8 +244,14 @@ def test_table_functions(sql, expected):
         why<r.id+r.why id<r.id
     CREATE TABLE s.t AS FROM o; ALTER TABLE s.t DROP COLUMN day; ALTER TABLE s.t RENAME COLUMN id TO k
         k=o.id amount=o.amount
-    CREATE SNAPSHOT TABLE s.t CLONE s.r
+    CREATE SNAPSHOT TABLE s.t CLONE s.r FOR SYSTEM_TIME AS OF CURRENT_TIMESTAMP()
         why=r.why id=r.id
+    SELECT ARRAY_AGG(p.s.mine(day) IGNORE NULLS)[0] AS a FROM o
+        a<o.day
+    SELECT AVG(SUM(amount) GROUP BY day HAVING MAX(id) > 1) AS a, COUNT(id WHERE day > 1) AS b FROM o
+        a<o.amount+o.day+o.id b<o.day+o.id
+    SELECT out, returning, a operator, anti.xor FROM x anti
+        out=x.out returning=x.returning operator=x.a xor=x.xor
 """)
 def test_operators_that_reshape_columns(sql, expected):
     assert columns(sql) == expected

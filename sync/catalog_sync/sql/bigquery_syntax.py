@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import Token
+from sqlglot.tokenizer_core import Token, TokenType
 
 from catalog_sync.sql.pieces import Piece, aliased, flatten, listed, nest, split, words
 from catalog_sync.sql.pipe_syntax import MARK, without_pipes
@@ -15,7 +15,9 @@ from catalog_sync.sql.pipe_syntax import MARK, without_pipes
 CHAINED_CALL, MATCH_RECOGNIZE = f"{MARK}CHAINED", f"{MARK}MATCH_RECOGNIZE"
 _BEFORE_TABLE = ("FROM", "JOIN", ",", "USING", "CALL")
 _MATCH_CLAUSES = ("PARTITION BY", "ORDER BY", "MEASURES", "AFTER", "PATTERN", "DEFINE", "OPTIONS")
-_CALL_MODIFIERS = ("ORDER BY", "LIMIT", "IGNORE", "RESPECT", "HAVING")
+_CALL_MODIFIERS = ("ORDER BY", "LIMIT", "HAVING")
+# Keywords of other dialects, which are ordinary names in BigQuery.
+_NAMES = "ANTI ASOF GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT REGEXP RETURNING RLIKE SEMI STRAIGHT_JOIN UNCACHE XOR"
 
 
 def rewrite(tokens: list[Token]) -> list[Token]:
@@ -24,6 +26,8 @@ def rewrite(tokens: list[Token]) -> list[Token]:
         return tokens  # sqlglot says where the brackets go wrong
     if words(pieces[:2]) == ["CREATE", "SNAPSHOT"]:
         del pieces[1]
+    if words(pieces[:1]) == ["CREATE"] and {"CLONE", "FOR SYSTEM_TIME"} <= set(words(pieces)):
+        del pieces[words(pieces).index("FOR SYSTEM_TIME") :]
     return list(flatten(_rewritten(pieces)))
 
 
@@ -156,9 +160,40 @@ def _privacy_options(done: list[Piece]) -> None:
         del done[-2:]
 
 
+def _set_mode(done: list[Piece]) -> None:
+    """Write the mode of `LEFT OUTER UNION` as one token that sqlglot cannot take for an alias. It keeps the text."""
+    if words(done[-3:-1]) in (["LEFT", "OUTER"], ["FULL", "OUTER"]):
+        del done[-2]
+    if words(done[-2:-1]) in (["LEFT"], ["FULL"]):
+        done[-2] = done[-2].new(TokenType.OUTER, done[-2].word)
+
+
+def _null_handling(done: list[Piece]) -> None:
+    """Drop IGNORE NULLS and RESPECT NULLS, on which sqlglot fails after a call such as `a.b.f(x)`."""
+    if words(done[-2:-1]) in (["IGNORE"], ["RESPECT"]):
+        del done[-2:]
+
+
+def _aggregate_clauses(done: list[Piece]) -> None:
+    """Write `AVG(SUM(a) WHERE b GROUP BY c, d HAVING e)` as `AVG(mark(SUM(a), b, c, d, e))`."""
+    call = done[-1]
+    seen = words(call.inner or [])
+    if {"WHERE", "GROUP BY"} & set(seen[1:]) and not {"SELECT", "FROM", "UPDATE", "DELETE", "ORDER BY"} & set(seen):
+        kept = [piece for piece in call.inner or () if piece.word != "DISTINCT"]
+        parts = ("," if piece.word in ("WHERE", "GROUP BY", "HAVING", "LIMIT") else piece for piece in kept)
+        call.inner = call.make(call.named(MARK + "ALL"), call.around(*parts))
+
+
+def _plain_name(done: list[Piece]) -> None:
+    done[-1] = done[-1].named(done[-1].token.text)
+
+
 # Each rule is tried when its word has just been read, and may change the end of what has been read so far.
 _RULES: dict[str, tuple[Callable[[list[Piece]], None], ...]] = {
-    "(": (_table_function, _chained_call, _with_expression, _match_recognize, _privacy_options),
+    "(": (_aggregate_clauses, _table_function, _chained_call, _with_expression, _match_recognize, _privacy_options),
+    "NULLS": (_null_handling,),
+    **dict.fromkeys(("UNION", "INTERSECT", "EXCEPT"), (_set_mode,)),
+    **dict.fromkeys(_NAMES.split(), (_plain_name,)),
     "OFFSET": (_path_with_offset,),
     "DIFFERENTIAL_PRIVACY": (_privacy_clause,),
     "AGGREGATION_THRESHOLD": (_privacy_clause,),

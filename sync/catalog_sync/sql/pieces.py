@@ -23,19 +23,19 @@ class Piece:
         made: list[Piece] = []
         for part in parts:
             if isinstance(part, str):
-                made += [self._new(_MADE.get(word) or TokenType[word], word) for word in part.split()]
+                made += [self.new(_MADE.get(word) or TokenType[word], word) for word in part.split()]
             else:
                 made += part if isinstance(part, list) else [part]
         return made
 
     def named(self, name: str) -> "Piece":
-        return self._new(TokenType.VAR, name)
+        return self.new(TokenType.VAR, name)
 
     def around(self, *parts: "str | Piece | list[Piece]", bracket: str = "(") -> "Piece":
         return Piece(self.make(bracket)[0].token, bracket, self.make(*parts))
 
-    def _new(self, kind: TokenType, text: str) -> "Piece":
-        return Piece(Token(kind, text, self.token.line, self.token.col, self.token.start, self.token.end), text)
+    def new(self, kind: TokenType, text: str) -> "Piece":
+        return Piece(Token(kind, text, self.token.line, self.token.col, self.token.start, self.token.end), text.upper())
 
 
 def word_of(token: Token) -> str:

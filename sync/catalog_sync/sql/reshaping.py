@@ -17,10 +17,10 @@ def combined(reader: ExpressionReader, node: exp.SetOperation, left: Value, righ
     """Return the row of a set operation. Only UNION takes values from its right side."""
     is_union = isinstance(node, exp.Union)
     if not node.args.get("by_name"):
-        if not (left.is_closed and right.is_closed):
+        if not (left.is_closed and right.is_closed and len(left.fields or ()) == len(right.fields or ())):
             reader.unfollowed |= left.origins | right.origins
         return unite(left, right) if is_union else left
-    mode = node.side or {"OUTER": "FULL"}.get(node.kind, node.kind) or "STRICT"
+    mode = {"OUTER": "FULL"}.get(node.kind, node.kind)
 
     def column(name: str) -> Value:
         one, other = left.child(name), right.child(name) if is_union else None

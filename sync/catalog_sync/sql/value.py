@@ -171,7 +171,7 @@ def unite(one: Value, other: Value, by_name: bool = False) -> Value:
     if by_name:
         for key, field in (other.fields or {}).items():
             fields[key] = unite(fields[key], field, field.is_fully_named) if key in fields else field.changed()
-    elif one.is_closed and other.is_closed:
+    elif one.is_closed and other.is_closed and len(fields) == len(other.fields or ()):
         fields |= dict(zip(fields, map(unite, fields.values(), (other.fields or {}).values()), strict=False))
     elif other.fields is None and not other.is_path:  # it was computed, so each field is made of all that it is
         fields = {key: field.also_from(other.origins) for key, field in fields.items()}
