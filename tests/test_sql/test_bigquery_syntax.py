@@ -250,6 +250,8 @@ def test_table_functions(sql, expected):
         a<o.day
     SELECT AVG(SUM(amount) GROUP BY day HAVING MAX(id) > 1) AS a, COUNT(id WHERE day > 1) AS b FROM o
         a<o.amount+o.day+o.id b<o.day+o.id
+    SELECT ARRAY_AGG(STRUCT(day AS a, SUM(amount) AS b) GROUP BY day)[0].a, COUNT(* WHERE id > 1) AS c FROM o
+        a<o.day c<o.id
     SELECT out, returning, a operator, anti.xor FROM x anti
         out=x.out returning=x.returning operator=x.a xor=x.xor
 """)
@@ -285,6 +287,12 @@ def test_a_column_that_is_taken_out_of_an_unknown_table_is_gone(operator):
 
 def test_what_an_unknown_function_is_given_may_affect_any_column():
     assert {one.column for one in analyse("SELECT a FROM s.mine((SELECT day FROM o))").unfollowed} == {"day"}
+
+
+@pytest.mark.parametrize("start", ["INSERT ml.scores (model)", "CREATE TABLE ml.scores (model STRING) AS"])
+def test_a_table_in_a_dataset_called_ml_is_not_a_function(start):
+    ((name, written),) = analyse(f"{start} SELECT why FROM r").outputs.items()
+    assert (str(name), list(written.row.named)) == ("p.ml.scores", ["model"])
 
 
 def test_postgres_keeps_its_own_rules():

@@ -14,6 +14,7 @@ from catalog_sync.sql.pipe_syntax import MARK, without_pipes
 
 CHAINED_CALL, MATCH_RECOGNIZE = f"{MARK}CHAINED", f"{MARK}MATCH_RECOGNIZE"
 _BEFORE_TABLE = ("FROM", "JOIN", ",", "USING", "CALL")
+_BEFORE_TARGET = ("TABLE", "VIEW", "INSERT", "INTO", "EXISTS", "REFERENCES", "FUNCTION", "MODEL")
 _MATCH_CLAUSES = ("PARTITION BY", "ORDER BY", "MEASURES", "AFTER", "PATTERN", "DEFINE", "OPTIONS")
 _CALL_MODIFIERS = ("ORDER BY", "LIMIT", "HAVING")
 # Keywords of other dialects, which are ordinary names in BigQuery.
@@ -71,6 +72,7 @@ def _table_function(done: list[Piece]) -> None:
     name = "".join(piece.token.text for piece in done[start:-1]).upper()
     is_built_in = name in ("GAP_FILL", "VECTOR_SEARCH") or (name.startswith(("ML.", "AI.")) and name.count(".") == 1)
     before = done[_path_start(done, start, (".", "-")) - 1].word if start else ","
+    is_built_in &= before not in _BEFORE_TARGET  # a dataset may be called `ml` too
     if not call.inner or not (is_built_in or before in _BEFORE_TABLE) or call.inner[0].word in ("SELECT", "WITH"):
         return
     arguments = []
@@ -175,13 +177,15 @@ def _null_handling(done: list[Piece]) -> None:
 
 
 def _aggregate_clauses(done: list[Piece]) -> None:
-    """Write `AVG(SUM(a) WHERE b GROUP BY c, d HAVING e)` as `AVG(mark(SUM(a), b, c, d, e))`."""
+    """Write `AVG(SUM(a) WHERE b GROUP BY c, d HAVING e)` as `AVG(IF(mark(b, c, d, e), SUM(a), NULL))`."""
     call = done[-1]
     seen = words(call.inner or [])
     if {"WHERE", "GROUP BY"} & set(seen[1:]) and not {"SELECT", "FROM", "UPDATE", "DELETE", "ORDER BY"} & set(seen):
         kept = [piece for piece in call.inner or () if piece.word != "DISTINCT"]
         parts = ("," if piece.word in ("WHERE", "GROUP BY", "HAVING", "LIMIT") else piece for piece in kept)
-        call.inner = call.make(call.named(MARK + "ALL"), call.around(*parts))
+        value, *others = split(call.make(*parts))
+        condition = call.make(call.named(MARK + "ALL"), call.around(listed(others)))
+        call.inner = call.make(call.named("IF"), call.around(condition, ",", value, ", NULL"))
 
 
 def _plain_name(done: list[Piece]) -> None:
