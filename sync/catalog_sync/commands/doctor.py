@@ -8,7 +8,7 @@ from pathlib import Path
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.commands.lookup import catalogued
-from catalog_sync.datahub.daily_recipe import hazards
+from catalog_sync.datahub.daily_recipe import bigquery_differences, hazards
 from catalog_sync.model.ids import ENVS, id_parts, in_env
 from catalog_sync.model.problem import ConfigError, Exit, Problem, count
 from catalog_sync.model.results import Finding, tried
@@ -136,6 +136,9 @@ class _Examination:
             message = f"Its URNs are like {example}, and those of {self._template} like {ours.urn(probe)}."
             fix = "Give both the same project, instance, `env` and casing."
             problems += ConfigError("daily-recipe", message, fix).problems
+        if ours.id == "bigquery":
+            template = expand(self._project.template(self._template).source_config)
+            problems += bigquery_differences(expand(daily.source_config), document, template, self._template)
         yield from (Finding.of("Daily recipe", problem) for problem in problems)
         if not problems:
             yield Finding("Daily recipe", "ok", "It overwrites nothing that is published.")

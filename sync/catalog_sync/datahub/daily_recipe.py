@@ -1,4 +1,4 @@
-"""The settings of a daily recipe that would overwrite what is published."""
+"""The settings of a daily recipe that would overwrite what is published, or that differ from the template's."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,10 @@ from typing import Any
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
+from catalog_sync.model.problem import ConfigError, Problem, listing
+from catalog_sync.warehouses.bigquery.filters import Filters
+from catalog_sync.warehouses.recipe import is_on, locate
+from catalog_sync.yamlio.reader import Document
 
 Hazard = tuple[tuple[Any, ...], str, str]  # the steps to the setting, what it does, and the fix
 
@@ -35,3 +39,33 @@ def hazards(recipe: Json, publishes_lineage: bool) -> Iterator[Hazard]:
         if words and "schema" not in kind and (not is_patch or "remove" in kind):
             fix = "Remove it." if "remove" in kind else "Give it `semantics: PATCH`, without `replace_existing`."
             yield ("transformers", index), f"The transformer `{kind}` replaces {_ASPECTS[words[-1]]}.", fix
+
+
+def bigquery_differences(daily: Json, document: Document, template: Json, path: str) -> Iterator[Problem]:
+    """Compare the settings that name, group or choose tables. `path` is the template's."""
+    theirs, ours, fix = Filters(daily), Filters(template), "Give it the same value in both."
+    for setting in _differing(_naming(daily), _naming(template)):
+        message = f"`{setting}` differs from {path}, so the two can store a table or its columns differently."
+        yield ConfigError("daily-recipe", message, fix, locate(document, setting)).problem
+    settings = [theirs.pattern_in_force(setting) for setting in _differing(theirs.in_force(), ours.in_force())]
+    for setting in dict.fromkeys(settings):
+        message = f"`{setting}` differs from {path}, so one can take a table that the other leaves out."
+        yield Problem("daily-recipe", message, fix, locate(document, setting), "warning")
+    # With no project in common, the URNs differ, which is reported as an error.
+    absent = sorted(set(ours.projects) - set(theirs.projects))
+    if absent and set(ours.projects) & set(theirs.projects) and "$" not in "".join(theirs.projects):
+        message = f"`project_ids` lacks {listing(absent)}, which {path} has."
+        yield Problem("daily-recipe", message, "List it in both.", locate(document, "project_ids"), "warning")
+
+
+def _naming(config: Json) -> Json:
+    switches = {"convert_column_urns_to_lowercase": False, "enable_legacy_sharded_table_support": True}
+    naming = {
+        key: config[key] if "$" in str(config.get(key)) else is_on(config, key, on) for key, on in switches.items()
+    }
+    return naming | {"sharded_table_pattern": Filters(config).shard_pattern}
+
+
+def _differing(one: Json, other: Json) -> list[str]:
+    """A value with a variable that is not set here cannot be compared."""
+    return [key for key in one if one[key] != other[key] and "${" not in f"{one[key]}{other[key]}"]

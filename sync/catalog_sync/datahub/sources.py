@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from catalog_sync.datahub.capture import capture
 from catalog_sync.datahub.extraction import Extraction, RecordCheck
-from catalog_sync.datahub.workarounds import adjust_bigquery_source, steady_struct_separator
+from catalog_sync.datahub.workarounds import adjust_bigquery_source, steady_struct_separator, urn_case
 from catalog_sync.model.change import Json
-from catalog_sync.model.codec import to_bool
 from catalog_sync.model.problem import ConfigError
 from catalog_sync.model.warehouse import Found, Warehouse
-from catalog_sync.warehouses.recipe import lowers_urns
+from catalog_sync.warehouses.recipe import environment_lowers_urns, is_on, lowers_urns
 from catalog_sync.warehouses.waiting import in_background
 
 if TYPE_CHECKING:
@@ -40,7 +39,8 @@ def parse_settings(source_type: str, config: Json) -> Any:
 
 def extract(warehouse: Warehouse, tables: Mapping[str, Found], advance: Callable[[], None]) -> Extraction:
     config = warehouse.platform.narrow(warehouse.config, [table.name for table in tables.values()])
-    return _SOURCES[warehouse.platform.id][1](warehouse, config, tables, advance)
+    with urn_case(environment_lowers_urns()):
+        return _SOURCES[warehouse.platform.id][1](warehouse, config, tables, advance)
 
 
 def _from_bigquery(
@@ -51,7 +51,9 @@ def _from_bigquery(
     config["max_threads_dataset_parallelism"] = warehouse.config.get("max_threads_dataset_parallelism", 20)
     if not lowers_urns(config):  # or a view could share a table's URN, which must be noticed
         kinds = {table.kind for table in tables.values()}  # each other kind would cost a job in every dataset
-        config |= {"include_views": "view" in kinds, "include_table_snapshots": "snapshot" in kinds}
+        # With neither tables nor views, the source would read no snapshots.
+        reads_views = "view" in kinds or not config.get("include_tables", True)
+        config |= {"include_views": reads_views, "include_table_snapshots": "snapshot" in kinds}
     service, stop = warehouse.service, Event()
     adjust = partial(adjust_bigquery_source, service.client, service.query, stop)
     try:
@@ -64,7 +66,7 @@ def _from_bigquery(
         raise
     finally:
         stop.set()
-    check = RecordCheck(to_bool(config.get("include_table_constraints"), True), warehouse.grant, _IF_SILENT)
+    check = RecordCheck(is_on(config, "include_table_constraints", True), warehouse.grant, _IF_SILENT)
     return check.extraction(sink, tables)
 
 

@@ -50,6 +50,19 @@ def steady_struct_separator() -> Iterator[None]:
         _patch(HiveColumnToAvroConverter, _STRUCT_TYPE_SEPARATOR=before)
 
 
+@contextmanager
+def urn_case(is_lower: bool) -> Iterator[None]:
+    """Set whether the SDK lowers every URN. An earlier pipeline of a host program can have left that on for good."""
+    from datahub.emitter import mce_builder
+
+    before = mce_builder.DATASET_URN_TO_LOWER
+    _patch(mce_builder, DATASET_URN_TO_LOWER=is_lower)
+    try:
+        yield
+    finally:
+        _patch(mce_builder, DATASET_URN_TO_LOWER=before)
+
+
 def adjust_bigquery_source(client: Any, query: Callable[..., Any], stop: Event, source: Any) -> None:
     """Give the source our client and our way to run a job, and make it end when `stop` is set."""
     # The source's own requests have no time-out, its retries last up to 40 minutes, and it waits for a job for ever.

@@ -49,7 +49,7 @@ def source_settings(project: Project, workspace: Workspace, file: str, template:
     rendered, saved = (parse_template(f"{FOLDER}/{file}", content) for content in (text.encode(), path.read_bytes()))
     project.secrets.learn(expand(saved.document.data))
     if _destination(project, saved) != _destination(project, rendered):
-        message = f"This gives another sink, source type, project, `env` or casing than {template} does."
+        message = f"This gives another sink, source type, project, `env`, casing or sharding than {template} does."
         fix = "`publish` would not find the tables. Change the template instead, and run `catalog-sync recipe` again."
         raise ConfigError("recipe", message, fix, Location(saved.path))
     settings: Json = _with_edits(project.template(template).source_config, rendered.source_config, saved.source_config)

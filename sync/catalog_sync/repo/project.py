@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
+from catalog_sync.model.problem import Problem, SyncError, has_errors
 from catalog_sync.model.secrets import Secrets, is_secret_variable
 from catalog_sync.model.table import Table
 from catalog_sync.model.warehouse import Platform
@@ -18,9 +18,10 @@ from catalog_sync.repo.sidecar import check_sidecar
 from catalog_sync.repo.template import Template, expand, load_template, parse_template
 from catalog_sync.repo.variables import none_refused, secret_variables
 from catalog_sync.rules import structure
+from catalog_sync.yamlio.reader import Document
 
-# Takes a recipe's source type, its settings, and where they are.
-FindPlatform = Callable[[str, Json, Location], Platform]
+# Takes a recipe's source type, its settings, and its file.
+FindPlatform = Callable[[str, Json, Document], Platform]
 
 
 class Project:
@@ -78,8 +79,7 @@ class Project:
         return template
 
     def platform_of(self, template: Template) -> Platform:
-        location = template.document.locate("source", key=True)
-        return self._find_platform(template.source_type, expand(template.source_config), location)
+        return self._find_platform(template.source_type, expand(template.source_config), template.document)
 
     def named_platform(self, path: str) -> Platform:
         """Like `platform`, but raise if a variable that decides the tables' ids is not set."""

@@ -10,12 +10,13 @@ from urllib.parse import unquote
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
 from catalog_sync.model.ids import escaped, id_parts, table_id
-from catalog_sync.model.problem import ConfigError, Location, SyncError, listing
+from catalog_sync.model.problem import ConfigError, SyncError, listing
 from catalog_sync.model.report import Scope
 from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Platform, Warehouse
 from catalog_sync.warehouses import recipe
 from catalog_sync.warehouses.bigquery.platform import BigQuery
+from catalog_sync.yamlio.reader import Document
 
 _NAMING = ("database", "sqlalchemy_uri", "env", "platform_instance", "convert_urns_to_lowercase")
 _FORCED: Json = {
@@ -38,9 +39,9 @@ class Relational:
     forced: ClassVar[Json] = {}
     comment_limits: tuple[int, int] | None = None
 
-    def __init__(self, config: Json, location: Location) -> None:
-        recipe.check_settings(config, location)
-        self.config, self.template = config, location.path
+    def __init__(self, config: Json, document: Document) -> None:
+        recipe.check_settings(config, document)
+        self.config, self.template = config, document.path
         self.env, self.instance = recipe.env_of(config), str(config.get("platform_instance") or "")
         self.naming_settings = {key: config[key] for key in _NAMING if key in config}
         address = str(config.get("sqlalchemy_uri") or "")
@@ -155,9 +156,9 @@ class MySql(Relational):
         return f"SET max_execution_time = {ceil(seconds * 1000)}"
 
 
-def find_platform(source_type: str, config: Json, location: Location) -> Platform:
+def find_platform(source_type: str, config: Json, document: Document) -> Platform:
     platforms: dict[str, type[BigQuery | Relational]] = {"bigquery": BigQuery, "postgres": Postgres, "mysql": MySql}
     if source_type not in platforms:
         message = f"The source type `{source_type}` is not supported."
-        raise ConfigError("recipe", message, f"Use {listing(platforms)}.", location)
-    return platforms[source_type](config, location)
+        raise ConfigError("recipe", message, f"Use {listing(platforms)}.", document.locate("source", key=True))
+    return platforms[source_type](config, document)

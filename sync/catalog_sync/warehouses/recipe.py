@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.codec import to_bool
 from catalog_sync.model.ids import ENVS
 from catalog_sync.model.problem import ConfigError, Location, SyncError
 from catalog_sync.model.table import TableName
+from catalog_sync.yamlio.reader import Document
 
 PLACEHOLDER = "__TABLE_PATTERN_ALLOW__"
 # These are off in every rendered recipe, since they belong to the daily run.
@@ -22,16 +22,30 @@ SWITCHED_OFF: Json = {
 _MAX_URN_BYTES = 512
 
 
-def check_settings(config: Json, location: Location) -> None:
+def check_settings(config: Json, document: Document) -> None:
     if "$" not in (env := env_of(config)) and env not in ENVS:
-        raise ConfigError("recipe", f"DataHub has no env `{env}`.", f"Use one of {' '.join(ENVS)}.", location)
-    for setting in (key for key in config if key.endswith("_pattern")):
-        for expression in (*_expressions(config[setting], "allow"), *_expressions(config[setting], "deny")):
+        fix = f"Use one of {' '.join(ENVS)}."
+        raise ConfigError("recipe", f"DataHub has no env `{env}`.", fix, locate(document, "env"))
+    for setting, pattern in config.items():
+        listed = (
+            [*_expressions(pattern, "allow"), *_expressions(pattern, "deny")] if setting.endswith("_pattern") else []
+        )
+        for expression in [str(pattern)] if setting == "sharded_table_pattern" else listed:
             try:
                 re.compile(expression)
             except re.error as error:
                 message = f"`{expression}` in `{setting}` is not a regular expression: {error}."
-                raise ConfigError("recipe", message, "Correct it.", location) from None
+                raise ConfigError("recipe", message, "Correct it.", locate(document, setting)) from None
+
+
+def locate(document: Document, setting: str) -> Location:
+    return document.locate("source", "config", setting, key=True)
+
+
+def is_on(settings: Json, switch: str, default: bool) -> bool:
+    """Read a switch as the SDK does, for which one with no value is off. An unset variable gives the default."""
+    text = str(settings.get(switch, default)).lower()
+    return default if "$" in text else text not in ("false", "f", "no", "n", "off", "0", "none")
 
 
 def env_of(config: Json) -> str:
@@ -41,7 +55,11 @@ def env_of(config: Json) -> str:
 
 def lowers_urns(config: Json) -> bool:
     """The SDK tests the setting before parsing it, so any text switches it on, even a variable holding "false"."""
-    return bool(config.get("convert_urns_to_lowercase")) or os.getenv("DATAHUB_DATASET_URN_TO_LOWER") == "true"
+    return bool(config.get("convert_urns_to_lowercase")) or environment_lowers_urns()
+
+
+def environment_lowers_urns() -> bool:
+    return os.getenv("DATAHUB_DATASET_URN_TO_LOWER") == "true"
 
 
 def check_urn(urn: str, location: Location) -> None:
@@ -65,16 +83,30 @@ def _expressions(pattern: Any, side: str) -> list[str]:
     return [str(item) for item in (listed if isinstance(listed, list) else [listed]) if item is not None]
 
 
-def allows(pattern: Any, spellings: list[str], any_project: bool = False) -> bool:
+def plain_pattern(pattern: Any) -> Json:
+    """Spell a pattern out with its defaults. The placeholder allows everything."""
+    pattern = pattern if isinstance(pattern, dict) else {}
+    allow = _expressions(pattern, "allow")
+    is_open = pattern.get("allow") is None or any(PLACEHOLDER in item for item in allow)
+    return {
+        "allow": [".*"] if is_open else sorted(allow),
+        "deny": sorted(_expressions(pattern, "deny")),
+        "ignoreCase": is_on(pattern, "ignoreCase", True),
+    }
+
+
+def allows(pattern: Any, names: list[str], any_project: bool = False) -> bool:
+    """Tell whether the pattern lets every one of the names through."""
     if not isinstance(pattern, dict):
         return True
-    flags = re.IGNORECASE if to_bool(pattern.get("ignoreCase"), True) else 0
+    plain = plain_pattern(pattern)
+    flags = re.IGNORECASE if plain["ignoreCase"] else 0
 
-    def matches(expression: str) -> bool:
-        if any_project and "." not in expression:
-            expression = r".*\." + expression.removeprefix("^")
-        return any(re.match(expression, spelling, flags) for spelling in spellings)
+    def matches(side: str, name: str) -> bool:
+        expressions = (
+            r".*\." + one.removeprefix("^") if any_project and "." not in one else one for one in plain[side]
+        )
+        return any(re.match(expression, name, flags) for expression in expressions)
 
-    allow = _expressions(pattern, "allow")
-    is_open = pattern.get("allow") is None or any(PLACEHOLDER in item or "${" in item for item in allow)
-    return (is_open or any(map(matches, allow))) and not any(map(matches, _expressions(pattern, "deny")))
+    is_unknown = any("${" in item for item in plain["allow"])
+    return all((is_unknown or matches("allow", name)) and not matches("deny", name) for name in names)

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, cast
 
-from google.api_core.exceptions import NotFound
+from google.api_core.exceptions import GoogleAPIError, NotFound
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import Hints, NoAccess, SyncError
+from catalog_sync.model.problem import ConfigError, Hints, Location, NoAccess, ServiceError, SyncError
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Answer, Field, Found, Missing, Platform
 from catalog_sync.warehouses.bigquery.comments import Comments
-from catalog_sync.warehouses.bigquery.naming import excluding_setting, is_dated, shard_base
+from catalog_sync.warehouses.bigquery.filters import Filters, ShardPatternFault
+from catalog_sync.warehouses.bigquery.naming import is_dated, shard_base
 from catalog_sync.warehouses.bigquery.service import THREADS, Service, refusals
 from catalog_sync.warehouses.recipe import denied
 from catalog_sync.warehouses.waiting import query_timeout, thread_pool
@@ -34,8 +35,17 @@ _TIMES = {"TIMESTAMP", "DATETIME", "DATE", "STRING"}  # a string may hold one
 class BigQueryWarehouse:
     grant = _GRANT
 
-    def __init__(self, platform: Platform, config: Json, parse: Callable[[Json], Any]) -> None:
-        self.platform, self.config = platform, config
+    def __init__(
+        self,
+        platform: Platform,
+        config: Json,
+        parse: Callable[[Json], Any],
+        template_filters: Filters,
+        locate: Callable[[str], Location],
+    ) -> None:
+        self.platform, self.config, self._locate = platform, config, locate
+        # An edit of the rendered recipe may leave more tables out, but cannot bring one back.
+        self._filters, self._template_filters = Filters(config), template_filters
         self._answers: dict[TableName, Answer] = {}
         try:
             self._client = self._sign_in(parse)
@@ -47,6 +57,7 @@ class BigQueryWarehouse:
         self.service = Service(self._client, PATIENCE, query_timeout())
         self._datasets = cache(lambda project: [one.dataset_id for one in self._client.list_datasets(project)])
         self._tables, self._hints = cache(self._list_tables), Hints(100)
+        self._labelled = cache(partial(self._labelled_projects, parse))
         self.comments = Comments(self._client, self._ask, platform)
 
     def _sign_in(self, parse: Callable[[Json], Any]) -> bigquery.Client:
@@ -64,10 +75,9 @@ class BigQueryWarehouse:
         if len(self._answers) + len(names) > _KEPT_ANSWERS:
             self._answers.clear()
         new = [name for name in names if name not in self._answers]
+        labelled = self._labelled() if self._filters.labels else None
         with thread_pool(THREADS) as pool:
-            for name, answer in zip(new, pool.map(self._ask, new), strict=True):
-                if isinstance(answer, Found) and (setting := excluding_setting(self.config, answer.name, answer.kind)):
-                    answer = denied(self.platform.template, name, setting).problem
+            for name, answer in zip(new, pool.map(partial(self._ask_if_included, labelled), new), strict=True):
                 # Only `comments` needs the whole resource, and it reads afresh.
                 self._answers[name] = replace(answer, resource={}) if isinstance(answer, Found) else answer
                 advance()
@@ -79,6 +89,43 @@ class BigQueryWarehouse:
         fix += "set `test_filter`, or `to_filter` for the parent of a relationship."
         with refusals("Tests also need bigquery.tables.getData (roles/bigquery.dataViewer).", fix):
             return tuple(next(iter(self.service.query(sql, settings=settings))).values())
+
+    def _labelled_projects(self, parse: Callable[[Json], Any]) -> set[str]:
+        query = " OR ".join(f"labels.{label}" for label in self._filters.labels)
+        try:
+            with parse(self.platform.narrow(self.config, [])).get_projects_client() as client:
+                return {project.project_id for project in client.search_projects(query=query, timeout=PATIENCE)}
+        except (GoogleAPIError, GoogleAuthError, OSError) as error:
+            fix = "`project_labels` needs the Resource Manager API. Enable it, or list the projects in `project_ids`."
+            message = f"Google did not say which projects have the labels: {error}"
+            raise ServiceError("warehouse-refused", message, fix, self._locate("project_labels")) from None
+
+    def _ask_if_included(self, labelled: set[str] | None, name: TableName) -> Answer:
+        """Refuse a table that the daily ingestion leaves out. We must leave it out too."""
+        if labelled is not None and name.project not in labelled:
+            return denied(self.platform.template, name, "project_labels").problem
+        if not isinstance(answer := self._ask(name), Found):
+            return answer
+        try:
+            with refusals(_GRANT):
+                setting = self._excluding_setting(answer)
+        except SyncError as error:
+            return error.problem
+        return denied(self.platform.template, name, setting).problem if setting else answer
+
+    def _excluding_setting(self, found: Found) -> str | None:
+        for filters in (self._template_filters, self._filters):
+            if setting := filters.excluding_table(found.name, found.kind):
+                return setting
+        if not self._filters.has_own_shards:
+            return None
+        setting, dataset = "sharded_table_pattern", self._tables(found.name.project, found.name.dataset)
+        try:
+            is_read = self._filters.is_read(found.name, dataset, self.platform.urn)
+        except ShardPatternFault as fault:
+            fix = "Remove it, or make it match every dated table, with the base in group 1 and the suffix in group 3."
+            raise ConfigError("recipe", f"`{setting}` {fault}.", fix, self._locate(setting)) from None
+        return None if is_read or found.kind != "table" else setting
 
     def _ask(self, name: TableName) -> Answer:
         """Look the table up through the API, which costs no query job."""

@@ -3,18 +3,27 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import id_parts
-from catalog_sync.model.problem import Location, SyncError, listing
+from catalog_sync.model.problem import SyncError, listing
 from catalog_sync.model.report import Scope
 from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Warehouse
-from catalog_sync.warehouses.bigquery.naming import Naming, excluding_setting, name_fault, pattern_in_force, shard_base
-from catalog_sync.warehouses.recipe import SWITCHED_OFF, allows, check_settings, check_urn, denied, only
+from catalog_sync.warehouses.bigquery.filters import Filters
+from catalog_sync.warehouses.bigquery.naming import SHARD_PATTERN, Naming, name_fault, shard_base
+from catalog_sync.warehouses.recipe import SWITCHED_OFF, check_settings, check_urn, denied, locate, only
+from catalog_sync.yamlio.reader import Document
 
 _NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
+# These decide a column's path, or which table stands behind a URN. Spelling out the default changes nothing.
+_NAMING_DEFAULTS = {
+    "convert_column_urns_to_lowercase": False,
+    "sharded_table_pattern": SHARD_PATTERN,
+    "temp_table_dataset_prefix": "_",
+}
 _DROPPED = ("domain", "schema_pattern", "project_id", "project_id_pattern", "project_labels")
 _FORCED: Json = {
     **SWITCHED_OFF,
@@ -37,13 +46,13 @@ class BigQuery:
     instance = ""  # the source ignores it
     comment_limits: tuple[int, int] | None = (16_384, 1024)
 
-    def __init__(self, config: Json, location: Location) -> None:
-        self.config, self.template, self.naming = config, location.path, Naming(config)
-        self.env = self.naming.env
-        self.naming_settings = {key: config[key] for key in _NAMING if key in config}
-        projects = config.get("project_ids") or config.get("project_id") or []
-        self.projects = [str(project) for project in (projects if isinstance(projects, list) else [projects])]
-        check_settings(config, location)
+    def __init__(self, config: Json, document: Document) -> None:
+        self.config, self.template, self._document = config, document.path, document
+        self.naming, self.filters = Naming(config), Filters(config)
+        self.env, self.projects = self.naming.env, self.filters.projects
+        changed = [key for key, default in _NAMING_DEFAULTS.items() if config.get(key, default) != default]
+        self.naming_settings = {key: config[key] for key in (*_NAMING, *changed) if key in config}
+        check_settings(config, document)
 
     def scope(self, project: str) -> Scope:
         return Scope(project, self.env)
@@ -58,20 +67,10 @@ class BigQuery:
         if fault := name_fault(name):
             raise SyncError("invalid-name", *fault, table.location)
         check_urn(self.urn(name), table.location)
-        if setting := self._excluding_setting(name):
+        is_unset = any("$" in project for project in self.projects)  # checked again once the variable is set
+        if not is_unset and (setting := self.filters.excluding_name(name)):
             raise denied(self.template, name, setting, table.location)
         return name
-
-    def _excluding_setting(self, name: TableName) -> str | None:
-        if any("$" in project for project in self.projects):
-            return None  # checked again once the variable is set
-        if self.projects and name.project not in self.projects:
-            return "project_ids"
-        if not self.projects and not allows(self.config.get("project_id_pattern"), [name.project]):
-            return "project_id_pattern"
-        # Offline, a table cannot be told from a view. Ingestion checks again.
-        as_table, as_view = (excluding_setting(self.config, name, kind) for kind in ("table", "view"))
-        return as_view and as_table
 
     def urn(self, name: TableName) -> str:
         return self.naming.urn(name)
@@ -87,17 +86,22 @@ class BigQuery:
         return {self.naming.urn(name, lower) for lower in (True, False)}
 
     def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
+        filters = Filters(config)
+
         def pattern(setting: str, allowed: Iterable[str]) -> Json:
-            return only(config.get(pattern_in_force(config, setting)), allowed)
+            return only(config.get(filters.pattern_in_force(setting)), allowed)
 
         exact = [re.escape(str(name)) for name in names]
+        # The source also tests a table by the base that the recipe's own `sharded_table_pattern` gives it.
+        shards = filter(None, map(filters.shard, names)) if filters.has_own_shards else ()
+        bases = [re.escape(str(base)) for base, _ in shards]
         return {
             **{key: value for key, value in config.items() if key not in _DROPPED},
             **_FORCED,
             "project_ids": sorted({name.project for name in names}),
             # The template's own dataset rules were applied in `name`, and may be written for unqualified names.
             "dataset_pattern": {"allow": sorted({"^" + re.escape(f"{n.project}.{n.dataset}") + "$" for n in names})},
-            "table_pattern": pattern("table_pattern", map(_with_shards, names)),
+            "table_pattern": pattern("table_pattern", [*map(_with_shards, names), *bases]),
             "view_pattern": pattern("view_pattern", exact),
             "table_snapshot_pattern": pattern("table_snapshot_pattern", exact),
         }
@@ -105,7 +109,7 @@ class BigQuery:
     def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
         from catalog_sync.warehouses.bigquery.client import BigQueryWarehouse
 
-        return BigQueryWarehouse(self, config, parse)
+        return BigQueryWarehouse(self, config, parse, self.filters, partial(locate, self._document))
 
 
 def _with_shards(name: TableName) -> str:

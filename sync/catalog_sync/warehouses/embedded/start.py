@@ -46,7 +46,8 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
         inside(root, os.path.relpath(seed, root))
     built = build(root / config.seeds, own_project, models)
     server = BigQueryServer(built.tables, built.unbuilt, built.query)
-    settings = {key: value for key, value in source.items() if not key.startswith(("gcp_wif", "auth_type"))}
+    needs_google = ("gcp_wif", "auth_type", "project_labels")
+    settings = {key: value for key, value in source.items() if not key.startswith(needs_google)}
     settings |= {"credential": account | {"token_uri": f"{server.url}/token"}, "project_on_behalf": "embedded"}
     return server, settings | {"extra_client_options": {"client_options": {"api_endpoint": server.url}}}
 
