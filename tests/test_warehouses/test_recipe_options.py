@@ -133,7 +133,8 @@ def assert_same_as_daily(project, gms, *recipes):
 
 
 def template(project, **options):
-    project.template(**{"project_ids": ["my-project", "other"], "table_pattern": {}, **options})
+    # With a kind of table off, the source tries a search that the stand-in lacks, and would retry it for 30 seconds.
+    project.template({"retry_max_times": 0}, **{"project_ids": ["my-project", "other"], "table_pattern": {}, **options})
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
