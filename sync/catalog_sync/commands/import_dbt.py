@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.commands.authoring import Author, Sheet
@@ -11,9 +12,12 @@ from catalog_sync.model.results import Written
 from catalog_sync.model.table import Member, Text, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.services import Services
+from catalog_sync.repo.bounded import Limits
 from catalog_sync.repo.dbt.manifest import read_manifest
+from catalog_sync.repo.dbt.place import Place, place_of
+from catalog_sync.repo.dbt.project import DbtProject
 from catalog_sync.repo.dbt.resource import Described, Resource
-from catalog_sync.repo.dbt.schema_files import DbtProject
+from catalog_sync.repo.dbt.schema_files import SchemaFiles
 from catalog_sync.repo.discovery import Model, how_to_list, is_dbt_file, is_sql, stem
 from catalog_sync.repo.project import Project
 from catalog_sync.repo.shared_text import REFERENCE
@@ -35,15 +39,22 @@ def import_dbt(services: Services, path: Path, dataset: str | None, dry_run: boo
         fix = "Its datasets are those of the target that wrote it. Give --dataset to read the files instead."
         author.add(Problem("dataset-assumed", message, fix, Location(shown), "warning" if is_stale else "notice"))
     else:
-        project = DbtProject(folder, services.project.root, services.project.shared_text, dataset)
-        resources = list(project.resources())
-        author.add(*project.problems)
+        project = DbtProject(folder, services.project.root, Limits())
+        files = SchemaFiles(project, services.project.shared_text, partial(_place, services.project, dataset))
+        resources = list(files.resources())
+        author.add(*files.problems)
     importer = _Importer(services.project, author, folder)
     # Models first, since a source may name the table of one.
     for resource in sorted(resources, key=lambda one: not is_sql(one.file)):
         importer.convert(resource)
     importer.report_left_out()
     return author.finish()
+
+
+def _place(project: Project, dataset: str | None, path: str) -> Place:
+    """Take the target's dataset from --dataset, or else from the defaults of the file's directory."""
+    place = place_of(project, project.config.directories[0], path)
+    return replace(place, dataset=dataset or (place.dataset if project.config.directory_of(path) else ""))
 
 
 def _locate(path: Path) -> tuple[Path, Path | None]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,9 @@ from catalog_sync.model.ids import base_name
 from catalog_sync.model.problem import Location, SyncError
 from catalog_sync.model.table import NO_NAME, Table, TableName
 from catalog_sync.repo.bounded import Limits
-from catalog_sync.repo.discovery import Model
+from catalog_sync.repo.dbt.detection import DbtProjects
+from catalog_sync.repo.dbt.place import place_of
+from catalog_sync.repo.discovery import Model, stem
 from catalog_sync.repo.files import read_file, read_text
 from catalog_sync.repo.inventory import Inventory, ModelTable
 from catalog_sync.repo.sidecar import peek_sidecar
@@ -24,6 +26,7 @@ from catalog_sync.sql.missing import Rendering
 from catalog_sync.sql.value import NotUnderstood, Value
 
 if TYPE_CHECKING:
+    from catalog_sync.repo.dbt.models import DbtModels
     from catalog_sync.sql.analysis import Analysis, Output, Script
 
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
@@ -51,6 +54,7 @@ class Graph:
         self._bare: dict[str, ModelTable | None] = {}
         self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}
         self._limits = Limits()
+        self._dbt = DbtProjects(self._project.root, self._limits)
 
     def _read(self, path: str) -> str:
         with suppress(SyncError):
@@ -72,46 +76,87 @@ class Graph:
         return set()
 
     def _load(self, path: str, text: str | None = None) -> Script | NotUnderstood:
-        from catalog_sync.repo.sql_files import load_script  # sqlglot and Jinja take long to import
+        from catalog_sync.repo.sql_files import with_default_dataset  # sqlglot and Jinja take long to import
+        from catalog_sync.sql.branches import read_branches, read_dbt_model
 
         model = self._models[path]
         directory, entry = model.directory, self.inventory.entry(model)
         platform = self._project.platform(directory.template)
         own = entry.name if entry else model.defaults.name
         home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
+        home = with_default_dataset(home, directory.sql)
         try:
-            root = self._project.root
-            return load_script(root, model.sql_path or "", directory.sql, platform.dialect, home, self._limits, text)
+            renderings = self.render(model, text=text)
+            if self._dbt_of(model):
+                return read_dbt_model(renderings, platform.dialect, home, self._this(model))
+            return read_branches(renderings, platform.dialect, home)
         except NotUnderstood as error:
             return error.with_traceback(None)
 
-    def render(self, model: Model, moment: datetime | None = None) -> list[Rendering]:
+    def render(self, model: Model, moment: datetime | None = None, text: str | None = None) -> list[Rendering]:
         """Render a model's SQL for a run at this moment, or else at each of those that are tried."""
         from catalog_sync.repo.sql_files import render_file
         from catalog_sync.sql.analysis import MOMENTS
 
-        root, directory, moments = self._project.root, model.directory, [moment] if moment else MOMENTS
+        path, directory, moments = model.sql_path or "", model.directory, [moment] if moment else MOMENTS
+        if dbt := self._dbt_of(model):
+            places = partial(place_of, self._project, directory)
+            return dbt.render(path, text, moments, self._this(model), places, self._sidecar_beside)
         dialect = self._project.platform(directory.template).dialect
-        return render_file(root, model.sql_path or "", directory.sql, dialect, moments, self._limits)
+        return render_file(self._project.root, path, directory.sql, dialect, moments, self._limits, text)
+
+    def _dbt_of(self, model: Model) -> DbtModels | None:
+        is_jinja = model.directory.sql.get("placeholders", "jinja") == "jinja"
+        return self._dbt.of(model.sql_path) if model.sql_path and is_jinja else None
+
+    def _this(self, model: Model) -> TableName:
+        name, _ = self.built_table(model)
+        return replace(name, project=name.project or place_of(self._project, model.directory, model.path).project)
+
+    @cached_property
+    def _described_by_stem(self) -> dict[str, Model]:
+        return {stem(model.path): model for model in self.inventory.models if model.yml_path}
+
+    def _sidecar_beside(self, path: str) -> TableName | None:
+        entry = (model := self._described_by_stem.get(stem(path))) and self.inventory.entry(model)
+        return entry.name if entry else None
+
+    def why_no_table(self, model: Model) -> str:
+        """Say why a model builds no table, as an ephemeral or disabled dbt model does not. Empty for any other."""
+        with suppress(NotUnderstood):
+            return dbt.why_not_built(model.sql_path or "") if (dbt := self._dbt_of(model)) else ""
+        return ""
 
     def urn(self, model: Model, name: TableName) -> str:
         return self._project.platform(model.directory.template).urn(name)
 
     def built_table(self, model: Model) -> tuple[TableName, bool]:
-        """Say which table a model builds, and whether only its folder's name gave the dataset.
+        """Say which table a model builds, and whether that is a guess, as when only its folder's name gave the dataset.
 
         The answer comes from the sidecar, then `layout`, then the SQL's own target, and then the file's name.
         """
         path, defaults, root = PurePosixPath(model.path), model.defaults, self._project.root
         sidecar = peek_sidecar(model.path, read_file(root, model.path), defaults) if model.yml_path else None
-        names = [sidecar.name] if sidecar else []
-        if not sidecar and _WRITES.search(self._text(model.sql_path or "")):
-            with suppress(NotUnderstood):
+        target, is_assumed = (sidecar.name, False) if sidecar else self._own_target(model)
+        name = target or replace(defaults.name, table=path.stem)
+        placed = NO_NAME if sidecar else model.directory.layout.name(model.path) or NO_NAME
+        name, is_assumed = placed.over(name), is_assumed and not (placed.dataset and placed.table)
+        return replace(name, dataset=name.dataset or (root / path).parent.name), is_assumed or not name.dataset
+
+    def _own_target(self, model: Model) -> tuple[TableName | None, bool]:
+        """Return the table that the SQL writes, or that dbt builds from it, and whether its name is only assumed."""
+        path, is_dbts = model.sql_path or "", True  # only a dbt project can fail to be read
+        with suppress(NotUnderstood):
+            if dbt := self._dbt_of(model):
+                built = dbt.built(path, place_of(self._project, model.directory, path))
+                project = built.table.project or model.directory.defaults.name.project
+                return replace(built.table, project=project), bool(built.doubt)
+            is_dbts = False
+            if _WRITES.search(self._text(path)):
                 written = [name for name in self.script(model).analyse().outputs if name]
-                names = [name for name in written if name.table == path.stem] or written
-        name = names[0] if len(names) == 1 else replace(defaults.name, table=path.stem)
-        name = name if sidecar else (model.directory.layout.name(model.path) or NO_NAME).over(name)
-        return replace(name, dataset=name.dataset or (root / path).parent.name), not name.dataset
+                names = [name for name in written if name.table == PurePosixPath(path).stem] or written
+                return names[0] if len(names) == 1 else None, False
+        return None, is_dbts
 
     def entry(self, model: Model) -> ModelTable | None:
         """Return a model with its `built_table`, or None if the recipe cannot ingest that table."""
@@ -122,7 +167,8 @@ class Graph:
             (name, is_guess), platform = self.built_table(model), self._project.platform(model.directory.template)
             with suppress(SyncError):
                 name = platform.name(Table(name, Location(model.path)))
-                self._bare[model.path] = ModelTable(model, name, platform.urn(name), is_guess=is_guess)
+                if not self.why_no_table(model):
+                    self._bare[model.path] = ModelTable(model, name, platform.urn(name), is_guess=is_guess)
         return self._bare[model.path]
 
     def mentioning(self, table: str, models: list[Model]) -> list[Model]:
@@ -132,14 +178,21 @@ class Graph:
 
     def _find_clues(self, path: str) -> str | None:
         """Return all the text that a table's name could come from, or None if some comes from elsewhere."""
-        text, directory = self._text(path), self._project.config.directory_of_model(path)
-        if directory.sql.get("placeholders", "jinja") == "jinja":
-            settings = expand(directory.sql) if "{{" in text else ""
-            return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
-        with suppress(NotUnderstood):  # rendering takes far less time than parsing
-            renderings = self.render(Model(path, None, directory))
-            text = " ".join(sql for rendering in renderings for sql in rendering.texts)
+        text, model = self._text(path), Model(path, None, self._project.config.directory_of_model(path))
+        with suppress(NotUnderstood):
+            if model.directory.sql.get("placeholders", "jinja") == "jinja" and not self._dbt_of(model):
+                settings = expand(model.directory.sql) if "{{" in text else ""
+                return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
+            # Rendering takes far less time than parsing.
+            text = " ".join(sql for rendering in self.render(model) for sql in rendering.texts)
         return f"{text} {path}".lower()
+
+    def _own_clues(self, model: Model) -> str | None:
+        """Return all the text that the name of the model's own table could come from, as `_find_clues` does."""
+        with suppress(NotUnderstood):
+            if dbt := self._dbt_of(model):
+                return (self.built_table(model)[0].table if dbt.may_be_renamed(model.path) else model.path).lower()
+        return self._clues(model.path)
 
     @cached_property
     def _bare_by_word(self) -> dict[str | None, list[Model]]:
@@ -150,7 +203,7 @@ class Graph:
         models: dict[str | None, list[Model]] = {}
         base = cache(base_name)
         for model in (model for model in self.inventory.models if not model.yml_path):
-            clues = self._clues(model.path)
+            clues = self._own_clues(model)
             for word in [None] if clues is None else {"", *map(base, set(_WORD.findall(clues)))}:
                 models.setdefault(word, []).append(model)
         return models

@@ -1,4 +1,4 @@
-"""Finds the models that a change affects indirectly, through a block of shared text or a file that SQL includes."""
+"""Finds the models that a change affects indirectly, through shared text, an included file or a dbt macro."""
 
 import posixpath
 import re
@@ -7,11 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from catalog_sync.model.problem import SyncError
-from catalog_sync.repo.discovery import is_yaml
+from catalog_sync.repo.bounded import Limits
+from catalog_sync.repo.dbt.detection import DbtProjects
+from catalog_sync.repo.discovery import is_sql, is_yaml
 from catalog_sync.repo.files import read_file, read_text
 from catalog_sync.repo.git import FileChange, Git
 from catalog_sync.repo.shared_text import REFERENCE, blocks_in, is_markdown
 from catalog_sync.repo.sidecar import peek_content
+from catalog_sync.sql.value import NotUnderstood
 
 INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|import|from|extends)\s+["']([^"']+)["']""")
 
@@ -27,6 +30,7 @@ class SharedInputs:
     def __init__(self, root: Path, git: Git, changes: list[FileChange]) -> None:
         self._root, self._git, self._changes = root, git, changes
         self._includable = {one.new_path for one in changes if one.new_path and not is_yaml(one.new_path)}
+        self._dbt = DbtProjects(root, Limits())
 
     @cached_property
     def _edited_blocks(self) -> set[str]:
@@ -57,4 +61,7 @@ class SharedInputs:
             with suppress(SyncError):
                 names = INCLUDE.findall(read_text(self._root, path, "replace"))
                 paths += {found for name in names if (found := find_include(self._root, sql_path, name))} - set(paths)
+        with suppress(NotUnderstood):
+            if any(map(is_sql, self._includable)) and (dbt := self._dbt.of(sql_path)):
+                paths += dbt.borrowed(sql_path)
         return not self._includable.isdisjoint(paths[1:])

@@ -28,8 +28,12 @@ def load_script(
     text: str | None = None,
 ) -> Script:
     """Parse a model with its directory's `sql` settings. `home` gives the default project and dataset."""
-    home = TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
-    return read_branches(render_file(root, path, settings, dialect, MOMENTS, limits, text), dialect, home)
+    renderings = render_file(root, path, settings, dialect, MOMENTS, limits, text)
+    return read_branches(renderings, dialect, with_default_dataset(home, settings))
+
+
+def with_default_dataset(home: TableName, settings: Json) -> TableName:
+    return TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
 
 
 def render_file(

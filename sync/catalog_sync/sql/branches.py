@@ -7,7 +7,7 @@ from catalog_sync.model.table import TableName
 from catalog_sync.sql.analysis import Analysis, Script, read_script
 from catalog_sync.sql.missing import Rendering, marked_in, refusal
 from catalog_sync.sql.query import Shapes
-from catalog_sync.sql.value import UNSET, NotUnderstood
+from catalog_sync.sql.value import UNSET, NotUnderstood, Value, unite
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,42 @@ class _Undecided(Script):
 
 def _order(analysis: Analysis) -> list[str]:
     return [name for output in analysis.outputs.values() for name, _ in output.row.walk()]
+
+
+@dataclass(frozen=True)
+class _DbtModel(Script):
+    """A dbt model. Its table is made of what a full build and an incremental one read, apart from the table itself."""
+
+    builds: tuple[Script, ...] = ()
+    this: TableName | None = None
+
+    def analyse(self, shapes: Shapes = lambda name: None) -> Analysis:
+        full, *others = analyses = [script.analyse(shapes) for script in self.builds]
+        outputs = {}
+        for name, output in full.outputs.items():
+            row, inputs = self._without_this(output.row), output.inputs
+            for other in (one.outputs[name] for one in others if name in one.outputs):
+                added, inputs = self._without_this(other.row), inputs | other.inputs
+                row = unite(row, replace(added, rest=() if row.is_closed else added.rest), by_name=True)
+            outputs[name] = replace(output, row=row, inputs=inputs - {self.this})
+        reads = frozenset(origin for one in analyses for origin in one.reads if origin.table != self.this)
+        unfollowed = frozenset(origin for one in analyses for origin in one.unfollowed if origin.table != self.this)
+        return replace(full, outputs=outputs, reads=reads, unfollowed=unfollowed)
+
+    def _without_this(self, value: Value) -> Value:
+        origins = frozenset(origin for origin in value.origins if origin.table != self.this)
+        if origins == value.origins:
+            return value
+        fields = value.fields and {key: self._without_this(field) for key, field in value.fields.items()}
+        rest = tuple(map(self._without_this, value.rest))
+        return replace(value, origins=origins, is_copy=False, fields=fields, rest=rest)
+
+
+def read_dbt_model(renderings: Sequence[Rendering], dialect: str, home: TableName, this: TableName) -> Script:
+    groups = ([one for one in renderings if one.is_incremental == flag] for flag in (False, True))
+    builds = tuple(read_branches(group, dialect, home) for group in groups if group)
+    this = replace(this, project=this.project or home.project)
+    return _DbtModel(builds[0].statements, home, builds=builds, this=this)
 
 
 def read_branches(renderings: Sequence[Rendering], dialect: str, home: TableName) -> Script:

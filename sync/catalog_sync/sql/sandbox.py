@@ -54,9 +54,10 @@ class Sandbox(SandboxedEnvironment):
         self.absent: type[Undefined] = StrictUndefined  # for a macro's argument, or a key of the template's own
         self.calls = "functions"  # the `source` of a missing function
         filters: dict[str, Any] = self.filters | FORMATS
+        tests: dict[str, Any] = self.tests
         self.filters = {name: self._guarded(name, one) for name, one in filters.items()}
-        self.tests = {name: self._guarded(name, one) for name, one in self.tests.items()}
-        self.filters["_whole"] = self._whole
+        self.tests = {name: self._guarded(name, one) for name, one in tests.items()}
+        self.filters |= {"_whole": self._whole, "_other": self._other_filter}
 
     def unknown(self, source: str, name: str, path: str = "") -> Unknown:
         return Unknown(self.choices, [Missing(source, name, path)])
@@ -101,9 +102,12 @@ class Sandbox(SandboxedEnvironment):
             elif isinstance(node, nodes.Getitem):
                 node.node = whole(node.node)
             elif isinstance(node, nodes.Filter) and node.name not in self.filters:  # a DAG can add its own
-                result = self._functions.get(node.name, self.unknown(self.calls, node.name, node.name))
-                self.filters[node.name] = pass_context(_returning(result))
+                node.name, node.args, node.kwargs = "_other", [nodes.Const(node.name).set_environment(self)], []
         return template
+
+    @pass_context  # which keeps Jinja from working it out while it compiles
+    def _other_filter(self, context: Any, value: Any, name: str) -> Any:
+        return self._functions.get(name, self.unknown(self.calls, name, name)(value))
 
     def _whole(self, value: Any) -> Any:
         """Make text with an unknown part wholly unknown, since it cannot be compared or cut."""
@@ -141,7 +145,7 @@ class Sandbox(SandboxedEnvironment):
         owner, _, method = path.rpartition(".")
         if unknown._expression or source not in ("params", "vars", "values"):
             return unknown
-        if owner and (source != "values" or method in _METHODS):
+        if owner and (source != "values" or (method in _METHODS and self.calls == "functions")):
             return self.unknown(source, name.removesuffix(f".{method}"), owner)._derived(method)
         return self.unknown(self.calls, name, name)
 

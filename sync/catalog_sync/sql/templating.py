@@ -6,7 +6,6 @@ Nothing here limits time or memory, so call it through `repo.bounded`.
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateNotFound, TemplateSyntaxError
@@ -15,6 +14,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from catalog_sync.sql.airflow import airflow_values
 from catalog_sync.sql.missing import Rendering, marked_in, refusal
 from catalog_sync.sql.sandbox import EXTENSIONS, Include, Sandbox
+from catalog_sync.sql.unknown import Choices
 from catalog_sync.sql.value import NotUnderstood
 
 MAX_CHARACTERS = 5_000_000
@@ -29,29 +29,35 @@ def render(text: str, /, **values: Any) -> str:
     """Render text that is not a model, with only the given values."""
     with explained():
         sandbox = SandboxedEnvironment(undefined=StrictUndefined, extensions=EXTENSIONS)
-        return "".join(_capped(sandbox.from_string(text).generate(values)))
+        return capped(sandbox.from_string(text).generate(values))
 
 
 def render_airflow(
     text: str, settings: Mapping[str, Any], moments: list[datetime], include: Include
 ) -> list[Rendering]:
     sandbox = Sandbox(include, settings.get("functions", {}))
-    return render_branches(sandbox, text, partial(airflow_values, sandbox, settings), moments)
+    with explained():
+        template = sandbox.from_string(text)
+
+    def generate(moment: datetime) -> Iterator[str]:
+        sandbox.use(airflow_values(sandbox, settings, moment))
+        return template.generate()
+
+    return render_branches(sandbox.choices, generate, moments)
 
 
 def render_branches(
-    sandbox: Sandbox, text: str, values_at: Callable[[datetime], Mapping[str, Any]], moments: list[datetime]
+    choices: Choices, generate: Callable[[datetime], Iterable[str]], moments: Iterable[datetime]
 ) -> list[Rendering]:
     """Return one rendering for each branch. The last has no texts if some could not be tried."""
-    choices = sandbox.choices
+    choices.restart()
     rejections: list[Rejected] = []
     branches: dict[tuple[bool, ...], dict[str, None]] = {}
 
     def try_all(moment: datetime) -> bool:
         for _ in range(_MAX_BRANCHES):
-            sandbox.use(values_at(moment))
             try:
-                sql = "".join(_capped(template.generate()))
+                sql = capped(generate(moment))
                 branches.setdefault(tuple(choices.answers.values()), {})[sql] = None
             except Rejected as error:
                 rejections.append(error)
@@ -64,7 +70,6 @@ def render_branches(
         return False
 
     with explained():
-        template = sandbox.from_string(text)
         is_complete = all(map(try_all, moments))
     if is_complete and not branches:
         raise rejections[0]
@@ -92,10 +97,11 @@ def explained() -> Iterator[None]:
         raise NotUnderstood(reason, "have a template that fails") from None
 
 
-def _capped(parts: Iterable[str]) -> Iterator[str]:
-    size = 0
+def capped(parts: Iterable[str]) -> str:
+    size, taken = 0, []
     for part in parts:
         if (size := size + len(part)) > MAX_CHARACTERS:
             reason = f"its template gives over {MAX_CHARACTERS:,} characters"
             raise NotUnderstood(reason, "have a template that goes over the limits")
-        yield part
+        taken.append(part)
+    return "".join(taken)

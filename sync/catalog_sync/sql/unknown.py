@@ -10,6 +10,9 @@ class Choices:
     """Answers a template's questions about unknown values, differently in each rendering, until all are tried."""
 
     def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
         self.missing: dict[Missing, None] = {}  # all that any question was about
         self.answers: dict[str, bool] = {}
         self._planned: list[bool] = []

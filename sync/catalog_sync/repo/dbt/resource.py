@@ -49,15 +49,34 @@ def mapping(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
+def plain(value: Any) -> Any:
+    """Drop the positions that the YAML reader keeps."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return list(map(plain, value)) if isinstance(value, list) else value
+
+
+def merged(layers: Iterable[Json]) -> Json:
+    return {key: item for layer in layers for key, item in layer.items()}
+
+
+def is_disabled(config: Json) -> bool:
+    return str(config.get("enabled")).lower() == "false"
+
+
+def is_ephemeral(config: Json) -> bool:
+    return config.get("materialized") == "ephemeral"
+
+
 def tags_of(blocks: Iterable[Json]) -> list[str]:
     """Collect the tags of every block. dbt adds tags up, while other settings override each other."""
     return list(dict.fromkeys(str(tag) for block in blocks for tag in as_list(block.get("tags")) if tag))
 
 
 def why_not_built(config: Json) -> str:
-    if str(config.get("enabled")).lower() == "false":
+    if is_disabled(config):
         return "it is disabled"
-    return "it is ephemeral, so it has no table" if config.get("materialized") == "ephemeral" else ""
+    return "it is ephemeral, so it has no table" if is_ephemeral(config) else ""
 
 
 def source_file(yaml_path: str, source: str, table: str) -> str:

@@ -1,0 +1,48 @@
+"""The macros of dbt and dbt_utils whose SQL is documented and does not depend on the warehouse's contents."""
+
+from collections.abc import Callable, Iterable
+
+_TYPES = {"string": "STRING", "timestamp": "TIMESTAMP", "boolean": "BOOLEAN", "numeric": "NUMERIC"}
+_TYPES |= {"int": "INT64", "bigint": "INT64", "float": "FLOAT64"}
+
+
+def standard_macros(dialect: str) -> dict[str, dict[str, Callable[..., str]]]:
+    """Return them by package. They give BigQuery's SQL, so another warehouse gets only those that suit any."""
+
+    def concat(fields: Iterable[str]) -> str:
+        return " || ".join(map(str, fields))
+
+    def hashed(field: str) -> str:
+        return f"TO_HEX(MD5(CAST({field} AS STRING)))"
+
+    def surrogate_key(field_list: Iterable[str]) -> str:
+        parts = (f"COALESCE(CAST({field} AS STRING), '_dbt_utils_surrogate_key_null_')" for field in field_list)
+        return hashed(" || '-' || ".join(parts))
+
+    core: dict[str, Callable[..., str]] = {
+        **{f"type_{name}": kind.format for name, kind in _TYPES.items()},
+        "concat": concat,
+        "hash": hashed,
+        "cast": lambda field, type: f"CAST({field} AS {type})",
+        "any_value": lambda expression: f"ANY_VALUE({expression})",
+        "string_literal": lambda value: f"'{value}'",
+        "current_timestamp": lambda: "CURRENT_TIMESTAMP",
+    }
+    if dialect == "bigquery":
+        core |= {
+            "safe_cast": lambda field, type: f"SAFE_CAST({field} AS {type})",
+            "bool_or": lambda expression: f"LOGICAL_OR({expression})",
+            "date_trunc": lambda datepart, date: f"TIMESTAMP_TRUNC(CAST({date} AS TIMESTAMP), {datepart})",
+            "dateadd": lambda datepart, interval, from_date_or_timestamp: (
+                f"DATETIME_ADD(CAST({from_date_or_timestamp} AS DATETIME), INTERVAL {interval} {datepart})"
+            ),
+            "datediff": lambda first_date, second_date, datepart: (
+                f"DATETIME_DIFF(CAST({second_date} AS DATETIME), CAST({first_date} AS DATETIME), {datepart})"
+            ),
+        }
+    utilities: dict[str, Callable[..., str]] = {
+        "generate_surrogate_key": surrogate_key,
+        "safe_divide": lambda numerator, denominator: f"({numerator}) / NULLIF(({denominator}), 0)",
+        "group_by": lambda n: f"GROUP BY {', '.join(map(str, range(1, n + 1)))}",
+    }
+    return {"dbt": core, "dbt_utils": utilities}
