@@ -223,7 +223,9 @@ class Graph:
     def analysis(self, model: Model) -> Analysis:
         """Analyse a model offline. The columns of an input are known only if a model here builds it."""
         self._models[model.path] = model
-        return self._analysis(model.path)
+        if isinstance(analysis := self._analysis(model.path), NotUnderstood):
+            raise analysis.with_traceback(None)
+        return analysis
 
     def inputs(self, model: Model) -> set[str]:
         """List the ids of the tables that a model reads. They are kept, since a walk asks at each step."""
@@ -237,11 +239,14 @@ class Graph:
             raise inputs.with_traceback(None)
         return inputs
 
-    def _analyse(self, path: str) -> Analysis:
+    def _analyse(self, path: str) -> Analysis | NotUnderstood:
+        """Return a failure too, so that it is kept. Otherwise each path to a model would analyse it again."""
         model = self._models[path]
         self._working.append(path)
         try:
             return self.script(model).analyse(cache(lambda name: self.shape(model, name)))
+        except NotUnderstood as error:
+            return error.with_traceback(None)
         finally:
             self._working.pop()
 

@@ -94,7 +94,8 @@ class _Return(BaseException):
 
 
 class _Config(dict[str, Any]):
-    @takes_unknowns
+    takes_unknowns = True
+
     def __call__(self, settings: Any = (), /, **more: Any) -> str:
         self.update(settings, **more)
         return ""

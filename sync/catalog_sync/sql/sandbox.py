@@ -102,7 +102,7 @@ class Sandbox(SandboxedEnvironment):
             elif isinstance(node, nodes.Getitem):
                 node.node = whole(node.node)
             elif isinstance(node, nodes.Filter) and node.name not in self.filters:  # a DAG can add its own
-                node.name, node.args, node.kwargs = "_other", [nodes.Const(node.name).set_environment(self)], []
+                node.name, node.args, node.kwargs = "_other", [nodes.Const(node.name, environment=self)], []
         return template
 
     @pass_context  # which keeps Jinja from working it out while it compiles

@@ -46,7 +46,10 @@ class DbtModels:
         return path.removeprefix(self._prefix)
 
     def has(self, path: str) -> bool:
-        return any(self._project.steps_to(kind, self._file(path)) for kind in ("model", "snapshot"))
+        project, file = self._project, self._file(path)
+        with _reading():
+            is_snapshot = project.steps_to("snapshot", file) and "endsnapshot" in project.text(file)
+        return bool(is_snapshot or project.steps_to("model", file))
 
     def built(self, path: str, place: Place) -> Built:
         with _reading():
@@ -122,7 +125,8 @@ class DbtModels:
             config = {key: one for key, one in nodes.config(node).items() if not isinstance(one, NotUnderstood)}
             model = {"name": node.name, "resource_type": node.kind, "alias": this.table}
             context = replace(project.context(place_of(path)), this=astuple(this), config=plain(config), model=model)
-            lookups = project.lookups() | {"ref": ref, "source": source, "macro": macro}
+            lookups = project.lookups()
+            lookups.update(ref=ref, source=source, macro=macro)
             sql = nodes.sql(node, project.text(node.file) if text is None else text)
             answer = project.limits.run(render_dbt, sql, context, list(moments), **lookups)
         return [Rendering(*one) for one in answer]

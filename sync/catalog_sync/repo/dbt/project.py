@@ -105,7 +105,7 @@ class DbtProject:
         if isinstance(text, NotUnderstood):
             raise text
         if not has_jinja(text := str(text or "").strip()):
-            return text
+            return str(text)
         if (key := repr((text, place, node))) not in self._names:
             context = replace(self.context(place), model=node or {})
             self._names[key] = self.limits.run(render_name, text, context, **self.lookups())
@@ -113,7 +113,7 @@ class DbtProject:
 
     def layers(self, kind: str, file: str, item: Json, sql: str) -> list[Json]:
         """List a resource's settings from dbt_project.yml, its entry and its SQL. A later one wins."""
-        own = {key: item[key] for key in ("tags", "meta") if key in item}
+        own: Json = {key: item[key] for key in ("tags", "meta") if key in item}
         inherited = self.inherited(f"{kind}s", *self.steps_to(kind, file))
         return [*inherited, own, mapping(item.get("config")), self.jinja.config_in(sql)]
 
