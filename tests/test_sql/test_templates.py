@@ -45,6 +45,10 @@ ORDERS = {"shop.orders"}, {"id": ["id"]}
         ("(params.env ~ 'a')[:3]", "use `params.env`, which `sql.params` does not give", "params.env"),
         ("{'a': 'b'}[params.env]", "use `params.env`, which `sql.params` does not give", "params.env"),
         ("'a' if params.env ~ '' == 'x' else 'b'", "use `params.env`, which `sql.params` does not give", "params.env"),
+        ("'a' if params.env ~ '' else 'b'", "use `params.env`, which `sql.params` does not give", "params.env"),
+        ("'%s%d' % (ds, params.env)", "use `params.env`, which `sql.params` does not give", "params.env"),
+        ("{'a': 1}.b", "use `b`, which catalog-sync cannot work out", None),
+        ("dag_run.conf.get('t', 'a')", "use `dag_run.conf`, which only the run knows", None),
         ("var.json.app.env", "use `var.json.app.env`, which `sql.vars` does not give", "vars.app.env"),
         ("var.value.get('env')", "use `var.value.env`, which `sql.vars` does not give", "vars.env"),
         ("env.strip()", "use `env`, which `sql.values` does not give", "values.env"),
@@ -133,6 +137,8 @@ def test_a_missing_value_that_only_picks_rows_is_harmless(rest):
         "SELECT {% if x %}a{% else %}b{% endif %} AS id FROM shop.orders",
         "SELECT {% if x %}a, b{% else %}b, a{% endif %} FROM shop.orders",
         "SELECT id FROM shop.orders {% if x.a and not x.b %}WHERE a IN (SELECT a FROM shop.b){% endif %}",
+        "SELECT {{ 'a' if x(key=1) and not x(key=2) else 'b' }} AS id FROM shop.orders",
+        "SELECT {{ 'abc'[:x] }} AS id FROM shop.orders",
         "SELECT id {% for a, b in x.items() %}, 1 AS c{% endfor %} FROM shop.orders",
         "SELECT id FROM shop.orders {% for n in range(9) %}{% if x[n] %} {% endif %}{% endfor %}",
     ],
@@ -177,6 +183,11 @@ def test_placeholders_are_filled_in_as_python_does(style, text, filled):
 )
 def test_a_placeholder_with_no_value_is_needed_outside_a_string(style, sql, needs):
     assert list(refusal(sql, placeholders=style).needs) == needs
+
+
+@pytest.mark.parametrize(("style", "text"), [("jinja", "{a}"), ("format", "{{a}}"), ("format", "{', '.join(a)}")])
+def test_a_placeholder_that_is_left_is_not_taken_for_a_struct(style, text):
+    assert "sql.placeholders" in refusal(f"SELECT {text} AS id FROM shop.orders", placeholders=style).cause
 
 
 def test_a_placeholder_for_a_shard_a_partition_or_a_constant_needs_no_value():

@@ -88,20 +88,23 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
         except Exception as error:  # sqlglot also raises TypeError and others, on SQL that it only partly supports
             raise NotUnderstood(f"sqlglot fails on it ({type(error).__name__})", UNPARSED) from None
 
-    def edges(script: Script) -> set[tuple[str, str]]:
-        columns = (column for output in script.analyse().outputs.values() for column in output.row.walk())
-        return {(name, origin.column) for name, value in columns for origin in value.origins}
+    def facts(script: Script) -> set[tuple[str, str]]:
+        """List its tables, its columns, and each column with the name of one that it is made of."""
+        columns = [column for output in script.analyse().outputs.values() for column in output.row.walk()]
+        edges = {(name, origin.column) for name, value in columns for origin in value.origins}
+        return {(name, "") for name in (*script.tables(), *dict(columns))} | edges
 
-    # Most differ only in a quoted date, and need no second parse.
+    # Most differ only in a quoted date or a shard's date, and need no second parse.
     distinct: dict[str, str] = {}
     for text in texts:
-        distinct.setdefault(re.sub(r"""['"]\d[\d:.T +-]*['"]""", "''", text), text)
+        dates = r"""(?i)['"]\d[\d:.T +-]*['"]|(\b(?:FROM|JOIN)\s+[\w.`-]{1,300}?)\d{8}\b(?!`?\.)"""
+        distinct.setdefault(re.sub(dates, r"\1''", text), text)
     script, *others = map(parsed, distinct.values())
+    first = facts(script) if others else set()
     for other in others:
-        varying = script.tables() ^ other.tables() or script.columns() ^ other.columns()
-        if varying := varying or {name for name, _ in edges(script) ^ edges(other)}:
+        if varying := first ^ facts(other):
             cause = "have a table or a column that depends on the time of the run"
-            raise NotUnderstood(f"`{min(varying)}` depends on the time of the run", cause)
+            raise NotUnderstood(f"`{min(varying)[0]}` depends on the time of the run", cause)
     return script
 
 

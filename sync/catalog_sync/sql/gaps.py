@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -19,8 +20,16 @@ _DECORATOR = re.compile(rf"\$(?:{MARK.pattern})+$", re.IGNORECASE)
 
 def without_gaps(tokens: list[Token]) -> list[Token]:
     """Put a constant for each missing value that tables, columns and lineage do not depend on. Refuse any other."""
-    if not any(UNSET in token.text.lower() for token in tokens):
-        return tokens
+    filled = _filled(tokens) if any(UNSET in token.text.lower() for token in tokens) else tokens
+    # sqlglot would read `{name}` as a struct. Before a number or a comma, a brace opens a pattern's count.
+    for token, after in pairwise(filled):
+        if token.token_type == TokenType.L_BRACE and after.token_type not in (TokenType.NUMBER, TokenType.COMMA):
+            rest = "a placeholder that `sql.placeholders` does not fill in"
+            raise NotUnderstood(f"line {token.line} has {rest}", f"have {rest}")
+    return filled
+
+
+def _filled(tokens: list[Token]) -> list[Token]:
     filled, missing = [], []
     for token, (before, takes_constant) in zip(tokens, _places(tokens), strict=True):
         if token.token_type == TokenType.IDENTIFIER:

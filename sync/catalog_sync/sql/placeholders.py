@@ -56,7 +56,8 @@ def _formatted(text: str, settings: Mapping[str, Any], is_quoted: IsQuoted, mome
     def fill(match: re.Match[str]) -> str:
         if match["name"] is None:
             return match[0][0] if has_escapes else match[0]
-        if is_quoted(match) and _REGEX_BRACES.match(text, match.start()):
+        is_range = re.fullmatch(r"\d+,\s*\d*", match["name"])
+        if is_range or (is_quoted(match) and _REGEX_BRACES.match(text, match.start())):
             return match[0]
         value, spec = _look_up(settings, match["name"] or str(next(positions))), match["spec"] or ""
         if re.search("%[A-Za-z]", spec):  # only a date takes this, and any date shows which table is meant

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial, wraps
+from itertools import chain
 from typing import Any, TypeVar
 
 from jinja2 import FunctionLoader, StrictUndefined, Undefined, nodes, pass_context
@@ -14,6 +15,7 @@ from jinja2.utils import missing as no_object
 from catalog_sync.sql.missing import Missing
 from catalog_sync.sql.moments import FORMATS, Moment
 from catalog_sync.sql.unknown import Choices, Unknown, missing_in
+from catalog_sync.sql.value import NotUnderstood
 
 Include = Callable[[str], str | None]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,6 +44,13 @@ def wrapped(missing: Missing, value: Any) -> Any:
     return Values(missing, value) if type(value) is dict else value
 
 
+class _Absent(StrictUndefined):
+    """An undefined value that can only be printed, since inside a string literal it does not matter."""
+
+    def __str__(self) -> str:  # type: ignore[override]
+        return Missing("unsupported", str(self._undefined_name)).mark
+
+
 class Sandbox(SandboxedEnvironment):
     intercepted_binops = frozenset(SandboxedEnvironment.default_binop_table)
     intercepted_unops = frozenset(SandboxedEnvironment.default_unop_table)
@@ -51,7 +60,7 @@ class Sandbox(SandboxedEnvironment):
         super().__init__(loader=FunctionLoader(include), extensions=EXTENSIONS)
         self.choices, self._functions = Choices(), functions
         self.undefined = self._undefined  # type: ignore[assignment]
-        self.absent: type[Undefined] = StrictUndefined  # for a macro's argument, or a key of the template's own
+        self.absent: type[Undefined] = _Absent  # for a macro's argument, or a key of the template's own
         self.calls = "functions"  # the `source` of a missing function
         filters: dict[str, Any] = self.filters | FORMATS
         tests: dict[str, Any] = self.tests
@@ -95,7 +104,16 @@ class Sandbox(SandboxedEnvironment):
         def whole(node: nodes.Expr) -> nodes.Expr:
             return nodes.Filter(node, "_whole", [], [], None, None, lineno=node.lineno, environment=self)
 
+        def condition(node: Any) -> Any:
+            if isinstance(node, nodes.And | nodes.Or):
+                node.left, node.right = condition(node.left), condition(node.right)
+                return node
+            return whole(node)
+
         template = super()._parse(source, name, filename)
+        for test in list(template.find_all((nodes.If, nodes.CondExpr, nodes.Not))):
+            part = "node" if isinstance(test, nodes.Not) else "test"
+            setattr(test, part, condition(getattr(test, part)))
         for node in list(template.find_all((nodes.Compare, nodes.Operand, nodes.Getitem, nodes.Filter))):
             if isinstance(node, nodes.Compare | nodes.Operand):
                 node.expr = whole(node.expr)
@@ -110,7 +128,7 @@ class Sandbox(SandboxedEnvironment):
         return self._functions.get(name, self.unknown(self.calls, name, name)(value))
 
     def _whole(self, value: Any) -> Any:
-        """Make text with an unknown part wholly unknown, since it cannot be compared or cut."""
+        """Make text with an unknown part wholly unknown, since it cannot be tested, compared or cut."""
         missing = isinstance(value, str) and missing_in(value)
         return Unknown(self.choices, missing, value) if missing else value
 
@@ -132,7 +150,8 @@ class Sandbox(SandboxedEnvironment):
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(function, Unknown):
-            return self._callee(function)(*arguments)
+            named = {key: one for key, one in keywords.items() if not key.startswith("_")}  # Jinja adds its own
+            return self._callee(function)._derived("call", *arguments, *chain(*named.items()))
         call = partial(super().call, context, function, *arguments, **keywords)
         if isinstance(function, Macro) or function in (dict, Namespace) or hasattr(function, "takes_unknowns"):
             return call()
@@ -143,6 +162,8 @@ class Sandbox(SandboxedEnvironment):
         """Tell a missing function from a method of a missing value."""
         (source, name, path), *_ = unknown._missing
         owner, _, method = path.rpartition(".")
+        if source == "run" and name.endswith(".get") and not unknown._expression:
+            return self.unknown(source, name.removesuffix(".get"))
         if unknown._expression or source not in ("params", "vars", "values"):
             return unknown
         if owner and (source != "values" or (method in _METHODS and self.calls == "functions")):
@@ -174,7 +195,12 @@ class Sandbox(SandboxedEnvironment):
     def _carried(self, compute: Callable[[], Any], name: str, *inputs: Any) -> Any:
         """Return the result. If an input is unknown, so is the result, unless it is text that still shows where."""
         if not (missing := missing_in(*inputs)):
-            return compute()
+            try:
+                return compute()
+            except (TypeError, NotUnderstood):
+                if not (missing := missing_in(repr(inputs))):  # inside a list, for example
+                    raise
+                return Unknown(self.choices, missing)._derived(name, *inputs)
         with suppress(Exception):  # an unknown value is of no type that Python's functions expect
             if isinstance(result := compute(), str) and set(missing) <= set(missing_in(result)):
                 return result

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from catalog_sync.sql.missing import Missing, marked_in
+from catalog_sync.sql.missing import Missing, marked_in, refusal
 
 
 class Choices:
@@ -57,6 +57,9 @@ class Unknown:
 
     def __format__(self, spec: str) -> str:
         return repr(self)
+
+    def __index__(self) -> int:
+        raise refusal(self._missing)
 
     def __bool__(self) -> bool:
         return self._choices.ask(repr((self._expression, self._missing)), self._missing) != self._is_negated
