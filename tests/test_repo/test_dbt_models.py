@@ -99,6 +99,7 @@ def test_macros_variables_and_ephemeral_models_keep_the_lineage(dbt):
         {% if var('wide') %}, 1 AS never{% endif %} FROM {{ ref('inlined') }}
         WHERE '{{ var("since") }}' > '{{ env_var("DBT_ENV_SECRET_A") }}' LIMIT {{ var('n') }}"""
     assert read(dbt, sql) == ({"raw.orders"}, {"id": ["orders.n"], "key": ["orders.n"]})
+    assert list(read(dbt, "{{ dbt_utils.date_spine('day', 'CURRENT_DATE', 'CURRENT_DATE') }}")[1]) == ["date_day"]
     assert list(read(dbt, "SELECT * FROM {{ ref('past') }}")[1])[:2] == ["id", "dbt_scd_id"]
 
 

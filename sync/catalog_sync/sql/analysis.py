@@ -95,10 +95,11 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
         return {(name, "") for name in (*script.tables(), *dict(columns))} | edges
 
     # Most differ only in a quoted date or a shard's date, and need no second parse.
+    quoted = r"""'[A-Z_]*\d[\d:.T +-]*'""" + ("" if dialect == "postgres" else r'|"[A-Z_]*\d[\d:.T +-]*"')
+    dates = re.compile(rf"{quoted}|(\b(?:FROM|JOIN)\s+[\w.`-]{{1,300}}?)\d{{8}}\b(?!`?\.)", re.IGNORECASE)
     distinct: dict[str, str] = {}
     for text in texts:
-        dates = r"""(?i)['"]\d[\d:.T +-]*['"]|(\b(?:FROM|JOIN)\s+[\w.`-]{1,300}?)\d{8}\b(?!`?\.)"""
-        distinct.setdefault(re.sub(dates, r"\1''", text), text)
+        distinct.setdefault(dates.sub(r"\1''", text), text)
     script, *others = map(parsed, distinct.values())
     first = facts(script) if others else set()
     for other in others:

@@ -45,4 +45,10 @@ def standard_macros(dialect: str) -> dict[str, dict[str, Callable[..., str]]]:
         "safe_divide": lambda numerator, denominator: f"({numerator}) / NULLIF(({denominator}), 0)",
         "group_by": lambda n: f"GROUP BY {', '.join(map(str, range(1, n + 1)))}",
     }
+
+    def date_spine(datepart: str, start_date: str, end_date: str) -> str:
+        steps = f"GENERATE_ARRAY(0, {core['datediff'](start_date, end_date, datepart)} - 1)"
+        return f"SELECT {core['dateadd'](datepart, 'step', start_date)} AS date_{datepart} FROM UNNEST({steps}) AS step"
+
+    utilities |= {"date_spine": date_spine} if dialect == "bigquery" else {}
     return {"dbt": core, "dbt_utils": utilities}
