@@ -42,6 +42,10 @@ class _Drafter:
         self._is_offline: defaultdict[str, bool] = defaultdict(bool)  # by service
 
     def complete(self, model: Model) -> None:
+        if not model.yml_path and (why := self._graph.why_no_table(model)):
+            message = f"No sidecar was drafted: {why}."
+            self._author.add(Problem("not-edited", message, "", Location(model.path), "notice", cause="build no table"))
+            return
         name, _ = self._graph.built_table(model)
         sheet = self._author.open(model, replace(name, dataset=self._dataset or name.dataset))
         platform = self._project.named_platform(model.directory.template)

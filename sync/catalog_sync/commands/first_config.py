@@ -13,6 +13,7 @@ from catalog_sync.model.problem import Location, Problem, count, listing
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.table import NO_NAME, TableName
 from catalog_sync.repo.config import DEFAULT_TEMPLATE
+from catalog_sync.repo.dbt.profiles import production_target
 from catalog_sync.repo.detect import Survey
 from catalog_sync.repo.files import is_within, write_atomically
 from catalog_sync.repo.graph import Graph
@@ -22,11 +23,6 @@ from catalog_sync.repo.sql_files import load_script
 from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.warehouses.platforms import find_platform
 from catalog_sync.yamlio.writer import COMMENT, Inline, dump, inline
-
-
-def production_target(folder: Path, path: str) -> TableName | None:
-    return None  # TEMPORARY
-
 
 _SAMPLE = 30  # how many SQL files of a directory are read to find its dataset
 _NAMES_A_PROJECT = re.compile(r"(?i).*\.(gcp_|bq_|bigquery_|google_cloud_)?project(_id|_name)?")
@@ -38,7 +34,8 @@ class FirstConfig:
         self._folder, self._found, self._template = folder, found, template
         self._style = next((style for style, _ in Counter(found.styles.values()).most_common(1)), "jinja")
         self._targets = {name: list(self._written_by(name, dialect)) for name in found.directories}
-        self._dbt = {path: target for path in found.dbt_projects if (target := production_target(folder, path))}
+        targets = {path: production_target(folder, path) for path in found.dbt_projects}
+        self._dbt = {path: TableName(one.project, one.dataset, "") for path, one in targets.items() if one}
 
     def _written_by(self, directory: str, dialect: str) -> Iterator[TableName]:
         settings = {"placeholders": self._found.styles.get(directory, self._style)}

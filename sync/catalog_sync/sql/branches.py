@@ -63,7 +63,7 @@ def read_dbt_model(renderings: Sequence[Rendering], dialect: str, home: TableNam
     groups = ([one for one in renderings if one.is_incremental == flag] for flag in (False, True))
     builds = tuple(read_branches(group, dialect, home) for group in groups if group)
     this = replace(this, project=this.project or home.project)
-    return _DbtModel(builds[0].statements, home, builds=builds, this=this)
+    return _DbtModel(builds[0].statements, home, dialect, builds=builds, this=this)
 
 
 def read_branches(renderings: Sequence[Rendering], dialect: str, home: TableName) -> Script:

@@ -30,8 +30,10 @@ class Scope:
         return Scope(self.outer, tables=self.tables)
 
     def chain(self) -> Iterator["Scope"]:
-        yield self
-        yield from self.outer.chain() if self.outer else ()
+        scope: Scope | None = self
+        while scope:  # not by recursion, since a long union nests hundreds deep
+            yield scope
+            scope = scope.outer
 
     def source(self, alias: str) -> Value | None:
         """Find a source by its alias, unless a column of a nearer query has that name."""
