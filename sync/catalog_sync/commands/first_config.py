@@ -115,7 +115,7 @@ class FirstConfig:
             problems.append(Problem("to-do", message, fix, Location(path), "notice"))
         message = f"The SQL of {total - len(failures):,} of {count(total, 'model')} can be read."
         fix = "`catalog-sync validate` says why the others cannot. Any that is no model can go under `exclude`."
-        return [*problems, Problem("sql-understood", message, fix if failures else "", level="notice")]
+        return [*problems, Problem("models-read", message, fix if failures else "", level="notice")]
 
     def _failures(self) -> tuple[list[NotUnderstood], int]:
         graph = Graph(Inventory(Project(self._folder, Secrets(os.environ), find_platform)))

@@ -129,8 +129,10 @@ def _layout(sql: dict[str, str]) -> Layout | None:
             path: name for path in sql if (name := Layout(".", tuple(Pattern(f"**/{end}") for end in ends)).name(path))
         }
         names = {path: name for path, name in names.items() if ends and _could_be_dataset(name.dataset)}
-        proven = sum((name.dataset, name.table) in mentioned for name in names.values())
-        if names and len(names) >= share * len(sql) and (not needs_proof or proven >= 0.25 * len(names)):
+        proofs: defaultdict[str, list[bool]] = defaultdict(list)  # for each folder that would start a pattern
+        for path, name in names.items() if needs_proof else ():
+            proofs[f"/{path}".rsplit("/", ends[0].count("/") + 1)[0]].append((name.dataset, name.table) in mentioned)
+        if names and len(names) >= share * len(sql) and all(sum(one) >= 0.25 * len(one) for one in proofs.values()):
             return _rooted(list(names), ends)
     return None
 

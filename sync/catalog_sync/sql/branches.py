@@ -79,7 +79,7 @@ def read_branches(renderings: Sequence[Rendering], dialect: str, home: TableName
         return scripts[0]
     undecided = refusal(marked_in(deciding))
     if not errors:
-        return _Undecided(scripts[0].statements, home, others=tuple(scripts[1:]), deciding=deciding)
+        return _Undecided(scripts[0].statements, home, dialect, others=tuple(scripts[1:]), deciding=deciding)
     # A fault of only some branches may be in one that is never taken.
     first = undecided if scripts else errors[0]
     needs = dict.fromkeys(need for error in (first, *errors, undecided) for need in error.needs)
