@@ -185,6 +185,7 @@ def orders(project, gms, bigquery, _ingested):
         journal.write_text(journal.read_text().replace(first_gms.url, gms.url))
     gms.aspects.update(deepcopy(first_gms.aspects))
     gms.versions.update(first_gms.versions)
+    gms.history.update(deepcopy(first_gms.history))
     gms.timeseries.extend(deepcopy(first_gms.timeseries))
     bigquery.tables.update(deepcopy(first_bigquery.tables))
     return urn("shop.orders")

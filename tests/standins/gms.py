@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from operator import itemgetter
 from urllib.parse import quote_plus, unquote
 
@@ -43,6 +44,7 @@ class Gms(Service):
         super().__init__(tls)
         self.aspects = {}  # (urn, name) -> value
         self.versions = {}  # None for a row from before the server kept them
+        self.history = {}  # (urn, name) -> {version: (value, audit stamp)}, for the last 20
         self.timeseries = []
         self.written = []  # (urn, name) of every accepted proposal, identical ones too
         self.token = TOKEN
@@ -58,7 +60,7 @@ class Gms(Service):
         self._lock = threading.RLock()
         self.put("urn:li:dataPlatform:bigquery", "dataPlatformInfo", {"name": "bigquery", "type": "RELATIONAL_DB"})
 
-    def put(self, urn, name, value):
+    def put(self, urn, name, value, by="steward"):
         """An unconditional write, as the UI makes."""
         with self._lock:
             key = urn, name
@@ -72,6 +74,9 @@ class Gms(Service):
             if self.aspects.get(key) != value:
                 self.versions[key] = (self.versions[key] or 1) + 1 if key in self.aspects else 1
                 self.aspects[key] = _copy(value)
+                kept, version = self.history.setdefault(key, {}), self.versions[key]
+                kept[version] = self.aspects[key], {"time": int(time.time() * 1000), "actor": f"urn:li:corpuser:{by}"}
+                kept.pop(version - 20, None)
 
     def _with_associations(self, value, stored):
         if self.domain_associations != "kept":
@@ -86,12 +91,12 @@ class Gms(Service):
         aspect = self.get(urn, "editableSchemaMetadata") or {}
         return {entry["fieldPath"]: entry for entry in aspect.get("editableSchemaFieldInfo", [])}
 
-    def edit_column(self, urn, path, **fields):
+    def edit_column(self, urn, path, by="steward", **fields):
         with self._lock:
             entries = self.entries(urn)
             entries[path] = {"fieldPath": path, **entries.get(path, {}), **fields}
             aspect = self.get(urn, "editableSchemaMetadata") or {}
-            self.put(urn, "editableSchemaMetadata", {**aspect, "editableSchemaFieldInfo": list(entries.values())})
+            self.put(urn, "editableSchemaMetadata", {**aspect, "editableSchemaFieldInfo": list(entries.values())}, by)
 
     def fields(self, urn):
         return {re.sub(r"\[.*?\]\.", "", f["fieldPath"]).lower(): f for f in self.get(urn, "schemaMetadata")["fields"]}
@@ -148,9 +153,16 @@ class Gms(Service):
             if unknown := wanted.keys() - (known - self.unknown_aspects):  # as servers around 0.14 do
                 return Reply(400, {"error": f"Unknown aspect {min(unknown)} for entity {kind}"})
             found = {name: {"value": self.aspects[urn, name]} for name in wanted if (urn, name) in self.aspects}
-            for name, aspect in found.items():
+            for name, aspect in list(found.items()):
+                version = self.versions[urn, name] if self.gives_versions else None
+                kept = self.history.get((urn, name), {})
+                if asked := wanted[name].get("headers", {}).get("If-Version-Match"):  # here it selects a version
+                    if (version := int(asked)) not in kept:
+                        del found[name]
+                        continue
+                    aspect["value"] = kept[version][0]
                 if request.query.get("systemMetadata") == "true":
-                    version = self.versions[urn, name] if self.gives_versions else None
+                    aspect |= {"auditStamp": kept[version][1]} if version in kept else {}
                     aspect["systemMetadata"] = {"runId": "some-run"} | ({"version": str(version)} if version else {})
             if found:
                 entities.append({"urn": urn, **found})
@@ -211,7 +223,7 @@ class Gms(Service):
             if key[1] in TIMESERIES_ASPECT_MAP:
                 self.timeseries.append((key, value))
             else:
-                self.put(*key, value)
+                self.put(*key, value, by="robot")
         return Reply(200, {"value": "success"})
 
     def _fault(self, proposal, value):

@@ -19,9 +19,10 @@ _OPENING = b'{"version": 1, "time": "'
 
 
 class Journaled(Wrapper):
-    def __init__(self, real: Store, file: Path, catalog: str, secrets: Secrets) -> None:
+    def __init__(self, real: Store, file: Path, run: Json, secrets: Secrets) -> None:
+        """`run` is what every line says of the run: its `catalog`, `commit` and `pull_request`."""
         super().__init__(real)
-        self._file, self._catalog, self._secrets = file, catalog, secrets
+        self._file, self._run, self._secrets = file, run, secrets
         self._seen: set[int] = set()
 
     def write(self, writes: Sequence[Write]) -> None:
@@ -45,7 +46,7 @@ class Journaled(Wrapper):
         entry = {
             "version": JOURNAL_VERSION,
             "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-            "catalog": self._catalog,
+            **self._run,
             "urn": write.urn,
             "aspect": write.document,
             "old_version": version,

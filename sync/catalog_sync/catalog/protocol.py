@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from catalog_sync.catalog.converge import Result
-from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.deciding.decision import Decision, Question
 from catalog_sync.catalog.journal import Attempt
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.kinds import Kind
-from catalog_sync.model.problem import Problem
+from catalog_sync.model.problem import Edit, Problem
 from catalog_sync.model.results import Finding, TestResult, TestRun
 from catalog_sync.model.state import Entry, TableState
 from catalog_sync.model.table import DataTest, Table
@@ -46,6 +46,9 @@ class Catalog(Destination, Protocol):
 
     def stamps(self, state: TableState) -> set[Stamp]:
         """Find the commits from which this tool has written to a table or a test."""
+
+    def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
+        """Find who last changed each value. None is never, and a value of which it cannot tell has no key."""
 
     def tables(self, platform: str) -> list[str]:
         """List the ids of a platform's tables. There may be others among them."""

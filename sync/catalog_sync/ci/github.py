@@ -119,11 +119,11 @@ def _call(budget: WaitBudget, method: str, path: str, body: Json | None = None) 
     return request_json(method, url, token, json.dumps(body).encode() if body else None, headers, budget)
 
 
-def merged_pull_request(event: Event) -> PullRequest | None:
+def merged_pull_request(event: Event, most_wait: float | None = None) -> PullRequest | None:
     """Find the pull request that this push merged. If the API does not say, read its number from the commit message."""
     commit, branch = event.get("after"), str(event.get("ref")).removeprefix("refs/heads/")
     try:
-        pulls = _call(WaitBudget(), "GET", f"/repos/{os.getenv('GITHUB_REPOSITORY')}/commits/{commit}/pulls")
+        pulls = _call(WaitBudget(most_wait), "GET", f"/repos/{os.getenv('GITHUB_REPOSITORY')}/commits/{commit}/pulls")
     except OSError:
         pulls = []
     merged = [pull for pull in pulls if pull.get("merged_at") and pull["base"]["ref"] == branch]

@@ -161,14 +161,14 @@ def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
     return Job("run", Selector(base=before, until=after, catch_up=True, keep_edits=is_rerun()))
 
 
-def perform(services: Services, job: Job, guards: Guards) -> Report:
+def perform(services: Services, job: Job, guards: Guards, pull_request: str = "") -> Report:
     if job.verb == "validate":
-        validate(run := Run.start(services, "plan"), job.selector)
+        validate(run := Run.start(services, "plan", pull_request=pull_request), job.selector)
         report = run.report
     else:
         _require_environment(services)
         guards = replace(guards, expire_pending=job.is_routine, preview_clears=job.verb == "plan")
-        run = Run.start(services, job.verb)
+        run = Run.start(services, job.verb, pull_request=pull_request)
         report = sync(run, job.selector, guards)
         if job.measures_coverage and report.stages.get("publish") in ("done", "partial"):
             try:

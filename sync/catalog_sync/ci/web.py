@@ -20,8 +20,8 @@ class RateLimited(OSError):
 class WaitBudget:
     """Limits the total time that the requests of one task spend waiting to be tried again."""
 
-    def __init__(self) -> None:
-        self._left: float = _TOTAL_WAIT
+    def __init__(self, seconds: float | None = None) -> None:
+        self._left = _TOTAL_WAIT if seconds is None else seconds
 
     def wait(self, seconds: float) -> bool:
         """Sleep, or return False at once if that would exceed the limit."""

@@ -27,7 +27,9 @@ def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given
     from catalog_sync.repo.selection import Selector
 
     event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
-    started = Run.start(services, mode, given.get("update_baseline", False))
+    started = Run.start(
+        services, mode, given.get("update_baseline", False), one.url if (one := pull or event.pull_request) else ""
+    )
     selector = Selector(given["paths"], given["base"], given["catch_up"])
     report = sync(started, selector, Guards(given["force"], given["fail_on_pending"]))
     if file := given.get("events"):  # a failed plan writes no events, since they would be incomplete

@@ -45,7 +45,7 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
 def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> None:
     """Plan or publish, depending on GitHub's event. The action runs this."""
     from catalog_sync.ci.delivery import Delivery
-    from catalog_sync.ci.github import Event, PullRequest
+    from catalog_sync.ci.github import Event, PullRequest, merged_pull_request
     from catalog_sync.ci.job import limit_to_directory, perform, prepare
     from catalog_sync.model.report import failed_report
     from catalog_sync.pipeline.guards import Guards
@@ -62,7 +62,10 @@ def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> No
             may_post &= job.may_post
             job = limit_to_directory(job, Path(directory)) if directory else job
             with output.project(given["local"]) as services:
-                report = perform(services, job, Guards(given["force"], given["fail_on_pending"]))
+                # The report and the journal name the pull request, so it is looked up first, with no waiting.
+                known = pull or event.pull_request or (merged_pull_request(event, 0) if event.name == "push" else None)
+                guards = Guards(given["force"], given["fail_on_pending"])
+                report = perform(services, job, guards, known.url if known else "")
         except (Exception, KeyboardInterrupt) as error:
             report = failed_report("setup", output.explain(error))
         root = project_root(Path.cwd())

@@ -7,11 +7,12 @@ from functools import partial
 from urllib.parse import quote
 
 from catalog_sync.catalog.converge import Result, converge, read_in_batches
-from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.deciding.decision import Decision, Question
 from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.datahub import vocabulary
 from catalog_sync.datahub.assertions import Assertions
+from catalog_sync.datahub.edits import last_edits
 from catalog_sync.datahub.marks import WhereMarksAreKept, stamps_in
 from catalog_sync.datahub.merge import plan_mirror
 from catalog_sync.datahub.resolver import Resolver
@@ -20,7 +21,7 @@ from catalog_sync.datahub.tables import aspects_of, read_state, table_writes
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import entity_type, id_parts, make_id, short
 from catalog_sync.model.kinds import Kind
-from catalog_sync.model.problem import ServiceError
+from catalog_sync.model.problem import Edit, ServiceError
 from catalog_sync.model.results import Finding
 from catalog_sync.model.state import TableState
 from catalog_sync.model.vocabulary import Declared
@@ -57,6 +58,9 @@ class DataHub:
 
     def stamps(self, state: TableState) -> set[Stamp]:
         return set(stamps_in([one.value for name, one in state.stored.items() if name != "schemaMetadata"]))
+
+    def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
+        return last_edits(self._index, self._actor, state, questions)
 
     def tables(self, platform: str) -> list[str]:
         return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))

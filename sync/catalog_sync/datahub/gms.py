@@ -9,7 +9,7 @@ from typing import Any
 
 from catalog_sync.datahub.connection import Connection
 from catalog_sync.datahub.server import SEARCH_LIMIT, Filter, proposal
-from catalog_sync.model.change import Json, Refused, Stored, Write
+from catalog_sync.model.change import Json, Refused, Stamp, Stored, Write
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ServiceError, cut_short
 
@@ -72,7 +72,15 @@ class Gms:
         version = (aspect.get("systemMetadata") or {}).get("version")
         self._saw_aspect = True
         self._saw_version |= version is not None
-        return Stored(aspect["value"], None if version is None else str(version))
+        audit = aspect.get("auditStamp") or {}
+        stamp = Stamp(audit["actor"], audit["time"]) if audit.get("actor") and audit.get("time") else None
+        return Stored(aspect["value"], None if version is None else str(version), stamp)
+
+    def at_version(self, urn: str, aspect: str, version: int) -> Stored | None:
+        request = [{"urn": urn, aspect: {"headers": {"If-Version-Match": str(version)}}}]
+        entities = self._connection.post(_read_path(entity_type(urn)), json.dumps(request))
+        with self._as_datahub_answers():
+            return next((self._stored(entity[aspect]) for entity in entities if aspect in entity), None)
 
     def write(self, writes: Sequence[Write]) -> None:
         self.require_versions()

@@ -9,7 +9,7 @@ from typing import Any
 
 from catalog_sync.datahub.server import Filter
 from catalog_sync.datahub.workarounds import silence_sdk
-from catalog_sync.model.change import Conflict, Json, Stored, Write
+from catalog_sync.model.change import Conflict, Json, Stamp, Stored, Write
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ConfigError, Location
@@ -23,7 +23,7 @@ class Lite:
         silence_sdk()
         from datahub.lite.sqlite_lite import SqliteLite
 
-        self._lock_file = file.with_suffix(".lock")
+        self._file, self._lock_file = file, file.with_suffix(".lock")
         try:
             options = {"journal_mode": "WAL", "synchronous": "NORMAL"}
             self._lite = SqliteLite.create({"file": str(file), "options": options})
@@ -36,8 +36,14 @@ class Lite:
             entity: Any = self._lite.get(urn, list(aspects), details=True) or {}
             present = {name: entity[name] for name in aspects if name in entity}
             versions = {name: one.pop("__systemMetadata")["properties"]["sysVersion"] for name, one in present.items()}
-            found[urn] = {name: Stored(one, versions[name]) for name, one in present.items()}
+            found[urn] = {name: _stored(one, versions[name]) for name, one in present.items()}
         return found
+
+    def at_version(self, urn: str, aspect: str, version: int) -> Stored | None:
+        query = "SELECT metadata FROM metadata_aspect_v2 WHERE urn = ? AND aspect_name = ? AND version = ?"
+        with closing(sqlite3.connect(self._file)) as database:
+            row = database.execute(query, (urn, aspect, version)).fetchone()
+        return _stored(json.loads(row[0]), str(version)) if row else None
 
     def write(self, writes: Sequence[Write]) -> None:
         from datahub.emitter.aspect import ASPECT_MAP
@@ -92,6 +98,14 @@ class Lite:
 
     def close(self) -> None:
         self._lite.close()
+
+
+def _stored(value: Json, version: str) -> Stored:
+    """Lite has no users, so the aspect's own stamp stands for the server's record of who wrote it."""
+    stamp = value.get("lastModified", {})
+    return Stored(
+        value, version, Stamp(stamp["actor"], stamp["time"]) if stamp.get("actor") and stamp.get("time") else None
+    )
 
 
 def open_lite(folder: Path, root: Path, seed: str) -> Lite:

@@ -1,5 +1,6 @@
 """Where DataHub keeps each kind of metadata, and in what form."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,6 +14,8 @@ from catalog_sync.model.ids import entity_type
 from catalog_sync.model.state import Author, Entries, Entry, joined
 
 TABLE_EDITS = "editableDatasetProperties"
+COLUMN_EDITS, COLUMN_LIST = "editableSchemaMetadata", "editableSchemaFieldInfo"
+_RENAMES = "catalog-sync has brought along "  # catalogs hold this, so it can never change
 
 ByName = dict[str, Entries]  # under "", unless a kind has several slots
 
@@ -210,6 +213,21 @@ class _ColumnLineage:
         return MAPPINGS[kinds.UPSTREAM].write({**aspect, "fineGrainedLineages": edges}, tables, stamp)
 
 
+class _Renames:
+    """The record is in the message of the `created` stamp, which neither a column's edit nor ingestion rewrites."""
+
+    aspect = COLUMN_EDITS
+
+    def read(self, stored: Stored, actor: str) -> ByName:
+        message = stored.value.get("created", {}).get("message", "")
+        records = json.loads(message.removeprefix(_RENAMES)) if message.startswith(_RENAMES) else []
+        return {"": tuple(Entry(record, author=Author.US) for record in records)} if records else {}
+
+    def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
+        message = _RENAMES + json.dumps([entry.value for entry in edits[""]])
+        return {COLUMN_LIST: [], **aspect, "created": {**aspect.get("created", audit_stamp(stamp)), "message": message}}
+
+
 # `show` lists a table's details in this order.
 MAPPINGS: dict[kinds.Kind, AspectMapping] = {
     kinds.DESCRIPTION: _Text(TABLE_EDITS, "description"),
@@ -224,6 +242,7 @@ MAPPINGS: dict[kinds.Kind, AspectMapping] = {
     kinds.PROPERTIES: _Properties(),
     kinds.UPSTREAM: _Upstreams(),
     kinds.COLUMN_LINEAGE: _ColumnLineage(),
+    kinds.RENAME: _Renames(),
 }
 
 

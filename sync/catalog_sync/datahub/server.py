@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from catalog_sync.model.change import Json, Refused
+from catalog_sync.model.change import Json, Refused, Stored
 from catalog_sync.model.ids import entity_type
 
 SEARCH_LIMIT = 2000
@@ -42,6 +42,9 @@ class Index(Protocol):
 
     def operations(self, urn: str) -> list[Json]:
         """List a table's latest changes, newest first."""
+
+    def at_version(self, urn: str, aspect: str, version: int) -> Stored | None:
+        """Return an earlier version of an aspect, unless it is no longer kept."""
 
     def latest(self, urn: str, aspect: str) -> Json | None:
         """Return the newest event of a time series."""

@@ -7,35 +7,39 @@ from typing import Any
 from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.draft import Draft, value, with_field
 from catalog_sync.datahub.fields import Schema, field_key, field_name, field_urn
-from catalog_sync.datahub.mappings import MAPPINGS, TABLE_EDITS, ByName
+from catalog_sync.datahub.mappings import COLUMN_EDITS, COLUMN_LIST, MAPPINGS, TABLE_EDITS, ByName
 from catalog_sync.datahub.marks import audit_stamp
 from catalog_sync.model.change import Documents, Json, Stamp, Stored, Write
 from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, STRANDED, UPSTREAM, Kind
 from catalog_sync.model.state import ColumnState, Entries, Entry, Slot, TableState, joined
 
 _INGESTED = ("status", "schemaMetadata", "datasetProperties", "subTypes", "siblings")
-_COLUMN_EDITS, _COLUMN_LIST = "editableSchemaMetadata", "editableSchemaFieldInfo"
 _ON_COLUMNS = [kind for kind in MAPPINGS if kind.on_columns]
 
 
 def aspects_of(kinds: Collection[Kind]) -> list[str]:
-    columns = [_COLUMN_EDITS] if any(kind.on_columns for kind in kinds) else []
+    columns = [COLUMN_EDITS] if any(kind.on_columns for kind in kinds) else []
     view = ["viewProperties"] if UPSTREAM in kinds else []
     own = (MAPPINGS[kind].aspect for kind in kinds if kind in MAPPINGS)
     return list(dict.fromkeys([*_INGESTED, *columns, *view, *own]))
+
+
+def aspect_of(slot: Slot) -> str:
+    return COLUMN_EDITS if slot.column else MAPPINGS[ALL_KINDS[slot.kind]].aspect
 
 
 def read_state(urn: str, stored: Documents, actor: str) -> TableState:
     schema, properties = Schema(value(stored, "schemaMetadata")), value(stored, "datasetProperties")
     read = {kind: one.read(stored[one.aspect], actor) for kind, one in MAPPINGS.items() if one.aspect in stored}
     values = {Slot(kind.key, name=name): entries for kind in read for name, entries in read[kind].items()}
-    stranded = {}
-    for path, edits in _column_edits(value(stored, _COLUMN_EDITS)).items():
+    stranded, dropped = {}, dict[str, str]()
+    for path, edits in _column_edits(value(stored, COLUMN_EDITS)).items():
         # The UI no longer shows these edits, though exactly one field still has their name.
         if path not in schema.by_path and len(fields := schema.matches(field_key(path))) == 1:
             slot, stranded[path] = Slot(STRANDED.key, fields[0]["fieldPath"]), _column_values(edits)
             values[slot] = (*values.get(slot, ()), Entry(path, raw=edits))
         else:
+            dropped |= {} if path in schema.by_path else {path: field_name(path)}
             values |= {Slot(kind, path): entries for kind, entries in _column_values(edits).items()}
     return TableState(
         urn,
@@ -59,6 +63,7 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
             for kind, entries in _column_values(field, with_text=False).items()
         },
         stranded=stranded,
+        dropped=dropped,
         siblings=tuple(value(stored, "siblings").get("siblings", ())),
         is_primary=bool(value(stored, "siblings").get("primary")),
     )
@@ -71,7 +76,7 @@ def is_deleted(stored: Documents) -> bool:
 def _column_edits(aspect: Json) -> dict[str, Json]:
     """Of several entries for one path, the server shows only the first, and refuses a write that has the others."""
     by_path: dict[str, Json] = {}
-    for edits in aspect.get(_COLUMN_LIST, []):
+    for edits in aspect.get(COLUMN_LIST, []):
         by_path.setdefault(edits["fieldPath"], edits)
     return by_path
 
@@ -91,13 +96,13 @@ def table_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
     for slot in decision.edits:
         groups[None if slot.column else ALL_KINDS[slot.kind]].append(slot)
     for kind, slots in groups.items():
-        old = draft.get(aspect := MAPPINGS[kind].aspect if kind else _COLUMN_EDITS)
+        old = draft.get(aspect := MAPPINGS[kind].aspect if kind else COLUMN_EDITS)
         if kind:
             names = [field_urn(draft.urn, slot.name) if kind is COLUMN_LINEAGE else slot.name for slot in slots]
             new = MAPPINGS[kind].write(old, dict(zip(names, map(decision.entries, slots), strict=True)), stamp)
         else:
-            new = {**old, _COLUMN_LIST: _with_column_edits(_column_edits(old), decision, slots, stamp)}
-        if aspect in (TABLE_EDITS, _COLUMN_EDITS) and not (decision.keeps_stamps and "lastModified" in old):
+            new = {**old, COLUMN_LIST: _with_column_edits(_column_edits(old), decision, slots, stamp)}
+        if aspect in (TABLE_EDITS, COLUMN_EDITS) and not (decision.keeps_stamps and "lastModified" in old):
             new = ({} if old else {"created": audit_stamp(stamp)}) | new | {"lastModified": audit_stamp(stamp)}
         draft.put(aspect, new, *(change for slot in slots for change in decision.changes[slot]))
     if (

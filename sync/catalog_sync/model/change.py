@@ -1,10 +1,10 @@
 """Changes as people read them, and the documents and writes that carry them out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from catalog_sync.model.problem import Problem, ServiceError
+from catalog_sync.model.problem import Edit, Problem, ServiceError
 
 Json = dict[str, Any]
 Action = Literal["clear", "replace", "remove", "move", "update", "add"]
@@ -21,6 +21,7 @@ class Change:
     destructive: bool = False  # it takes away something that readers of the catalog had
     note: str = ""
     stage: str = ""
+    edit: Edit | None = None  # of a person, that this change replaces or takes back
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Stored:
 
     value: Json
     version: str | None
+    audit: "Stamp | None" = field(default=None, compare=False)  # the service's own record of who wrote this version
 
 
 Documents = Mapping[str, Stored]

@@ -11,7 +11,7 @@ from typing import Any
 from catalog_sync.model.ids import entity_type, make_id, short
 from catalog_sync.model.problem import Location, listing, nearest
 from catalog_sync.model.state import Entries, Entry, Slot, TableState
-from catalog_sync.model.table import Column, Member, Table
+from catalog_sync.model.table import Column, Member, Table, column_key, item_key
 from catalog_sync.model.vocabulary import Entity, Names, Reference
 
 OWNER_TYPES = ("technical_owner", "business_owner", "data_steward", "none")
@@ -130,7 +130,8 @@ UPSTREAM = Kind("upstream", "upstream", is_list=True)
 COLUMN_LINEAGE = Kind("column-lineage", "column-lineage", is_list=True)
 TEST = Kind("test", same_as_unset=None)
 STRANDED = Kind("entry", "entry", is_list=True)  # a column's edits under an id that the schema no longer has
-ALL_KINDS = KINDS | {kind.key: kind for kind in (UPSTREAM, COLUMN_LINEAGE, TEST, STRANDED)}
+RENAME = Kind("rename", "rename", is_list=True)  # the record that a `renamed_from` has been carried out
+ALL_KINDS = KINDS | {kind.key: kind for kind in (UPSTREAM, COLUMN_LINEAGE, TEST, STRANDED, RENAME)}
 
 
 def kind_of(key: str) -> Kind:
@@ -150,6 +151,12 @@ class Wish:
     members: tuple[Member, ...]  # what each entry was made from
     location: Location
     is_default: bool  # only the directory's defaults give this key
+    is_removed: bool = False  # Git has no key for it, so what came from Git is taken back
+
+    def value_key(self, member: Member | None = None) -> str:
+        """Name the value, or one item of the list, as `Table.own_values` does."""
+        key = column_key(self.column) + ("" if self.kind is DESCRIPTION else f"/{self.key}")
+        return item_key(key, member) if member else key
 
     def slot(self, state: TableState) -> Slot | None:
         """Return None while the table lacks the column."""
@@ -164,6 +171,16 @@ def wishes_of(table: Table, names: Names, kinds: Iterable[Kind] = KINDS.values()
         entries = tuple(kind.entry(key, member, names) for member in members)
         wishes.append(Wish(kind, key, column, name, entries, members, location, not column and key in table.inherited))
     return wishes
+
+
+def removed_wishes(wishes: list[Wish], state: TableState, location: Location) -> Iterator[Wish]:
+    """Yield a wish to take back each stored value or list that these wishes say nothing of."""
+    wanted = {wish.slot(state) for wish in wishes}
+    for slot in (slot for slot in state.values if slot not in wanted and slot.kind in KINDS):
+        if not slot.column or slot.column in state.columns:
+            kind, column = KINDS[slot.kind], state.column_name(slot.column)
+            key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
+            yield Wish(kind, key, column, slot.name, (), (), location, is_default=False, is_removed=True)
 
 
 def references_of(table: Table, kinds: Iterable[Kind] = KINDS.values()) -> Iterator[tuple[Reference, Location]]:

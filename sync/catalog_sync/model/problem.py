@@ -27,6 +27,8 @@ class Effect(str, Enum):
     DRIFT = "drift"
     HIDDEN = "hidden"
     ONE_VALUE_FAILED = "one value failed"  # the rest of the table is still published
+    KEPT = "kept"  # a value stays in the catalog although Git no longer has it
+    STRANDED = "stranded"  # what people entered stays on a name that is gone
     SIDECAR_REMOVED = "sidecar removed"
     ONLY_VALIDATED = "only validated"
     NOT_IN_CATALOG = "not in the catalog"
@@ -47,6 +49,30 @@ class Location:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """Who last changed a value in the catalog, and when. Either is empty where the catalog cannot tell."""
+
+    who: str = ""
+    when: str = ""  # in ISO 8601
+
+    def __str__(self) -> str:
+        """Say it as the end of a sentence, such as ` by ana on 2026-03-02`."""
+        return (f" by {self.who}" if self.who else "") + (f" on {self.when[:10]}" if self.when else "")
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A value on which Git and the catalog disagree. None is a side that has no value."""
+
+    kind: str
+    column: str | None
+    git: str | None
+    catalog: str | None
+    who: str = ""
+    when: str = ""
+
+
+@dataclass(frozen=True)
 class Problem:
     rule: str
     message: str
@@ -57,6 +83,7 @@ class Problem:
     exit_code: int = Exit.FILES  # what an error makes the command exit with
     stage: str = ""
     cause: str = ""  # completes "41 models …", to sum up the problems that share it
+    value: Difference | None = None  # for drift
     effect: Effect | None = field(default=None, repr=False)  # not saved; see `with_effect`
 
 

@@ -9,7 +9,7 @@ from uuid import uuid4
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Effect, Problem, exit_code_of
 from catalog_sync.model.results import Impact, Movement
-from catalog_sync.model.table import Reason
+from catalog_sync.model.table import Reason, Target
 
 REPORT_VERSION = 1
 
@@ -26,6 +26,8 @@ _SAVED_EFFECTS = {
     **dict.fromkeys(("drift", "overtaken"), Effect.DRIFT),
     "hidden-by-sibling": Effect.HIDDEN,
     **dict.fromkeys(("ambiguous-column", "immutable-property"), Effect.ONE_VALUE_FAILED),
+    **dict.fromkeys(("value-kept", "description-kept"), Effect.KEPT),
+    **dict.fromkeys(("stranded-edits", "table-renamed"), Effect.STRANDED),
     "sidecar-removed": Effect.SIDECAR_REMOVED,
     "plan-skipped": Effect.ONLY_VALIDATED,
 }
@@ -59,9 +61,12 @@ class Report:
     version: int = REPORT_VERSION
     exit_code: int | None = None  # None while a stage runs, so a killed run never reads as a success
     base: str | None = None
+    commit: str = ""  # that is checked out
+    pull_request: str = ""  # its URL
     scopes: list[Scope] = field(default_factory=list)
     stages: dict[str, Status] = field(default_factory=dict)
     models_without_sidecar: list[str] = field(default_factory=list)
+    removed_sidecars: list[Target] = field(default_factory=list)  # whose values `on_removed: withdraw` takes back
     tables: list[TableResult] = field(default_factory=list)
     other_changes: list[Change] = field(default_factory=list)  # to containers and the vocabulary
     coverage: list[Movement] = field(default_factory=list)

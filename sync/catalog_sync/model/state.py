@@ -66,6 +66,7 @@ class TableState:
     values: dict[Slot, Entries] = field(default_factory=dict)  # a list that was never written has no slot
     ingested: dict[Slot, Entries] = field(default_factory=dict)  # tags and terms that came with the schema
     stranded: dict[str, dict[str, Entries]] = field(default_factory=dict)  # by outdated column id, then by kind
+    dropped: dict[str, str] = field(default_factory=dict)  # names by id, of columns that only edits are left of
     siblings: tuple[str, ...] = ()  # other entities that the catalog shows as this same table
     is_primary: bool = False  # among its siblings
 
@@ -97,8 +98,7 @@ class TableState:
         return columns[0] if len(columns) == 1 else None
 
     def column_name(self, column_id: str) -> str:
-        """Edits can outlast their column, whose id is then all that is known of it."""
-        return self.columns[column_id].name if column_id in self.columns else column_id
+        return self.columns[column_id].name if column_id in self.columns else self.dropped.get(column_id, column_id)
 
     def text(self, kind: str, column: str = "") -> str | None:
         """Return a single value, or None if it was never set."""

@@ -79,6 +79,10 @@ class Member:
 Lists = Mapping[str, tuple[Member, ...]]
 
 
+def item_key(list_key: str, member: Member) -> str:
+    return f"{list_key} {member.value} {member.detail}"
+
+
 @dataclass(frozen=True)
 class DataTest:
     kind: str
@@ -108,6 +112,7 @@ class Column:
     description: Text | None = None
     type: Text | None = None
     lists: Lists = field(default_factory=dict)
+    renamed_from: Text | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +128,7 @@ class Table:
     upstream: tuple[Member, ...] | None = None
     tests: tuple[DataTest, ...] = ()  # its columns' too
     test_filter: Text | None = None
+    renamed_from: Text | None = None
 
     def logic(self, test: DataTest) -> str:
         """Describe what a test checks, as the catalog stores it."""
@@ -147,6 +153,14 @@ class Table:
         lists = {name: tuple(one for one in own[name] if one.location.path == self.location.path) for name in own}
         values = {key: text for key, text in self.values.items() if key not in self.inherited}
         return replace(self, lists=lists, values=values, inherited=frozenset())
+
+    def own_values(self) -> dict[str, Text]:
+        """Return each value that the sidecar itself gives. A list's items are keyed by `item_key`."""
+        own = self.without_defaults()
+        lists = own.all_lists().items()
+        return own.texts() | {
+            item_key(key, one): Text(one.value, one.location) for key, items in lists for one in items
+        }
 
     def content(self) -> dict[str, object]:
         """Return all that the table asks of the catalog, without positions in files."""
@@ -177,11 +191,15 @@ class Target:
     urn: str
     reason: Reason
     sql_changed: bool
-    renamed_from: TableName | None = None
+    renamed_from: TableName | None = None  # what its sidecar's file described before the change
     removed_keys: tuple[str, ...] = ()  # keys of `Table.content` that the change took out
     withdrawn: tuple[Withdrawn, ...] = ()
     is_untested: bool = False  # it has no data test, had none at the base, and this is no catch-up
     borrowed_sha256: str = ""  # of what it takes from defaults and shared text
+    altered: tuple[str, ...] | None = None  # keys of `Table.own_values` that the change set or altered. None is all
+    unlisted_columns: tuple[str, ...] = ()  # that the change took out of the sidecar
+    listed_columns: tuple[str, ...] = ()  # that it put in
+    may_replace: tuple[TableName, ...] = ()  # the tables whose sidecars the change that adds this one removes
 
     @property
     def name(self) -> TableName:

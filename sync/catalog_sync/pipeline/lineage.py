@@ -41,7 +41,11 @@ class Lineages:
         for urn, item in items.items():
             if (model := self._model(item)).directory.lineage and model.sql_path:
                 self._models[urn] = ModelTable(model, item.target.name, urn)
-        declaring = (urn for urn, item in items.items() if urn in self._models or item.table.upstream is not None)
+        declaring = (
+            urn
+            for urn, item in items.items()
+            if urn in self._models or item.table.upstream is not None or self._model(item).directory.withdraws
+        )
         self.items = {urn: items[urn] for urn in declaring}
         self._group: list[str] = []
         self._columns: dict[str, dict[str, str]] = {}  # the names by column key, of each table that could be read
@@ -53,7 +57,8 @@ class Lineages:
         if state.urn not in self._group:
             self._read_inputs(state.urn)
         declared = self._declared(item.target, item.table)
-        lineage = Lineage(None if item.table.upstream is None else frozenset(declared))
+        is_silent = item.table.upstream is None and not self._model(item).directory.withdraws
+        lineage = Lineage(None if is_silent else frozenset(declared))
         with suppress(NotUnderstood):  # `validate` says why
             lineage = self._with_sql(lineage, state) if state.urn in self._models else lineage
         unmarked = {one.value for one in state.values.get(Slot(UPSTREAM.key), ()) if one.author is Author.UNMARKED}

@@ -21,6 +21,7 @@ class Item:
     target: Target
     table: Table
     result: TableResult
+    is_gone: bool = False  # it has no sidecar any more
 
 
 class Log:

@@ -1,52 +1,110 @@
-"""What a change took away. Earlier sidecars are matched to today's by URN, and only failing that by path."""
+"""What a change set, altered and took away. Earlier sidecars are matched to today's by URN, or else by path."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from catalog_sync.model.problem import Effect, Location, Problem, SyncError, count
-from catalog_sync.model.table import Table, Target, Withdrawn
+from catalog_sync.model.problem import Effect, Location, Problem, SyncError, count, listing
+from catalog_sync.model.table import Reason, Table, Target, Withdrawn, column_key
 from catalog_sync.pipeline.run import borrowed_digest
 from catalog_sync.repo.inventory import Inventory
-from catalog_sync.repo.project import Project
-from catalog_sync.repo.selection import Former
+from catalog_sync.repo.selection import Former, Selection
+
+_MOST_GUESSES = 20  # deleted sidecars that a new one is compared with
 
 
 class Past:
-    def __init__(self, project: Project, formers: list[Former], inventory: Inventory, catches_up: bool) -> None:
-        self._catches_up = catches_up
+    def __init__(self, inventory: Inventory, selection: Selection, catches_up: bool) -> None:
+        self._inventory, self._project, self._catches_up = inventory, inventory.project, catches_up
         self._by_urn: dict[str, Former] = {}
-        for former in formers:
+        for former in selection.formers:
             with suppress(SyncError):
-                platform = project.platform(former.template)
-                table, _ = project.shared_text.expand(former.table)
+                platform = self._project.platform(former.template)
+                table, _ = self._project.shared_text.expand(former.table)
                 self._by_urn[platform.urn(platform.name(table))] = replace(former, table=table)
         self._gone = [former for urn, former in self._by_urn.items() if not inventory.describing(urn)]
+        self._unreadable = selection.edited - {former.new_path for former in selection.formers}
 
     def annotate(self, target: Target, table: Table) -> Target:
         target = replace(target, borrowed_sha256=borrowed_digest(table))
         if not (former := self._by_urn.get(target.urn)):
             old_name = next((one.table.name for one in self._gone if one.new_path == target.yml_path), None)
-            return replace(target, renamed_from=old_name)
-        old, new = former.table.content(), table.content()
-        is_moved = former.table.location.path != target.yml_path
-        if is_moved and former.table.without_defaults().content() == table.without_defaults().content():
+            deleted = tuple(one.table.name for one in self._gone if not one.new_path and target.reason == "changed")
+            # What a change to a broken sidecar altered is unknown, so it overwrites nobody's edit.
+            altered = () if target.yml_path in self._unreadable else None
+            return replace(target, renamed_from=old_name, may_replace=deleted[:_MOST_GUESSES], altered=altered)
+        old, new = former.table, table
+        if (
+            old.location.path != target.yml_path
+            and old.without_defaults().content() == new.without_defaults().content()
+        ):
             target = replace(target, reason="touched")
-        withdrawn = tuple(_withdrawn(former.table, table)) if target.reason == "changed" else ()
-        removed = tuple(sorted(old.keys() - new.keys()))
-        is_untested = not (table.tests or former.table.tests or self._catches_up)
-        return replace(target, removed_keys=removed, withdrawn=withdrawn, is_untested=is_untested)
+        removed = (old.content().keys() - new.content().keys()) | (
+            old.without_defaults().content().keys() - new.without_defaults().content().keys()
+        )
+        before, after = ({column_key(one.name): one.name for one in side.columns} for side in (old, new))
+        return replace(
+            target,
+            removed_keys=tuple(sorted(removed)),
+            withdrawn=tuple(_withdrawn(old, new)) if target.reason == "changed" else (),
+            is_untested=not (new.tests or old.tests or self._catches_up),
+            altered=tuple(_altered(old, new)),
+            unlisted_columns=tuple(name for key, name in before.items() if key not in after),
+            listed_columns=tuple(name for key, name in after.items() if key not in before),
+        )
 
-    def removals(self, sidecars: set[str]) -> Iterator[Problem]:
-        for former in self._gone:
-            if former.new_path not in sidecars:
-                table = former.table
-                texts = count(sum(bool(text.value) for text in table.descriptions().values()), "description")
-                message = f"{table.name.dataset}.{table.name.table} no longer has a listed sidecar. "
-                message += f"The catalog is left alone, and keeps the table with its {texts} and all else."
-                fix = 'To clear them, keep the sidecar for one more run, with `external: true`, `""` and `[]`.'
-                place = Location(table.location.path)
-                yield Problem("sidecar-removed", message, fix, place, "notice", effect=Effect.SIDECAR_REMOVED)
+    def removals(self, sidecars: set[str], withdrawn: list[Target]) -> Iterator[Problem]:
+        """Say what stays in the catalog for each sidecar that is gone, unless its values are `withdrawn`."""
+        paths = {target.yml_path for target in withdrawn}
+        for table in (one.table for one in self._gone if one.new_path not in sidecars):
+            texts = count(sum(bool(text.value) for text in table.descriptions().values()), "description")
+            others = sorted({key.partition("/")[2] for key, values in table.content().items() if "/" in key and values})
+            message = f"{table.name.dataset}.{table.name.table} no longer has a listed sidecar. "
+            texts += f", its {listing(others, 10)}," if others else ""
+            kept = f"The catalog is left alone, and keeps the table with its {texts} and all else."
+            fix = 'To clear them, keep the sidecar for one more run, with `external: true`, `""` and `[]`, '
+            fix += "or set `on_removed: withdraw`."
+            if table.location.path in paths:
+                kept, fix = "What came from Git is taken back, and the table stays.", ""
+            place = Location(table.location.path)
+            yield Problem("sidecar-removed", message + kept, fix, place, "notice", effect=Effect.SIDECAR_REMOVED)
+
+    def to_withdraw(self, with_history: bool) -> Iterator[Target]:
+        """Yield each table whose sidecar is gone from a directory that has `on_removed: withdraw`."""
+        project, inventory = self._project, self._inventory
+        if not any(directory.withdraws for directory in project.config.directories):
+            return
+        sidecars = {model.path for model in inventory.models if model.yml_path}
+        if len(sidecars) > len(inventory.described):  # a broken sidecar may describe any of them
+            return
+        # A table that another was renamed from is left as it is.
+        kept = {one.urn for one in inventory.described} | {
+            project.platform(one.template).urn(one.name.resolve(one.table.renamed_from.value))
+            for one in inventory.described
+            if one.table and one.table.renamed_from
+        }
+        gone: list[tuple[Table, str, Reason]] = [(one.table, one.template, "changed") for one in self._gone]
+        gone += [(*one, "catch-up") for one in project.history.earlier_sidecars()] if with_history else []
+        for table, _, reason in gone:
+            path = table.location.path
+            directory = project.config.directory_of(path)
+            # A file that is still there, and is no sidecar now, has only been excluded.
+            if directory and directory.withdraws and (path in sidecars or not (project.root / path).exists()):
+                with suppress(SyncError):
+                    name = (platform := project.platform(directory.template)).name(table)
+                    if (urn := platform.urn(name)) not in kept:
+                        kept.add(urn)
+                        parts = name.project, name.dataset, name.table
+                        yield Target(path, "", None, directory.template, *parts, urn, reason, False, altered=())
+
+
+def _altered(old: Table, new: Table) -> Iterator[str]:
+    """Both have today's shared text, so an edit to a block alters nothing. Nor does renaming the block."""
+    before = old.own_values()
+    for key, text in new.own_values().items():
+        was = before.get(key)
+        if not was or (was.value != text.value and not (text.typed and was.typed == was.value)):
+            yield key
 
 
 def _withdrawn(old: Table, new: Table) -> Iterator[Withdrawn]:

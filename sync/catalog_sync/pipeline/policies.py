@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from catalog_sync.catalog.deciding.decision import Fact, Policy
-from catalog_sync.catalog.deciding.table import in_question, test_fact
+from catalog_sync.catalog.deciding.table import in_question, questions, test_fact
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.ids import entity_type
-from catalog_sync.model.kinds import ALL_KINDS, KINDS, Kind, Wish, kind_of, references_of, wishes_of
+from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS, Kind, Wish, kind_of, references_of, wishes_of
+from catalog_sync.model.markdown import is_respelling
 from catalog_sync.model.problem import Location
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, Withdrawn
@@ -45,7 +46,8 @@ class Policies:
         directory = self._config.directory_of(table.location.path)
         persists = bool(directory and directory.persist_docs and self._platform.comment_limits)
         history = self._history
-        return Policy(git_wins, persists=persists, has_history=bool(history.head), has_whole_history=history.is_whole)
+        policy = Policy(git_wins, persists=persists, has_history=bool(history.head), has_whole_history=history.is_whole)
+        return replace(policy, withdraws=bool(directory and directory.withdraws))
 
     def unless_behind(self, policy: Policy, state: TableState) -> Policy:
         """Allow only filling in what is absent, if a later commit than the checked-out one has published here."""
@@ -61,19 +63,35 @@ class Policies:
             items.add((key, column, KINDS[key].identity(entry)))
         return replace(policy, withdrawn=frozenset(items))
 
-    def with_facts(self, policy: Policy, table: Table, wishes: list[Wish], state: TableState) -> Policy:
+    def with_facts(
+        self, policy: Policy, table: Table, wishes: list[Wish], state: TableState, in_catalog: bool = True
+    ) -> Policy:
         """Add what Git's history and the catalog say about the stored values that Git does not want."""
-        stored = list(in_question(wishes, state, policy))
-        # Where Git wins, our own entries leave a list whatever their history.
-        asked = {Fact.of(*one) for one in stored if one[0].is_default or not (one[0].kind.is_list and policy.git_wins)}
-        references = [wish.kind.reference_to(entry) for wish, entry in stored if not wish.name]
+        stored = [(wish, entry, Fact.of(wish, entry)) for wish, entry in in_question(wishes, state, policy)]
+        texts = {fact: wish for wish, _, fact in stored if wish.kind is DESCRIPTION and in_catalog}
+        respelt = {
+            fact for fact, wish in texts.items() if wish.entries and is_respelling(fact.value, wish.entries[0].value)
+        }
+        # Where Git wins, our own entries leave a list that the sidecar has, whatever their history.
+        asked = {
+            fact
+            for wish, _, fact in stored
+            if wish.is_default or wish.is_removed or not (wish.kind.is_list and policy.git_wins)
+        }
+        from_git = {} if policy.is_behind else self.from_git(table, asked, texts.keys() - respelt)
+        references = [wish.kind.reference_to(entry) for wish, entry, _ in stored]
+        references += [Reference("property", wish.name) for wish, _, _ in stored if wish.name]
         references += [one for one, _ in references_of(self.with_ids(table), {wish.kind for wish in wishes})]
-        has_default = any(wish.is_default and not wish.kind.is_list for wish, _ in stored)
-        from_git = {} if policy.is_behind else self.from_git(table, asked)
+        has_default = any(wish.is_default and not wish.kind.is_list for wish, _, _ in stored)
         defaults = self._base_defaults(table) if has_default else frozenset()
-        return replace(policy, from_git=from_git, base_defaults=defaults, names=self._names(filter(None, references)))
+        # A text that Git once had exactly is outdated, even if the difference does not show.
+        policy = replace(
+            policy, from_git=from_git, base_defaults=defaults, respelt=frozenset(respelt - from_git.keys())
+        )
+        edits = self._catalog.last_edits(state, set(questions(wishes, state, policy))) if in_catalog else {}
+        return replace(policy, edits=edits, names=self._names(filter(None, references)))
 
-    def from_git(self, table: Table, facts: set[Fact]) -> dict[Fact, bool]:
+    def from_git(self, table: Table, facts: set[Fact], may_be_respelt: Collection[Fact] = ()) -> dict[Fact, bool]:
         """Find which of these were in effect for the table at some commit, and whether only as defaults."""
         known: dict[Fact, bool] = {}
         urn = self._platform.urn(self._platform.name(table)) if facts else ""
@@ -81,6 +99,9 @@ class Policies:
             by_default: dict[Fact, bool] = {}
             for fact, location in self._facts(version, {ALL_KINDS[fact.kind] for fact in facts - known.keys()}):
                 by_default[fact] = by_default.get(fact, True) and location.path != version.location.path
+            typed = {fact[:3]: fact.value for fact in by_default} if may_be_respelt else {}
+            loose = (one for one in may_be_respelt if one not in known and one[:3] in typed)
+            by_default |= {one: False for one in loose if is_respelling(one.value, typed[one[:3]])}
             known = {fact: by_default[fact] for fact in facts & by_default.keys()} | known
             if len(known) == len(facts):
                 break

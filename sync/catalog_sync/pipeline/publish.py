@@ -1,6 +1,6 @@
 """Merges the sidecars into the catalog. The steps are in the order in which they run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,17 +12,30 @@ from catalog_sync.catalog.deciding.table import DEFINED, decide_comments, decide
 from catalog_sync.catalog.protocol import HasHealth, Tests
 from catalog_sync.catalog.tables import Decider, change_tables, found, read_tables
 from catalog_sync.model.change import Refused
-from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS, REPLACEMENT, TEST, UPSTREAM, references_of
-from catalog_sync.model.problem import Problem, SyncError, has_errors
+from catalog_sync.model.kinds import (
+    DESCRIPTION,
+    KINDS,
+    PROPERTIES,
+    REPLACEMENT,
+    TEST,
+    UPSTREAM,
+    kind_of,
+    references_of,
+    removed_wishes,
+)
+from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
+from catalog_sync.model.report import TableResult
 from catalog_sync.model.state import Entry, TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.vocabulary import Reference
+from catalog_sync.model.warehouse import Missing
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.ingest import ask
 from catalog_sync.pipeline.lineage import Lineages
 from catalog_sync.pipeline.log import Item, Log
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.references import check_references, create_vocabulary
+from catalog_sync.pipeline.renames import Renames
 from catalog_sync.pipeline.run import Run
 from catalog_sync.rules.standards import Facts
 from catalog_sync.rules.structure import downgraded_for_catch_up
@@ -30,12 +43,19 @@ from catalog_sync.rules.structure import downgraded_for_catch_up
 
 def publish(run: Run, guards: Guards) -> None:
     with run.log.stage("publish"):
-        publications = [_Publication(run, template, items, guards) for template, items in _ready(run).items()]
+        groups, gone = _ready(run), _without_sidecar(run)
+        for item in gone:
+            groups.setdefault(item.target.template, {})[item.target.urn] = item
+        publications = [_Publication(run, template, items, guards) for template, items in groups.items()]
         for publication in publications:
             publication.check_references()
         holds_clears = not guards.force and _holds_clears(publications, run.project.config.max_clears, guards, run.log)
         for publication in publications:
             publication.write(holds_clears)
+        # A sidecar that went long ago is looked at by every catch-up, and is no news once nothing is left of it.
+        told = {problem.subject for problem in run.report.problems}
+        idle = {id(one.result) for one in gone if not (one.result.changes or one.result.name in told)}
+        run.report.tables = [table for table in run.report.tables if id(table) not in idle]
 
 
 def _ready(run: Run) -> dict[str, dict[str, Item]]:
@@ -56,9 +76,21 @@ def _ready(run: Run) -> dict[str, dict[str, Item]]:
     return {template: items for template, items in ready.items() if items}
 
 
+def _without_sidecar(run: Run) -> list[Item]:
+    """Make an item that wants nothing for each table whose values `on_removed: withdraw` takes back."""
+    items, results = [], {table.urn: table for table in run.report.tables}
+    for target in run.report.removed_sidecars:
+        table = Table(target.name, Location(target.yml_path), external=True, upstream=())
+        urn = run.project.named_platform(target.template).urn(target.name)
+        if urn not in results:
+            results[urn] = TableResult(target.yml_path, target.reason, str(target.name), urn, ingestion="skipped")
+            run.report.tables.append(results[urn])
+        items.append(Item(replace(target, urn=urn), table, results[urn], is_gone=True))
+    return items
+
+
 def _holds_clears(publications: list["_Publication"], limit: int, guards: Guards, log: Log) -> bool:
-    tables = (table for publication in publications for table in publication.tables.values())
-    if sum(not text.value for table in tables for text in table.texts().values()) <= limit:
+    if sum(number for publication in publications for number in publication.most_clears(limit).values()) <= limit:
         return False
     if (clears := sum(publication.count_clears() for publication in publications)) > limit:
         log.add(guards.too_many_clears(clears, limit))
@@ -82,12 +114,26 @@ class _Publication:
         self._comments, self._warehouse = partial(run.comments, template), partial(run.services.warehouse, template)
         self._guards = guards
         self._policies = Policies(run.project, template, self._catalog, run.report.base)
+        self._renames = Renames(run.services.graph, self._platform, self._catalog, self._policies)
         self._lineages = Lineages(run.services.graph, self._catalog, self._policies, items, run.report.base)
         # A team that publishes only descriptions reads nothing else.
-        has_more = any(item.table.lists or item.table.values for item in items.values())
-        self._kinds = [*(KINDS.values() if has_more else [DESCRIPTION]), *([UPSTREAM] if self._lineages.items else [])]
+        has_more = any(map(self._needs_every_kind, items.values()))
+        has_lineage = self._lineages.items or any(
+            one.table.renamed_from or "/upstream" in one.target.removed_keys for one in items.values()
+        )
+        self._kinds = [*(KINDS.values() if has_more else [DESCRIPTION]), *([UPSTREAM] if has_lineage else [])]
         self._holds_clears, self._retires_tests = False, True
         self.tables: dict[str, Table] = {}  # those whose references are all in the catalog
+
+    def _needs_every_kind(self, item: Item) -> bool:
+        table = item.table
+        return bool(
+            table.lists
+            or table.values
+            or table.renamed_from
+            or item.target.removed_keys
+            or self._policy(item).withdraws
+        )
 
     def check_references(self) -> None:
         tables = {urn: self._policies.with_ids(item.table) for urn, item in self._items.items()}
@@ -116,17 +162,21 @@ class _Publication:
     def _pending(self, problems: Iterable[Problem], item: Item) -> None:
         self._log.add(*(self._guards.judge_pending(self._project, one) for one in problems), item=item)
 
+    def most_clears(self, limit: int) -> dict[str, int]:
+        """Give the most values that each table may clear. What is withdrawn shows only in the catalog."""
+        empty = {urn: sum(not text.value for text in table.texts().values()) for urn, table in self.tables.items()}
+        return {urn: limit + 1 if self._policy(self._items[urn]).withdraws else empty[urn] for urn in empty}
+
     def count_clears(self) -> int:
-        """Count the values that would be cleared, in the catalog or the warehouse, without writing."""
-        urns = [urn for urn, table in self.tables.items() if not all(text.value for text in table.texts().values())]
-        changes, comments = [], dict[str, Decider]()
+        """Count the values that would be cleared or withdrawn, in the catalog or the warehouse, without writing."""
+        urns = [urn for urn, most in self.most_clears(0).items() if most]
+        clears, comments = set[object](), dict[str, Decider]()
         for state, _ in read_tables(self._catalog, urns, self._kinds):
-            changes += self._decide(state).all_changes()
+            clears.update(_clears(self._decide(state)))
             comments |= self._comment_decider(state)
         for state, _ in read_tables(self._comments(), comments, [DESCRIPTION]) if comments else ():
-            changes += [replace(one, kind=DESCRIPTION.key) for one in comments[state.urn](state).all_changes()]
-        clears = (one for one in changes if one.action == "clear" and one.destructive)
-        return len({(one.urn, one.kind, column_key(one.column or "")) for one in clears})
+            clears.update(_clears(comments[state.urn](state)))
+        return len(clears)
 
     def write(self, holds_clears: bool) -> None:
         self._holds_clears, merged = holds_clears, []
@@ -147,40 +197,58 @@ class _Publication:
 
     def _decide(self, state: TableState) -> Decision:
         item, table, problems = self._items[state.urn], self.tables[state.urn], []
-        if state.is_live:
+        if state.is_live and not item.is_gone:
             rules = self._project.config.directory_of_model(item.target.yml_path).rules
             facts = Facts(table, state=state, dialect=self._platform.dialect, instance=self._platform.instance)
             problems = _for_reason(item, list(self._ratchet.check(facts, rules, with_catalog=True)))
         decision = Decision(state)
         if state.is_live and not has_errors(problems):
-            wishes, (lineage, unknown) = self._policies.wishes(table), self._lineages.of(state)
             policy = self._policies.with_withdrawn(self._policy(item, state), item.target.withdrawn)
+            wishes = self._policies.wishes(table)
+            wishes += list(removed_wishes(wishes, state, table.location)) if policy.withdraws else []
+            (lineage, unknown), (moves, unmoved) = self._lineages.of(state), self._renames.moves(table, state)
             policy = self._policies.with_facts(policy, table, wishes, state)
-            decision = decide_table(table, wishes, state, policy, lineage)
-            decision.problems += unknown
+            decision = decide_table(table, wishes, state, policy, lineage, moves)
+            decision.problems += [*unknown, *unmoved]
         decision.problems[:0] = problems
         return decision
 
     def _policy(self, item: Item, *states: TableState) -> Policy:
+        """Git wins for a named or a new sidecar. In a changed one, it wins for the values that the change altered."""
         policy = replace(self._policies.basic(item.table, git_wins=True), holds_clears=self._holds_clears)
-        if item.target.reason not in ("named", "changed"):
-            policy = replace(policy, git_wins=self._project.config.on_drift == "overwrite" and policy.has_history)
-            for state in states:
-                policy = self._policies.unless_behind(policy, state)
-        return policy
+        target, overwrites = item.target, self._project.config.on_drift == "overwrite" and not self._guards.only_looks
+        if target.reason == "named" or (target.reason == "changed" and (target.altered is None or overwrites)):
+            return policy
+        altered = frozenset(target.altered or ()) if target.reason == "changed" else None
+        policy = replace(policy, git_wins=overwrites and policy.has_history, altered=altered)
+        for state in states:
+            policy = self._policies.unless_behind(policy, state)
+        return replace(policy, persists=policy.persists and not self._guards.only_looks)
 
     def _finish(self, merged: list[_Merged]) -> None:
         """Do the rest for a group of tables. A table counts as published only once all its caveats are reported."""
         comments = self._copy_to_warehouse(merged)
         if isinstance(self._catalog, HasHealth):
             self._define_tests(self._catalog.tests, [one for one in merged if one.state.is_live])
-        self._explain_pending(merged, comments)
-        self._explain_other_tables(merged)
+        self._explain_pending([one for one in merged if not one.item.is_gone], comments)
+        self._explain_hidden(merged)
+        for item, problem in self._renames.stranded_tables([one.item for one in merged]):
+            self._log.add(problem, item=item)
         for one in merged:
-            kept = caveats.removed_keys(one.item.target, one.item.table, one.state)
+            stranded = self._renames.stranded_columns(one.item, one.state)
             dropped = caveats.dropped_marks(one.state, one.result.changes)
-            self._log.add(*one.result.problems, *kept, *dropped, item=one.item)
-            one.item.result.published = one.state.is_live
+            self._log.add(*one.result.problems, *self._kept(one.item, one.state), *stranded, *dropped, item=one.item)
+            one.item.result.published = one.state.is_live or one.item.is_gone
+
+    def _kept(self, item: Item, state: TableState) -> Iterator[Problem]:
+        if item.target.removed_keys and not self._policy(item).withdraws:
+            keys = (key for key in item.target.removed_keys if key[:1] == "/" and kind_of(key[1:]) is PROPERTIES)
+            references = {key: Reference("property", key[1:].removeprefix("properties.")) for key in keys}
+            names = found(self._catalog.look_up(references.values()))
+            properties = {key: names[one].urn for key, one in references.items() if one in names}
+            yield from caveats.removed_keys(
+                item.target, item.table, self._policies.wishes(item.table), state, properties
+            )
 
     def _comment_decider(self, state: TableState) -> dict[str, Decider]:
         """Return the decider for the warehouse's own descriptions under the table's id, if it has `persist_docs`."""
@@ -188,10 +256,13 @@ class _Publication:
 
         def decide(comments: TableState) -> Decision:
             wishes = self._policies.wishes(item.table, [DESCRIPTION])
-            policy = self._policies.with_facts(self._policy(item, state), item.table, wishes, comments)
+            policy = self._policy(item, state)
+            wishes += list(removed_wishes(wishes, comments, item.table.location)) if policy.withdraws else []
+            policy = self._policies.with_facts(policy, item.table, wishes, comments, in_catalog=False)
             return decide_comments(item.table, wishes, comments, policy)
 
-        return {state.urn: decide} if self._policy(item).persists and item.table.descriptions() else {}
+        policy = self._policy(item)
+        return {state.urn: decide} if policy.persists and (item.table.descriptions() or policy.withdraws) else {}
 
     def _copy_to_warehouse(self, merged: list[_Merged]) -> dict[str, TableState]:
         """Do `persist_docs`, and return the descriptions that the warehouse then has."""
@@ -204,7 +275,9 @@ class _Publication:
                 self._log.add_result(result, item := self._items[state.urn])
                 if not result.failure:
                     wanted, comments[state.urn] = item.table.descriptions(), state
-                    ours[state.urn] = dict(texts_of(state).items() & {(key, one.value) for key, one in wanted.items()})
+                    texts = {(key, one.value) for key, one in wanted.items()}
+                    texts |= {(column_key(one.column or ""), "") for one in result.changes}  # withdrawn ones
+                    ours[state.urn] = dict(texts_of(state).items() & texts)
         except SyncError as error:  # the catalog's other tables are still published
             for urn in waiting:
                 self._log.add(error.problem, item=self._items[urn])
@@ -237,7 +310,7 @@ class _Publication:
     def _decide_test(self, merged: _Merged, wanted: Entry | None, test: TableState) -> Decision:
         if test.values.get(DEFINED) == (wanted and (wanted,)):
             return Decision(test)
-        policy = self._policy(merged.item, merged.state, test)
+        policy = self._policy(merged.item, merged.state, test).for_derived()
         if not (policy.git_wins or policy.is_behind):
             stored = {test_fact(entry.value) for entries in test.values.values() for entry in entries}
             policy = replace(policy, from_git=self._policies.from_git(merged.item.table, stored))
@@ -245,7 +318,9 @@ class _Publication:
 
     def _explain_pending(self, merged: list[_Merged], comments: dict[str, TableState]) -> None:
         unresolved = [one.item.target.name for one in merged if not one.state.has_all_of(one.item.table)]
-        answers = ask(self._warehouse, unresolved)
+        answers = (
+            dict.fromkeys(unresolved, Missing(None)) if self._guards.only_looks else ask(self._warehouse, unresolved)
+        )
         for item, state in ((one.item, one.state) for one in merged):
             if isinstance(answer := answers.get(item.target.name), Problem):
                 self._log.add(answer, item=item)
@@ -254,20 +329,22 @@ class _Publication:
             elif state.urn in comments:
                 self._pending(caveats.not_in_warehouse(item.table, comments[state.urn]), item)
 
-    def _explain_other_tables(self, merged: list[_Merged]) -> None:
-        """Report the text that a primary sibling hides, and what stays behind on a renamed table."""
+    def _explain_hidden(self, merged: list[_Merged]) -> None:
+        """Report the text that a primary sibling hides."""
         hidden = [(one, urn) for one in merged if (urn := one.state.primary_sibling)]
         siblings = {pair[0].urn: pair for pair in read_tables(self._catalog, (urn for _, urn in hidden), [DESCRIPTION])}
         for one, urn in hidden:
             sibling, failure = siblings[urn]
             problems = [failure] if failure else caveats.hidden_texts(one.item.table, one.state, sibling)
             self._log.add(*problems, item=one.item)
-        names = ((one.item, old) for one in merged if (old := one.item.target.renamed_from))
-        renamed = {
-            self._platform.urn(replace(old, project=old.project or item.target.project_id)): item for item, old in names
-        }
-        for state, _ in read_tables(self._catalog, renamed, ALL_KINDS.values()):
-            self._log.add(*caveats.left_behind(renamed[state.urn].table, state), item=renamed[state.urn])
+
+
+def _clears(decision: Decision) -> Iterator[object]:
+    """Name each cleared or withdrawn value, so that one that is in the catalog and the warehouse counts once."""
+    for slot, changes in decision.changes.items():
+        place = decision.state.urn, slot.kind, column_key(decision.state.column_name(slot.column)), slot.name
+        yield from ((*place, None) for one in changes if one.action == "clear" and one.destructive)
+        yield from ((*place, item) for item in decision.withdrawals[slot])
 
 
 def _for_reason(item: Item, problems: list[Problem]) -> list[Problem]:

@@ -48,8 +48,12 @@ class Run:
         self._stores: dict[Store, Store] = {}
 
     @classmethod
-    def start(cls, services: Services, mode: Mode = "run", update_baseline: bool = False) -> "Run":
-        return cls(services, Report(new_run_id(), mode, services.local), update_baseline)
+    def start(
+        cls, services: Services, mode: Mode = "run", update_baseline: bool = False, pull_request: str = ""
+    ) -> "Run":
+        head = services.project.history.head
+        report = Report(new_run_id(), mode, services.local, commit=head[0] if head else "", pull_request=pull_request)
+        return cls(services, report, update_baseline)
 
     @classmethod
     def resume(cls, services: Services) -> "Run":
@@ -99,7 +103,8 @@ class Run:
                 self._stores[real] = Overlay(real)
             else:
                 journal = self.services.workspace.folder("runs") / f"{self.report.run_id}.jsonl"
-                self._stores[real] = Journaled(real, journal, address, self.services.secrets)
+                run = {"catalog": address, "commit": self.report.commit, "pull_request": self.report.pull_request}
+                self._stores[real] = Journaled(real, journal, run, self.services.secrets)
         return self._stores[real]
 
     def events(self) -> list[Json]:
@@ -111,7 +116,7 @@ class Run:
     def by_template(self) -> dict[str, dict[str, Item]]:
         """Group the run's items by template and id, named with this command's environment."""
         if self.items is None:
-            results = {result.yml_path: result for result in self.report.tables}
+            results = {result.yml_path: result for result in reversed(self.report.tables)}
             targets = self.services.workspace.load_targets()
             self.items = [Item(target, self._reload(target), results[target.yml_path]) for target in targets]
         groups: defaultdict[str, dict[str, Item]] = defaultdict(dict)

@@ -73,10 +73,15 @@ def validate(run: Run, selector: Selector) -> None:
         if (moves or run.ratchet.is_recording) and not selector.catch_up:
             _check_baseline(run, models)
 
-        past = Past(project, selection.formers, inventory, selector.catch_up)
+        past = Past(inventory, selection, selector.catch_up)
         for one in checked.values():
             _add_target(run, one, past)
-        run.log.add(*past.removals({model.path for model in models if model.yml_path}))
+        gone = past.to_withdraw(with_history=selector.base is None or selector.catch_up or selection.changes_config)
+        places = [path.resolve() for path in selector.paths] or [project.root]
+        report.removed_sidecars = [
+            one for one in gone if any(map((project.root / one.yml_path).is_relative_to, places))
+        ]
+        run.log.add(*past.removals({model.path for model in models if model.yml_path}, report.removed_sidecars))
         if not any(problem.level == "error" for problem in report.problems):
             run.services.workspace.save_targets([item.target for item in run.items])
 

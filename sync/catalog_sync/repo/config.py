@@ -36,6 +36,7 @@ class Directory:
     lineage: bool
     persist_docs: bool
     layout: Layout = field(default_factory=Layout)
+    withdraws: bool = False  # `on_removed: withdraw`
 
     def defaults_for(self, path: str) -> Table:
         """Return what a sidecar at this path may leave out: the defaults, and the name that `layout` gives."""
@@ -46,7 +47,7 @@ class Directory:
     def settings(self) -> object:
         """Return what affects all its models, to tell whether a change to datasets.yml does."""
         defaults = self.defaults.name, self.defaults.content()
-        return self.template, defaults, self.rules, self.sql, self.lineage, self.persist_docs
+        return self.template, defaults, self.rules, self.sql, self.lineage, self.persist_docs, self.withdraws
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,11 @@ def _config(root: Path, document: Document, typed: Document, is_refused: IsRefus
         template = _find_template(root, document.path, own.get("recipe"), location)
         defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers, is_refused)
         layout = read_layout(document, layers, sql_root)
-        directories.append(Directory(path, template, location, defaults, rules, sql, *switches, layout))
+        directories.append(
+            Directory(
+                path, template, location, defaults, rules, sql, *switches, layout, own.get("on_removed") == "withdraw"
+            )
+        )
     docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
     keys = data.keys() & {"actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed"}
     settings = {key: data[key] for key in keys}

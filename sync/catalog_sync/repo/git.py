@@ -164,6 +164,7 @@ class Timeline:
         self._git = git
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
         commits = git.log(*patterns)
+        self.length = len(commits)
         for number, changes in enumerate(commits):
             for change in changes:
                 if change.old_path and self.spans[change.old_path]:

@@ -81,6 +81,16 @@ class History:
         """Yield the table's versions, newest first. Those in files other than `path` come last, and cost more."""
         return copy(self._kept(urn, path))
 
+    def earlier_sidecars(self) -> Iterator[tuple[Table, str]]:
+        """Yield the `table` block of each sidecar version that has been edited or deleted since, with its template."""
+        spans = self._timeline.spans if self.head else {}
+        ended = (span for path in filter(is_yaml, spans) for span in spans[path] if span.end < self._timeline.length)
+        for span, content in self._timeline.read(ended):
+            config = self._config_of(span.end - 1)
+            directory = config.directory_of(span.path) if config else None
+            if directory and (table := peek_sidecar(span.path, content, directory.defaults_for(span.path))):
+                yield table, directory.template
+
     def _find_versions(self, urn: str, path: str) -> Iterator[Table]:
         if not self.head:
             return

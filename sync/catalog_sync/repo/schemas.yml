@@ -23,6 +23,7 @@ sidecar:
         project_id: {<<: *text, description: Needed when it is not the recipe's only project., examples: [my-project]}
         dataset_id: {<<: *text, description: "The dataset, unless the directory's defaults give it.", examples: [analytics]}
         name: {<<: *text, description: The table or view., examples: [fact_events]}
+        renamed_from: {<<: *text, description: "Its earlier NAME or DATASET.NAME, whose edits it takes over.", examples: [events]}
         external: {<<: *switch, description: True when no SQL file here builds the table.}
         description: &description {description: 'Text sets it, "" clears it, and no key keeps it.', type: string}
         owners: &owners
@@ -112,6 +113,7 @@ sidecar:
         properties:
           name: {<<: *text, description: Nested fields are dotted. Case is ignored., examples: [user_id]}
           description: *description
+          renamed_from: {<<: *text, description: "Its earlier name, whose edits it takes over.", examples: [uid]}
           tests:
             description: Data tests, in dbt's words.
             type: array
@@ -162,6 +164,7 @@ datasets:
       recipe: {<<: *text, examples: [templates/bigquery-recipe.template.yml]}
       layout: {<<: *one_or_several, examples: ['["{dataset}/{table}.sql"]'], items: {<<: *text, examples: ['"{table}.sql"']}}
       exclude: {<<: *one_or_several, examples: ['["**/tmp_*"]'], items: {<<: *text, examples: [scratch/]}}
+      on_removed: {enum: [keep, withdraw], examples: [keep]}
       lineage: *switch
       persist_docs: *switch
       rules: {type: object, examples: ["{owner-required: error}"], additionalProperties: false, properties: {}}

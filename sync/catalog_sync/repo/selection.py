@@ -61,6 +61,9 @@ class Selection:
     problems: list[Problem] = field(default_factory=list)
     loses_sql: bool = False  # the change deletes or moves a SQL file
     changes_config: bool = False
+    edited: set[str] = field(
+        default_factory=set
+    )  # the files that were there before the change, at their paths after it
 
 
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
@@ -88,8 +91,10 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     formers = [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)]
     problems = [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)]
     problems += [*diff.delisted(), *_unlisted_paths(config, [path for path in paths if not _model_stem(path)])]
+    touched = {one.new_path for one in changes}
+    edited = {one.new_path for one in changes if one.new_path and one.old_path and config.directory_of(one.old_path)}
     loses_sql = any(is_sql(one.old_path or "") and one.old_path != one.new_path for one in changes)
-    return Selection(picks, base, formers, problems, loses_sql, any(one.new_path == config.path for one in changes))
+    return Selection(picks, base, formers, problems, loses_sql, config.path in touched, edited)
 
 
 def _model_stem(path: str) -> str | None:

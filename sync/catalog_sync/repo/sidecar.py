@@ -101,6 +101,7 @@ def _table(document: Document, defaults: Table | None) -> Table | None:
         upstream=read_upstream(document, block),
         tests=tuple(tests),
         test_filter=text_at(document, block, "table", "test_filter"),
+        renamed_from=text_at(document, block, "table", "renamed_from"),
     )
     return with_defaults(table, defaults)
 
@@ -113,7 +114,8 @@ def _column(document: Document, index: int, item: Map, name: str) -> Column:
     if len(item) == 1 + bool(described):
         return Column(name, place, described)
     steps = "columns", index
-    return Column(name, place, described, text_at(document, item, *steps, "type"), read_lists(document, item, *steps))
+    declared_type, old_name = (text_at(document, item, *steps, key) for key in ("type", "renamed_from"))
+    return Column(name, place, described, declared_type, read_lists(document, item, *steps), old_name)
 
 
 def _at(block: Any, key: str) -> Any:

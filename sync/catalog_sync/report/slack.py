@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 
 from catalog_sync.model.change import Change
-from catalog_sync.model.problem import count
+from catalog_sync.model.problem import Effect, count
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.report import words
 
@@ -50,12 +50,14 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     else:
         listed = own or [table for table in report.tables if table.outcome != "unchanged"]
         # Somebody may have edited the catalog since the plan, so what the merge took from them is said again.
-        changes = [(table, change) for table, change in changes if change.destructive and change.note]
+        changes = [(table, change) for table, change in changes if change.edit or (change.destructive and change.note)]
     entries = [
         (_changes(changes), len(changes), _CHANGES, "change"),
         (_tables(report, listed), len(listed), _TABLES, "table"),
     ]
-    for items, total, most, noun in entries if is_open else entries[::-1]:
+    kept = [one for one in report.problems if one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.STRANDED)]
+    left = (f"• {_code(_clipped(f'{one.subject} {one.message} {one.fix}', 300))}" for one in kept)
+    for items, total, most, noun in [*(entries if is_open else entries[::-1]), (left, len(kept), _CHANGES, "note")]:
         shown = 0
         for item in islice(items, most):
             if len("\n".join([*lines, item, *closing]).encode()) > _ROOM:
@@ -79,7 +81,9 @@ def _clipped(text: str, most: int) -> str:
 
 def _changes(changes: list[tuple[TableResult, Change]]) -> Iterator[str]:
     previous = None
-    for table, change in sorted(changes, key=lambda pair: (not pair[1].destructive, pair[1].stage == "ingest")):
+    for table, change in sorted(
+        changes, key=lambda pair: (not pair[1].edit, not pair[1].destructive, pair[1].stage == "ingest")
+    ):
         most = min(_fitting(text, _CHARACTERS) for text in words.old_and_new(change, _CHARACTERS))
         old, new = words.old_and_new(change, most)
         sides = (("-", old), ("+", new), ("#", change.note))
@@ -92,6 +96,8 @@ def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
     problems = report.problems_by_path()
     for table in sorted(tables, key=lambda table: (table.outcome in ("changed", "unchanged"), not table.changes)):
         state = _STATES.get(table.outcome, table.outcome)
+        if table.outcome == "unchanged" and any(one.effect is Effect.KEPT for one in problems[table.yml_path]):
+            state = "unchanged, and keeps values that Git no longer has"
         line = f"• {_name(table)} {state}" + (f", {count(len(table.changes), 'change')}" if table.changes else "")
         reasons: dict[str, str] = {}
         for problem in sorted(problems[table.yml_path], key=lambda problem: problem.level != "error"):

@@ -51,7 +51,11 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
     budget, omitted = _ROWS, 0
     for table in tables:
         changes = words.ordered(table.changes)
-        most = len(changes) if everything else sum(c.destructive for c in changes) + min(_ROWS_PER_TABLE, budget)
+        most = (
+            len(changes)
+            if everything
+            else sum(bool(c.destructive or c.edit) for c in changes) + min(_ROWS_PER_TABLE, budget)
+        )
         budget -= sum(not change.destructive for change in changes[:most])
         omitted += len(changes[most:])
         if most:

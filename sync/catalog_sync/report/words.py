@@ -17,6 +17,7 @@ _KINDS = {
     "description": "text",
     "warehouse-description": "BigQuery's text",
     "entry": "edits",
+    "rename": "record of the rename",
     "deprecated": "deprecation",
     "deprecated.note": "deprecation note",
     "deprecated.replacement": "replacement",
@@ -46,15 +47,23 @@ def scope(report: Report) -> str:
 
 def ordered(changes: Iterable[Change]) -> list[Change]:
     def rank(one: Change) -> tuple[int, ...]:
-        return not one.destructive, one.destructive and not one.note, one.kind != "table", _ORDER.index(one.action)
+        return (
+            not one.edit,
+            not one.destructive,
+            one.destructive and not one.note,
+            one.kind != "table",
+            _ORDER.index(one.action),
+        )
 
     return sorted(changes, key=rank)
 
 
 def changed_tables(report: Report) -> list[TableResult]:
-    """List the tables that have changes, with those that have destructive ones first."""
+    """List the tables that have changes, first those that replace somebody's edit, then other destructive ones."""
     tables = [table for table in report.tables if table.changes]
-    return sorted(tables, key=lambda table: (not any(change.destructive for change in table.changes), table.name))
+    return sorted(
+        tables, key=lambda table: (min((not one.edit, not one.destructive) for one in table.changes), table.name)
+    )
 
 
 def what(change: Change) -> str:

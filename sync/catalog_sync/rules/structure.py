@@ -15,6 +15,13 @@ def duplicates(table: Table) -> Iterator[Problem]:
         if first is not column:
             message = f"`{column.name}` is already listed on line {first.location.line} (case is ignored)."
             yield Problem("duplicate-column", message, "Keep one of the two entries.", column.location)
+        if column.renamed_from and column_key(column.renamed_from.value) == column_key(column.name):
+            message = f"`{column.name}` is renamed from itself (case is ignored)."
+            yield Problem("invalid-value", message, "Give its earlier name.", column.renamed_from.location)
+    if table.renamed_from and table.name.resolve(table.renamed_from.value) == table.name:
+        yield Problem(
+            "invalid-value", "The table is renamed from itself.", "Give its earlier name.", table.renamed_from.location
+        )
     urls: dict[str, Member] = {}
     for link in table.lists.get("links", ()):
         if urls.setdefault(link.value, link) is not link:

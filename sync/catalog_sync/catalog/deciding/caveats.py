@@ -1,32 +1,58 @@
 """What a plan must say about a table although it changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
+from catalog_sync.catalog.deciding.lineage import upstream_label
 from catalog_sync.model.change import Change
 from catalog_sync.model.ids import id_parts
-from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, KINDS, UPSTREAM, kind_of
+from catalog_sync.model.kinds import (
+    ALL_KINDS,
+    COLUMN_LINEAGE,
+    DESCRIPTION,
+    KINDS,
+    RENAME,
+    UPSTREAM,
+    Kind,
+    Wish,
+    kind_of,
+)
 from catalog_sync.model.problem import Effect, Hints, Location, Problem, count, excerpt, listing
-from catalog_sync.model.state import Author, TableState
-from catalog_sync.model.table import Table, Target, column_key
+from catalog_sync.model.state import Author, Entry, TableState
+from catalog_sync.model.table import Table, Target, column_key, trimmed
 from catalog_sync.model.view import view
 from catalog_sync.model.warehouse import Found, Missing
 
 
-def removed_keys(target: Target, table: Table, state: TableState) -> Iterator[Problem]:
-    shown = view(state).descriptions() if target.removed_keys else {}
+def removed_keys(
+    target: Target, table: Table, wishes: list[Wish], state: TableState, properties: Mapping[str, str]
+) -> Iterator[Problem]:
+    """Say what stays for each key that the change took out. `properties` has the id for each key of a property."""
+    listed = {(wish.slot(state), entry.value) for wish in wishes for entry in wish.entries}
     for key in target.removed_keys:
-        if "/" in key:
-            column, _, name = key.partition("/")
-            subject, kind = f"`{name}` of `{column}`" if column else f"`{name}`", kind_of(name)
-            message = f"The sidecar no longer sets {subject}, so the catalog keeps what it has."
-            fix = f"To clear it, write `{'[]' if kind.is_list else kind.empty}`."
-            yield Problem("value-kept", message, fix, table.location, "notice")
-        elif key in shown and shown[key].source == "edited" and shown[key].description.strip():
-            subject = f"`{shown[key].name}`" if key else "the table"
-            message = f"The sidecar no longer describes {subject}. The catalog keeps {excerpt(shown[key].description)}."
-            fix = 'To clear it, write `description: ""`.'
-            yield Problem("description-kept", message, fix, table.location, "notice")
+        column, slash, name = key.partition("/")
+        kind, stored = kind_of(name) if slash else DESCRIPTION, state.column(column)
+        slots = (slot for slot in state.values if (slot.kind, slot.column) == (kind.key, stored.id if stored else ""))
+        slots = (slot for slot in slots if slot.name in ("", properties.get(key)))
+        kept = [one for slot in slots for one in state.values[slot] if (slot, one.value) not in listed]
+        kept = [one for one in kept if trimmed(one.value) not in ("", kind.same_as_unset) and _may_be_ours(kind, one)]
+        if not kept or (column and not stored):
+            continue
+        place = f"`{stored.name}`" if stored else "the table"
+        if kind is DESCRIPTION:
+            rule, message = "description-kept", f"The sidecar no longer describes {place}."
+        else:
+            rule, message = "value-kept", f"The sidecar no longer sets `{name}`{f' of {place}' if stored else ''}."
+        labels = [upstream_label(one.value, state.urn) if kind is UPSTREAM else kind.label(one) for one in kept]
+        message += f" The catalog keeps {listing(labels) if kind.is_list else excerpt(', '.join(labels))}."
+        fix = f"To remove it, write `{(name or kind.key).rpartition('.')[2]}: {'[]' if kind.is_list else kind.empty}`"
+        yield Problem(
+            rule, message, f"{fix}, or set `on_removed: withdraw`.", table.location, "notice", effect=Effect.KEPT
+        )
+
+
+def _may_be_ours(kind: Kind, entry: Entry) -> bool:
+    return not kind.is_list or (entry.author is Author.US and (kind is not UPSTREAM or "sidecar" in entry.detail))
 
 
 def dropped_marks(state: TableState, changes: list[Change]) -> Iterator[Problem]:
@@ -58,7 +84,11 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
         name, kind = old.column_name(slot.column), ALL_KINDS[slot.kind]
         # What this tool added follows through the sidecar.
         is_theirs = any(one.value not in ("", kind.same_as_unset) and one.author is not Author.US for one in entries)
-        if is_theirs and kind is not COLUMN_LINEAGE and not (kind is DESCRIPTION and column_key(name) in described):
+        if (
+            is_theirs
+            and kind not in (COLUMN_LINEAGE, RENAME)
+            and not (kind is DESCRIPTION and column_key(name) in described)
+        ):
             (columns if name else things).append(
                 name or ("lineage" if kind is UPSTREAM else kind.key.partition(".")[0])
             )
@@ -66,8 +96,13 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
         things.append(f"edits to {count(len(columns), 'column')} ({listing(columns)})")
     message = f"Renamed from {id_parts(old.urn)[1]}, which stays in the catalog. "
     message += f"Left behind with it: {', '.join(dict.fromkeys([*things, 'its edit history']))}."
-    fix = "Add what matters to the new table, and deprecate the old one."
-    yield Problem("table-renamed", message, fix, table.location, "warning")
+    fix = f"To bring along what people entered, add `renamed_from: {short_name(old.urn, table)}` under `table`."
+    yield Problem("table-renamed", message, fix, table.location, "warning", effect=Effect.STRANDED)
+
+
+def short_name(urn: str, beside: Table) -> str:
+    *_, dataset, name = id_parts(urn)[1].split(".")
+    return name if dataset == beside.name.dataset else f"{dataset}.{name}"
 
 
 def unresolved(target: Target, table: Table, state: TableState, answer: Found | Missing) -> Iterator[Problem]:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
-from catalog_sync.model.problem import Effect, Location, Problem
+from catalog_sync.model.problem import Difference, Edit, Effect, Location, Problem, excerpt
 from catalog_sync.model.state import Entries, Entry, Slot, TableState
-from catalog_sync.model.table import column_key, trimmed
+from catalog_sync.model.table import Member, column_key, trimmed
 from catalog_sync.model.vocabulary import Names
 
 
@@ -29,6 +29,13 @@ class Fact(NamedTuple):
         return cls(wish.kind.key, column_key(wish.column), wish.name, text, entry.detail if wish.kind.is_list else "")
 
 
+class Question(NamedTuple):
+    """Asks about the last change to a slot or, with a `value`, about when the slot last gained or lost that value."""
+
+    slot: Slot
+    value: str | None = None
+
+
 @dataclass(frozen=True)
 class Policy:
     """How far publishing may go for one table, with the facts about Git and the catalog that this depends on."""
@@ -43,6 +50,18 @@ class Policy:
     withdrawn: frozenset[Hashable] = frozenset()  # kind, column key and identity of what this change took off a list
     base_defaults: frozenset[Fact] = frozenset()  # the directory's defaults just before this change
     names: Names = field(default_factory=dict)
+    altered: frozenset[str] | None = None  # where a change edits the sidecar, the values that it sets or alters
+    withdraws: bool = False  # `on_removed: withdraw`
+    respelt: frozenset[Fact] = frozenset()  # stored texts that are the wanted ones, as the UI's editor spells them
+    edits: Mapping[Question, Edit | None] = field(default_factory=dict)
+
+    def wins(self, wish: Wish, member: Member | None = None) -> bool:
+        """Tell whether Git's value, or this item of its list, is written even over somebody's edit."""
+        return self.git_wins or wish.value_key(member) in (self.altered or ())
+
+    def for_derived(self) -> "Policy":
+        """Return the policy for lineage and tests, which follow any change to the sidecar, since nobody edits ours."""
+        return self if self.altered is None else replace(self, git_wins=True, is_behind=False)
 
     @property
     def may_remove(self) -> bool:
@@ -64,6 +83,8 @@ class Decision:
         self.edits: dict[Slot, Entries | None] = {}  # None is as if it had never been written
         self.changes: defaultdict[Slot, list[Change]] = defaultdict(list)
         self.problems: list[Problem] = []
+        # What is taken back because its key is gone: a list's items, or None for a single value.
+        self.withdrawals: defaultdict[Slot, list[str | None]] = defaultdict(list)
 
     def entries(self, slot: Slot) -> Entries:
         return self.edits.get(slot, self.state.values.get(slot)) or ()
@@ -81,11 +102,20 @@ class Decision:
     def report(self, *details: Any, effect: Effect | None = None) -> None:
         self.problems.append(replace(Problem(*details), effect=effect))
 
-    def drift(self, policy: Policy, message: str, fix: str, location: Location | None) -> None:
+    def drift(
+        self, policy: Policy, message: str, fix: str, location: Location | None, value: Difference | None = None
+    ) -> None:
         if policy.is_behind:
             message = "A later commit has published to this table, so what differs was left."
             fix = "Update this checkout."
-        self.report("drift", message, fix, location, "warning", effect=Effect.DRIFT)
+        self.problems.append(Problem("drift", message, fix, location, "warning", value=value, effect=Effect.DRIFT))
+
+    def holds(self, policy: Policy, subject: str, text: str, location: Location) -> bool:
+        """Tell whether clears are held back, and report this one if so."""
+        if policy.holds_clears:
+            message = f"For {subject}, {excerpt(text)} was not cleared."
+            self.report("clear-held", message, "", location, "warning", effect=Effect.HELD)
+        return policy.holds_clears
 
     def leave(self, policy: Policy, subject: str) -> None:
         """Report something that this tool added, and that no commit in this checkout's history asked for."""

@@ -65,7 +65,7 @@ def move_stranded(decision: Decision, policy: Policy, name: str, column: ColumnS
 
 
 def _may_replace(policy: Policy, wish: Wish, stored: Entries) -> bool:
-    return not differs(wish, stored) or policy.git_wins or is_from_git(wish, stored, policy)
+    return not differs(wish, stored) or policy.wins(wish) or is_from_git(wish, stored, policy)
 
 
 def _may_replace_both(policy: Policy, wish: Wish, *texts: Entries) -> bool:

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
+from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy, Question
+from catalog_sync.catalog.deciding.values import WITHDRAWN, subject_of
+from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import Wish
-from catalog_sync.model.problem import excerpt
+from catalog_sync.model.problem import Edit, excerpt
 from catalog_sync.model.state import Author, Entry, Slot
 from catalog_sync.model.table import column_key
 
 
 def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> None:
-    kind, kept, changes = wish.kind, [], []
+    kind, kept, changes = wish.kind, list[Entry](), list[Change]()
     wanted = {kind.identity(entry): (entry, member) for entry, member in zip(wish.entries, wish.members, strict=True)}
 
     def label(entry: Entry) -> str:
@@ -21,12 +23,12 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
         is_ours, fact = entry.author is Author.US, Fact.of(wish, entry)
         new, member = wanted.get(kind.identity(entry), (None, None))
         if new is None and _goes(decision, policy, wish, entry):
-            note = "" if is_ours else "somebody else added it, and this change takes it off the list"
-            removal = decision.change(kind.noun, "remove", label(entry), None, wish.column, destructive=True, note=note)
-            changes.append(removal)
+            removal = _removal(decision, policy, wish, slot, entry, label(entry))
+            changes += filter(None, [removal])
+            kept += [] if removal else [entry]
             continue
         if new and member and new.detail != entry.detail:
-            if is_ours and (policy.git_wins or fact in policy.from_git):
+            if is_ours and (policy.wins(wish, member) or fact in policy.from_git):
                 changes.append(decision.change(kind.noun, "update", label(entry), label(new), wish.column))
                 entry = replace(entry, detail=new.detail)
             else:
@@ -35,13 +37,31 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
         kept.append(entry)
 
     present = set(map(kind.identity, kept))
-    added = [entry for identity, (entry, _) in wanted.items() if identity not in present]
-    if added and policy.is_behind and slot in decision.state.values:  # the later commit may have taken them off
-        decision.leave(policy, f"other {kind.key}")
-        added = []
-    changes += [decision.change(kind.noun, "add", None, label(entry), wish.column) for entry in added]
+    for entry, member in (pair for identity, pair in wanted.items() if identity not in present):
+        # The later commit may have taken it off the list.
+        if policy.is_behind and slot in decision.state.values and not policy.wins(wish, member):
+            decision.leave(policy, f"other {kind.key}")
+            continue
+        edit = edit if str(edit := policy.edits.get(Question(slot, entry.value)) or Edit()) else None
+        note = f"it was removed in the catalog{edit}, and the sidecar lists it, so it is put back" if edit else ""
+        changes.append(decision.change(kind.noun, "add", None, label(entry), wish.column, note=note, edit=edit))
+        kept.append(entry)
     if changes:
-        decision.put(slot, (*kept, *added), *changes)
+        decision.put(slot, tuple(kept), *changes)
+
+
+def _removal(decision: Decision, policy: Policy, wish: Wish, slot: Slot, entry: Entry, label: str) -> Change | None:
+    change = decision.change(wish.kind.noun, "remove", label, None, wish.column, destructive=True)
+    if entry.author is not Author.US:
+        edit = policy.edits.get(Question(slot, entry.value)) or Edit()
+        added = f"it was added{edit}" if edit.who else "somebody else added it"
+        return replace(change, note=f"{added}, and this change takes it off the list", edit=edit)
+    if wish.is_removed or (wish.is_default and not policy.from_git.get(Fact.of(wish, entry), True)):
+        if decision.holds(policy, subject_of(wish), label, wish.location):
+            return None
+        decision.withdrawals[slot].append(label)
+        return replace(change, note=WITHDRAWN)
+    return change
 
 
 def is_withdrawn(policy: Policy, wish: Wish, entry: Entry) -> bool:
@@ -54,6 +74,8 @@ def _goes(decision: Decision, policy: Policy, wish: Wish, entry: Entry) -> bool:
         return True
     if entry.author is not Author.US:
         return False
+    if policy.withdraws and (wish.is_default or wish.is_removed):
+        return Fact.of(wish, entry) in policy.from_git
     if wish.is_default:  # with no key in the sidecar, what it once listed is kept
         return policy.from_git.get(Fact.of(wish, entry), False)
     if policy.git_wins or Fact.of(wish, entry) in policy.from_git:

@@ -1,13 +1,15 @@
 """Decides what to publish for one table: to the catalog, to the warehouse, and as its tests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
-from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
+from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy, Question
 from catalog_sync.catalog.deciding.descriptions import decide_description, move_stranded
 from catalog_sync.catalog.deciding.lineage import Lineage, decide_lineage
 from catalog_sync.catalog.deciding.lists import decide_list, is_withdrawn
-from catalog_sync.catalog.deciding.values import Place, decide_value, differs
+from catalog_sync.catalog.deciding.renames import Move, bring_along
+from catalog_sync.catalog.deciding.values import Place, decide_value, differs, is_from_git, withdraw_value
 from catalog_sync.model.change import Action
 from catalog_sync.model.kinds import DESCRIPTION, STRANDED, TEST, Wish
 from catalog_sync.model.problem import Effect, Problem, excerpt, listing
@@ -31,34 +33,62 @@ def in_question(wishes: list[Wish], state: TableState, policy: Policy) -> Iterat
                 listed = {(entry.value, entry.detail) for entry in wish.entries}
                 ours = (one for one in stored if one.author is Author.US or is_withdrawn(policy, wish, one))
                 yield from ((wish, entry) for entry in ours if (entry.value, entry.detail) not in listed)
-            elif stored and differs(wish, stored):
+            elif stored and (wish.is_removed or differs(wish, stored)):
                 yield wish, replace(stored[0], value=joined(stored) or "")
 
 
+def questions(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator[Question]:
+    """Yield what to ask the catalog about the edits that are left as drift, replaced or taken back."""
+    for wish, entry in in_question(wishes, state, policy):
+        if not (slot := wish.slot(state)):
+            continue
+        if wish.kind.is_list:
+            yield from [Question(slot, entry.value)] * (entry.author is not Author.US)
+        elif not (wish.is_default or wish.is_removed or is_from_git(wish, (entry,), policy)):
+            yield from [Question(slot)] * (Fact.of(wish, entry) not in policy.respelt)
+    for wish in (one for one in wishes if one.kind.is_list):
+        if slot := wish.slot(state):
+            stored = {entry.value for entry in state.values.get(slot, ())}
+            pairs = zip(wish.entries, wish.members, strict=True)
+            missing = (entry for entry, member in pairs if wish.value_key(member) not in (policy.altered or ()))
+            yield from (Question(slot, entry.value) for entry in missing if entry.value not in stored)
+
+
 def decide_table(
-    table: Table, wishes: list[Wish], state: TableState, policy: Policy, lineage: Lineage | None = None
+    table: Table,
+    wishes: list[Wish],
+    state: TableState,
+    policy: Policy,
+    lineage: Lineage | None = None,
+    moves: Sequence[Move] = (),
 ) -> Decision:
     decision = Decision(state, keeps_stamps=policy.is_behind)
     if not state.is_live:
         return decision
     _prepare_columns(decision, policy, table, wishes)
+    for move in moves:
+        bring_along(decision, wishes, move)
     for wish in wishes:
         if not (slot := wish.slot(state)) or _is_part_of_reversed(decision, wish, wishes):
             continue
         if wish.kind.is_list:
             decide_list(decision, policy, wish, slot)
+        elif wish.is_removed:
+            withdraw_value(decision, policy, wish, slot)
         elif wish.kind is DESCRIPTION:
             decide_description(decision, policy, wish, slot)
         else:
             decide_value(decision, policy, wish, slot)
     if lineage:
-        decide_lineage(decision, policy, lineage)
+        decide_lineage(decision, policy.for_derived(), lineage)
     return decision
 
 
 def _prepare_columns(decision: Decision, policy: Policy, table: Table, wishes: list[Wish]) -> None:
     state = decision.state
-    descriptions = {wish.column: wish for wish in wishes if wish.kind is DESCRIPTION} if state.stranded else {}
+    descriptions = (
+        {wish.column: wish for wish in wishes if wish.kind is DESCRIPTION and wish.entries} if state.stranded else {}
+    )
     for listed in table.columns:
         if column := state.column(listed.name):
             move_stranded(decision, policy, listed.name, column, descriptions.get(listed.name))
@@ -77,7 +107,9 @@ def _prepare_columns(decision: Decision, policy: Policy, table: Table, wishes: l
 def _is_part_of_reversed(decision: Decision, wish: Wish, wishes: list[Wish]) -> bool:
     """A deprecation's note and replacement belong to it, so they are not written where somebody has reversed it."""
     parent, dot, _ = wish.kind.key.partition(".")
-    return bool(dot) and any(one.key == parent and differs(one, decision.entries(Slot(parent))) for one in wishes)
+    return bool(dot) and any(
+        one.key == parent and one.entries and differs(one, decision.entries(Slot(parent))) for one in wishes
+    )
 
 
 def decide_comments(table: Table, wishes: list[Wish], state: TableState, policy: Policy) -> Decision:
@@ -85,11 +117,13 @@ def decide_comments(table: Table, wishes: list[Wish], state: TableState, policy:
     decision, read_only = Decision(state), []
     for wish in wishes if state.is_live else ():
         slot = wish.slot(state)
-        if not (slot and differs(wish, decision.entries(slot) or (Entry(""),))):
+        if not (slot and (wish.is_removed or differs(wish, decision.entries(slot) or (Entry(""),)))):
             continue
         if slot.column and state.type == MATERIALIZED_VIEW:
-            read_only.append(slot.column)
-        elif change := decide_value(decision, policy, wish, slot, place=_WAREHOUSE):
+            read_only += [] if wish.is_removed else [slot.column]
+            continue
+        decide = withdraw_value if wish.is_removed else partial(decide_value, place=_WAREHOUSE)
+        if change := decide(decision, policy, wish, slot):
             old = change.old and change.old.strip()
             decision.changes[slot] = [replace(change, kind=WAREHOUSE_DESCRIPTION, column=slot.column or None, old=old)]
     if read_only:

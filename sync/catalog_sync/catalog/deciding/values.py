@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
+from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy, Question
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import DESCRIPTION, Wish
-from catalog_sync.model.problem import Effect, Problem, excerpt
+from catalog_sync.model.problem import Difference, Edit, Effect, excerpt
 from catalog_sync.model.state import Author, Entries, Entry, Slot, joined
 from catalog_sync.model.vocabulary import Reference
 
@@ -19,7 +19,8 @@ class Place:
     how_to_take: str  # the fix that brings a stored value into Git; `{path}` stands for the sidecar
 
 
-CATALOG = Place("the catalog", "Take it with `catalog-sync import datahub {path}`")
+WITHDRAWN = "it came from Git, and its key is gone"
+CATALOG = Place("the catalog", "Take it with `catalog-sync import datahub --edits {path}`")
 
 
 def differs(wish: Wish, stored: Entries) -> bool:
@@ -43,23 +44,24 @@ def decide_value(
 ) -> Change | None:
     """Set the slot to what Git wants, unless that is drift or a held clear. `hidden` is text that it would hide."""
     stored, new = decision.entries(slot), wish.entries[0].value
-    if not differs(wish, stored):
+    if not differs(wish, stored) or (stored and stored_fact(wish, stored) in policy.respelt):
         return None
+    edit = policy.edits.get(Question(slot)) or Edit()
     if wish.is_default and stored:
         if not _gives_way_to_default(decision, policy, wish, stored):
             return None
-    elif stored and not (policy.git_wins or is_from_git(wish, stored, policy)):
-        path = wish.location.path
-        message = f"For {subject_of(wish)}, {place.name} has {excerpt(joined(stored) or '')}, which was not from Git."
+    elif stored and not (policy.wins(wish) or is_from_git(wish, stored, policy)):
+        path, text = wish.location.path, joined(stored) or ""
+        source = f"edited{edit}" if str(edit) else "which was not from Git"
+        message = f"For {subject_of(wish)}, {place.name} has {excerpt(text)}, {source}. It was left."
         fix = f"{place.how_to_take.format(path=path)}, or overwrite it with `catalog-sync run {path}`."
-        decision.drift(policy, f"{message} It was left.", fix, wish.location)
+        value = Difference(wish.key, wish.column or None, new, text, edit.who, edit.when)
+        decision.drift(policy, message, fix, wish.location, value)
         return None
 
     old = stored_fact(wish, stored).value
     lost = "" if old == wish.kind.same_as_unset else old or hidden
-    if lost and not new and policy.holds_clears:
-        message = f"For {subject_of(wish)}, {excerpt(lost)} was not cleared."
-        decision.problems.append(Problem("clear-held", message, "", wish.location, "warning", effect=Effect.HELD))
+    if lost and not new and decision.holds(policy, subject_of(wish), lost, wish.location):
         return None
     definition = policy.names.get(Reference("property", wish.name)) if wish.name else None
     if stored and definition and definition.is_immutable:
@@ -68,12 +70,31 @@ def decide_value(
         decision.report("immutable-property", message, fix, wish.location, effect=Effect.ONE_VALUE_FAILED)
         return None
 
-    notes = ["the old text was not from Git"] if lost and old and _is_surely_theirs(wish, stored, policy) else []
+    is_theirs = bool(stored) and _is_surely_theirs(wish, stored, policy)
+    notes = (
+        [f"the old text was not from Git{f': edited{edit}' * bool(str(edit))}"] if is_theirs and lost and old else []
+    )
+    notes += [f"it was cleared{edit}"] if is_theirs and str(edit) and not lost else []
     names = ((one, policy.display_name(wish.kind, one)) for one in (*stored, *wish.entries))
     notes += [f"{short(one.value)} is {name}" for one, name in names if name]
     action: Action = ("replace" if old else "add") if new else "clear"
     change = decision.change(wish.key, action, joined(stored), new, wish.column, destructive=bool(lost))
-    decision.put(slot, wish.entries, change := replace(change, note="; ".join(notes)))
+    decision.put(slot, wish.entries, change := replace(change, note="; ".join(notes), edit=edit if is_theirs else None))
+    return change
+
+
+def withdraw_value(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> Change | None:
+    """Delete a value that came from Git and whose key is gone. Unlike a clear, that hides nothing."""
+    stored = decision.entries(slot)
+    old = joined(stored)
+    if old in (None, wish.kind.same_as_unset) or not is_from_git(wish, stored, policy):
+        return None
+    definition = policy.names.get(Reference("property", wish.name)) if wish.name else None
+    if (definition and definition.is_immutable) or decision.holds(policy, subject_of(wish), old or "", wish.location):
+        return None
+    change = decision.change(wish.key, "remove", old, None, wish.column, destructive=bool(old), note=WITHDRAWN)
+    decision.put(slot, None, change)
+    decision.withdrawals[slot].append(None)
     return change
 
 
@@ -91,6 +112,8 @@ def _is_surely_theirs(wish: Wish, stored: Entries, policy: Policy) -> bool:
 def _gives_way_to_default(decision: Decision, policy: Policy, wish: Wish, stored: Entries) -> bool:
     """A default replaces only an earlier default. Any other value stays, and is no drift."""
     fact = stored_fact(wish, stored)
+    if policy.withdraws and is_from_git(wish, stored, policy):  # the sidecar's own key is gone
+        return True
     if not policy.from_git.get(fact):
         return False
     if stored[0].author is Author.US or fact in policy.base_defaults:

@@ -1,0 +1,104 @@
+"""`renamed_from`: brings what people entered on an old table or column over to the new one, once."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.deciding.lineage import BY_HAND
+from catalog_sync.model.ids import id_parts, is_table_id, short
+from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, DESCRIPTION, KINDS, RENAME, UPSTREAM, Wish
+from catalog_sync.model.problem import Effect, Location, excerpt, listing
+from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
+from catalog_sync.model.table import Table, column_key, trimmed
+
+DONE = Slot(RENAME.key)
+# A table is often deprecated because it was renamed, so its deprecation stays with it.
+_BROUGHT = {key for key in KINDS if not key.startswith(DEPRECATED.key)} | {UPSTREAM.key}
+
+
+@dataclass(frozen=True)
+class Move:
+    record: str  # says in the catalog that it is done
+    source: TableState
+    columns: dict[str, str]  # the new id of each old column. The table itself is ""
+    location: Location
+    from_git: Collection[str] = ()  # the old ids whose descriptions came from Git
+    elsewhere: frozenset[str] = frozenset()  # the old ids that a column's own `renamed_from` brings
+
+
+def column_ids(state: TableState, name: str) -> dict[str, str]:
+    """Find a column and its nested fields, also dropped ones. Each id comes with the end of its name after `name`."""
+    key, names = column_key(name), {one.id: one.name for one in state.columns.values()} | state.dropped
+    return {
+        path: column_key(own)[len(key) :] for path, own in names.items() if f"{column_key(own)}.".startswith(f"{key}.")
+    }
+
+
+def waiting_moves(table: Table, state: TableState, old: TableState | None) -> Iterator[Move]:
+    """Yield the renames whose new name is built, and that have not been carried out. `old` is the old table."""
+    done, renamed = {entry.value for entry in state.values.get(DONE, ())}, set[str]()
+    for column in table.columns:
+        if not (text := column.renamed_from):
+            continue
+        source = state if column_ids(state, text.value) or not old else old
+        ends = column_ids(source, text.value)
+        renamed |= column_ids(old, text.value).keys() if old else set()
+        record = f"{column_key(text.value)} to {column_key(column.name)}"
+        if ends and record not in done and state.column(column.name):
+            columns = {path: new.id for path, end in ends.items() if (new := state.column(column.name + end))}
+            yield Move(record, source, columns, text.location)
+    if old and table.renamed_from and old.is_known and old.urn not in done:
+        alike = ((one.id, state.column(one.name)) for one in old.columns.values() if one.id not in renamed)
+        columns = {"": ""} | {path: new.id for path, new in alike if new}
+        yield Move(old.urn, old, columns, table.renamed_from.location, elsewhere=frozenset(renamed))
+
+
+def peoples_work(state: TableState, columns: Collection[str], from_git: Collection[str]) -> dict[Slot, Entries]:
+    """Return what people entered on these columns, or on the table for "". `from_git` is as in `Move`."""
+    work = {}
+    for slot, entries in state.values.items():
+        is_gits = slot.kind == DESCRIPTION.key and slot.column in from_git
+        if slot.column in columns and slot.kind in _BROUGHT and not is_gits:
+            theirs = (one for one in entries if one.author is not Author.US and trimmed(one.value))
+            work[slot] = tuple(one for one in theirs if slot.kind != UPSTREAM.key or one.detail == BY_HAND)
+    return {slot: entries for slot, entries in work.items() if entries}
+
+
+def described(state: TableState, work: dict[Slot, Entries]) -> str:
+    """List people's work for a message."""
+    parts = []
+    for slot, entries in work.items():
+        kind, column = ALL_KINDS[slot.kind], f" of `{state.column_name(slot.column)}`" if slot.column else ""
+        labels = list(map(kind.label, entries))
+        shown = listing(labels) if kind.is_list else excerpt(", ".join(labels), 60)
+        parts.append(f"the {short(slot.name) or kind.key} {shown}{column}")
+    return ", ".join(parts[:8]) + (f" and {len(parts) - 8:,} more" if parts[8:] else "")
+
+
+def bring_along(decision: Decision, wishes: list[Wish], move: Move) -> None:
+    state, source, left = decision.state, move.source, {}
+    own = {wish.slot(state): wish for wish in wishes if not (wish.is_default or wish.is_removed)}
+    for old_slot, entries in peoples_work(source, move.columns, move.from_git).items():
+        slot, kind = old_slot._replace(column=move.columns[old_slot.column]), ALL_KINDS[old_slot.kind]
+        wish, stored = own.get(slot), decision.entries(slot)
+        old_name = source.column_name(old_slot.column) if old_slot.column else id_parts(source.urn)[1]
+        change = partial(decision.change, column=state.column_name(slot.column), note=f"brought along from {old_name}")
+        if kind.is_list:
+            present = set(map(kind.identity, (*stored, *(wish.entries if wish else ()))))
+            if new := tuple(one for one in entries if kind.identity(one) not in present):
+                decision.put(slot, stored + new, *(change(kind.noun, "add", None, kind.label(one)) for one in new))
+        elif not wish and (not stored or stored[0].author is Author.US):  # ours can only be a default here
+            key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
+            decision.put(slot, entries, change(key, "replace" if stored else "add", joined(stored), joined(entries)))
+        elif (joined(wish.entries if wish else stored) or "").strip() != (joined(entries) or "").strip():
+            left[old_slot] = entries
+    if "" in move.columns:
+        left |= peoples_work(source, source.columns.keys() - move.columns.keys() - move.elsewhere, move.from_git)
+    if left:
+        message = "Not brought along, since the new name has its own value or no such column: "
+        message, fix = f"{message}{described(source, left)}.", "Copy what matters into the sidecar."
+        decision.report("stranded-edits", message, fix, move.location, "warning", effect=Effect.STRANDED)
+    record = Entry(move.record, author=Author.US)
+    label = id_parts(move.record)[1] if is_table_id(move.record) else move.record
+    decision.put(DONE, (*decision.entries(DONE), record), decision.change(RENAME.noun, "add", None, label))
