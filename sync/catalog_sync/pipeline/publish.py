@@ -112,7 +112,7 @@ class _Publication:
         self._inventory, self._progress = run.services.inventory, run.services.progress
         self._catalog, self._platform = run.catalog(template), run.project.platform(template)
         self._comments, self._warehouse = partial(run.comments, template), partial(run.services.warehouse, template)
-        self._guards = guards
+        self._guards, self._holds_clears, self._retires_tests = guards, False, True
         self._policies = Policies(run.project, template, self._catalog, run.report.base)
         self._renames = Renames(run.services.graph, self._platform, self._catalog, self._policies)
         self._lineages = Lineages(run.services.graph, self._catalog, self._policies, items, run.report.base)
@@ -122,7 +122,6 @@ class _Publication:
             one.table.renamed_from or "/upstream" in one.target.removed_keys for one in items.values()
         )
         self._kinds = [*(KINDS.values() if has_more else [DESCRIPTION]), *([UPSTREAM] if has_lineage else [])]
-        self._holds_clears, self._retires_tests = False, True
         self.tables: dict[str, Table] = {}  # those whose references are all in the catalog
 
     def _needs_every_kind(self, item: Item) -> bool:
