@@ -31,7 +31,9 @@ def keep_temporary_files_in_memory(folder="/dev/shm"):
         os.environ["PYTEST_DEBUG_TEMPROOT"] = folder  # where a failed test's files stay
         os.environ["TMPDIR"] = tempfile.tempdir = own = tempfile.mkdtemp(dir=folder)
         Path(own).chmod(0o711)  # the database servers may run as another user
-        atexit.register(shutil.rmtree, own)  # DataHub's source leaves files behind
+        # DataHub's source keeps files until it is collected, and complains if they are gone by then.
+        atexit.register(shutil.rmtree, own)
+        atexit.register(gc.collect)
 
 
 def trust_private_keys():

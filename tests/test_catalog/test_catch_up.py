@@ -64,7 +64,7 @@ def test_git_wins_where_the_change_touched_or_when_told_to(project, gms, publish
     project.write("datasets.yml", "directories: [dw1]\non_drift: overwrite")
     assert project.cli("plan", "--catch-up").outcomes == {"orders": "changed"}
     project.git("checkout", ".")
-    project.model("shop.orders", "Second", {"email": "First"})
+    project.model("shop.orders", "Second", {"email": "Second"})
     assert len(project.cli("plan", "--catch-up", "--base", "HEAD").changes()) == 2
 
 

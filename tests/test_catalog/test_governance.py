@@ -91,7 +91,7 @@ def test_a_list_adds_its_values_and_removes_only_ours(project, gms, orders, sync
     assert names() == "ca" and "urn:li:corpuser:catalog-sync" in json.dumps(stored()[1])
     assert [change["action"] for change in publish("b").changes()] == ["remove", "add"]
     survives_a_full_ingestion(project, gms)
-    assert sync().problem("value-kept")["fix"] == "To clear it, write `[]`."
+    assert sync().problem("value-kept")["fix"].startswith(f"To remove it, write `{key}: []`")
     assert names() == "cb"
     publish()
     assert stored() == from_ui[field]
@@ -107,7 +107,7 @@ def test_somebody_elses_value_goes_only_when_the_change_takes_it_off_the_list(pr
     project.model("shop.orders", **{key: []})
     assert len(project.cli("plan").changes()) == 1
     rows = project.text("plan", "--base", "HEAD").stdout.split("! remove")[1:]
-    assert ["somebody else" in row for row in rows] == [True, False]
+    assert ["by steward" in " ".join(row.split()) for row in rows] == [True, False]
     sync(**{key: []})
     assert gms.get(orders, aspect)[field] == []
 
@@ -173,7 +173,7 @@ def test_a_single_value_behaves_like_a_description(project, gms, orders, sync, n
     assert (project.cli("run", "--catch-up").outcomes, now()) == ({"orders": "drift"}, "c")
     assert "value-kept" in sync().rules and now() == "c"
     (change,) = sync(**keys("a")).changes()
-    assert (change["destructive"], change["note"], now()) == (True, "the old text was not from Git", "a")
+    assert (change["destructive"], change["edit"]["who"], now()) == (True, "steward", "a")
     assert [change["action"] for change in sync(**keys("")).changes()] == ["clear"]
     assert now() == ("s" if name == "note" else None)  # still deprecated: "yes"
 

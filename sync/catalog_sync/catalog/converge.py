@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from catalog_sync.model.change import Change, Conflict, Documents, Plan, Refused, Store, Stored, Write
 from catalog_sync.model.problem import Effect, Exit, Problem, listing
 
-GROUP = 100  # entities in memory at once, since a schema field costs about 1 KB
 BATCH = 200  # documents in one of the server's transactions
 ATTEMPTS = 5
 
@@ -37,8 +36,8 @@ class Result:
 def converge(store: Store, documents: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
     """Write until no planner wants more. This raises only if the service is down or refuses everything."""
     urns = list(planners)
-    for start in range(0, len(urns), GROUP):
-        yield from _Group(store, documents, planners, urns[start : start + GROUP]).run()
+    for start in range(0, len(urns), store.group):
+        yield from _Group(store, documents, planners, urns[start : start + store.group]).run()
 
 
 def read_in_batches(store: Store, documents: Sequence[str], urns: Sequence[str]) -> Iterator[Result]:

@@ -9,8 +9,9 @@ from catalog_sync.model.change import Json, Store, Stored, Wrapper, Write
 
 
 class Overlay(Wrapper):
-    def __init__(self, real: Store) -> None:
+    def __init__(self, real: Store, group: int | None = None) -> None:
         super().__init__(real)
+        self.group = group or real.group
         # Compressed, because a first plan keeps every document of the catalog in memory.
         self._written: dict[tuple[str, str], bytes] = {}
 

@@ -10,6 +10,7 @@ import click
 from catalog_sync.cli import options
 from catalog_sync.model.codec import to_duration, to_json
 from catalog_sync.model.results import MEASURES
+from catalog_sync.model.status import STATES, State
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
@@ -27,9 +28,8 @@ def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given
     from catalog_sync.repo.selection import Selector
 
     event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
-    started = Run.start(
-        services, mode, given.get("update_baseline", False), one.url if (one := pull or event.pull_request) else ""
-    )
+    url = one.url if (one := pull or event.pull_request) else ""
+    started = Run.start(services, mode, given.get("update_baseline", False), url)
     selector = Selector(given["paths"], given["base"], given["catch_up"])
     report = sync(started, selector, Guards(given["force"], given["fail_on_pending"]))
     if file := given.get("events"):  # a failed plan writes no events, since they would be incomplete
@@ -144,6 +144,18 @@ def test(services: "Services", tables: tuple[str, ...], no_record: bool) -> obje
     from catalog_sync.pipeline.run import Run
 
     return run_tests(Run.start(services), Lookup(services.inventory).paths(tables, Path()), keep_results=not no_record)
+
+
+@options.project_command(options.paths, *options.common)
+@click.option("--fail-on", type=click.Choice(STATES[:-1]), multiple=True, help="Exit 1 if a table is in this state.")
+def status(services: "Services", paths: options.Paths, fail_on: tuple[State, ...]) -> object:
+    """List the tables that are not in sync, and say why.
+
+    PATHS are sidecars, SQL files or directories. It writes nothing, and does not ask the warehouse.
+    """
+    from catalog_sync.commands.status import status
+
+    return status(services, paths, fail_on)
 
 
 @options.project_command(*options.common)

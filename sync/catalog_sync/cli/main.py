@@ -9,7 +9,7 @@ from catalog_sync.cli import catalog, ci, setup
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Sync": (catalog.plan, catalog.run, catalog.undo),
     "Stages": (catalog.validate, catalog.recipe, catalog.ingest, catalog.publish),
-    "Read": (catalog.show, catalog.coverage, catalog.impact, catalog.check),
+    "Read": (catalog.status, catalog.show, catalog.coverage, catalog.impact, catalog.check),
     "Data": (catalog.test,),
     "Set up": (setup.init, setup.import_, setup.draft, setup.doctor, setup.schema),
     "CI": (ci.notify, ci.ci),

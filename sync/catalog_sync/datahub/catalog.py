@@ -17,13 +17,13 @@ from catalog_sync.datahub.marks import WhereMarksAreKept, stamps_in
 from catalog_sync.datahub.merge import plan_mirror
 from catalog_sync.datahub.resolver import Resolver
 from catalog_sync.datahub.server import Index, Record, proposal
-from catalog_sync.datahub.tables import aspects_of, read_state, table_writes
+from catalog_sync.datahub.tables import aspect_of, aspects_of, read_state, table_writes
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import entity_type, id_parts, make_id, short
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Edit, ServiceError
 from catalog_sync.model.results import Finding
-from catalog_sync.model.state import TableState
+from catalog_sync.model.state import Slot, TableState
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.model.warehouse import Found, Warehouse
 
@@ -61,6 +61,10 @@ class DataHub:
 
     def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
         return last_edits(self._index, self._actor, state, questions)
+
+    def written_at(self, state: TableState, slot: Slot) -> float:
+        stored = state.stored.get(aspect_of(slot))
+        return stored.audit.time_ms / 1000 if stored and stored.audit else 0
 
     def tables(self, platform: str) -> list[str]:
         return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))

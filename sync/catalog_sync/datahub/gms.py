@@ -9,7 +9,7 @@ from typing import Any
 
 from catalog_sync.datahub.connection import Connection
 from catalog_sync.datahub.server import SEARCH_LIMIT, Filter, proposal
-from catalog_sync.model.change import Json, Refused, Stamp, Stored, Write
+from catalog_sync.model.change import Json, Refused, Stamp, Store, Stored, Write
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ServiceError, cut_short
 
@@ -54,7 +54,7 @@ def _run_event(event: Json) -> Json:
     return {**event, "result": {**result, "nativeResults": native}}
 
 
-class Gms:
+class Gms(Store):
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._saw_aspect = self._saw_version = False

@@ -9,7 +9,7 @@ from typing import Any
 
 from catalog_sync.datahub.server import Filter
 from catalog_sync.datahub.workarounds import silence_sdk
-from catalog_sync.model.change import Conflict, Json, Stamp, Stored, Write
+from catalog_sync.model.change import Conflict, Json, Stamp, Store, Stored, Write
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ConfigError, Location
@@ -18,7 +18,7 @@ from catalog_sync.repo.files import read_file
 _EDGES = ("upstreamLineage", "chartInfo", "dashboardInfo", "dataJobInputOutput")
 
 
-class Lite:
+class Lite(Store):
     def __init__(self, file: Path) -> None:
         silence_sdk()
         from datahub.lite.sqlite_lite import SqliteLite

@@ -75,6 +75,8 @@ class Conflict(Refused):
 class Store(Protocol):
     """Where documents are kept. Every write to a catalog or a warehouse goes through one of these."""
 
+    group: int = 100  # entities in memory at once, since a schema field costs about 1 KB
+
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         """Return the documents that exist, under every one of the ids."""
 
@@ -85,12 +87,14 @@ class Store(Protocol):
         """Raise if writes could not be made conditional."""
 
 
-class Wrapper:
+class Wrapper(Store):
     """The base of a store that reads another, and does something of its own with each write."""
 
     def __init__(self, real: Store) -> None:
-        self._real = real
-        self.require_versions = real.require_versions
+        self._real, self.group = real, real.group
+
+    def require_versions(self) -> None:
+        self._real.require_versions()
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         return self._real.read(urns, documents)

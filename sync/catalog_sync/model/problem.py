@@ -83,7 +83,7 @@ class Problem:
     exit_code: int = Exit.FILES  # what an error makes the command exit with
     stage: str = ""
     cause: str = ""  # completes "41 models …", to sum up the problems that share it
-    value: Difference | None = None  # for drift
+    value: Difference | None = None  # for drift, and for what is pending in `status`
     effect: Effect | None = field(default=None, repr=False)  # not saved; see `with_effect`
 
 

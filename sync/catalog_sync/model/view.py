@@ -8,6 +8,20 @@ from catalog_sync.model.kinds import DEPRECATED, DEPRECATION_NOTE, DESCRIPTION, 
 from catalog_sync.model.state import ColumnState, Slot, TableState, joined
 from catalog_sync.model.table import column_key, is_blank
 
+Origin = Literal["git", "ui", "warehouse", "sibling", "unknown"]
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A value with where it came from. `ui` stands for any write to the catalog that did not come from Git."""
+
+    kind: str
+    column: str | None
+    value: str
+    origin: Origin
+    who: str = ""
+    when: str = ""
+
 
 @dataclass(frozen=True)
 class Shown:
@@ -26,6 +40,7 @@ class View:
     table: Shown
     columns: tuple[Shown, ...]
     details: dict[str, list[str]]  # the table's other kinds of metadata, where it has them
+    values: tuple[Traced, ...] = ()
 
     def descriptions(self) -> dict[str, Shown]:
         """Key the table and its columns as `Table.descriptions` does."""

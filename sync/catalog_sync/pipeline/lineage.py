@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from catalog_sync.catalog.converge import GROUP
 from catalog_sync.catalog.deciding.lineage import Lineage
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables
@@ -76,7 +75,7 @@ class Lineages:
     def _read_inputs(self, first: str) -> None:
         """Read the schemas of the inputs for a group of tables at a time, since tables are decided in order."""
         urns = list(self.items)
-        self._group = urns[(start := urns.index(first)) : start + GROUP]
+        self._group = urns[(start := urns.index(first)) : start + self._catalog.store.group]
         named = {one for urn in self._group for one in self._declared(self.items[urn].target, self.items[urn].table)}
         for entry in filter(None, map(self._models.get, self._group)):
             with suppress(NotUnderstood):

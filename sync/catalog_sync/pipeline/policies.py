@@ -4,8 +4,8 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from catalog_sync.catalog.deciding.decision import Fact, Policy
-from catalog_sync.catalog.deciding.table import in_question, questions, test_fact
+from catalog_sync.catalog.deciding.decision import Fact, Policy, Question
+from catalog_sync.catalog.deciding.table import in_question, missing_entries, questions, test_fact
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found
 from catalog_sync.model.change import Stamp
@@ -88,8 +88,20 @@ class Policies:
         policy = replace(
             policy, from_git=from_git, base_defaults=defaults, respelt=frozenset(respelt - from_git.keys())
         )
-        edits = self._catalog.last_edits(state, set(questions(wishes, state, policy))) if in_catalog else {}
+        removable = self._listed_when_written(table, state, dict(missing_entries(wishes, state, policy)))
+        edits = self._catalog.last_edits(state, {*questions(wishes, state, policy), *removable}) if in_catalog else {}
         return replace(policy, edits=edits, names=self._names(filter(None, references)))
+
+    def _listed_when_written(self, table: Table, state: TableState, missing: dict[Fact, Question]) -> set[Question]:
+        """Nobody can have removed an entry that Git gained after its list was last written. That saves requests."""
+        written = {fact: self._catalog.written_at(state, question.slot) for fact, question in missing.items()}
+        found: set[Question] = set()
+        for version, since in self._history.dated_versions(state.urn, table.location.path) if missing else ():
+            listed = {fact for fact, _ in self._facts(version, {ALL_KINDS[fact.kind] for fact in written})}
+            found |= {missing[fact] for fact in written.keys() & listed if since <= written[fact]}
+            if not (written := {fact: at for fact, at in written.items() if fact in listed and at < since}):
+                break
+        return found
 
     def from_git(self, table: Table, facts: set[Fact], may_be_respelt: Collection[Fact] = ()) -> dict[Fact, bool]:
         """Find which of these were in effect for the table at some commit, and whether only as defaults."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from catalog_sync.catalog.comments import texts_of
-from catalog_sync.catalog.converge import GROUP, Result
+from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.deciding import caveats
 from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.table import DEFINED, decide_comments, decide_table, decide_test, test_fact
@@ -28,7 +28,6 @@ from catalog_sync.model.report import TableResult
 from catalog_sync.model.state import Entry, TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.vocabulary import Reference
-from catalog_sync.model.warehouse import Missing
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.ingest import ask
 from catalog_sync.pipeline.lineage import Lineages
@@ -188,7 +187,7 @@ class _Publication:
                 self._log.add(*result.all_problems, item=item)
             else:
                 merged.append(_Merged(item, state, result))
-            if len(merged) == GROUP:
+            if len(merged) == self._catalog.store.group:
                 self._finish(merged)
                 merged = []
             advance()
@@ -316,10 +315,12 @@ class _Publication:
         return decide_test(wanted, merged.state, test, policy)
 
     def _explain_pending(self, merged: list[_Merged], comments: dict[str, TableState]) -> None:
-        unresolved = [one.item.target.name for one in merged if not one.state.has_all_of(one.item.table)]
-        answers = (
-            dict.fromkeys(unresolved, Missing(None)) if self._guards.only_looks else ask(self._warehouse, unresolved)
-        )
+        incomplete = [one for one in merged if not one.state.has_all_of(one.item.table)]
+        if self._guards.only_looks:
+            for one in incomplete:
+                self._log.add(*caveats.not_in_catalog(one.item.table, one.state), item=one.item)
+            return
+        answers = ask(self._warehouse, [one.item.target.name for one in incomplete])
         for item, state in ((one.item, one.state) for one in merged):
             if isinstance(answer := answers.get(item.target.name), Problem):
                 self._log.add(answer, item=item)

@@ -43,6 +43,7 @@ class Run:
         self.log = Log(report, services.workspace, services.secrets)
         self.rebuilt: list[Model] = []  # the selected models whose SQL counts as changed
         self.items: list[Item] | None = None
+        self.group: int | None = None  # how many tables a plan reads at once, if not as many as a run
         self._update_baseline, self._columns = update_baseline, 0
         self._catalogs: dict[Catalog, Catalog] = {}
         self._stores: dict[Store, Store] = {}
@@ -100,7 +101,7 @@ class Run:
     def _wrapped(self, address: str, real: Store) -> Store:
         if real not in self._stores:
             if self.report.mode == "plan":
-                self._stores[real] = Overlay(real)
+                self._stores[real] = Overlay(real, self.group)
             else:
                 journal = self.services.workspace.folder("runs") / f"{self.report.run_id}.jsonl"
                 run = {"catalog": address, "commit": self.report.commit, "pull_request": self.report.pull_request}

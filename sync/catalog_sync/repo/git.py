@@ -93,12 +93,13 @@ class Git:
         entries = (entry.split("\t", 1) for entry in _split(self.run("ls-tree", "-r", "-z", commit)))
         return {path: header.split()[2] for header, path in entries}
 
-    def log(self, *patterns: str) -> list[list[FileChange]]:
-        """List what each commit of the branch's first-parent history changed in these files, oldest first."""
+    def log(self, *patterns: str) -> list[tuple[int, list[FileChange]]]:
+        """List the time and the changes to these files of each commit on the first-parent line, oldest first."""
         history = ("--first-parent", "-m", "--root", "--reverse")
-        options = (*_RAW, *history, "--no-renames", "--no-show-signature", "--format=%x00")
+        options = (*_RAW, *history, "--no-renames", "--no-show-signature", "--format=%x00%ct")
         output = self.run("-c", "log.diffMerges=separate", "log", *options, "HEAD", "--", *patterns)
-        return [_parse_raw(commit.removesuffix(b"\0") + b"\0") for commit in output.split(b"\0\0\n")[1:]]
+        parts = re.split(rb"\0(\d+)\0\n", output)
+        return [(int(seconds), _parse_raw(raw)) for seconds, raw in zip(parts[1::2], parts[2::2], strict=True)]
 
     def head(self) -> tuple[str, int]:
         """Return the checked-out commit, and its time in seconds since the epoch."""
@@ -164,8 +165,8 @@ class Timeline:
         self._git = git
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
         commits = git.log(*patterns)
-        self.length = len(commits)
-        for number, changes in enumerate(commits):
+        self.length, self.times = len(commits), [seconds for seconds, _ in commits]
+        for number, (_, changes) in enumerate(commits):
             for change in changes:
                 if change.old_path and self.spans[change.old_path]:
                     self.spans[change.old_path][-1].end = number

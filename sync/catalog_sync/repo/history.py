@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache, partial
-from itertools import tee
+from itertools import groupby, tee
 from pathlib import Path
 
 from catalog_sync.model.ids import base_name, last_name
-from catalog_sync.model.problem import ConfigError, SyncError
+from catalog_sync.model.problem import ConfigError, SyncError, has_errors
 from catalog_sync.model.table import Table, Text
 from catalog_sync.repo.config import PLACES, Config, parse_config
 from catalog_sync.repo.discovery import is_yaml
@@ -23,6 +23,17 @@ from catalog_sync.repo.variables import none_refused
 
 # Takes a recipe template's path and content, or None for today's content. Returns what gives a table its URN.
 Naming = Callable[[str, bytes | None], Callable[[Table], str]]
+
+
+@dataclass
+class _Surroundings:
+    """What a sidecar's meaning depends on, outside its own file."""
+
+    defaults: Table = field(compare=False)  # it holds positions, which do not matter
+    meaning: object  # of the defaults
+    template: str
+    recipe: Span | None
+    blocks: dict[str, str]
 
 
 def config_at(root: Path, commit: str) -> Config | None:
@@ -79,6 +90,10 @@ class History:
 
     def versions(self, urn: str, path: str) -> Iterator[Table]:
         """Yield the table's versions, newest first. Those in files other than `path` come last, and cost more."""
+        return (table for table, _ in self.dated_versions(urn, path))
+
+    def dated_versions(self, urn: str, path: str) -> Iterator[tuple[Table, int]]:
+        """Like `versions`, with the time in seconds at which each took effect."""
         return copy(self._kept(urn, path))
 
     def earlier_sidecars(self) -> Iterator[tuple[Table, str]]:
@@ -91,7 +106,7 @@ class History:
             if directory and (table := peek_sidecar(span.path, content, directory.defaults_for(span.path))):
                 yield table, directory.template
 
-    def _find_versions(self, urn: str, path: str) -> Iterator[Table]:
+    def _find_versions(self, urn: str, path: str) -> Iterator[tuple[Table, int]]:
         if not self.head:
             return
         for span, content in self._timeline.read(reversed(self._timeline.spans.get(path, []))):
@@ -100,31 +115,29 @@ class History:
         for span, content in self._timeline.read(sorted(others, key=lambda span: -span.start)):
             yield from self._in_effect(urn, span, content)
 
-    def _in_effect(self, urn: str, span: Span, content: bytes) -> Iterator[Table]:
+    def _in_effect(self, urn: str, span: Span, content: bytes) -> Iterator[tuple[Table, int]]:
         """Yield what one version of a sidecar meant, each time that its surroundings changed its meaning."""
-        bare = peek_content(span.path, content)
-        texts = bare.descriptions().values() if bare else ()
-        names = sorted({name for text in texts for name in REFERENCE.findall(text.value)})
+        if not (bare := peek_content(span.path, content)):
+            return
+        names = sorted({name for text in bare.descriptions().values() for name in REFERENCE.findall(text.value)})
         changes = {*self._settings_changes, *(n for name in names for n in _edges(s for s, _ in self._blocks[name]))}
-        previous = None
-        for commit in sorted({span.start, *(n for n in changes if span.start < n < span.end)}, reverse=True):
-            config = self._config_of(commit)
-            if not (bare and config and (directory := config.directory_of(span.path))):
-                continue
-            if directory.layout.hides(span.path):
-                continue
-            defaults = directory.defaults_for(span.path)
-            template = self._timeline.at(self._real_path(directory.template), commit)
-            blocks = {name: text.value for name in names if (text := self._block(name, commit, config))}
-            meaning = defaults.name, defaults.content(), directory.template, template, blocks
-            if meaning == previous or len(blocks) < len(names):
-                continue
-            previous = meaning
-            table, problems = check_sidecar(span.path, content, defaults)
-            if table and all(problem.level != "error" for problem in problems):
+        commits = sorted({span.start, *(n for n in changes if span.start < n < span.end)}, reverse=True)
+        for around, alike in groupby(commits, partial(self._surroundings, span.path, names)):
+            table, problems = check_sidecar(span.path, content, around.defaults) if around else (None, [])
+            if around and table and not has_errors(problems):
                 with suppress(SyncError):
-                    if self._naming(directory.template, template and self._content(template.blob))(table) == urn:
-                        yield _with_blocks(table, blocks)
+                    if self._naming(around.template, around.recipe and self._content(around.recipe.blob))(table) == urn:
+                        yield _with_blocks(table, around.blocks), self._timeline.times[min(alike)]
+
+    def _surroundings(self, path: str, names: list[str], commit: int) -> _Surroundings | None:
+        """Return None if the sidecar was not synced at this commit. `names` are those of its shared text."""
+        config = self._config_of(commit)
+        if not (config and (directory := config.directory_of(path))) or directory.layout.hides(path):
+            return None
+        blocks = {name: text.value for name in names if (text := self._block(name, commit, config))}
+        defaults, recipe = directory.defaults_for(path), self._timeline.at(self._real_path(directory.template), commit)
+        around = _Surroundings(defaults, (defaults.name, defaults.content()), directory.template, recipe, blocks)
+        return around if len(blocks) == len(names) else None
 
     @cached_property
     def _timeline(self) -> Timeline:

@@ -61,9 +61,7 @@ class Selection:
     problems: list[Problem] = field(default_factory=list)
     loses_sql: bool = False  # the change deletes or moves a SQL file
     changes_config: bool = False
-    edited: set[str] = field(
-        default_factory=set
-    )  # the files that were there before the change, at their paths after it
+    edited: set[str] = field(default_factory=set)  # files that were there before the change, by their new paths
 
 
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:

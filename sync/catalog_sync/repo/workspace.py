@@ -21,6 +21,7 @@ class Workspace:
     def __init__(self, root: Path, secrets: Secrets, elsewhere: Path | None = None) -> None:
         self._secrets = secrets
         self.path = elsewhere or root / FOLDER
+        self.is_read_only = False  # for a command that must leave a run in progress as it is
 
     def folder(self, name: str = ".") -> Path:
         (self.path / name).mkdir(parents=True, exist_ok=True)
@@ -29,10 +30,11 @@ class Workspace:
         return self.path / name
 
     def save(self, name: str, text: str | Iterator[str]) -> None:
-        write_atomically(self.folder() / name, text)
+        if not self.is_read_only:
+            write_atomically(self.folder() / name, text)
 
     def remove(self, pattern: str) -> None:
-        for file in self.path.glob(pattern):
+        for file in () if self.is_read_only else self.path.glob(pattern):
             file.unlink()
 
     def save_report(self, report: Report) -> None:

@@ -13,15 +13,17 @@ from rich.text import Text
 from catalog_sync.model.problem import count
 from catalog_sync.model.report import Report
 from catalog_sync.model.results import MEASURES, CheckReport, Coverage, Finding, Impact, TestReport, Written
+from catalog_sync.model.status import StatusReport
 from catalog_sync.model.view import View
+from catalog_sync.report.status import render_status
 from catalog_sync.report.terminal import (
     closing_line,
     render_impact,
     render_problems,
     render_report,
-    render_view,
     safe_text,
 )
+from catalog_sync.report.view import render_view
 from catalog_sync.report.words import percent, printable
 
 _LISTED = 50
@@ -36,6 +38,8 @@ def render_result(result: object, everything: bool = False) -> Iterator[Renderab
     """Choose the renderer by the result's type. With `everything`, long lists are not cut short."""
     if isinstance(result, Report):
         return render_report(result, everything)
+    if isinstance(result, StatusReport):
+        return render_status(result, everything)
     if isinstance(result, Written):
         return render_written(result, everything)
     renderers: dict[type, Callable[[Any], Iterator[RenderableType]]]

@@ -14,7 +14,6 @@ from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.report import Report
 from catalog_sync.model.results import Impact
-from catalog_sync.model.view import Shown, View
 from catalog_sync.report import words
 
 # These limits do not apply to destructive changes, which are always shown in full.
@@ -34,7 +33,7 @@ def closing_line(text: str, failed: int | None) -> Text:
     return Text(f"\n{text}", "bold red" if failed else "bold green")
 
 
-def _grid(widths: dict[str, int | None]) -> Table:
+def grid_of(widths: dict[str, int | None]) -> Table:
     """Make a table. Columns with a width are capped at it, and the others share the space that is left."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, expand=True, header_style="dim", padding=(0, 0, 0, 1))
     for header, width in widths.items():
@@ -51,11 +50,8 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
     budget, omitted = _ROWS, 0
     for table in tables:
         changes = words.ordered(table.changes)
-        most = (
-            len(changes)
-            if everything
-            else sum(bool(c.destructive or c.edit) for c in changes) + min(_ROWS_PER_TABLE, budget)
-        )
+        weighty = sum(bool(change.destructive or change.edit) for change in changes)
+        most = len(changes) if everything else weighty + min(_ROWS_PER_TABLE, budget)
         budget -= sum(not change.destructive for change in changes[:most])
         omitted += len(changes[most:])
         if most:
@@ -74,7 +70,7 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
 
 
 def _changes(changes: list[Change], omitted: int, whole: bool) -> Table:
-    grid = _grid({"Change": 24, "Column": 22, "Old": None, "New": None})
+    grid = grid_of({"Change": 24, "Column": 22, "Old": None, "New": None})
     for change in changes:
         old, new = words.shown(change.old), words.shown(change.new)
         if not (whole or change.destructive):
@@ -118,36 +114,6 @@ def render_problems(problems: Iterable[Problem], everything: bool = False) -> It
             yield Text(f"  and {len(places[most:]):,} more" if most else "  --verbose lists them", "dim")
         if first.fix:
             yield safe_text(f"  fix: {first.fix}")
-
-
-def render_view(view: View) -> Iterator[RenderableType]:
-    yield Text.assemble(safe_text(view.table.name, "bold"), "  ", safe_text(view.table.type, "dim"))
-    yield safe_text(view.urn, "dim")
-    if view.removed:
-        yield Text("Soft-deleted: readers do not find it.", "bold red")
-    yield Text()
-    yield Text.assemble(_description(view.table), "  ", (f"({view.table.source})" if view.table.source else "", "dim"))
-    if labels := _labels(view.table):
-        yield labels
-    for name, texts in view.details.items():
-        yield Text.assemble((f"{name}: ", "dim"), safe_text(", ".join(texts)))
-    yield Text()
-    grid = _grid({"Column": 26, "Type": 14, "Description": None, "From": 8})
-    for column in view.columns:
-        kind = re.sub(r"(?i)struct<.*", "struct", column.type)
-        kind += ">" * (kind.count("<") - kind.count(">"))
-        text = Text("\n").join(filter(None, [_description(column), _labels(column)]))
-        grid.add_row(safe_text(column.name), safe_text(kind.upper(), "dim"), text, Text(column.source or "", "dim"))
-    yield grid
-
-
-def _description(shown: Shown) -> Text:
-    return safe_text(shown.description) if shown.description else Text("(cleared)" if shown.source else "(none)", "dim")
-
-
-def _labels(shown: Shown) -> Text:
-    names = [urn.removeprefix("urn:li:").replace("glossaryTerm:", "term:") for urn in (*shown.tags, *shown.terms)]
-    return safe_text(", ".join(names), "cyan")
 
 
 def render_impact(impact: Impact, dropped: bool = False) -> Iterator[RenderableType]:

@@ -11,6 +11,7 @@ from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Problem, count, listing
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import Impact
+from catalog_sync.model.status import StatusReport
 
 _ORDER = ("clear", "replace", "remove", "move", "update", "add")
 _KINDS = {
@@ -40,20 +41,15 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def scope(report: Report) -> str:
+def scope(report: Report | StatusReport) -> str:
     names = ", ".join(f"{one.project} ({one.env})" for one in report.scopes) or "no project"
     return f"{names}, embedded warehouse and catalog" if report.local else names
 
 
 def ordered(changes: Iterable[Change]) -> list[Change]:
     def rank(one: Change) -> tuple[int, ...]:
-        return (
-            not one.edit,
-            not one.destructive,
-            one.destructive and not one.note,
-            one.kind != "table",
-            _ORDER.index(one.action),
-        )
+        is_plain_loss = one.destructive and not one.note
+        return not one.edit, not one.destructive, is_plain_loss, one.kind != "table", _ORDER.index(one.action)
 
     return sorted(changes, key=rank)
 
@@ -67,7 +63,11 @@ def changed_tables(report: Report) -> list[TableResult]:
 
 
 def what(change: Change) -> str:
-    return f"{change.action} {_KINDS.get(change.kind, change.kind.replace('properties.', 'property '))}"
+    return f"{change.action} {kind_name(change.kind)}"
+
+
+def kind_name(kind: str) -> str:
+    return _KINDS.get(kind, kind.replace("properties.", "property "))
 
 
 def shown(value: object) -> str:
@@ -85,7 +85,7 @@ def headline(change: Change) -> str:
     return " ".join(printable(f"{what(change)} of {subject}" if subject else what(change)).split())
 
 
-def other_changes(report: Report) -> str:
+def other_changes(report: Report | StatusReport) -> str:
     by_kind: defaultdict[str, list[str]] = defaultdict(list)
     for change in report.other_changes:
         by_kind[what(change)].append(shown(change.old if change.new is None else change.new))

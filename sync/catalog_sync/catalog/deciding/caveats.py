@@ -1,6 +1,7 @@
 """What a plan must say about a table although it changes nothing."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Literal
 
 from catalog_sync.catalog.deciding.lineage import upstream_label
@@ -17,7 +18,7 @@ from catalog_sync.model.kinds import (
     Wish,
     kind_of,
 )
-from catalog_sync.model.problem import Effect, Hints, Location, Problem, count, excerpt, listing
+from catalog_sync.model.problem import Difference, Effect, Hints, Location, Problem, count, excerpt, listing
 from catalog_sync.model.state import Author, Entry, TableState
 from catalog_sync.model.table import Table, Target, column_key, trimmed
 from catalog_sync.model.view import view
@@ -126,6 +127,16 @@ def unresolved(target: Target, table: Table, state: TableState, answer: Found | 
         else:
             message = f"The table in the warehouse has no `{column.name}`, or not yet."
             yield pending("column", message, _hint(target, hints.nearest(column.name, real.values())), column.location)
+
+
+def not_in_catalog(table: Table, state: TableState) -> Iterator[Problem]:
+    """Report the names that the catalog lacks, without asking the warehouse why."""
+    fix = "If it is built, `catalog-sync run --catch-up` ingests it."
+    for column in state.unknown_columns(table) if state.is_live else [None]:
+        holder, name = column or table, column.name if column else None
+        message = f"The catalog has no column `{name}`." if column else "The catalog does not have this table."
+        value = Difference(DESCRIPTION.key, name, holder.description.value if holder.description else None, None)
+        yield replace(pending("column" if column else "table", message, fix, holder.location), value=value)
 
 
 def not_in_warehouse(table: Table, comments: TableState) -> Iterator[Problem]:

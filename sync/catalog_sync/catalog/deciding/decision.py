@@ -117,8 +117,8 @@ class Decision:
             self.report("clear-held", message, "", location, "warning", effect=Effect.HELD)
         return policy.holds_clears
 
-    def leave(self, policy: Policy, subject: str) -> None:
+    def leave(self, policy: Policy, subject: str, value: Difference | None = None) -> None:
         """Report something that this tool added, and that no commit in this checkout's history asked for."""
         message = f"The catalog has {subject}, which this tool added from no commit that it knows. It was left."
         fix = "If this checkout is the newest, remove it with `catalog-sync run` and the sidecar's path."
-        self.drift(policy, message, fix, None)
+        self.drift(policy, message, fix, None, value)

@@ -6,7 +6,7 @@ from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy, Quest
 from catalog_sync.catalog.deciding.values import WITHDRAWN, subject_of
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import Wish
-from catalog_sync.model.problem import Edit, excerpt
+from catalog_sync.model.problem import Difference, Edit, excerpt
 from catalog_sync.model.state import Author, Entry, Slot
 from catalog_sync.model.table import column_key
 
@@ -40,7 +40,7 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
     for entry, member in (pair for identity, pair in wanted.items() if identity not in present):
         # The later commit may have taken it off the list.
         if policy.is_behind and slot in decision.state.values and not policy.wins(wish, member):
-            decision.leave(policy, f"other {kind.key}")
+            decision.leave(policy, f"other {kind.key}", Difference(wish.key, wish.column or None, label(entry), None))
             continue
         edit = edit if str(edit := policy.edits.get(Question(slot, entry.value)) or Edit()) else None
         note = f"it was removed in the catalog{edit}, and the sidecar lists it, so it is put back" if edit else ""
@@ -80,5 +80,8 @@ def _goes(decision: Decision, policy: Policy, wish: Wish, entry: Entry) -> bool:
         return policy.from_git.get(Fact.of(wish, entry), False)
     if policy.git_wins or Fact.of(wish, entry) in policy.from_git:
         return True
-    decision.leave(policy, f"the {wish.kind.noun} {excerpt(wish.kind.label(entry))}")
+    label = wish.kind.label(entry)
+    decision.leave(
+        policy, f"the {wish.kind.noun} {excerpt(label)}", Difference(wish.key, wish.column or None, None, label)
+    )
     return False

@@ -46,12 +46,16 @@ def questions(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator
             yield from [Question(slot, entry.value)] * (entry.author is not Author.US)
         elif not (wish.is_default or wish.is_removed or is_from_git(wish, (entry,), policy)):
             yield from [Question(slot)] * (Fact.of(wish, entry) not in policy.respelt)
+
+
+def missing_entries(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator[tuple[Fact, Question]]:
+    """Yield the listed entries that the catalog lacks, and that somebody may have removed."""
     for wish in (one for one in wishes if one.kind.is_list):
-        if slot := wish.slot(state):
-            stored = {entry.value for entry in state.values.get(slot, ())}
-            pairs = zip(wish.entries, wish.members, strict=True)
-            missing = (entry for entry, member in pairs if wish.value_key(member) not in (policy.altered or ()))
-            yield from (Question(slot, entry.value) for entry in missing if entry.value not in stored)
+        if (slot := wish.slot(state)) and slot in state.values:
+            stored = {entry.value for entry in state.values[slot]}
+            for entry, member in zip(wish.entries, wish.members, strict=True):
+                if entry.value not in stored and wish.value_key(member) not in (policy.altered or ()):
+                    yield Fact.of(wish, entry), Question(slot, entry.value)
 
 
 def decide_table(

@@ -120,5 +120,6 @@ def _gives_way_to_default(decision: Decision, policy: Policy, wish: Wish, stored
         return True
     message = f"The catalog has the {wish.key} {excerpt(short(fact.value))}, an earlier default"
     message += " that somebody may have chosen. It was left."
-    decision.drift(policy, message, f"Give the right `{wish.key}` in the sidecar.", None)
+    value = Difference(wish.key, None, wish.entries[0].value, fact.value)
+    decision.drift(policy, message, f"Give the right `{wish.key}` in the sidecar.", None, value)
     return False

@@ -6,7 +6,7 @@ from typing import TypeVar
 from google.api_core.exceptions import PreconditionFailed
 from google.cloud import bigquery
 
-from catalog_sync.model.change import Conflict, Json, Refused, Stored, Write
+from catalog_sync.model.change import Conflict, Json, Refused, Store, Stored, Write
 from catalog_sync.model.problem import Problem, SyncError
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import COMMENTS, Answer, Found, Platform
@@ -22,7 +22,7 @@ _GRANT_FOR_TAGS = (
 _Job = TypeVar("_Job")
 
 
-class Comments:
+class Comments(Store):
     def __init__(self, client: bigquery.Client, inspect: Callable[[TableName], Answer], platform: Platform) -> None:
         self._client, self._inspect, self._platform = client, inspect, platform
         self._found: dict[str, Found] = {}  # as last read, until it is written

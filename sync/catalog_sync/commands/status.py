@@ -1,0 +1,62 @@
+"""`status`: plans a catch-up without the warehouse, and says how each table stands."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import astuple
+from pathlib import Path
+
+from catalog_sync.model.change import Change
+from catalog_sync.model.problem import Edit, Effect, Exit, Problem, exit_code_of
+from catalog_sync.model.report import TableResult
+from catalog_sync.model.status import STATES, State, StatusReport, TableStatus, Value
+from catalog_sync.pipeline.guards import Guards
+from catalog_sync.pipeline.publish import publish
+from catalog_sync.pipeline.run import Run
+from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.validate import validate
+from catalog_sync.repo.selection import Selector
+
+_GROUP = 500  # tables in one request; more than a run reads, since nothing has to be written and read back
+# A hidden text counts as drift, since readers see somebody's edit of the sibling in its place.
+_STATES: dict[Effect | None, State] = {
+    Effect.SKIPPED: "invalid",
+    Effect.DRIFT: "drift",
+    Effect.HIDDEN: "drift",
+    Effect.PENDING: "pending",
+}
+
+
+def status(services: Services, paths: tuple[Path, ...], fail_on: Collection[State]) -> StatusReport:
+    services.workspace.is_read_only = True
+    run = Run.start(services, "plan")
+    run.group = _GROUP
+    validate(run, Selector(paths, catch_up=True))
+    if (report := run.report).stages["validate"] == "done":
+        publish(run, Guards(force=True, only_looks=True))
+    by_path, tables = report.problems_by_path(), []
+    for table in report.tables:
+        problems = by_path[table.yml_path]
+        is_unread = any(one.level == "error" and one.exit_code != Exit.FILES for one in problems)
+        if table.outcome != "unfinished" and not is_unread:
+            tables.append(_table(table, by_path.pop(table.yml_path)))
+    others = [one for problems in by_path.values() for one in problems if one.level != "notice"]
+    found = {state for table in tables for state in table.states} | ({"behind"} if report.other_changes else set())
+    tally = Counter(table.state for table in tables)
+    exit_code = exit_code_of(others) or (Exit.FILES if found & set(fail_on) else Exit.DONE)
+    counts = {state: tally[state] for state in STATES}
+    return StatusReport(report.local, report.scopes, counts, tables, report.other_changes, others, exit_code)
+
+
+def _table(table: TableResult, problems: list[Problem]) -> TableStatus:
+    found = {_STATES.get(one.effect, "invalid" if one.level == "error" else None) for one in problems}
+    states = tuple(state for state in STATES if state in found or (state == "behind" and table.changes)) or STATES[-1:]
+    values = [Value(*astuple(one.value), _STATES[one.effect]) for one in problems if one.value]
+    values = sorted([*values, *map(_value, table.changes)], key=lambda value: STATES.index(value.state))
+    rest = [one for one in problems if not one.value and one.level != "notice" and one.effect is not Effect.SKIPPED]
+    name = table.name or table.yml_path
+    return TableStatus(name, table.yml_path, table.urn, table.url, states[0], states, values, rest)
+
+
+def _value(change: Change) -> Value:
+    edit = change.edit or Edit()
+    return Value(change.kind, change.column or None, change.new, change.old, edit.who, edit.when)

@@ -1,0 +1,196 @@
+"""Engineers and stewards edit one table: merging value by value, who and when, and removed keys."""
+
+from datetime import datetime, timezone
+
+import pytest
+
+from project import last_journal, tags
+from runner import pull_url
+from standins.bigquery import table_name
+
+TODAY = datetime.now(timezone.utc).date().isoformat()
+SIDECAR = "dags/sql/dw1/orders.yml"
+VOCABULARY = dict.fromkeys(("tags", "terms", "groups", "domains", "properties"), ("a", "b", "c"))
+TEXTS = {"email": "The user_id's address", "note": "Free text"}
+EVERYTHING = {
+    "owners": ["a"],
+    "tags": ["a"],
+    "terms": ["a"],
+    "links": [{"url": "https://example.com/a", "label": "a"}],
+    "domain": "a",
+    "properties": {"a": "a"},
+    "deprecated": {"note": "Old"},
+    "upstream": ["shop.raw"],
+}
+
+
+@pytest.fixture
+def settings(project, orders):
+    def settings(**more):
+        project.config(vocabulary={key: list(names) for key, names in VOCABULARY.items()}, **more)
+        project.commit()
+
+    settings()
+    return settings
+
+
+@pytest.fixture
+def merge(project, gms, settings):
+    """Commit the working tree and run as a push does. Another run must then write nothing."""
+
+    def merge(*options, expect=0):
+        project.commit()
+        result = project.cli("run", "--base", "HEAD~", "--catch-up", *options, expect=expect)
+        written = len(gms.written)
+        project.cli("run", "--catch-up", expect=expect)
+        assert len(gms.written) == written
+        return result
+
+    return merge
+
+
+@pytest.fixture
+def published(project, orders, merge):
+    project.model("shop.orders", "Orders", TEXTS)
+    merge()
+    return orders
+
+
+@pytest.mark.parametrize("edit", ["another column", "a comment", "the quoting", "a new tag"])
+def test_a_change_leaves_the_edits_to_values_that_it_does_not_alter(project, gms, published, merge, edit):
+    gms.edit_column(published, "note", by="ana", description="Checked")
+    text = (project.root / SIDECAR).read_text()
+    edits = {
+        "another column": text.replace("address", "mail"),
+        "a comment": f"# Reviewed\n{text}",
+        "the quoting": text.replace("Free text", '"Free text"'),
+        "a new tag": f"{text}  tags: [a]\n",
+    }
+    project.write(SIDECAR, edits[edit])
+    drift = merge().problem("drift")
+    assert gms.shown(published)["note"] == "Checked"
+    assert f"by ana on {TODAY}" in drift["message"] and drift["value"]["git"] == "Free text"
+
+
+def test_an_altered_value_is_written_and_shown_first_with_who_and_when(project, gms, published, merge):
+    gms.edit_column(published, "note", by="ana", description="Checked")
+    gms.edit_column(published, "id", by="ben", description="A later edit of another column")
+    project.model("shop.orders", "All orders", {**TEXTS, "note": "Reworded"})
+    plan = project.text("plan", "--base", "HEAD").stdout
+    assert plan.index("ana") < plan.index("All orders") and "ben" not in plan
+    edits = {change["column"]: change["edit"] for change in merge().changes()}
+    assert edits[None] is None and edits["note"]["who"] == "ana" and edits["note"]["when"].startswith(TODAY)
+    assert gms.shown(published)["note"] == "Reworded"
+
+
+def test_nobody_is_named_once_the_catalog_has_forgotten_the_edit(project, gms, published):
+    gms.edit_column(published, "note", by="ana", description="Checked")
+    for number in range(25):
+        gms.edit_column(published, "id", by="ben", description=f"Edit {number}")
+    drift = project.cli("run", "--catch-up").problem("drift")
+    assert drift["value"]["who"] == drift["value"]["when"] == "" and "ben" not in drift["message"]
+
+
+def test_text_that_the_editor_only_spelt_differently_is_no_edit(project, gms, published, merge):
+    gms.edit_column(published, "email", description="The user\\_id's address\n")
+    gms.written.clear()
+    assert project.cli("run", "--catch-up").outcomes == project.cli("run", SIDECAR).outcomes == {"orders": "unchanged"}
+    assert not [name for _, name in gms.written if name.startswith("editable")]
+    project.model("shop.orders", "Orders", {**TEXTS, "email": "Newer"})
+    project.commit()
+    assert project.cli("run", "--catch-up").rules == [] and gms.shown(published)["email"] == "Newer"
+
+
+def test_a_listed_entry_that_somebody_removed_is_put_back(project, gms, orders, merge):
+    project.model("shop.orders", tags=["a"])
+    merge()
+    gms.put(orders, "globalTags", tags(), by="ana")
+    project.model("shop.orders", tags=["a", "b"])
+    notes = {change["new"]: change["note"] for change in merge().changes()}
+    assert "by ana" in notes["a"] and "put back" in notes["a"] and notes["b"] == ""
+
+
+def test_the_warehouse_is_merged_value_by_value_too(project, bigquery, settings, merge):
+    settings(persist_docs=True)
+    project.model("shop.orders", "Orders", TEXTS)
+    merge()
+    table = bigquery.tables[table_name("shop.orders")]
+    table["description"] = table["schema"]["fields"][2]["description"] = "From the console"
+    project.model("shop.orders", "All orders", TEXTS)
+    assert merge().problem("drift")["value"]["column"] == "note"
+    table = bigquery.tables[table_name("shop.orders")]
+    assert (table["description"], table["schema"]["fields"][2]["description"]) == ("All orders", "From the console")
+
+
+def test_the_report_and_the_journal_name_the_commit_and_the_pull_request(project, actions):
+    actions.branch(7)
+    project.model("shop.orders", "Orders")
+    job = actions.push(push := actions.merge(7)).job
+    said = {(one["commit"], one["pull_request"]) for one in (job.saved("report.json"), *job.journal())}
+    assert said == {(push["after"], pull_url(7))}
+
+
+def test_the_plan_says_what_stays_for_every_kind(project, gms, orders, merge):
+    project.model("shop.orders", "Orders", {"email": {"description": "Address", "tags": ["b"]}}, **EVERYTHING)
+    merge()
+    project.model("shop.orders")
+    result = merge()
+    kept = [one for one in result.json["problems"] if one["rule"].endswith("-kept")]
+    assert not result.changes() and all("on_removed: withdraw" in one["fix"] for one in kept)
+    for word in (*EVERYTHING, "Orders", "Address", "`tags` of `email`"):
+        assert any(word in one["message"] for one in kept), word
+
+
+def test_slack_says_what_a_revert_leaves_behind(project, slack, settings, actions):
+    for number, listed in enumerate(({"tags": ["a"]}, {}), 1):
+        actions.branch(number)
+        project.model("shop.orders", **listed)
+        actions.push(actions.merge(number))
+    text = slack.messages[-1]["text"]
+    assert "in sync" not in text and "The catalog keeps" in text and "tags: []" in text
+
+
+@pytest.mark.parametrize("removal", ["keys", "sidecar", "keys, run skipped", "sidecar, run skipped"])
+def test_withdrawing_takes_back_only_what_came_from_git(project, gms, orders, settings, merge, removal):
+    settings(on_removed="withdraw")
+    before = project.cli("show", "orders").json
+    project.model(
+        "shop.orders", "Orders", {"email": {"description": "Address", "tags": ["b"]}, "note": "N"}, **EVERYTHING
+    )
+    merge()
+    gms.edit_column(orders, "note", description="Theirs")
+    gms.put(orders, "globalTags", {"tags": gms.get(orders, "globalTags")["tags"] + tags("c")["tags"]})
+    project.model("shop.orders") if removal.startswith("keys") else (project.root / SIDECAR).unlink()
+    if removal.endswith("skipped"):
+        project.commit()
+    merge()
+    after = project.cli("show", orders).json
+    assert [one for one in after["values"] if one["origin"] != "ui"] == before["values"]
+    assert {one["value"] for one in after["values"] if one["origin"] == "ui"} == {"Theirs", "c"}
+    assert "description" not in gms.entries(orders).get("email", {})
+    assert not gms.get(orders, "upstreamLineage")["upstreams"]
+
+
+def test_withdrawing_counts_towards_the_limit_and_can_be_undone(project, gms, orders, settings, merge):
+    settings(max_clears=2, directories=[{"path": "dw1", "on_removed": "withdraw"}])
+    project.model("shop.orders", "Orders", {"email": "Address"}, tags=["a"])
+    merge()
+    project.model("shop.orders")
+    assert "too-many-clears" in merge(expect=1).rules and gms.description(orders) == "Orders"
+    assert len(project.cli("run", "--catch-up", "--force").changes()) == 3 and gms.description(orders) is None
+    project.cli("undo", last_journal(project))
+    assert (gms.description(orders), gms.shown(orders)["email"]) == ("Orders", "Address")
+
+
+@pytest.mark.parametrize("fault", ["broken", "excluded", "moved"])
+def test_a_sidecar_that_is_not_really_gone_withdraws_nothing(project, gms, published, settings, merge, fault):
+    settings(on_removed="withdraw", **({"exclude": ["orders.*"]} if fault == "excluded" else {}))
+    if fault == "broken":
+        project.write(SIDECAR, "table: [")
+    elif fault == "moved":
+        for suffix in ("sql", "yml"):
+            project.git("mv", f"dags/sql/dw1/orders.{suffix}", f"dags/sql/dw1/sales.{suffix}")
+    project.commit()
+    project.text("run", "--base", "HEAD~2", "--catch-up")
+    project.cli("run", "--catch-up")
+    assert gms.description(published) == "Orders"
