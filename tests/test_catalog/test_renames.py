@@ -13,7 +13,10 @@ RENAMED = {"address": {"renamed_from": "email"}, "payer": {"renamed_from": "bill
 def edited(project, gms, orders):
     project.config(vocabulary={"tags": ["core"]})
     project.model(
-        "shop.orders", "From Git", {"email": {"tags": ["core"]}, "note": "From Git"}, "SELECT id, email, note FROM t"
+        "shop.orders",
+        "From Git",
+        {"email": {"tags": ["core"]}, "note": "From Git"},
+        "SELECT id, email, note FROM shop.raw",
     )
     project.commit()
     project.cli("run")
@@ -48,7 +51,8 @@ def test_a_column_is_pending_until_built_and_brought_along_once(project, gms, bi
 def test_the_sidecars_own_text_wins_and_what_stays_is_said(project, gms, bigquery, edited):
     bigquery.add("shop.orders", AFTER)
     project.model("shop.orders", columns={"address": {"renamed_from": "email", "description": "Ours"}})
-    assert "Checked" in push(project).problem("stranded-edits")["message"]
+    messages = [one["message"] for one in push(project).json["problems"] if one["rule"] == "stranded-edits"]
+    assert ["Checked" in message for message in messages] == [True, False] and "Town" in messages[1]
     assert gms.shown(edited)["address"] == "Ours" and gms.entries(edited)["address"]["globalTags"] == tags("pii")
 
 
@@ -87,7 +91,7 @@ def test_a_table_gets_peoples_work_and_the_old_one_is_left(project, gms, bigquer
 def test_the_plan_prints_the_line_for_a_column(project, bigquery, edited, is_built):
     if is_built:
         bigquery.add("shop.orders", {"address" if name == "email" else name: kind for name, kind in BEFORE.items()})
-    project.model("shop.orders", "From Git", {"note": "From Git"}, "SELECT id, email AS address, note FROM t")
+    project.model("shop.orders", "From Git", {"note": "From Git"}, "SELECT id, email AS address, note FROM shop.raw")
     (problem,) = (
         one for one in project.cli("plan", "--base", "HEAD").json["problems"] if "drops `email`" in one["message"]
     )

@@ -21,6 +21,7 @@ class Change:
     destructive: bool = False  # it takes away something that readers of the catalog had
     note: str = ""
     stage: str = ""
+    is_brought: bool = field(default=False, repr=False)  # by `renamed_from`, so the value is not ours
     edit: Edit | None = None  # of a person, that this change replaces or takes back
 
 

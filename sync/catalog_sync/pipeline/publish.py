@@ -1,5 +1,6 @@
 """Merges the sidecars into the catalog. The steps are in the order in which they run."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +24,7 @@ from catalog_sync.model.kinds import (
     references_of,
     removed_wishes,
 )
-from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
+from catalog_sync.model.problem import Effect, Location, Problem, SyncError, has_errors
 from catalog_sync.model.report import TableResult
 from catalog_sync.model.state import Entry, TableState
 from catalog_sync.model.table import Table, column_key
@@ -121,6 +122,7 @@ class _Publication:
             one.table.renamed_from or "/upstream" in one.target.removed_keys for one in items.values()
         )
         self._kinds = [*(KINDS.values() if has_more else [DESCRIPTION]), *([UPSTREAM] if has_lineage else [])]
+        self._left: defaultdict[str, dict[Problem, None]] = defaultdict(dict)
         self.tables: dict[str, Table] = {}  # those whose references are all in the catalog
 
     def _needs_every_kind(self, item: Item) -> bool:
@@ -207,7 +209,9 @@ class _Publication:
             (lineage, unknown), (moves, unmoved) = self._lineages.of(state), self._renames.moves(table, state)
             policy = self._policies.with_facts(policy, table, wishes, state)
             decision = decide_table(table, wishes, state, policy, lineage, moves)
-            decision.problems += [*unknown, *unmoved]
+            # What a rename left behind is known only until the rename is recorded as done.
+            self._left[state.urn] |= {one: None for one in decision.problems if one.effect is Effect.STRANDED}
+            decision.problems += [*unknown, *unmoved, *self._left[state.urn]]
         decision.problems[:0] = problems
         return decision
 

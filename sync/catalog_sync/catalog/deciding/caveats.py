@@ -58,7 +58,7 @@ def _may_be_ours(kind: Kind, entry: Entry) -> bool:
 
 def dropped_marks(state: TableState, changes: list[Change]) -> Iterator[Problem]:
     """Warn if items were just added to a list, and no item of that kind came back with our mark."""
-    added = {change.kind for change in changes if change.action == "add"}
+    added = {change.kind for change in changes if change.action == "add" and not change.is_brought}
     kinds = {kind.key for kind in KINDS.values() if kind.noun in added}
     marked = (slot.kind for slot, entries in state.values.items() for entry in entries if entry.author is Author.US)
     if kinds and kinds - set(marked):

@@ -83,7 +83,8 @@ def bring_along(decision: Decision, wishes: list[Wish], move: Move) -> None:
         slot, kind = old_slot._replace(column=move.columns[old_slot.column]), ALL_KINDS[old_slot.kind]
         wish, stored = own.get(slot), decision.entries(slot)
         old_name = source.column_name(old_slot.column) if old_slot.column else id_parts(source.urn)[1]
-        change = partial(decision.change, column=state.column_name(slot.column), note=f"brought along from {old_name}")
+        column, note = state.column_name(slot.column), f"brought along from {old_name}"
+        change = partial(decision.change, column=column, note=note, is_brought=True)
         if kind.is_list:
             present = set(map(kind.identity, (*stored, *(wish.entries if wish else ()))))
             if new := tuple(one for one in entries if kind.identity(one) not in present):
