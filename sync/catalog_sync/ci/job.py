@@ -17,6 +17,7 @@ from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
 from catalog_sync.pipeline.validate import validate
+from catalog_sync.repo.config import PLACES
 from catalog_sync.repo.git import Git, GitError
 from catalog_sync.repo.selection import Selector
 
@@ -112,13 +113,15 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
 def limit_to_directory(job: Job, directory: Path) -> Job:
     """Limit the job to one directory of a matrix. A later job merges the reports and delivers them."""
     if not job.selector.paths:
-        return replace(job, selector=replace(job.selector, paths=(directory,)))
+        return replace(job, selector=replace(job.selector, paths=(directory,), share=directory))
     own, named = directory.resolve(), []
     for path in job.selector.paths:
         if own.is_relative_to(path.resolve()):
             named.append(directory)
         elif path.resolve().is_relative_to(own) or not path.exists():  # `validate` says which is missing
             named.append(path)
+    if config := [path for path in job.selector.paths if path.name in PLACES]:
+        return replace(job, selector=Selector((*named, *config), share=directory))
     # If none is in this directory, select nothing: a catch-up would get the `force` meant for the named sidecars.
     return replace(job, selector=Selector(tuple(named)) if named else Selector(base="HEAD", until="HEAD"))
 

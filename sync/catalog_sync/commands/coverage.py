@@ -30,7 +30,7 @@ def coverage(services: Services) -> Coverage:
 def movement(run: Run) -> list[Movement]:
     """Compare the directories that a run touched before it, in the real catalog, and after it, as the run sees them."""
     services, report = run.services, run.report
-    paths = [*(table.yml_path for table in report.tables), *report.models_without_sidecar]
+    paths = [*(table.yml_path for table in report.tables if table.kind == "table"), *report.models_without_sidecar]
     paths += [one.location.path for one in report.problems if one.effect is Effect.SIDECAR_REMOVED and one.location]
     touched = {directory.path for path in paths if (directory := services.project.config.directory_of(path))}
     if not (touched and report.base):

@@ -15,15 +15,18 @@ from catalog_sync.catalog.journal import Attempt, read_journal
 from catalog_sync.catalog.protocol import Destination, HasHealth
 from catalog_sync.catalog.tables import change_tables
 from catalog_sync.model.change import Json, Stamp, Stored
-from catalog_sync.model.ids import id_parts, is_table_id
+from catalog_sync.model.ids import id_parts, is_dataset_id, is_table_id
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
 from catalog_sync.model.report import Report, Scope, TableResult
 from catalog_sync.model.state import TableState
+from catalog_sync.model.table import Table
 from catalog_sync.model.warehouse import COMMENTS
+from catalog_sync.pipeline.datasets import datasets_by_urn
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import EMBEDDED, Services
+from catalog_sync.repo.datasets import Dataset
 
 Attempts = dict[str, list[Attempt]]  # by id
 
@@ -77,14 +80,17 @@ class _Undoing:
     def __init__(self, run: Run) -> None:
         self._run, self._log, self._report = run, run.log, run.report
         self._entries = {entry.urn: entry for entry in run.services.inventory.described}
+        self._datasets = datasets_by_urn(run.project, run.project.config.datasets)
         self._tables: dict[str, TableResult] = {}
 
     def in_catalog(self, template: str, attempts: Attempts) -> None:
         catalog = self._run.catalog(template)
         policies = Policies(self._run.project, template, catalog)
-        deciders = {urn: partial(_decide, catalog, own) for urn, own in attempts.items() if is_table_id(urn)}
+        described = (urn for urn in attempts if is_table_id(urn) or is_dataset_id(urn))
+        deciders = {urn: partial(_decide, catalog, attempts[urn]) for urn in described}
         for state, result in change_tables(catalog, deciders, ALL_KINDS.values(), policies.stamp):
-            self._record(result, *self._would_republish(state) if result.changes else ())
+            record = partial(self._record_dataset, state.name) if is_dataset_id(state.urn) else self._record
+            record(result, *self._would_republish(state) if result.changes else ())
         for result in catalog.tests.undo(attempts) if isinstance(catalog, HasHealth) else ():
             self._log.add_result(result)
         ingested = catalog.documents(())
@@ -118,12 +124,30 @@ class _Undoing:
         self._log.add_changes(result.changes, self._tables[result.urn])
         self._log.add(*(replace(problem, location=place, subject=name) for problem in (*result.all_problems, *more)))
 
+    def _record_dataset(self, stored_name: str, result: Result, *more: Problem) -> None:
+        if not (result.changes or result.all_problems):  # the run only ingested it
+            return
+        project, name = self._run.project, stored_name
+        place = Location(project.config.path)
+        if dataset := self._datasets.get(result.urn):
+            whole, _ = (platform := project.platform(dataset.template)).dataset(dataset.table)
+            name, place = str(whole), dataset.table.location
+            self._report.scopes = sorted({*self._report.scopes, platform.scope(whole.project)})
+        self._report.tables.append(TableResult(place.path, "named", name, result.urn, published=True, kind="dataset"))
+        self._log.add_changes(result.changes, self._report.tables[-1])
+        self._log.add(*(replace(problem, location=place, subject=name) for problem in (*result.all_problems, *more)))
+
     def _would_republish(self, state: TableState) -> list[Problem]:
-        project, entry = self._run.project, self._entries.get(state.urn)
-        if not (entry and (table := project.sidecar(entry.model.path)[0])):
+        project, entry = self._run.project, self._entries.get(state.urn) or self._datasets.get(state.urn)
+        if isinstance(entry, Dataset):
+            table: Table | None = project.shared_text.expand(entry.table)[0]
+        else:
+            table = project.sidecar(entry.model.path)[0] if entry else None
+        if not (entry and table):
             return []
         wishes = Policies(project, entry.template, self._run.catalog(entry.template)).wishes(table)
         if not decide_table(table, wishes, state, Policy()).edits:
             return []
         fix = "Revert the change to them before the next run. `import datahub` restores text, but removes nothing."
-        return [Problem("would-republish", "These sidecars would publish what was undone again.", fix, level="warning")]
+        message = f"These {'entries' if table.is_dataset else 'sidecars'} would publish what was undone again."
+        return [Problem("would-republish", message, fix, level="warning")]

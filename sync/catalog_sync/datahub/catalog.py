@@ -10,7 +10,7 @@ from catalog_sync.catalog.converge import Result, converge, read_in_batches
 from catalog_sync.catalog.deciding.decision import Decision, Question
 from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.protocol import Node, Presence, Progress
-from catalog_sync.datahub import vocabulary
+from catalog_sync.datahub import containers, vocabulary
 from catalog_sync.datahub.assertions import Assertions
 from catalog_sync.datahub.edits import last_edits
 from catalog_sync.datahub.marks import WhereMarksAreKept, stamps_in
@@ -19,7 +19,7 @@ from catalog_sync.datahub.resolver import Resolver
 from catalog_sync.datahub.server import Index, Record, proposal
 from catalog_sync.datahub.tables import aspect_of, aspects_of, read_state, table_writes
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
-from catalog_sync.model.ids import entity_type, id_parts, make_id, short
+from catalog_sync.model.ids import entity_type, id_parts, is_dataset_id, make_id, short
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Edit, ServiceError
 from catalog_sync.model.results import Finding
@@ -39,7 +39,7 @@ class DataHub:
     def __init__(self, store: Store, index: Index, address: str, actor: str, record: Record | None = None) -> None:
         """Every write goes to `store`, or for the results of tests, to `record`."""
         self._store, self._index, self.address, self._actor = store, index, address, actor
-        self.store = WhereMarksAreKept(store)
+        self.store = containers.ContainersAsTables(WhereMarksAreKept(store))
         self.tests = Assertions(self.store, index, record)
         self._resolver = Resolver(self.store, index)
         self.look_up, self.spelling = self._resolver.look_up, self._resolver.spelling
@@ -51,10 +51,10 @@ class DataHub:
         return aspects_of(kinds)
 
     def state(self, urn: str, stored: Documents) -> TableState:
-        return read_state(urn, stored, self._actor)
+        return (containers.read_state if is_dataset_id(urn) else read_state)(urn, stored, self._actor)
 
     def writes(self, decision: Decision, stamp: Stamp) -> Sequence[Write]:
-        return table_writes(decision, stamp)
+        return (containers.container_writes if is_dataset_id(decision.state.urn) else table_writes)(decision, stamp)
 
     def stamps(self, state: TableState) -> set[Stamp]:
         return set(stamps_in([one.value for name, one in state.stored.items() if name != "schemaMetadata"]))
@@ -122,4 +122,4 @@ def page_of(server: str, urn: str) -> str:
     """Give the address of a table's page. GMS's address tells where that is only when it goes through the UI."""
     match = re.fullmatch(r"(https?://[^@$\s]+?)(/api)?/gms/?", server.strip())
     site = os.getenv("DATAHUB_FRONTEND_URL", "").strip() or (match[1] if match else "")
-    return f"{site.rstrip('/')}/dataset/{quote(urn, safe='')}" if site else ""
+    return f"{site.rstrip('/')}/{entity_type(urn)}/{quote(urn, safe='')}" if site else ""

@@ -9,10 +9,10 @@ from contextlib import suppress
 from datetime import datetime, timezone
 
 from catalog_sync.catalog.deciding.decision import Question
+from catalog_sync.datahub import containers, tables
 from catalog_sync.datahub.server import Index
-from catalog_sync.datahub.tables import aspect_of, read_state
 from catalog_sync.model.change import Refused, Stored
-from catalog_sync.model.ids import short
+from catalog_sync.model.ids import is_dataset_id, short
 from catalog_sync.model.kinds import STRANDED
 from catalog_sync.model.problem import Edit
 from catalog_sync.model.state import Slot, TableState, joined
@@ -23,15 +23,16 @@ _KEPT_VERSIONS = 20  # by the server, unless it is set up otherwise
 def last_edits(
     index: Index, actor: str, state: TableState, questions: Collection[Question]
 ) -> dict[Question, Edit | None]:
+    entity = containers if is_dataset_id(state.urn) else tables
     by_aspect: defaultdict[str, list[Question]] = defaultdict(list)
     for question in questions:
-        by_aspect[aspect_of(question.slot)].append(question)
+        by_aspect[entity.aspect_of(question.slot)].append(question)
     answers: dict[Question, Edit | None] = {}
     for aspect, waiting in by_aspect.items():
         newer, now = state.stored.get(aspect), {one: _answer(state, one) for one in waiting}
         for older in _older_versions(index, state.urn, aspect, newer):
             others = {name: one for name, one in state.stored.items() if name != aspect}
-            then = read_state(state.urn, others | ({aspect: older} if older else {}), actor)
+            then = entity.read_state(state.urn, others | ({aspect: older} if older else {}), actor)
             changed = [one for one in now if _answer(then, one) != now[one]]
             answers |= dict.fromkeys(changed, _edit(newer, older, actor))
             now, newer = {one: now[one] for one in now.keys() - changed}, older
@@ -39,6 +40,8 @@ def last_edits(
                 break
         if newer is None:  # the whole history was read
             answers |= dict.fromkeys(now)
+    if entity is containers and (ours := short(containers.token_user(state, actor))):
+        return {one: Edit() if edit and edit.who == ours else edit for one, edit in answers.items()}
     return answers
 
 

@@ -244,6 +244,10 @@ MAPPINGS: dict[kinds.Kind, AspectMapping] = {
     kinds.COLUMN_LINEAGE: _ColumnLineage(),
     kinds.RENAME: _Renames(),
 }
+CONTAINER_MAPPINGS: dict[kinds.Kind, AspectMapping] = {
+    kinds.DESCRIPTION: _Text("editableContainerProperties", "description"),
+    **{kind: MAPPINGS[kind] for kind in (kinds.OWNERS, kinds.TAGS, kinds.TERMS, kinds.LINKS, kinds.DOMAIN)},
+}
 
 
 def property_text(primitive: Json) -> str:

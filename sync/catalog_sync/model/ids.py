@@ -3,6 +3,8 @@
 Ids are written as URNs, because sidecars may name them and reports and journals hold them.
 """
 
+import hashlib
+import json
 import re
 
 ENVS = "CERT CORP DEV EI NON_PROD PRD PRE PROD QA RVW SANDBOX SBX SIT STG TEST TST UAT".split()  # noqa: SIM905
@@ -11,6 +13,20 @@ _TABLE = "urn:li:dataset:(urn:li:dataPlatform:"
 
 def table_id(platform: str, name: str, env: str) -> str:
     return f"{_TABLE}{platform},{name},{env})"
+
+
+def dataset_id(platform: str, instance: str, **names: str) -> str:
+    """Make the id of a dataset or schema, as DataHub's sources do. `instance` is the env where there is no other."""
+    key = json.dumps({"platform": platform, "instance": instance, **names}, separators=(",", ":"), sort_keys=True)
+    return make_id("container", hashlib.md5(key.encode(), usedforsecurity=False).hexdigest())
+
+
+def is_dataset_id(text: str) -> bool:
+    return entity_type(text) == "container"
+
+
+def noun_of(urn: str) -> str:
+    return "dataset" if is_dataset_id(urn) else "table"
 
 
 def id_parts(urn: str) -> tuple[str, str, str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from catalog_sync.model.ids import entity_type, make_id, short
+from catalog_sync.model.ids import entity_type, make_id, noun_of, short
 from catalog_sync.model.problem import Location, listing, nearest
 from catalog_sync.model.state import Entries, Entry, Slot, TableState
 from catalog_sync.model.table import Column, Member, Table, column_key, item_key
@@ -152,6 +152,7 @@ class Wish:
     location: Location
     is_default: bool  # only the directory's defaults give this key
     is_removed: bool = False  # Git has no key for it, so what came from Git is taken back
+    holder: str = "table"  # or "dataset", for messages
 
     def value_key(self, member: Member | None = None) -> str:
         """Name the value, or one item of the list, as `Table.own_values` does."""
@@ -169,7 +170,8 @@ def wishes_of(table: Table, names: Names, kinds: Iterable[Kind] = KINDS.values()
     for kind, key, column, members, location in _typed(table, kinds):
         name = _id(kind.references(key, members[0])[0], names) if kind is PROPERTIES else ""
         entries = tuple(kind.entry(key, member, names) for member in members)
-        wishes.append(Wish(kind, key, column, name, entries, members, location, not column and key in table.inherited))
+        is_default = not column and key in table.inherited
+        wishes.append(Wish(kind, key, column, name, entries, members, location, is_default, holder=table.noun))
     return wishes
 
 
@@ -180,7 +182,9 @@ def removed_wishes(wishes: list[Wish], state: TableState, location: Location) ->
         if not slot.column or slot.column in state.columns:
             kind, column = KINDS[slot.kind], state.column_name(slot.column)
             key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
-            yield Wish(kind, key, column, slot.name, (), (), location, is_default=False, is_removed=True)
+            yield Wish(
+                kind, key, column, slot.name, (), (), location, False, is_removed=True, holder=noun_of(state.urn)
+            )
 
 
 def references_of(table: Table, kinds: Iterable[Kind] = KINDS.values()) -> Iterator[tuple[Reference, Location]]:

@@ -22,7 +22,7 @@ Outcome = Literal["failed", "skipped", "unfinished", "held", "pending", "drift",
 _SAVED_EFFECTS = {
     "sidecar-skipped": Effect.SKIPPED,
     "clear-held": Effect.HELD,
-    **dict.fromkeys(("pending-table", "pending-column"), Effect.PENDING),
+    **dict.fromkeys(("pending-table", "pending-column", "pending-dataset"), Effect.PENDING),
     **dict.fromkeys(("drift", "overtaken"), Effect.DRIFT),
     "hidden-by-sibling": Effect.HIDDEN,
     **dict.fromkeys(("ambiguous-column", "immutable-property"), Effect.ONE_VALUE_FAILED),
@@ -51,6 +51,20 @@ class TableResult:
     ingestion: Ingestion | None = None
     published: bool = False
     changes: list[Change] = field(default_factory=list)
+    kind: Literal["table", "dataset"] = "table"
+
+    @property
+    def key(self) -> str:
+        """Its place in `Report.problems_by_path`. Datasets share one file, so each goes by its name."""
+        return self.name if self.kind == "dataset" else self.yml_path
+
+
+@dataclass
+class DatasetTarget:
+    """A dataset that `validate` leaves for `publish`."""
+
+    target: Target
+    entry: int | None  # its place in `datasets`, or None if it is no longer listed
 
 
 @dataclass
@@ -67,6 +81,7 @@ class Report:
     stages: dict[str, Status] = field(default_factory=dict)
     models_without_sidecar: list[str] = field(default_factory=list)
     removed_sidecars: list[Target] = field(default_factory=list)  # whose values `on_removed: withdraw` takes back
+    datasets: list[DatasetTarget] = field(default_factory=list)
     tables: list[TableResult] = field(default_factory=list)
     other_changes: list[Change] = field(default_factory=list)  # to containers and the vocabulary
     coverage: list[Movement] = field(default_factory=list)
@@ -92,7 +107,7 @@ class Report:
         self.exit_code = None if list(self.stages.values())[-1:] == ["running"] else exit_code_of(self.problems)
         by_path = self.problems_by_path()
         for table in self.tables:
-            table.outcome = _outcome(table, by_path[table.yml_path])
+            table.outcome = _outcome(table, by_path[table.key])
 
     def own_tables(self) -> list[TableResult]:
         """List the tables that the change or the command line selected."""
@@ -100,7 +115,7 @@ class Report:
 
     def problems_by_path(self) -> defaultdict[str, list[Problem]]:
         by_path: defaultdict[str, list[Problem]] = defaultdict(list)
-        sidecars, by_name = {one.yml_path for one in self.tables}, {one.name: one.yml_path for one in self.tables}
+        sidecars, by_name = {one.key for one in self.tables}, {one.name: one.key for one in self.tables}
         for problem in self.problems:
             path = problem.location.path if problem.location else ""
             # A table's problem may lie in another file, such as the defaults in datasets.yml or the model's SQL.

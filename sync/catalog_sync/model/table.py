@@ -129,6 +129,16 @@ class Table:
     tests: tuple[DataTest, ...] = ()  # its columns' too
     test_filter: Text | None = None
     renamed_from: Text | None = None
+    is_dataset: bool = False  # an entry of `datasets`, which has no table name and no columns
+
+    @property
+    def noun(self) -> str:
+        return "dataset" if self.is_dataset else "table"
+
+    @property
+    def own_block(self) -> str:
+        """Say where its own keys go, for messages."""
+        return "to its entry" if self.is_dataset else "under `table`"
 
     def logic(self, test: DataTest) -> str:
         """Describe what a test checks, as the catalog stores it."""

@@ -85,6 +85,9 @@ class Platform(Protocol):
 
     def urn(self, name: TableName) -> str: ...
 
+    def dataset(self, table: Table) -> tuple[TableName, str]:
+        """Give the whole name and the id of a dataset, or raise `SyncError` if this recipe cannot ingest it."""
+
     def home(self, name: TableName) -> TableName:
         """Give the project and dataset in which this table's SQL looks for a table with an incomplete name."""
 
@@ -99,3 +102,7 @@ class Platform(Protocol):
 
     def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
         """Open the warehouse. `parse` checks a recipe's settings, and returns an object that can sign in with them."""
+
+
+def urn_of(platform: Platform, table: Table) -> str:
+    return platform.dataset(table)[1] if table.is_dataset else platform.urn(platform.name(table))

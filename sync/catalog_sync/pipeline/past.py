@@ -33,7 +33,9 @@ class Past:
             # What a change to a broken sidecar altered is unknown, so it overwrites nobody's edit.
             altered = () if target.yml_path in self._unreadable else None
             return replace(target, renamed_from=old_name, may_replace=deleted[:_MOST_GUESSES], altered=altered)
-        old, new = former.table, table
+        return self.compared(target, former.table, table)
+
+    def compared(self, target: Target, old: Table, new: Table) -> Target:
         if (
             old.location.path != target.yml_path
             and old.without_defaults().content() == new.without_defaults().content()

@@ -16,6 +16,7 @@ from catalog_sync.model.problem import Location
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, Withdrawn
 from catalog_sync.model.vocabulary import Names, Reference
+from catalog_sync.model.warehouse import urn_of
 from catalog_sync.repo.project import Project
 
 
@@ -47,6 +48,8 @@ class Policies:
         persists = bool(directory and directory.persist_docs and self._platform.comment_limits)
         history = self._history
         policy = Policy(git_wins, persists=persists, has_history=bool(history.head), has_whole_history=history.is_whole)
+        if table.is_dataset:
+            return replace(policy, persists=False, withdraws=self._config.withdraws)
         return replace(policy, withdraws=bool(directory and directory.withdraws))
 
     def unless_behind(self, policy: Policy, state: TableState) -> Policy:
@@ -106,7 +109,7 @@ class Policies:
     def from_git(self, table: Table, facts: set[Fact], may_be_respelt: Collection[Fact] = ()) -> dict[Fact, bool]:
         """Find which of these were in effect for the table at some commit, and whether only as defaults."""
         known: dict[Fact, bool] = {}
-        urn = self._platform.urn(self._platform.name(table)) if facts else ""
+        urn = urn_of(self._platform, table) if facts else ""
         for version in self._history.versions(urn, table.location.path) if facts else ():
             by_default: dict[Fact, bool] = {}
             for fact, location in self._facts(version, {ALL_KINDS[fact.kind] for fact in facts - known.keys()}):

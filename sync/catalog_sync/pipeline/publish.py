@@ -29,6 +29,7 @@ from catalog_sync.model.report import TableResult
 from catalog_sync.model.state import Entry, TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.vocabulary import Reference
+from catalog_sync.pipeline.datasets import dataset_items
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.ingest import ask
 from catalog_sync.pipeline.lineage import Lineages
@@ -44,8 +45,10 @@ from catalog_sync.rules.structure import downgraded_for_catch_up
 def publish(run: Run, guards: Guards) -> None:
     with run.log.stage("publish"):
         groups, gone = _ready(run), _without_sidecar(run)
-        for item in gone:
+        datasets = dataset_items(run)
+        for item in (*gone, *datasets):
             groups.setdefault(item.target.template, {})[item.target.urn] = item
+        gone += [item for item in datasets if item.is_gone]
         publications = [_Publication(run, template, items, guards) for template, items in groups.items()]
         for publication in publications:
             publication.check_references()
@@ -115,7 +118,8 @@ class _Publication:
         self._guards, self._holds_clears, self._retires_tests = guards, False, True
         self._policies = Policies(run.project, template, self._catalog, run.report.base)
         self._renames = Renames(run.services.graph, self._platform, self._catalog, self._policies)
-        self._lineages = Lineages(run.services.graph, self._catalog, self._policies, items, run.report.base)
+        models = {urn: item for urn, item in items.items() if not item.table.is_dataset}
+        self._lineages = Lineages(run.services.graph, self._catalog, self._policies, models, run.report.base)
         # A team that publishes only descriptions reads nothing else.
         has_more = any(map(self._needs_every_kind, items.values()))
         has_lineage = self._lineages.items or any(
@@ -197,7 +201,7 @@ class _Publication:
 
     def _decide(self, state: TableState) -> Decision:
         item, table, problems = self._items[state.urn], self.tables[state.urn], []
-        if state.is_live and not item.is_gone:
+        if state.is_live and not (item.is_gone or table.is_dataset):
             rules = self._project.config.directory_of_model(item.target.yml_path).rules
             facts = Facts(table, state=state, dialect=self._platform.dialect, instance=self._platform.instance)
             problems = _for_reason(item, list(self._ratchet.check(facts, rules, with_catalog=True)))
@@ -319,6 +323,9 @@ class _Publication:
         return decide_test(wanted, merged.state, test, policy)
 
     def _explain_pending(self, merged: list[_Merged], comments: dict[str, TableState]) -> None:
+        for one in (one for one in merged if one.item.table.is_dataset and not one.state.is_live):
+            self._pending([caveats.pending_dataset(one.item.target, one.item.table)], one.item)
+        merged = [one for one in merged if not one.item.table.is_dataset]
         incomplete = [one for one in merged if not one.state.has_all_of(one.item.table)]
         if self._guards.only_looks:
             for one in incomplete:
@@ -352,4 +359,7 @@ def _clears(decision: Decision) -> Iterator[object]:
 
 
 def _for_reason(item: Item, problems: list[Problem]) -> list[Problem]:
-    return downgraded_for_catch_up(problems, item.target.yml_path) if item.target.reason == "catch-up" else problems
+    noun = "dataset" if item.table.is_dataset else "sidecar"
+    return (
+        downgraded_for_catch_up(problems, item.target.yml_path, noun) if item.target.reason == "catch-up" else problems
+    )

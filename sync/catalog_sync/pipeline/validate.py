@@ -8,6 +8,7 @@ from functools import cache, partial
 from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, has_errors, listing
 from catalog_sync.model.report import TableResult
 from catalog_sync.model.table import NO_NAME, Table, TableName, Target
+from catalog_sync.pipeline.datasets import DatasetCheck
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.past import Past
 from catalog_sync.pipeline.run import Run, digest
@@ -76,6 +77,7 @@ def validate(run: Run, selector: Selector) -> None:
         past = Past(inventory, selection, selector.catch_up)
         for one in checked.values():
             _add_target(run, one, past)
+        DatasetCheck(run, selector, selection, past).check()
         gone = past.to_withdraw(with_history=selector.base is None or selector.catch_up or selection.changes_config)
         places = [path.resolve() for path in selector.paths] or [project.root]
         report.removed_sidecars = [

@@ -3,7 +3,7 @@
 import posixpath
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.model.change import Json
@@ -11,6 +11,7 @@ from catalog_sync.model.problem import ConfigError, Location, SyncError
 from catalog_sync.model.secrets import is_secret_variable
 from catalog_sync.model.table import Table, composed
 from catalog_sync.model.vocabulary import Declared
+from catalog_sync.repo.datasets import Dataset, read_datasets
 from catalog_sync.repo.files import is_within, read_file
 from catalog_sync.repo.layout import Layout, read_layout
 from catalog_sync.repo.schemas import load_schema
@@ -63,6 +64,8 @@ class Config:
     on_drift: str = "report"
     pending_days: int = 7
     max_bytes_billed: int = 10**10
+    datasets: tuple[Dataset, ...] = ()
+    withdraws: bool = False  # the file's own `on_removed: withdraw`, which is the one for its datasets
 
     @property
     def seeds(self) -> str:
@@ -167,6 +170,10 @@ def _config(root: Path, document: Document, typed: Document, is_refused: IsRefus
     docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
     keys = data.keys() & {"actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed"}
     settings = {key: data[key] for key in keys}
+    datasets = read_datasets(
+        document, {one.template for one in directories}, partial(_find_template, root, document.path)
+    )
+    settings |= {"datasets": tuple(datasets), "withdraws": data.get("on_removed") == "withdraw"}
     layout = read_layout(document, [(data, ())], sql_root)
     return Config(
         document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, layout, **settings

@@ -10,10 +10,11 @@ from functools import cache, cached_property, lru_cache, partial
 from itertools import groupby, tee
 from pathlib import Path
 
-from catalog_sync.model.ids import base_name, last_name
+from catalog_sync.model.ids import base_name, is_dataset_id, last_name
 from catalog_sync.model.problem import ConfigError, SyncError, has_errors
 from catalog_sync.model.table import Table, Text
 from catalog_sync.repo.config import PLACES, Config, parse_config
+from catalog_sync.repo.datasets import Dataset
 from catalog_sync.repo.discovery import is_yaml
 from catalog_sync.repo.files import is_within
 from catalog_sync.repo.git import Git, GitError, Span, Timeline
@@ -94,7 +95,38 @@ class History:
 
     def dated_versions(self, urn: str, path: str) -> Iterator[tuple[Table, int]]:
         """Like `versions`, with the time in seconds at which each took effect."""
-        return copy(self._kept(urn, path))
+        return iter(self._dataset_versions[urn]) if is_dataset_id(urn) else copy(self._kept(urn, path))
+
+    def earlier_datasets(self) -> Iterator[Dataset]:
+        """Yield the entries of `datasets` in each version of datasets.yml, newest first."""
+        configs = map(self._config_of, sorted(self._settings_changes if self.head else (), reverse=True))
+        return (dataset for config in configs if config for dataset in config.datasets)
+
+    @cached_property
+    def _dataset_versions(self) -> defaultdict[str, list[tuple[Table, int]]]:
+        """What each dataset's entry has meant, by URN and newest first."""
+
+        def block_names(table: Table) -> set[str]:
+            return set(REFERENCE.findall(table.description.value)) if table.description else set()
+
+        versions: defaultdict[str, list[tuple[Table, int]]] = defaultdict(list)
+        used = {name for dataset in self.earlier_datasets() for name in block_names(dataset.table)}
+        edits = _edges(span for name in used for span, _ in self._blocks[name])
+        for commit in sorted(self._settings_changes | edits if self.head else (), reverse=True):
+            if not (config := self._config_of(commit)):
+                continue
+            for dataset in config.datasets:
+                names = block_names(dataset.table)
+                blocks = {name: text.value for name in names if (text := self._block(name, commit, config))}
+                template = self._timeline.at(self._real_path(dataset.template), commit)
+                with suppress(SyncError):
+                    urn = self._naming(dataset.template, template and self._content(template.blob))(dataset.table)
+                    if len(blocks) == len(names):
+                        table = _with_blocks(dataset.table, blocks)
+                        if versions[urn] and versions[urn][-1][0].content() == table.content():
+                            versions[urn].pop()  # it took effect earlier
+                        versions[urn].append((table, self._timeline.times[commit]))
+        return versions
 
     def earlier_sidecars(self) -> Iterator[tuple[Table, str]]:
         """Yield the `table` block of each sidecar version that has been edited or deleted since, with its template."""

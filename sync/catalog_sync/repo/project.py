@@ -1,14 +1,14 @@
 """A project's files and history, each read when it is first needed. Nothing here goes online."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Problem, SyncError, has_errors
 from catalog_sync.model.secrets import Secrets, is_secret_variable
 from catalog_sync.model.table import Table
-from catalog_sync.model.warehouse import Platform
+from catalog_sync.model.warehouse import Platform, urn_of
 from catalog_sync.repo.config import Config, find_config, parse_config
 from catalog_sync.repo.files import read_file
 from catalog_sync.repo.git import Git
@@ -49,7 +49,7 @@ class Project:
         def naming(path: str, content: bytes | None) -> Callable[[Table], str]:
             old = None if content is None else parse_template(path, content, none_refused)
             platform = self.platform_of(old) if old else self.platform(path)
-            return lambda table: platform.urn(platform.name(table))
+            return partial(urn_of, platform)
 
         return History(self.root, naming)
 

@@ -35,7 +35,7 @@ sidecar:
             examples: ["group:data-orders"]
             required: [id]
             properties: {id: {<<: *text, examples: ["user:jo@example.com"]}, type: {<<: *text, examples: [data_steward]}}
-        domain: {description: 'A URN, id or name. "" clears it.', type: string}
+        domain: &domain {description: 'A URN, id or name. "" clears it.', type: string}
         classification: {description: How sensitive the data is. "" clears it., type: string}
         tags: &tags
           description: Adds these, and removes those that this tool added before.
@@ -43,7 +43,7 @@ sidecar:
           examples: ["[pii]"]
           items: {<<: *text, examples: [pii]}
         terms: &terms {description: Glossary terms., type: array, examples: ["[Revenue]"], items: {<<: *text, examples: [Revenue]}}
-        links:
+        links: &links
           type: array
           examples: ["[{url: https://example.com/runbook, label: Runbook}]"]
           items:
@@ -195,6 +195,23 @@ datasets:
         examples: [dw1]
         required: [path]
         properties: {path: {<<: *text, examples: [dw1]}, <<: *for_each_directory}
+    datasets:
+      type: array
+      examples: ["[{dataset_id: analytics, description: Reporting tables.}]"]
+      items:
+        <<: *object
+        examples: ["dataset_id: analytics"]
+        required: [dataset_id]
+        properties:
+          project_id: {<<: *text, examples: [my-project]}
+          dataset_id: {<<: *text, examples: [analytics]}
+          recipe: {<<: *text, examples: [templates/bigquery-recipe.template.yml]}
+          description: *description
+          owners: *owners
+          domain: *domain
+          tags: *tags
+          terms: *terms
+          links: *links
     vocabulary:
       <<: *object
       examples: ["{tags: [pii]}"]

@@ -34,6 +34,7 @@ class Selector:
     catch_up: bool = False
     until: str | None = None  # with it, the change is exactly `base..until`, whatever is checked out
     keep_edits: bool = False  # edits made in the catalog stay, even for a changed sidecar
+    share: Path | None = None  # the folder of one job of a matrix, which then takes its share of the datasets
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Selection:
     loses_sql: bool = False  # the change deletes or moves a SQL file
     changes_config: bool = False
     edited: set[str] = field(default_factory=set)  # files that were there before the change, by their new paths
+    changes: list[FileChange] = field(default_factory=list)
 
 
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
@@ -92,7 +94,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     touched = {one.new_path for one in changes}
     edited = {one.new_path for one in changes if one.new_path and one.old_path and config.directory_of(one.old_path)}
     loses_sql = any(is_sql(one.old_path or "") and one.old_path != one.new_path for one in changes)
-    return Selection(picks, base, formers, problems, loses_sql, config.path in touched, edited)
+    return Selection(picks, base, formers, problems, loses_sql, config.path in touched, edited, changes)
 
 
 def _model_stem(path: str) -> str | None:
@@ -113,7 +115,7 @@ def _from_root(root: Path, path: Path) -> str:
 
 
 def _unlisted_paths(config: Config, paths: list[str]) -> Iterator[Problem]:
-    for path in paths:
+    for path in (path for path in paths if path != config.path):  # which selects its datasets
         if not config.directory_of(path) and not any(is_within(listed.path, path) for listed in config.directories):
             fix = how_to_list(config, path if _model_stem(path) else f"{path}/")
             yield Problem("unlisted-sidecar", f"`{path}` is not in a listed directory.", fix, Location(path))

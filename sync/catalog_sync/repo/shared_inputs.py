@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from catalog_sync.model.problem import SyncError
+from catalog_sync.model.table import Table
 from catalog_sync.repo.bounded import Limits
 from catalog_sync.repo.dbt.detection import DbtProjects
 from catalog_sync.repo.discovery import is_sql, is_yaml
@@ -51,9 +52,12 @@ class SharedInputs:
             text = read_text(self._root, path, "replace") if self._edited_blocks else ""
             if not self._edited_blocks.isdisjoint(re.findall(r"[\w.-]+", text)):
                 table = peek_content(path, read_file(self._root, path))
-                texts = table.descriptions().values() if table else ()
-                return any(self._edited_blocks.intersection(REFERENCE.findall(one.value)) for one in texts)
+                return bool(table and self.alters_text(table))
         return False
+
+    def alters_text(self, table: Table) -> bool:
+        names = (name for text in table.descriptions().values() for name in REFERENCE.findall(text.value))
+        return any(name in self._edited_blocks for name in names)
 
     def alters_sql(self, sql_path: str) -> bool:
         paths = [sql_path] if self._includable else []

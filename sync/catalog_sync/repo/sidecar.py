@@ -49,10 +49,14 @@ def _cut_descriptions(document: Document) -> Iterator[Problem]:
     blocks: list[tuple[Any, tuple[Any, ...]]] = [(_at(document.data, "table"), ("table",))]
     blocks += [(item, ("columns", index)) for index, item in enumerate(items if isinstance(items, list) else [])]
     for block, steps in blocks:
-        if isinstance(block, Map) and "description" in block.cut:
-            message = "YAML ends this description at the `#`, and takes the rest for a comment."
-            fix = "Put the text in quotes. If it is a comment, put two spaces before it."
-            yield Problem("cut-description", message, fix, document.locate(*steps, "description"), "warning")
+        yield from cut_description(document, block, *steps)
+
+
+def cut_description(document: Document, block: Any, *steps: Any) -> Iterator[Problem]:
+    if isinstance(block, Map) and "description" in block.cut:
+        message = "YAML ends this description at the `#`, and takes the rest for a comment."
+        fix = "Put the text in quotes. If it is a comment, put two spaces before it."
+        yield Problem("cut-description", message, fix, document.locate(*steps, "description"), "warning")
 
 
 def peek_content(path: str, content: bytes) -> Table | None:

@@ -3,6 +3,7 @@
 Text from users is escaped and formatted as code, since mrkdwn has no other way to quote `*` and `_`.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, islice
 
@@ -96,11 +97,11 @@ def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
     problems = report.problems_by_path()
     for table in sorted(tables, key=lambda table: (table.outcome in ("changed", "unchanged"), not table.changes)):
         state = _STATES.get(table.outcome, table.outcome)
-        if table.outcome == "unchanged" and any(one.effect is Effect.KEPT for one in problems[table.yml_path]):
+        if table.outcome == "unchanged" and any(one.effect is Effect.KEPT for one in problems[table.key]):
             state = "unchanged, and keeps values that Git no longer has"
         line = f"• {_name(table)} {state}" + (f", {count(len(table.changes), 'change')}" if table.changes else "")
         reasons: dict[str, str] = {}
-        for problem in sorted(problems[table.yml_path], key=lambda problem: problem.level != "error"):
+        for problem in sorted(problems[table.key], key=lambda problem: problem.level != "error"):
             if problem.level != "notice":
                 reasons.setdefault(problem.rule, _code(_clipped(f"{problem.message} {problem.fix}", 200)))
         said = list(reasons.values())[:2]
@@ -109,10 +110,11 @@ def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
 
 def _caught_up(report: Report) -> list[str]:
     others = [table for table in report.tables if table.reason == "catch-up"]
-    tally = {"updated": sum(bool(table.changes) for table in others)}
+    tally = Counter((table.kind, "updated") for table in others if table.changes)
     for outcome in ("pending", "drift", "skipped", "failed"):
-        tally["with drift" if outcome == "drift" else outcome] = sum(table.outcome == outcome for table in others)
-    counted = ", ".join(f"{count(number, 'table')} {word}" for word, number in tally.items() if number)
+        word = "with drift" if outcome == "drift" else outcome
+        tally.update((table.kind, word) for table in others if table.outcome == outcome)
+    counted = ", ".join(f"{count(number, kind)} {word}" for (kind, word), number in tally.items())
     return [f"Catch-up for other changes: {counted}."] if counted else []
 
 

@@ -11,6 +11,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from catalog_sync.model.change import Change
+from catalog_sync.model.ids import noun_of
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.report import Report
 from catalog_sync.model.results import Impact
@@ -79,7 +80,9 @@ def _changes(changes: list[Change], omitted: int, whole: bool) -> Table:
         if change.note:
             right.append(f"\n({words.printable(change.note)})", "dim")
         action = Text(f"{'!' if change.destructive else ' '} {words.what(change)}", _ACTIONS.get(change.action, "cyan"))
-        grid.add_row(action, safe_text(change.column) if change.column else Text("(table)", "dim"), left, right)
+        grid.add_row(
+            action, safe_text(change.column) if change.column else Text(f"({noun_of(change.urn)})", "dim"), left, right
+        )
     if omitted:
         grid.add_row(Text(f"  and {omitted:,} more", "dim"))
     return grid

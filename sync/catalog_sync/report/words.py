@@ -8,6 +8,7 @@ from posixpath import commonprefix
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
+from catalog_sync.model.ids import noun_of
 from catalog_sync.model.problem import Problem, count, listing
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import Impact
@@ -81,7 +82,7 @@ def shown(value: object) -> str:
 
 
 def headline(change: Change) -> str:
-    subject = change.column or ("the table" if change.kind.endswith("description") else "")
+    subject = change.column or (f"the {noun_of(change.urn)}" if change.kind.endswith("description") else "")
     return " ".join(printable(f"{what(change)} of {subject}" if subject else what(change)).split())
 
 
@@ -130,27 +131,36 @@ def summary(report: Report) -> str:
     errors = sum(problem.level == "error" for problem in report.problems)
     stage = next(reversed(report.stages))
     changes = sum(len(table.changes) for table in report.tables) + len(report.other_changes)
+    own, datasets = ([one for one in report.tables if one.kind == kind] for kind in ("table", "dataset"))
     if not report.stages.keys() & {"ingest", "publish", "undo"}:
         if errors:
             return f"Failed with {count(errors, 'error')}." + " Nothing was written." * ("validate" in report.stages)
-        valid = count(sum(table.outcome != "skipped" for table in report.tables), "sidecar")
+        valid = count(sum(table.outcome != "skipped" for table in own), "sidecar")
         if stage == "recipe":
-            return f"Rendered .catalog-sync/recipe.yml for {valid}." if report.tables else "No targets, so no recipe."
+            return f"Rendered .catalog-sync/recipe.yml for {valid}." if own else "No targets, so no recipe."
+        valid = f"{count(sum(one.outcome != 'skipped' for one in datasets), 'dataset')} and " * bool(datasets) + valid
         return f"{valid} valid, {count(len(report.models_without_sidecar), 'model')} without one."
 
     if stage == "ingest":
         words = {"done": "ingested", "skipped": "needing no ingestion", "absent": "not built yet", None: "unfinished"}
-        tally = Counter(words.get(table.ingestion, "failed") for table in report.tables)
+        tallies = {"Tables": Counter(words.get(table.ingestion, "failed") for table in own)}
     else:
         words = {"changed": "to change"} if report.mode == "plan" else {}
-        tally = Counter((_OUTCOMES | words).get(table.outcome, table.outcome) for table in report.tables)
-    tables = f"Tables: {', '.join(f'{number:,} {word}' for word, number in tally.most_common())}."
+        tallies = {
+            label: Counter((_OUTCOMES | words).get(one.outcome, one.outcome) for one in results)
+            for label, results in (("Tables", own), ("Datasets", datasets))
+        }
+    tables = " ".join(
+        f"{label}: {', '.join(f'{number:,} {word}' for word, number in tally.most_common())}."
+        for label, tally in tallies.items()
+        if tally
+    )
     if changes:
         lead = f"{count(changes, 'change')} {'planned, none made' if report.mode == 'plan' else 'made'}."
     else:
         lead = "No change was confirmed." if errors else "No changes."
     failed = f"Failed with {count(errors, 'error')}. " if errors else ""
-    return f"{failed}{lead} {tables if tally else 'No sidecar was selected.'}"
+    return f"{failed}{lead} {tables or 'No sidecar was selected.'}"
 
 
 def caveats(impact: Impact) -> Iterator[str]:

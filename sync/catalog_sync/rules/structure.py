@@ -60,12 +60,12 @@ def duplicate_table(tables: Iterable[tuple[str, Table]]) -> Iterator[Problem]:
                 yield Problem("duplicate-table", message, "Keep one sidecar for each table.", table.location)
 
 
-def downgraded_for_catch_up(problems: list[Problem], path: str) -> list[Problem]:
+def downgraded_for_catch_up(problems: list[Problem], path: str, noun: str = "sidecar") -> list[Problem]:
     """Turn a caught-up sidecar's errors into warnings and drop its warnings, since it is not part of this change."""
     errors = [problem for problem in problems if problem.level == "error"]
     if not errors or any(problem.exit_code != Exit.FILES for problem in errors):
         return errors
-    skipped = Problem("sidecar-skipped", "This sidecar was skipped.", "Fix it.", Location(path), effect=Effect.SKIPPED)
+    skipped = Problem("sidecar-skipped", f"This {noun} was skipped.", "Fix it.", Location(path), effect=Effect.SKIPPED)
     return [replace(problem, level="warning") for problem in (*errors, skipped)]
 
 

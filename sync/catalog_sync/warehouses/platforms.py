@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
-from catalog_sync.model.ids import escaped, id_parts, table_id
+from catalog_sync.model.ids import dataset_id, escaped, id_parts, table_id
 from catalog_sync.model.problem import ConfigError, SyncError, listing
 from catalog_sync.model.report import Scope
 from catalog_sync.model.table import Table, TableName
@@ -63,7 +63,7 @@ class Relational:
         if self.default_schema is None:
             name = replace(name, project="")  # a default for the whole repository may be another platform's
         elif not (name := replace(name, project=name.project or self._database)).project:
-            fix = "Add `project_id` under `table`, or `database` to the template."
+            fix = f"Add `project_id` {table.own_block}, or `database` to the template."
             raise SyncError("missing-project", f"{self.template} names no database.", fix, table.location)
         recipe.check_urn(self.urn(name), table.location)
         # Offline, a table cannot be told from a view. Ingestion checks again.
@@ -81,9 +81,12 @@ class Relational:
             "database": self._database in ("", database),
             "database_pattern": bool(self._database) or recipe.allows(config.get("database_pattern"), [database]),
             "schema_pattern": recipe.allows(config.get("schema_pattern"), [name.dataset]),
-            f"include_{kind}s": to_bool(config.get(f"include_{kind}s"), True),
-            own: recipe.allows(config.get(own), [str(name)]),
         }
+        if name.table:
+            admitted |= {
+                f"include_{kind}s": to_bool(config.get(f"include_{kind}s"), True),
+                own: recipe.allows(config.get(own), [str(name)]),
+            }
         return next((setting for setting, is_admitted in admitted.items() if not is_admitted), None)
 
     def urn(self, name: TableName, lower: bool | None = None) -> str:
@@ -93,6 +96,11 @@ class Relational:
         if lowers and (lower or self.config.get("convert_urns_to_lowercase")):
             text = text.lower()
         return table_id(self.id, escaped(text), self.env)
+
+    def dataset(self, table: Table) -> tuple[TableName, str]:
+        name = self.name(table)
+        names = {"database": name.project, "schema": name.dataset} if name.project else {"database": name.dataset}
+        return name, dataset_id(self.id, self.instance or self.env, **names)
 
     def home(self, name: TableName) -> TableName:
         schema = self.default_schema

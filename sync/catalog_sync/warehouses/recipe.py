@@ -70,7 +70,8 @@ def check_urn(urn: str, location: Location) -> None:
 
 def denied(template: str, name: TableName, setting: str, location: Location | None = None) -> SyncError:
     message = f"`{setting}` in {template} excludes {name}."
-    return SyncError("denied-by-template", message, "Allow it there, or correct or remove the sidecar.", location)
+    fix = f"Allow it there, or correct or remove the {'sidecar' if name.table else 'entry'}."
+    return SyncError("denied-by-template", message, fix, location)
 
 
 def only(own: Any, expressions: Iterable[str]) -> Json:

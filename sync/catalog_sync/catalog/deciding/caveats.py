@@ -39,11 +39,13 @@ def removed_keys(
         kept = [one for one in kept if trimmed(one.value) not in ("", kind.same_as_unset) and _may_be_ours(kind, one)]
         if not kept or (column and not stored):
             continue
-        place = f"`{stored.name}`" if stored else "the table"
+        place = f"`{stored.name}`" if stored else str(target.name) if table.is_dataset else "the table"
+        file = table.location.path if table.is_dataset else "The sidecar"
+        of_place = f" of {place}" if stored or table.is_dataset else ""
         if kind is DESCRIPTION:
-            rule, message = "description-kept", f"The sidecar no longer describes {place}."
+            rule, message = "description-kept", f"{file} no longer describes {place}."
         else:
-            rule, message = "value-kept", f"The sidecar no longer sets `{name}`{f' of {place}' if stored else ''}."
+            rule, message = "value-kept", f"{file} no longer sets `{name}`{of_place}."
         labels = [upstream_label(one.value, state.urn) if kind is UPSTREAM else kind.label(one) for one in kept]
         message += f" The catalog keeps {listing(labels) if kind.is_list else excerpt(', '.join(labels))}."
         fix = f"To remove it, write `{(name or kind.key).rpartition('.')[2]}: {'[]' if kind.is_list else kind.empty}`"
@@ -149,7 +151,13 @@ def not_in_warehouse(table: Table, comments: TableState) -> Iterator[Problem]:
             yield pending("column", f"BigQuery has no `{key}` to describe.", fix, text.location)
 
 
-def pending(what: Literal["table", "column"], message: str, fix: str, location: Location) -> Problem:
+def pending_dataset(target: Target, table: Table) -> Problem:
+    message = f"The dataset {target.name} is not in the catalog yet, or is deleted there."
+    fix = "Check its spelling and case. If it is new, the next catch-up after it is ingested publishes it."
+    return pending("dataset", message, fix, table.location)
+
+
+def pending(what: Literal["table", "column", "dataset"], message: str, fix: str, location: Location) -> Problem:
     return Problem(f"pending-{what}", message, fix, location, "warning", effect=Effect.PENDING)
 
 

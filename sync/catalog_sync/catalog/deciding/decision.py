@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from catalog_sync.model.change import Action, Change
-from catalog_sync.model.ids import short
+from catalog_sync.model.ids import is_dataset_id, noun_of, short
 from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
 from catalog_sync.model.problem import Difference, Edit, Effect, Location, Problem, excerpt
 from catalog_sync.model.state import Entries, Entry, Slot, TableState
@@ -106,7 +106,7 @@ class Decision:
         self, policy: Policy, message: str, fix: str, location: Location | None, value: Difference | None = None
     ) -> None:
         if policy.is_behind:
-            message = "A later commit has published to this table, so what differs was left."
+            message = f"A later commit has published to this {noun_of(self.state.urn)}, so what differs was left."
             fix = "Update this checkout."
         self.problems.append(Problem("drift", message, fix, location, "warning", value=value, effect=Effect.DRIFT))
 
@@ -120,5 +120,6 @@ class Decision:
     def leave(self, policy: Policy, subject: str, value: Difference | None = None) -> None:
         """Report something that this tool added, and that no commit in this checkout's history asked for."""
         message = f"The catalog has {subject}, which this tool added from no commit that it knows. It was left."
-        fix = "If this checkout is the newest, remove it with `catalog-sync run` and the sidecar's path."
+        path = "the path of datasets.yml" if is_dataset_id(self.state.urn) else "the sidecar's path"
+        fix = f"If this checkout is the newest, remove it with `catalog-sync run` and {path}."
         self.drift(policy, message, fix, None, value)

@@ -43,7 +43,8 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
             decision.leave(policy, f"other {kind.key}", Difference(wish.key, wish.column or None, label(entry), None))
             continue
         edit = edit if str(edit := policy.edits.get(Question(slot, entry.value)) or Edit()) else None
-        note = f"it was removed in the catalog{edit}, and the sidecar lists it, so it is put back" if edit else ""
+        file = "the sidecar" if wish.holder == "table" else wish.location.path
+        note = f"it was removed in the catalog{edit}, and {file} lists it, so it is put back" if edit else ""
         changes.append(decision.change(kind.noun, "add", None, label(entry), wish.column, note=note, edit=edit))
         kept.append(entry)
     if changes:

@@ -101,7 +101,7 @@ def withdraw_value(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -
 def subject_of(wish: Wish) -> str:
     if wish.kind is not DESCRIPTION:
         return f"`{wish.key}`"
-    return f"the description of `{wish.column}`" if wish.column else "the table's description"
+    return f"the description of `{wish.column}`" if wish.column else f"the {wish.holder}'s description"
 
 
 def _is_surely_theirs(wish: Wish, stored: Entries, policy: Policy) -> bool:

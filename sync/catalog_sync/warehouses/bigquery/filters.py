@@ -82,6 +82,8 @@ class Filters:
         dataset = f"{names[0].project}.{names[0].dataset}" if qualified else names[0].dataset
         if not allows(config.get(setting), [dataset], qualified):
             return setting
+        if not names[0].table:  # the dataset itself
+            return None
         switch, setting = _SETTINGS_OF_KIND[kind]
         if not is_on(config, switch, True):
             return switch

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.ids import id_parts
+from catalog_sync.model.ids import dataset_id, id_parts
 from catalog_sync.model.problem import SyncError, listing
 from catalog_sync.model.report import Scope
 from catalog_sync.model.table import Table, TableName
@@ -61,8 +61,9 @@ class BigQuery:
         name = table.name
         if not name.project:
             if len(self.projects) != 1:
-                message = f"{self.template} names {listing(self.projects) or 'no project'}, so this table's is unclear."
-                raise SyncError("missing-project", message, "Add `project_id` under `table`.", table.location)
+                message = f"{self.template} names {listing(self.projects) or 'no project'}, "
+                message += f"so this {table.noun}'s is unclear."
+                raise SyncError("missing-project", message, f"Add `project_id` {table.own_block}.", table.location)
             name = replace(name, project=self.projects[0])
         if fault := name_fault(name):
             raise SyncError("invalid-name", *fault, table.location)
@@ -74,6 +75,10 @@ class BigQuery:
 
     def urn(self, name: TableName) -> str:
         return self.naming.urn(name)
+
+    def dataset(self, table: Table) -> tuple[TableName, str]:
+        name = self.name(table)
+        return name, dataset_id(self.id, self.env, project_id=name.project, dataset_id=name.dataset)
 
     def home(self, name: TableName) -> TableName:
         return TableName(name.project, "", "")

@@ -1,0 +1,72 @@
+"""Reads and writes a warehouse's dataset, which DataHub calls a container, as a table with no columns."""
+
+from collections.abc import Sequence
+
+from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.draft import Draft, value
+from catalog_sync.datahub.mappings import CONTAINER_MAPPINGS
+from catalog_sync.datahub.marks import audit_stamp
+from catalog_sync.datahub.tables import is_deleted
+from catalog_sync.model.change import Documents, Stamp, Stored, Wrapper, Write
+from catalog_sync.model.ids import is_dataset_id
+from catalog_sync.model.kinds import ALL_KINDS, TERMS
+from catalog_sync.model.state import Slot, TableState
+
+_PROPERTIES = "containerProperties"
+_ASPECTS = (_PROPERTIES, "status", *(mapping.aspect for mapping in CONTAINER_MAPPINGS.values()))
+# A container's description has no stamp. That of its terms, which ingestion never writes, takes every write's commit.
+_STAMPED = CONTAINER_MAPPINGS[TERMS].aspect
+
+
+class ContainersAsTables(Wrapper):
+    """Reads a container's own aspects where a table's are asked for, since some servers refuse those."""
+
+    def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
+        containers = [urn for urn in urns if is_dataset_id(urn)]
+        if not (containers and "schemaMetadata" in documents):
+            return self._real.read(urns, documents)
+        others = [urn for urn in urns if not is_dataset_id(urn)]
+        return self._real.read(others, documents) | self._real.read(containers, _ASPECTS)
+
+    def write(self, writes: Sequence[Write]) -> None:
+        self._real.write(writes)
+
+
+def aspect_of(slot: Slot) -> str:
+    return CONTAINER_MAPPINGS[ALL_KINDS[slot.kind]].aspect
+
+
+def read_state(urn: str, stored: Documents, actor: str) -> TableState:
+    properties = value(stored, _PROPERTIES)
+    read = {
+        kind: one.read(stored[one.aspect], actor) for kind, one in CONTAINER_MAPPINGS.items() if one.aspect in stored
+    }
+    return TableState(
+        urn,
+        stored,
+        is_known=_PROPERTIES in stored,
+        has_schema=_PROPERTIES in stored,  # it has no columns to wait for
+        is_deleted=is_deleted(stored),
+        name=properties.get("qualifiedName") or properties.get("name", ""),
+        comment=properties.get("description", ""),
+        values={Slot(kind.key): entries for kind in read for entries in read[kind].values()},
+    )
+
+
+def container_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
+    draft = Draft(decision.state.urn, decision.state.stored)
+    for slot in decision.edits:
+        mapping = CONTAINER_MAPPINGS[ALL_KINDS[slot.kind]]
+        new = mapping.write(draft.get(mapping.aspect), {"": decision.entries(slot)}, stamp)
+        draft.put(mapping.aspect, new, *decision.changes[slot])
+    if decision.edits:
+        last = value(draft.stored, _STAMPED).get("auditStamp") if decision.keeps_stamps else None
+        draft.put(_STAMPED, {"terms": [], **draft.get(_STAMPED), "auditStamp": last or audit_stamp(stamp)})
+    return draft.finish().writes
+
+
+def token_user(state: TableState, actor: str) -> str:
+    """Find the user under whose name the server recorded this tool's last write, if that still shows."""
+    stored = state.stored.get(_STAMPED)
+    is_ours = value(state.stored, _STAMPED).get("auditStamp", {}).get("actor") == actor
+    return stored.audit.actor if is_ours and stored and stored.audit else ""
