@@ -194,3 +194,21 @@ def test_a_sidecar_that_is_not_really_gone_withdraws_nothing(project, gms, publi
     project.text("run", "--base", "HEAD~2", "--catch-up")
     project.cli("run", "--catch-up")
     assert gms.description(published) == "Orders"
+
+
+def test_a_staged_withdrawal_uses_the_project_that_publish_is_given(project, gms, published, settings, monkeypatch):
+    project.template(project_ids=["${WAREHOUSE_PROJECT}"])
+    settings(on_removed="withdraw")
+    (project.root / SIDECAR).unlink()
+    project.cli("validate", "--base", "HEAD")
+    monkeypatch.setenv("WAREHOUSE_PROJECT", "my-project")
+    project.cli("publish")
+    assert gms.description(published) is None
+
+
+def test_the_tokens_user_is_not_blamed_for_this_tools_own_write(project, gms, orders, merge):
+    for listed in (["a"], []):
+        project.model("shop.orders", tags=listed)
+        merge()
+    project.git("checkout", "HEAD~")
+    assert [change["edit"] for change in project.cli("plan").changes()] == [None]

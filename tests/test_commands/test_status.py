@@ -122,3 +122,9 @@ def test_show_names_the_warehouse_and_does_not_guess_without_history(project, gm
     project.model("shop.orders", "Second")
     (project.root / ".git").rename(project.root.parent / "moved")
     assert project.cli("show", "orders").json["values"][0]["origin"] == "unknown"
+
+
+def test_datasets_have_a_status_too(project, gms, published):
+    entries = [{"dataset_id": "shop", "description": "The shop"}, {"dataset_id": "later", "description": "Soon"}]
+    project.config(datasets=entries, vocabulary={"tags": ["core", "pii"]})
+    assert states(project.cli("status")) == {"orders": "in-sync", "shop": "behind", "later": "pending"}

@@ -35,10 +35,10 @@ def status(services: Services, paths: tuple[Path, ...], fail_on: Collection[Stat
         publish(run, Guards(force=True, only_looks=True))
     by_path, tables = report.problems_by_path(), []
     for table in report.tables:
-        problems = by_path[table.yml_path]
+        problems = by_path[table.key]
         is_unread = any(one.level == "error" and one.exit_code != Exit.FILES for one in problems)
         if table.outcome != "unfinished" and not is_unread:
-            tables.append(_table(table, by_path.pop(table.yml_path)))
+            tables.append(_table(table, by_path.pop(table.key)))
     others = [one for problems in by_path.values() for one in problems if one.level != "notice"]
     found = {state for table in tables for state in table.states} | ({"behind"} if report.other_changes else set())
     tally = Counter(table.state for table in tables)

@@ -63,7 +63,7 @@ class DataHub:
         return last_edits(self._index, self._actor, state, questions)
 
     def written_at(self, state: TableState, slot: Slot) -> float:
-        stored = state.stored.get(aspect_of(slot))
+        stored = state.stored.get((containers.aspect_of if is_dataset_id(state.urn) else aspect_of)(slot))
         return stored.audit.time_ms / 1000 if stored and stored.audit else 0
 
     def tables(self, platform: str) -> list[str]:

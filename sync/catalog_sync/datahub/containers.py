@@ -63,10 +63,3 @@ def container_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
         last = value(draft.stored, _STAMPED).get("auditStamp") if decision.keeps_stamps else None
         draft.put(_STAMPED, {"terms": [], **draft.get(_STAMPED), "auditStamp": last or audit_stamp(stamp)})
     return draft.finish().writes
-
-
-def token_user(state: TableState, actor: str) -> str:
-    """Find the user under whose name the server recorded this tool's last write, if that still shows."""
-    stored = state.stored.get(_STAMPED)
-    is_ours = value(state.stored, _STAMPED).get("auditStamp", {}).get("actor") == actor
-    return stored.audit.actor if is_ours and stored and stored.audit else ""

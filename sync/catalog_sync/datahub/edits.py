@@ -34,14 +34,12 @@ def last_edits(
             others = {name: one for name, one in state.stored.items() if name != aspect}
             then = entity.read_state(state.urn, others | ({aspect: older} if older else {}), actor)
             changed = [one for one in now if _answer(then, one) != now[one]]
-            answers |= dict.fromkeys(changed, _edit(newer, older, actor))
+            answers |= dict.fromkeys(changed, _edit(newer, older, actor, index) if changed else None)
             now, newer = {one: now[one] for one in now.keys() - changed}, older
             if not now:
                 break
         if newer is None:  # the whole history was read
             answers |= dict.fromkeys(now)
-    if entity is containers and (ours := short(containers.token_user(state, actor))):
-        return {one: Edit() if edit and edit.who == ours else edit for one, edit in answers.items()}
     return answers
 
 
@@ -66,11 +64,14 @@ def _answer(state: TableState, question: Question) -> object:
     return joined(entries) if question.value is None else any(one.value.strip() == question.value for one in entries)
 
 
-def _edit(newer: Stored | None, older: Stored | None, actor: str) -> Edit:
+def _edit(newer: Stored | None, older: Stored | None, actor: str, index: Index) -> Edit:
     """Name nobody for this tool's own writes, since its token may be a person's."""
     if not (newer and newer.audit):
         return Edit()
     stamp, before = newer.value.get("lastModified", {}), older.value.get("lastModified") if older else None
     is_ours = newer.audit.actor == actor or (stamp != before and stamp.get("actor") == actor)
+    if not (is_ours or stamp):  # with no stamp, only the token's user can be told from others
+        with suppress(Refused):
+            is_ours = newer.audit.actor == index.user()
     when = datetime.fromtimestamp(newer.audit.time_ms // 1000, timezone.utc).isoformat()
     return Edit() if is_ours else Edit(short(newer.audit.actor), when)

@@ -56,7 +56,7 @@ def _run_event(event: Json) -> Json:
 
 class Gms(Store):
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self._connection, self._user = connection, ""
         self._saw_aspect = self._saw_version = False
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
@@ -152,7 +152,8 @@ class Gms(Store):
         return str(config.get("versions", {}).get("acryldata/datahub", {}).get("version") or "of an unknown version")
 
     def user(self) -> str:
-        return str(self._graphql("{ me { corpUser { urn } } }", {}, "me")["corpUser"]["urn"])
+        self._user = self._user or str(self._graphql("{ me { corpUser { urn } } }", {}, "me")["corpUser"]["urn"])
+        return self._user
 
     def _graphql(self, query: str, wanted: Json, field: str) -> Any:
         answer = self._connection.post("/api/graphql", json.dumps({"query": query, "variables": wanted}))

@@ -39,6 +39,9 @@ class Lite(Store):
             found[urn] = {name: _stored(one, versions[name]) for name, one in present.items()}
         return found
 
+    def user(self) -> str:
+        return ""
+
     def at_version(self, urn: str, aspect: str, version: int) -> Stored | None:
         query = "SELECT metadata FROM metadata_aspect_v2 WHERE urn = ? AND aspect_name = ? AND version = ?"
         with closing(sqlite3.connect(self._file)) as database:

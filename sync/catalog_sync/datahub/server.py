@@ -43,6 +43,9 @@ class Index(Protocol):
     def operations(self, urn: str) -> list[Json]:
         """List a table's latest changes, newest first."""
 
+    def user(self) -> str:
+        """Name the user that the token belongs to."""
+
     def at_version(self, urn: str, aspect: str, version: int) -> Stored | None:
         """Return an earlier version of an aspect, unless it is no longer kept."""
 

@@ -212,5 +212,10 @@ class Target:
     may_replace: tuple[TableName, ...] = ()  # the tables whose sidecars the change that adds this one removes
 
     @property
+    def portable_name(self) -> TableName:
+        """Its name, with the project left to the recipe if that was a variable which `validate` did not have."""
+        return replace(self.name, project="") if "$" in self.project_id else self.name
+
+    @property
     def name(self) -> TableName:
         return TableName(self.project_id, self.dataset_id, self.table_name)

@@ -147,9 +147,7 @@ def _reload(project: Project, chosen: DatasetTarget, sha256: str) -> Table:
     if sha256 != target.yml_sha256:
         raise SyncError("stage-order", "This file changed after it was validated.", START_OVER, place)
     if chosen.entry is None:
-        # A variable that was not set yet leaves the project to the recipe.
-        name = replace(target.name, project="") if "$" in target.project_id else target.name
-        return Table(name, place, is_dataset=True)
+        return Table(target.portable_name, place, is_dataset=True)
     table, _ = project.shared_text.expand(project.config.datasets[chosen.entry].table)
     if borrowed_digest(table) != target.borrowed_sha256:
         message = "This dataset's shared text changed after it was validated."

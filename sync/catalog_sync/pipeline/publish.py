@@ -82,9 +82,11 @@ def _ready(run: Run) -> dict[str, dict[str, Item]]:
 def _without_sidecar(run: Run) -> list[Item]:
     """Make an item that wants nothing for each table whose values `on_removed: withdraw` takes back."""
     items, results = [], {table.urn: table for table in run.report.tables}
-    for target in run.report.removed_sidecars:
-        table = Table(target.name, Location(target.yml_path), external=True, upstream=())
-        urn = run.project.named_platform(target.template).urn(target.name)
+    for saved in run.report.removed_sidecars:
+        table = Table(saved.portable_name, Location(saved.yml_path), external=True, upstream=())
+        platform = run.project.named_platform(saved.template)
+        target = replace(saved, project_id=platform.name(table).project)
+        urn = platform.urn(target.name)
         if urn not in results:
             results[urn] = TableResult(target.yml_path, target.reason, str(target.name), urn, ingestion="skipped")
             run.report.tables.append(results[urn])
