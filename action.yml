@@ -23,6 +23,9 @@ inputs:
   fail-on-pending:
     description: Fail if a table or column is not built yet.
     default: "false"
+  propose-edits:
+    description: In a scheduled or manual run, keep one pull request that brings the catalog's edits into the sidecars.
+    default: "false"
   local:
     description: Use the embedded warehouse and catalog, for trying the action without secrets.
     default: "false"
@@ -36,7 +39,7 @@ inputs:
     description: The project's folder, if it is not the repository's root.
     default: .
   github-token:
-    description: Fetches history, comments, and finds the pull request of a commit.
+    description: Fetches history, comments, finds the pull request of a commit, and proposes edits.
     default: ${{ github.token }}
 
 outputs:
@@ -111,6 +114,7 @@ runs:
         LOCAL: ${{ inputs.local == 'true' && '--local' || '' }}
         FORCE: ${{ inputs.force == 'true' && '--force' || '' }}
         FAIL_ON_PENDING: ${{ inputs.fail-on-pending == 'true' && '--fail-on-pending' || '' }}
+        PROPOSE_EDITS: ${{ inputs.propose-edits == 'true' && '--propose-edits' || '' }}
         DIRECTORY: ${{ inputs.directory }}
         REPORTS: ${{ inputs.reports }}
         EXPECTED: ${{ inputs.expected-reports || 1 }}
@@ -121,7 +125,7 @@ runs:
           exec "$VENV/bin/catalog-sync" notify --expect "$EXPECTED" "${files[@]}"
         fi
         exec "$VENV/bin/catalog-sync" ci --branch "$BRANCH" --publish-on "$PUBLISH_ON" --paths "$PATHS" \
-          --directory "$DIRECTORY" $LOCAL $FORCE $FAIL_ON_PENDING
+          --directory "$DIRECTORY" $LOCAL $FORCE $FAIL_ON_PENDING $PROPOSE_EDITS
 
     - id: fallback
       name: Report what the sync could not

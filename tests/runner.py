@@ -25,6 +25,7 @@ class Actions:
     def __init__(self, project, github, folder, monkeypatch):
         self._origin, self._github, self._folder, self._monkeypatch = project, github, folder, monkeypatch
         self._runs = count(1)
+        self.server_url, github.repository = "https://github.example", project.root
         project.git("config", "uploadpack.allowAnySHA1InWant", "true")
 
     def branch(self, number):
@@ -75,6 +76,7 @@ class Actions:
         job.root.mkdir(parents=True)
         job.git("init")
         job.git("remote", "add", "origin", self._origin.root.as_uri())
+        job.git("config", "remote.origin.pushurl", f"{self._github.url}/acme/warehouse.git")
         job.git("fetch", "--depth=1", "origin", commit)
         job.git("checkout", "FETCH_HEAD")
         fields = {"action": "synchronize", "state": "open", "merged": "false", **fields}
@@ -86,7 +88,7 @@ class Actions:
         variables = {
             "ACTIONS": "true",
             "API_URL": self._github.url,
-            "SERVER_URL": "https://github.example",
+            "SERVER_URL": self.server_url,
             "REPOSITORY": "acme/warehouse",
             "TOKEN": TOKEN,
             "EVENT_NAME": event,

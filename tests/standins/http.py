@@ -24,7 +24,7 @@ class Request:
 @dataclass
 class Reply:
     status: int = 200
-    body: object = field(default_factory=dict)  # text is sent as HTML
+    body: object = field(default_factory=dict)  # text is sent as HTML, and bytes as they are
     headers: dict = field(default_factory=dict)
 
 
@@ -70,7 +70,9 @@ class Service:
                 if reply is HANG_UP:
                     return
                 is_page = isinstance(reply.body, str)
-                content = (reply.body if is_page else json.dumps(reply.body)).encode()
+                content = reply.body
+                if not isinstance(content, bytes):
+                    content = (content if is_page else json.dumps(content)).encode()
                 self.send_response(reply.status)
                 kind = "text/html" if is_page else "application/json"
                 for name, value in {"Content-Type": kind, "Content-Length": len(content), **reply.headers}.items():

@@ -11,7 +11,7 @@ from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Edit, Problem
 from catalog_sync.model.results import Finding, TestResult, TestRun
-from catalog_sync.model.state import Entry, Slot, TableState
+from catalog_sync.model.state import Entry, Slot, TableState, ValueHistory
 from catalog_sync.model.table import DataTest, Table
 from catalog_sync.model.vocabulary import Declared, Entity, Reference
 from catalog_sync.model.warehouse import Found, Warehouse
@@ -52,6 +52,9 @@ class Catalog(Destination, Protocol):
 
     def written_at(self, state: TableState, slot: Slot) -> float:
         """Give a time in seconds after which nobody has changed this slot, with no request."""
+
+    def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
+        """Find what each of these single values was before."""
 
     def tables(self, platform: str) -> list[str]:
         """List the ids of a platform's tables. There may be others among them."""

@@ -60,6 +60,12 @@ class Event:
         return value
 
     @property
+    def default_branch(self) -> str | None:
+        """A scheduled event may name no repository, and always runs on the default branch."""
+        scheduled_on = os.getenv("GITHUB_REF_NAME") if self.name == "schedule" else None
+        return self.get("repository", "default_branch") or scheduled_on
+
+    @property
     def pull_request(self) -> PullRequest | None:
         url = self.get("pull_request", "html_url")
         return PullRequest.from_url(url, self.get("pull_request", "created_at")) if url else None
@@ -111,7 +117,7 @@ def run_url() -> str | None:
     return f"{repository}/actions/runs/{run}" if repository and run else None
 
 
-def _call(budget: WaitBudget, method: str, path: str, body: Json | None = None) -> Any:
+def call(budget: WaitBudget, method: str, path: str, body: Json | None = None) -> Any:
     if not (token := os.getenv("GITHUB_TOKEN", "").strip()):
         raise OSError("GITHUB_TOKEN is not set")
     url = os.getenv("GITHUB_API_URL", "https://api.github.com").rstrip("/") + path
@@ -123,7 +129,7 @@ def merged_pull_request(event: Event, most_wait: float | None = None) -> PullReq
     """Find the pull request that this push merged. If the API does not say, read its number from the commit message."""
     commit, branch = event.get("after"), str(event.get("ref")).removeprefix("refs/heads/")
     try:
-        pulls = _call(WaitBudget(most_wait), "GET", f"/repos/{os.getenv('GITHUB_REPOSITORY')}/commits/{commit}/pulls")
+        pulls = call(WaitBudget(most_wait), "GET", f"/repos/{os.getenv('GITHUB_REPOSITORY')}/commits/{commit}/pulls")
     except OSError:
         pulls = []
     merged = [pull for pull in pulls if pull.get("merged_at") and pull["base"]["ref"] == branch]
@@ -137,7 +143,7 @@ def merged_pull_request(event: Event, most_wait: float | None = None) -> PullReq
 def is_current(pull: PullRequest, head: str) -> bool:
     """Tell whether GitHub confirms that the pull request is still open at this commit."""
     with suppress(OSError):
-        now = _call(WaitBudget(), "GET", f"/repos/{pull.repository}/pulls/{pull.number}")
+        now = call(WaitBudget(), "GET", f"/repos/{pull.repository}/pulls/{pull.number}")
         return bool(now["state"] == "open" and now["head"]["sha"] == head)
     return False
 
@@ -146,26 +152,26 @@ def upsert_comment(pull: PullRequest, marker: str, text: str, create: bool) -> N
     """Update our comment that starts with `marker`. If there is none, post it only if `create` is true."""
     body, budget = f"{marker}\n{text}", WaitBudget()
     marked = (one for one in _comments(budget, pull) if (one["body"] or "").startswith(marker))
-    existing = next((one for one in marked if _is_ours(budget, one)), None)
+    existing = next((one for one in marked if is_ours(budget, one)), None)
     if existing and existing["body"] != body:
-        _call(budget, "PATCH", f"/repos/{pull.repository}/issues/comments/{existing['id']}", {"body": body})
+        call(budget, "PATCH", f"/repos/{pull.repository}/issues/comments/{existing['id']}", {"body": body})
     elif create and not existing:
-        _call(budget, "POST", f"/repos/{pull.repository}/issues/{pull.number}/comments", {"body": body})
+        call(budget, "POST", f"/repos/{pull.repository}/issues/{pull.number}/comments", {"body": body})
 
 
 def _comments(budget: WaitBudget, pull: PullRequest) -> Iterator[Json]:
     for page in count(1):
         path = f"/repos/{pull.repository}/issues/{pull.number}/comments?per_page={_PAGE}&page={page}"
-        yield from (comments := _call(budget, "GET", path))
+        yield from (comments := call(budget, "GET", path))
         if len(comments) < _PAGE:
             return
 
 
-def _is_ours(budget: WaitBudget, comment: Json) -> bool:
-    """Check the author, since a person may paste the marker and our token could overwrite their comment."""
-    author = comment.get("user") or {}
+def is_ours(budget: WaitBudget, post: Json) -> bool:
+    """Check the author, since a person may paste the marker and our token could overwrite what they wrote."""
+    author = post.get("user") or {}
     if author.get("type") == "Bot":
         return True
     with suppress(HTTPError):  # only a personal token has a user
-        return bool(_call(budget, "GET", "/user")["login"] == author.get("login"))
+        return bool(call(budget, "GET", "/user")["login"] == author.get("login"))
     return False

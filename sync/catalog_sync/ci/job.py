@@ -64,14 +64,14 @@ class Checkout(Git):
         deepen = ["--unshallow"] if self.is_shallow() else []
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen, "--end-of-options", "origin", wanted]
         try:
-            self.run("fetch", *options, env=os.environ | _credentials(), timeout=FETCH_SECONDS)
+            self.run("fetch", *options, env=os.environ | credentials(), timeout=FETCH_SECONDS)
         except TimeoutExpired:
             # Not a GitError, which `fetch_commit` takes to mean that the commit is gone.
             fix = "Run the job again. If the repository is very large, check it out with `fetch-depth: 0`."
             raise ServiceError("git", f"`git fetch` did not finish in {FETCH_SECONDS} seconds.", fix) from None
 
 
-def _credentials() -> dict[str, str]:
+def credentials() -> dict[str, str]:
     """Pass the token to Git in environment variables, where no error message or process list shows it."""
     environment = {"GIT_TERMINAL_PROMPT": "0"}
     if token := os.getenv("GITHUB_TOKEN", "").strip():
@@ -87,9 +87,7 @@ def _credentials() -> dict[str, str]:
 
 def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, paths: str) -> Job | str:
     """Choose the job and prepare the checkout for it, or return the reason why there is nothing to do."""
-    # A scheduled event may name no repository, and always runs on the default branch.
-    scheduled_on = os.getenv("GITHUB_REF_NAME") if event.name == "schedule" else None
-    branch = branch or event.get("repository", "default_branch") or scheduled_on
+    branch = branch or event.default_branch
     if not branch:
         raise ConfigError("usage", "The event does not name the default branch.", "Set the action's `branch` input.")
     checkout = Checkout(folder)

@@ -1,6 +1,7 @@
 """Sends JSON requests and waits out rate limits. It must work after a failed install, so it cannot use urllib3."""
 
 import json
+from io import BytesIO
 from time import sleep, time
 from typing import Any
 from urllib.error import HTTPError
@@ -40,16 +41,17 @@ def request_json(method: str, url: str, token: str, body: bytes | None, headers:
             with urlopen(request, timeout=TIMEOUT) as response:
                 return json.load(response)
         except HTTPError as error:
-            seconds = _seconds_to_wait(error, attempt)
-            if seconds is None:
-                raise
-            error.close()
+            with error:
+                answer = error.read()
+            seconds = _seconds_to_wait(error, answer, attempt)
+            if seconds is None:  # the caller may read the answer too
+                raise HTTPError(url, error.code, error.reason, error.headers, BytesIO(answer)) from None
         if attempt == RETRIES or not budget.wait(seconds):
             break
     raise RateLimited("the service's rate limit lasts too long to wait for")
 
 
-def _seconds_to_wait(error: HTTPError, attempt: int) -> float | None:
+def _seconds_to_wait(error: HTTPError, answer: bytes, attempt: int) -> float | None:
     """Follow GitHub's rules for its two kinds of rate limit. Return None for any other error."""
     if (asked := error.headers.get("Retry-After", "")).isdecimal():
         return int(asked)
@@ -59,4 +61,4 @@ def _seconds_to_wait(error: HTTPError, attempt: int) -> float | None:
     if error.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(int(reset) - time(), 0) + 1
     # Only the message tells a secondary limit from a missing permission.
-    return 60 << attempt if error.code == 429 or b"rate limit" in error.read().lower() else None
+    return 60 << attempt if error.code == 429 or b"rate limit" in answer.lower() else None

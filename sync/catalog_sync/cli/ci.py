@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from catalog_sync.cli import options
-from catalog_sync.model.problem import Effect
+from catalog_sync.model.problem import Effect, Exit
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
@@ -42,11 +42,13 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
 @click.option("--publish-on", type=click.Choice(["push", "pull-request"]), default="push", help="When to write.")
 @click.option("--paths", default="", help="In a manual run: comma-separated sidecars or folders for which Git wins.")
 @click.option("--directory", default="", help="In a matrix: sync only this folder, and leave posting to `notify`.")
+@click.option("--propose-edits", is_flag=True, help="In a scheduled or manual run: offer drift as a pull request.")
 def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> None:
     """Plan or publish, depending on GitHub's event. The action runs this."""
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import Event, PullRequest, merged_pull_request
     from catalog_sync.ci.job import limit_to_directory, perform, prepare
+    from catalog_sync.ci.proposal import propose_edits
     from catalog_sync.model.report import failed_report
     from catalog_sync.pipeline.guards import Guards
     from catalog_sync.repo.config import project_root
@@ -66,6 +68,9 @@ def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> No
                 known = pull or event.pull_request or (merged_pull_request(event, 0) if event.name == "push" else None)
                 guards = Guards(given["force"], given["fail_on_pending"])
                 report = perform(services, job, guards, known.url if known else "")
+                if given["propose_edits"] and job.is_routine and report.exit_code != Exit.INTERRUPTED:
+                    # First, since GitHub shows only ten warnings, and each drifted value has one.
+                    report.problems[:0] = propose_edits(services, event, given["branch"], directory)
         except (Exception, KeyboardInterrupt) as error:
             report = failed_report("setup", output.explain(error))
         root = project_root(Path.cwd())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from catalog_sync.cli import options
+from catalog_sync.model.problem import ConfigError
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
@@ -43,13 +44,19 @@ def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: 
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--include-ingested", is_flag=True, help="Also import warehouse comments where nobody edited the text.")
 @click.option("--external", metavar="DATASET", multiple=True, help="Also import tables here that no model builds.")
+@click.option("--edits", is_flag=True, help="Import only drift: edits to values that the sidecars already have.")
 def datahub(services: "Services", paths: options.Paths, external: tuple[str, ...], **flags: bool) -> object:
     """Copy what people entered in the catalog into sidecars.
 
     PATHS are sidecars, SQL files or directories. With none, every model is imported.
     """
     from catalog_sync.commands.import_datahub.command import import_datahub
+    from catalog_sync.commands.import_datahub.edits import import_edits
 
+    if flags["edits"] and (external or flags["include_ingested"]):
+        raise ConfigError("usage", "--edits imports only drift.", "Leave out --external and --include-ingested.")
+    if flags["edits"]:
+        return import_edits(services, paths, flags["dry_run"])
     return import_datahub(services, paths, external, flags["include_ingested"], flags["dry_run"])
 
 

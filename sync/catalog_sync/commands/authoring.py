@@ -63,9 +63,9 @@ def is_literal(text: str) -> bool:
 
 
 class Author:
-    def __init__(self, inventory: Inventory, dry_run: bool) -> None:
+    def __init__(self, inventory: Inventory, dry_run: bool, into: Written | None = None) -> None:
         self._project, self.inventory = inventory.project, inventory
-        self._written = Written(dry_run)
+        self._written = into or Written(dry_run)
         self._paths = {entry.urn: entry.model.path for entry in self.inventory.described}
 
     def add(self, *problems: Problem) -> None:
@@ -123,7 +123,7 @@ class Author:
         else:
             file.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(file, edited)
-        self._written.files.append(FileEdit(sheet.path, sheet.content is None, diff))
+        self._written.files.append(FileEdit(sheet.path, sheet.content is None, diff, edited if diff else b""))
         self._written.descriptions += sheet.descriptions()
 
     def finish(self) -> Written:

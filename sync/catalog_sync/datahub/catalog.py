@@ -12,7 +12,7 @@ from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.datahub import containers, vocabulary
 from catalog_sync.datahub.assertions import Assertions
-from catalog_sync.datahub.edits import last_edits
+from catalog_sync.datahub.edits import histories, last_edits
 from catalog_sync.datahub.marks import WhereMarksAreKept, stamps_in
 from catalog_sync.datahub.merge import plan_mirror
 from catalog_sync.datahub.resolver import Resolver
@@ -23,7 +23,7 @@ from catalog_sync.model.ids import entity_type, id_parts, is_dataset_id, make_id
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Edit, ServiceError
 from catalog_sync.model.results import Finding
-from catalog_sync.model.state import Slot, TableState
+from catalog_sync.model.state import Slot, TableState, ValueHistory
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.model.warehouse import Found, Warehouse
 
@@ -65,6 +65,9 @@ class DataHub:
     def written_at(self, state: TableState, slot: Slot) -> float:
         stored = state.stored.get((containers.aspect_of if is_dataset_id(state.urn) else aspect_of)(slot))
         return stored.audit.time_ms / 1000 if stored and stored.audit else 0
+
+    def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
+        return histories(self._index, self._actor, state, slots)
 
     def tables(self, platform: str) -> list[str]:
         return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))

@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
+from itertools import pairwise
+from typing import cast
 
 from catalog_sync.catalog.deciding.decision import Question
 from catalog_sync.datahub import containers, tables
@@ -15,7 +17,7 @@ from catalog_sync.model.change import Refused, Stored
 from catalog_sync.model.ids import is_dataset_id, short
 from catalog_sync.model.kinds import STRANDED
 from catalog_sync.model.problem import Edit
-from catalog_sync.model.state import Slot, TableState, joined
+from catalog_sync.model.state import Slot, TableState, ValueHistory, joined
 
 _KEPT_VERSIONS = 20  # by the server, unless it is set up otherwise
 
@@ -41,6 +43,21 @@ def last_edits(
         if newer is None:  # the whole history was read
             answers |= dict.fromkeys(now)
     return answers
+
+
+def histories(index: Index, actor: str, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
+    found = {}
+    for aspect in set(map(aspect_of, slots)):
+        versions = [latest := state.stored.get(aspect), *_older_versions(index, state.urn, aspect, latest)]
+        others = {name: one for name, one in state.stored.items() if name != aspect}
+        states = [read_state(state.urn, others | ({aspect: one} if one else {}), actor) for one in versions]
+        ours = [bool(new and new.audit) and _edit(new, old, actor) == Edit() for new, old in pairwise(versions)]
+        since = oldest.audit.time_ms // 1000 if (oldest := versions[-1]) and oldest.audit else None
+        for slot in (slot for slot in slots if aspect_of(slot) == aspect):
+            texts = [cast("str | None", _answer(one, Question(slot))) for one in states]
+            changes = [(new, is_ours) for (new, old), is_ours in zip(pairwise(texts), ours, strict=True) if new != old]
+            found[slot] = ValueHistory((*changes, (texts[-1], False)), oldest is None, since)
+    return found
 
 
 def _older_versions(index: Index, urn: str, aspect: str, stored: Stored | None) -> Iterator[Stored | None]:

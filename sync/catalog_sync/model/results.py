@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
 from typing import Literal
 
-from catalog_sync.model.problem import Location, Problem, SyncError
+from catalog_sync.model.problem import Difference, Location, Problem, SyncError
 
 MEASURES = ("sidecar", "owner", "description", "columns")
 Status = Literal["passed", "failed", "error", "unknown"]
@@ -16,6 +16,7 @@ class FileEdit:
     path: str
     created: bool
     diff: str = ""  # only in a dry run
+    content: bytes = field(default=b"", repr=False)  # only in a dry run, and not printed
 
 
 @dataclass
@@ -25,6 +26,20 @@ class Written:
     descriptions: int = 0  # that were written into them
     problems: list[Problem] = field(default_factory=list)
     exit_code: int = 0
+
+
+@dataclass(frozen=True)
+class TakenEdit:
+    table: str
+    location: Location
+    value: Difference
+
+
+@dataclass
+class ImportedEdits(Written):
+    """Drift that was not taken is among the problems, each with its table as `subject`."""
+
+    edits: list[TakenEdit] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,15 @@ class Slot(NamedTuple):
     name: str = ""  # where a kind has several, such as the id of a property
 
 
+@dataclass(frozen=True)
+class ValueHistory:
+    """What a slot has held, newest first, as far back as the catalog remembers."""
+
+    texts: tuple[tuple[str | None, bool], ...]  # each with whether this tool wrote it; None is no value
+    is_complete: bool
+    since: int | None  # the time of the oldest version that is remembered, in seconds since the epoch
+
+
 @dataclass(frozen=True, slots=True)
 class ColumnState:
     id: str  # the catalog's own address for it

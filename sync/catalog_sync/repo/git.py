@@ -106,6 +106,14 @@ class Git:
         commit, seconds = self.line("log", "--max-count=1", "--no-show-signature", "--format=%H %ct").split()
         return commit, int(seconds)
 
+    def file_at(self, path: str, seconds: int | None) -> bytes:
+        """Return a file as this branch had it at that time, or as it is committed. It is empty if there was none."""
+        before = [] if seconds is None else [f"--min-age={seconds}"]
+        commit = self.line("rev-list", "--first-parent", "--max-count=1", *before, "HEAD")
+        with suppress(GitError):
+            return self.run("cat-file", "blob", f"{commit}:./{path}") if commit else b""
+        return b""
+
     def branch(self) -> str:
         """Return the name of the checked-out branch, which is empty for a detached HEAD."""
         return self.line("branch", "--show-current")

@@ -12,7 +12,16 @@ from rich.text import Text
 
 from catalog_sync.model.problem import count
 from catalog_sync.model.report import Report
-from catalog_sync.model.results import MEASURES, CheckReport, Coverage, Finding, Impact, TestReport, Written
+from catalog_sync.model.results import (
+    MEASURES,
+    CheckReport,
+    Coverage,
+    Finding,
+    Impact,
+    ImportedEdits,
+    TestReport,
+    Written,
+)
 from catalog_sync.model.status import StatusReport
 from catalog_sync.model.view import View
 from catalog_sync.report.status import render_status
@@ -24,7 +33,7 @@ from catalog_sync.report.terminal import (
     safe_text,
 )
 from catalog_sync.report.view import render_view
-from catalog_sync.report.words import percent, printable
+from catalog_sync.report.words import edited, percent, printable
 
 _LISTED = 50
 _SIGNS = {"+": "green", "-": "red", "@": "cyan"}
@@ -54,6 +63,8 @@ def render_written(written: Written, everything: bool = False) -> Iterator[Rende
         yield Text("\n").join(lines) or Text(printable(f"{'created' if file.created else 'updated'} {file.path}"))
     if rest := len(written.files) - len(shown):
         yield Text(f"and {rest:,} more", "dim")
+    for edit in written.edits if isinstance(written, ImportedEdits) else ():
+        yield Text(printable(f"took {edit.table}: {edited(edit.value)}"))
     yield from render_problems(written.problems, everything)
     created = sum(file.created for file in written.files)
     summary = f"{count(created, 'file')} created, {len(written.files) - created:,} updated"

@@ -9,7 +9,7 @@ from posixpath import commonprefix
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import noun_of
-from catalog_sync.model.problem import Problem, count, listing
+from catalog_sync.model.problem import Difference, Edit, Problem, count, listing
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import Impact
 from catalog_sync.model.status import StatusReport
@@ -86,6 +86,12 @@ def headline(change: Change) -> str:
     return " ".join(printable(f"{what(change)} of {subject}" if subject else what(change)).split())
 
 
+def edited(value: Difference) -> str:
+    """Name a drifted value, with who edited it and when, as far as that is known."""
+    subject = f"description of {value.column or 'the table'}" if value.kind == "description" else value.kind
+    return f"{subject}, edited{edit}" if str(edit := Edit(value.who, value.when)) else subject
+
+
 def other_changes(report: Report | StatusReport) -> str:
     by_kind: defaultdict[str, list[str]] = defaultdict(list)
     for change in report.other_changes:
@@ -103,8 +109,11 @@ def clipped(text: str, most: int) -> str:
 
 
 def old_and_new(change: Change, most: int) -> tuple[str, str]:
+    return clipped_apart(shown(change.old), shown(change.new), most)
+
+
+def clipped_apart(old: str, new: str, most: int) -> tuple[str, str]:
     """Clip the old and the new value. Long texts start near their first difference, so that it is visible."""
-    old, new = shown(change.old), shown(change.new)
     same = len(commonprefix([old, new]))
     if max(len(old), len(new)) > most and same > most // 2:
         old, new = ("…" + text[same - most // 4 :] for text in (old, new))

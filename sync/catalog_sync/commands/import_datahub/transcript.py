@@ -1,7 +1,8 @@
 """Copies one table from the catalog into its sidecar: what the sidecar lacks, and what catch-up calls drift."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from catalog_sync.catalog.deciding.decision import Fact
 from catalog_sync.catalog.deciding.table import decide_table
@@ -10,14 +11,43 @@ from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found
 from catalog_sync.commands.authoring import Sheet, is_literal
 from catalog_sync.model.ids import short
-from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, KINDS, PROPERTIES, STRANDED, Unwritable, property_fault
+from catalog_sync.model.kinds import (
+    DEPRECATED,
+    DESCRIPTION,
+    KINDS,
+    PROPERTIES,
+    STRANDED,
+    Unwritable,
+    Wish,
+    property_fault,
+)
 from catalog_sync.model.problem import Effect, Location, Problem, excerpt
 from catalog_sync.model.state import Author, ColumnState, Entry, Slot, TableState, joined
-from catalog_sync.model.table import trimmed
+from catalog_sync.model.table import Table, trimmed
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.yamlio.editor import Extend
+
+
+def spell(catalog: Catalog, platform: Platform, table: Table, sort: str, urn: str) -> str:
+    """Give the name by which this table's sidecar refers to something."""
+    if not (spelling := catalog.spelling(sort, urn)):
+        raise Unwritable(f"The {sort} `{short(urn)}`", "the catalog has no such thing, or has it as deleted")
+    if sort != "table":
+        return spelling
+    # A table goes by its name where it can, so that the sidecar serves every `env`.
+    name, own = platform.name_of(urn), platform.name(table)
+    return f"{name.dataset}.{name.table}" if name and name.project == own.project else urn
+
+
+def lost_texts(policies: Policies, table: Table, replaced: Iterable[Wish]) -> Iterator[Problem]:
+    """Print in full each value of the sidecar that is replaced and that no commit holds, since it would be lost."""
+    lost = {Fact.of(one, one.entries[0]): one for one in replaced if one.members[0].value and not one.is_default}
+    committed = policies.from_git(table, set(lost))
+    for wish in (wish for fact, wish in lost.items() if fact not in committed):
+        message = f"The catalog's value replaces one that no commit holds: {wish.members[0].value}"
+        yield Problem("text-replaced", message, "Put it back if it is right.", wish.location, "warning")
 
 
 class Transcript:
@@ -25,7 +55,7 @@ class Transcript:
         self, sheet: Sheet, state: TableState, catalog: Catalog, policies: Policies, platform: Platform
     ) -> None:
         self._sheet, self._state, self._catalog = sheet, state, catalog
-        self._policies, self._platform = policies, platform
+        self._policies, self._spell = policies, partial(spell, catalog, platform, sheet.table)
         self._table, wishes = sheet.table, policies.wishes(sheet.table)
         self._wishes = {wish.slot(state): wish for wish in wishes}
         # Any other difference is an edit in Git that has not been published yet.
@@ -57,7 +87,7 @@ class Transcript:
                 self._skip(f"The edits to `{column.name}`", "a sidecar cannot tell that column from another")
         if stranded := (edited - state.columns.keys()) | state.stranded.keys():
             self._skip(f"The edits under `{min(stranded)}`", "the schema has no such path, so readers do not see them")
-        return [*self._problems, *self._uncommitted()]
+        return [*self._problems, *lost_texts(self._policies, self._table, filter(None, map(self._wishes.get, self._replaced)))]
 
     def _skip(self, what: str, why: str, location: Location | None = None) -> None:
         message, place = f"{what} could not be imported: {why}.", location or Location(self._sheet.path)
@@ -75,23 +105,6 @@ class Transcript:
         wish = self._wishes.get(slot)
         return wish is None or wish.is_default or wish.location in self._drifted
 
-    def _uncommitted(self) -> Iterator[Problem]:
-        """Print in full each value of the sidecar that is replaced and that no commit holds, since it would be lost."""
-        wishes = filter(None, map(self._wishes.get, self._replaced))
-        lost = {Fact.of(one, one.entries[0]): one for one in wishes if one.members[0].value and not one.is_default}
-        committed = self._policies.from_git(self._table, set(lost))
-        for wish in (wish for fact, wish in lost.items() if fact not in committed):
-            message = f"The catalog's value replaces one that no commit holds: {wish.members[0].value}"
-            yield Problem("text-replaced", message, "Put it back if it is right.", wish.location, "warning")
-
-    def _spell(self, sort: str, urn: str) -> str:
-        if not (spelling := self._catalog.spelling(sort, urn)):
-            raise Unwritable(f"The {sort} `{short(urn)}`", "the catalog has no such thing, or has it as deleted")
-        if sort != "table":
-            return spelling
-        # A table goes by its name where it can, so that the sidecar serves every `env`.
-        name, own = self._platform.name_of(urn), self._platform.name(self._table)
-        return f"{name.dataset}.{name.table}" if name and name.project == own.project else urn
 
     def _description(self, column: ColumnState, include_ingested: bool) -> None:
         slot, text = Slot(DESCRIPTION.key, column.id), self._state.text(DESCRIPTION.key, column.id)

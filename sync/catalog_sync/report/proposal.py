@@ -1,0 +1,67 @@
+"""Formats the pull request that brings the catalog's edits into Git. Text from users is always formatted as code."""
+
+import textwrap
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from catalog_sync.model.problem import Difference, Location, Problem, count
+from catalog_sync.model.results import ImportedEdits
+from catalog_sync.report import words
+from catalog_sync.report.markdown import _CHARACTERS, _WIDTH, _code, _fenced, _size
+
+TITLE = "Bring the catalog's edits into Git"
+NO_DRIFT = "The catalog and Git agree again, so there is no edit left to bring back."
+HELD = (
+    "**Somebody has added a commit to this branch, so catalog-sync no longer updates or closes it.** "
+    "The text below is about today's catalog, and may not match the files."
+)
+_CLOSING = (
+    "If a value has been edited again since this was updated, merging overwrites that edit: run the workflow by hand "
+    "first. If you close this, no other is opened until the edits change."
+)
+_RESERVE = 2000  # bytes for headings and the closing lines
+
+
+def render(result: ImportedEdits, most_bytes: int) -> str:
+    conflicts = [_problem(one) for one in result.problems if one.rule == "edit-conflict"]
+    others = [_problem(one) for one in result.problems if one.rule != "edit-conflict"]
+    taken = [f"{_place(one.table, one.location)}\n{_sides(one.value)}" for one in result.edits]
+    lead = f"This brings {count(len(taken), 'edit')} from the catalog into the sidecars."
+    parts = [lead if taken else "The catalog differs from Git, but nothing could be imported, so no file changes."]
+    parts.append("In each value, `-` is Git's side and `+` is the catalog's.")
+    room = most_bytes - _RESERVE
+    # Each section is cut at its share of the room, so that a flood of one kind cannot hide the next.
+    for heading, blocks, share in (
+        ("Conflicts: Git changed these too, so they were not imported", conflicts, 0.5),
+        ("Needs attention", others, 0.4),
+        ("Who changed what", taken, 1.0),
+    ):
+        shown = blocks[: bisect_right(list(accumulate(_size(one) + 2 for one in blocks)), int(room * share))]
+        room -= sum(_size(one) + 2 for one in shown)
+        parts += [f"### {heading}", *shown] if blocks else []
+        if rest := len(blocks) - len(shown):
+            parts.append(f"**Not shown: {rest:,} more.** `catalog-sync import datahub --edits --dry-run` lists them.")
+    return "\n\n".join([*parts, _CLOSING])
+
+
+def _place(table: str, location: Location | None) -> str:
+    return " in ".join(_code(str(part)) for part in (table, location and f"{location.path}:{location.line}") if part)
+
+
+def _problem(problem: Problem) -> str:
+    said = [] if problem.rule == "edit-conflict" else [words.clipped(problem.message, _CHARACTERS)]
+    notes = "\n".join([*said, *([f"Fix: {problem.fix}"] if problem.fix else [])])
+    block = _sides(problem.value, notes) if problem.value else _fenced("text", "\n".join(_lines("", notes)))
+    return f"{_place(problem.subject, problem.location)}\n{block}"
+
+
+def _sides(value: Difference, notes: str = "") -> str:
+    git, catalog = words.clipped_apart(words.shown(value.git), words.shown(value.catalog), _CHARACTERS)
+    heading = f"@@ {' '.join(words.edited(value).split())} @@"
+    return _fenced("diff", "\n".join([heading, *_lines("- ", git), *_lines("+ ", catalog), *_lines("# ", notes)]))
+
+
+def _lines(sign: str, text: str) -> Iterator[str]:
+    for line in text.splitlines():
+        yield from ((sign + part).rstrip() for part in textwrap.wrap(line, _WIDTH, break_on_hyphens=False) or [""])
