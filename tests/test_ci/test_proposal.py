@@ -147,17 +147,17 @@ def test_what_a_person_closed_comes_back_only_with_other_edits(project, actions,
 
 
 @pytest.mark.parametrize("text", ["Newer", "Git's"], ids=["update", "close"])
-@pytest.mark.parametrize("when", ["before", "amended", "during"])
+@pytest.mark.parametrize("when", ["before", "amended", "/pulls", "/git-receive-pack"])
 def test_a_persons_commit_is_never_overwritten(project, actions, github, edit, when, text):
     schedule(actions)
     edit(text)
     theirs = []
 
     def race(request):
-        if request.path.endswith("git-receive-pack") and not theirs:  # after Git has compared the lease
+        if request.path.endswith(when) and not theirs:  # after the fetch, or in the middle of the push
             theirs.append(add_commit(project))
 
-    if when == "during":
+    if when.startswith("/"):
         github.faults.append(race)
     else:
         theirs.append(add_commit(project, *["--amend", "--no-edit"] * (when == "amended")))

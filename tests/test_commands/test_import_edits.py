@@ -114,12 +114,13 @@ def test_an_edit_to_an_imported_edit_is_no_conflict(project, gms, orders):
         project.commit()
 
 
-def test_a_shallow_clone_does_not_take_older_text_for_an_edit(project, gms, orders):
+def test_a_shallow_clone_does_not_take_older_text_for_an_edit(project, gms, orders, monkeypatch):
     for text in ("First", "Second"):
         publish(project, columns={"note": text})
     project.model("shop.orders", columns={"note": "First"})
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
     project.write(".git/shallow", project.commit() + "\n")
-    assert project.cli(*EDITS).json["files"] == []
+    assert project.cli(*EDITS).rules == ["edit-conflict"] and note(project) == "First"
 
 
 @pytest.mark.parametrize("change", [None, "committed", "uncommitted"])
@@ -156,6 +157,7 @@ def test_drift_from_a_default_is_listed(project, gms, orders):
         gms.put(f"urn:li:domain:{name}", "domainProperties", {"name": name})
         project.config(directories=[{"path": "dw1", "defaults": {"domain": name}}])
         project.commit()
+    project.cli("run")
     gms.put(orders, "domains", {"domains": ["urn:li:domain:a"]})
     result = project.cli(*EDITS)
     assert result.problem("drift")["fix"] == "Give the right `domain` in the sidecar." and result.json["files"] == []
