@@ -165,3 +165,37 @@ def test_drift_from_a_default_is_listed(project, gms, orders):
 
 def test_options_that_take_more_than_drift_are_refused(project, orders):
     assert project.cli(*EDITS, "--include-ingested", expect=2).rules == ["usage"]
+
+
+def test_merging_an_import_leaves_an_edit_that_was_made_since(project, gms, orders):
+    publish(project, columns={"note": "Git's"})
+    gms.edit_column(orders, "note", description="First edit")
+    project.cli(*EDITS)
+    gms.edit_column(orders, "note", description="Second edit")
+    assert project.cli("run", "--base", "HEAD").outcomes == {"orders": "drift"}
+    assert gms.shown(orders)["note"] == "Second edit"
+    project.commit()
+    project.cli(*EDITS)
+    assert note(project) == "Second edit"
+
+
+def test_a_revert_still_wins_over_an_edit(project, gms, orders):
+    for text in ("First", "Second"):
+        publish(project, columns={"note": text})
+    gms.edit_column(orders, "note", description="Theirs")
+    project.git("revert", "--no-edit", "HEAD")
+    project.cli("run", "--base", "HEAD~")
+    assert gms.shown(orders)["note"] == "First"
+
+
+@pytest.mark.parametrize("paths", [(), ("datasets.yml",)])
+def test_a_datasets_edit_goes_into_datasets_yml(project, gms, orders, paths):
+    text = (
+        "directories: [dw1]\ndatasets:\n  - {dataset_id: later}\n  - dataset_id: shop  # ours\n    description: Ours\n"
+    )
+    project.write("datasets.yml", text)
+    publish(project)
+    container = gms.get(orders, "container")["container"]
+    gms.put(container, "editableContainerProperties", {"description": "Theirs"}, by="ana")
+    assert [edit["value"]["who"] for edit in project.cli(*EDITS, *paths).json["edits"]] == ["ana"]
+    assert (project.root / "datasets.yml").read_text() == text.replace("Ours", "Theirs")

@@ -62,7 +62,8 @@ def _digest(value: object) -> str:
 
 def _fingerprint(result: ImportedEdits) -> str:
     """Identify the drift, without who and when, which the catalog forgets. It is empty if there is no drift."""
-    drift = [(one.subject, one.value or one.message) for one in result.problems if one.effect is Effect.DRIFT]
+    left = (one for one in result.problems if one.effect in (Effect.DRIFT, Effect.CONFLICT))
+    drift = [(one.subject, one.value or one.message) for one in left]
     drift += [(one.table, one.value) for one in result.edits]
     keys = [ascii((table, one if isinstance(one, str) else replace(one, who="", when=""))) for table, one in drift]
     return _digest(sorted(keys)) if keys else ""

@@ -46,14 +46,14 @@ def last_edits(
 
 
 def histories(index: Index, actor: str, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
-    found = {}
-    for aspect in set(map(aspect_of, slots)):
+    entity, found = containers if is_dataset_id(state.urn) else tables, {}
+    for aspect in set(map(entity.aspect_of, slots)):
         versions = [latest := state.stored.get(aspect), *_older_versions(index, state.urn, aspect, latest)]
         others = {name: one for name, one in state.stored.items() if name != aspect}
-        states = [read_state(state.urn, others | ({aspect: one} if one else {}), actor) for one in versions]
-        ours = [bool(new and new.audit) and _edit(new, old, actor) == Edit() for new, old in pairwise(versions)]
+        states = [entity.read_state(state.urn, others | ({aspect: one} if one else {}), actor) for one in versions]
+        ours = [bool(new and new.audit) and _edit(new, old, actor, index) == Edit() for new, old in pairwise(versions)]
         since = oldest.audit.time_ms // 1000 if (oldest := versions[-1]) and oldest.audit else None
-        for slot in (slot for slot in slots if aspect_of(slot) == aspect):
+        for slot in (slot for slot in slots if entity.aspect_of(slot) == aspect):
             texts = [cast("str | None", _answer(one, Question(slot))) for one in states]
             changes = [(new, is_ours) for (new, old), is_ours in zip(pairwise(texts), ours, strict=True) if new != old]
             found[slot] = ValueHistory((*changes, (texts[-1], False)), oldest is None, since)

@@ -25,6 +25,7 @@ class Effect(str, Enum):
     HELD = "held"
     PENDING = "pending"
     DRIFT = "drift"
+    CONFLICT = "conflict"  # drift in a value that Git has changed too
     HIDDEN = "hidden"
     ONE_VALUE_FAILED = "one value failed"  # the rest of the table is still published
     KEPT = "kept"  # a value stays in the catalog although Git no longer has it

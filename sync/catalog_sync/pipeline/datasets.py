@@ -43,9 +43,8 @@ class DatasetCheck:
         for index, dataset in enumerate(self._config.datasets):
             if self._is_selected(dataset):
                 self._check(index, dataset, now)
-        if not all(
-            _urn(self._project, one) for one in self._config.datasets
-        ):  # a misspelt entry may mean any dataset that seems gone
+        # A misspelt entry may mean any dataset that seems gone.
+        if not all(_urn(self._project, one) for one in self._config.datasets):
             return
         looks_back = self._selector.base is None or self._selector.catch_up or self._selection.changes_config
         earlier = self._project.history.earlier_datasets() if self._config.withdraws and looks_back else ()

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from catalog_sync.catalog.deciding.decision import Fact, Policy, Question
 from catalog_sync.catalog.deciding.table import in_question, missing_entries, questions, test_fact
+from catalog_sync.catalog.deciding.values import differs
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found
 from catalog_sync.model.change import Stamp
@@ -13,7 +15,7 @@ from catalog_sync.model.ids import entity_type
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS, Kind, Wish, kind_of, references_of, wishes_of
 from catalog_sync.model.markdown import is_respelling
 from catalog_sync.model.problem import Location
-from catalog_sync.model.state import TableState
+from catalog_sync.model.state import Entry, TableState
 from catalog_sync.model.table import Table, Withdrawn
 from catalog_sync.model.vocabulary import Names, Reference
 from catalog_sync.model.warehouse import urn_of
@@ -93,7 +95,19 @@ class Policies:
         )
         removable = self._listed_when_written(table, state, dict(missing_entries(wishes, state, policy)))
         edits = self._catalog.last_edits(state, {*questions(wishes, state, policy), *removable}) if in_catalog else {}
-        return replace(policy, edits=edits, names=self._names(filter(None, references)))
+        policy = replace(policy, edits=edits, names=self._names(filter(None, references)))
+        return self._without_outdated_imports(policy, wishes, state) if policy.altered else policy
+
+    def _without_outdated_imports(self, policy: Policy, wishes: list[Wish], state: TableState) -> Policy:
+        """A change that only takes over somebody's edit does not overwrite a later edit of that value."""
+        altered = (wish for wish in wishes if wish.entries and not wish.kind.is_list and policy.wins(wish))
+        edited = {slot: wish for wish in altered if (slot := wish.slot(state)) and Question(slot) in policy.edits}
+        outdated = set()
+        for slot, history in self._catalog.histories(state, edited).items():
+            theirs = takewhile(lambda pair: not pair[1], history.texts[:-1])  # who wrote the oldest is not known
+            if any(text is not None and not differs(edited[slot], (Entry(text),)) for text, _ in theirs):
+                outdated.add(edited[slot].value_key())
+        return replace(policy, altered=(policy.altered or frozenset()) - outdated)
 
     def _listed_when_written(self, table: Table, state: TableState, missing: dict[Fact, Question]) -> set[Question]:
         """Nobody can have removed an entry that Git gained after its list was last written. That saves requests."""

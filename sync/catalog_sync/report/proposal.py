@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from catalog_sync.model.problem import Difference, Location, Problem, count
+from catalog_sync.model.problem import Difference, Effect, Location, Problem, count
 from catalog_sync.model.results import ImportedEdits
 from catalog_sync.report import words
 from catalog_sync.report.markdown import _CHARACTERS, _WIDTH, _code, _fenced, _size
@@ -16,16 +16,13 @@ HELD = (
     "**Somebody has added a commit to this branch, so catalog-sync no longer updates or closes it.** "
     "The text below is about today's catalog, and may not match the files."
 )
-_CLOSING = (
-    "If a value has been edited again since this was updated, merging overwrites that edit: run the workflow by hand "
-    "first. If you close this, no other is opened until the edits change."
-)
+_CLOSING = "If you close this, no other is opened until the edits change."
 _RESERVE = 2000  # bytes for headings and the closing lines
 
 
 def render(result: ImportedEdits, most_bytes: int) -> str:
-    conflicts = [_problem(one) for one in result.problems if one.rule == "edit-conflict"]
-    others = [_problem(one) for one in result.problems if one.rule != "edit-conflict"]
+    conflicts = [_problem(one) for one in result.problems if one.effect is Effect.CONFLICT]
+    others = [_problem(one) for one in result.problems if one.effect is not Effect.CONFLICT]
     taken = [f"{_place(one.table, one.location)}\n{_sides(one.value)}" for one in result.edits]
     lead = f"This brings {count(len(taken), 'edit')} from the catalog into the sidecars."
     parts = [lead if taken else "The catalog differs from Git, but nothing could be imported, so no file changes."]
@@ -50,7 +47,7 @@ def _place(table: str, location: Location | None) -> str:
 
 
 def _problem(problem: Problem) -> str:
-    said = [] if problem.rule == "edit-conflict" else [words.clipped(problem.message, _CHARACTERS)]
+    said = [] if problem.effect is Effect.CONFLICT else [words.clipped(problem.message, _CHARACTERS)]
     notes = "\n".join([*said, *([f"Fix: {problem.fix}"] if problem.fix else [])])
     block = _sides(problem.value, notes) if problem.value else _fenced("text", "\n".join(_lines("", notes)))
     return f"{_place(problem.subject, problem.location)}\n{block}"

@@ -1,26 +1,39 @@
 """`import datahub --edits`: writes into the sidecars only what catch-up calls drift."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.catalog.deciding.values import subject_of
-from catalog_sync.catalog.tables import found, read_tables
+from catalog_sync.catalog.tables import found, read_tables, require_tables
 from catalog_sync.commands.authoring import Author, Sheet, is_literal
 from catalog_sync.commands.import_datahub.conflicts import GitChanged, git_changes
 from catalog_sync.commands.import_datahub.transcript import lost_texts, spell
+from catalog_sync.model.change import Json
 from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, KINDS, PROPERTIES, Unwritable, Wish, property_fault
-from catalog_sync.model.problem import EXPECTED, Difference, Edit, Effect, Location, Problem, excerpt, problems_of
+from catalog_sync.model.problem import (
+    EXPECTED,
+    Difference,
+    Edit,
+    Effect,
+    Location,
+    Problem,
+    excerpt,
+    has_errors,
+    problems_of,
+)
 from catalog_sync.model.results import ImportedEdits, TakenEdit
 from catalog_sync.model.state import Entries, TableState
 from catalog_sync.model.table import NO_NAME, Table, Text, trimmed
 from catalog_sync.model.vocabulary import Reference
+from catalog_sync.pipeline.datasets import datasets_by_urn
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.discovery import Model
+from catalog_sync.yamlio.editor import Extend
 
 
 def import_edits(
@@ -35,6 +48,15 @@ def import_edits(
     try:
         for template, models in by_template.items():
             _Importer(services, author, template, uncommitted).take(models, result.edits)
+        project = services.project
+        config = (project.root / project.config.path).resolve()
+        if project.config.datasets and (not paths or any(config.is_relative_to(path.resolve()) for path in paths)):
+            with author.attempt(project.config.path):
+                sheet, edits = _DatasetsSheet(project.config.path, config.read_bytes()), []
+                for template in project.templates:
+                    edits += _Importer(services, author, template, uncommitted).take_datasets(sheet)
+                author.save(sheet)
+                result.edits += edits
     except EXPECTED as error:  # the files written so far are still reported
         author.add(*problems_of(error))
     author.finish()
@@ -48,11 +70,29 @@ def put(sheet: Sheet, value: Difference, item: object) -> None:
     holder[key] = {**holder.get(key, {}), inner: item} if dot else item
 
 
+class _DatasetsSheet(Sheet):
+    """The `datasets` of datasets.yml, which are edited one at a time and saved together."""
+
+    def __init__(self, path: str, content: bytes) -> None:
+        super().__init__(path, content, Table(NO_NAME, Location(path)), {})
+        self._blocks: dict[int, Json] = {}
+
+    def turn_to(self, index: int, table: Table) -> None:
+        self.table, self.block = table, self._blocks.setdefault(index, {})
+
+    def descriptions(self) -> int:
+        return sum(DESCRIPTION.key in block for block in self._blocks.values())
+
+    def patch(self, even_empty: bool) -> Json:
+        patched = {index: block for index, block in self._blocks.items() if block}
+        return {"datasets": Extend([], patched)} if patched else {}
+
+
 class _Importer:
     """Serves the tables of one template."""
 
     def __init__(self, services: Services, author: Author, template: str, uncommitted: Collection[str]) -> None:
-        self._services, self._project, self._author = services, services.project, author
+        self._services, self._project, self._author, self._template = services, services.project, author, template
         self._platform, self._catalog = services.project.named_platform(template), services.catalog(template)
         self._policies, self._uncommitted = Policies(services.project, template, self._catalog), uncommitted
 
@@ -77,16 +117,28 @@ class _Importer:
                         taken += edits
             advance()
 
+    def take_datasets(self, sheet: _DatasetsSheet) -> Iterator[TakenEdit]:
+        datasets = self._project.config.datasets
+        by_urn = datasets_by_urn(self._project, (one for one in datasets if one.template == self._template))
+        for state in require_tables(self._catalog, by_urn, KINDS.values()):
+            table, problems = self._project.shared_text.expand(by_urn[state.urn].table)
+            self._author.add(*problems)
+            if state.is_live and not has_errors(problems):
+                sheet.turn_to(datasets.index(by_urn[state.urn]), table)
+                yield from self._take_drift(sheet, state)
+
     def _take_drift(self, sheet: Sheet, state: TableState) -> list[TakenEdit]:
         table, policies = sheet.table, self._policies
-        name, wishes = str(self._platform.name(table)), policies.wishes(table)
+        name = str(self._platform.dataset(table)[0] if table.is_dataset else self._platform.name(table))
+        wishes = policies.wishes(table)
         policy = policies.unless_behind(policies.basic(table, git_wins=False), state)
         decision = decide_table(table, wishes, state, policies.with_facts(policy, table, wishes, state))
         by_key = {(wish.key, wish.column or None): (wish, slot) for wish in wishes if (slot := wish.slot(state))}
         values, edits, replaced = [], [], []
         for drift in dict.fromkeys(one for one in decision.problems if one.effect is Effect.DRIFT):
-            if drift.value and not policy.is_behind:
-                values.append((drift.value, *by_key[drift.value.kind, drift.value.column]))
+            own = drift.value and not policy.is_behind and by_key.get((drift.value.kind, drift.value.column))
+            if drift.value and own and not (own[0].kind.is_list or own[0].is_default):
+                values.append((drift.value, *own))
             else:  # it is not known to be anybody's edit, and already says what to do
                 self._author.add(replace(drift, subject=name, location=drift.location or table.location))
         histories = self._catalog.histories(state, [slot for _, _, slot in values])
@@ -137,7 +189,7 @@ def _stored(value: Difference) -> str:
 def _conflict(wish: Wish, value: Difference) -> Problem:
     message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {excerpt(value.git or '')}."
     fix = f"Write the right value in the sidecar, or keep Git's with `catalog-sync run {wish.location.path}`."
-    return Problem("edit-conflict", message, fix, wish.location, "warning", value=value, effect=Effect.DRIFT)
+    return Problem("edit-conflict", message, fix, wish.location, "warning", value=value, effect=Effect.CONFLICT)
 
 
 def _not_imported(wish: Wish, value: Difference, reason: str) -> Problem:
