@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test bench lint lint-workflows lock picture
+.PHONY: demo week test bench lint lint-workflows lock picture
 
 demo: $(READY)
 	$(BIN)/catalog-sync run --local
@@ -18,6 +18,9 @@ demo: $(READY)
 	$(BIN)/catalog-sync test --local
 	@echo
 	$(BIN)/catalog-sync check fact_orders --local
+
+week: $(READY)
+	$(BIN)/python examples/week.py
 
 test: $(READY)
 	$(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import runpy
 import subprocess
 import sys
 import zipfile
@@ -141,3 +142,19 @@ def test_the_dags_tasks_run_in_their_own_python_with_nothing_else_of_the_file(ex
     functions["catch_up"]("fact_orders", options)
     functions["test"]("fact_orders", options)
     functions["check"](["fact_orders"], options | {"fail_on_unknown": True})
+
+
+def test_the_week_keeps_the_stewards_work_and_ends_in_sync(example, monkeypatch, capsys):
+    def in_process(*arguments, is_shown=True):
+        result = example.text(*arguments)
+        assert result.code == 0
+        print(result.stdout * is_shown)
+
+    week = runpy.run_path(str(CHECKOUT / "examples/week.py"))["week"]
+    week.__globals__["catalog_sync"] = in_process
+    (folder := example.root.parent / "week").mkdir()
+    monkeypatch.chdir(folder)
+    week()
+    _, monday, _, _, thursday, friday = capsys.readouterr().out.split("== ")
+    assert "1 with drift" in monday and "No changes." in thursday and "8 in sync." in friday
+    assert "The day of sign-up." in friday and "pii (UI" in friday and "paid for" in friday

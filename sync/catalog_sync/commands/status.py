@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import astuple
+from dataclasses import asdict
 from pathlib import Path
 
 from catalog_sync.model.change import Change
@@ -50,7 +50,7 @@ def status(services: Services, paths: tuple[Path, ...], fail_on: Collection[Stat
 def _table(table: TableResult, problems: list[Problem]) -> TableStatus:
     found = {_STATES.get(one.effect, "invalid" if one.level == "error" else None) for one in problems}
     states = tuple(state for state in STATES if state in found or (state == "behind" and table.changes)) or STATES[-1:]
-    values = [Value(*astuple(one.value), _STATES[one.effect]) for one in problems if one.value]
+    values = [Value(**asdict(one.value), state=_STATES[one.effect]) for one in problems if one.value]
     values = sorted([*values, *map(_value, table.changes)], key=lambda value: STATES.index(value.state))
     rest = [one for one in problems if not one.value and one.level != "notice" and one.effect is not Effect.SKIPPED]
     name = table.name or table.yml_path

@@ -19,7 +19,7 @@ _KINDS = {
     "description": "text",
     "warehouse-description": "BigQuery's text",
     "entry": "edits",
-    "rename": "record of the rename",
+    "rename": "rename",
     "deprecated": "deprecation",
     "deprecated.note": "deprecation note",
     "deprecated.replacement": "replacement",

@@ -52,7 +52,7 @@ def import_edits(
         config = (project.root / project.config.path).resolve()
         if project.config.datasets and (not paths or any(config.is_relative_to(path.resolve()) for path in paths)):
             with author.attempt(project.config.path):
-                sheet, edits = _DatasetsSheet(project.config.path, config.read_bytes()), []
+                sheet, edits = _DatasetsSheet(project.config.path, config.read_bytes()), list[TakenEdit]()
                 for template in project.templates:
                     edits += _Importer(services, author, template, uncommitted).take_datasets(sheet)
                 author.save(sheet)

@@ -87,7 +87,8 @@ class Transcript:
                 self._skip(f"The edits to `{column.name}`", "a sidecar cannot tell that column from another")
         if stranded := (edited - state.columns.keys()) | state.stranded.keys():
             self._skip(f"The edits under `{min(stranded)}`", "the schema has no such path, so readers do not see them")
-        return [*self._problems, *lost_texts(self._policies, self._table, filter(None, map(self._wishes.get, self._replaced)))]
+        replaced = filter(None, map(self._wishes.get, self._replaced))
+        return [*self._problems, *lost_texts(self._policies, self._table, replaced)]
 
     def _skip(self, what: str, why: str, location: Location | None = None) -> None:
         message, place = f"{what} could not be imported: {why}.", location or Location(self._sheet.path)
@@ -104,7 +105,6 @@ class Transcript:
         """Tell whether the catalog's value goes into the sidecar."""
         wish = self._wishes.get(slot)
         return wish is None or wish.is_default or wish.location in self._drifted
-
 
     def _description(self, column: ColumnState, include_ingested: bool) -> None:
         slot, text = Slot(DESCRIPTION.key, column.id), self._state.text(DESCRIPTION.key, column.id)
