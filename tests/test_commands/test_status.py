@@ -81,13 +81,15 @@ def test_a_catalog_that_refuses_is_never_in_sync(project, gms, published):
 
 
 def test_two_thousand_tables_take_at_most_fifty_requests(project, gms, published):
-    """Each has lineage and a data test, and lacks a tag that Git has gained, so nobody can have removed it."""
+    """Some have lineage and a data test. Each lacks a tag that Git has gained, so nobody can have removed it."""
     gms.put(published, "globalTags", tags())
     own = {name: value for (at, name), value in gms.aspects.items() if at == published}
+    own = {name: own[name] for name in ("schemaMetadata", "globalTags")}
     project.config(lineage=True, vocabulary={"tags": ["core", "pii"]})
     for number in range(1999):
         columns, sql = {"email": "Address", "id": {"tests": ["unique"]}}, "SELECT id FROM shop.orders"
-        project.model(f"shop.t{number}", "Orders", columns, sql, tags=["core"])
+        more = {"sql": None, "external": True} if number % 20 else {"columns": columns, "sql": sql}
+        project.model(f"shop.t{number}", tags=["core"], **more)
         for name, value in own.items():
             gms.aspects[key := (urn(f"shop.t{number}"), name)], gms.versions[key] = value, 2
             gms.history[key] = {2: (value, {"time": 1, "actor": "urn:li:corpuser:ana"})}

@@ -6,7 +6,7 @@ import pytest
 
 from project import last_journal, tags, urn
 from released import shop
-from standins.gms import is_write
+from standins.gms import is_write, without
 
 
 @pytest.fixture
@@ -19,26 +19,31 @@ def journal(project, gms, orders):
     columns = {"id": {"description": "Git", "tags": ["a"]}, "note": "", "email": {"description": "Git", "tags": ["a"]}}
     keys = {"tags": ["a"], "owners": ["a"], "domain": "a", "classification": "public", "deprecated": {"note": "Old"}}
     project.model("shop.orders", "Git", columns, **keys)
-    before = project.cli("show", "orders").json
+    before = seen(project)
     project.cli("run")
     return last_journal(project), before
 
 
+def seen(project):
+    """What readers see. Once this tool has put a value back, it names nobody as its last editor."""
+    return without("who", without("when", project.cli("show", "orders").json))
+
+
 def test_readers_see_what_they_saw_and_the_undo_can_be_undone(project, gms, orders, journal):
     file, before = journal
-    published = project.cli("show", "orders").json
+    published = seen(project)
     gms.written.clear()
     assert len(project.cli("undo", file, "--dry-run").changes()) > 8 and gms.written == []
 
     result = project.cli("undo", file)
     undoing = last_journal(project)
-    assert project.cli("show", "orders").json == before != published
+    assert seen(project) == before != published
     assert gms.entries(orders).keys() == {"id", "note"}
     assert result.problem("would-republish")["location"]["path"] == "dags/sql/dw1/orders.yml"
     gms.written.clear()
     assert (project.cli("undo", file).changes(), gms.written) == ([], [])
     project.cli("undo", undoing)
-    assert project.cli("show", "orders").json == published
+    assert seen(project) == published
 
 
 def test_what_somebody_changed_since_is_left_even_in_the_same_instant(project, gms, orders, journal):
