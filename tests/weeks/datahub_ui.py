@@ -1,0 +1,86 @@
+"""What a steward and the daily ingestion see and do in DataHub. Another catalog needs only a class like this one."""
+
+from project import urn
+from weeks.commits import Slot
+
+STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}
+TIER = "urn:li:structuredProperty:tier"
+
+
+class DataHubUi:
+    def __init__(self, gms, ingested):
+        """`ingested` is the URN of a table whose records serve as the pattern for others."""
+        self._gms = gms
+        self._records = {name: gms.get(at, name) for at, name in gms.aspects if at == ingested}
+
+    def writes(self):
+        """Count the writes that the catalog has accepted from the command."""
+        return len(self._gms.written)
+
+    def ingest(self, table, columns):
+        """Store what the daily ingestion would, which is much faster than running it."""
+        schema = self._records["schemaMetadata"]
+        (pattern,) = [field for field in schema["fields"] if field["fieldPath"] == "note"]
+        fields = [{**pattern, "fieldPath": column} for column in columns]
+        for name, value in {**self._records, "schemaMetadata": {**schema, "fields": fields}}.items():
+            self._gms.put(_urn(table), name, value, by="ingestion")
+
+    def columns(self, table):
+        """List the table's columns, or return None if the catalog lacks the table."""
+        return list(self._gms.fields(_urn(table))) if self._gms.get(_urn(table), "schemaMetadata") else None
+
+    def read(self, table):
+        """Return the table's edited values by slot, with those of columns that it no longer has."""
+        get = self._getter(table)
+        values = {
+            Slot(table, "", "description"): get("editableDatasetProperties").get("description"),
+            Slot(table, "", "domain"): next(map(_name, get("domains").get("domains", [])), None),
+        }
+        for one in get("structuredProperties").get("properties", []):
+            values[Slot(table, "", "property")] = one["values"][0]["string"]
+        for one in get("ownership").get("owners", []):
+            values[Slot(table, "", "owners", _name(one["owner"]))] = True
+        holders = {"": {"globalTags": get("globalTags")}, **self._gms.entries(_urn(table))}
+        for column, holder in holders.items():
+            values.setdefault(Slot(table, column, "description"), holder.get("description"))
+            for one in holder.get("globalTags", {}).get("tags", []):
+                values[Slot(table, column, "tags", _name(one["tag"]))] = True
+        return {slot: value for slot, value in values.items() if value is not None}
+
+    def edit(self, slot, value):
+        """Save one value as the UI does. True adds an entry to a list, and None removes an entry or a value."""
+        table, get = _urn(slot.table), self._getter(slot.table)
+        if slot.column and slot.kind == "description":
+            self._gms.edit_column(table, slot.column, description=value)
+        elif slot.column:
+            stored = self._gms.entries(table).get(slot.column, {}).get("globalTags", {})
+            self._gms.edit_column(table, slot.column, globalTags=_with_tag(stored, slot.entry, value))
+        elif slot.kind == "description":
+            self._gms.put(table, "editableDatasetProperties", {"description": value, "lastModified": STAMP})
+        elif slot.kind == "domain":
+            self._gms.put(table, "domains", {"domains": [f"urn:li:domain:{value}"] if value else []})
+        elif slot.kind == "property":
+            assigned = {"propertyUrn": TIER, "values": [{"string": value}], "lastModified": STAMP}
+            self._gms.put(table, "structuredProperties", {"properties": [assigned] if value else []})
+        elif slot.kind == "tags":
+            self._gms.put(table, "globalTags", _with_tag(get("globalTags"), slot.entry, value))
+        else:
+            owner = {"owner": f"urn:li:corpGroup:{slot.entry}", "type": "TECHNICAL_OWNER"}
+            others = [one for one in get("ownership").get("owners", []) if one["owner"] != owner["owner"]]
+            self._gms.put(table, "ownership", {"owners": [*others, owner] if value else others, "lastModified": STAMP})
+
+    def _getter(self, table):
+        return lambda name: self._gms.get(_urn(table), name) or {}
+
+
+def _with_tag(stored, name, is_added):
+    others = [one for one in stored.get("tags", []) if _name(one["tag"]) != name]
+    return {"tags": [*others, {"tag": f"urn:li:tag:{name}"}] if is_added else others}
+
+
+def _urn(table):
+    return urn(f"shop.{table}")
+
+
+def _name(reference):
+    return reference.rpartition(":")[2]
