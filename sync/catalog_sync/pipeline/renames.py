@@ -10,9 +10,9 @@ from catalog_sync.catalog.deciding.renames import DONE, Move, column_ids, descri
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.model.ids import id_parts, last_name
-from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION
+from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS
 from catalog_sync.model.problem import Effect, Problem, nearest
-from catalog_sync.model.state import TableState
+from catalog_sync.model.state import Author, Slot, TableState, joined
 from catalog_sync.model.table import Table, column_key, trimmed
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.pipeline.log import Item
@@ -42,18 +42,17 @@ class Renames:
         moves = waiting_moves(table, state, old)
         return [replace(one, from_git=self._from_git(table, one.source)) for one in moves], problems
 
-    def _from_git(self, table: Table, state: TableState) -> set[str]:
-        """List the columns, and "" for the table, whose stored descriptions came from Git."""
-        texts = (slot for slot in state.values if slot.kind == DESCRIPTION.key)
+    def _from_git(self, table: Table, state: TableState) -> set[Slot]:
+        """List the stored values that have no place for a mark, such as descriptions, and that came from Git."""
         facts = {
-            slot.column: Fact(
-                slot.kind, column_key(state.column_name(slot.column)), "", trimmed(state.text(*slot[:2]) or "")
-            )
-            for slot in texts
+            slot: Fact(slot.kind, column_key(state.column_name(slot.column)), slot.name, trimmed(joined(entries) or ""))
+            for slot, entries in state.values.items()
+            if slot.kind in KINDS and any(one.author is Author.UNKNOWN for one in entries)
         }
+        texts = {fact for fact in facts.values() if fact.kind == DESCRIPTION.key}
         named = replace(table, name=self._platform.name_of(state.urn) or table.name)
-        known = self._policies.from_git(named, set(facts.values()), set(facts.values()))
-        return {column for column, fact in facts.items() if fact in known}
+        known = self._policies.from_git(named, set(facts.values()), texts)
+        return {slot for slot, fact in facts.items() if fact in known}
 
     def _work(self, table: Table, state: TableState, columns: Collection[str]) -> str:
         """Describe what people entered there. Git's history is read only if anything at all is stored."""

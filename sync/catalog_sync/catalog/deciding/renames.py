@@ -7,7 +7,7 @@ from functools import partial
 from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.deciding.lineage import BY_HAND
 from catalog_sync.model.ids import id_parts, is_table_id, short
-from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, DESCRIPTION, KINDS, RENAME, UPSTREAM, Wish
+from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, KINDS, RENAME, UPSTREAM, Wish
 from catalog_sync.model.problem import Effect, Location, excerpt, listing
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 from catalog_sync.model.table import Table, column_key, trimmed
@@ -23,7 +23,7 @@ class Move:
     source: TableState
     columns: dict[str, str]  # the new id of each old column. The table itself is ""
     location: Location
-    from_git: Collection[str] = ()  # the old ids whose descriptions came from Git
+    from_git: Collection[Slot] = ()  # the old values that have no place for a mark, and came from Git
     elsewhere: frozenset[str] = frozenset()  # the old ids that a column's own `renamed_from` brings
 
 
@@ -54,12 +54,11 @@ def waiting_moves(table: Table, state: TableState, old: TableState | None) -> It
         yield Move(old.urn, old, columns, table.renamed_from.location, elsewhere=frozenset(renamed))
 
 
-def peoples_work(state: TableState, columns: Collection[str], from_git: Collection[str]) -> dict[Slot, Entries]:
+def peoples_work(state: TableState, columns: Collection[str], from_git: Collection[Slot]) -> dict[Slot, Entries]:
     """Return what people entered on these columns, or on the table for "". `from_git` is as in `Move`."""
     work = {}
     for slot, entries in state.values.items():
-        is_gits = slot.kind == DESCRIPTION.key and slot.column in from_git
-        if slot.column in columns and slot.kind in _BROUGHT and not is_gits:
+        if slot.column in columns and slot.kind in _BROUGHT and slot not in from_git:
             theirs = (one for one in entries if one.author is not Author.US and trimmed(one.value))
             work[slot] = tuple(one for one in theirs if slot.kind != UPSTREAM.key or one.detail == BY_HAND)
     return {slot: entries for slot, entries in work.items() if entries}
