@@ -6,8 +6,9 @@ from functools import partial
 
 from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.deciding.lineage import BY_HAND
+from catalog_sync.model.change import Action
 from catalog_sync.model.ids import id_parts, is_table_id, short
-from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, KINDS, RENAME, UPSTREAM, Wish
+from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, DESCRIPTION, KINDS, RENAME, UPSTREAM, Wish
 from catalog_sync.model.problem import Effect, Location, excerpt, listing
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 from catalog_sync.model.table import Table, column_key, trimmed
@@ -59,7 +60,8 @@ def peoples_work(state: TableState, columns: Collection[str], from_git: Collecti
     work = {}
     for slot, entries in state.values.items():
         if slot.column in columns and slot.kind in _BROUGHT and slot not in from_git:
-            theirs = (one for one in entries if one.author is not Author.US and trimmed(one.value))
+            is_text = slot.kind == DESCRIPTION.key  # an empty one is work too, since it hides the warehouse's comment
+            theirs = (one for one in entries if one.author is not Author.US and (is_text or trimmed(one.value)))
             work[slot] = tuple(one for one in theirs if slot.kind != UPSTREAM.key or one.detail == BY_HAND)
     return {slot: entries for slot, entries in work.items() if entries}
 
@@ -90,7 +92,8 @@ def bring_along(decision: Decision, wishes: list[Wish], move: Move) -> None:
                 decision.put(slot, stored + new, *(change(kind.noun, "add", None, kind.label(one)) for one in new))
         elif not wish and (not stored or stored[0].author is Author.US):  # ours can only be a default here
             key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
-            decision.put(slot, entries, change(key, "replace" if stored else "add", joined(stored), joined(entries)))
+            action: Action = "clear" if not joined(entries) else "replace" if stored else "add"
+            decision.put(slot, entries, change(key, action, joined(stored), joined(entries)))
         elif (joined(wish.entries if wish else stored) or "").strip() != (joined(entries) or "").strip():
             left[old_slot] = entries
     if "" in move.columns:
