@@ -38,21 +38,30 @@ def column_ids(state: TableState, name: str) -> dict[str, str]:
 
 def waiting_moves(table: Table, state: TableState, old: TableState | None) -> Iterator[Move]:
     """Yield the renames whose new name is built, and that have not been carried out. `old` is the old table."""
-    done, renamed = {entry.value for entry in state.values.get(DONE, ())}, set[str]()
+    done, done_on_old = _records(state), _records(old) if old else set()
+    is_table_waiting = bool(old and old.is_known and old.urn not in done)
+    moves, renamed = list[Move](), set[str]()
     for column in table.columns:
         if not (text := column.renamed_from):
             continue
-        source = state if column_ids(state, text.value) or not old else old
-        ends = column_ids(source, text.value)
-        renamed |= column_ids(old, text.value).keys() if old else set()
         record = f"{column_key(text.value)} to {column_key(column.name)}"
-        if ends and record not in done and state.column(column.name):
-            columns = {path: new.id for path, end in ends.items() if (new := state.column(column.name + end))}
-            yield Move(record, source, columns, text.location)
-    if old and table.renamed_from and old.is_known and old.urn not in done:
-        alike = ((one.id, state.column(one.name)) for one in old.columns.values() if one.id not in renamed)
-        columns = {"": ""} | {path: new.id for path, new in alike if new}
+        renamed |= column_ids(old, text.value).keys() if old else set()
+        if record in done or record in done_on_old or not state.column(column.name):
+            continue
+        # Once the table's own move has brought the old column here, the old table's copy of it is outdated.
+        sources = [state, old] if old and (is_table_waiting or not column_ids(state, text.value)) else [state]
+        for source in sources:
+            if ends := column_ids(source, text.value):
+                columns = {path: new.id for path, end in ends.items() if (new := state.column(column.name + end))}
+                moves.append(Move(record, source, columns, text.location))
+    if old and table.renamed_from and is_table_waiting:
+        columns = {"": ""} | {one.id: new.id for one in old.columns.values() if (new := state.column(one.name))}
         yield Move(old.urn, old, columns, table.renamed_from.location, elsewhere=frozenset(renamed))
+    yield from moves
+
+
+def _records(state: TableState) -> set[str]:
+    return {entry.value for entry in state.values.get(DONE, ())}
 
 
 def peoples_work(state: TableState, columns: Collection[str], from_git: Collection[Slot]) -> dict[Slot, Entries]:
@@ -104,4 +113,5 @@ def bring_along(decision: Decision, wishes: list[Wish], move: Move) -> None:
         decision.report("stranded-edits", message, fix, move.location, "warning", effect=Effect.STRANDED)
     record = Entry(move.record, author=Author.US)
     label = id_parts(move.record)[1] if is_table_id(move.record) else move.record
-    decision.put(DONE, (*decision.entries(DONE), record), decision.change(RENAME.noun, "add", None, label))
+    if record not in decision.entries(DONE):  # a column may come from both the old table and this one
+        decision.put(DONE, (*decision.entries(DONE), record), decision.change(RENAME.noun, "add", None, label))
