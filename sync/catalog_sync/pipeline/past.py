@@ -87,17 +87,18 @@ class Past:
         }
         gone: list[tuple[Table, str, Reason]] = [(one.table, one.template, "changed") for one in self._gone]
         gone += [(*one, "catch-up") for one in project.history.earlier_sidecars()] if with_history else []
-        for table, _, reason in gone:
+        for table, template, reason in gone:
             path = table.location.path
             directory = project.config.directory_of(path)
-            # A file that is still there, and is no sidecar now, has only been excluded.
-            if directory and directory.withdraws and (path in sidecars or not (project.root / path).exists()):
-                with suppress(SyncError):
-                    name = (platform := project.platform(directory.template)).name(table)
-                    if (urn := platform.urn(name)) not in kept:
-                        kept.add(urn)
-                        parts = name.project, name.dataset, name.table
-                        yield Target(path, "", None, directory.template, *parts, urn, reason, False, altered=())
+            with suppress(SyncError):
+                name = (platform := project.platform(directory.template if directory else template)).name(table)
+                if (urn := platform.urn(name)) in kept:
+                    continue
+                kept.add(urn)  # only the table's last sidecar counts, since earlier ones may be in other directories
+                # A file that is still there, and is no sidecar now, has only been excluded.
+                if directory and directory.withdraws and (path in sidecars or not (project.root / path).exists()):
+                    parts = name.project, name.dataset, name.table
+                    yield Target(path, "", None, directory.template, *parts, urn, reason, False, altered=())
 
 
 def _altered(old: Table, new: Table) -> Iterator[str]:

@@ -129,10 +129,10 @@ class History:
         return versions
 
     def earlier_sidecars(self) -> Iterator[tuple[Table, str]]:
-        """Yield the `table` block of each sidecar version that has been edited or deleted since, with its template."""
+        """Yield the `table` block and template of each sidecar version since edited or deleted, newest first."""
         spans = self._timeline.spans if self.head else {}
         ended = (span for path in filter(is_yaml, spans) for span in spans[path] if span.end < self._timeline.length)
-        for span, content in self._timeline.read(ended):
+        for span, content in self._timeline.read(sorted(ended, key=lambda span: -span.end)):
             config = self._config_of(span.end - 1)
             directory = config.directory_of(span.path) if config else None
             if directory and (table := peek_sidecar(span.path, content, directory.defaults_for(span.path))):
