@@ -36,7 +36,8 @@ def last_edits(
             others = {name: one for name, one in state.stored.items() if name != aspect}
             then = entity.read_state(state.urn, others | ({aspect: older} if older else {}), actor)
             changed = [one for one in now if _answer(then, one) != now[one]]
-            answers |= dict.fromkeys(changed, _edit(newer, older, actor, index) if changed else None)
+            if changed and newer and newer.audit:
+                answers |= dict.fromkeys(changed, _edit(newer, older, actor, index))
             now, newer = {one: now[one] for one in now.keys() - changed}, older
             if not now:
                 break

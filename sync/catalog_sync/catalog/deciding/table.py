@@ -44,6 +44,8 @@ def questions(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator
             continue
         if wish.kind.is_list:
             yield from [Question(slot, entry.value)] * (entry.author is not Author.US)
+        elif wish.is_default and policy.withdraws and not entry.value:
+            yield Question(slot)
         elif not (wish.is_default or wish.is_removed or is_from_git(wish, (entry,), policy)):
             yield from [Question(slot)] * (Fact.of(wish, entry) not in policy.respelt)
 

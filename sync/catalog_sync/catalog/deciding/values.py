@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy, Question
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import short
-from catalog_sync.model.kinds import DESCRIPTION, Wish
+from catalog_sync.model.kinds import DESCRIPTION, DOMAIN, Wish
 from catalog_sync.model.problem import Difference, Edit, Effect, excerpt
 from catalog_sync.model.state import Author, Entries, Entry, Slot, joined
 from catalog_sync.model.vocabulary import Reference
@@ -47,6 +47,9 @@ def decide_value(
     if not differs(wish, stored) or (stored and stored_fact(wish, stored) in policy.respelt):
         return None
     edit = policy.edits.get(Question(slot)) or Edit()
+    is_our_write = policy.edits.get(Question(slot)) == Edit()
+    if policy.withdraws and wish.kind is DOMAIN and joined(stored) == "" and is_our_write:
+        stored = ()  # a withdrawn domain leaves the same trace as one that somebody removed
     if wish.is_default and stored:
         if not _gives_way_to_default(decision, policy, wish, stored):
             return None
