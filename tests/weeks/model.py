@@ -27,9 +27,10 @@ class Model:
 
     def at(self, slot):
         held = self.held.get(slot, Held())
-        is_text = slot.kind == "description" and held.value is not None
-        if is_text and any(commit.own(slot) == plain(held.value) for commit in self.history):
-            return held._replace(by="git")  # an engineer has taken the steward's text into the sidecar
+        has_no_mark = slot.kind == "description" if held.value is not None else slot.kind == "domain"
+        is_in_git = (commit.own(slot) == plain(held.value or "") for commit in self.history)
+        if held.by == "steward" and has_no_mark and any(is_in_git):
+            return held._replace(by="git")  # an engineer has taken the steward's text or clear into the sidecar
         return held
 
     def check_run(self, before, schemas, found):
@@ -96,7 +97,10 @@ class Model:
         if slot.kind in LISTS:
             return self._entry(slot, held, before)
         if head.own(slot) is not None:
-            return _single_value(slot, held, head.own(slot), is_altered=head.own(slot) != before.own(slot))
+            outcomes = _single_value(slot, held, head.own(slot), is_altered=head.own(slot) != before.own(slot))
+            # A domain that was withdrawn before the table left such a directory counts as a person's removal.
+            is_unclear = slot.kind == "domain" and held == Held(None, "git") and not self._withdraws(slot)
+            return [*outcomes, held] if is_unclear and self.history[0].withdraws else outcomes
         if head.default(slot) is not None:
             return self._default_domain(slot, held)
         return self._without_key(slot, held)
@@ -119,8 +123,8 @@ class Model:
             return [held]
         if held.by == "nobody" or (held.value and any(one.default(slot) == held.value for one in self.history)):
             return [default]
-        if held.value is None:  # cleared by a sidecar's "", which leaves no mark to tell it from a steward's removal
-            return [held, default]
+        if held.value is None:  # under `keep`, what a sidecar's "" did stays after its key has gone
+            return [default] if self._withdraws(slot) else [held, default]
         return [one if one.value else default for one in self._without_key(slot, held)]
 
     def _without_key(self, slot, held):
@@ -139,7 +143,10 @@ class Model:
         if not any(settings) or any(one.renamed_from == slot.table for one in self.history[-1].sidecars.values()):
             return [held]
         # The rules do not say which directory counts after a move, or what goes from a name that was renamed.
-        return [Held()] if all(settings) and not any(renamed) else [held, Held()]
+        return [Held(None, "git")] if all(settings) and not any(renamed) else [held, Held(None, "git")]
+
+    def _withdraws(self, slot):
+        return self.history[-1].sidecar(slot.table).directory in self.history[-1].withdraws
 
 
 def _single_value(slot, held, wanted, is_altered):

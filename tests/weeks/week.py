@@ -121,23 +121,19 @@ class Week:
     def stewards_edit(self, slot, held):
         if slot.kind in LISTS:
             return Held(None if held.value else True, "steward")
-        if slot.kind == "domain" and held == Held():
-            # DataHub's older servers cannot mark a domain, so a first one that Git has named counts as Git's.
-            return Held(ONLY_IN_THE_UI, "steward")
+        # A description or a removed domain has no mark, so a steward who enters what Git once had there cannot be told
+        # from Git. Stewards therefore write new texts, and clear only what Git has never cleared.
+        clears = self.chance(0.2) and not self.has_git_cleared(slot)
         if slot.kind != "description":
-            return Held(self.random.choice([*NAMES, ONLY_IN_THE_UI, None]), "steward")
+            return Held(None if clears else self.random.choice([*NAMES, ONLY_IN_THE_UI]), "steward")
         if held.value and "\\" not in held.value and self.chance(0.3):
             return held._replace(value=held.value.replace("_", "\\_"))
-        # A description has no mark, so a steward who types a text that Git once had there cannot be told from Git.
-        # Stewards therefore write new texts, and clear only what Git has never cleared.
-        if self.chance(0.2) and not self.has_git_cleared(slot):
-            return Held("", "steward")
-        return Held(f"UI's user_id {next(self.numbers)}", "steward")
+        return Held("" if clears else f"UI's user_id {next(self.numbers)}", "steward")
 
     def has_git_cleared(self, slot):
         sidecars = filter(None, (commit.sidecars.get(first_name(slot.table)) for commit in self.model.history))
         return any(
-            (first_name(column), kind, value) == (first_name(slot.column), "description", "")
+            (first_name(column), kind, value) == (first_name(slot.column), slot.kind, "")
             for sidecar in sidecars
             for (column, kind), value in sidecar.values.items()
         )
