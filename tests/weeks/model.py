@@ -53,11 +53,17 @@ class Model:
                 faults.append(f"{slot}: was {was.value!r} by {was.by}, must be {expected}, is {found.get(slot)!r}")
         return faults
 
+    def drift(self, schemas):
+        """List the single values that the last run must report, since they are not what their sidecars say."""
+        singles = (slot for slot in _slots(schemas) if slot.kind not in LISTS)
+        wanted = {slot: text for slot in singles if (text := self.history[-1].own(slot)) is not None}
+        return sorted(slot for slot, text in wanted.items() if plain(self.at(slot).value or "") != text)
+
     def _after_renames(self, schemas):
         """Return what each slot may hold once people's values have been brought to the names that now exist."""
         starts = {}
 
-        def bring(old, new):
+        def bring(old, new, is_optional=False):
             for slot in {*self.held, *starts}:
                 target, held = Slot(*new, *slot[2:]), starts.get(slot, [self.at(slot)])[0]
                 if slot[:2] != old or held.value is None:
@@ -68,7 +74,7 @@ class Model:
                 is_overruled = slot.kind not in LISTS and self.history[-1].own(target) is not None
                 if held.by == "steward" and there.value is None and not is_overruled:
                     # A steward who has emptied the new place may or may not have meant the old value too.
-                    starts[target] = [held, there] if there.by == "steward" else [held]
+                    starts[target] = [held, there] if there.by == "steward" or is_optional else [held]
 
         for sidecar in self.history[-1].sidecars.values():
             table, old_table = sidecar.table, sidecar.renamed_from
@@ -83,8 +89,10 @@ class Model:
                 if old and column in schemas[table] and (table, column) not in self.renamed:
                     self.renamed.add((table, column))
                     bring((table, old), (table, column))
-                    if is_new and (old_table, column) not in self.renamed:
-                        bring((old_table, old), (table, column))
+                    # If the table's rename came first, the rules do not say that the old table is never read again.
+                    is_blank = not any(slot[:2] == (table, old) and one.value for slot, one in self.held.items())
+                    if old_table and (is_new or is_blank) and (old_table, column) not in self.renamed:
+                        bring((old_table, old), (table, column), is_optional=not is_new)
         return starts
 
     def _outcomes(self, slot, held, before, schemas):
@@ -97,10 +105,11 @@ class Model:
         if slot.kind in LISTS:
             return self._entry(slot, held, before)
         if head.own(slot) is not None:
-            outcomes = _single_value(slot, held, head.own(slot), is_altered=head.own(slot) != before.own(slot))
+            is_altered = head.own(slot) != before.own(slot)
+            outcomes = _single_value(slot, held, head.own(slot), is_altered)
             # A domain that was withdrawn before the table left such a directory counts as a person's removal.
             is_unclear = slot.kind == "domain" and held == Held(None, "git") and not self._withdraws(slot)
-            return [*outcomes, held] if is_unclear and self.history[0].withdraws else outcomes
+            return [*outcomes, held] if is_unclear and head.withdraws and not is_altered else outcomes
         if head.default(slot) is not None:
             return self._default_domain(slot, held)
         return self._without_key(slot, held)

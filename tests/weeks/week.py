@@ -64,7 +64,7 @@ class Week:
         """Run as the action does for a push, or with no base for a schedule, and compare the catalog with the model."""
         arguments = ["run", *(["--base", base] if base else []), "--catch-up"]
         self.say("run", "for the push" if base else "on the schedule")
-        self.command(arguments)
+        report = self.command(arguments).json
         schemas = {table: columns for table in self.built if (columns := self.ui.columns(table))}
         self.require(
             [
@@ -76,13 +76,15 @@ class Week:
         )
         found = {slot: value for table in schemas for slot, value in self.ui.read(table).items()}
         self.require(self.model.check_run(before or self.model.history[-1], schemas, found))
+        reported, drift = sorted(_drift_in(report)), self.model.drift(schemas)
+        self.require([f"It reported the drift {reported}, and not {drift}"] * (reported != drift))
         if again:
             self.say("run", "once more")
             writes, result = self.ui.writes(), self.command(arguments)
             self.require([f"It wrote again: {result.stdout}"] * (self.ui.writes() > writes))
 
     def command(self, arguments):
-        result = self.project.text(*arguments)
+        result = self.project.text(*arguments, "--format", "json")
         self.require([f"Exit code {result.code}: {result.stdout}{result.stderr}"] * (result.code != 0))
         return result
 
@@ -287,3 +289,10 @@ class Week:
     def delete_sidecar(self, sidecar):
         del self.tree.sidecars[first_name(sidecar.table)]
         return f"deletes the model of {sidecar.table}"
+
+
+def _drift_in(report):
+    for problem in report["problems"]:
+        if problem["rule"] == "drift":
+            kind = problem["value"]["kind"].replace("properties.tier", "property")
+            yield Slot(problem["subject"].rpartition(".")[2], problem["value"]["column"] or "", kind)
