@@ -127,3 +127,21 @@ def test_a_withdrawn_domain_is_not_a_persons_removal(project, gms, orders, push,
     assert domains(gms, orders) == ""
     catch_up(domain="b")
     assert domains(gms, orders) == domain
+
+
+def test_a_persons_domain_stays_when_the_default_that_it_equals_changes(project, gms, orders, push):
+    project.config(vocabulary=VOCABULARY, defaults={"domain": "a"})
+    push()
+    for choice in "ba":
+        gms.put(orders, "domains", {"domains": [f"urn:li:domain:{choice}"]})
+    project.config(vocabulary=VOCABULARY, defaults={"domain": "b"})
+    assert (push().rules, domains(gms, orders)) == (["drift"], "a")
+
+
+def test_a_renamed_table_gets_the_edits_of_a_column_that_the_old_one_had_lost(project, gms, orders, build, push):
+    gms.edit_column(orders, "email", description="Theirs")
+    build("orders", "id")
+    build("sales", "id", "email")
+    rename_table(project)
+    push()
+    assert gms.shown(SALES)["email"] == "Theirs"

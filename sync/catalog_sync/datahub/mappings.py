@@ -100,10 +100,10 @@ class _Domain:
     def read(self, stored: Stored, actor: str) -> ByName:
         items = {urn: {"domain": urn} for urn in stored.value.get("domains", [])}
         items |= {one["domain"]: one for one in stored.value.get("domainAssociations", []) if one["domain"] in items}
-        # Where the server has no place for a mark, only a table's first domain cannot be somebody's change of mind.
-        may_be_ours = str(stored.version) == "1" and "domainAssociations" not in stored.value
-        unmarked = Author.UNKNOWN if may_be_ours else Author.UNMARKED
-        author = Author.US if all(map(is_marked, items.values())) else unmarked
+        author = _author(all(map(is_marked, items.values())))
+        if "domainAssociations" not in stored.value:
+            # With no place for a mark, only a table's first domain cannot be somebody's change of mind.
+            author = Author.UNKNOWN if str(stored.version) == "1" else Author.UNMARKED
         return {"": tuple(Entry(urn, "", author, raw=item) for urn, item in items.items()) or (Entry(""),)}
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:

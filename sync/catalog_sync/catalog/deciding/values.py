@@ -119,7 +119,7 @@ def _gives_way_to_default(decision: Decision, policy: Policy, wish: Wish, stored
         return True
     if not policy.from_git.get(fact):
         return False
-    if is_from_git(wish, stored, policy) or fact in policy.base_defaults:
+    if is_from_git(wish, stored, policy) or (stored[0].author is Author.UNMARKED and fact in policy.base_defaults):
         return True
     message = f"The catalog has the {wish.key} {excerpt(short(fact.value))}, an earlier default"
     message += " that somebody may have chosen. It was left."
