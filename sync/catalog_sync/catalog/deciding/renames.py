@@ -30,10 +30,14 @@ class Move:
 
 def column_ids(state: TableState, name: str) -> dict[str, str]:
     """Find a column and its nested fields, also dropped ones. Each id comes with the end of its name after `name`."""
-    key, names = column_key(name), {one.id: one.name for one in state.columns.values()} | state.dropped
+    key, names = column_key(name), _column_names(state)
     return {
         path: column_key(own)[len(key) :] for path, own in names.items() if f"{column_key(own)}.".startswith(f"{key}.")
     }
+
+
+def _column_names(state: TableState) -> dict[str, str]:
+    return {one.id: one.name for one in state.columns.values()} | state.dropped
 
 
 def waiting_moves(table: Table, state: TableState, old: TableState | None) -> Iterator[Move]:
@@ -55,7 +59,7 @@ def waiting_moves(table: Table, state: TableState, old: TableState | None) -> It
                 columns = {path: new.id for path, end in ends.items() if (new := state.column(column.name + end))}
                 moves.append(Move(record, source, columns, text.location))
     if old and table.renamed_from and is_table_waiting:
-        columns = {"": ""} | {one.id: new.id for one in old.columns.values() if (new := state.column(one.name))}
+        columns = {"": ""} | {path: new.id for path, name in _column_names(old).items() if (new := state.column(name))}
         yield Move(old.urn, old, columns, table.renamed_from.location, elsewhere=frozenset(renamed))
     yield from moves
 
