@@ -123,7 +123,9 @@ class Model:
             return [Held() if is_removed else held]
         was_default = any(slot.entry in (commit.default(slot) or ()) for commit in self.history)
         if default is not None and was_default and held.by == "git":
-            return [Held()]
+            # If the sidecar listed it too, it is as much a value whose key was removed.
+            was_own = any(slot.entry in (commit.own(slot) or ()) for commit in self.history)
+            return [Held(), *(self._without_key(slot, held) if was_own else [])]
         return self._without_key(slot, held)
 
     def _default_domain(self, slot, held):

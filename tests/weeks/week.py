@@ -76,7 +76,9 @@ class Week:
         )
         found = {slot: value for table in schemas for slot, value in self.ui.read(table).items()}
         self.require(self.model.check_run(before or self.model.history[-1], schemas, found))
-        reported, drift = sorted(_drift_in(report)), self.model.drift(schemas)
+        # A steward's domain that was once the default is reported too, although no sidecar differs from it.
+        reported = sorted(one for one in _drift_in(report) if one.kind != "domain" or self.tree.own(one) is not None)
+        drift = self.model.drift(schemas)
         self.require([f"It reported the drift {reported}, and not {drift}"] * (reported != drift))
         if again:
             self.say("run", "once more")
