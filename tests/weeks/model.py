@@ -4,6 +4,7 @@ The model remembers who wrote each value, which the product must work out from G
 outcome that it allows. That is one outcome, except where a comment says why more are right.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 from weeks.commits import LISTS, NAMES, Slot
@@ -62,20 +63,7 @@ class Model:
     def _after_renames(self, schemas):
         """Return what each slot may hold once people's values have been brought to the names that now exist."""
         starts = {}
-
-        def bring(old, new, is_optional=False):
-            for slot in {*self.held, *starts}:
-                target, held = Slot(*new, *slot[2:]), starts.get(slot, [self.at(slot)])[0]
-                if slot[:2] != old or held.value is None:
-                    continue
-                if old[0] == new[0]:  # an old table is left as it is, but a column's values may be moved or copied
-                    starts[slot] = [held, Held()]
-                there = starts.get(target, [self.at(target)])[0]
-                is_overruled = slot.kind not in LISTS and self.history[-1].own(target) is not None
-                if held.by == "steward" and there.value is None and not is_overruled:
-                    # A steward who has emptied the new place may or may not have meant the old value too.
-                    starts[target] = [held, there] if there.by == "steward" or is_optional else [held]
-
+        bring = partial(self._bring, starts)
         for sidecar in self.history[-1].sidecars.values():
             table, old_table = sidecar.table, sidecar.renamed_from
             if table not in schemas:
@@ -94,6 +82,20 @@ class Model:
                     if old_table and (is_new or is_blank) and (old_table, column) not in self.renamed:
                         bring((old_table, old), (table, column), is_optional=not is_new)
         return starts
+
+    def _bring(self, starts, old, new, is_optional=False):
+        """Note in `starts` what a rename does. `old` and `new` are each a table and a column."""
+        for slot in {*self.held, *starts}:
+            target, held = Slot(*new, *slot[2:]), starts.get(slot, [self.at(slot)])[0]
+            if slot[:2] != old or held.value is None:
+                continue
+            if old[0] == new[0]:  # an old table is left as it is, but a column's values may be moved or copied
+                starts[slot] = [held, Held()]
+            there = starts.get(target, [self.at(target)])[0]
+            is_overruled = slot.kind not in LISTS and self.history[-1].own(target) is not None
+            if held.by == "steward" and there.value is None and not is_overruled:
+                # A steward who has emptied the new place may or may not have meant the old value too.
+                starts[target] = [held, there] if there.by == "steward" or is_optional else [held]
 
     def _outcomes(self, slot, held, before, schemas):
         head = self.history[-1]
