@@ -4,6 +4,7 @@ The model remembers who wrote each value, which the product must work out from G
 outcome that it allows. That is one outcome, except where a comment says why more are right.
 """
 
+from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ def plain(text):
 class Model:
     def __init__(self):
         self.held = {}
+        self.entered = defaultdict(set)  # what stewards have entered in each slot since a run last wrote there
         self.history = []  # the commits of the main branch, by first parents
         self.renamed = set()  # each (table, column) whose `renamed_from` has been carried out
 
@@ -33,6 +35,10 @@ class Model:
         if held.by == "steward" and has_no_mark and any(is_in_git):
             return held._replace(by="git")  # an engineer has taken the steward's text or clear into the sidecar
         return held
+
+    def edit(self, slot, held):
+        self.held[slot] = held
+        self.entered[slot] |= {plain(held.value or "")} if held.by == "steward" else set()
 
     def check_run(self, before, schemas, found):
         """Return how the values found after a run break the rules, and remember them for the next run.
@@ -48,6 +54,8 @@ class Model:
                 for outcome in self._outcomes(slot, start, before, schemas)
             ]
             if fitting := [one for one in allowed if one.value == found.get(slot)]:
+                if fitting[0].value != self.at(slot).value:
+                    self.entered[slot].clear()
                 self.held[slot] = fitting[0]
             else:
                 was, expected = self.at(slot), " or ".join(sorted({repr(one.value) for one in allowed}))
@@ -109,6 +117,9 @@ class Model:
         if head.own(slot) is not None:
             is_altered = head.own(slot) != before.own(slot)
             outcomes = _single_value(slot, held, head.own(slot), is_altered)
+            if is_altered and head.own(slot) in self.entered[slot]:
+                # A change that takes over a steward's edit leaves a later one, if the catalog remembers the first.
+                return outcomes + _single_value(slot, held, head.own(slot), is_altered=False)
             # A domain that was withdrawn before the table left such a directory counts as a person's removal.
             is_unclear = slot.kind == "domain" and held == Held(None, "git") and not self._withdraws(slot)
             return [*outcomes, held] if is_unclear and head.withdraws and not is_altered else outcomes

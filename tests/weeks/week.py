@@ -119,7 +119,7 @@ class Week:
                 held = self.stewards_edit(slot, self.model.at(slot))
                 if held.value != self.model.at(slot).value:
                     self.ui.edit(slot, held.value)
-                    self.model.held[slot] = held
+                    self.model.edit(slot, held)
                     self.say("steward", f"{slot} = {held.value!r}")
 
     def stewards_edit(self, slot, held):
