@@ -222,7 +222,9 @@ class Week:
                         self.say("engineer", words)
 
     def set_value(self, sidecar):
-        column, kind = self.random.choice(keys(sidecar.columns))
+        # Half of the changes alter a value that is there, or few skipped runs would leave an outdated one.
+        is_there = sidecar.values and self.chance(0.5)
+        column, kind = self.random.choice(list(sidecar.values) if is_there else keys(sidecar.columns))
         if kind in LISTS:
             value = self.some_names()
         elif self.chance(0.1):
