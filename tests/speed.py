@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import shutil
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -31,9 +32,9 @@ def keep_temporary_files_in_memory(folder="/dev/shm"):
         os.environ["PYTEST_DEBUG_TEMPROOT"] = folder  # where a failed test's files stay
         os.environ["TMPDIR"] = tempfile.tempdir = own = tempfile.mkdtemp(dir=folder)
         Path(own).chmod(0o711)  # the database servers may run as another user
-        # DataHub's source keeps files until it is collected, and complains if they are gone by then.
+        # DataHub's source keeps files until Python ends, and would then complain that they are gone.
         atexit.register(shutil.rmtree, own)
-        atexit.register(gc.collect)
+        atexit.register(setattr, sys, "unraisablehook", lambda _: None)
 
 
 def trust_private_keys():
