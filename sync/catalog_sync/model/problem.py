@@ -30,6 +30,9 @@ class Effect(str, Enum):
     ONE_VALUE_FAILED = "one value failed"  # the rest of the table is still published
     KEPT = "kept"  # a value stays in the catalog although Git no longer has it
     STRANDED = "stranded"  # what people entered stays on a name that is gone
+    BREAKING = "breaking"  # something still reads what the change takes away
+    STILL_READ = "still read"  # one reader of a dropped column, which a breaking change may already name
+    SENSITIVE = "sensitive"  # sensitive data flows into a column that is not tagged for it
     SIDECAR_REMOVED = "sidecar removed"
     ONLY_VALIDATED = "only validated"
     NOT_IN_CATALOG = "not in the catalog"
@@ -84,6 +87,7 @@ class Problem:
     exit_code: int = Exit.FILES  # what an error makes the command exit with
     stage: str = ""
     cause: str = ""  # completes "41 models …", to sum up the problems that share it
+    details: tuple[str, ...] = ()  # one line each, such as the readers of a dropped column
     value: Difference | None = None  # for drift, and for what is pending in `status`
     effect: Effect | None = field(default=None, repr=False)  # not saved; see `with_effect`
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Effect, Problem, exit_code_of
-from catalog_sync.model.results import Impact, Movement
+from catalog_sync.model.results import Breakage, Impact, Movement
 from catalog_sync.model.table import Reason, Target
 
 REPORT_VERSION = 1
@@ -28,6 +28,9 @@ _SAVED_EFFECTS = {
     **dict.fromkeys(("ambiguous-column", "immutable-property"), Effect.ONE_VALUE_FAILED),
     **dict.fromkeys(("value-kept", "description-kept"), Effect.KEPT),
     **dict.fromkeys(("stranded-edits", "table-renamed"), Effect.STRANDED),
+    "breaking-change": Effect.BREAKING,
+    "column-still-read": Effect.STILL_READ,
+    "sensitive-upstream": Effect.SENSITIVE,
     "sidecar-removed": Effect.SIDECAR_REMOVED,
     "plan-skipped": Effect.ONLY_VALIDATED,
 }
@@ -86,6 +89,7 @@ class Report:
     other_changes: list[Change] = field(default_factory=list)  # to containers and the vocabulary
     coverage: list[Movement] = field(default_factory=list)
     impact: list[Impact] = field(default_factory=list)
+    breaking: list[Breakage] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
     def begin(self, stage: str) -> None:

@@ -177,3 +177,16 @@ class Impact:
     dependents: list[Dependent] = field(default_factory=list)  # nearest first, each once
     is_complete: bool = True
     unread: list[str] = field(default_factory=list)  # SQL files that may name it, and are not understood
+
+
+@dataclass
+class Breakage:
+    """Something that a change takes away, and that is still read."""
+
+    table: str
+    urn: str
+    what: Literal["dropped-column", "renamed-column", "deleted-model", "renamed-model"]
+    columns: list[str] = field(default_factory=list)
+    new_name: str = ""
+    dependents: list[Dependent] = field(default_factory=list)  # nearest first, each once
+    from_sql_alone: bool = False  # the catalog was out of reach
