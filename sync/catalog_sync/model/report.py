@@ -55,6 +55,7 @@ class TableResult:
     published: bool = False
     changes: list[Change] = field(default_factory=list)
     kind: Literal["table", "dataset"] = "table"
+    upcoming: list[Change] = field(default_factory=list)  # what it gets once it, or a column of it, is built
 
     @property
     def key(self) -> str:
@@ -102,7 +103,7 @@ class Report:
         for table in self.tables:
             table.changes = [change for change in table.changes if change.stage not in finished]
             if "publish" in outdated:
-                table.published = False
+                table.published, table.upcoming = False, []
             if "ingest" in outdated:
                 table.ingestion = None
 

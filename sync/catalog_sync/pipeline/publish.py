@@ -7,7 +7,7 @@ from functools import partial
 
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
-from catalog_sync.catalog.deciding import caveats
+from catalog_sync.catalog.deciding import caveats, pending
 from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.table import DEFINED, decide_comments, decide_table, decide_test, test_fact
 from catalog_sync.catalog.protocol import HasHealth, Tests
@@ -38,6 +38,7 @@ from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.references import check_references, create_vocabulary
 from catalog_sync.pipeline.renames import Renames
 from catalog_sync.pipeline.run import Run
+from catalog_sync.pipeline.unbuilt import new_names
 from catalog_sync.rules.standards import Facts
 from catalog_sync.rules.structure import downgraded_for_catch_up
 
@@ -117,11 +118,12 @@ class _Publication:
         self._inventory, self._progress = run.services.inventory, run.services.progress
         self._catalog, self._platform = run.catalog(template), run.project.platform(template)
         self._comments, self._warehouse = partial(run.comments, template), partial(run.services.warehouse, template)
+        self._graph = run.services.graph
         self._guards, self._holds_clears, self._retires_tests = guards, False, True
         self._policies = Policies(run.project, template, self._catalog, run.report.base)
-        self._renames = Renames(run.services.graph, self._platform, self._catalog, self._policies)
+        self._renames = Renames(self._graph, self._platform, self._catalog, self._policies)
         models = {urn: item for urn, item in items.items() if not item.table.is_dataset}
-        self._lineages = Lineages(run.services.graph, self._catalog, self._policies, models, run.report.base)
+        self._lineages = Lineages(self._graph, self._catalog, self._policies, models, run.report.base)
         # A team that publishes only descriptions reads nothing else.
         has_more = any(map(self._needs_every_kind, items.values()))
         has_lineage = self._lineages.items or any(
@@ -161,8 +163,8 @@ class _Publication:
         if not (described := self._inventory.describing(text.value)):
             return table
         message = f"The replacement {described[0].name} is not in the catalog yet."
-        pending = caveats.pending("table", message, "The next catch-up after it is built links it.", text.location)
-        self._pending([pending], item)
+        fix = "The next catch-up after it is built links it."
+        self._pending([pending.pending("table", message, fix, text.location)], item)
         return replace(table, values={key: one for key, one in table.values.items() if key != REPLACEMENT.key})
 
     def _pending(self, problems: Iterable[Problem], item: Item) -> None:
@@ -325,22 +327,27 @@ class _Publication:
         return decide_test(wanted, merged.state, test, policy)
 
     def _explain_pending(self, merged: list[_Merged], comments: dict[str, TableState]) -> None:
+        for one in merged:
+            if one.item.target.reason != "catch-up" and not one.state.has_all_of(table := self.tables[one.state.urn]):
+                one.item.result.upcoming = list(pending.upcoming(table, self._policies.wishes(table), one.state))
         for one in (one for one in merged if one.item.table.is_dataset and not one.state.is_live):
-            self._pending([caveats.pending_dataset(one.item.target, one.item.table)], one.item)
+            self._pending([pending.pending_dataset(one.item.target, one.item.table)], one.item)
         merged = [one for one in merged if not one.item.table.is_dataset]
         incomplete = [one for one in merged if not one.state.has_all_of(one.item.table)]
         if self._guards.only_looks:
             for one in incomplete:
-                self._log.add(*caveats.not_in_catalog(one.item.table, one.state), item=one.item)
+                self._log.add(*pending.not_in_catalog(one.item.table, one.state), item=one.item)
             return
         answers = ask(self._warehouse, [one.item.target.name for one in incomplete])
         for item, state in ((one.item, one.state) for one in merged):
             if isinstance(answer := answers.get(item.target.name), Problem):
                 self._log.add(answer, item=item)
             elif answer:
-                self._pending(caveats.unresolved(item.target, item.table, state, answer), item)
+                self._pending(
+                    pending.unresolved(item.target, item.table, state, answer, new_names(item, self._graph)), item
+                )
             elif state.urn in comments:
-                self._pending(caveats.not_in_warehouse(item.table, comments[state.urn]), item)
+                self._pending(pending.not_in_warehouse(item.table, comments[state.urn]), item)
 
     def _explain_hidden(self, merged: list[_Merged]) -> None:
         """Report the text that a primary sibling hides."""

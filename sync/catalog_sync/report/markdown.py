@@ -1,202 +1,204 @@
-"""Formats a report as a pull request comment or a step summary.
+"""Formats a report as a pull request comment or a step summary."""
 
-Text from users is always formatted as code, so that GitHub cannot turn it into a mention, a link or markup.
-"""
-
-import re
-import textwrap
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 
-from catalog_sync.model.change import Change
-from catalog_sync.model.problem import Effect, Problem, count
-from catalog_sync.model.report import Report
+from catalog_sync.model.problem import Effect, Problem, count, listing
+from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import MEASURES, Coverage, Impact, Movement
-from catalog_sync.report import words
+from catalog_sync.report import review, words
+from catalog_sync.report.diagram import mermaid
+from catalog_sync.report.quoting import CHARACTERS, cell, code, fenced, folded, grid, html_code, prose, size, wrapped
+from catalog_sync.report.review import Entry, Review, Tone
 
+_SIGNS: dict[Tone, str] = {"failed": "❌", "breaks": "🛑", "replaces": "⚠️", "routine": "✅"}
 _MEASURES = ("Sidecar", "Owner", "Description", "Columns described")
-_UNFOLDED = 15  # changes or problems that a section shows without a click
 _BLOCK_BYTES = 2000  # a wide table is cut between blocks, not left out whole
-_CHARACTERS = 1500  # of one text
-_WIDTH = 100  # a code block scrolls instead of wrapping
+_RESERVE = 3000  # bytes for headings and the closing lines
+_DETAILS = 12  # lines of one problem
+_NAMED = 100  # tables under one entry
+_HINTED = 3  # tables whose hints have a line on the first screen
 _DIRECTORIES = 10
-_RESERVE = 6000  # bytes for headings and the closing lines
-_NODES = 25  # of the graph
 
 
 @dataclass(frozen=True)
 class _Block:
     text: str
-    items: int
-    noun: str
+    items: int = 1
+    noun: str = "problem"
+
+
+class _Room:
+    """Hands out the comment's bytes, to the parts that matter most first, and counts what does not fit."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._left, self.left_out = most_bytes, Counter[str]()
+
+    def take(self, blocks: Iterable[_Block], total: Counter[str], share: float = 1.0) -> list[str]:
+        """A part gets only a share of what is left, so that a flood of one kind cannot hide the next."""
+        shown, limit = [], self._left * (1 - share)
+        self.left_out += total
+        for block in blocks:
+            if self._left - size(block.text) - 2 < limit:
+                break
+            shown.append(block.text)
+            self._left -= size(block.text) + 2
+            self.left_out[block.noun] -= block.items
+        return shown
+
+    def problems(self, blocks: Iterable[_Block], problems: list[Problem], share: float) -> list[str]:
+        return self.take(blocks, Counter(problem=len(problems)), share)
+
+    def changes(self, entries: list[Entry], noun: str, share: float) -> list[str]:
+        return self.take(_changes(entries, noun), Counter({noun: sum(entry.size for entry in entries)}), share)
 
 
 def render(report: Report, label: str, run_url: str | None, most_bytes: int, folder: str = "") -> str:
-    title = f"Catalog {'plan' if report.mode == 'plan' else 'sync'}" + (f" {_code(label)}" if label else "")
-    title += f" of {_code(folder)}" if folder else ""
-    scope = f" for {_code(words.scope(report)[:300])}" if report.scopes else ""
-    parts = [f"### {title}{scope}", f"**{words.summary(report)}**"]
-    errors = [problem for problem in report.problems if problem.level == "error"]
-    pending = [p for p in report.problems if p.level != "error" and p.effect is Effect.PENDING]
-    others = [p for p in report.problems if p.level != "error" and p.effect is not Effect.PENDING]
-    # Each section is cut at its share of the room, so that a flood of one kind cannot hide the next.
-    sections = [
-        ("Errors", _problems(errors), 0.25, False),
-        ("Replaces or removes what the catalog has", _changes(report, destructive=True), 0.8, False),
-        ("Pending", _problems(pending), 0.3, True),
-        ("Warnings and hints", _problems(others), 0.4, True),
-        ("Other changes", _changes(report, destructive=False), 1.0, True),
-    ]
-    downstream = _downstream(report.impact)
-    room = most_bytes - _RESERVE - _size("".join([*parts, *downstream]))
-    left_out: Counter[str] = Counter()
-    for heading, blocks, share, may_fold in sections:
-        ends = list(accumulate(_size(block.text) + 2 for block in blocks))
-        shown = blocks[: bisect_right(ends, int(room * share))]
-        for block in blocks[len(shown) :]:
-            left_out[block.noun] += block.items
-        if shown:
-            parts.append(_section(heading, shown, sum(block.items for block in blocks), may_fold))
-            room -= _size(parts[-1])
-    parts += downstream
-    if report.mode == "plan" and report.models_without_sidecar:
-        first = ", ".join(map(_code, report.models_without_sidecar[:3]))
-        models = count(len(report.models_without_sidecar), "changed model")
-        parts.append(f"{models} without a sidecar, such as {first}.")
+    read, room = Review(report), _Room(most_bytes - _RESERVE)
+    errors = room.problems(_problems(read.errors), read.errors, 0.25)
+    breaks = room.problems(_findings(read.breaks), read.breaks, 0.4)
+    stranded = room.problems(_findings(read.stranded), read.stranded, 0.2)
+    replaced = room.changes(read.replaced, "replaced edit", 0.9)
+    notes = room.problems((_Block(f"> {prose(f'{one.message} {one.fix}')}") for one in read.notes), read.notes, 0.1)
+    context = room.take(map(_Block, [*_downstream(report.impact), *_movement(report.coverage)]), Counter(), 0.3)
+    stays = room.problems(_problems(read.stays), read.stays, 0.2)
+    hints = room.problems(_hints(read.hints), read.hints, 0.3)
+    routine = room.changes(read.routine, "routine change", 1.0)
+
+    parts = [f"### {_SIGNS[read.tone]} {read.verdict}", *notes, *errors]
+    parts += [f"#### {review.MAY_BREAK}", "\n".join(breaks), *_shared_fixes(read.breaks)] if breaks else []
+    parts += [f"#### {review.REPLACES}", *replaced, "\n".join(stranded)] if replaced or stranded else []
+    parts += _routine(report, read, routine)
+    if stays:
+        parts.append(folded(f"<b>{review.STAYS}:</b> {_stays(read.stays)}", "\n\n".join(stays)))
+    parts += hints[:_HINTED]
+    if rest := hints[_HINTED:]:
+        parts.append(folded(f"{count(len(rest), 'more hint')}", "\n\n".join(rest)))
+    parts += context
+    if left_out := " and ".join(count(number, noun) for noun, number in room.left_out.items() if number > 0):
+        parts.append(f"**Not shown: {left_out}.** `report.json` in the run's artifact has them all.")
+    title = f"Catalog {'plan' if report.mode == 'plan' else 'sync'}" + (f" {code(label)}" if label else "")
+    title += f" of {code(folder)}" if folder else ""
+    title += f" for {code(words.scope(report)[:300])}" if report.scopes else ""
+    parts.append(f"{title}. [The run]({run_url})" if run_url else f"{title}.")
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _findings(problems: list[Problem]) -> Iterator[_Block]:
+    """Format problems that a reviewer must read as the items of a list."""
+    for problem in problems:
+        lines = [*problem.details[:_DETAILS]]
+        lines += [f"and {len(problem.details) - _DETAILS:,} more"] if problem.details[_DETAILS:] else []
+        lines += [problem.fix] if problem.fix and problem.effect is not Effect.BREAKING else []
+        is_named = problem.effect is not Effect.STRANDED or not problem.subject
+        lead = prose(problem.message) if is_named else f"{code(problem.subject)}: {prose(problem.message)}"
+        yield _Block("\n".join([f"- {lead}", *(f"  - {prose(line)}" for line in lines)]))
+
+
+def _shared_fixes(problems: list[Problem]) -> list[str]:
+    """Breaking changes are all settled in the same way, so that is said once."""
+    return [prose(one.fix) for one in problems if one.effect is Effect.BREAKING and one.fix][:1]
+
+
+def _routine(report: Report, read: Review, blocks: list[str]) -> list[str]:
+    facts = [count(total, "change")] if (total := sum(e.size for e in read.routine) + len(report.other_changes)) else []
+    names = dict.fromkeys(table.name for entry in read.routine for table in entry.tables)
+    if names:
+        short = [html_code(name.rpartition(".")[2]) for name in names] if len(names) <= 3 else []
+        facts[0] += f" to {', '.join(short) or count(len(names), 'table')}"
     if report.other_changes:
-        parts.append(_fenced("text", words.clipped(words.other_changes(report), 300)))
-    if report.coverage:
-        parts.append(_movement(report.coverage[:_DIRECTORIES]))
-    if left_out:
-        rest = " and ".join(count(number, noun) for noun, number in left_out.items())
-        parts.append(f"**Not shown: {rest}.** `report.json` in the run's artifact has them all.")
-    if run_url:
-        parts.append(f"[The run]({run_url})")
-    return "\n\n".join(parts) + "\n"
+        blocks = [*blocks, fenced("text", [words.clipped(words.other_changes(report), 300)])]
+    if report.mode == "plan" and (bare := report.models_without_sidecar):
+        facts.append(f"{count(len(bare), 'changed model')} without a sidecar")
+        blocks = [*blocks, f"Without a sidecar: {listing([code(path[:200]) for path in bare])}."]
+    return [folded(f"<b>{review.ROUTINE}:</b> {', '.join(facts)}", "\n\n".join(blocks))] if blocks else []
+
+
+def _changes(entries: list[Entry], noun: str) -> Iterator[_Block]:
+    for entry in entries:
+        lines, number, lead = [], 0, f"{_tables(entry)}\n"
+        for position, change in enumerate(entry.changes, 1):
+            lines.append(f"@@ {words.headline(change)} @@")
+            lines += (
+                part for sign, line in words.diff_lines(change, CHARACTERS) for part in wrapped(f"{sign} ", line or " ")
+            )
+            number += len(entry.tables)
+            if position == len(entry.changes) or size("".join(lines)) > _BLOCK_BYTES:
+                yield _Block(lead + fenced("diff", lines), number, noun)
+                lines, number, lead = [], 0, ""
+
+
+def _tables(entry: Entry) -> str:
+    when = f", {review.ONCE_BUILT}" if entry.is_upcoming else ""
+    if len(entry.tables) == 1:
+        return _link(entry.tables[0]) + when
+    names = [code(table.name) for table in entry.tables[:_NAMED]]
+    rest = f" and {len(entry.tables) - _NAMED:,} more" if entry.tables[_NAMED:] else ""
+    return folded(f"Each of {len(entry.tables):,} tables{when}", ", ".join(names) + rest) + "\n"
+
+
+def _link(table: TableResult) -> str:
+    return f"[{code(table.name)}]({table.url})" if table.url else code(table.name)
+
+
+def _stays(problems: list[Problem]) -> str:
+    phrases = {Effect.DRIFT: "edited in the catalog", Effect.HELD: "not cleared", Effect.HIDDEN: "hidden by a sibling"}
+    tally = Counter(phrases.get(one.effect or Effect.KEPT, "no longer in Git") for one in problems)
+    return ", ".join(f"{number:,} {phrase}" for phrase, number in tally.items())
+
+
+def _hints(problems: list[Problem]) -> Iterator[_Block]:
+    """Fold each table's hints into one line. A cause that several models share has a line of its own."""
+    by_place: defaultdict[str, list[Problem]] = defaultdict(list)
+    for group in words.grouped(problems):
+        if words.is_summed_up(group):
+            (block,) = _problems(group)
+            yield _Block(folded(f"Hint for {len(group):,} models: {html_code(group[0].rule)}", block.text), len(group))
+            continue
+        for one in group:
+            by_place[one.subject or (one.location.path if one.location else "")].append(one)
+    for place, own in sorted(by_place.items()):
+        rules = Counter(one.rule for one in own)
+        named = ", ".join(html_code(rule) + f" ({number:,})" * (number > 1) for rule, number in rules.items())
+        body = "\n\n".join(block.text for block in _problems(own[:_NAMED]))
+        yield _Block(folded(f"Hints for {html_code(place)}: {named}", body), len(own[:_NAMED]))
+
+
+def _problems(problems: list[Problem]) -> Iterator[_Block]:
+    for group in words.grouped(problems):
+        first, places = group[0], [str(problem.location) for problem in group if problem.location]
+        lines = [words.clipped(words.message_of(group), CHARACTERS), *first.details[:_DETAILS]]
+        text = "\n".join([*lines, *([f"Fix: {first.fix}"] if first.fix else [])])
+        where = ", ".join(map(code, places[:3])) + (f" and {len(places) - 3:,} more" if places[3:] else "")
+        yield _Block(f"{first.rule} {where}\n{fenced('text', wrapped('', text))}", len(group))
+
+
+def _downstream(impacts: list[Impact]) -> Iterator[str]:
+    if impacts:
+        graph, left_out = mermaid(impacts)
+        notes = [f"Not drawn: {left_out:,} more. `catalog-sync impact` prints them."] if left_out else []
+        notes += [words.clipped(note, 300) for impact in impacts for note in words.caveats(impact)][:5]
+        body = "\n\n".join([fenced("mermaid", [graph]), *([fenced("text", notes)] if notes else [])])
+        dependents = {one.name for impact in impacts for one in impact.dependents}
+        yield folded(f"Downstream: {count(len(dependents), 'dependent')}", body)
+
+
+def _movement(movements: list[Movement]) -> Iterator[str]:
+    def shares(one: Movement, measure: str) -> tuple[str, str]:
+        return words.percent(one.before.percent(measure)), words.percent(one.after.percent(measure))
+
+    table = {one.directory: [shares(one, measure) for measure in MEASURES] for one in movements[:_DIRECTORIES]}
+    if moved := sum(before != after for row in table.values() for before, after in row):
+        rows = [[cell(name), *(a if a == b else f"{a} → **{b}**" for a, b in row)] for name, row in table.items()]
+        yield folded(f"Coverage: {count(moved, 'figure')} changed", grid(["Directory", *_MEASURES], rows))
 
 
 def render_coverage(coverage: Coverage) -> str:
-    named = [*((_cell(path), one) for path, one in coverage.directories.items()), ("Total", coverage.total)]
+    named = [*((cell(path), one) for path, one in coverage.directories.items()), ("Total", coverage.total)]
     rows = [
         [name, f"{one.models:,}", *(words.percent(one.percent(measure)) for measure in MEASURES)]
         + [f"{n:,}" for n in (one.columns_in_git, one.columns_only_in_catalog, one.columns_undescribed)]
         for name, one in named
     ]
-    return _grid(["Directory", "Models", *_MEASURES, "In Git", "Only in the catalog", "Nowhere"], rows)
-
-
-def _downstream(impacts: list[Impact]) -> list[str]:
-    if not impacts:
-        return []
-    graph, left_out = _mermaid(impacts)
-    notes = [f"Not drawn: {left_out:,} more. `catalog-sync impact` prints them."] if left_out else []
-    notes += [words.clipped(note, 300) for impact in impacts for note in words.caveats(impact)][:5]
-    return ["#### Downstream", _fenced("mermaid", graph), *([_fenced("text", "\n".join(notes))] if notes else [])]
-
-
-def _movement(movements: list[Movement]) -> str:
-    def cell(one: Movement, measure: str) -> str:
-        before, after = (words.percent(counts.percent(measure)) for counts in (one.before, one.after))
-        return after if before == after else f"{before} → **{after}**"
-
-    rows = [[_cell(one.directory), *(cell(one, measure) for measure in MEASURES)] for one in movements]
-    return "#### Coverage\n\n" + _grid(["Directory", *_MEASURES], rows)
-
-
-def _grid(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
-def _cell(text: str) -> str:
-    return _code(text[:100]).replace("|", r"\|")
-
-
-def _size(text: str) -> int:
-    return len(text.encode())
-
-
-def _section(heading: str, blocks: list[_Block], total: int, may_fold: bool) -> str:
-    body = "\n\n".join(block.text for block in blocks)
-    if total <= _UNFOLDED:
-        return f"#### {heading}\n\n{body}"
-    summary = f"<summary><b>{heading} ({total:,})</b></summary>"
-    return f"<details{'' if may_fold else ' open'}>{summary}\n\n{body}\n\n</details>"
-
-
-def _changes(report: Report, destructive: bool) -> list[_Block]:
-    blocks = []
-    for table in words.changed_tables(report):
-        name = f"[{_code(table.name)}]({table.url})" if table.url else _code(table.name)
-        groups: list[list[str]] = []
-        for change in words.ordered(table.changes):
-            if change.destructive == destructive:
-                if not groups or _size("".join(groups[-1])) > _BLOCK_BYTES:
-                    groups.append([])
-                groups[-1].append("\n".join(_diff(change)))
-        for index, diffs in enumerate(groups):
-            text = _fenced("diff", "\n".join(diffs))
-            noun = "destructive change" if destructive else "change"
-            blocks.append(_Block(text if index else f"{name}\n{text}", len(diffs), noun))
-    return blocks
-
-
-def _diff(change: Change) -> Iterator[str]:
-    yield f"@@ {words.headline(change)} @@"
-    old, new = words.old_and_new(change, _CHARACTERS)
-    for sign, text in (("-", old), ("+", new), ("#", words.printable(change.note))):
-        for line in text.splitlines():
-            parts = textwrap.wrap(line, _WIDTH, break_on_hyphens=False) or [""]
-            yield from (f"{sign} {part}".rstrip() for part in parts)
-
-
-def _problems(problems: list[Problem]) -> list[_Block]:
-    blocks = []
-    for group in words.grouped(problems):
-        first, places = group[0], [str(problem.location) for problem in group if problem.location]
-        lines = [words.clipped(words.message_of(group), _CHARACTERS), *([f"Fix: {first.fix}"] if first.fix else [])]
-        wrapped = (part for line in "\n".join(lines).splitlines() for part in textwrap.wrap(line, _WIDTH))
-        where = ", ".join(map(_code, places[:3])) + (f" and {len(places) - 3:,} more" if places[3:] else "")
-        blocks.append(_Block(f"{first.rule} {where}\n{_fenced('text', chr(10).join(wrapped))}", len(group), "problem"))
-    return blocks
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _fenced(language: str, text: str) -> str:
-    fence = _ticks(text, 3)
-    return f"{fence}{language}\n{words.printable(text)}\n{fence}"
-
-
-def _code(text: str) -> str:
-    line = " ".join(words.printable(text).split())
-    ticks = _ticks(line, 1)
-    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
-
-
-def _mermaid(impacts: list[Impact]) -> tuple[str, int]:
-    """Return the graph, and the number of dependents that it leaves out."""
-    labels = {impact.table: _label(impact.table, "changed") for impact in impacts[: _NODES // 2]}
-    changed, left_out = len(labels), set()
-    edges: dict[tuple[str, str], None] = {}
-    for one in (one for impact in impacts for one in impact.dependents):
-        if one.parent in labels and (one.name in labels or len(labels) < _NODES):
-            labels.setdefault(one.name, _label(one.name, ", ".join([one.kind, *one.owners[:2]])))
-            edges[one.parent, one.name] = None
-        else:
-            left_out.add(one.name)
-    ids = {name: f"n{number}" for number, name in enumerate(labels)}
-    lines = ["flowchart LR", *(f'  {ids[name]}["{label}"]' for name, label in labels.items())]
-    lines += [f"  {ids[parent]} --> {ids[child]}" for parent, child in edges]
-    lines += [f"  style n{number} stroke-width:3px" for number in range(changed)]
-    return "\n".join(lines), len(left_out - labels.keys())
-
-
-def _label(name: str, note: str) -> str:
-    """Format a node's label, escaping every character that Mermaid could read as syntax."""
-    short = ".".join(name.split(".")[-2:]) if " " not in name else name
-    return "<br>".join(re.sub(r"[^\w .,-]", lambda match: f"#{ord(match[0])};", text[:60]) for text in (short, note))
+    return grid(["Directory", "Models", *_MEASURES, "In Git", "Only in the catalog", "Nowhere"], rows)

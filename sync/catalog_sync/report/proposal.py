@@ -1,14 +1,12 @@
 """Formats the pull request that brings the catalog's edits into Git. Text from users is always formatted as code."""
 
-import textwrap
 from bisect import bisect_right
-from collections.abc import Iterator
 from itertools import accumulate
 
 from catalog_sync.model.problem import Difference, Effect, Location, Problem, count
 from catalog_sync.model.results import ImportedEdits
 from catalog_sync.report import words
-from catalog_sync.report.markdown import _CHARACTERS, _WIDTH, _code, _fenced, _size
+from catalog_sync.report.quoting import CHARACTERS, code, fenced, size, wrapped
 
 TITLE = "Bring the catalog's edits into Git"
 NO_DRIFT = "The catalog and Git agree again, so there is no edit left to bring back."
@@ -34,8 +32,8 @@ def render(result: ImportedEdits, most_bytes: int) -> str:
         ("Needs attention", others, 0.4),
         ("Who changed what", taken, 1.0),
     ):
-        shown = blocks[: bisect_right(list(accumulate(_size(one) + 2 for one in blocks)), int(room * share))]
-        room -= sum(_size(one) + 2 for one in shown)
+        shown = blocks[: bisect_right(list(accumulate(size(one) + 2 for one in blocks)), int(room * share))]
+        room -= sum(size(one) + 2 for one in shown)
         parts += [f"### {heading}", *shown] if blocks else []
         if rest := len(blocks) - len(shown):
             parts.append(f"**Not shown: {rest:,} more.** `catalog-sync import datahub --edits --dry-run` lists them.")
@@ -43,22 +41,17 @@ def render(result: ImportedEdits, most_bytes: int) -> str:
 
 
 def _place(table: str, location: Location | None) -> str:
-    return " in ".join(_code(str(part)) for part in (table, location and f"{location.path}:{location.line}") if part)
+    return " in ".join(code(str(part)) for part in (table, location and f"{location.path}:{location.line}") if part)
 
 
 def _problem(problem: Problem) -> str:
-    said = [] if problem.effect is Effect.CONFLICT else [words.clipped(problem.message, _CHARACTERS)]
+    said = [] if problem.effect is Effect.CONFLICT else [words.clipped(problem.message, CHARACTERS)]
     notes = "\n".join([*said, *([f"Fix: {problem.fix}"] if problem.fix else [])])
-    block = _sides(problem.value, notes) if problem.value else _fenced("text", "\n".join(_lines("", notes)))
+    block = _sides(problem.value, notes) if problem.value else fenced("text", wrapped("", notes))
     return f"{_place(problem.subject, problem.location)}\n{block}"
 
 
 def _sides(value: Difference, notes: str = "") -> str:
-    git, catalog = words.clipped_apart(words.shown(value.git), words.shown(value.catalog), _CHARACTERS)
+    git, catalog = words.clipped_apart(words.shown(value.git), words.shown(value.catalog), CHARACTERS)
     heading = f"@@ {' '.join(words.edited(value).split())} @@"
-    return _fenced("diff", "\n".join([heading, *_lines("- ", git), *_lines("+ ", catalog), *_lines("# ", notes)]))
-
-
-def _lines(sign: str, text: str) -> Iterator[str]:
-    for line in text.splitlines():
-        yield from ((sign + part).rstrip() for part in textwrap.wrap(line, _WIDTH, break_on_hyphens=False) or [""])
+    return fenced("diff", [heading, *wrapped("- ", git), *wrapped("+ ", catalog), *wrapped("# ", notes)])

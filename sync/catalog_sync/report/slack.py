@@ -4,17 +4,20 @@ Text from users is escaped and formatted as code, since mrkdwn has no other way 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
-from catalog_sync.model.change import Change
-from catalog_sync.model.problem import Effect, count
+from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.report import Report, TableResult
-from catalog_sync.report import words
+from catalog_sync.report import review, words
+from catalog_sync.report.review import Entry, Review
 
 _ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
 _CHANGES = 5
 _TABLES = 15
+_DETAILS = 4  # lines of one problem
+_FIX = 700  # characters, which is more than any fix has unless it quotes a long path
+_SIGNS = {"failed": ":x:", "breaks": ":octagonal_sign:", "replaces": ":warning:", "routine": ":white_check_mark:"}
 _CHARACTERS = 500  # of one text
 _BYTES_PER_CHARACTER = 2  # what a clipped text may take on average, so that the parts always fit the room
 _STATES = {"changed": "synced", "unchanged": "already in sync", "held": "clears held back", "hidden": "hidden by dbt"}
@@ -32,42 +35,61 @@ def prefix(subject: str, label: str, folder: str, is_open: bool) -> str:
 
 
 def render(report: Report, start: str, run_url: str | None, is_open: bool) -> str:
-    errors, own = [problem for problem in report.problems if problem.level == "error"], report.own_tables()
+    read, own = Review(report), report.own_tables()
+    has_failed = any(problem.level == "error" for problem in report.problems)
+    scope = _code(_clipped(words.scope(report), 200)) if report.scopes else ""
     # An open pull request has one reply whatever happens. After the merge, a change of state is a new one.
-    lines = [start if is_open else f"{start} {'failed' if errors else 'done'}"]
-    if errors:
-        error = f"{errors[0].location or ''} {errors[0].message} {errors[0].fix}".strip()
-        lines.append(f":x: Failed at *{escape(errors[0].stage)}*\n{_block(_clipped(error, _CHARACTERS))}")
-    if report.scopes:
-        scope = _code(_clipped(words.scope(report), 200))
-        lines.append(f"{words.summary(report)} {scope}" if is_open or not own else scope)
-    if is_open and report.other_changes:
-        lines.append(_code(_clipped(words.other_changes(report), 200)))
+    lines = [start if is_open else f"{start} {'failed' if has_failed else 'done'}"]
+    lines.append(f"{_SIGNS[read.tone]} *{read.verdict}* {scope}".rstrip())
+    lines += [_error(error, report.mode) for error in read.errors[:1]]
     closing = [*(_caught_up(report) if own else []), *([f"<{run_url}|The run>"] if run_url else [])]
 
-    changes = [(table, change) for table in words.changed_tables(report) for change in words.ordered(table.changes)]
-    if is_open:
-        listed = [table for table in own if table.outcome in ("pending", "drift", "hidden", "held")]
-    else:
-        listed = own or [table for table in report.tables if table.outcome != "unchanged"]
-        # Somebody may have edited the catalog since the plan, so what the merge took from them is said again.
-        changes = [(table, change) for table, change in changes if change.edit or (change.destructive and change.note)]
-    entries = [
-        (_changes(changes), len(changes), _CHANGES, "change"),
-        (_tables(report, listed), len(listed), _TABLES, "table"),
-    ]
-    kept = [one for one in report.problems if one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.STRANDED)]
-    left = (f"• {_code(_clipped(f'{one.subject} {one.message} {one.fix}', 300))}" for one in kept)
-    for items, total, most, noun in [*(entries if is_open else entries[::-1]), (left, len(kept), _CHANGES, "note")]:
+    def add(heading: str, items: Iterable[str], total: int, most: int, noun: str) -> None:
+        lines.extend([f"*{heading}*"] if heading and total else [])
         shown = 0
         for item in islice(items, most):
             if len("\n".join([*lines, item, *closing]).encode()) > _ROOM:
                 break
             lines.append(item)
             shown += 1
-        if shown < total:
-            lines.append(f"… and {count(total - shown, f'more {noun}')}")
+        lines.extend([f"… and {count(total - shown, f'more {noun}')}"] if shown < total else [])
+
+    def add_changes(heading: str, entries: list[Entry]) -> None:
+        add(heading, _changes(entries), sum(len(entry.changes) for entry in entries), _CHANGES, "change")
+
+    add(review.MAY_BREAK, map(_finding, read.breaks), len(read.breaks), _CHANGES, "problem")
+    # After the merge too, since somebody may have edited the catalog since the plan.
+    add_changes(review.REPLACES, read.replaced)
+    add("" if read.replaced else review.REPLACES, map(_finding, read.stranded), len(read.stranded), _CHANGES, "problem")
+    if is_open:
+        add_changes(review.ROUTINE, read.routine)
+        others = [_code(_clipped(words.other_changes(report), 200))] if report.other_changes else []
+        add("", others, len(others), 1, "change")
+        listed = [table for table in own if table.outcome in ("pending", "drift", "hidden", "held")]
+    else:
+        listed = own or [table for table in report.tables if table.outcome != "unchanged"]
+    add("", _tables(report, listed), len(listed), _TABLES, "table")
+    kept = [one for one in read.stays if one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED)]
+    add(review.STAYS, map(_finding, kept), len(kept), _CHANGES, "note")
     return "\n".join([*lines, *closing])
+
+
+def _error(error: Problem, mode: str) -> str:
+    """Only the message is cut at its usual length, so that the fix stays whole."""
+    text = _clipped(f"{error.location or ''} {error.message}".strip(), _CHARACTERS) + f" {_clipped(error.fix, _FIX)}"
+    return ("" if mode == "plan" else f"Failed at *{escape(error.stage)}*\n") + _block(text.strip())
+
+
+def _finding(problem: Problem) -> str:
+    is_named = problem.effect in (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE)
+    lead = problem.message if is_named or not problem.subject else f"{problem.subject}: {problem.message}"
+    details = [
+        *problem.details[:_DETAILS],
+        *([f"and {rest:,} more"] if (rest := len(problem.details[_DETAILS:])) else []),
+    ]
+    details += [problem.fix] if problem.fix and problem.effect is not Effect.BREAKING else []
+    lines = [words.prose(_clipped(line, 200), _code) for line in (lead, *details)]
+    return "• " + "\n    ◦ ".join(lines)
 
 
 def _fitting(text: str, most: int) -> int:
@@ -80,17 +102,15 @@ def _clipped(text: str, most: int) -> str:
     return words.clipped(text, _fitting(text, most))
 
 
-def _changes(changes: list[tuple[TableResult, Change]]) -> Iterator[str]:
-    previous = None
-    for table, change in sorted(
-        changes, key=lambda pair: (not pair[1].edit, not pair[1].destructive, pair[1].stage == "ingest")
-    ):
-        most = min(_fitting(text, _CHARACTERS) for text in words.old_and_new(change, _CHARACTERS))
-        old, new = words.old_and_new(change, most)
-        sides = (("-", old), ("+", new), ("#", change.note))
-        diff = "\n".join(f"{sign} {line}" for sign, text in sides for line in text.splitlines())
-        name, previous = "" if table is previous else f"{_name(table)}\n", table
-        yield f"{name}{':warning: ' if change.destructive else ''}{_code(words.headline(change))}\n{_block(diff)}"
+def _changes(entries: list[Entry]) -> Iterator[str]:
+    for entry in entries:
+        lead = f"Each of {len(entry.tables):,} tables" if entry.tables[1:] else _name(entry.tables[0])
+        lead += f", {review.ONCE_BUILT}\n" if entry.is_upcoming else "\n"
+        for change in entry.changes:
+            most = min(_fitting(text, _CHARACTERS) for text in words.old_and_new(change, _CHARACTERS))
+            diff = "\n".join(f"{sign} {line}" for sign, line in words.diff_lines(change, most))
+            yield f"{lead}{_code(words.headline(change))}\n{_block(diff)}"
+            lead = ""
 
 
 def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:

@@ -10,18 +10,20 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
-from catalog_sync.model.change import Change
 from catalog_sync.model.ids import noun_of
-from catalog_sync.model.problem import Problem, count
+from catalog_sync.model.problem import Problem, count, listing
 from catalog_sync.model.report import Report
 from catalog_sync.model.results import Impact
-from catalog_sync.report import words
+from catalog_sync.report import review, words
+from catalog_sync.report.review import Entry, Review
 
-# These limits do not apply to destructive changes, which are always shown in full.
+# These limits do not apply to what replaces somebody's work, and every destructive change gets a row.
 _ROWS_PER_TABLE = 25
 _ROWS = 500
 _CHARACTERS = 600
 _PLACES = 10
+_NAMED = 3  # of the tables that share a change
+_TONES = {"failed": "bold red", "breaks": "bold red", "replaces": "bold yellow", "routine": "bold green"}
 _LEVELS = {"error": "bold red", "warning": "bold yellow", "notice": "bold blue"}
 _ACTIONS = {"clear": "red", "remove": "red", "replace": "yellow", "add": "green"}
 
@@ -45,20 +47,25 @@ def grid_of(widths: dict[str, int | None]) -> Table:
 def render_report(report: Report, everything: bool = False) -> Iterator[RenderableType]:
     kind = "Undo" if "undo" in report.stages else "Validation" if list(report.stages) == ["validate"] else "Run"
     yield safe_text(f"{'Plan' if report.mode == 'plan' else kind} for {words.scope(report)}", "bold")
-    tables = words.changed_tables(report)
-    if losses := sum(change.destructive for table in tables for change in table.changes):
-        yield Text(f"! marks what replaces or removes something the catalog had: {count(losses, 'change')}.", "yellow")
+    read = Review(report)
+    if read.breaks or ("publish" in report.stages and (read.replaced or read.stranded or read.routine)):
+        yield Text(read.verdict, _TONES[read.tone])
+    if read.breaks:
+        yield Text(f"\n{review.MAY_BREAK}", _TONES["breaks"])
+        yield from render_problems(read.breaks, everything)
+    if read.replaced or read.stranded:
+        yield Text(f"\n{review.REPLACES}", _TONES["replaces"])
+        yield from (part for entry in read.replaced for part in _entry(entry, len(entry.changes), True, everything))
+        yield from render_problems(read.stranded, everything)
+    if read.routine and read.tone != "routine":
+        yield Text(f"\n{review.ROUTINE}", _TONES["routine"])
     budget, omitted = _ROWS, 0
-    for table in tables:
-        changes = words.ordered(table.changes)
-        weighty = sum(bool(change.destructive or change.edit) for change in changes)
-        most = len(changes) if everything else weighty + min(_ROWS_PER_TABLE, budget)
-        budget -= sum(not change.destructive for change in changes[:most])
-        omitted += len(changes[most:])
-        if most:
-            yield Text()
-            yield Text.assemble(safe_text(table.name, "bold"), "  ", safe_text(table.yml_path, "dim"))
-            yield _changes(changes[:most], len(changes[most:]), everything)
+    for entry in read.routine:
+        losses = sum(change.destructive for change in entry.changes)
+        most = len(entry.changes) if everything else losses + min(_ROWS_PER_TABLE, budget)
+        budget -= len(entry.changes[losses:most])
+        omitted += len(entry.changes[most:]) * len(entry.tables)
+        yield from _entry(entry, most, everything, everything) if most else ()
     if report.other_changes:
         yield safe_text(f"\n{words.other_changes(report)}")
     if omitted:
@@ -66,26 +73,28 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
     for impact in report.impact:
         yield Text("\nDownstream of the change:", "dim")
         yield from render_impact(impact, dropped=True)
-    yield from render_problems(report.problems, everything)
+    yield from render_problems(read.others, everything)
     yield closing_line(words.summary(report), report.exit_code)
 
 
-def _changes(changes: list[Change], omitted: int, whole: bool) -> Table:
+def _entry(entry: Entry, most: int, whole_texts: bool, every_table: bool) -> Iterator[RenderableType]:
+    first, *others = entry.tables
+    names = listing((table.name for table in entry.tables), len(entry.tables) if every_table else _NAMED)
+    title, detail = (f"Each of {len(entry.tables):,} tables", names) if others else (first.name, first.yml_path)
+    title += f", {review.ONCE_BUILT}" * entry.is_upcoming
+    yield Text.assemble("\n", safe_text(title, "bold"), "  ", safe_text(detail, "dim"))
     grid = grid_of({"Change": 24, "Column": 22, "Old": None, "New": None})
-    for change in changes:
+    for change in entry.changes[:most]:
         old, new = words.shown(change.old), words.shown(change.new)
-        if not (whole or change.destructive):
-            old, new = words.old_and_new(change, _CHARACTERS)
-        left, right = _highlighted(old, new)
+        left, right = _highlighted(*((old, new) if whole_texts else words.clipped_apart(old, new, _CHARACTERS)))
         if change.note:
             right.append(f"\n({words.printable(change.note)})", "dim")
-        action = Text(f"{'!' if change.destructive else ' '} {words.what(change)}", _ACTIONS.get(change.action, "cyan"))
-        grid.add_row(
-            action, safe_text(change.column) if change.column else Text(f"({noun_of(change.urn)})", "dim"), left, right
-        )
-    if omitted:
-        grid.add_row(Text(f"  and {omitted:,} more", "dim"))
-    return grid
+        action = Text(f"{'!' if change.edit else ' '} {words.what(change)}", _ACTIONS.get(change.action, "cyan"))
+        place = safe_text(change.column) if change.column else Text(f"({noun_of(change.urn)})", "dim")
+        grid.add_row(action, place, left, right)
+    if rest := len(entry.changes[most:]):
+        grid.add_row(Text(f"  and {rest:,} more", "dim"))
+    yield grid
 
 
 def _highlighted(old: str, new: str) -> tuple[Text, Text]:
@@ -107,6 +116,7 @@ def render_problems(problems: Iterable[Problem], everything: bool = False) -> It
         yield Text.assemble(
             (f"{first.level}[{first.rule}]", _LEVELS[first.level]), " ", safe_text(words.message_of(group))
         )
+        yield from (safe_text(f"  - {line}") for line in first.details)
         is_summed_up = words.is_summed_up(group)
         places = [f"{one.location}{f': {one.message}' * is_summed_up}" for one in group if one.location]
         most = len(places) if everything or first.stage == "validate" else _PLACES

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from difflib import SequenceMatcher
 from posixpath import commonprefix
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import noun_of
 from catalog_sync.model.problem import Difference, Edit, Problem, count, listing
-from catalog_sync.model.report import Report, TableResult
+from catalog_sync.model.report import Report
 from catalog_sync.model.results import Impact
 from catalog_sync.model.status import StatusReport
 
@@ -34,6 +35,11 @@ _KINDS = {
     "dataPlatformInstance": "platform instance",
 }
 _OUTCOMES = {"drift": "with drift", "held": "with clears held", "hidden": "hidden by a sibling"}
+_SHORT = 160  # characters; a text of up to this length is shown whole
+_NEIGHBOURS = 5  # unchanged words on each side of a change
+_MOST_WORDS = 20_000  # that are compared, which takes quadratic time
+_PARTS = re.compile(r"""`(?P<quoted>[^`]+)`|(?P<before>[("]?)(?P<word>[^\s`]+?|`)(?P<after>[.,;:)"]*)(?=[\s`]|$)""")
+_PLAIN = re.compile(r"[A-Za-z][A-Za-z'-]*|\d{1,3}(,\d{3})*|[.,;:()\"→…]+")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
 
@@ -48,19 +54,7 @@ def scope(report: Report | StatusReport) -> str:
 
 
 def ordered(changes: Iterable[Change]) -> list[Change]:
-    def rank(one: Change) -> tuple[int, ...]:
-        is_plain_loss = one.destructive and not one.note
-        return not one.edit, not one.destructive, is_plain_loss, one.kind != "table", _ORDER.index(one.action)
-
-    return sorted(changes, key=rank)
-
-
-def changed_tables(report: Report) -> list[TableResult]:
-    """List the tables that have changes, first those that replace somebody's edit, then other destructive ones."""
-    tables = [table for table in report.tables if table.changes]
-    return sorted(
-        tables, key=lambda table: (min((not one.edit, not one.destructive) for one in table.changes), table.name)
-    )
+    return sorted(changes, key=lambda one: (not one.destructive, one.kind != "table", _ORDER.index(one.action)))
 
 
 def what(change: Change) -> str:
@@ -113,11 +107,45 @@ def old_and_new(change: Change, most: int) -> tuple[str, str]:
 
 
 def clipped_apart(old: str, new: str, most: int) -> tuple[str, str]:
-    """Clip the old and the new value. Long texts start near their first difference, so that it is visible."""
+    """Clip the old and the new value. Of a long text, only the changed words and their neighbours are kept."""
+    if old and new and max(len(old), len(new)) > _SHORT:
+        old, new = _changed_words(old, new)
     same = len(commonprefix([old, new]))
-    if max(len(old), len(new)) > most and same > most // 2:
+    if max(len(old), len(new)) > most and same > most // 2:  # as in a script with no spaces
         old, new = ("…" + text[same - most // 4 :] for text in (old, new))
     return clipped(old, most), clipped(new, most)
+
+
+def _changed_words(old: str, new: str) -> tuple[str, str]:
+    before, after = (re.findall(r"\s*\S+|\s+", text) for text in (old, new))
+    if old == new or len(before) + len(after) > _MOST_WORDS:
+        return old, new
+    hunks = list(SequenceMatcher(None, before, after).get_grouped_opcodes(_NEIGHBOURS))
+
+    def excerpts(side: list[str], spans: list[tuple[int, int]]) -> str:
+        kept = " … ".join("".join(side[start:end]).strip() for start, end in spans)
+        return "… " * (spans[0][0] > 0) + kept + " …" * (spans[-1][1] < len(side))
+
+    left, right = ([(hunk[0][at], hunk[-1][at + 1]) for hunk in hunks] for at in (1, 3))
+    return excerpts(before, left), excerpts(after, right)
+
+
+def diff_lines(change: Change, most: int) -> Iterator[tuple[str, str]]:
+    """Yield the lines of the old value, the new value and the note, each with its sign."""
+    old, new = old_and_new(change, most)
+    for sign, text in (("-", old), ("+", new), ("#", clipped(printable(change.note), most))):
+        yield from ((sign, line) for line in text.splitlines())
+
+
+def prose(text: str, code: Callable[[str], str]) -> str:
+    """Format a message as running text. Whatever could be markup, a link or a mention is given to `code`."""
+
+    def part(match: re.Match[str]) -> str:
+        if match["quoted"]:
+            return code(match["quoted"])
+        return match[0] if _PLAIN.fullmatch(match["word"]) else match["before"] + code(match["word"]) + match["after"]
+
+    return _PARTS.sub(part, " ".join(printable(text).split()))
 
 
 def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
@@ -167,7 +195,8 @@ def summary(report: Report) -> str:
     if changes:
         lead = f"{count(changes, 'change')} {'planned, none made' if report.mode == 'plan' else 'made'}."
     else:
-        lead = "No change was confirmed." if errors else "No changes."
+        is_early = any(table.upcoming for table in report.tables)
+        lead = "No change was confirmed." if errors else "Nothing can be published yet." if is_early else "No changes."
     failed = f"Failed with {count(errors, 'error')}. " if errors else ""
     return f"{failed}{lead} {tables or 'No sidecar was selected.'}"
 

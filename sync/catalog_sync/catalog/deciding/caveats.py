@@ -1,8 +1,6 @@
 """What a plan must say about a table although it changes nothing."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Literal
 
 from catalog_sync.catalog.deciding.lineage import upstream_label
 from catalog_sync.model.change import Change
@@ -18,11 +16,10 @@ from catalog_sync.model.kinds import (
     Wish,
     kind_of,
 )
-from catalog_sync.model.problem import Difference, Effect, Hints, Location, Problem, count, excerpt, listing
+from catalog_sync.model.problem import Effect, Problem, count, excerpt, listing
 from catalog_sync.model.state import Author, Entry, TableState
 from catalog_sync.model.table import Table, Target, column_key, trimmed
 from catalog_sync.model.view import view
-from catalog_sync.model.warehouse import Found, Missing
 
 
 def removed_keys(
@@ -106,65 +103,3 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
 def short_name(urn: str, beside: Table) -> str:
     *_, dataset, name = id_parts(urn)[1].split(".")
     return name if dataset == beside.name.dataset else f"{dataset}.{name}"
-
-
-def unresolved(target: Target, table: Table, state: TableState, answer: Found | Missing) -> Iterator[Problem]:
-    """Explain the names that the catalog lacks. They are pending only if the warehouse lacks them too."""
-    again = f"Run `catalog-sync run {target.yml_path}`, which ingests it first."
-    if not state.is_live:
-        if isinstance(answer, Found):
-            message = "The table is in the warehouse, but the catalog lacks it or has it as deleted."
-            yield Problem("not-ingested", message, again, table.location)
-        else:
-            message = f"{target.name} is not in the warehouse yet."
-            yield pending("table", message, _hint(target, answer.nearest), table.location)
-        return
-    fields = answer.fields if isinstance(answer, Found) else state.columns.values()
-    real = {column_key(one.name): one.name for one in fields}
-    hints = Hints()
-    for column in state.unknown_columns(table):
-        if column_key(column.name) in real:
-            message = f"`{column.name}` is in the warehouse, but not in the catalog's schema."
-            yield Problem("not-ingested", message, again, column.location)
-        else:
-            message = f"The table in the warehouse has no `{column.name}`, or not yet."
-            yield pending("column", message, _hint(target, hints.nearest(column.name, real.values())), column.location)
-
-
-def not_in_catalog(table: Table, state: TableState) -> Iterator[Problem]:
-    """Report the names that the catalog lacks, without asking the warehouse why."""
-    fix = "If it is built, `catalog-sync run --catch-up` ingests it."
-    for column in state.unknown_columns(table) if state.is_live else [None]:
-        holder, name = column or table, column.name if column else None
-        message = f"The catalog has no column `{name}`." if column else "The catalog does not have this table."
-        value = Difference(DESCRIPTION.key, name, holder.description.value if holder.description else None, None)
-        yield replace(pending("column" if column else "table", message, fix, holder.location), value=value)
-
-
-def not_in_warehouse(table: Table, comments: TableState) -> Iterator[Problem]:
-    """Report described names that the catalog still has and BigQuery does not. An external table may be retired."""
-    fix = "If it was dropped, take it out of the sidecar. Otherwise the next catch-up after it is built describes it."
-    if not comments.is_live and not table.external:
-        yield pending("table", "BigQuery has no such table to describe.", fix, table.location)
-    for key, text in table.descriptions().items():
-        if comments.is_live and key and not comments.matches(key):
-            yield pending("column", f"BigQuery has no `{key}` to describe.", fix, text.location)
-
-
-def pending_dataset(target: Target, table: Table) -> Problem:
-    message = f"The dataset {target.name} is not in the catalog yet, or is deleted there."
-    fix = "Check its spelling and case. If it is new, the next catch-up after it is ingested publishes it."
-    return pending("dataset", message, fix, table.location)
-
-
-def pending(what: Literal["table", "column", "dataset"], message: str, fix: str, location: Location) -> Problem:
-    return Problem(f"pending-{what}", message, fix, location, "warning", effect=Effect.PENDING)
-
-
-def _hint(target: Target, similar: str | None) -> str:
-    later = "the next catch-up after it is built publishes it."
-    if target.reason == "changed" and not target.sql_changed:
-        guess = f"did you mean `{similar}`?" if similar else "check the spelling."
-        return f"The SQL did not change, so this is likely a typo: {guess} If not, {later}"
-    hint = f"The nearest name there is `{similar}`. " if similar else ""
-    return f"{hint}If it was dropped, take it out of the sidecar. If it is new, {later}"

@@ -6,7 +6,7 @@ from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.values import decide_value, differs, is_from_git
 from catalog_sync.model.change import Action
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, STRANDED, Wish
-from catalog_sync.model.problem import excerpt
+from catalog_sync.model.problem import Edit, excerpt
 from catalog_sync.model.state import ColumnState, Entries, Slot, joined
 
 
@@ -51,7 +51,8 @@ def move_stranded(decision: Decision, policy: Policy, name: str, column: ColumnS
                 continue
             new, note = wish.entries[0].value, "the old text was under an outdated path"
             action: Action = "replace" if new else "clear"
-            changes.insert(0, decision.change(DESCRIPTION.key, action, text, new, name, destructive=True, note=note))
+            lost = decision.change(DESCRIPTION.key, action, text, new, name, destructive=True, note=note)
+            changes.insert(0, lost if is_from_git(wish, hidden, policy) else replace(lost, edit=Edit()))
         elif kept and text and text != kept[0].value.strip() and wish and not _may_replace(policy, wish, kept):
             continue  # the visible text is drift, and this one is Git's
         elif hidden and not (kept or text) and column.comment and not (wish and wish.entries[0].value):

@@ -82,7 +82,9 @@ def decide_value(
     notes += [f"{short(one.value)} is {name}" for one, name in names if name]
     action: Action = ("replace" if old else "add") if new else "clear"
     change = decision.change(wish.key, action, joined(stored), new, wish.column, destructive=bool(lost))
-    decision.put(slot, wish.entries, change := replace(change, note="; ".join(notes), edit=edit if is_theirs else None))
+    may_be_theirs = stored and not is_from_git(wish, stored, policy) and (is_theirs or not wish.is_default)
+    change = replace(change, note="; ".join(notes), edit=edit if may_be_theirs else None)
+    decision.put(slot, wish.entries, change)
     return change
 
 

@@ -1,0 +1,103 @@
+"""Names that the catalog does not have yet: why, and what they will get."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Literal
+
+from catalog_sync.model.change import Change
+from catalog_sync.model.kinds import DESCRIPTION, RENAME, TEST, Wish
+from catalog_sync.model.problem import Difference, Effect, Hints, Location, Problem
+from catalog_sync.model.state import TableState
+from catalog_sync.model.table import Table, Target, column_key
+from catalog_sync.model.warehouse import Found, Missing
+
+_LATER = "next catch-up after it is built publishes it."
+
+
+def upcoming(table: Table, wishes: list[Wish], state: TableState) -> Iterator[Change]:
+    """Yield what the sidecar gives to the table, or to the columns, that are not built yet."""
+
+    def is_unbuilt(column: str) -> bool:
+        return not state.is_live or bool(column and not state.matches(column))
+
+    def added(kind: str, column: str, new: str) -> Change:
+        return Change(state.urn, kind, "add", column or None, None, new)
+
+    for wish in (one for one in wishes if is_unbuilt(one.column)):
+        entries = (entry for entry in wish.entries if entry.value not in ("", wish.kind.same_as_unset))
+        kind = wish.kind.noun if wish.kind.is_list else wish.key
+        yield from (added(kind, wish.column, wish.kind.label(entry)) for entry in entries)
+    for name, old in [("", table.renamed_from), *((column.name, column.renamed_from) for column in table.columns)]:
+        if old and is_unbuilt(name):
+            yield added(RENAME.noun, name, f"what people entered on {old.value}")
+    yield from (added(TEST.key, test.column, test.title) for test in table.tests if is_unbuilt(test.column))
+
+
+def unresolved(
+    target: Target, table: Table, state: TableState, answer: Found | Missing, new: Collection[str]
+) -> Iterator[Problem]:
+    """Explain the names that the catalog lacks. They are pending only if the warehouse lacks them too.
+
+    `new` has the keys of the columns, and "" for the table, that are known to be no typos.
+    """
+    again = f"Run `catalog-sync run {target.yml_path}`, which ingests it first."
+    if not state.is_live:
+        if isinstance(answer, Found):
+            message = "The table is in the warehouse, but the catalog lacks it or has it as deleted."
+            yield Problem("not-ingested", message, again, table.location)
+        else:
+            message = f"{target.name} is not in the warehouse yet."
+            yield pending(
+                "table", message, f"The {_LATER}" if "" in new else _hint(target, answer.nearest), table.location
+            )
+        return
+    fields = answer.fields if isinstance(answer, Found) else state.columns.values()
+    real = {column_key(one.name): one.name for one in fields}
+    hints = Hints()
+    for column in state.unknown_columns(table):
+        if column_key(column.name) in real:
+            message = f"`{column.name}` is in the warehouse, but not in the catalog's schema."
+            yield Problem("not-ingested", message, again, column.location)
+        elif column_key(column.name) in new:
+            yield pending("column", f"`{column.name}` is not in the warehouse yet.", f"The {_LATER}", column.location)
+        else:
+            message = f"The table in the warehouse has no `{column.name}`, or not yet."
+            yield pending("column", message, _hint(target, hints.nearest(column.name, real.values())), column.location)
+
+
+def not_in_catalog(table: Table, state: TableState) -> Iterator[Problem]:
+    """Report the names that the catalog lacks, without asking the warehouse why."""
+    fix = "If it is built, `catalog-sync run --catch-up` ingests it."
+    for column in state.unknown_columns(table) if state.is_live else [None]:
+        holder, name = column or table, column.name if column else None
+        message = f"The catalog has no column `{name}`." if column else "The catalog does not have this table."
+        value = Difference(DESCRIPTION.key, name, holder.description.value if holder.description else None, None)
+        yield replace(pending("column" if column else "table", message, fix, holder.location), value=value)
+
+
+def not_in_warehouse(table: Table, comments: TableState) -> Iterator[Problem]:
+    """Report described names that the catalog still has and BigQuery does not. An external table may be retired."""
+    fix = "If it was dropped, take it out of the sidecar. Otherwise the next catch-up after it is built describes it."
+    if not comments.is_live and not table.external:
+        yield pending("table", "BigQuery has no such table to describe.", fix, table.location)
+    for key, text in table.descriptions().items():
+        if comments.is_live and key and not comments.matches(key):
+            yield pending("column", f"BigQuery has no `{key}` to describe.", fix, text.location)
+
+
+def pending_dataset(target: Target, table: Table) -> Problem:
+    message = f"The dataset {target.name} is not in the catalog yet, or is deleted there."
+    fix = "Check its spelling and case. If it is new, the next catch-up after it is ingested publishes it."
+    return pending("dataset", message, fix, table.location)
+
+
+def pending(what: Literal["table", "column", "dataset"], message: str, fix: str, location: Location) -> Problem:
+    return Problem(f"pending-{what}", message, fix, location, "warning", effect=Effect.PENDING)
+
+
+def _hint(target: Target, similar: str | None) -> str:
+    if target.reason == "changed" and not target.sql_changed:
+        guess = f"did you mean `{similar}`?" if similar else "check the spelling."
+        return f"The SQL did not change, so this is likely a typo: {guess} If not, the {_LATER}"
+    hint = f"The nearest name there is `{similar}`. " if similar else ""
+    return f"{hint}If it was dropped, take it out of the sidecar. If it is new, the {_LATER}"

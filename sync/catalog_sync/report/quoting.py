@@ -1,0 +1,57 @@
+"""Puts text from users into Markdown so that GitHub cannot turn it into a mention, a link or markup."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from catalog_sync.report import words
+
+CHARACTERS = 1500  # of one text
+_WIDTH = 100  # a code block scrolls instead of wrapping
+
+
+def size(text: str) -> int:
+    return len(text.encode())
+
+
+def code(text: str) -> str:
+    line = " ".join(words.printable(text).split())
+    ticks = _ticks(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"{ticks}{line}{ticks}"
+
+
+def html_code(text: str) -> str:
+    """Inside `<summary>`, GitHub reads HTML and no Markdown."""
+    line = " ".join(words.printable(text).split())
+    return f"<code>{re.sub(r'[^A-Za-z0-9_ ./-]', lambda match: f'&#{ord(match[0])};', line)}</code>"
+
+
+def prose(text: str) -> str:
+    return words.prose(words.clipped(text, CHARACTERS), code)
+
+
+def fenced(language: str, lines: Iterable[str]) -> str:
+    text = words.printable("\n".join(lines))
+    return f"{(fence := _ticks(text, 3))}{language}\n{text}\n{fence}"
+
+
+def wrapped(sign: str, text: str) -> Iterator[str]:
+    for line in text.splitlines():
+        parts = [line] if len(line) <= _WIDTH else textwrap.wrap(line, _WIDTH, break_on_hyphens=False)
+        yield from ((sign + part).rstrip() for part in parts)
+
+
+def folded(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def grid(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def cell(text: str) -> str:
+    return code(text[:100]).replace("|", r"\|")
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

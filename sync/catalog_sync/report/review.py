@@ -1,0 +1,134 @@
+"""Sorts a report as a reviewer reads it: a verdict, what may break, what replaces somebody's work, and the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from catalog_sync.model.change import Change
+from catalog_sync.model.problem import Effect, count
+from catalog_sync.model.report import Report, TableResult
+from catalog_sync.report import words
+
+MAY_BREAK, REPLACES, ROUTINE, STAYS = "May break", "Replaces somebody's work", "Routine", "Stays as it is"
+ONCE_BUILT = "once it is built"
+Tone = Literal["failed", "breaks", "replaces", "routine"]
+
+_MANY = 3  # tables with the same change, from which on it is one entry
+_BREAKS = (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE)
+_STAYS = (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.DRIFT, Effect.HELD, Effect.HIDDEN)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Changes that each of these tables gets."""
+
+    tables: list[TableResult]
+    changes: list[Change]
+    is_upcoming: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.tables) * len(self.changes)
+
+
+class Review:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        # A breaking change names every reader of a dropped column.
+        problems = [one for one in report.problems if not (report.breaking and one.effect is Effect.STILL_READ)]
+        self.breaks = sorted(
+            (one for one in problems if one.effect in _BREAKS), key=lambda one: _BREAKS.index(one.effect)
+        )
+        self.stranded = [one for one in problems if one.effect is Effect.STRANDED]
+        self.others = [one for one in problems if one.effect not in (*_BREAKS, Effect.STRANDED)]
+        self.errors = [one for one in self.others if one.level == "error"]
+        mild = [one for one in self.others if one.level != "error"]
+        self.stays = [one for one in mild if one.effect in _STAYS]
+        self.notes = [one for one in mild if one.effect not in _STAYS and not one.location]  # about the whole run
+        self.hints = [one for one in mild if one.effect not in _STAYS and one.location]
+        tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
+        self.replaced = list(_entries({id(one): [c for c in one.changes if c.edit] for one in tables}, tables))
+        self.routine = [
+            *_entries({id(one): one.upcoming for one in tables}, tables, is_upcoming=True),
+            *_entries({id(one): [c for c in one.changes if not c.edit] for one in tables}, tables),
+        ]
+
+    @property
+    def tone(self) -> Tone:
+        if self.errors:
+            return "failed"
+        return "breaks" if self.breaks else "replaces" if self.replaced or self.stranded else "routine"
+
+    @property
+    def verdict(self) -> str:
+        """Say in one line what the reviewer must know, the gravest first."""
+        risks = [*self._failure(), *self._breakage(), *self._losses()]
+        return " ".join([*risks, *self._rest(is_all=not risks)])
+
+    def _failure(self) -> Iterator[str]:
+        if self.errors:
+            what = "Planning failed" if self._report.mode == "plan" else "Failed"
+            yield f"{what} with {count(len(self.errors), 'error')}."
+
+    def _breakage(self) -> Iterator[str]:
+        broken = [one for one in self.breaks if one.effect is not Effect.SENSITIVE]
+        dependents = {(one.name, one.path) for breakage in self._report.breaking for one in breakage.dependents}
+        if broken:
+            allowed = ", which is allowed" if all(one.level == "notice" for one in broken) else ""
+            yield f"May break {count(len(dependents) or len(broken), 'dependent')}{allowed}."
+        if sensitive := len(self.breaks) - len(broken):
+            yield f"Copies sensitive data into {count(sensitive, 'untagged column')}."
+
+    def _losses(self) -> Iterator[str]:
+        if edits := sum(entry.size for entry in self.replaced):
+            verb = "Replaces" if self._report.mode == "plan" else "Replaced"
+            yield f"{verb} {count(edits, 'edit')} made in the catalog."
+        if self.stranded:
+            yield "Leaves people's work on an old name."
+
+    def _rest(self, is_all: bool) -> Iterator[str]:
+        report = self._report
+        later = sum(entry.size for entry in self.routine if entry.is_upcoming)
+        changes = sum(entry.size for entry in self.routine) + len(report.other_changes)
+        if changes and is_all:
+            tables = {table.key: table.kind for entry in self.routine for table in entry.tables}
+            noun = "dataset" if set(tables.values()) == {"dataset"} else "table"
+            where = f" to {count(len(tables), noun)}" if tables else ""
+            when = ", once built" if later == changes else f", {later:,} of them once built" if later else ""
+            yield f"Routine: {count(changes, 'change')}{where}{when}."
+        elif changes and not self.errors:
+            yield f"{count(changes, 'routine change')}."
+        elif is_all:
+            is_compared = report.stages.keys() & {"publish", "undo"}
+            yield "No changes to the catalog." if is_compared else "The files are valid. The catalog was not compared."
+        if not self.errors and any(one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED) for one in self.stays):
+            yield "The catalog keeps what Git no longer has."
+
+
+def _entries(changes: dict[int, list[Change]], tables: list[TableResult], is_upcoming: bool = False) -> Iterator[Entry]:
+    """Yield first the changes that many tables share, and then each table's own. A new table reads best whole."""
+
+    def key(change: Change) -> object:
+        return change.kind, change.action, change.column, repr(change.old), repr(change.new), change.note
+
+    def is_new(own: list[Change]) -> bool:
+        return any(one.kind == "table" or (is_upcoming and not one.column) for one in own)
+
+    holders: defaultdict[object, dict[int, TableResult]] = defaultdict(dict)
+    first: dict[object, Change] = {}
+    sharing = [table for table in tables if not is_new(changes[id(table)])]
+    for table in sharing:
+        for change in changes[id(table)]:
+            holders[key(change)][id(table)] = table
+            first.setdefault(key(change), change)
+    shared = {one: holders[one] for one in holders if len(holders[one]) >= _MANY}
+    together: dict[tuple[int, ...], Entry] = {}
+    for one, alike in shared.items():
+        together.setdefault(tuple(alike), Entry(list(alike.values()), [], is_upcoming)).changes.append(first[one])
+    yield from (Entry(one.tables, words.ordered(one.changes), is_upcoming) for one in together.values())
+    own = (
+        (table, [one for one in changes[id(table)] if id(table) not in shared.get(key(one), ())]) for table in tables
+    )
+    entries = [Entry([table], words.ordered(rest), is_upcoming) for table, rest in own if rest]
+    yield from sorted(entries, key=lambda entry: not entry.changes[0].destructive)
