@@ -103,7 +103,7 @@ def all_at_once(project):
 def first_screen(comment):
     """List the lines that show while every fold is closed. A line of over 120 characters counts for two."""
     while (
-        closed := re.sub(r"(?s)<details>(<summary>.*?</summary>)(?:(?!<details>).)*?</details>", r"\1", comment)
+        closed := re.sub(r"(?s)<details>(<summary>[^\n]*</summary>)(?:(?!<details>).)*?</details>", r"\1", comment)
     ) != comment:
         comment = closed
     page = re.sub(r"(?s)<!--.*?-->|<.*?>", "", MarkdownIt("gfm-like", {"linkify": False}).render(comment))

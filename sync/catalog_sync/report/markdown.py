@@ -4,12 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from catalog_sync.model.problem import Effect, Problem, count, listing
+from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import MEASURES, Coverage, Impact, Movement
 from catalog_sync.report import review, words
 from catalog_sync.report.diagram import mermaid
-from catalog_sync.report.quoting import CHARACTERS, cell, code, fenced, folded, grid, html_code, prose, size, wrapped
+from catalog_sync.report.quoting import (
+    CHARACTERS,
+    cell,
+    code,
+    codes,
+    fenced,
+    folded,
+    grid,
+    html_code,
+    prose,
+    size,
+    wrapped,
+)
 from catalog_sync.report.review import Entry, Review, Tone
 
 _SIGNS: dict[Tone, str] = {"failed": "❌", "breaks": "🛑", "replaces": "⚠️", "routine": "✅"}
@@ -111,31 +123,26 @@ def _routine(report: Report, read: Review, blocks: list[str]) -> list[str]:
         blocks = [*blocks, fenced("text", [words.clipped(words.other_changes(report), 300)])]
     if report.mode == "plan" and (bare := report.models_without_sidecar):
         facts.append(f"{count(len(bare), 'changed model')} without a sidecar")
-        blocks = [*blocks, f"Without a sidecar: {listing([code(path[:200]) for path in bare])}."]
+        blocks = [*blocks, f"Without a sidecar: {codes(bare, 3)}."]
     return [folded(f"<b>{review.ROUTINE}:</b> {', '.join(facts)}", "\n\n".join(blocks))] if blocks else []
 
 
 def _changes(entries: list[Entry], noun: str) -> Iterator[_Block]:
     for entry in entries:
-        lines, number, lead = [], 0, f"{_tables(entry)}\n"
+        first, *others = entry.tables
+        lead = f"Each of {len(entry.tables):,} tables" if others else _link(first)
+        lead += f", {review.ONCE_BUILT}\n" if entry.is_upcoming else "\n"
+        lines, number = [], 0
         for position, change in enumerate(entry.changes, 1):
             lines.append(f"@@ {words.headline(change)} @@")
-            lines += (
-                part for sign, line in words.diff_lines(change, CHARACTERS) for part in wrapped(f"{sign} ", line or " ")
-            )
+            for sign, line in words.diff_lines(change, CHARACTERS):
+                lines += wrapped(f"{sign} ", line or " ")
             number += len(entry.tables)
-            if position == len(entry.changes) or size("".join(lines)) > _BLOCK_BYTES:
-                yield _Block(lead + fenced("diff", lines), number, noun)
+            if (is_last := position == len(entry.changes)) or size("".join(lines)) > _BLOCK_BYTES:
+                names = codes([table.name for table in entry.tables], _NAMED) if others and is_last else ""
+                tables = f"\n\n{folded('The tables', names)}" if names else ""
+                yield _Block(lead + fenced("diff", lines) + tables, number, noun)
                 lines, number, lead = [], 0, ""
-
-
-def _tables(entry: Entry) -> str:
-    when = f", {review.ONCE_BUILT}" if entry.is_upcoming else ""
-    if len(entry.tables) == 1:
-        return _link(entry.tables[0]) + when
-    names = [code(table.name) for table in entry.tables[:_NAMED]]
-    rest = f" and {len(entry.tables) - _NAMED:,} more" if entry.tables[_NAMED:] else ""
-    return folded(f"Each of {len(entry.tables):,} tables{when}", ", ".join(names) + rest) + "\n"
 
 
 def _link(table: TableResult) -> str:
@@ -170,8 +177,7 @@ def _problems(problems: list[Problem]) -> Iterator[_Block]:
         first, places = group[0], [str(problem.location) for problem in group if problem.location]
         lines = [words.clipped(words.message_of(group), CHARACTERS), *first.details[:_DETAILS]]
         text = "\n".join([*lines, *([f"Fix: {first.fix}"] if first.fix else [])])
-        where = ", ".join(map(code, places[:3])) + (f" and {len(places) - 3:,} more" if places[3:] else "")
-        yield _Block(f"{first.rule} {where}\n{fenced('text', wrapped('', text))}", len(group))
+        yield _Block(f"{first.rule} {codes(places, 3)}\n{fenced('text', wrapped('', text))}", len(group))
 
 
 def _downstream(impacts: list[Impact]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from catalog_sync.report import words
 
@@ -18,6 +18,10 @@ def code(text: str) -> str:
     line = " ".join(words.printable(text).split())
     ticks = _ticks(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"{ticks}{line}{ticks}"
+
+
+def codes(names: Sequence[str], most: int) -> str:
+    return ", ".join(map(code, names[:most])) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def html_code(text: str) -> str:

@@ -96,7 +96,7 @@ class Review:
             noun = "dataset" if set(tables.values()) == {"dataset"} else "table"
             where = f" to {count(len(tables), noun)}" if tables else ""
             when = ", once built" if later == changes else f", {later:,} of them once built" if later else ""
-            yield f"Routine: {count(changes, 'change')}{where}{when}."
+            yield f"{count(changes, 'routine change')}{where}{when}."
         elif changes and not self.errors:
             yield f"{count(changes, 'routine change')}."
         elif is_all:

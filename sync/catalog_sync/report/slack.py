@@ -104,7 +104,8 @@ def _clipped(text: str, most: int) -> str:
 
 def _changes(entries: list[Entry]) -> Iterator[str]:
     for entry in entries:
-        lead = f"Each of {len(entry.tables):,} tables" if entry.tables[1:] else _name(entry.tables[0])
+        first, *others = entry.tables
+        lead = f"Each of {len(entry.tables):,} tables, such as {_name(first)}" if others else _name(first)
         lead += f", {review.ONCE_BUILT}\n" if entry.is_upcoming else "\n"
         for change in entry.changes:
             most = min(_fitting(text, _CHARACTERS) for text in words.old_and_new(change, _CHARACTERS))
@@ -123,7 +124,9 @@ def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
         reasons: dict[str, str] = {}
         for problem in sorted(problems[table.key], key=lambda problem: problem.level != "error"):
             if problem.level != "notice":
-                reasons.setdefault(problem.rule, _code(_clipped(f"{problem.message} {problem.fix}", 200)))
+                reasons.setdefault(
+                    problem.rule, _code(f"{_clipped(problem.message, 200)} {_clipped(problem.fix, _FIX)}")
+                )
         said = list(reasons.values())[:2]
         yield f"{line}: {' '.join(said)}" if said and table.outcome != "changed" else line
 
