@@ -1,7 +1,9 @@
 """Reports that would take long to produce with a run."""
 
+from dataclasses import replace
+
 from catalog_sync.model.change import Change
-from catalog_sync.model.problem import Location, Problem
+from catalog_sync.model.problem import Edit, Location, Problem
 from catalog_sync.model.report import Report, Scope, TableResult
 
 HOSTILE = """@everyone <!channel> <@U123> #1 *bold* & <https://evil.example|click> <img src=x>
@@ -25,13 +27,14 @@ def report_of(tables, problems=(), mode="plan"):
 
 def table(name, old, new, column=None):
     change = Change("urn", "description", "replace" if old else "add", column, old, new, destructive=bool(old))
+    change = replace(change, edit=Edit()) if old else change
     return TableResult(f"dags/{name}.yml", "changed", f"my-project.shop.{name}", published=True, changes=[change])
 
 
 def big_report(size=2000, **more):
     """Only the last table loses text."""
     return report_of(
-        [table(f"t{n:04}", "Old" if n == 1999 else None, "새 글 🎉 <&> " * 40) for n in range(size)], **more
+        [table(f"t{n:04}", "Old" if n == 1999 else None, f"{n} " + "새 글 🎉 <&> " * 40) for n in range(size)], **more
     )
 
 

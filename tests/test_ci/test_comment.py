@@ -33,10 +33,10 @@ def test_a_huge_plan_is_one_comment_with_losses_first_among_many_others(actions,
     result = notify(actions, big_report())
     (body,) = github.ours(12)
     assert len(body) < 65_536 and len(result.summary.encode()) < 1024 * 1024
-    assert body.index("shop.t1999") < body.index("<details><summary><b>Other changes") < body.index("shop.t0000")
-    left_out = int(re.search(r"Not shown: ([\d,]+) changes", body)[1].replace(",", ""))
+    assert body.index("shop.t1999") < body.index("<details><summary><b>Routine") < body.index("shop.t0000")
+    left_out = int(re.search(r"Not shown: ([\d,]+) routine changes", body)[1].replace(",", ""))
     assert body.count("\n@@ ") + left_out == 2000
-    assert body.endswith("(https://github.example/acme/warehouse/actions/runs/2)\n")
+    assert body.endswith("(https://github.example/acme/warehouse/actions/runs/2)</sub>\n")
 
 
 def test_text_from_users_stays_text(actions, github):
@@ -120,7 +120,7 @@ def test_a_wide_table_of_losses_is_cut_and_not_left_out(actions, github):
     report.tables[0].changes += [table("t", "옛 " * 700, "새 " * 700, f"c{n}").changes[0] for n in range(40)]
     notify(actions, report)
     (body,) = github.ours(12)
-    assert "replace text of c0" in body and re.search(r"Not shown: \d+ destructive changes", body)
+    assert "replace text of c0" in body and re.search(r"Not shown: \d+ replaced edits", body)
 
 
 @pytest.fixture

@@ -102,7 +102,8 @@ def test_a_huge_failure_is_one_short_message(slack, notify, monkeypatch, mode):
     for _ in range(2):
         assert not any("Slack" in problem["message"] for problem in notify(report).json["problems"])
     (text,) = slack.ours(thread)
-    assert len(text.encode()) < 4000 and "Failed at *publish*" in text and "/actions/runs/7|" in text
+    assert len(text.encode()) < 4000 and "/actions/runs/7|" in text
+    assert ("Planning failed" in text, "Failed at *publish*" in text) == (mode == "plan", mode == "run")
     assert re.search(r"… and (1,9\d\d|2,000) more (change|table)s", text)
 
 
@@ -192,7 +193,7 @@ def test_notify_names_the_failure_of_separate_steps(actions, bigquery, slack, st
     for step in steps:
         job.text(step)
     result = actions.finish(job, job.text("notify"))
-    assert (result.code, result.outputs["failed"], "**Failed" in result.summary) == (0, "1", True)
+    assert (result.code, result.outputs["failed"], "❌ Failed" in result.summary) == (0, "1", True)
     (text,) = slack.ours()
     assert f"Failed at *{stage}*" in text and error.replace("`", "'") in text and "/actions/runs/1|" in text
 

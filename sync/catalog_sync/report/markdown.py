@@ -93,7 +93,7 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     title = f"Catalog {'plan' if report.mode == 'plan' else 'sync'}" + (f" {code(label)}" if label else "")
     title += f" of {code(folder)}" if folder else ""
     title += f" for {code(words.scope(report)[:300])}" if report.scopes else ""
-    parts.append(f"{title}. [The run]({run_url})" if run_url else f"{title}.")
+    parts.append(f"<sub>{title}. {words.summary(report)}{f' [The run]({run_url})' if run_url else ''}</sub>")
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

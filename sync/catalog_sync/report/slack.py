@@ -40,9 +40,14 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     scope = _code(_clipped(words.scope(report), 200)) if report.scopes else ""
     # An open pull request has one reply whatever happens. After the merge, a change of state is a new one.
     lines = [start if is_open else f"{start} {'failed' if has_failed else 'done'}"]
-    lines.append(f"{_SIGNS[read.tone]} *{read.verdict}* {scope}".rstrip())
+    lines.append(f"{_SIGNS[read.tone]} *{read.verdict}*")
     lines += [_error(error, report.mode) for error in read.errors[:1]]
-    closing = [*(_caught_up(report) if own else []), *([f"<{run_url}|The run>"] if run_url else [])]
+    last = [
+        words.summary(report) if scope and (is_open or not own) else "",
+        scope,
+        f"<{run_url}|The run>" * bool(run_url),
+    ]
+    closing = [*(_caught_up(report) if own else []), " ".join(filter(None, last))]
 
     def add(heading: str, items: Iterable[str], total: int, most: int, noun: str) -> None:
         lines.extend([f"*{heading}*"] if heading and total else [])
@@ -71,7 +76,7 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     add("", _tables(report, listed), len(listed), _TABLES, "table")
     kept = [one for one in read.stays if one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED)]
     add(review.STAYS, map(_finding, kept), len(kept), _CHANGES, "note")
-    return "\n".join([*lines, *closing])
+    return "\n".join([*lines, *closing]).rstrip()
 
 
 def _error(error: Problem, mode: str) -> str:
