@@ -79,7 +79,7 @@ class Actions:
         job.git("config", "remote.origin.pushurl", f"{self._github.url}/acme/warehouse.git")
         job.git("fetch", "--depth=1", "origin", commit)
         job.git("checkout", "FETCH_HEAD")
-        fields = {"action": "synchronize", "state": "open", "merged": "false", **fields}
+        fields = {"action": "synchronize", "state": "open", "merged": "false", "labels": "[]", **fields}
         files = {name: job.root.parent / name for name in ("EVENT_PATH", "STEP_SUMMARY", "OUTPUT")}
         for name, file in files.items():
             file.write_text(

@@ -92,3 +92,9 @@ def test_the_guide_sets_every_variable_and_secret_of_the_workflow():
     for store, name in re.findall(r"(vars|secrets)\.(\w+)", workflow):
         assert f"gh {'variable' if store == 'vars' else 'secret'} set {name}" in guide
     assert re.findall(r"gh secret set DATAHUB_GMS_TOKEN(.*)", guide) == [" --env catalog-sync"]
+
+
+def test_every_workflow_runs_again_when_a_label_changes():
+    (readme,) = [block for block in examples((CHECKOUT / "README.md").read_text()) if "jobs:" in block]
+    for text in (readme, *(file.read_text() for file in CHECKOUT.glob("templates/workflows/*"))):
+        assert {"labeled", "unlabeled"} <= set(yaml.safe_load(text)[True]["pull_request"]["types"])

@@ -3,7 +3,7 @@ name: DataHub metadata sync
 # No path filter: it would leave a required check pending, and it sees only the first 3,000 files.
 on:
   pull_request:
-    types: [opened, synchronize, reopened, edited] # edited: a change of the target branch
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled] # edited: a change of the target branch
   merge_group:
   push:
     branches: [main]

@@ -1,7 +1,7 @@
 # For a project that is too large for one runner. Use it in place of datahub-metadata-sync.yaml.
 name: DataHub metadata sync
 on:
-  pull_request: {types: [opened, synchronize, reopened, edited]}
+  pull_request: {types: [opened, synchronize, reopened, edited, labeled, unlabeled]}
   merge_group:
   push: {branches: [main]}
   schedule: [cron: "17 7 * * *"]

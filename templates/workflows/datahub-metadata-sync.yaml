@@ -1,6 +1,6 @@
 name: DataHub metadata sync
 on:
-  pull_request: {types: [opened, synchronize, reopened, edited]}
+  pull_request: {types: [opened, synchronize, reopened, edited, labeled, unlabeled]}
   merge_group:
   push: {branches: [main]}
   schedule: [cron: "17 7 * * *"]

@@ -203,3 +203,16 @@ def test_impact_finds_readers_that_never_name_the_column(project, gms, orders):
     project.model("shop.orders", sql="SELECT * FROM raw.orders")
     dependents = project.cli("impact", "orders.note").json["dependents"]
     assert {one["name"].rpartition(".")[2] for one in dependents} == set(readers)
+
+
+@pytest.mark.parametrize("template", ["whole", "needs a variable", "missing"])
+def test_impact_with_no_catalog_works_from_the_sql_and_says_so(project, template):
+    project.model("shop.orders", sql="SELECT 1 AS id, 2 AS amount")
+    project.model("shop.totals", sql="SELECT amount FROM shop.orders", owners=["finance"])
+    if template == "missing":
+        shutil.rmtree(project.root / "templates")
+    elif template == "needs a variable":
+        project.template(project_ids=["${NOT_SET}"])
+    impact = project.cli("impact", "orders.amount").json
+    assert impact["from_sql_alone"] and [one["owners"] for one in impact["dependents"]] == [["finance"]]
+    assert "No catalog is configured" in project.text("impact", "orders").stdout

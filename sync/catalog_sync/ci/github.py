@@ -148,6 +148,15 @@ def is_current(pull: PullRequest, head: str) -> bool:
     return False
 
 
+def has_label(event: Event, name: str) -> bool:
+    """Tell whether the pull request has a label. A job that is run again gets its old event, so it asks GitHub."""
+    labels = event.get("pull_request", "labels")
+    if is_rerun() and (pull := event.pull_request):
+        with suppress(OSError):
+            labels = call(WaitBudget(), "GET", f"/repos/{pull.repository}/pulls/{pull.number}").get("labels")
+    return any(label["name"].lower() == name for label in labels or ())
+
+
 def upsert_comment(pull: PullRequest, marker: str, text: str, create: bool) -> None:
     """Update our comment that starts with `marker`. If there is none, post it only if `create` is true."""
     body, budget = f"{marker}\n{text}", WaitBudget()

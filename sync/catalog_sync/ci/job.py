@@ -8,10 +8,11 @@ from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import Literal
 
-from catalog_sync.ci.github import CLOSED, Event, environment, is_current, is_rerun
+from catalog_sync.ci.github import CLOSED, Event, environment, has_label, is_current, is_rerun
+from catalog_sync.commands.breaking.check import add_breaking
 from catalog_sync.commands.coverage import movement
 from catalog_sync.commands.sync import sync
-from catalog_sync.model.problem import ConfigError, Effect, Problem, ServiceError, SyncError
+from catalog_sync.model.problem import ConfigError, Effect, Level, Problem, ServiceError, SyncError
 from catalog_sync.model.report import Report
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.run import Run
@@ -22,6 +23,7 @@ from catalog_sync.repo.git import Git, GitError
 from catalog_sync.repo.selection import Selector
 
 FETCH_SECONDS = 900
+ALLOW_BREAKING = "allow-breaking"  # the label
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Job:
     may_post: bool = True  # on the pull request and in Slack
     measures_coverage: bool = False
     is_routine: bool = False  # scheduled or manual
+    breaking: Level | None = None  # the highest level of a breaking change. None does not look for any
 
 
 class Checkout(Git):
@@ -93,10 +96,14 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
     checkout = Checkout(folder)
     match event.name:
         case "pull_request":
-            return _pull_request(event, checkout, branch, publish_on)
+            if isinstance(job := _pull_request(event, checkout, branch, publish_on), str):
+                return job
+            return replace(job, breaking="notice" if has_label(event, ALLOW_BREAKING) else "error")
         case "merge_group":
             checkout.fetch_commit(base := str(event.get("merge_group", "base_sha")))
-            return _if_target_publishes(Job("plan", Selector(base=base)), event.get("merge_group", "base_ref"), branch)
+            job = _if_target_publishes(Job("plan", Selector(base=base)), event.get("merge_group", "base_ref"), branch)
+            # The event has no labels, and each pull request in the queue has passed its own check.
+            return replace(job, breaking="warning")
         case "push":
             return _push(event, checkout, branch)
         case "schedule" | "workflow_dispatch":
@@ -176,6 +183,8 @@ def perform(services: Services, job: Job, guards: Guards, pull_request: str = ""
                 report.coverage = movement(run)
             except SyncError as error:
                 run.log.add(replace(error.problem, level="warning", message=f"Coverage was not measured. {error}"))
+    if job.breaking:
+        add_breaking(run, job.breaking, offline=job.verb == "validate")
     if job.notice:
         report.problems.append(job.notice)
     return report

@@ -9,7 +9,7 @@ import click
 
 from catalog_sync.cli import options
 from catalog_sync.model.codec import to_duration, to_json
-from catalog_sync.model.results import MEASURES
+from catalog_sync.model.results import MEASURES, Coverage
 from catalog_sync.model.status import STATES, State
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given: Any) -> "Report":
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import Event, PullRequest
+    from catalog_sync.commands.breaking.check import add_breaking
     from catalog_sync.commands.sync import sync
     from catalog_sync.pipeline.guards import Guards
     from catalog_sync.pipeline.run import Run
@@ -32,6 +33,8 @@ def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given
     started = Run.start(services, mode, given.get("update_baseline", False), url)
     selector = Selector(given["paths"], given["base"], given["catch_up"])
     report = sync(started, selector, Guards(given["force"], given["fail_on_pending"]))
+    if mode == "plan":
+        add_breaking(started, "notice" if given["allow_breaking"] else "error")
     if file := given.get("events"):  # a failed plan writes no events, since they would be incomplete
         write_atomically(file, to_json(services.secrets.hidden([] if report.exit_code else started.events())) + "\n")
     if mode == "run":
@@ -42,7 +45,9 @@ def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given
     return report
 
 
-@options.project_command(*options.selectors, *options.guards, options.update_baseline, *options.common)
+@options.project_command(
+    *options.selectors, *options.guards, options.allow_breaking, options.update_baseline, *options.common
+)
 @click.option("--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned aspects here.")
 def plan(services: "Services", **given: Any) -> object:
     """Show what `run` would change, and change nothing.
@@ -62,13 +67,14 @@ def run(services: "Services", **given: Any) -> object:
     return _sync(services, "run", **given)
 
 
-@options.command(*options.selectors, options.update_baseline, *options.common)
+@options.command(*options.selectors, options.allow_breaking, options.update_baseline, *options.common)
 @click.option("--all-projects", is_flag=True, help="Check every project in this folder and below it.")
 def validate(output: "Output", paths: options.Paths, all_projects: bool, **given: Any) -> None:
     """Check the sidecars, offline, and start a run.
 
     PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
     """
+    from catalog_sync.commands.breaking.check import add_breaking
     from catalog_sync.commands.projects import validate_projects
     from catalog_sync.pipeline.run import Run
     from catalog_sync.pipeline.validate import validate
@@ -78,6 +84,8 @@ def validate(output: "Output", paths: options.Paths, all_projects: bool, **given
         with output.project(given["local"]) as services:
             started = Run.start(services, update_baseline=given["update_baseline"])
             validate(started, Selector(selected, given["base"], given["catch_up"]))
+            # Never an error, which would keep the later stages from publishing.
+            add_breaking(started, "notice" if given["allow_breaking"] else "warning", offline=True)
             started.save_baseline()
         return started.report
 
@@ -170,18 +178,24 @@ def show(services: "Services", table: str) -> object:
     return show(services, table)
 
 
-@options.command(options.formats("text", "json", "markdown"), options.local)
+@options.command(options.formats("text", "json", "markdown"), options.local, options.verbose)
+@click.option("--todo", is_flag=True, help="List what to document next, most depended on first.")
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is lower.")
 @click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under applies to.")
-def coverage(output: "Output", fail_under: float | None, measure: str, local: bool) -> None:
+def coverage(output: "Output", todo: bool, fail_under: float | None, measure: str, local: bool) -> None:
     """Measure how much of each directory is documented."""
     from catalog_sync.commands.coverage import coverage
+    from catalog_sync.commands.todo import todo as list_todo
     from catalog_sync.report import markdown, results
+    from catalog_sync.report.todo import render_todo, todo_as_markdown
 
     with output.failures(), output.project(local) as services:
-        measured = coverage(services)
+        listed = list_todo(services) if todo else None
+        measured = coverage(services) if not todo or fail_under is not None else Coverage()
     if output.format == "markdown":
-        click.echo(markdown.render_coverage(measured))
+        click.echo(todo_as_markdown(listed, output.verbose) if listed else markdown.render_coverage(measured))
+    elif listed:
+        output.result(listed, lambda shown: render_todo(shown, output.verbose))
     else:
         output.result(measured, results.render_coverage)
     share = measured.total.percent(measure) or 0

@@ -23,6 +23,7 @@ catch_up = Option(["--catch-up"], is_flag=True, help="Select every sidecar, but 
 force = Option(["--force"], is_flag=True, help="Clear descriptions even past max_clears.")
 fail_on_pending = Option(["--fail-on-pending"], is_flag=True, help="Exit 1 if a table or column is not built yet.")
 update_baseline = Option(["--update-baseline"], is_flag=True, help="Save current violations as the baseline.")
+allow_breaking = Option(["--allow-breaking"], is_flag=True, help="Make a breaking change only a notice.")
 pr_url = Option(["--pr-url"], metavar="URL", help="The pull request, when GitHub's event does not name it.")
 verbose = Option(["--verbose", "-v"], is_flag=True, help="Show every change, and the SDK's log.")
 local = Option(["--local"], is_flag=True, help="Use the embedded warehouse and catalog.")

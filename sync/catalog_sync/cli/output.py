@@ -36,7 +36,7 @@ _Value = TypeVar("_Value")
 
 class Output:
     def __init__(self, output_format: str, verbose: bool) -> None:
-        self.format, self._json, self._verbose = output_format, output_format == "json", verbose
+        self.format, self._json, self.verbose = output_format, output_format == "json", verbose
         self.secrets = Secrets(os.environ)
         self._errors = _console(stderr=True)
         self._workspace: Workspace | None = None
@@ -81,7 +81,7 @@ class Output:
 
     def finish(self, result: object, *closing: str) -> NoReturn:
         """Print a command's result and any closing lines, and exit with the result's exit code if it has one."""
-        self.result(result, lambda shown: [*render_result(shown, self._verbose), *map(Text, closing)])
+        self.result(result, lambda shown: [*render_result(shown, self.verbose), *map(Text, closing)])
         sys.exit(getattr(result, "exit_code", 0))
 
     def skip(self, reason: str) -> NoReturn:
@@ -90,7 +90,7 @@ class Output:
 
     def annotated(self, report: Report) -> None:
         """Print a report, and on GitHub's runner also its problems as annotations."""
-        self.result(report, lambda shown: render_result(shown, self._verbose))
+        self.result(report, lambda shown: render_result(shown, self.verbose))
         if _on_runner():
             folder = os.path.relpath(project_root(Path.cwd()), os.getenv("GITHUB_WORKSPACE") or ".")
             prefix = "" if folder == "." else f"{Path(folder).as_posix()}/"
@@ -118,7 +118,7 @@ class Output:
     def _logging(self) -> Iterator[None]:
         """Send libraries' logs to standard error, but never at DEBUG, where they log whole requests."""
         handler = logging.StreamHandler(SimpleNamespace(write=lambda line: self._log(line.removesuffix("\n"))))
-        handler.setLevel(logging.INFO if self._verbose else logging.CRITICAL)
+        handler.setLevel(logging.INFO if self.verbose else logging.CRITICAL)
         handler.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
         root = logging.getLogger()
         level = root.level

@@ -17,12 +17,13 @@ class Lookup:
     def __init__(self, inventory: Inventory) -> None:
         self._project, self._inventory = inventory.project, inventory
 
-    def identify(self, wanted: str) -> tuple[str, str]:
+    def identify(self, wanted: str, offline: bool = False) -> tuple[str, str]:
         """Find the template and id of a table that is given by its id, its model's path, or the end of its name."""
         if not (templates := self._project.templates):
             message = "No directory is listed, so no recipe names a catalog."
             raise ConfigError("config", message, "List one in datasets.yml.")
-        platforms = {template: self._project.named_platform(template) for template in templates}
+        platform_of = self._project.platform if offline else self._project.named_platform
+        platforms = {template: platform_of(template) for template in templates}
         if is_table_id(wanted):
             return next((path for path, one in platforms.items() if one.name_of(wanted)), templates[0]), wanted
         if matches := self.matches(wanted):

@@ -55,6 +55,7 @@ def merged(reports: list[Report]) -> Report:
         whole.other_changes += [change for change in report.other_changes if change not in whole.other_changes]
         whole.coverage += report.coverage
         whole.impact += report.impact
+        whole.breaking += report.breaking
         whole.models_without_sidecar += report.models_without_sidecar
         for stage, status in report.stages.items():
             both = ("failed" if status == "running" else status, whole.stages.get(stage, "done"))

@@ -146,7 +146,8 @@ def with_effect(saved: Problem) -> Problem:
 
 
 def _outcome(table: TableResult, problems: list[Problem]) -> Outcome:
-    if any(problem.level == "error" and problem.effect not in _OUTCOMES for problem in problems):
+    # A breaking change fails the check, but not its table, which is published all the same.
+    if any(problem.level == "error" and problem.effect not in (*_OUTCOMES, Effect.BREAKING) for problem in problems):
         return "failed"
     effects = {problem.effect for problem in problems}
     if effect := next((one for one in _OUTCOMES if one in effects), None):

@@ -9,6 +9,7 @@ from catalog_sync.model.problem import Difference, Location, Problem, SyncError
 MEASURES = ("sidecar", "owner", "description", "columns")
 Status = Literal["passed", "failed", "error", "unknown"]
 Verdict = Literal["fit", "unfit", "unknown"]
+Removal = Literal["dropped-column", "renamed-column", "deleted-model", "renamed-model"]
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,23 @@ class Coverage:
     total: Counts = Counts()
 
 
+@dataclass
+class Todo:
+    table: str
+    urn: str
+    path: str
+    lacks: list[str]  # of `owner`, `description` and `columns`
+    columns: list[str]  # that have no description
+    command: str
+    dependents: int = 0  # the project's tables that are made from it, at any distance
+
+
+@dataclass(frozen=True)
+class TodoList:
+    tables: list[Todo]  # most depended on first
+    from_sql_alone: bool = False
+
+
 @dataclass(frozen=True)
 class Movement:
     directory: str
@@ -162,11 +180,12 @@ class CheckReport:
 class Dependent:
     name: str
     urn: str  # empty for a model whose table is unknown
-    kind: str  # "model" if the repository's SQL shows it, and otherwise DataHub's type of entity
+    kind: str  # "model" if the repository's SQL shows it, "test" for a data test, or else DataHub's type of entity
     parent: str  # the name of what it reads
     path: str = ""
     reads: list[str] = field(default_factory=list)  # those of the parent's columns that are in question
     owners: list[str] = field(default_factory=list)
+    passes_on: bool = False  # it only copies those columns without naming them, as `SELECT *` does
 
 
 @dataclass
@@ -177,6 +196,7 @@ class Impact:
     dependents: list[Dependent] = field(default_factory=list)  # nearest first, each once
     is_complete: bool = True
     unread: list[str] = field(default_factory=list)  # SQL files that may name it, and are not understood
+    from_sql_alone: bool = False  # no catalog was asked
 
 
 @dataclass
@@ -185,8 +205,9 @@ class Breakage:
 
     table: str
     urn: str
-    what: Literal["dropped-column", "renamed-column", "deleted-model", "renamed-model"]
+    what: Removal
     columns: list[str] = field(default_factory=list)
     new_name: str = ""
     dependents: list[Dependent] = field(default_factory=list)  # nearest first, each once
     from_sql_alone: bool = False  # the catalog was out of reach
+    is_complete: bool = True

@@ -33,7 +33,7 @@ class Log:
         """Run a stage. The saved report is true however it ends, even if the process is killed."""
         self._stage = name
         self._report.begin(name)
-        self._save()
+        self.save()
         status: Status = "failed"
         try:
             yield
@@ -45,9 +45,9 @@ class Log:
                 logging.getLogger(__name__).critical("Unexpected failure", exc_info=True)
         finally:
             self._report.stages[name] = status
-            self._save()
+            self.save()
 
-    def _save(self) -> None:
+    def save(self) -> None:
         self._report.settle()
         self._workspace.save_report(self._report)
 

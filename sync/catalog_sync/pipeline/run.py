@@ -20,6 +20,7 @@ from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.baseline import baseline_path, load_baseline, save_baseline
 from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.files import read_file
+from catalog_sync.repo.selection import Selection
 from catalog_sync.repo.workspace import START_OVER
 from catalog_sync.rules.ratchet import Ratchet
 
@@ -41,6 +42,7 @@ class Run:
     def __init__(self, services: Services, report: Report, update_baseline: bool = False) -> None:
         self.services, self.project, self.report = services, services.project, report
         self.log = Log(report, services.workspace, services.secrets)
+        self.selection: Selection | None = None  # once `validate` has run in this process
         self.rebuilt: list[Model] = []  # the selected models whose SQL counts as changed
         self.items: list[Item] | None = None
         self.group: int | None = None  # how many tables a plan reads at once, if not as many as a run

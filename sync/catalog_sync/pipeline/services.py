@@ -15,7 +15,7 @@ from catalog_sync.model.warehouse import Warehouse
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import Inventory
 from catalog_sync.repo.project import Project
-from catalog_sync.repo.template import expand
+from catalog_sync.repo.template import expand, unset_variables
 from catalog_sync.repo.workspace import Workspace
 from catalog_sync.warehouses.platforms import find_platform
 
@@ -60,6 +60,11 @@ class Services(ExitStack):
                 server, address = Gms(connection), self.secrets.redact(connection.server)
             self._catalogs[key] = DataHub(server, server, address, project.config.actor, server.record)
         return self._catalogs[key]
+
+    def has_catalog(self, template: str) -> bool:
+        """Tell whether a catalog is configured. It need not be reachable."""
+        recipe = self.project.template(template)
+        return self.local or (recipe.exists and not unset_variables(recipe.sink["config"].get("server")))
 
     def page_of(self, template: str, urn: str) -> str:
         """Give the address of a table's page in the catalog, or "" if it is not known."""

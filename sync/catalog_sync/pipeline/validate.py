@@ -47,7 +47,7 @@ def validate(run: Run, selector: Selector) -> None:
         report.scopes = sorted({one.scope(project) for one in platforms for project in one.projects})
 
         models = inventory.models
-        selection = select(project.root, config, models, selector)
+        selection = run.selection = select(project.root, config, models, selector)
         run.log.add(*selection.problems)
         report.base = selection.base
         if selector.base is None or selection.changes_config:  # other changes are not told of it every time

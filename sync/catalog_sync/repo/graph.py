@@ -220,6 +220,10 @@ class Graph:
         builders = list(self._bare_by_urn.get(urn, {}).values())
         return builders[0] if len(builders) == 1 else None
 
+    def is_built(self, urn: str, name: TableName) -> bool:
+        """Tell whether any model stands for the table. Unlike `builder`, it may be one of several."""
+        return bool(self.builder(urn, name)) or urn in self._bare_by_urn
+
     def analysis(self, model: Model) -> Analysis:
         """Analyse a model offline. The columns of an input are known only if a model here builds it."""
         self._models[model.path] = model

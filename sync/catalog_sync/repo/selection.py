@@ -64,6 +64,7 @@ class Selection:
     changes_config: bool = False
     edited: set[str] = field(default_factory=set)  # files that were there before the change, by their new paths
     changes: list[FileChange] = field(default_factory=list)
+    moves: dict[str, str | None] = field(default_factory=dict)  # each SQL file's new path, or None if it is deleted
 
 
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
@@ -94,7 +95,13 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     touched = {one.new_path for one in changes}
     edited = {one.new_path for one in changes if one.new_path and one.old_path and config.directory_of(one.old_path)}
     loses_sql = any(is_sql(one.old_path or "") and one.old_path != one.new_path for one in changes)
-    return Selection(picks, base, formers, problems, loses_sql, config.path in touched, edited, changes)
+    moves = {
+        one.old_path: one.new_path
+        for one in changes
+        if one.old_path and is_sql(one.old_path) and one.old_path != one.new_path
+        if wanted(one.new_path or one.old_path)
+    }
+    return Selection(picks, base, formers, problems, loses_sql, config.path in touched, edited, changes, moves)
 
 
 def _model_stem(path: str) -> str | None:

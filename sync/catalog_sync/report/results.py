@@ -52,7 +52,7 @@ def render_result(result: object, everything: bool = False) -> Iterator[Renderab
     if isinstance(result, Written):
         return render_written(result, everything)
     renderers: dict[type, Callable[[Any], Iterator[RenderableType]]]
-    renderers = {View: render_view, Impact: render_impact, TestReport: _tests, CheckReport: _check}
+    renderers = {View: render_view, Impact: _impact, TestReport: _tests, CheckReport: _check}
     return renderers[type(result)](result)
 
 
@@ -84,6 +84,12 @@ def render_findings(findings: list[Finding]) -> Iterator[RenderableType]:
             yield Text(f"{'':22}fix: {printable(finding.fix)}")
     failed = sum(finding.status == "failed" for finding in findings)
     yield closing_line(f"{count(failed, 'check')} failed." if failed else "No check failed.", failed)
+
+
+def _impact(impact: Impact) -> Iterator[RenderableType]:
+    yield from render_impact(impact)
+    if impact.from_sql_alone:
+        yield Text("No catalog is configured, so this comes from the SQL alone, with no dashboards or jobs.", "yellow")
 
 
 def _line(status: str, name: str, detail: str) -> Text:

@@ -14,6 +14,7 @@ from catalog_sync.model.vocabulary import Declared, Reference
 from catalog_sync.rules import column_types
 from catalog_sync.sql.value import NotUnderstood, Value
 
+BREAKING_CHANGE = "breaking-change"  # it is about a change and not a table, so `commands/breaking` applies it
 _PLACEHOLDERS = ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]
 _TYPE_EXAMPLES = "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
 

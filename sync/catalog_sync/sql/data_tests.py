@@ -9,9 +9,10 @@ from sqlglot.errors import SqlglotError
 
 from catalog_sync.model.codec import BOOLEANS
 from catalog_sync.model.problem import Problem, SyncError, nearest
-from catalog_sync.model.table import DataTest, Table, Text, column_key
+from catalog_sync.model.table import DataTest, Table, TableName, Text, column_key
 from catalog_sync.model.warehouse import Field, Found
-from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.sql.analysis import Script
+from catalog_sync.sql.value import NotUnderstood, Origin
 
 _ROW, _PARENT = "tested_row", "parent_row"
 _SUFFIX = "_TABLE_SUFFIX"
@@ -29,6 +30,12 @@ def condition(text: str, dialect: str) -> exp.Expr:
     if len(trees) != 1 or not isinstance(trees[0], exp.Condition) or isinstance(trees[0], exp.Query):
         raise NotUnderstood(f"`{text}` is not one SQL condition")
     return exp.paren(trees[0])
+
+
+def condition_reads(text: str, name: TableName, dialect: str) -> frozenset[Origin]:
+    """List the tables and columns that a condition on this table's rows names."""
+    table = exp.table_(name.table, name.dataset, name.project or None, quoted=True, alias=_ROW)
+    return Script((exp.select("1").from_(table).where(condition(text, dialect)),), name, dialect).analyse().reads
 
 
 def faulty_conditions(table: Table, dialect: str) -> Iterator[Problem]:

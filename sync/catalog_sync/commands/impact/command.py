@@ -13,6 +13,7 @@ from catalog_sync.commands.lookup import Lookup
 from catalog_sync.model.ids import last_name
 from catalog_sync.model.problem import Location, NotFound, Problem, SyncError, listing, nearest
 from catalog_sync.model.results import Impact
+from catalog_sync.model.state import TableState
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
@@ -27,30 +28,39 @@ _MOST_TREES, _MOST_WALKS = 20, 200  # in a plan. Dropped columns are followed fo
 def impact(services: Services, wanted: str) -> Impact:
     """Find what lies downstream of `wanted`, which is a table as for `show`, perhaps with a dot and a column."""
     lookup = Lookup(services.inventory)
+
+    def catalog(template: str) -> Catalog | None:
+        if not services.has_catalog(template):
+            return None
+        services.project.named_platform(template)  # raises if the ids depend on a variable that is not set
+        return services.catalog(template)
+
     splits = [(wanted, ""), *((wanted[:i], wanted[i + 1 :]) for i in reversed(range(len(wanted))) if wanted[i] == ".")]
     for table, column in sorted(splits, key=lambda split: not lookup.matches(split[0])):
-        if not (found := _known_table(services.graph, services.catalog, table)):
+        if not (found := _known_table(services.graph, catalog, table)):
             continue
         template, urn, rows = found
         if column and all(row.at(column) is None for row in rows):
             similar = nearest(column, (name for row in rows for name, _ in row.walk()))
             fix = f"Did you mean `{similar}`?" if similar else f"`catalog-sync show {table}` lists its columns."
             raise NotFound(f"`{table}` has no column `{column}`.", fix)
-        return Walk(services.graph, services.catalog(template)).downstream(urn, [column] if column else None)
+        return Walk(services.graph, catalog(template)).downstream(urn, [column] if column else None)
     message = f"Neither the catalog nor a model here knows `{wanted}`."
     raise NotFound(message, lookup.hint(wanted, "Name it as DATASET.TABLE, perhaps with .COLUMN."))
 
 
-def _known_table(graph: Graph, catalog: Callable[[str], Catalog], name: str) -> tuple[str, str, list[Value]] | None:
+def _known_table(
+    graph: Graph, catalog: Callable[[str], Catalog | None], name: str
+) -> tuple[str, str, list[Value]] | None:
     """Return a table's template and id, and what the catalog and its SQL say of its columns."""
     inventory, lookup = graph.inventory, Lookup(graph.inventory)
     bare = [one for one in inventory.models if not one.yml_path and name in (one.path, one.name)]
     try:
         entry = graph.entry(bare[0]) if len(bare) == 1 and not lookup.matches(name) else None
-        template, urn = (entry.template, entry.urn) if entry else lookup.identify(name)
+        template, urn = (entry.template, entry.urn) if entry else lookup.identify(name, offline=True)
     except NotFound:
         return None
-    state = read_table(catalog(template), urn)
+    state = read_table(opened, urn) if (opened := catalog(template)) else TableState(urn)
     rows = [shape(column.name for column in state.columns.values())] if state.has_schema else []
     table = TableName("", "", last_name(urn))
     if entry := graph.builder(urn, table):

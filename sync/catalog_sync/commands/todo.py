@@ -1,0 +1,76 @@
+"""`coverage --todo`: what to document next."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from catalog_sync.catalog.tables import require_tables
+from catalog_sync.model.ids import id_parts
+from catalog_sync.model.kinds import DESCRIPTION, OWNERS, UPSTREAM
+from catalog_sync.model.problem import Location
+from catalog_sync.model.results import Todo, TodoList
+from catalog_sync.model.state import Slot, TableState
+from catalog_sync.model.table import Table, column_key
+from catalog_sync.model.view import view
+from catalog_sync.pipeline.services import Services
+from catalog_sync.repo.files import read_file
+from catalog_sync.repo.inventory import ModelTable
+from catalog_sync.repo.sidecar import peek_sidecar
+from catalog_sync.sql.value import NotUnderstood
+
+
+def todo(services: Services) -> TodoList:
+    """Rank the tables that lack something. Lineage comes from the SQL and from their own records, read in batches."""
+    graph, found = services.graph, []
+    readers: defaultdict[str, set[str]] = defaultdict(set)
+    entries = [entry for model in services.inventory.models if (entry := graph.entry(model))]
+    advance = services.progress("Reading models", len(entries))
+    for entry, state in _with_states(services, entries):
+        inputs = {one.value for one in state.values.get(Slot(UPSTREAM.key), ())}
+        with suppress(NotUnderstood):
+            inputs |= graph.inputs(entry.model) if entry.model.sql_path else set()
+        for urn in inputs:
+            readers[urn].add(entry.urn)
+        found.append(_todo(services, entry, state))
+        advance()
+    tables = [one for one in found if one.lacks]
+    for one in tables:
+        one.dependents = _count_behind(one.urn, readers)
+    tables.sort(key=lambda one: (-one.dependents, -len(one.lacks), one.table))
+    return TodoList(tables, not all(map(services.has_catalog, services.project.templates)))
+
+
+def _with_states(services: Services, entries: list[ModelTable]) -> Iterator[tuple[ModelTable, TableState]]:
+    for template in services.project.templates:
+        own = {entry.urn: entry for entry in entries if entry.template == template}
+        states: Iterator[TableState] = map(TableState, own)
+        if services.has_catalog(template):
+            services.project.named_platform(template)  # raises if the ids depend on a variable that is not set
+            states = require_tables(services.catalog(template), own, [DESCRIPTION, OWNERS, UPSTREAM])
+        yield from ((own[one.urn], TableState(one.urn) if one.is_deleted else one) for one in states)
+
+
+def _todo(services: Services, entry: ModelTable, state: TableState) -> Todo:
+    model, shown = entry.model, view(state)
+    content = read_file(services.project.root, model.path) if model.yml_path else b""
+    sidecar = peek_sidecar(model.path, content, model.defaults, whole=True) if content else None
+    table = sidecar or Table(entry.name, Location(model.path))
+    texts = {key: one.description.strip() for key, one in shown.descriptions().items()}
+    texts |= {key: text.value for key, text in table.descriptions().items()}
+    names = [column.name for column in shown.columns]
+    if not names:  # it is not in the catalog yet
+        with suppress(NotUnderstood):
+            names = [name for name, _ in services.graph.output(entry).row.walk()] if model.sql_path else []
+    columns = [name for name in names or (one.name for one in table.columns) if not texts.get(column_key(name))]
+    has = {"owner": table.lists.get("owners") or shown.details.get("owners"), "description": texts[""]}
+    lacks = [what for what, value in (has | {"columns": not columns}).items() if not value]
+    command = f"catalog-sync draft {shlex.quote(model.path)}"
+    return Todo(id_parts(entry.urn)[1], entry.urn, model.path, lacks, columns, command)
+
+
+def _count_behind(urn: str, readers: dict[str, set[str]]) -> int:
+    seen, level = {urn}, {urn}
+    while level := {reader for one in level for reader in readers.get(one, ())} - seen:
+        seen |= level
+    return len(seen) - 1
