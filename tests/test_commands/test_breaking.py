@@ -230,7 +230,18 @@ def test_a_ref_to_a_deleted_dbt_model(project):
     sql(project, "revenue", "SELECT amount FROM {{ ref('orders') }}")
     project.commit()
     remove(project, "orders")
-    assert found(check(project)) == [("deleted-model", [], ["revenue"])]
+    result = check(project)
+    assert found(result) == [("deleted-model", [], ["revenue"])] and "revenue.sql" not in unchecked(result)
+
+
+def test_a_declared_upstream_counts_until_the_change_removes_it(project, gms, bigquery, live):
+    bigquery.add("shop.export", {"id": "INTEGER"})
+    project.cli("run", project.model("shop.export", sql=None, external=True, upstream=["shop.orders"]))
+    project.commit()
+    sql(project, "orders", ORDERS.replace("'' AS note, ", ""))
+    assert found(check(project, command="plan")) == [("dropped-column", ["note"], ["export"])]
+    project.model("shop.export", sql=None, external=True, upstream=[])
+    assert found(check(project, command="plan")) == []
 
 
 def test_sql_that_is_not_understood_is_said_to_be_unchecked(project, shop):

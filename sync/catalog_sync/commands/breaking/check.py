@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from catalog_sync.commands.breaking.losses import Comparison, Loss
 from catalog_sync.commands.breaking.wording import as_problem, unchecked
-from catalog_sync.model.problem import Exit, Level, SyncError, count
+from catalog_sync.model.problem import ConfigError, Exit, Level, SyncError, count
 from catalog_sync.model.results import Impact
 from catalog_sync.model.table import column_key
 from catalog_sync.pipeline.run import Run
@@ -14,7 +14,6 @@ from catalog_sync.rules.standards import BREAKING_CHANGE
 
 MOST_LOOKUPS = 500  # of lineage in the catalog. After these, readers come from the SQL alone
 _MOST_FOLLOWED, _NEAREST, _FEW = 2000, 200, 20  # dependents in all; then of each loss, before and after that many
-_LEVELS: tuple[Level, ...] = ("notice", "warning", "error")
 
 
 def add_breaking(run: Run, at_most: Level = "error", offline: bool = False) -> None:
@@ -63,12 +62,12 @@ class _Check:
             impact = self._dependents(loss)
             self._followed += len(impact.dependents)
             from_sql += [impact.table] if impact.from_sql_alone else []
-            gaps += [f"{path} is not understood, and may read {impact.table}" for path in impact.unread]
+            gaps += [f"{path} is not understood, and may be a reader" for path in impact.unread]
             gaps += [] if impact.is_complete else [f"Only the nearest dependents of {impact.table} were followed"]
             if impact.dependents:
                 breakage = replace(loss.breakage, columns=_still_read(impact), dependents=impact.dependents)
                 breakage.from_sql_alone, breakage.is_complete = impact.from_sql_alone, impact.is_complete
-                level = min(self._at_most, "error" if setting == "error" else "warning", key=_LEVELS.index)
+                level: Level = "warning" if setting == "warn" and self._at_most == "error" else self._at_most
                 run.report.breaking.append(breakage)
                 run.log.add(as_problem(breakage, loss.entry.name, loss.path, level))
         if from_sql:
@@ -77,7 +76,7 @@ class _Check:
             run.log.add(unchecked(f"{message} Dashboards, jobs and other tables were not checked.", []))
         skipped = ((path, why) for path, why in self._comparison.unchecked.items() if _setting(run, path) != "off")
         if gaps := [*(f"{path} was not compared: {why}" for path, why in skipped), *dict.fromkeys(gaps)]:
-            run.log.add(unchecked("Some SQL could not be checked for breaking changes.", gaps))
+            run.log.add(unchecked("The search for breaking changes is incomplete.", gaps))
 
     def _dependents(self, loss: Loss) -> Impact:
         most = _NEAREST if self._followed < _MOST_FOLLOWED else _FEW
@@ -86,6 +85,8 @@ class _Check:
         if not self._why_offline:
             try:
                 return self._readers.of(loss, self._run.services.catalog(loss.entry.template), most)
+            except ConfigError:
+                self._why_offline = "the catalog is not configured"
             except SyncError:
                 self._why_offline = "the catalog is out of reach"
         return self._readers.of(loss, None, most)

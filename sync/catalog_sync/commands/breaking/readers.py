@@ -38,7 +38,9 @@ class Readers(Walk):
         for one in reversed(impact.dependents):
             if not one.passes_on or one.name in needed:
                 needed |= {one.name, one.parent}
-        return replace(impact, dependents=[one for one in impact.dependents if one.name in needed])
+        dependents = [one for one in impact.dependents if one.name in needed]
+        named = {one.path for one in dependents}
+        return replace(impact, dependents=dependents, unread=[path for path in impact.unread if path not in named])
 
     @cached_property
     def _tests(self) -> dict[str, list[Dependent]]:
