@@ -19,6 +19,7 @@ from catalog_sync.report import actions, markdown, slack
 
 _COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters
 _SUMMARY_BYTES = 1_000_000  # GitHub takes 1 MiB
+_NEWS = (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE, Effect.SIDECAR_REMOVED, Effect.KEPT)
 
 
 class Delivery:
@@ -66,7 +67,9 @@ class Delivery:
     def _post_in(self, channel: Channel) -> None:
         report = self._secrets.hidden(self._report)
         failed, own = report.exit_code != 0, report.own_tables()
-        concerns_pull = bool(own or (report.other_changes and self._is_open)) or (failed and not report.tables)
+        # A change that only deletes a model, or edits one with no sidecar, selects no table.
+        has_news = any(problem.effect in _NEWS for problem in report.problems) or (failed and not report.tables)
+        concerns_pull = bool(own or has_news or (report.other_changes and self._is_open))
         pull = self._pull
         if pull is None and concerns_pull and self._event.name == "push":
             pull = github.merged_pull_request(self._event)

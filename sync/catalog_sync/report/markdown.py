@@ -72,7 +72,7 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     breaks = room.problems(_findings(read.breaks), read.breaks, 0.4)
     stranded = room.problems(_findings(read.stranded), read.stranded, 0.2)
     replaced = room.changes(read.replaced, "replaced edit", 0.9)
-    notes = room.problems((_Block(f"> {prose(f'{one.message} {one.fix}')}") for one in read.notes), read.notes, 0.1)
+    notes = room.problems(map(_note, read.notes), read.notes, 0.1)
     context = room.take(map(_Block, [*_downstream(report.impact), *_movement(report.coverage)]), Counter(), 0.3)
     stays = room.problems(_problems(read.stays), read.stays, 0.2)
     hints = room.problems(_hints(read.hints), read.hints, 0.3)
@@ -95,6 +95,12 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     title += f" for {code(words.scope(report)[:300])}" if report.scopes else ""
     parts.append(f"<sub>{title}. {words.summary(report)}{f' [The run]({run_url})' if run_url else ''}</sub>")
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _note(problem: Problem) -> _Block:
+    details = [f"{line}." for line in problem.details[:_HINTED]]
+    details += [f"And {len(problem.details) - _HINTED:,} more."] if problem.details[_HINTED:] else []
+    return _Block(f"> {prose(' '.join([problem.message, *details, problem.fix]))}")
 
 
 def _findings(problems: list[Problem]) -> Iterator[_Block]:

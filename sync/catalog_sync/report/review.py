@@ -43,7 +43,7 @@ class Review:
         self.stranded = [one for one in problems if one.effect is Effect.STRANDED]
         self.others = [one for one in problems if one.effect not in (*_BREAKS, Effect.STRANDED)]
         self.errors = [one for one in self.others if one.level == "error"]
-        mild = [one for one in self.others if one.level != "error"]
+        mild = [one for one in self.others if one.level != "error" and not one.is_expected]
         self.stays = [one for one in mild if one.effect in _STAYS]
         self.notes = [one for one in mild if one.effect not in _STAYS and not one.location]  # about the whole run
         self.hints = [one for one in mild if one.effect not in _STAYS and one.location]
@@ -53,6 +53,7 @@ class Review:
             *_entries({id(one): one.upcoming for one in tables}, tables, is_upcoming=True),
             *_entries({id(one): [c for c in one.changes if not c.edit] for one in tables}, tables),
         ]
+        self.routine.sort(key=lambda entry: -len(entry.tables))
 
     @property
     def tone(self) -> Tone:
@@ -102,7 +103,7 @@ class Review:
         elif is_all:
             is_compared = report.stages.keys() & {"publish", "undo"}
             yield "No changes to the catalog." if is_compared else "The files are valid. The catalog was not compared."
-        if not self.errors and any(one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED) for one in self.stays):
+        if is_all and any(one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED) for one in self.stays):
             yield "The catalog keeps what Git no longer has."
 
 

@@ -15,6 +15,7 @@ from catalog_sync.report.review import Entry, Review
 _ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
 _CHANGES = 5
 _TABLES = 15
+_EXPLAINS = (Effect.PENDING, Effect.DRIFT, Effect.HIDDEN, Effect.HELD, Effect.SKIPPED)  # a table's state
 _DETAILS = 4  # lines of one problem
 _FIX = 700  # characters, which is more than any fix has unless it quotes a long path
 _SIGNS = {"failed": ":x:", "breaks": ":octagonal_sign:", "replaces": ":warning:", "routine": ":white_check_mark:"}
@@ -70,7 +71,8 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
         add_changes(review.ROUTINE, read.routine)
         others = [_code(_clipped(words.other_changes(report), 200))] if report.other_changes else []
         add("", others, len(others), 1, "change")
-        listed = [table for table in own if table.outcome in ("pending", "drift", "hidden", "held")]
+        unusual = {one.subject for one in (*read.stays, *read.hints) if one.effect in _EXPLAINS}
+        listed = [table for table in own if table.name in unusual]
     else:
         listed = own or [table for table in report.tables if table.outcome != "unchanged"]
     add("", _tables(report, listed), len(listed), _TABLES, "table")
@@ -128,12 +130,12 @@ def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
         line = f"• {_name(table)} {state}" + (f", {count(len(table.changes), 'change')}" if table.changes else "")
         reasons: dict[str, str] = {}
         for problem in sorted(problems[table.key], key=lambda problem: problem.level != "error"):
-            if problem.level != "notice":
-                reasons.setdefault(
-                    problem.rule, _code(f"{_clipped(problem.message, 200)} {_clipped(problem.fix, _FIX)}")
-                )
-        said = list(reasons.values())[:2]
-        yield f"{line}: {' '.join(said)}" if said and table.outcome != "changed" else line
+            if (problem.level == "error" or problem.effect in _EXPLAINS) and not problem.is_expected:
+                fix = _clipped(problem.fix, _FIX) if problem.effect is not Effect.DRIFT else ""
+                said = f"{_clipped(problem.message, 200)} {fix}"
+                reasons.setdefault(problem.rule, words.prose(said, _code))
+        why = " ".join(list(reasons.values())[:2])
+        yield f"{line}: {why}" if why and table.outcome != "changed" else line
 
 
 def _caught_up(report: Report) -> list[str]:

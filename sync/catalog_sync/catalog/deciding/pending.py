@@ -47,9 +47,8 @@ def unresolved(
             yield Problem("not-ingested", message, again, table.location)
         else:
             message = f"{target.name} is not in the warehouse yet."
-            yield pending(
-                "table", message, f"The {_LATER}" if "" in new else _hint(target, answer.nearest), table.location
-            )
+            hint = None if "" in new else _hint(target, answer.nearest)
+            yield pending("table", message, hint, table.location)
         return
     fields = answer.fields if isinstance(answer, Found) else state.columns.values()
     real = {column_key(one.name): one.name for one in fields}
@@ -59,7 +58,7 @@ def unresolved(
             message = f"`{column.name}` is in the warehouse, but not in the catalog's schema."
             yield Problem("not-ingested", message, again, column.location)
         elif column_key(column.name) in new:
-            yield pending("column", f"`{column.name}` is not in the warehouse yet.", f"The {_LATER}", column.location)
+            yield pending("column", f"`{column.name}` is not in the warehouse yet.", None, column.location)
         else:
             message = f"The table in the warehouse has no `{column.name}`, or not yet."
             yield pending("column", message, _hint(target, hints.nearest(column.name, real.values())), column.location)
@@ -91,8 +90,10 @@ def pending_dataset(target: Target, table: Table) -> Problem:
     return pending("dataset", message, fix, table.location)
 
 
-def pending(what: Literal["table", "column", "dataset"], message: str, fix: str, location: Location) -> Problem:
-    return Problem(f"pending-{what}", message, fix, location, "warning", effect=Effect.PENDING)
+def pending(what: Literal["table", "column", "dataset"], message: str, fix: str | None, location: Location) -> Problem:
+    """With no `fix`, the name is known to be new, and there is nothing to do but wait."""
+    problem = Problem(f"pending-{what}", message, fix or f"The {_LATER}", location, "warning", effect=Effect.PENDING)
+    return replace(problem, is_expected=fix is None)
 
 
 def _hint(target: Target, similar: str | None) -> str:

@@ -51,7 +51,10 @@ class _Check:
         self._run, self._comparison, self._at_most = run, comparison, at_most
         self._readers, self._followed = Readers(comparison), 0
         self._why_offline = "this check is offline" if offline else ""
-        if any(one.rule == "catalog-unreachable" for one in run.report.problems):  # it has been waited for already
+        # A failure of no table in particular is an outage, which has been waited for already.
+        if any(
+            one.level == "error" and one.exit_code == Exit.SERVICE and not one.subject for one in run.report.problems
+        ):
             self._why_offline = "the catalog is out of reach"
 
     def report(self) -> None:

@@ -5,13 +5,10 @@ from catalog_sync.model.results import Breakage, Dependent
 from catalog_sync.model.table import TableName
 
 _KINDS = {"dataset": "table", "dataJob": "job"}
-_FIXES = {
-    "dropped-column": "Keep the column until nothing reads it, or change its readers too.",
-    "renamed-column": "Keep the old name beside the new one, or change its readers too.",
-    "deleted-model": "Keep the model until nothing reads it, or change its readers too.",
-    "renamed-model": "Keep a view under the old name, or change its readers too.",
-}
-_ALLOW = "If it is meant, add the label `allow-breaking` to the pull request, or pass --allow-breaking."
+_FIX = (
+    "Keep the old name until nothing reads it, or change its readers too. "
+    "If it is meant, add the label `allow-breaking` to the pull request, or pass --allow-breaking."
+)
 
 
 def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> Problem:
@@ -20,7 +17,7 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
 
     def line(one: Dependent) -> str:
         owners = f", owned by {', '.join(one.owners)}" if one.owners else ""
-        does = f" reads {', '.join(one.reads)}" if one.reads else " passes it on" if one.passes_on else ""
+        does = f" reads {listing(one.reads)}" if one.reads else " passes it on" if one.passes_on else ""
         through = f", through {short(one.parent)}" if one.parent != breakage.table else ""
         # Further down, a model reads columns that are made from the lost one, which would only confuse.
         is_direct = not through or one.passes_on or set(one.reads) <= {column.lower() for column in breakage.columns}
@@ -35,7 +32,7 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
     }[breakage.what]
     things = f"{'' if breakage.is_complete else 'at least '}{count(number, 'thing')}"
     message = f"This change {change}, and {things} still depend{'s' * (number == 1)} on {target}."
-    fix = "" if level == "notice" else f"{_FIXES[breakage.what]} {_ALLOW}"
+    fix = "" if level == "notice" else _FIX
     details = tuple(map(line, breakage.dependents))
     return Problem(
         "breaking-change", message, fix, Location(path), level, str(name), details=details, effect=Effect.BREAKING

@@ -11,7 +11,7 @@ from catalog_sync.catalog.tables import read_table, read_tables
 from catalog_sync.commands.impact.walk import Walk
 from catalog_sync.commands.lookup import Lookup
 from catalog_sync.model.ids import last_name
-from catalog_sync.model.problem import Location, NotFound, Problem, SyncError, listing, nearest
+from catalog_sync.model.problem import Effect, Location, NotFound, Problem, SyncError, listing, nearest
 from catalog_sync.model.results import Impact
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import TableName, column_key
@@ -119,5 +119,6 @@ def _still_read(entry: ModelTable, impact: Impact) -> Iterator[Problem]:
             through = "" if one.parent == impact.table else f", through {one.parent}"
             message = f"{one.name} still reads {listing(one.reads)}, which {impact.table} no longer produces{through}."
             place = Location(one.path or entry.model.sql_path or "")
-            yield Problem("column-still-read", message, "Keep the column, or change its reader too.", place, "warning")
+            fix = "Keep the column, or change its reader too."
+            yield Problem("column-still-read", message, fix, place, "warning", effect=Effect.STILL_READ)
         broken |= {one.name} if one.reads or one.parent in broken else set()
