@@ -34,6 +34,8 @@ def test_the_wrong_example_fails_only_when_told_to_and_the_right_one_passes(proj
         }
         project.config(rules=dict.fromkeys(RULES, "off") | {rule: level} if level else {}, **settings)
         project.write("dags/sql/dw1/orders.sql", (re.findall("# orders.sql: (.*)", example) or ["SELECT 2"])[0])
+        for upstream in re.findall("# customers.yml: {(.*)", example):
+            project.write("dags/sql/dw1/customers.yml", f"{{version: 1, {upstream}")
         if "no orders.yml" in example:
             (project.root / "dags/sql/dw1/orders.yml").unlink(missing_ok=True)
         elif "orders.yml is not" not in example:

@@ -12,7 +12,7 @@ from catalog_sync.repo.selection import Selector
 
 
 def sync(run: Run, selector: Selector, guards: Guards) -> Report:
-    validate(run, selector)
+    validate(run, selector, then_publishes=True)
     for stage in (recipe, ingest, lambda run: publish(run, guards)):
         if "failed" in run.report.stages.values():
             break

@@ -1,4 +1,4 @@
-"""Tells whether a catalog's Markdown editor has only spelt a text in its own way."""
+"""Reads a text as a catalog's Markdown editor does."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,12 @@ _SAME_BLOCK = {"code_block": "fence"}
 def is_respelling(stored: str, typed: str) -> bool:
     """The editor saves what it showed: with other escapes, bullets and spaces, and without what looked like HTML."""
     return _shown(stored, True) in (_shown(typed, True), _shown(typed, False))
+
+
+def html_in(text: str) -> list[str]:
+    """List the parts of a text that count as HTML, which those in code and in links' addresses do not."""
+    tokens = (token for block in _parser().parse(text) for token in block.children or [block])
+    return [token.content for token in tokens if token.type in ("html_inline", "html_block")]
 
 
 @cache

@@ -19,6 +19,7 @@ from catalog_sync.repo.project import Project
 from catalog_sync.repo.selection import Selection, Selector
 from catalog_sync.repo.shared_inputs import SharedInputs
 from catalog_sync.repo.workspace import START_OVER
+from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.structure import downgraded_for_catch_up, duplicates
 
 
@@ -89,6 +90,8 @@ class DatasetCheck:
         try:
             target = replace(self._target(dataset, reason), borrowed_sha256=borrowed_digest(table))
             result.name = str(target.name)
+            facts = Facts(table, instance=self._project.platform(dataset.template).instance)
+            problems += self._run.ratchet.apply("hidden-markup", facts, self._config.rules)
         except SyncError as error:
             problems.append(error.problem)
         if first is not dataset:

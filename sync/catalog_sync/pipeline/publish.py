@@ -38,14 +38,17 @@ from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.references import check_references, create_vocabulary
 from catalog_sync.pipeline.renames import Renames
 from catalog_sync.pipeline.run import Run
+from catalog_sync.pipeline.sensitive import check_with_catalog
 from catalog_sync.pipeline.unbuilt import new_names
-from catalog_sync.rules.standards import Facts
+from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.structure import downgraded_for_catch_up
 
 
 def publish(run: Run, guards: Guards) -> None:
     with run.log.stage("publish"):
         groups, gone = _ready(run), _without_sidecar(run)
+        for item in check_with_catalog(run, [item for items in groups.values() for item in items.values()]):
+            del groups[item.target.template][item.target.urn]
         datasets = dataset_items(run)
         for item in (*gone, *datasets):
             groups.setdefault(item.target.template, {})[item.target.urn] = item

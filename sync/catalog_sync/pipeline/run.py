@@ -44,6 +44,7 @@ class Run:
         self.log = Log(report, services.workspace, services.secrets)
         self.selection: Selection | None = None  # once `validate` has run in this process
         self.rebuilt: list[Model] = []  # the selected models whose SQL counts as changed
+        self.bare: list[Model] = []  # the selected models with no sidecar, apart from those of a catch-up
         self.items: list[Item] | None = None
         self.group: int | None = None  # how many tables a plan reads at once, if not as many as a run
         self._update_baseline, self._columns = update_baseline, 0

@@ -12,14 +12,15 @@ from catalog_sync.pipeline.datasets import DatasetCheck
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.past import Past
 from catalog_sync.pipeline.run import Run, digest
+from catalog_sync.pipeline.sensitive import check_offline
 from catalog_sync.repo.discovery import Model, missing_directories, stem, unmatched_patterns
-from catalog_sync.repo.files import read_file
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import ModelTable
+from catalog_sync.repo.rewrites import Rewrites
 from catalog_sync.repo.selection import Pick, Selector, select
 from catalog_sync.rules import structure
+from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import subject
-from catalog_sync.rules.standards import Facts
 from catalog_sync.rules.structure import downgraded_for_catch_up
 
 
@@ -33,7 +34,7 @@ class _Checked:
     problems: list[Problem] = field(default_factory=list)
 
 
-def validate(run: Run, selector: Selector) -> None:
+def validate(run: Run, selector: Selector, then_publishes: bool = False) -> None:
     project, report, inventory = run.project, run.report, run.services.inventory
     with run.log.stage("validate"):
         run.items = []
@@ -59,7 +60,8 @@ def validate(run: Run, selector: Selector) -> None:
         )
         report.models_without_sidecar = [pick.model.path for pick in selection.picks if not pick.model.yml_path]
 
-        checked = _check_all(run, [pick for pick in selection.picks if pick.model.yml_path])
+        rewrites = Rewrites(project.root, selection.changes)
+        checked = _check_all(run, [pick for pick in selection.picks if pick.model.yml_path], rewrites)
         urns = {one.urn for one in checked.values() if one.urn}
         namesakes = [(urn, entry.table) for urn in urns for entry in inventory.describing(urn) if entry.table]
         for problem in structure.duplicate_table(namesakes):
@@ -68,7 +70,8 @@ def validate(run: Run, selector: Selector) -> None:
 
         for pick in selection.picks:
             if not pick.model.yml_path and pick.reason != "catch-up":
-                run.log.add(*_apply_rules(run, pick, Table(NO_NAME, Location(pick.model.path))))
+                run.log.add(*_apply_rules(run, pick, Table(NO_NAME, Location(pick.model.path)), rewrites))
+                run.bare.append(pick.model)
         run.rebuilt = [pick.model for pick in selection.picks if pick.sql_changed and pick.model.sql_path]
         moves = checked or selection.formers or selection.loses_sql
         if (moves or run.ratchet.is_recording) and not selector.catch_up:
@@ -84,6 +87,9 @@ def validate(run: Run, selector: Selector) -> None:
             one for one in gone if any(map((project.root / one.yml_path).is_relative_to, places))
         ]
         run.log.add(*past.removals({model.path for model in models if model.yml_path}, report.removed_sidecars))
+        # A column may have its tag in the catalog, so this rule waits for `publish` if the run will get there.
+        if not then_publishes or any(problem.level == "error" for problem in report.problems):
+            check_offline(run, run.items)
         if not any(problem.level == "error" for problem in report.problems):
             run.services.workspace.save_targets([item.target for item in run.items])
 
@@ -104,7 +110,7 @@ def _shared_tables(models: list[Model], selected: set[str], graph: Graph) -> Ite
             yield Problem("duplicate-table", message, fix, Location(paths[0]), "warning")
 
 
-def _check_all(run: Run, picks: list[Pick]) -> dict[str, _Checked]:
+def _check_all(run: Run, picks: list[Pick], rewrites: Rewrites) -> dict[str, _Checked]:
     advance = run.services.progress("Checking sidecars", len(picks))
     checked = {}
     for pick in picks:
@@ -117,13 +123,13 @@ def _check_all(run: Run, picks: list[Pick]) -> dict[str, _Checked]:
     # Only now is every table's name known, which the SQL of the others needs.
     for one in checked.values():
         if one.table and not has_errors(one.problems):  # the rules would misjudge what could not be read
-            one.problems += _apply_rules(run, one.pick, one.table)
+            one.problems += _apply_rules(run, one.pick, one.table, rewrites)
     return checked
 
 
 def _check(run: Run, one: _Checked) -> None:
     project, model = run.project, one.pick.model
-    content = read_file(project.root, model.path)
+    content = run.services.inventory.read(model)
     one.sha256 = digest(content)
     one.table, one.problems = project.sidecar(model.path, content)
     if table := one.table:
@@ -142,14 +148,15 @@ def _check(run: Run, one: _Checked) -> None:
         one.table = run.compressed(table)
 
 
-def _apply_rules(run: Run, pick: Pick, table: Table) -> list[Problem]:
+def _apply_rules(run: Run, pick: Pick, table: Table, rewrites: Rewrites) -> list[Problem]:
     model = pick.model
     platform = run.project.platform(model.directory.template)
+    sql_alone = model.sql_path if model.yml_path and pick.sql_changed and not pick.sidecar_changed else None
     facts = Facts(
         table,
         has_sidecar=bool(model.yml_path),
         model_name=model.name,
-        changed_sql_alone=model.sql_path if pick.sql_changed and not pick.sidecar_changed else None,
+        changed_sql_alone=sql_alone if sql_alone and rewrites.alters(sql_alone, platform.dialect) else None,
         vocabulary=run.project.config.vocabulary,
         sql_path=model.sql_path or "",
         dialect=platform.dialect,
@@ -168,6 +175,8 @@ def _check_baseline(run: Run, models: list[Model]) -> None:
     described = run.services.inventory.described
     subjects += [subject(one.table, project.platform(one.template).instance) for one in described if one.table]
     if len(subjects) == len(models):  # or a broken sidecar's table would seem to be gone
+        datasets = (one for one in project.config.datasets if one.template in project.templates)
+        subjects += [subject(one.table, project.platform(one.template).instance) for one in datasets]
         run.log.add(*run.ratchet.vanished(set(subjects), [directory.rules for directory in project.config.directories]))
 
 

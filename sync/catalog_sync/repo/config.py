@@ -17,7 +17,8 @@ from catalog_sync.repo.layout import Layout, read_layout
 from catalog_sync.repo.schemas import load_schema
 from catalog_sync.repo.settings import read_defaults, read_rules, read_sql, read_vocabulary
 from catalog_sync.repo.variables import IsRefused
-from catalog_sync.rules.ratchet import Settings
+from catalog_sync.rules.ratchet import Settings, options_of
+from catalog_sync.rules.sensitive import SENSITIVE_UPSTREAM, tag_key
 from catalog_sync.yamlio.reader import Document, Map, read_yaml, typed_scalar
 from catalog_sync.yamlio.shape import check_shape
 
@@ -66,6 +67,13 @@ class Config:
     max_bytes_billed: int = 10**10
     datasets: tuple[Dataset, ...] = ()
     withdraws: bool = False  # the file's own `on_removed: withdraw`, which is the one for its datasets
+    rules: Settings = field(default_factory=dict)  # the file's own too, for its datasets
+
+    @cached_property
+    def sensitive_tags(self) -> dict[str, str]:
+        """The tags that `sensitive-upstream` follows in any directory, as they were typed, by `tag_key`."""
+        options = (options_of(SENSITIVE_UPSTREAM, directory.rules) for directory in self.directories)
+        return {tag_key(tag): tag for one in options if one["level"] != "off" for tag in one["tags"]}
 
     @property
     def seeds(self) -> str:
@@ -174,6 +182,7 @@ def _config(root: Path, document: Document, typed: Document, is_refused: IsRefus
         document, {one.template for one in directories}, partial(_find_template, root, document.path)
     )
     settings |= {"datasets": tuple(datasets), "withdraws": data.get("on_removed") == "withdraw"}
+    settings["rules"] = read_rules([(data, ())])
     layout = read_layout(document, [(data, ())], sql_root)
     return Config(
         document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, layout, **settings

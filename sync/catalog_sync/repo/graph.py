@@ -48,6 +48,7 @@ class Graph:
         self._models: dict[str, Model] = {}
         self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
         self._inputs: dict[str, set[str] | NotUnderstood] = {}
+        self._tables_read: dict[str, frozenset[TableName]] = {}  # kept for longer than the analyses
         self._working: list[str] = []
         self._text, self._clues = cache(self._read), cache(self._find_clues)
         self.builder = cache(self._builder)
@@ -235,20 +236,26 @@ class Graph:
         """List the ids of the tables that a model reads. They are kept, since a walk asks at each step."""
         if model.path not in self._inputs:
             try:
-                tables = {origin.table for origin in self.analysis(model).reads}
-                self._inputs[model.path] = {self.urn(model, table) for table in tables}
+                self._inputs[model.path] = {self.urn(model, table) for table in self.tables_read(model)}
             except NotUnderstood as error:
                 self._inputs[model.path] = error.with_traceback(None)
         if isinstance(inputs := self._inputs[model.path], NotUnderstood):
             raise inputs.with_traceback(None)
         return inputs
 
+    def tables_read(self, model: Model) -> frozenset[TableName]:
+        if model.path not in self._tables_read:
+            self.analysis(model)
+        return self._tables_read[model.path]
+
     def _analyse(self, path: str) -> Analysis | NotUnderstood:
         """Return a failure too, so that it is kept. Otherwise each path to a model would analyse it again."""
         model = self._models[path]
         self._working.append(path)
         try:
-            return self.script(model).analyse(cache(lambda name: self.shape(model, name)))
+            analysis = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
+            self._tables_read[path] = frozenset(origin.table for origin in analysis.reads)
+            return analysis
         except NotUnderstood as error:
             return error.with_traceback(None)
         finally:
@@ -273,8 +280,10 @@ class Graph:
     def output(self, entry: ModelTable, shapes: Callable[[TableName], Value | None] | None = None) -> Output:
         """Return what the model's SQL puts in the entry's table."""
         model = entry.model
-        analysis = self.script(model).analyse(shapes) if shapes else self.analysis(model)
-        outputs = analysis.outputs
+        return self.output_in(self.script(model).analyse(shapes) if shapes else self.analysis(model), entry)
+
+    def output_in(self, analysis: Analysis, entry: ModelTable) -> Output:
+        model, outputs = entry.model, analysis.outputs
         own = next((name for name in outputs if name and self.urn(model, name) == entry.urn), None)
         if own is None and analysis.has_rival_queries:
             raise NotUnderstood("it has several queries with different columns, and any could fill the table")

@@ -11,6 +11,7 @@ from catalog_sync.repo.discovery import Model, find_models, listed_files
 from catalog_sync.repo.files import read_file
 from catalog_sync.repo.project import Project
 from catalog_sync.repo.sidecar import glimpse_name, peek_sidecar
+from catalog_sync.yamlio.text import decode
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Inventory:
         self.project = project
         self._entries: dict[str, ModelTable | None] = {}
         self._by_urn: dict[str, list[Model]] = {}
+        self._has_tag_word: dict[str, bool] = {}
 
     @cached_property
     def files(self) -> set[str]:
@@ -46,6 +48,21 @@ class Inventory:
     def described(self) -> list[ModelTable]:
         return [entry for model in self.models if (entry := self.entry(model))]
 
+    def read(self, model: Model) -> bytes:
+        """Read a sidecar, and note whether it names a sensitive tag, so that finding those takes no second pass."""
+        content = read_file(self.project.root, model.path)
+        text = decode(model.path, content, "replace").lower()
+        self._has_tag_word[model.path] = "tags" in text and any(
+            tag in text for tag in self.project.config.sensitive_tags
+        )
+        return content
+
+    def may_have_sensitive_tag(self, model: Model) -> bool:
+        if model.yml_path and model.path not in self._has_tag_word:
+            with suppress(SyncError):
+                self.read(model)
+        return self._has_tag_word.get(model.path, False)
+
     def describing(self, urn: str) -> list[ModelTable]:
         """List the models whose sidecars name this table. Only sidecars with a like name are parsed."""
         for model in self._by_name.pop(base_name(last_name(urn)), ()):
@@ -58,7 +75,7 @@ class Inventory:
         models: dict[str, list[Model]] = {}
         for model in (model for model in self.models if model.yml_path):
             with suppress(SyncError):
-                content = b"" if model.path in self._entries else read_file(self.project.root, model.path)
+                content = b"" if model.path in self._entries else self.read(model)
                 if name := base_name(glimpse_name(content)):
                     models.setdefault(name, []).append(model)
                 elif entry := self.entry(model):
@@ -70,7 +87,7 @@ class Inventory:
         if model.yml_path and model.path not in self._entries:
             self._entries[model.path] = None
             with suppress(SyncError):
-                content = read_file(self.project.root, model.path)
+                content = self.read(model)
                 if table := peek_sidecar(model.path, content, model.defaults):
                     self.enter(model, table)
         return self._entries.get(model.path)

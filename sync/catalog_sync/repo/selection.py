@@ -169,7 +169,9 @@ class _Diff:
         return paths, [one for one in before if one.path in paths and self._config.directory_of(one.path)]
 
     def changes_sql(self, model: Model) -> bool:
-        return stem(model.path) in self._changed_sql or bool(model.sql_path and self._shared.alters_sql(model.sql_path))
+        if stem(model.path) in self._changed_sql:
+            return True
+        return bool(model.sql_path and self._shared.changed_includes(model.sql_path))
 
     def reason(self, model: Model) -> Reason | None:
         if model.yml_path in self._paths or model.path in self._rearranged:

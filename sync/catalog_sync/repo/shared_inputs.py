@@ -59,7 +59,8 @@ class SharedInputs:
         names = (name for text in table.descriptions().values() for name in REFERENCE.findall(text.value))
         return any(name in self._edited_blocks for name in names)
 
-    def alters_sql(self, sql_path: str) -> bool:
+    def changed_includes(self, sql_path: str) -> set[str]:
+        """List the changed files that a model includes or takes a macro from."""
         paths = [sql_path] if self._includable else []
         for path in paths:
             with suppress(SyncError):
@@ -68,4 +69,4 @@ class SharedInputs:
         with suppress(NotUnderstood):
             if any(map(is_sql, self._includable)) and (dbt := self._dbt.of(sql_path)):
                 paths += dbt.borrowed(sql_path)
-        return not self._includable.isdisjoint(paths[1:])
+        return self._includable.intersection(paths[1:])

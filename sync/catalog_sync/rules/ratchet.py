@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Level, Location, Problem, listing
 from catalog_sync.model.table import Table
-from catalog_sync.rules.standards import RULES, Facts
+from catalog_sync.rules.facts import CATALOG_ONLY, Facts
+from catalog_sync.rules.standards import RULES
 
 # Maps each rule and table to the columns that violate the rule. The empty name stands for the table itself.
 Baseline = dict[str, dict[str, set[str]]]
@@ -17,7 +19,12 @@ _ABOUT_THE_CHANGE = "stale-sidecar"  # it has no standing violations to list
 
 def subject(table: Table, instance: str) -> str:
     """Name a table without the recipe's project, so that one baseline serves DEV and PROD."""
-    return ".".join(filter(None, (instance, str(table.name)))) if table.name.table else table.location.path
+    is_named = table.name.table or table.is_dataset
+    return ".".join(filter(None, (instance, str(table.name)))) if is_named else table.location.path
+
+
+def options_of(name: str, settings: Settings) -> Json:
+    return {"level": RULES[name].level, **RULES[name].options, **settings.get(name, {})}
 
 
 class Ratchet:
@@ -28,25 +35,27 @@ class Ratchet:
     def check(self, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
         for name, rule in RULES.items():
             lacks_facts = (rule.needs_sidecar and not facts.has_sidecar) or (rule.needs_sql and not facts.output)
-            if rule.needs_catalog == with_catalog and not lacks_facts:
-                yield from self._apply(name, facts, {"level": rule.level, **rule.options, **settings.get(name, {})})
+            if rule.needs_catalog == with_catalog and not (lacks_facts or rule.needs_flows):
+                yield from self.apply(name, facts, settings, with_catalog)
 
-    def _apply(self, name: str, facts: Facts, options: Json) -> Iterator[Problem]:
-        rule, table = RULES[name], subject(facts.table, facts.instance)
+    def apply(self, name: str, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
+        rule, table, options = RULES[name], subject(facts.table, facts.instance), options_of(name, settings)
         found = [] if options["level"] == "off" else list(rule.check(facts, options))
-        if self.is_recording and name != _ABOUT_THE_CHANGE:
-            self.baseline[name][table] = {violation.column for violation in found}
         known = self.baseline[name].get(table, set())
+        of_catalog = {key for key in known if key.endswith(CATALOG_ONLY)}
+        standing = {violation.column for violation in found} | (set() if with_catalog else of_catalog)
+        if self.is_recording and name != _ABOUT_THE_CHANGE:
+            known = self.baseline[name][table] = standing
         level: Level = "error" if options["level"] == "error" else "warning"
-        for violation in found:
-            if violation.column not in known:
-                location = violation.location or facts.table.location
-                yield Problem(name, violation.message, violation.fix, location, level, cause=violation.cause)
-        if options["level"] != "off" and (fixed := known - {violation.column for violation in found}):
+        for one in (one for one in found if one.column not in known and not one.is_settled):
+            problem = Problem(name, one.message, one.fix, one.location or facts.table.location, level)
+            yield replace(problem, cause=one.cause, details=one.details, effect=one.effect)
+        if options["level"] != "off" and (fixed := known - standing):
             where = f" for {listing(sorted(fixed - {''}))}" if fixed - {""} else ""
             # An edit in the UI can satisfy a rule about the catalog, and that must not fail somebody's merge.
-            level = "warning" if rule.needs_catalog else level
-            yield self._outdated(name, f"{table} now passes `{name}`{where}", facts.table.location, level)
+            level = "warning" if rule.needs_catalog or fixed <= of_catalog else level
+            command = "plan" if rule.needs_catalog or fixed & of_catalog else "validate"
+            yield self._outdated(command, f"{table} now passes `{name}`{where}", facts.table.location, level)
 
     def vanished(self, subjects: Collection[str], directories: list[Settings]) -> Iterator[Problem]:
         """Report entries for what is gone, such as a model that now has a sidecar, at the rule's strictest level."""
@@ -58,9 +67,8 @@ class Ratchet:
                     del tables[table]
                 elif levels - {"off"}:
                     level: Level = "error" if "error" in levels else "warning"
-                    yield self._outdated("", f"{table} no longer violates `{name}`", Location(self.path), level)
+                    yield self._outdated("validate", f"{table} no longer violates `{name}`", Location(self.path), level)
 
-    def _outdated(self, rule: str, what: str, location: Location, level: Level) -> Problem:
-        command = "plan" if rule and RULES[rule].needs_catalog else "validate"
+    def _outdated(self, command: str, what: str, location: Location, level: Level) -> Problem:
         fix = f"Run `catalog-sync {command} --update-baseline` and commit {self.path}, so that it cannot come back."
         return Problem("baseline-outdated", f"{what}, but the baseline still excuses it.", fix, location, level)

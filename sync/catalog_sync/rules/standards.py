@@ -7,39 +7,18 @@ from dataclasses import dataclass, field
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import short
 from catalog_sync.model.problem import Hints, Location, listing, nearest
-from catalog_sync.model.state import TableState
-from catalog_sync.model.table import Table, column_key
+from catalog_sync.model.table import column_key
 from catalog_sync.model.view import view
-from catalog_sync.model.vocabulary import Declared, Reference
+from catalog_sync.model.vocabulary import Reference
 from catalog_sync.rules import column_types
+from catalog_sync.rules.facts import Facts, Violation
+from catalog_sync.rules.markup import hidden_markup
+from catalog_sync.rules.sensitive import sensitive_upstream
 from catalog_sync.sql.value import NotUnderstood, Value
 
 BREAKING_CHANGE = "breaking-change"  # it is about a change and not a table, so `commands/breaking` applies it
 _PLACEHOLDERS = ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]
 _TYPE_EXAMPLES = "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
-
-
-@dataclass(frozen=True)
-class Facts:
-    table: Table  # for a model with no sidecar, an empty one at its SQL file
-    has_sidecar: bool = True
-    model_name: str = ""  # that `layout` or the file's name gives
-    changed_sql_alone: str | None = None  # the SQL file's path, if it changed and the sidecar did not
-    vocabulary: tuple[Declared, ...] = ()
-    state: TableState = field(default_factory=lambda: TableState(""))
-    sql_path: str = ""
-    dialect: str = "bigquery"
-    instance: str = ""  # of its platform
-    output: Callable[[], Value | NotUnderstood] | None = None  # the row that the SQL gives, worked out on demand
-
-
-@dataclass(frozen=True)
-class Violation:
-    message: str
-    fix: str
-    location: Location | None = None  # by default, the table's
-    column: str = ""  # where a table can offend with several values, the value follows in brackets
-    cause: str = ""
 
 
 def sidecar_required(facts: Facts, options: Json) -> Iterator[Violation]:
@@ -187,6 +166,7 @@ class Rule:
     needs_catalog: bool = False
     needs_sql: bool = False
     needs_sidecar: bool = True
+    needs_flows: bool = False  # it runs on its own, once every selected model is known
 
 
 RULES = {
@@ -199,11 +179,13 @@ RULES = {
         Rule(column_description, needs_catalog=True),
         Rule(no_placeholder, options={"words": _PLACEHOLDERS}),
         Rule(long_description, options={"max_length": 120}),
+        Rule(hidden_markup, "warn"),
         Rule(owner_required),
         Rule(group_owners),
         Rule(known_classification, "warn", {"allowed": ["public", "internal", "confidential", "restricted"]}),
         Rule(known_tags),
         Rule(pii_classification, options={"tag": "pii", "allowed": ["confidential", "restricted"]}),
+        Rule(sensitive_upstream, "warn", {"tags": ["pii"]}, needs_sidecar=False, needs_flows=True),
         Rule(valid_type, "warn"),
         Rule(type_matches, "warn", needs_catalog=True),
         Rule(sql_understood, "warn", needs_sql=True, needs_sidecar=False),

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.expressions import typed
+from catalog_sync.sql.flows import FlowReader
 from catalog_sync.sql.pipes import PipeReader
 from catalog_sync.sql.query import Reader, Shapes
 from catalog_sync.sql.scope import Scope
@@ -46,8 +47,8 @@ class Script:
     home: TableName
     dialect: str
 
-    def analyse(self, shapes: Shapes = lambda name: None) -> Analysis:
-        reader = PipeReader(self.home, shapes, self.dialect)
+    def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
+        reader = (FlowReader if values_only else PipeReader)(self.home, shapes, self.dialect)
         writer = _Writer(reader, shapes)
         try:
             for statement in self.statements:

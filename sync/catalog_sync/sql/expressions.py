@@ -40,6 +40,10 @@ class ExpressionReader(ABC):
     def query(self, node: Any, outer: Scope) -> Value:
         """Return the row that a query or a table gives."""
 
+    def is_ignored(self, node: Any) -> bool:
+        """Tell whether an expression adds nothing to the origins of the value that it is part of."""
+        return False
+
     def gives_values(self, query: Any) -> bool:
         """Tell whether a query selects AS STRUCT or AS VALUE."""
         while isinstance(query, exp.Subquery | exp.SetOperation):
@@ -56,6 +60,8 @@ class ExpressionReader(ABC):
         return replace(self.value(node, scope), name=bare.output_name if has_name or is_function else "")
 
     def value(self, node: Any, scope: Scope) -> Value:
+        if self.is_ignored(node):
+            return Value()
         if isinstance(node, exp.Alias | exp.Paren):
             return self.value(node.this, scope)
         if isinstance(node, exp.Column):
@@ -105,7 +111,8 @@ class ExpressionReader(ABC):
         """Collect the origins of expressions without recursion, since a thousand ORs nest a thousand levels deep."""
         origins: set[Origin] = set()
         while nodes:
-            node = nodes.pop()
+            if self.is_ignored(node := nodes.pop()):
+                continue
             if isinstance(node, exp.Table):  # a statement names what it acts on under `this`
                 origins |= set() if node.arg_key == "this" else self.query(node, scope).origins
             elif isinstance(node, exp.Column | exp.Query) or (isinstance(node, exp.Dot) and node.this.find(exp.Column)):

@@ -112,6 +112,14 @@ class Value:
         fields = [new.pop(key, field) for key, field in (row.fields or {}).items()]
         return struct([*fields, *new.values()], (source.without(changes) for source in row.rest))
 
+    def having(self, dotted: str) -> "Value":
+        """Return the value with this field among its known ones, unless it cannot have that field."""
+        name, _, below = dotted.partition(".")
+        if not name or not (child := self.child(name)):
+            return self
+        fields = {**(self.fields or {}), column_key(name): replace(child.having(below), name=child.name or name)}
+        return replace(self, fields=fields, rest=(self,) if self.fields is None else self.rest)
+
     def stored_at(self, origin: Origin) -> "Value":
         """Return the value as a query sees it when it reads it from the table at `origin`."""
         fields = self.fields and {key: field.stored_at(origin.child(key)) for key, field in self.named.items()}

@@ -1,0 +1,49 @@
+"""Defines `sensitive-upstream`, given the tags that flow into a table's columns."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.ids import short
+from catalog_sync.model.problem import Effect
+from catalog_sync.model.table import Column, column_key
+from catalog_sync.model.vocabulary import Reference
+from catalog_sync.rules.facts import CATALOG_ONLY, Facts, Flow, Violation
+
+SENSITIVE_UPSTREAM = "sensitive-upstream"
+
+
+def tag_key(tag: str) -> str:
+    """Give the same key for a tag's name and its id, in any case."""
+    return short(Reference("tag", tag).urn).lower()
+
+
+def sensitive_upstream(facts: Facts, options: Json) -> Iterator[Violation]:
+    listed = {column_key(column.name): column for column in facts.table.columns}
+    watched = set(map(tag_key, options["tags"]))
+    for flow in (flow for flow in facts.flows if tag_key(flow.tag) in watched):
+        key, (source, *steps) = column_key(flow.column), flow.path
+        yield Violation(
+            f"`{flow.column}` is made from `{source}`, and lacks its tag `{flow.tag}`.",
+            _fix(facts, flow, listed.get(key)),
+            listed[key].location if key in listed else None,
+            f"{key}({flow.tag}){'' if flow.is_seen_offline else CATALOG_ONLY}",
+            details=(" → ".join([f"{source} ({flow.tag})", *steps]),),
+            effect=Effect.SENSITIVE,
+            is_settled=flow.is_settled,
+        )
+
+
+def _fix(facts: Facts, flow: Flow, column: Column | None) -> str:
+    path, present = facts.table.location.path, column.lists.get("tags", ()) if column else ()
+    tags = f"tags: [{', '.join(map(_scalar, [*(tag.value for tag in present), flow.tag]))}]"
+    if not facts.has_sidecar:
+        return f"Start a sidecar with `catalog-sync draft {path}`, and write `{tags}` under `{flow.column}`."
+    if column:
+        return f"Write `{tags}` under `{column.name}` in {path}."
+    return f"Add `- {{name: {_scalar(flow.column)}, {tags}}}` under `columns` in {path}."
+
+
+def _scalar(text: str) -> str:
+    return text if re.fullmatch(r"\w[\w.-]*", text) else json.dumps(text, ensure_ascii=False)
