@@ -59,7 +59,7 @@ def test_the_skills_commands_run_as_written(project, orders):
     (file,) = project.cli("init", "--skill").json["files"]
     _, front, body = (project.root / file["path"]).read_text().split("---\n", 2)
     assert file["path"].split("/")[-2] == yaml.safe_load(front)["name"] == "datahub-metadata"
-    commands = re.findall(r"^catalog-sync (.*)", body.replace("TABLE", "orders").replace("PATH", "dags"), re.MULTILINE)
+    commands = re.findall(r"^catalog-sync (.*)", body.replace("PATH", "dags/sql/dw1/orders.sql"), re.MULTILINE)
     assert [project.text(*shlex.split(command, comments=True)).code for command in commands] == [0] * 5
 
 

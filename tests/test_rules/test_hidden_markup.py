@@ -16,6 +16,7 @@ RULE = "hidden-markup"
         ("STRUCT<b STRING>, ARRAY<TIME>", "`STRUCT<b STRING>`, `ARRAY<TIME>`"),
         ("If a < b, see <app_id>.<table>_v1 (x > 1).", "If a < b, see `<app_id>.<table>_v1` (x > 1)."),
         ("First.\n\n<b>At</b> gs://logs/<day>/all.", "<b>At</b> `gs://logs/<day>/all`."),
+        ("As <provider>:<paid|organic>.", "As `<provider>:<paid|organic>`."),
         ("<unknown>", "`<unknown>`"),
         ("a < b, c <= d, e <> f, 1<2, x -> y, STRUCT<a INT64, b STRING>", None),
         ("<https://example.com/a> or <ana@example.com> or [page](<a b>)", None),

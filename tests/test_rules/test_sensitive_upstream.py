@@ -87,6 +87,15 @@ def test_it_gives_the_path_and_the_line_to_add(project, customers):
     assert found(project.cli("validate", "--base", "HEAD")) == []
 
 
+def test_dbt_models_are_followed(project):
+    project.config(root="dbt", directories=["models"], defaults={"dataset_id": "prod"})
+    project.write("dbt/dbt_project.yml", "name: shop")
+    project.write("dbt/models/people.sql", "SELECT '' AS email")
+    project.write("dbt/models/people.yml", "version: 1\ntable: {name: people}\ncolumns: [{name: email, tags: [pii]}]")
+    project.write("dbt/models/mailing.sql", "SELECT email, COUNT(email) AS n FROM {{ ref('people') }}")
+    assert columns(project.cli("validate")) == ["email"]
+
+
 def test_a_long_chain_is_followed(project, customers):
     for number in range(120):
         source = f"shop.m{number - 1}" if number else "raw.customers"
@@ -157,3 +166,28 @@ def test_levels_and_the_baseline_agree_offline_and_with_the_catalog(project, gms
     assert project.cli("validate").rules == project.cli("plan").rules == []
     gms.edit_column(orders, "note", globalTags=tags())
     assert project.cli("plan").problem("baseline-outdated")["level"] == "warning"
+
+
+def test_a_run_with_nothing_to_publish_still_needs_no_catalog(project, customers):
+    project.config()
+    project.commit()
+    project.write(MAILING, "SELECT email FROM raw.customers")
+    assert columns(project.cli("run", "--base", "HEAD")) == ["email"]
+
+
+def test_a_tag_with_a_random_id_counts_by_its_name(project, gms, orders):
+    gms.put("urn:li:tag:4f2a", "tagProperties", {"name": "pii"})
+    gms.edit_column(orders, "note", globalTags=tags("4f2a"))
+    project.write(MAILING, "SELECT id, note FROM shop.orders")
+    project.write("dags/sql/dw1/orders.sql", "SELECT 1 AS id, '' AS note")
+    assert columns(project.cli("plan", "--base", "HEAD")) == ["note"]
+
+
+def test_taking_a_tag_out_of_a_sidecar_counts_before_it_is_published(project, bigquery, orders, configure):
+    bigquery.add("shop.mailing", {"email": "STRING"})
+    project.model("shop.orders", columns={"email": PII}, sql="SELECT '' AS email")
+    project.model("shop.mailing", columns={"email": PII}, sql=(sql := "SELECT email FROM shop.orders"))
+    configure()
+    project.cli("run")
+    project.model("shop.mailing", columns={"email": {"tags": []}}, sql=sql)
+    assert columns(project.cli("plan", "--base", "HEAD")) == ["email"]

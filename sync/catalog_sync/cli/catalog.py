@@ -168,14 +168,15 @@ def status(services: "Services", paths: options.Paths, fail_on: tuple[State, ...
 
 @options.project_command(*options.common)
 @click.argument("table")
-def show(services: "Services", table: str) -> object:
+@click.option("--or-sql", is_flag=True, help="If the catalog lacks a model's table, show the columns of its SQL.")
+def show(services: "Services", table: str, or_sql: bool) -> object:
     """Print a table as a reader of the catalog sees it.
 
     TABLE is NAME, DATASET.NAME, PROJECT.DATASET.NAME, a model's path or a URN.
     """
     from catalog_sync.commands.show import show
 
-    return show(services, table)
+    return show(services, table, or_sql)
 
 
 @options.command(options.formats("text", "json", "markdown"), options.local, options.verbose)

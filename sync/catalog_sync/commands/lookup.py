@@ -10,6 +10,7 @@ from catalog_sync.model.problem import ConfigError, NotFound, listing, nearest
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.repo.discovery import is_sql, stem
+from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import Inventory, ModelTable
 
 
@@ -66,6 +67,18 @@ class Lookup:
         spellings = (one for name in names for one in (name.table, f"{name.dataset}.{name.table}", str(name)))
         similar = nearest(wanted, spellings)
         return f"Did you mean `{similar}`?" if similar and similar != wanted else otherwise
+
+
+def without_sidecar(graph: Graph, wanted: str) -> ModelTable | None:
+    """Find the one model with no sidecar that has this name or path. A sidecar's table of that name comes first."""
+    inventory, file = graph.inventory, stem(str(Path(wanted).absolute()))
+    models = [
+        model
+        for model in inventory.models
+        if not model.yml_path
+        if wanted in (model.path, model.name) or stem(str(inventory.project.root / model.path)) == file
+    ]
+    return graph.entry(models[0]) if len(models) == 1 and not Lookup(inventory).matches(wanted) else None
 
 
 def catalogued(catalog: Catalog, platform: Platform, any_env: bool = False) -> defaultdict[str, list[TableName]]:

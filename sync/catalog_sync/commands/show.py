@@ -1,36 +1,55 @@
 """`show`: a table as a reader of the catalog sees it, and where each value came from."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from catalog_sync.catalog.deciding.decision import Fact, Question
 from catalog_sync.catalog.deciding.values import is_from_git
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_table
-from catalog_sync.commands.lookup import Lookup
+from catalog_sync.commands.lookup import Lookup, without_sidecar
+from catalog_sync.model.ids import last_name
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, removed_wishes
 from catalog_sync.model.problem import Edit, Location, NotFound
 from catalog_sync.model.state import Author, TableState, joined
-from catalog_sync.model.table import NO_NAME, Table
-from catalog_sync.model.view import Origin, Traced, View, view
+from catalog_sync.model.table import NO_NAME, Table, TableName
+from catalog_sync.model.view import Origin, Shown, Traced, View, view
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.files import read_file
+from catalog_sync.repo.graph import Graph
+from catalog_sync.repo.inventory import ModelTable
+from catalog_sync.sql.value import NotUnderstood
 
 
-def show(services: Services, wanted: str) -> View:
+def show(services: Services, wanted: str, or_sql: bool = False) -> View:
     lookup, project = Lookup(services.inventory), services.project
-    template, urn = lookup.identify(wanted)
+    bare = without_sidecar(services.graph, wanted)
+    template, urn = lookup.identify(bare.urn if bare else wanted)
+    template = bare.template if bare else template
     catalog = services.catalog(template)
     if not (state := read_table(catalog, urn, KINDS.values())).has_schema:
+        entry = bare or services.graph.builder(urn, TableName("", "", last_name(urn)))
+        if entry and or_sql:
+            return _from_sql(services.graph, entry)
         fix = f"`catalog-sync run{' --local' if services.local else ''}` ingests the tables that have a sidecar."
-        raise NotFound(f"The catalog has no {urn}.", lookup.hint(wanted, fix))
+        fix = f"{fix} `--or-sql` shows the columns of its SQL." if entry else lookup.hint(wanted, fix)
+        raise NotFound(f"The catalog has no {urn}.", fix)
     shown = view(state, read_table(catalog, sibling, [DESCRIPTION]) if (sibling := state.primary_sibling) else None)
     paths = (entry.model.path for entry in services.inventory.describing(urn))
     table = next(filter(None, (project.sidecar(path, read_file(project.root, path))[0] for path in paths)), None)
     table = table or Table(project.platform(template).name_of(urn) or NO_NAME, Location(""))
     stored = _stored_values(state, table, catalog, Policies(project, template, catalog))
     return replace(shown, values=tuple(_shown_values(shown, state, list(stored))))
+
+
+def _from_sql(graph: Graph, entry: ModelTable) -> View:
+    names = []
+    with suppress(NotUnderstood):
+        names = [name for name, _ in graph.output(entry).row.walk()] if entry.model.sql_path else []
+    table, *columns = (Shown(name, "", "", None) for name in (entry.name.table, *names))
+    return View(entry.urn, False, table, tuple(columns), {}, in_catalog=False)
 
 
 def _stored_values(state: TableState, table: Table, catalog: Catalog, policies: Policies) -> Iterator[Traced]:

@@ -41,6 +41,7 @@ class View:
     columns: tuple[Shown, ...]
     details: dict[str, list[str]]  # the table's other kinds of metadata, where it has them
     values: tuple[Traced, ...] = ()
+    in_catalog: bool = True  # if not, the columns are those that the model's SQL names
 
     def descriptions(self) -> dict[str, Shown]:
         """Key the table and its columns as `Table.descriptions` does."""

@@ -9,7 +9,7 @@ from functools import cache
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found, read_tables
 from catalog_sync.model.kinds import TAGS
-from catalog_sync.model.problem import Location, NoAccess, Problem, SyncError, has_errors
+from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
 from catalog_sync.model.state import Author, TableState
 from catalog_sync.model.table import NO_NAME, Table, column_key
 from catalog_sync.model.vocabulary import Reference
@@ -36,7 +36,12 @@ def check_with_catalog(run: Run, items: list[Item]) -> list[Item]:
     check, failed = _Check(run, items), set()
     try:
         flows, with_catalog = check.flows_with_catalog(), True
-    except NoAccess:  # a run with only models that have no sidecar needs no catalog
+    except SyncError as error:
+        if items:
+            raise
+        # With no sidecar to publish, only this rule needs the catalog, so its absence fails nothing.
+        message = f"Sensitive tags were followed from the sidecars alone. {error}"
+        run.log.add(replace(error.problem, message=message, level="warning"))
         flows, with_catalog = check.flows_offline(), False
     report, names = run.report, {str(entry.name) for entry in check.entries}
     report.problems = [one for one in report.problems if one.rule != SENSITIVE_UPSTREAM or one.subject not in names]
@@ -113,15 +118,14 @@ class _Check:
 
     def _tags(self, catalog: Catalog, state: TableState, model: Model | None) -> dict[str, set[str]]:
         tags = defaultdict(set, {key: set(own) for key, own in (self._in_sidecar(model) if model else {}).items()})
+        sidecar = model and model.yml_path
         for slot, entries in (*state.ingested.items(), *state.values.items()):
             if slot.kind == TAGS.key and slot.column in state.columns:
                 key = column_key(state.column_name(slot.column))
                 for entry in entries:
                     # Where a sidecar lists the column's tags, publishing takes away the others that it once added.
-                    is_going = (
-                        entry.author is Author.US and model and model.yml_path and key in self._listed(model.path)
-                    )
-                    tags[key] |= set() if is_going else self._named(catalog, entry.value)
+                    if not (entry.author is Author.US and sidecar and key in self._listed(sidecar)):
+                        tags[key] |= self._named(catalog, entry.value)
         return tags
 
     def _named(self, catalog: Catalog, urn: str) -> set[str]:

@@ -52,9 +52,8 @@ class Inventory:
         """Read a sidecar, and note whether it names a sensitive tag, so that finding those takes no second pass."""
         content = read_file(self.project.root, model.path)
         text = decode(model.path, content, "replace").lower()
-        self._has_tag_word[model.path] = "tags" in text and any(
-            tag in text for tag in self.project.config.sensitive_tags
-        )
+        tags = self.project.config.sensitive_tags
+        self._has_tag_word[model.path] = "tags" in text and any(tag in text for tag in tags)
         return content
 
     def may_have_sensitive_tag(self, model: Model) -> bool:

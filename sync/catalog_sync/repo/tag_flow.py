@@ -115,9 +115,7 @@ class TagFlow:
         found: dict[str, Path] = {}
         for origin in sorted(value.origins):
             carried = self._leaving.get(self._graph.urn(entry.model, origin.table), {})
-            inside = (
-                key for key in carried if with_fields and f".{key}".startswith(f".{origin.column}".rstrip(".") + ".")
-            )
+            inside = (key for key in carried if with_fields and origin.column in ("", *_with_parents(key)))
             for key in (*_with_parents(origin.column), *inside):
                 found = carried.get(key, {}) | found
         return found

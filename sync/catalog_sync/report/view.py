@@ -21,6 +21,8 @@ def render_view(view: View) -> Iterator[RenderableType]:
         values[one.column].setdefault(one.kind, []).append(one)
     yield Text.assemble(safe_text(view.table.name, "bold"), "  ", safe_text(view.table.type, "dim"))
     yield safe_text(view.urn, "dim")
+    if not view.in_catalog:
+        yield Text("Not in the catalog yet. These are the columns that its SQL names.", "yellow")
     if view.removed:
         yield Text("Soft-deleted: readers do not find it.", "bold red")
     text, origin = _description(values[None])

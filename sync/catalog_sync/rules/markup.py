@@ -19,8 +19,10 @@ _ELEMENTS = re.compile(
 )
 _ATTRIBUTES = re.compile(r"\s*/?|[^=]*=.*", re.DOTALL)  # `<a INT64>` has a word with no value, so it is no link
 _BRACKET = re.compile(r"<(?=[A-Za-z])|>")
+_TYPE = re.compile(r"\w<[^`]*")
 # What belongs with a placeholder or a type, such as the rest of a path. The first is matched from right to left.
-_BEFORE, _AFTER = re.compile(r"(?:[./:@=-]*\w+)*(?:/+)?"), re.compile(r"(?:[./:@=-]*\w+)*(?:[./:@=-]+(?=<))?")
+_BEFORE = re.compile(r"(?:[./:@=-]*\w+)*/*")
+_AFTER = re.compile(r"(?:[./:@=-]*\w+|[./:@=-]+<[\w |-]+>)*")
 
 
 def hidden_markup(facts: Facts, options: Json) -> Iterator[Violation]:
@@ -63,10 +65,8 @@ def _with_backticks(text: str, tags: list[re.Match[str]]) -> str:
             opened.append(bracket.start())
         elif opened:
             start = opened.pop()
-            is_outer_type = (
-                spans and start < spans[-1][0] and re.fullmatch(r"\w<[^`]*", text[start - 1 : bracket.end()])
-            )
-            if start in starts or is_outer_type:
+            holds_one = spans and start < spans[-1][0]
+            if start in starts or (holds_one and _TYPE.fullmatch(text, start - 1, bracket.end())):
                 start -= _length(_BEFORE, backwards, len(text) - start)
                 while spans and start <= spans[-1][1]:
                     start = min(start, spans.pop()[0])

@@ -17,9 +17,9 @@ class _Undecided(Script):
     others: tuple[Script, ...] = ()
     deciding: str = ""
 
-    def analyse(self, shapes: Shapes = lambda name: None) -> Analysis:
-        first = super().analyse(shapes)
-        for other in (script.analyse(shapes) for script in self.others):
+    def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
+        first = super().analyse(shapes, values_only)
+        for other in (script.analyse(shapes, values_only) for script in self.others):
             if replace(other, reads=first.reads) != first or _order(other) != _order(first):
                 raise refusal(marked_in(self.deciding))
             first = replace(first, reads=first.reads | other.reads)
@@ -37,8 +37,8 @@ class _DbtModel(Script):
     builds: tuple[Script, ...] = ()
     this: TableName | None = None
 
-    def analyse(self, shapes: Shapes = lambda name: None) -> Analysis:
-        full, *others = analyses = [script.analyse(shapes) for script in self.builds]
+    def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
+        full, *others = analyses = [script.analyse(shapes, values_only) for script in self.builds]
         outputs = {}
         for name, output in full.outputs.items():
             row, inputs = self._without_this(output.row), output.inputs

@@ -60,8 +60,6 @@ class ExpressionReader(ABC):
         return replace(self.value(node, scope), name=bare.output_name if has_name or is_function else "")
 
     def value(self, node: Any, scope: Scope) -> Value:
-        if self.is_ignored(node):
-            return Value()
         if isinstance(node, exp.Alias | exp.Paren):
             return self.value(node.this, scope)
         if isinstance(node, exp.Column):

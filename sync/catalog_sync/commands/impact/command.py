@@ -9,7 +9,7 @@ from itertools import count
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_table, read_tables
 from catalog_sync.commands.impact.walk import Walk
-from catalog_sync.commands.lookup import Lookup
+from catalog_sync.commands.lookup import Lookup, without_sidecar
 from catalog_sync.model.ids import last_name
 from catalog_sync.model.problem import Effect, Location, NotFound, Problem, SyncError, listing, nearest
 from catalog_sync.model.results import Impact
@@ -54,9 +54,8 @@ def _known_table(
 ) -> tuple[str, str, list[Value]] | None:
     """Return a table's template and id, and what the catalog and its SQL say of its columns."""
     inventory, lookup = graph.inventory, Lookup(graph.inventory)
-    bare = [one for one in inventory.models if not one.yml_path and name in (one.path, one.name)]
     try:
-        entry = graph.entry(bare[0]) if len(bare) == 1 and not lookup.matches(name) else None
+        entry = without_sidecar(graph, name)
         template, urn = (entry.template, entry.urn) if entry else lookup.identify(name, offline=True)
     except NotFound:
         return None
