@@ -40,8 +40,10 @@ lint-workflows: $(READY)
 	actionlint .github/workflows/*.yaml templates/workflows/*.yaml
 	$(BIN)/zizmor --offline --quiet action.yml .github/workflows
 
+# Needs Chromium.
 picture: $(READY)
 	$(BIN)/python tests/picture.py
+	$(BIN)/python tests/screenshot.py tests/test_ci/snapshots/all_at_once.md docs/comment.png
 
 # Needs uv. One lock serves every system and every supported Python.
 lock:

@@ -30,7 +30,9 @@ QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networ
 def comment_page(markdown):
     def highlight(text, language, _):
         styles = DIFF | {"#": "color:#59636e"} if language == "diff" else {}
-        return "".join(f'<span style="{styles.get(line[:1], "")}">{escape(line)}</span>\n' for line in text.splitlines())
+        return "".join(
+            f'<span style="{styles.get(line[:1], "")}">{escape(line)}</span>\n' for line in text.splitlines()
+        )
 
     body = MarkdownIt("gfm-like", {"linkify": False, "breaks": True, "highlight": highlight}).render(markdown)
     return f"<main><header><b>github-actions</b> commented</header>{body}</main>"
@@ -40,11 +42,19 @@ def screenshot(body, picture):
     """Chromium draws a window of a given size, so it is first asked how high the page is."""
     with TemporaryDirectory() as folder:
         measure = "<script>document.title = document.body.scrollHeight + 16</script>"
-        (page := Path(folder, "page.html")).write_text(f"<meta charset=utf-8><style>{STYLE}</style>{body}{measure}", "utf-8")
+        (page := Path(folder, "page.html")).write_text(
+            f"<meta charset=utf-8><style>{STYLE}</style>{body}{measure}", "utf-8"
+        )
 
         def chromium(height, option):
             as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-            command = [shutil.which("chromium") or "chromium", "--headless", *QUIET.split(), *as_root, "--hide-scrollbars"]
+            command = [
+                shutil.which("chromium") or "chromium",
+                "--headless",
+                *QUIET.split(),
+                *as_root,
+                "--hide-scrollbars",
+            ]
             command += [f"--user-data-dir={folder}/profile", f"--window-size={WIDTH},{height}", option, page.as_uri()]
             return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 

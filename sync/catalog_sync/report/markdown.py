@@ -25,6 +25,13 @@ from catalog_sync.report.quoting import (
 from catalog_sync.report.review import Entry, Review, Tone
 
 _SIGNS: dict[Tone, str] = {"failed": "❌", "breaks": "🛑", "replaces": "⚠️", "routine": "✅"}
+_STAYING: dict[Effect | None, str] = {
+    Effect.DRIFT: "catalog edit",
+    Effect.HELD: "held clear",
+    Effect.HIDDEN: "hidden text",
+    Effect.KEPT: "removed key",
+    Effect.SIDECAR_REMOVED: "removed sidecar",
+}
 _MEASURES = ("Sidecar", "Owner", "Description", "Columns described")
 _BLOCK_BYTES = 2000  # a wide table is cut between blocks, not left out whole
 _RESERVE = 3000  # bytes for headings and the closing lines
@@ -79,7 +86,7 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     routine = room.changes(read.routine, "routine change", 1.0)
 
     parts = [f"### {_SIGNS[read.tone]} {read.verdict}", *notes, *errors]
-    parts += [f"#### {review.MAY_BREAK}", "\n".join(breaks), *_shared_fixes(read.breaks)] if breaks else []
+    parts += [f"#### {review.MAY_BREAK}", "\n".join(breaks)] if breaks else []
     parts += [f"#### {review.REPLACES}", *replaced, "\n".join(stranded)] if replaced or stranded else []
     parts += _routine(report, read, routine)
     if stays:
@@ -105,18 +112,15 @@ def _note(problem: Problem) -> _Block:
 
 def _findings(problems: list[Problem]) -> Iterator[_Block]:
     """Format problems that a reviewer must read as the items of a list."""
+    # Breaking changes are all settled in the same way, so that is said once, under the last of them.
+    last = next((one for one in reversed(problems) if one.effect is Effect.BREAKING and one.fix), None)
     for problem in problems:
         lines = [*problem.details[:_DETAILS]]
         lines += [f"and {len(problem.details) - _DETAILS:,} more"] if problem.details[_DETAILS:] else []
-        lines += [problem.fix] if problem.fix and problem.effect is not Effect.BREAKING else []
+        lines += [problem.fix] if problem is last or (problem.fix and problem.effect is not Effect.BREAKING) else []
         is_named = problem.effect is not Effect.STRANDED or not problem.subject
         lead = prose(problem.message) if is_named else f"{code(problem.subject)}: {prose(problem.message)}"
         yield _Block("\n".join([f"- {lead}", *(f"  - {prose(line)}" for line in lines)]))
-
-
-def _shared_fixes(problems: list[Problem]) -> list[str]:
-    """Breaking changes are all settled in the same way, so that is said once."""
-    return [prose(one.fix) for one in problems if one.effect is Effect.BREAKING and one.fix][:1]
 
 
 def _routine(report: Report, read: Review, blocks: list[str]) -> list[str]:
@@ -156,9 +160,8 @@ def _link(table: TableResult) -> str:
 
 
 def _stays(problems: list[Problem]) -> str:
-    phrases = {Effect.DRIFT: "edited in the catalog", Effect.HELD: "not cleared", Effect.HIDDEN: "hidden by a sibling"}
-    tally = Counter(phrases.get(one.effect or Effect.KEPT, "no longer in Git") for one in problems)
-    return ", ".join(f"{number:,} {phrase}" for phrase, number in tally.items())
+    tally = Counter(_STAYING[one.effect] for one in problems)
+    return ", ".join(count(number, noun) for noun, number in tally.items())
 
 
 def _hints(problems: list[Problem]) -> Iterator[_Block]:
@@ -192,8 +195,7 @@ def _downstream(impacts: list[Impact]) -> Iterator[str]:
         notes = [f"Not drawn: {left_out:,} more. `catalog-sync impact` prints them."] if left_out else []
         notes += [words.clipped(note, 300) for impact in impacts for note in words.caveats(impact)][:5]
         body = "\n\n".join([fenced("mermaid", [graph]), *([fenced("text", notes)] if notes else [])])
-        dependents = {one.name for impact in impacts for one in impact.dependents}
-        yield folded(f"Downstream: {count(len(dependents), 'dependent')}", body)
+        yield folded("A graph of what reads the changed models", body)
 
 
 def _movement(movements: list[Movement]) -> Iterator[str]:

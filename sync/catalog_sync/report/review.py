@@ -10,7 +10,7 @@ from catalog_sync.model.problem import Effect, count
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.report import words
 
-MAY_BREAK, REPLACES, ROUTINE, STAYS = "May break", "Replaces somebody's work", "Routine", "Stays as it is"
+MAY_BREAK, REPLACES, ROUTINE, STAYS = "May break", "Replaces somebody's work", "Routine", "Stays in the catalog"
 ONCE_BUILT = "once it is built"
 Tone = Literal["failed", "breaks", "replaces", "routine"]
 
@@ -65,7 +65,7 @@ class Review:
     def verdict(self) -> str:
         """Say in one line what the reviewer must know, the gravest first."""
         risks = [*self._failure(), *self._breakage(), *self._losses()]
-        return " ".join([*risks, *self._rest(is_all=not risks)])
+        return " ".join(risks if risks[1:] else [*risks, *self._rest(is_all=not risks)])
 
     def _failure(self) -> Iterator[str]:
         if self.errors:
@@ -79,12 +79,12 @@ class Review:
             allowed = ", which is allowed" if all(one.level == "notice" for one in broken) else ""
             yield f"May break {count(len(dependents) or len(broken), 'dependent')}{allowed}."
         if sensitive := len(self.breaks) - len(broken):
-            yield f"Copies sensitive data into {count(sensitive, 'untagged column')}."
+            yield f"Leaves {count(sensitive, 'sensitive column')} untagged."
 
     def _losses(self) -> Iterator[str]:
         if edits := sum(entry.size for entry in self.replaced):
             verb = "Replaces" if self._report.mode == "plan" else "Replaced"
-            yield f"{verb} {count(edits, 'edit')} made in the catalog."
+            yield f"{verb} {count(edits, 'catalog edit')}."
         if self.stranded:
             yield "Leaves people's work on an old name."
 

@@ -74,9 +74,8 @@ def decide_value(
         return None
 
     is_theirs = bool(stored) and _is_surely_theirs(wish, stored, policy)
-    notes = (
-        [f"the old text was not from Git{f': edited{edit}' * bool(str(edit))}"] if is_theirs and lost and old else []
-    )
+    origin = f"edited{edit}" if str(edit) else "not from Git"
+    notes = [f"the old text was {origin}"] if is_theirs and lost and old else []
     notes += [f"it was cleared{edit}"] if is_theirs and str(edit) and not lost else []
     names = ((one, policy.display_name(wish.kind, one)) for one in (*stored, *wish.entries))
     notes += [f"{short(one.value)} is {name}" for one, name in names if name]

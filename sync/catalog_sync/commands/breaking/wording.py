@@ -5,10 +5,7 @@ from catalog_sync.model.results import Breakage, Dependent
 from catalog_sync.model.table import TableName
 
 _KINDS = {"dataset": "table", "dataJob": "job"}
-_FIX = (
-    "Keep the old name until nothing reads it, or change its readers too. "
-    "If it is meant, add the label `allow-breaking` to the pull request, or pass --allow-breaking."
-)
+_FIX = "Change the readers too. If it is meant, add the label `allow-breaking`, or pass --allow-breaking."
 
 
 def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> Problem:
