@@ -209,3 +209,25 @@ def test_the_editors_schema_asks_for_a_name_only_without_a_layout(laid_out):
     assert required() == []
     configure(laid_out, layout=[])
     assert required() == ["name"]
+
+
+def test_a_pattern_can_say_which_dataset_and_project_its_tables_are_in(project):
+    def configure(prefix):
+        folders = {"path": "views/{dataset}/{table}.sql", "dataset_id": prefix + "_{dataset}"}
+        fixed = {"path": "load/{table}.sql", "project_id": "my-project", "dataset_id": "core"}
+        project.config(root="sql", directories=["."], layout=[folders, fixed])
+
+    configure("eth")
+    for path in ("views/curve/pools", "load/blocks"):
+        project.write(f"sql/{path}.sql", "SELECT 1 AS id")
+    project.cli("draft", "sql")
+    assert names(project.cli("validate")) == ["my-project.core.blocks", "my-project.eth_curve.pools"]
+    project.commit()
+    configure("chain")
+    assert names(project.cli("validate", "--base", "HEAD")) == ["my-project.chain_curve.pools"]
+
+
+@pytest.mark.parametrize("dataset", ["eth_{dataset}", "{tabel}", "a{", "{table!r}"])
+def test_a_name_can_use_only_the_parts_that_its_pattern_has(laid_out, dataset):
+    configure(laid_out, layout=[{"path": "**/{table}/query.sql", "dataset_id": dataset}])
+    assert "`dataset_id`" in laid_out.cli("validate", expect=2).problem("invalid-value")["message"]

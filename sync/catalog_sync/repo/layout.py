@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -21,6 +21,12 @@ _PIECE = re.compile(r"(\{[^{}]*\}|(?<![^/])(?:\*\*/)+|\*+)")
 class Pattern:
     text: str
     location: Location = field(default=Location(""), compare=False)
+    project_id: str = ""  # these two may use the parts that `text` matches, as in `raw_{dataset}`
+    dataset_id: str = ""
+
+    def name(self, parts: dict[str, str]) -> TableName:
+        given = TableName(self.project_id.format_map(parts), self.dataset_id.format_map(parts), "")
+        return given.over(TableName(*(parts.get(part, "") for part in _PARTS)))
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Layout:
         inside = posixpath.splitext(self._inside(path))[0]
         for pattern in self.patterns:
             if match := _expression(pattern.text).fullmatch(inside):
-                return TableName(*(match.groupdict().get(part, "") for part in _PARTS))
+                return pattern.name(match.groupdict())
         return None
 
     def excludes(self, path: str) -> bool:
@@ -74,10 +80,12 @@ def read_layout(document: Document, layers: Layers, root: str) -> Layout:
     return Layout(root, patterns, exclude)
 
 
-def _patterns(document: Document, listed: str | list[str], *steps: Any) -> Iterator[Pattern]:
-    for index, text in enumerate([listed] if isinstance(listed, str) else listed):
+def _patterns(document: Document, listed: str | list[Any], *steps: Any) -> Iterator[Pattern]:
+    for index, item in enumerate([listed] if isinstance(listed, str) else listed):
         location = document.locate(*steps) if isinstance(listed, str) else document.locate(*steps, index)
-        yield Pattern(re.sub(r"^\./", "/", composed(text.strip())), location)
+        entry = {"path": item} if isinstance(item, str) else item
+        text = re.sub(r"^\./", "/", composed(entry["path"].strip()))
+        yield Pattern(text, location, entry.get("project_id", "").strip(), entry.get("dataset_id", "").strip())
 
 
 def _checked(pattern: Pattern) -> Pattern:
@@ -93,7 +101,11 @@ def _checked(pattern: Pattern) -> Pattern:
             "Give the path of the SQL file, such as `{dataset}/{table}.sql`.",
         )
         raise ConfigError("invalid-value", message, fix, pattern.location)
-    return Pattern(text, pattern.location)
+    for key, name in (("project_id", pattern.project_id), ("dataset_id", pattern.dataset_id)):
+        if lacking := [part for part in re.findall(r"\{[^{}]*\}|[{}]", name) if len(part) == 1 or part not in text]:
+            message, fix = f"`{key}` cannot hold `{lacking[0]}`.", f"Use only the parts that `{text}` has."
+            raise ConfigError("invalid-value", message, fix, pattern.location)
+    return replace(pattern, text=text)
 
 
 @cache

@@ -162,7 +162,17 @@ datasets:
     on_drift: {enum: [report, overwrite], examples: [report]}
     <<: &for_each_directory
       recipe: {<<: *text, examples: [templates/bigquery-recipe.template.yml]}
-      layout: {<<: *one_or_several, examples: ['["{dataset}/{table}.sql"]'], items: {<<: *text, examples: ['"{table}.sql"']}}
+      layout:
+        <<: *one_or_several
+        examples: ['["{dataset}/{table}.sql"]']
+        items:
+          <<: *text_or_object
+          examples: ['"{table}.sql"']
+          required: [path]
+          properties:
+            path: {<<: *text, examples: ['"{dataset}/{table}.sql"']}
+            project_id: {<<: *text, examples: [my-project]}
+            dataset_id: {<<: *text, examples: ['"raw_{dataset}"']}
       exclude: {<<: *one_or_several, examples: ['["**/tmp_*"]'], items: {<<: *text, examples: [scratch/]}}
       on_removed: {enum: [keep, withdraw], examples: [keep]}
       lineage: *switch
