@@ -86,3 +86,9 @@ def test_what_is_no_model_or_sidecar_is_excluded(project, start):
     assert start(files)["exclude"] == ["tests/", "/parts/", "/a.yml", r"/load \[1\].yaml"]
     assert not (project.root / ".vscode/settings.json").exists()
     assert drafted(project) == ["my-project.dw.a"] and (project.root / "sql/dw/a.yaml").exists()
+
+
+def test_a_stray_query_beside_a_dbt_project_is_not_listed(start):
+    files = {"dw/dbt_project.yml": "name: dw", "functions/report/find.sql": "SELECT 1 AS id"}
+    config = start(files | {f"dw/models/m{number}.sql": "SELECT 1 AS id" for number in range(21)})
+    assert (config["root"], config["directories"]) == ("dw/models", [{"path": "."}])

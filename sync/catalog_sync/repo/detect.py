@@ -55,6 +55,8 @@ def survey(folder: Path) -> Survey:
         for path in sorted(filter(is_sql, files))
         if any(is_within(path, top) for top in model_paths) or not any(is_within(path, one) for one in projects)
     }
+    of_dbt = {path: text for path, text in sql.items() if any(is_within(path, top) for top in model_paths)}
+    sql = of_dbt if len(of_dbt) > 0.95 * len(sql) else sql  # the few others are likely a program's own queries
     layout = _layout(sql) if not projects else None
     if not layout:
         root = posixpath.commonpath([posixpath.dirname(path) for path in sql] or [""]) or "."
