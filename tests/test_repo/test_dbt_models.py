@@ -168,3 +168,55 @@ def test_the_production_target_is_read_from_a_profile(dbt, outputs, target):
     assert production_target(dbt.root, "dbt") is None
     dbt.write("dbt/profiles.yml", f"shop: {{target: dev, outputs: {outputs}}}")
     assert production_target(dbt.root, "dbt") == target
+
+
+@pytest.mark.parametrize(
+    ("sql", "columns"),
+    [
+        (
+            "{{ dbt_utils.unpivot(ref('wide'), cast_to='int', exclude=['id'], remove=['c'], field_name='year') }}",
+            "id:id year: value:a,b",
+        ),
+        (
+            "{{ dbt_utils.union_relations([ref('plain'), ref('wide')], exclude=['a', 'b'], where='id > 0') }}",
+            "_dbt_source_relation: id:id,id c:c",
+        ),
+    ],
+)
+def test_macros_that_list_a_tables_columns_are_followed(dbt, sql, columns):
+    dbt.write("dbt/models/wide.sql", "SELECT 1 AS id, 2 AS a, 3 AS b, 4 AS c")
+    found = read(dbt, sql)[1].items()
+    assert " ".join(f"{name}:{','.join(one.split('.')[1] for one in origins)}" for name, origins in found) == columns
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "selected"),
+    [
+        ("models/schema.yml", "identifier: users", "identifier: members", {"people"}),
+        ("models/schema.yml", "{name: raw,", "{name: raw, schema: landing,", {"people", "orders"}),
+        ("models/schema.yml", "alias: other_name", "alias: third_name", {"names"}),
+        ("models/schema.yml", "description: Text", "description: Other", set()),
+        ("dbt_project.yml", "wide: false", "wide: true", {"people", "orders", "names", "name"}),
+        ("dbt_project.yml", "name: shop", "name: shop  # Ours", set()),
+        ("macros/all.sql", "TRIM({{ column }})", "{% endmacro %}{% macro generate_alias_name(a, b) %}x", None),
+    ],
+)
+def test_a_change_to_dbts_settings_selects_the_models_that_it_may_affect(dbt, path, old, new, selected):
+    for name, call in {
+        "people": "source('raw', 'people')",
+        "orders": "ref('inlined')",
+        "names": "ref('renamed')",
+    }.items():
+        dbt.write(f"dbt/models/reads_{name}.sql", f"SELECT id FROM {{{{ {call} }}}}")
+        dbt.write(f"dbt/models/reads_{name}.yml", f"version: 1\ntable: {{name: {name}}}")
+    dbt.commit()
+    dbt.write(f"dbt/{path}", FILES[path].replace(old, new))
+    names = {table["name"].split(".")[2] for table in dbt.cli("validate", "--base", "HEAD").json["tables"]}
+    assert names == ({"people", "orders", "names", "name"} if selected is None else selected)
+
+
+def test_nothing_is_drafted_for_a_model_that_builds_no_table(dbt):
+    off = dbt.write("dbt/models/off.sql", "{{ config(enabled=false) }} SELECT 1 AS id")
+    result = dbt.cli("draft", off, "dbt/models/inlined.sql", "dbt/models/plain.sql")
+    assert [file["path"] for file in result.json["files"]] == ["dbt/models/plain.yml"]
+    assert result.rules.count("not-edited") == 2

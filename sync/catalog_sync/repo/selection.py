@@ -185,6 +185,8 @@ class _Diff:
         new_settings = before.settings() != model.directory.settings() or before.template in self._paths
         if new_settings or stem(model.path) in self._stems or self.changes_sql(model):
             return "touched"
+        if model.sql_path and self._shared.alters_dbt_names(model.sql_path):
+            return "touched"
         return "touched" if model.yml_path and self._shared.alters_sidecar(model.yml_path) else None
 
     def formers(self) -> Iterator[Former]:

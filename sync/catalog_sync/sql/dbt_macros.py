@@ -1,6 +1,6 @@
-"""The macros of dbt and dbt_utils whose SQL is documented and does not depend on the warehouse's contents."""
+"""The macros of dbt and dbt_utils whose columns and lineage can be told without the warehouse."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 _TYPES = {"string": "STRING", "timestamp": "TIMESTAMP", "boolean": "BOOLEAN", "numeric": "NUMERIC"}
 _TYPES |= {"int": "INT64", "bigint": "INT64", "float": "FLOAT64"}
@@ -50,5 +50,43 @@ def standard_macros(dialect: str) -> dict[str, dict[str, Callable[..., str]]]:
         steps = f"GENERATE_ARRAY(0, {core['datediff'](start_date, end_date, datepart)} - 1)"
         return f"SELECT {core['dateadd'](datepart, 'step', start_date)} AS date_{datepart} FROM UNNEST({steps}) AS step"
 
-    utilities |= {"date_spine": date_spine} if dialect == "bigquery" else {}
+    if dialect == "bigquery":
+        utilities |= {"date_spine": date_spine, "unpivot": _unpivot, "union_relations": _union_relations}
     return {"dbt": core, "dbt_utils": utilities}
+
+
+# dbt asks the warehouse for these macros' columns. The SQL here has the same columns and lineage without asking.
+
+
+def _unpivot(
+    relation: object,
+    cast_to: str = "",
+    exclude: Sequence[str] | None = None,
+    remove: Sequence[str] | None = None,
+    field_name: str = "field_name",
+    value_name: str = "value",
+    quote_identifiers: bool = False,
+) -> str:
+    rest = _all_but([*(exclude or ()), *(remove or ())])
+    kept = "".join(f"`{name.strip('`')}`, " for name in exclude or ())
+    value = f"TO_JSON_STRING((SELECT AS STRUCT unpivoted.{rest}))"
+    return f"SELECT {kept}'' AS {field_name}, {value} AS {value_name} FROM {relation} AS unpivoted"
+
+
+def _union_relations(
+    relations: Sequence[object],
+    column_override: object = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    source_column_name: str | None = "_dbt_source_relation",
+    where: str | None = None,
+) -> str:
+    source = f"'' AS {source_column_name}, " if source_column_name else ""
+    queries = (f"SELECT * FROM {one}" + (f" WHERE {where}\n" if where else "") for one in relations)
+    columns = ", ".join(f"`{name}`" for name in include) or _all_but(exclude)
+    return f"SELECT {source}{columns} FROM ({' FULL UNION ALL BY NAME '.join(queries)})"
+
+
+def _all_but(names: Sequence[str]) -> str:
+    quoted = ", ".join(f"`{name.strip('`')}`" for name in names)
+    return f"* EXCEPT ({quoted})" if names else "*"

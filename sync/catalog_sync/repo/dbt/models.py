@@ -37,6 +37,7 @@ class DbtModels:
     """The models of one dbt project. Paths are from the repository's root. Any method may raise `NotUnderstood`."""
 
     def __init__(self, root: Path, folder: str, limits: Limits) -> None:
+        self.folder = folder
         self._root, self._prefix = root, "" if folder == "." else f"{folder}/"
         with _reading():
             self._project = DbtProject(root / folder, root, limits)
