@@ -51,7 +51,7 @@ def test_an_unbuilt_model_is_drafted_from_its_sql_and_inherits_unchanged_columns
 
 
 def test_without_credentials_it_says_so_and_uses_the_sql(project):
-    result = project.cli("draft", project.write("dags/sql/dw1/new.sql", "SELECT 1 AS a"))
+    result = project.cli("draft", project.write("dags/sql/dw1/new.sql", "SELECT 1 AS a"), "--dataset", "shop")
     assert (result.rules, columns(project, "new")) == (["credentials", "unset-variable"], {"a": None})
 
 
@@ -60,3 +60,32 @@ def test_a_denied_table_or_unreadable_sql_writes_nothing(project, bigquery, orde
     project.write("dags/sql/dw1/odd.sql", "SELECT FROM (")
     result = project.cli("draft", "dags", expect=3)
     assert result.json["files"] == [] and {"warehouse-refused", "not-edited"} <= set(result.rules)
+
+
+def test_the_table_is_the_one_that_an_included_file_writes(project):
+    project.write("dags/parts/load.sql", "CREATE TABLE shop.totals AS SELECT 1 AS id")
+    project.cli("draft", project.write("dags/sql/dw1/load.sql", "{% include 'parts/load.sql' %}"))
+    assert [table["name"] for table in project.cli("validate").json["tables"]] == ["my-project.shop.totals"]
+
+
+def test_a_file_that_only_defines_functions_needs_no_sidecar(project, gms):
+    project.config(directories=["dw1"], rules={"sidecar-required": "error"})
+    project.write("dags/sql/dw1/udfs.sql", "CREATE OR REPLACE FUNCTION shop.twice(n INT64) AS (n * 2)")
+    project.write("dags/sql/dw1/both.sql", "CREATE TEMP FUNCTION twice(n INT64) AS (n * 2); SELECT twice(1) AS id")
+    result = project.cli("draft", "dags")
+    assert [file["path"] for file in result.json["files"]] == ["dags/sql/dw1/both.yml"]
+    assert result.problem("not-edited")["level"] == "notice"
+    assert project.cli("validate").rules == [] and project.cli("coverage").json["total"]["models"] == 1
+
+
+def test_a_dataset_that_is_only_a_folders_name_is_pointed_out(project):
+    for name in "ab":
+        project.write(f"dags/sql/dw1/sqls/{name}.sql", "SELECT 1 AS id")
+    assert "2 models were put in the dataset `sqls`" in project.text("draft", "dags", "--dry-run").stdout
+    assert "were put in" not in project.text("draft", "dags", "--dataset", "shop").stdout
+
+
+def test_models_with_unknown_columns_are_counted(project):
+    for name in "ab":
+        project.write(f"dags/sql/dw1/{name}.sql", "SELECT * FROM shop.raw")
+    assert "2 models do not name all of their columns" in project.text("draft", "dags").stdout

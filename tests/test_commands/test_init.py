@@ -92,3 +92,10 @@ def test_a_stray_query_beside_a_dbt_project_is_not_listed(start):
     files = {"dw/dbt_project.yml": "name: dw", "functions/report/find.sql": "SELECT 1 AS id"}
     config = start(files | {f"dw/models/m{number}.sql": "SELECT 1 AS id" for number in range(21)})
     assert (config["root"], config["directories"]) == ("dw/models", [{"path": "."}])
+
+
+def test_each_missing_value_says_how_many_models_need_it(project, start):
+    files = {f"sql/dw/{name}.sql": "SELECT id FROM {{ params.raw }}.a" for name in "ab"}
+    start(files | {"sql/dw/helper.sql": "SELECT id FROM {{ raw }}.a"})
+    text = (project.root / "datasets.yml").read_text()
+    assert '# raw: ""  # 2 models\n' in text and '# raw: ""  # only sql/dw/helper.sql\n' in text

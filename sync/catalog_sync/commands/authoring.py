@@ -101,7 +101,8 @@ class Author:
         platform = self._project.named_platform(model.directory.template)
         name = platform.name(table)
         if (other := self._paths.setdefault(platform.urn(name), path)) != path:
-            raise SyncError("duplicate-table", f"{name} is already described in {other}.", "Keep one sidecar for it.")
+            fix = "Keep one sidecar, beside the file that builds it. Put files that only update it under `exclude`."
+            raise SyncError("duplicate-table", f"{name} is already described in {other}.", fix)
         defaults = model.defaults.name
         usual_project = [defaults.project] if defaults.project else platform.projects or [""]
         identity: Json = {} if usual_project == [name.project] else {"project_id": name.project}

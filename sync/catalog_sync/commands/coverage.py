@@ -71,7 +71,7 @@ def _measure(
     services: Services, models: list[Model], read: Callable[[str], bytes], catalog: Callable[[str], Catalog]
 ) -> Iterator[_Measured]:
     by_template: defaultdict[str, defaultdict[str, list[tuple[Model, Table]]]] = defaultdict(lambda: defaultdict(list))
-    for model in models:
+    for model in (one for one in models if not services.graph.why_no_table(one)):
         defaults, platform = model.defaults, services.project.named_platform(model.directory.template)
         sidecar = peek_sidecar(model.path, read(model.path), defaults, whole=True) if model.yml_path else None
         # The sidecar may be an earlier version. Defaults reach the catalog only through a sidecar.

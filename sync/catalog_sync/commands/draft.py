@@ -42,11 +42,11 @@ class _Drafter:
         self._is_offline: defaultdict[str, bool] = defaultdict(bool)  # by service
 
     def complete(self, model: Model) -> None:
-        if not model.yml_path and (why := self._graph.why_no_table(model)):
+        if why := self._graph.why_no_table(model):
             message = f"No sidecar was drafted: {why}."
             self._author.add(Problem("not-edited", message, "", Location(model.path), "notice", cause="build no table"))
             return
-        name, _ = self._graph.built_table(model)
+        name, is_guess = self._graph.built_table(model)
         sheet = self._author.open(model, replace(name, dataset=self._dataset or name.dataset))
         platform = self._project.named_platform(model.directory.template)
         name = platform.name(sheet.table)
@@ -66,6 +66,11 @@ class _Drafter:
             if key not in taken and (text := comment or self._inherited(entry, key, ())):
                 sheet.describe(field.name, text)
         self._author.save(sheet, even_empty=True)
+        if is_guess and self._is_offline["warehouse"] and not self._dataset:
+            cause = f"were put in the dataset `{name.dataset}`, which is only a guess"
+            fix = "If it is wrong, delete the new sidecars, set `defaults.dataset_id` or `layout`, and draft again."
+            message = f"The dataset `{name.dataset}` is only a guess."
+            self._author.add(Problem("drafted-from-sql", message, fix, Location(sheet.path), "notice", cause=cause))
 
     def _from_warehouse(self, entry: ModelTable) -> Found | None:
         if self._is_offline["warehouse"]:
@@ -106,7 +111,10 @@ class _Drafter:
         if not row.is_fully_named:
             message = "The SQL does not name all of its table's columns."
             fix = "Draft it again once the table is built."
-            self._author.add(Problem("drafted-from-sql", message, fix, Location(model.sql_path), "warning"))
+            cause = "do not name all of their columns in their SQL"
+            self._author.add(
+                Problem("drafted-from-sql", message, fix, Location(model.sql_path), "warning", cause=cause)
+            )
         fields = tuple(Field(name) for name, _ in row.walk())
         return Found(entry.name, "table", fields, "", *self._graph.script(model).layout())
 

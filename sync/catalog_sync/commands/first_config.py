@@ -52,7 +52,7 @@ class FirstConfig:
         names = (*self._dbt.values(), *(name for own in self._targets.values() for name in own))
         return [project for project, _ in Counter(name.project for name in names if name.project).most_common(1)]
 
-    def text(self, known: dict[str, str] | None = None, missing: Counter[str] | None = None) -> str:
+    def text(self, known: dict[str, str] | None = None, missing: dict[str, list[str]] | None = None) -> str:
         """Write the file. Values are given by their path under `sql`, and the `missing` ones become comments."""
         found = self._found
         settings: Json = {"root": found.root} | (
@@ -73,8 +73,10 @@ class FirstConfig:
                 + "\n"
             )
             live = _sql_lines(given) if given else []
-            lines = _sql_lines(given | dict.fromkeys((name for name, _ in (missing or Counter()).most_common()), ""))
-            text += "".join(f"{line}\n" if line in live else re.sub(r"^( *)", r"\1# ", line) + "\n" for line in lines)
+            users = {name: _users(paths) for name, paths in (missing or {}).items()}
+            for line in _sql_lines(given | {name: f"<{number}>" for number, name in enumerate(users)}):
+                line = re.sub(r"""['"]?<(\d+)>['"]?$""", lambda one: f'""  # {[*users.values()][int(one[1])]}', line)
+                text += f"{line}\n" if line in live else re.sub(r"^( *)", r"\1# ", line) + "\n"
         return text
 
     def _directory(self, name: str) -> Json:
@@ -93,7 +95,7 @@ class FirstConfig:
     def read_models(self, path: str, is_new: bool, projects: list[str]) -> list[Problem]:
         """Read every model, and put the values that they need into the file if it `is_new`."""
         failures, total = self._failures()
-        missing = Counter(need for failure in failures for need in set(failure.needs))
+        missing = _needed(failures)
         if (
             is_new
             and len(projects) == 1
@@ -101,7 +103,7 @@ class FirstConfig:
         ):
             write_atomically(self._folder / path, self.text(known))
             failures, total = self._failures()
-            missing = Counter(need for failure in failures for need in set(failure.needs))
+            missing = _needed(failures)
         else:
             known = {}
         if is_new:
@@ -109,7 +111,7 @@ class FirstConfig:
 
         problems = []
         if missing:
-            names = listing((f"sql.{name}" for name, _ in missing.most_common()), _MOST_NAMED)
+            names = listing((f"sql.{name}" for name in missing), _MOST_NAMED)
             message = f"Templates need values that could not be found: {names}."
             fix = f"Fill them in under `sql` in {path}{', where all of them are listed' * is_new}."
             problems.append(Problem("to-do", message, fix, Location(path), "notice"))
@@ -117,10 +119,24 @@ class FirstConfig:
         fix = "`catalog-sync validate` says why the others cannot. Any that is no model can go under `exclude`."
         return [*problems, Problem("models-read", message, fix if failures else "", level="notice")]
 
-    def _failures(self) -> tuple[list[NotUnderstood], int]:
+    def _failures(self) -> tuple[dict[str, NotUnderstood], int]:
         graph = Graph(Inventory(Project(self._folder, Secrets(os.environ), find_platform)))
-        rows = [graph.row(model) for model in graph.inventory.models if model.sql_path]
-        return [row for row in rows if isinstance(row, NotUnderstood)], len(rows)
+        rows = {model.sql_path: graph.row(model) for model in graph.inventory.models if model.sql_path}
+        return {path: row for path, row in rows.items() if isinstance(row, NotUnderstood)}, len(rows)
+
+
+def _needed(failures: dict[str, NotUnderstood]) -> dict[str, list[str]]:
+    """List the models that need each missing value, with the most needed value first."""
+    paths: dict[str, list[str]] = {}
+    for path, failure in failures.items():
+        for need in dict.fromkeys(failure.needs):
+            paths.setdefault(need, []).append(path)
+    return dict(sorted(paths.items(), key=lambda item: -len(item[1])))
+
+
+def _users(paths: list[str]) -> str:
+    """Say who needs a value, since one that only a helper script needs is better left out."""
+    return count(len(paths), "model") if paths[1:] else f"only {' '.join(paths[0].split())}"
 
 
 def _sql_lines(values: dict[str, str]) -> list[str]:

@@ -53,11 +53,8 @@ def validate(run: Run, selector: Selector, then_publishes: bool = False) -> None
         report.base = selection.base
         if selector.base is None or selection.changes_config:  # other changes are not told of it every time
             run.log.add(*unmatched_patterns(config, inventory.files))
-        run.log.add(
-            *_shared_tables(
-                models, {pick.model.path for pick in selection.picks if pick.reason != "catch-up"}, run.services.graph
-            )
-        )
+        graph, selected = run.services.graph, {pick.model.path for pick in selection.picks if pick.reason != "catch-up"}
+        run.log.add(*_shared_tables(models, selected, graph))
         report.models_without_sidecar = [pick.model.path for pick in selection.picks if not pick.model.yml_path]
 
         rewrites = Rewrites(project.root, selection.changes)
@@ -69,7 +66,7 @@ def validate(run: Run, selector: Selector, then_publishes: bool = False) -> None
                 checked[problem.location.path].problems.append(problem)
 
         for pick in selection.picks:
-            if not pick.model.yml_path and pick.reason != "catch-up":
+            if not pick.model.yml_path and pick.reason != "catch-up" and not graph.why_no_table(pick.model):
                 run.log.add(*_apply_rules(run, pick, Table(NO_NAME, Location(pick.model.path)), rewrites))
                 run.bare.append(pick.model)
         run.rebuilt = [pick.model for pick in selection.picks if pick.sql_changed and pick.model.sql_path]

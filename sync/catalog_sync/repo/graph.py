@@ -20,6 +20,7 @@ from catalog_sync.repo.dbt.place import place_of
 from catalog_sync.repo.discovery import Model, stem
 from catalog_sync.repo.files import read_file, read_text
 from catalog_sync.repo.inventory import Inventory, ModelTable
+from catalog_sync.repo.shared_inputs import INCLUDE
 from catalog_sync.repo.sidecar import peek_sidecar
 from catalog_sync.repo.template import expand
 from catalog_sync.sql.missing import Rendering
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Analysis, Output, Script
 
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
+_STORED_FUNCTION = re.compile(r"\b(create|replace|table|aggregate)\s+function\b", re.IGNORECASE)
 # With these, Jinja may put a name together.
 _BORROWS = re.compile(
     r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{[{%#]|[}%#]\}[\w{]|\{\{-|-\}\}"
@@ -123,10 +125,22 @@ class Graph:
         return entry.name if entry else None
 
     def why_no_table(self, model: Model) -> str:
-        """Say why a model builds no table, as an ephemeral or disabled dbt model does not. Empty for any other."""
+        """Say why a model with no sidecar builds no table, as an ephemeral dbt model does not. Empty for any other."""
+        if model.yml_path:
+            return ""
         with suppress(NotUnderstood):
-            return dbt.why_not_built(model.sql_path or "") if (dbt := self._dbt_of(model)) else ""
+            if dbt := self._dbt_of(model):
+                return dbt.why_not_built(model.path)
+            if self._has(model, _STORED_FUNCTION) and not self.script(model).analyse().outputs:
+                return "it only defines functions"
         return ""
+
+    def _has(self, model: Model, words: re.Pattern[str]) -> bool:
+        """Search a model's SQL, with the files that it includes. That takes far less time than parsing."""
+        if words.search(text := self._text(model.sql_path or "")):
+            return True
+        renderings = self.render(model) if INCLUDE.search(text) else ()
+        return any(words.search(sql) for rendering in renderings for sql in rendering.texts)
 
     def urn(self, model: Model, name: TableName) -> str:
         return self._project.platform(model.directory.template).urn(name)
@@ -153,7 +167,7 @@ class Graph:
                 project = built.table.project or model.directory.defaults.name.project
                 return replace(built.table, project=project), bool(built.doubt)
             is_dbts = False
-            if _WRITES.search(self._text(path)):
+            if self._has(model, _WRITES):
                 written = [name for name in self.script(model).analyse().outputs if name]
                 names = [name for name in written if name.table == PurePosixPath(path).stem] or written
                 return names[0] if len(names) == 1 else None, False
