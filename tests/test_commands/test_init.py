@@ -99,3 +99,17 @@ def test_each_missing_value_says_how_many_models_need_it(project, start):
     start(files | {"sql/dw/helper.sql": "SELECT id FROM {{ raw }}.a"})
     text = (project.root / "datasets.yml").read_text()
     assert '# raw: ""  # 2 models\n' in text and '# raw: ""  # only sql/dw/helper.sql\n' in text
+
+
+def test_the_style_of_most_models_is_the_files_own(start):
+    files = {f"sql/main/{name}.sql": "SELECT '{{ ds }}' AS day" for name in "abc"}
+    config = start(files | {f"sql/{name}/{name}_days.sql": "SELECT '{day}' AS day" for name in ("one", "two")})
+    assert "sql" not in config
+    assert [one["path"] for one in config["directories"] if "sql" in one] == ["one", "two"]
+
+
+def test_a_project_that_dbt_may_read_only_in_development_is_pointed_out(start):
+    source = """sources: [{name: raw, database: "{{ env_var('NOT_SET', 'acme-dev') }}", tables: [{name: a}]}]"""
+    files = {"dbt_project.yml": "name: dw", "models/sources.yml": source}
+    start(files | {"models/a.sql": "SELECT id FROM {{ source('raw', 'a') }}"}, "--project", "acme")
+    assert "`acme-dev`" in start.output and "`acme`" not in start.output

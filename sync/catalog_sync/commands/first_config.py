@@ -32,7 +32,8 @@ _MOST_NAMED = 8  # missing values in a message
 class FirstConfig:
     def __init__(self, folder: Path, found: Survey, dialect: str, template: str) -> None:
         self._folder, self._found, self._template = folder, found, template
-        self._style = next((style for style, _ in Counter(found.styles.values()).most_common(1)), "jinja")
+        styles = Counter(style for name, style in found.styles.items() for _ in found.directories[name])
+        self._style = next((style for style, _ in styles.most_common(1)), "jinja")
         self._targets = {name: list(self._written_by(name, dialect)) for name in found.directories}
         targets = {path: production_target(folder, path) for path in found.dbt_projects}
         self._dbt = {path: TableName(one.project, one.dataset, "") for path, one in targets.items() if one}
@@ -94,7 +95,7 @@ class FirstConfig:
 
     def read_models(self, path: str, is_new: bool, projects: list[str]) -> list[Problem]:
         """Read every model, and put the values that they need into the file if it `is_new`."""
-        failures, total = self._failures()
+        failures, total, read = self._read()
         missing = _needed(failures)
         if (
             is_new
@@ -102,7 +103,7 @@ class FirstConfig:
             and (known := dict.fromkeys(filter(_NAMES_A_PROJECT.fullmatch, missing), projects[0]))
         ):
             write_atomically(self._folder / path, self.text(known))
-            failures, total = self._failures()
+            failures, total, read = self._read()
             missing = _needed(failures)
         else:
             known = {}
@@ -115,14 +116,25 @@ class FirstConfig:
             message = f"Templates need values that could not be found: {names}."
             fix = f"Fill them in under `sql` in {path}{', where all of them are listed' * is_new}."
             problems.append(Problem("to-do", message, fix, Location(path), "notice"))
+        if self._found.dbt_projects and projects and (others := read - {"", *projects}):
+            message = f"The models also read from these projects: {listing(sorted(others), _MOST_NAMED)}."
+            fix = "If one is only a default for development, give production's under `sql.vars`, or set its `env_var`."
+            problems.append(Problem("to-do", message, fix, Location(path), "notice"))
         message = f"The SQL of {total - len(failures):,} of {count(total, 'model')} can be read."
         fix = "`catalog-sync validate` says why the others cannot. Any that is no model can go under `exclude`."
         return [*problems, Problem("models-read", message, fix if failures else "", level="notice")]
 
-    def _failures(self) -> tuple[dict[str, NotUnderstood], int]:
+    def _read(self) -> tuple[dict[str, NotUnderstood], int, set[str]]:
+        """Return the models that are not understood, the number of models, and the projects that the others read."""
         graph = Graph(Inventory(Project(self._folder, Secrets(os.environ), find_platform)))
-        rows = {model.sql_path: graph.row(model) for model in graph.inventory.models if model.sql_path}
-        return {path: row for path, row in rows.items() if isinstance(row, NotUnderstood)}, len(rows)
+        models = {model.sql_path: model for model in graph.inventory.models if model.sql_path}
+        failures, projects = {}, set[str]()
+        for path, model in models.items():
+            if isinstance(row := graph.row(model), NotUnderstood):
+                failures[path] = row
+            else:
+                projects |= {origin.table.project for origin in graph.analysis(model).reads}
+        return failures, len(models), projects
 
 
 def _needed(failures: dict[str, NotUnderstood]) -> dict[str, list[str]]:
