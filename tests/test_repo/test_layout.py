@@ -231,3 +231,19 @@ def test_a_pattern_can_say_which_dataset_and_project_its_tables_are_in(project):
 def test_a_name_can_use_only_the_parts_that_its_pattern_has(laid_out, dataset):
     configure(laid_out, layout=[{"path": "**/{table}/query.sql", "dataset_id": dataset}])
     assert "`dataset_id`" in laid_out.cli("validate", expect=2).problem("invalid-value")["message"]
+
+
+def test_a_sidecar_with_no_table_block_is_caught_under_a_misspelt_name(laid_out):
+    laid_out.write("sql/my-project/shop/orders/qeury.yml", "version: 1\ncolumns: [{name: id}]\n")
+    laid_out.write("sql/my-project/shop/orders/other.yml", "columns: [{name: id}]\n")
+    problems = laid_out.cli("validate", expect=1).json["problems"]
+    assert {problem["location"]["path"] for problem in problems} == {"sql/my-project/shop/orders/qeury.yml"}
+
+
+def test_naming_an_excluded_folder_says_why_nothing_happens(laid_out):
+    laid_out.write("sql/my-project/shop/tmp_a/query.sql", "SELECT 1 AS id")
+    configure(laid_out, exclude=["tmp_*/"])
+    problem = laid_out.cli("draft", "sql/my-project/shop/tmp_a", expect=1).problem("unlisted-sidecar")
+    assert "is excluded" in problem["message"]
+    configure(laid_out, exclude=["shop/", "!query.sql"])
+    assert laid_out.cli("validate", "sql/my-project/shop").rules == []

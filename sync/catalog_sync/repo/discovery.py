@@ -26,7 +26,7 @@ DBT_SECTIONS = (
 _DBT_SECTION = re.compile(rf"^({'|'.join(DBT_SECTIONS)}) *:|\A\s*version: *2\s*(#.*\n\s*)*\Z", re.MULTILINE)
 _FIRST_LINE = re.compile(r"^(?!---|%)( *)([^#\s])", re.MULTILINE)
 VERSION_ONE = re.compile(r"""^version *: *["']?1\b""", re.MULTILINE)
-_EXTERNAL = re.compile(r"[\s{,]external *: *(?:true|yes)\b", re.IGNORECASE)
+_OUR_KEYS = re.compile(r"[\s{,]external *: *(?:true|yes)\b|^columns *:", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,8 @@ def is_sidecar(path: str, content: bytes, is_named_like_model: bool) -> bool:
     if is_named_like_model:
         return not is_dbt_file(path, content)
     text = decode(path, content, "replace")
-    # With `external: true` there is no model, so that key is all that shows a sidecar whose `table` is misspelt.
-    return _has_table(path, text) or bool(VERSION_ONE.search(text) and _EXTERNAL.search(text))
+    # Its `table` may be misspelt, or left out because `layout` names the table.
+    return _has_table(path, text) or bool(VERSION_ONE.search(text) and _OUR_KEYS.search(text))
 
 
 def _has_table(path: str, text: str) -> bool:

@@ -76,10 +76,12 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         return not paths or stem(path) in stems or any(is_within(path, folder) for folder in folders)
 
     every_model, models = models, [model for model in models if wanted(model.path)]
+    empty = [folder for folder in folders if not any(is_within(model.path, folder) for model in models)]
+    excluded = list(_excluded_folders(config, empty))
     if selector.base is None:
         reason: Reason = "catch-up" if selector.catch_up else "named"
         picks = [Pick(model, reason, sql_changed=not selector.catch_up) for model in models]
-        return Selection(picks, problems=list(_unlisted_paths(config, paths)))
+        return Selection(picks, problems=[*_unlisted_paths(config, paths), *excluded])
 
     git = Git(root)
     base = selector.base if selector.until else git.merge_base(selector.base)
@@ -92,6 +94,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     formers = [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)]
     problems = [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)]
     problems += [*diff.delisted(), *_unlisted_paths(config, [path for path in paths if not _model_stem(path)])]
+    problems += excluded
     touched = {one.new_path for one in changes}
     edited = {one.new_path for one in changes if one.new_path and one.old_path and config.directory_of(one.old_path)}
     loses_sql = any(is_sql(one.old_path or "") and one.old_path != one.new_path for one in changes)
@@ -119,6 +122,13 @@ def _from_root(root: Path, path: Path) -> str:
     if not absolute.is_relative_to(root):
         raise ConfigError("path-not-found", f"`{path}` is outside the project.", f"Name a path inside {root}.")
     return absolute.relative_to(root).as_posix()
+
+
+def _excluded_folders(config: Config, folders: list[str]) -> Iterator[Problem]:
+    for folder in folders:
+        if (directory := config.directory_of(folder)) and directory.layout.excludes(f"{folder}/"):
+            fix = f"To sync it, change `exclude` in {config.path}."
+            yield Problem("unlisted-sidecar", f"`{folder}` is excluded.", fix, Location(folder))
 
 
 def _unlisted_paths(config: Config, paths: list[str]) -> Iterator[Problem]:
