@@ -7,8 +7,9 @@ from dataclasses import replace
 from catalog_sync.model.problem import Effect, Location, Problem, SyncError, count, listing
 from catalog_sync.model.table import Reason, Table, Target, Withdrawn, column_key
 from catalog_sync.pipeline.run import borrowed_digest
+from catalog_sync.repo.diff import Former
 from catalog_sync.repo.inventory import Inventory
-from catalog_sync.repo.selection import Former, Selection
+from catalog_sync.repo.selection import Selection
 
 _MOST_GUESSES = 20  # deleted sidecars that a new one is compared with
 

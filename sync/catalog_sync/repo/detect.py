@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from catalog_sync.model.problem import SyncError
 from catalog_sync.repo.config import DEFAULT_ROOT
@@ -16,13 +16,11 @@ from catalog_sync.repo.files import is_within, read_file
 from catalog_sync.repo.git import Git, GitError
 from catalog_sync.repo.layout import Layout, Pattern
 from catalog_sync.repo.shared_inputs import INCLUDE, find_include
+from catalog_sync.repo.usual_layouts import usual_layout
 from catalog_sync.yamlio.reader import read_yaml
 from catalog_sync.yamlio.text import decode
 
 _NOT_MODELS = {"node_modules", "site-packages", "venv", "dbt_packages", "tests", "test", "migrations"}
-_USUAL_FILES = {"query", "view", "materialized_view", "model", "main", "table", "select"}
-_USUAL_FOLDERS = {"sql", "sqls", "queries", "models", "tables", "views", "dags", "src"}
-_PROJECT_ID = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)+")
 _STYLES = {
     "jinja": re.compile(r"\{%|\{\{-?\s*[A-Za-z_][\w.]*\s*[-|(\[}]"),
     "dollar": re.compile(r"\$\{[A-Za-z_]\w*\}"),
@@ -57,7 +55,7 @@ def survey(folder: Path) -> Survey:
     }
     of_dbt = {path: text for path, text in sql.items() if any(is_within(path, top) for top in model_paths)}
     sql = of_dbt if len(of_dbt) > 0.95 * len(sql) else sql  # the few others are likely a program's own queries
-    layout = _layout(sql) if not projects else None
+    layout = usual_layout(sql) if not projects else None
     if not layout:
         root = posixpath.commonpath([posixpath.dirname(path) for path in sql] or [""]) or "."
         layout = Layout(next((top for top in (DEFAULT_ROOT, *model_paths) if is_within(root, top)), root))
@@ -110,52 +108,6 @@ def _model_paths(folder: Path, project: str) -> list[str]:
     path = posixpath.join(project, "dbt_project.yml")
     tops = as_list(mapping(read_yaml(path, read_file(folder, path)).data).get("model-paths", "models"))
     return [posixpath.normpath(posixpath.join(project, top)) for top in tops]
-
-
-def _layout(sql: dict[str, str]) -> Layout | None:
-    """Find the first usual layout that the files follow."""
-    stems = Counter(PurePosixPath(path).stem for path in sql)
-    usual = [name for name, uses in stems.most_common() if name in _USUAL_FILES or uses >= max(3, 0.3 * len(sql))]
-    mentioned = {pair for text in sql.values() for pair in re.findall(r"(?=\b(\w+)`?\.`?(\w+))", text)}
-    # The ends of the paths, the share of files that must have them, and whether the SQL must confirm the names.
-    for ends, share, needs_proof in (
-        ([f"{{dataset}}/{{table}}/{name}.sql" for name in usual], 0.3, False),
-        ([f"{{table}}/{name}.sql" for name in usual], 0.3, False),
-        (["{dataset}/{table}/{table}.sql"], 0.8, False),
-        (["{project}.{dataset}.{table}.sql"], 0.8, False),
-        (["{dataset}.{table}.sql"], 0.8, True),
-        (["{dataset}/{table}.sql"], 1, True),
-        (["{dataset}/*/{table}.sql"], 1, True),
-    ):
-        names = {
-            path: name for path in sql if (name := Layout(".", tuple(Pattern(f"**/{end}") for end in ends)).name(path))
-        }
-        names = {path: name for path, name in names.items() if ends and _could_be_dataset(name.dataset)}
-        proofs: defaultdict[str, list[bool]] = defaultdict(list)  # for each folder that would start a pattern
-        for path, name in names.items() if needs_proof else ():
-            proofs[f"/{path}".rsplit("/", ends[0].count("/") + 1)[0]].append((name.dataset, name.table) in mentioned)
-        if names and len(names) >= share * len(sql) and all(sum(one) >= 0.25 * len(one) for one in proofs.values()):
-            return _rooted(list(names), ends)
-    return None
-
-
-def _could_be_dataset(name: str) -> bool:
-    return bool(re.fullmatch(r"\w*", name, re.ASCII)) and name not in _USUAL_FOLDERS
-
-
-def _rooted(paths: list[str], ends: list[str]) -> Layout:
-    """Complete the ends of the patterns with the folders that most of the files have before them."""
-    starts = [path.split("/")[: -ends[0].count("/") - 1] for path in paths]
-    is_project = [bool(start and _PROJECT_ID.fullmatch(start[-1])) for start in starts]
-    if ends[0].startswith("{dataset}/") and sum(is_project) > len(starts) / 2:
-        return _rooted(paths, [f"{{project}}/{end}" for end in ends])
-    uses = Counter("/".join(start) for start in starts)
-    common = [start for start, number in uses.most_common() if number >= len(paths) / 5] or list(uses)
-    root = posixpath.commonpath(common) or "."
-    middles = {posixpath.relpath(start or ".", root) for start in common}
-    middles = middles if len(middles) <= 3 else {"**"}
-    patterns = (Pattern(f"{middle}/{end}".removeprefix("./")) for middle in sorted(middles) for end in ends)
-    return Layout(root, tuple(one for one in patterns if any(map(Layout(root, (one,)).name, paths))))
 
 
 def _exclusions(folder: Path, layout: Layout, files: list[str], sql: dict[str, str]) -> Iterator[tuple[str, str]]:
