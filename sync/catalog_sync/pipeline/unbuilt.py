@@ -12,8 +12,8 @@ from catalog_sync.sql.value import Value
 def new_names(item: Item, graph: Graph) -> set[str]:
     """List the keys of the columns that are renamed or that the SQL produces, and "" if that is so for the table."""
     table, target = item.table, item.target
-    holders = [("", table), *((column_key(column.name), column) for column in table.columns)]
-    names = {key for key, holder in holders if holder.renamed_from}
+    names = {column_key(column.name) for column in table.columns if column.renamed_from}
+    names |= {""} if table.renamed_from else set()
     if target.sql_path:
         model = Model(
             target.sql_path, target.yml_path, graph.inventory.project.config.directory_of_model(target.yml_path)

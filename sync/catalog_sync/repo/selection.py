@@ -16,7 +16,7 @@ from catalog_sync.repo.discovery import (
     stem,
 )
 from catalog_sync.repo.files import is_within
-from catalog_sync.repo.git import Git
+from catalog_sync.repo.git import FileChange, Git
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ def _changed_words(old: str, new: str) -> tuple[str, str]:
         kept = " … ".join("".join(side[start:end]).strip() for start, end in spans)
         return "… " * (spans[0][0] > 0) + kept + " …" * (spans[-1][1] < len(side))
 
-    left, right = ([(hunk[0][at], hunk[-1][at + 1]) for hunk in hunks] for at in (1, 3))
+    left, right = [(one[0][1], one[-1][2]) for one in hunks], [(one[0][3], one[-1][4]) for one in hunks]
     return excerpts(before, left), excerpts(after, right)
 
 
