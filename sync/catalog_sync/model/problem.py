@@ -90,7 +90,7 @@ class Problem:
     details: tuple[str, ...] = ()  # one line each, such as the readers of a dropped column
     value: Difference | None = None  # for drift, and for what is pending in `status`
     effect: Effect | None = field(default=None, repr=False)  # not saved; see `with_effect`
-    is_expected: bool = field(default=False, repr=False)  # a pending name that is known to be new, and so no hint
+    is_expected: bool = False  # a pending name that is known to be new, and so no hint
 
 
 class SyncError(Exception):

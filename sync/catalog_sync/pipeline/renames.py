@@ -60,17 +60,18 @@ class Renames:
         return described(state, peoples_work(state, columns, self._from_git(table, state))) if has_any else ""
 
     def stranded_columns(self, item: Item, state: TableState) -> Iterator[Problem]:
-        """Warn of each column with people's work that the change drops while it adds another."""
+        """Warn of each column with people's work that the change drops."""
         dropped, added = self._column_changes(item, state)
         claimed = {column_key(one.renamed_from.value) for one in item.table.columns if one.renamed_from}
         added -= {column.name for column in item.table.columns if column.renamed_from}
         gone = set(map(column_key, dropped)) | claimed
-        for name in sorted(dropped) if added else ():
+        for name in sorted(dropped) if added or item.target.sql_changed else ():
             is_own = column_key(name) not in claimed and column_key(name).rpartition(".")[0] not in gone
             if is_own and (work := self._work(item.table, state, column_ids(state, name))):
-                new = nearest(name, added) or min(added, key=lambda one: (one.count("."), one))
+                new = nearest(name, added) or min(added, key=lambda one: (one.count("."), one), default="")
                 message = f"This change drops `{name}`, which would strand what people entered: {work}."
                 fix = f"If `{new}` is its new name, add `renamed_from: {name}` to that column in the sidecar."
+                fix = fix if new else "If it is still of use, copy it elsewhere before the table is rebuilt."
                 yield Problem("stranded-edits", message, fix, item.table.location, "warning", effect=Effect.STRANDED)
 
     def _column_changes(self, item: Item, state: TableState) -> tuple[set[str], set[str]]:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from catalog_sync.model.codec import from_json, json_pieces
-from catalog_sync.model.problem import ConfigError
+from catalog_sync.model.problem import ConfigError, Edit
 from catalog_sync.model.report import REPORT_VERSION, Report, with_effect
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.table import Target
@@ -56,6 +57,11 @@ def read_report(file: Path) -> Report:
     if report.version > REPORT_VERSION:
         raise ConfigError("stage-order", f"{file.name} was written by a later release.", "Upgrade catalog-sync.")
     report.problems = list(map(with_effect, report.problems))
+    if b'"breaking":' not in file.read_bytes():  # the first release did not save whose value a change takes away
+        for table in report.tables:
+            table.changes = [
+                replace(one, edit=Edit()) if one.destructive and one.stage != "ingest" else one for one in table.changes
+            ]
     return report
 
 

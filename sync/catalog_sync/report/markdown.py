@@ -24,7 +24,7 @@ from catalog_sync.report.quoting import (
 )
 from catalog_sync.report.review import Entry, Review, Tone
 
-_SIGNS: dict[Tone, str] = {"failed": "❌", "breaks": "🛑", "replaces": "⚠️", "routine": "✅"}
+_SIGNS: dict[Tone, str] = {"failed": "❌", "breaks": "🛑", "replaces": "⚠️", "unsure": "⚠️", "routine": "✅"}
 _STAYING: dict[Effect | None, str] = {
     Effect.DRIFT: "catalog edit",
     Effect.HELD: "held clear",
@@ -66,24 +66,42 @@ class _Room:
             self.left_out[block.noun] -= block.items
         return shown
 
+    def share_out(self, parts: list[tuple[Iterable[_Block], Counter[str]]]) -> list[list[str]]:
+        """Give the parts all the room that they need. If it is short, each is sure of an equal share."""
+        listed = [list(_within(blocks, self._left)) for blocks, _ in parts]
+        needs = [min(sum(size(one.text) + 2 for one in blocks), self._left // len(parts)) for blocks in listed]
+        return [
+            self.take(blocks, total, 1 - sum(needs[number:]) / max(self._left, 1))
+            for number, (blocks, (_, total)) in enumerate(zip(listed, parts, strict=True), 1)
+        ]
+
     def problems(self, blocks: Iterable[_Block], problems: list[Problem], share: float) -> list[str]:
         return self.take(blocks, Counter(problem=len(problems)), share)
 
-    def changes(self, entries: list[Entry], noun: str, share: float) -> list[str]:
-        return self.take(_changes(entries, noun), Counter({noun: sum(entry.size for entry in entries)}), share)
+
+def _within(blocks: Iterable[_Block], most_bytes: int) -> Iterator[_Block]:
+    """Stop after the first block that passes the limit, so that a huge plan is not formatted whole."""
+    for block in blocks:
+        yield block
+        if (most_bytes := most_bytes - size(block.text)) < 0:
+            return
 
 
 def render(report: Report, label: str, run_url: str | None, most_bytes: int, folder: str = "") -> str:
     read, room = Review(report), _Room(most_bytes - _RESERVE)
-    errors = room.problems(_problems(read.errors), read.errors, 0.25)
-    breaks = room.problems(_findings(read.breaks), read.breaks, 0.4)
-    stranded = room.problems(_findings(read.stranded), read.stranded, 0.2)
-    replaced = room.changes(read.replaced, "replaced edit", 0.9)
     notes = room.problems(map(_note, read.notes), read.notes, 0.1)
+    breaks, replaced, stranded, errors = room.share_out(
+        [
+            (_findings(read.breaks), Counter(problem=len(read.breaks))),
+            _counted(read.replaced, "replaced edit"),
+            (_findings(read.stranded), Counter(problem=len(read.stranded))),
+            (_problems(read.errors), Counter(problem=len(read.errors))),
+        ]
+    )
     context = room.take(map(_Block, [*_downstream(report.impact), *_movement(report.coverage)]), Counter(), 0.3)
     stays = room.problems(_problems(read.stays), read.stays, 0.2)
-    hints = room.problems(_hints(read.hints), read.hints, 0.3)
-    routine = room.changes(read.routine, "routine change", 1.0)
+    hints = room.problems(_hints(read.hints, read.doubts), read.hints, 0.3)
+    routine = room.take(*_counted(read.routine, "routine change"))
 
     parts = [f"### {_SIGNS[read.tone]} {read.verdict}", *notes, *errors]
     parts += [f"#### {review.MAY_BREAK}", "\n".join(breaks)] if breaks else []
@@ -104,20 +122,22 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _counted(entries: list[Entry], noun: str) -> tuple[Iterator[_Block], Counter[str]]:
+    return _changes(entries, noun), Counter({noun: sum(entry.size for entry in entries)})
+
+
 def _note(problem: Problem) -> _Block:
-    details = [f"{line}." for line in problem.details[:_HINTED]]
-    details += [f"And {len(problem.details) - _HINTED:,} more."] if problem.details[_HINTED:] else []
-    return _Block(f"> {prose(' '.join([problem.message, *details, problem.fix]))}")
+    return _Block(f"> {prose(words.note(problem))}")
 
 
 def _findings(problems: list[Problem]) -> Iterator[_Block]:
     """Format problems that a reviewer must read as the items of a list."""
-    # Breaking changes are all settled in the same way, so that is said once, under the last of them.
-    last = next((one for one in reversed(problems) if one.effect is Effect.BREAKING and one.fix), None)
+    # Breaking changes are all settled in the same way, so that is said once, and early enough to be read.
+    last = [one for one in problems if one.effect is Effect.BREAKING and one.fix][:_HINTED][-1:]
     for problem in problems:
-        lines = [*problem.details[:_DETAILS]]
-        lines += [f"and {len(problem.details) - _DETAILS:,} more"] if problem.details[_DETAILS:] else []
-        lines += [problem.fix] if problem is last or (problem.fix and problem.effect is not Effect.BREAKING) else []
+        lines = [one.text for one in _within(map(_Block, problem.details[:_DETAILS]), _BLOCK_BYTES)]
+        lines += [f"and {rest:,} more"] if (rest := len(problem.details) - len(lines)) else []
+        lines += [problem.fix] if problem in last or (problem.fix and problem.effect is not Effect.BREAKING) else []
         is_named = problem.effect is not Effect.STRANDED or not problem.subject
         lead = prose(problem.message) if is_named else f"{code(problem.subject)}: {prose(problem.message)}"
         yield _Block("\n".join([f"- {lead}", *(f"  - {prose(line)}" for line in lines)]))
@@ -127,13 +147,13 @@ def _routine(report: Report, read: Review, blocks: list[str]) -> list[str]:
     facts = [count(total, "change")] if (total := sum(e.size for e in read.routine) + len(report.other_changes)) else []
     names = dict.fromkeys(table.name for entry in read.routine for table in entry.tables)
     if names:
-        short = [html_code(name.rpartition(".")[2]) for name in names] if len(names) <= 3 else []
+        short = [html_code(name.rpartition(".")[2][:60]) for name in names] if len(names) <= 3 else []
         facts[0] += f" to {', '.join(short) or count(len(names), 'table')}"
     if report.other_changes:
         blocks = [*blocks, fenced("text", [words.clipped(words.other_changes(report), 300)])]
     if report.mode == "plan" and (bare := report.models_without_sidecar):
         facts.append(f"{count(len(bare), 'changed model')} without a sidecar")
-        blocks = [*blocks, f"Without a sidecar: {codes(bare, 3)}."]
+        blocks = [*blocks, f"Without a sidecar: {codes([words.clipped(path, 120) for path in bare], 3)}."]
     return [folded(f"<b>{review.ROUTINE}:</b> {', '.join(facts)}", "\n\n".join(blocks))] if blocks else []
 
 
@@ -164,7 +184,7 @@ def _stays(problems: list[Problem]) -> str:
     return ", ".join(count(number, noun) for noun, number in tally.items())
 
 
-def _hints(problems: list[Problem]) -> Iterator[_Block]:
+def _hints(problems: list[Problem], doubts: list[Problem]) -> Iterator[_Block]:
     """Fold each table's hints into one line. A cause that several models share has a line of its own."""
     by_place: defaultdict[str, list[Problem]] = defaultdict(list)
     for group in words.grouped(problems):
@@ -174,7 +194,8 @@ def _hints(problems: list[Problem]) -> Iterator[_Block]:
             continue
         for one in group:
             by_place[one.subject or (one.location.path if one.location else "")].append(one)
-    for place, own in sorted(by_place.items()):
+    first = set(doubts)  # which the verdict mentions
+    for place, own in sorted(by_place.items(), key=lambda pair: (first.isdisjoint(pair[1]), pair[0])):
         rules = Counter(one.rule for one in own)
         named = ", ".join(html_code(rule) + f" ({number:,})" * (number > 1) for rule, number in rules.items())
         body = "\n\n".join(block.text for block in _problems(own[:_NAMED]))

@@ -1,22 +1,24 @@
 """Sorts a report as a reviewer reads it: a verdict, what may break, what replaces somebody's work, and the rest."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from catalog_sync.model.change import Change
-from catalog_sync.model.problem import Effect, count
+from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.report import words
 
 MAY_BREAK, REPLACES, ROUTINE, STAYS = "May break", "Replaces somebody's work", "Routine", "Stays in the catalog"
 ONCE_BUILT = "once it is built"
-Tone = Literal["failed", "breaks", "replaces", "routine"]
+Tone = Literal["failed", "breaks", "replaces", "unsure", "routine"]
 
 _MANY = 3  # tables with the same change, from which on it is one entry
 _BREAKS = (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE)
 _STAYS = (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.DRIFT, Effect.HELD, Effect.HIDDEN)
+# Warnings that the change may do other than it seems to, so that its verdict is not green.
+_UNCHECKED, _HELD, _UNLISTED = "breaking-unchecked", "too-many-clears", "unlisted-sidecar"
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ class Review:
         self.stays = [one for one in mild if one.effect in _STAYS]
         self.notes = [one for one in mild if one.effect not in _STAYS and not one.location]  # about the whole run
         self.hints = [one for one in mild if one.effect not in _STAYS and one.location]
+        own = {table.name for table in report.own_tables()}
+        self.doubts = [
+            one
+            for one in mild
+            if one.rule in (_UNCHECKED, _HELD, _UNLISTED) or (one.effect is Effect.PENDING and one.subject in own)
+        ]
         tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
         self.replaced = list(_entries({id(one): [c for c in one.changes if c.edit] for one in tables}, tables))
         self.routine = [
@@ -57,14 +65,16 @@ class Review:
 
     @property
     def tone(self) -> Tone:
-        if self.errors:
+        if self.errors or _fails(self.breaks):
             return "failed"
-        return "breaks" if self.breaks else "replaces" if self.replaced or self.stranded else "routine"
+        if self.breaks:
+            return "breaks"
+        return "replaces" if self.replaced or self.stranded else "unsure" if self.doubts else "routine"
 
     @property
     def verdict(self) -> str:
         """Say in one line what the reviewer must know, the gravest first."""
-        risks = [*self._failure(), *self._breakage(), *self._losses()]
+        risks = [*self._failure(), *self._breakage(), *self._losses(), *self._doubts()]
         return " ".join(risks if risks[1:] else [*risks, *self._rest(is_all=not risks)])
 
     def _failure(self) -> Iterator[str]:
@@ -76,10 +86,12 @@ class Review:
         broken = [one for one in self.breaks if one.effect is not Effect.SENSITIVE]
         dependents = {(one.name, one.path) for breakage in self._report.breaking for one in breakage.dependents}
         if broken:
-            allowed = ", which is allowed" if all(one.level == "notice" for one in broken) else ""
-            yield f"May break {count(len(dependents) or len(broken), 'dependent')}{allowed}."
-        if sensitive := len(self.breaks) - len(broken):
-            yield f"Leaves {count(sensitive, 'sensitive column')} untagged."
+            result = ", which is allowed" * all(one.level == "notice" for one in broken)
+            result += ", which fails the check until it is fixed or allowed" * _fails(broken)
+            yield f"May break {count(len(dependents) or len(broken), 'dependent')}{result}."
+        if sensitive := [one for one in self.breaks if one.effect is Effect.SENSITIVE]:
+            result = ", which fails the check" * _fails(sensitive)
+            yield f"Leaves {count(len(sensitive), 'sensitive column')} untagged{result}."
 
     def _losses(self) -> Iterator[str]:
         if edits := sum(entry.size for entry in self.replaced):
@@ -87,6 +99,17 @@ class Review:
             yield f"{verb} {count(edits, 'catalog edit')}."
         if self.stranded:
             yield "Leaves people's work on an old name."
+
+    def _doubts(self) -> Iterator[str]:
+        rules = Counter(one.rule for one in self.doubts)
+        if rules[_UNCHECKED] and not self.errors and not self._report.breaking:
+            yield "Not fully checked for breaking changes."
+        if rules[_HELD]:
+            yield "Clears too many values, so the merge will hold them back."
+        if number := rules[_UNLISTED]:
+            yield f"Changes {count(number, 'sidecar')} that {'is' if number == 1 else 'are'} not synced."
+        if number := sum(one.effect is Effect.PENDING for one in self.doubts):
+            yield f"{count(number, 'name')} {'is' if number == 1 else 'are'} not in the warehouse, and may be misspelt."
 
     def _rest(self, is_all: bool) -> Iterator[str]:
         report = self._report
@@ -98,6 +121,7 @@ class Review:
             where = f" to {count(len(tables), noun)}" if tables else ""
             when = ", once built" if later == changes else f", {later:,} of them once built" if later else ""
             yield f"{count(changes, 'routine change')}{where}{when}."
+            yield from self._removals()
         elif changes and not self.errors:
             yield f"{count(changes, 'routine change')}."
         elif is_all:
@@ -105,6 +129,19 @@ class Review:
             yield "No changes to the catalog." if is_compared else "The files are valid. The catalog was not compared."
         if is_all and any(one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED) for one in self.stays):
             yield "The catalog keeps what Git no longer has."
+
+    def _removals(self) -> Iterator[str]:
+        """Name the routine changes that take text or a tag away, since they are folded."""
+        changes = [(one, len(entry.tables)) for entry in self.routine for one in entry.changes]
+        is_plan = self._report.mode == "plan"
+        if clears := sum(tables for one, tables in changes if one.action == "clear"):
+            yield f"{'Clears' if is_plan else 'Cleared'} {count(clears, 'value')}."
+        if tags := sum(tables for one, tables in changes if (one.action, one.kind) == ("remove", "tag")):
+            yield f"{'Removes' if is_plan else 'Removed'} {count(tags, 'tag')}."
+
+
+def _fails(problems: list[Problem]) -> bool:
+    return any(one.level == "error" for one in problems)
 
 
 def _entries(changes: dict[int, list[Change]], tables: list[TableResult], is_upcoming: bool = False) -> Iterator[Entry]:

@@ -13,12 +13,19 @@ from catalog_sync.report import review, words
 from catalog_sync.report.review import Entry, Review
 
 _ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
+_KEPT_FREE = 1000  # of those, for what replaces somebody's work
 _CHANGES = 5
 _TABLES = 15
 _EXPLAINS = (Effect.PENDING, Effect.DRIFT, Effect.HIDDEN, Effect.HELD, Effect.SKIPPED)  # a table's state
 _DETAILS = 4  # lines of one problem
 _FIX = 700  # characters, which is more than any fix has unless it quotes a long path
-_SIGNS = {"failed": ":x:", "breaks": ":octagonal_sign:", "replaces": ":warning:", "routine": ":white_check_mark:"}
+_SIGNS = {
+    "failed": ":x:",
+    "breaks": ":octagonal_sign:",
+    "replaces": ":warning:",
+    "unsure": ":warning:",
+    "routine": ":white_check_mark:",
+}
 _CHARACTERS = 500  # of one text
 _BYTES_PER_CHARACTER = 2  # what a clipped text may take on average, so that the parts always fit the room
 _STATES = {"changed": "synced", "unchanged": "already in sync", "held": "clears held back", "hidden": "hidden by dbt"}
@@ -50,25 +57,31 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     ]
     closing = [*(_caught_up(report) if own else []), " ".join(filter(None, last))]
 
-    def add(heading: str, items: Iterable[str], total: int, most: int, noun: str) -> None:
+    def add(heading: str, items: Iterable[str], total: int, most: int, noun: str, room: int = _ROOM) -> bool:
+        """Add the items that fit, and tell whether all did."""
         lines.extend([f"*{heading}*"] if heading and total else [])
         shown = 0
         for item in islice(items, most):
-            if len("\n".join([*lines, item, *closing]).encode()) > _ROOM:
+            if len("\n".join([*lines, item, *closing]).encode()) > room:
                 break
             lines.append(item)
             shown += 1
         lines.extend([f"… and {count(total - shown, f'more {noun}')}"] if shown < total else [])
+        return shown == total
 
-    def add_changes(heading: str, entries: list[Entry]) -> None:
-        add(heading, _changes(entries), sum(len(entry.changes) for entry in entries), _CHANGES, "change")
+    def add_changes(heading: str, entries: list[Entry], most: int = _CHANGES) -> bool:
+        return add(heading, _changes(entries), sum(len(entry.changes) for entry in entries), most, "change")
 
-    add(review.MAY_BREAK, map(_finding, read.breaks), len(read.breaks), _CHANGES, "problem")
+    room = _ROOM - _KEPT_FREE * bool(read.replaced or read.stranded)
+    notes = [f"_Note:_ {words.prose(_clipped(words.note(one), 300), _code)}" for one in read.doubts if not one.location]
+    add("", notes, len(notes), 2, "note", room)
+    is_whole = add(review.MAY_BREAK, map(_finding, read.breaks), len(read.breaks), _CHANGES, "problem", room)
     # After the merge too, since somebody may have edited the catalog since the plan.
-    add_changes(review.REPLACES, read.replaced)
-    add("" if read.replaced else review.REPLACES, map(_finding, read.stranded), len(read.stranded), _CHANGES, "problem")
+    is_whole &= add_changes(review.REPLACES, read.replaced)
+    heading = "" if read.replaced else review.REPLACES
+    is_whole &= add(heading, map(_finding, read.stranded), len(read.stranded), _CHANGES, "problem")
     if is_open:
-        add_changes(review.ROUTINE, read.routine)
+        add_changes(review.ROUTINE, read.routine, _CHANGES * is_whole)
         others = [_code(_clipped(words.other_changes(report), 200))] if report.other_changes else []
         add("", others, len(others), 1, "change")
         unusual = {one.subject for one in (*read.stays, *read.hints) if one.effect in _EXPLAINS}
@@ -94,9 +107,10 @@ def _finding(problem: Problem) -> str:
         *problem.details[:_DETAILS],
         *([f"and {rest:,} more"] if (rest := len(problem.details[_DETAILS:])) else []),
     ]
-    details += [problem.fix] if problem.fix and problem.effect is not Effect.BREAKING else []
-    lines = [words.prose(_clipped(line, 200), _code) for line in (lead, *details)]
-    return "• " + "\n    ◦ ".join(lines)
+    lines = [_clipped(line, 200) for line in (lead, *details)]
+    if problem.fix and (problem.level == "error" or problem.effect is not Effect.BREAKING):
+        lines.append(_clipped(problem.fix, _FIX))
+    return "• " + "\n    ◦ ".join(words.prose(line, _code) for line in lines)
 
 
 def _fitting(text: str, most: int) -> int:

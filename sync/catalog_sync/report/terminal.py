@@ -23,7 +23,13 @@ _ROWS = 500
 _CHARACTERS = 600
 _PLACES = 10
 _NAMED = 3  # of the tables that share a change
-_TONES = {"failed": "bold red", "breaks": "bold red", "replaces": "bold yellow", "routine": "bold green"}
+_TONES = {
+    "failed": "bold red",
+    "breaks": "bold red",
+    "replaces": "bold yellow",
+    "unsure": "bold yellow",
+    "routine": "bold green",
+}
 _LEVELS = {"error": "bold red", "warning": "bold yellow", "notice": "bold blue"}
 _ACTIONS = {"clear": "red", "remove": "red", "replace": "yellow", "add": "green"}
 
@@ -48,7 +54,7 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
     kind = "Undo" if "undo" in report.stages else "Validation" if list(report.stages) == ["validate"] else "Run"
     yield safe_text(f"{'Plan' if report.mode == 'plan' else kind} for {words.scope(report)}", "bold")
     read = Review(report)
-    if read.breaks or ("publish" in report.stages and (read.replaced or read.stranded or read.routine)):
+    if read.breaks or ("publish" in report.stages and (read.replaced or read.stranded or read.routine or read.doubts)):
         yield Text(read.verdict, _TONES[read.tone])
     if read.breaks:
         yield Text(f"\n{review.MAY_BREAK}", _TONES["breaks"])

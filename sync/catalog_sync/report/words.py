@@ -10,7 +10,7 @@ from posixpath import commonprefix
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import noun_of
-from catalog_sync.model.problem import Difference, Edit, Problem, count, listing
+from catalog_sync.model.problem import Difference, Edit, Effect, Problem, count, listing
 from catalog_sync.model.report import Report
 from catalog_sync.model.results import Impact
 from catalog_sync.model.status import StatusReport
@@ -38,7 +38,9 @@ _OUTCOMES = {"drift": "with drift", "held": "with clears held", "hidden": "hidde
 _SHORT = 160  # characters; a text of up to this length is shown whole
 _NEIGHBOURS = 5  # unchanged words on each side of a change
 _MOST_WORDS = 20_000  # that are compared, which takes quadratic time
-_PARTS = re.compile(r"""`(?P<quoted>[^`]+)`|(?P<before>[("]?)(?P<word>[^\s`]+?|`)(?P<after>[.,;:)"]*)(?=[\s`]|$)""")
+_PARTS = re.compile(
+    r"""`(?! `)(?P<quoted>[^`]+)`|(?P<before>[("]?)(?P<word>[^\s`]+?)(?P<after>[.,;:)"]*)(?=[\s`]|$)|`"""
+)
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z'-]*|\d{1,3}(,\d{3})*|[.,;:()\"→…]+")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
@@ -141,11 +143,24 @@ def prose(text: str, code: Callable[[str], str]) -> str:
     """Format a message as running text. Whatever could be markup, a link or a mention is given to `code`."""
 
     def part(match: re.Match[str]) -> str:
-        if match["quoted"]:
-            return code(match["quoted"])
+        if not match["word"]:
+            return code(match["quoted"] or "`")
         return match[0] if _PLAIN.fullmatch(match["word"]) else match["before"] + code(match["word"]) + match["after"]
 
-    return _PARTS.sub(part, " ".join(printable(text).split()))
+    line, end = "", 0
+    for match in _PARTS.finditer(" ".join(printable(text).split())):
+        piece = part(match)
+        # Two code spans that touch would be read as one longer fence, which lets the text after it out.
+        line += " " * (match.start() > end or (line.endswith("`") and piece.startswith("`"))) + piece
+        end = match.end()
+    return line
+
+
+def note(problem: Problem, most: int = 3) -> str:
+    """Put a problem about the whole run, with its first details and its fix, into one paragraph."""
+    details = [f"{line}." for line in problem.details[:most]]
+    details += [f"And {len(problem.details) - most:,} more."] if problem.details[most:] else []
+    return " ".join([problem.message, *details, problem.fix])
 
 
 def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
@@ -196,7 +211,9 @@ def summary(report: Report) -> str:
         lead = f"{count(changes, 'change')} {'planned, none made' if report.mode == 'plan' else 'made'}."
     else:
         is_early = any(table.upcoming for table in report.tables)
-        lead = "No change was confirmed." if errors else "Nothing can be published yet." if is_early else "No changes."
+        lead = "Nothing can be published yet." if is_early else "No changes."
+        if any(one.level == "error" and one.effect is not Effect.BREAKING for one in report.problems):
+            lead = "No change was confirmed."
     failed = f"Failed with {count(errors, 'error')}. " if errors else ""
     return f"{failed}{lead} {tables or 'No sidecar was selected.'}"
 
