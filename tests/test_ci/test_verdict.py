@@ -95,7 +95,7 @@ def test_a_name_that_may_be_a_typo_is_not_green_and_a_new_one_is(project, trips)
     comment, _ = planned(project)
     assert verdict(comment) == "✅ 1 routine change to 1 table, once built." and "Hints" not in comment
     project.model("shop.orders", "Orders.", {"emial": "Text.", "email": {"tags": ["pii"]}}, "SELECT * FROM raw.orders")
-    assert verdict(planned(project)[0]).startswith("⚠️ 1 name is not in the warehouse, and may be misspelt.")
+    assert verdict(planned(project)[0]).startswith("⚠️ 1 name was not found, and may be misspelt.")
 
 
 def test_the_verdict_names_cleared_text_and_removed_tags(project, trips):
@@ -142,3 +142,8 @@ def test_the_limits_hold_and_a_replaced_edit_shows_whatever_the_text(text):
 def test_no_run_of_backticks_lets_a_mention_out(pieces):
     tokens = MarkdownIt().parseInline(quoting.prose("".join(pieces)))[0].children
     assert not re.search("[@<`]", "".join(one.content for one in tokens if one.type != "code_inline"))
+
+
+def test_datasets_are_not_called_tables():
+    report = report_of([replace(table(f"d{n}", None, "Text."), kind="dataset") for n in range(4)])
+    assert not re.search(r"\d tables", "".join(texts(report)))

@@ -148,7 +148,7 @@ def _routine(report: Report, read: Review, blocks: list[str]) -> list[str]:
     names = dict.fromkeys(table.name for entry in read.routine for table in entry.tables)
     if names:
         short = [html_code(name.rpartition(".")[2][:60]) for name in names] if len(names) <= 3 else []
-        facts[0] += f" to {', '.join(short) or count(len(names), 'table')}"
+        facts[0] += f" to {', '.join(short) or words.counted(one for e in read.routine for one in e.tables)}"
     if report.other_changes:
         blocks = [*blocks, fenced("text", [words.clipped(words.other_changes(report), 300)])]
     if report.mode == "plan" and (bare := report.models_without_sidecar):
@@ -160,7 +160,7 @@ def _routine(report: Report, read: Review, blocks: list[str]) -> list[str]:
 def _changes(entries: list[Entry], noun: str) -> Iterator[_Block]:
     for entry in entries:
         first, *others = entry.tables
-        lead = f"Each of {len(entry.tables):,} tables" if others else _link(first)
+        lead = f"Each of {words.counted(entry.tables)}" if others else _link(first)
         lead += f", {review.ONCE_BUILT}\n" if entry.is_upcoming else "\n"
         lines, number = [], 0
         for position, change in enumerate(entry.changes, 1):

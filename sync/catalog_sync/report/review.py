@@ -109,16 +109,15 @@ class Review:
         if number := rules[_UNLISTED]:
             yield f"Changes {count(number, 'sidecar')} that {'is' if number == 1 else 'are'} not synced."
         if number := sum(one.effect is Effect.PENDING for one in self.doubts):
-            yield f"{count(number, 'name')} {'is' if number == 1 else 'are'} not in the warehouse, and may be misspelt."
+            yield f"{count(number, 'name')} {'was' if number == 1 else 'were'} not found, and may be misspelt."
 
     def _rest(self, is_all: bool) -> Iterator[str]:
         report = self._report
         later = sum(entry.size for entry in self.routine if entry.is_upcoming)
         changes = sum(entry.size for entry in self.routine) + len(report.other_changes)
         if changes and is_all:
-            tables = {table.key: table.kind for entry in self.routine for table in entry.tables}
-            noun = "dataset" if set(tables.values()) == {"dataset"} else "table"
-            where = f" to {count(len(tables), noun)}" if tables else ""
+            tables = [table for entry in self.routine for table in entry.tables]
+            where = f" to {words.counted(tables)}" if tables else ""
             when = ", once built" if later == changes else f", {later:,} of them once built" if later else ""
             yield f"{count(changes, 'routine change')}{where}{when}."
             yield from self._removals()

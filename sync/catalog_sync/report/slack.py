@@ -126,7 +126,7 @@ def _clipped(text: str, most: int) -> str:
 def _changes(entries: list[Entry]) -> Iterator[str]:
     for entry in entries:
         first, *others = entry.tables
-        lead = f"Each of {len(entry.tables):,} tables, such as {_name(first)}" if others else _name(first)
+        lead = f"Each of {words.counted(entry.tables)}, such as {_name(first)}" if others else _name(first)
         lead += f", {review.ONCE_BUILT}\n" if entry.is_upcoming else "\n"
         for change in entry.changes:
             most = min(_fitting(text, _CHARACTERS) for text in words.old_and_new(change, _CHARACTERS))

@@ -86,7 +86,7 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
 def _entry(entry: Entry, most: int, whole_texts: bool, every_table: bool) -> Iterator[RenderableType]:
     first, *others = entry.tables
     names = listing((table.name for table in entry.tables), len(entry.tables) if every_table else _NAMED)
-    title, detail = (f"Each of {len(entry.tables):,} tables", names) if others else (first.name, first.yml_path)
+    title, detail = (f"Each of {words.counted(entry.tables)}", names) if others else (first.name, first.yml_path)
     title += f", {review.ONCE_BUILT}" * entry.is_upcoming
     yield Text.assemble("\n", safe_text(title, "bold"), "  ", safe_text(detail, "dim"))
     grid = grid_of({"Change": 24, "Column": 22, "Old": None, "New": None})

@@ -11,7 +11,7 @@ from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import noun_of
 from catalog_sync.model.problem import Difference, Edit, Effect, Problem, count, listing
-from catalog_sync.model.report import Report
+from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import Impact
 from catalog_sync.model.status import StatusReport
 
@@ -53,6 +53,12 @@ def printable(text: str) -> str:
 def scope(report: Report | StatusReport) -> str:
     names = ", ".join(f"{one.project} ({one.env})" for one in report.scopes) or "no project"
     return f"{names}, embedded warehouse and catalog" if report.local else names
+
+
+def counted(tables: Iterable[TableResult]) -> str:
+    """Count the different tables and datasets, as in `3 tables and 1 dataset`."""
+    kinds = Counter({one.key: one.kind for one in tables}.values())
+    return " and ".join(count(number, kind) for kind, number in sorted(kinds.items(), reverse=True))
 
 
 def ordered(changes: Iterable[Change]) -> list[Change]:
