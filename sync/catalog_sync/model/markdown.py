@@ -3,14 +3,20 @@
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from html import unescape
 from typing import Any
+from urllib.parse import unquote
 
-_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
-_SAME_BLOCK = {"code_block": "fence"}
+_TAG = re.compile(r"(<!--.*?-->|</?[A-Za-z][^<>]*>)", re.DOTALL)
+_ATTRIBUTE = re.compile(r"""\s(href|src|alt|title|start|class)=("[^"]*"|'[^']*'|[^\s>]+)""")
+_SAME_TAG = {"b": "strong", "i": "em", "del": "s", "strike": "s", "div": "p"}
+_BLOCKS = {"p", "br", "hr", "ul", "ol", "li", "pre", "blockquote", "table", "thead", "tbody", "tr", "th", "td"}
+_BLOCKS |= {f"h{level}" for level in range(1, 7)}
+_MARKDOWN_TAGS = _BLOCKS | {"a", "img", "strong", "em", "s", "code"}
 
 
 def is_respelling(stored: str, typed: str) -> bool:
-    """The editor saves what it showed: with other escapes, bullets and spaces, and without what looked like HTML."""
+    """The editor saves what it showed: with other escapes, bullets and spaces, and without HTML that Markdown lacks."""
     return _shown(stored, True) in (_shown(typed, True), _shown(typed, False))
 
 
@@ -24,32 +30,36 @@ def html_in(text: str) -> list[str]:
 def _parser() -> Any:
     from markdown_it import MarkdownIt  # most runs compare no texts that differ
 
-    return MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    return MarkdownIt("commonmark", {"breaks": True}).enable(["table", "strikethrough"])
 
 
 @lru_cache(maxsize=1024)
-def _shown(text: str, with_tags: bool) -> str:
-    parts = "".join(_parts(_parser().parse(text), with_tags))
-    # A bare address becomes a link to itself, and paragraphs come and go around the items of a list.
-    parts = re.sub(r"\0link ([^\0]*)\0\1\0link_close \0", r"\1", parts)
-    parts = re.sub(r"\s*(\0paragraph_(open|close) p\0\s*)+", "\0p\0", parts)
-    return re.sub(r"^\0p\0|\0p\0$", "", " ".join(parts.split()))
+def _shown(text: str, with_other_tags: bool) -> str:
+    parts = " ".join("".join(_parts(_parser().render(text), with_other_tags)).split())
+    # A bare address becomes a link to itself.
+    parts = re.sub(r"\0a href=(?:http://|mailto:)?([^\0]*)\0([^\0]*)\0/a\0", _bare_address, parts)
+    # Paragraphs come and go around the items of a list, so they count only between two texts.
+    return re.sub(r"\x01?(\x02[^\x02]*\x02)[ \x01]*| (?=\x02)", r"\1", re.sub(r" ?\x01[ \x01]*", "\1", parts)).strip(
+        "\1"
+    )
 
 
-def _parts(tokens: list[Any], with_tags: bool) -> Iterator[str]:
-    for token in tokens:
-        kind = _SAME_BLOCK.get(token.type, token.type)
-        if kind == "inline":
-            yield from _parts(token.children, with_tags)
-        elif kind in ("text", "softbreak", "hardbreak"):
-            yield token.content if kind == "text" else " "
-        elif kind in ("html_inline", "html_block"):
-            text = token.content if with_tags else _TAG.sub("", token.content)
-            yield text if kind == "html_inline" else f"\0paragraph_open p\0{text}\0paragraph_close p\0"
-        elif kind in ("link_open", "image"):
-            address = _parser().normalizeLinkText(token.attrs.get("href", token.attrs.get("src")))
-            yield f"\0link {address}\0{token.content}"
-        elif kind in ("fence", "code_inline"):
-            yield f"\0{kind} {token.content.strip().encode().hex()}\0"  # every space in code counts
+def _bare_address(link: re.Match[str]) -> str:
+    return link[2] if unquote(link[2]).removeprefix("http://") == link[1] else link[0]
+
+
+def _parts(html: str, with_other_tags: bool) -> Iterator[str]:
+    """Yield the text, with a 1 for a paragraph's edge, another block's tag between 2s, and other tags between 0s."""
+    in_code = False
+    for number, part in enumerate(_TAG.split(html)):
+        name = re.split(r"[\s/>]", part.lstrip("</"))[0].lower() if number % 2 else ""
+        name, slash = _SAME_TAG.get(name, name), "/" * part.startswith("</")
+        attributes = sorted((key, one.strip("\"'")) for key, one in _ATTRIBUTE.findall(part))
+        tag = slash + name + "".join(f" {key}={unquote(unescape(one))}" for key, one in attributes)
+        if not name:
+            yield unescape(part).rstrip("\n").encode().hex() if in_code else unescape(part)  # all spaces in code count
+        elif name not in _MARKDOWN_TAGS or tag == "a":  # `<a INT64>`, as in a struct's type, is no link
+            yield part * with_other_tags
         else:
-            yield f"\0{kind} {'' if kind == 'link_close' else token.tag}\0"
+            in_code = not slash if name in ("code", "pre") else in_code
+            yield "\1" if name == "p" else f"\2{tag}\2" if name in _BLOCKS else f"\0{tag}\0"
