@@ -110,3 +110,145 @@ def test_the_plan_prints_the_line_for_a_table(project, edited, at):
 def test_a_name_that_the_catalog_never_had_is_reported(project, edited):
     project.model("shop.orders", renamed_from="odrers")
     assert "odrers" in project.cli("plan").problem("unknown-rename")["message"]
+
+
+def columns(*names):
+    return dict.fromkeys(names, "STRING")
+
+
+def entered(gms, table):
+    """Each column's text and tags, as readers see them."""
+    entries, found = gms.entries(table), {}
+    for name, field in gms.fields(table).items():
+        entry = entries.get(field["fieldPath"], {})
+        names = [one["tag"].rpartition(":")[2] for one in entry.get("globalTags", {}).get("tags", [])]
+        found[name] = [*filter(None, [entry.get("description")]), *names]
+    return {name: values for name, values in found.items() if values}
+
+
+@pytest.fixture
+def rename(project, gms, bigquery, orders):
+    """Push these renames, as new=old, once the table has the columns `built`. Another run must write nothing."""
+    gms.edit_column(orders, "email", description="Checked", globalTags=tags("pii"))
+
+    def rename(built, **names):
+        bigquery.add("shop.orders", built)
+        project.model(
+            "shop.orders", columns={new: {"renamed_from": old} for new, old in names.items()}, sql=f"-- {built}"
+        )
+        result = push(project)
+        assert [one for one in project.cli("run", "--catch-up").changes() if one["stage"] == "publish"] == []
+        return result
+
+    return rename
+
+
+def stranded(result):
+    return " ".join(
+        f"{one['message']} {one['fix']}" for one in result.json["problems"] if one["rule"] == "stranded-edits"
+    )
+
+
+def test_a_type_may_change_too_and_two_columns_may_come_from_one(gms, orders, rename):
+    rename({"mails": ["STRING"], "parts": [{"host": "STRING"}]}, mails="email", parts="EMAIL")
+    assert entered(gms, orders) == {"mails": ["Checked", "pii"], "parts": ["Checked", "pii"]}
+
+
+def test_swapped_names_swap_peoples_work_and_undo_swaps_it_back(project, gms, bigquery, orders):
+    gms.edit_column(orders, "email", description="Checked", globalTags=tags("pii"))
+    gms.edit_column(orders, "note", description="Free")
+    project.model("shop.orders", columns={"email": {"renamed_from": "note"}, "note": {"renamed_from": "email"}})
+    assert push(project).rules == [] and entered(gms, orders) == {"email": ["Free"], "note": ["Checked", "pii"]}
+    project.cli("undo", last_journal(project))
+    assert entered(gms, orders) == {"note": ["Free"], "email": ["Checked", "pii"]}
+
+
+def test_a_name_that_is_used_again_waits_for_the_column_that_leaves_it(gms, orders, rename):
+    gms.edit_column(orders, "note", description="Free")
+    rename(columns("email", "note"), note="email", remark="note")
+    assert entered(gms, orders) == {"email": ["Checked", "pii"], "note": ["Free"]}
+    rename(columns("note", "remark"), note="email", remark="note")
+    assert entered(gms, orders) == {"note": ["Checked", "pii"], "remark": ["Free"]}
+
+
+def test_a_rename_that_was_replaced_while_pending_is_followed(gms, orders, rename):
+    rename(columns("email"), address="email")
+    rename(columns("contact"), contact="address")
+    assert entered(gms, orders) == {"contact": ["Checked", "pii"]}
+
+
+@pytest.mark.parametrize("old", ["address", "email"])
+def test_a_second_rename_brings_the_latest_work_whichever_name_it_gives(gms, orders, rename, old):
+    rename(columns("address"), address="email")
+    gms.edit_column(orders, "address", description="Newer", globalTags=tags())
+    assert not stranded(rename(columns("contact"), contact=old))
+    assert entered(gms, orders) == {"contact": ["Newer"]}
+
+
+def test_renaming_back_and_forth_follows_the_latest_work(gms, orders, rename):
+    rename(columns("address"), address="email")
+    gms.edit_column(orders, "address", description="Newer", globalTags=tags())
+    rename(columns("email"), email="address")
+    assert entered(gms, orders) == {"email": ["Newer"]}
+    gms.edit_column(orders, "email", description="Newest")
+    rename(columns("address"), address="email")
+    assert entered(gms, orders) == {"address": ["Newest"]}
+
+
+def test_renaming_back_keeps_an_edit_made_to_the_old_name_since(gms, orders, rename):
+    rename(columns("email", "address"), address="email")
+    gms.edit_column(orders, "email", description="Later")
+    assert "Checked" in stranded(rename(columns("email"), email="address"))
+    assert entered(gms, orders) == {"email": ["Later", "pii"]}
+
+
+def test_a_later_column_with_the_old_name_is_not_taken_for_it(gms, orders, rename):
+    rename(columns("remark"), remark="note")
+    gms.edit_column(orders, "note", description="Another column")
+    rename(columns("remark", "note"), remark="note")
+    assert entered(gms, orders) == {"note": ["Another column"]}
+
+
+def test_a_misspelt_old_name_does_not_silence_the_warning(rename):
+    assert "`renamed_from: email`" in stranded(rename(columns("id", "address"), address="emial"))
+
+
+def test_a_nested_field_that_the_new_struct_lacks_is_reported(gms, orders, rename):
+    for name in ("city", "zip"):
+        gms.edit_column(orders, gms.fields(orders)[f"billing.{name}"]["fieldPath"], description=f"The {name}")
+    built = {"email": "STRING", "payer": [{"town": "STRING", "code": "STRING"}]}
+    said = stranded(rename(built, payer="billing", **{"payer.town": "billing.city"}))
+    assert "The zip" in said and "The city" not in said and entered(gms, orders)["payer.town"] == ["The city"]
+
+
+def test_a_table_rename_that_was_replaced_while_pending_is_followed(project, gms, bigquery, edited):
+    project.model("shop.sales", columns={"address": {"renamed_from": "email"}}, at="dw1/orders", renamed_from="orders")
+    push(project)
+    project.model(
+        "mart.deals", columns={"mail": {"renamed_from": "address"}}, at="dw1/orders", renamed_from="shop.sales"
+    )
+    bigquery.add("mart.deals", {"mail": "STRING", "billing": BEFORE["billing"]})
+    assert push(project).rules == project.cli("run", "--catch-up").rules == []
+    assert entered(gms, urn("mart.deals")) == {"mail": ["Checked", "pii"], "billing.city": ["Town"]}
+    assert gms.get(urn("mart.deals"), "globalTags") == tags("gold")
+
+
+def test_a_table_renamed_again_under_its_first_key_is_warned_of(project, gms, bigquery, edited):
+    for name in ("sales", "deals"):
+        bigquery.add(f"shop.{name}", BEFORE)
+        project.model(f"shop.{name}", at="dw1/orders", renamed_from="orders")
+        result = push(project)
+    assert "`renamed_from: sales`" in result.problem("table-renamed")["fix"]
+
+
+def test_a_tables_key_may_come_after_its_columns_and_the_old_name_may_be_in_use(project, gms, bigquery, edited):
+    bigquery.add("shop.sales", columns("address", "email"))
+    for more in ({}, {"renamed_from": "orders"}):
+        project.model("shop.sales", columns={"address": {"renamed_from": "email"}}, at="dw1/orders", **more)
+        push(project)
+    assert entered(gms, urn("shop.sales")) == {"address": ["Checked", "pii"]}
+
+
+def test_another_spelling_of_the_tables_own_name_brings_nothing(project, edited):
+    project.model("shop.orders", renamed_from="my-project.shop.orders")
+    assert project.cli("plan").changes() == []

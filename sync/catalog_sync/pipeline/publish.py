@@ -191,7 +191,7 @@ class _Publication:
 
     def write(self, holds_clears: bool) -> None:
         self._holds_clears, merged = holds_clears, []
-        advance = self._progress("Merging sidecars", len(self.tables))
+        advance = self._progress(f"{'Comparing' if self._guards.only_looks else 'Merging'} sidecars", len(self.tables))
         deciders = dict.fromkeys(self.tables, self._decide)
         for state, result in change_tables(self._catalog, deciders, self._kinds, self._policies.stamp):
             item = self._items[state.urn]

@@ -5,15 +5,25 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from catalog_sync.catalog.deciding.caveats import left_behind, short_name
-from catalog_sync.catalog.deciding.decision import Fact
-from catalog_sync.catalog.deciding.renames import DONE, Move, column_ids, described, peoples_work, waiting_moves
+from catalog_sync.catalog.deciding.decision import Fact, Question
+from catalog_sync.catalog.deciding.renames import (
+    Move,
+    column_ids,
+    described,
+    latest_name,
+    old_names,
+    peoples_work,
+    records,
+    waiting_columns,
+    waiting_moves,
+)
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.model.ids import id_parts, last_name
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS
 from catalog_sync.model.problem import Effect, Problem, nearest
 from catalog_sync.model.state import Author, Slot, TableState, joined
-from catalog_sync.model.table import Table, column_key, trimmed
+from catalog_sync.model.table import Column, Table, Text, column_key, trimmed
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.policies import Policies
@@ -25,22 +35,74 @@ from catalog_sync.sql.value import NotUnderstood, Value
 class Renames:
     def __init__(self, graph: Graph, platform: Platform, catalog: Catalog, policies: Policies) -> None:
         self._graph, self._platform, self._catalog, self._policies = graph, platform, catalog, policies
+        self._history = graph.inventory.project.history
 
     def moves(self, table: Table, state: TableState) -> tuple[list[Move], list[Problem]]:
-        old, problems = None, []
-        if text := table.renamed_from:
-            urn = self._policies.table_id(table, text.value)
-            is_done = any(entry.value == urn for entry in state.values.get(DONE, ()))
-            if not is_done or any(column.renamed_from for column in table.columns):
-                old, failure = next(read_tables(self._catalog, [urn], ALL_KINDS.values()))
-                message, fix = (
-                    f"The catalog has no {id_parts(urn)[1]} to bring anything from.",
-                    "Correct the name, or remove the key.",
-                )
-                if not (is_done or old.is_known):
-                    problems.append(failure or Problem("unknown-rename", message, fix, text.location, "warning"))
-        moves = waiting_moves(table, state, old)
-        return [replace(one, from_git=self._from_git(table, one.source)) for one in moves], problems
+        text, waiting, problems = table.renamed_from, waiting_columns(table, state), []
+        urn = self._policies.table_id(table, text.value) if text else state.urn
+        is_done = urn in (state.urn, *records(state))
+        if is_done and not waiting:
+            return [], []
+        olds = list(self._old_tables(table, urn, {state.urn}))
+        if text and not is_done:
+            problems = [failure for _, _, failure in olds if failure]
+            if not (problems or any(old.is_known for _, old, _ in olds)):
+                message = f"The catalog has no {id_parts(urn)[1]} to bring anything from."
+                fix = "Correct the name, or remove the key."
+                problems = [Problem("unknown-rename", message, fix, text.location, "warning")]
+        if any(failure for _, _, failure in olds):
+            return [], problems
+        earlier = self._earlier_names(table, state) if any(map(state.column, waiting)) else {}
+        moves = [move for named, old, _ in olds for move in waiting_moves(named, state, old, earlier)]
+        moves = moves if olds else waiting_moves(table, state, None, earlier)
+        return [self._with_facts(table, state, move) for move in moves], problems
+
+    def _old_tables(self, table: Table, urn: str, seen: set[str]) -> Iterator[tuple[Table, TableState, Problem | None]]:
+        """Yield the old table, and any that it was renamed from in turn without that being carried out.
+
+        Each comes with the sidecar as it would be if it had been renamed straight from that table.
+        """
+        if urn in seen:
+            return
+        old, failure = next(read_tables(self._catalog, [urn], ALL_KINDS.values()))
+        yield table, old, failure
+        last = next(self._history.versions(urn, table.location.path), None)
+        if not (last and last.renamed_from):
+            return
+        if (older := self._policies.table_id(last, last.renamed_from.value)) not in records(old):
+            names = old_names(table)
+            columns = {column_key(one.name): one for one in table.columns}
+            for one in (one for one in last.columns if one.renamed_from and table.renamed_from):
+                key = column_key(one.name)
+                for new in [new for new in names if names[new] == key] or [key]:
+                    place = columns[new].location if new in columns else table.location
+                    columns[new] = Column(new, place, renamed_from=Text(old_names(last)[key], place))
+            yield from self._old_tables(replace(table, columns=list(columns.values())), older, seen | {urn})
+
+    def _earlier_names(self, table: Table, state: TableState) -> dict[str, str]:
+        """Find what each column that the sidecar has lost was last renamed from."""
+        names = {column_key(one.name): "" for one in table.columns}
+        for version in self._history.versions(state.urn, table.location.path):
+            names = {column_key(one.name): "" for one in version.columns} | old_names(version) | names
+        return names
+
+    def _with_facts(self, table: Table, state: TableState, move: Move) -> Move:
+        move = replace(move, from_git=self._from_git(table, move.source))
+        if not (move.reverses and move.source is state):
+            return move
+        # A column that gets its name back finds what it had then. What it has since held and lost is outdated.
+        old_ids, outdated = {new: old for old, new in move.columns.items()}, {}
+        for slot, entries in peoples_work(state, old_ids, ()).items():
+            other = slot._replace(column=old_ids[slot.column])
+            if slot.kind == DESCRIPTION.key:
+                now, *before = (text for text, _ in self._catalog.histories(state, [other])[other].texts)
+                lost = [one for one in entries if one.value in before and one.value != now]
+            else:
+                held = {one.value for one in state.values.get(other, ())}
+                edits = self._catalog.last_edits(state, [Question(other, one.value) for one in entries])
+                lost = [one for one in entries if one.value not in held and edits.get(Question(other, one.value))]
+            outdated |= {slot: tuple(lost)} if lost else {}
+        return replace(move, outdated=outdated)
 
     def _from_git(self, table: Table, state: TableState) -> set[Slot]:
         """List the stored values that have no place for a mark, such as descriptions, and that came from Git."""
@@ -62,9 +124,12 @@ class Renames:
     def stranded_columns(self, item: Item, state: TableState) -> Iterator[Problem]:
         """Warn of each column with people's work that the change drops."""
         dropped, added = self._column_changes(item, state)
-        claimed = {column_key(one.renamed_from.value) for one in item.table.columns if one.renamed_from}
-        added -= {column.name for column in item.table.columns if column.renamed_from}
-        gone = set(map(column_key, dropped)) | claimed
+        names = old_names(item.table)
+        claimed = {*names.values(), *(latest_name(state, name) for name in names.values())}
+        gone = set(map(column_key, dropped))
+        # A `renamed_from` that names none of the dropped columns may be misspelt or outdated.
+        added = {name for name in added if names.get(column_key(name)) not in gone}
+        gone |= claimed
         for name in sorted(dropped) if added or item.target.sql_changed else ():
             is_own = column_key(name) not in claimed and column_key(name).rpartition(".")[0] not in gone
             if is_own and (work := self._work(item.table, state, column_ids(state, name))):
@@ -102,11 +167,12 @@ class Renames:
     def stranded_tables(self, items: list[Item]) -> Iterator[tuple[Item, Problem]]:
         """Report what stays on a table whose sidecar now names another, or was deleted while a new one was added."""
         renamed, guesses = {}, defaultdict[str, list[Item]](list)
-        for item in (one for one in items if not one.table.renamed_from):
-            target = item.target
+        for item in items:
+            target, text = item.target, item.table.renamed_from
             if target.renamed_from:
-                renamed[self._platform.urn(target.renamed_from.over(target.name))] = item
-            for name in () if target.renamed_from else target.may_replace:
+                urn = self._platform.urn(target.renamed_from.over(target.name))
+                renamed |= {} if text and self._policies.table_id(item.table, text.value) == urn else {urn: item}
+            for name in () if target.renamed_from or text else target.may_replace:
                 guesses[self._platform.urn(name.over(target.name))].append(item)
         for old, _ in read_tables(self._catalog, {**renamed, **guesses}, ALL_KINDS.values()):
             if item_of_file := renamed.get(old.urn):

@@ -1,7 +1,7 @@
 """`renamed_from`: brings what people entered on an old table or column over to the new one, once."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from catalog_sync.catalog.deciding.decision import Decision
@@ -24,8 +24,10 @@ class Move:
     source: TableState
     columns: dict[str, str]  # the new id of each old column. The table itself is ""
     location: Location
-    from_git: Collection[Slot] = ()  # the old values that have no place for a mark, and came from Git
-    elsewhere: frozenset[str] = frozenset()  # the old ids that a column's own `renamed_from` brings
+    homeless: Collection[str] = ()  # the old ids that have no new one
+    from_git: Collection[str] = ()  # the old ids whose descriptions came from Git
+    reverses: str = ""  # the record of the rename that this one takes back
+    outdated: Mapping[Slot, Entries] = field(default_factory=dict)  # on the new name, from before that rename
 
 
 def column_ids(state: TableState, name: str) -> dict[str, str]:
@@ -40,32 +42,68 @@ def _column_names(state: TableState) -> dict[str, str]:
     return {one.id: one.name for one in state.columns.values()} | state.dropped
 
 
-def waiting_moves(table: Table, state: TableState, old: TableState | None) -> Iterator[Move]:
-    """Yield the renames whose new name is built, and that have not been carried out. `old` is the old table."""
-    done, done_on_old = _records(state), _records(old) if old else set()
-    is_table_waiting = bool(old and old.is_known and old.urn not in done)
-    moves, renamed = list[Move](), set[str]()
+def old_names(table: Table) -> dict[str, str]:
+    """Give each column's `renamed_from`, with both names as column keys."""
+    return {column_key(one.name): column_key(one.renamed_from.value) for one in table.columns if one.renamed_from}
+
+
+def records(state: TableState) -> list[str]:
+    return [entry.value for entry in state.values.get(DONE, ())]
+
+
+def waiting_columns(table: Table, state: TableState) -> dict[str, str]:
+    return {new: old for new, old in old_names(table).items() if f"{old} to {new}" not in records(state)}
+
+
+def latest_name(state: TableState, name: str) -> str:
+    """Follow the renames that were carried out from a dropped column to the last one that was dropped too."""
+    for record in records(state):
+        new = record.removeprefix(f"{name} to ")
+        if new != record and not (state.matches(name) or state.matches(new)):
+            name = new
+    return name
+
+
+def waiting_moves(table: Table, state: TableState, old: TableState | None, earlier: Mapping[str, str]) -> list[Move]:
+    """List the renames whose new name is built, and that have not been carried out.
+
+    `old` is the old table, and `earlier` has the `renamed_from` of columns that the sidecar no longer lists.
+    """
+    names, done, moves = old_names(table), records(state), []
+    unmoved = old if old and old.is_known and old.urn not in done else None
+    waiting = names if unmoved else waiting_columns(table, state)
     for column in table.columns:
-        if not (text := column.renamed_from):
+        new, text = column_key(column.name), column.renamed_from
+        if not (text and new in waiting and state.column(new)):
             continue
-        record = f"{column_key(text.value)} to {column_key(column.name)}"
-        renamed |= column_ids(old, text.value).keys() if old else set()
-        if record in done or record in done_on_old or not state.column(column.name):
+        name = waiting[new]
+        source = old if old and column_ids(old, name) and (unmoved or not column_ids(state, name)) else state
+        if source is state and (f"{name} to {new}" in done or not _is_free(state, new, waiting)):
             continue
-        # Once the table's own move has brought the old column here, the old table's copy of it is outdated.
-        sources = [state, old] if old and (is_table_waiting or not column_ids(state, text.value)) else [state]
-        for source in sources:
-            if ends := column_ids(source, text.value):
-                columns = {path: new.id for path, end in ends.items() if (new := state.column(column.name + end))}
-                moves.append(Move(record, source, columns, text.location))
-    if old and table.renamed_from and is_table_waiting:
-        columns = {"": ""} | {path: new.id for path, name in _column_names(old).items() if (new := state.column(name))}
-        yield Move(old.urn, old, columns, table.renamed_from.location, elsewhere=frozenset(renamed))
-    yield from moves
+        if old and not old.is_known and not column_ids(state, name):
+            continue  # it may be on a table that was not found
+        chain = [latest_name(source, name)]
+        # A rename that was replaced before it was carried out has left people's work on a still older name.
+        while (before := earlier.get(chain[-1])) and before not in chain and f"{before} to {chain[-1]}" not in done:
+            chain.append(before)
+        reverses = "" if names.get(name) == new or f"{new} to {name}" not in done else f"{new} to {name}"
+        for ends in (column_ids(source, one) for one in chain):
+            columns = {path: one.id for path, end in ends.items() if (one := state.column(column.name + end))}
+            others = {path for one in names.values() if one != name for path in column_ids(source, one)}
+            homeless = ends.keys() - columns.keys() - others
+            moves.append(Move(f"{name} to {new}", source, columns, text.location, homeless, reverses=reverses))
+    if unmoved and table.renamed_from:
+        renamed = {path for name in names.values() for path in column_ids(unmoved, name)}
+        alike = {one.id: state.column(one.name) for one in unmoved.columns.values() if one.id not in renamed}
+        columns = {"": ""} | {path: one.id for path, one in alike.items() if one}
+        moves.append(Move(unmoved.urn, unmoved, columns, table.renamed_from.location, alike.keys() - columns.keys()))
+    return moves
 
 
-def _records(state: TableState) -> set[str]:
-    return {entry.value for entry in state.values.get(DONE, ())}
+def _is_free(state: TableState, name: str, waiting: Mapping[str, str]) -> bool:
+    """A name that another column gives up still means that column, until its new name is built."""
+    rest = {new: old for new, old in waiting.items() if new != name}
+    return all(state.column(new) and _is_free(state, new, rest) for new, old in rest.items() if old == name)
 
 
 def peoples_work(state: TableState, columns: Collection[str], from_git: Collection[Slot]) -> dict[Slot, Entries]:
@@ -90,9 +128,47 @@ def described(state: TableState, work: dict[Slot, Entries]) -> str:
     return ", ".join(parts[:8]) + (f" and {len(parts) - 8:,} more" if parts[8:] else "")
 
 
-def bring_along(decision: Decision, wishes: list[Wish], move: Move) -> None:
+def bring_along(decision: Decision, wishes: list[Wish], moves: Sequence[Move]) -> None:
+    own = {wish.slot(decision.state): wish for wish in wishes if not (wish.is_default or wish.is_removed)}
+    taken = {path for move in moves for path in move.columns.values()}
+    # People's work leaves a name that another column takes over, unless it has nowhere to go.
+    leaving = {
+        slot: entries
+        for move in moves
+        if move.source is decision.state
+        for slot, entries in peoples_work(move.source, taken & move.columns.keys(), move.from_git).items()
+    }
+    while leaving:
+        trial = Decision(decision.state)
+        trial.edits |= decision.edits
+        _take_off(trial, leaving, "")
+        if not (stuck := leaving.keys() & {slot for move in moves for slot in _copy(trial, own, move)}):
+            break
+        leaving = {slot: entries for slot, entries in leaving.items() if slot not in stuck}
+    _take_off(decision, leaving, "it goes along to this column's new name")
+    for move in moves:
+        _take_off(decision, move.outdated, "somebody changed that while the column had its other name")
+        if left := _copy(decision, own, move) | peoples_work(move.source, move.homeless, move.from_git):
+            message = "Not brought along, since the new name has its own value or no such column: "
+            message, fix = f"{message}{described(move.source, left)}.", "Copy what matters into the sidecar."
+            decision.report("stranded-edits", message, fix, move.location, "warning", effect=Effect.STRANDED)
+        done = tuple(one for one in decision.entries(DONE) if one.value != move.reverses)
+        if (record := Entry(move.record, author=Author.US)) not in done:
+            label = id_parts(move.record)[1] if is_table_id(move.record) else move.record
+            decision.put(DONE, (*done, record), decision.change(RENAME.noun, "add", None, label))
+
+
+def _take_off(decision: Decision, work: Mapping[Slot, Entries], note: str) -> None:
+    for slot, entries in work.items():
+        kind, column = ALL_KINDS[slot.kind], decision.state.column_name(slot.column)
+        change = partial(decision.change, kind.noun or kind.key, "remove", new=None, column=column, note=note)
+        kept = tuple(one for one in decision.entries(slot) if one not in entries)
+        decision.put(slot, kept or None, *(change(old=kind.label(one)) for one in entries))
+
+
+def _copy(decision: Decision, own: Mapping[Slot | None, Wish], move: Move) -> dict[Slot, Entries]:
+    """Return the values that were not copied, since the new name has its own."""
     state, source, left = decision.state, move.source, {}
-    own = {wish.slot(state): wish for wish in wishes if not (wish.is_default or wish.is_removed)}
     for old_slot, entries in peoples_work(source, move.columns, move.from_git).items():
         slot, kind = old_slot._replace(column=move.columns[old_slot.column]), ALL_KINDS[old_slot.kind]
         wish, stored = own.get(slot), decision.entries(slot)
@@ -109,13 +185,4 @@ def bring_along(decision: Decision, wishes: list[Wish], move: Move) -> None:
             decision.put(slot, entries, change(key, action, joined(stored), joined(entries)))
         elif (joined(wish.entries if wish else stored) or "").strip() != (joined(entries) or "").strip():
             left[old_slot] = entries
-    if "" in move.columns:
-        left |= peoples_work(source, source.columns.keys() - move.columns.keys() - move.elsewhere, move.from_git)
-    if left:
-        message = "Not brought along, since the new name has its own value or no such column: "
-        message, fix = f"{message}{described(source, left)}.", "Copy what matters into the sidecar."
-        decision.report("stranded-edits", message, fix, move.location, "warning", effect=Effect.STRANDED)
-    record = Entry(move.record, author=Author.US)
-    label = id_parts(move.record)[1] if is_table_id(move.record) else move.record
-    if record not in decision.entries(DONE):  # a column may come from both the old table and this one
-        decision.put(DONE, (*decision.entries(DONE), record), decision.change(RENAME.noun, "add", None, label))
+    return left

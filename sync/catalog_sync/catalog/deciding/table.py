@@ -72,8 +72,8 @@ def decide_table(
     if not state.is_live:
         return decision
     _prepare_columns(decision, policy, table, wishes)
-    for move in moves:
-        bring_along(decision, wishes, move)
+    if moves:
+        bring_along(decision, wishes, moves)
     for wish in wishes:
         if not (slot := wish.slot(state)) or _is_part_of_reversed(decision, wish, wishes):
             continue
