@@ -26,6 +26,11 @@ def tags(*names):
     return {"tags": [{"tag": f"urn:li:tag:{name}"} for name in names]}
 
 
+def domains(gms, table):
+    """The last letter of each stored domain."""
+    return "".join(one[-1] for one in (gms.get(table, "domains") or {"domains": []})["domains"])
+
+
 def terms(*names):
     stamp = {"time": 1, "actor": "urn:li:corpuser:steward"}
     return {"terms": [{"urn": f"urn:li:glossaryTerm:{name}"} for name in names], "auditStamp": stamp}

@@ -2,10 +2,12 @@
 
 import pytest
 
-from project import last_journal, tags, urn
+from project import domains, last_journal, tags, urn
+from weeks.datahub_ui import DataHubUi
 
 BEFORE = {"id": "INTEGER", "email": "STRING: A", "note": "STRING", "billing": {"city": "STRING", "zip": "INTEGER"}}
 AFTER = {"id": "INTEGER", "address": "STRING", "note": "STRING", "payer": {"city": "STRING", "zip": "INTEGER"}}
+SALES = urn("shop.sales")
 RENAMED = {"address": {"renamed_from": "email"}, "payer": {"renamed_from": "billing"}}
 
 
@@ -241,8 +243,8 @@ def test_a_table_renamed_again_under_its_first_key_is_warned_of(project, gms, bi
     assert "`renamed_from: sales`" in result.problem("table-renamed")["fix"]
 
 
-def test_a_tables_key_may_come_after_its_columns_and_the_old_name_may_be_in_use(project, gms, bigquery, edited):
-    bigquery.add("shop.sales", columns("address", "email"))
+def test_a_tables_key_may_come_after_its_columns(project, gms, bigquery, edited):
+    bigquery.add("shop.sales", columns("address"))
     for more in ({}, {"renamed_from": "orders"}):
         project.model("shop.sales", columns={"address": {"renamed_from": "email"}}, at="dw1/orders", **more)
         push(project)
@@ -252,3 +254,78 @@ def test_a_tables_key_may_come_after_its_columns_and_the_old_name_may_be_in_use(
 def test_another_spelling_of_the_tables_own_name_brings_nothing(project, edited):
     project.model("shop.orders", renamed_from="my-project.shop.orders")
     assert project.cli("plan").changes() == []
+
+
+@pytest.fixture
+def build(gms, bigquery, orders):
+    ui = DataHubUi(gms, orders)
+
+    def build(table, *columns):
+        bigquery.add(f"shop.{table}", dict.fromkeys(columns, "STRING"))
+        ui.ingest(table, columns)
+
+    return build
+
+
+def rename_table(project, **sidecar):
+    project.model("shop.sales", at="dw1/orders", renamed_from="orders", **sidecar)
+
+
+@pytest.mark.parametrize("server", ["kept", "trimmed"])
+@pytest.mark.parametrize(("who", "brought"), [("steward", "a"), ("git", "")])
+def test_a_first_domain_is_brought_along_if_a_person_chose_it(project, gms, orders, build, server, who, brought):
+    gms.domain_associations = server
+    project.config(vocabulary={"domains": ["a"]})
+    if who == "git":
+        project.model("shop.orders", domain="a")
+    else:
+        gms.put(orders, "domains", {"domains": ["urn:li:domain:a"]})
+    push(project)
+    build("sales", "id")
+    rename_table(project)
+    push(project)
+    assert domains(gms, SALES) == brought
+
+
+def test_a_cleared_description_is_brought_along(project, gms, orders, build):
+    gms.edit_column(orders, "email", description="")
+    build("orders", "mail")
+    project.model("shop.orders", columns={"mail": {"renamed_from": "email"}})
+    assert [change["action"] for change in push(project).changes("description")] == ["clear"]
+    assert gms.shown(orders) == {"mail": ""}
+
+
+def test_a_renamed_table_does_not_repeat_an_earlier_rename_of_a_column(project, gms, orders, build):
+    columns = {"mail": {"renamed_from": "email"}}
+    gms.edit_column(orders, "email", description="Old", globalTags=tags("a"))
+    build("orders", "mail")
+    project.model("shop.orders", columns=columns)
+    push(project)
+    gms.edit_column(orders, "mail", description="New", globalTags=tags())
+    build("sales", "mail")
+    rename_table(project, columns=columns)
+    push(project)
+    assert gms.entries(SALES) == {"mail": {"fieldPath": "mail", "description": "New"}}
+
+
+@pytest.mark.parametrize("is_built_at_once", [True, False])
+def test_a_column_that_a_renamed_table_has_under_both_names_keeps_its_edits(
+    project, gms, orders, build, is_built_at_once
+):
+    gms.edit_column(orders, "email", description="Theirs")
+    rename_table(project, columns={"mail": {"renamed_from": "email"}})
+    if not is_built_at_once:
+        build("sales", "email")
+        push(project)
+    build("sales", "email", "mail")
+    push(project)
+    assert gms.shown(SALES)["mail"] == "Theirs"
+
+
+def test_a_renamed_table_gets_the_edits_of_a_column_that_the_old_one_had_lost(project, gms, orders, build):
+    gms.edit_column(orders, "email", description="Theirs")
+    build("orders", "id")
+    build("sales", "id", "email")
+    rename_table(project)
+    push(project)
+    assert gms.shown(SALES)["email"] == "Theirs"

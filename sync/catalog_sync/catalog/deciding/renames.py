@@ -1,7 +1,7 @@
 """`renamed_from`: brings what people entered on an old table or column over to the new one, once."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from catalog_sync.catalog.deciding.decision import Decision
@@ -25,7 +25,7 @@ class Move:
     columns: dict[str, str]  # the new id of each old column. The table itself is ""
     location: Location
     homeless: Collection[str] = ()  # the old ids that have no new one
-    from_git: Collection[str] = ()  # the old ids whose descriptions came from Git
+    from_git: Collection[Slot] = ()  # the old values that have no place for a mark, and came from Git
     reverses: str = ""  # the record of the rename that this one takes back
     outdated: Mapping[Slot, Entries] = field(default_factory=dict)  # on the new name, from before that rename
 
@@ -69,35 +69,52 @@ def waiting_moves(table: Table, state: TableState, old: TableState | None, earli
 
     `old` is the old table, and `earlier` has the `renamed_from` of columns that the sidecar no longer lists.
     """
-    names, done, moves = old_names(table), records(state), []
+    names, done, moves = old_names(table), records(state), list[Move]()
     unmoved = old if old and old.is_known and old.urn not in done else None
-    waiting = names if unmoved else waiting_columns(table, state)
+    waiting, fresh = waiting_columns(table, state), waiting_columns(table, old) if old else names
+    if unmoved and table.renamed_from:
+        kept = {path: name for path, name in _column_names(unmoved).items() if not _is_reused(name, fresh)}
+        columns = {"": ""} | {path: one.id for path, name in kept.items() if (one := state.column(name))}
+        renamed = {path for name in names.values() for path in column_ids(unmoved, name)}
+        homeless = unmoved.columns.keys() - columns.keys() - renamed
+        moves.append(Move(unmoved.urn, unmoved, columns, table.renamed_from.location, homeless))
     for column in table.columns:
         new, text = column_key(column.name), column.renamed_from
-        if not (text and new in waiting and state.column(new)):
+        if not (text and state.column(new)):
             continue
-        name = waiting[new]
-        source = old if old and column_ids(old, name) and (unmoved or not column_ids(state, name)) else state
-        if source is state and (f"{name} to {new}" in done or not _is_free(state, new, waiting)):
+        name, record = names[new], f"{names[new]} to {new}"
+        is_here = bool(column_ids(state, name))
+        if new not in fresh:  # it was carried out on the old table
+            moves += [Move(record, state, {}, text.location)] * (new in waiting)
             continue
-        if old and not old.is_known and not column_ids(state, name):
-            continue  # it may be on a table that was not found
-        chain = [latest_name(source, name)]
-        # A rename that was replaced before it was carried out has left people's work on a still older name.
-        while (before := earlier.get(chain[-1])) and before not in chain and f"{before} to {chain[-1]}" not in done:
-            chain.append(before)
-        reverses = "" if names.get(name) == new or f"{new} to {name}" not in done else f"{new} to {name}"
-        for ends in (column_ids(source, one) for one in chain):
-            columns = {path: one.id for path, end in ends.items() if (one := state.column(column.name + end))}
-            others = {path for one in names.values() if one != name for path in column_ids(source, one)}
-            homeless = ends.keys() - columns.keys() - others
-            moves.append(Move(f"{name} to {new}", source, columns, text.location, homeless, reverses=reverses))
-    if unmoved and table.renamed_from:
-        renamed = {path for name in names.values() for path in column_ids(unmoved, name)}
-        alike = {one.id: state.column(one.name) for one in unmoved.columns.values() if one.id not in renamed}
-        columns = {"": ""} | {path: one.id for path, one in alike.items() if one}
-        moves.append(Move(unmoved.urn, unmoved, columns, table.renamed_from.location, alike.keys() - columns.keys()))
+        # Unless the name is here, it may be on an old table that was not found.
+        if new in waiting and (is_here or not old or old.is_known) and _is_free(state, new, waiting):
+            move = Move(record, state, {}, text.location)
+            if names.get(name) != new and f"{new} to {name}" in done:
+                move = replace(move, reverses=f"{new} to {name}")
+            moves += _column_moves(move, state, new, names, earlier)
+        # Once the table's own move has brought the old column here, the old table's copy of it is outdated.
+        if old and old.is_known and (unmoved or (new in waiting and not is_here)):
+            moves += _column_moves(Move(record, old, {}, text.location), state, new, names, earlier)
     return moves
+
+
+def _column_moves(
+    move: Move, state: TableState, new: str, names: Mapping[str, str], earlier: Mapping[str, str]
+) -> Iterator[Move]:
+    """A rename that was replaced before it was carried out has left people's work on a still older name."""
+    chain, done = [latest_name(move.source, names[new])], records(move.source)
+    while (before := earlier.get(chain[-1])) and before not in chain and f"{before} to {chain[-1]}" not in done:
+        chain.append(before)
+    others = {path for name in names.values() if name != names[new] for path in column_ids(move.source, name)}
+    for ends in (column_ids(move.source, name) for name in chain):
+        columns = {path: one.id for path, end in ends.items() if (one := state.column(new + end))}
+        yield replace(move, columns=columns, homeless=ends.keys() - columns.keys() - others)
+
+
+def _is_reused(name: str, names: Mapping[str, str]) -> bool:
+    """Tell whether this column, or its struct, is both the old name in one rename and the new name in another."""
+    return any(f"{column_key(name)}.".startswith(f"{one}.") for one in names.values() if one in names)
 
 
 def _is_free(state: TableState, name: str, waiting: Mapping[str, str]) -> bool:
@@ -172,7 +189,8 @@ def _copy(decision: Decision, own: Mapping[Slot | None, Wish], move: Move) -> di
     for old_slot, entries in peoples_work(source, move.columns, move.from_git).items():
         slot, kind = old_slot._replace(column=move.columns[old_slot.column]), ALL_KINDS[old_slot.kind]
         wish, stored = own.get(slot), decision.entries(slot)
-        old_name = source.column_name(old_slot.column) if old_slot.column else id_parts(source.urn)[1]
+        old_table = "" if source is state else id_parts(source.urn)[1]
+        old_name = ".".join(filter(None, [old_table, source.column_name(old_slot.column)]))
         column, note = state.column_name(slot.column), f"brought along from {old_name}"
         change = partial(decision.change, column=column, note=note, is_brought=True)
         if kind.is_list:
