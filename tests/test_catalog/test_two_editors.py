@@ -4,13 +4,13 @@ from datetime import datetime, timezone
 
 import pytest
 
-from project import last_journal, tags
+from project import domains, last_journal, tags
 from runner import pull_url
 from standins.bigquery import table_name
 
 TODAY = datetime.now(timezone.utc).date().isoformat()
 SIDECAR = "dags/sql/dw1/orders.yml"
-VOCABULARY = dict.fromkeys(("tags", "terms", "groups", "domains", "properties"), ("a", "b", "c"))
+VOCABULARY = {key: ["a", "b", "c"] for key in ("tags", "terms", "groups", "domains", "properties")}
 TEXTS = {"email": "The user_id's address", "note": "Free text"}
 EVERYTHING = {
     "owners": ["a"],
@@ -27,7 +27,7 @@ EVERYTHING = {
 @pytest.fixture
 def settings(project, orders):
     def settings(**more):
-        project.config(vocabulary={key: list(names) for key, names in VOCABULARY.items()}, **more)
+        project.config(vocabulary=VOCABULARY, **more)
         project.commit()
 
     settings()
@@ -212,3 +212,96 @@ def test_the_tokens_user_is_not_blamed_for_this_tools_own_write(project, gms, or
         merge()
     project.git("checkout", "HEAD~")
     assert [change["edit"] for change in project.cli("plan").changes()] == [None]
+
+
+def test_the_tokens_user_is_not_blamed_for_what_an_older_checkout_filled_in(project, orders, merge):
+    project.model("shop.orders", columns=TEXTS)
+    project.commit()
+    project.model("shop.orders", columns={"email": "Newer"})
+    merge()
+    project.git("checkout", "HEAD~")
+    project.cli("run", "--catch-up")
+    project.git("checkout", "--orphan", "unrelated")
+    project.model("shop.orders", columns={"note": "Reworded"})
+    project.commit()
+    assert [change["edit"]["who"] for change in project.cli("plan").changes()] == [""]
+
+
+@pytest.mark.parametrize("on_removed", ["keep", "withdraw"])
+def test_the_plan_says_what_stays_where_the_server_drops_marks(project, gms, orders, settings, merge, on_removed):
+    gms.attribution = "trimmed"
+    settings(on_removed=on_removed)
+    gms.put(orders, "globalTags", tags("c"))
+    project.model("shop.orders", tags=["a"])
+    merge()
+    project.model("shop.orders")
+    kept = merge().problem("value-kept")
+    assert "keeps `a`." in kept["message"] and "in the catalog" in kept["fix"]
+
+
+def test_a_shallow_clone_says_that_it_cannot_withdraw(project, published, settings, tmp_path, monkeypatch):
+    project.model("shop.orders")
+    settings(on_removed="withdraw")
+    assert project.cli("status").rules == []
+    project.git("clone", "--depth=1", project.root.as_uri(), str(tmp_path / "shallow"))
+    monkeypatch.chdir(tmp_path / "shallow")
+    assert project.cli("status").rules == project.cli("run", "--catch-up").rules == ["not-withdrawn"]
+
+
+@pytest.fixture
+def push(project):
+    def push(*options):
+        project.commit()
+        return project.cli("run", *(options or ["--base", "HEAD~", "--catch-up"]))
+
+    return push
+
+
+def test_a_persons_first_domain_is_not_withdrawn_although_git_named_it_too(project, gms, orders, push):
+    gms.put(orders, "domains", {"domains": ["urn:li:domain:a"]})
+    project.config(vocabulary=VOCABULARY, on_removed="withdraw", defaults={"domain": "a"})
+    push()
+    project.config(vocabulary=VOCABULARY, on_removed="withdraw")
+    push()
+    assert domains(gms, orders) == "a"
+
+
+@pytest.mark.parametrize(("first", "last", "text"), [("dw1", "dw2", "Text"), ("dw2", "dw1", None)])
+@pytest.mark.parametrize("options", [[], ["--catch-up"]])
+def test_a_deleted_sidecars_last_directory_decides_what_stays(project, gms, orders, push, first, last, text, options):
+    project.config(directories=[{"path": "dw1", "on_removed": "withdraw"}, "dw2"])
+    for directory in (first, last):
+        project.git("rm", "dags/sql/*/orders.*")
+        project.write("dags/sql/dw1/.keep", "")
+        project.write("dags/sql/dw2/.keep", "")
+        project.model("shop.orders", "Text", at=f"{directory}/orders")
+        push()
+    project.git("rm", "dags/sql/*/orders.*")
+    push(*options)
+    assert gms.description(orders) == text
+
+
+@pytest.mark.parametrize("place", ["sidecar", "defaults"])
+@pytest.mark.parametrize(("remover", "domain"), [("git", "b"), ("steward", "")])
+def test_a_withdrawn_domain_is_not_a_persons_removal(project, gms, orders, push, place, remover, domain):
+    def catch_up(**keys):
+        project.config(vocabulary=VOCABULARY, on_removed="withdraw", defaults=keys if place == "defaults" else {})
+        project.model("shop.orders", **(keys if place == "sidecar" else {}))
+        push("--catch-up")
+
+    catch_up(domain="a")
+    if remover == "steward":
+        gms.put(orders, "domains", {"domains": []})
+    catch_up()
+    assert domains(gms, orders) == ""
+    catch_up(domain="b")
+    assert domains(gms, orders) == domain
+
+
+def test_a_persons_domain_stays_when_the_default_that_it_equals_changes(project, gms, orders, push):
+    project.config(vocabulary=VOCABULARY, defaults={"domain": "a"})
+    push()
+    for choice in "ba":
+        gms.put(orders, "domains", {"domains": [f"urn:li:domain:{choice}"]})
+    project.config(vocabulary=VOCABULARY, defaults={"domain": "b"})
+    assert (push().rules, domains(gms, orders)) == (["drift"], "a")

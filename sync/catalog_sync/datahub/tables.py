@@ -102,8 +102,11 @@ def table_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
             new = MAPPINGS[kind].write(old, dict(zip(names, map(decision.entries, slots), strict=True)), stamp)
         else:
             new = {**old, COLUMN_LIST: _with_column_edits(_column_edits(old), decision, slots, stamp)}
-        if aspect in (TABLE_EDITS, COLUMN_EDITS) and not (decision.keeps_stamps and "lastModified" in old):
-            new = ({} if old else {"created": audit_stamp(stamp)}) | new | {"lastModified": audit_stamp(stamp)}
+        if aspect in (TABLE_EDITS, COLUMN_EDITS):
+            # An older checkout keeps the later commit, but renews the rest, which tells our write from a person's.
+            later = old.get("lastModified", {}).get("message") if decision.keeps_stamps else None
+            last = audit_stamp(stamp) | ({"message": later} if later else {})
+            new = ({} if old else {"created": audit_stamp(stamp)}) | new | {"lastModified": last}
         draft.put(aspect, new, *(change for slot in slots for change in decision.changes[slot]))
     if (
         any(kind and MAPPINGS[kind].aspect == "deprecation" for kind in groups)

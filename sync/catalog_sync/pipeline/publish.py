@@ -8,7 +8,7 @@ from functools import partial
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.deciding import caveats, pending
-from catalog_sync.catalog.deciding.decision import Decision, Policy
+from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
 from catalog_sync.catalog.deciding.table import DEFINED, decide_comments, decide_table, decide_test, test_fact
 from catalog_sync.catalog.protocol import HasHealth, Tests
 from catalog_sync.catalog.tables import Decider, change_tables, found, read_tables
@@ -49,6 +49,11 @@ def publish(run: Run, guards: Guards) -> None:
         groups, gone = _ready(run), _without_sidecar(run)
         for item in check_with_catalog(run, [item for items in groups.values() for item in items.values()]):
             del groups[item.target.template][item.target.urn]
+        config = run.project.config
+        if any(one.withdraws for one in (config, *config.directories)) and not run.project.history.is_whole:
+            message = "Without Git's whole history, `on_removed: withdraw` misses the keys that went before it begins."
+            fix = "Run this in a full clone, as after `git fetch --unshallow`."
+            run.log.add(Problem("not-withdrawn", message, fix, level="warning"))
         datasets = dataset_items(run)
         for item in (*gone, *datasets):
             groups.setdefault(item.target.template, {})[item.target.urn] = item
@@ -56,7 +61,7 @@ def publish(run: Run, guards: Guards) -> None:
         publications = [_Publication(run, template, items, guards) for template, items in groups.items()]
         for publication in publications:
             publication.check_references()
-        holds_clears = not guards.force and _holds_clears(publications, run.project.config.max_clears, guards, run.log)
+        holds_clears = not guards.force and _holds_clears(publications, config.max_clears, guards, run.log)
         for publication in publications:
             publication.write(holds_clears)
         # A sidecar that went long ago is looked at by every catch-up, and is no news once nothing is left of it.
@@ -254,6 +259,10 @@ class _Publication:
             one.item.result.published = one.state.is_live or one.item.is_gone
 
     def _kept(self, item: Item, state: TableState) -> Iterator[Problem]:
+        if unmarked := {Fact.of(*pair): pair for pair in caveats.unmarked_entries(item.target, item.table, state)}:
+            listed = {Fact.of(wish, one) for wish in self._policies.wishes(item.table) for one in wish.entries}
+            from_git = self._policies.from_git(item.table, unmarked.keys() - listed)
+            yield from (caveats.kept_unmarked(*pair) for fact, pair in unmarked.items() if fact in from_git)
         if item.target.removed_keys and not self._policy(item).withdraws:
             keys = (key for key in item.target.removed_keys if key[:1] == "/" and kind_of(key[1:]) is PROPERTIES)
             references = {key: Reference("property", key[1:].removeprefix("properties.")) for key in keys}

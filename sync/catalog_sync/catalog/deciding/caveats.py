@@ -15,6 +15,7 @@ from catalog_sync.model.kinds import (
     Kind,
     Wish,
     kind_of,
+    removed_wishes,
 )
 from catalog_sync.model.problem import Effect, Problem, count, excerpt, listing
 from catalog_sync.model.state import Author, Entry, TableState
@@ -49,6 +50,21 @@ def removed_keys(
         yield Problem(
             rule, message, f"{fix}, or set `on_removed: withdraw`.", table.location, "notice", effect=Effect.KEPT
         )
+
+
+def unmarked_entries(target: Target, table: Table, state: TableState) -> Iterator[tuple[Wish, Entry]]:
+    """Yield what lacks our mark in each list whose key the change took out. Some servers drop the mark."""
+    for wish in removed_wishes([], state, table.location) if target.removed_keys else ():
+        if wish.kind.is_list and f"{column_key(wish.column)}/{wish.key}" in target.removed_keys:
+            entries = state.values[slot] if (slot := wish.slot(state)) else ()
+            yield from ((wish, one) for one in entries if one.author is not Author.US)
+
+
+def kept_unmarked(wish: Wish, entry: Entry) -> Problem:
+    place = f"`{wish.column}`" if wish.column else f"the {wish.holder}"
+    message = f"`{wish.key}` of {place} is no longer set. The catalog keeps {listing([wish.kind.label(entry)])}."
+    fix = "It lacks this tool's mark, so remove it in the catalog."
+    return Problem("value-kept", message, fix, wish.location, "notice", effect=Effect.KEPT)
 
 
 def _may_be_ours(kind: Kind, entry: Entry) -> bool:
