@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from catalog_sync import api
+from catalog_sync.repo.git import Git, Timeline
 from project import urn
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}
@@ -305,3 +306,13 @@ def test_an_older_branch_takes_back_nothing_from_the_default_branch(project, gms
     project.cli("run")
     project.git("switch", "topic")
     assert (project.cli("run", "--catch-up").rules, governance(gms, orders)[0]) == (["drift"], "a")
+
+
+def test_the_histories_of_many_files_do_not_take_a_git_process_each(project, monkeypatch):
+    paths = [project.model(f"shop.t{number}", f"Text {number}") for number in range(30)]
+    project.commit()
+    timeline, reads = Timeline(git := Git(project.root), "*.yml"), []
+    monkeypatch.setattr(git, "read_blobs", lambda blobs: reads.append(1) or Git.read_blobs(git, blobs))
+    for path in sorted(paths):
+        assert [content for _, content in timeline.read(timeline.spans[path])] == [(project.root / path).read_bytes()]
+    assert len(reads) == 1

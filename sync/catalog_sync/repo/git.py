@@ -17,6 +17,7 @@ from catalog_sync.model.problem import ConfigError
 # --relative, since the project may be a folder of a larger repository.
 _RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative", "--no-ext-diff", "--no-color")
 _BLOBS_AT_ONCE = 500
+_BLOBS_AHEAD = 100
 
 
 @dataclass(frozen=True)
@@ -170,7 +171,7 @@ class Timeline:
     """Holds the versions that files have had along the branch's first-parent history."""
 
     def __init__(self, git: Git, *patterns: str) -> None:
-        self._git = git
+        self._git, self._ahead = git, dict[str, bytes]()
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
         commits = git.log(*patterns)
         self.length, self.times = len(commits), [seconds for seconds, _ in commits]
@@ -180,6 +181,7 @@ class Timeline:
                     self.spans[change.old_path][-1].end = number
                 if change.new_path and change.new_blob:
                     self.spans[change.new_path].append(Span(change.new_path, change.new_blob, number, len(commits)))
+        self._in_order = [span for path in sorted(self.spans) for span in self.spans[path]]
 
     def at(self, path: str, commit: int) -> Span | None:
         spans = self.spans.get(path, [])
@@ -190,5 +192,9 @@ class Timeline:
         wanted = list(spans)
         for start in range(0, len(wanted), _BLOBS_AT_ONCE):
             batch = wanted[start : start + _BLOBS_AT_ONCE]
-            contents = self._git.read_blobs(span.blob for span in batch)
-            yield from ((span, contents[span.blob]) for span in batch)
+            if any(span.blob not in self._ahead for span in batch):
+                # Tables are asked for in the order of their paths, so one process reads for the next ones too.
+                after = bisect_right(self._in_order, batch[-1].path, key=lambda span: span.path)
+                following = self._in_order[after : after + _BLOBS_AHEAD]
+                self._ahead = self._git.read_blobs(span.blob for span in (*batch, *following))
+            yield from [(span, self._ahead[span.blob]) for span in batch]
