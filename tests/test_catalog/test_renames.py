@@ -329,3 +329,13 @@ def test_a_renamed_table_gets_the_edits_of_a_column_that_the_old_one_had_lost(pr
     rename_table(project)
     push(project)
     assert gms.shown(SALES)["email"] == "Theirs"
+
+
+def test_a_persons_tag_stays_theirs_although_the_sidecar_lists_it_too(project, gms, orders, build):
+    project.config(vocabulary={"tags": ["pii"]}, on_removed="withdraw")
+    gms.edit_column(orders, "email", globalTags=tags("pii"))
+    build("orders", "mail")
+    for more in ({"tags": ["pii"]}, {}):
+        project.model("shop.orders", columns={"mail": {"renamed_from": "email", **more}})
+        push(project)
+    assert entered(gms, orders) == {"mail": ["pii"]}

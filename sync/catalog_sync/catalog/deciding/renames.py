@@ -194,7 +194,10 @@ def _copy(decision: Decision, own: Mapping[Slot | None, Wish], move: Move) -> di
         column, note = state.column_name(slot.column), f"brought along from {old_name}"
         change = partial(decision.change, column=column, note=note, is_brought=True)
         if kind.is_list:
-            present = set(map(kind.identity, (*stored, *(wish.entries if wish else ()))))
+            # An entry that the sidecar lists too stays theirs, unless the sidecar gives it another label.
+            same = {(one.value, one.detail) for one in entries}
+            listed = (one for one in (wish.entries if wish else ()) if (one.value, one.detail) not in same)
+            present = set(map(kind.identity, (*stored, *listed)))
             if new := tuple(one for one in entries if kind.identity(one) not in present):
                 decision.put(slot, stored + new, *(change(kind.noun, "add", None, kind.label(one)) for one in new))
         elif not wish and (not stored or stored[0].author is Author.US):  # ours can only be a default here
