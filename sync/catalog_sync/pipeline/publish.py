@@ -50,7 +50,8 @@ def publish(run: Run, guards: Guards) -> None:
         for item in check_with_catalog(run, [item for items in groups.values() for item in items.values()]):
             del groups[item.target.template][item.target.urn]
         config = run.project.config
-        if any(one.withdraws for one in (config, *config.directories)) and not run.project.history.is_whole:
+        withdraws = config.withdraws or any(one.withdraws for one in config.directories)
+        if withdraws and not run.project.history.is_whole:
             message = "Without Git's whole history, `on_removed: withdraw` misses the keys that went before it begins."
             fix = "Run this in a full clone, as after `git fetch --unshallow`."
             run.log.add(Problem("not-withdrawn", message, fix, level="warning"))

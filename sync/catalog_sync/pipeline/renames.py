@@ -22,7 +22,7 @@ from catalog_sync.catalog.tables import read_tables
 from catalog_sync.model.ids import id_parts, last_name
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS
 from catalog_sync.model.problem import Effect, Problem, nearest
-from catalog_sync.model.state import Author, Slot, TableState, joined
+from catalog_sync.model.state import Author, Entries, Slot, TableState, joined
 from catalog_sync.model.table import Column, Table, Text, column_key, trimmed
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.pipeline.log import Item
@@ -91,7 +91,7 @@ class Renames:
         if not (move.reverses and move.source is state):
             return move
         # A column that gets its name back finds what it had then. What it has since held and lost is outdated.
-        old_ids, outdated = {new: old for old, new in move.columns.items()}, {}
+        old_ids, outdated = {new: old for old, new in move.columns.items()}, dict[Slot, Entries]()
         for slot, entries in peoples_work(state, old_ids, ()).items():
             other = slot._replace(column=old_ids[slot.column])
             if slot.kind == DESCRIPTION.key:
@@ -166,7 +166,7 @@ class Renames:
 
     def stranded_tables(self, items: list[Item]) -> Iterator[tuple[Item, Problem]]:
         """Report what stays on a table whose sidecar now names another, or was deleted while a new one was added."""
-        renamed, guesses = {}, defaultdict[str, list[Item]](list)
+        renamed, guesses = dict[str, Item](), defaultdict[str, list[Item]](list)
         for item in items:
             target, text = item.target, item.table.renamed_from
             if target.renamed_from:
