@@ -1,10 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO_READY := .venv/.installed-for-demo
 READY := .venv/.installed
+
+# uv compiles nothing, so with this set, every command would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo week test bench lint lint-workflows lock picture
 
-demo: $(READY)
+demo: $(DEMO_READY)
 	$(BIN)/catalog-sync run --local
 	@echo
 	$(BIN)/catalog-sync show fact_orders --local
@@ -19,13 +23,13 @@ demo: $(READY)
 	@echo
 	$(BIN)/catalog-sync check fact_orders --local
 
-week: $(READY)
+week: $(DEMO_READY)
 	$(BIN)/python examples/week.py
 
 test: $(READY)
 	$(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 
-# For example: make bench ARGS="--only small"
+# For example: make bench ARGS="--only quick"
 bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
@@ -50,8 +54,10 @@ lock:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.10 --no-annotate --quiet \
 		--custom-compile-command "make lock" --output-file requirements.txt
 
-$(READY): requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.txt
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+$(DEMO_READY): requirements.txt pyproject.toml
+	$(PYTHON) scripts/install.py .venv --editable ".[local]"
 	touch $@
+
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) scripts/install.py .venv --editable . --requirements requirements.txt
+	touch $@ $(DEMO_READY)

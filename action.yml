@@ -64,7 +64,7 @@ runs:
       run: |
         python3 -c 'import sys; sys.exit(sys.version_info < (3, 10) and "catalog-sync needs Python 3.10 or later")'
         cd "$GITHUB_ACTION_PATH"
-        hash=$({ echo "$EXTRAS $RUNNER_TEMP"; python3 -VV; cat pyproject.toml requirements.txt
+        hash=$({ echo "$EXTRAS $RUNNER_TEMP"; python3 -VV; cat pyproject.toml requirements.txt scripts/install.py
           find sync -type f ! -name '*.pyc' | sort | xargs cat; } | shasum -a 256 | cut -c 1-16)
         {
           echo "key=catalog-sync-$RUNNER_OS-$RUNNER_ARCH-$hash"
@@ -72,7 +72,8 @@ runs:
           echo "artifact=catalog-sync-$GITHUB_JOB-$GITHUB_RUN_ATTEMPT-$(python3 -c 'import uuid; print(uuid.uuid4().hex)')"
         } >> "$GITHUB_OUTPUT"
 
-    - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+    - id: cache
+      uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         key: ${{ steps.version.outputs.key }}
         path: ${{ steps.version.outputs.venv }}
@@ -85,10 +86,8 @@ runs:
         EXTRAS: ${{ inputs.local == 'true' && 'local' || inputs.extras }}
       run: |
         if [ ! -x "$VENV/bin/catalog-sync" ]; then
-          {
-            python3 -m venv "$VENV" && "$VENV/bin/pip" install --quiet --disable-pip-version-check \
-              --constraint "$GITHUB_ACTION_PATH/requirements.txt" "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
-          } 2>&1 | tee "$RUNNER_TEMP/catalog-sync-install.log"
+          python3 "$GITHUB_ACTION_PATH/scripts/install.py" "$VENV" ".${EXTRAS:+[$EXTRAS]}" 2>&1 |
+            tee "$RUNNER_TEMP/catalog-sync-install.log"
         fi
 
     # Forks and Dependabot get no identity token, and need none.
@@ -154,3 +153,14 @@ runs:
           ${{ inputs.working-directory }}/.catalog-sync/runs
         include-hidden-files: true
         if-no-files-found: ignore
+
+    # uv compiles nothing, and the cache is saved only once. This comes last, so that the catalog does not wait for it.
+    - id: compile
+      name: Compile for later runs
+      if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      continue-on-error: true # Python compiles what is left when it imports it
+      env:
+        VENV: ${{ steps.version.outputs.venv }}
+      run: |
+        "$VENV/bin/python" -I -m compileall -q -j 0 "$VENV/lib"
