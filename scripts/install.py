@@ -5,7 +5,7 @@ Usage: install.py FOLDER ARGUMENT...
 The arguments are those of `uv pip install`, with paths from the project's root. Nothing is left outside FOLDER.
 """
 
-import ast
+import json
 import os
 import subprocess
 import sys
@@ -14,67 +14,59 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 LOCK = "requirements.txt"
-# uv does not read pip's settings, and a runner behind a mirror or a proxy has only those.
-_VARIABLES = {
-    "index-url": ["UV_INDEX_URL"],
-    "extra-index-url": ["UV_EXTRA_INDEX_URL"],
-    "find-links": ["UV_FIND_LINKS"],
-    "trusted-host": ["UV_INSECURE_HOST"],
-    "keyring-provider": ["UV_KEYRING_PROVIDER"],
-    "cert": ["SSL_CERT_FILE"],
-    "client-cert": ["SSL_CLIENT_CERT"],
-    "proxy": ["HTTP_PROXY", "HTTPS_PROXY"],
-}
+# Ask pip's own parser, as pip-tools does. `pip config list` does not show which of two files wins.
+_PRINT_PIP_SETTINGS = """
+import json
+from pip._internal.commands import create_command
+print(json.dumps(vars(create_command("install").parse_args([])[0]), default=str))
+"""
 
 
 def install(folder: Path, arguments: list[str]) -> None:
     has_pip = find_spec("pip") is not None  # giving the new environment its own takes seconds
     venv.create(folder, symlinks=True, with_pip=not has_pip)
     python = str(folder / "bin/python")
-    pip = [sys.executable if has_pip else python, "-m", "pip", "--disable-pip-version-check"]
-    settings = pip_settings(subprocess.check_output([*pip, "config", "list"], text=True))
+    python_with_pip = sys.executable if has_pip else python
     # On the same file system as the environment, so that uv links files instead of copying them.
     with TemporaryDirectory(dir=folder) as scratch:
-        fetch = ["install", "--quiet", "--no-deps", "--no-cache-dir", "--no-user", "--target", scratch]
-        anywhere = os.environ | {"PIP_REQUIRE_VIRTUALENV": "false", "PIP_ROOT_USER_ACTION": "ignore"}
-        subprocess.run([*pip, *fetch, "--constraint", LOCK, "uv"], cwd=ROOT, env=anywhere, check=True)
+        pip = [python_with_pip, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-cache-dir"]
+        anywhere = os.environ | {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_USER": "0", "PIP_ROOT_USER_ACTION": "ignore"}
+        subprocess.run([*pip, "--target", scratch, "--constraint", LOCK, "uv"], cwd=ROOT, env=anywhere, check=True)
+        options, environment = settings_for_uv(python_with_pip, os.environ)
         uv = [f"{scratch}/bin/uv", "pip", "install", "--quiet", "--no-config", "--cache-dir", f"{scratch}/cache"]
-        options = ["--python", python, "--constraints", LOCK, "--build-constraints", LOCK, *uv_options(settings)]
-        subprocess.run([*uv, *options, *arguments], cwd=ROOT, env=uv_environment(settings, os.environ), check=True)
+        options += ["--python", python, "--constraints", LOCK, "--build-constraints", LOCK]
+        subprocess.run([*uv, *options, *arguments], cwd=ROOT, env=environment, check=True)
 
 
-def pip_settings(listing: str) -> dict[str, str]:
-    """Return the settings that `pip install` would use, given the output of `pip config list`."""
-    found = dict(line.split("=", 1) for line in listing.splitlines() if "=" in line)
-    return {
-        key.removeprefix(section): value
-        for section in ("global.", "install.", ":env:.")  # a later one wins
-        for key in found
-        if key.startswith(section) and (value := ast.literal_eval(found[key]).strip())
+def settings_for_uv(python: str, inherited: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """Return the options and the environment with which uv gets packages from where this Python's pip would.
+
+    uv does not read pip's settings, and a runner behind a mirror or a proxy may have only those.
+    """
+    printed = subprocess.check_output([python, "-c", _PRINT_PIP_SETTINGS], cwd=ROOT, env=inherited)
+    pip: dict[str, Any] = json.loads(printed)
+    variables = {  # not options, since an address may hold a password
+        "UV_INDEX_URL": pip["index_url"],
+        "UV_EXTRA_INDEX_URL": " ".join(filter(_is_present, pip["extra_index_urls"])),
+        "UV_FIND_LINKS": ",".join(filter(_is_present, pip["find_links"])),
+        "UV_INSECURE_HOST": " ".join(pip["trusted_hosts"]),
+        "UV_KEYRING_PROVIDER": "subprocess" if pip.get("keyring_provider") == "subprocess" else "",
+        "UV_HTTP_TIMEOUT": str(max(round(pip["timeout"]), 30)),  # 30 is uv's default
+        "UV_NO_WRAP": "1",  # the report of a failure quotes whole lines
+        "SSL_CERT_FILE": pip["cert"] or inherited.get("REQUESTS_CA_BUNDLE") or inherited.get("CURL_CA_BUNDLE"),
+        "SSL_CLIENT_CERT": pip["client_cert"],
+        "HTTP_PROXY": pip["proxy"],
+        "HTTPS_PROXY": pip["proxy"],
     }
-
-
-def uv_options(settings: Mapping[str, str]) -> list[str]:
-    is_offline = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
-    # Like pip, look in every index for the locked version, and trust the system's certificates.
-    return ["--index-strategy", "unsafe-best-match", "--system-certs", *(["--no-index"] if is_offline else [])]
-
-
-def uv_environment(settings: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
-    """Pass addresses as variables, since they may hold a password. The job's own UV_ variables are for its own uv."""
+    # The job's own UV_ variables are meant for its own use of uv.
     environment = {name: value for name, value in inherited.items() if not name.startswith("UV_")}
-    if bundle := inherited.get("REQUESTS_CA_BUNDLE") or inherited.get("CURL_CA_BUNDLE"):
-        environment["SSL_CERT_FILE"] = bundle
-    for key, names in _VARIABLES.items():
-        if value := settings.get(key):
-            if key in ("extra-index-url", "trusted-host", "find-links"):
-                value = ("," if key == "find-links" else " ").join(filter(_is_present, value.split()))
-            if key != "keyring-provider" or value == "subprocess":  # the only one that uv has
-                environment |= dict.fromkeys(names if value else (), value)
-    return environment | {"UV_NO_WRAP": "1"}  # a failure's report quotes the last lines
+    # Like pip, look in every index for the locked version, and trust the system's certificates.
+    options = ["--index-strategy", "unsafe-best-match", "--system-certs", *(["--no-index"] if pip["no_index"] else [])]
+    return options, environment | {name: value for name, value in variables.items() if value}
 
 
 def _is_present(location: str) -> bool:

@@ -205,15 +205,22 @@ def test_notify_merges_reports_and_sees_a_killed_one(slack, notify):
     assert "Failed at *ingest*" in slack.messages[-1]["text"]
 
 
-def test_a_failed_install_is_reported_with_no_package_at_all(project, actions, slack, tmp_path):
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Collecting\nERROR: No matching distribution at https://user:hunter22@index\n",
+        "WARNING: Collecting\nerror: No matching distribution\n  cause: https://user:hunter22@index\n"
+        + "  And so\n" * 5,
+    ],
+    ids=["pip", "uv"],
+)
+def test_a_failed_install_is_reported_with_no_package_at_all(project, actions, slack, tmp_path, log):
     thread = slack.card(URL)
     actions.branch(12)
     project.model("shop.orders", "New")
     push = actions.merge(12)
     job = actions.start("push", branch="main", message="", **push)
-    (tmp_path / "install.log").write_text(
-        "Collecting\nERROR: No matching distribution at https://user:hunter22@index\n"
-    )
+    (tmp_path / "install.log").write_text(log)
     actions.fail_to_install()
     (text,) = slack.ours(thread)
     assert "Failed at *install*" in text and "No matching distribution" in text and "hunter22" not in text

@@ -1,6 +1,7 @@
 """Reports a failure that the sync could not report itself. The action runs this with the runner's own Python."""
 
 import os
+from itertools import dropwhile
 from pathlib import Path
 
 from catalog_sync.ci.delivery import Delivery
@@ -29,8 +30,9 @@ def _what_failed() -> tuple[str, str]:
     if os.getenv("INSTALL_OUTCOME") != "success":
         log = Path(os.environ["INSTALL_LOG"])
         lines = decode(log.name, log.read_bytes(), "replace").splitlines() if log.exists() else []
-        errors = [line.strip() for line in lines if "ERROR" in line] or lines
-        return "install", "\n".join(["catalog-sync could not be installed.", *errors[-3:]])
+        from_pip = [line.strip() for line in lines if "ERROR" in line][-3:]
+        from_uv = list(dropwhile(lambda line: not line.startswith("error:"), lines))[:3]  # its causes follow it
+        return "install", "\n".join(["catalog-sync could not be installed.", *(from_pip or from_uv or lines[-3:])])
     if os.getenv("SYNC_OUTCOME") == "skipped":
         return "sign-in", "Signing in to Google Cloud failed."
     return "sync", "The sync ended without a result: an input is wrong, or it was killed. It may have written."
