@@ -16,16 +16,22 @@ JOB_SECONDS = 1
 
 class SlowGms(Gms):
     def __init__(self, like=None):
+        self.stored_at = {}  # when each aspect was first written here
         super().__init__()
         self.checks_models = False  # in Python, it would cost more than all that is measured
-        self.answered, self.delay = 0, REQUEST_SECONDS
+        self.answered, self.is_slow = 0, True
         if like:
             self.aspects, self.versions = dict(like.aspects), dict(like.versions)
+            self.history = {key: dict(versions) for key, versions in like.history.items()}
+
+    def put(self, urn, name, value, by="steward"):
+        super().put(urn, name, value, by)
+        self.stored_at.setdefault((urn, name), time.time())
 
     def receive(self, request):
         with self._lock:
             self.answered += 1
-        time.sleep(self.delay)
+        time.sleep(REQUEST_SECONDS * self.is_slow)
         if request.method == "GET" and request.path.startswith("/aspects/"):
             return self._aspect(unquote(request.path.removeprefix("/aspects/")), request.query["aspect"])
         if request.query.get("action") == "ingestProposal" and request.json["proposal"]["changeType"] == "PATCH":
@@ -48,8 +54,10 @@ class SlowGms(Gms):
 
 
 class SlowBigQuery(BigQuery):
+    is_slow = True
+
     def respond(self, method, path, body, etag=None):
-        time.sleep(JOB_SECONDS if path.endswith("/jobs") else REQUEST_SECONDS)
+        time.sleep((JOB_SECONDS if path.endswith("/jobs") else REQUEST_SECONDS) * self.is_slow)
         reply = super().respond(method, path, body, etag)
         if "/queries/" in path and len(self._results) > 1000:  # or it would keep every row that it ever gave
             self._results.pop(next(iter(self._results)), None)

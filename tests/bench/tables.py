@@ -7,6 +7,7 @@ import re
 from itertools import count, cycle, islice
 
 DATASETS = 64
+COLUMNS = 80
 WORDS = re.findall(
     r"\w+",
     """account action amount application browser campaign channel client country created currency customer daily device
@@ -14,19 +15,58 @@ WORDS = re.findall(
     product refund region request revenue search session source status subscription total updated user version visit""",
 )
 TYPES = ("STRING", "STRING", "STRING", "INTEGER", "INTEGER", "FLOAT", "BOOLEAN", "DATE", "TIMESTAMP")
+_EXPRESSIONS = (
+    "IF(days.is_open, {0}, NULL)",
+    "CASE WHEN days.region IN ('EU', 'US') THEN {0} END",
+    "FIRST_VALUE({0}) OVER (PARTITION BY days.region ORDER BY days.day)",
+)
+_MODEL = """\
+WITH latest AS (
+  SELECT *
+  FROM `{source}`
+  WHERE _PARTITIONDATE BETWEEN '{{{{ macros.ds_add(ds, -7) }}}}' AND '{{{{ ds }}}}'
+  QUALIFY ROW_NUMBER() OVER (PARTITION BY `{key}` ORDER BY _PARTITIONDATE DESC) = 1
+)
+SELECT
+  {selected}
+FROM latest
+LEFT JOIN raw.days AS days ON days.day = '{{{{ ds }}}}'
+"""
 
 
-def generate(size):
-    """The last has 10,000 nested, commented columns. A smaller project's other tables begin every larger one."""
-    rng = random.Random(0)
-    tables = [
-        _table(rng, index, _fields(rng, min(int(rng.lognormvariate(3.8, 1)) + 3, 2000))) for index in range(size - 1)
-    ]
+def generate(size, width, widest_groups):
+    """One in twenty is a view. Unless `widest_groups` is 0, the last has that many structs of 99 commented fields."""
+    rng, tables = random.Random(0), []
+    for index in range(size - bool(widest_groups)):
+        count = min(int(rng.lognormvariate(3.8, 1)) + 3, 2000)
+        fields = _fields(rng, max(round(count * width / COLUMNS), 1))
+        tables.append(_table(rng, index, fields) | {"is_view": index % 20 == 7})
     groups = [
         {"name": f"group_{index}", "type": "RECORD", "description": _text(rng), "fields": _fields(rng, 99, described=1)}
-        for index in range(100)
+        for index in range(widest_groups)
     ]
-    return [*tables, _table(rng, size - 1, groups) | {"has_comments": True}]
+    return [*tables, _table(rng, size - 1, groups) | {"has_comments": True}] if groups else tables
+
+
+def chained(tables):
+    """Move the tables into one dataset, in chains of five: each takes its columns from the one before it."""
+    moved = []
+    for index, table in enumerate(tables):
+        source = {"source": f"warehouse.{moved[-1]['table']}", "fields": moved[-1]["fields"]} if index % 5 else {}
+        moved.append(table | {"dataset": "warehouse"} | source)
+    return moved
+
+
+def sql(table):
+    """Return a templated model with a CTE, a window and a join, which computes a third of its columns."""
+    expressions = cycle(_EXPRESSIONS)
+    selected = ",\n  ".join(
+        (next(expressions) if index % 3 == 2 and not field.get("fields") else "{0}").format(f"latest.`{field['name']}`")
+        + f" AS `{field['name']}`"
+        for index, field in enumerate(table["fields"])
+    )
+    source = table.get("source", f"raw.{table['table']}")
+    return _MODEL.format(selected=selected, source=source, key=table["fields"][0]["name"])
 
 
 def read(file, size):
@@ -40,6 +80,7 @@ def read(file, size):
             "table": f"{table['table']}_n{index}",
             "description": table["description"] or "",
             "fields": _readable(table["fields"]),
+            "is_view": index % 20 == 7,
         }
         for index, table in enumerate(islice(cycle(one for one in real if one["fields"]), size))
     ]

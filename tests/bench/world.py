@@ -3,63 +3,79 @@
 import csv
 import json
 import os
-import subprocess
-import sys
-from dataclasses import dataclass
-from pathlib import Path
+import shutil
+import time
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 import yaml
+from pytest import MonkeyPatch
 
+from bench.history import FIRST_COMMIT
+from bench.results import Failure, measure
 from bench.services import SlowBigQuery, SlowGms
-from bench.tables import columns
+from bench.tables import columns, sql
 from catalog_sync.warehouses.embedded.start import throwaway_account
-from project import CHECKOUT, KEEP, Project, urn
+from project import KEEP, Project, urn
 from standins.bigquery import table_name
 from standins.gms import TOKEN, without
 
-TOOL = (sys.executable, "-m", "catalog_sync")
-PEER = (sys.executable, str(Path(__file__).with_name("peers.py")))
-# A process starts with its parent's peak memory, so a small one stands between.
-_METER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-code = subprocess.call(sys.argv[1:], stdout=sys.stderr)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-sys.exit(code)
-"""
 _OWNER, _TAG = "urn:li:corpGroup:analytics", "urn:li:tag:certified"
 
 
-@dataclass
-class Cost:
-    seconds: float
-    megabytes: int
-    requests: int  # to the catalog
-    writes: int  # aspects
-    calls: int  # to BigQuery
-    jobs: int
-
-
 class World:
-    def __init__(self, folder, tables):
-        self.tables, self.folder = tables, folder
-        self.project, self.bigquery = Project(folder / "repository"), SlowBigQuery()
+    def __init__(self, folder, project, tables):
+        self.folder, self.project, self.tables, self.bigquery = folder, project, list(tables), SlowBigQuery()
+        self.paths = []
+        self.synced = None  # a catalog after the first sync, for parts to copy
         (folder / "account.json").write_text(json.dumps(throwaway_account(self.bigquery.url)))
-        self.project.config(directories=["."])
-        self.paths = [self.save(table) for table in tables]
-        self.project.commit()
 
-    def save(self, table):
-        """Puts it in the warehouse and in the project."""
+    @classmethod
+    def build(cls, folder, tables, **settings):
+        world = cls(folder, Project(folder / "repository"), tables)
+        world.project.config(directories=["."], **settings)
+        world.paths = [world._save(table) for table in tables]
+        with MonkeyPatch.context() as patch:
+            patch.setenv("GIT_COMMITTER_DATE", f"{FIRST_COMMIT} +0000")
+            world.project.commit()
+        world.project.git("repack", "-adq", "--window=0")  # as in a clone
+        return world
+
+    def copy(self, folder):
+        project = copy(self.project)
+        project.root = folder / "repository"
+        self.project.git("clone", ".", project.root)
+        other = World(folder, project, self.tables)
+        other.paths = self.paths
+        other.bigquery.tables.update(self.bigquery.tables)
+        return other
+
+    def change(self, index, **values):
+        """Change a table in the warehouse and in the project, and return its sidecar's path."""
+        self.tables[index] = self.tables[index] | values
+        return self._save(self.tables[index])
+
+    def edit_in_catalog(self, gms, index, description):
+        """Edit a description as the UI does. From then on, `verify` expects the edit."""
+        self.tables[index] = self.tables[index] | {"description": description}
+        key = urn_of(self.tables[index]), "editableDatasetProperties"
+        stamp = {"time": int(time.time() * 1000), "actor": "urn:li:corpuser:steward"}
+        gms.put(*key, (gms.get(*key) or {"created": stamp}) | {"description": description, "lastModified": stamp})
+
+    def _save(self, table):
         name = _name(table)
         fields = table["fields"] if table.get("has_comments") else without("description", table["fields"])
-        self.bigquery.tables[table_name(name)] = {"type": "TABLE", "schema": {"fields": fields}}
-        selected = ",\n  ".join(f"`{field['name']}`" for field in fields)
+        view = (
+            {"type": "VIEW", "view": {"query": f"SELECT * FROM raw.{table['table']}"}} if table.get("is_view") else {}
+        )
+        self.bigquery.tables[table_name(name)] = {"type": "TABLE", "schema": {"fields": fields}} | view
         return self.project.model(
             name,
             table["description"] or KEEP,
             {column: field.get("description") or KEEP for column, field in columns(table["fields"])},
-            sql=f"SELECT\n  {selected}\nFROM raw.{table['table']}\nWHERE day = '{{{{ ds }}}}'\n",
+            sql=sql(table),
             at=f"{table['dataset']}/{table['table']}",
             owners=["analytics"],
             tags=["certified"],
@@ -71,10 +87,22 @@ class World:
         gms.put(_TAG, "tagProperties", {"name": "certified"})
         return gms
 
-    def cost(self, gms, *command):
-        environment = {
+    @contextmanager
+    def without_latency(self, gms):
+        gms.is_slow = self.bigquery.is_slow = False
+        try:
+            yield
+        finally:
+            gms.is_slow = self.bigquery.is_slow = True
+
+    def cost(self, gms, program, *arguments, job=None):
+        """Run the program with nothing left from an earlier run, as on a new runner. `job` is a runner's clone."""
+        root = (job or self.project).root
+        shutil.rmtree(root / ".catalog-sync", ignore_errors=True)
+        environment = {name: value for name, value in os.environ.items() if job and name.startswith("GITHUB_")} | {
             "PATH": os.environ["PATH"],
-            "HOME": str(self.folder),
+            "PYTHONPATH": str(program.imports or ""),
+            "OUTSIDE_ATTEMPTS": os.devnull,
             "DATAHUB_GMS_URL": gms.url,
             "DATAHUB_GMS_TOKEN": TOKEN,
             "DATAHUB_TELEMETRY_ENABLED": "false",
@@ -82,32 +110,23 @@ class World:
             "GOOGLE_APPLICATION_CREDENTIALS": str(self.folder / "account.json"),
             "NO_GCE_CHECK": "true",
         }
-        if command[:2] == PEER:
-            environment |= {"PYTHONPATH": str(CHECKOUT / "tests/offline"), "OUTSIDE_ATTEMPTS": os.devnull}
         gms.answered = 0
-        for log in (gms.written, self.bigquery.calls, self.bigquery.jobs):
+        for log in (gms.written, gms.stored_at, self.bigquery.calls, self.bigquery.jobs):
             log.clear()
-        metered = [sys.executable, "-S", "-c", _METER, *command]
-        done = subprocess.run(metered, cwd=self.project.root, env=environment, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-4000:]}")
-        seconds, peak = map(float, done.stdout.split())
-        megabytes = round(peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
-        counts = gms.answered, len(gms.written), len(self.bigquery.calls), len(self.bigquery.jobs)
-        return Cost(seconds, megabytes, *counts)
+        with TemporaryDirectory() as home:
+            cost = measure([*program.command, *arguments], root, environment | {"HOME": home})
+        calls, jobs = len(self.bigquery.calls), tuple(self.bigquery.jobs)
+        return replace(cost, requests=gms.answered, writes=len(gms.written), calls=calls, jobs=jobs)
+
+    def outcomes(self):
+        report = json.loads((self.project.root / ".catalog-sync/report.json").read_bytes())
+        return [table["outcome"] for table in report["tables"]]
 
     def verify(self, gms):
         """A quick run that published nothing would prove nothing."""
         for table in self.tables:
-            at = urn(_name(table))
-            fields, entries = gms.fields(at), gms.entries(at)
-            pairs = [(table["description"], gms.description(at))] + [
-                (field.get("description") or "", entries.get(fields[name.lower()]["fieldPath"], {}).get("description"))
-                for name, field in columns(table["fields"])
-            ]
-            is_labelled = _TAG in str(gms.get(at, "globalTags")) and _OWNER in str(gms.get(at, "ownership"))
-            if not is_labelled or any(wanted.strip() not in ("", stored) for wanted, stored in pairs):
-                sys.exit(f"The catalog does not show all that the sidecar of {_name(table)} says.")
+            if not _is_published(gms, table):
+                raise Failure(f"The catalog does not show all that it should for {_name(table)}.")
 
     def as_csv(self):
         with (file := self.folder / "catalog.csv").open("w", newline="", encoding="utf-8") as rows:
@@ -115,7 +134,7 @@ class World:
             writer = csv.DictWriter(rows, header.split())
             writer.writeheader()
             for table in self.tables:
-                row = {"resource": urn(_name(table)), "description": table["description"]}
+                row = {"resource": urn_of(table), "description": table["description"]}
                 writer.writerow(row | {"tags": _TAG, "owners": _OWNER, "ownership_type": "TECHNICAL_OWNER"})
                 writer.writerows(
                     row | {"subresource": column, "description": field["description"]}
@@ -126,12 +145,33 @@ class World:
 
     def as_datasets(self):
         datasets = [
-            {"urn": urn(_name(table)), "description": table["description"], "owners": [_OWNER], "tags": [_TAG]}
+            {"urn": urn_of(table), "description": table["description"], "owners": [_OWNER], "tags": [_TAG]}
             | {"schema": {"fields": [_dataset_field(*column) for column in columns(table["fields"])]}}
             for table in self.tables
         ]
         (file := self.folder / "datasets.yaml").write_text(yaml.dump(datasets, Dumper=yaml.CSafeDumper))
         return str(file)
+
+
+def urn_of(table):
+    return urn(_name(table))
+
+
+def _is_published(gms, table):
+    at = urn_of(table)
+    if (at, "schemaMetadata") not in gms.aspects:
+        return False
+    entries = gms.entries(at)
+    texts = {name: entries.get(field["fieldPath"], {}).get("description") for name, field in gms.fields(at).items()}
+    pairs = [(field.get("description") or "", texts.get(name.lower())) for name, field in columns(table["fields"])]
+    pairs.append((table["description"], gms.description(at)))
+    if any(wanted.strip() not in ("", stored) for wanted, stored in pairs):
+        return False
+    if source := table.get("source"):
+        lineage = gms.aspects.get((at, "upstreamLineage"), {})
+        if not all(urn(source) in str(lineage.get(edges)) for edges in ("upstreams", "fineGrainedLineages")):
+            return False
+    return _TAG in str(gms.get(at, "globalTags")) and _OWNER in str(gms.get(at, "ownership"))
 
 
 def _name(table):
