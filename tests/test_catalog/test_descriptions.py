@@ -42,7 +42,7 @@ def test_replacing_says_whose_text_it_was_and_removing_the_key_writes_nothing(pr
     project.model("shop.orders", columns={"email": "C"})
     (change,) = project.cli("plan").changes()
     assert (change["old"], change["new"], change["destructive"]) == ("B", "C", True)
-    assert "not from Git" in change["note"]
+    assert "edited by steward" in change["note"]
     project.cli("run")
     project.commit()
 

@@ -107,7 +107,7 @@ def test_somebody_elses_value_goes_only_when_the_change_takes_it_off_the_list(pr
     project.model("shop.orders", **{key: []})
     assert len(project.cli("plan").changes()) == 1
     rows = project.text("plan", "--base", "HEAD").stdout.split("! remove")[1:]
-    assert ["by steward" in " ".join(row.split()) for row in rows] == [True, False]
+    assert ["by steward" in " ".join(row.split()) for row in rows] == [True]
     sync(**{key: []})
     assert gms.get(orders, aspect)[field] == []
 

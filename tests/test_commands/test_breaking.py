@@ -81,7 +81,7 @@ def test_a_dropped_column_names_each_dependent_nearest_first(project, live):
     problem = result.problem("breaking-change")
     assert problem["message"] == "This change drops `amount` from shop.orders, and 3 things still depend on it."
     assert problem["details"] == [
-        "shop.revenue (model, owned by finance) reads amount",
+        "shop.revenue (model, owned by finance) reads `amount`",
         "shop.summary (model), through shop.revenue",
         "Sales (dashboard, owned by oncall), through shop.revenue",
     ]
@@ -141,7 +141,7 @@ def test_select_star_passes_the_loss_on_and_is_no_reader_itself(project, shop):
     sql(project, "copy", "SELECT * FROM shop.orders WHERE id > 0")
     result = check(project)
     assert found(result) == [("dropped-column", ["amount"], ["copy", "revenue", "summary"])]
-    assert result.problem("breaking-change")["details"][1].endswith("reads amount, through shop.copy")
+    assert result.problem("breaking-change")["details"][1].endswith("reads `amount`, through shop.copy")
     sql(project, "revenue", "SELECT id, 0 AS total FROM shop.copy")
     assert found(check(project)) == []
 
@@ -215,9 +215,9 @@ def test_data_tests_that_name_what_is_gone(project, shop):
     project.commit()
     sql(project, "orders", WITHOUT_AMOUNT)
     assert check(project).problem("breaking-change")["details"] == [
-        "`condition` of shop.orders (test) reads amount",
-        "`test_filter` of shop.orders (test) reads amount",
-        "`relationships` of shop.revenue.n (test) reads amount",
+        "`condition` of shop.orders (test) reads `amount`",
+        "`test_filter` of shop.orders (test) reads `amount`",
+        "`relationships` of shop.revenue.n (test) reads `amount`",
     ]
     remove(project, "orders")
     assert found(check(project)) == [("deleted-model", [], ["`relationships` of shop.revenue.n"])]

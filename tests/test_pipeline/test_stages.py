@@ -76,6 +76,7 @@ def test_the_plan_shows_losses_first_and_text_as_text(project, gms, orders, two)
     assert lines[0] == "Plan for my-project (PROD)"
     assert [line.split()[0] for line in lines if line.startswith("my-project.")] == [
         "my-project.shop.orders",
+        "my-project.shop.orders",
         "my-project.other.leads",
     ]
     first = next(line for line in lines if " text " in line)

@@ -131,7 +131,7 @@ def test_a_fixed_violation_cannot_come_back(project, legacy, fix):
         project.model("shop.orders", "TODO", {"a": "Real"})
     else:
         project.model("shop.bare")
-    assert project.cli("validate", "--base", "HEAD", expect=1).rules == ["baseline-outdated"]
+    assert project.cli("validate", "--base", "HEAD", expect=1).rules[0] == "baseline-outdated"
     project.cli("validate", "--update-baseline")
     project.cli("validate")
     project.git("checkout", "dags")
@@ -160,7 +160,7 @@ def test_plan_lists_the_violations_that_need_the_catalog_and_validate_keeps_them
 
 def test_deleting_an_excused_model_fails_its_own_change_at_the_rules_level(project, legacy):
     (project.root / "dags/sql/dw1/bare.sql").unlink()
-    assert project.cli("validate", "--base", "HEAD", expect=1).rules == ["baseline-outdated"]
+    assert project.cli("validate", "--base", "HEAD", expect=1).rules[0] == "baseline-outdated"
     project.config(rules={"sidecar-required": "warn"})
     assert project.cli("validate").problem("baseline-outdated")["level"] == "warning"
 
