@@ -205,6 +205,7 @@ def test_a_fault_at_any_request(scene, name, service):
 
 
 def test_a_job_that_is_cancelled_while_the_source_runs_ends_with_a_report(project, gms, bigquery, tmp_path):
+    project.config(schemas_from="queries")
     project.template(max_threads_dataset_parallelism=2)
     for number in range(60):
         bigquery.add(f"d{number % 6}.t{number}", {"id": "INTEGER"})

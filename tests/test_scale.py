@@ -26,15 +26,17 @@ def test_requests_grow_by_the_hundred_tables(project, gms, bigquery):
         for log in (gms.requests, gms.written, bigquery.jobs, bigquery.calls):
             log.clear()
         project.cli("run", *selector)
-        return len(gms.requests), len(gms.written), len(bigquery.jobs), bool(bigquery.calls)
+        return len(gms.requests), len(gms.written), len(bigquery.jobs), len(bigquery.calls)
 
-    assert cost() == (41, 3317, 7, True)
-    assert cost("--catch-up") == (9, 0, 0, False)
+    assert cost() == (41, 3317, 0, 303)
+    assert cost("--catch-up") == (9, 0, 0, 0)
     project.model("d0.t0", "New", {"id": "Key"}, **keys)
-    assert cost("--base", "HEAD") == (6, 1, 0, False)
+    assert cost("--base", "HEAD") == (6, 1, 0, 0)
 
 
-def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monkeypatch):
+@pytest.mark.parametrize("schemas_from", ["api", "queries"])
+def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monkeypatch, schemas_from):
+    project.config(schemas_from=schemas_from)
     for number in range(5):
         bigquery.add(f"d{number % 3}.t{number}", {"id": "INTEGER", "box": {"size": "INTEGER"}})
         project.model(f"d{number % 3}.t{number}", columns={"id": {"tests": ["unique"]}, "box.size": "Size", "no": "No"})
@@ -44,7 +46,7 @@ def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monk
     monkeypatch.setattr("catalog_sync.warehouses.bigquery.client._KEPT_ANSWERS", 1)
     frugal = project.cli("run").json
     assert frugal["tables"] == usual["tables"] and len(frugal["problems"]) == len(usual["problems"]) == 5
-    assert sum("SCHEMATA" in job for job in bigquery.jobs) == 1 + 3
+    assert sum("SCHEMATA" in job for job in bigquery.jobs) == (1 + 3 if schemas_from == "queries" else 0)
 
 
 def test_nested_comments_land_where_datahubs_own_search_puts_them(project, gms, bigquery):

@@ -92,7 +92,9 @@ class BigQuery(BigQueryServer, Server):
         self.jobs = []
         self.patches = []
         self.faults = []  # each sees a request's method and path first, and may answer it
-        self.denied = set()  # (dataset, what): a kind of query, "get", "list", "update" or "setCategory"
+        self.denied = set()  # (dataset, what): a kind of query, "get", "list", "update", "setCategory" or "dataset"
+        self.may_create_jobs = True  # bigquery.jobs.create
+        self.granted_datasets = None  # the only datasets that the account may read, if its role is not on the project
         self.hangs = lambda sql: False  # whether a query's job never ends
         self.running = {}  # the jobs that hang and were not cancelled, by id
 
@@ -117,7 +119,11 @@ class BigQuery(BigQueryServer, Server):
         ):
             return reply
         parts = path.split("/")
-        if reply := self._running_job(method, parts) or self._schema_refusal(method, parts, body):
+        if (
+            reply := self._running_job(method, parts)
+            or self._by_grants(path, body)
+            or self._schema_refusal(method, parts, body)
+        ):
             return reply
         if parts[-1] == "jobs":
             sql = body["configuration"]["query"]["query"]
@@ -145,6 +151,30 @@ class BigQuery(BigQueryServer, Server):
             permission = f"bigquery.tables.{asked[1] if asked[1] in ('list', 'update') else 'get'}"
             return error(403, "accessDenied", f"Access Denied: Permission {permission} denied on dataset {asked[0]}.")
         return super().respond(method, path, body, etag)
+
+    def _by_grants(self, path, body):
+        parts = path.split("/")
+        if parts[-2] == "datasets" and (parts[-1], "dataset") in self.denied:
+            return error(403, "accessDenied", f"Access Denied: Permission bigquery.datasets.get denied on {parts[-1]}.")
+        if parts[-1] == "jobs" and not self.may_create_jobs:
+            message = f"User does not have bigquery.jobs.create permission in project {parts[-2]}."
+            return error(403, "accessDenied", f"Access Denied: Project {parts[-2]}: {message}")
+        if self.granted_datasets is None:
+            return None
+        if parts[-1] == "datasets":
+            listed = super().respond("GET", path, body)[1]["datasets"]
+            return 200, {
+                "datasets": [one for one in listed if one["datasetReference"]["datasetId"] in self.granted_datasets]
+            }
+        if parts[-1] == "jobs":  # SCHEMATA names no dataset, and needs the role on the project
+            dataset = information_schema.query_scope(body["configuration"]["query"]["query"])[1]
+        elif "datasets" in parts[:-1]:
+            dataset = parts[parts.index("datasets") + 1]
+        else:
+            return None
+        if dataset in self.granted_datasets:
+            return None
+        return error(403, "accessDenied", f"Access Denied: Permission denied on {dataset or 'the project'}.")
 
     def _running_job(self, method, parts):
         if method == "GET" and parts[-1] in self.running:

@@ -142,7 +142,7 @@ def test_a_healthy_set_up_passes_and_nothing_changes(project, gms, slack, orders
     monkeypatch.setenv("DATAHUB_CI_KEY", gms.ci_key)
     slack.messages.clear()
     found = statuses(project, "--daily-recipe", TEMPLATE)
-    assert {text.split(":")[0] for text in found.values()} == {"ok"} and len(found) == 11
+    assert {text.split(":")[0] for text in found.values()} == {"ok"} and len(found) == 12
     assert "v1.7.0" in found["DataHub"] and "corpuser:robot" in found["Token"]
     assert gms.written == slack.messages == []
 
@@ -159,7 +159,8 @@ def test_a_healthy_set_up_passes_and_nothing_changes(project, gms, slack, orders
         ("project.model('SHOP.orders')", "URNs", "convert_urns_to_lowercase", 2),
         ("project.template(env='${UNSET_ENV}')", "Recipe", "UNSET_ENV", 2),
         ("bigquery.denied.add(('shop', 'get'))", "Warehouse", "metadataViewer", 3),
-        ("bigquery.denied.add(('shop', 'columns'))", "Warehouse", "jobUser", 3),
+        ("bigquery.denied.add(('shop', 'dataset'))", "Warehouse", "bigquery.datasets.get", 3),
+        ("project.config(schemas_from='queries'); bigquery.may_create_jobs = False", "Warehouse", "jobUser", 3),
         ("slack.scopes.remove('channels:history')", "Slack", "channels:history", 3),
         ("monkeypatch.setenv('SLACK_CHANNEL_ID', '#data')", "Slack", "not its name", 3),
     ],

@@ -100,7 +100,9 @@ def test_no_targets_means_no_ingestion(project, gms, bigquery):
     assert (gms.requests, bigquery.calls, list(project.root.glob(".catalog-sync/recipe*"))) == ([], [], [])
 
 
-def test_three_tables_among_many_cost_ten_jobs_and_touch_nothing_else(project, gms, bigquery):
+@pytest.mark.parametrize(("schemas_from", "jobs", "requests"), [("api", 0, 7), ("queries", 10, 28)])
+def test_three_tables_among_many_touch_nothing_else(project, gms, bigquery, schemas_from, jobs, requests):
+    project.config(schemas_from=schemas_from)
     base = {"baseTableReference": {"projectId": "my-project", "datasetId": "d1", "tableId": "orders"}}
     for number in range(100):
         bigquery.add(f"d{number}.orders", {"id": "INTEGER"})
@@ -110,7 +112,7 @@ def test_three_tables_among_many_cost_ten_jobs_and_touch_nothing_else(project, g
     for number in (1, 2, 3):
         project.model(f"d{number}.orders", "Text", at=f"dw1/orders{number}")
     project.cli("run")
-    assert len(bigquery.jobs) == 10
+    assert (len(bigquery.jobs), len(bigquery.calls)) == (jobs, requests)
     assert gms.datasets() == {urn(f"d{number}.orders") for number in (1, 2, 3)}
     others = {at for at, _ in gms.written} - gms.datasets()
     assert {gms.get(at, "containerProperties")["name"] for at in others} == {"my-project", "d1", "d2", "d3"}
@@ -125,6 +127,7 @@ def test_a_description_alone_needs_no_warehouse(project, gms, bigquery, orders, 
 
 def test_a_denied_columns_query_overwrites_nothing_and_spares_other_datasets(project, gms, bigquery, orders):
     schema = gms.get(orders, "schemaMetadata")
+    project.config(schemas_from="queries")
     bigquery.denied.add(("shop", "columns"))
     bigquery.add("other.fine", {"id": "INTEGER"})
     project.model("shop.orders", "Not published")
@@ -136,6 +139,7 @@ def test_a_denied_columns_query_overwrites_nothing_and_spares_other_datasets(pro
 
 
 def test_more_failures_than_the_sources_sample_are_each_explained(project, gms, bigquery):
+    project.config(schemas_from="queries")
     for number in range(15):
         bigquery.add(f"d{number}.t{number}", {"id": "INTEGER"})
         bigquery.denied.add((f"d{number}", "tables"))
@@ -146,13 +150,8 @@ def test_more_failures_than_the_sources_sample_are_each_explained(project, gms, 
     assert gms.written == []
 
 
-def test_a_struct_that_the_source_cannot_parse_fails_instead_of_collapsing(project, gms, bigquery, orders):
-    bigquery.add("shop.orders", {"id": "INTEGER", "billing": {"city": "STRING!", "zip": "INTEGER"}})
-    assert "`billing.city`" in project.cli("run", expect=3).problem("ingestion-incomplete")["message"]
-    assert gms.written == []
-
-
 def test_datasets_read_in_parallel_keep_every_nested_field(project, gms, bigquery):
+    project.config(schemas_from="queries")
     gms.checks_models = False
     nested = {f"s{number}": {"a": "STRING", "b": {"c": "INTEGER"}} for number in range(12)}
     for number in range(40):
@@ -167,7 +166,9 @@ def test_datasets_read_in_parallel_keep_every_nested_field(project, gms, bigquer
     assert [len(gms.fields(table)) for table in gms.datasets()] == [48] * 40
 
 
-def test_a_wide_table_is_not_cut_at_the_templates_limit(project, gms, bigquery):
+@pytest.mark.parametrize("schemas_from", ["api", "queries"])
+def test_a_wide_table_is_not_cut_at_the_templates_limit(project, gms, bigquery, schemas_from):
+    project.config(schemas_from=schemas_from)
     project.template(column_limit=10, run_optimized_column_query=True)
     bigquery.add("shop.wide", {f"c{number}": "STRING" for number in range(400)})
     project.cli("run", project.model("shop.wide", columns={"c399": "Last"}))
@@ -201,6 +202,7 @@ def test_keys_change_only_when_the_run_read_them(project, gms, bigquery, orders,
     foreign = [{"name": "fk", "foreignFields": [], "sourceFields": [], "foreignDataset": urn("shop.customers")}]
     gms.put(orders, "schemaMetadata", {**schema, "foreignKeys": foreign})
     if how == "denied":
+        project.config(schemas_from="queries")
         bigquery.denied.add(("shop", "constraints"))
     project.template(include_table_constraints=how != "switched off")
     assert project.cli("run").rules == (["source-warning"] if how == "denied" else [])
@@ -313,6 +315,6 @@ def test_workload_identity_names_no_project(project, gms, bigquery, tmp_path, mo
     if variable:
         monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", variable)
     project.template(project_on_behalf=setting)
-    bigquery.add("shop.orders", {"id": "INTEGER"})
+    bigquery.add("shop.orders", {"id": "INTEGER"}, view="SELECT 1 AS id")
     assert project.cli("run", project.model("shop.orders", "Text")).outcomes == {"orders": "changed"}
     assert {path.split("/")[-2] for _, path in bigquery.calls if path.endswith("/jobs")} == {billed}

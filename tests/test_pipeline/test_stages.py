@@ -35,7 +35,7 @@ def test_four_commands_make_one_run(project, gms, two):
 
 
 def test_publish_skips_what_an_earlier_command_failed_to_ingest_and_still_fails(project, gms, bigquery, two):
-    bigquery.denied.add(("shop", "columns"))
+    bigquery.denied.add(("shop", "dataset"))
     project.cli("validate")
     project.cli("ingest", expect=3)
     assert project.cli("publish", expect=3).outcomes == {"leads": "changed", "orders": "failed"}
@@ -156,7 +156,7 @@ def test_show_suggests_and_never_guesses(project, orders):
 
 
 def test_running_a_stage_again_forgets_neither_a_failure_nor_a_change(project, gms, bigquery, two):
-    bigquery.denied.add(("shop", "columns"))
+    bigquery.denied.add(("shop", "dataset"))
     project.cli("run", expect=3)
     project.cli("recipe", expect=3)
     assert project.cli("publish", expect=3).outcomes["orders"] == "failed"

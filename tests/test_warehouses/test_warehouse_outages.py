@@ -22,7 +22,7 @@ TESTS = [{"row_count": {"min": 0}}, {"condition": {"sql": "id > 0"}}]
 @pytest.fixture
 def tables(project, gms, bigquery, monkeypatch):
     monkeypatch.setattr("catalog_sync.warehouses.bigquery.client.PATIENCE", 1)
-    project.config(persist_docs=True)
+    project.config(persist_docs=True, schemas_from="queries")
 
     def tables(number, datasets=1):
         for index in range(number):
@@ -76,6 +76,23 @@ def test_refused_jobs_are_given_up(project, bigquery, tables, command):
     tables(TABLES)
     refused = refuse(bigquery, 429, lambda method, path: path.endswith("/jobs"))
     assert "answered 429" in project.cli(*command, expect=3).stdout and len(refused) < TABLES
+
+
+def test_a_service_that_refuses_every_dataset_is_given_up(project, gms, bigquery, tables):
+    tables(TABLES, datasets=TABLES)
+    project.config(schemas_from="api")
+    refused = refuse(bigquery, 429, lambda method, path: path.split("/")[-2] == "datasets")
+    assert set(project.cli("run", expect=3).outcomes.values()) == {"failed"}
+    assert len(set(refused)) < 30 and gms.written == []
+
+
+def test_a_views_job_that_hangs_fails_only_the_view(project, bigquery, tables, monkeypatch):
+    monkeypatch.setenv("CATALOG_SYNC_QUERY_TIMEOUT", "0.2")
+    tables(2)
+    project.config(schemas_from="api")
+    bigquery.add("d0.t00", {"id": "INTEGER"}, view="SELECT 1 AS id")
+    bigquery.hangs = lambda sql: True
+    assert (project.cli("run", expect=3).outcomes, bigquery.running) == ({"t00": "failed", "t01": "changed"}, {})
 
 
 @pytest.mark.parametrize("status", REFUSALS)
@@ -145,9 +162,13 @@ def test_sigterm_does_not_wait_for_a_request(project, bigquery, tables, released
     assert project.saved("report.json")["exit_code"] == 130
 
 
-@pytest.mark.parametrize("command", [["run"], ["test", "--no-record"]], ids=lambda words: words[0])
-def test_sigterm_cancels_a_running_job(project, bigquery, tables, tmp_path, command):
+@pytest.mark.parametrize("job", ["the source's", "a view's", "a test's"])
+def test_sigterm_cancels_a_running_job(project, bigquery, tables, tmp_path, job):
     tables(1)
+    command = ["test", "--no-record"] if job == "a test's" else ["run"]
+    if job == "a view's":
+        project.config(schemas_from="api")
+        bigquery.add("d0.t00", {"id": "INTEGER"}, view="SELECT 1 AS id")
     polled = threading.Event()
     bigquery.hangs = lambda sql: True
     bigquery.faults.append(lambda method, path: polled.set() if "/jobs/" in path else None)

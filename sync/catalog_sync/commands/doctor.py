@@ -4,20 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.commands.lookup import catalogued
 from catalog_sync.datahub.daily_recipe import bigquery_differences, hazards
 from catalog_sync.model.ids import ENVS, id_parts, in_env
-from catalog_sync.model.problem import ConfigError, Exit, Problem, count
+from catalog_sync.model.problem import ConfigError, Exit, Problem, count, listing
 from catalog_sync.model.results import Finding, tried
 from catalog_sync.model.table import TableName
-from catalog_sync.model.warehouse import Found
+from catalog_sync.model.warehouse import Found, Warehouse
 from catalog_sync.pipeline.services import Services
 from catalog_sync.repo.discovery import missing_directories
 from catalog_sync.repo.inventory import ModelTable
 from catalog_sync.repo.template import expand, parse_template
+
+if TYPE_CHECKING:
+    from catalog_sync.datahub.extraction import Extraction
 
 _SAMPLE = 10
 
@@ -100,16 +104,19 @@ class _Examination:
         problems = [answer for answer in answers if isinstance(answer, Problem)]
         found = [answer for answer in answers if isinstance(answer, Found)]
         # The source itself is the surest test of every permission that it needs.
-        if found:
-            extraction = extract(warehouse, {warehouse.platform.urn(found[0].name): found[0]}, lambda: None)
+        tables = {warehouse.platform.urn(table.name): table for table in found}
+        extraction = extract(warehouse, tables, lambda: None) if found else None
+        if extraction:
             problems += [one for one in (*extraction.tables.values(), *extraction.warnings) if isinstance(one, Problem)]
         yield from (Finding.of("Warehouse", problem) for problem in list(dict.fromkeys(problems))[:3])
         if found and not problems:
-            message = f"It has {len(found)} of {len(answers)} sample tables, and the source reads {found[0].name}."
+            message = f"It has {len(found)} of {len(answers)} sample tables, and the source reads them."
             yield Finding("Warehouse", "ok", message)
         elif not problems:
             message = "It has none of the sample tables, so the source's permissions were not tried."
             yield Finding("Warehouse", "warning", message, "Add a sidecar for a table that exists.")
+        if extraction and not warehouse.platform.reads_whole_datasets(self._project.config.schemas_from):
+            yield from _compare_with_queries(warehouse, tables, extraction)
         if warehouse.platform.comment_limits and any(entry.model.directory.persist_docs for entry in self._sample):
             yield Finding("Warehouse", "skipped", "`persist_docs` needs bigquery.tables.update, which was not tried.")
 
@@ -142,3 +149,23 @@ class _Examination:
         yield from (Finding.of("Daily recipe", problem) for problem in problems)
         if not problems:
             yield Finding("Daily recipe", "ok", "It overwrites nothing that is published.")
+
+
+def _compare_with_queries(warehouse: Warehouse, tables: dict[str, Found], from_api: "Extraction") -> Iterator[Finding]:
+    """If the API gave other records than the daily ingestion's queries, each run would undo the other."""
+    from catalog_sync.datahub.extraction import differences
+    from catalog_sync.datahub.sources import extract
+
+    ours = {urn: records for urn, records in from_api.tables.items() if not isinstance(records, Problem)}
+    queried = extract(warehouse, {urn: replace(tables[urn], needs_queries=True) for urn in ours}, lambda: None)
+    theirs = {urn: records for urn, records in queried.tables.items() if not isinstance(records, Problem)}
+    differing = {urn: aspects for urn in theirs if (aspects := differences(ours[urn], theirs[urn]))}
+    for urn, aspects in islice(differing.items(), 3):
+        message = f"For {tables[urn].name}, the API and the daily ingestion's queries differ in {listing(aspects)}."
+        yield Finding("Schemas", "warning", message, "Set `schemas_from: queries` in datasets.yml.")
+    if theirs and not differing:
+        message = f"The API and the daily ingestion's queries give the same records for {count(len(theirs), 'table')}."
+        yield Finding("Schemas", "ok", message)
+    if failure := next((one for one in queried.tables.values() if isinstance(one, Problem)), None):
+        message = f"The API was not compared with the queries for {count(len(ours) - len(theirs), 'table')}. "
+        yield Finding("Schemas", "skipped", message + failure.message, f"A sync does not need them. {failure.fix}")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from catalog_sync.datahub.workarounds import adjust_pipeline, silence_sdk
+from catalog_sync.datahub.workarounds import adjust_pipeline, schema_as_json, silence_sdk
 
 silence_sdk()
 
@@ -50,10 +50,12 @@ class CaptureSink(Sink[ConfigModel, SinkReport]):
     def _keep(self, record: Any) -> None:
         urn, name = str(record.entityUrn), str(record.aspectName)
         if urn in self.wanted or record.entityType == "container":
-            self.aspects[urn][name] = pre_json_transform(record.aspect.to_obj())
             if name == "schemaMetadata":
+                self.aspects[urn][name] = schema_as_json(record.aspect)
                 self.schemas[urn] += 1
                 self.advance()
+            else:
+                self.aspects[urn][name] = pre_json_transform(record.aspect.to_obj())
 
     def containers_of(self, urn: str) -> dict[str, dict[str, Json]]:
         parent = self.aspects[urn].get("container", {}).get("container")

@@ -15,6 +15,7 @@ from catalog_sync.datahub.assertions import Assertions
 from catalog_sync.datahub.edits import histories, last_edits
 from catalog_sync.datahub.marks import WhereMarksAreKept, stamps_in
 from catalog_sync.datahub.merge import plan_mirror
+from catalog_sync.datahub.namesakes import Namesakes
 from catalog_sync.datahub.resolver import Resolver
 from catalog_sync.datahub.server import Index, Record, proposal
 from catalog_sync.datahub.tables import aspect_of, aspects_of, read_state, table_writes
@@ -41,6 +42,7 @@ class DataHub:
         self._store, self._index, self.address, self._actor = store, index, address, actor
         self.store = containers.ContainersAsTables(WhereMarksAreKept(store))
         self.tests = Assertions(self.store, index, record)
+        self._namesakes = Namesakes(index)
         self._resolver = Resolver(self.store, index)
         self.look_up, self.spelling = self._resolver.look_up, self._resolver.spelling
 
@@ -83,7 +85,7 @@ class DataHub:
     ) -> Iterator[Result]:
         from catalog_sync.datahub.ingestion import Ingestion  # the SDK takes seconds to import
 
-        return Ingestion(self.store, self._index, before, progress).run(warehouse, tables)
+        return Ingestion(self.store, self._namesakes, before, progress).run(warehouse, tables)
 
     def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
         planners = {urn: partial(plan_mirror, urn, texts) for urn, texts in comments.items()}

@@ -5,11 +5,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from catalog_sync.datahub.capture import CaptureSink, Complaint
-from catalog_sync.datahub.merge import Records, omitted_fields
+from catalog_sync.datahub.fields import Schema
+from catalog_sync.datahub.merge import Records, omitted_fields, plan_ingestion
+from catalog_sync.model.change import Stored
 from catalog_sync.model.problem import Problem, ServiceError, SyncError, cut_short, listing
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Found
 from catalog_sync.warehouses.waiting import name_web_page
+
+SHARED_URN = SyncError(
+    "ambiguous-table",
+    "Several tables or views share this URN, so DataHub cannot tell them apart.",
+    "Look for names that differ only in case or by a date suffix, and rename one.",
+).problem
 
 
 @dataclass
@@ -22,7 +30,6 @@ class Extraction:
 class RecordCheck:
     reads_keys: bool
     if_denied: str  # the fix when the source was refused
-    if_silent: str  # and when it lost fields without a word
 
     def extraction(self, sink: CaptureSink, tables: Mapping[str, Found]) -> Extraction:
         extraction = Extraction()
@@ -38,9 +45,7 @@ class RecordCheck:
 
     def _table(self, sink: CaptureSink, urn: str, table: Found, complaints: list[Complaint]) -> Records | Problem:
         if sink.schemas[urn] > 1:
-            message = "Several tables or views share this URN, so DataHub cannot tell them apart."
-            fix = "Look for names that differ only in case or by a date suffix, and rename one."
-            return SyncError("ambiguous-table", message, fix).problem
+            return SHARED_URN
         read_keys = table.kind == "table" and self.reads_keys and not complaints
         records = Records(sink.aspects[urn], read_keys, sink.containers_of(urn))
         if not sink.schemas[urn]:
@@ -52,7 +57,19 @@ class RecordCheck:
         causes = " ".join(_words(complaint) for complaint in complaints[:3])
         fix = self.if_denied if re.search(r"\b40[13]\b|denied", causes) else "Fix the cause, and run again."
         message = f"{message} Nothing was stored. {causes}".strip()
-        return ServiceError("ingestion-incomplete", message, fix if complaints else self.if_silent).problem
+        return ServiceError(
+            "ingestion-incomplete", message, fix if complaints else "Run again, with --verbose."
+        ).problem
+
+
+def differences(one: Records, other: Records) -> list[str]:
+    """Name the aspects that a merge would change if it had stored either set of records and then met the other."""
+    names: set[str] = set()
+    for first, second in ((one, other), (other, one)):
+        stored = {write.document: Stored(write.new, "1") for write in plan_ingestion("", first, (), {}).writes}
+        judged = Schema(first.aspects["schemaMetadata"]).by_path
+        names.update(write.document for write in plan_ingestion("", second, judged, stored).writes)
+    return sorted(names)
 
 
 def _concerns(complaint: Complaint, name: TableName) -> bool:

@@ -9,20 +9,27 @@ from catalog_sync.catalog.converge import Result, converge, read_in_batches
 from catalog_sync.catalog.protocol import Presence, Progress
 from catalog_sync.datahub.extraction import Extraction
 from catalog_sync.datahub.merge import ASPECTS, CONTAINER_ASPECTS, Records, plan_container, plan_ingestion
-from catalog_sync.datahub.server import Index
+from catalog_sync.datahub.namesakes import Namesakes
 from catalog_sync.datahub.sources import extract
 from catalog_sync.datahub.tables import is_deleted
 from catalog_sync.model.change import Refused, Store
 from catalog_sync.model.problem import Problem, SyncError
 from catalog_sync.model.warehouse import Found, Platform, Warehouse
 
+_PSEUDO_COLUMNS = {
+    case(name) for name in ("_PARTITIONTIME", "_PARTITIONDATE", "_FILE_NAME") for case in (str, str.lower)
+}
+
 
 class Ingestion:
-    def __init__(self, store: Store, index: Index, before: Mapping[str, Presence], progress: Progress) -> None:
-        self._store, self._index, self._before, self._progress = store, index, before, progress
+    def __init__(self, store: Store, namesakes: Namesakes, before: Mapping[str, Presence], progress: Progress) -> None:
+        self._store, self._namesakes, self._before, self._progress = store, namesakes, before, progress
         self._records: dict[str, Records] = {}
 
     def run(self, warehouse: Warehouse, tables: Mapping[str, Found]) -> Iterator[Result]:
+        # BigQuery's API lists no pseudo-column. If the daily ingestion has stored one, only its queries can keep it.
+        queried = (urn for urn in tables if not self._before[urn].columns.isdisjoint(_PSEUDO_COLUMNS))
+        tables = {**tables, **{urn: replace(tables[urn], needs_queries=True) for urn in queried}}
         try:
             extraction = extract(warehouse, tables, self._progress("Running DataHub's source", len(tables)))
         except SyncError as error:
@@ -60,7 +67,7 @@ class Ingestion:
         others = {other for urn in new for other in platform.spellings(tables[urn].name)}
         datasets = {container for urn in new for container in list(self._records[urn].containers)[:1]}
         try:
-            others.update(self._index.search("dataset", where=("container", sorted(datasets))))
+            others.update(self._namesakes.of(new, datasets))
         except Refused as error:
             message = f"New tables were checked for twins only in lower case and as the warehouse spells them. {error}"
             yield Result("", problems=[Problem("twin-search", message, level="warning")])

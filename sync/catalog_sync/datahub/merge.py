@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from catalog_sync.catalog.draft import Draft, with_field
 from catalog_sync.datahub.fields import Schema, field_key, field_name
+from catalog_sync.datahub.structs import unparsed_names
 from catalog_sync.model.change import Action, Change, Documents, Json, Plan
 from catalog_sync.model.problem import count
 from catalog_sync.model.table import column_key
@@ -29,7 +30,9 @@ class Records:
 
 def omitted_fields(found: Found, records: Records) -> list[str]:
     """List the fields that the warehouse has and the source lost. Storing that schema would remove them."""
-    recorded = {field_key(path) for path in Schema(records.aspects["schemaMetadata"]).by_path}
+    fields = Schema(records.aspects["schemaMetadata"]).by_path
+    # The daily ingestion has no field for the names in a struct that the source cannot parse, either.
+    recorded = {field_key(path + name) for path, one in fields.items() for name in ("", *unparsed_names(one))}
     return [one.name for one in found.fields if column_key(one.name) not in recorded]
 
 
@@ -127,13 +130,13 @@ def _merge_schema(draft: Draft, record: Json, keys_read: bool, judged: Container
     """Only the `judged` fields were stored when the warehouse was asked. Any other is newer than the record."""
     stored = draft.get("schemaMetadata")
     before = Schema(stored)
-    paths = ((one["fieldPath"], one) for one in record["fields"])
+    paths = ((one["fieldPath"], one) for field in record["fields"] for one in _with_nested(field, before))
     pairs = [(before.by_path.get(path) or before.resolve(field_name(path)), one) for path, one in paths]
     fields = [_merge_field(old, new, keys_read) if old else new for old, new in pairs]
     surviving = {old["fieldPath"] for old, _ in pairs if old}
     absent = {path: field for path, field in before.by_path.items() if path not in surviving}
     merged = {**stored, "fields": fields + [field for path, field in absent.items() if path not in judged]}
-    if keys_read and (stored.get("foreignKeys") or None) != record.get("foreignKeys"):
+    if keys_read and _key_pairs(stored) != _key_pairs(record):
         merged = with_field(merged, "foreignKeys", record.get("foreignKeys"))
     if merged == stored:
         return
@@ -149,10 +152,29 @@ def _merge_schema(draft: Draft, record: Json, keys_read: bool, judged: Container
     draft.put("schemaMetadata", merged, *changes)
 
 
+def _with_nested(field: Json, before: Schema) -> list[Json]:
+    """Keep the stored fields of a struct that the source can no longer parse, as far as the struct still has them."""
+    path, names = field["fieldPath"], unparsed_names(field)
+    nested = [one for name in names for one in before.matches(path + name)]
+    if not (nested and (old := before.resolve(field_name(path)))):
+        return [field]
+    kept = {**old, "nativeDataType": field["nativeDataType"]}
+    return [with_field(kept, "description", field.get("description")), *nested]
+
+
+def _key_pairs(schema: Json) -> list[str]:
+    """The source's query returns a table's foreign keys, and the columns of each, in no fixed order."""
+    keys = schema.get("foreignKeys") or []
+    unordered = ({name: sorted(one) if isinstance(one, list) else one for name, one in key.items()} for key in keys)
+    return sorted(json.dumps(key, sort_keys=True) for key in unordered)
+
+
 def _merge_field(old: Json, new: Json, keys_read: bool) -> Json:
     unread = {"globalTags", "glossaryTerms", "description"}
     if not keys_read or "." in field_name(new["fieldPath"]):  # the source never reads a nested field's keys
         unread.add("isPartOfKey")
+    if old.get("nativeDataType", "").replace("`", "") == new.get("nativeDataType", "").replace("`", ""):
+        unread.add("nativeDataType")  # BigQuery does not document which of a struct's names it quotes
     merged = old | {key: item for key, item in new.items() if key not in unread}
     if old.get("description") or new.get("description"):
         merged = with_field(merged, "description", new.get("description"))

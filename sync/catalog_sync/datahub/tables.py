@@ -9,6 +9,7 @@ from catalog_sync.catalog.draft import Draft, value, with_field
 from catalog_sync.datahub.fields import Schema, field_key, field_name, field_urn
 from catalog_sync.datahub.mappings import COLUMN_EDITS, COLUMN_LIST, MAPPINGS, TABLE_EDITS, ByName
 from catalog_sync.datahub.marks import audit_stamp
+from catalog_sync.datahub.structs import unparsed_names
 from catalog_sync.model.change import Documents, Json, Stamp, Stored, Write
 from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, STRANDED, UPSTREAM, Kind
 from catalog_sync.model.state import ColumnState, Entries, Entry, Slot, TableState, joined
@@ -56,6 +57,9 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
             path: ColumnState(path, field_name(path), field.get("nativeDataType", ""), field.get("description", ""))
             for path, field in schema.by_path.items()
         },
+        unshown=frozenset(
+            field_key(path + name) for path, field in schema.by_path.items() for name in unparsed_names(field)
+        ),
         values=values,
         ingested={
             Slot(kind, path): entries

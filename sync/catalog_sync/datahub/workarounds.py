@@ -11,6 +11,22 @@ from typing import Any
 from catalog_sync.datahub.fields import field_name
 from catalog_sync.model.problem import ConfigError
 
+# The methods through which the BigQuery source learns about datasets and tables.
+_SCHEMA_READERS = (
+    "get_datasets_for_project_id",
+    "list_tables",
+    "get_columns_for_dataset",
+    "get_table_constraints_for_dataset",
+    "get_tables_for_dataset",
+    "get_views_for_dataset",
+    "get_materialized_views_metadata",
+    "get_snapshots_for_dataset",
+)
+_SKIPPED_PROCESSORS = (
+    "EnsureAspectSizeProcessor",  # it cuts fields from a schema that is too large. Such a table must fail instead
+    "AutoMaterializeReferencedTagsTermsProcessor",  # it searches every field, for records that the merge drops
+    "AutoWorkunitsReporterProcessor",  # it fills a database with statistics that nobody reads
+)
 _SWITCHES = {"DATAHUB_TELEMETRY_ENABLED": "false", "SENTRY_DSN": ""}
 
 
@@ -33,8 +49,38 @@ def silence_sdk() -> None:
 def adjust_pipeline(pipeline: Any) -> None:
     # It asks the package index and GitHub for the latest version, and no setting turns that off.
     _patch(pipeline, _warn_old_cli_version=lambda: None)
-    # It serialises each schema once more, to cut fields from one that is too large. Such a table must fail instead.
-    _patch(pipeline.source, get_excluded_workunit_processors=lambda: ["EnsureAspectSizeProcessor"])
+    from datahub.ingestion import workunit_processors
+    from datahub.ingestion.api.common import RecordEnvelope
+
+    skipped = [_part(workunit_processors, name) for name in _SKIPPED_PROCESSORS]
+    _patch(pipeline.source, get_excluded_workunit_processors=lambda: skipped)
+    # It checks each record against its model, which takes longer than making it. The catalog checks what is stored.
+    _patch(
+        _part(pipeline, "extractor"), get_records=lambda unit: [RecordEnvelope(unit.metadata, {"workunit_id": unit.id})]
+    )
+
+
+def schema_as_json(value: Any) -> Any:
+    """Serialise a `schemaMetadata` as the SDK would. Its own way checks each value again at every level above it."""
+    if isinstance(value, list):
+        return [schema_as_json(item) for item in value]
+    if not hasattr(value, "RECORD_SCHEMA"):
+        return value
+    record = {
+        name: item if type(item) in (str, bool) else schema_as_json(item)
+        for name, item in value.items()
+        if item is not None
+    }
+    for name in _unions(type(value)):
+        record[name] = {value.get(name).RECORD_SCHEMA.fullname.replace(".pegasus2avro", ""): record[name]}
+    return record
+
+
+@cache
+def _unions(kind: Any) -> list[str]:
+    """List the fields that hold one of several kinds of record. JSON gives such a value under its kind's name."""
+    branches = {one.name: getattr(one.type, "schemas", ()) for one in _part(kind, "RECORD_SCHEMA").fields}
+    return [name for name, kinds in branches.items() if sum(one.type != "null" for one in kinds) > 1]
 
 
 @contextmanager
@@ -42,7 +88,7 @@ def steady_struct_separator() -> Iterator[None]:
     """Each of the BigQuery source's threads sets this to a space and back, unlocked, and others then lose fields."""
     from datahub.utilities.hive_schema_to_avro import HiveColumnToAvroConverter
 
-    before = HiveColumnToAvroConverter._STRUCT_TYPE_SEPARATOR
+    before = _part(HiveColumnToAvroConverter, "_STRUCT_TYPE_SEPARATOR")
     _patch(HiveColumnToAvroConverter, _STRUCT_TYPE_SEPARATOR=" ")
     try:
         yield
@@ -55,7 +101,7 @@ def urn_case(is_lower: bool) -> Iterator[None]:
     """Set whether the SDK lowers every URN. An earlier pipeline of a host program can have left that on for good."""
     from datahub.emitter import mce_builder
 
-    before = mce_builder.DATASET_URN_TO_LOWER
+    before = _part(mce_builder, "DATASET_URN_TO_LOWER")
     _patch(mce_builder, DATASET_URN_TO_LOWER=is_lower)
     try:
         yield
@@ -63,22 +109,44 @@ def urn_case(is_lower: bool) -> Iterator[None]:
         _patch(mce_builder, DATASET_URN_TO_LOWER=before)
 
 
-def adjust_bigquery_source(client: Any, query: Callable[..., Any], stop: Event, source: Any) -> None:
-    """Give the source our client and our way to run a job, and make it end when `stop` is set."""
+def adjust_bigquery_source(client: Any, query: Callable[..., Any], stop: Event, rows: Any, source: Any) -> None:
+    """Give the source our client, our way to run a job and any `rows`, and make it end when `stop` is set."""
     # The source's own requests have no time-out, its retries last up to 40 minutes, and it waits for a job for ever.
-    api, generator = source.bigquery_data_dictionary, source.bq_schema_extractor
-    api.bq_client.close()
+    api, generator = _part(source, "bigquery_data_dictionary"), _part(source, "bq_schema_extractor")
+    _part(api, "bq_client").close()
     _patch(api, bq_client=client, get_query_result=query)
-    _patch(generator, gen_schema_fields=partial(_fields, generator.gen_schema_fields))
-    _patch(generator, _process_schema=partial(_until, stop, generator._process_schema))
+    if rows:
+        _patch(api, get_query_result=_unexpected_job, **{name: getattr(rows, name) for name in _SCHEMA_READERS})
+    _patch(generator, gen_schema_fields=partial(_fields, _part(generator, "gen_schema_fields")))
+    _patch(generator, _process_schema=partial(_until, stop, _part(generator, "_process_schema")))
+
+
+def bigquery_table(row: Any, item: Any) -> Any:
+    """Have the source make its table from a row and an item of `tables.list`. It has no public way to do that."""
+    from datahub.ingestion.source.bigquery_v2.bigquery_schema import BigQuerySchemaApi
+
+    return _part(BigQuerySchemaApi, "_make_bigquery_table")(row, item)
+
+
+def _part(target: Any, name: str) -> Any:
+    if not hasattr(target, name):
+        raise _wrong_version(f"has no `{name}`, which catalog-sync must replace or call")
+    return getattr(target, name)
 
 
 def _patch(target: Any, **replacements: Any) -> None:
     for name, replacement in replacements.items():
-        if not hasattr(target, name):
-            message = f"This version of DataHub's SDK has no `{name}`, which catalog-sync must replace."
-            raise ConfigError("sdk-version", message, "Install the version in catalog-sync's requirements.txt.")
+        _part(target, name)
         setattr(target, name, replacement)
+
+
+def _wrong_version(fault: str) -> ConfigError:
+    fix = "Install the version in catalog-sync's requirements.txt."
+    return ConfigError("sdk-version", f"This version of DataHub's SDK {fault}.", fix)
+
+
+def _unexpected_job(*arguments: Any, **options: Any) -> None:
+    raise _wrong_version("runs a query that catalog-sync cannot answer from BigQuery's API")
 
 
 def _until(stop: Event, read_dataset: Callable[..., Iterator[Any]], *arguments: Any, **options: Any) -> Iterator[Any]:

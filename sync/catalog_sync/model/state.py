@@ -72,6 +72,7 @@ class TableState:
     comment: str = ""
     view_sql: str = ""
     columns: dict[str, ColumnState] = field(default_factory=dict)  # by id
+    unshown: frozenset[str] = frozenset()  # keys of nested names that the catalog can make no column of
     values: dict[Slot, Entries] = field(default_factory=dict)  # a list that was never written has no slot
     ingested: dict[Slot, Entries] = field(default_factory=dict)  # tags and terms that came with the schema
     stranded: dict[str, dict[str, Entries]] = field(default_factory=dict)  # by outdated column id, then by kind
@@ -114,7 +115,8 @@ class TableState:
         return joined(self.values.get(Slot(kind, column), ()))
 
     def unknown_columns(self, table: Table) -> list[Column]:
-        return [column for column in table.columns if not self.matches(column.name)]
+        """List the columns that an ingestion could still bring."""
+        return [one for one in table.columns if not self.matches(one.name) and column_key(one.name) not in self.unshown]
 
     def has_all_of(self, table: Table) -> bool:
         return self.is_live and not self.unknown_columns(table)

@@ -36,6 +36,7 @@ class Found:
     shards: tuple[str, ...] = ()  # the table names, if it is sharded by date
     pseudo_columns: tuple[Field, ...] = ()  # a query can read them, but no schema lists them
     requires_partition_filter: bool = False
+    needs_queries: bool = False  # `resource` is not enough to ingest it, whatever `schemas_from` says
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,10 @@ class Platform(Protocol):
     def narrow(self, config: Json, names: Sequence[TableName]) -> Json:
         """Restrict `config` to these tables, and switch off everything harmful or costly."""
 
-    def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
+    def reads_whole_datasets(self, schemas_from: str) -> bool:
+        """Tell whether ingesting some tables of a dataset costs the warehouse as much as ingesting all of them."""
+
+    def connect(self, config: Json, parse: Callable[[Json], Any], schemas_from: str) -> Warehouse:
         """Open the warehouse. `parse` checks a recipe's settings, and returns an object that can sign in with them."""
 
 

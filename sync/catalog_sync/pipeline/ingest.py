@@ -27,23 +27,27 @@ def ingest(run: Run) -> None:
         ]
         for template, items, settings in recipes:
             warehouse = partial(services.warehouse, template, settings)
-            for number, share in enumerate(_shares(items)):
+            platform, catalog = run.project.platform(template), run.catalog(template)
+            for number, share in enumerate(
+                _shares(items, platform.reads_whole_datasets(run.project.config.schemas_from))
+            ):
                 if number:
                     gc.collect()  # a finished run of the source is one large cycle
-                _ingest(share, run.catalog(template), warehouse, run.log, services.progress)
+                _ingest(share, catalog, warehouse, run.log, services.progress)
 
 
-def _shares(items: dict[str, Item]) -> Iterator[dict[str, Item]]:
-    """Split the tables into groups that fit in memory. A dataset stays whole, since the source reads all of it."""
-    datasets: defaultdict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
+def _shares(items: dict[str, Item], whole_datasets: bool) -> Iterator[dict[str, Item]]:
+    """Split the tables into groups that fit in memory. URNs that differ only in case stay together, to be noticed."""
+    datasets: defaultdict[tuple[str, str], dict[str, dict[str, Item]]] = defaultdict(dict)
     for urn, item in items.items():
-        datasets[item.target.project_id.lower(), item.target.dataset_id.lower()][urn] = item
+        parts = datasets[item.target.project_id.lower(), item.target.dataset_id.lower()]
+        parts.setdefault("" if whole_datasets else urn.lower(), {})[urn] = item
     share: dict[str, Item] = {}
-    for dataset in datasets.values():
-        if share and len(share) + len(dataset) > SHARE:
+    for part in (part for parts in datasets.values() for part in parts.values()):
+        if share and len(share) + len(part) > SHARE:
             yield share
             share = {}
-        share |= dataset
+        share |= part
     yield share
 
 

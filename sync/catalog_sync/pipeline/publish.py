@@ -257,6 +257,7 @@ class _Publication:
             stranded = self._renames.stranded_columns(one.item, one.state)
             dropped = caveats.dropped_marks(one.state, one.result.changes)
             self._log.add(*one.result.problems, *self._kept(one.item, one.state), *stranded, *dropped, item=one.item)
+            self._log.add(*caveats.unshown_columns(one.item.table, one.state), item=one.item)
             one.item.result.published = one.state.is_live or one.item.is_gone
 
     def _kept(self, item: Item, state: TableState) -> Iterator[Problem]:

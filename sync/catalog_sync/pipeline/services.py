@@ -87,5 +87,6 @@ class Services(ExitStack):
             template.require(platform.narrow(config, []), "source")
             from catalog_sync.datahub.sources import parse_settings
 
-            self._warehouses[path] = platform.connect(expand(config), partial(parse_settings, platform.id))
+            parse = partial(parse_settings, platform.id)
+            self._warehouses[path] = platform.connect(expand(config), parse, self.project.config.schemas_from)
         return self._warehouses[path]

@@ -64,6 +64,7 @@ class Config:
     max_clears: int = 50
     on_drift: str = "report"
     pending_days: int = 7
+    schemas_from: str = "api"
     max_bytes_billed: int = 10**10
     datasets: tuple[Dataset, ...] = ()
     withdraws: bool = False  # the file's own `on_removed: withdraw`, which is the one for its datasets
@@ -176,7 +177,7 @@ def _config(root: Path, document: Document, typed: Document, is_refused: IsRefus
             )
         )
     docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
-    keys = data.keys() & {"actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed"}
+    keys = data.keys() & {"actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed", "schemas_from"}
     settings = {key: data[key] for key in keys}
     datasets = read_datasets(
         document, {one.template for one in directories}, partial(_find_template, root, document.path)

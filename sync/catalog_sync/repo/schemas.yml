@@ -159,6 +159,7 @@ datasets:
     pending_days: {<<: *count, examples: [7]}
     docs: {type: array, examples: ["[docs/shared]"], items: *text}
     max_bytes_billed: {type: integer, minimum: 1, examples: [10000000000]}
+    schemas_from: {enum: [api, queries], examples: [api]}
     on_drift: {enum: [report, overwrite], examples: [report]}
     <<: &for_each_directory
       recipe: {<<: *text, examples: [templates/bigquery-recipe.template.yml]}

@@ -126,7 +126,10 @@ class Relational:
         kept = {key: value for key, value in config.items() if key not in ("domain", "schema_pattern")}
         return {**kept, **_FORCED, **self.forced, **patterns}
 
-    def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
+    def reads_whole_datasets(self, schemas_from: str) -> bool:
+        return True
+
+    def connect(self, config: Json, parse: Callable[[Json], Any], schemas_from: str) -> Warehouse:
         try:
             from catalog_sync.warehouses.relational import RelationalWarehouse
 

@@ -91,6 +91,16 @@ def hidden_texts(table: Table, state: TableState, sibling: TableState) -> Iterat
             yield Problem("hidden-by-sibling", message, fix, text.location, "warning", effect=Effect.HIDDEN)
 
 
+def unshown_columns(table: Table, state: TableState) -> Iterator[Problem]:
+    for column in table.columns if state.unshown and state.is_live else ():
+        if column_key(column.name) in state.unshown and not state.matches(column.name):
+            struct = column.name.partition(".")[0]
+            message = f"DataHub cannot show `{column.name}`, so nothing about it is published. Its source cannot parse "
+            message += f"`{struct}`, which has a NOT NULL or collated field, or a name with a space, `<` or `>`."
+            fix = f"Describe it in the text of `{struct}` instead, or change the struct."
+            yield Problem("column-not-shown", message, fix, column.location, "warning")
+
+
 def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
     """Say what stays on a renamed table's old id, since the catalog carries nothing over."""
     if not old.stored:

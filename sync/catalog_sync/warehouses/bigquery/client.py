@@ -1,31 +1,36 @@
 """Connects to BigQuery with the recipe's credentials, and asks its API what each table holds."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any, cast
 
-from google.api_core.exceptions import GoogleAPIError, NotFound
+from google.api_core.exceptions import Forbidden, GoogleAPIError, NotFound
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import ConfigError, Hints, Location, NoAccess, ServiceError, SyncError
+from catalog_sync.model.problem import ConfigError, Hints, Location, NoAccess, Problem, ServiceError, SyncError
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Answer, Field, Found, Missing, Platform
 from catalog_sync.warehouses.bigquery.comments import Comments
 from catalog_sync.warehouses.bigquery.filters import Filters, ShardPatternFault
+from catalog_sync.warehouses.bigquery.listings import Listings, once
 from catalog_sync.warehouses.bigquery.naming import is_dated, shard_base
-from catalog_sync.warehouses.bigquery.service import THREADS, Service, refusals
-from catalog_sync.warehouses.recipe import denied
+from catalog_sync.warehouses.bigquery.service import THREADS, Service, answer_of, reason_of, refusals
+from catalog_sync.warehouses.recipe import denied, is_on, lowers_urns
 from catalog_sync.warehouses.waiting import query_timeout, thread_pool
 
 _KEPT_ANSWERS = 2000  # `publish` asks again about pending names
 PATIENCE = 25.0  # seconds for a request, and for its retries; the client's own default is ten minutes
-_GRANT = (
+GRANT = (
     "The account needs bigquery.tables.get, bigquery.tables.list and bigquery.datasets.get "
-    "(roles/bigquery.metadataViewer), and bigquery.jobs.create (roles/bigquery.jobUser)."
+    "(roles/bigquery.metadataViewer) on the dataset."
+)
+GRANT_FOR_QUERIES = (
+    "To read schemas with queries, the account needs roles/bigquery.metadataViewer on the whole project, "
+    "and bigquery.jobs.create (roles/bigquery.jobUser)."
 )
 _KINDS = {"VIEW": "view", "MATERIALIZED_VIEW": "view", "SNAPSHOT": "snapshot"}
 _NUMBERS = {"INTEGER", "INT64", "FLOAT", "FLOAT64", "NUMERIC", "BIGNUMERIC"}
@@ -33,8 +38,6 @@ _TIMES = {"TIMESTAMP", "DATETIME", "DATE", "STRING"}  # a string may hold one
 
 
 class BigQueryWarehouse:
-    grant = _GRANT
-
     def __init__(
         self,
         platform: Platform,
@@ -42,7 +45,9 @@ class BigQueryWarehouse:
         parse: Callable[[Json], Any],
         template_filters: Filters,
         locate: Callable[[str], Location],
+        schemas_from: str,
     ) -> None:
+        self._schemas_from = schemas_from
         self.platform, self.config, self._locate = platform, config, locate
         # An edit of the rendered recipe may leave more tables out, but cannot bring one back.
         self._filters, self._template_filters = Filters(config), template_filters
@@ -55,8 +60,8 @@ class BigQueryWarehouse:
                 fix += " If the credentials name no project, set `project_on_behalf` in the recipe template."
             raise NoAccess("credentials", f"Google's client did not start: {error}", fix) from None
         self.service = Service(self._client, PATIENCE, query_timeout())
-        self._datasets = cache(lambda project: [one.dataset_id for one in self._client.list_datasets(project)])
-        self._tables, self._hints = cache(self._list_tables), Hints(100)
+        self._listings, self._hints = Listings(self._client, platform.urn), Hints(100)
+        self._datasets, self._read_by_source = once(self._get_dataset), once(self._tables_read)
         self._labelled = cache(partial(self._labelled_projects, parse))
         self.comments = Comments(self._client, self._ask, platform)
 
@@ -73,15 +78,54 @@ class BigQueryWarehouse:
 
     def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
         if len(self._answers) + len(names) > _KEPT_ANSWERS:
-            self._answers.clear()
+            self._answers = {name: self._answers[name] for name in names if name in self._answers}
         new = [name for name in names if name not in self._answers]
         labelled = self._labelled() if self._filters.labels else None
         with thread_pool(THREADS) as pool:
             for name, answer in zip(new, pool.map(partial(self._ask_if_included, labelled), new), strict=True):
-                # Only `comments` needs the whole resource, and it reads afresh.
-                self._answers[name] = replace(answer, resource={}) if isinstance(answer, Found) else answer
+                self._answers[name] = answer
                 advance()
         return {name: self._answers[name] for name in names}
+
+    def needs_queries(self, table: Found) -> bool:
+        """Tell whether the daily ingestion stores something about this table that only the source's queries give."""
+        statistics = "use_tables_list_query_v2" if table.kind == "table" else "use_legacy_table_stats"
+        return self._schemas_from == "queries" or table.needs_queries or is_on(self.config, statistics, False)
+
+    def dataset(self, name: TableName) -> Json:
+        """Return what `datasets.get` says, which is asked once."""
+        with refusals(GRANT):
+            return self._datasets(name)
+
+    def _get_dataset(self, name: TableName) -> Json:
+        return self._client.get_dataset(bigquery.DatasetReference(name.project, name.dataset)).to_api_repr()
+
+    def shares_urn(self, table: Found) -> bool:
+        """Tell whether the daily ingestion also reads a table whose name differs only in case, under the same URN."""
+        if not lowers_urns(self.config):
+            return False
+        with refusals(GRANT):
+            others = self._listings.with_urn_of(table.name)
+        return any(
+            (shard_base(other) or other) != (shard_base(table.name) or table.name)
+            and not self._template_filters.excluding_table(other, _KINDS.get(kind, "table"))
+            for other, kind in others.items()
+        )
+
+    def ddl(self, dataset: TableName, tables: Sequence[str]) -> dict[str, str] | Problem:
+        """Read the statements that created these tables, or return a warning if the account may not."""
+        view = f"`{dataset.project}`.`{dataset.dataset}`.INFORMATION_SCHEMA.TABLES"
+        names = ", ".join(f"'{table}'" for table in tables)  # a table's name holds no quote or backslash
+        with refusals(GRANT):
+            try:
+                rows = self.service.query(f"SELECT table_name, ddl FROM {view} WHERE table_name IN ({names})")
+                return {row.table_name: row.ddl for row in rows if row.ddl}
+            except Forbidden as error:
+                if reason_of(error) != "accessDenied":  # such as a quota
+                    raise
+                message = f"The SQL of views and snapshots is left to the daily ingestion. {answer_of(error)}"
+                fix = "To store it at once, grant bigquery.jobs.create (roles/bigquery.jobUser)."
+                return Problem("ddl-not-read", message, fix, level="warning")
 
     def query(self, sql: str, project: str, max_bytes: int) -> Sequence[Any]:
         settings = bigquery.QueryJobConfig(maximum_bytes_billed=max_bytes, labels={"tool": "catalog-sync"})
@@ -107,7 +151,7 @@ class BigQueryWarehouse:
         if not isinstance(answer := self._ask(name), Found):
             return answer
         try:
-            with refusals(_GRANT):
+            with refusals(GRANT):
                 setting = self._excluding_setting(answer)
         except SyncError as error:
             return error.problem
@@ -119,18 +163,22 @@ class BigQueryWarehouse:
                 return setting
         if not self._filters.has_own_shards:
             return None
-        setting, dataset = "sharded_table_pattern", self._tables(found.name.project, found.name.dataset)
+        setting = "sharded_table_pattern"
         try:
-            is_read = self._filters.is_read(found.name, dataset, self.platform.urn)
+            read = self._read_by_source(replace(found.name, table=""))
+            is_read = self._filters.is_read(found.name, read.get(self.platform.urn(found.name), []))
         except ShardPatternFault as fault:
             fix = "Remove it, or make it match every dated table, with the base in group 1 and the suffix in group 3."
             raise ConfigError("recipe", f"`{setting}` {fault}.", fix, self._locate(setting)) from None
         return None if is_read or found.kind != "table" else setting
 
+    def _tables_read(self, dataset: TableName) -> dict[str, list[TableName]]:
+        return self._filters.tables_read(self._listings.tables(dataset).types, self.platform.urn)
+
     def _ask(self, name: TableName) -> Answer:
         """Look the table up through the API, which costs no query job."""
         try:
-            with refusals(_GRANT):
+            with refusals(GRANT):
                 return self._find(name)
         except SyncError as error:
             return error.problem
@@ -146,16 +194,16 @@ class BigQueryWarehouse:
             return plain
 
         # The table may be sharded, or spelt in another case under a recipe that lowers URNs.
-        datasets = [one for one in self._datasets(name.project) if self.platform.urn(replace(name, dataset=one)) == urn]
-        tables = [table for dataset in datasets or [name.dataset] for table in self._tables(name.project, dataset)]
-        same = [table for table in tables if self.platform.urn(table) == urn]
+        same = self._listings.with_urn_of(name)
         if same and (found := self._get(max(same, key=lambda table: (not is_dated(table), table.table[-8:])))):
             # A wildcard cannot read a view or an external table, so a single one is read by its name.
             is_sharded = is_dated(found.name) and (len(same) > 1 or found.resource["type"] == "TABLE")
             return replace(found, shards=tuple(table.table for table in same)) if is_sharded else found
-        if tables or datasets:
+        datasets = self._listings.datasets_like(name)
+        if datasets or self._listings.tables(name).types:
+            tables = (table for dataset in datasets or [name] for table in self._listings.tables(dataset).types)
             return Missing(self._hints.nearest(name.table, (table.table for table in tables if table not in same)))
-        similar = self._hints.nearest(name.dataset, self._datasets(name.project))
+        similar = self._hints.nearest(name.dataset, chain(*self._listings.datasets(name.project).values()))
         return Missing(similar and f"{similar}.{name.table}")
 
     def _get(self, name: TableName) -> Found | None:
@@ -163,7 +211,7 @@ class BigQueryWarehouse:
             table = self._client.get_table(bigquery.DatasetReference(name.project, name.dataset).table(name.table))
         except NotFound:
             return None
-        resource = table.to_api_repr()
+        resource = table._properties  # `to_api_repr` would copy every field
         partitioning = resource.get("timePartitioning") or resource.get("rangePartitioning") or {}
         return Found(
             replace(name, dataset=table.dataset_id, table=table.table_id),
@@ -176,12 +224,6 @@ class BigQueryWarehouse:
             pseudo_columns=_pseudo_columns(resource),
             requires_partition_filter=any(one.get("requirePartitionFilter") for one in (resource, partitioning)),
         )
-
-    def _list_tables(self, project: str, dataset: str) -> list[TableName]:
-        with suppress(NotFound):
-            tables = self._client.list_tables(bigquery.DatasetReference(project, dataset), page_size=1000)
-            return [TableName(project, table.dataset_id, table.table_id) for table in tables]
-        return []
 
 
 def _fields(parent: Json, prefix: str = "", in_array: bool = False) -> Iterator[Field]:

@@ -1,7 +1,7 @@
 """Works out which tables DataHub's source leaves out under a recipe, and which it takes together as shards."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from catalog_sync.model.change import Json
@@ -102,8 +102,10 @@ class Filters:
             base = name.table[: -len(match[3])].rstrip("_")
         return replace(name, table=base or name.dataset), match[3]
 
-    def is_read(self, name: TableName, dataset: Sequence[TableName], urn: Callable[[TableName], str]) -> bool:
-        """Tell whether the source reads this table of a dataset, and does not pass it over for a newer shard.
+    def tables_read(
+        self, dataset: Collection[TableName], urn: Callable[[TableName], str]
+    ) -> dict[str, list[TableName]]:
+        """List by URN the tables of a dataset that the source does not pass over for a newer shard.
 
         `sharded_table_pattern` decides only which tables are read. Their URNs always follow the default pattern.
         """
@@ -117,8 +119,14 @@ class Filters:
             else:
                 plain.append(table)
         newest = {base: _newest(group) for base, group in shards.items()}
-        read = plain + [one for base, one in newest.items() if base not in dataset or urn(base) != urn(one)]
-        same = [one for one in read if urn(one) == urn(name) and not self.excluding_table(one, "table")]
+        read: dict[str, list[TableName]] = {}
+        for table in plain + [one for base, one in newest.items() if base not in dataset or urn(base) != urn(one)]:
+            read.setdefault(urn(table), []).append(table)
+        return read
+
+    def is_read(self, name: TableName, with_its_urn: Sequence[TableName]) -> bool:
+        """Tell whether the source reads this table, given what `tables_read` lists under its URN."""
+        same = [one for one in with_its_urn if not self.excluding_table(one, "table")]
         if len(same) > 1:
             raise ShardPatternFault(f"does not take {same[0]} and {same[1]} together, though they have one URN")
         return name in same

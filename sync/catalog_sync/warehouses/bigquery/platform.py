@@ -14,7 +14,7 @@ from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Warehouse
 from catalog_sync.warehouses.bigquery.filters import Filters
 from catalog_sync.warehouses.bigquery.naming import SHARD_PATTERN, Naming, name_fault, shard_base
-from catalog_sync.warehouses.recipe import SWITCHED_OFF, check_settings, check_urn, denied, locate, only
+from catalog_sync.warehouses.recipe import SWITCHED_OFF, check_settings, check_urn, denied, is_on, locate, only
 from catalog_sync.yamlio.reader import Document
 
 _NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
@@ -111,10 +111,13 @@ class BigQuery:
             "table_snapshot_pattern": pattern("table_snapshot_pattern", exact),
         }
 
-    def connect(self, config: Json, parse: Callable[[Json], Any]) -> Warehouse:
+    def reads_whole_datasets(self, schemas_from: str) -> bool:
+        return schemas_from == "queries" or is_on(self.config, "use_tables_list_query_v2", False)
+
+    def connect(self, config: Json, parse: Callable[[Json], Any], schemas_from: str) -> Warehouse:
         from catalog_sync.warehouses.bigquery.client import BigQueryWarehouse
 
-        return BigQueryWarehouse(self, config, parse, self.filters, partial(locate, self._document))
+        return BigQueryWarehouse(self, config, parse, self.filters, partial(locate, self._document), schemas_from)
 
 
 def _with_shards(name: TableName) -> str:

@@ -104,8 +104,8 @@ def refusals(if_denied: str, otherwise: str = "Fix the cause, and run again.") -
     except PreconditionFailed:
         raise
     except GoogleAPICallError as error:
-        fix = _LATER if _reason(error) == "quotaExceeded" else if_denied if error.code in (401, 403) else otherwise
-        raise ServiceError("warehouse-refused", _answer(error), fix) from None
+        fix = _LATER if reason_of(error) == "quotaExceeded" else if_denied if error.code in (401, 403) else otherwise
+        raise ServiceError("warehouse-refused", answer_of(error), fix) from None
 
 
 def _cancel(jobs: list[bigquery.QueryJob]) -> None:
@@ -113,25 +113,25 @@ def _cancel(jobs: list[bigquery.QueryJob]) -> None:
     wait([in_background(job.cancel) for job in jobs], _CANCEL_SECONDS)
 
 
-def _reason(error: GoogleAPICallError) -> str | None:
+def reason_of(error: GoogleAPICallError) -> str | None:
     return error.errors[0].get("reason") if error.errors else None
 
 
-def _answer(error: GoogleAPICallError) -> str:
+def answer_of(error: GoogleAPICallError) -> str:
     return f"BigQuery answered {error.code}: {(error.errors and error.errors[0].get('message')) or error.message}"
 
 
 def _is_transient(error: Exception) -> bool:
     if isinstance(error, GoogleAPICallError):
-        return error.code in (429, 500, 502, 503, 504) or _reason(error) in (*_RATE_LIMITS, *_SERVER_FAULTS)
+        return error.code in (429, 500, 502, 503, 504) or reason_of(error) in (*_RATE_LIMITS, *_SERVER_FAULTS)
     return isinstance(error, _NETWORK_ERRORS)
 
 
 def _unavailable(error: Exception) -> Unavailable:
     if isinstance(error, GoogleAPICallError):
-        if error.code == 429 or _reason(error) in _RATE_LIMITS:
-            return Overloaded("warehouse-refused", _answer(error), _LATER)
-        if _reason(error):  # with no reason, the answer came from something in front of BigQuery
-            return Overloaded("warehouse-unreachable", _answer(error), _LATER)
+        if error.code == 429 or reason_of(error) in _RATE_LIMITS:
+            return Overloaded("warehouse-refused", answer_of(error), _LATER)
+        if reason_of(error):  # with no reason, the answer came from something in front of BigQuery
+            return Overloaded("warehouse-unreachable", answer_of(error), _LATER)
     message = f"BigQuery could not be used: {name_web_page(str(error))}"
     return Unavailable("warehouse-unreachable", message, _IF_UNREACHABLE)

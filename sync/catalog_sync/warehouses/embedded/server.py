@@ -18,6 +18,14 @@ from catalog_sync.warehouses.embedded import information_schema
 Reply = tuple[int, Json]
 RunQuery = Callable[[str], list[Json]]
 
+_CREATED = {"creationTime": "1704067200000"}  # fixed, so that building again changes nothing
+# What a list says of each item.
+_LISTED_OF_DATASET = ("datasetReference", "location", "labels", "type")
+_LISTED_OF_TABLE = (
+    *("tableReference", "type", "labels", "creationTime", "expirationTime"),
+    *("timePartitioning", "rangePartitioning", "clustering", "requirePartitionFilter"),
+)
+
 
 def error(status: int, reason: str, message: str) -> Reply:
     return status, {"error": {"code": status, "message": message, "errors": [{"reason": reason, "message": message}]}}
@@ -28,6 +36,7 @@ class BigQueryServer(ThreadingHTTPServer):
 
     def __init__(self, tables: dict[TableName, Json], unbuilt: dict[TableName, str], query: RunQuery) -> None:
         self.tables = tables  # as `tables.get` returns them, without `tableReference`
+        self.datasets: dict[TableName, Json] = {}  # anything that `datasets.get` returns beyond the defaults
         self._unbuilt, self._run_query = unbuilt, query
         self._results: dict[str, Json] = {}
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -45,12 +54,14 @@ class BigQueryServer(ThreadingHTTPServer):
             case ["POST", "token"]:
                 return 200, {"access_token": "embedded", "expires_in": 3600}
             case ["GET", project, "datasets"]:
-                names = sorted({name.dataset for name in self.tables if name.project == project})
-                references = [{"projectId": project, "datasetId": name} for name in names]
-                return 200, {"datasets": [{"datasetReference": one, "location": "US"} for one in references]}
+                return 200, {"datasets": [_listed(one, _LISTED_OF_DATASET) for one in self._datasets_in(project)]}
+            case ["GET", project, "datasets", dataset]:
+                if any((name.project, name.dataset) == (project, dataset) for name in self.tables):
+                    return 200, self._dataset(project, dataset)
+                return error(404, "notFound", f"Not found: Dataset {project}:{dataset}")
             case ["GET", project, "datasets", dataset, "tables"]:
                 if tables := self._in(project, dataset):
-                    return 200, {"tables": [{k: v for k, v in table.items() if k != "schema"} for table in tables]}
+                    return 200, {"tables": [_listed(table, _LISTED_OF_TABLE) for table in tables]}
                 return error(404, "notFound", f"Not found: Dataset {project}:{dataset}")
             case ["GET", project, "datasets", dataset, "tables", table]:
                 return self._table(TableName(project, dataset, table))
@@ -62,9 +73,17 @@ class BigQueryServer(ThreadingHTTPServer):
                 return 200, self._results[job]
         return error(404, "notFound", f"The embedded warehouse does not answer {method} {path}")
 
+    def _datasets_in(self, project: str) -> list[Json]:
+        names = sorted({name.dataset for name in self.tables if name.project == project})
+        return [self._dataset(project, name) for name in names]
+
+    def _dataset(self, project: str, dataset: str) -> Json:
+        own = self.datasets.get(TableName(project, dataset, ""), {})
+        return {"datasetReference": {"projectId": project, "datasetId": dataset}, "location": "US", **_CREATED, **own}
+
     def _in(self, project: str, dataset: str | None) -> list[Json]:
         names = sorted(name for name in self.tables if name.project == project and dataset in (None, name.dataset))
-        return [{"tableReference": _reference(name), **self.tables[name]} for name in names]
+        return [{"tableReference": _reference(name), **_CREATED, **self.tables[name]} for name in names]
 
     def _table(self, name: TableName) -> Reply:
         if name in self._unbuilt:
@@ -72,7 +91,7 @@ class BigQueryServer(ThreadingHTTPServer):
         if name not in self.tables:
             return error(404, "notFound", f"Not found: Table {name.project}:{name.dataset}.{name.table}")
         etag = f"e{zlib.crc32(json.dumps(self.tables[name], sort_keys=True).encode())}"
-        return 200, {"tableReference": _reference(name), "etag": etag, **self.tables[name]}
+        return 200, {"tableReference": _reference(name), "etag": etag, **_CREATED, **self.tables[name]}
 
     def _patch(self, name: TableName, fields: Json, etag: str | None) -> Reply:
         status, table = self._table(name)
@@ -85,13 +104,19 @@ class BigQueryServer(ThreadingHTTPServer):
     def _query(self, job: Json) -> Reply:
         sql = job["configuration"]["query"]["query"]
         try:
-            is_metadata, scope = information_schema.query_kind(sql), information_schema.query_scope(sql)
-            rows = information_schema.answer(sql, self._in(*scope)) if is_metadata else self._run_query(sql)
+            kind, (project, dataset) = information_schema.query_kind(sql), information_schema.query_scope(sql)
+            if kind:
+                in_scope = self._datasets_in(project) if kind == "datasets" else self._in(project, dataset)
+            rows = information_schema.answer(sql, in_scope) if kind else self._run_query(sql)
         except ValueError as reason:
             return error(400, "invalidQuery", str(reason))
         reference = job["jobReference"]
         self._results[reference["jobId"]] = {"jobReference": reference, **information_schema.result_page(rows)}
         return 200, {**job, "status": {"state": "DONE"}}
+
+
+def _listed(resource: Json, keys: tuple[str, ...]) -> Json:
+    return {key: resource[key] for key in keys if key in resource}
 
 
 def _reference(name: TableName) -> Json:

@@ -1,0 +1,21 @@
+"""Finds the catalog's tables by their URN in lower case. Each dataset is searched once, however many shares it has."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from catalog_sync.datahub.server import Index
+
+
+class Namesakes:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._searched: set[str] = set()
+        self._found: defaultdict[str, set[str]] = defaultdict(set)
+
+    def of(self, urns: Iterable[str], containers: set[str]) -> set[str]:
+        """List the tables in these containers that have one of the URNs, in any case."""
+        if new := sorted(containers - self._searched):
+            for urn in self._index.search("dataset", where=("container", new)):
+                self._found[urn.lower()].add(urn)
+            self._searched.update(new)
+        return {other for urn in urns for other in self._found.get(urn.lower(), ())}
