@@ -26,9 +26,9 @@ def test_requests_grow_by_the_hundred_tables(project, gms, bigquery):
         for log in (gms.requests, gms.written, bigquery.jobs, bigquery.calls):
             log.clear()
         project.cli("run", *selector)
-        return len(gms.requests), len(gms.written), len(bigquery.jobs), len(bigquery.calls)
+        return len(gms.requests), len(gms.written), len(bigquery.jobs), bigquery.requests
 
-    assert cost() == (41, 3317, 0, 303)
+    assert cost() == (41, 3317, 0, 302)
     assert cost("--catch-up") == (9, 0, 0, 0)
     project.model("d0.t0", "New", {"id": "Key"}, **keys)
     assert cost("--base", "HEAD") == (6, 1, 0, 0)

@@ -103,6 +103,11 @@ class BigQuery(BigQueryServer, Server):
         """The rows. DuckDB is slow to open, and most tests need none."""
         return Built()
 
+    @property
+    def requests(self):
+        """Count the calls but those for a token, which each of the first threads may make."""
+        return sum(path != "/token" for _, path in self.calls)
+
     def add(self, name, columns, view=None, **resource):
         kind = {"type": "VIEW", "view": {"query": view}} if view else {"type": "TABLE"}
         self.tables[table_name(name)] = {**kind, "schema": {"fields": fields(columns)}, **resource}

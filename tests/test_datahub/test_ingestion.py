@@ -100,7 +100,7 @@ def test_no_targets_means_no_ingestion(project, gms, bigquery):
     assert (gms.requests, bigquery.calls, list(project.root.glob(".catalog-sync/recipe*"))) == ([], [], [])
 
 
-@pytest.mark.parametrize(("schemas_from", "jobs", "requests"), [("api", 0, 7), ("queries", 10, 28)])
+@pytest.mark.parametrize(("schemas_from", "jobs", "requests"), [("api", 0, 6), ("queries", 10, 27)])
 def test_three_tables_among_many_touch_nothing_else(project, gms, bigquery, schemas_from, jobs, requests):
     project.config(schemas_from=schemas_from)
     base = {"baseTableReference": {"projectId": "my-project", "datasetId": "d1", "tableId": "orders"}}
@@ -112,7 +112,7 @@ def test_three_tables_among_many_touch_nothing_else(project, gms, bigquery, sche
     for number in (1, 2, 3):
         project.model(f"d{number}.orders", "Text", at=f"dw1/orders{number}")
     project.cli("run")
-    assert (len(bigquery.jobs), len(bigquery.calls)) == (jobs, requests)
+    assert (len(bigquery.jobs), bigquery.requests) == (jobs, requests)
     assert gms.datasets() == {urn(f"d{number}.orders") for number in (1, 2, 3)}
     others = {at for at, _ in gms.written} - gms.datasets()
     assert {gms.get(at, "containerProperties")["name"] for at in others} == {"my-project", "d1", "d2", "d3"}

@@ -129,7 +129,7 @@ def test_either_ingestion_stores_what_the_other_does(project, gms, bigquery, set
 
     gms.aspects.clear()
     gms.versions.clear()
-    run_daily(project)
+    run_daily(project, **settings)
     assert ingested(gms) == ours
     gms.written.clear()
     project.cli("run")
@@ -165,7 +165,7 @@ def test_what_bigquery_may_spell_or_order_otherwise_is_not_rewritten(project, gm
     assert project.cli("run").changes() == []
 
 
-def test_each_target_is_fetched_once_and_a_datasets_views_share_one_job(project, bigquery):
+def test_each_target_is_fetched_once_and_a_datasets_views_share_one_job(project, gms, bigquery):
     project.template(include_materialized_view_stats=True)
     for dataset in ("a", "b", "c"):
         bigquery.add(f"{dataset}.{dataset}_table", ID)
@@ -176,7 +176,7 @@ def test_each_target_is_fetched_once_and_a_datasets_views_share_one_job(project,
     project.cli("run")
     assert table_requests(bigquery) == {name.split(".")[1]: 1 for name in targets}
     assert sorted(job.partition(" IN ")[2] for job in bigquery.jobs) == ["('one', 'two')", "('three')"]
-    assert len(bigquery.calls) == 1 + 6 + 3 + 2 * 2, "a token, the tables, the datasets, and each job with its rows"
+    assert bigquery.requests == 6 + 3 + 2 * 2, "the tables, the datasets, and each job with its rows"
 
 
 @pytest.mark.parametrize("settings", [{}, {"convert_urns_to_lowercase": True}], ids=["default", "lower case"])
@@ -270,7 +270,7 @@ def test_doctor_compares_the_api_with_the_queries(project, bigquery, orders, mon
     assert "skipped" in finding() and "bigquery.jobs.create" in finding()
     bigquery.may_create_jobs = True
     monkeypatch.setattr("catalog_sync.warehouses.embedded.information_schema._SQL_TYPES", {"INTEGER": "BIGINT"})
-    assert "differ in schemaMetadata" in finding() and "`schemas_from: queries`" in finding()
+    assert "differ in `schemaMetadata`" in finding() and "`schemas_from: queries`" in finding()
 
 
 STRUCTS = {
