@@ -5,6 +5,7 @@ import gc
 import click
 
 from catalog_sync.cli import catalog, ci, setup
+from catalog_sync.warehouses.imports import OWNS_PROCESS
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Sync": (catalog.plan, catalog.run, catalog.undo),
@@ -37,3 +38,4 @@ def main() -> None:
     """Catalog as code for BigQuery and DataHub."""
     # A run makes millions of small values and few cycles. The default looks for cycles too often.
     gc.set_threshold(50_000, 5, 5)
+    OWNS_PROCESS.set()

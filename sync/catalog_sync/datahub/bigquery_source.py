@@ -122,6 +122,7 @@ def _run(
     config["incremental_lineage"] = False
     config["max_threads_dataset_parallelism"] = 1 if rows else _threads(warehouse)  # threads only help to wait
     service, stop = warehouse.service, Event()
+    config["project_on_behalf"] = service.client.project  # or the source would load the credentials again to find it
     adjust = partial(adjust_bigquery_source, service.client, service.query, stop, rows)
     try:
         with steady_struct_separator():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from catalog_sync.datahub.capture import capture
@@ -13,6 +12,7 @@ from catalog_sync.datahub.workarounds import urn_case
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError
 from catalog_sync.model.warehouse import Found, Warehouse
+from catalog_sync.warehouses.imports import import_large
 from catalog_sync.warehouses.recipe import environment_lowers_urns
 
 if TYPE_CHECKING:
@@ -24,8 +24,9 @@ def parse_settings(source_type: str, config: Json) -> Any:
     """Have the source check a recipe's settings. Using its own class gives every stage the same credentials."""
     from pydantic import ValidationError
 
+    module, name = _SOURCES[source_type][0].split(":")
     try:
-        return resolve_name(f"datahub.ingestion.source.{_SOURCES[source_type][0]}").model_validate(config)
+        return getattr(import_large(f"datahub.ingestion.source.{module}"), name).model_validate(config)
     except ValidationError as error:
         # The error's own text can quote the credentials.
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
@@ -41,6 +42,7 @@ def extract(warehouse: Warehouse, tables: Mapping[str, Found], advance: Callable
 def _from_bigquery(
     warehouse: BigQueryWarehouse, tables: Mapping[str, Found], advance: Callable[[], None]
 ) -> Extraction:
+    import_large("datahub.ingestion.source.bigquery_v2.bigquery")
     from catalog_sync.datahub.bigquery_source import from_bigquery  # other platforms need none of Google's libraries
 
     return from_bigquery(warehouse, tables, advance)
