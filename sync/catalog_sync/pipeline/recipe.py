@@ -48,7 +48,8 @@ def source_settings(project: Project, workspace: Workspace, file: str, template:
         workspace.save(file, text)
     rendered, saved = (parse_template(f"{FOLDER}/{file}", content) for content in (text.encode(), path.read_bytes()))
     project.secrets.learn(expand(saved.document.data))
-    if _destination(project, saved) != _destination(project, rendered):
+    is_edited = saved.document.data != rendered.document.data  # checking a recipe compiles every table's patterns
+    if is_edited and _destination(project, saved) != _destination(project, rendered):
         message = f"This gives another sink, source type, project, `env`, casing or sharding than {template} does."
         fix = "`publish` would not find the tables. Change the template instead, and run `catalog-sync recipe` again."
         raise ConfigError("recipe", message, fix, Location(saved.path))
