@@ -78,12 +78,13 @@ class ApiRows:
     ) -> Iterator[BigqueryTableSnapshot]:
         for found in self._of_kind("snapshot", project_id, dataset_name):
             definition = bigquery.table.SnapshotDefinition(found.resource["snapshotDefinition"])
-            base = definition.base_table_reference
             yield BigqueryTableSnapshot(
                 **_common(found),
                 ddl=self._ddl.get(found.name),
                 snapshot_time=definition.snapshot_time,
-                base_table_identifier=BigqueryTableIdentifier(base.project, base.dataset_id, base.table_id),
+                base_table_identifier=BigqueryTableIdentifier(
+                    *_parts(found.resource["snapshotDefinition"]["baseTableReference"])
+                ),
             )
 
     def _of_kind(self, kind: str, project: str, dataset: str) -> list[Found]:
@@ -150,13 +151,17 @@ def _with_nested(path: str, field: Json) -> Iterator[tuple[str, Json]]:
         yield from _with_nested(f"{path}.{child['name']}", child)
 
 
+def _parts(reference: Json) -> tuple[str, str, str]:
+    return reference["projectId"], reference["datasetId"], reference["tableId"]
+
+
 def _constraints(table: Found) -> Iterator[BigqueryTableConstraint]:
     name, keys = table.name, table.resource.get("tableConstraints", {})
     place = name.project, name.dataset, name.table
     for column in keys.get("primaryKey", {}).get("columns", []):
         yield BigqueryTableConstraint("", *place, "PRIMARY KEY", column)
     for key in keys.get("foreignKeys", []):
-        parent = [key["referencedTable"][part] for part in ("projectId", "datasetId", "tableId")]
+        parent = _parts(key["referencedTable"])
         # The source's query pairs each column of a key with every column that the key refers to.
         for own, other in product(key["columnReferences"], repeat=2):
             yield BigqueryTableConstraint(

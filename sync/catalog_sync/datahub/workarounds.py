@@ -71,7 +71,7 @@ def schema_as_json(value: Any) -> Any:
         for name, item in value.items()
         if item is not None
     }
-    for name in _unions(type(value)):
+    for name in _unions(value.__class__):
         record[name] = {value.get(name).RECORD_SCHEMA.fullname.replace(".pegasus2avro", ""): record[name]}
     return record
 
