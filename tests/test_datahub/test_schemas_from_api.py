@@ -295,6 +295,7 @@ def test_a_struct_that_the_source_cannot_parse_holds_nothing_else_back(project, 
     gms.written.clear()
     path = project.model("shop.people", "People.", texts | {f"address.{nested}": "Part"})
     result = project.cli("run", path, "--fail-on-pending")
+    assert result.outcomes == {"people": "hidden"}
     assert f"cannot show `address.{nested}`" in result.problem("column-not-shown")["message"]
     assert (result.rules, result.changes(), gms.written) == (["column-not-shown"], [], [])
     project.commit()

@@ -17,7 +17,7 @@ from catalog_sync.pipeline.validate import validate
 from catalog_sync.repo.selection import Selector
 
 _GROUP = 500  # tables in one request; more than a run reads, since nothing has to be written and read back
-# A hidden text counts as drift, since readers see somebody's edit of the sibling in its place.
+# A hidden text counts as drift, since readers do not see it and no run changes that.
 _STATES: dict[Effect | None, State] = {
     Effect.SKIPPED: "invalid",
     Effect.DRIFT: "drift",

@@ -24,7 +24,7 @@ _SAVED_EFFECTS = {
     "clear-held": Effect.HELD,
     **dict.fromkeys(("pending-table", "pending-column", "pending-dataset"), Effect.PENDING),
     **dict.fromkeys(("drift", "overtaken"), Effect.DRIFT),
-    "hidden-by-sibling": Effect.HIDDEN,
+    **dict.fromkeys(("hidden-by-sibling", "column-not-shown"), Effect.HIDDEN),
     **dict.fromkeys(("ambiguous-column", "immutable-property"), Effect.ONE_VALUE_FAILED),
     **dict.fromkeys(("value-kept", "description-kept"), Effect.KEPT),
     **dict.fromkeys(("stranded-edits", "table-renamed"), Effect.STRANDED),

@@ -28,7 +28,7 @@ _SIGNS = {
 }
 _CHARACTERS = 500  # of one text
 _BYTES_PER_CHARACTER = 2  # what a clipped text may take on average, so that the parts always fit the room
-_STATES = {"changed": "synced", "unchanged": "already in sync", "held": "clears held back", "hidden": "hidden by dbt"}
+_STATES = {"changed": "synced", "unchanged": "already in sync", "held": "clears held back", "hidden": "partly hidden"}
 
 
 def escape(text: str) -> str:

@@ -34,7 +34,7 @@ _KINDS = {
     "browsePathsV2": "browse path",
     "dataPlatformInstance": "platform instance",
 }
-_OUTCOMES = {"drift": "with drift", "held": "with clears held", "hidden": "hidden by a sibling"}
+_OUTCOMES = {"drift": "with drift", "held": "with clears held", "hidden": "partly hidden"}
 _SHORT = 160  # characters; a text of up to this length is shown whole
 _NEIGHBOURS = 5  # unchanged words on each side of a change
 _MOST_WORDS = 20_000  # that are compared, which takes quadratic time

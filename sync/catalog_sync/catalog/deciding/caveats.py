@@ -98,7 +98,7 @@ def unshown_columns(table: Table, state: TableState) -> Iterator[Problem]:
             message = f"DataHub cannot show `{column.name}`, so nothing about it is published. Its source cannot parse "
             message += f"`{struct}`, which has a NOT NULL or collated field, or a name with a space, `<` or `>`."
             fix = f"Describe it in the text of `{struct}` instead, or change the struct."
-            yield Problem("column-not-shown", message, fix, column.location, "warning")
+            yield Problem("column-not-shown", message, fix, column.location, "warning", effect=Effect.HIDDEN)
 
 
 def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
