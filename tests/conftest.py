@@ -15,6 +15,7 @@ from catalog_sync.datahub.workarounds import silence_sdk
 OFFLINE = Path(__file__).parent / "offline"
 _AMBIENT = (
     "DATAHUB_",
+    "OPENMETADATA_",
     "GITHUB_",
     "GIT_",
     "SLACK_",
@@ -69,7 +70,7 @@ def outside_attempts():
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr("catalog_sync.datahub.connection.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("catalog_sync.catalog.connection.FIRST_WAIT", 0.001)
     monkeypatch.setattr("catalog_sync.ci.slack_api.FIRST_WAIT", 0.001)
     monkeypatch.setattr("catalog_sync.datahub.assertions.FIRST_WAIT", 0.001)
 

@@ -41,7 +41,7 @@ def test_a_correction_is_drift_until_the_sidecar_is_named(project, gms, publishe
     result = project.cli("run", "--catch-up", "--base", "HEAD")
     assert result.outcomes == {"orders": "drift"}
     assert (
-        "import datahub" in result.problem("drift")["fix"]
+        "import catalog" in result.problem("drift")["fix"]
         and "catalog-sync run dags/" in result.problem("drift")["fix"]
     )
     assert gms.shown(published)["email"] == correction

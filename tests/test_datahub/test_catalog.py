@@ -10,7 +10,7 @@ from ipaddress import ip_address
 import pytest
 import requests.certs
 
-from catalog_sync.datahub import connection
+from catalog_sync.catalog import connection
 from project import tags, urn
 from standins.gms import TOKEN, Gms, is_write, refusal
 from standins.http import HANG_UP, Reply

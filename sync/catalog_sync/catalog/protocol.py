@@ -8,7 +8,7 @@ from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.deciding.decision import Decision, Question
 from catalog_sync.catalog.journal import Attempt
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
-from catalog_sync.model.kinds import Kind
+from catalog_sync.model.kinds import Kind, Wish
 from catalog_sync.model.problem import Edit, Problem
 from catalog_sync.model.results import Finding, TestResult, TestRun
 from catalog_sync.model.state import Entry, Slot, TableState, ValueHistory
@@ -107,6 +107,23 @@ class Node:
 class HasLineage(Protocol):
     def downstream(self, urn: str) -> list[Node]:
         """List what lies one step downstream, and is not deleted."""
+
+
+@runtime_checkable
+class HasLimits(Protocol):
+    """A catalog that cannot hold all that a sidecar can say. Its lineage joins only tables that readers can find."""
+
+    def unsupported(self, table: Table) -> Iterator[tuple[str, str]]:
+        """Yield each of the table's keys that has no counterpart, with what to do about it."""
+
+    def storable(self, table: Table) -> Table:
+        """Return the table without those keys."""
+
+    def refusals(self, wishes: Sequence[Wish]) -> Iterator[Problem]:
+        """Yield what the catalog would refuse of these wishes, whatever it holds."""
+
+    def fit(self, decision: Decision, wishes: Sequence[Wish]) -> None:
+        """Take out of a decision what the catalog would refuse beside what it holds, or would not tell apart."""
 
 
 class Tests(Destination, Protocol):

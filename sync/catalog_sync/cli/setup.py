@@ -35,7 +35,7 @@ def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: 
         else:
             written = command.write_skill(folder, skills_dir) if skill else command.init(folder, **warehouse)
     enter = "" if folder == Path() else f"  cd {folder}\n"
-    steps = ("run --local", "show fact_events --local") if example else ("doctor", "import datahub", "draft PATH")
+    steps = ("run --local", "show fact_events --local") if example else ("doctor", "import catalog", "draft PATH")
     hint = f"Now try:\n{enter}" + "\n".join(f"  catalog-sync {step}" for step in steps)
     output.finish(written, *([] if skill else [hint]))
 
@@ -73,7 +73,8 @@ def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) ->
     return import_dbt(services, path, dataset, dry_run)
 
 
-import_ = click.Group("import", [datahub, dbt], help="Write sidecars from DataHub, or from a dbt project.")
+import_ = click.Group("import", [datahub, dbt], help="Write sidecars from the catalog, or from a dbt project.")
+import_.add_command(datahub, "catalog")
 
 
 @options.project_command(options.dry_run, *options.common)

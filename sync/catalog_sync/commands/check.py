@@ -40,12 +40,15 @@ def _signals(catalog: Catalog, urn: str, max_age: timedelta | None) -> Iterator[
     # The catalog shows a table and its siblings as one, and the primary one's deprecation comes first.
     siblings = [one for one in require_tables(catalog, state.siblings, [DEPRECATED]) if not one.is_deleted]
     family = [state, *siblings] if state.is_primary else [*siblings, state]
+    if not isinstance(catalog, HasHealth):
+        names = "not deprecated", "last change", "tests"
+        yield from (Signal(name, "unknown", "this cannot be checked in this catalog") for name in names)
+        return
     yield _deprecation(next((one for one in family if one.text(DEPRECATED.key)), state))
-    if isinstance(catalog, HasHealth):
-        yield _last_change(catalog.last_change(state), max_age)
-        for run in {test: run for one in family for test, run in catalog.tests.latest_runs(one.urn).items()}.values():
-            details = (run.detail, f"{duration_text(_age(run.time_ms))} ago" if run.time_ms else "")
-            yield Signal(run.name, run.status, ", ".join(filter(None, details)))
+    yield _last_change(catalog.last_change(state), max_age)
+    for run in {test: run for one in family for test, run in catalog.tests.latest_runs(one.urn).items()}.values():
+        details = (run.detail, f"{duration_text(_age(run.time_ms))} ago" if run.time_ms else "")
+        yield Signal(run.name, run.status, ", ".join(filter(None, details)))
 
 
 def _deprecation(state: TableState) -> Signal:

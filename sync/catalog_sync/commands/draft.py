@@ -129,7 +129,7 @@ class _Drafter:
         edited = {key for key, shown in view(state).descriptions().items() if shown.source == "edited"}
         if edited - sheet.table.descriptions().keys():
             message = "Where somebody has edited the text in the catalog, none was drafted."
-            fix = "`catalog-sync import datahub` brings theirs in."
+            fix = "`catalog-sync import catalog` brings theirs in."
             self._author.add(Problem("value-kept", message, fix, Location(sheet.path), "notice"))
         return edited
 

@@ -32,10 +32,10 @@ def show(services: Services, wanted: str, or_sql: bool = False) -> View:
     if not (state := read_table(catalog, urn, KINDS.values())).has_schema:
         entry = bare or services.graph.builder(urn, TableName("", "", last_name(urn)))
         if entry and or_sql:
-            return _from_sql(services.graph, entry)
+            return replace(_from_sql(services.graph, entry), full_name=state.full_name)
         fix = f"`catalog-sync run{' --local' if services.local else ''}` ingests the tables that have a sidecar."
         fix = f"{fix} `--or-sql` shows the columns of its SQL." if entry else lookup.hint(wanted, fix)
-        raise NotFound(f"The catalog has no {urn}.", fix)
+        raise NotFound(f"The catalog has no {state.label}.", fix)
     shown = view(state, read_table(catalog, sibling, [DESCRIPTION]) if (sibling := state.primary_sibling) else None)
     paths = (entry.model.path for entry in services.inventory.describing(urn))
     table = next(filter(None, (project.sidecar(path, read_file(project.root, path))[0] for path in paths)), None)
@@ -70,7 +70,7 @@ def _stored_values(state: TableState, table: Table, catalog: Catalog, policies: 
 
     def is_gits(question: Question) -> bool:
         wish, entry = values[question]
-        was_gits = entry.author is Author.US if wish.kind.is_list else is_from_git(wish, (entry,), policy)
+        was_gits = policy.owns(wish, entry) if wish.kind.is_list else is_from_git(wish, (entry,), policy)
         return facts[question] in listed or was_gits
 
     edits = catalog.last_edits(state, [question for question in values if not is_gits(question)])

@@ -56,7 +56,7 @@ def _template_for(services: Services, address: str, urn: str) -> str:
     reached = {services.catalog(template).address: template for template in services.project.templates}
     if address not in reached:
         message = f"That run wrote to {address}, and the recipe now leads to {listing(reached)}."
-        raise ConfigError("journal", message, "Set DATAHUB_GMS_URL and the recipe as they were for that run.")
+        raise ConfigError("journal", message, "Set the catalog's address and the recipe as they were for that run.")
     return reached[address]
 
 
@@ -148,6 +148,6 @@ class _Undoing:
         wishes = Policies(project, entry.template, self._run.catalog(entry.template)).wishes(table)
         if not decide_table(table, wishes, state, Policy()).edits:
             return []
-        fix = "Revert the change to them before the next run. `import datahub` restores text, but removes nothing."
+        fix = "Revert the change to them before the next run. `import catalog` restores text, but removes nothing."
         message = f"These {'entries' if table.is_dataset else 'sidecars'} would publish what was undone again."
         return [Problem("would-republish", message, fix, level="warning")]

@@ -230,7 +230,7 @@ def property_fault(definition: Entity, typed: str) -> tuple[str, str] | None:
     """Say why the catalog would refuse a property's value, and the fix."""
     name = short(definition.urn)
     if not (definition.value_type and definition.fits_tables):
-        return f"The property `{name}` is not defined for datasets.", "Allow it for datasets in DataHub."
+        return f"The property `{name}` is not defined for datasets.", "Allow it for datasets in the catalog."
     if not typed:
         return None
     if (text := canonical(definition.value_type, typed)) is None:

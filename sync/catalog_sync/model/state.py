@@ -30,6 +30,11 @@ class Entry:
     is_misplaced: bool = field(default=False, compare=False)  # readers do not see it until it is written again
     raw: Any = field(default=None, compare=False)  # the catalog's own form, so that unknown fields survive
 
+    @property
+    def may_be_ours(self) -> bool:
+        """Tell whether it has our mark, or no place for one."""
+        return self.author in (Author.US, Author.UNKNOWN)
+
 
 Entries = tuple[Entry, ...]
 
@@ -57,6 +62,7 @@ class ColumnState:
     name: str  # dotted
     type: str = ""
     comment: str = ""  # the warehouse's
+    stands_for: tuple[str, ...] = ()  # the warehouse's types that it may have, where the catalog has types of its own
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,11 @@ class TableState:
     dropped: dict[str, str] = field(default_factory=dict)  # names by id, of columns that only edits are left of
     siblings: tuple[str, ...] = ()  # other entities that the catalog shows as this same table
     is_primary: bool = False  # among its siblings
+    full_name: str = ""  # what the catalog's users know it by, if not by its id
+
+    @property
+    def label(self) -> str:
+        return self.full_name or self.urn
 
     @property
     def is_live(self) -> bool:

@@ -1,6 +1,6 @@
 """What a reader of the catalog sees of a table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from catalog_sync.model.ids import short
@@ -42,6 +42,7 @@ class View:
     details: dict[str, list[str]]  # the table's other kinds of metadata, where it has them
     values: tuple[Traced, ...] = ()
     in_catalog: bool = True  # if not, the columns are those that the model's SQL names
+    full_name: str = field(default="", repr=False)  # as in `TableState`
 
     def descriptions(self) -> dict[str, Shown]:
         """Key the table and its columns as `Table.descriptions` does."""
@@ -55,7 +56,7 @@ def view(state: TableState, sibling: TableState | None = None) -> View:
         winners = view(sibling).descriptions()
         table = _merged(table, winners[""])
         columns = [_merged(column, winners.get(column_key(column.name))) for column in columns]
-    return View(state.urn, not state.is_live, table, tuple(columns), _details(state))
+    return View(state.urn, not state.is_live, table, tuple(columns), _details(state), full_name=state.full_name)
 
 
 def _shown(state: TableState, column: ColumnState) -> Shown:

@@ -22,6 +22,7 @@ class Field:
     is_repeated: bool = False  # an array, or inside one
     type_name: str = ""  # as the warehouse spells it
     unsupported_tests: tuple[str, ...] = ()  # the kinds of data test that its type rules out
+    is_array: bool = False  # itself
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Found:
     pseudo_columns: tuple[Field, ...] = ()  # a query can read them, but no schema lists them
     requires_partition_filter: bool = False
     needs_queries: bool = False  # `resource` is not enough to ingest it, whatever `schemas_from` says
+    type_name: str = ""  # as the warehouse spells it, such as MATERIALIZED_VIEW
 
 
 @dataclass(frozen=True)

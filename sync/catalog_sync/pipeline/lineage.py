@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from catalog_sync.catalog.deciding.lineage import Lineage
-from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.protocol import Catalog, HasLimits
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.model.ids import id_parts, table_id
 from catalog_sync.model.kinds import UPSTREAM
@@ -23,6 +23,7 @@ from catalog_sync.sql.value import NotUnderstood, Value, shape
 from catalog_sync.yamlio.text import decode
 
 _CHECK = "The edge is kept all the same. Check the name, with its platform instance if it has one."
+_LATER = "Check the name. The first run after the catalog has that table draws the edge."
 
 
 class Lineages:
@@ -48,7 +49,8 @@ class Lineages:
         self.items = {urn: items[urn] for urn in declaring}
         self._group: list[str] = []
         self._columns: dict[str, dict[str, str]] = {}  # the names by column key, of each table that could be read
-        self._absent: set[str] = set()
+        self._absent: dict[str, str] = {}  # each with its name for people
+        self._needs_both_ends = isinstance(catalog, HasLimits)
 
     def of(self, state: TableState) -> tuple[Lineage | None, list[Problem]]:
         if not (state.is_live and (item := self.items.get(state.urn))):
@@ -65,8 +67,13 @@ class Lineages:
             # A view whose SQL is not understood may read any of them.
             in_view = state.view_sql and (self._graph.inputs_of_text(self._model(item), state.view_sql) or unmarked)
             lineage = replace(lineage, at_base=self._at_base(item, lineage), in_view=frozenset(in_view))
-        absent = ((f"The catalog has no {urn}.", one.location) for urn, one in declared.items() if urn in self._absent)
-        return lineage, [Problem("unknown-upstream", message, _CHECK, place, "warning") for message, place in absent]
+        places, fix = {urn: one.location for urn, one in declared.items()}, _CHECK
+        if self._needs_both_ends:
+            places, fix = dict.fromkeys(sorted(lineage.upstreams), item.table.location) | places, _LATER
+            own, read = (one and one.difference(self._absent) for one in (lineage.declared, lineage.inputs))
+            lineage = replace(lineage, declared=own, inputs=read)
+        absent = ((f"The catalog has no {self._absent[urn]}.", places[urn]) for urn in places if urn in self._absent)
+        return lineage, [Problem("unknown-upstream", message, fix, place, "warning") for message, place in absent]
 
     def _model(self, item: Item) -> Model:
         target = item.target
@@ -80,10 +87,11 @@ class Lineages:
         for entry in filter(None, map(self._models.get, self._group)):
             with suppress(NotUnderstood):
                 named |= {entry.urn, *(self._graph.urn(entry.model, one) for one in self._graph.output(entry).inputs)}
-        self._columns, self._absent = {}, set()
+        self._columns, self._absent = {}, {}
         for state in (state for state, failure in read_tables(self._catalog, sorted(named)) if not failure):
             self._columns[state.urn] = {column_key(one.name): one.name for one in state.columns.values()}
-            self._absent |= set() if state.is_known else {state.urn}
+            if not (state.is_live if self._needs_both_ends else state.is_known):
+                self._absent[state.urn] = state.label
 
     def _declared(self, target: Target, table: Table) -> dict[str, Member]:
         def urn(typed: str) -> str:

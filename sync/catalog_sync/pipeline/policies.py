@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import takewhile
 
-from catalog_sync.catalog.deciding.decision import Fact, Policy, Question
+from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy, Question
 from catalog_sync.catalog.deciding.table import in_question, missing_entries, questions, test_fact
 from catalog_sync.catalog.deciding.values import differs
-from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.protocol import Catalog, HasLimits
 from catalog_sync.catalog.tables import found
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS, Kind, Wish, kind_of, references_of, wishes_of
 from catalog_sync.model.markdown import is_respelling
 from catalog_sync.model.problem import Location
-from catalog_sync.model.state import Entry, TableState
+from catalog_sync.model.state import Author, Entry, TableState
 from catalog_sync.model.table import Table, Withdrawn
 from catalog_sync.model.vocabulary import Names, Reference
 from catalog_sync.model.warehouse import urn_of
@@ -28,6 +28,7 @@ class Policies:
     def __init__(self, project: Project, template: str, catalog: Catalog, base: str | None = None) -> None:
         self._config, self._history, self._platform = project.config, project.history, project.platform(template)
         self._catalog, self._base = catalog, base
+        self._limits = catalog if isinstance(catalog, HasLimits) else None
         self.stamp = Stamp(self._config.actor, int(time.time() * 1000), self._history.stamp)
 
     def wishes(self, table: Table, kinds: Collection[Kind] = KINDS.values()) -> list[Wish]:
@@ -35,10 +36,15 @@ class Policies:
         return wishes_of(table, self._names(reference for reference, _ in references_of(table, kinds)), kinds)
 
     def with_ids(self, table: Table) -> Table:
-        """Complete the name of each table that the sidecar refers to."""
+        """Complete the name of each table that the sidecar refers to, and leave out what the catalog cannot hold."""
+        table = self._limits.storable(table) if self._limits else table
         named = {key: text for key, text in table.values.items() if kind_of(key).refers_to == "table"}
         ids = {key: replace(text, value=self.table_id(table, text.value)) for key, text in named.items()}
         return replace(table, values={**table.values, **ids}) if ids else table
+
+    def fit(self, decision: Decision, wishes: list[Wish]) -> None:
+        if self._limits:
+            self._limits.fit(decision, wishes)
 
     def table_id(self, table: Table, typed: str) -> str:
         is_name = typed and not entity_type(typed)
@@ -80,8 +86,10 @@ class Policies:
         # Where Git wins, our own entries leave a list that the sidecar has, whatever their history.
         asked = {
             fact
-            for wish, _, fact in stored
-            if wish.is_default or wish.is_removed or not (wish.kind.is_list and policy.git_wins)
+            for wish, entry, fact in stored
+            if wish.is_default
+            or wish.is_removed
+            or not (wish.kind.is_list and policy.git_wins and entry.author is Author.US)
         }
         from_git = {} if policy.is_behind else self.from_git(table, asked, texts.keys() - respelt)
         references = [wish.kind.reference_to(entry) for wish, entry, _ in stored]

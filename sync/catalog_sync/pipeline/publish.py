@@ -35,7 +35,7 @@ from catalog_sync.pipeline.ingest import ask
 from catalog_sync.pipeline.lineage import Lineages
 from catalog_sync.pipeline.log import Item, Log
 from catalog_sync.pipeline.policies import Policies
-from catalog_sync.pipeline.references import check_references, create_vocabulary
+from catalog_sync.pipeline.references import check_references, create_vocabulary, unsupported_keys
 from catalog_sync.pipeline.renames import Renames
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.sensitive import check_with_catalog
@@ -62,6 +62,9 @@ def publish(run: Run, guards: Guards) -> None:
         publications = [_Publication(run, template, items, guards) for template, items in groups.items()]
         for publication in publications:
             publication.check_references()
+        run.log.add(
+            *unsupported_keys((run.catalog(path), one.table) for path in groups for one in groups[path].values())
+        )
         holds_clears = not guards.force and _holds_clears(publications, config.max_clears, guards, run.log)
         for publication in publications:
             publication.write(holds_clears)
@@ -226,6 +229,7 @@ class _Publication:
             (lineage, unknown), (moves, unmoved) = self._lineages.of(state), self._renames.moves(table, state)
             policy = self._policies.with_facts(policy, table, wishes, state)
             decision = decide_table(table, wishes, state, policy, lineage, moves)
+            self._policies.fit(decision, wishes)
             # What a rename left behind is known only until the rename is recorded as done.
             self._left[state.urn] |= {one: None for one in decision.problems if one.effect is Effect.STRANDED}
             decision.problems += [*unknown, *unmoved, *self._left[state.urn]]

@@ -1,12 +1,13 @@
 """Makes sure that what the sidecars refer to is in the catalog."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.protocol import Catalog, HasLimits
 from catalog_sync.catalog.tables import found
 from catalog_sync.model.kinds import PROPERTIES, canonical, property_fault, references_of, wishes_of
-from catalog_sync.model.problem import Effect, Exit, Problem
+from catalog_sync.model.problem import Effect, Exit, Location, Problem, count
 from catalog_sync.model.table import Table
 from catalog_sync.model.vocabulary import Declared, Entity, Reference
 from catalog_sync.pipeline.log import Log
@@ -38,7 +39,7 @@ def _differences(declared: Declared, existing: Entity) -> Iterator[Problem]:
     has_other_type = declared.value_type not in ("string", existing.value_type)
     if has_other_type or (existing.allowed and wanted - set(existing.allowed)):
         message = f"The catalog defines `{declared.reference.name}` with another type or other values, and keeps that."
-        yield Problem("value-kept", message, "Change it in DataHub.", declared.location, "warning")
+        yield Problem("value-kept", message, "Change it in the catalog.", declared.location, "warning")
 
 
 def check_references(table: Table, catalog: Catalog) -> Iterator[Problem]:
@@ -55,3 +56,16 @@ def check_references(table: Table, catalog: Catalog) -> Iterator[Problem]:
             if (first := seen.setdefault(wish.name, wish.key)) != wish.key:
                 message = f"`{wish.key}` is the same property as `{first}`."
                 yield Problem("duplicate-key", message, "Keep one.", wish.location)
+    if isinstance(catalog, HasLimits):
+        yield from catalog.refusals(wishes_of(table, names))
+
+
+def unsupported_keys(tables: Iterable[tuple[Catalog, Table]]) -> Iterator[Problem]:
+    """Report each key that a catalog has no place for, once for all the tables."""
+    places: defaultdict[tuple[str, str], list[Location]] = defaultdict(list)
+    for catalog, table in tables:
+        for key, fix in catalog.unsupported(table) if isinstance(catalog, HasLimits) else ():
+            places[key, fix].append(table.location)
+    for (key, fix), own in places.items():
+        message = f"The catalog has no place for `{key}`, so it was not published ({count(len(own), 'table')})."
+        yield Problem("not-supported", message, fix, min(own), "warning")

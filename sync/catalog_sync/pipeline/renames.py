@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 
 from catalog_sync.catalog.deciding.caveats import left_behind, short_name
 from catalog_sync.catalog.deciding.decision import Fact, Question
 from catalog_sync.catalog.deciding.renames import (
+    FromGit,
     Move,
     column_ids,
     described,
@@ -22,7 +24,7 @@ from catalog_sync.catalog.tables import read_tables
 from catalog_sync.model.ids import id_parts, last_name
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS
 from catalog_sync.model.problem import Effect, Problem, nearest
-from catalog_sync.model.state import Author, Entries, Slot, TableState, joined
+from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 from catalog_sync.model.table import Column, Table, Text, column_key, trimmed
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.pipeline.log import Item
@@ -104,17 +106,20 @@ class Renames:
             outdated |= {slot: tuple(lost)} if lost else {}
         return replace(move, outdated=outdated)
 
-    def _from_git(self, table: Table, state: TableState) -> set[Slot]:
+    def _from_git(self, table: Table, state: TableState) -> FromGit:
         """List the stored values that have no place for a mark, such as descriptions, and that came from Git."""
-        facts = {
-            slot: Fact(slot.kind, column_key(state.column_name(slot.column)), slot.name, trimmed(joined(entries) or ""))
-            for slot, entries in state.values.items()
-            if slot.kind in KINDS and any(one.author is Author.UNKNOWN for one in entries)
-        }
+        facts: dict[tuple[Slot, Entry | None], Fact] = {}
+        for slot, entries in state.values.items():
+            if slot.kind in KINDS and (unknown := [one for one in entries if one.author is Author.UNKNOWN]):
+                fact = partial(Fact, slot.kind, column_key(state.column_name(slot.column)), slot.name)
+                if KINDS[slot.kind].is_list:
+                    facts |= {(slot, one): fact(one.value, one.detail) for one in unknown}
+                else:
+                    facts[slot, None] = fact(trimmed(joined(entries) or ""))
         texts = {fact for fact in facts.values() if fact.kind == DESCRIPTION.key}
         named = replace(table, name=self._platform.name_of(state.urn) or table.name)
         known = self._policies.from_git(named, set(facts.values()), texts)
-        return {slot for slot, fact in facts.items() if fact in known}
+        return {place for place, fact in facts.items() if fact in known}
 
     def _work(self, table: Table, state: TableState, columns: Collection[str]) -> str:
         """Describe what people entered there. Git's history is read only if anything at all is stored."""

@@ -36,7 +36,7 @@ def render(result: ImportedEdits, most_bytes: int) -> str:
         room -= sum(size(one) + 2 for one in shown)
         parts += [f"### {heading}", *shown] if blocks else []
         if rest := len(blocks) - len(shown):
-            parts.append(f"**Not shown: {rest:,} more.** `catalog-sync import datahub --edits --dry-run` lists them.")
+            parts.append(f"**Not shown: {rest:,} more.** `catalog-sync import catalog --edits --dry-run` lists them.")
     return "\n\n".join([*parts, _CLOSING])
 
 

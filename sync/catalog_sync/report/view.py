@@ -20,7 +20,7 @@ def render_view(view: View) -> Iterator[RenderableType]:
     for one in view.values:
         values[one.column].setdefault(one.kind, []).append(one)
     yield Text.assemble(safe_text(view.table.name, "bold"), "  ", safe_text(view.table.type, "dim"))
-    yield safe_text(view.urn, "dim")
+    yield safe_text(view.full_name or view.urn, "dim")
     if not view.in_catalog:
         yield Text("Not in the catalog yet. These are the columns that its SQL names.", "yellow")
     if view.removed:

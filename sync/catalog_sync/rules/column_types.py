@@ -27,6 +27,11 @@ def matches(declared: str, stored: str, dialect: str = "bigquery") -> bool:
     return bool(re.match(re.escape(normal(declared).rstrip(">")) + r"($|[<>(])", normal(stored)))
 
 
+def overlaps(first: str, second: str) -> bool:
+    """Tell whether one BigQuery type is the other, perhaps with more detail."""
+    return matches(first, second) or matches(second, first)
+
+
 def _in_dialect(text: str, dialect: str) -> str:
     from sqlglot import errors, exp
 

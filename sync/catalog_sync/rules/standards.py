@@ -126,8 +126,12 @@ def valid_type(facts: Facts, options: Json) -> Iterator[Violation]:
 
 def type_matches(facts: Facts, options: Json) -> Iterator[Violation]:
     for column in facts.table.columns:
-        real = stored.type if column.type and (stored := facts.state.column(column.name)) else ""
-        if column.type and real and not column_types.matches(column.type.value, real, facts.dialect):
+        if not (column.type and (stored := facts.state.column(column.name))):
+            continue
+        real = " or ".join(stored.stands_for) or stored.type
+        if any(column_types.overlaps(column.type.value, one) for one in stored.stands_for):
+            continue
+        if real and not column_types.matches(column.type.value, real, facts.dialect):
             message = f"`{column.name}` is {real.upper()[:200]} in the warehouse, not {column.type.value}."
             yield Violation(message, "Correct the model or the sidecar.", column.type.location, column_key(column.name))
 

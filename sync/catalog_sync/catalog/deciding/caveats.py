@@ -68,17 +68,17 @@ def kept_unmarked(wish: Wish, entry: Entry) -> Problem:
 
 
 def _may_be_ours(kind: Kind, entry: Entry) -> bool:
-    return not kind.is_list or (entry.author is Author.US and (kind is not UPSTREAM or "sidecar" in entry.detail))
+    return not kind.is_list or (entry.may_be_ours and (kind is not UPSTREAM or "sidecar" in entry.detail))
 
 
 def dropped_marks(state: TableState, changes: list[Change]) -> Iterator[Problem]:
     """Warn if items were just added to a list, and no item of that kind came back with our mark."""
     added = {change.kind for change in changes if change.action == "add" and not change.is_brought}
     kinds = {kind.key for kind in KINDS.values() if kind.noun in added}
-    marked = (slot.kind for slot, entries in state.values.items() for entry in entries if entry.author is Author.US)
+    marked = (slot.kind for slot, entries in state.values.items() for entry in entries if entry.may_be_ours)
     if kinds and kinds - set(marked):
-        message = "This DataHub does not keep the mark on what this tool adds, so lists can only add."
-        fix = "Take a value off its list in a change that runs with --base, or upgrade DataHub."
+        message = "This catalog does not keep the mark on what this tool adds, so lists can only add."
+        fix = "Take a value off its list in a change that runs with --base, or upgrade the catalog."
         yield Problem("mark-dropped", message, fix, level="warning")
 
 

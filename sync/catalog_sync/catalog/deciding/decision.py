@@ -9,7 +9,7 @@ from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import is_dataset_id, noun_of, short
 from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
 from catalog_sync.model.problem import Difference, Edit, Effect, Location, Problem, excerpt
-from catalog_sync.model.state import Entries, Entry, Slot, TableState
+from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState
 from catalog_sync.model.table import Member, column_key, trimmed
 from catalog_sync.model.vocabulary import Names
 
@@ -58,6 +58,10 @@ class Policy:
     def wins(self, wish: Wish, member: Member | None = None) -> bool:
         """Tell whether Git's value, or this item of its list, is written even over somebody's edit."""
         return self.git_wins or wish.value_key(member) in (self.altered or ())
+
+    def owns(self, wish: Wish, entry: Entry) -> bool:
+        """Tell whether this tool added a list's entry. Where there is no place for a mark, Git's history decides."""
+        return entry.author is Author.US or (entry.author is Author.UNKNOWN and Fact.of(wish, entry) in self.from_git)
 
     def for_derived(self) -> "Policy":
         """Return the policy for lineage and tests, which follow any change to the sidecar, since nobody edits ours."""

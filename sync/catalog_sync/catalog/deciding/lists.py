@@ -7,7 +7,7 @@ from catalog_sync.catalog.deciding.values import WITHDRAWN, subject_of
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import Wish
 from catalog_sync.model.problem import Difference, Edit, excerpt
-from catalog_sync.model.state import Author, Entry, Slot
+from catalog_sync.model.state import Entry, Slot
 from catalog_sync.model.table import column_key
 
 
@@ -20,7 +20,7 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
         return kind.label(entry) + (f", named {name}" if name else "")
 
     for entry in decision.entries(slot):
-        is_ours, fact = entry.author is Author.US, Fact.of(wish, entry)
+        is_ours, fact = policy.owns(wish, entry), Fact.of(wish, entry)
         new, member = wanted.get(kind.identity(entry), (None, None))
         if new is None and _goes(decision, policy, wish, entry):
             removal = _removal(decision, policy, wish, slot, entry, label(entry))
@@ -53,7 +53,7 @@ def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> N
 
 def _removal(decision: Decision, policy: Policy, wish: Wish, slot: Slot, entry: Entry, label: str) -> Change | None:
     change = decision.change(wish.kind.noun, "remove", label, None, wish.column, destructive=True)
-    if entry.author is not Author.US:
+    if not policy.owns(wish, entry):
         edit = policy.edits.get(Question(slot, entry.value)) or Edit()
         added = f"it was added{edit}" if edit.who else "somebody else added it"
         return replace(change, note=f"{added}, and this change takes it off the list", edit=edit)
@@ -73,7 +73,7 @@ def _goes(decision: Decision, policy: Policy, wish: Wish, entry: Entry) -> bool:
     """Tell whether an entry that is not listed is removed."""
     if is_withdrawn(policy, wish, entry):
         return True
-    if entry.author is not Author.US:
+    if not policy.owns(wish, entry):
         return False
     if policy.withdraws and (wish.is_default or wish.is_removed):
         return Fact.of(wish, entry) in policy.from_git

@@ -16,6 +16,8 @@ from catalog_sync.model.table import Table, column_key, trimmed
 DONE = Slot(RENAME.key)
 # A table is often deprecated because it was renamed, so its deprecation stays with it.
 _BROUGHT = {key for key in KINDS if not key.startswith(DEPRECATED.key)} | {UPSTREAM.key}
+# The values that have no place for a mark, and came from Git: each one's slot, and for a list, the entry.
+FromGit = Collection[tuple[Slot, Entry | None]]
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Move:
     columns: dict[str, str]  # the new id of each old column. The table itself is ""
     location: Location
     homeless: Collection[str] = ()  # the old ids that have no new one
-    from_git: Collection[Slot] = ()  # the old values that have no place for a mark, and came from Git
+    from_git: FromGit = ()
     reverses: str = ""  # the record of the rename that this one takes back
     outdated: Mapping[Slot, Entries] = field(default_factory=dict)  # on the new name, from before that rename
 
@@ -123,13 +125,14 @@ def _is_free(state: TableState, name: str, waiting: Mapping[str, str]) -> bool:
     return all(state.column(new) and _is_free(state, new, rest) for new, old in rest.items() if old == name)
 
 
-def peoples_work(state: TableState, columns: Collection[str], from_git: Collection[Slot]) -> dict[Slot, Entries]:
-    """Return what people entered on these columns, or on the table for "". `from_git` is as in `Move`."""
+def peoples_work(state: TableState, columns: Collection[str], from_git: FromGit) -> dict[Slot, Entries]:
+    """Return what people entered on these columns, or on the table for ""."""
     work = {}
     for slot, entries in state.values.items():
-        if slot.column in columns and slot.kind in _BROUGHT and slot not in from_git:
+        if slot.column in columns and slot.kind in _BROUGHT and (slot, None) not in from_git:
             is_text = slot.kind == DESCRIPTION.key  # an empty one is work too, since it hides the warehouse's comment
             theirs = (one for one in entries if one.author is not Author.US and (is_text or trimmed(one.value)))
+            theirs = (one for one in theirs if (slot, one) not in from_git)
             work[slot] = tuple(one for one in theirs if slot.kind != UPSTREAM.key or one.detail == BY_HAND)
     return {slot: entries for slot, entries in work.items() if entries}
 
@@ -145,8 +148,14 @@ def described(state: TableState, work: dict[Slot, Entries]) -> str:
     return ", ".join(parts[:8]) + (f" and {len(parts) - 8:,} more" if parts[8:] else "")
 
 
+def _is_default(stored: Entries, default: str | None) -> bool:
+    """Where the sidecar has no key, a value of ours can only be a default."""
+    return stored[0].author is Author.US or (stored[0].may_be_ours and joined(stored) == default)
+
+
 def bring_along(decision: Decision, wishes: list[Wish], moves: Sequence[Move]) -> None:
     own = {wish.slot(decision.state): wish for wish in wishes if not (wish.is_default or wish.is_removed)}
+    defaults = {wish.slot(decision.state): joined(wish.entries) for wish in wishes if wish.is_default}
     taken = {path for move in moves for path in move.columns.values()}
     # People's work leaves a name that another column takes over, unless it has nowhere to go.
     leaving = {
@@ -159,13 +168,13 @@ def bring_along(decision: Decision, wishes: list[Wish], moves: Sequence[Move]) -
         trial = Decision(decision.state)
         trial.edits |= decision.edits
         _take_off(trial, leaving, "")
-        if not (stuck := leaving.keys() & {slot for move in moves for slot in _copy(trial, own, move)}):
+        if not (stuck := leaving.keys() & {slot for move in moves for slot in _copy(trial, own, defaults, move)}):
             break
         leaving = {slot: entries for slot, entries in leaving.items() if slot not in stuck}
     _take_off(decision, leaving, "it goes along to this column's new name")
     for move in moves:
         _take_off(decision, move.outdated, "somebody changed that while the column had its other name")
-        if left := _copy(decision, own, move) | peoples_work(move.source, move.homeless, move.from_git):
+        if left := _copy(decision, own, defaults, move) | peoples_work(move.source, move.homeless, move.from_git):
             message = "Not brought along, since the new name has its own value or no such column: "
             message, fix = f"{message}{described(move.source, left)}.", "Copy what matters into the sidecar."
             decision.report("stranded-edits", message, fix, move.location, "warning", effect=Effect.STRANDED)
@@ -183,7 +192,9 @@ def _take_off(decision: Decision, work: Mapping[Slot, Entries], note: str) -> No
         decision.put(slot, kept or None, *(change(old=kind.label(one)) for one in entries))
 
 
-def _copy(decision: Decision, own: Mapping[Slot | None, Wish], move: Move) -> dict[Slot, Entries]:
+def _copy(
+    decision: Decision, own: Mapping[Slot | None, Wish], defaults: Mapping[Slot | None, str | None], move: Move
+) -> dict[Slot, Entries]:
     """Return the values that were not copied, since the new name has its own."""
     state, source, left = decision.state, move.source, {}
     for old_slot, entries in peoples_work(source, move.columns, move.from_git).items():
@@ -200,7 +211,7 @@ def _copy(decision: Decision, own: Mapping[Slot | None, Wish], move: Move) -> di
             present = set(map(kind.identity, (*stored, *listed)))
             if new := tuple(one for one in entries if kind.identity(one) not in present):
                 decision.put(slot, stored + new, *(change(kind.noun, "add", None, kind.label(one)) for one in new))
-        elif not wish and (not stored or stored[0].author is Author.US):  # ours can only be a default here
+        elif not wish and (not stored or _is_default(stored, defaults.get(slot))):
             key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
             action: Action = "clear" if not joined(entries) else "replace" if stored else "add"
             decision.put(slot, entries, change(key, action, joined(stored), joined(entries)))

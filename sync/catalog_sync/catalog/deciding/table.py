@@ -31,7 +31,7 @@ def in_question(wishes: list[Wish], state: TableState, policy: Policy) -> Iterat
         for stored in (state.values.get(slot, ()), *(one.get(slot.kind, ()) for one in hidden if slot.column)):
             if wish.kind.is_list:
                 listed = {(entry.value, entry.detail) for entry in wish.entries}
-                ours = (one for one in stored if one.author is Author.US or is_withdrawn(policy, wish, one))
+                ours = (one for one in stored if one.may_be_ours or is_withdrawn(policy, wish, one))
                 yield from ((wish, entry) for entry in ours if (entry.value, entry.detail) not in listed)
             elif stored and (wish.is_removed or differs(wish, stored)):
                 yield wish, replace(stored[0], value=joined(stored) or "")

@@ -20,7 +20,7 @@ class Place:
 
 
 WITHDRAWN = "it came from Git, and its key is gone"
-CATALOG = Place("the catalog", "Take it with `catalog-sync import datahub --edits {path}`")
+CATALOG = Place("the catalog", "Take it with `catalog-sync import catalog --edits {path}`")
 
 
 def differs(wish: Wish, stored: Entries) -> bool:

@@ -22,7 +22,7 @@ from catalog_sync.model.kinds import (
     property_fault,
 )
 from catalog_sync.model.problem import Effect, Location, Problem, excerpt
-from catalog_sync.model.state import Author, ColumnState, Entry, Slot, TableState, joined
+from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joined
 from catalog_sync.model.table import Table, trimmed
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.model.warehouse import Platform
@@ -62,6 +62,7 @@ class Transcript:
         policy = policies.with_facts(policies.basic(self._table, git_wins=False), self._table, wishes, state)
         problems = decide_table(self._table, wishes, state, policy).problems
         self._drifted = {problem.location for problem in problems if problem.effect is Effect.DRIFT}
+        self._policy = policy
         self._problems: list[Problem] = []
         self._replaced: list[Slot] = []
 
@@ -126,7 +127,7 @@ class Transcript:
         listed = set(map(kind.identity, wish.entries if wish else ()))
         for identity, entry in {kind.identity(one): one for one in self._state.values.get(slot, ())}.items():
             # One of ours that the sidecar's own list lacks is about to be removed.
-            if identity not in listed and not (wish and not wish.is_default and entry.author is Author.US):
+            if identity not in listed and not (wish and not wish.is_default and self._policy.owns(wish, entry)):
                 with self._skipping():
                     items.append(kind.item(entry, self._spell))
         if items:

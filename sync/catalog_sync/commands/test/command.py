@@ -20,6 +20,10 @@ from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.selection import Selector, select
 from catalog_sync.sql.data_tests import faulty_conditions
 
+_NO_PLACE = Problem(
+    "not-supported", "The catalog has no place for `tests`, so no result is recorded there.", level="notice"
+)
+
 
 def run_tests(run: Run, paths: tuple[Path, ...], keep_results: bool) -> TestReport:
     services = run.services
@@ -48,6 +52,9 @@ def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results
     if faults := list(faulty_conditions(table, platform.dialect)):
         raise SyncError.of(faults)
     name, catalog = platform.name(table), run.catalog(template) if keep_results else None
+    if catalog and not isinstance(catalog, HasHealth):
+        report.problems += [_NO_PLACE] * (_NO_PLACE not in report.problems)
+        catalog = None
     max_bytes = services.project.config.max_bytes_billed
     measuring = Measuring(table, name, services.warehouse(template), platform.dialect, max_bytes)
     results = [replace(result, detail=services.secrets.redact(result.detail)) for result in measuring.results()]

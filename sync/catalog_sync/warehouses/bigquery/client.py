@@ -223,6 +223,7 @@ class BigQueryWarehouse:
             resource,
             pseudo_columns=_pseudo_columns(resource),
             requires_partition_filter=any(one.get("requirePartitionFilter") for one in (resource, partitioning)),
+            type_name=table.table_type,
         )
 
 
@@ -231,7 +232,10 @@ def _fields(parent: Json, prefix: str = "", in_array: bool = False) -> Iterator[
         name, kind = prefix + field["name"], field.get("type", "")
         is_repeated = in_array or field.get("mode") == "REPEATED"
         family: Any = "boolean" if kind.startswith("BOOL") else "number" if kind in _NUMBERS else "other"
-        yield Field(name, field.get("description") or "", family, is_repeated, kind, _unsupported_tests(field))
+        is_array = field.get("mode") == "REPEATED"
+        yield Field(
+            name, field.get("description") or "", family, is_repeated, kind, _unsupported_tests(field), is_array
+        )
         yield from _fields(field, f"{name}.", is_repeated)
 
 
