@@ -80,7 +80,7 @@ class Service:
                 self.end_headers()
                 self.wfile.write(content)
 
-            do_POST = do_PATCH = do_DELETE = do_GET
+            do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
             def log_message(self, *arguments):
                 pass

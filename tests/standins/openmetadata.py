@@ -1,0 +1,452 @@
+"""OpenMetadata's REST API: versions, conditions, validators, and the ways it says 200 without storing."""
+
+import json
+import re
+import threading
+import time
+from contextlib import suppress
+from datetime import date
+from urllib.parse import unquote
+from uuid import uuid4
+
+from standins.http import Reply, Service
+from standins.openmetadata_text import sanitised
+
+TOKEN, READ_TOKEN = "openmetadata-token-0123456789", "openmetadata-read-token-0123456789"
+BOT, SERVICE = "catalog-sync-bot", "bq"
+ONE_TEAM = "Multiple Users or Single Team Ownership"
+SERVICES, TYPES = "services/databaseServices", "metadata/types"
+# For each collection: its type, the keys that name its parent, and the other keys that creating one needs and takes.
+COLLECTIONS = {
+    SERVICES: ("databaseService", {}, {"serviceType"}, set()),
+    "databases": ("database", {"service": SERVICES}, {"service"}, set()),
+    "databaseSchemas": ("databaseSchema", {"database": "databases"}, {"database"}, set()),
+    "tables": ("table", {"databaseSchema": "databaseSchemas"}, {"databaseSchema", "columns"}, {"tableType"}),
+    "users": ("user", {}, {"email"}, {"isBot"}),
+    "teams": ("team", {}, {"teamType"}, set()),
+    "classifications": ("classification", {}, {"description"}, {"mutuallyExclusive"}),
+    "tags": ("tag", {"parent": "tags", "classification": "classifications"}, {"description"}, {"mutuallyExclusive"}),
+    "glossaries": ("glossary", {}, {"description"}, {"mutuallyExclusive"}),
+    "glossaryTerms": (
+        "glossaryTerm",
+        {"parent": "glossaryTerms", "glossary": "glossaries"},
+        {"description", "glossary"},
+        {"mutuallyExclusive"},
+    ),
+    "domains": ("domain", {"parent": "domains"}, {"description", "domainType"}, set()),
+    "dashboards": ("dashboard", {}, set(), set()),
+    TYPES: ("type", {}, set(), set()),
+}
+ASKED_FOR = {"tags", "owners", "domains", "domain", "extension", "dataProducts", "customProperties"}
+SERVERS_OWN = {"id", "fullyQualifiedName", "version", "updatedAt", "updatedBy", "deleted"}
+COLUMN_KEYS = {"name", "displayName", "dataType", "arrayDataType", "dataTypeDisplay", "dataLength", "children"}
+COLUMN_KEYS |= {"description", "tags", "fullyQualifiedName", "constraint", "ordinalPosition"}
+DATA_TYPES = {"INT", "FLOAT", "STRING", "VARCHAR", "BINARY", "BOOLEAN", "STRUCT", "ARRAY", "DATE", "TIME", "DATETIME"}
+DATA_TYPES |= {"TIMESTAMP", "GEOGRAPHY", "INTERVAL", "UNKNOWN"}
+EDGE_KEYS = {"source", "description", "sqlQuery", "columnsLineage", "pipeline", "createdBy"}
+
+
+class Refusal(Exception):
+    pass
+
+
+def require(condition, status, message):
+    if not condition:
+        raise Refusal(status, message)
+
+
+def is_write(request):
+    return request.method != "GET"
+
+
+def refusal(status, message):
+    return Reply(status, {"code": status, "message": message})
+
+
+def label(name, source="Classification", **more):
+    return {"tagFQN": name, "source": source, "labelType": "Manual", "state": "Confirmed", **more}
+
+
+def columns_of(holder, prefix=""):
+    """Return the columns by dotted name."""
+    found = {}
+    for column in holder.get("columns") or holder.get("children") or ():
+        found |= {prefix + column["name"]: column, **columns_of(column, f"{prefix}{column['name']}.")}
+    return found
+
+
+def _copy(value):
+    return json.loads(json.dumps(value))
+
+
+def _quoted(name):
+    return f'"{name}"' if "." in name else name
+
+
+class OpenMetadata(Service):
+    def __init__(self):
+        super().__init__()
+        self.api = f"{self.url}/api"
+        self.entities = {name: {} for name in COLLECTIONS}  # by full name
+        self.history = {}  # id -> the earlier versions, oldest first
+        self.edges = {}  # (from id, to id) -> details
+        self.written = []  # (method, path) of every accepted write, identical ones too
+        self.version = (2, 0, 7)
+        self.tokens = {TOKEN: BOT, READ_TOKEN: "reader-bot"}
+        self.sanitises = True  # whether a PATCH is sanitised is not settled
+        self.allows_one_team_only = True
+        self.read_only = set()  # full names that a policy protects
+        self._lock, self._time = threading.RLock(), 0
+        for name in ("string", "integer", "number", "enum", "date-cp", "markdown", "hyperlink-cp", "table"):
+            self.add(TYPES, name)
+        for name in (BOT, "reader-bot", "ingestion-bot", "steward"):
+            self.add("users", name, email=f"{name}@example.com", isBot=name != "steward")
+        self.add(SERVICES, SERVICE, serviceType="BigQuery")
+        for name, tags in {"PII": ("Sensitive", "NonSensitive"), "Tier": ("Tier1", "Tier2")}.items():
+            self.add("classifications", name, description="", mutuallyExclusive=True)
+            for tag in tags:
+                self.add("tags", tag, classification=name, description="")
+
+    # What people and the daily ingestion do
+
+    def add(self, collection, name, by="admin", **body):
+        with self._lock:
+            return self._create(collection, {"name": name, **body}, by)
+
+    def define(self, name, kind, config=None):
+        table, reference = self.entities[TYPES]["table"], {"id": self.entities[TYPES][kind]["id"], "type": "type"}
+        body = {"name": name, "description": "", "propertyType": reference}
+        self._define(table, body | ({"customPropertyConfig": {"config": config}} if config else {}))
+
+    def full_name(self, name):
+        return name if name.count(".") > 2 or name.startswith(f"{SERVICE}.") else f"{SERVICE}.my-project.{name}"
+
+    def stored(self, name):
+        """Return the table `DATASET.TABLE`, or the schema `DATASET`, or None."""
+        name = self.full_name(name)
+        return self.entities["tables"].get(name) or self.entities["databaseSchemas"].get(name)
+
+    def reference(self, collection, name):
+        return {"id": self.entities[collection][name]["id"], "type": COLLECTIONS[collection][0]}
+
+    def edit(self, name, column="", by="steward", **fields):
+        """Save as the UI does, with no condition."""
+        with self._lock:
+            new = _copy(old := self.stored(name))
+            (columns_of(new)[column] if column else new).update(fields)
+            self._save(self._by_id(old["id"])[0], old, new, by, may_fold=True)
+
+    def ingest(self, name, columns, description=None):
+        """Do as the connector's PUT does: the columns are replaced, and stored text wins unless it is empty."""
+        dataset, table = name.split(".")
+        with self._lock:
+            with suppress(Refusal):
+                self.add("databases", "my-project", service=SERVICE)
+            with suppress(Refusal):
+                self.add("databaseSchemas", dataset, database=f"{SERVICE}.my-project")
+            new = {"columns": _copy(columns)} | ({"description": description} if description else {})
+            if not (old := self.stored(name)):
+                return self.add("tables", table, "ingestion-bot", databaseSchema=self.full_name(dataset), **new)
+            before = {"": old, **columns_of(old)}
+            for path, holder in {"": new, **columns_of(new)}.items():
+                holder |= {key: before[path][key] for key in ("description", "tags") if before.get(path, {}).get(key)}
+            return self._save("tables", old, {**_copy(old), **new}, "ingestion-bot", may_fold=False)
+
+    def draw(self, source, target, **details):
+        ends = (one if isinstance(one, dict) else self.stored(one) for one in (source, target))
+        self.edges[tuple(one["id"] for one in ends)] = {"source": "Manual", **details}
+
+    def upstreams(self, name):
+        own = self.stored(name)["id"]
+        return {self._by_id(start)[1]["name"]: details for (start, end), details in self.edges.items() if end == own}
+
+    # The API
+
+    def handle(self, request):
+        if not request.path.startswith("/api/v1/"):
+            return Reply(200, "<html>OpenMetadata</html>")  # the UI answers every other address
+        path = request.path.removeprefix("/api/v1/")
+        if path == "system/version":
+            return Reply(200, {"version": ".".join(map(str, self.version)), "revision": "0", "timestamp": 0})
+        try:
+            user = self.tokens.get(request.headers.get("authorization", "").removeprefix("Bearer "))
+            require(user, 401, "Not Authorized! Invalid token")
+            require(user != "reader-bot" or not is_write(request), 403, f"Principal: {user} operations not allowed")
+            with self._lock:
+                answer = self._route(request, path, user)
+                self.written += [(request.method, path)] * is_write(request)
+                return Reply(201 if request.method == "POST" else 200, b"" if answer is None else _copy(answer))
+        except Refusal as error:
+            return refusal(*error.args)
+
+    def _route(self, request, path, user):
+        if path == "users/loggedInUser":
+            return self.entities["users"][user]
+        if path == "system/settings/entityRulesSettings/table":
+            return [{"name": ONE_TEAM, "enabled": True}] * self.allows_one_team_only
+        if path.startswith("lineage"):
+            return self._lineage(request, list(map(unquote, path.split("/")[1:])), user)
+        collection = next((name for name in COLLECTIONS if f"{path}/".startswith(f"{name}/")), None)
+        require(collection, 404, "HTTP 404 Not Found")
+        match request.method, *map(unquote, path.removeprefix(collection).split("/")[1:]):
+            case ("GET",):
+                return self._list(collection, request.query)
+            case "GET", "name", name:
+                return self._shown(
+                    collection, self._find(collection, name, request.query.get("include")), request.query
+                )
+            case "GET", key, "versions":
+                versions = [self._by_id(key)[1], *reversed(self.history[key])]
+                return {"entityType": COLLECTIONS[collection][0], "versions": list(map(json.dumps, versions))}
+            case ("POST",):
+                return self._create(collection, request.json, user)
+            case "PUT", "restore":
+                old = self._by_id(request.json["id"])[1]
+                return self._save(collection, old, {**_copy(old), "deleted": False}, user, may_fold=False)
+            case "PUT", key if collection == TYPES:
+                return self._define(self._by_id(key)[1], request.json)
+            case "PATCH", key:
+                return self._patch(
+                    collection, self._find(collection, self._by_id(key)[1]["fullyQualifiedName"]), request, user
+                )
+        raise Refusal(405, "HTTP 405 Method Not Allowed")
+
+    def _find(self, collection, name, include=None):
+        entity = self.entities[collection].get(name)
+        is_found = entity and (include == "all" or not entity["deleted"])
+        require(is_found, 404, f"{COLLECTIONS[collection][0]} instance for {name} not found")
+        return entity
+
+    def _by_id(self, key):
+        found = [(name, one) for name, own in self.entities.items() for one in own.values() if one["id"] == key]
+        require(found, 404, f"Entity instance for {key} not found")
+        return found[0]
+
+    def _domain_key(self):
+        return "domains" if self.version >= (1, 9) else "domain"
+
+    def _shown(self, collection, entity, query):
+        fields = set(filter(None, query.get("fields", "").split(",")))
+        known = (
+            ASKED_FOR - {"domain", "domains"}
+            | {self._domain_key()}
+            | ({"columns"} if collection == "tables" else set())
+        )
+        require(fields <= known, 400, f"Invalid field name {fields - known}")
+        shown = {key: item for key, item in _copy(entity).items() if key in fields or key not in ASKED_FOR}
+        for holder in (shown, *columns_of(shown).values()):
+            labels = holder.pop("tags", [])
+            if "tags" in fields and (holder is shown or "columns" in fields):
+                terms = (self.entities["glossaryTerms"][one["tagFQN"]] for one in labels if one["source"] == "Glossary")
+                derived = [{**one, "labelType": "Derived"} for term in terms for one in term.get("tags", ())]
+                named = {
+                    one["tagFQN"]: {**one, "name": one["tagFQN"].rpartition(".")[2]} for one in (*derived, *labels)
+                }
+                holder["tags"] = [named[name] for name in sorted(named)]
+        if collection == "tables":
+            parent = self._by_id(entity["databaseSchema"]["id"])[1]
+            for key in fields & {"owners", "domains"}:
+                shown[key] = shown.get(key) or [{**one, "inherited": True} for one in parent.get(key, ())]
+        return shown
+
+    def _list(self, collection, query):
+        live = [one for _, one in sorted(self.entities[collection].items()) if not one["deleted"]]
+        for key in query.keys() & {"service", "database", "databaseSchema"}:
+            if (collection, key) != ("tables", "service"):  # which is no filter, and is ignored
+                live = [one for one in live if one["fullyQualifiedName"].startswith(f"{query[key]}.")]
+        end = (start := int(query.get("after", 0))) + int(query.get("limit", 10))
+        paging = {"total": len(live)} | ({"after": str(end)} if live[end:] else {})
+        return {"data": [self._shown(collection, one, query) for one in live[start:end]], "paging": paging}
+
+    def _pointer(self, collection, entity):
+        return {"type": COLLECTIONS[collection][0]} | {
+            key: entity[key] for key in ("id", "name", "fullyQualifiedName", "deleted")
+        }
+
+    def _now(self):
+        self._time = max(self._time + 1, int(time.time() * 1000))
+        return self._time
+
+    def _create(self, collection, body, user):
+        _, parents, needed, more = COLLECTIONS[collection]
+        unknown = body.keys() - {"name", "displayName", "description", *parents, *needed, *more}
+        require(not unknown, 400, f"Unrecognized field {unknown}")
+        require({"name", *needed} <= body.keys(), 400, f"{needed - body.keys()} must not be null")
+        require(re.fullmatch(r'((?!::)[^>"])+', body["name"]), 400, "name must match its pattern")
+        above = {key: self._pointer(at, self._find(at, body[key])) for key, at in parents.items() if key in body}
+        name = ".".join([*[one["fullyQualifiedName"] for one in above.values()][:1], _quoted(body["name"])])
+        require(name not in self.entities[collection], 409, "Entity already exists")
+        entity = {**_copy(body), **above, "id": str(uuid4()), "fullyQualifiedName": name, "deleted": False}
+        entity |= {"description": sanitised(body["description"])} if body.get("description") else {}
+        self._check(entity, {}, user)
+        self.entities[collection][name] = entity | {"version": 0.1, "updatedAt": self._now(), "updatedBy": user}
+        self.history[entity["id"]] = []
+        return self.entities[collection][name]
+
+    def _define(self, entity_type, body):
+        require({"name", "description", "propertyType"} <= body.keys(), 400, "must not be null")
+        kind = self._by_id(body["propertyType"]["id"])[1]
+        require(kind["name"] not in ("enum", "date-cp") or "customPropertyConfig" in body, 400, "It needs a config")
+        others = [one for one in entity_type.get("customProperties", ()) if one["name"] != body["name"]]
+        entity_type["customProperties"] = [*others, {**body, "propertyType": self._pointer(TYPES, kind)}]
+        return entity_type
+
+    def _patch(self, collection, old, request, user):
+        require(request.headers["content-type"] == "application/json-patch+json", 415, "Unsupported Media Type")
+        require(old["fullyQualifiedName"] not in self.read_only, 403, f"Principal: {user} operations not allowed")
+        condition = request.headers.get("if-match") if self.version >= (1, 9) else None
+        require(condition in (None, f'W/"{old["version"]}"'), 412, "The entity has been modified")
+        new = _copy(old)
+        for operation in request.json:
+            self._apply(new, operation)
+        unknown = (
+            new.keys() - old.keys() - {"description", "displayName", "tags", "owners", "extension", self._domain_key()}
+        )
+        require(not unknown, 500, f"Unrecognized field {unknown}")
+        if condition and self.version < (1, 13, 1):
+            self._save(
+                collection, old, new | ({"columns": _copy(old["columns"])} if "columns" in old else {}), user, False
+            )
+            return new
+        return self._save(collection, old, new, user, may_fold=not condition)
+
+    def _apply(self, entity, operation):
+        *steps, last = (one.replace("~1", "/").replace("~0", "~") for one in operation["path"].split("/")[1:])
+        try:
+            for step in steps:
+                entity = entity[int(step) if isinstance(entity, list) else step]
+            key = (len(entity) if last == "-" else int(last)) if isinstance(entity, list) else last
+            if operation["op"] == "test":
+                require(entity[key] == operation["value"], 400 if self.version >= (1, 13) else 500, "Patch failed")
+            if operation["op"] in ("remove", "replace"):
+                del entity[key]
+            if operation["op"] in ("add", "replace") and isinstance(entity, list):
+                entity.insert(key, operation["value"])
+            elif operation["op"] in ("add", "replace"):
+                entity[key] = operation["value"]
+        except LookupError:
+            raise Refusal(400, f"Non-existing name/value pair for {operation['path']}") from None
+
+    def _save(self, collection, old, new, user, may_fold):
+        if self.sanitises and new.get("description") not in (None, old.get("description")):
+            new["description"] = sanitised(new["description"])
+        self._check(new, old, user)
+        if new == old:
+            return old
+        earlier, now = self.history[old["id"]], self._now()
+        if not (may_fold and earlier and old["updatedBy"] == user and now - old["updatedAt"] < 600_000):
+            earlier.append(old)
+        base = earlier[-1]
+        if all(base.get(key) == new.get(key) for key in (base.keys() | new.keys()) - (SERVERS_OWN - {"deleted"})):
+            version = earlier.pop()["version"]
+        else:
+            version = round(base["version"] + (1 if columns_of(base).keys() - columns_of(new).keys() else 0.1), 1)
+        new |= {"version": version, "updatedAt": now, "updatedBy": user}
+        self.entities[collection][new["fullyQualifiedName"]] = new
+        return new
+
+    def _check(self, new, old, user):
+        """Refuse what the server refuses, and fill in what it adds."""
+        self._check_columns(new.get("columns", ()), new["fullyQualifiedName"])
+        before = {"": old, **columns_of(old)}
+        for path, holder in {"": new, **columns_of(new)}.items():
+            if "tags" in holder:
+                holder["tags"] = self._labels(holder["tags"], before.get(path, {}).get("tags", ()), user)
+        for key in new.keys() & {"owners", "domains"}:
+            new[key] = [self._referred(one) for one in new[key]]
+        if "domain" in new:
+            new["domain"] = self._referred(new["domain"])
+        teams = [self._by_id(one["id"])[1] for one in new.get("owners", ()) if one["type"] == "team"]
+        require(all(one["teamType"] == "Group" for one in teams), 400, "Entities can only be owned by a Group")
+        is_mixed = teams and len(new["owners"]) > 1 and self.allows_one_team_only
+        require(not is_mixed, 400, f"Rule [{ONE_TEAM}] validation failed")
+        require(len(new.get("domains", ())) < 2, 400, "Rule [Multiple Domains are not allowed] validation failed")
+        if new.get("domains") != old.get("domains"):
+            new.pop("dataProducts", None)
+        for name, value in new.get("extension", {}).items():
+            self._check_property(name, value)
+
+    def _referred(self, reference):
+        require({"id", "type"} <= reference.keys(), 400, "A reference needs an id and a type")
+        pointer = self._pointer(*self._by_id(reference["id"]))
+        require(pointer["type"] == reference["type"], 404, f"{reference['type']} instance not found")
+        return pointer
+
+    def _check_columns(self, columns, parent):
+        require(len({one["name"] for one in columns}) == len(columns), 400, "Column name is repeated")
+        for column in columns:
+            kind = column.get("dataType")
+            require(column.keys() <= COLUMN_KEYS, 400, f"Unrecognized field {column.keys() - COLUMN_KEYS}")
+            require({kind, column.get("arrayDataType", kind)} <= DATA_TYPES, 400, f"Invalid dataType {kind}")
+            require(kind != "ARRAY" or "arrayDataType" in column, 400, "arrayDataType must not be null")
+            require(kind != "STRUCT" or "children" in column, 400, "children must not be null")
+            require(kind not in ("VARCHAR", "BINARY") or "dataLength" in column, 400, "dataLength must not be null")
+            require(re.fullmatch(r'((?!::)[^>"])+', column["name"]), 400, "name must match its pattern")
+            column["fullyQualifiedName"] = f"{parent}.{_quoted(column['name'])}"
+            self._check_columns(column.get("children", ()), column["fullyQualifiedName"])
+
+    def _labels(self, sent, stored, user):
+        present, labels, parents = {(one["tagFQN"], one["source"]): one for one in stored}, {}, set()
+        for one in (one for one in sent if one.get("labelType") != "Derived"):
+            require({"tagFQN", "source", "labelType", "state"} <= one.keys(), 400, "must not be null")
+            require("reason" not in one or self.version >= (1, 10), 500, "Unrecognized field reason")
+            own, top = ("glossaryTerms", "glossaries") if one["source"] == "Glossary" else ("tags", "classifications")
+            require(not self._find(own, one["tagFQN"]).get("disabled"), 400, f"Tag {one['tagFQN']} is disabled")
+            name = one["tagFQN"].rpartition(".")[0]
+            is_exclusive = (self.entities[own].get(name) or self.entities[top][name]).get("mutuallyExclusive")
+            require(not (is_exclusive and (own, name) in parents), 400, f"Tag labels in {name} are mutually exclusive")
+            parents.add((own, name))
+            key = one["tagFQN"], one["source"]
+            labels[key] = present.get(key) or one | ({"appliedBy": user} if self.version >= (1, 11) else {})
+        return [labels[key] for key in sorted(labels)]
+
+    def _check_property(self, name, value):
+        defined = {one["name"]: one for one in self.entities[TYPES]["table"].get("customProperties", ())}
+        require(name in defined, 400, f"Unknown custom field {name}")
+        kind, config = (
+            defined[name]["propertyType"]["name"],
+            defined[name].get("customPropertyConfig", {}).get("config"),
+        )
+        types = {"integer": int, "number": int | float, "enum": list, "hyperlink-cp": dict}
+        fits = isinstance(value, types.get(kind, str)) and (kind != "enum" or set(value) <= set(config["values"]))
+        try:
+            require(fits and (kind != "date-cp" or date.fromisoformat(value)), 400, f"Custom field {name} is invalid")
+        except ValueError:
+            raise Refusal(400, f"Custom field {name} is not in the format {config}") from None
+
+    def _lineage(self, request, steps, user):
+        match request.method, *steps:
+            case ("PUT",):
+                return self._put_edge(request.json["edge"], user)
+            case "DELETE", "table", start, "table", end:
+                require(self.edges.pop((start, end), None), 404, "No such edge")
+                return None
+            case "GET", kind, "name", name:
+                (collection,) = [one for one in COLLECTIONS if COLLECTIONS[one][0] == kind]
+                entity = self._find(collection, name)
+                graph = {"entity": self._pointer(collection, entity), "nodes": []}
+                for side, own in (("upstream", 1), ("downstream", 0)):
+                    pairs = [one for one in self.edges if one[own] == entity["id"]]
+                    pairs *= request.query.get(f"{side}Depth", "1") != "0"
+                    graph["nodes"] += [self._pointer(*self._by_id(one[1 - own])) for one in pairs]
+                    graph[f"{side}Edges"] = [
+                        {"fromEntity": one[0], "toEntity": one[1], "lineageDetails": self.edges[one]} for one in pairs
+                    ]
+                return graph
+        raise Refusal(405, "HTTP 405 Method Not Allowed")
+
+    def _put_edge(self, edge, user):
+        ends = [
+            self._find("tables", self._referred(edge[end])["fullyQualifiedName"]) for end in ("fromEntity", "toEntity")
+        ]
+        details, key = {"source": "Manual", **edge.get("lineageDetails", {})}, tuple(one["id"] for one in ends)
+        require(details.keys() <= EDGE_KEYS, 400, f"Unrecognized field {details.keys() - EDGE_KEYS}")
+        require(details["source"] in ("Manual", "QueryLineage", "ViewLineage", "DbtLineage"), 400, "Invalid source")
+        sources, targets = ({one["fullyQualifiedName"] for one in columns_of(end).values()} for end in ends)
+        if "columnsLineage" in details:
+            known = (
+                {**one, "fromColumns": [name for name in one["fromColumns"] if name in sources]}
+                for one in details["columnsLineage"]
+            )
+            details["columnsLineage"] = [one for one in known if one["fromColumns"] and one["toColumn"] in targets]
+        self.edges[key] = details | {"createdBy": self.edges.get(key, {}).get("createdBy", user)}
