@@ -1,5 +1,5 @@
 name: catalog-sync
-description: Plans catalog changes on a pull request, and publishes them to DataHub after the merge.
+description: Plans catalog changes on a pull request, and publishes them to DataHub or OpenMetadata after the merge.
 
 inputs:
   branch:

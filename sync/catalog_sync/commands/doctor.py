@@ -50,8 +50,11 @@ class _Examination:
     def findings(self, daily_recipe: Path | None) -> list[Finding]:
         findings = list(tried("Recipe", self._recipe()))
         if not findings[-1].exit_code:
-            findings += [*tried("DataHub", self._catalog()), *tried("Warehouse", self._warehouse())]
-            findings += tried("Daily recipe", self._daily(daily_recipe))
+            findings += [*tried(self._services.catalog_name, self._catalog()), *tried("Warehouse", self._warehouse())]
+            if self._services.uses_datahub:
+                findings += tried("Daily recipe", self._daily(daily_recipe))
+            elif daily_recipe:
+                findings.append(Finding("Daily recipe", "skipped", "Only a DataHub recipe can be checked."))
         return findings
 
     def _recipe(self) -> Iterator[Finding]:
@@ -68,7 +71,8 @@ class _Examination:
         yield from catalog.examine()
         self._sample = self._sample or list(islice(self._namesakes(catalog), _SAMPLE))
         live = {one.urn: one for one in require_tables(catalog, (entry.urn for entry in self._sample)) if one.is_live}
-        yield self._names(catalog, [entry for entry in self._sample if entry.urn not in live])
+        names = self._names(catalog, [entry for entry in self._sample if entry.urn not in live])
+        yield names if self._services.uses_datahub else replace(names, subject="Tables")
         yield from catalog.examine_tables(list(live.values()))
 
     def _namesakes(self, catalog: Catalog) -> Iterator[ModelTable]:
@@ -98,15 +102,15 @@ class _Examination:
 
     def _warehouse(self) -> Iterator[Finding]:
         warehouse = self._services.warehouse(self._template)
-        from catalog_sync.datahub.sources import extract
-
         answers = list(warehouse.inspect([entry.name for entry in self._sample], lambda: None).values())
         problems = [answer for answer in answers if isinstance(answer, Problem)]
         found = [answer for answer in answers if isinstance(answer, Found)]
         # The source itself is the surest test of every permission that it needs.
-        tables = {warehouse.platform.urn(table.name): table for table in found}
-        extraction = extract(warehouse, tables, lambda: None) if found else None
-        if extraction:
+        tables, extraction = {warehouse.platform.urn(table.name): table for table in found}, None
+        if found and self._services.uses_datahub:
+            from catalog_sync.datahub.sources import extract
+
+            extraction = extract(warehouse, tables, lambda: None)
             problems += [one for one in (*extraction.tables.values(), *extraction.warnings) if isinstance(one, Problem)]
         yield from (Finding.of("Warehouse", problem) for problem in list(dict.fromkeys(problems))[:3])
         if found and not problems:

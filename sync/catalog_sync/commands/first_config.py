@@ -32,6 +32,7 @@ _MOST_NAMED = 8  # missing values in a message
 class FirstConfig:
     def __init__(self, folder: Path, found: Survey, dialect: str, template: str) -> None:
         self._folder, self._found, self._template = folder, found, template
+        self.service = ""  # in OpenMetadata, if that is the catalog
         styles = Counter(style for name, style in found.styles.items() for _ in found.directories[name])
         self._style = next((style for style, _ in styles.most_common(1)), "jinja")
         self._targets = {name: list(self._written_by(name, dialect)) for name in found.directories}
@@ -61,6 +62,8 @@ class FirstConfig:
         )
         settings["directories"] = list(map(self._directory, sorted(found.directories)))
         text = f"# The directories whose sidecars are synced.\n{dump(settings)}"
+        if self.service:
+            text = f"catalog: {inline({'type': 'openmetadata', 'service': self.service})}\n\n{text}"
         if found.layout.patterns:
             text += "\n# Only these files are models, and the path names their table.\nlayout:\n"
             text += "".join(f"  - {inline(one.text)}\n" for one in found.layout.patterns)

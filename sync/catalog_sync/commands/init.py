@@ -25,6 +25,7 @@ _WORKFLOW = ".github/workflows/datahub-metadata-sync.yaml"
 _SKILL = "datahub-metadata/SKILL.md"
 _SCHEMA, _EDITOR = ".vscode/catalog-sync.schema.json", ".vscode/settings.json"
 _USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
+_SOME_SERVICE = "my-service"
 _KEPT = "This file already exists, so it was not changed."
 
 
@@ -42,7 +43,13 @@ def write_skill(folder: Path, skills: str) -> Written:
     return _write(folder, {f"{skills}/{_SKILL}": _bundled(f"templates/skills/{_SKILL}")})
 
 
-def init(folder: Path, platform: str, project: str | None) -> Written:
+def init(
+    folder: Path, platform: str, project: str | None, catalog: str = "datahub", service: str | None = None
+) -> Written:
+    if catalog == "openmetadata" and platform != "bigquery":
+        raise ConfigError("usage", "With OpenMetadata, the warehouse must be BigQuery.", "Leave out --platform.")
+    if service and catalog != "openmetadata":
+        raise ConfigError("usage", "Only OpenMetadata has services.", "Add `--catalog openmetadata`.")
     found = survey(folder := folder.resolve())
     if not found.directories:
         fix = "Run this at your repository's root, or try `catalog-sync init --example` in a new folder."
@@ -50,6 +57,7 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
     config = next((place for place in PLACES if lexists(folder / place)), PLACES[0])
     template = f"templates/{platform}-recipe.template.yml"
     first = FirstConfig(folder, found, platform, template)
+    first.service = (service or _SOME_SERVICE) if catalog == "openmetadata" else ""
     projects = [project] if project else first.projects
     files = {config: first.text()}
     if not lexists(folder / config):  # an existing datasets.yml may name another template
@@ -57,6 +65,8 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
         files[template] = _bundled(template).replace("my-project", inline(names)[1:-1])
     branch = _branch(folder)
     files[_WORKFLOW] = _workflow(platform).replace("[main]", inline([branch]))
+    if first.service:
+        files |= {path: _for_openmetadata(files[path]) for path in files.keys() & {template, _WORKFLOW}}
     files[_SCHEMA] = to_json(sidecar_schema(any("{table}" in one.text for one in found.layout.patterns))) + "\n"
     setting = {"yaml.schemas": {f"./{_SCHEMA}": (globs := _sidecar_globs(found))}}
     if globs:
@@ -69,11 +79,16 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
 
     if template in created and not projects and "my-project" in files[template]:
         todo(template, "The SQL names no project.", "Put yours in place of `my-project`, or use your daily recipe.")
+    written.problems += _service_to_do(first.service, config, config in created)
     if _WORKFLOW in created:
         todo(_WORKFLOW, "The action has no version yet.", "Replace `OWNER/catalog-sync@COMMIT`.")
         fix = f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
         fix += "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN."
-        todo(_WORKFLOW, "Any branch can use the secrets of an environment that has no rules.", fix)
+        todo(
+            _WORKFLOW,
+            "Any branch can use the secrets of an environment that has no rules.",
+            _for_openmetadata(fix) if first.service else fix,
+        )
     if _EDITOR in files.keys() - created and _SCHEMA not in decode(_EDITOR, (folder / _EDITOR).read_bytes(), "replace"):
         todo(_EDITOR, "The editor does not know the sidecars' schema.", f"Add {to_json(setting, None)[1:-1]}.")
     for path in found.dbt_projects:
@@ -81,6 +96,28 @@ def init(folder: Path, platform: str, project: str | None) -> Written:
     with suppress(ConfigError):  # a datasets.yml or a template that was there may be faulty, and `validate` says how
         written.problems += first.read_models(config, config in created, projects)
     return written
+
+
+def _service_to_do(service: str, config: str, is_new: bool) -> list[Problem]:
+    if service and not is_new:
+        message = "This file chooses the catalog."
+        fix = f"Unless it has `catalog`, add `catalog: {inline({'type': 'openmetadata', 'service': service})}`."
+    elif service == _SOME_SERVICE:
+        message, fix = "The service has no name yet.", f"Put that of your BigQuery service in place of `{service}`."
+    else:
+        return []
+    return [Problem("to-do", message, fix, Location(config), "notice")]
+
+
+def _for_openmetadata(text: str) -> str:
+    """Rewrite the recipe template, the workflow or a hint about them, which are written for DataHub."""
+    text = re.sub(
+        r"^# An ordinary DataHub recipe.*", "# This names the BigQuery projects, in the form of a DataHub recipe.", text
+    )
+    text = re.sub(
+        r"(?m)^sink:\n(?: .*\n)*|^ +(?:DATAHUB_CI_KEY|DATAHUB_FRONTEND_URL|include_\w+|profiling):.*\n", "", text
+    )
+    return re.sub("DATAHUB_(?:GMS_)?", "OPENMETADATA_", text).replace("DataHub metadata sync", "OpenMetadata sync")
 
 
 def _sidecar_globs(found: Survey) -> list[str]:

@@ -34,8 +34,11 @@ def _render(project: Project, path: str, items: dict[str, Item]) -> str:
     config = project.platform(path).narrow(template.source_config, [item.target.name for item in items.values()])
     # Nothing else is kept: a pipeline name, transformers and reporters belong to the daily run.
     rendered = {"source": {"type": template.source_type, "config": config}, "sink": template.sink}
+    header = _HEADER
+    if project.config.openmetadata_service:  # it has no sink, and DataHub's source never reads the file
+        header, rendered = "# From {template}.\n", {"source": rendered["source"]}
     project.secrets.spare(items)
-    return _HEADER.format(template=path) + dump_recipe(project.secrets.hidden(without_secrets(rendered)))
+    return header.format(template=path) + dump_recipe(project.secrets.hidden(without_secrets(rendered)))
 
 
 def source_settings(project: Project, workspace: Workspace, file: str, template: str, items: dict[str, Item]) -> Json:

@@ -11,13 +11,17 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import ConfigError
 from catalog_sync.model.secrets import Secrets
-from catalog_sync.model.warehouse import Warehouse
+from catalog_sync.model.warehouse import Platform, Warehouse
+from catalog_sync.openmetadata import address as openmetadata_address
+from catalog_sync.openmetadata import bigquery as openmetadata_bigquery
+from catalog_sync.openmetadata.names import Naming
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import Inventory
 from catalog_sync.repo.project import Project
 from catalog_sync.repo.template import expand, unset_variables
 from catalog_sync.repo.workspace import Workspace
 from catalog_sync.warehouses.platforms import find_platform
+from catalog_sync.yamlio.reader import Document
 
 EMBEDDED = "embedded"  # the address of the embedded catalog
 
@@ -34,15 +38,44 @@ class Services(ExitStack):
         super().__init__()
         self.local, self.secrets = local, secrets or Secrets(os.environ)
         self.progress: Progress = progress or (lambda label, total: lambda: None)
-        self.project = Project(start, self.secrets, find_platform)
+        self.project = Project(start, self.secrets, self._find_platform)
         self.inventory = Inventory(self.project)
         self.graph = Graph(self.inventory)
         self.workspace = Workspace(self.project.root, self.secrets, workspace)
         self._catalogs: dict[str, Catalog] = {}
         self._warehouses: dict[str, Warehouse] = {}
 
+    @property
+    def uses_datahub(self) -> bool:
+        """The embedded catalog is a DataHub too."""
+        return self.local or not self.project.config.openmetadata_service
+
+    @property
+    def catalog_name(self) -> str:
+        return "DataHub" if self.uses_datahub else "OpenMetadata"
+
+    def _find_platform(self, source_type: str, config: Json, document: Document) -> Platform:
+        find = find_platform if self.uses_datahub else openmetadata_bigquery.find_platform
+        return find(source_type, config, document)
+
+    def _naming(self, template: str) -> Naming:
+        return Naming(self.project.config.openmetadata_service, self.project.platform(template).env)
+
+    def _openmetadata(self, naming: Naming) -> Catalog:
+        if naming.env not in self._catalogs:
+            from catalog_sync.openmetadata.api import Api
+            from catalog_sync.openmetadata.catalog import OpenMetadata
+            from catalog_sync.openmetadata.store import Server
+
+            self.callback((api := Api(naming.service)).close)
+            server = Server(api, naming)
+            self._catalogs[naming.env] = OpenMetadata(server, server, self.secrets.redact(api.server))
+        return self._catalogs[naming.env]
+
     def catalog(self, template: str) -> Catalog:
         """Open the real catalog. Templates with the same sink share one."""
+        if not self.uses_datahub:
+            return self._openmetadata(self._naming(template))
         project = self.project
         settings = {} if self.local else project.template(template).connection()
         if (key := to_json(settings)) not in self._catalogs:
@@ -64,10 +97,14 @@ class Services(ExitStack):
     def has_catalog(self, template: str) -> bool:
         """Tell whether a catalog is configured. It need not be reachable."""
         recipe = self.project.template(template)
+        if not self.uses_datahub:
+            return recipe.exists and bool(openmetadata_address.address())
         return self.local or (recipe.exists and not unset_variables(recipe.sink["config"].get("server")))
 
     def page_of(self, template: str, urn: str) -> str:
         """Give the address of a table's page in the catalog, or "" if it is not known."""
+        if not self.uses_datahub:
+            return openmetadata_address.page_of(self._naming(template), urn)
         server = expand(self.project.template(template).sink["config"].get("server"))
         return "" if self.local else page_of(str(server), urn)
 
@@ -85,6 +122,8 @@ class Services(ExitStack):
                 self.callback(server.close)
             # Settings that narrowing drops may hold variables that only the daily run sets.
             template.require(platform.narrow(config, []), "source")
+            if not self.uses_datahub:
+                return self._warehouses.setdefault(path, platform.connect(expand(config), openmetadata_bigquery.SignIn))
             from catalog_sync.datahub.sources import parse_settings
 
             parse = partial(parse_settings, platform.id)

@@ -69,6 +69,7 @@ class Config:
     datasets: tuple[Dataset, ...] = ()
     withdraws: bool = False  # the file's own `on_removed: withdraw`, which is the one for its datasets
     rules: Settings = field(default_factory=dict)  # the file's own too, for its datasets
+    openmetadata_service: str = ""  # empty where the catalog is DataHub
 
     @cached_property
     def sensitive_tags(self) -> dict[str, str]:
@@ -183,11 +184,23 @@ def _config(root: Path, document: Document, typed: Document, is_refused: IsRefus
         document, {one.template for one in directories}, partial(_find_template, root, document.path)
     )
     settings |= {"datasets": tuple(datasets), "withdraws": data.get("on_removed") == "withdraw"}
+    settings["openmetadata_service"] = _openmetadata_service(document)
     settings["rules"] = read_rules([(data, ())])
     layout = read_layout(document, [(data, ())], sql_root)
     return Config(
         document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, layout, **settings
     )
+
+
+def _openmetadata_service(document: Document) -> str:
+    catalog, location = document.data.get("catalog", {}), document.locate("catalog", key=True)
+    service = str(catalog.get("service", "")).strip()
+    if catalog.get("type") == "openmetadata" and not service:
+        fix = "Add `service`, with the name of the BigQuery service in OpenMetadata."
+        raise ConfigError("config", "OpenMetadata names its tables after a database service.", fix, location)
+    if catalog.get("type") == "datahub" and service:
+        raise ConfigError("config", "DataHub has no `service`.", "Remove it, or set `type: openmetadata`.", location)
+    return service
 
 
 def _inside(base: str, path: str, location: Location) -> str:

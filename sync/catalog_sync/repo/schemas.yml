@@ -155,6 +155,13 @@ datasets:
   properties:
     root: {<<: *text, examples: [dags/sql]}
     actor: {type: string, pattern: '^urn:li:corpuser:[^\s(),]+$', examples: ["urn:li:corpuser:datahub-ci"]}
+    catalog:
+      <<: *object
+      examples: ["{type: openmetadata, service: bigquery_prod}"]
+      required: [type]
+      properties:
+        type: {enum: [datahub, openmetadata], examples: [openmetadata]}
+        service: {<<: *text, examples: [bigquery_prod]}
     max_clears: {<<: *count, examples: [50]}
     pending_days: {<<: *count, examples: [7]}
     docs: {type: array, examples: ["[docs/shared]"], items: *text}

@@ -1,0 +1,1 @@
+"""OpenMetadata as a catalog. Only here are its entities, full names and REST API known."""

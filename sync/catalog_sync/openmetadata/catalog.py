@@ -1,0 +1,113 @@
+"""OpenMetadata as a `Catalog`."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from catalog_sync.catalog.converge import Result, converge
+from catalog_sync.catalog.deciding.decision import Decision, Question
+from catalog_sync.catalog.protocol import Node, Presence, Progress
+from catalog_sync.catalog.tables import read_tables, require_tables
+from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
+from catalog_sync.model.ids import id_parts
+from catalog_sync.model.kinds import OWNERS, UPSTREAM, Kind
+from catalog_sync.model.problem import Edit
+from catalog_sync.model.results import Finding
+from catalog_sync.model.state import Slot, TableState, ValueHistory
+from catalog_sync.model.vocabulary import Declared
+from catalog_sync.model.warehouse import Found, Warehouse
+from catalog_sync.openmetadata import examination, ingestion, limits
+from catalog_sync.openmetadata.documents import DEFINITION
+from catalog_sync.openmetadata.names import TABLES, asset_id, join
+from catalog_sync.openmetadata.resolver import Resolver
+from catalog_sync.openmetadata.store import Server
+from catalog_sync.openmetadata.tables import documents_of, history_of, read_state, stamps_of, table_writes
+from catalog_sync.openmetadata.vocabulary import declared_as, plan_definition, typed_value
+
+
+class OpenMetadata:
+    def __init__(self, store: Store, server: Server, address: str) -> None:
+        """Every write goes to `store`."""
+        self.store, self._server, self._naming, self.address = store, server, server.naming, address
+        self._resolver = Resolver(server.directory)
+        self.look_up, self.spelling = self._resolver.look_up, self._resolver.spelling
+        own = limits.Limits(self._resolver, server.directory)
+        self.refusals, self.fit = own.refusals, own.fit
+        self.unsupported, self.storable = limits.unsupported, limits.storable
+
+    def through(self, wrap: Callable[[Store], Store]) -> "OpenMetadata":
+        return OpenMetadata(wrap(self.store), self._server, self.address)
+
+    def documents(self, kinds: Collection[Kind]) -> Sequence[str]:
+        return documents_of(kinds)
+
+    def state(self, urn: str, stored: Documents) -> TableState:
+        return read_state(urn, stored, self._naming, bool(stored) and self._server.keeps_marks)
+
+    def writes(self, decision: Decision, stamp: Stamp) -> Sequence[Write]:
+        keeps_marks = bool(decision.edits) and self._server.keeps_marks
+        return table_writes(decision, stamp, self._naming, keeps_marks, self._typed)
+
+    def _typed(self, name: str, text: str) -> Any:
+        return typed_value(self._resolver.records("property")[name], text)
+
+    def stamps(self, state: TableState) -> set[Stamp]:
+        return stamps_of(state.stored)
+
+    def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
+        return {question: history_of(state.stored).last_edit(question) for question in questions}
+
+    def written_at(self, state: TableState, slot: Slot) -> float:
+        return history_of(state.stored).written_at(slot)
+
+    def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
+        return {slot: history_of(state.stored).of_value(slot) for slot in slots}
+
+    def tables(self, platform: str) -> list[str]:
+        api = self._server.api
+        _ = api.service_type  # without the service, the catalog would seem to be empty
+        with api.expecting_its_answers():
+            databases = (one["fullyQualifiedName"] for one in api.every("databases", service=join(api.service)))
+            tables = (table for name in databases for table in api.every(TABLES, database=name))
+            return [self._naming.table_id(table["fullyQualifiedName"]) for table in tables]
+
+    def create(self, declared: Sequence[Declared]) -> Iterator[Result]:
+        planners = {one.reference.urn: partial(plan_definition, one) for one in declared}
+        for result in converge(self.store, [DEFINITION], planners):
+            if DEFINITION in result.stored:
+                self._resolver.learn(*declared_as(result.urn), result.stored[DEFINITION].value)
+            yield result
+
+    def ingest(
+        self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, Presence], progress: Progress
+    ) -> Iterator[Result]:
+        return ingestion.ingest(self.store, tables, progress)
+
+    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
+        """OpenMetadata keeps no copy of the warehouse's descriptions beside its own."""
+        return iter(())
+
+    def events(self, written: Iterable[tuple[str, str, Json]]) -> list[Json]:
+        """OpenMetadata has no loader for files, so these are only for reading."""
+        return [
+            {"entity": self._naming.full_name(urn) or declared_as(urn)[1], "document": name, "value": new}
+            for urn, name, new in written
+        ]
+
+    def examine(self) -> Iterator[Finding]:
+        return examination.examine(self._server.api, self.address)
+
+    def examine_tables(self, tables: Sequence[TableState]) -> Iterator[Finding]:
+        return examination.examine_tables(self._server, tables)
+
+    def downstream(self, urn: str) -> list[Node]:
+        with self._server.api.expecting_its_answers():
+            place = self._naming.place(urn)
+            nodes = [node for node, _ in self._server.neighbours(place, is_upstream=False)] if place else []
+            tables = [self._naming.table_id(one["fullyQualifiedName"]) for one in nodes if one["type"] == "table"]
+            others = {asset_id(one["type"], one["fullyQualifiedName"]): one for one in nodes if one["type"] != "table"}
+        found = [Node("dataset", id_parts(one.urn)[1], one) for one in require_tables(self, tables, [OWNERS, UPSTREAM])]
+        for state, _ in read_tables(self, others, [OWNERS]):  # one whose owners cannot be read is still downstream
+            node = others[state.urn]
+            found.append(Node(node["type"], node.get("displayName") or node["name"], state))
+        return found

@@ -1,0 +1,61 @@
+"""What `doctor` tries on OpenMetadata. It changes nothing."""
+
+from collections.abc import Iterator, Sequence
+
+from catalog_sync.model.change import Refused
+from catalog_sync.model.problem import Exit
+from catalog_sync.model.results import Finding, tried
+from catalog_sync.model.state import TableState
+from catalog_sync.openmetadata.api import Api, Denied
+from catalog_sync.openmetadata.documents import CONTEXT, LINEAGE, METADATA
+from catalog_sync.openmetadata.history import INGESTION_BOT
+from catalog_sync.openmetadata.names import Place
+from catalog_sync.openmetadata.patches import KEEPS_CONDITIONAL_WRITES, send_patch
+from catalog_sync.openmetadata.store import Server
+
+
+def examine(api: Api, address: str) -> Iterator[Finding]:
+    version = f"{address} is OpenMetadata {'.'.join(map(str, api.version))}."
+    if api.version >= KEEPS_CONDITIONAL_WRITES:
+        yield Finding("OpenMetadata", "ok", version)
+    else:
+        message = f"{version} An edit that is saved in the same instant as a write can be lost."
+        yield Finding("OpenMetadata", "warning", message, "Upgrade to 1.13.1 or later.")
+    if api.user == INGESTION_BOT:
+        message = f"The token is that of {INGESTION_BOT}, so the warehouse's comments cannot be told from edits."
+        yield Finding("Token", "warning", message, "Make a bot for catalog-sync, and use its token.")
+    else:
+        yield Finding("Token", "ok", f"OpenMetadata knows us as {api.user}.")
+    if api.service_type == "BigQuery":
+        yield Finding("Service", "ok", f"`{api.service}` is a BigQuery service.")
+    else:
+        message = f"`{api.service}` is a {api.service_type} service, not a BigQuery one."
+        yield Finding("Service", "failed", message, "Correct `catalog.service` in datasets.yml.", Exit.USAGE)
+
+
+def examine_tables(server: Server, tables: Sequence[TableState]) -> Iterator[Finding]:
+    if not tables:
+        yield Finding("Writes", "skipped", "No sample table is in the catalog to try a conditional write on.")
+        return
+    yield from tried("Reads", _reads(server, tables[0]))
+    yield from tried("Writes", _conditional_write(server, Place("table", tables[0].full_name)))
+
+
+def _reads(server: Server, table: TableState) -> Iterator[Finding]:
+    server.read([table.urn], [METADATA, CONTEXT, LINEAGE])
+    yield Finding("Reads", "ok", "The token may read a table's metadata, versions and lineage.")
+
+
+def _conditional_write(server: Server, place: Place) -> Iterator[Finding]:
+    """Send patches that hold only the condition, so that a server that ignores it still changes nothing."""
+    entity = server.entity(place) or {}
+    send_patch(server.api, place.collection, entity, [])
+    try:
+        send_patch(server.api, place.collection, {**entity, "updatedAt": 1}, [])
+    except Denied:
+        raise
+    except Refused:
+        yield Finding("Writes", "ok", "The token may edit tables, and a write from an outdated read is refused.")
+    else:
+        message = "OpenMetadata accepted a write from an outdated read, so a run could erase a person's edit."
+        yield Finding("Writes", "failed", message, "Upgrade OpenMetadata.", Exit.SERVICE)

@@ -1,0 +1,165 @@
+"""What a sidecar can say and OpenMetadata cannot hold, or would refuse."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from catalog_sync.catalog.deciding.decision import Decision, Policy
+from catalog_sync.catalog.deciding.lineage import our_entries
+from catalog_sync.catalog.draft import value
+from catalog_sync.model.kinds import (
+    COLUMN_LINEAGE,
+    DEPRECATED,
+    DESCRIPTION,
+    DOMAIN,
+    KINDS,
+    LINKS,
+    OWNER_TYPES,
+    OWNERS,
+    PROPERTIES,
+    Kind,
+    Wish,
+    canonical,
+)
+from catalog_sync.model.problem import Difference, Effect, Problem, excerpt, listing
+from catalog_sync.model.state import Entry, Slot, joined
+from catalog_sync.model.table import Member, Table, trimmed
+from catalog_sync.model.vocabulary import Reference
+from catalog_sync.openmetadata.directory import ROOTS, Directory
+from catalog_sync.openmetadata.documents import CONTEXT
+from catalog_sync.openmetadata.edges import UPSTREAMS
+from catalog_sync.openmetadata.names import name_in
+from catalog_sync.openmetadata.resolver import Resolver
+from catalog_sync.openmetadata.vocabulary import type_name
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def unsupported(table: Table) -> Iterator[tuple[str, str]]:
+    if table.lists.get(LINKS.key):
+        yield LINKS.key, "Put the links in the description."
+    if (text := table.values.get(DEPRECATED.key)) and text.value == "true":
+        yield DEPRECATED.key, "Say so in the description, or with a tag."
+    if any(map(_has_type, table.lists.get(OWNERS.key, ()))):
+        yield "owners.type", "The owners themselves are published."
+    if table.tests:
+        yield "tests", "`catalog-sync test` still runs them."
+
+
+def _has_type(owner: Member) -> bool:
+    return OWNERS.entry(OWNERS.key, owner, {}).detail != OWNER_TYPES[0]
+
+
+def storable(table: Table) -> Table:
+    lists = {key: members for key, members in table.lists.items() if key != LINKS.key}
+    if OWNERS.key in lists:
+        lists[OWNERS.key] = tuple(replace(one, detail="") if _has_type(one) else one for one in lists[OWNERS.key])
+    values = {key: text for key, text in table.values.items() if key.partition(".")[0] != DEPRECATED.key}
+    return replace(table, lists=lists, values=values)
+
+
+class Limits:
+    def __init__(self, resolver: Resolver, directory: Directory) -> None:
+        self._resolver, self._directory = resolver, directory
+
+    def refusals(self, wishes: Sequence[Wish]) -> Iterator[Problem]:
+        for wish in wishes:
+            for index, (entry, member) in enumerate(zip(wish.entries, wish.members, strict=True)):
+                if fault := self._clash(wish.kind, entry, wish.entries[:index]):
+                    yield Problem("invalid-value", fault, "Keep one.", member.location)
+                elif fault := self._fault(wish, entry):
+                    yield Problem("invalid-value", fault, "Correct the value.", member.location)
+
+    def _fault(self, wish: Wish, entry: Entry) -> str:
+        if wish.kind is DESCRIPTION and not wish.column and _CONTROL.search(entry.value):
+            return "OpenMetadata drops control characters from a description."
+        definition = self._resolver.records("property").get(name_in(wish.name)) if wish.kind is PROPERTIES else None
+        if definition and type_name(definition) == "integer" and "." in (canonical("number", entry.value) or ""):
+            return f"`{name_in(wish.name)}` takes a whole number, not `{entry.value}`."
+        return ""
+
+    def _clash(self, kind: Kind, entry: Entry, others: Sequence[Entry]) -> str:
+        """Say why the server would refuse an entry beside the others of its list."""
+        for other in (one for one in others if one.value != entry.value):
+            both = f"`{name_in(entry.value)}` cannot stand beside `{name_in(other.value)}`"
+            if kind is OWNERS:
+                has_team = any(Reference.to_owner(one.value).kind == "group" for one in (entry, other))
+                if has_team and self._directory.allows_one_team_only:
+                    return f"The owner {both}: OpenMetadata allows one team, or any number of users."
+            elif kind.refers_to in ROOTS:
+                first, second = (self._resolver.exclusive_parent(kind.refers_to, one.value) for one in (entry, other))
+                if first and first == second:
+                    return f"The {kind.noun} {both}: those of `{first}` are mutually exclusive."
+        return ""
+
+    def fit(self, decision: Decision, wishes: Sequence[Wish]) -> None:
+        by_slot = {wish.slot(decision.state): wish for wish in wishes}
+        for slot in list(decision.edits):
+            if slot.kind == DESCRIPTION.key:
+                _fit_description(decision, slot)
+            elif slot.kind == COLUMN_LINEAGE.key:
+                _fit_column_lineage(decision, slot)
+            elif slot.kind == DOMAIN.key:
+                _fit_domain(decision, slot, by_slot.get(slot))
+            elif slot.kind in KINDS and KINDS[slot.kind].is_list:
+                self._fit_list(decision, slot, by_slot.get(slot))
+
+    def _fit_list(self, decision: Decision, slot: Slot, wish: Wish | None) -> None:
+        """Leave out each new entry that could be added only by removing somebody else's."""
+        kind, stored = KINDS[slot.kind], decision.state.values.get(slot, ())
+        listed = dict(zip(wish.entries, wish.members, strict=True)) if wish else {}
+        kept = [one for one in decision.entries(slot) if one in stored]
+        # The sidecar's own go before those that a rename brings along.
+        for entry in sorted(
+            (one for one in decision.entries(slot) if one not in stored), key=lambda one: one not in listed
+        ):
+            if not (clash := self._clash(kind, entry, kept)):
+                kept.append(entry)
+                continue
+            label, message = kind.label(entry), f"{clash} It was not added."
+            decision.changes[slot] = [one for one in decision.changes[slot] if one.new != label]
+            if wish and entry in listed:
+                fix = "Remove the other in the catalog, or take this one off the list."
+                difference = Difference(wish.key, wish.column or None, label, ", ".join(map(kind.label, kept)))
+                decision.drift(Policy(), message, fix, listed[entry].location, difference)
+            else:
+                decision.report(
+                    "stranded-edits", message, "It stays on the old name.", None, "warning", effect=Effect.STRANDED
+                )
+        decision.edits[slot] = tuple(kept)
+        if not decision.changes[slot]:
+            _drop(decision, slot)
+
+
+def _drop(decision: Decision, slot: Slot) -> None:
+    for by_slot in (decision.edits, decision.changes, decision.withdrawals):
+        by_slot.pop(slot, None)
+
+
+def _fit_description(decision: Decision, slot: Slot) -> None:
+    """There is one text, so ours takes the place of the warehouse's comment where DataHub's only hides it."""
+    state, text = decision.state, joined(decision.entries(slot))
+    if text is None or slot in state.values:
+        return
+    comment = trimmed(state.columns[slot.column].comment if slot.column else state.comment)
+    if text == comment:
+        _drop(decision, slot)
+    elif not text:
+        note = f"it removes the warehouse's comment {excerpt(comment)}, which the daily ingestion may put back"
+        decision.changes[slot] = [replace(one, note=note) for one in decision.changes[slot]]
+
+
+def _fit_column_lineage(decision: Decision, slot: Slot) -> None:
+    """A column's sources are stored on the edges between the tables."""
+    upstreams = {one.value for one in decision.entries(UPSTREAMS)}
+    decision.edits[slot] = tuple(one for one in decision.entries(slot) if one.value in upstreams)
+    if set(decision.entries(slot)) == set(our_entries(decision.state.values.get(slot, ()))):
+        _drop(decision, slot)
+
+
+def _fit_domain(decision: Decision, slot: Slot, wish: Wish | None) -> None:
+    if products := value(decision.state.stored, CONTEXT).get("products"):
+        _drop(decision, slot)
+        message = f"The domain was not changed, since that would take the table out of {listing(products)}."
+        fix = "Take it out of those data products in the catalog, or keep the domain."
+        decision.report("invalid-value", message, fix, wish and wish.location, effect=Effect.ONE_VALUE_FAILED)

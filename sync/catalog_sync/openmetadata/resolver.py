@@ -1,0 +1,100 @@
+"""Finds the tag, term, domain, team, user or property behind a name in a sidecar."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from catalog_sync.model.change import Json, Refused
+from catalog_sync.model.ids import make_id
+from catalog_sync.model.problem import Effect, Problem, listing, nearest
+from catalog_sync.model.table import composed
+from catalog_sync.model.vocabulary import ENTITY_TYPES, SECTIONS, Entity, Reference
+from catalog_sync.openmetadata.directory import COLLECTIONS, ROOTS, Directory
+from catalog_sync.openmetadata.names import join, name_in, split
+from catalog_sync.openmetadata.vocabulary import HOME, allowed_values, type_name, value_type_of
+
+
+class Resolver:
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self._answers: dict[Reference, Entity | Problem] = {}
+        self._created: defaultdict[str, dict[str, Json]] = defaultdict(dict)
+
+    def records(self, sort: str) -> dict[str, Json]:
+        listed = self._directory.listed(sort)
+        return self._created[sort] | listed if self._created[sort].keys() - listed.keys() else listed
+
+    def learn(self, sort: str, name: str, definition: Json) -> None:
+        """Remember what was just created, since the server never sees a plan's."""
+        self._created[sort][name] = definition
+        self._answers.clear()
+
+    def look_up(self, references: Iterable[Reference]) -> dict[Reference, Entity | Problem]:
+        references = list(references)
+        for reference in (one for one in references if one not in self._answers):
+            try:
+                self._answers[reference] = self._find(reference.kind, name_in(reference.urn))
+            except Refused as error:
+                self._answers[reference] = error.problem
+        return {reference: self._answers[reference] for reference in references}
+
+    def spelling(self, sort: str, urn: str) -> str | None:
+        names = name_in(urn).removeprefix(f"{HOME}."), name_in(urn)
+        answers = self.look_up(Reference(sort, name) for name in names)
+        return next(
+            (one.name for one, answer in answers.items() if isinstance(answer, Entity) and answer.urn == urn), None
+        )
+
+    def exclusive_parent(self, sort: str, urn: str) -> str:
+        """Name the parent of a tag or term if a table or column may have only one of its children."""
+        parent = join(*split(name_in(urn))[:-1])
+        record = self.records(sort).get(parent) or self.records(ROOTS[sort]).get(parent, {})
+        return parent if record.get("mutuallyExclusive") else ""
+
+    def _find(self, sort: str, name: str) -> Entity | Problem:
+        records = self.records(sort) if sort in (*COLLECTIONS, "property") else {}
+        matches = [name] if name in records else _matching(sort, name, records)
+        if len(matches) == 1:
+            return _entity(sort, matches[0], records[matches[0]])
+        if matches:
+            return Problem(
+                "ambiguous-reference", f"The {sort} `{name}` could be {listing(matches)}.", "Write one of those."
+            )
+        section = SECTIONS.get(sort)
+        fix = f"Declare it under `vocabulary.{section}` in datasets.yml." if section else "Check the name."
+        known = {other: key for key, record in records.items() for other in _names(sort, key, record)}
+        if sort == "group" and "@" in name:
+            fix = f"A bare name is a team. For a person, write `user:{name}`."
+        elif similar := nearest(name, known):
+            fix = f"Did you mean `{known[similar]}`?"
+        return Problem("unknown-reference", f"The catalog has no {sort} `{name}`.", fix, effect=Effect.NOT_IN_CATALOG)
+
+
+def _names(sort: str, key: str, record: Json) -> list[str]:
+    """List all that something answers to: its full name, each end of that, and its display name or address."""
+    parts = split(key) if sort in (*ROOTS, "domain") else []
+    ends = (".".join(parts[start:]) for start in range(len(parts)))
+    return [composed(one) for one in (key, *ends, record.get("displayName"), record.get("email")) if one]
+
+
+def _matching(sort: str, name: str, records: dict[str, Json]) -> list[str]:
+    """Case decides only between several."""
+    names = {key: _names(sort, key, record) for key, record in records.items()}
+    matches = [key for key in names if name.casefold() in map(str.casefold, names[key])]
+    return [key for key in matches if name in names[key]] or matches
+
+
+def _entity(sort: str, name: str, record: Json) -> Entity | Problem:
+    urn = make_id(ENTITY_TYPES[sort], name)
+    if record.get("disabled"):
+        return Problem(
+            "deleted-reference", f"The {sort} `{name}` is disabled in the catalog.", "Enable it, or use another."
+        )
+    if (kind := record.get("teamType", "Group")) != "Group":
+        message = f"The team `{name}` is of type {kind}, and only a team of type Group can be an owner."
+        return Problem("invalid-value", message, "Name one of its groups.")
+    if sort != "property":
+        return Entity(urn)
+    if not (value_type := value_type_of(record)):
+        message = f"The property `{name}` is of type {type_name(record)}, in a form that a sidecar cannot write."
+        return Problem("invalid-value", message, "Set it in the catalog, and take it out of the sidecar.")
+    return Entity(urn, value_type=value_type, allowed=allowed_values(record))
