@@ -114,6 +114,30 @@ def gms(monkeypatch):
         yield gms
 
 
+@pytest.fixture
+def openmetadata(project, monkeypatch):
+    """The server, with the project set to publish to it."""
+    from standins.openmetadata import SERVICE, TOKEN, OpenMetadata
+
+    with closing(OpenMetadata()) as server:
+        monkeypatch.setenv("OPENMETADATA_URL", server.api)
+        monkeypatch.setenv("OPENMETADATA_TOKEN", TOKEN)
+        project.settings = {"catalog": {"type": "openmetadata", "service": SERVICE}}
+        project.config()
+        yield server
+
+
+@pytest.fixture(params=["datahub", "openmetadata"])
+def ui(request, project, bigquery):
+    """What a steward and the daily ingestion can do, in each catalog in turn."""
+    from weeks.datahub_ui import DataHubUi
+    from weeks.openmetadata_ui import OpenMetadataUi
+
+    if request.param == "datahub":
+        return DataHubUi(request.getfixturevalue("gms"), request.getfixturevalue("orders"))
+    return OpenMetadataUi(request.getfixturevalue("openmetadata"))
+
+
 @pytest.fixture(scope="session")
 def account():
     from catalog_sync.warehouses.embedded.start import throwaway_account

@@ -65,6 +65,7 @@ class Result:
 class Project:
     def __init__(self, root):
         self.root = root
+        self.settings = {}  # those that every datasets.yml of this project has
         root.mkdir()
         self.git("init", "--initial-branch=main")
         self.write("datasets.yml", "- dw1\n")
@@ -103,7 +104,7 @@ class Project:
         return self.write(f"{stem}.yml", yaml.dump(sidecar, Dumper=yaml.CSafeDumper, sort_keys=False).encode())
 
     def config(self, **settings):
-        self.write("datasets.yml", yaml.safe_dump({"directories": ["dw1"], **settings}))
+        self.write("datasets.yml", yaml.safe_dump({"directories": ["dw1"], **self.settings, **settings}))
 
     def template(self, sink=None, **config):
         recipe = yaml.safe_load((CHECKOUT / TEMPLATE).read_text())

@@ -7,10 +7,9 @@ import os
 
 import pytest
 
-from weeks.datahub_ui import DataHubUi
 from weeks.week import Week
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("WEEKS", "6"))))
-def test_a_week_loses_no_stewards_edit_and_leaves_gits_values_everywhere_else(project, gms, bigquery, orders, seed):
-    Week(seed, project, bigquery, DataHubUi(gms, orders)).play()
+def test_a_week_loses_no_stewards_edit_and_leaves_gits_values_everywhere_else(project, bigquery, ui, seed):
+    Week(seed, project, bigquery, ui).play()

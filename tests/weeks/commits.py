@@ -64,9 +64,10 @@ class Commit:
         sidecar = self.sidecar(slot.table)
         return self.defaults[sidecar.directory].get(slot.kind) if sidecar and not slot.column else None
 
-    def files(self):
+    def files(self, common):
+        """`common` has the settings that every datasets.yml of the project has."""
         vocabulary = {kind: [*NAMES, ONLY_IN_THE_UI] for kind in ("tags", "groups", "domains")}
-        config = {"max_clears": 1000, "vocabulary": {**vocabulary, "properties": ["tier"]}}
+        config = {**common, "max_clears": 1000, "vocabulary": {**vocabulary, "properties": ["tier"]}}
         config["directories"] = [{"path": path, "defaults": self.defaults[path]} for path in DIRECTORIES]
         listed = [one for one in config["directories"] if one["path"] in self.withdraws]
         for settings in [config] if self.withdraws == DIRECTORIES else listed:

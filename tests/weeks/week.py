@@ -170,12 +170,12 @@ class Week:
         self.project.git("merge", "--no-ff", "--strategy-option=no-renames", "--message", "Merge", "topic")
         self.tree.sidecars.pop(name, None)
         self.tree.sidecars |= {name: topic.sidecars[name]} if name in topic.sidecars else {}
-        self.files = self.tree.files()
+        self.files = self.tree.files(self.project.settings)
         self.model.history.append(deepcopy(self.tree))
         self.say("git", "merges the branch")
 
     def commit(self, is_on_main=True):
-        files = self.tree.files()
+        files = self.tree.files(self.project.settings)
         for path in self.files.keys() - files.keys():
             (self.project.root / path).unlink()
         for path, text in files.items() - self.files.items():

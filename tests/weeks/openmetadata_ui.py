@@ -1,0 +1,76 @@
+"""What a steward and the daily ingestion see and do in OpenMetadata."""
+
+from contextlib import suppress
+from html import unescape
+
+from standins.openmetadata import Refusal, columns_of, label
+from weeks.commits import Slot
+
+
+class OpenMetadataUi:
+    def __init__(self, server):
+        self._server = server
+        server.allows_one_team_only = False  # the weeks give a table several teams
+
+    def writes(self):
+        """Count the writes that the catalog has accepted from the command."""
+        return len(self._server.written)
+
+    def ingest(self, table, columns):
+        """Store what the daily ingestion would. Old columns stay, since the model does not lose their values."""
+        names = dict.fromkeys([*(self.columns(table) or ()), *columns])
+        self._server.ingest(f"shop.{table}", [{"name": name, "dataType": "STRING"} for name in names])
+
+    def columns(self, table):
+        """List the table's columns, or return None if the catalog lacks the table."""
+        stored = self._server.stored(f"shop.{table}")
+        return list(columns_of(stored)) if stored else None
+
+    def read(self, table):
+        """Return the table's values by slot."""
+        stored = self._server.stored(f"shop.{table}")
+        values = {Slot(table, "", "domain"): one["name"] for one in stored.get("domains", ())}
+        values[Slot(table, "", "property")] = stored.get("extension", {}).get("tier")
+        values |= {Slot(table, "", "owners", one["name"]): True for one in stored.get("owners", ())}
+        for column, holder in {"": stored, **columns_of(stored)}.items():
+            text = holder.get("description")
+            values[Slot(table, column, "description")] = text and unescape(text)
+            values |= {
+                Slot(table, column, "tags", one["tagFQN"].partition(".")[2]): True for one in holder.get("tags", ())
+            }
+        return {slot: value for slot, value in values.items() if value is not None}
+
+    def edit(self, slot, value):
+        """Save one value as the UI does. True adds an entry to a list, and None removes an entry or a value."""
+        server, stored = self._server, self._server.stored(f"shop.{slot.table}")
+        with suppress(Refusal):  # it exists
+            self._create(slot.kind, slot.entry or value)
+        if slot.kind == "description":
+            fields = {"description": value}
+        elif slot.kind == "domain":
+            fields = {"domains": [server.reference("domains", value)] if value else []}
+        elif slot.kind == "property":
+            others = {name: one for name, one in stored.get("extension", {}).items() if name != "tier"}
+            fields = {"extension": others | ({"tier": value} if value else {})}
+        elif slot.kind == "tags":
+            name, holder = f"catalog-sync.{slot.entry}", columns_of(stored)[slot.column] if slot.column else stored
+            fields = {
+                "tags": [one for one in holder.get("tags", ()) if one["tagFQN"] != name] + [label(name)] * bool(value)
+            }
+        else:
+            others = [one for one in stored.get("owners", ()) if one["name"] != slot.entry]
+            fields = {"owners": others + [server.reference("teams", slot.entry)] * bool(value)}
+        server.edit(f"shop.{slot.table}", slot.column, **fields)
+
+    def _create(self, kind, name):
+        """Nothing can be referred to until it exists, and a steward may need it before a run has declared it."""
+        if kind == "tags":
+            with suppress(Refusal):
+                self._server.add("classifications", "catalog-sync", description="")
+            self._server.add("tags", name, classification="catalog-sync", description="")
+        elif kind == "owners":
+            self._server.add("teams", name, teamType="Group")
+        elif kind == "domain" and name:
+            self._server.add("domains", name, description="", domainType="Aggregate")
+        elif kind == "property":
+            self._server.define("tier", "string")
