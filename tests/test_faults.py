@@ -1,17 +1,22 @@
 """Each fault, at each request of a run. A seed decides whether it lasts, and which kind of run comes next."""
 
 import json
+import os
 import random
 import shutil
 import time
-from itertools import count
+from copy import deepcopy
+from itertools import chain, count
 
 import pytest
 
 import forked
 from project import tags, urn
-from standins.gms import TOKEN, is_write, refusal
+from standins import gms as gms_standin
+from standins import openmetadata as openmetadata_standin
+from standins.gms import refusal
 from standins.http import HANG_UP, Reply, Service
+from standins.openmetadata import columns_of, label
 
 CI_KEY = "firewall-key-0123"
 TIMEOUT = 0.4
@@ -23,11 +28,105 @@ WANTED = {
 }
 
 
+class InDataHub:
+    """What people have entered in the catalog, and what its readers see."""
+
+    fixture, token, is_write = "gms", gms_standin.TOKEN, staticmethod(gms_standin.is_write)
+
+    def __init__(self, gms):
+        self.server = gms
+
+    def requests(self, fault, rng):
+        return count()
+
+    def prepare(self):
+        self.server.put("urn:li:tag:ours", "tagProperties", {"name": "ours"})
+        for table in (ORDERS, ITEMS):
+            self.server.edit_column(table, "note", description="From the UI", globalTags=tags("theirs"))
+            self.server.put(table, "globalTags", tags("theirs"))
+            self._amend(table, "editableDatasetProperties", name="Display name")
+            self._amend(table, "datasetProperties", customProperties={"daily": "run"})
+
+    def edit(self, table):
+        self.server.edit_column(table, "note", description="Just edited")
+        self._amend(table, "editableDatasetProperties", name="Just renamed")
+        self._amend(table, "globalTags", tags=self.server.get(table, "globalTags")["tags"] + tags("late")["tags"])
+
+    def _amend(self, table, aspect, **fields):
+        self.server.put(table, aspect, {**(self.server.get(table, aspect) or {}), **fields})
+
+    def snapshot(self):
+        return dict(self.server.aspects), dict(self.server.versions)
+
+    def restore(self, snapshot):
+        self.server.aspects, self.server.versions = map(dict, snapshot)
+
+    def texts(self, table):
+        shown = self.server.shown(table) if self.server.get(table, "schemaMetadata") else {}
+        return {None: self.server.description(table), **shown}
+
+    def tags(self, table):
+        return {one["tag"].removeprefix("urn:li:tag:") for one in self.server.get(table, "globalTags")["tags"]}
+
+    def check_the_rest(self, table, display_name):
+        assert self.server.entries(table)["note"]["globalTags"] == tags("theirs")
+        assert self.server.get(table, "editableDatasetProperties")["name"] == display_name
+        assert self.server.get(table, "datasetProperties")["customProperties"]["daily"] == "run"
+
+
+class InOpenMetadata:
+    fixture, token, is_write = "openmetadata", openmetadata_standin.TOKEN, staticmethod(openmetadata_standin.is_write)
+
+    def __init__(self, server):
+        self.server = server
+
+    def requests(self, fault, rng):
+        """A run makes about 40, one for each table and step. Unless EVERY_REQUEST is set, a seed picks among them."""
+        step = 1 if os.environ.get("EVERY_REQUEST") or not fault.on_reads else 9
+        return chain([0], count(rng.randrange(step) + 1, step))
+
+    def prepare(self):
+        self.server.add("classifications", "Shop", description="")
+        for name in ("ours", "theirs", "late"):
+            self.server.add("tags", name, classification="Shop", description="")
+        self.server.define("daily", "string")
+        for name in map(self._name, (ORDERS, ITEMS)):
+            self.server.edit(name, "note", description="From the UI", tags=[label("Shop.theirs")])
+            self.server.edit(name, tags=[label("Shop.theirs")], displayName="Display name", extension={"daily": "run"})
+
+    def edit(self, table):
+        """Until a run writes, these are folded into the steward's last version, so only `updatedAt` shows them."""
+        labels = [*self.server.stored(name := self._name(table))["tags"], label("Shop.late")]
+        self.server.edit(name, "note", description="Just edited")
+        self.server.edit(name, displayName="Just renamed", tags=labels)
+
+    def _name(self, table):
+        return table.split(",")[1].removeprefix("my-project.")
+
+    def snapshot(self):
+        return deepcopy((self.server.entities, self.server.history))
+
+    def restore(self, snapshot):
+        self.server.entities, self.server.history = deepcopy(snapshot)
+
+    def texts(self, table):
+        stored = self.server.stored(self._name(table)) or {}
+        return {name: one.get("description") or "" for name, one in {None: stored, **columns_of(stored)}.items()}
+
+    def tags(self, table):
+        return {one["tagFQN"].removeprefix("Shop.") for one in self.server.stored(self._name(table))["tags"]}
+
+    def check_the_rest(self, table, display_name):
+        stored = self.server.stored(self._name(table))
+        assert [one["tagFQN"] for one in columns_of(stored)["note"]["tags"]] == ["Shop.theirs"]
+        assert (stored["displayName"], stored["extension"]) == (display_name, {"daily": "run"})
+
+
 class Scene:
     """A merge with a changed schema, a changed text and a new table, in a catalog that people have edited."""
 
-    def __init__(self, project, gms, bigquery, tmp_path):
-        self.project, self.gms, self.tmp_path = project, gms, tmp_path
+    def __init__(self, project, catalog, bigquery, tmp_path):
+        self.project, self.catalog, self.tmp_path = project, catalog, tmp_path
         project.template(sink={"timeout_sec": "${TIMEOUT:-30}", "retry_max_times": 1})
         columns = {"id": "INTEGER", "email": "STRING", "note": "STRING", "billing": {"city": "STRING"}}
         bigquery.add("shop.orders", columns)
@@ -36,12 +135,7 @@ class Scene:
         project.model("shop.items", "Items", {"sku": "Old code"})
         project.commit()
         project.cli("run")
-        gms.put("urn:li:tag:ours", "tagProperties", {"name": "ours"})
-        for table in (ORDERS, ITEMS):
-            gms.edit_column(table, "note", description="From the UI", globalTags=tags("theirs"))
-            gms.put(table, "globalTags", tags("theirs"))
-            self.amend(table, "editableDatasetProperties", name="Display name")
-            self.amend(table, "datasetProperties", customProperties={"daily": "run"})
+        catalog.prepare()
 
         bigquery.add("shop.orders", columns | {"added": "DATE"})
         bigquery.add("shop.refunds", {"id": "INTEGER"})
@@ -50,15 +144,12 @@ class Scene:
         project.model("shop.refunds", *WANTED[REFUNDS])
         project.commit()
         self.other_clone = shutil.copytree(project.root, tmp_path / "other")
-        self._before = dict(gms.aspects), dict(gms.versions)
+        self._before = catalog.snapshot()
         self.warehouse = Service()
         self.warehouse.handle = lambda request: Reply(
             *bigquery.respond(request.method, request.path, request.json if request.body[:1] == b"{" else {})
         )
         self.process, self.is_edited, self.is_nested = None, False, False
-
-    def amend(self, table, aspect, **fields):
-        self.gms.put(table, aspect, {**(self.gms.get(table, aspect) or {}), **fields})
 
     def run(self, *selector, folder=None, **variables):
         """Its exit code, its report, and all that it printed or saved."""
@@ -73,12 +164,12 @@ class Scene:
 
     def disturbed(self, fault, service, at, lasts, **variables):
         """None if the run had no such request."""
-        self.gms.aspects, self.gms.versions = map(dict, self._before)
+        self.catalog.restore(self._before)
         self.is_edited, numbers = False, count()
         shutil.rmtree(self.project.root / ".catalog-sync")
 
         def inject(request):
-            number = -1 if self.is_nested or not fault.applies(request) else next(numbers)
+            number = -1 if self.is_nested or not (fault.on_reads or self.catalog.is_write(request)) else next(numbers)
             return fault.act(self, service, request) if number == at or (lasts and number > at) else None
 
         service.faults.append(inject)
@@ -88,20 +179,14 @@ class Scene:
 
     def in_sync(self, table):
         text, columns = WANTED[table]
-        shown = self.gms.shown(table) if self.gms.get(table, "schemaMetadata") else {}
-        is_tagged = table != ORDERS or "tag:ours" in str(self.gms.get(table, "globalTags"))
-        return self.gms.description(table) == text and columns.items() <= shown.items() and is_tagged
+        is_tagged = table != ORDERS or "ours" in self.catalog.tags(table)
+        return {None: text, **columns}.items() <= self.catalog.texts(table).items() and is_tagged
 
     def check_foreign_values(self):
         for table in (ORDERS, ITEMS):
-            note = self.gms.entries(table)["note"]
-            assert note["description"] == ("Just edited" if self.is_edited else "From the UI")
-            assert note["globalTags"] == tags("theirs") and self.gms.fields(table)["note"]
-            labels = {one["tag"] for one in self.gms.get(table, "globalTags")["tags"]}
-            assert labels >= {"urn:li:tag:theirs", *["urn:li:tag:late"] * self.is_edited}
-            name = self.gms.get(table, "editableDatasetProperties")["name"]
-            assert name == ("Just renamed" if self.is_edited else "Display name")
-            assert self.gms.get(table, "datasetProperties")["customProperties"]["daily"] == "run"
+            assert self.catalog.texts(table)["note"] == ("Just edited" if self.is_edited else "From the UI")
+            assert self.catalog.tags(table) >= {"theirs", *["late"] * self.is_edited}
+            self.catalog.check_the_rest(table, "Just renamed" if self.is_edited else "Display name")
 
     def check_claims(self, code, report):
         assert report["exit_code"] == (None if code < 0 else code)
@@ -109,16 +194,14 @@ class Scene:
             if code == 0 or table["outcome"] in ("changed", "unchanged"):
                 assert self.in_sync(table["urn"])
             for change in (one for one in table["changes"] if one["kind"] == "description"):
-                column = change["column"]
-                now = self.gms.shown(table["urn"])[column] if column else self.gms.description(table["urn"])
-                assert now == change["new"]
+                assert self.catalog.texts(table["urn"])[change["column"]] == change["new"]
         assert len(report["tables"]) == len(WANTED)
 
 
 class Fault:
-    def __init__(self, act, cause=None, applies=lambda request: True, in_bigquery=True):
+    def __init__(self, act, cause=None, on_reads=True, in_bigquery=True):
         """`cause` is in the message if the run fails. With none, it must succeed or be killed."""
-        self.act, self.cause, self.applies, self.in_bigquery = act, cause, applies, in_bigquery
+        self.act, self.cause, self.on_reads, self.in_bigquery = act, cause, on_reads, in_bigquery
 
 
 def answer(status):
@@ -138,9 +221,7 @@ def lose_reply(scene, service, request):
 def edit(scene, service, request):
     scene.is_edited = True
     for table in (ORDERS, ITEMS):
-        scene.gms.edit_column(table, "note", description="Just edited")
-        scene.amend(table, "editableDatasetProperties", name="Just renamed")
-        scene.amend(table, "globalTags", tags=scene.gms.get(table, "globalTags")["tags"] + tags("late")["tags"])
+        scene.catalog.edit(table)
 
 
 def run_another(scene, service, request):
@@ -159,7 +240,7 @@ FAULTS = {
     "500": Fault(answer(500), "500"),
     "time-out": Fault(time_out, "timed out", in_bigquery=False),  # where it is the same as a lost reply, after 25 s
     "lost reply": Fault(lose_reply, "closed connection"),
-    "200 that stored nothing": Fault(lambda *_: Reply(200, {"value": "success"}), "reads back", is_write, False),
+    "200 that stored nothing": Fault(lambda *_: Reply(200, {"value": "success"}), "reads back", False, False),
     "firewall's 403": Fault(lambda *_: Reply(403, "<html>403 Forbidden</html>"), "403"),
     "firewall's 200": Fault(lambda *_: Reply(200, "<html>Sign in</html>"), "web page"),
     "expired token": Fault(answer(401), "401"),
@@ -170,30 +251,33 @@ FAULTS = {
 
 
 @pytest.fixture
-def scene(project, gms, bigquery, tmp_path):
-    scene = Scene(project, gms, bigquery, tmp_path)
+def scene(request, service, project, bigquery, tmp_path):
+    catalog = InOpenMetadata if service == "openmetadata" else InDataHub
+    scene = Scene(project, catalog(request.getfixturevalue(catalog.fixture)), bigquery, tmp_path)
     yield scene
     scene.warehouse.close()
 
 
 @pytest.mark.parametrize(
     ("name", "service"),
-    [(name, "gms") for name in FAULTS] + [(name, "warehouse") for name in FAULTS if FAULTS[name].in_bigquery],
+    [(name, catalog) for catalog in ("gms", "openmetadata") for name in FAULTS]
+    + [(name, "warehouse") for name in FAULTS if FAULTS[name].in_bigquery],
 )
 def test_a_fault_at_any_request(scene, name, service):
     fault, rng, codes = FAULTS[name], random.Random(name), []
-    variables = {"TIMEOUT": str(TIMEOUT)} if name == "time-out" else {}
-    for at in count():
+    variables = dict.fromkeys(["TIMEOUT", "OPENMETADATA_TIMEOUT"] * (name == "time-out"), str(TIMEOUT))
+    server = scene.warehouse if service == "warehouse" else scene.catalog.server
+    for at in scene.catalog.requests(fault, rng):
         # Google's client would retry a lasting fault for minutes.
-        lasts = bool(fault.cause) and service == "gms" and (at == 0 or rng.random() < 0.5)
+        lasts = bool(fault.cause) and service != "warehouse" and (at == 0 or rng.random() < 0.5)
         print("request", at, "and those after it" * lasts)
-        if not (result := scene.disturbed(fault, getattr(scene, service), at, lasts, **variables)):
+        if not (result := scene.disturbed(fault, server, at, lasts, **variables)):
             break
         code, report, everything = result
         codes.append(code)
         scene.check_foreign_values()
         scene.check_claims(code, report)
-        assert TOKEN not in everything and CI_KEY not in everything
+        assert scene.catalog.token not in everything and CI_KEY not in everything
         assert "Unexpected failure" not in everything and getattr(scene, "other_code", 0) == 0
         errors = [problem["message"] for problem in report["problems"] if problem["level"] == "error"]
         assert code in (0, -9) or (code == 3 and fault.cause and fault.cause in " ".join(errors)), errors

@@ -94,6 +94,7 @@ class OpenMetadata(Service):
         self.version = (2, 0, 7)
         self.tokens = {TOKEN: BOT, READ_TOKEN: "reader-bot"}
         self.sanitises = True  # whether a PATCH is sanitised is not settled
+        self.session_ms = 600_000  # within this time, one user's edits share a version
         self.allows_one_team_only = True
         self.read_only = set()  # full names that a policy protects
         self._lock, self._time = threading.RLock(), 0
@@ -334,7 +335,7 @@ class OpenMetadata(Service):
         if new == old:
             return old
         earlier, now = self.history[old["id"]], self._now()
-        if not (may_fold and earlier and old["updatedBy"] == user and now - old["updatedAt"] < 600_000):
+        if not (may_fold and earlier and old["updatedBy"] == user and now - old["updatedAt"] < self.session_ms):
             earlier.append(old)
         base = earlier[-1]
         if all(base.get(key) == new.get(key) for key in (base.keys() | new.keys()) - (SERVERS_OWN - {"deleted"})):

@@ -143,7 +143,8 @@ def test_a_rename_brings_along_a_stewards_work_once(project, ui):
     ui.ingest("sold", ["id"])
     project.model("shop.sold", sql=None, external=True, renamed_from="sales")
     project.cli("run")
-    assert ui.read("sold") == {(brought := Slot("sold", "", "owners", "b")): True}
+    brought = Slot("sold", "", "owners", "b")
+    assert ui.read("sold") == {brought: True}
     ui.edit(brought, None)
     project.cli("run")
     assert ui.read("sold") == {}

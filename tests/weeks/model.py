@@ -100,7 +100,8 @@ class Model:
             if old[0] == new[0]:  # an old table is left as it is, but a column's values may be moved or copied
                 starts[slot] = [held, Held()]
             there = starts.get(target, [self.at(target)])[0]
-            is_overruled = slot.kind not in LISTS and self.history[-1].own(target) is not None
+            own = self.history[-1].own(target)
+            is_overruled = own is not None and (slot.kind not in LISTS or slot.entry in own)
             if held.by == "steward" and there.value is None and not is_overruled:
                 # A steward who has emptied the new place may or may not have meant the old value too.
                 starts[target] = [held, there] if there.by == "steward" or is_optional else [held]

@@ -11,15 +11,17 @@ class OpenMetadataUi:
     def __init__(self, server):
         self._server = server
         server.allows_one_team_only = False  # the weeks give a table several teams
+        server.session_ms = 0  # their edits are hours apart
 
     def writes(self):
         """Count the writes that the catalog has accepted from the command."""
         return len(self._server.written)
 
     def ingest(self, table, columns):
-        """Store what the daily ingestion would. Old columns stay, since the model does not lose their values."""
+        """Store what the daily ingestion would. Old columns stay as they are, since the model loses no values."""
         names = dict.fromkeys([*(self.columns(table) or ()), *columns])
-        self._server.ingest(f"shop.{table}", [{"name": name, "dataType": "STRING"} for name in names])
+        stored = columns_of(self._server.stored(f"shop.{table}") or {})
+        self._server.ingest(f"shop.{table}", [stored.get(name, {"name": name, "dataType": "STRING"}) for name in names])
 
     def columns(self, table):
         """List the table's columns, or return None if the catalog lacks the table."""

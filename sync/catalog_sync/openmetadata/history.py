@@ -11,11 +11,13 @@ from datetime import datetime, timezone
 from enum import Enum, auto
 
 from catalog_sync.catalog.deciding.decision import Question
+from catalog_sync.catalog.deciding.renames import DONE
 from catalog_sync.model.change import Json
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, DOMAIN
 from catalog_sync.model.problem import Edit
 from catalog_sync.model.state import Author, Entries, Entry, Slot, ValueHistory, joined
 from catalog_sync.openmetadata.documents import holders, metadata_of
+from catalog_sync.openmetadata.mappings import brought
 
 INGESTION_BOT = "ingestion-bot"
 
@@ -51,19 +53,25 @@ class History:
         for version in versions:
             had, columns = columns, {name for name, _, _ in holders(version)}
             self.dropped = {slot: one for slot, one in (self.dropped | values).items() if slot.column not in columns}
-            values = read(metadata_of(version))
+            earlier, values = values, read(metadata_of(version))
+            records = set(values.get(DONE, ())) - set(earlier.get(DONE, ()))
             before, texts = texts, dict(_texts(values))
             for question in (one for one in before.keys() | texts.keys() if before.get(one) != texts.get(one)):
                 user, column = version.get("updatedBy", ""), question.slot.column
                 if column in columns:
                     step = Step(texts.get(question), user, version.get("updatedAt", 0), role_of(user))
+                    if step.text and brought(question.slot, step.text) in records:
+                        step = replace(step, role=Role.PERSON)
                     self._add(question, step, is_new_column=column not in had)
 
     def _add(self, question: Question, step: Step, is_new_column: bool) -> None:
         if question.slot.kind == DESCRIPTION.key and step.text and step.role is not Role.PERSON:
             is_comment = step.role is Role.CONNECTOR or is_new_column or step.text == self.comment(question.slot)
             step = replace(step, is_comment=is_comment)
-        self._steps[question].append(step)
+        steps = self._steps[question]
+        # The connector turns an emptied text into none, and that must not hide who emptied it.
+        if not (steps and steps[-1].text == "" and step.text is None and step.role is Role.CONNECTOR):
+            steps.append(step)
 
     def _newest_first(self, question: Question) -> list[Step]:
         return self._steps.get(question, [])[::-1]
@@ -86,7 +94,7 @@ class History:
             else:
                 values[slot] = entries
         for (slot, _), steps in self._steps.items():
-            is_cleared = slot not in stored and steps[-1].text is None and steps[-1].role is Role.PERSON
+            is_cleared = slot not in stored and not steps[-1].text and steps[-1].role is Role.PERSON
             if is_cleared and slot.kind in (DESCRIPTION.key, DOMAIN.key):
                 values[slot] = (Entry(""),)
             elif ALL_KINDS[slot.kind].is_list:

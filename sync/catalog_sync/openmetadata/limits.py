@@ -139,7 +139,7 @@ def _drop(decision: Decision, slot: Slot) -> None:
 def _fit_description(decision: Decision, slot: Slot) -> None:
     """There is one text, so ours takes the place of the warehouse's comment where DataHub's only hides it."""
     state, text = decision.state, joined(decision.entries(slot))
-    if text is None or slot in state.values:
+    if text is None or slot in state.values or any(one.is_brought for one in decision.changes[slot]):
         return
     comment = trimmed(state.columns[slot.column].comment if slot.column else state.comment)
     if text == comment:

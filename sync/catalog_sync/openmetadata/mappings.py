@@ -6,7 +6,7 @@ from typing import Any
 
 from catalog_sync.catalog.deciding.renames import DONE
 from catalog_sync.model.change import Json, Stamp
-from catalog_sync.model.ids import is_table_id, make_id
+from catalog_sync.model.ids import entity_type, is_table_id, make_id
 from catalog_sync.model.kinds import DESCRIPTION, DOMAIN, OWNER_TYPES, OWNERS, PROPERTIES, TAGS, TERMS
 from catalog_sync.model.state import Author, Entries, Entry, Slot, joined
 from catalog_sync.model.vocabulary import ENTITY_TYPES, Reference
@@ -30,6 +30,12 @@ def stamp_in(text: str) -> Stamp | None:
     """Read our mark. Return None for any other text."""
     who, _, commit = text.partition(_AT_COMMIT)
     return Stamp(MARK, 0, commit) if who == MARK else None
+
+
+def brought(slot: Slot, text: str) -> Entry:
+    """Make the record that a rename brought a value along. Written by our bot, it would otherwise pass for ours."""
+    name, value = name_in(slot.name) or slot.kind, name_in(text) if entity_type(text) else text
+    return Entry(" ".join(["Brought", name, *value.split()]), author=Author.US)
 
 
 def _id(sort: str, name: str) -> str:

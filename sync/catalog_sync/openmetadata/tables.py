@@ -1,18 +1,19 @@
 """Reads a table's documents into a `TableState`, and turns a decision back into documents."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.deciding.renames import DONE
 from catalog_sync.catalog.draft import Draft, value
 from catalog_sync.model.change import Documents, Json, Stamp, Write
-from catalog_sync.model.kinds import COLUMN_LINEAGE, DESCRIPTION, KINDS, UPSTREAM, Kind
-from catalog_sync.model.state import ColumnState, Entry, TableState
+from catalog_sync.model.kinds import COLUMN_LINEAGE, DESCRIPTION, DOMAIN, KINDS, OWNERS, PROPERTIES, UPSTREAM, Kind
+from catalog_sync.model.state import ColumnState, Entry, TableState, joined
 from catalog_sync.openmetadata.columns import shown_type, warehouse_types
 from catalog_sync.openmetadata.documents import CONTEXT, LINEAGE, METADATA, SCHEMA, holders, tidied
 from catalog_sync.openmetadata.edges import read_lineage, stamp_of, with_lineage
 from catalog_sync.openmetadata.history import History
-from catalog_sync.openmetadata.mappings import mark, read_values, stamp_in, with_entries
+from catalog_sync.openmetadata.mappings import brought, mark, read_values, stamp_in, with_entries
 from catalog_sync.openmetadata.names import Naming, real_name
 
 _LINEAGE_KINDS = (UPSTREAM.key, COLUMN_LINEAGE.key)
@@ -66,6 +67,16 @@ def stamps_of(stored: Documents) -> set[Stamp]:
     return {stamp for stamp in stamps if stamp and stamp.commit}
 
 
+def _brought(decision: Decision) -> Iterator[Entry]:
+    """Record what a rename brings along of the kinds that have no place for a mark."""
+    for slot in decision.edits:
+        labels = {one.new for one in decision.changes[slot] if one.is_brought}
+        if slot.kind == OWNERS.key:
+            yield from (brought(slot, one.value) for one in decision.entries(slot) if OWNERS.label(one) in labels)
+        elif slot.kind in (DOMAIN.key, PROPERTIES.key) and (text := joined(decision.entries(slot))) in labels:
+            yield brought(slot, text or "")
+
+
 def table_writes(
     decision: Decision, stamp: Stamp, naming: Naming, keeps_marks: bool, typed: Callable[[str, str], Any]
 ) -> tuple[Write, ...]:
@@ -76,7 +87,7 @@ def table_writes(
     slots = [slot for slot in decision.edits if slot not in in_lineage and slot.column not in state.dropped]
     metadata: Json = dict(draft.get(METADATA))
     for slot in slots:
-        entries = decision.entries(slot)
+        entries = decision.entries(slot) + (tuple(_brought(decision)) if slot == DONE else ())
         if slot.kind == DESCRIPTION.key and not entries and (comment := history.comment(slot)):
             entries = (Entry(comment),)  # what would show if we had never written
         reason = mark(stamp) if keeps_marks else ""
