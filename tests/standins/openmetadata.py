@@ -153,8 +153,8 @@ class OpenMetadata(Service):
                 holder |= {key: before[path][key] for key in ("description", "tags") if before.get(path, {}).get(key)}
             return self._save("tables", old, {**_copy(old), **new}, "ingestion-bot", may_fold=False)
 
-    def draw(self, source, target, **details):
-        ends = (one if isinstance(one, dict) else self.stored(one) for one in (source, target))
+    def draw(self, start, end, **details):
+        ends = (one if isinstance(one, dict) else self.stored(one) for one in (start, end))
         self.edges[tuple(one["id"] for one in ends)] = {"source": "Manual", **details}
 
     def upstreams(self, name):

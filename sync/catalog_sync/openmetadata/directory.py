@@ -64,7 +64,7 @@ class Directory:
             body = {"name": name, "teamType": "Group"} if sort == "group" else self._placed(sort, split(name))
             with suppress(Conflict):  # the next read tells whether it is there, or only deleted
                 self._api.call("POST", COLLECTIONS[sort], {"description": "", **body, **definition})
-        del self._listed[sort]
+        self._listed.pop(sort, None)
 
     def _placed(self, sort: str, parts: list[str]) -> Json:
         body = {"name": parts[-1]} | ({"domainType": "Aggregate"} if sort == "domain" else {})

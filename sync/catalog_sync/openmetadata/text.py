@@ -7,7 +7,7 @@ import re
 from html import escape, unescape
 from html.entities import html5
 
-from catalog_sync.model.markdown import is_respelling
+from catalog_sync.model.markdown import html_in, is_respelling
 
 _ELEMENTS = "p|b|strong|i|em|u|code|pre|blockquote|ul|ol|li|h[1-6]|table|thead|tbody|tr|th|td"
 _KEPT_TAG = re.compile(rf'<(?:({_ELEMENTS})|(a) href="https?://[^"<>]*"|/({_ELEMENTS}|a)|br ?/?)>')
@@ -38,11 +38,12 @@ def _escaped(text: str, keeps_entities: bool) -> str:
 
 
 def _well_formed_tags(text: str) -> set[int]:
-    """Find where the tags start that the sanitiser keeps. It would close or move those that do not pair up."""
+    """Find where the tags start that the sanitiser keeps. It would alter those in code, or that do not pair up."""
     starts, still_open = set(), list[str]()
     for tag in _KEPT_TAG.finditer(text):
         starts.add(tag.start())
         if tag[3] and (not still_open or still_open.pop() != tag[3]):
             return set()
         still_open += filter(None, [tag[1] or tag[2]])
-    return set() if still_open else starts
+    is_in_code = starts and len(_KEPT_TAG.findall("".join(html_in(text)))) < len(starts)
+    return set() if still_open or is_in_code else starts
