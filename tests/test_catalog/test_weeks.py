@@ -9,7 +9,11 @@ import pytest
 
 from weeks.week import Week
 
+WEEKS = {name: int(os.environ.get("WEEKS", usual)) for name, usual in (("datahub", 6), ("openmetadata", 3))}
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WEEKS", "6"))))
+
+@pytest.mark.parametrize(
+    ("ui", "seed"), [(name, seed) for name in WEEKS for seed in range(WEEKS[name])], indirect=["ui"]
+)
 def test_a_week_loses_no_stewards_edit_and_leaves_gits_values_everywhere_else(project, bigquery, ui, seed):
     Week(seed, project, bigquery, ui).play()

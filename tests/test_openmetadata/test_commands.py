@@ -5,7 +5,7 @@ from html import unescape
 import pytest
 import yaml
 
-from project import TEMPLATE, everything_saved, tags
+from project import TEMPLATE, everything_saved, last_journal, tags
 from runner import Actions, pull_url
 from standins.openmetadata import READ_TOKEN, TOKEN, columns_of
 
@@ -89,12 +89,31 @@ def test_the_action_plans_with_the_reading_token_and_publishes_after_the_merge(
 
 
 def test_no_command_shows_a_urn_or_names_datahub(project, server):
-    project.model("shop.orders", "Orders", {"id": {"tags": ["Sensitive"]}}, owners=["data"], upstream=["shop.gone"])
+    project.model(
+        "shop.orders",
+        "Orders",
+        {"id": {"tags": ["Sensitive"]}},
+        owners=["data"],
+        upstream=["shop.gone"],
+        domain="sales",
+    )
+    project.config(vocabulary={"domains": ["sales", "other"]})
     project.commit()
     project.cli("run")
-    server.edit("shop.orders", description="Theirs")
-    commands = ["plan", "status", "show orders", "show shop.gone", "coverage", "coverage --todo", "impact orders"]
-    for command in (*commands, "check orders", "doctor", "import catalog --dry-run"):
+    journal = last_journal(project)
+    server.edit("shop.orders", description="Theirs", domains=[server.reference("domains", "other")])
+    commands = [
+        "plan --catch-up",
+        "import catalog --edits --dry-run",
+        "plan",
+        "status",
+        "show orders",
+        "show shop.gone",
+        "coverage",
+        "coverage --todo",
+        "impact orders",
+    ]
+    for command in (*commands, "check orders", "doctor", "import catalog --dry-run", f"undo {journal}"):
         result = project.text(*command.split())
         shown = (result.stdout + result.stderr).lower()
         assert result.code == ("gone" in command) and "urn:" not in shown and "datahub" not in shown, command

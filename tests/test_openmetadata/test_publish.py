@@ -211,6 +211,16 @@ def test_what_has_no_counterpart_is_reported_once_with_a_count(project, server):
     assert writes_nothing(project, server)
 
 
+def test_an_older_checkout_leaves_what_a_later_commit_published(project, server):
+    for tag in ("Tier1", "PII.Sensitive"):
+        project.model("shop.orders", tags=[tag])
+        project.commit()
+        project.cli("run")
+    project.git("checkout", "HEAD~")
+    assert "later commit" in project.cli("run", "--catch-up").json["problems"][0]["message"]
+    assert names(server.stored("shop.orders")["tags"]) == ["PII.Sensitive"]
+
+
 def test_a_refused_table_does_not_hold_back_the_others(project, server):
     for name in ("a", "z"):
         server.ingest(f"shop.{name}", [{"name": "id", "dataType": "INT"}])

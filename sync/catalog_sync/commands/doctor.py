@@ -114,7 +114,7 @@ class _Examination:
             problems += [one for one in (*extraction.tables.values(), *extraction.warnings) if isinstance(one, Problem)]
         yield from (Finding.of("Warehouse", problem) for problem in list(dict.fromkeys(problems))[:3])
         if found and not problems:
-            message = f"It has {len(found)} of {len(answers)} sample tables, and the source reads them."
+            message = f"It has {len(found)} of {len(answers)} sample tables, and can read them."
             yield Finding("Warehouse", "ok", message)
         elif not problems:
             message = "It has none of the sample tables, so the source's permissions were not tried."

@@ -58,6 +58,13 @@ def short(urn: str) -> str:
     return urn.split(":", 3)[-1]
 
 
+def readable(text: str) -> str:
+    """Give the name in an id, for people to read. Any other text stays as it is."""
+    if not re.fullmatch(r"urn:li:\w+:(?!.*urn:li:(?!dataPlatform))[^\n]+", text):
+        return text
+    return id_parts(text)[1] if is_table_id(text) else unescaped(short(text))
+
+
 def escaped(name: str) -> str:
     return name.replace("(", "%28").replace(")", "%29").replace(",", "%2C")
 

@@ -9,7 +9,7 @@ from posixpath import commonprefix
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
-from catalog_sync.model.ids import noun_of
+from catalog_sync.model.ids import noun_of, readable
 from catalog_sync.model.problem import Difference, Edit, Effect, Problem, count, listing
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.results import Impact
@@ -80,7 +80,9 @@ def shown(value: object) -> str:
         value = value["viewLogic"]
     elif isinstance(value, dict) and "upstreams" in value:
         value = "\n".join(upstream["dataset"].split(",")[1] for upstream in value["upstreams"])
-    return printable(value if isinstance(value, str) else to_json(value, indent=None)) or '""'
+    elif isinstance(value, list):
+        value = [readable(one) if isinstance(one, str) else one for one in value]
+    return printable(readable(value) if isinstance(value, str) else to_json(value, indent=None)) or '""'
 
 
 def headline(change: Change) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from catalog_sync.model.change import Action, Change
-from catalog_sync.model.ids import is_dataset_id, noun_of, short
+from catalog_sync.model.ids import is_dataset_id, noun_of, readable, short
 from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
 from catalog_sync.model.problem import Difference, Edit, Effect, Location, Problem, excerpt
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState
@@ -117,7 +117,7 @@ class Decision:
     def holds(self, policy: Policy, subject: str, text: str, location: Location) -> bool:
         """Tell whether clears are held back, and report this one if so."""
         if policy.holds_clears:
-            message = f"For {subject}, {excerpt(text)} was not cleared."
+            message = f"For {subject}, {excerpt(readable(text))} was not cleared."
             self.report("clear-held", message, "", location, "warning", effect=Effect.HELD)
         return policy.holds_clears
 

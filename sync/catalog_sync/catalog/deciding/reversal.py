@@ -9,7 +9,7 @@ from catalog_sync.catalog.deciding.lineage import column_labels, our_entries
 from catalog_sync.catalog.deciding.table import WAREHOUSE_DESCRIPTION
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Action
-from catalog_sync.model.ids import short
+from catalog_sync.model.ids import readable, short
 from catalog_sync.model.problem import Problem, excerpt
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 
@@ -45,7 +45,7 @@ def reverse(decision: Decision, before: TableState, after: TableState, in_wareho
 
 
 def not_undone(subject: str, now: Any) -> Problem:
-    state = "was removed" if now is None else f"is {excerpt(str(now))}"
+    state = "was removed" if now is None else f"is {excerpt(readable(str(now)))}"
     message = f"The {subject} {state} since that run, so it was left."
     return Problem("not-undone", message, "Its old value is in the journal.", level="warning")
 

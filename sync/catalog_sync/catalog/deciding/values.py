@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy, Question
 from catalog_sync.model.change import Action, Change
-from catalog_sync.model.ids import short
+from catalog_sync.model.ids import readable, short
 from catalog_sync.model.kinds import DESCRIPTION, DOMAIN, Wish
 from catalog_sync.model.problem import Difference, Edit, Effect, excerpt
 from catalog_sync.model.state import Author, Entries, Entry, Slot, joined
@@ -56,7 +56,7 @@ def decide_value(
     elif stored and not (policy.wins(wish) or is_from_git(wish, stored, policy)):
         path, text = wish.location.path, joined(stored) or ""
         source = f"edited{edit}" if str(edit) else "which was not from Git"
-        message = f"For {subject_of(wish)}, {place.name} has {excerpt(text)}, {source}. It was left."
+        message = f"For {subject_of(wish)}, {place.name} has {excerpt(readable(text))}, {source}. It was left."
         fix = f"{place.how_to_take.format(path=path)}, or overwrite it with `catalog-sync run {path}`."
         value = Difference(wish.key, wish.column or None, new, text, edit.who, edit.when)
         decision.drift(policy, message, fix, wish.location, value)

@@ -13,6 +13,7 @@ from catalog_sync.commands.authoring import Author, Sheet, is_literal
 from catalog_sync.commands.import_datahub.conflicts import GitChanged, git_changes
 from catalog_sync.commands.import_datahub.transcript import lost_texts, spell
 from catalog_sync.model.change import Json
+from catalog_sync.model.ids import readable
 from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, KINDS, PROPERTIES, Unwritable, Wish, property_fault
 from catalog_sync.model.problem import (
     EXPECTED,
@@ -183,11 +184,11 @@ class _Importer:
 
 def _stored(value: Difference) -> str:
     edit = Edit(value.who, value.when)
-    return f"the catalog has {excerpt(value.catalog or '')}" + f", edited{edit}" * bool(str(edit))
+    return f"the catalog has {excerpt(readable(value.catalog or ''))}" + f", edited{edit}" * bool(str(edit))
 
 
 def _conflict(wish: Wish, value: Difference) -> Problem:
-    message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {excerpt(value.git or '')}."
+    message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {excerpt(readable(value.git or ''))}."
     fix = f"Write the right value in the sidecar, or keep Git's with `catalog-sync run {wish.location.path}`."
     return Problem("edit-conflict", message, fix, wish.location, "warning", value=value, effect=Effect.CONFLICT)
 
