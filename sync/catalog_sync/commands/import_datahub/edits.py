@@ -188,7 +188,8 @@ def _stored(value: Difference) -> str:
 
 
 def _conflict(wish: Wish, value: Difference) -> Problem:
-    message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {excerpt(readable(value.git or ''))}."
+    wanted = excerpt(readable(value.git or ""))
+    message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {wanted}."
     fix = f"Write the right value in the sidecar, or keep Git's with `catalog-sync run {wish.location.path}`."
     return Problem("edit-conflict", message, fix, wish.location, "warning", value=value, effect=Effect.CONFLICT)
 
