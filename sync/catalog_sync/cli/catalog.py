@@ -50,19 +50,23 @@ def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given
 )
 @click.option("--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned aspects here.")
 def plan(services: "Services", **given: Any) -> object:
-    """Show what `run` would change, and change nothing.
+    """Show what `run` would change in the catalog, and change nothing.
 
-    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is planned.
+    PATHS are sidecars, SQL files or directories. By default, every sidecar is planned.
+
+    Example: catalog-sync plan --base origin/main
     """
     return _sync(services, "plan", **given)
 
 
 @options.project_command(*options.selectors, *options.guards, options.pr_url, *options.common)
 def run(services: "Services", **given: Any) -> object:
-    """Validate, render the recipe, ingest and publish.
+    """Update the catalog from the sidecars and the warehouse.
 
-    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is synced.
-    When Slack is configured, the result is posted there.
+    PATHS are sidecars, SQL files or directories. By default, every sidecar is synced.
+    The stages are validate, recipe, ingest and publish. When Slack is configured, the result is posted there.
+
+    Example: catalog-sync run --base HEAD~ --catch-up
     """
     return _sync(services, "run", **given)
 
@@ -70,9 +74,11 @@ def run(services: "Services", **given: Any) -> object:
 @options.command(*options.selectors, options.allow_breaking, options.update_baseline, *options.common)
 @click.option("--all-projects", is_flag=True, help="Check every project in this folder and below it.")
 def validate(output: "Output", paths: options.Paths, all_projects: bool, **given: Any) -> None:
-    """Check the sidecars, offline, and start a run.
+    """Check the sidecars offline, as the first stage of a run.
 
-    PATHS are sidecars, SQL files or directories. With no selector, every sidecar is checked.
+    PATHS are sidecars, SQL files or directories. By default, every sidecar is checked.
+
+    Example: catalog-sync validate --base origin/main
     """
     from catalog_sync.commands.breaking.check import add_breaking
     from catalog_sync.commands.projects import validate_projects
@@ -103,7 +109,10 @@ def _continue(services: "Services", stage: Callable[..., None], **given: Any) ->
 
 @options.project_command(*options.common)
 def recipe(services: "Services") -> object:
-    """Render the recipe template for the run's targets, offline."""
+    """Write DataHub's ingestion recipe for the validated tables.
+
+    Example: catalog-sync recipe
+    """
     from catalog_sync.pipeline.recipe import recipe
 
     return _continue(services, recipe)
@@ -111,7 +120,10 @@ def recipe(services: "Services") -> object:
 
 @options.project_command(*options.common)
 def ingest(services: "Services") -> object:
-    """Merge the targets' schemas into the catalog."""
+    """Copy the validated tables' schemas into the catalog.
+
+    Example: catalog-sync ingest
+    """
     from catalog_sync.pipeline.ingest import ingest
 
     return _continue(services, ingest)
@@ -119,7 +131,10 @@ def ingest(services: "Services") -> object:
 
 @options.project_command(*options.guards, *options.common)
 def publish(services: "Services", force: bool, fail_on_pending: bool) -> object:
-    """Merge the targets' sidecars into the catalog."""
+    """Write what the validated sidecars say into the catalog.
+
+    Example: catalog-sync publish --fail-on-pending
+    """
     from catalog_sync.pipeline.guards import Guards
     from catalog_sync.pipeline.publish import publish
 
@@ -129,9 +144,11 @@ def publish(services: "Services", force: bool, fail_on_pending: bool) -> object:
 @options.project_command(options.dry_run, *options.common)
 @click.argument("journal", type=options.FILE)
 def undo(services: "Services", journal: Path, dry_run: bool) -> object:
-    """Put back what a run replaced, where nobody has changed it since.
+    """Put back what a run replaced, unless it was changed since.
 
     JOURNAL is that run's file in .catalog-sync/runs/.
+
+    Example: catalog-sync undo .catalog-sync/runs/RUN_ID.jsonl --dry-run
     """
     from catalog_sync.commands.undo import undo
     from catalog_sync.pipeline.run import Run
@@ -146,6 +163,8 @@ def test(services: "Services", tables: tuple[str, ...], no_record: bool) -> obje
     """Run the data tests in the warehouse, and record the results.
 
     TABLES are names, sidecars, SQL files or directories. With none, every test runs.
+
+    Example: catalog-sync test fact_orders
     """
     from catalog_sync.commands.lookup import Lookup
     from catalog_sync.commands.test.command import run_tests
@@ -157,9 +176,11 @@ def test(services: "Services", tables: tuple[str, ...], no_record: bool) -> obje
 @options.project_command(options.paths, *options.common)
 @click.option("--fail-on", type=click.Choice(STATES[:-1]), multiple=True, help="Exit 1 if a table is in this state.")
 def status(services: "Services", paths: options.Paths, fail_on: tuple[State, ...]) -> object:
-    """List the tables that are not in sync, and say why.
+    """List the tables where Git and the catalog differ, and say why.
 
     PATHS are sidecars, SQL files or directories. It writes nothing, and does not ask the warehouse.
+
+    Example: catalog-sync status --fail-on drift
     """
     from catalog_sync.commands.status import status
 
@@ -173,6 +194,8 @@ def show(services: "Services", table: str, or_sql: bool) -> object:
     """Print a table as a reader of the catalog sees it.
 
     TABLE is NAME, DATASET.NAME, PROJECT.DATASET.NAME, a model's path or a URN.
+
+    Example: catalog-sync show analytics.fact_orders
     """
     from catalog_sync.commands.show import show
 
@@ -184,7 +207,10 @@ def show(services: "Services", table: str, or_sql: bool) -> object:
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is lower.")
 @click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under applies to.")
 def coverage(output: "Output", todo: bool, fail_under: float | None, measure: str, local: bool) -> None:
-    """Measure how much of each directory is documented."""
+    """Measure how much of each directory is documented.
+
+    Example: catalog-sync coverage --fail-under 80
+    """
     from catalog_sync.commands.coverage import coverage
     from catalog_sync.commands.todo import todo as list_todo
     from catalog_sync.report import markdown, results
@@ -208,7 +234,10 @@ def coverage(output: "Output", todo: bool, fail_under: float | None, measure: st
 @options.project_command(*options.common)
 @click.argument("table", metavar="TABLE[.COLUMN]")
 def impact(services: "Services", table: str) -> object:
-    """Print what lies downstream of a table or a column."""
+    """List what depends on a table or a column.
+
+    Example: catalog-sync impact fact_orders.amount
+    """
     from catalog_sync.commands.impact.command import impact
 
     return impact(services, table)
@@ -219,9 +248,11 @@ def impact(services: "Services", table: str) -> object:
 @click.option("--max-age", type=to_duration, metavar="DURATION", help="How old its data may be, such as 26h or 2d.")
 @click.option("--fail-on-unknown", is_flag=True, help="Exit 1 also if the catalog cannot tell.")
 def check(services: "Services", tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: bool) -> object:
-    """Exit 1 if the catalog says that a table is not fit for use.
+    """Ask the catalog whether tables are fit for use.
 
-    TABLES are names or URNs.
+    TABLES are names or URNs. The exit code is 1 if one is absent, deprecated or too old, or failed a test.
+
+    Example: catalog-sync check fact_orders --max-age 26h
     """
     from catalog_sync.commands.check import check
 

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 @click.argument("reports", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--expect", type=click.IntRange(0), default=1, metavar="N", help="How many reports there should be.")
 def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str | None) -> None:
-    """Deliver the last run's report to the pull request and Slack.
+    """Post the last run's result to the pull request and Slack.
 
     Several REPORTS are merged into one. The exit code is 0 whatever they say.
+
+    Example: catalog-sync notify --pr-url https://github.com/acme/dw/pull/12
     """
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import CLOSED, Event, PullRequest
@@ -44,7 +46,10 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
 @click.option("--directory", default="", help="In a matrix: sync only this folder, and leave posting to `notify`.")
 @click.option("--propose-edits", is_flag=True, help="In a scheduled or manual run: offer drift as a pull request.")
 def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> None:
-    """Plan or publish, depending on GitHub's event. The action runs this."""
+    """Plan or publish in GitHub Actions, as the event calls for.
+
+    Example: catalog-sync ci --branch main
+    """
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import Event, PullRequest, merged_pull_request
     from catalog_sync.ci.job import limit_to_directory, perform, prepare

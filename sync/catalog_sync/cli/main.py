@@ -35,7 +35,12 @@ class _Sections(click.Group):
 )
 @click.version_option(package_name="catalog-sync")
 def main() -> None:
-    """Catalog as code for BigQuery and DataHub."""
+    """Keep a data catalog in step with YAML files beside your SQL.
+
+    Such a file is a sidecar. It holds one table's descriptions, owners, tags and tests.
+
+    Example: catalog-sync init --example try-it
+    """
     # A run makes millions of small values and few cycles. The default looks for cycles too often.
     gc.set_threshold(50_000, 5, 5)
     OWNS_PROCESS.set()

@@ -25,9 +25,11 @@ _PLATFORMS = ("bigquery", "postgres", "mysql")
 @click.option("--skills-dir", default=".agents/skills", show_default=True, help="Where your agent looks for skills.")
 @click.option("--example", is_flag=True, help="Write a small project to try with `run --local`.")
 def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: bool, **warehouse: Any) -> None:
-    """Write datasets.yml, the recipe template and the workflow.
+    """Set up a repository that has SQL files.
 
-    FOLDER is the repository's root. Nothing is overwritten.
+    FOLDER is the repository's root. It gets datasets.yml, the recipe template and the workflow. Nothing is overwritten.
+
+    Example: catalog-sync init --project my-project
     """
     from catalog_sync.commands import init as command
 
@@ -51,6 +53,8 @@ def datahub(services: "Services", paths: options.Paths, external: tuple[str, ...
     """Copy what people entered in the catalog into sidecars.
 
     PATHS are sidecars, SQL files or directories. With none, every model is imported.
+
+    Example: catalog-sync import datahub --edits --dry-run
     """
     from catalog_sync.commands.import_datahub.command import import_datahub
     from catalog_sync.commands.import_datahub.edits import import_edits
@@ -66,16 +70,22 @@ def datahub(services: "Services", paths: options.Paths, external: tuple[str, ...
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest needs none.")
 def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) -> object:
-    """Convert a dbt project's descriptions, tags and owners.
+    """Copy a dbt project's descriptions, tags and owners into sidecars.
 
     PATH is the project's folder, or its manifest.json. dbt's own files are never changed.
+
+    Example: catalog-sync import dbt . --dataset analytics
     """
     from catalog_sync.commands.import_dbt import import_dbt
 
     return import_dbt(services, path, dataset, dry_run)
 
 
-import_ = click.Group("import", [datahub, dbt], help="Write sidecars from the catalog, or from a dbt project.")
+import_ = click.Group(
+    "import",
+    [datahub, dbt],
+    help="Write sidecars from the catalog, or from a dbt project.\n\nExample: catalog-sync import catalog",
+)
 import_.add_command(datahub, "catalog")
 
 
@@ -86,6 +96,8 @@ def draft(services: "Services", paths: options.Paths, dataset: str | None, dry_r
     """Create or complete sidecars, from the warehouse or the SQL.
 
     PATHS are sidecars, SQL files or directories.
+
+    Example: catalog-sync draft dags/sql/dw1/fact_orders.sql
     """
     from catalog_sync.commands.draft import draft
 
@@ -95,7 +107,10 @@ def draft(services: "Services", paths: options.Paths, dataset: str | None, dry_r
 @options.command(*options.common)
 @click.option("--daily-recipe", type=options.FILE, help="Also check that this recipe keeps what is published.")
 def doctor(output: "Output", daily_recipe: Path | None, local: bool) -> None:
-    """Try each connection, and say what to change."""
+    """Try each connection, and say what to change.
+
+    Example: catalog-sync doctor --daily-recipe daily.yml
+    """
     from catalog_sync.ci.slack_api import examine_slack
     from catalog_sync.commands.doctor import doctor
     from catalog_sync.report.results import render_findings
@@ -110,7 +125,10 @@ def doctor(output: "Output", daily_recipe: Path | None, local: bool) -> None:
 
 @click.command()
 def schema() -> None:
-    """Print the sidecar's JSON Schema, for editors."""
+    """Print the sidecar's JSON Schema, for editors.
+
+    Example: catalog-sync schema > sidecar.schema.json
+    """
     from catalog_sync.model.codec import to_json
     from catalog_sync.repo.config import names_by_layout
     from catalog_sync.repo.schemas import sidecar_schema
