@@ -64,6 +64,14 @@ def test_a_move_is_the_same_table(project):
     assert project.saved("targets.json")[0]["renamed_from"] is None
 
 
+def test_a_deleted_sidecar_with_no_text_counts_no_descriptions(project):
+    path = project.model("shop.bare")
+    project.commit()
+    project.git("rm", path)
+    message = project.cli("validate", "--base", "HEAD").problem("sidecar-removed")["message"]
+    assert message.endswith("and keeps the table as it is.")
+
+
 def test_a_deletion_leaves_the_catalog_alone_and_says_so(project, gms):
     project.git("rm", "dags/sql/dw1/a.sql", "dags/sql/dw1/a.yml")
     problem = project.cli("run", "--base", "main").problem("sidecar-removed")

@@ -78,7 +78,11 @@ def init(
         written.problems.append(Problem("to-do", message, fix, Location(path), "notice"))
 
     if template in created and not projects and "my-project" in files[template]:
-        todo(template, "The SQL names no project.", "Put yours in place of `my-project`, or use your daily recipe.")
+        todo(
+            template,
+            "The SQL does not say which project it writes to.",
+            "Put yours in place of `my-project`, or use your daily recipe.",
+        )
     written.problems += _service_to_do(first.service, config, config in created)
     if _WORKFLOW in created:
         todo(_WORKFLOW, "The action has no version yet.", "Replace `OWNER/catalog-sync@COMMIT`.")

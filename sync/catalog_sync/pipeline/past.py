@@ -60,11 +60,12 @@ class Past:
         """Say what stays in the catalog for each sidecar that is gone, unless its values are `withdrawn`."""
         paths = {target.yml_path for target in withdrawn}
         for table in (one.table for one in self._gone if one.new_path not in sidecars):
-            texts = count(sum(bool(text.value) for text in table.descriptions().values()), "description")
+            texts = sum(bool(text.value) for text in table.descriptions().values())
             others = sorted({key.partition("/")[2] for key, values in table.content().items() if "/" in key and values})
             message = f"{table.name.dataset}.{table.name.table} no longer has a listed sidecar. "
-            texts += f", its {listing(others, 10)}," if others else ""
-            kept = f"The catalog is left alone, and keeps the table with its {texts} and all else."
+            parts = [count(texts, "description")] * bool(texts) + [listing(others, 10)] * bool(others)
+            how = f"with its {', its '.join(parts)}{',' * bool(others)} and all else" if parts else "as it is"
+            kept = f"The catalog is left alone, and keeps the table {how}."
             fix = 'To clear them, keep the sidecar for one more run, with `external: true`, `""` and `[]`, '
             fix += "or set `on_removed: withdraw`."
             if table.location.path in paths:

@@ -20,7 +20,6 @@ _KINDS = {
     "description": "text",
     "warehouse-description": "BigQuery's text",
     "entry": "edits",
-    "rename": "rename",
     "deprecated": "deprecation",
     "deprecated.note": "deprecation note",
     "deprecated.replacement": "replacement",
@@ -66,6 +65,8 @@ def ordered(changes: Iterable[Change]) -> list[Change]:
 
 
 def what(change: Change) -> str:
+    if change.kind == "rename":  # the record that people's edits were copied from the old name
+        return "carry over edits" if change.action == "add" else "undo carry-over"
     return f"{change.action} {kind_name(change.kind)}"
 
 
