@@ -60,11 +60,14 @@ def _wildcard(database: duckdb.DuckDBPyConnection, table: exp.Table) -> exp.Expr
     return exp.Subquery(this=union, alias=table.args.get("alias"))
 
 
-def build(seeds: Path, project: str, models: Models) -> Built:
-    """Build the seeds, then the models. Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`."""
+def build(root: Path, seeds: str, project: str, models: Models) -> Built:
+    """Build the seeds, then the models. Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`.
+
+    A seed with a model's name stands in for that model if it cannot be built.
+    """
     built = Built()
     database = built.database
-    for file in sorted(file for file in seeds.glob("*/*") if file.suffix in _READERS):
+    for file in sorted(file for file in (root / seeds).glob("*/*") if file.suffix in _READERS):
         name = TableName(project, file.parent.name, file.stem)
         try:
             built.tables[name] = _create(database, name, f"FROM {_READERS[file.suffix]}(?)", str(file))
@@ -72,7 +75,7 @@ def build(seeds: Path, project: str, models: Models) -> Built:
             built.unbuilt[name] = _reason(file.name, error)
     database.execute("SET enable_external_access = false")  # a model reads tables, never files
 
-    statements = {}
+    statements, absent = {}, {}
     for name, (path, render) in models.items():
         try:
             statement = sqlglot.parse_one(render()[0], dialect="bigquery")
@@ -85,8 +88,25 @@ def build(seeds: Path, project: str, models: Models) -> Built:
         try:
             built.tables[name] = _build_model(database, name, statements[name])
         except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
-            built.unbuilt[name] = _reason(models[name][0], error)
+            missing = _missing_input(statements[name], built)
+            built.unbuilt[name] = _reason(
+                models[name][0], f"it reads {missing}, which is not there" if missing else error
+            )
+            absent[name] = missing
+    for name in built.unbuilt.keys() & models.keys():
+        if name in built.tables:
+            del built.unbuilt[name]
+        else:
+            seed = absent.get(name) or f"{name.dataset}.{name.table}"
+            built.unbuilt[name] += f" To stand in for {seed}, add {seeds}/{seed.replace('.', '/')}.csv with one row."
     return built
+
+
+def _missing_input(statement: Any, built: Built) -> str:
+    """Name the first table that a model reads and the warehouse lacks, as `DATASET.TABLE`, or return ""."""
+    present = {f"{name.dataset}.{name.table}".lower() for name in built.tables}
+    read = (f"{table.db}.{table.name}" for table in _query(statement).find_all(exp.Table) if table.db)
+    return next((one for one in read if one.lower() not in present and not one.endswith("*")), "")
 
 
 def _in_order(statements: dict[TableName, Any], models: Models, built: Built) -> list[TableName]:
@@ -141,4 +161,4 @@ def _field(name: str, kind: Any) -> Json:
 
 
 def _reason(path: str, error: Exception | str) -> str:
-    return f"The embedded warehouse could not build {path}: {str(error).splitlines()[0]}"
+    return f"The embedded warehouse could not build {path}: {str(error).splitlines()[0].rstrip('.!')}."

@@ -44,7 +44,7 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
         models[replace(name, project=name.project or own_project)] = path, render
     for seed in (root / config.seeds).glob("*/*"):
         inside(root, os.path.relpath(seed, root))
-    built = build(root / config.seeds, own_project, models)
+    built = build(root, config.seeds, own_project, models)
     server = BigQueryServer(built.tables, built.unbuilt, built.query)
     needs_google = ("gcp_wif", "auth_type", "project_labels")
     settings = {key: value for key, value in source.items() if not key.startswith(needs_google)}
