@@ -9,19 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo week test bench lint lint-workflows lock picture
 
 demo: $(DEMO_READY)
-	$(BIN)/catalog-sync run --local
-	@echo
-	$(BIN)/catalog-sync show fact_orders --local
-	@echo
-	$(BIN)/catalog-sync show fact_events --local
-	@echo
-	$(BIN)/catalog-sync coverage --local
-	@echo
-	$(BIN)/catalog-sync impact fact_orders.amount --local
-	@echo
-	$(BIN)/catalog-sync test --local
-	@echo
-	$(BIN)/catalog-sync check fact_orders --local
+	@$(BIN)/python examples/demo.py
 
 week: $(DEMO_READY)
 	$(BIN)/python examples/week.py

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from project import CHECKOUT
+from project import CHECKOUT, last_journal
 
 
 @pytest.fixture
@@ -79,6 +80,32 @@ def test_a_model_that_does_not_build_fails_alone(example, sql):
     assert list(result.outcomes.values()).count("changed") == 6  # sales_by_day reads it
 
 
+def test_a_missing_input_is_named_with_the_seed_to_add(example):
+    example.write("dags/sql/dw2/sales_by_day.sql", "SELECT id FROM `my-project.raw.refunds`")
+    message = example.cli("run", "dags/sql/dw2/sales_by_day.sql", "--local", expect=3).stdout
+    assert "it reads raw.refunds" in message and "dags/seeds/raw/refunds.csv" in message
+
+
+def test_a_seed_stands_in_for_a_model_that_does_not_build(example):
+    example.write("dags/sql/dw2/daily_revenue.sql", "EXECUTE IMMEDIATE 'SELECT 1'")
+    assert "dags/seeds/reporting/daily_revenue.csv" in example.cli("run", "dags/sql/dw2", "--local", expect=3).stdout
+    example.write("dags/seeds/reporting/daily_revenue.csv", "order_date,orders,revenue\n2026-01-05,1,9.5\n")
+    assert set(example.cli("run", "--local").outcomes.values()) <= {"changed", "unchanged"}
+
+
+def test_undo_names_the_tests_that_it_brings_back_or_retires(example):
+    def undo():
+        return example.text("undo", last_journal(example), "--local").stdout
+
+    example.cli("run", "--local")
+    edit(example, "dags/sql/dw1/fact_orders.yml", "[not_null, unique]", "[not_null]")
+    edit(example, "dags/sql/dw1/fact_orders.yml", "amount > 0", "amount > 1")
+    example.cli("run", "--local")
+    brought_back = undo()
+    assert "add test `order_id: unique`" in brought_back and "sql: amount > 0" in brought_back
+    assert "remove test `order_id: unique`" in undo()
+
+
 def test_the_embedded_catalog_refuses_a_stale_write(tmp_path):
     from catalog_sync.datahub.lite import Lite
     from catalog_sync.model.change import Conflict, Write
@@ -144,17 +171,32 @@ def test_the_dags_tasks_run_in_their_own_python_with_nothing_else_of_the_file(ex
     functions["check"](["fact_orders"], options | {"fail_on_unknown": True})
 
 
-def test_the_week_keeps_the_stewards_work_and_ends_in_sync(example, monkeypatch, capsys):
-    def in_process(*arguments, is_shown=True):
-        result = example.text(*arguments)
-        assert result.code == 0
-        print(result.stdout * is_shown)
+@pytest.fixture
+def play(monkeypatch, capsys, tmp_path):
+    """Run a story from examples/ and return what it printed."""
 
-    week = runpy.run_path(str(CHECKOUT / "examples/week.py"))["week"]
-    week.__globals__["catalog_sync"] = in_process
-    (folder := example.root.parent / "week").mkdir()
-    monkeypatch.chdir(folder)
-    week()
-    _, monday, _, _, thursday, friday = capsys.readouterr().out.split("== ")
+    def play(name):
+        runpy.run_path(str(CHECKOUT / "examples" / name), run_name="__main__")
+        assert Path.cwd() == tmp_path and not any(tmp_path.iterdir())
+        return capsys.readouterr().out
+
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.syspath_prepend(CHECKOUT / "examples")
+    monkeypatch.chdir(tmp_path)
+    return play
+
+
+def test_the_demo_is_short_names_the_stages_and_keeps_the_stewards_edit(play, slack):
+    lines = (text := play("demo.py")).splitlines()
+    assert len(lines) <= 70 and max(map(len, lines)) <= 120
+    _, _, _, plan, stages, table = re.split(r"\n\d\. ", text)
+    assert re.search("add text +total_spent", plan) and "none made" in plan
+    assert re.findall(r"\$ catalog-sync (\w+)", stages) == ["validate", "recipe", "ingest", "publish"]
+    assert re.search("signed_up_on .* time zone. +UI by steward", table) and re.search("total_spent .* Git", table)
+    assert not slack.ours()
+
+
+def test_the_week_keeps_the_stewards_work_and_ends_in_sync(play):
+    _, monday, _, _, thursday, friday = play("week.py").split("== ")
     assert "1 with drift" in monday and "No changes." in thursday and "8 in sync." in friday
     assert "The day of sign-up." in friday and "pii (UI" in friday and "paid for" in friday
