@@ -1,0 +1,39 @@
+"""The tutorial and the how-tos work as written, and print what they show."""
+
+import re
+import shutil
+
+import pytest
+
+from guide import follow, matches
+from project import CHECKOUT
+
+_, *_SECTIONS = re.split("^## ", (CHECKOUT / "docs/how-to.md").read_text(), flags=re.MULTILINE)
+HOW_TOS = dict(section.split("\n", 1) for section in _SECTIONS)
+
+
+@pytest.fixture(scope="module")
+def after_the_tutorial(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.chdir(folder := tmp_path_factory.mktemp("tutorial"))
+        follow((CHECKOUT / "docs/tutorial.md").read_text())
+    return folder
+
+
+@pytest.mark.parametrize("title", HOW_TOS)
+def test_each_how_to_works_after_the_tutorial(title, after_the_tutorial, tmp_path, monkeypatch):
+    if "$ git init" not in HOW_TOS[title]:
+        shutil.copytree(after_the_tutorial, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.chdir(tmp_path)
+    assert "$ catalog-sync " in HOW_TOS[title]
+    follow(HOW_TOS[title])
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_same"),
+    [("a b\nc\nd", True), ("a …\n…", True), ("…\nd", True), ("a b\nd", False), ("a …\nd", False), ("", False)],
+)
+def test_only_an_ellipsis_leaves_output_out(shown, is_same):
+    assert matches(shown, "a   b\n\nc\nd\n") == is_same
