@@ -17,7 +17,8 @@ def merge() -> None:
 def week() -> None:
     print("== Monday. In the UI, a steward rewords `order_count`, and describes and tags `signed_up_on`.\n")
     steward_edits(TABLE, "order_count", description="Orders that were paid for and not cancelled.")
-    steward_edits(TABLE, "signed_up_on", description="The day of sign-up.", globalTags={"tags": [{"tag": "urn:li:tag:pii"}]})
+    tags = {"tags": [{"tag": "urn:li:tag:pii"}]}
+    steward_edits(TABLE, "signed_up_on", description="The day of sign-up.", globalTags=tags)
     show("status --local")
 
     print("== Tuesday. An engineer rewords another value in the same sidecar. The steward's text stays.\n")
