@@ -36,7 +36,7 @@ def output_of(command: str) -> str:
     """Run a command in this process, so that DataHub's SDK is loaded only once. A failure ends the story."""
     # Without this, a story would post its runs in the reader's own Slack channel.
     unset = dict.fromkeys(name for name in os.environ if name.startswith(("SLACK_", "GITHUB_")))
-    result = CliRunner().invoke(main, command.split(), env={**unset, "COLUMNS": "118"}, catch_exceptions=False)
+    result = CliRunner().invoke(main, command.split(), env={**unset, "COLUMNS": "116"}, catch_exceptions=False)
     if result.exit_code:
         sys.exit(f"$ catalog-sync {command}\n{result.output}")
     return "\n".join(line.rstrip() for line in result.stdout.splitlines())

@@ -102,7 +102,7 @@ def test_undo_names_the_tests_that_it_brings_back_or_retires(example):
     edit(example, "dags/sql/dw1/fact_orders.yml", "amount > 0", "amount > 1")
     example.cli("run", "--local")
     brought_back = undo()
-    assert "add test `order_id: unique`" in brought_back and "sql: amount > 0" in brought_back
+    assert "add test `order_id: unique`" in brought_back and "restore the definition of test" in brought_back
     assert "remove test `order_id: unique`" in undo()
 
 

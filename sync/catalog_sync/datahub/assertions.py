@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
 
 from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.deciding.decision import Decision
@@ -18,7 +17,7 @@ from catalog_sync.datahub.fields import field_name, field_parts, field_urn
 from catalog_sync.datahub.marks import audit_stamp
 from catalog_sync.datahub.server import Index, Record
 from catalog_sync.datahub.tables import is_deleted
-from catalog_sync.model.change import Change, Documents, Json, Plan, Stamp, Store, Write
+from catalog_sync.model.change import Documents, Json, Plan, Stamp, Store, Write
 from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Problem, ServiceError
@@ -147,21 +146,9 @@ def _plan_undo(urn: str, attempts: Sequence[Attempt], stored: Documents) -> Plan
         for key in (key for key in old | new if key != "lastUpdated" and old.get(key) != new.get(key)):
             now = draft.get(attempt.document)
             if now and now.get(key) == new.get(key):
-                change = _undone(draft, key, new.get(key), old.get(key))
+                title = draft.get("assertionInfo").get("description") or short(urn)
+                change = draft.change(key, "replace", new.get(key), old.get(key), destructive=True, note=title)
                 draft.put(attempt.document, with_field(now, key, old.get(key)), change)
             is_edited = now.get(key) not in (old.get(key), new.get(key))
             left.setdefault(key, not_undone(key, now.get(key)) if is_edited else None)
     return Plan(draft.finish().writes, tuple(filter(None, left.values())))
-
-
-def _undone(draft: Draft, key: str, now: Any, restored: Any) -> Change:
-    """Describe putting back one field of an assertion as a change to the test."""
-    if key == "removed":
-        title = draft.get("assertionInfo").get("description") or short(draft.urn)
-        if restored:
-            return draft.change("test", "remove", title, None, destructive=True)
-        return draft.change("test", "add", None, title)
-    if key == "customAssertion":
-        old, new = ((one or {}).get("logic") for one in (now, restored))
-        return draft.change("test", "replace", old, new, destructive=True)
-    return draft.change(f"test {key}", "replace", now, restored, destructive=True)

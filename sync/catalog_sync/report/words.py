@@ -100,8 +100,20 @@ def edited(value: Difference) -> str:
 def other_changes(report: Report | StatusReport) -> str:
     by_kind: defaultdict[str, list[str]] = defaultdict(list)
     for change in report.other_changes:
-        by_kind[what(change)].append(shown(change.old if change.new is None else change.new))
+        kind, name = _other_change(change)
+        by_kind[kind].append(name)
     return "Also: " + "; ".join(f"{kind} {listing(names)}" for kind, names in by_kind.items()) + "."
+
+
+def _other_change(change: Change) -> tuple[str, str]:
+    """Say what is done, and to what. An undo reports a test by its stored fields, and names it in the note."""
+    if change.stage != "undo" or not change.note:
+        return what(change), shown(change.old if change.new is None else change.new)
+    if change.kind == "removed":
+        return "remove test" if change.new else "add test", shown(change.note)
+    return f"restore the {'definition' if change.kind == 'customAssertion' else change.kind} of test", shown(
+        change.note
+    )
 
 
 def percent(share: float | None) -> str:
