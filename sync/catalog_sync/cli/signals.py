@@ -50,8 +50,8 @@ def _watch(reader: socket.socket, workspace: Callable[[], Workspace | None]) -> 
 def _close_report(workspace: Workspace) -> None:
     """Mark the saved report as stopped, if the run did not get that far."""
     report = workspace.load_report()
-    for stage in [stage for stage, status in report.stages.items() if status == "running"]:
-        report.stages[stage] = "failed"
-        report.problems += [replace(problem, stage=stage) for problem in problems_of(KeyboardInterrupt())]
+    if running := [stage for stage, status in report.stages.items() if status == "running"]:
+        report.stages |= dict.fromkeys(running, "failed")
+        report.problems += [replace(problem, stage=running[0]) for problem in problems_of(KeyboardInterrupt())]
         report.settle()
         workspace.save_report(report)

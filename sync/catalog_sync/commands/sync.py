@@ -1,5 +1,7 @@
 """`run` and `plan`: the four stages in one process."""
 
+from functools import partial
+
 from catalog_sync.commands.impact.command import add_impact
 from catalog_sync.model.report import Report
 from catalog_sync.pipeline.guards import Guards
@@ -12,12 +14,19 @@ from catalog_sync.repo.selection import Selector
 
 
 def sync(run: Run, selector: Selector, guards: Guards) -> Report:
-    validate(run, selector, then_publishes=True)
-    for stage in (recipe, ingest, lambda run: publish(run, guards)):
-        if "failed" in run.report.stages.values():
-            break
-        stage(run)
+    later_stages = partial(_later_stages, run, guards)
+    validate(run, selector, then_publishes=True, publish_early=later_stages)
+    later_stages()
     if run.report.mode == "plan" and run.rebuilt and run.report.stages.get("publish") in ("done", "partial"):
         add_impact(run)
     run.save_baseline()
     return run.report
+
+
+def _later_stages(run: Run, guards: Guards) -> None:
+    """Go as far as the first stage that fails, or that failed when it ran early."""
+    reached = ["validate"]
+    for name, stage in (("recipe", recipe), ("ingest", ingest), ("publish", lambda run: publish(run, guards))):
+        reached.append(name)
+        if "failed" not in map(run.report.stages.get, reached):
+            stage(run)

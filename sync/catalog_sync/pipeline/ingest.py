@@ -28,9 +28,9 @@ def ingest(run: Run) -> None:
         for template, items, settings in recipes:
             warehouse = partial(services.warehouse, template, settings)
             platform, catalog = run.project.platform(template), run.catalog(template)
-            for number, share in enumerate(
-                _shares(items, platform.reads_whole_datasets(run.project.config.schemas_from))
-            ):
+            waiting = {urn: item for urn, item in items.items() if not item.result.ingestion}  # some may have run early
+            whole_datasets = platform.reads_whole_datasets(run.project.config.schemas_from)
+            for number, share in enumerate(_shares(waiting, whole_datasets)):
                 if number:
                     gc.collect()  # a finished run of the source is one large cycle
                 _ingest(share, catalog, warehouse, run.log, services.progress)

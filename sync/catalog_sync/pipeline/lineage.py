@@ -79,14 +79,19 @@ class Lineages:
         target = item.target
         return Model(target.sql_path, target.yml_path, self._project.config.directory_of_model(target.yml_path))
 
+    def inputs(self, urn: str) -> set[str]:
+        """List the tables that a table's lineage names, in its sidecar or its SQL."""
+        named = set(self._declared(item.target, item.table)) if (item := self.items.get(urn)) else set()
+        with suppress(NotUnderstood):
+            if entry := self._models.get(urn):
+                named |= {urn, *(self._graph.urn(entry.model, one) for one in self._graph.output(entry).inputs)}
+        return named
+
     def _read_inputs(self, first: str) -> None:
         """Read the schemas of the inputs for a group of tables at a time, since tables are decided in order."""
         urns = list(self.items)
         self._group = urns[(start := urns.index(first)) : start + self._catalog.store.group]
-        named = {one for urn in self._group for one in self._declared(self.items[urn].target, self.items[urn].table)}
-        for entry in filter(None, map(self._models.get, self._group)):
-            with suppress(NotUnderstood):
-                named |= {entry.urn, *(self._graph.urn(entry.model, one) for one in self._graph.output(entry).inputs)}
+        named = {one for urn in self._group for one in self.inputs(urn)}
         self._columns, self._absent = {}, {}
         for state in (state for state, failure in read_tables(self._catalog, sorted(named)) if not failure):
             self._columns[state.urn] = {column_key(one.name): one.name for one in state.columns.values()}

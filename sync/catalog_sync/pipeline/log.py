@@ -22,29 +22,54 @@ class Item:
     table: Table
     result: TableResult
     is_gone: bool = False  # it has no sidecar any more
+    is_done: bool = False  # `publish` dealt with it early
 
 
 class Log:
     def __init__(self, report: Report, workspace: Workspace, secrets: Secrets) -> None:
         self._report, self._workspace, self._secrets, self._stage = report, workspace, secrets, ""
+        self._active: list[str] = []
+        self._unfinished: set[str] = set()  # the stages that ran early, and have yet to run for the other tables
+
+    @property
+    def is_early(self) -> bool:
+        """Tell whether this stage runs inside `validate`, for only the tables that are checked so far."""
+        return len(self._active) > 1
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        """Run a stage. The saved report is true however it ends, even if the process is killed."""
-        self._stage = name
-        self._report.begin(name)
-        self.save()
+        """Run a stage. The saved report is true however it ends, even if the process is killed.
+
+        A stage that runs early stays "running" until it has run again, and then reports on both runs.
+        """
+        report, self._stage, ran_early = self._report, name, name in self._unfinished
+        self._active.append(name)
+        self._unfinished.discard(name)
+        if not ran_early:
+            report.begin(name)
+            self.save()
         status: Status = "failed"
         try:
             yield
-            is_clean = not any(one.level == "error" and one.stage == name for one in self._report.problems)
+            is_clean = not any(one.level == "error" and one.stage == name for one in report.problems)
             status = "done" if is_clean else "failed" if name == "validate" else "partial"
         except (Exception, KeyboardInterrupt) as error:
+            if self.is_early and isinstance(error, KeyboardInterrupt):
+                raise  # so that `validate` ends too
             self.add(*problems_of(error))
             if not isinstance(error, EXPECTED):
                 logging.getLogger(__name__).critical("Unexpected failure", exc_info=True)
         finally:
-            self._report.stages[name] = status
+            if ran_early:  # both runs may meet the same problem, such as an outage
+                report.problems = list({replace(one, stage=""): one for one in report.problems}.values())
+            if self.is_early and status != "failed":
+                self._unfinished.add(name)
+            else:
+                report.stages[name] = status
+            if status == "failed" and not self.is_early:
+                report.stages |= dict.fromkeys(self._unfinished, status)
+            self._active.pop()
+            self._stage = self._active[-1] if self._active else name
             self.save()
 
     def save(self) -> None:

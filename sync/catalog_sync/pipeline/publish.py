@@ -43,12 +43,19 @@ from catalog_sync.pipeline.unbuilt import new_names
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.structure import downgraded_for_catch_up
 
+_Clear = tuple[str, str, str, str, str | None]  # a table, kind, column, name, and the item if it is of a list
+
 
 def publish(run: Run, guards: Guards) -> None:
     with run.log.stage("publish"):
-        groups, gone = _ready(run), _without_sidecar(run)
+        groups = _ready(run)
         for item in check_with_catalog(run, [item for items in groups.values() for item in items.values()]):
-            del groups[item.target.template][item.target.urn]
+            groups[item.target.template].pop(item.target.urn).is_done = True
+        if run.log.is_early:
+            for template, items in groups.items():
+                _Publication(run, template, items, guards).write_early()
+            return
+        gone = _without_sidecar(run)
         config = run.project.config
         withdraws = config.withdraws or any(one.withdraws for one in config.directories)
         if withdraws and not run.project.history.is_whole:
@@ -75,9 +82,9 @@ def publish(run: Run, guards: Guards) -> None:
 
 
 def _ready(run: Run) -> dict[str, dict[str, Item]]:
-    """Group by template the tables that ingestion has not failed."""
+    """Group by template the tables that ingestion has not failed, and that were not published early."""
     groups, ingestion = run.by_template(), run.report.stages.get("ingest")
-    if ingestion == "running":
+    if ingestion == "running" and not run.log.is_early:
         run.log.add(Problem("stage-order", "`ingest` did not finish.", "Run it again, and then `publish`."))
     if not ingestion and any(item.target.sql_changed for items in groups.values() for item in items.values()):
         message = "`ingest` has not run, so names are resolved against the schemas that the catalog already has."
@@ -88,7 +95,9 @@ def _ready(run: Run) -> dict[str, dict[str, Item]]:
     failed = ("failed", None) if ingestion else ()
     ready: dict[str, dict[str, Item]] = {}
     for template, items in groups.items():
-        ready[template] = {urn: item for urn, item in items.items() if item.result.ingestion not in failed}
+        ready[template] = {
+            urn: item for urn, item in items.items() if item.result.ingestion not in failed and not item.is_done
+        }
     return {template: items for template, items in ready.items() if items}
 
 
@@ -110,7 +119,7 @@ def _without_sidecar(run: Run) -> list[Item]:
 def _holds_clears(publications: list["_Publication"], limit: int, guards: Guards, log: Log) -> bool:
     if sum(number for publication in publications for number in publication.most_clears(limit).values()) <= limit:
         return False
-    if (clears := sum(publication.count_clears() for publication in publications)) > limit:
+    if (clears := sum(len(publication.clears()) for publication in publications)) > limit:
         log.add(guards.too_many_clears(clears, limit))
     return clears > limit and not guards.preview_clears
 
@@ -187,16 +196,40 @@ class _Publication:
         empty = {urn: sum(not text.value for text in table.texts().values()) for urn, table in self.tables.items()}
         return {urn: limit + 1 if self._policy(self._items[urn]).withdraws else empty[urn] for urn in empty}
 
-    def count_clears(self) -> int:
-        """Count the values that would be cleared or withdrawn, in the catalog or the warehouse, without writing."""
+    def clears(self) -> set[_Clear]:
+        """List the values that would be cleared or withdrawn, in the catalog or the warehouse, without writing."""
         urns = [urn for urn, most in self.most_clears(0).items() if most]
-        clears, comments = set[object](), dict[str, Decider]()
+        clears, comments = set[_Clear](), dict[str, Decider]()
         for state, _ in read_tables(self._catalog, urns, self._kinds):
             clears.update(_clears(self._decide(state)))
             comments |= self._comment_decider(state)
         for state, _ in read_tables(self._comments(), comments, [DESCRIPTION]) if comments else ():
             clears.update(_clears(comments[state.urn](state)))
-        return len(clears)
+        return clears
+
+    def write_early(self) -> None:
+        """Publish the tables that need nothing from the rest of the run. `max_clears` needs all of it."""
+        for urn in self._waiting_for_others():
+            del self._items[urn]
+        self.check_references()
+        clearing = set() if self._guards.force else {urn for urn, *_ in self.clears()}
+        self.tables = {urn: table for urn, table in self.tables.items() if urn not in clearing}
+        for urn in self._items.keys() - clearing:
+            self._items[urn].is_done = True
+        self.write(holds_clears=False)
+
+    def _waiting_for_others(self) -> list[str]:
+        """List the tables whose lineage or replacement is a table that the catch-up may still ingest."""
+        named = {urn: self._lineages.inputs(urn) for urn in self._items}
+        for urn, item in self._items.items():
+            named[urn] |= {one.name for one, _ in references_of(self._policies.with_ids(item.table), [REPLACEMENT])}
+        others = set().union(*named.values()) - self._items.keys()
+        sidecars = {urn: entry.model.path for urn in sorted(others) for entry in self._inventory.describing(urn)}
+        incomplete = set()
+        for state, _ in read_tables(self._catalog, sidecars):
+            table, _ = self._project.sidecar(sidecars[state.urn])
+            incomplete |= {state.urn} if table and not state.has_all_of(table) else set()
+        return [urn for urn in named if named[urn] & incomplete]
 
     def write(self, holds_clears: bool) -> None:
         self._holds_clears, merged = holds_clears, []
@@ -377,7 +410,7 @@ class _Publication:
             self._log.add(*problems, item=one.item)
 
 
-def _clears(decision: Decision) -> Iterator[object]:
+def _clears(decision: Decision) -> Iterator[_Clear]:
     """Name each cleared or withdrawn value, so that one that is in the catalog and the warehouse counts once."""
     for slot, changes in decision.changes.items():
         place = decision.state.urn, slot.kind, column_key(decision.state.column_name(slot.column)), slot.name

@@ -1,12 +1,12 @@
 """Finds the sidecars and checks them, offline."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, has_errors, listing
-from catalog_sync.model.report import TableResult
+from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.table import NO_NAME, Table, TableName, Target
 from catalog_sync.pipeline.datasets import DatasetCheck
 from catalog_sync.pipeline.log import Item
@@ -34,7 +34,10 @@ class _Checked:
     problems: list[Problem] = field(default_factory=list)
 
 
-def validate(run: Run, selector: Selector, then_publishes: bool = False) -> None:
+def validate(
+    run: Run, selector: Selector, then_publishes: bool = False, publish_early: Callable[[], None] | None = None
+) -> None:
+    """`publish_early` is called once the change itself has passed, if a catch-up still has sidecars to parse."""
     project, report, inventory = run.project, run.report, run.services.inventory
     with run.log.stage("validate"):
         run.items = []
@@ -58,13 +61,10 @@ def validate(run: Run, selector: Selector, then_publishes: bool = False) -> None
         report.models_without_sidecar = [pick.model.path for pick in selection.picks if not pick.model.yml_path]
 
         rewrites = Rewrites(project.root, selection.changes)
-        checked = _check_all(run, [pick for pick in selection.picks if pick.model.yml_path], rewrites)
-        urns = {one.urn for one in checked.values() if one.urn}
-        namesakes = [(urn, entry.table) for urn in urns for entry in inventory.describing(urn) if entry.table]
-        for problem in structure.duplicate_table(namesakes):
-            if problem.location and problem.location.path in checked:
-                checked[problem.location.path].problems.append(problem)
-
+        described = [pick for pick in selection.picks if pick.model.yml_path]
+        own = [pick for pick in described if pick.reason != "catch-up"]
+        first = own if publish_early and own else described
+        checked = _check_all(run, first, rewrites)
         for pick in selection.picks:
             if not pick.model.yml_path and pick.reason != "catch-up" and not graph.why_no_table(pick.model):
                 run.log.add(*_apply_rules(run, pick, Table(NO_NAME, Location(pick.model.path)), rewrites))
@@ -75,9 +75,17 @@ def validate(run: Run, selector: Selector, then_publishes: bool = False) -> None
             _check_baseline(run, models)
 
         past = Past(inventory, selection, selector.catch_up)
-        for one in checked.values():
+        for one in checked:
             _add_target(run, one, past)
         DatasetCheck(run, selector, selection, past).check()
+        if publish_early and len(first) < len(described):
+            if _has_passed(report):
+                publish_early()
+            for one in _check_all(run, [pick for pick in described if pick.reason == "catch-up"], rewrites):
+                _add_target(run, one, past)
+            run.items.sort(key=lambda item: item.target.yml_path)
+            report.tables.sort(key=lambda table: (table.kind == "dataset", table.yml_path))
+
         gone = past.to_withdraw(with_history=selector.base is None or selector.catch_up or selection.changes_config)
         places = [path.resolve() for path in selector.paths] or [project.root]
         report.removed_sidecars = [
@@ -85,10 +93,14 @@ def validate(run: Run, selector: Selector, then_publishes: bool = False) -> None
         ]
         run.log.add(*past.removals({model.path for model in models if model.yml_path}, report.removed_sidecars))
         # A column may have its tag in the catalog, so this rule waits for `publish` if the run will get there.
-        if not then_publishes or any(problem.level == "error" for problem in report.problems):
+        if not (then_publishes and _has_passed(report)):
             check_offline(run, run.items)
-        if not any(problem.level == "error" for problem in report.problems):
+        if _has_passed(report):
             run.services.workspace.save_targets([item.target for item in run.items])
+
+
+def _has_passed(report: Report) -> bool:
+    return not has_errors([problem for problem in report.problems if problem.stage == "validate"])
 
 
 def _shared_tables(models: list[Model], selected: set[str], graph: Graph) -> Iterator[Problem]:
@@ -107,7 +119,7 @@ def _shared_tables(models: list[Model], selected: set[str], graph: Graph) -> Ite
             yield Problem("duplicate-table", message, fix, Location(paths[0]), "warning")
 
 
-def _check_all(run: Run, picks: list[Pick], rewrites: Rewrites) -> dict[str, _Checked]:
+def _check_all(run: Run, picks: list[Pick], rewrites: Rewrites) -> list[_Checked]:
     advance = run.services.progress("Checking sidecars", len(picks))
     checked = {}
     for pick in picks:
@@ -121,7 +133,12 @@ def _check_all(run: Run, picks: list[Pick], rewrites: Rewrites) -> dict[str, _Ch
     for one in checked.values():
         if one.table and not has_errors(one.problems):  # the rules would misjudge what could not be read
             one.problems += _apply_rules(run, one.pick, one.table, rewrites)
-    return checked
+    urns = {one.urn for one in checked.values() if one.urn}
+    namesakes = [(urn, entry.table) for urn in urns for entry in run.services.inventory.describing(urn) if entry.table]
+    for problem in structure.duplicate_table(namesakes):
+        if problem.location and problem.location.path in checked:
+            checked[problem.location.path].problems.append(problem)
+    return list(checked.values())
 
 
 def _check(run: Run, one: _Checked) -> None:
