@@ -1,6 +1,7 @@
 """Sends HTTP requests to a catalog's server, with retries, a deadline, and one verdict on an outage."""
 
 import logging
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -53,6 +54,7 @@ class HttpConnection(ABC):
         self._patience = float("inf") if settings.keys() & {"timeout_sec", "retry_max_times"} else PATIENCE
         self._time_lost: dict[str, float] = {}  # seconds spent on each route's repeated failures
         self._outage: SyncError | None = None
+        self._one_at_a_time = threading.Lock()  # a second thread may read ahead
 
     def close(self) -> None:
         self._session.close()
@@ -70,6 +72,10 @@ class HttpConnection(ABC):
 
         Requests with the same `route` share their patience.
         """
+        with self._one_at_a_time:
+            return self._exchange(request, route)
+
+    def _exchange(self, request: Request, route: str) -> requests.Response:
         if self._outage:
             raise self._outage
         try:

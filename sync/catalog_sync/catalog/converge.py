@@ -1,7 +1,9 @@
 """The only loop that reads, plans, writes, verifies and retries."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from threading import Thread
 
 from catalog_sync.model.change import Change, Conflict, Documents, Plan, Refused, Store, Stored, Write
 from catalog_sync.model.problem import Effect, Exit, Problem, listing
@@ -36,8 +38,12 @@ class Result:
 def converge(store: Store, documents: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
     """Write until no planner wants more. This raises only if the service is down or refuses everything."""
     urns = list(planners)
-    for start in range(0, len(urns), store.group):
-        yield from _Group(store, documents, planners, urns[start : start + store.group]).run()
+    parts = (urns[start : start + store.group] for start in range(0, len(urns), store.group))
+    groups = (_Group(store, documents, planners, part) for part in parts)
+    group = next(groups, None)
+    while group:
+        yield from group.run(following := next(groups, None))
+        group = following
 
 
 def read_in_batches(store: Store, documents: Sequence[str], urns: Sequence[str]) -> Iterator[Result]:
@@ -53,10 +59,13 @@ class _Group:
         self._open = {urn: Result(urn) for urn in urns}
         self._sent: dict[str, Sequence[Write]] = {}
         self._conflicted: set[str] = set()
+        self._ahead: Future[dict[str, Refused]] | None = None
 
-    def run(self) -> Iterator[Result]:
+    def run(self, following: "_Group | None") -> Iterator[Result]:
         for attempt in range(ATTEMPTS + 1):
-            yield from self._fail(_isolate(list(self._open), self._read))
+            yield from self._fail(self._ahead.result() if self._ahead and not attempt else self._read_all())
+            if following and not attempt and self._store.reads_ahead:
+                following.read_ahead()
             for urn, result in list(self._open.items()):
                 plan = self._planners[urn](result.stored)
                 if self._overtaken(result, plan):
@@ -75,6 +84,22 @@ class _Group:
                 errors |= _isolate(batch, self._write, split_conflicts=attempt > 0)
             self._conflicted = {urn for urn, error in errors.items() if isinstance(error, Conflict)}
             yield from self._fail({urn: error for urn, error in errors.items() if urn not in self._conflicted})
+
+    def read_ahead(self) -> None:
+        """Start the first read, so that the server works while the group before this one is planned."""
+
+        def read(future: Future[dict[str, Refused]]) -> None:
+            try:
+                future.set_result(self._read_all())
+            except Exception as error:
+                future.set_exception(error)
+
+        self._ahead = Future()
+        # Not an executor's thread, which Python would wait for after Ctrl-C.
+        Thread(target=read, args=[self._ahead], daemon=True).start()
+
+    def _read_all(self) -> dict[str, Refused]:
+        return _isolate(list(self._open), self._read)
 
     def _read(self, urns: Sequence[str]) -> None:
         stored = self._store.read(urns, self._documents)

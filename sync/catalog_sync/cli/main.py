@@ -42,5 +42,5 @@ def main() -> None:
     Example: catalog-sync init --example try-it
     """
     # A run makes millions of small values and few cycles. The default looks for cycles too often.
-    gc.set_threshold(50_000, 5, 5)
+    gc.set_threshold(50_000, 5, 50)
     OWNS_PROCESS.set()

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import escaped, unescaped
@@ -13,7 +13,7 @@ _ANNOTATION = re.compile(r"\[(?:version|type|key)=[^\]]*\]\.")
 
 def field_name(path: str) -> str:
     """`[version=2.0].[type=struct].[type=struct].Addr.[type=string].city` is `Addr.city`."""
-    return _ANNOTATION.sub("", path)
+    return _ANNOTATION.sub("", path) if "[" in path else path
 
 
 @lru_cache(maxsize=2**15)
@@ -24,9 +24,13 @@ def field_key(path: str) -> str:
 class Schema:
     def __init__(self, schema_metadata: Json) -> None:
         self.by_path: dict[str, Json] = {field["fieldPath"]: field for field in schema_metadata.get("fields", [])}
-        self._by_key: defaultdict[str, list[Json]] = defaultdict(list)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[Json]]:
+        fields = defaultdict(list)
         for path, field in self.by_path.items():
-            self._by_key[field_key(path)].append(field)
+            fields[field_key(path)].append(field)
+        return fields
 
     def matches(self, name: str) -> list[Json]:
         return self._by_key.get(column_key(name), [])

@@ -55,6 +55,8 @@ def _run_event(event: Json) -> Json:
 
 
 class Gms(Store):
+    reads_ahead = True
+
     def __init__(self, connection: Connection) -> None:
         self._connection, self._user = connection, ""
         self._saw_aspect = self._saw_version = False

@@ -15,7 +15,7 @@ from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, STR
 from catalog_sync.model.state import ColumnState, Entries, Entry, Slot, TableState, joined
 
 _INGESTED = ("status", "schemaMetadata", "datasetProperties", "subTypes", "siblings")
-_ON_COLUMNS = [kind for kind in MAPPINGS if kind.on_columns]
+_ON_COLUMNS = {kind: mapping.aspect for kind, mapping in MAPPINGS.items() if kind.on_columns}
 
 
 def aspects_of(kinds: Collection[Kind]) -> list[str]:
@@ -88,8 +88,9 @@ def _column_edits(aspect: Json) -> dict[str, Json]:
 def _column_values(column: Json, with_text: bool = True) -> dict[str, Entries]:
     """A column holds its description itself, and each other kind in the form of the table's aspect."""
     values: ByName = {DESCRIPTION.key: (Entry(column["description"]),)} if with_text and "description" in column else {}
-    for kind in _ON_COLUMNS:
-        if (aspect := MAPPINGS[kind].aspect) in column:
+    for kind, aspect in _ON_COLUMNS.items():
+        # The source gives every field an empty list of tags, which says nothing.
+        if aspect in column and (with_text or any(column[aspect].values())):
             values[kind.key] = MAPPINGS[kind].read(Stored(column[aspect], None), "")[""]
     return values
 

@@ -77,6 +77,7 @@ class Store(Protocol):
     """Where documents are kept. Every write to a catalog or a warehouse goes through one of these."""
 
     group: int = 100  # entities in memory at once, since a schema field costs about 1 KB
+    reads_ahead: bool = False  # `read` waits for a network, and may be called from a second thread
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         """Return the documents that exist, under every one of the ids."""
@@ -92,7 +93,7 @@ class Wrapper(Store):
     """The base of a store that reads another, and does something of its own with each write."""
 
     def __init__(self, real: Store) -> None:
-        self._real, self.group = real, real.group
+        self._real, self.group, self.reads_ahead = real, real.group, real.reads_ahead
 
     def require_versions(self) -> None:
         self._real.require_versions()

@@ -77,7 +77,7 @@ class Secrets:
         A password such as `postgres` is left, or it would be cut out of table names and descriptions.
         """
         # Searching the JSON is much faster than walking through a large report, which seldom holds a secret.
-        pieces = json_pieces(value, 4 if is_dataclass(value) else 0) if self._unmistakable else ()
+        pieces = json_pieces(value, 2 if is_dataclass(value) else 0) if self._unmistakable else ()
         if not any(secret in piece for piece in pieces for secret in self._unmistakable):
             return value
         self.spare(_names(value))

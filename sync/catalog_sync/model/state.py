@@ -129,6 +129,17 @@ class TableState:
         """List the columns that an ingestion could still bring."""
         return [one for one in table.columns if not self.matches(one.name) and column_key(one.name) not in self.unshown]
 
+    def unsettled_columns(self, table: Table) -> list[Column]:
+        """Leave out the columns that ask for no more than the description that they have. Most do, in a catch-up."""
+
+        def is_settled(listed: Column) -> bool:
+            if listed.lists or len(found := self.matches(listed.name)) != 1:
+                return False
+            stored = self.values.get(Slot("description", found[0].id), ())
+            return not listed.description or (len(stored) == 1 and stored[0].value == listed.description.value)
+
+        return [column for column in table.columns if not is_settled(column)]
+
     def has_all_of(self, table: Table) -> bool:
         return self.is_live and not self.unknown_columns(table)
 

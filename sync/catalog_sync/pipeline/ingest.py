@@ -22,7 +22,7 @@ def ingest(run: Run) -> None:
     with run.log.stage("ingest"):
         # Every recipe is read before anything is written.
         recipes = [
-            (template, items, source_settings(run.project, services.workspace, file, template, items))
+            (template, items, source_settings(run, file, template, items))
             for file, template, items in recipe_files(run.by_template())
         ]
         for template, items, settings in recipes:
@@ -31,7 +31,7 @@ def ingest(run: Run) -> None:
             waiting = {urn: item for urn, item in items.items() if not item.result.ingestion}  # some may have run early
             whole_datasets = platform.reads_whole_datasets(run.project.config.schemas_from)
             for number, share in enumerate(_shares(waiting, whole_datasets)):
-                if number:
+                if number and any(item.result.ingestion == "done" for item in waiting.values()):
                     gc.collect()  # a finished run of the source is one large cycle
                 _ingest(share, catalog, warehouse, run.log, services.progress)
 

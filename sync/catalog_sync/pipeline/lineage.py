@@ -84,7 +84,7 @@ class Lineages:
         named = set(self._declared(item.target, item.table)) if (item := self.items.get(urn)) else set()
         with suppress(NotUnderstood):
             if entry := self._models.get(urn):
-                named |= {urn, *(self._graph.urn(entry.model, one) for one in self._graph.output(entry).inputs)}
+                named |= {urn, *(self._graph.urn(entry.model, one) for one in self._graph.inputs_of(entry))}
         return named
 
     def _read_inputs(self, first: str) -> None:

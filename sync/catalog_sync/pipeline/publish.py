@@ -257,9 +257,11 @@ class _Publication:
         decision = Decision(state)
         if state.is_live and not has_errors(problems):
             policy = self._policies.with_withdrawn(self._policy(item, state), item.target.withdrawn)
+            (lineage, unknown), (moves, unmoved) = self._lineages.of(state), self._renames.moves(table, state)
+            if not (policy.withdraws or moves or state.stranded):  # these depend on every column that is listed
+                table = replace(table, columns=state.unsettled_columns(table))
             wishes = self._policies.wishes(table)
             wishes += list(removed_wishes(wishes, state, table.location)) if policy.withdraws else []
-            (lineage, unknown), (moves, unmoved) = self._lineages.of(state), self._renames.moves(table, state)
             policy = self._policies.with_facts(policy, table, wishes, state)
             decision = decide_table(table, wishes, state, policy, lineage, moves)
             self._policies.fit(decision, wishes)

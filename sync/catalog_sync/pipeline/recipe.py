@@ -9,7 +9,7 @@ from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.run import Run
 from catalog_sync.repo.project import Project
 from catalog_sync.repo.template import Template, dump_recipe, expand, parse_template, without_secrets
-from catalog_sync.repo.workspace import FOLDER, Workspace
+from catalog_sync.repo.workspace import FOLDER
 
 _HEADER = (
     "# From {template}.\n# `catalog-sync ingest` merges what this finds. `datahub ingest` would store it as it comes.\n"
@@ -21,6 +21,7 @@ def recipe(run: Run) -> None:
         run.services.workspace.remove("recipe*.yml")
         for file, template, items in recipe_files(run.by_template()):
             run.services.workspace.save(file, _render(run.project, template, items))
+        run.has_rendered = True
 
 
 def recipe_files(groups: dict[str, dict[str, Item]]) -> Iterator[tuple[str, str, dict[str, Item]]]:
@@ -41,11 +42,14 @@ def _render(project: Project, path: str, items: dict[str, Item]) -> str:
     return header.format(template=path) + dump_recipe(project.secrets.hidden(without_secrets(rendered)))
 
 
-def source_settings(project: Project, workspace: Workspace, file: str, template: str, items: dict[str, Item]) -> Json:
+def source_settings(run: Run, file: str, template: str, items: dict[str, Item]) -> Json:
     """Return the source's settings from a recipe's file, which is rendered first if it is absent.
 
     A setting that nobody has edited is taken from the template, which still has any secret that was typed into it.
     """
+    project, workspace = run.project, run.services.workspace
+    if run.has_rendered:
+        return project.template(template).source_config
     text, path = _render(project, template, items), workspace.path / file
     if not path.exists():
         workspace.save(file, text)

@@ -48,6 +48,8 @@ class Run:
         self.items: list[Item] | None = None
         self.group: int | None = None  # how many tables a plan reads at once, if not as many as a run
         self._update_baseline, self._columns = update_baseline, 0
+        self.has_rendered = False  # the recipes are from this process, so nobody has edited them
+        self._named: set[str] = set()
         self._catalogs: dict[Catalog, Catalog] = {}
         self._stores: dict[Store, Store] = {}
 
@@ -126,7 +128,9 @@ class Run:
         groups: defaultdict[str, dict[str, Item]] = defaultdict(dict)
         for item in list(self.items):
             try:
-                self._rename(item)
+                if item.target.yml_path not in self._named:
+                    self._rename(item)
+                    self._named.add(item.target.yml_path)
                 if groups[item.target.template].setdefault(item.target.urn, item) is not item:
                     raise SyncError("duplicate-table", f"Two sidecars describe {item.target.name}.", "Keep one.")
             except ConfigError:

@@ -39,6 +39,7 @@ class Services(ExitStack):
         self.local, self.secrets = local, secrets or Secrets(os.environ)
         self.progress: Progress = progress or (lambda label, total: lambda: None)
         self.project = Project(start, self.secrets, self._find_platform)
+        self.callback(self.project.history.close)
         self.inventory = Inventory(self.project)
         self.graph = Graph(self.inventory)
         self.workspace = Workspace(self.project.root, self.secrets, workspace)

@@ -65,7 +65,7 @@ def is_yaml(path: str) -> bool:
 def is_dbt_file(path: str, content: bytes) -> bool:
     """Tell dbt's YAML from a sidecar: it has one of dbt's file names or top-level sections, and no `table`."""
     text = decode(path, content, "replace")
-    return bool(posixpath.basename(path) in _DBT_NAMES or _DBT_SECTION.search(text)) and not _has_table(path, text)
+    return not _has_table(path, text) and bool(posixpath.basename(path) in _DBT_NAMES or _DBT_SECTION.search(text))
 
 
 def walk(root: Path, directory: str) -> Iterator[str]:

@@ -10,14 +10,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from catalog_sync.model.problem import ConfigError
 
 # --relative, since the project may be a folder of a larger repository.
 _RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative", "--no-ext-diff", "--no-color")
-_BLOBS_AT_ONCE = 500
-_BLOBS_AHEAD = 100
+_BLOBS_AT_ONCE = 60  # so that a request fits in any system's pipe, and sending it never waits for the answer
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,11 @@ class Git:
         default = self.line("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
         return name == default if default else name in ("main", "master")
 
-    def is_ancestor(self, commit: str, of: str = "HEAD") -> bool:
+    def ancestors(self) -> set[str]:
+        """List the checked-out commit and all that came before it."""
+        return set(self.line("rev-list", "HEAD", "--").split())
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
         with suppress(GitError):
             self.run("merge-base", "--is-ancestor", "--end-of-options", commit, of)
             return True
@@ -135,11 +138,40 @@ class Git:
         if not wanted:
             return {}
         output = io.BytesIO(self.run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in wanted).encode()))
-        contents = {}
-        for blob in wanted:
-            header = output.readline().split()
-            contents[blob] = b"" if header[-1] == b"missing" else output.read(int(header[-1]) + 1)[:-1]
-        return contents
+        return {blob: _next_blob(output) for blob in wanted}
+
+
+class Blobs:
+    """Reads contents by hash through one process, however often it is asked. The process lasts until `close`."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._process: Any = None
+
+    def read(self, blobs: list[str]) -> Iterator[bytes]:
+        for start in range(0, len(blobs), _BLOBS_AT_ONCE):
+            pipe, batch = subprocess.PIPE, blobs[start : start + _BLOBS_AT_ONCE]
+            self._process = self._process or subprocess.Popen(
+                ["git", "cat-file", "--batch"], cwd=self._root, stdin=pipe, stdout=pipe, stderr=pipe
+            )
+            self._process.stdin.write("".join(f"{blob}\n" for blob in batch).encode())
+            self._process.stdin.flush()
+            try:
+                contents = [_next_blob(self._process.stdout) for _ in batch]
+            except EOFError:
+                raise GitError(f"git cat-file failed: {self.close()}") from None
+            yield from contents
+
+    def close(self) -> str:
+        """End the process, and return what it complained of."""
+        process, self._process = self._process, None
+        return os.fsdecode(process.communicate()[1]).strip() if process else ""
+
+
+def _next_blob(output: IO[bytes]) -> bytes:
+    if not (header := output.readline().split()):
+        raise EOFError
+    return b"" if header[-1] == b"missing" else output.read(int(header[-1]) + 1)[:-1]
 
 
 def _split(output: bytes) -> list[str]:
@@ -170,8 +202,8 @@ class Span:
 class Timeline:
     """Holds the versions that files have had along the branch's first-parent history."""
 
-    def __init__(self, git: Git, *patterns: str) -> None:
-        self._git, self._ahead = git, dict[str, bytes]()
+    def __init__(self, git: Git, blobs: Blobs, *patterns: str) -> None:
+        self._blobs = blobs
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
         commits = git.log(*patterns)
         self.length, self.times = len(commits), [seconds for seconds, _ in commits]
@@ -181,7 +213,6 @@ class Timeline:
                     self.spans[change.old_path][-1].end = number
                 if change.new_path and change.new_blob:
                     self.spans[change.new_path].append(Span(change.new_path, change.new_blob, number, len(commits)))
-        self._in_order = [span for path in sorted(self.spans) for span in self.spans[path]]
 
     def at(self, path: str, commit: int) -> Span | None:
         spans = self.spans.get(path, [])
@@ -190,11 +221,4 @@ class Timeline:
 
     def read(self, spans: Iterable[Span]) -> Iterator[tuple[Span, bytes]]:
         wanted = list(spans)
-        for start in range(0, len(wanted), _BLOBS_AT_ONCE):
-            batch = wanted[start : start + _BLOBS_AT_ONCE]
-            if any(span.blob not in self._ahead for span in batch):
-                # Tables are asked for in the order of their paths, so one process reads for the next ones too.
-                after = bisect_right(self._in_order, batch[-1].path, key=lambda span: span.path)
-                following = self._in_order[after : after + _BLOBS_AHEAD]
-                self._ahead = self._git.read_blobs(span.blob for span in (*batch, *following))
-            yield from [(span, self._ahead[span.blob]) for span in batch]
+        return zip(wanted, self._blobs.read([span.blob for span in wanted]), strict=True)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import pickle
 import re
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from catalog_sync.model.ids import base_name
 from catalog_sync.model.table import TableName
@@ -25,7 +27,7 @@ _BORROWS = re.compile(
     r"|\{\{[^{}]{0,500}(~|['\"]\s*[+%]|\+\s*['\"]|\b(replace|format|join)\b)"
 )
 _WORD = re.compile(r"\w+\*?")
-_KEPT_ANALYSES = 2000
+_KEPT_ANALYSES = 1000  # past these, they are kept compressed
 _DEEPEST = 40  # models behind a model whose columns are worked out; each costs stack
 
 
@@ -35,6 +37,7 @@ class Graph(ModelSql):
         self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
         self._inputs: dict[str, set[str] | NotUnderstood] = {}
         self._tables_read: dict[str, frozenset[TableName]] = {}  # kept for longer than the analyses
+        self._packed: dict[str, bytes] = {}
         self._working: list[str] = []
         self._clues, self.builder = cache(self._find_clues), cache(self._builder)
         self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}
@@ -117,11 +120,16 @@ class Graph(ModelSql):
 
     def _analyse(self, path: str) -> Analysis | NotUnderstood:
         """Return a failure too, so that it is kept. Otherwise each path to a model would analyse it again."""
+        if path in self._packed:
+            return cast("Analysis", pickle.loads(zlib.decompress(self._packed[path])))
         model = self._models[path]
         self._working.append(path)
         try:
             analysis = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
             self._tables_read[path] = frozenset(origin.table for origin in analysis.reads)
+            if len(self._tables_read) > _KEPT_ANALYSES:  # working it out again would repeat all that it is made from
+                with suppress(RecursionError):
+                    self._packed[path] = zlib.compress(pickle.dumps(analysis), 1)
             return analysis
         except NotUnderstood as error:
             return error.with_traceback(None)
@@ -148,6 +156,13 @@ class Graph(ModelSql):
         """Return what the model's SQL puts in the entry's table."""
         model = entry.model
         return self.output_in(self.script(model).analyse(shapes) if shapes else self.analysis(model), entry)
+
+    def inputs_of(self, entry: ModelTable) -> frozenset[TableName]:
+        """List what the entry's table is made from. Other models are parsed only if its SQL needs their columns."""
+        if entry.model.path not in self._tables_read:
+            with suppress(NotUnderstood):
+                return self.output(entry, lambda name: None).inputs
+        return self.output(entry).inputs
 
     def output_in(self, analysis: Analysis, entry: ModelTable) -> Output:
         model, outputs = entry.model, analysis.outputs

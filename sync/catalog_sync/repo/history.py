@@ -17,7 +17,7 @@ from catalog_sync.repo.config import PLACES, Config, parse_config
 from catalog_sync.repo.datasets import Dataset
 from catalog_sync.repo.discovery import is_yaml
 from catalog_sync.repo.files import is_within
-from catalog_sync.repo.git import Git, GitError, Span, Timeline
+from catalog_sync.repo.git import Blobs, Git, GitError, Span, Timeline
 from catalog_sync.repo.shared_text import REFERENCE, blocks_in, filled_in, is_markdown
 from catalog_sync.repo.sidecar import check_sidecar, glimpse_name, peek_content, peek_sidecar
 from catalog_sync.repo.variables import none_refused
@@ -51,9 +51,10 @@ class History:
     def __init__(self, root: Path, naming: Naming) -> None:
         self._git, self._root, self._naming = Git(root), root, cache(naming)
         self.config_at = cache(partial(config_at, root))
-        self._is_ancestor = cache(self._git.is_ancestor)
+        self._is_ancestor, self._ancestors = cache(self._git.is_ancestor), cache(self._git.ancestors)
         self._is_default_branch = cache(self._git.is_default_branch)
-        self._content = cache(lambda blob: self._git.read_blobs([blob])[blob])
+        self._blobs = blobs = Blobs(root)
+        self._content, self.close = cache(lambda blob: next(blobs.read([blob]))), blobs.close
         self._config = cache(self._parse_config)
         self._kept = lru_cache(maxsize=200)(lambda urn, path: tee(self._find_versions(urn, path), 1)[0])
 
@@ -81,7 +82,7 @@ class History:
     def is_later(self, stamp: str, time_ms: int) -> bool:
         """Tell whether a write with this stamp, made at this time, came from a later commit than the checkout."""
         commit, seconds, branch = [*stamp.split(" "), "", ""][:3]
-        if not self.head or commit == self.head[0] or self._is_ancestor(commit):
+        if not self.head or commit == self.head[0] or commit in self._ancestors():
             return False
         if branch not in ("", self._branch) and self._is_default_branch(self._branch):
             return False  # somebody ran it from a branch that was not merged
@@ -149,9 +150,10 @@ class History:
 
     def _in_effect(self, urn: str, span: Span, content: bytes) -> Iterator[tuple[Table, int]]:
         """Yield what one version of a sidecar meant, each time that its surroundings changed its meaning."""
-        if not (bare := peek_content(span.path, content)):
-            return
-        names = sorted({name for text in bare.descriptions().values() for name in REFERENCE.findall(text.value)})
+        # Without a brace or an escape it refers to no shared text, and need not be parsed twice.
+        bare = peek_content(span.path, content) if b"{" in content or b"\\" in content else None
+        texts = bare.descriptions().values() if bare else ()
+        names = sorted({name for text in texts for name in REFERENCE.findall(text.value)})
         changes = {*self._settings_changes, *(n for name in names for n in _edges(s for s, _ in self._blocks[name]))}
         commits = sorted({span.start, *(n for n in changes if span.start < n < span.end)}, reverse=True)
         for around, alike in groupby(commits, partial(self._surroundings, span.path, names)):
@@ -173,7 +175,7 @@ class History:
 
     @cached_property
     def _timeline(self) -> Timeline:
-        return Timeline(self._git, ":(icase)*.yml", ":(icase)*.yaml", ":(icase)*.md")
+        return Timeline(self._git, self._blobs, ":(icase)*.yml", ":(icase)*.yaml", ":(icase)*.md")
 
     @cached_property
     def _places(self) -> dict[str, str]:

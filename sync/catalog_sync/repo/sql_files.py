@@ -1,7 +1,8 @@
 """Reads a model's SQL file and fills in its template."""
 
+import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 from catalog_sync.model.change import Json
@@ -11,11 +12,14 @@ from catalog_sync.repo.bounded import Limits, has_jinja
 from catalog_sync.repo.files import read_text, require_tracked
 from catalog_sync.repo.shared_inputs import find_include
 from catalog_sync.repo.template import expand
-from catalog_sync.sql.analysis import MOMENTS, Script
+from catalog_sync.sql.analysis import MAX_SQL_CHARACTERS, MOMENTS, Script
 from catalog_sync.sql.branches import read_branches
 from catalog_sync.sql.missing import Rendering
+from catalog_sync.sql.moments import FORMATS
 from catalog_sync.sql.placeholders import render_placeholders
 from catalog_sync.sql.value import NotUnderstood
+
+_DATE = re.compile(rf"(?<!\{{)\{{\{{ *({'|'.join(FORMATS)}) *\}}\}}")
 
 
 def load_script(
@@ -64,6 +68,20 @@ def render_file(
         return [Rendering(run(render_placeholders, text, expand(settings), dialect, list(moments)))]
     if not has_jinja(text):
         return [Rendering([text])]
+    if _has_only_dates(text, settings):
+        texts = (_with_dates(text.removesuffix("\n"), moment) for moment in moments)  # Jinja drops the last line break
+        return [Rendering(list(dict.fromkeys(texts)))]
     from catalog_sync.sql.templating import render_airflow  # Jinja takes long to import
 
     return [Rendering(*one) for one in run(render_airflow, text, expand(settings), list(moments), include=include)]
+
+
+def _has_only_dates(text: str, settings: Json) -> bool:
+    """Tell whether a template has nothing but `{{ ds }}` and its like, which run no code and so need no worker."""
+    is_usual = "\r" not in text and len(text) <= MAX_SQL_CHARACTERS
+    own_names = {name.partition(".")[0] for key in ("values", "functions") for name in settings.get(key, ())}
+    return is_usual and own_names.isdisjoint(FORMATS) and not has_jinja(_DATE.sub(" ", text))
+
+
+def _with_dates(text: str, moment: datetime) -> str:
+    return _DATE.sub(lambda date: FORMATS[date[1]](moment.astimezone(timezone.utc)), text)

@@ -27,7 +27,7 @@ def differs(wish: Wish, stored: Entries) -> bool:
     text, wanted = joined(stored), wish.entries[0].value
     if text is None:
         return wish.kind.same_as_unset is None or wanted not in ("", wish.kind.same_as_unset)
-    return wanted not in (text.strip(), stored_fact(wish, stored).value)
+    return wanted != text.strip() and wanted != stored_fact(wish, stored).value
 
 
 def stored_fact(wish: Wish, stored: Entries) -> Fact:

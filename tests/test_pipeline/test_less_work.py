@@ -1,0 +1,116 @@
+"""What a catch-up and `validate` leave undone, in counts, and that the shortcuts change no result."""
+
+import subprocess
+import threading
+from collections import Counter
+from contextlib import closing
+
+import pytest
+
+from catalog_sync.catalog.converge import converge
+from catalog_sync.datahub.connection import Connection
+from catalog_sync.datahub.gms import Gms
+from catalog_sync.model.change import Plan
+from catalog_sync.pipeline import recipe
+from catalog_sync.repo import bounded
+from catalog_sync.repo.model_sql import ModelSql
+from catalog_sync.repo.sql_files import render_file
+from catalog_sync.sql.analysis import MOMENTS
+from catalog_sync.sql.missing import Rendering
+from catalog_sync.sql.templating import render_airflow
+from project import urn
+from standins.gms import TOKEN
+
+
+def calls_of(monkeypatch, owner, name):
+    calls, real = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given, **more: calls.append(given) or real(*given, **more))
+    return calls
+
+
+def like_orders(gms, orders, name):
+    for aspect in ("schemaMetadata", "status"):
+        gms.put(urn(name), aspect, gms.get(orders, aspect))
+
+
+def test_git_is_not_started_for_each_table(project, gms, orders, monkeypatch):
+    """Each table was published from a commit of its own, and then either drifted or fell behind."""
+
+    def processes(numbers):
+        for number in numbers:
+            like_orders(gms, orders, f"shop.t{number}")
+            path = project.model(f"shop.t{number}", "First", {"email": "First"})
+            project.commit()
+            project.cli("run", path, "--catch-up")
+            gms.edit_column(urn(f"shop.t{number}"), "email", description="Theirs")
+            project.model(f"shop.t{number}", "Second", {"email": "First"})
+        project.commit()
+        with monkeypatch.context() as patch:
+            started = calls_of(patch, subprocess.Popen, "__init__")
+            result = project.cli("plan", "--catch-up")
+        assert result.rules.count("drift") == len(result.changes()) == numbers.stop
+        return len(started)
+
+    assert processes(range(2)) == processes(range(2, 5))
+
+
+def test_catch_up_parses_no_sql_of_a_model_whose_lineage_is_off(project, gms, orders, monkeypatch):
+    project.config(directories=["dw1", {"path": "dw2", "lineage": True}])
+    like_orders(gms, orders, "shop.copy")
+    project.model("shop.copy", sql="SELECT * FROM shop.orders", at="dw2/copy")
+    project.commit()
+    parsed = calls_of(monkeypatch, ModelSql, "_load")
+    assert len(project.cli("run", "--catch-up").changes("column-lineage")) > 1
+    assert [path for _, path in parsed] == ["dags/sql/dw2/copy.yml"]
+
+
+def test_a_project_too_large_to_keep_its_analyses_repeats_none_more_than_once(project, monkeypatch):
+    for number in range(12):
+        sql = f"SELECT * FROM shop.t{number - 1:02}" if number else "SELECT 1 AS id"
+        project.model(f"shop.t{number:02}", columns={"id": "Key", "no": "No"}, sql=sql)
+        project.model(f"shop.u{number:02}", columns={"id": "Key"}, sql=f"SELECT * FROM shop.t{11 - number:02}")
+    usual = project.cli("validate", expect=1).json["problems"]
+    monkeypatch.setattr("catalog_sync.repo.graph._KEPT_ANALYSES", 2)
+    analysed = calls_of(monkeypatch, ModelSql, "script")
+    assert project.cli("validate", expect=1).json["problems"] == usual != []
+    assert max(Counter(model.path for _, model in analysed).values()) <= 2
+
+
+def test_a_run_renders_its_recipe_once(project, orders, monkeypatch):
+    rendered = calls_of(monkeypatch, recipe, "dump_recipe")
+    project.cli("run", "--catch-up")
+    assert len(rendered) == 1
+
+
+def test_the_next_group_is_read_while_this_one_is_planned(gms):
+    urns, asked = [urn(f"shop.t{number}") for number in range(3)], threading.Event()
+    gms.faults.append(lambda request: asked.set() if request.json[0]["urn"] == urns[1] else None)
+
+    def plan(stored):
+        assert asked.wait(10)
+        return Plan()
+
+    with closing(Connection({"server": gms.url, "token": TOKEN})) as connection:
+        store = Gms(connection)
+        store.group = 1
+        assert [result.urn for result in converge(store, ["status"], dict.fromkeys(urns, plan))] == urns
+    assert len(gms.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "workers"),
+    [
+        ("SELECT '{{ ds }}', {{ds_nodash}}\n", {}, 0),
+        ("SELECT '{{ ts }}', '{{ ts_nodash }}', '{{ ts_nodash_with_tz }}' }}\n\n", {"params": {"ds": "x"}}, 0),
+        ("SELECT '{{ ds }}'\r\nFROM t\r\n", {}, 1),
+        ("SELECT '{{ ds }}'", {"values": {"ds": "x"}}, 1),
+        ("SELECT '{{ ds }}' {# {{ ds }} #}", {}, 1),
+        ("SELECT {% raw %}'{{ ds }}'{% endraw %}", {}, 1),
+        ("SELECT '{{ ds }}', {{ other }}", {}, 1),
+    ],
+)
+def test_a_template_with_only_the_dates_of_its_run_needs_no_worker(tmp_path, monkeypatch, text, settings, workers):
+    runs = calls_of(monkeypatch, bounded.Limits, "run")
+    rendered = render_file(tmp_path, "a.sql", settings, "bigquery", MOMENTS, text=text)
+    assert rendered == [Rendering(*one) for one in render_airflow(text, settings, list(MOMENTS), None)]
+    assert len(runs) == workers
