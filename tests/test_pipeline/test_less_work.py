@@ -1,9 +1,12 @@
 """What a catch-up and `validate` leave undone, in counts, and that the shortcuts change no result."""
 
+import multiprocessing
 import subprocess
+import sys
 import threading
 from collections import Counter
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,7 +14,7 @@ from catalog_sync.catalog.converge import converge
 from catalog_sync.datahub.connection import Connection
 from catalog_sync.datahub.gms import Gms
 from catalog_sync.model.change import Plan
-from catalog_sync.pipeline import recipe
+from catalog_sync.pipeline import recipe, validate
 from catalog_sync.repo import bounded
 from catalog_sync.repo.model_sql import ModelSql
 from catalog_sync.repo.sql_files import render_file
@@ -114,3 +117,54 @@ def test_a_template_with_only_the_dates_of_its_run_needs_no_worker(tmp_path, mon
     rendered = render_file(tmp_path, "a.sql", settings, "bigquery", MOMENTS, text=text)
     assert rendered == [Rendering(*one) for one in render_airflow(text, settings, list(MOMENTS), None)]
     assert len(runs) == workers
+
+
+@pytest.fixture
+def workers(project, monkeypatch):
+    """A chain of models that is large enough for a second core, and the processes that are started."""
+    for number in range(3):
+        sql = f"SELECT * FROM shop.t{number - 1}" if number else "SELECT 1 AS id"
+        project.model(f"shop.t{number}", columns={"id": "Key", "no": "No"}, sql=sql)
+    monkeypatch.setattr("catalog_sync.pipeline.analyser.MIN_MODELS", 3)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    started = calls_of(monkeypatch, subprocess.Popen, "__init__")
+    return lambda: [process for process, command in started if "analyser" in " ".join(command[:3])]
+
+
+def after_the_worker(monkeypatch):
+    """Hold the run back until all that the worker sent has arrived."""
+    check = validate._check
+
+    def late(*given):
+        for thread in threading.enumerate():
+            if thread.name.endswith("(collect)"):
+                thread.join(120)
+        check(*given)
+
+    monkeypatch.setattr(validate, "_check", late)
+
+
+@pytest.mark.parametrize("is_circle", [False, True])
+def test_the_second_core_changes_no_result(project, workers, monkeypatch, is_circle):
+    if is_circle:
+        project.write("dags/sql/dw1/t0.sql", "SELECT id FROM shop.t2")
+    with monkeypatch.context() as patch:
+        patch.setattr("catalog_sync.pipeline.analyser.MIN_MODELS", 4)
+        alone = project.cli("validate", expect=1).json["problems"]
+    assert not workers()
+    after_the_worker(monkeypatch)
+    parsed = calls_of(monkeypatch, ModelSql, "_load")
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)  # as in an Airflow worker
+    assert project.cli("validate", expect=1).json["problems"] == alone
+    assert (len(workers()), len(parsed)) == (1, 3 * is_circle)
+
+
+def test_ctrl_c_leaves_no_worker_behind(project, workers, monkeypatch):
+    monkeypatch.setattr(validate, "_check", Mock(side_effect=KeyboardInterrupt))
+    assert project.cli("validate", expect=130).rules == ["interrupted"]
+    assert [worker.returncode is not None for worker in workers()] == [True]
+
+
+def test_a_worker_that_dies_costs_only_time(project, workers, monkeypatch):
+    monkeypatch.setattr("catalog_sync.pipeline.analyser.worker_command", lambda module: [sys.executable, "-c", ""])
+    assert project.cli("validate", expect=1).rules == ["column-in-sql"] * 3

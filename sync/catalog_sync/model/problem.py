@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from enum import Enum, IntEnum
 from typing import Literal
 
+from catalog_sync.model.frozen import frozen
+
 Level = Literal["error", "warning", "notice"]
 
 
@@ -38,7 +40,7 @@ class Effect(str, Enum):
     NOT_IN_CATALOG = "not in the catalog"
 
 
-@dataclass(frozen=True, order=True)
+@frozen
 class Location:
     path: str
     line: int = 1

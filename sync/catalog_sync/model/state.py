@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from catalog_sync.model.change import Documents
+from catalog_sync.model.frozen import frozen
 from catalog_sync.model.table import Column, Table, column_key
 
 
@@ -19,7 +20,7 @@ class Author(Enum):
     UNKNOWN = auto()  # this value has no place for a mark
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     """A single value, or one item of a list."""
 
@@ -56,7 +57,7 @@ class ValueHistory:
     since: int | None  # the time of the oldest version that is remembered, in seconds since the epoch
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ColumnState:
     id: str  # the catalog's own address for it
     name: str  # dotted

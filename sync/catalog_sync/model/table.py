@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any, Literal
 
+from catalog_sync.model.frozen import frozen
 from catalog_sync.model.problem import Location
 
 # named: by a path, or by giving no selector. changed: the sidecar itself. touched: only its SQL, place or template.
@@ -31,9 +31,8 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-@lru_cache(maxsize=2**15)
 def column_key(name: str) -> str:
-    return composed(name).lower()
+    return (name if name.isascii() else composed(name)).lower()
 
 
 @dataclass(frozen=True, order=True)
@@ -58,7 +57,7 @@ class TableName:
 NO_NAME = TableName("", "", "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     """A single value. An empty one clears; where there is no `Text` at all, the catalog keeps what it has."""
 
@@ -67,7 +66,7 @@ class Text:
     typed: str = ""  # as it stands in the file, if it refers to shared text
 
 
-@dataclass(frozen=True)
+@frozen
 class Member:
     """An item of `owners`, `tags`, `terms` or `links`."""
 
@@ -105,7 +104,7 @@ class DataTest:
         return self.kind + (f" ({details})" if details else "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     name: str
     location: Location

@@ -8,6 +8,7 @@ from functools import cache, partial
 from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, has_errors, listing
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.model.table import NO_NAME, Table, TableName, Target
+from catalog_sync.pipeline.analyser import analysing
 from catalog_sync.pipeline.datasets import DatasetCheck
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.past import Past
@@ -64,7 +65,8 @@ def validate(
         described = [pick for pick in selection.picks if pick.model.yml_path]
         own = [pick for pick in described if pick.reason != "catch-up"]
         first = own if publish_early and own else described
-        checked = _check_all(run, first, rewrites)
+        with analysing(run.services, [pick.model.path for pick in own if pick.model.sql_path]):
+            checked = _check_all(run, first, rewrites)
         for pick in selection.picks:
             if not pick.model.yml_path and pick.reason != "catch-up" and not graph.why_no_table(pick.model):
                 run.log.add(*_apply_rules(run, pick, Table(NO_NAME, Location(pick.model.path)), rewrites))

@@ -27,8 +27,12 @@ MEGABYTES = 400
 SECONDS = (3.0,) * 3 + (0.3,) * 17
 _MAX_CALL_BYTES = 1_000_000
 _TOO_MUCH = "have a template that goes over the limits"
-# The worker gets this process's import path, so that nothing is imported from the current folder.
-_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+
+
+def worker_command(module: str) -> list[str]:
+    """Return the command that calls a module's `serve`, with this process's import path and not the current folder."""
+    start = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import serve; serve()"
+    return [sys.executable, "-c", start, *map(str, sys.path)]
 
 
 def has_jinja(text: str) -> bool:
@@ -69,7 +73,7 @@ class Limits:
 
 class _Worker:
     def __init__(self) -> None:
-        command, pipe = [sys.executable, "-c", _START, *map(str, sys.path)], subprocess.PIPE
+        command, pipe = worker_command(__name__), subprocess.PIPE
         self.process: Any
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         lines = iter(self.process.stdout.readline, b"")

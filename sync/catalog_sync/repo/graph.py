@@ -5,10 +5,10 @@ from __future__ import annotations
 import pickle
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from catalog_sync.model.ids import base_name
 from catalog_sync.model.table import TableName
@@ -37,7 +37,8 @@ class Graph(ModelSql):
         self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
         self._inputs: dict[str, set[str] | NotUnderstood] = {}
         self._tables_read: dict[str, frozenset[TableName]] = {}  # kept for longer than the analyses
-        self._packed: dict[str, bytes] = {}
+        self.packed: dict[str, bytes] = {}  # compressed analyses, by the model's path
+        self._was_cut = False  # a circle or a very long chain was cut, where the order of the work decides
         self._working: list[str] = []
         self._clues, self.builder = cache(self._find_clues), cache(self._builder)
         self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}
@@ -120,16 +121,18 @@ class Graph(ModelSql):
 
     def _analyse(self, path: str) -> Analysis | NotUnderstood:
         """Return a failure too, so that it is kept. Otherwise each path to a model would analyse it again."""
-        if path in self._packed:
-            return cast("Analysis", pickle.loads(zlib.decompress(self._packed[path])))
         model = self._models[path]
         self._working.append(path)
         try:
-            analysis = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
+            analysis: Analysis
+            if path in self.packed:
+                analysis = pickle.loads(zlib.decompress(self.packed[path]))
+            else:
+                analysis = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
+                if len(self._tables_read) >= _KEPT_ANALYSES:  # or analysing it again would repeat all that it reads
+                    with suppress(RecursionError):
+                        self.packed[path] = _packed(analysis)
             self._tables_read[path] = frozenset(origin.table for origin in analysis.reads)
-            if len(self._tables_read) > _KEPT_ANALYSES:  # working it out again would repeat all that it is made from
-                with suppress(RecursionError):
-                    self._packed[path] = zlib.compress(pickle.dumps(analysis), 1)
             return analysis
         except NotUnderstood as error:
             return error.with_traceback(None)
@@ -138,10 +141,24 @@ class Graph(ModelSql):
 
     def shape(self, reader: Model, name: TableName) -> Value | None:
         entry = self.builder(self.urn(reader, name), name)
-        if entry and entry.model.sql_path and entry.model.path not in self._working and not self._working[_DEEPEST:]:
-            with suppress(NotUnderstood):
-                return self.output(entry).row
+        if not (entry and entry.model.sql_path):
+            return None
+        if entry.model.path in self._working or self._working[_DEEPEST:]:
+            self._was_cut |= self._working[-1] != entry.model.path  # many a model reads its own table
+            return None
+        with suppress(NotUnderstood):
+            return self.output(entry).row
         return None
+
+    def pack(self, models: Iterable[Model]) -> Iterator[tuple[str, bytes]]:
+        """Yield entries for another graph's `packed`, for as long as it would itself come to the same analyses."""
+        for model in models:
+            with suppress(NotUnderstood, RecursionError):
+                analysis = self.analysis(model)
+                if not self._was_cut:
+                    yield model.path, self.packed.get(model.path) or _packed(analysis)
+            if self._was_cut:
+                return
 
     def row(self, model: Model) -> Value | NotUnderstood:
         try:
@@ -173,3 +190,7 @@ class Graph(ModelSql):
             return outputs[own]
         written = ", ".join(f"`{name}`" for name in outputs)
         raise NotUnderstood(f"it writes {written}, not `{entry.name}`" if written else "it has no query")
+
+
+def _packed(analysis: Analysis) -> bytes:
+    return zlib.compress(pickle.dumps(analysis), 1)

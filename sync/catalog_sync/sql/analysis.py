@@ -97,7 +97,8 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
 
     # Most differ only in a quoted date or a shard's date, and need no second parse.
     quoted = r"""'[A-Z_]*\d[\d:.T +-]*'""" + ("" if dialect == "postgres" else r'|"[A-Z_]*\d[\d:.T +-]*"')
-    dates = re.compile(rf"{quoted}|(\b(?:FROM|JOIN)\s+[\w.`-]{{1,300}}?)\d{{8}}\b(?!`?\.)", re.IGNORECASE)
+    shard = r"(\b(?:FROM|JOIN)\s+[\w.`-]{1,300}?)\d{8}\b(?!`?\.)"
+    dates = re.compile(rf"(?=['\"FJ])(?:{quoted}|{shard})", re.IGNORECASE)  # the look ahead is for speed
     distinct: dict[str, str] = {}
     for text in texts:
         distinct.setdefault(dates.sub(r"\1''", text), text)

@@ -1,8 +1,9 @@
 """Describes what is known of a row, a column or a field. A row is a struct, so one type serves all three."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from catalog_sync.model.frozen import frozen
 from catalog_sync.model.table import TableName, column_key
 
 UNSET = "unset_in_datasets_yml_"  # in rendered SQL, this starts the mark of a missing value
@@ -25,7 +26,7 @@ class NotUnderstood(Exception):
         return self.cause or f"are not understood, each because {self}"
 
 
-@dataclass(frozen=True, order=True)
+@frozen
 class Origin:
     table: TableName
     column: str = ""  # dotted and in lower case; empty for the whole row
@@ -34,7 +35,7 @@ class Origin:
         return Origin(self.table, f"{self.column}.{column_key(name)}".removeprefix("."))
 
 
-@dataclass(frozen=True)
+@frozen
 class Value:
     name: str = ""
     origins: frozenset[Origin] = frozenset()
