@@ -5,6 +5,7 @@ import json
 import pytest
 
 from catalog_sync.repo import sidecar
+from catalog_sync.repo.workspace import Workspace
 from project import urn
 from standins.gms import is_write
 from standins.http import Reply
@@ -75,8 +76,13 @@ def test_ctrl_c_ends_the_whole_run(project, gms, orders, others, monkeypatch, mo
 
     writing = "catalog_sync.datahub.gms.Gms.write"
     monkeypatch.setattr(writing if moment.endswith("written") else "catalog_sync.repo.sidecar.read_yaml", stop)
+    codes, save = [], Workspace.save_report
+    monkeypatch.setattr(
+        Workspace, "save_report", lambda own, report: codes.append(report.exit_code) or save(own, report)
+    )
     project.model("shop.orders", "New")
     result = project.cli("run", *PUSH, expect=130)
+    assert set(codes) == {None, 130}
     assert (result.rules, result.json["stages"]) == (["interrupted"], dict.fromkeys(STAGES, "failed"))
     assert result.outcomes == {"orders": "changed" if moment.endswith("parsed") else "unfinished"}
 

@@ -55,7 +55,8 @@ class Log:
             status = "done" if is_clean else "failed" if name == "validate" else "partial"
         except (Exception, KeyboardInterrupt) as error:
             if self.is_early and isinstance(error, KeyboardInterrupt):
-                raise  # so that `validate` ends too
+                status = "running"  # `validate` ends it, once the report says why
+                raise
             self.add(*problems_of(error))
             if not isinstance(error, EXPECTED):
                 logging.getLogger(__name__).critical("Unexpected failure", exc_info=True)

@@ -95,7 +95,8 @@ class Git:
 
     def log(self, *patterns: str) -> list[tuple[int, list[FileChange]]]:
         """List the time and the changes to these files of each commit on the first-parent line, oldest first."""
-        history = ("--first-parent", "-m", "--root", "--reverse")
+        # Without --sparse, Git compares each commit twice. The filter still leaves out those that change none.
+        history = ("--first-parent", "-m", "--root", "--reverse", "--sparse", "--diff-filter=ADMT")
         options = (*_RAW, *history, "--no-renames", "--no-show-signature", "--format=%x00%ct")
         output = self.run("-c", "log.diffMerges=separate", "log", *options, "HEAD", "--", *patterns)
         parts = re.split(rb"\0(\d+)\0\n", output)

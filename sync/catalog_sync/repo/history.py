@@ -237,7 +237,9 @@ class History:
 
     def _read_all(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Span, bytes]]:
         spans = self._timeline.spans
-        return self._timeline.read(span for path in filter(is_wanted, spans) for span in spans[path])
+        wanted = (span for path in filter(is_wanted, spans) for span in spans[path])
+        # In the order of the commits, since Git may store each file as a difference from the one before it.
+        return self._timeline.read(sorted(wanted, key=lambda span: span.start))
 
 
 def _with_blocks(table: Table, blocks: dict[str, str]) -> Table:
