@@ -1,6 +1,7 @@
 """A project with its connections, each opened when it is first needed. Only here is the kind of catalog chosen."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -123,10 +124,10 @@ class Services(ExitStack):
                 self.callback(server.close)
             # Settings that narrowing drops may hold variables that only the daily run sets.
             template.require(platform.narrow(config, []), "source")
-            if not self.uses_datahub:
-                return self._warehouses.setdefault(path, platform.connect(expand(config), openmetadata_bigquery.SignIn))
-            from catalog_sync.datahub.sources import parse_settings
+            parse: Callable[[Json], object] = openmetadata_bigquery.SignIn
+            if self.uses_datahub:
+                from catalog_sync.datahub.sources import parse_settings
 
-            parse = partial(parse_settings, platform.id)
+                parse = partial(parse_settings, platform.id)
             self._warehouses[path] = platform.connect(expand(config), parse, self.project.config.schemas_from)
         return self._warehouses[path]
