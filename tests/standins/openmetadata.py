@@ -387,16 +387,20 @@ class OpenMetadata(Service):
             self._check_columns(column.get("children", ()), column["fullyQualifiedName"])
 
     def _labels(self, sent, stored, user):
-        present, labels, parents = {(one["tagFQN"], one["source"]): one for one in stored}, {}, set()
-        for one in (one for one in sent if one.get("labelType") != "Derived"):
+        present, labels, parents = {(one["tagFQN"], one["source"]): one for one in stored}, {}, {}
+        sent = [one for one in sent if one.get("labelType") != "Derived"]
+        terms = [self._find("glossaryTerms", one["tagFQN"]) for one in sent if one.get("source") == "Glossary"]
+        for one in [*sent, *({**tag, "labelType": "Derived"} for term in terms for tag in term.get("tags", ()))]:
             require({"tagFQN", "source", "labelType", "state"} <= one.keys(), 400, "must not be null")
             require("reason" not in one or self.version >= (1, 10), 500, "Unrecognized field reason")
             own, top = ("glossaryTerms", "glossaries") if one["source"] == "Glossary" else ("tags", "classifications")
             require(not self._find(own, one["tagFQN"]).get("disabled"), 400, f"Tag {one['tagFQN']} is disabled")
             name = one["tagFQN"].rpartition(".")[0]
             is_exclusive = (self.entities[own].get(name) or self.entities[top][name]).get("mutuallyExclusive")
-            require(not (is_exclusive and (own, name) in parents), 400, f"Tag labels in {name} are mutually exclusive")
-            parents.add((own, name))
+            is_alone = parents.setdefault((own, name), one["tagFQN"]) == one["tagFQN"]
+            require(is_alone or not is_exclusive, 400, f"Tag labels in {name} are mutually exclusive")
+            if one["labelType"] == "Derived":
+                continue
             key = one["tagFQN"], one["source"]
             labels[key] = present.get(key) or one | ({"appliedBy": user} if self.version >= (1, 11) else {})
         return [labels[key] for key in sorted(labels)]

@@ -86,3 +86,15 @@ def test_a_run_signs_in_with_the_recipes_key_and_never_imports_datahubs_sdk(
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert " datahub\n" not in imported and openmetadata.stored("shop.recent")["tableType"] == "View"
     assert bigquery.jobs == []
+
+
+def test_a_date_shard_is_a_table_of_its_own(project, server, bigquery):
+    bigquery.data.database.execute("CREATE SCHEMA shop")
+    for day, value in (("20240101", "1"), ("20240102", "NULL")):
+        bigquery.add(f"shop.events_{day}", {"id": "INTEGER"})
+        bigquery.data.database.execute(f"CREATE TABLE shop.events_{day} AS SELECT {value}::INT AS id")
+    project.model("shop.events_20240101", "One day", {"id": {"tests": ["not_null"]}})
+    project.cli("run")
+    assert server.stored("shop.events_20240101")["description"] == "One day"
+    assert not server.stored("shop.events_20240102") and not server.stored("shop.events")
+    assert [one["status"] for one in project.cli("test").json["results"]] == ["passed"]

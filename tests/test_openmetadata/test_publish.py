@@ -3,7 +3,7 @@
 from html import unescape
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from catalog_sync.model.markdown import is_respelling
@@ -49,6 +49,8 @@ PIECES = [
     "<p>",
     "</p>",
     "<br>",
+    "<code>",
+    "</code>",
     "<x>",
     "<",
     ">",
@@ -66,6 +68,8 @@ PIECES = [
 ]
 
 
+@example("<code>ARRAY<STRING></code>")
+@example("<code>a&lt;b</code>")
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join))
 def test_any_text_reads_back_as_the_same(text):
     for stored in (encoded(text), sanitised(encoded(text))):
@@ -315,3 +319,26 @@ def test_impact_follows_the_catalog_to_dashboards_and_their_owners(project, serv
         ("my-project.shop.report", []),
         ("revenue", ["finance"]),
     ]
+
+
+@pytest.mark.parametrize("other", [[], [{"url": "https://y.example", "label": "Docs"}]])
+def test_a_push_with_catch_up_counts_what_has_no_counterpart_in_the_pushed_table_too(project, server, other):
+    server.ingest("shop.carts", [{"name": "id", "dataType": "INT"}])
+    project.model("shop.carts", "Carts", links=other)
+    project.commit()
+    project.model("shop.orders", "Orders", links=[{"url": "https://x.example", "label": "Docs"}])
+    result = project.cli("run", "--base", "HEAD", "--catch-up")
+    assert (
+        result.rules == ["not-supported"] and f"({1 + len(other)} table" in result.problem("not-supported")["message"]
+    )
+
+
+def test_a_catch_up_learns_which_tables_exist_from_a_listing(project, server):
+    for number in range(12):
+        server.ingest(f"shop.t{number}", [{"name": "id", "dataType": "INT"}])
+        project.model(f"shop.t{number}", "Text")
+    project.commit()
+    project.cli("run", "--catch-up")
+    server.requests.clear()
+    assert project.cli("run", "--catch-up").changes() == []
+    assert len([one for one in server.requests if "/tables/" in one.path]) == 2 * 12

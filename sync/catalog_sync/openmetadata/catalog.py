@@ -95,7 +95,7 @@ class OpenMetadata:
         ]
 
     def examine(self) -> Iterator[Finding]:
-        return examination.examine(self._server.api, self.address)
+        return examination.examine(self._server, self.address)
 
     def examine_tables(self, tables: Sequence[TableState]) -> Iterator[Finding]:
         return examination.examine_tables(self._server, tables)

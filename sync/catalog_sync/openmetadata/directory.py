@@ -27,7 +27,7 @@ class Directory:
                 if sort == "property":
                     records = self._api.get(by_name(_TYPES, "table"), fields="customProperties").get("customProperties")
                 else:
-                    records = list(self._api.every(COLLECTIONS[sort]))
+                    records = list(self._api.every(COLLECTIONS[sort], **({"fields": "tags"} if sort == "term" else {})))
                 key = "name" if sort in ("group", "user", "property") else "fullyQualifiedName"
                 self._listed[sort] = {one[key]: one for one in records or ()}
         return self._listed[sort]
@@ -47,10 +47,9 @@ class Directory:
         return True
 
     def _role_of(self, user: str) -> Role:
-        if user == self._api.user:
-            return Role.BOT
+        """A person who runs this tool with their own token is still a person, who also edits in the UI."""
         if user == INGESTION_BOT:
-            return Role.CONNECTOR
+            return Role.BOT if user == self._api.user else Role.CONNECTOR
         record = self._api.find(by_name("users", join(user)), include="all")
         return Role.BOT if record and record.get("isBot") else Role.PERSON
 

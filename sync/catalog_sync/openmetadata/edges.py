@@ -43,9 +43,10 @@ def read_lineage(edges: Json, naming: Naming) -> dict[Slot, Entries]:
 
 
 def _upstream(urn: str, details: Json) -> Entry:
-    if details["source"] != "Manual":  # the connector's write replaces our mark
-        return Entry(urn, "", Author.UNMARKED, raw=details)
     match = _DESCRIPTION.fullmatch(details.get("description", ""))
+    # The connector's write replaces our mark, and leaves no description.
+    if details["source"] != "Manual" and (match or "description" not in details):
+        return Entry(urn, "", Author.UNMARKED, raw=details)
     # Removing an edge would also remove what somebody has added to it.
     has_more = details.keys() & {"sqlQuery", "pipeline"} or not all(map(_is_ours, details.get(_COLUMNS, ())))
     if match and not has_more:

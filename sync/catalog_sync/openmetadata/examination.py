@@ -6,15 +6,16 @@ from catalog_sync.model.change import Refused
 from catalog_sync.model.problem import Exit
 from catalog_sync.model.results import Finding, tried
 from catalog_sync.model.state import TableState
-from catalog_sync.openmetadata.api import Api, Denied
+from catalog_sync.openmetadata.api import Denied
 from catalog_sync.openmetadata.documents import CONTEXT, LINEAGE, METADATA
-from catalog_sync.openmetadata.history import INGESTION_BOT
+from catalog_sync.openmetadata.history import INGESTION_BOT, Role
 from catalog_sync.openmetadata.names import Place
 from catalog_sync.openmetadata.patches import KEEPS_CONDITIONAL_WRITES, send_patch
 from catalog_sync.openmetadata.store import Server
 
 
-def examine(api: Api, address: str) -> Iterator[Finding]:
+def examine(server: Server, address: str) -> Iterator[Finding]:
+    api = server.api
     version = f"{address} is OpenMetadata {'.'.join(map(str, api.version))}."
     if api.version >= KEEPS_CONDITIONAL_WRITES:
         yield Finding("OpenMetadata", "ok", version)
@@ -24,6 +25,9 @@ def examine(api: Api, address: str) -> Iterator[Finding]:
     if api.user == INGESTION_BOT:
         message = f"The token is that of {INGESTION_BOT}, so the warehouse's comments cannot be told from edits."
         yield Finding("Token", "warning", message, "Make a bot for catalog-sync, and use its token.")
+    elif server.directory.role_of(api.user) is Role.PERSON:
+        message = f"{api.user} is not a bot, so what a run writes with this token counts as that person's edit."
+        yield Finding("Token", "warning", message, "Make a bot for catalog-sync, and publish with its token.")
     else:
         yield Finding("Token", "ok", f"OpenMetadata knows us as {api.user}.")
     if api.service_type == "BigQuery":

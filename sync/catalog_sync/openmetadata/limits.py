@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.lineage import our_entries
@@ -17,6 +18,8 @@ from catalog_sync.model.kinds import (
     OWNER_TYPES,
     OWNERS,
     PROPERTIES,
+    TAGS,
+    TERMS,
     Kind,
     Wish,
     canonical,
@@ -32,6 +35,7 @@ from catalog_sync.openmetadata.names import name_in
 from catalog_sync.openmetadata.resolver import Resolver
 from catalog_sync.openmetadata.vocabulary import type_name
 
+_RIVALS = {TAGS.key: TERMS.key, TERMS.key: TAGS.key}  # a term brings its own tags, which can clash with others
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -63,9 +67,15 @@ class Limits:
         self._resolver, self._directory = resolver, directory
 
     def refusals(self, wishes: Sequence[Wish]) -> Iterator[Problem]:
-        for wish in wishes:
+        for number, wish in enumerate(wishes):
+            rivals = (
+                one
+                for one in wishes[:number]
+                if one.column == wish.column and _RIVALS.get(one.kind.key) == wish.kind.key
+            )
+            beside = [entry for one in rivals for entry in one.entries]
             for index, (entry, member) in enumerate(zip(wish.entries, wish.members, strict=True)):
-                if fault := self._clash(wish.kind, entry, wish.entries[:index]):
+                if fault := self._clash(wish.kind, entry, [*beside, *wish.entries[:index]]):
                     yield Problem("invalid-value", fault, "Keep one.", member.location)
                 elif fault := self._fault(wish, entry):
                     yield Problem("invalid-value", fault, "Correct the value.", member.location)
@@ -87,9 +97,10 @@ class Limits:
                 if has_team and self._directory.allows_one_team_only:
                     return f"The owner {both}: OpenMetadata allows one team, or any number of users."
             elif kind.refers_to in ROOTS:
-                first, second = (self._resolver.exclusive_parent(kind.refers_to, one.value) for one in (entry, other))
-                if first and first == second:
-                    return f"The {kind.noun} {both}: those of `{first}` are mutually exclusive."
+                pairs = product(*(self._resolver.exclusive_labels(one.value) for one in (entry, other)))
+                for (first, parent), (second, other_parent) in pairs:
+                    if parent == other_parent and first != second:
+                        return f"The {kind.noun} {both}: `{first}` and `{second}` are mutually exclusive."
         return ""
 
     def fit(self, decision: Decision, wishes: Sequence[Wish]) -> None:
@@ -109,11 +120,17 @@ class Limits:
         kind, stored = KINDS[slot.kind], decision.state.values.get(slot, ())
         listed = dict(zip(wish.entries, wish.members, strict=True)) if wish else {}
         kept = [one for one in decision.entries(slot) if one in stored]
+        rival = slot._replace(kind=_RIVALS.get(slot.kind, ""))
         # The sidecar's own go before those that a rename brings along.
         for entry in sorted(
             (one for one in decision.entries(slot) if one not in stored), key=lambda one: one not in listed
         ):
-            if not (clash := self._clash(kind, entry, kept)):
+            beside = (
+                one
+                for one in decision.entries(rival)
+                if entry not in listed or one in decision.state.values.get(rival, ())
+            )
+            if not (clash := self._clash(kind, entry, [*kept, *beside])):
                 kept.append(entry)
                 continue
             label, message = kind.label(entry), f"{clash} It was not added."

@@ -80,7 +80,8 @@ class Naming:
         if not is_table_id(urn) or id_parts(urn)[2] != self.env:
             return None
         platform, name, _ = id_parts(urn)
-        return Place("table", join(self.service if platform == PLATFORM else platform.strip('"'), *name.rsplit(".", 2)))
+        parts = split(name) if '"' in name else name.rsplit(".", 2)
+        return Place("table", join(self.service if platform == PLATFORM else platform.strip('"'), *parts))
 
     def full_name(self, urn: str) -> str:
         return place.full_name if (place := self.place(urn)) else ""
@@ -88,4 +89,6 @@ class Naming:
     def table_id(self, full_name: str) -> str:
         service, *parts = split(full_name)
         platform = PLATFORM if service == self.service else f'"{service}"' if service == PLATFORM else service
-        return table_id(platform, ".".join(parts), self.env)
+        # Without quotes, only the database's name can hold a dot.
+        is_plain = (name := ".".join(parts)).rsplit(".", 2) == parts and '"' not in name
+        return table_id(platform, name if is_plain else join(*parts), self.env)

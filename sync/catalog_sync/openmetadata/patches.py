@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from catalog_sync.model.change import Conflict, Json
 from catalog_sync.openmetadata.api import Api
 from catalog_sync.openmetadata.documents import holders, identity, labels, metadata_of, reference_of, references
-from catalog_sync.openmetadata.text import encoded
 
 # Earlier releases answer a PATCH that has If-Match with 200, and do not store its changes to columns.
 KEEPS_CONDITIONAL_WRITES = (1, 13, 1)
@@ -32,7 +31,7 @@ def new_columns(entity: Json, schema: Json) -> Iterator[Json]:
 
 
 def new_metadata(
-    entity: Json, metadata: Json, refer: Callable[[Json], Json], version: tuple[int, ...]
+    entity: Json, metadata: Json, refer: Callable[[Json], Json], encoded: Callable[[str], str], version: tuple[int, ...]
 ) -> Iterator[Json]:
     """Lists go whole, with each item that stays as the server gave it."""
     old = metadata_of(entity)

@@ -1,7 +1,7 @@
 """Finds the tag, term, domain, team, user or property behind a name in a sidecar."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from catalog_sync.model.change import Json, Refused
 from catalog_sync.model.ids import make_id
@@ -10,7 +10,7 @@ from catalog_sync.model.table import composed
 from catalog_sync.model.vocabulary import ENTITY_TYPES, SECTIONS, Entity, Reference
 from catalog_sync.openmetadata.directory import COLLECTIONS, ROOTS, Directory
 from catalog_sync.openmetadata.names import join, name_in, split
-from catalog_sync.openmetadata.vocabulary import HOME, allowed_values, type_name, value_type_of
+from catalog_sync.openmetadata.vocabulary import HOME, allowed_values, declared_as, type_name, value_type_of
 
 
 class Resolver:
@@ -44,11 +44,14 @@ class Resolver:
             (one.name for one, answer in answers.items() if isinstance(answer, Entity) and answer.urn == urn), None
         )
 
-    def exclusive_parent(self, sort: str, urn: str) -> str:
-        """Name the parent of a tag or term if a table or column may have only one of its children."""
-        parent = join(*split(name_in(urn))[:-1])
-        record = self.records(sort).get(parent) or self.records(ROOTS[sort]).get(parent, {})
-        return parent if record.get("mutuallyExclusive") else ""
+    def exclusive_labels(self, urn: str) -> Iterator[tuple[str, str]]:
+        """Yield a tag or term, and each tag that a term brings, with its parent if that allows only one child."""
+        sort, name = declared_as(urn)
+        brought = self.records(sort).get(name, {}).get("tags") or () if sort == "term" else ()
+        for own, label in [(sort, name), *(("tag", one["tagFQN"]) for one in brought)]:
+            parent = join(*split(label)[:-1])
+            if (self.records(own).get(parent) or self.records(ROOTS[own]).get(parent, {})).get("mutuallyExclusive"):
+                yield label, parent
 
     def _find(self, sort: str, name: str) -> Entity | Problem:
         records = self.records(sort) if sort in (*COLLECTIONS, "property") else {}

@@ -1,10 +1,10 @@
 """An OpenMetadata server as a store. It takes one entity per request, so each is read and written on its own."""
 
 import json
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from catalog_sync.model.change import Conflict, Json, Refused, Store, Stored, Write
 from catalog_sync.openmetadata import documents
@@ -16,10 +16,11 @@ from catalog_sync.openmetadata.history import History
 from catalog_sync.openmetadata.mappings import RENAMES, label_entries, read_values
 from catalog_sync.openmetadata.names import TABLES, Naming, Place, join, split, stored_name
 from catalog_sync.openmetadata.patches import HAS_DOMAIN_LISTS, new_columns, new_metadata, send_patch
-from catalog_sync.openmetadata.text import encoded
+from catalog_sync.openmetadata.text import Spellings, encoded
 from catalog_sync.openmetadata.vocabulary import declared_as, property_type
 
 _KEEPS_MARKS = (1, 10)  # the first release with a `reason` on tags
+_LISTED_PER_REQUEST = 10  # listing this many tables is taken to cost as much as reading one
 _RENAMES = {"description": "The renames that catalog-sync has carried out.", **property_type("string")}
 
 
@@ -27,6 +28,7 @@ class Server(Store):
     def __init__(self, api: Api, naming: Naming) -> None:
         self.api, self.naming, self.directory = api, naming, Directory(api)
         self._history = lru_cache(2 * self.group)(self._read_history)
+        self._spellings, self._schema_size = Spellings(), cache(self._count_tables)
 
     @property
     def keeps_marks(self) -> bool:
@@ -40,7 +42,23 @@ class Server(Store):
         with self.api.expecting_its_answers():
             if DEFINITION in documents:
                 return {urn: self._definition(*declared_as(urn)) for urn in urns}
-            return {urn: self._documents(self.naming.place(urn), documents)[1] for urn in urns}
+            places = {urn: self.naming.place(urn) for urn in urns}
+            listed = self._listed(filter(None, places.values())) if list(documents) == [SCHEMA] else {}
+            return {urn: self._documents(place, documents, listed.get(place))[1] for urn, place in places.items()}
+
+    def _listed(self, places: Iterable[Place]) -> dict[Place | None, Json]:
+        """Read the tables of each schema at once, where enough of them are wanted."""
+        wanted = Counter(join(*split(one.full_name)[:-1]) for one in places if one.kind == "table")
+        return {
+            Place("table", table["fullyQualifiedName"]): table
+            for schema, number in wanted.items()
+            if number >= _LISTED_PER_REQUEST and 0 < self._schema_size(schema) <= number * _LISTED_PER_REQUEST
+            for table in self.api.every(TABLES, databaseSchema=schema, fields="columns")
+        }
+
+    def _count_tables(self, schema: str) -> int:
+        page = self.api.find(TABLES, databaseSchema=schema, limit=1)
+        return int(page["paging"]["total"]) if page else 0
 
     def _definition(self, sort: str, name: str) -> dict[str, Stored]:
         record = self.directory.listed(sort).get(name)
@@ -56,8 +74,10 @@ class Server(Store):
         )
         return entity
 
-    def _documents(self, place: Place | None, names: Sequence[str]) -> tuple[Json, dict[str, Stored]]:
-        if not (place and (entity := self.entity(place, METADATA in names))):
+    def _documents(
+        self, place: Place | None, names: Sequence[str], listed: Json | None = None
+    ) -> tuple[Json, dict[str, Stored]]:
+        if not (place and (entity := listed or self.entity(place, METADATA in names))):
             return {}, {}
         readers = {
             SCHEMA: partial(documents.schema_of, entity),
@@ -84,6 +104,8 @@ class Server(Store):
         return self._history_from(sorted(versions, key=lambda one: one["version"]))
 
     def _history_from(self, versions: list[Json]) -> History:
+        for version in versions:
+            self._spellings.note(version.get("description"))
         return History(
             versions, partial(read_values, naming=self.naming, keeps_marks=self.keeps_marks), self.directory.role_of
         )
@@ -141,9 +163,8 @@ class Server(Store):
         if METADATA in due:
             if RENAMES in due[METADATA].get("", {}).get("extension", {}):
                 self.directory.create("property", RENAMES, _RENAMES)
-            self._patch(
-                place, entity, list(new_metadata(entity, due[METADATA], self.directory.reference, self.api.version))
-            )
+            refer, spell = self.directory.reference, self._spellings.encoded
+            self._patch(place, entity, list(new_metadata(entity, due[METADATA], refer, spell, self.api.version)))
 
     def _create(self, place: Place, schema: Json) -> None:
         """POST only creates, where PUT would replace the columns of a table that the connector has just made."""

@@ -11,29 +11,50 @@ from catalog_sync.model.markdown import html_in, is_respelling
 
 _ELEMENTS = "p|b|strong|i|em|u|code|pre|blockquote|ul|ol|li|h[1-6]|table|thead|tbody|tr|th|td"
 _KEPT_TAG = re.compile(rf'<(?:({_ELEMENTS})|(a) href="https?://[^"<>]*"|/({_ELEMENTS}|a)|br ?/?)>')
+_CODE = re.compile(r"<code\b[^<>]*>.*?</code>", re.DOTALL)
 _ENTITY = re.compile(r"&(?:#\d+|#[xX][0-9a-fA-F]+|(\w+));")
 
 
 def decoded(stored: str) -> str:
     """Give the text that was sent. An entity without its semicolon was never the sanitiser's, so it stays."""
-    text = stored.replace("{<!-- -->", "{")
+    # The editor saves code as HTML, where `&lt;STRING>` must not turn into a tag.
+    text = _CODE.sub(lambda code: re.sub(r"&(?=lt;[A-Za-z/!?])", "&amp;", code[0]), stored.replace("{<!-- -->", "{"))
     return _ENTITY.sub(lambda one: unescape(one[0]) if not one[1] or f"{one[1]};" in html5 else one[0], text)
 
 
 def encoded(text: str) -> str:
     """Escape only what the sanitiser would lose, so that a server without it shows the text as it was typed."""
-    with_entities = _escaped(text, keeps_entities=True)
-    is_same = decoded(with_entities) == text or is_respelling(decoded(with_entities), text)
-    return with_entities if is_same else _escaped(text, keeps_entities=False)
+    for keeps_entities in (True, False):
+        sent = _escaped(text, keeps_entities, keeps_tags=True)
+        if decoded(sent) == text or is_respelling(decoded(sent), text):
+            return sent
+    return _escaped(text, keeps_entities=False, keeps_tags=False)
 
 
-def _escaped(text: str, keeps_entities: bool) -> str:
+class Spellings:
+    """Remembers the HTML that the UI's editor saved, so that an undo or a rename writes it as it was.
+
+    Decoding loses the difference between its tags and the text that only looks like one.
+    """
+
+    def __init__(self) -> None:
+        self._stored: dict[str, str] = {}
+
+    def note(self, stored: str | None) -> None:
+        if stored and stored.startswith("<"):
+            self._stored[decoded(stored)] = stored
+
+    def encoded(self, text: str) -> str:
+        return self._stored.get(text) or encoded(text)
+
+
+def _escaped(text: str, keeps_entities: bool, keeps_tags: bool) -> str:
     def ampersand(one: re.Match[str]) -> str:
         is_kept = unescape(one[0]) == one[0] or (keeps_entities and decoded(one[0]) != one[0])
         return one[0] if is_kept else escape(one[0])
 
     text = re.sub(r"&#?\w+;?", ampersand, text)
-    kept = _well_formed_tags(text)
+    kept = _well_formed_tags(text) if keeps_tags else set()
     return re.sub(r"<(?=[A-Za-z/!?])", lambda one: "<" if one.start() in kept else "&lt;", text)
 
 

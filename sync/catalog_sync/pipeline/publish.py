@@ -69,9 +69,8 @@ def publish(run: Run, guards: Guards) -> None:
         publications = [_Publication(run, template, items, guards) for template, items in groups.items()]
         for publication in publications:
             publication.check_references()
-        run.log.add(
-            *unsupported_keys((run.catalog(path), one.table) for path in groups for one in groups[path].values())
-        )
+        every = [*(one for items in run.by_template().values() for one in items.values()), *datasets]  # early ones too
+        run.log.add(*unsupported_keys((run.catalog(one.target.template), one.table) for one in every))
         holds_clears = not guards.force and _holds_clears(publications, config.max_clears, guards, run.log)
         for publication in publications:
             publication.write(holds_clears)
