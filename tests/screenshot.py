@@ -1,4 +1,7 @@
-"""Draws a comment as GitHub would, with Chromium: `python tests/screenshot.py COMMENT.md PICTURE.png`."""
+"""Draws a comment as GitHub would, or a thread as Slack would, with Chromium.
+
+Run `python tests/screenshot.py COMMENT.md PICTURE.png`, or give it a `.slack.txt` with a blank line between replies.
+"""
 
 import os
 import re
@@ -22,7 +25,12 @@ code {font: 85% "Liberation Mono", monospace; background: #818b981f; padding: .2
 pre {background: #f6f8fa; padding: 12px; border-radius: 6px; overflow: auto} pre code {background: none; padding: 0}
 blockquote {padding: 0 1em; color: #59636e; border-left: .25em solid #d1d9e0}
 td, th {border: 1px solid #d1d9e0; padding: 4px 12px} table {border-collapse: collapse}
+section {margin: 0 0 14px; padding-left: 46px; position: relative} section pre {margin: 4px 0; padding: 8px}
+section code {color: #c01343; padding: .1em .3em} section small {color: #59636e}
+section::before {content: "cs"; position: absolute; left: 0; top: 3px; width: 36px; border-radius: 8px;
+  font: bold 15px/36px sans-serif; text-align: center; color: white; background: #4a154b}
 """
+EMOJI = {"warning": "⚠️", "white_check_mark": "✅", "octagonal_sign": "🛑", "x": "❌"}
 DIFF = {"-": "color:#82071e;background:#ffebe9", "+": "color:#116329;background:#dafbe1", "@": "color:#8250df"}
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 
@@ -36,6 +44,22 @@ def comment_page(markdown):
 
     body = MarkdownIt("gfm-like", {"linkify": False, "breaks": True, "highlight": highlight}).render(markdown)
     return f"<main><header><b>github-actions</b> commented</header>{body}</main>"
+
+
+def thread_page(thread):
+    def markup(found):
+        block, code, link, bold, emoji = found.groups()
+        if block:
+            return f"<pre>{block}</pre>"
+        if code:
+            return f"<code>{code}</code>"
+        return f"<a href>{link}</a>" if link else f"<b>{bold}</b>" if bold else EMOJI[emoji]
+
+    # Slack's text already has `&`, `<` and `>` escaped.
+    html = re.sub(r"(?s)```(.*?)```\n?|`(.*?)`|<http[^|]*\|(.*?)>|\*(.*?)\*|:([a-z_]+):", markup, thread.strip())
+    replies = (reply.replace("\n", "<br>") for reply in html.split("\n\n"))
+    body = "".join(f"<section><b>catalog-sync</b> <small>APP</small><br>{reply}</section>" for reply in replies)
+    return f"<main><header><b>Thread</b></header>{body}</main>"
 
 
 def screenshot(body, picture):
@@ -63,4 +87,5 @@ def screenshot(body, picture):
 
 
 if __name__ == "__main__":
-    screenshot(comment_page(Path(sys.argv[1]).read_text("utf-8")), sys.argv[2])
+    page_of = thread_page if sys.argv[1].endswith(".slack.txt") else comment_page
+    screenshot(page_of(Path(sys.argv[1]).read_text("utf-8")), sys.argv[2])

@@ -6,7 +6,6 @@ import click
 import pytest
 import yaml
 
-import picture
 from catalog_sync.cli import main
 from catalog_sync.repo.config import parse_config
 from catalog_sync.repo.sidecar import check_sidecar
@@ -68,10 +67,6 @@ def test_links_lead_somewhere(file):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
         ]
-
-
-def test_the_readmes_picture_is_the_real_output():
-    assert picture.draw() == picture.FILE.read_text("utf-8"), "run `make picture`"
 
 
 def test_the_readmes_workflow_is_a_part_of_the_template():

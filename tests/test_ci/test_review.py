@@ -100,6 +100,13 @@ def all_at_once(project):
     copy_a_pii_column(project)
 
 
+def assert_snapshot(name, text):
+    file, text = SNAPSHOTS / name, re.sub(r"\d{4}-\d\d-\d\d", "2026-03-02", text)
+    if os.getenv("UPDATE_SNAPSHOTS"):
+        file.write_text(text, "utf-8")
+    assert text == file.read_text("utf-8")
+
+
 def first_screen(comment):
     """List the lines that show while every fold is closed. A line of over 120 characters counts for two."""
     while (
@@ -129,12 +136,18 @@ def test_the_comment_and_the_slack_message(project, shop, actions, github, slack
     change(project)
     actions.pull_request(12)
     ((comment,), (reply,)) = github.ours(12), slack.ours(slack.messages[0]["ts"])
-    for suffix, text in ((".md", comment), (".slack.txt", f"{reply}\n")):
-        file, text = SNAPSHOTS / f"{change.__name__}{suffix}", re.sub(r"\d{4}-\d\d-\d\d", "2026-03-02", text)
-        if os.getenv("UPDATE_SNAPSHOTS"):
-            file.write_text(text, "utf-8")
-        assert text == file.read_text("utf-8")
+    assert_snapshot(f"{change.__name__}.md", comment)
+    assert_snapshot(f"{change.__name__}.slack.txt", f"{reply}\n")
     assert len(first_screen(comment)) <= 25
+
+
+def test_the_slack_thread_after_the_merge(project, shop, actions, slack):
+    """The README's picture is drawn from this snapshot."""
+    actions.branch(12)
+    overwrite_a_steward(project)
+    actions.pull_request(12)
+    actions.push(actions.merge(12))
+    assert_snapshot("thread.slack.txt", "\n\n".join(slack.ours(slack.messages[0]["ts"])) + "\n")
 
 
 def test_a_failed_plan_says_that_planning_failed(project, actions, github, slack):
