@@ -1,14 +1,18 @@
 """The manual's examples are valid, and it names every command, option and rule."""
 
+import ast
 import re
+from itertools import product
 
 import click
 import pytest
 import yaml
 
 from catalog_sync.cli import main
+from catalog_sync.model.problem import SyncError
 from catalog_sync.repo.config import parse_config
 from catalog_sync.repo.sidecar import check_sidecar
+from catalog_sync.rules.standards import RULES
 from project import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -52,11 +56,55 @@ def test_every_input_and_output_of_the_action_is_documented():
     assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"]), "no text is pasted into a shell"
 
 
-def test_every_rule_is_documented():
-    source = "".join(file.read_text() for file in CHECKOUT.glob("sync/**/*.py"))
-    rules = set(re.findall(r'(?:Problem|Error|Refused|__init__)\)?\(\s*"([a-z-]+)",', source))
-    assert len(rules) > 40
-    assert {rule for rule in rules if f"`{rule}`" not in page("problems.md")} == set()
+def spellings(node, function):
+    """List the names that an expression can give. An f-string is filled from its parameter's `Literal` type."""
+    if isinstance(node, ast.IfExp):
+        return spellings(node.body, function) + spellings(node.orelse, function)
+    if isinstance(node, ast.JoinedStr):
+        types = {one.arg: one.annotation for one in function.args.args}
+        parts = [
+            [part.value] if isinstance(part, ast.Constant) else ast.literal_eval(types[part.value.id].slice)
+            for part in node.values
+        ]
+        return ["".join(choice) for choice in product(*parts)]
+    return [node.value] if isinstance(node, ast.Constant) and isinstance(node.value, str) else []
+
+
+def printable_names(source):
+    """Find each string that is passed as, or assigned to, a `rule`."""
+    trees = [ast.parse(text) for text in source]
+    nodes = [(node, top) for tree in trees for top in scopes(tree) for node in ast.walk(top)]
+    places = dict.fromkeys(["Problem", "report", "Refused", "__init__"], 0)
+    places |= {error.__name__: 0 for error in family(SyncError)}
+    for node, _ in nodes:
+        if isinstance(node, ast.FunctionDef) and node.name != "__init__":
+            names = [one.arg for one in node.args.args if one.arg != "self"]
+            places |= {node.name: names.index("rule")} if "rule" in names else {}
+    for node, function in nodes:
+        values = []
+        if isinstance(node, ast.Call):
+            place = places.get(getattr(node.func, "id", None) or getattr(node.func, "attr", None))
+            values = [one.value for one in node.keywords if one.arg == "rule"]
+            values += node.args[place : place + 1] if place is not None and len(node.args) > 1 else []
+        elif isinstance(node, ast.Assign):
+            pairs = zip(*(getattr(side, "elts", [side]) for side in (node.targets[0], node.value)), strict=False)
+            values = [value for target, value in pairs if getattr(target, "id", "") == "rule"]
+        yield from (name for value in values for name in spellings(value, function))
+
+
+def scopes(tree):
+    return [one for node in tree.body for one in (node.body if isinstance(node, ast.ClassDef) else [node])]
+
+
+def family(error):
+    return [error, *(one for child in error.__subclasses__() for one in family(child))]
+
+
+def test_every_printable_name_has_its_cause_and_its_fix():
+    printable = set(printable_names(file.read_text() for file in CHECKOUT.glob("sync/**/*.py")))
+    entries = dict(re.findall(r"(?ms)^### `(.+?)`\n(.*?)(?=^##|\Z)", page("problems.md") + page("rules.md")))
+    assert printable | RULES.keys() == entries.keys()
+    assert [name for name, text in entries.items() if not re.match(r"(?s).+\n\n\*\*Fix:\*\* ", text)] == []
 
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
