@@ -74,6 +74,7 @@ class Platform(Protocol):
     id: str  # the recipe's source type
     dialect: str  # sqlglot's
     instance: str  # tells servers with the same names apart
+    joins_shards: bool  # whether tables that differ only in a date are one table
     comment_limits: tuple[int, int] | None  # of a table and a column, if it has `persist_docs`
     env: str
     projects: list[str]

@@ -27,6 +27,8 @@ def find_platform(source_type: str, config: Json, document: Document) -> Platfor
 class _BigQuery(BigQuery):
     """The connector keeps the case of names, and takes each date shard for a table of its own."""
 
+    joins_shards = False
+
     def urn(self, name: TableName) -> str:
         return table_id(PLATFORM, str(name), self.env)
 

@@ -38,6 +38,7 @@ class Relational:
     grant: str
     forced: ClassVar[Json] = {}
     comment_limits: tuple[int, int] | None = None
+    joins_shards = False
 
     def __init__(self, config: Json, document: Document) -> None:
         recipe.check_settings(config, document)

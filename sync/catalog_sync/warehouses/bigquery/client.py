@@ -197,7 +197,8 @@ class BigQueryWarehouse:
         same = self._listings.with_urn_of(name)
         if same and (found := self._get(max(same, key=lambda table: (not is_dated(table), table.table[-8:])))):
             # A wildcard cannot read a view or an external table, so a single one is read by its name.
-            is_sharded = is_dated(found.name) and (len(same) > 1 or found.resource["type"] == "TABLE")
+            is_shard = is_dated(found.name) and self.platform.joins_shards
+            is_sharded = is_shard and (len(same) > 1 or found.resource["type"] == "TABLE")
             return replace(found, shards=tuple(table.table for table in same)) if is_sharded else found
         datasets = self._listings.datasets_like(name)
         if datasets or self._listings.tables(name).types:

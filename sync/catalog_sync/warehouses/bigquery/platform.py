@@ -44,6 +44,7 @@ _FORCED: Json = {
 class BigQuery:
     id = dialect = "bigquery"
     instance = ""  # the source ignores it
+    joins_shards = True
     comment_limits: tuple[int, int] | None = (16_384, 1024)
 
     def __init__(self, config: Json, document: Document) -> None:
