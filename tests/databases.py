@@ -56,15 +56,17 @@ def _commands(platform, folder, port):
 
 @contextmanager
 def start(platform):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with TemporaryDirectory() as folder:
+    with socket.socket() as reserved, TemporaryDirectory() as folder:
+        # While it stays bound, no other test's connection gets this port, but the server can still listen on it.
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        port = reserved.getsockname()[1]
         create, serve = _commands(platform, folder, str(port))
         user = "nobody" if os.geteuid() == 0 else None  # neither runs as root
         if user:
             shutil.chown(folder, user)
         subprocess.run(create, user=user, cwd=folder, check=True, capture_output=True)
-        process = subprocess.Popen(serve, user=user, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(serve, user=user, cwd=folder, stdout=subprocess.DEVNULL)
         try:
             yield _awaited(Server(platform, port), process)
         finally:
