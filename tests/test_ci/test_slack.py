@@ -188,7 +188,7 @@ def test_a_schedule_speaks_only_when_it_has_news(project, actions, gms, slack, o
     ],
 )
 def test_notify_names_the_failure_of_separate_steps(actions, bigquery, slack, steps, stage, error):
-    bigquery.denied.add(("shop", "columns"))
+    bigquery.denied.add(("shop", "get"))
     job = actions.start("schedule")
     for step in steps:
         job.text(step)

@@ -1,11 +1,13 @@
 """A value is from Git only if it was in effect for this very table, at a commit of the branch's own history."""
 
 import shutil
+import subprocess
+from contextlib import closing
 
 import pytest
 
 from catalog_sync import api
-from catalog_sync.repo.git import Git, Timeline
+from catalog_sync.repo.git import Blobs, Git, Timeline
 from project import urn
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}
@@ -311,8 +313,10 @@ def test_an_older_branch_takes_back_nothing_from_the_default_branch(project, gms
 def test_the_histories_of_many_files_do_not_take_a_git_process_each(project, monkeypatch):
     paths = [project.model(f"shop.t{number}", f"Text {number}") for number in range(30)]
     project.commit()
-    timeline, reads = Timeline(git := Git(project.root), "*.yml"), []
-    monkeypatch.setattr(git, "read_blobs", lambda blobs: reads.append(1) or Git.read_blobs(git, blobs))
-    for path in sorted(paths):
-        assert [content for _, content in timeline.read(timeline.spans[path])] == [(project.root / path).read_bytes()]
-    assert len(reads) == 1
+    with closing(Blobs(project.root)) as blobs:
+        timeline, started, start = Timeline(Git(project.root), blobs, "*.yml"), [], subprocess.Popen
+        monkeypatch.setattr(subprocess, "Popen", lambda command, **keys: started.append(1) or start(command, **keys))
+        for path in paths:
+            contents = [content for _, content in timeline.read(timeline.spans[path])]
+            assert contents == [(project.root / path).read_bytes()]
+    assert len(started) == 1

@@ -38,7 +38,7 @@ def _unfinished(report: Report, validation_suffices: bool) -> list[Problem]:
         is_whole = "publish" in report.stages or (validation_suffices and "ingest" not in report.stages)
         if is_whole or report.exit_code:
             return []
-        stage = next((name for name in ("recipe", "ingest") if name not in report.stages), "publish")
+        stage = "publish" if "ingest" in report.stages else "ingest" if "recipe" in report.stages else "recipe"
         message = "The job ended before this stage had run."
     return [Problem("interrupted", message, "See the job's log.", exit_code=Exit.INTERRUPTED, stage=stage)]
 
