@@ -136,3 +136,19 @@ def test_a_table_waits_for_one_that_it_refers_to_and_that_catch_up_will_ingest(p
     project.model("shop.orders", "New", **reference)
     assert project.cli("run", *PUSH).rules == []
     assert project.cli("run", *PUSH).changes() == []
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "    # A comment\n  dataset_id: shop\n  name: orders\n  properties:\n    name: other\n",
+        "    \n  dataset_id: shop\n  name: orders\n  description: |\n    name: other\n",
+        "  {dataset_id: shop, name: orders, properties: {\n  name: other\n  }}\n",
+    ],
+    ids=["comment", "blank line", "flow"],
+)
+def test_a_duplicate_is_found_where_another_key_looks_like_its_name(project, gms, orders, block):
+    project.write(project.model("shop.orders", at="dw1/twin"), f"version: 1\ntable:\n{block}".encode())
+    project.commit()
+    project.model("shop.orders", "New")
+    assert "duplicate-table" in project.cli("run", *PUSH, expect=1).rules and gms.written == []

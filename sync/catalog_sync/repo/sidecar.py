@@ -15,7 +15,8 @@ from catalog_sync.yamlio.shape import check_shape, has_key
 from catalog_sync.yamlio.text import decode
 
 VERSION = 1
-_TABLE_BLOCK = re.compile(r"^table:\r?\n(?=( +))((?:[ #].*\n|\r?\n)+)", re.MULTILINE)
+# Only a key tells the block's indentation. A comment or a blank line may have any.
+_TABLE_BLOCK = re.compile(r"^table:\r?\n(?=( +)\w)((?:[ #].*\n|\r?\n)+)", re.MULTILINE)
 
 
 def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> tuple[Table | None, list[Problem]]:
