@@ -152,3 +152,13 @@ def test_a_duplicate_is_found_where_another_key_looks_like_its_name(project, gms
     project.commit()
     project.model("shop.orders", "New")
     assert "duplicate-table" in project.cli("run", *PUSH, expect=1).rules and gms.written == []
+
+
+def test_catch_up_stores_no_twin_of_a_table_that_the_change_brought(project, gms, bigquery, orders):
+    for name in ("shop.SALES", "shop.Sales"):
+        bigquery.add(name, {"id": "INTEGER"})
+    project.model("shop.SALES", at="dw1/twin")
+    project.commit()
+    project.model("shop.Sales")
+    assert [project.cli(verb, *PUSH, expect=1).rules for verb in ("plan", "run")] == [["twin-table"]] * 2
+    assert gms.datasets() == {orders, urn("shop.Sales")}

@@ -1,7 +1,7 @@
 """Finds the catalog's tables by their URN in lower case. Each dataset is searched once, however many shares it has."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from catalog_sync.datahub.server import Index
 
@@ -12,8 +12,10 @@ class Namesakes:
         self._searched: set[str] = set()
         self._found: defaultdict[str, set[str]] = defaultdict(set)
 
-    def of(self, urns: Iterable[str], containers: set[str]) -> set[str]:
-        """List the tables in these containers that have one of the URNs, in any case."""
+    def of(self, urns: Collection[str], containers: set[str]) -> set[str]:
+        """List the tables that may have one of the URNs in any case: in these containers, or asked about before."""
+        for urn in urns:  # the run may store it after its dataset was searched
+            self._found[urn.lower()].add(urn)
         if new := sorted(containers - self._searched):
             for urn in self._index.search("dataset", where=("container", new)):
                 self._found[urn.lower()].add(urn)
