@@ -162,3 +162,15 @@ def test_catch_up_stores_no_twin_of_a_table_that_the_change_brought(project, gms
     project.model("shop.Sales")
     assert [project.cli(verb, *PUSH, expect=1).rules for verb in ("plan", "run")] == [["twin-table"]] * 2
     assert gms.datasets() == {orders, urn("shop.Sales")}
+
+
+@pytest.mark.parametrize("on_removed", ["keep", "withdraw"])
+def test_a_warehouse_that_cannot_be_opened_holds_no_text_back(project, gms, orders, others, tmp_path, on_removed):
+    project.cli("run")
+    project.config(persist_docs=True, on_removed=on_removed)
+    project.model("other.a", "Caught up", {"id": "Key"})
+    project.commit()
+    project.model("shop.orders", "New", {"id": ""}, sql=None)
+    (tmp_path / "account.json").unlink()
+    assert set(project.cli("run", *PUSH, expect=2).rules) == {"credentials"}
+    assert (gms.description(orders), gms.description(urn("other.a"))) == ("New", "Caught up")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -202,8 +203,9 @@ class _Publication:
         for state, _ in read_tables(self._catalog, urns, self._kinds):
             clears.update(_clears(self._decide(state)))
             comments |= self._comment_decider(state)
-        for state, _ in read_tables(self._comments(), comments, [DESCRIPTION]) if comments else ():
-            clears.update(_clears(comments[state.urn](state)))
+        with suppress(SyncError):  # a warehouse that cannot be opened is not written either, and `write` says so
+            for state, _ in read_tables(self._comments(), comments, [DESCRIPTION]) if comments else ():
+                clears.update(_clears(comments[state.urn](state)))
         return clears
 
     def write_early(self) -> None:
