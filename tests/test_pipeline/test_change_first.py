@@ -127,8 +127,13 @@ def test_max_clears_counts_the_change_together_with_the_catch_up(project, gms, o
 
 @pytest.mark.parametrize(
     "reference",
-    [{"sql": "SELECT id FROM other.a"}, {"upstream": ["other.a"]}, {"deprecated": {"replacement": "other.a"}}],
-    ids=["sql", "upstream", "replacement"],
+    [
+        {"sql": "SELECT id FROM other.a"},
+        {"upstream": ["other.a"]},
+        {"deprecated": {"replacement": "other.a"}},
+        {"renamed_from": "other.a"},
+    ],
+    ids=["sql", "upstream", "replacement", "rename"],
 )
 def test_a_table_waits_for_one_that_it_refers_to_and_that_catch_up_will_ingest(project, gms, others, reference):
     project.config(lineage=True)
@@ -174,3 +179,14 @@ def test_a_warehouse_that_cannot_be_opened_holds_no_text_back(project, gms, orde
     (tmp_path / "account.json").unlink()
     assert set(project.cli("run", *PUSH, expect=2).rules) == {"credentials"}
     assert (gms.description(orders), gms.description(urn("other.a"))) == ("New", "Caught up")
+
+
+def test_a_new_table_is_not_told_to_claim_an_old_one_that_a_waiting_table_claims(
+    project, gms, bigquery, orders, others
+):
+    gms.put(orders, "editableDatasetProperties", {"description": "A steward's text"})
+    project.git("rm", "dags/sql/dw1/orders.yml", "dags/sql/dw1/orders.sql")
+    for name, more in (("sales", {"renamed_from": "orders", "upstream": ["other.a"]}), ("stock", {})):
+        bigquery.add(f"shop.{name}", {"id": "INTEGER"})
+        project.model(f"shop.{name}", columns={"id": f"Key of {name}. " * 20}, sql=None, external=True, **more)
+    assert project.cli("run", *PUSH).rules == ["sidecar-removed"]

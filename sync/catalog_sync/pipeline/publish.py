@@ -220,17 +220,20 @@ class _Publication:
         self.write(holds_clears=False)
 
     def _waiting_for_others(self) -> list[str]:
-        """List the tables whose lineage or replacement is a table that the catch-up may still ingest."""
+        """List the tables that refer to one that the catch-up may still ingest, or that must be judged together."""
         named = {urn: self._lineages.inputs(urn) for urn in self._items}
         for urn, item in self._items.items():
             named[urn] |= {one.name for one, _ in references_of(self._policies.with_ids(item.table), [REPLACEMENT])}
+            if old_name := item.table.renamed_from:
+                named[urn].add(self._policies.table_id(item.table, old_name.value))
         others = set().union(*named.values()) - self._items.keys()
         sidecars = {urn: entry.model.path for urn in sorted(others) for entry in self._inventory.describing(urn)}
         incomplete = set()
         for state, _ in read_tables(self._catalog, sidecars):
             table, _ = self._project.sidecar(sidecars[state.urn])
             incomplete |= {state.urn} if table and not state.has_all_of(table) else set()
-        return [urn for urn in named if named[urn] & incomplete]
+        # Any of the new sidecars may claim a deleted one's table with `renamed_from`.
+        return [urn for urn in named if named[urn] & incomplete or self._items[urn].target.may_replace]
 
     def write(self, holds_clears: bool) -> None:
         self._holds_clears, merged = holds_clears, []
