@@ -148,3 +148,28 @@ def test_a_rename_brings_along_a_stewards_work_once(project, ui):
     ui.edit(brought, None)
     project.cli("run")
     assert ui.read("sold") == {}
+
+
+@pytest.mark.parametrize("checkout", ["detached", "fetched"])
+@pytest.mark.parametrize(("latest", "settings"), [("First", {}), ("Third", {"on_drift": "overwrite"})])
+def test_an_older_checkout_leaves_the_text_that_a_later_commit_published(project, ui, checkout, latest, settings):
+    project.config(**settings)
+    for text in ("First", "Second", latest):
+        change(project, text)
+    if checkout == "fetched":
+        project.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    project.git(*(("checkout",) if checkout == "detached" else ("reset", "--hard")), "HEAD~")
+    assert "later commit" in project.cli("run", "--catch-up").problem("drift")["message"]
+    assert ui.read("sales") == {TEXT: latest}
+
+
+@pytest.mark.parametrize("checkout", [(), ("--detach",)], ids=["branch", "detached"])
+def test_a_branch_that_was_merged_into_another_still_catches_up(project, ui, checkout):
+    project.git("switch", "--create", "develop")
+    change(project, "First")
+    project.model("shop.sales", "Second", sql=None, external=True)
+    project.commit()
+    project.git("switch", "main")
+    project.git("merge", "--no-ff", "develop")
+    project.git("switch", *checkout, "develop")
+    assert project.cli("run", "--catch-up").rules == [] and ui.read("sales") == {TEXT: "Second"}

@@ -45,7 +45,7 @@ class Catalog(Destination, Protocol):
         """Return the same catalog with every write passing through another store, such as a plan's overlay."""
 
     def stamps(self, state: TableState) -> set[Stamp]:
-        """Find the commits from which this tool has written to a table or a test."""
+        """Find the commits from which this tool has written to a table or a test, or else only the times."""
 
     def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
         """Find who last changed each value. None is never, and a value of which it cannot tell has no key."""

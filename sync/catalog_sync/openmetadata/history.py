@@ -120,6 +120,11 @@ class History:
     def written_at(self, slot: Slot) -> float:
         return max((steps[-1].time_ms for one, steps in self._steps.items() if one.slot == slot), default=0) / 1000
 
+    def published_at(self) -> int:
+        """Give the time in milliseconds at which a bot last wrote anything but a comment, or 0."""
+        steps = (step for own in self._steps.values() for step in own)
+        return max((one.time_ms for one in steps if one.role is Role.BOT and not one.is_comment), default=0)
+
     def of_value(self, slot: Slot) -> ValueHistory:
         steps = (one for one in self._newest_first(Question(slot)) if not one.is_comment)
         return ValueHistory((*((one.text, one.role is Role.BOT) for one in steps), (None, False)), True, None)

@@ -13,7 +13,7 @@ from catalog_sync.openmetadata.columns import shown_type, warehouse_types
 from catalog_sync.openmetadata.documents import CONTEXT, LINEAGE, METADATA, SCHEMA, holders, tidied
 from catalog_sync.openmetadata.edges import read_lineage, stamp_of, with_lineage
 from catalog_sync.openmetadata.history import History
-from catalog_sync.openmetadata.mappings import brought, mark, read_values, stamp_in, with_entries
+from catalog_sync.openmetadata.mappings import MARK, brought, mark, read_values, stamp_in, with_entries
 from catalog_sync.openmetadata.names import Naming, real_name
 
 _LINEAGE_KINDS = (UPSTREAM.key, COLUMN_LINEAGE.key)
@@ -64,7 +64,9 @@ def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -
 def stamps_of(stored: Documents) -> set[Stamp]:
     labels = (label for own in value(stored, METADATA).values() for label in own.get("tags", ()))
     stamps = (*(stamp_in(one.get("reason", "")) for one in labels), *map(stamp_of, value(stored, LINEAGE).values()))
-    return {stamp for stamp in stamps if stamp and stamp.commit}
+    # Only tags and edges can name a commit. Of any other write, the versions tell the time.
+    timed = {Stamp(MARK, time_ms)} if (time_ms := history_of(stored).published_at()) else set()
+    return {stamp for stamp in stamps if stamp and stamp.commit} | timed
 
 
 def _brought(decision: Decision) -> Iterator[Entry]:

@@ -120,9 +120,20 @@ class Git:
         return self.line("branch", "--show-current")
 
     def is_default_branch(self, name: str) -> bool:
+        return name in self._default_branches()
+
+    def _default_branches(self) -> list[str]:
         """A checkout in CI does not know the remote's default branch, so the usual names stand for it."""
         default = self.line("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
-        return name == default if default else name in ("main", "master")
+        return [default] if default else ["main", "master"]
+
+    def next_commit_times(self, commit: str) -> list[int]:
+        """List the times of what follows a commit on the checked-out branch, or else the default one."""
+        names = [branch] if (branch := self.branch()) else self._default_branches()
+        tips = (f"refs/{place}/{name}" for name in names for place in ("heads", "remotes/origin"))
+        options = ("--ignore-missing", "--first-parent", "--timestamp", "--parents")
+        rows = map(str.split, self.line("rev-list", *options, *tips, f"^{commit}", "--").splitlines())
+        return [int(row[0]) for row in rows if row[2:3] == [commit]]
 
     def ancestors(self) -> set[str]:
         """List the checked-out commit and all that came before it."""

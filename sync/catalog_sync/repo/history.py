@@ -53,6 +53,7 @@ class History:
         self.config_at = cache(partial(config_at, root))
         self._is_ancestor, self._ancestors = cache(self._git.is_ancestor), cache(self._git.ancestors)
         self._is_default_branch = cache(self._git.is_default_branch)
+        self._next_commit_times = cache(self._git.next_commit_times)
         self._blobs = blobs = Blobs(root)
         self._content, self.close = cache(lambda blob: next(blobs.read([blob]))), blobs.close
         self._config = cache(self._parse_config)
@@ -82,6 +83,8 @@ class History:
     def is_later(self, stamp: str, time_ms: int) -> bool:
         """Tell whether a write with this stamp, made at this time, came from a later commit than the checkout."""
         commit, seconds, branch = [*stamp.split(" "), "", ""][:3]
+        if self.head and not commit:  # the catalog kept only the time, so the clone must know of the later commit
+            return any(made <= time_ms // 1000 for made in self._next_commit_times(self.head[0]))
         if not self.head or commit == self.head[0] or commit in self._ancestors():
             return False
         if branch not in ("", self._branch) and self._is_default_branch(self._branch):
