@@ -38,7 +38,7 @@ def stamps_in(value: Any) -> Iterator[Stamp]:
         elif "actor" in value and str(value.get("message")).startswith(_COMMIT):
             yield Stamp(MARK, value["time"], value["message"].removeprefix(_COMMIT))
     for item in value.values() if isinstance(value, dict) else value:
-        if isinstance(item, dict | list):
+        if type(item) is not str and isinstance(item, dict | list):
             yield from stamps_in(item)
 
 

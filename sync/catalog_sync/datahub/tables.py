@@ -40,8 +40,10 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
             slot, stranded[path] = Slot(STRANDED.key, fields[0]["fieldPath"]), _column_values(edits)
             values[slot] = (*values.get(slot, ()), Entry(path, raw=edits))
         else:
-            dropped |= {} if path in schema.by_path else {path: field_name(path)}
-            values |= {Slot(kind, path): entries for kind, entries in _column_values(edits).items()}
+            if path not in schema.by_path:
+                dropped[path] = field_name(path)
+            for kind, entries in _column_values(edits).items():
+                values[Slot(kind, path)] = entries
     return TableState(
         urn,
         stored,

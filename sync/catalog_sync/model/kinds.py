@@ -193,9 +193,11 @@ def references_of(table: Table, kinds: Iterable[Kind] = KINDS.values()) -> Itera
 
 
 def _typed(table: Table, kinds: Iterable[Kind]) -> Iterator[tuple[Kind, str, str, tuple[Member, ...], Location]]:
+    with_lists = [column for column in table.columns if column.lists]
     for kind in kinds:
         holders: list[tuple[str, Table | Column]] = [("", table)]
-        holders += [(column.name, column) for column in table.columns] if kind.on_columns else []
+        if kind.on_columns:
+            holders += [(column.name, column) for column in (with_lists if kind.is_list else table.columns)]
         for column, holder in holders:
             if kind.is_list and kind.key in holder.lists:
                 yield kind, kind.key, column, holder.lists[kind.key], holder.location

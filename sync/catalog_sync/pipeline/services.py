@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from catalog_sync.catalog.protocol import Catalog, Progress
@@ -46,6 +46,8 @@ class Services(ExitStack):
         self.workspace = Workspace(self.project.root, self.secrets, workspace)
         self._catalogs: dict[str, Catalog] = {}
         self._warehouses: dict[str, Warehouse] = {}
+        self.catalog = cache(self._catalog)
+        self._server = cache(lambda template: str(expand(self.project.template(template).sink["config"].get("server"))))
 
     @property
     def uses_datahub(self) -> bool:
@@ -74,7 +76,7 @@ class Services(ExitStack):
             self._catalogs[naming.env] = OpenMetadata(server, server, self.secrets.redact(api.server))
         return self._catalogs[naming.env]
 
-    def catalog(self, template: str) -> Catalog:
+    def _catalog(self, template: str) -> Catalog:
         """Open the real catalog. Templates with the same sink share one."""
         if not self.uses_datahub:
             return self._openmetadata(self._naming(template))
@@ -107,8 +109,7 @@ class Services(ExitStack):
         """Give the address of a table's page in the catalog, or "" if it is not known."""
         if not self.uses_datahub:
             return openmetadata_address.page_of(self._naming(template), urn)
-        server = expand(self.project.template(template).sink["config"].get("server"))
-        return "" if self.local else page_of(str(server), urn)
+        return "" if self.local else page_of(self._server(template), urn)
 
     def warehouse(self, path: str, config: Json | None = None) -> Warehouse:
         """Open a template's warehouse. The first call may give settings to use in place of the template's."""

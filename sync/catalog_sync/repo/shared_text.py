@@ -107,6 +107,9 @@ class SharedText:
                     problems.append(replace(error.problem, location=text.location))
             return replace(text, typed=text.value)
 
+        texts = table.description, *(column.description for column in table.columns)
+        if not any("{{" in text.value for text in texts if text):
+            return table, []
         columns = []
         for column in table.columns:
             text = expanded(column.description)

@@ -48,7 +48,8 @@ def check_sidecar(path: str, content: bytes, defaults: Table | None = None) -> t
 def _cut_descriptions(document: Document) -> Iterator[Problem]:
     items = _at(document.data, "columns")
     blocks: list[tuple[Any, tuple[Any, ...]]] = [(_at(document.data, "table"), ("table",))]
-    blocks += [(item, ("columns", index)) for index, item in enumerate(items if isinstance(items, list) else [])]
+    columns = enumerate(items if isinstance(items, list) else [])
+    blocks += [(item, ("columns", index)) for index, item in columns if isinstance(item, Map) and item.cut]
     for block, steps in blocks:
         yield from cut_description(document, block, *steps)
 

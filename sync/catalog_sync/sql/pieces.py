@@ -8,9 +8,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 _MADE = {"(": TokenType.L_PAREN, ")": TokenType.R_PAREN, "[": TokenType.L_BRACKET, "]": TokenType.R_BRACKET}
 _MADE |= {",": TokenType.COMMA, "*": TokenType.STAR, "|>": TokenType.PIPE_GT, "AS": TokenType.ALIAS}
 _CLOSERS = {"(": ")", "[": "]"}
+_QUOTED = {TokenType.IDENTIFIER, *(kind for kind in TokenType if kind.name.endswith("STRING"))}
 
 
-@dataclass
+@dataclass(slots=True)
 class Piece:
     """One token, or a pair of brackets with what lies between them."""
 
@@ -39,8 +40,7 @@ class Piece:
 
 
 def word_of(token: Token) -> str:
-    is_quoted = token.token_type == TokenType.IDENTIFIER or token.token_type.name.endswith("STRING")
-    return "" if is_quoted else token.text.upper()
+    return "" if token.token_type in _QUOTED else token.text.upper()
 
 
 def nest(tokens: list[Token]) -> list[Piece] | None:

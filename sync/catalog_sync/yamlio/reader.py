@@ -173,7 +173,9 @@ class _Builder:
                 fix = "Keep one of the two. If this starts a new list item, put `- ` before it."
                 self._problems.append(self._error(key_event, message, fix, "duplicate-key").problem)
             mapping[key] = item  # of two equal keys the later wins, as in dbt
-            mapping.marks[key] = _mark(key_event), _mark(event)
+            at_key: Any = key_event.start_mark  # not through `_mark`, for speed
+            at_value: Any = event.start_mark
+            mapping.marks[key] = (at_key.line + 1, at_key.column + 1), (at_value.line + 1, at_value.column + 1)
             if self._lines and isinstance(item, str) and isinstance(event, events.ScalarEvent) and not event.style:
                 end: Any = event.end_mark
                 line = "".join(self._lines[end.line : end.line + 1])

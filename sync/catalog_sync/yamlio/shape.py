@@ -26,9 +26,15 @@ def _items(validator: Any, wanted: Json, items: Any, schema: Json) -> Iterator[V
     texts = {key for key, one in keys if all(one[word] in ("string", r"\S") for word in one.keys() - _NOTES)}
     required = set(wanted.get("required", ()))
     for index, item in enumerate(items if isinstance(items, list) else ()):
-        has_keys = texts and isinstance(item, dict) and required <= item.keys() <= texts
-        if not (has_keys and all(isinstance(text, str) and text.strip() for text in item.values())):
+        if not (texts and isinstance(item, dict) and required <= item.keys() <= texts and _is_all_text(item)):
             yield from validator.descend(item, wanted, path=index)
+
+
+def _is_all_text(mapping: Json) -> bool:
+    try:
+        return all(map(str.strip, mapping.values()))
+    except TypeError:
+        return False
 
 
 _Validator = validators.extend(Draft202012Validator, {"items": _items})  # type: ignore[no-untyped-call]

@@ -58,7 +58,8 @@ class Filters:
     def excluding_name(self, name: TableName) -> str | None:
         """Name the setting that leaves out a sidecar's table. Offline, its kind and its shards are not known."""
         base = shard_base(name)
-        as_table = self._excluding("table", [base or name])
+        if not (as_table := self._excluding("table", [base or name])):
+            return self.excluding_project(name.project)
         real_names = [name, replace(name, table=f"{base.table}_20240101")] if base else [name]
         # Snapshots pass by default, so counting them always would let every name through.
         snapshots = plain_pattern(self._config.get("table_snapshot_pattern"))["allow"] != [".*"]
