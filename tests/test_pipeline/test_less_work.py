@@ -125,7 +125,7 @@ def workers(project, monkeypatch):
     for number in range(3):
         sql = f"SELECT * FROM shop.t{number - 1}" if number else "SELECT 1 AS id"
         project.model(f"shop.t{number}", columns={"id": "Key", "no": "No"}, sql=sql)
-    monkeypatch.setattr("catalog_sync.pipeline.analyser.MIN_MODELS", 3)
+    monkeypatch.setattr("catalog_sync.pipeline.workers.MIN_MODELS", 3)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     started = calls_of(monkeypatch, subprocess.Popen, "__init__")
     return lambda: [process for process, command in started if "analyser" in " ".join(command[:3])]
@@ -149,7 +149,7 @@ def test_the_second_core_changes_no_result(project, workers, monkeypatch, is_cir
     if is_circle:
         project.write("dags/sql/dw1/t0.sql", "SELECT id FROM shop.t2")
     with monkeypatch.context() as patch:
-        patch.setattr("catalog_sync.pipeline.analyser.MIN_MODELS", 4)
+        patch.setattr("catalog_sync.pipeline.workers.MIN_MODELS", 4)
         alone = project.cli("validate", expect=1).json["problems"]
     assert not workers()
     after_the_worker(monkeypatch)
@@ -166,5 +166,5 @@ def test_ctrl_c_leaves_no_worker_behind(project, workers, monkeypatch):
 
 
 def test_a_worker_that_dies_costs_only_time(project, workers, monkeypatch):
-    monkeypatch.setattr("catalog_sync.pipeline.analyser.worker_command", lambda module: [sys.executable, "-c", ""])
+    monkeypatch.setattr("catalog_sync.pipeline.workers.worker_command", lambda module: [sys.executable, "-c", ""])
     assert project.cli("validate", expect=1).rules == ["column-in-sql"] * 3

@@ -9,13 +9,14 @@ from catalog_sync.pipeline.ingest import ingest
 from catalog_sync.pipeline.publish import publish
 from catalog_sync.pipeline.recipe import recipe
 from catalog_sync.pipeline.run import Run
-from catalog_sync.pipeline.validate import validate
+from catalog_sync.pipeline.screening import screen
+from catalog_sync.pipeline.validate import Sequel, validate
 from catalog_sync.repo.selection import Selector
 
 
 def sync(run: Run, selector: Selector, guards: Guards) -> Report:
     later_stages = partial(_later_stages, run, guards)
-    validate(run, selector, then_publishes=True, publish_early=later_stages)
+    validate(run, selector, Sequel(later_stages, partial(screen, run)))
     later_stages()
     if run.report.mode == "plan" and run.rebuilt and run.report.stages.get("publish") in ("done", "partial"):
         add_impact(run)

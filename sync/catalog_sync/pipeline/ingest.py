@@ -28,6 +28,8 @@ def ingest(run: Run) -> None:
         for template, items, settings in recipes:
             warehouse = partial(services.warehouse, template, settings)
             platform, catalog = run.project.platform(template), run.catalog(template)
+            for item in (item for item in items.values() if item.is_settled):
+                item.result.ingestion = "skipped"
             waiting = {urn: item for urn, item in items.items() if not item.result.ingestion}  # some may have run early
             whole_datasets = platform.reads_whole_datasets(run.project.config.schemas_from)
             for number, share in enumerate(_shares(waiting, whole_datasets)):

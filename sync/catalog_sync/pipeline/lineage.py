@@ -62,6 +62,7 @@ class Lineages:
         lineage = Lineage(None if is_silent else frozenset(declared))
         with suppress(NotUnderstood):  # `validate` says why
             lineage = self._with_sql(lineage, state) if state.urn in self._models else lineage
+        item.upstreams = frozenset(lineage.upstreams)
         unmarked = {one.value for one in state.values.get(Slot(UPSTREAM.key), ()) if one.author is Author.UNMARKED}
         if unmarked - lineage.upstreams:
             # A view whose SQL is not understood may read any of them.

@@ -23,6 +23,8 @@ class Item:
     result: TableResult
     is_gone: bool = False  # it has no sidecar any more
     is_done: bool = False  # `publish` dealt with it early
+    is_settled: bool = False  # a worker found nothing to do for it, so `table` comes without its columns
+    upstreams: frozenset[str] = frozenset()  # of its lineage, once `publish` has worked that out
 
 
 class Log:

@@ -95,6 +95,8 @@ def _ready(run: Run) -> dict[str, dict[str, Item]]:
     failed = ("failed", None) if ingestion else ()
     ready: dict[str, dict[str, Item]] = {}
     for template, items in groups.items():
+        for item in (item for item in items.values() if item.is_settled):
+            item.result.published = item.is_done = True
         ready[template] = {
             urn: item for urn, item in items.items() if item.result.ingestion not in failed and not item.is_done
         }

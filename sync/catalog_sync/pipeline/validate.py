@@ -18,7 +18,7 @@ from catalog_sync.repo.discovery import Model, missing_directories, stem, unmatc
 from catalog_sync.repo.graph import Graph
 from catalog_sync.repo.inventory import ModelTable
 from catalog_sync.repo.rewrites import Rewrites
-from catalog_sync.repo.selection import Pick, Selector, select
+from catalog_sync.repo.selection import Pick, Selection, Selector, select
 from catalog_sync.rules import structure
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import subject
@@ -35,10 +35,15 @@ class _Checked:
     problems: list[Problem] = field(default_factory=list)
 
 
-def validate(
-    run: Run, selector: Selector, then_publishes: bool = False, publish_early: Callable[[], None] | None = None
-) -> None:
-    """`publish_early` is called once the change itself has passed, if a catch-up still has sidecars to parse."""
+@dataclass(frozen=True)
+class Sequel:
+    """What `validate` may start, when the other stages follow in the same process."""
+
+    publish_early: Callable[[], None]  # once the change itself has passed, if a catch-up still has sidecars to parse
+    screen: Callable[[Selection], Callable[[], list[Item]]]  # its result waits for the tables that need nothing
+
+
+def validate(run: Run, selector: Selector, sequel: Sequel | None = None) -> None:
     project, report, inventory = run.project, run.report, run.services.inventory
     with run.log.stage("validate"):
         run.items = []
@@ -64,7 +69,7 @@ def validate(
         rewrites = Rewrites(project.root, selection.changes)
         described = [pick for pick in selection.picks if pick.model.yml_path]
         own = [pick for pick in described if pick.reason != "catch-up"]
-        first = own if publish_early and own else described
+        first, settled = (own, sequel.screen(selection)) if sequel else (described, list)
         with analysing(run.services, [pick.model.path for pick in own if pick.model.sql_path]):
             checked = _check_all(run, first, rewrites)
         for pick in selection.picks:
@@ -80,11 +85,16 @@ def validate(
         for one in checked:
             _add_target(run, one, past)
         DatasetCheck(run, selector, selection, past).check()
-        if publish_early and len(first) < len(described):
-            if _has_passed(report):
-                publish_early()
-            for one in _check_all(run, [pick for pick in described if pick.reason == "catch-up"], rewrites):
-                _add_target(run, one, past)
+        if sequel and len(own) < len(described):
+            if own and _has_passed(report):
+                sequel.publish_early()
+            goes_on = _has_passed(report) and "failed" not in report.stages.values()
+            done = {item.target.yml_path: item for item in (settled() if goes_on else ())}
+            run.items += done.values()
+            report.tables += [item.result for item in done.values()]
+            add_targets(
+                run, [one for one in described if one.reason == "catch-up" and one.model.path not in done], past
+            )
             run.items.sort(key=lambda item: item.target.yml_path)
             report.tables.sort(key=lambda table: (table.kind == "dataset", table.yml_path))
 
@@ -95,10 +105,17 @@ def validate(
         ]
         run.log.add(*past.removals({model.path for model in models if model.yml_path}, report.removed_sidecars))
         # A column may have its tag in the catalog, so this rule waits for `publish` if the run will get there.
-        if not (then_publishes and _has_passed(report)):
+        if not (sequel and _has_passed(report)):
             check_offline(run, run.items)
         if _has_passed(report):
             run.services.workspace.save_targets([item.target for item in run.items])
+
+
+def add_targets(run: Run, picks: list[Pick], past: Past) -> None:
+    """Check sidecars that only a catch-up selected, and add their tables to the run."""
+    run.items = run.items or []
+    for one in _check_all(run, picks, Rewrites(run.project.root, [])):
+        _add_target(run, one, past)
 
 
 def _has_passed(report: Report) -> bool:
