@@ -94,3 +94,38 @@ def test_a_clash_between_our_tag_and_their_term_or_the_reverse_is_drift(project,
     server.edit("shop.orders", tags=[term if listed == "tags" else label("PII.NonSensitive")])
     project.model("shop.orders", "Orders", **{listed: ["NonSensitive" if listed == "tags" else "Email"]})
     assert project.cli("run").rules == ["drift"] and server.stored("shop.orders")["description"] == "Orders"
+
+
+FOLDING = (1, 12, 14)  # our writes carry no version there, so a new column and its text are stored as one change
+
+
+@pytest.mark.parametrize("version", [FOLDING, (2, 0, 7)])
+@pytest.mark.parametrize("how", ["undo", "withdraw"])
+def test_our_text_on_a_column_that_the_same_run_added_is_taken_back(project, server, bigquery, version, how):
+    server.version = version
+    project.config(on_removed="withdraw")
+    bigquery.add("shop.orders", {"id": "INTEGER", "new": "STRING", "other": "STRING: A comment"})
+    project.model("shop.orders", columns={"new": "Ours", "other": "Ours"})
+    project.commit()
+    assert project.cli("run", "--catch-up").rules == []
+    project.model("shop.orders")
+    project.cli(*(("undo", last_journal(project)) if how == "undo" else ("run", "--base", "HEAD")))
+    texts = [one.get("description") for one in server.stored("shop.orders")["columns"][-2:]]
+    assert texts == [None, None if version == FOLDING else "A comment"]
+
+
+@pytest.mark.parametrize("later_version", [FOLDING, (2, 0, 7)])
+def test_what_a_rename_brings_to_a_column_that_the_same_run_added_stays_theirs(
+    project, server, bigquery, later_version
+):
+    server.version = FOLDING
+    server.edit("shop.orders", "id", description="Theirs")
+    bigquery.add("shop.orders", {"key": "INTEGER"})
+    project.model("shop.orders", columns={"key": {"renamed_from": "id"}})
+    project.commit()
+    project.cli("run")
+    server.version = later_version
+    project.model("shop.orders", columns={"key": {"renamed_from": "id", "description": "Ours"}})
+    project.commit()
+    assert project.cli("run", "--catch-up").rules == ["drift"]
+    assert server.stored("shop.orders")["columns"][-1]["description"] == "Theirs"

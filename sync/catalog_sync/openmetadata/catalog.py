@@ -81,7 +81,7 @@ class OpenMetadata:
     def ingest(
         self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, Presence], progress: Progress
     ) -> Iterator[Result]:
-        return ingestion.ingest(self.store, tables, progress)
+        return ingestion.ingest(self.store, tables, progress, self._server.folds_our_writes)
 
     def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
         """OpenMetadata keeps no copy of the warehouse's descriptions beside its own."""

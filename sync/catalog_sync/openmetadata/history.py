@@ -45,6 +45,7 @@ class History:
         versions: Iterable[Json] = (),
         read: Callable[[Json], dict[Slot, Entries]] = lambda metadata: {},
         role_of: Callable[[str], Role] = lambda user: Role.PERSON,
+        folds_our_writes: bool = False,
     ) -> None:
         """`versions` are oldest first."""
         self._steps: defaultdict[Question, list[Step]] = defaultdict(list)
@@ -56,13 +57,15 @@ class History:
             earlier, values = values, read(metadata_of(version))
             records = set(values.get(DONE, ())) - set(earlier.get(DONE, ()))
             before, texts = texts, dict(_texts(values))
+            # A version that adds a column may also hold what was published just after. The first one never does.
+            is_ingestion = not (had and (folds_our_writes or records))
             for question in (one for one in before.keys() | texts.keys() if before.get(one) != texts.get(one)):
                 user, column = version.get("updatedBy", ""), question.slot.column
                 if column in columns:
                     step = Step(texts.get(question), user, version.get("updatedAt", 0), role_of(user))
                     if step.text and brought(question.slot, step.text) in records:
                         step = replace(step, role=Role.PERSON)
-                    self._add(question, step, is_new_column=column not in had)
+                    self._add(question, step, is_new_column=is_ingestion and column not in had)
 
     def _add(self, question: Question, step: Step, is_new_column: bool) -> None:
         if question.slot.kind == DESCRIPTION.key and step.text and step.role is not Role.PERSON:

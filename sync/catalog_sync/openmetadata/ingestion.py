@@ -18,7 +18,7 @@ from catalog_sync.openmetadata.names import schema_id, stored_name
 _TABLE_TYPES = {"VIEW": "View", "MATERIALIZED_VIEW": "MaterializedView", "EXTERNAL": "External"}
 
 
-def ingest(store: Store, tables: Mapping[str, Found], progress: Progress) -> Iterator[Result]:
+def ingest(store: Store, tables: Mapping[str, Found], progress: Progress, folds_our_writes: bool) -> Iterator[Result]:
     parents = {urn: schema_id(table.name.project, table.name.dataset) for urn, table in tables.items()}
     datasets = {parents[urn]: partial(_plan_schema, parents[urn], table) for urn, table in tables.items()}
     failures = {}
@@ -26,7 +26,11 @@ def ingest(store: Store, tables: Mapping[str, Found], progress: Progress) -> Ite
         failures[result.urn] = next(iter(result.all_problems), None)
         yield replace(result, problems=(), failure=None)
     yield from (Result(urn, failure=failures[parent]) for urn, parent in parents.items() if failures[parent])
-    planners = {urn: partial(_plan_table, urn, table) for urn, table in tables.items() if not failures[parents[urn]]}
+    planners = {
+        urn: partial(_plan_table, urn, table, folds_our_writes)
+        for urn, table in tables.items()
+        if not failures[parents[urn]]
+    }
     advance = progress("Merging schemas", len(planners))
     for result in converge(store, [SCHEMA], planners):
         yield result
@@ -45,8 +49,13 @@ def _plan_schema(urn: str, table: Found, stored: Documents) -> Plan:
     return draft.finish()
 
 
-def _plan_table(urn: str, table: Found, stored: Documents) -> Plan:
-    draft, columns = Draft(urn, stored), columns_of(table.fields)
+def _plan_table(urn: str, table: Found, folds_our_writes: bool, stored: Documents) -> Plan:
+    # There, an added column's comment could not be told from a sidecar's text, so it is left to the connector.
+    is_bare = folds_our_writes and SCHEMA in stored
+    draft, columns = (
+        Draft(urn, stored),
+        columns_of(replace(one, comment="") if is_bare else one for one in table.fields),
+    )
     if not (old := draft.get(SCHEMA)):
         usual = "Partitioned" if table.partitioned_by or table.pseudo_columns else "Regular"
         new = {"name": stored_name(table.name.table), "tableType": _TABLE_TYPES.get(table.type_name, usual)}

@@ -15,7 +15,13 @@ from catalog_sync.openmetadata.edges import details_of
 from catalog_sync.openmetadata.history import History
 from catalog_sync.openmetadata.mappings import RENAMES, label_entries, read_values
 from catalog_sync.openmetadata.names import TABLES, Naming, Place, join, split, stored_name
-from catalog_sync.openmetadata.patches import HAS_DOMAIN_LISTS, new_columns, new_metadata, send_patch
+from catalog_sync.openmetadata.patches import (
+    HAS_DOMAIN_LISTS,
+    KEEPS_CONDITIONAL_WRITES,
+    new_columns,
+    new_metadata,
+    send_patch,
+)
 from catalog_sync.openmetadata.text import Spellings, encoded
 from catalog_sync.openmetadata.vocabulary import declared_as, property_type
 
@@ -33,6 +39,11 @@ class Server(Store):
     @property
     def keeps_marks(self) -> bool:
         return self.api.version >= _KEEPS_MARKS
+
+    @property
+    def folds_our_writes(self) -> bool:
+        """Tell whether our patches go without a version, so that the server stores several of them as one change."""
+        return self.api.version < KEEPS_CONDITIONAL_WRITES
 
     def require_versions(self) -> None:
         """Every release checks a patch against `updatedAt`."""
@@ -106,9 +117,8 @@ class Server(Store):
     def _history_from(self, versions: list[Json]) -> History:
         for version in versions:
             self._spellings.note(version.get("description"))
-        return History(
-            versions, partial(read_values, naming=self.naming, keeps_marks=self.keeps_marks), self.directory.role_of
-        )
+        read = partial(read_values, naming=self.naming, keeps_marks=self.keeps_marks)
+        return History(versions, read, self.directory.role_of, self.folds_our_writes)
 
     def neighbours(self, place: Place, is_upstream: bool) -> list[tuple[Json, Json]]:
         """List what is one step away and not deleted, each with the details of its edge."""
