@@ -98,3 +98,9 @@ def test_a_date_shard_is_a_table_of_its_own(project, server, bigquery):
     assert server.stored("shop.events_20240101")["description"] == "One day"
     assert not server.stored("shop.events_20240102") and not server.stored("shop.events")
     assert [one["status"] for one in project.cli("test").json["results"]] == ["passed"]
+
+
+def test_a_sidecar_for_all_shards_is_told_that_it_has_no_counterpart(project, server, bigquery):
+    bigquery.add("shop.events_20240101", {"id": "INTEGER"})
+    project.model("shop.events_*", "Every day", at="dw1/events")
+    assert "Name one shard" in project.cli("run").problem("not-supported")["fix"]

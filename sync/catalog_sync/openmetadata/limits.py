@@ -40,6 +40,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def unsupported(table: Table) -> Iterator[tuple[str, str]]:
+    if table.name.table.endswith("*"):
+        yield "name: TABLE_*", "Name one shard, since each is a table of its own there."
     if table.lists.get(LINKS.key):
         yield LINKS.key, "Put the links in the description."
     if (text := table.values.get(DEPRECATED.key)) and text.value == "true":
