@@ -60,7 +60,7 @@ def spellings(node, function):
     """List the names that an expression can give. An f-string is filled from its parameter's `Literal` type."""
     if isinstance(node, ast.IfExp):
         return spellings(node.body, function) + spellings(node.orelse, function)
-    if isinstance(node, ast.JoinedStr):
+    if isinstance(node, ast.JoinedStr) and " " not in ast.unparse(node):  # with a space, it is a message
         types = {one.arg: one.annotation for one in function.args.args}
         parts = [
             [part.value] if isinstance(part, ast.Constant) else ast.literal_eval(types[part.value.id].slice)

@@ -48,7 +48,7 @@ def test_the_wrong_example_fails_only_when_told_to_and_the_right_one_passes(proj
 
     wrong, right = re.findall(r"```yaml\n(.*?)```", SECTIONS[rule], re.DOTALL)
     assert [plan(wrong, "error", 1), plan(wrong, "warn", 0), plan(wrong, "off", 0)] == [["error"], ["warning"], []]
-    default = re.search(r"Default: `(\w+)`", SECTIONS[rule])[1]
+    default = re.search(r"Default:\s`(\w+)`", SECTIONS[rule])[1]
     assert plan(wrong, None, default == "error") == {"off": [], "warn": ["warning"], "error": ["error"]}[default]
     assert plan(right, "error", 0) == []
 
