@@ -106,6 +106,20 @@ def test_a_value_that_git_changed_too_is_a_conflict(project, gms, orders, story)
     assert (note(project), read(project)["table"]["description"]) == ("The engineer's", "Edited")
 
 
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_published_text_that_was_never_committed_is_no_change_in_git(project, gms, orders, is_edited):
+    publish(project, columns={"note": "First"})
+    project.model("shop.orders", columns={"note": "A trial"})
+    project.cli("run")
+    project.git("restore", SIDECAR)
+    if is_edited:
+        gms.edit_column(orders, "note", description="Edited")
+        assert project.cli(*EDITS).rules == [] and note(project) == "Edited"
+    else:
+        message = project.cli(*EDITS).problem("edit-conflict")["message"]
+        assert "no commit" in message and "Git has changed" not in message and note(project) == "First"
+
+
 def test_an_edit_to_an_imported_edit_is_no_conflict(project, gms, orders):
     publish(project, columns={"note": "First"})
     for text in ("Second", "Third"):

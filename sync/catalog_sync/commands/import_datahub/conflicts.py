@@ -19,6 +19,7 @@ class GitChanged(Enum):
     YES = auto()
     NO = auto()
     NOT_LATELY = auto()  # not for as long as the catalog remembers, which is not back to before the edit
+    NEVER_HELD = auto()  # the value is no edit: this tool wrote it, though no commit has it
 
 
 def git_changes(
@@ -36,14 +37,14 @@ def git_changes(
 
     now = table.texts()
     for wish, history in drifted:
-        answer = _from_history(wish, history, from_git)
+        answer = _from_history(wish, history, from_git, project.history.is_whole)
         if answer is GitChanged.NOT_LATELY and project.history.head:
             then = texts_at(history.since).get(key := wish.value_key())
             answer = answer if then and then.value == now[key].value else GitChanged.YES
         yield answer
 
 
-def _from_history(wish: Wish, history: ValueHistory, from_git: Collection[Fact]) -> GitChanged:
+def _from_history(wish: Wish, history: ValueHistory, from_git: Collection[Fact], is_whole: bool) -> GitChanged:
     """Go back past people's edits to the value that they started from, and compare it with the sidecar's."""
     for index, (text, is_ours) in enumerate(history.texts):
         if not differs(wish, () if text is None else (Entry(text),)):
@@ -51,7 +52,12 @@ def _from_history(wish: Wish, history: ValueHistory, from_git: Collection[Fact])
         # Our own write in another spelling is an earlier version of the sidecar.
         if wish.kind is DESCRIPTION and text and not is_ours and is_respelling(text, wish.entries[0].value):
             return GitChanged.NO
-        if is_ours or (index and text is not None and Fact.of(wish, Entry(text)) in from_git):
+        if index and text is not None and Fact.of(wish, Entry(text)) in from_git:
             return GitChanged.YES
+        # Only Git's whole history shows that a text of ours was never committed, and so is no change in Git.
+        if is_ours and not (is_whole and text is not None):
+            return GitChanged.YES
+        if is_ours and not index:
+            return GitChanged.NEVER_HELD
     # With the whole history known, the sidecar's value never reached the catalog.
     return GitChanged.YES if history.is_complete else GitChanged.NOT_LATELY

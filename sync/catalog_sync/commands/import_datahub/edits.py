@@ -146,8 +146,8 @@ class _Importer:
         changes = git_changes(self._project, policies, table, [(wish, histories[slot]) for _, wish, slot in values])
         texts = table.texts()
         for (value, wish, slot), changed in zip(values, changes, strict=True):
-            if changed is GitChanged.YES:
-                problems = [_conflict(wish, value)]
+            if changed in (GitChanged.YES, GitChanged.NEVER_HELD):
+                problems = [_conflict(wish, value, changed)]
             else:
                 try:
                     put(sheet, value, self._item(table, wish, texts[wish.value_key()], decision.entries(slot)))
@@ -187,9 +187,11 @@ def _stored(value: Difference) -> str:
     return f"the catalog has {excerpt(readable(value.catalog or ''))}" + f", edited{edit}" * bool(str(edit))
 
 
-def _conflict(wish: Wish, value: Difference) -> Problem:
-    wanted = excerpt(readable(value.git or ""))
-    message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {wanted}."
+def _conflict(wish: Wish, value: Difference, changed: GitChanged) -> Problem:
+    reason = "but Git has changed it too, to"
+    if changed is GitChanged.NEVER_HELD:
+        reason = "which catalog-sync wrote, but no commit of this branch holds. The sidecar has"
+    message = f"For {subject_of(wish)}, {_stored(value)}, {reason} {excerpt(readable(value.git or ''))}."
     fix = f"Write the right value in the sidecar, or keep Git's with `catalog-sync run {wish.location.path}`."
     return Problem("edit-conflict", message, fix, wish.location, "warning", value=value, effect=Effect.CONFLICT)
 
