@@ -104,6 +104,16 @@ def test_undo_names_the_tests_that_it_brings_back_or_retires(example):
     brought_back = undo()
     assert "add test `order_id: unique`" in brought_back and "restore the definition of test" in brought_back
     assert "remove test `order_id: unique`" in undo()
+    assert brought_back.startswith("Undo for my-project (PROD)") and "No sidecar" not in brought_back
+
+
+def test_the_embedded_warehouses_errors_are_not_put_down_to_bigquery(example):
+    edit(example, "dags/sql/dw1/fact_orders.yml", "amount > 0", "no_such_column > 0")
+    example.write("dags/sql/dw2/daily_revenue.sql", "EXECUTE IMMEDIATE 'SELECT 1'")
+    unbuilt = example.cli("run", "dags/sql/dw2/daily_revenue.sql", "--local", expect=3).problem("warehouse-refused")
+    assert unbuilt["message"].startswith("The embedded warehouse could not build")
+    tested = example.cli("test", "fact_orders", "--local", "--no-record", expect=3).stdout
+    assert "The embedded warehouse could not run the query" in tested and "BigQuery" not in tested
 
 
 def test_the_embedded_catalog_refuses_a_stale_write(tmp_path):

@@ -1,6 +1,7 @@
 """`undo`."""
 
 import json
+import re
 
 import pytest
 
@@ -44,6 +45,15 @@ def test_readers_see_what_they_saw_and_the_undo_can_be_undone(project, gms, orde
     assert (project.cli("undo", file).changes(), gms.written) == ([], [])
     project.cli("undo", undoing)
     assert seen(project) == published
+
+
+def test_a_run_that_wrote_says_where_its_journal_is(project, gms, orders, monkeypatch):
+    project.model("shop.orders", "New")
+    monkeypatch.chdir(project.root / "dags")
+    assert "journal" not in project.text("plan").stdout
+    (path,) = re.findall(r"`catalog-sync undo (.+)`", project.text("run").stdout)
+    assert "journal" not in project.text("run").stdout
+    assert path.startswith("../.catalog-sync/runs/") and project.cli("undo", path).changes()
 
 
 def test_what_somebody_changed_since_is_left_even_in_the_same_instant(project, gms, orders, journal):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -81,8 +82,18 @@ class Output:
 
     def finish(self, result: object, *closing: str) -> NoReturn:
         """Print a command's result and any closing lines, and exit with the result's exit code if it has one."""
-        self.result(result, lambda shown: [*render_result(shown, self.verbose), *map(Text, closing)])
+        self.result(result, lambda shown: [*self._rendered(shown), *map(Text, closing)])
         sys.exit(getattr(result, "exit_code", 0))
+
+    def _rendered(self, result: object) -> list[RenderableType]:
+        """Render a result. A run that has written something names its journal, above its last line."""
+        parts = list(render_result(result, self.verbose))
+        if isinstance(result, Report) and self._workspace:
+            journal = self._workspace.path / "runs" / f"{result.run_id}.jsonl"
+            if journal.exists():
+                command = f"catalog-sync undo {shlex.quote(os.path.relpath(journal))}"
+                parts.insert(-1, Text(f"\nTo undo this from its journal: `{command}`", "dim"))
+        return parts
 
     def skip(self, reason: str) -> NoReturn:
         self.result({"exit_code": 0, "skipped": reason}, lambda _: [reason])

@@ -43,6 +43,9 @@ def undo(run: Run, journal: Path) -> Report:
         for address, attempts in by_address.items():
             is_warehouse = address == run.project.platform(templates[address]).id
             (undoing.in_warehouse if is_warehouse else undoing.in_catalog)(templates[address], attempts)
+        if not run.report.scopes:  # the journal names no table, as when only tests changed
+            platforms = map(run.project.platform, templates.values())
+            run.report.scopes = sorted({one.scope(project) for one in platforms for project in one.projects})
     return run.report
 
 

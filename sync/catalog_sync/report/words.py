@@ -234,9 +234,11 @@ def summary(report: Report) -> str:
         is_early = any(table.upcoming for table in report.tables)
         lead = "Nothing can be published yet." if is_early else "No changes."
         if any(one.level == "error" and one.effect is not Effect.BREAKING for one in report.problems):
-            lead = "No change was confirmed."
+            lead = "The plan is incomplete." if report.mode == "plan" else "No change was confirmed."
     failed = f"Failed with {count(errors, 'error')}. " if errors else ""
-    return f"{failed}{lead} {tables or 'No sidecar was selected.'}"
+    if not tables and stage != "undo":
+        tables = "No sidecar was selected."
+    return f"{failed}{lead} {tables}".rstrip()
 
 
 def caveats(impact: Impact) -> Iterator[str]:

@@ -22,6 +22,7 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
     """Return the server, and settings that lead to it. Unlisted models are built too, since others read them."""
     try:
         from catalog_sync.warehouses.embedded.build import build
+        from catalog_sync.warehouses.embedded.session import Session
 
         account = throwaway_account("")
     except ImportError as error:
@@ -49,7 +50,8 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
     needs_google = ("gcp_wif", "auth_type", "project_labels")
     settings = {key: value for key, value in source.items() if not key.startswith(needs_google)}
     settings |= {"credential": account | {"token_uri": f"{server.url}/token"}, "project_on_behalf": "embedded"}
-    return server, settings | {"extra_client_options": {"client_options": {"api_endpoint": server.url}}}
+    options = {"client_options": {"api_endpoint": server.url}, "_http": Session()}
+    return server, settings | {"extra_client_options": options}
 
 
 def _rendered(graph: Graph, model: Model, now: datetime) -> list[str]:
