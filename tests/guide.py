@@ -32,6 +32,11 @@ def follow(page):
             Path(path).write_text(_patched(Path(path).read_text(), text) if language == "diff" else text)
 
 
+def follow_commands(page):
+    """Do only the `console` blocks. A reference page's other blocks are examples, not steps."""
+    follow("\n".join(block[0] for block in _BLOCK.finditer(page) if block["language"] == "console"))
+
+
 def check(command, shown):
     code, printed = run(command)
     assert matches(shown, printed), f"$ {command}\n{printed}"

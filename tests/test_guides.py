@@ -1,15 +1,20 @@
-"""The tutorial and the how-tos work as written, and print what they show."""
+"""The tutorial, the how-tos and the reference pages' commands work as written, and print what they show."""
 
 import re
 import shutil
 
 import pytest
 
-from guide import follow, matches
+from guide import follow, follow_commands, matches, run
 from project import CHECKOUT
 
 _, *_SECTIONS = re.split("^## ", (CHECKOUT / "docs/how-to.md").read_text(), flags=re.MULTILINE)
 HOW_TOS = dict(section.split("\n", 1) for section in _SECTIONS)
+REFERENCE = [
+    file
+    for file in sorted(CHECKOUT.glob("docs/*.md"))
+    if "```console" in file.read_text() and file.stem not in ("tutorial", "how-to", "performance")
+]
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +34,16 @@ def test_each_how_to_works_after_the_tutorial(title, after_the_tutorial, tmp_pat
     monkeypatch.chdir(tmp_path)
     assert "$ catalog-sync " in HOW_TOS[title]
     follow(HOW_TOS[title])
+
+
+@pytest.mark.parametrize("file", REFERENCE, ids=lambda file: file.name)
+def test_each_reference_pages_commands_work_on_the_example(file, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.chdir(tmp_path)
+    for command in ("catalog-sync init --example .", "git init && git add . && git commit -m Start"):
+        assert run(command)[0] == 0
+    assert run("catalog-sync run --local")[0] == 0
+    follow_commands(file.read_text())
 
 
 @pytest.mark.parametrize(
