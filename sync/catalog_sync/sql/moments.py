@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import date, datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -91,10 +92,16 @@ class Moment(datetime, _Calendar):
 
 def datetime_module(moment: datetime) -> dict[str, Any]:
     """Return Python's `datetime` classes with `moment` as the present, so that what depends on it shows."""
+    times, dates = _stopped_clock(moment, moment.utcoffset())
+    return {"datetime": times, "date": dates, "time": type(moment.time()), "timedelta": timedelta}
+
+
+@lru_cache(16)
+def _stopped_clock(moment: datetime, offset: timedelta | None) -> tuple[type, type]:
+    """`offset` keeps apart the same moment in two time zones."""
 
     def now(tz: tzinfo | None = None) -> datetime:
         return moment.astimezone(tz) if tz else moment.replace(tzinfo=None)
 
     times = type("datetime", (datetime,), dict.fromkeys(("now", "utcnow", "today"), staticmethod(now)))
-    dates = type("date", (date,), {"today": staticmethod(moment.date)})
-    return {"datetime": times, "date": dates, "time": type(moment.time()), "timedelta": timedelta}
+    return times, type("date", (date,), {"today": staticmethod(moment.date)})

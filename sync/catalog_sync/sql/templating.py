@@ -3,6 +3,7 @@
 Nothing here limits time or memory, so call it through `repo.bounded`.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -19,6 +20,7 @@ from catalog_sync.sql.value import NotUnderstood
 
 MAX_CHARACTERS = 5_000_000
 _MAX_BRANCHES = 32
+_BORROWING = ("include", "import", "extends")  # another file may use any value
 
 
 class Rejected(NotUnderstood):
@@ -38,9 +40,11 @@ def render_airflow(
     sandbox = Sandbox(include, settings.get("functions", {}))
     with explained():
         template = sandbox.from_string(text)
+    words = set(re.findall(r"\w+", text))
+    is_used = words.__contains__ if words.isdisjoint(_BORROWING) else bool
 
     def generate(moment: datetime) -> Iterator[str]:
-        sandbox.use(airflow_values(sandbox, settings, moment))
+        sandbox.use(airflow_values(sandbox, settings, moment, is_used))
         return template.generate()
 
     return render_branches(sandbox.choices, generate, moments)
