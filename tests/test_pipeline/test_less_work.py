@@ -6,9 +6,12 @@ import sys
 import threading
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from catalog_sync.catalog.converge import converge
 from catalog_sync.datahub.connection import Connection
@@ -21,6 +24,7 @@ from catalog_sync.repo.sql_files import render_file
 from catalog_sync.sql.analysis import MOMENTS
 from catalog_sync.sql.missing import Rendering
 from catalog_sync.sql.templating import render_airflow
+from catalog_sync.sql.value import NotUnderstood
 from project import urn
 from standins.gms import TOKEN
 
@@ -117,6 +121,33 @@ def test_a_template_with_only_the_dates_of_its_run_needs_no_worker(tmp_path, mon
     rendered = render_file(tmp_path, "a.sql", settings, "bigquery", MOMENTS, text=text)
     assert rendered == [Rendering(*one) for one in render_airflow(text, settings, list(MOMENTS), None)]
     assert len(runs) == workers
+
+
+PIECES = [
+    *("{{ ds }}", "{{ macros.ds_add(ds, -7) }}", "{{ params.a }}", "{{ params.absent }}", "{{ 'x' if flag else 'y' }}"),
+    *("{{ params.items_.pop() }}", "{{ '\\x00' }}", "{{ '}}' }}", "{{- ds -}}", "{{ 1 / 0 }}", "{{ ) }}", "{# no #}"),
+    *("{% if flag %}a{% endif %}", "{", "}", "'", "\n", "\r\n", " ", "\0", "SELECT"),
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join))
+def test_rendering_only_the_expressions_changes_no_result(text):
+    def outcome(render):
+        try:
+            return render({"params": {"a": 1, "items_": list(range(99))}})
+        except NotUnderstood as error:
+            return str(error)
+
+    if bounded.has_jinja(text):
+        whole = outcome(lambda settings: render_airflow(text, settings, list(MOMENTS), None))
+        assert outcome(lambda settings: render_file(Path(), "a.sql", settings, "bigquery", MOMENTS, text=text)) == whole
+
+
+def test_models_with_the_same_expressions_are_rendered_once(project, monkeypatch):
+    for name in "abc":
+        project.model(f"shop.{name}", columns={name: "Day"}, sql=f"SELECT '{{{{ macros.ds_add(ds, 1) }}}}' AS {name}")
+    runs = calls_of(monkeypatch, bounded.Limits, "run")
+    assert project.cli("validate").rules == [] and len(runs) == 1
 
 
 @pytest.fixture

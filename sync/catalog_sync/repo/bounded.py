@@ -48,6 +48,7 @@ class Limits:
 
     def __init__(self) -> None:
         self._overruns = 0
+        self.renderings: defaultdict[str, dict[str, Any]] = defaultdict(dict)  # by settings, then by template
 
     def run(self, function: Callable[..., Any], *arguments: Any, **callbacks: Callable[..., Any]) -> Any:
         """Call `function(*arguments, **callbacks)` in a worker process. The callbacks run in this process."""

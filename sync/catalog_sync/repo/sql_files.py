@@ -1,14 +1,15 @@
 """Reads a model's SQL file and fills in its template."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timezone
+from itertools import chain
 from pathlib import Path
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import TableName
-from catalog_sync.repo.bounded import Limits, has_jinja
+from catalog_sync.repo.bounded import Limits, Refused, has_jinja
 from catalog_sync.repo.files import read_text, require_tracked
 from catalog_sync.repo.shared_inputs import find_include
 from catalog_sync.repo.template import expand
@@ -20,6 +21,8 @@ from catalog_sync.sql.placeholders import render_placeholders
 from catalog_sync.sql.value import NotUnderstood
 
 _DATE = re.compile(rf"(?<!\{{)\{{\{{ *({'|'.join(FORMATS)}) *\}}\}}")
+# It holds no brace, and trims no space around it.
+_EXPRESSION = re.compile(r"""(\{\{(?![-+])(?:[^{}'"]|'[^{}'\\]*'|"[^{}"\\]*")*(?<![-+])\}\})""")
 
 
 def load_script(
@@ -63,9 +66,9 @@ def render_file(
     def include(name: str) -> str | None:
         return read(found) if (found := find_include(root, path, name)) else None
 
-    text, run = read(path) if text is None else text, (limits or Limits()).run
+    text, limits, moments = read(path) if text is None else text, limits or Limits(), list(moments)
     if settings.get("placeholders", "jinja") != "jinja":
-        return [Rendering(run(render_placeholders, text, expand(settings), dialect, list(moments)))]
+        return [Rendering(limits.run(render_placeholders, text, expand(settings), dialect, moments))]
     if not has_jinja(text):
         return [Rendering([text])]
     if _has_only_dates(text, settings):
@@ -73,7 +76,34 @@ def render_file(
         return [Rendering(list(dict.fromkeys(texts)))]
     from catalog_sync.sql.templating import render_airflow  # Jinja takes long to import
 
-    return [Rendering(*one) for one in run(render_airflow, text, expand(settings), list(moments), include=include)]
+    def rendered(template: str) -> list[Rendering]:
+        answer = limits.run(render_airflow, template, expand(settings), moments, include=include)
+        return [Rendering(*one) for one in answer]
+
+    return _by_expressions(text, rendered, limits.renderings[repr((settings, moments))]) or rendered(text)
+
+
+def _by_expressions(
+    text: str, render: Callable[[str], list[Rendering]], known: dict[str, list[Rendering]]
+) -> list[Rendering] | None:
+    """Render only the expressions of a template that has no other Jinja, since many models have the same ones."""
+    parts = _EXPRESSION.split(text.removesuffix("\n"))
+    between, key = parts[::2], "\0".join(parts[1::2])
+    if any(map(has_jinja, (f"{one}{{" for one in between))) or "\r" in text or len(text) > MAX_SQL_CHARACTERS:
+        return None
+    try:
+        known[key] = known.get(key) or render(key)
+    except Refused:
+        raise
+    except NotUnderstood:  # the whole template fails too, and says on which line
+        return None
+    if any(values.count("\0") != len(between) - 2 for one in known[key] for values in one.texts):
+        return None
+
+    def filled(values: str) -> str:
+        return "".join(chain(*zip(between, [*values.split("\0"), ""], strict=True)))
+
+    return [one._replace(texts=list(dict.fromkeys(map(filled, one.texts)))) for one in known[key]]
 
 
 def _has_only_dates(text: str, settings: Json) -> bool:
