@@ -190,6 +190,18 @@ def test_the_second_core_changes_no_result(project, workers, monkeypatch, is_cir
     assert (len(workers()), len(parsed)) == (1, 3 * is_circle)
 
 
+def test_the_second_core_names_tables_as_a_local_run_does(project, workers, monkeypatch):
+    project.config(catalog={"type": "openmetadata", "service": "bq"})
+    project.model("shop.events_*", sql="SELECT 1 AS id", at="dw1/events")
+    project.model("shop.z", columns={"no": "No"}, sql="SELECT * FROM shop.events_20260101")
+    with monkeypatch.context() as patch:
+        patch.setattr("catalog_sync.pipeline.workers.MIN_MODELS", 6)
+        alone = project.cli("plan", "--local", expect=1).json["problems"]
+    after_the_worker(monkeypatch)
+    assert project.cli("plan", "--local", expect=1).json["problems"] == alone
+    assert len(workers()) == 1
+
+
 def test_ctrl_c_leaves_no_worker_behind(project, workers, monkeypatch):
     monkeypatch.setattr(validate, "_check", Mock(side_effect=KeyboardInterrupt))
     assert project.cli("validate", expect=130).rules == ["interrupted"]

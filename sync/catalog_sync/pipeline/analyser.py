@@ -12,14 +12,15 @@ def analysing(services: Services, paths: list[str]) -> AbstractContextManager[ob
     """Analyse these models from the last to the first, while the caller goes through them from the first."""
     if cores_for(len(paths)) < 2:
         return nullcontext()
-    return worker(__name__, (services.project.root, paths[::-1]), lambda one: services.graph.packed.setdefault(*one))
+    request = services.project.root, services.local, paths[::-1]
+    return worker(__name__, request, lambda one: services.graph.packed.setdefault(*one))
 
 
 def serve() -> None:
     answer(_analyses)
 
 
-def _analyses(root: Path, paths: list[str]) -> Iterator[tuple[str, bytes]]:
-    with Services(root) as services:
+def _analyses(root: Path, local: bool, paths: list[str]) -> Iterator[tuple[str, bytes]]:
+    with Services(root, local) as services:
         models = {model.path: model for model in services.inventory.models}
         yield from services.graph.pack(models[path] for path in paths)
