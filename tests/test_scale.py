@@ -12,7 +12,9 @@ from project import TEMPLATE, tags, urn
 from standins.bigquery import table_name
 
 
-def test_requests_grow_by_the_hundred_tables(project, gms, bigquery):
+@pytest.mark.parametrize(("cores", "catch_up"), [(1, 9), (2, 10)])
+def test_requests_grow_by_the_hundred_tables(project, gms, bigquery, monkeypatch, cores, catch_up):
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
     gms.checks_models = False
     gms.put("urn:li:corpGroup:analytics", "corpGroupInfo", {})
     gms.put("urn:li:tag:certified", "tagProperties", {})
@@ -29,7 +31,7 @@ def test_requests_grow_by_the_hundred_tables(project, gms, bigquery):
         return len(gms.requests), len(gms.written), len(bigquery.jobs), bigquery.requests
 
     assert cost() == (41, 3317, 0, 302)
-    assert cost("--catch-up") == (9, 0, 0, 0)
+    assert cost("--catch-up") == (catch_up, 0, 0, 0)
     project.model("d0.t0", "New", {"id": "Key"}, **keys)
     assert cost("--base", "HEAD") == (6, 1, 0, 0)
 
