@@ -223,4 +223,4 @@ def loaders(bench):
 
 _ALL = first_sync, changed, validate, history, push, install, demo, large_sync, large_plan, start_up, script, loaders
 PARTS = {part.__name__.replace("_", "-"): part for part in _ALL}
-GROUPS = {"quick": ["first-sync", "changed", "validate"], "large": ["large-sync", "large-plan"]}
+GROUPS = {"quick": ["changed", "validate"], "large": ["large-sync", "large-plan"]}
