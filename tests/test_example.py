@@ -86,6 +86,20 @@ def test_a_missing_input_is_named_with_the_seed_to_add(example):
     assert "it reads raw.refunds" in message and "dags/seeds/raw/refunds.csv" in message
 
 
+def test_every_missing_input_is_named_at_once(example):
+    example.write("dags/sql/dw2/sales_by_day.sql", "SELECT id FROM raw.refunds JOIN raw.returns USING (id)")
+    (problem,) = example.cli("draft", "dags/sql/dw2/sales_by_day.sql", "--local", expect=3).json["problems"]
+    assert "dags/seeds/raw/refunds.csv" in problem["message"] and "dags/seeds/raw/returns.csv" in problem["message"]
+
+
+@pytest.mark.parametrize("table", ["{{ params.source }}", "{{ params.source }}.t", "t{% include params.source %}"])
+def test_a_missing_template_value_is_asked_for_in_place_of_a_seed(example, table):
+    example.write("dags/sql/dw2/daily_revenue.sql", f"SELECT 1 AS id FROM {table}")
+    result = example.cli("run", "dags/sql/dw2/daily_revenue.sql", "--local", expect=3)
+    assert result.problem("warehouse-refused")["message"].endswith("Set `sql.params.source` in datasets.yml.")
+    assert result.problem("sql-understood")["fix"].startswith("Give the value in datasets.yml")
+
+
 def test_a_seed_stands_in_for_a_model_that_does_not_build(example):
     example.write("dags/sql/dw2/daily_revenue.sql", "EXECUTE IMMEDIATE 'SELECT 1'")
     assert "dags/seeds/reporting/daily_revenue.csv" in example.cli("run", "dags/sql/dw2", "--local", expect=3).stdout

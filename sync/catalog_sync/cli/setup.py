@@ -41,6 +41,8 @@ def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: 
     enter = "" if folder == Path() else f"  cd {folder}\n"
     steps = ("run --local", "show fact_events --local") if example else ("doctor", "import catalog", "draft PATH")
     hint = f"Now try:\n{enter}" + "\n".join(f"  catalog-sync {step}" for step in steps)
+    if not example and warehouse["platform"] == "bigquery":
+        hint += "\nWith no account yet, try `catalog-sync draft PATH --local`."
     output.finish(written, *([] if skill else [hint]))
 
 

@@ -54,7 +54,11 @@ class _Drafter:
             message = f"This sidecar already gives the dataset `{name.dataset}`, not `{self._dataset}`."
             raise SyncError("not-edited", message, "Correct its `dataset_id`.", sheet.table.location)
         entry = ModelTable(model, name, platform.urn(name))
-        if not (found := self._from_warehouse(entry) or self._from_sql(entry)):
+        if isinstance(answer := self._from_warehouse(entry), Problem):
+            message = f"Nothing was drafted for {name}. {answer.message}"
+            self._author.add(replace(answer, message=message, location=Location(model.path)))
+            return
+        if not (found := answer or self._from_sql(entry)):
             return
         # Text in a sidecar would replace what somebody typed into the catalog.
         taken = sheet.table.descriptions().keys() | self._edited(entry, sheet)
@@ -72,7 +76,7 @@ class _Drafter:
             message = f"The dataset `{name.dataset}` is only a guess."
             self._author.add(Problem("drafted-from-sql", message, fix, Location(sheet.path), "notice", cause=cause))
 
-    def _from_warehouse(self, entry: ModelTable) -> Found | None:
+    def _from_warehouse(self, entry: ModelTable) -> Found | Problem | None:
         if self._is_offline["warehouse"]:
             return None
         try:
@@ -80,15 +84,13 @@ class _Drafter:
         except NoAccess as error:
             self._go_offline("warehouse", error, "Columns come from the SQL alone.")
             return None
-        if isinstance(answer, Problem):
-            self._author.add(replace(answer, location=Location(entry.model.path)))
-            raise SyncError("not-edited", f"{entry.name} could not be looked up, so nothing was drafted.")
-        if not isinstance(answer, Found):
-            fix = f"Did you mean `{answer.nearest}`? " if answer.nearest else ""
-            fix += "If it exists under another name, correct `dataset_id` or `name`, and draft again."
-            message = f"{entry.name} is not in the warehouse yet, so its columns come from the SQL."
-            self._author.add(Problem("drafted-from-sql", message, fix, Location(entry.model.path), "notice"))
-        return answer if isinstance(answer, Found) else None
+        if isinstance(answer, Found | Problem):
+            return answer
+        fix = f"Did you mean `{answer.nearest}`? " if answer.nearest else ""
+        fix += "If it exists under another name, correct `dataset_id` or `name`, and draft again."
+        message = f"{entry.name} is not in the warehouse yet, so its columns come from the SQL."
+        self._author.add(Problem("drafted-from-sql", message, fix, Location(entry.model.path), "notice"))
+        return None
 
     def _go_offline(self, service: str, error: NoAccess, consequence: str) -> None:
         self._is_offline[service] = True

@@ -245,4 +245,4 @@ def caveats(impact: Impact) -> Iterator[str]:
     if not impact.is_complete:
         yield f"Only the nearest {len(impact.dependents)} downstream of {impact.table} were followed."
     if impact.unread:
-        yield f"{count(len(impact.unread), 'file')} not understood may read it too: {listing(impact.unread, 3)}."
+        yield f"{count(len(impact.unread), 'file')} not understood may read it: {listing(impact.unread, 3)}."

@@ -139,6 +139,8 @@ def type_matches(facts: Facts, options: Json) -> Iterator[Violation]:
 def sql_understood(facts: Facts, options: Json) -> Iterator[Violation]:
     if facts.output and isinstance(reason := facts.output(), NotUnderstood):
         fix = "Until the SQL is understood, its columns are not checked, and its lineage stays as it is."
+        if reason.needs:
+            fix = f"Give the value in datasets.yml, or leave the file out with `exclude`. {fix}"
         yield Violation(f"This SQL is not understood: {reason}.", fix, Location(facts.sql_path), cause=reason.summary)
 
 

@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.table import TableName
+from catalog_sync.sql.missing import marked_in, refusal
 from catalog_sync.sql.value import NotUnderstood
 
 # Otherwise DuckDB downloads extensions on demand.
@@ -75,7 +76,7 @@ def build(root: Path, seeds: str, project: str, models: Models) -> Built:
             built.unbuilt[name] = _reason(file.name, error)
     database.execute("SET enable_external_access = false")  # a model reads tables, never files
 
-    statements, absent = {}, {}
+    statements, absent, needs = {}, {}, {}
     for name, (path, render) in models.items():
         try:
             statement = sqlglot.parse_one(render()[0], dialect="bigquery")
@@ -84,29 +85,34 @@ def build(root: Path, seeds: str, project: str, models: Models) -> Built:
             statements[name] = statement
         except (sqlglot.errors.SqlglotError, NotUnderstood, TypeError, ValueError) as error:
             built.unbuilt[name] = _reason(path, error)
+            needs[name] = error.needs if isinstance(error, NotUnderstood) else ()
     for name in _in_order(statements, models, built):
         try:
             built.tables[name] = _build_model(database, name, statements[name])
         except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
-            missing = _missing_input(statements[name], built)
-            built.unbuilt[name] = _reason(
-                models[name][0], f"it reads {missing}, which is not there" if missing else error
-            )
-            absent[name] = missing
+            absent[name] = missing = _missing_inputs(statements[name], built)
+            lack = f"it reads {' and '.join(missing)}, which {'are' if missing[1:] else 'is'} not there"
+            built.unbuilt[name] = _reason(models[name][0], lack if missing else error)
+            if values := marked_in(built.unbuilt[name]):
+                cause = refusal(values)
+                built.unbuilt[name], needs[name], absent[name] = _reason(models[name][0], cause), cause.needs, []
     for name in built.unbuilt.keys() & models.keys():
         if name in built.tables:
             del built.unbuilt[name]
+        elif needs.get(name):
+            built.unbuilt[name] += f" Set {' and '.join(f'`sql.{one}`' for one in needs[name])} in datasets.yml."
         else:
-            seed = absent.get(name) or f"{name.dataset}.{name.table}"
-            built.unbuilt[name] += f" To stand in for {seed}, add {seeds}/{seed.replace('.', '/')}.csv with one row."
+            tables = absent.get(name) or [f"{name.dataset}.{name.table}"]
+            files = " and ".join(f"{seeds}/{one.replace('.', '/')}.csv" for one in tables)
+            built.unbuilt[name] += f" To stand in for {' and '.join(tables)}, add {files}, with a header and one row."
     return built
 
 
-def _missing_input(statement: Any, built: Built) -> str:
-    """Name the first table that a model reads and the warehouse lacks, as `DATASET.TABLE`, or return ""."""
+def _missing_inputs(statement: Any, built: Built) -> list[str]:
+    """List the tables that a model reads and the warehouse lacks, each as `DATASET.TABLE`."""
     present = {f"{name.dataset}.{name.table}".lower() for name in built.tables}
     read = (f"{table.db}.{table.name}" for table in _query(statement).find_all(exp.Table) if table.db)
-    return next((one for one in read if one.lower() not in present and not one.endswith("*")), "")
+    return sorted({one for one in read if one.lower() not in present and not one.endswith("*")})
 
 
 def _in_order(statements: dict[TableName, Any], models: Models, built: Built) -> list[TableName]:
