@@ -7,6 +7,7 @@ import pytest
 
 from bench import programs, tables
 from bench.history import add_commits
+from bench.parts import are_for_views
 from bench.results import Failure, Results, measure
 from bench.world import World, urn_of
 from project import CHECKOUT
@@ -62,3 +63,14 @@ def test_a_sync_that_left_something_out_is_not_accepted(world):
             world.verify(gms)
         gms.aspects[key] = stored
     gms.close()
+
+
+def test_a_job_is_for_views_only_if_it_names_nothing_else(world):
+    for index in (0, 1):
+        world.change(index, is_view=True)
+    with world.without_latency(gms := world.catalog()):
+        jobs = world.cost(gms, programs.tool("catalog-sync", CHECKOUT), "run").jobs
+    gms.close()
+    assert jobs and are_for_views(jobs, world.tables)
+    assert not are_for_views(jobs, world.tables[:1])
+    assert not are_for_views(["SELECT 1"], world.tables)

@@ -1,5 +1,6 @@
 """The parts of the benchmark. Each can run alone, and those that run together share their projects."""
 
+import re
 import sys
 from contextlib import closing
 from functools import cached_property
@@ -14,7 +15,7 @@ from bench.installing import Machine
 from bench.programs import RELEASE, Program, peer, tool
 from bench.results import Failure
 from bench.world import World, urn_of
-from catalog_sync.warehouses.embedded.information_schema import query_kind
+from catalog_sync.warehouses.embedded.information_schema import query_kind, query_scope
 from runner import Actions
 from standins.github import GitHub
 
@@ -77,9 +78,18 @@ def first_sync(bench):
     world.synced = gms
     release = bench.sync(work, world, world.catalog(), bench.release, "run")
     bench.results.faster(work, ours.seconds, bench.release.name, release.seconds, 2)
-    datasets = {view["dataset"] for view in views}
-    is_met = len(ours.jobs) <= len(datasets) and all(query_kind(sql) in ("views", None) for sql in ours.jobs)
-    bench.results.condition(work, f"{len(ours.jobs)} jobs", f"Jobs only for views, in {len(datasets)} datasets", is_met)
+    bench.results.condition(work, f"{len(ours.jobs)} jobs", "Jobs only for views", are_for_views(ours.jobs, views))
+
+
+def are_for_views(jobs, views):
+    """Say whether each job asks only for the DDL of some of these views."""
+    names = {(view["dataset"], view["table"]) for view in views}
+
+    def is_for_views(sql):
+        asked = {(query_scope(sql)[1], name) for name in re.findall("'([^']+)'", sql)}
+        return bool(asked) and asked <= names
+
+    return all(query_kind(sql) == "ddl" and is_for_views(sql) for sql in jobs)
 
 
 def changed(bench):
