@@ -1,15 +1,21 @@
 """What large projects cost, in counts. The benchmark has the times."""
 
+import gc
+import re
 import sys
+import weakref
 from itertools import count
 
 import pytest
 
 from bench import tables
+from catalog_sync import api
 from catalog_sync.repo.shared_text import blocks_in
+from catalog_sync.warehouses.imports import OWNS_PROCESS, import_large
 from daily_run import datahub_ingest
 from project import TEMPLATE, tags, urn
 from standins.bigquery import table_name
+from standins.gms import TOKEN
 
 
 @pytest.mark.parametrize(("cores", "catch_up"), [(1, 9), (2, 10)])
@@ -186,3 +192,42 @@ def test_a_file_of_blocks_is_read_once_for_its_line_numbers(monkeypatch):
     monkeypatch.setattr("catalog_sync.repo.shared_text.decode", lambda *arguments: Counted(text))
     assert [block.location.line for _, block in blocks_in("a.md", b"")] == list(range(1, 300, 3))
     assert 0 < sum(scanned) <= len(text)
+
+
+@pytest.mark.parametrize("output", ["text", "json"])
+def test_compressed_changes_read_the_same_and_hide_secrets(project, gms, bigquery, monkeypatch, output):
+    for number in range(4):
+        bigquery.add(f"shop.t{number}", {"id": "INTEGER", "size": "INTEGER"})
+        project.model(f"shop.t{number}")
+    project.cli("run")
+    for number in range(4):
+        project.model(f"shop.t{number}", f"Table {number}", {"id": "The same key", "size": f"{number} {TOKEN}"})
+
+    def plan():
+        return re.sub(r"\d{8}T\d{6}Z-\w+", "", project.text("plan", "--format", output).stdout)
+
+    usual = plan()
+    monkeypatch.setattr("catalog_sync.pipeline.log.UNPACKED_CHANGES", 0)
+    assert plan() == usual and "The same key" in usual and "***" in usual
+    assert TOKEN not in (project.root / ".catalog-sync/report.json").read_text()
+
+
+def test_a_program_gets_lists_of_changes_however_many_there_are(project, gms, orders, monkeypatch):
+    monkeypatch.setattr("catalog_sync.pipeline.log.UNPACKED_CHANGES", 0)
+    project.model("shop.orders", "Text")
+    OWNS_PROCESS.clear()  # which an earlier test's command has set
+    (table,) = api.run(project=project.root).tables
+    assert type(table.changes) is list and table.changes
+
+
+def test_garbage_is_not_frozen_with_a_large_library():
+    class Tree:
+        pass
+
+    tree = Tree()
+    tree.parent, dead = tree, weakref.ref(tree)
+    del tree
+    OWNS_PROCESS.set()
+    import_large.__wrapped__("json")
+    gc.collect()
+    assert dead() is None

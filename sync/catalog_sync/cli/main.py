@@ -5,7 +5,7 @@ import gc
 import click
 
 from catalog_sync.cli import catalog, ci, setup
-from catalog_sync.warehouses.imports import OWNS_PROCESS
+from catalog_sync.warehouses.imports import GC_THRESHOLDS, OWNS_PROCESS
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Sync": (catalog.plan, catalog.run, catalog.undo),
@@ -41,6 +41,5 @@ def main() -> None:
 
     Example: catalog-sync init --example try-it
     """
-    # A run makes millions of small values and few cycles. The default looks for cycles too often.
-    gc.set_threshold(50_000, 5, 50)
+    gc.set_threshold(*GC_THRESHOLDS)
     OWNS_PROCESS.set()

@@ -9,6 +9,8 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
+from catalog_sync.model.packed import Packed
+
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _hints = cache(get_type_hints)
@@ -33,14 +35,14 @@ def duration_text(duration: timedelta) -> str:
 
 
 def to_json(value: object, indent: int | None = 2) -> str:
-    return json.dumps(value, default=_fields, indent=indent)
+    return json.dumps(value, default=_plain, indent=indent)
 
 
 def json_pieces(value: Any, levels: int = 4, margin: str = "\n") -> Iterator[str]:
     """Yield JSON in pieces, since a report may not fit in memory twice. Values below `levels` take one line each."""
     if levels and is_dataclass(value):
         value = _fields(value)
-    if not (levels and value and isinstance(value, dict | list | tuple)):
+    if not (levels and value and isinstance(value, dict | list | tuple | Packed)):
         yield _encode(value)
         return
     opener, closer = "{}" if isinstance(value, dict) else "[]"
@@ -56,7 +58,11 @@ def _fields(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name, field in value.__dataclass_fields__.items() if field.repr}
 
 
-_encode = json.JSONEncoder(default=_fields).encode
+def _plain(value: Any) -> object:
+    return list(value) if type(value) is Packed else _fields(value)
+
+
+_encode = json.JSONEncoder(default=_plain).encode
 
 
 def from_json(kind: Any, data: Any) -> Any:

@@ -1,28 +1,30 @@
-"""Columns compressed in memory, for projects with millions."""
+"""Columns and changes compressed in memory, for runs with millions."""
 
 import pickle
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import Any, TypeVar
 
-from catalog_sync.model.table import Column
+_Value = TypeVar("_Value")
 
 
-class PackedColumns(Collection[Column]):
-    def __init__(self, columns: Collection[Column]) -> None:
-        self._size, self._bytes = len(columns), zlib.compress(pickle.dumps(tuple(columns)), 1)
+class Packed(Sequence[_Value]):
+    def __init__(self, values: Iterable[_Value]) -> None:
+        whole = tuple(values)
+        self._size, self._bytes = len(whole), zlib.compress(pickle.dumps(whole), 1)
 
     def __len__(self) -> int:
         return self._size
 
-    def __iter__(self) -> Iterator[Column]:
+    def __iter__(self) -> Iterator[_Value]:
         return iter(_unpack(self._bytes))
 
-    def __contains__(self, column: object) -> bool:
-        return column in _unpack(self._bytes)
+    def __getitem__(self, index: int | slice) -> Any:
+        return _unpack(self._bytes)[index]
 
 
-@lru_cache(maxsize=128)  # above the number of tables that are merged together
-def _unpack(packed: bytes) -> tuple[Column, ...]:
-    columns: tuple[Column, ...] = pickle.loads(zlib.decompress(packed))
-    return columns
+@lru_cache(maxsize=256)  # the columns and the changes of the tables that are merged together
+def _unpack(packed: bytes) -> tuple[Any, ...]:
+    values: tuple[Any, ...] = pickle.loads(zlib.decompress(packed))
+    return values

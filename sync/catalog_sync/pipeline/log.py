@@ -4,14 +4,19 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import cast
 
 from catalog_sync.catalog.converge import Result
 from catalog_sync.model.change import Change
+from catalog_sync.model.packed import Packed
 from catalog_sync.model.problem import EXPECTED, Problem, problems_of
 from catalog_sync.model.report import Report, Status, TableResult
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.table import Table, Target
 from catalog_sync.repo.workspace import Workspace
+from catalog_sync.warehouses.imports import OWNS_PROCESS
+
+UNPACKED_CHANGES = 100_000  # past these, memory matters more than the time to unpack
 
 
 @dataclass
@@ -31,6 +36,7 @@ class Log:
     def __init__(self, report: Report, workspace: Workspace, secrets: Secrets) -> None:
         self._report, self._workspace, self._secrets, self._stage = report, workspace, secrets, ""
         self._active: list[str] = []
+        self._changes = 0
         self._unfinished: set[str] = set()  # the stages that ran early, and have yet to run for the other tables
 
     @property
@@ -88,8 +94,14 @@ class Log:
             self._report.problems.append(replace(problem, message=message, stage=self._stage))
 
     def add_changes(self, changes: list[Change], table: TableResult | None = None) -> None:
-        listed = table.changes if table else self._report.other_changes
-        listed += [replace(change, stage=self._stage) for change in changes]
+        staged = [replace(change, stage=self._stage) for change in changes]
+        self._changes += len(staged)
+        if not table:
+            self._report.other_changes += staged
+        elif staged:
+            table.changes = [*table.changes, *staged]
+            if self._changes > UNPACKED_CHANGES and OWNS_PROCESS.is_set():  # `api` promises a real list
+                table.changes = cast("list[Change]", Packed(table.changes))
 
     def add_result(self, result: Result, item: Item | None = None) -> None:
         self.add_changes(result.changes, item.result if item else None)

@@ -10,7 +10,7 @@ from catalog_sync.catalog.journal import Journaled
 from catalog_sync.catalog.overlay import Overlay
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.model.change import Json, Store
-from catalog_sync.model.packed import PackedColumns
+from catalog_sync.model.packed import Packed
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, has_errors
 from catalog_sync.model.report import Mode, Report, new_run_id
 from catalog_sync.model.table import Table, Target
@@ -90,7 +90,7 @@ class Run:
     def compressed(self, table: Table) -> Table:
         """Return a table to hold until the run ends, with its columns compressed if the run has very many."""
         self._columns += len(table.columns)
-        return replace(table, columns=PackedColumns(table.columns)) if self._columns > UNPACKED_COLUMNS else table
+        return replace(table, columns=Packed(table.columns)) if self._columns > UNPACKED_COLUMNS else table
 
     def catalog(self, template: str) -> Catalog:
         """Return the catalog as this run may write to it: into an overlay for a plan, or else through the journal."""

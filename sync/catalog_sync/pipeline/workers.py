@@ -14,6 +14,7 @@ from threading import Thread
 from typing import Any
 
 from catalog_sync.repo.bounded import worker_command
+from catalog_sync.warehouses.imports import GC_THRESHOLDS
 
 MIN_MODELS = 300  # fewer are done before a worker has started
 _MOST_CORES = 4
@@ -49,7 +50,7 @@ def worker(module: str, request: tuple[Any, ...], receive: Callable[[Any], objec
 
 def answer(work: Callable[..., Iterable[object]]) -> None:
     """Send each of a worker's answers as it is done. If the run has died, the write fails and ends this process."""
-    gc.set_threshold(50_000, 5, 50)
+    gc.set_threshold(*GC_THRESHOLDS)
     request, output = pickle.load(sys.stdin.buffer), sys.stdout.buffer
     output.write(b"ready\n")
     for one in work(*request):

@@ -1,11 +1,12 @@
 """Sorts a report as a reviewer reads it: a verdict, what may break, what replaces somebody's work, and the rest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from catalog_sync.model.change import Change
+from catalog_sync.model.packed import Packed
 from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.report import Report, TableResult
 from catalog_sync.report import words
@@ -26,7 +27,7 @@ class Entry:
     """Changes that each of these tables gets."""
 
     tables: list[TableResult]
-    changes: list[Change]
+    changes: Sequence[Change]
     is_upcoming: bool = False
 
     @property
@@ -56,10 +57,10 @@ class Review:
             if one.rule in (_UNCHECKED, _HELD, _UNLISTED) or (one.effect is Effect.PENDING and one.subject in own)
         ]
         tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
-        self.replaced = list(_entries({id(one): [c for c in one.changes if c.edit] for one in tables}, tables))
+        self.replaced = list(_entries(tables, lambda table: [one for one in table.changes if one.edit]))
         self.routine = [
-            *_entries({id(one): one.upcoming for one in tables}, tables, is_upcoming=True),
-            *_entries({id(one): [c for c in one.changes if not c.edit] for one in tables}, tables),
+            *_entries(tables, lambda table: table.upcoming, is_upcoming=True),
+            *_entries(tables, lambda table: [one for one in table.changes if not one.edit]),
         ]
         self.routine.sort(key=lambda entry: -len(entry.tables))
 
@@ -131,7 +132,8 @@ class Review:
 
     def _removals(self) -> Iterator[str]:
         """Name the routine changes that take text or a tag away, since they are folded."""
-        changes = [(one, len(entry.tables)) for entry in self.routine for one in entry.changes]
+        every = ((one, len(entry.tables)) for entry in self.routine for one in entry.changes)
+        changes = [(one, tables) for one, tables in every if one.action in ("clear", "remove")]
         is_plan = self._report.mode == "plan"
         if clears := sum(tables for one, tables in changes if one.action == "clear"):
             yield f"{'Clears' if is_plan else 'Cleared'} {count(clears, 'value')}."
@@ -143,8 +145,13 @@ def _fails(problems: list[Problem]) -> bool:
     return any(one.level == "error" for one in problems)
 
 
-def _entries(changes: dict[int, list[Change]], tables: list[TableResult], is_upcoming: bool = False) -> Iterator[Entry]:
-    """Yield first the changes that many tables share, and then each table's own. A new table reads best whole."""
+def _entries(
+    tables: list[TableResult], changes_of: Callable[[TableResult], list[Change]], is_upcoming: bool = False
+) -> Iterator[Entry]:
+    """Yield first the changes that many tables share, and then each table's own. A new table reads best whole.
+
+    A first sync has too many changes to unpack at once, so this goes through them a table at a time.
+    """
 
     def key(change: Change) -> object:
         return change.kind, change.action, change.column, repr(change.old), repr(change.new), change.note
@@ -154,18 +161,20 @@ def _entries(changes: dict[int, list[Change]], tables: list[TableResult], is_upc
 
     holders: defaultdict[object, dict[int, TableResult]] = defaultdict(dict)
     first: dict[object, Change] = {}
-    sharing = [table for table in tables if not is_new(changes[id(table)])]
+    sharing = [table for table in tables if (own := changes_of(table)) and not is_new(own)]
+    repeats = Counter(hash(key(change)) for table in sharing for change in changes_of(table))
     for table in sharing:
-        for change in changes[id(table)]:
+        for change in (one for one in changes_of(table) if repeats[hash(key(one))] >= _MANY):
             holders[key(change)][id(table)] = table
             first.setdefault(key(change), change)
     shared = {one: holders[one] for one in holders if len(holders[one]) >= _MANY}
-    together: dict[tuple[int, ...], Entry] = {}
+    together: defaultdict[tuple[int, ...], list[object]] = defaultdict(list)
     for one, alike in shared.items():
-        together.setdefault(tuple(alike), Entry(list(alike.values()), [], is_upcoming)).changes.append(first[one])
-    yield from (Entry(one.tables, words.ordered(one.changes), is_upcoming) for one in together.values())
-    own = (
-        (table, [one for one in changes[id(table)] if id(table) not in shared.get(key(one), ())]) for table in tables
-    )
-    entries = [Entry([table], words.ordered(rest), is_upcoming) for table, rest in own if rest]
+        together[tuple(alike)].append(one)
+    for keys in together.values():
+        yield Entry(list(shared[keys[0]].values()), words.ordered(first[one] for one in keys), is_upcoming)
+    entries = []
+    for table in tables:
+        if rest := words.ordered(one for one in changes_of(table) if id(table) not in shared.get(key(one), ())):
+            entries.append(Entry([table], Packed(rest) if isinstance(table.changes, Packed) else rest, is_upcoming))
     yield from sorted(entries, key=lambda entry: not entry.changes[0].destructive)
