@@ -74,3 +74,4 @@ def test_a_job_is_for_views_only_if_it_names_nothing_else(world):
     assert jobs and are_for_views(jobs, world.tables)
     assert not are_for_views(jobs, world.tables[:1])
     assert not are_for_views(["SELECT 1"], world.tables)
+    assert not are_for_views(jobs * 2, world.tables), "one job is enough for a dataset"

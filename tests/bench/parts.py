@@ -82,14 +82,15 @@ def first_sync(bench):
 
 
 def are_for_views(jobs, views):
-    """Say whether each job asks only for the DDL of some of these views."""
+    """Say whether each job asks only for the DDL of some of these views, with at most one job for each dataset."""
     names = {(view["dataset"], view["table"]) for view in views}
 
     def is_for_views(sql):
         asked = {(query_scope(sql)[1], name) for name in re.findall("'([^']+)'", sql)}
         return bool(asked) and asked <= names
 
-    return all(query_kind(sql) == "ddl" and is_for_views(sql) for sql in jobs)
+    datasets = {view["dataset"] for view in views}
+    return len(jobs) <= len(datasets) and all(query_kind(sql) == "ddl" and is_for_views(sql) for sql in jobs)
 
 
 def changed(bench):
