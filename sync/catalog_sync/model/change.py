@@ -26,7 +26,7 @@ class Change:
     edit: Edit | None = None  # of a person, that this change replaces or takes back
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        """The default way to pickle a class with slots is several times slower."""
+        """The default way to pickle a class with slots is slower, and a large run unpacks millions."""
         return Change, _change_fields(self)
 
 
