@@ -1,12 +1,15 @@
 """Plans applied to a table's aspects in memory, for the property tests."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 from catalog_sync.catalog.deciding.decision import Policy
+from catalog_sync.catalog.deciding.recording import update_record
 from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.datahub.tables import read_state, table_writes
 from catalog_sync.model.change import Stamp, Stored
 from catalog_sync.model.kinds import wishes_of
+from catalog_sync.model.record import Record
 
 
 def applied(planner, stored):
@@ -16,9 +19,11 @@ def applied(planner, stored):
     return stored | {write.document: write.new for write in writes}
 
 
-def publish(stored, wanted, policy=Policy(), time=1):  # noqa: B008
+def publish(stored, wanted, policy=Policy(overwrites=True), time=1):  # noqa: B008
     def writes(aspects):
-        decision = decide_table(wanted, wishes_of(wanted, {}), read_state("urn", aspects, "ci"), policy)
+        state, wishes = read_state("urn", aspects, "ci"), wishes_of(wanted, {})
+        own = replace(policy, record=state.record or Record(), adopts=True)
+        update_record(decision := decide_table(wanted, wishes, state, own), own, wishes)
         return table_writes(decision, Stamp("ci", time))
 
     return applied(writes, stored)

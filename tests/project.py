@@ -15,6 +15,8 @@ from catalog_sync.cli import main
 CHECKOUT = Path(__file__).parents[1]
 TEMPLATE = "templates/bigquery-recipe.template.yml"
 KEEP = object()
+RECORD_ASPECT = "editableSchemaMetadata"  # where DataHub keeps a table's record
+RECORD_PROPERTY = "catalogSyncRecord"  # where OpenMetadata does
 
 
 def urn(name, env="PROD"):

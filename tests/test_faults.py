@@ -119,7 +119,7 @@ class InOpenMetadata:
     def check_the_rest(self, table, display_name):
         stored = self.server.stored(self._name(table))
         assert [one["tagFQN"] for one in columns_of(stored)["note"]["tags"]] == ["Shop.theirs"]
-        assert (stored["displayName"], stored["extension"]) == (display_name, {"daily": "run"})
+        assert (stored["displayName"], stored["extension"]["daily"]) == (display_name, "run")
 
 
 class Scene:

@@ -18,7 +18,7 @@ from standins.bigquery import table_name
 from standins.gms import TOKEN
 
 
-@pytest.mark.parametrize(("cores", "catch_up"), [(1, 9), (2, 10)])
+@pytest.mark.parametrize(("cores", "catch_up"), [(1, 9), (2, 11)])
 def test_requests_grow_by_the_hundred_tables(project, gms, bigquery, monkeypatch, cores, catch_up):
     monkeypatch.setattr("os.cpu_count", lambda: cores)
     gms.checks_models = False
@@ -36,10 +36,10 @@ def test_requests_grow_by_the_hundred_tables(project, gms, bigquery, monkeypatch
         project.cli("run", *selector)
         return len(gms.requests), len(gms.written), len(bigquery.jobs), bigquery.requests
 
-    assert cost() == (41, 3317, 0, 302)
+    assert cost() == (42, 3317, 0, 302)
     assert cost("--catch-up") == (catch_up, 0, 0, 0)
     project.model("d0.t0", "New", {"id": "Key"}, **keys)
-    assert cost("--base", "HEAD") == (6, 1, 0, 0)
+    assert cost("--base", "HEAD") == (6, 2, 0, 0)
 
 
 @pytest.mark.parametrize("schemas_from", ["api", "queries"])

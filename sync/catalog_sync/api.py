@@ -56,7 +56,8 @@ def run(
     """
     with _opened(project, local, workspace) as services:
         started = Run.start(services)
-        selector = Selector(Lookup(services.inventory).paths(_listed(tables), services.project.root), catch_up=catch_up)
+        paths = Lookup(services.inventory).paths(_listed(tables), services.project.root)
+        selector = Selector(paths, catch_up=catch_up, overwrite_edits=not catch_up)
         report = sync(started, selector, Guards(fail_on_pending=fail_on_pending))
     return _passed(services.secrets.hidden(report))
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from project import tags
+from project import RECORD_ASPECT, tags
 from released import facts, shop
 from released.shop import ORDERS, SIDECAR, sample
 from standins.bigquery import table_name
@@ -87,7 +87,7 @@ def test_a_published_catalog_is_in_sync(project, gms, bigquery, published):
     before = gms.get(ORDERS, "upstreamLineage")
     project.cli("run")
     # The release wrote column edges under long paths, which DataHub does not draw. They move once.
-    assert {aspect for _, aspect in gms.written} == {"upstreamLineage"} and bigquery.patches == []
+    assert {aspect for _, aspect in gms.written} == {"upstreamLineage", RECORD_ASPECT} and bigquery.patches == []
     after = gms.get(ORDERS, "upstreamLineage")
     assert [edge["dataset"] for edge in after["upstreams"]] == [edge["dataset"] for edge in before["upstreams"]]
     assert len(after["fineGrainedLineages"]) == len(before["fineGrainedLineages"])

@@ -49,6 +49,7 @@ class Gms(Service):
         self.written = []  # (urn, name) of every accepted proposal, identical ones too
         self.token = TOKEN
         self.ci_key = None
+        self.config = {}  # further settings that /config shows
         self.gives_versions = True
         self.read_only = set()  # URNs that a policy protects
         self.dropped = set()  # URNs whose proposals are logged and dropped
@@ -122,7 +123,7 @@ class Gms(Service):
             return Reply(301, "", {"Location": request.path.rstrip("/")})
         if request.path == "/config":
             versions = {"acryldata/datahub": {"version": "v1.7.0"}}
-            return Reply(200, {"noCode": "true", "statefulIngestionCapable": True, "versions": versions})
+            return Reply(200, {"noCode": "true", "statefulIngestionCapable": True, "versions": versions} | self.config)
         if self.token and request.headers.get("authorization") != f"Bearer {self.token}":
             return Reply(401, "<html>401 Unauthorized to perform this action.</html>")
         with self._lock:

@@ -98,7 +98,17 @@ class OpenMetadata(Service):
         self.allows_one_team_only = True
         self.read_only = set()  # full names that a policy protects
         self._lock, self._time = threading.RLock(), 0
-        for name in ("string", "integer", "number", "enum", "date-cp", "markdown", "hyperlink-cp", "table"):
+        for name in (
+            "string",
+            "integer",
+            "number",
+            "enum",
+            "date-cp",
+            "markdown",
+            "hyperlink-cp",
+            "table",
+            "databaseSchema",
+        ):
             self.add(TYPES, name)
         for name in (BOT, "reader-bot", "ingestion-bot", "steward"):
             self.add("users", name, email=f"{name}@example.com", isBot=name != "steward")
@@ -118,6 +128,10 @@ class OpenMetadata(Service):
         table, reference = self.entities[TYPES]["table"], {"id": self.entities[TYPES][kind]["id"], "type": "type"}
         body = {"name": name, "description": "", "propertyType": reference}
         self._define(table, body | ({"customPropertyConfig": {"config": config}} if config else {}))
+
+    def wait_until(self, seconds):
+        """Put the server's clock forward."""
+        self._time = max(self._time, seconds * 1000)
 
     def full_name(self, name):
         return name if name.count(".") > 2 or name.startswith(f"{SERVICE}.") else f"{SERVICE}.my-project.{name}"
@@ -365,7 +379,7 @@ class OpenMetadata(Service):
         if new.get("domains") != old.get("domains"):
             new.pop("dataProducts", None)
         for name, value in new.get("extension", {}).items():
-            self._check_property(name, value)
+            self._check_property("table" if "columns" in new else "databaseSchema", name, value)
 
     def _referred(self, reference):
         require({"id", "type"} <= reference.keys(), 400, "A reference needs an id and a type")
@@ -405,8 +419,8 @@ class OpenMetadata(Service):
             labels[key] = present.get(key) or one | ({"appliedBy": user} if self.version >= (1, 11) else {})
         return [labels[key] for key in sorted(labels)]
 
-    def _check_property(self, name, value):
-        defined = {one["name"]: one for one in self.entities[TYPES]["table"].get("customProperties", ())}
+    def _check_property(self, entity_type, name, value):
+        defined = {one["name"]: one for one in self.entities[TYPES][entity_type].get("customProperties", ())}
         require(name in defined, 400, f"Unknown custom field {name}")
         kind, config = (
             defined[name]["propertyType"]["name"],

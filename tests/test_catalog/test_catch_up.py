@@ -36,16 +36,13 @@ def test_history_follows_a_renamed_file(project, gms, published):
 
 
 @pytest.mark.parametrize("correction", ["A steward's text", ""])
-def test_a_correction_is_drift_until_the_sidecar_is_named(project, gms, published, correction):
+def test_a_correction_is_drift_until_it_is_overwritten_on_purpose(project, gms, published, correction):
     gms.edit_column(published, "email", description=correction)
     result = project.cli("run", "--catch-up", "--base", "HEAD")
     assert result.outcomes == {"orders": "drift"}
-    assert (
-        "import catalog" in result.problem("drift")["fix"]
-        and "catalog-sync run dags/" in result.problem("drift")["fix"]
-    )
-    assert gms.shown(published)["email"] == correction
-    project.cli("run", "dags/sql/dw1/orders.yml")
+    take, overwrite = result.problem("drift")["fix"].split("`")[1::2]
+    assert "import catalog" in take and gms.shown(published)["email"] == correction
+    project.cli(*overwrite.split()[1:])
     assert gms.shown(published)["email"] == "First"
 
 

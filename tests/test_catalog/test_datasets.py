@@ -139,12 +139,13 @@ def test_renaming_the_recipe_alters_nothing(project, shop):
     assert outcomes(project.cli("run", "--base", "HEAD~"))["shop"] == "drift" and shop.text == "A steward's"
 
 
-def test_text_that_this_tool_wrote_from_no_commit_blames_nobody(project, shop):
+def test_text_that_this_tool_wrote_from_no_commit_is_no_edit(project, shop):
     shop.commit(description="Committed")
     shop.write(description="Never committed")
     project.cli("run", "datasets.yml")
     project.git("checkout", "datasets.yml")
-    assert not project.cli("run", "--catch-up").problem("drift")["value"]["who"]
+    result = project.cli("run", "--catch-up")
+    assert result.rules == [] and [(one["new"], one["edit"]) for one in result.changes()] == [("Committed", None)]
 
 
 def test_an_older_checkout_takes_nothing_back(project, shop):

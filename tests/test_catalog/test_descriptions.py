@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import KEEP, tags, terms, urn
+from project import KEEP, RECORD_ASPECT, tags, terms, urn
 
 CITY = "[version=2.0].[type=struct].[type=struct].billing.[type=string].city"
 
@@ -75,7 +75,7 @@ def test_outer_whitespace_is_neither_stored_nor_compared(project, gms, orders):
     gms.edit_column(orders, "email", description=" Same\n")
     project.model("shop.orders", "\n Two\n\n  lines \n", {"email": "Same  "})
     project.cli("run")
-    assert gms.written == [(orders, "editableDatasetProperties")]
+    assert gms.written == [(orders, "editableDatasetProperties"), (orders, RECORD_ASPECT)]
     assert gms.description(orders) == "Two\n\n  lines"
 
 

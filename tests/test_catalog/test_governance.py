@@ -8,7 +8,7 @@ from datahub.emitter.aspect import ASPECT_MAP
 from datahub.emitter.serialization_helper import post_json_transform
 
 from daily_run import datahub_ingest
-from project import TEMPLATE, tags, terms, urn
+from project import RECORD_ASPECT, TEMPLATE, tags, terms, urn
 from standins.gms import is_write
 from standins.http import Reply
 
@@ -44,12 +44,12 @@ def orders(project, gms, orders):
 
 @pytest.fixture
 def sync(project, gms):
-    """Runs a change, commits it, and checks that a second run writes nothing."""
+    """Commits a change, runs it, and checks that a second run writes nothing."""
 
     def sync(**sidecar):
         project.model("shop.orders", **sidecar)
-        result = project.cli("run", "--base", "HEAD")
         project.commit()
+        result = project.cli("run", "--base", "HEAD~")
         gms.written.clear()
         project.cli("run", "--catch-up")
         assert gms.written == []
@@ -222,11 +222,14 @@ def test_clears_of_any_single_value_count_towards_max_clears(project, gms, order
 
 
 @pytest.mark.parametrize("server", ["trimmed", "refused"])
-def test_a_server_that_drops_the_mark_gets_a_warning_and_only_additions(project, gms, orders, sync, server):
+def test_on_a_server_that_drops_the_mark_the_record_tells_our_entries(project, gms, orders, sync, server):
     gms.attribution = server
-    assert sync(tags=["a"], description="Text", classification="public").rules == ["mark-dropped"]
-    project.cli("run", project.model("shop.orders", tags=["b"]))
-    assert (gms.get(orders, "globalTags"), gms.description(orders)) == (tags("a", "b"), "Text")
+    gms.put(orders, "globalTags", tags("c"))
+    assert sync(tags=["a", "b", "c"], description="Text", classification="public").rules == []
+    for names in ("ca", "cab"):  # somebody removes one of ours, and adds it as their own
+        gms.put(orders, "globalTags", tags(*names))
+    project.cli("run", project.model("shop.orders", tags=[]))
+    assert (gms.get(orders, "globalTags"), gms.description(orders)) == (tags("c", "b"), "Text")
 
 
 def test_a_tag_added_in_the_ui_during_the_write_survives(gms, orders, sync):
@@ -292,7 +295,8 @@ def test_the_vocabulary_is_created_once_and_never_doubles_or_changes_what_is_the
     assert gms.written == []
     for _ in range(2):
         project.cli("run")
-    assert gms.written == [("urn:li:glossaryTerm:Revenue %28net%29", "glossaryTermInfo"), (orders, "glossaryTerms")]
+    term = "urn:li:glossaryTerm:Revenue %28net%29"
+    assert gms.written == [(term, "glossaryTermInfo"), (orders, "glossaryTerms"), (orders, RECORD_ASPECT)]
 
 
 def test_a_failed_search_creates_nothing_and_is_no_unknown_name(project, gms, orders):

@@ -3,9 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catalog_sync.catalog.deciding.decision import Fact, Policy
+from catalog_sync.catalog.deciding.decision import Policy
 from catalog_sync.datahub.merge import Records, plan_ingestion
-from catalog_sync.model.kinds import wishes_of
 from catalog_sync.repo.sidecar import check_sidecar
 from planning import applied, publish
 
@@ -55,7 +54,10 @@ def edited(stored, place, entries):
     if place != "column":
         return {**stored, aspect: {field: entries}}
     entry = {**(column_entries(stored) or stored["schemaMetadata"]["fields"])[0], aspect: {field: entries}}
-    return {**stored, "editableSchemaMetadata": {"editableSchemaFieldInfo": [entry]}}
+    return {
+        **stored,
+        "editableSchemaMetadata": {**stored.get("editableSchemaMetadata", {}), "editableSchemaFieldInfo": [entry]},
+    }
 
 
 def sidecar(lists, domain):
@@ -73,7 +75,7 @@ def sidecar(lists, domain):
 def test_no_interleaving_loses_a_persons_value_or_keeps_one_of_ours(steps):
     stored = {"schemaMetadata": schema("long")}
     whose = {place: {} for place in PLACES}
-    committed, domain, whose_domain = {}, None, None
+    domain, published_domain = None, None
     for action, target, name in steps:
         if action == "add" and name not in whose[target]:
             stored = edited(stored, target, [*held(stored, target), PLACES[target][2](name)])
@@ -82,7 +84,7 @@ def test_no_interleaving_loses_a_persons_value_or_keeps_one_of_ours(steps):
             stored = edited(stored, target, [entry for entry in held(stored, target) if name_of(entry) != name])
             whose[target].pop(name, None)
         elif action == "domain":
-            stored, domain, whose_domain = {**stored, "domains": {"domains": [f"urn:li:domain:{name}"]}}, name, "theirs"
+            stored, domain = {**stored, "domains": {"domains": [f"urn:li:domain:{name}"]}}, name
         elif action == "daily":
             stored = {**stored, "schemaMetadata": schema(name)}
         elif action == "targeted":
@@ -91,16 +93,14 @@ def test_no_interleaving_loses_a_persons_value_or_keeps_one_of_ours(steps):
                 lambda aspects, records=records: plan_ingestion("urn", records, (), aspects).writes, stored
             )
         elif action in ("sync", "catch-up"):
-            wishes = wishes_of(sidecar(target, name), {})
-            committed |= {Fact.of(wish, entry): False for wish in wishes for entry in wish.entries}
-            policy = Policy(git_wins=action == "sync", from_git=committed)
+            policy = Policy(overwrites=action == "sync")
             stored = publish(stored, sidecar(target, name), policy)
             assert publish(stored, sidecar(target, name), policy) == stored
             for place, listed in target.items():
                 kept = {one: who for one, who in whose[place].items() if who == "theirs" or one in listed}
                 whose[place] = dict.fromkeys(listed, "ours") | kept
-            if name not in (None, domain) and (action == "sync" or whose_domain != "theirs"):
-                domain, whose_domain = name, "ours"
+            if name and (action == "sync" or domain in (None, name, published_domain)):
+                domain = published_domain = name
 
         assert {place: sorted(map(name_of, held(stored, place))) for place in PLACES} == {
             p: sorted(whose[p]) for p in PLACES

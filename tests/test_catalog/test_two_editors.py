@@ -211,7 +211,7 @@ def test_the_tokens_user_is_not_blamed_for_this_tools_own_write(project, gms, or
         project.model("shop.orders", tags=listed)
         merge()
     project.git("checkout", "HEAD~")
-    assert [change["edit"] for change in project.cli("plan").changes()] == [None]
+    assert [change["edit"] for change in project.cli("plan", "--overwrite-edits").changes()] == [None]
 
 
 def test_the_tokens_user_is_not_blamed_for_what_an_older_checkout_filled_in(project, orders, merge):
@@ -224,19 +224,22 @@ def test_the_tokens_user_is_not_blamed_for_what_an_older_checkout_filled_in(proj
     project.git("checkout", "--orphan", "unrelated")
     project.model("shop.orders", columns={"note": "Reworded"})
     project.commit()
-    assert [change["edit"]["who"] for change in project.cli("plan").changes()] == [""]
+    assert [change["edit"] for change in project.cli("plan", "--overwrite-edits").changes()] == [None]
 
 
-@pytest.mark.parametrize("on_removed", ["keep", "withdraw"])
-def test_the_plan_says_what_stays_where_the_server_drops_marks(project, gms, orders, settings, merge, on_removed):
+@pytest.mark.parametrize(("on_removed", "left"), [("keep", "ca"), ("withdraw", "c")])
+def test_a_removed_key_works_alike_where_the_server_drops_marks(
+    project, gms, orders, settings, merge, on_removed, left
+):
     gms.attribution = "trimmed"
     settings(on_removed=on_removed)
     gms.put(orders, "globalTags", tags("c"))
     project.model("shop.orders", tags=["a"])
     merge()
     project.model("shop.orders")
-    kept = merge().problem("value-kept")
-    assert "keeps `a`." in kept["message"] and "in the catalog" in kept["fix"]
+    kept = [problem["message"] for problem in merge().json["problems"]]
+    assert gms.get(orders, "globalTags") == tags(*left)
+    assert kept == ["The sidecar no longer sets `tags`. The catalog keeps `a`."] * (on_removed == "keep")
 
 
 def test_a_shallow_clone_says_that_it_cannot_withdraw(project, published, settings, tmp_path, monkeypatch):

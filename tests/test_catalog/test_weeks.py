@@ -15,5 +15,5 @@ WEEKS = {name: int(os.environ.get("WEEKS", usual)) for name, usual in (("datahub
 @pytest.mark.parametrize(
     ("ui", "seed"), [(name, seed) for name in WEEKS for seed in range(WEEKS[name])], indirect=["ui"]
 )
-def test_a_week_loses_no_stewards_edit_and_leaves_gits_values_everywhere_else(project, bigquery, ui, seed):
-    Week(seed, project, bigquery, ui).play()
+def test_a_week_loses_no_stewards_edit_and_leaves_gits_values_everywhere_else(project, bigquery, ui, seed, monkeypatch):
+    Week(seed, project, bigquery, ui, monkeypatch).play()

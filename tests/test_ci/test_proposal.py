@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 from catalog_sync.model.problem import Difference, Location, Problem
 from catalog_sync.model.results import ImportedEdits, TakenEdit
 from catalog_sync.report import proposal
+from project import RECORD_ASPECT
 from standins.github import TOKEN
-from standins.gms import is_write
 from standins.http import Reply
 from test_ci.test_workflows import PLAIN, run_workflow
 
@@ -65,7 +65,9 @@ def merge(project, github, number, how="--squash"):
 
 
 @pytest.mark.parametrize("how", ["--squash", "--no-ff"])
-def test_one_pull_request_follows_the_edits_and_its_merge_writes_nothing(project, actions, github, gms, edit, how):
+def test_one_pull_request_follows_the_edits_and_its_merge_writes_only_the_record(
+    project, actions, github, gms, edit, how
+):
     result = schedule(actions)
     (pull,) = github.pulls.values()
     assert (pull["head"]["ref"], pull["base"]["ref"], proposed(project)) == (BRANCH, "main", ["Ana's", "Git's"])
@@ -84,11 +86,11 @@ def test_one_pull_request_follows_the_edits_and_its_merge_writes_nothing(project
     assert len(github.pulls) == 1 and "+ Also Ana's" in pull["body"] and proposed(project) == ["Ana's", "Also Ana's"]
     assert project.git("rev-parse", f"{BRANCH}^") == github.tip("main")
 
-    gms.requests.clear()
+    gms.written.clear()
     github.requests.clear()
     for result in (actions.push(merge(project, github, 1, how), "--format", "json"), schedule(actions)):
         assert result.outcomes == {"orders": "unchanged"} and result.rules == []
-    assert not any(map(is_write, gms.requests)) and not writes(github)
+    assert [aspect for _, aspect in gms.written] == [RECORD_ASPECT] and not writes(github)
 
     edit("Later")
     schedule(actions)

@@ -107,17 +107,16 @@ def test_a_value_that_git_changed_too_is_a_conflict(project, gms, orders, story)
 
 
 @pytest.mark.parametrize("is_edited", [True, False])
-def test_published_text_that_was_never_committed_is_no_change_in_git(project, gms, orders, is_edited):
+def test_published_text_that_was_never_committed_is_not_imported_and_nor_is_an_edit_of_it(
+    project, gms, orders, is_edited
+):
     publish(project, columns={"note": "First"})
     project.model("shop.orders", columns={"note": "A trial"})
     project.cli("run")
     project.git("restore", SIDECAR)
     if is_edited:
         gms.edit_column(orders, "note", description="Edited")
-        assert project.cli(*EDITS).rules == [] and note(project) == "Edited"
-    else:
-        message = project.cli(*EDITS).problem("edit-conflict")["message"]
-        assert "no commit" in message and "Git has changed" not in message and note(project) == "First"
+    assert project.cli(*EDITS).rules == ["edit-conflict"] * is_edited and note(project) == "First"
 
 
 def test_an_edit_to_an_imported_edit_is_no_conflict(project, gms, orders):
@@ -134,21 +133,20 @@ def test_a_shallow_clone_does_not_take_older_text_for_an_edit(project, gms, orde
     project.model("shop.orders", columns={"note": "First"})
     monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
     project.write(".git/shallow", project.commit() + "\n")
-    assert project.cli(*EDITS).rules == ["edit-conflict"] and note(project) == "First"
+    assert project.cli(*EDITS).rules == [] and note(project) == "First"
 
 
 @pytest.mark.parametrize("change", [None, "committed", "uncommitted"])
-def test_where_the_catalog_has_forgotten_gits_history_decides(project, gms, orders, monkeypatch, change):
+def test_where_the_catalog_has_forgotten_the_record_decides(project, gms, orders, change):
     publish(project, columns={"note": "First"})
     gms.edit_column(orders, "note", description="Edited")
     for number in range(21):
         gms.edit_column(orders, "email", description=str(number))
     project.model("shop.orders", "Another value", {"note": "Second" if change else "First"})
-    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
     if change != "uncommitted":
         project.commit()
     rules = project.cli(*EDITS).rules
-    assert (rules, note(project)) == ((["edit-conflict"], "Second") if change else (["edit-unchecked"], "Edited"))
+    assert (rules, note(project)) == ((["edit-conflict"], "Second") if change else ([], "Edited"))
 
 
 def test_drift_that_a_sidecar_cannot_take_is_listed(project, gms, orders):
@@ -167,12 +165,12 @@ def test_drift_that_a_sidecar_cannot_take_is_listed(project, gms, orders):
 
 
 def test_drift_from_a_default_is_listed(project, gms, orders):
+    gms.put(orders, "domains", {"domains": ["urn:li:domain:a"]})
     for name in ("a", "b"):
         gms.put(f"urn:li:domain:{name}", "domainProperties", {"name": name})
         project.config(directories=[{"path": "dw1", "defaults": {"domain": name}}])
         project.commit()
-    project.cli("run")
-    gms.put(orders, "domains", {"domains": ["urn:li:domain:a"]})
+        project.cli("run")
     result = project.cli(*EDITS)
     assert result.problem("drift")["fix"] == "Give the right `domain` in the sidecar." and result.json["files"] == []
 

@@ -116,14 +116,14 @@ def test_show_says_where_each_value_came_from(project, gms, published):
     assert f"UI by ana on {TODAY}" in project.text("show", "orders").stdout
 
 
-def test_show_names_the_warehouse_and_does_not_guess_without_history(project, gms, orders):
+def test_show_names_the_warehouse_and_needs_no_history(project, gms, orders):
     origins = {one["column"]: one["origin"] for one in project.cli("show", "orders").json["values"]}
     assert origins == {None: "warehouse", "email": "warehouse"}
     project.model("shop.orders", "First")
     project.cli("run")
     project.model("shop.orders", "Second")
     (project.root / ".git").rename(project.root.parent / "moved")
-    assert project.cli("show", "orders").json["values"][0]["origin"] == "unknown"
+    assert project.cli("show", "orders").json["values"][0]["origin"] == "git"
 
 
 def test_datasets_have_a_status_too(project, gms, published):

@@ -11,7 +11,7 @@ import pytest
 import requests.certs
 
 from catalog_sync.catalog import connection
-from project import tags, urn
+from project import RECORD_ASPECT, tags, urn
 from standins.gms import TOKEN, Gms, is_write, refusal
 from standins.http import HANG_UP, Reply
 
@@ -141,7 +141,7 @@ def test_a_reply_lost_after_the_commit_is_one_change(project, gms, orders):
     on_write(gms, lambda request: gms.handle(request) and HANG_UP)
     project.model("shop.orders", "New")
     assert len(project.cli("run", "--base", "HEAD").changes()) == 1
-    assert gms.written == [(orders, "editableDatasetProperties")]
+    assert gms.written == [(orders, "editableDatasetProperties"), (orders, RECORD_ASPECT)]
 
 
 @pytest.fixture
@@ -272,8 +272,9 @@ def test_an_edit_just_after_our_write_stands(project, gms, orders):
 
 def test_our_text_is_restored_when_the_ui_writes_back_what_it_had_read(project, gms, orders):
     def stale_save(request):
+        as_read = gms.get(orders, "editableSchemaMetadata")
         reply = gms.handle(request)
-        gms.edit_column(orders, "email", description="Original")
+        gms.put(orders, "editableSchemaMetadata", as_read)
         gms.edit_column(orders, "note", description="Theirs")
         return reply
 
@@ -321,7 +322,7 @@ def test_writes_that_hang_are_given_up_on_unless_others_get_through(project, gms
         project.model(f"shop.t{number:02}", "Text")
     on_write(gms, lambda request: (clock.append(30) or HANG_UP) if hangs in request.body else None, times=1000)
     result = project.cli("run", "--catch-up", expect=3)
-    assert len(gms.written) == len(result.changes()) == written
+    assert len({table for table, _ in gms.written}) == len(result.changes()) == written
     assert written or sum(clock) < 150
 
 

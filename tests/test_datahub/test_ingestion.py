@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from daily_run import datahub_ingest
-from project import TEMPLATE, tags, terms, urn
+from project import RECORD_ASPECT, TEMPLATE, tags, terms, urn
 
 DAILY = """
 pipeline_name: daily
@@ -58,7 +58,8 @@ def test_after_a_rich_daily_run_a_targeted_run_loses_nothing(project, gms, daily
     project.model("shop.mailing", "A view of a table outside the targets.")
 
     assert project.cli("run").rules == []
-    assert set(gms.written) == {(orders, "editableDatasetProperties"), (mailing, "editableDatasetProperties")}
+    aspects = "editableDatasetProperties", RECORD_ASPECT
+    assert set(gms.written) == {(table, aspect) for table in (orders, mailing) for aspect in aspects}
     assert {key: gms.aspects[key] for key in before} == before
     assert gms.timeseries == checkpoints
     gms.written.clear()

@@ -20,7 +20,7 @@ texts = st.sampled_from(["", " ", "a", "a\n", "b"]) | st.text(max_size=4)
 labels = st.lists(st.sampled_from("xyz"), unique=True).map(lambda names: tags(*names))
 entry = st.fixed_dictionaries({}, optional={"description": texts, "globalTags": labels, "later": st.integers()})
 columns = st.dictionaries(st.sampled_from([*PATHS, "missing"]), st.none() | texts)
-policies = st.builds(Policy, git_wins=st.booleans(), holds_clears=st.booleans())
+policies = st.builds(Policy, overwrites=st.booleans(), holds_clears=st.booleans())
 
 
 @st.composite
@@ -60,7 +60,7 @@ def test_publishing_keeps_what_is_unmentioned(stored, described, description, po
         new = entries(after).get(path) or entries(after)[PATHS[name]]
         assert old.keys() <= new.keys()
         assert all(tag in new["globalTags"]["tags"] for tag in old.get("globalTags", {}).get("tags", []))
-        if (described[name] is None or not policy.git_wins) and old.get("description", "").strip():
+        if (described[name] is None or not policy.overwrites) and old.get("description", "").strip():
             assert new["description"].strip() == old["description"].strip()
     for aspect, old in stored.items():
         ours = {"editableSchemaFieldInfo", *(["description"] if description is not None else [])}

@@ -44,7 +44,8 @@ def test_a_secret_that_somebody_pasted_into_the_catalog_is_never_passed_on(
     gms.put(orders, "editableDatasetProperties", {"description": f"Use {TOKEN}", "name": TOKEN})
     project.model("shop.orders", "Ours")
     outputs = [project.text(*command).stdout for command in (["show", "orders"], ["plan", "--events", "events.json"])]
-    outputs += [project.cli("plan").stdout, (project.root / "events.json").read_text()]
+    outputs.append(project.cli("plan").stdout)
+    assert (project.root / "events.json").read_text() == "[]\n"
     (project.root / "events.json").unlink()
     outputs.append(repr(api.run(catch_up=False)))
     outputs.append(everything_saved(project))

@@ -1,6 +1,7 @@
 """What is particular to publishing to OpenMetadata. tests/test_catalog/test_contract.py has what every catalog does."""
 
 from html import unescape
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import example, given
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from catalog_sync.model.markdown import is_respelling
 from catalog_sync.openmetadata.text import decoded, encoded
-from project import last_journal
+from project import RECORD_PROPERTY, last_journal
 from standins.openmetadata import READ_TOKEN, columns_of, label
 from standins.openmetadata_text import sanitised
 
@@ -135,7 +136,7 @@ def test_everything_is_published_to_each_release_and_an_edit_just_before_the_wri
     stored, schema = server.stored("shop.orders"), server.stored("shop")
     assert names(stored["tags"]) == ["Finance.Money.Revenue", "Tier.Tier1", "catalog-sync.Order"]
     assert (names(stored["owners"]), names(stored.get("domains") or [stored["domain"]])) == (["ana.lopez"], ["sales"])
-    assert stored["extension"] == {"sla": 4, "due": "2026-01-02", "tier": ["gold"]}
+    assert stored["extension"] == {"sla": 4, "due": "2026-01-02", "tier": ["gold"], RECORD_PROPERTY: ANY}
     assert (stored["columns"][1]["description"], names(stored["columns"][1]["tags"])) == ("Address", ["PII.Sensitive"])
     assert (schema["description"], names(schema["owners"])) == ("A &amp; B", ["data"])
     assert writes_nothing(project, server)

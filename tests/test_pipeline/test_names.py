@@ -2,7 +2,7 @@
 
 import pytest
 
-from project import tags, urn
+from project import RECORD_ASPECT, tags, urn
 
 
 def test_a_misspelt_column_is_pending_and_leaves_no_orphan(project, gms, orders):
@@ -68,7 +68,7 @@ def test_a_retired_table_that_the_catalog_still_shows_is_described(project, gms,
     (project.root / "dags/sql/dw1/orders.sql").unlink()
     project.model("shop.orders", "Retired.", sql=None, external=True)
     assert project.cli("run").outcomes == {"orders": "changed"}
-    assert gms.written == [(orders, "editableDatasetProperties")]
+    assert gms.written == [(orders, "editableDatasetProperties"), (orders, RECORD_ASPECT)]
 
 
 def test_publish_alone_does_not_call_an_uningested_name_pending(project, gms, bigquery, orders):

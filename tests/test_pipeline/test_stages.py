@@ -9,7 +9,7 @@ from copy import deepcopy
 
 import pytest
 
-from project import urn
+from project import RECORD_ASPECT, urn
 from standins.gms import is_write
 from standins.http import HANG_UP
 
@@ -101,10 +101,11 @@ def test_a_long_plan_leaves_out_only_additions(project, gms, bigquery):
 def test_the_journal_has_each_write_before_the_catalog_does_and_is_never_overwritten(project, gms, orders):
     earlier, seen = project.journal(), []
     gms.put(orders, "editableDatasetProperties", {"description": "From the UI"})
-    gms.faults.append(lambda request: seen.append(project.journal()[-1]) if is_write(request) else None)
+    gms.faults.append(lambda request: seen.extend(project.journal()[len(earlier) :]) if is_write(request) else None)
     project.cli("run", project.model("shop.orders", "New"))
     assert project.journal() == earlier + seen
-    (line,) = seen
+    line, record = seen
+    assert record["aspect"] == RECORD_ASPECT
     assert (line["version"], line["urn"], line["old"], line["new"]["description"]) == (
         1,
         orders,

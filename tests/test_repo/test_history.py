@@ -1,4 +1,4 @@
-"""A value is from Git only if it was in effect for this very table, at a commit of the branch's own history."""
+"""What Git has held in the past makes no value ours, and an older checkout takes nothing back."""
 
 import shutil
 import subprocess
@@ -114,15 +114,13 @@ def test_a_sidecar_that_was_renamed_and_reworded_is_caught_up(project, gms, orde
 
 
 @pytest.mark.parametrize("server", ["kept", "trimmed", "refused"])
-def test_a_changed_default_domain_is_caught_up_or_reported(project, gms, orders, config, server):
+def test_a_changed_default_domain_is_caught_up_with_or_without_a_mark(project, gms, orders, config, server):
     gms.domain_associations = server
     results = []
     for domain in "abc":
         config(defaults={"domain": domain, "tags": [domain]})
         results.append((catch_up(project).rules, governance(gms, orders)))
-    # Without a mark, a domain that has been changed once may be a person's choice.
-    last = ([], ["c", "", "c"]) if server == "kept" else (["drift"], ["c", "", "b"])
-    assert results == [([], ["a", "", "a"]), ([], ["b", "", "b"]), last]
+    assert results == [([], ["a", "", "a"]), ([], ["b", "", "b"]), ([], ["c", "", "c"])]
 
 
 @pytest.mark.parametrize("server", ["kept", "trimmed", "refused"])
@@ -186,17 +184,6 @@ def test_an_older_clone_takes_back_nothing_that_a_later_commit_published(
     assert (api.run(project=older).tables[0].outcome, gms.written) == ("drift", [])
 
 
-def test_an_older_clone_leaves_newer_values_whose_marks_name_no_commit(project, gms, orders, config, tmp_path):
-    project.model("shop.orders", tags=["a"], tests=[{"row_count": {"min": 1}}])
-    publish(project)
-    older = shutil.copytree(project.root, tmp_path / "older")
-    shutil.rmtree(project.root / ".git")
-    project.model("shop.orders", tags=["a", "b"], tests=[{"row_count": {"min": 2}}, {"condition": {"sql": "id > 0"}}])
-    project.cli("run")
-    gms.written.clear()
-    assert ([problem.rule for problem in api.run(project=older).problems], gms.written) == (["drift"] * 3, [])
-
-
 def test_catch_up_takes_back_what_an_earlier_commit_published(project, gms, orders, config):
     project.model("shop.orders", **version(0))
     publish(project)
@@ -204,21 +191,6 @@ def test_catch_up_takes_back_what_an_earlier_commit_published(project, gms, orde
     assert "drift" not in catch_up(project).rules
     assert project.cli("plan").changes() == []
     assert [one["dataset"] for one in gms.get(orders, "upstreamLineage")["upstreams"]] == [urn("raw.source_1")]
-
-
-@pytest.mark.parametrize("file", ["datasets.yml", "template"])
-def test_a_secrets_variable_in_older_settings_does_not_void_their_history(project, gms, orders, file):
-    def use(variable):
-        value = f"${{{variable}:-my-project}}"
-        project.template(project_on_behalf=value) if file == "template" else project.config(sql={"vars": {"a": value}})
-
-    use("PAGE_TOKEN")
-    project.model("shop.orders", "One")
-    project.commit()
-    edit(gms, orders, "One")  # as a release that took this variable published it
-    use("PAGE")
-    project.model("shop.orders", "Two")
-    assert (catch_up(project).rules, gms.description(orders)) == ([], "Two")
 
 
 @pytest.mark.parametrize("on_drift", ["report", "overwrite"])

@@ -1,6 +1,8 @@
 """What a steward and the daily ingestion see and do in DataHub. Another catalog needs only a class like this one."""
 
-from project import urn
+import json
+
+from project import RECORD_ASPECT, urn
 from weeks.commits import Slot
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}
@@ -68,6 +70,24 @@ class DataHubUi:
             owner = {"owner": f"urn:li:corpGroup:{slot.entry}", "type": "TECHNICAL_OWNER"}
             others = [one for one in get("ownership").get("owners", []) if one["owner"] != owner["owner"]]
             self._gms.put(table, "ownership", {"owners": [*others, owner] if value else others, "lastModified": STAMP})
+
+    def wait_until(self, seconds):
+        """Our stamps in DataHub name their commits, so the server's clock decides nothing."""
+
+    def wipe_record(self, table):
+        """Write the columns' edits whole, with new stamps, as another program may."""
+        if stored := self._gms.get(_urn(table), RECORD_ASPECT):
+            fields = {"editableSchemaFieldInfo": stored["editableSchemaFieldInfo"]}
+            self._gms.put(_urn(table), RECORD_ASPECT, fields | {"created": STAMP, "lastModified": STAMP}, by="script")
+
+    def forget_record(self, table):
+        """Take the record out of every version, and so leave the table as the last release would have."""
+        key = _urn(table), RECORD_ASPECT
+        for aspect, _ in self._gms.history.get(key, {}).values():
+            words, bracket, notes = aspect.get("created", {}).get("message", "").partition("[")
+            if bracket:
+                renames = [note for note in json.loads(bracket + notes) if not note.startswith("catalog-sync record")]
+                aspect["created"]["message"] = words + json.dumps(renames)
 
     def _getter(self, table):
         return lambda name: self._gms.get(_urn(table), name) or {}

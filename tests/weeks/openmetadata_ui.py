@@ -3,6 +3,7 @@
 from contextlib import suppress
 from html import unescape
 
+from project import RECORD_PROPERTY
 from standins.openmetadata import Refusal, columns_of, label
 from weeks.commits import Slot
 
@@ -63,6 +64,21 @@ class OpenMetadataUi:
             others = [one for one in stored.get("owners", ()) if one["name"] != slot.entry]
             fields = {"owners": others + [server.reference("teams", slot.entry)] * bool(value)}
         server.edit(f"shop.{slot.table}", slot.column, **fields)
+
+    def wait_until(self, seconds):
+        self._server.wait_until(seconds)
+
+    def wipe_record(self, table):
+        """Write the custom properties whole, without catalog-sync's, as another program may."""
+        stored = self._server.stored(f"shop.{table}").get("extension", {})
+        others = {name: value for name, value in stored.items() if not name.startswith("catalogSync")}
+        self._server.edit(f"shop.{table}", by="steward", extension=others)
+
+    def forget_record(self, table):
+        """Take the record out of every version, and so leave the table as the last release would have."""
+        stored = self._server.stored(f"shop.{table}")
+        for version in (stored, *self._server.history[stored["id"]]):
+            version.get("extension", {}).pop(RECORD_PROPERTY, None)
 
     def _create(self, kind, name):
         """Nothing can be referred to until it exists, and a steward may need it before a run has declared it."""

@@ -1,13 +1,17 @@
 """The moves of a week: engineers change Git, stewards edit the catalog, tables are built, and runs come or do not."""
 
 import random
+import time
+from contextlib import contextmanager
 from copy import deepcopy
 from itertools import count
 
 import pytest
 
-from weeks.commits import DIRECTORIES, LISTS, NAMES, ONLY_IN_THE_UI, Commit, Sidecar, Slot, first_name
-from weeks.model import Held, Model, keys, plain
+from project import last_journal
+from weeks.commits import DIRECTORIES, LISTS, NAMES, ONLY_IN_THE_UI, Commit, Sidecar, Slot
+from weeks.engineers import Engineers
+from weeks.model import Held, Model, Run, keys, plain, slots
 
 TABLES = ("orders", "users", "events")
 COLUMNS = ("id", "email")
@@ -15,38 +19,55 @@ DAYS = 7
 
 
 class Week:
-    def __init__(self, seed, project, bigquery, ui):
+    def __init__(self, seed, project, bigquery, ui, monkeypatch):
         self.random, self.project, self.bigquery, self.ui = random.Random(seed), project, bigquery, ui
-        self.model = Model()
-        self.numbers = count(2)
+        self.monkeypatch, self.model = monkeypatch, Model()
+        self.numbers, self.clock = count(2), count(int(time.time()) + 60, 60)
         self.built = {}  # each table in the warehouse, with its columns
-        self.earlier = {name: [] for name in TABLES}  # what reverts would restore
-        self.files = {}
+        self.files, self.commits = {}, []
         withdraws = [(), DIRECTORIES, DIRECTORIES[:1]][seed % 3]
         sidecars = {name: Sidecar(name, "dw1", name, dict.fromkeys(COLUMNS)) for name in TABLES}
         self.tree = Commit(sidecars, {path: {} for path in DIRECTORIES}, withdraws)
+        self.engineers = Engineers(self)
+        self.upgrade_day = 3 if seed % 2 else None
         self.log = [f"Week {seed}, with `on_removed: withdraw` in {' and '.join(withdraws) or 'no directory'}"]
 
     def play(self):
         for sidecar in self.tree.sidecars.values():
             self.build(sidecar, is_ingested=True)
         self.commit()
+        # Each of these comes once a week, on a day of its own or together with others.
+        events = [
+            self.run_with_no_selector,
+            self.run_with_a_path,
+            self.run_in_a_shallow_clone,
+            self.run_from_a_stale_branch,
+            self.run_with_uncommitted_changes,
+            self.copy_an_edit_and_take_that_back,
+            self.merge_a_proposal_after_a_newer_edit,
+            self.undo_and_revert,
+            self.wipe_a_record,
+        ]
+        self.random.shuffle(events)
+        days = [self.random.randrange(1, DAYS) for _ in events]
         for day in range(DAYS):
             self.log.append(f"\nDay {day + 1}")
-            before = self.project.git("rev-parse", "HEAD"), self.model.history[-1]
+            before = len(self.commits) - 1
             self.push(changes=6 if day == 0 else 2)
             self.build_some(chance=0.5)
             self.stewards_work()
+            if day == self.upgrade_day:
+                self.upgrade()
             if day and self.chance(0.3):
                 self.say("run", "skipped")
             else:
-                self.run(*before, again=self.chance(0.2))
+                self.run_for_push(before, again=self.chance(0.2))
             self.stewards_work()
-            if self.chance(0.15):
-                self.run()
+            for event in (event for event, own_day in zip(events, days, strict=True) if own_day == day):
+                event()
         self.log.append("\nThe end of the week")
         self.build_some(chance=1)
-        self.run(again=True)
+        self.run(Run(self.tree), "--catch-up", again=True)
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -60,35 +81,117 @@ class Week:
 
     # Runs
 
-    def run(self, base=None, before=None, again=False):
-        """Run as the action does for a push, or with no base for a schedule, and compare the catalog with the model."""
-        arguments = ["run", *(["--base", base] if base else []), "--catch-up"]
-        self.say("run", "for the push" if base else "on the schedule")
-        report = self.command(arguments).json
-        schemas = {table: columns for table in self.built if (columns := self.ui.columns(table))}
+    def run(self, run, *selector, again=False):
+        """Run the command, and compare the catalog with the model."""
+        self.say("run", " ".join(selector) or "with no selector")
+        report = self.command("run", *selector).json
+        schemas = self.schemas()
+        selected = [one for one in run.tree.sidecars.values() if run.tables is None or one.table in run.tables]
         self.require(
             [
                 f"{sidecar.table} {column} is built, but is not in the catalog"
-                for sidecar in self.tree.sidecars.values()
+                for sidecar in selected
                 for column in self.built.get(sidecar.table, ())
                 if column in sidecar.columns and column not in schemas.get(sidecar.table, ())
             ]
         )
-        found = {slot: value for table in schemas for slot, value in self.ui.read(table).items()}
-        self.require(self.model.check_run(before or self.model.history[-1], schemas, found))
+        self.require(self.model.check_run(run, schemas, self.found()))
         # A steward's domain that was once the default is reported too, although no sidecar differs from it.
-        reported = sorted(one for one in _drift_in(report) if one.kind != "domain" or self.tree.own(one) is not None)
-        drift = self.model.drift(schemas)
-        self.require([f"It reported the drift {reported}, and not {drift}"] * (reported != drift))
+        reported = sorted(one for one in _drift_in(report) if one.kind != "domain" or run.tree.own(one) is not None)
+        if not run.age and reported != (drift := self.model.drift(run, schemas)):
+            self.require([f"It reported the drift {reported}, and not {drift}"])
         if again:
             self.say("run", "once more")
-            writes, result = self.ui.writes(), self.command(arguments)
+            writes, result = self.ui.writes(), self.command("run", *selector)
             self.require([f"It wrote again: {result.stdout}"] * (self.ui.writes() > writes))
 
-    def command(self, arguments):
+    def run_for_push(self, before, again=False):
+        """Run as the action does. `before` is the number of the commit that the push started from."""
+        self.run(Run(self.tree, self.model.history[before]), "--base", self.commits[before], "--catch-up", again=again)
+
+    def command(self, *arguments):
         result = self.project.text(*arguments, "--format", "json")
         self.require([f"Exit code {result.code}: {result.stdout}{result.stderr}"] * (result.code != 0))
         return result
+
+    def schemas(self):
+        return {table: columns for table in self.built if (columns := self.ui.columns(table))}
+
+    def found(self):
+        return {slot: value for table in self.schemas() for slot, value in self.ui.read(table).items()}
+
+    def run_with_no_selector(self):
+        self.run(Run(self.tree, is_named=True), again=self.chance(0.3))
+
+    def run_with_a_path(self, is_merged=True):
+        if self.tree.sidecars:
+            sidecar = self.random.choice(list(self.tree.sidecars.values()))
+            run = Run(self.tree, tables=(sidecar.table,), is_named=True, is_merged=is_merged)
+            self.run(run, f"dags/sql/{sidecar.directory}/{sidecar.stem}.yml")
+
+    def run_in_a_shallow_clone(self):
+        self.push(changes=2)
+        clone = self.project.root.with_name("shallow")
+        self.project.git("clone", "--depth=1", self.project.root.as_uri(), str(clone))
+        self.say("git", "makes a clone of depth one")
+        self.monkeypatch.chdir(clone)
+        self.run(Run(self.tree, is_shallow=True), "--catch-up")
+        self.monkeypatch.chdir(self.project.root)
+
+    def run_from_a_stale_branch(self):
+        age = self.random.randint(1, min(4, len(self.commits) - 1))
+        tree = self.model.history[-1 - age]
+        # Whether such a run carries out a rename depends on its age, which the model does not always know.
+        if any(self.model.due_renames(tree, dict(self.built))):
+            return
+        self.project.git("switch", "--force-create", "stale", self.commits[-1 - age])
+        self.say("git", f"checks out a branch that is {age} commits behind")
+        is_named = self.chance(0.5)
+        self.run(Run(tree, is_named=is_named, is_merged=False, age=age), *["--catch-up"] * (not is_named))
+        self.project.git("switch", "main")
+
+    def run_with_uncommitted_changes(self):
+        committed = deepcopy(self.tree)
+        for sidecar in self.tree.sidecars.values():
+            sidecar.comment = "Not committed"
+            for move in (self.engineers.set_value, self.engineers.adopt_text):
+                self.say("engineer", f"tries, with no commit: {move(sidecar)}")
+        self.write_files()
+        self.run_with_a_path(is_merged=False)
+        self.tree = committed
+        self.write_files()
+
+    def undo_and_revert(self):
+        self.run(Run(self.tree), "--catch-up")
+        first, tree, held, found = len(self.commits) - 1, deepcopy(self.tree), dict(self.model.held), self.found()
+        for sidecar in self.tree.sidecars.values():
+            for _ in range(3):
+                self.say("engineer", self.engineers.set_value(sidecar))
+        self.commit()
+        self.run_for_push(first)
+        if self.found() == found:
+            return
+        self.say("run", "undo")
+        restored = {slot for slot in self.model.held if self.model.at(slot).value != found.get(slot)}
+        self.command("undo", str(last_journal(self.project)))
+        self.require([f"The undo left {self.found().items() ^ found.items()}"] * (self.found() != found))
+        for slot in restored:
+            self.model.held[slot] = held.get(slot, Held())
+        self.say("engineer", "reverts the commit")
+        self.tree = tree
+        self.commit()
+        self.run_for_push(first + 1)
+
+    def wipe_a_record(self):
+        table = self.random.choice(list(self.schemas()))
+        self.ui.wipe_record(table)
+        self.say("a program", f"wipes the record of {table}")
+
+    def upgrade(self):
+        for table in self.schemas():
+            self.ui.forget_record(table)
+        self.model.unrecorded |= {*self.model.held, *slots(self.schemas())}
+        self.say("a team", "upgrades from a release that kept no record")
 
     # The warehouse
 
@@ -110,37 +213,33 @@ class Week:
     # Stewards
 
     def stewards_work(self):
-        for table in self.built:
-            columns = self.ui.columns(table)
-            for _ in range(self.random.randrange(4) if columns else 0):
+        for table, columns in self.schemas().items():
+            for _ in range(self.random.randrange(4)):
                 column, kind = self.random.choice(keys(columns))
                 entry = self.random.choice([*NAMES, ONLY_IN_THE_UI]) if kind in LISTS else ""
                 slot = Slot(table, column, kind, entry)
-                held = self.stewards_edit(slot, self.model.at(slot))
-                if held.value != self.model.at(slot).value:
-                    self.ui.edit(slot, held.value)
-                    self.model.edit(slot, held)
-                    self.say("steward", f"{slot} = {held.value!r}")
+                self.edit(slot, self.stewards_value(slot, self.model.at(slot).value))
 
-    def stewards_edit(self, slot, held):
+    def edit(self, slot, value):
+        if value != self.model.at(slot).value:
+            self.ui.edit(slot, value)
+            self.model.edit(slot, value)
+            self.say("steward", f"{slot} = {value!r}")
+
+    def stewards_value(self, slot, value):
         if slot.kind in LISTS:
-            return Held(None if held.value else True, "steward")
-        # A description or a removed domain has no mark, so a steward who enters what Git once had there cannot be told
-        # from Git. Stewards therefore write new texts, and clear only what Git has never cleared.
-        clears = self.chance(0.2) and not self.has_git_cleared(slot)
+            return None if value else True
+        clears = self.chance(0.2)
         if slot.kind != "description":
-            return Held(None if clears else self.random.choice([*NAMES, ONLY_IN_THE_UI]), "steward")
-        if held.value and "\\" not in held.value and self.chance(0.3):
-            return held._replace(value=held.value.replace("_", "\\_"))
-        return Held("" if clears else f"UI's user_id {next(self.numbers)}", "steward")
+            return None if clears else self.random.choice([*NAMES, ONLY_IN_THE_UI])
+        if value and "\\" not in value and self.chance(0.3):
+            return value.replace("_", "\\_")
+        if self.chance(0.3) and (earlier := [text for tree in self.model.history if (text := tree.own(slot))]):
+            return self.random.choice(earlier)  # what Git once had, typed back in
+        return "" if clears else self.new_text()
 
-    def has_git_cleared(self, slot):
-        sidecars = filter(None, (commit.sidecars.get(first_name(slot.table)) for commit in self.model.history))
-        return any(
-            (first_name(column), kind, value) == (first_name(slot.column), slot.kind, "")
-            for sidecar in sidecars
-            for (column, kind), value in sidecar.values.items()
-        )
+    def new_text(self):
+        return f"UI's user_id {next(self.numbers)}"
 
     # Engineers
 
@@ -149,150 +248,92 @@ class Week:
         if self.chance(0.25):
             return self.merge(changes)
         for _ in range(self.random.choice([1, 1, 2])):
-            self.change(TABLES, changes)
+            self.engineers.change(TABLES, changes)
             if self.chance(0.4):
-                self.change_default()
+                self.engineers.change_default()
             self.commit()
         return None
+
+    @contextmanager
+    def copying_an_edit(self):
+        """Have a steward edit a description, copy that into the sidecar, and run for the push after the block."""
+        described = [
+            (sidecar, Slot(sidecar.table, column, "description"))
+            for sidecar in self.tree.sidecars.values()
+            for column in ("", *sidecar.columns)
+            if sidecar.table in self.schemas() and column in ("", *self.schemas()[sidecar.table])
+        ]
+        before = len(self.commits) - 1
+        if not described:
+            yield None
+            return
+        sidecar, slot = self.random.choice(described)
+        self.edit(slot, text := self.new_text())
+        sidecar.values[slot.column, "description"] = text
+        self.say("engineer", f"copies the edit of {slot}")
+        self.commit()
+        yield slot
+        kept = self.model.at(slot).value
+        self.run_for_push(before)
+        self.require([f"The edit of {slot} is lost"] * (plain(self.model.at(slot).value) != kept))
+
+    def copy_an_edit_and_take_that_back(self):
+        tree = deepcopy(self.tree)
+        with self.copying_an_edit():
+            self.say("engineer", "takes that back, in the same push")
+            self.tree = tree
+            self.commit()
+
+    def merge_a_proposal_after_a_newer_edit(self):
+        with self.copying_an_edit() as slot:
+            if slot:
+                self.edit(slot, self.new_text())
 
     def merge(self, changes):
         name, *others = self.random.sample(TABLES, len(TABLES))
         start, files = deepcopy(self.tree), self.files
         self.project.git("switch", "--force-create", "topic")
         for _ in range(2):
-            self.change([name], changes)
+            self.engineers.change([name], changes)
             self.commit(is_on_main=False)
         topic, self.tree, self.files = self.tree, start, files
         self.project.git("switch", "main")
-        self.change(others, changes)
+        self.engineers.change(others, changes)
         self.commit()
         # Rename detection could pair one side's deleted model with the other's new one, since their SQL is the same.
+        self.pass_time()
         self.project.git("merge", "--no-ff", "--strategy-option=no-renames", "--message", "Merge", "topic")
         self.tree.sidecars.pop(name, None)
         self.tree.sidecars |= {name: topic.sidecars[name]} if name in topic.sidecars else {}
         self.files = self.tree.files(self.project.settings)
-        self.model.history.append(deepcopy(self.tree))
+        self.note_commit()
         self.say("git", "merges the branch")
 
-    def commit(self, is_on_main=True):
+    def write_files(self):
         files = self.tree.files(self.project.settings)
         for path in self.files.keys() - files.keys():
             (self.project.root / path).unlink()
         for path, text in files.items() - self.files.items():
             self.project.write(path, text.encode())
         self.files = files
-        self.project.git("add", "--all", "datasets.yml", "dags")
+
+    def pass_time(self):
+        """Each commit is a minute after the last, and what the catalog stores next is later still."""
+        self.monkeypatch.setenv("GIT_COMMITTER_DATE", f"{(now := next(self.clock))} +0000")
+        self.ui.wait_until(now + 10)
+
+    def commit(self, is_on_main=True):
+        self.write_files()
+        self.pass_time()
+        self.project.git("add", "--all")
         self.project.git("commit", "--allow-empty", "--message", "Change")
         if is_on_main:
-            self.model.history.append(deepcopy(self.tree))
+            self.note_commit()
         self.say("git", "commits" if is_on_main else "commits on a branch")
 
-    def change_default(self):
-        directory, kind = self.random.choice(DIRECTORIES), self.random.choice(["domain", *LISTS])
-        defaults = self.tree.defaults[directory]
-        if kind in defaults and self.chance(0.3):
-            del defaults[kind]
-        else:
-            defaults[kind] = self.some_names() if kind in LISTS else self.random.choice(NAMES)
-        self.say("engineer", f"defaults of {directory} = {defaults}")
-
-    def some_names(self):
-        return self.random.sample(NAMES, self.random.randrange(len(NAMES)))
-
-    def change(self, names, most):
-        weights = {
-            self.set_value: 12,
-            self.remove_key: 4,
-            self.adopt_text: 1,
-            self.edit_comment: 1,
-            self.move_file: 1.5,
-            self.rename_column: 2,
-            self.rename_table: 1,
-            self.forget_renames: 0.5,
-            self.delete_sidecar: 0.5,
-        }
-        for name in names:
-            if self.earlier[name] and self.chance(0.15 if name in self.tree.sidecars else 0.5):
-                self.tree.sidecars[name] = self.earlier[name].pop()
-                self.say("engineer", f"reverts {name} to {self.tree.sidecars[name]}")
-            elif sidecar := self.tree.sidecars.get(name):
-                self.earlier[name].append(deepcopy(sidecar))
-                for move in self.random.choices(list(weights), list(weights.values()), k=self.random.randint(1, most)):
-                    if name in self.tree.sidecars and (words := move(sidecar)):
-                        self.say("engineer", words)
-
-    def set_value(self, sidecar):
-        # Half of the changes alter a value that is there, or few skipped runs would leave an outdated one.
-        is_there = sidecar.values and self.chance(0.5)
-        column, kind = self.random.choice(list(sidecar.values) if is_there else keys(sidecar.columns))
-        if kind in LISTS:
-            value = self.some_names()
-        elif self.chance(0.1):
-            value = ""
-        else:
-            value = "Git's user_id " * (kind == "description") + self.random.choice(NAMES)
-        sidecar.values[column, kind] = value
-        return f"{Slot(sidecar.table, column, kind)} = {value!r}"
-
-    def remove_key(self, sidecar):
-        if not sidecar.values:
-            return None
-        key = self.random.choice(list(sidecar.values))
-        del sidecar.values[key]
-        return f"removes the key {Slot(sidecar.table, *key)}"
-
-    def adopt_text(self, sidecar):
-        for column in ("", *sidecar.columns):
-            slot = Slot(sidecar.table, column, "description")
-            if (held := self.model.at(slot)).by == "steward":
-                sidecar.values[column, "description"] = plain(held.value)
-                return f"{slot} = {plain(held.value)!r}, as in the UI"
-        return None
-
-    def edit_comment(self, sidecar):
-        sidecar.comment = f"Comment {next(self.numbers)}"
-        return f"edits a comment of {sidecar.table}"
-
-    def move_file(self, sidecar):
-        sidecar.directory = self.random.choice(DIRECTORIES)
-        sidecar.stem = f"{first_name(sidecar.table)}_file{next(self.numbers)}"
-        return f"moves {sidecar.table} to {sidecar.directory}/{sidecar.stem}.yml"
-
-    def is_settled(self, sidecar, column):
-        """Say whether a name may be renamed, or lose its `renamed_from`.
-
-        The key holds one name, so an engineer who replaces it too early has not said where people's work is.
-        """
-        old = sidecar.columns[column] if column else sidecar.renamed_from
-        return not old or (sidecar.table, column) in self.model.renamed
-
-    def rename_column(self, sidecar):
-        old = self.random.choice(list(sidecar.columns))
-        if not self.is_settled(sidecar, old):
-            return None
-        new = f"{first_name(old)}_{next(self.numbers)}"
-        del sidecar.columns[old]
-        sidecar.columns[new] = old
-        sidecar.values = {(new if at == old else at, kind): value for (at, kind), value in sidecar.values.items()}
-        return f"renames {sidecar.table} {old} to {new}"
-
-    def rename_table(self, sidecar):
-        if not self.is_settled(sidecar, ""):
-            return None
-        sidecar.renamed_from, sidecar.table = sidecar.table, f"{first_name(sidecar.table)}_{next(self.numbers)}"
-        if self.chance(0.5):
-            sidecar.stem = sidecar.table
-        return f"renames {sidecar.renamed_from} to {sidecar.table}, in {sidecar.stem}.yml"
-
-    def forget_renames(self, sidecar):
-        if not all(self.is_settled(sidecar, column) for column in ("", *sidecar.columns)):
-            return None
-        sidecar.renamed_from, sidecar.columns = None, dict.fromkeys(sidecar.columns)
-        return f"removes every renamed_from of {sidecar.table}"
-
-    def delete_sidecar(self, sidecar):
-        del self.tree.sidecars[first_name(sidecar.table)]
-        return f"deletes the model of {sidecar.table}"
+    def note_commit(self):
+        self.model.history.append(deepcopy(self.tree))
+        self.commits.append(self.project.git("rev-parse", "HEAD"))
 
 
 def _drift_in(report):

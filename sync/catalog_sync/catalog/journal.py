@@ -12,7 +12,7 @@ from catalog_sync.model.change import Json, Store, Wrapper, Write
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ConfigError, Location
-from catalog_sync.model.secrets import Secrets
+from catalog_sync.model.secrets import MASK, Secrets, masked_texts
 
 JOURNAL_VERSION = 1
 _OPENING = b'{"version": 1, "time": "'
@@ -53,7 +53,8 @@ class Journaled(Wrapper):
             "old": write.old.value if write.old else None,
             "new": write.new,
         }
-        return to_json(self._secrets.hidden(entry), indent=None) + "\n"
+        hidden = self._secrets.hidden(entry)
+        return to_json({**hidden, "masked": hidden != entry}, indent=None) + "\n"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Attempt:
     document: str
     old: Json | None
     new: Json
+    masked: frozenset[str] = frozenset()  # the texts in `old` and `new` that may have a mask in place of a secret
 
 
 def read_journal(file: Path) -> Iterator[Attempt]:
@@ -81,7 +83,10 @@ def _attempt(text: bytes, place: Location) -> Attempt | None:
         if entry["version"] > JOURNAL_VERSION:
             raise ConfigError("journal", "A later release wrote this.", "Upgrade catalog-sync.", place)
         if entity_type(entry["urn"]) and isinstance(entry["old"], dict | None):
-            return Attempt(str(entry["catalog"]), entry["urn"], str(entry["aspect"]), entry["old"], {**entry["new"]})
+            old, new = entry["old"], {**entry["new"]}
+            # Earlier releases did not say whether they had hidden anything.
+            masked = masked_texts([old, new]) if entry.get("masked", True) and MASK.encode() in text else ()
+            return Attempt(str(entry["catalog"]), entry["urn"], str(entry["aspect"]), old, new, frozenset(masked))
     except ValueError:
         if text.startswith(_OPENING) or _OPENING.startswith(text):
             return None

@@ -11,7 +11,7 @@ from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.kinds import Kind, Wish
 from catalog_sync.model.problem import Edit, Problem
 from catalog_sync.model.results import Finding, TestResult, TestRun
-from catalog_sync.model.state import Entry, Slot, TableState, ValueHistory
+from catalog_sync.model.state import Entry, Slot, TableState, Traces, ValueHistory
 from catalog_sync.model.table import DataTest, Table
 from catalog_sync.model.vocabulary import Declared, Entity, Reference
 from catalog_sync.model.warehouse import Found, Warehouse
@@ -45,13 +45,13 @@ class Catalog(Destination, Protocol):
         """Return the same catalog with every write passing through another store, such as a plan's overlay."""
 
     def stamps(self, state: TableState) -> set[Stamp]:
-        """Find the commits from which this tool has written to a table or a test, or else only the times."""
+        """Find the times at which this tool has written to a table or a test, each with its commit if that is kept."""
+
+    def traces(self, state: TableState, slots: Collection[Slot]) -> Traces:
+        """Look in the earlier versions of a table that has no record, and of these slots, for what this tool wrote."""
 
     def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
         """Find who last changed each value. None is never, and a value of which it cannot tell has no key."""
-
-    def written_at(self, state: TableState, slot: Slot) -> float:
-        """Give a time in seconds after which nobody has changed this slot, with no request."""
 
     def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
         """Find what each of these single values was before."""

@@ -21,6 +21,7 @@ from catalog_sync.pipeline.validate import validate
 from catalog_sync.repo.config import PLACES
 from catalog_sync.repo.git import Git, GitError
 from catalog_sync.repo.selection import Selector
+from catalog_sync.repo.working_copy import Tip
 
 FETCH_SECONDS = 900
 ALLOW_BREAKING = "allow-breaking"  # the label
@@ -35,6 +36,7 @@ class Job:
     measures_coverage: bool = False
     is_routine: bool = False  # scheduled or manual
     breaking: Level | None = None  # the highest level of a breaking change. None does not look for any
+    tip: Tip | None = None
 
 
 class Checkout(Git):
@@ -93,7 +95,16 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
     branch = branch or event.default_branch
     if not branch:
         raise ConfigError("usage", "The event does not name the default branch.", "Set the action's `branch` input.")
-    checkout = Checkout(folder)
+    job = _choose(event, Checkout(folder), branch, publish_on, paths)
+    if isinstance(job, str):
+        return job
+    if event.name in ("pull_request", "merge_group"):
+        # A fork's branch can have the name of the one that publishes.
+        return replace(job, tip=Tip(f"pull/{event.get('pull_request', 'number') or 'queue'}", publishes=False))
+    return replace(job, tip=Tip(branch, publishes=True))
+
+
+def _choose(event: Event, checkout: Checkout, branch: str, publish_on: str, paths: str) -> Job | str:
     match event.name:
         case "pull_request":
             if isinstance(job := _pull_request(event, checkout, branch, publish_on), str):
@@ -110,7 +121,7 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
             checkout.switch_to(branch)
             # Naming sidecars is how a team settles drift, or finishes held clears, with no credentials on a laptop.
             named = tuple(Path(path.strip()) for path in paths.split(",") if path.strip())
-            return Job("run", Selector(named, catch_up=not named), is_routine=True)
+            return Job("run", Selector(named, catch_up=not named, overwrite_edits=bool(named)), is_routine=True)
     fix = "Use pull_request, merge_group, push, schedule or workflow_dispatch."
     raise ConfigError("usage", f"The action does not run on `{event.name}`.", fix)
 
@@ -126,9 +137,11 @@ def limit_to_directory(job: Job, directory: Path) -> Job:
         elif path.resolve().is_relative_to(own) or not path.exists():  # `validate` says which is missing
             named.append(path)
     if config := [path for path in job.selector.paths if path.name in PLACES]:
-        return replace(job, selector=Selector((*named, *config), share=directory))
+        return replace(job, selector=replace(job.selector, paths=(*named, *config), share=directory))
     # If none is in this directory, select nothing: a catch-up would get the `force` meant for the named sidecars.
-    return replace(job, selector=Selector(tuple(named)) if named else Selector(base="HEAD", until="HEAD"))
+    return replace(
+        job, selector=replace(job.selector, paths=tuple(named)) if named else Selector(base="HEAD", until="HEAD")
+    )
 
 
 def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str) -> Job | str:
@@ -170,7 +183,9 @@ def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
 
 
 def perform(services: Services, job: Job, guards: Guards, pull_request: str = "") -> Report:
+    services.project.working_copy.tip = job.tip
     if job.verb == "validate":
+        services.is_offline = True
         validate(run := Run.start(services, "plan", pull_request=pull_request), job.selector)
         report = run.report
     else:

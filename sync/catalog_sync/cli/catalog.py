@@ -31,12 +31,13 @@ def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given
     event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
     url = one.url if (one := pull or event.pull_request) else ""
     started = Run.start(services, mode, given.get("update_baseline", False), url)
-    selector = Selector(given["paths"], given["base"], given["catch_up"])
+    selector = Selector(given["paths"], given["base"], given["catch_up"], overwrite_edits=given["overwrite_edits"])
     report = sync(started, selector, Guards(given["force"], given["fail_on_pending"]))
     if mode == "plan":
         add_breaking(started, "notice" if given["allow_breaking"] else "error")
     if file := given.get("events"):  # a failed plan writes no events, since they would be incomplete
-        write_atomically(file, to_json(services.secrets.hidden([] if report.exit_code else started.events())) + "\n")
+        write_atomically(file, to_json([] if report.exit_code else started.events()) + "\n")
+        started.log.save()
     if mode == "run":
         known = len(report.problems)
         Delivery(report, event, services.project.root, services.secrets, pull).to_slack()
@@ -88,8 +89,10 @@ def validate(output: "Output", paths: options.Paths, all_projects: bool, **given
 
     def validate_here(selected: options.Paths) -> "Report":
         with output.project(given["local"]) as services:
+            services.is_offline = True
             started = Run.start(services, update_baseline=given["update_baseline"])
-            validate(started, Selector(selected, given["base"], given["catch_up"]))
+            selector = Selector(selected, given["base"], given["catch_up"], overwrite_edits=given["overwrite_edits"])
+            validate(started, selector)
             # Never an error, which would keep the later stages from publishing.
             add_breaking(started, "notice" if given["allow_breaking"] else "warning", offline=True)
             started.save_baseline()
@@ -115,6 +118,7 @@ def recipe(services: "Services") -> object:
     """
     from catalog_sync.pipeline.recipe import recipe
 
+    services.is_offline = True
     return _continue(services, recipe)
 
 
@@ -217,6 +221,7 @@ def coverage(output: "Output", todo: bool, fail_under: float | None, measure: st
     from catalog_sync.report.todo import render_todo, todo_as_markdown
 
     with output.failures(), output.project(local) as services:
+        services.is_offline = not todo
         listed = list_todo(services) if todo else None
         measured = coverage(services) if not todo or fail_under is not None else Coverage()
     if output.format == "markdown":

@@ -20,6 +20,7 @@ def formats(*names: str) -> Option:
 paths = click.Argument(["paths"], nargs=-1, type=click.Path(path_type=Path))
 base = Option(["--base"], metavar="REF", help="Select what changed since the merge base with REF.")
 catch_up = Option(["--catch-up"], is_flag=True, help="Select every sidecar, but keep edits made in the catalog.")
+overwrite_edits = Option(["--overwrite-edits"], is_flag=True, help="Let Git's values replace edits in the catalog.")
 force = Option(["--force"], is_flag=True, help="Clear descriptions even past max_clears.")
 fail_on_pending = Option(["--fail-on-pending"], is_flag=True, help="Exit 1 if a table or column is not built yet.")
 update_baseline = Option(["--update-baseline"], is_flag=True, help="Save current violations as the baseline.")
@@ -28,7 +29,8 @@ pr_url = Option(["--pr-url"], metavar="URL", help="The pull request, when GitHub
 verbose = Option(["--verbose", "-v"], is_flag=True, help="Show every change, and the SDK's log.")
 local = Option(["--local"], is_flag=True, help="Use the embedded warehouse and catalog.")
 dry_run = Option(["--dry-run"], is_flag=True, help="Show what would change, and change nothing.")
-selectors, guards, display = (paths, base, catch_up), (force, fail_on_pending), (formats("text", "json"), verbose)
+selectors = (paths, base, catch_up, overwrite_edits)
+guards, display = (force, fail_on_pending), (formats("text", "json"), verbose)
 common = (local, *display)
 
 

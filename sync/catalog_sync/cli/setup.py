@@ -80,6 +80,7 @@ def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) ->
     """
     from catalog_sync.commands.import_dbt import import_dbt
 
+    services.is_offline = True
     return import_dbt(services, path, dataset, dry_run)
 
 

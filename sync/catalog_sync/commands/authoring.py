@@ -1,6 +1,6 @@
 """What `import` and `draft` share: sidecars to create or add to, saved with the least change."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from difflib import unified_diff
@@ -19,6 +19,8 @@ from catalog_sync.repo.selection import Selector, select
 from catalog_sync.repo.shared_text import REFERENCE
 from catalog_sync.yamlio.editor import Extend, edit_yaml
 from catalog_sync.yamlio.text import decode
+
+HOLDS_SECRET = "it holds a secret of this run"
 
 
 class Sheet:
@@ -45,6 +47,14 @@ class Sheet:
 
     def descriptions(self) -> int:
         return sum("description" in patch for patch in (self.block, *self._columns.values()))
+
+    def drop_descriptions(self, is_unwanted: Callable[[str], bool]) -> list[str]:
+        """Take some new descriptions out again, and name their columns. The table's own has no name."""
+        patches = {"": self.block, **self._columns}
+        keys = [key for key, patch in patches.items() if is_unwanted(patch.get("description", ""))]
+        for key in keys:
+            del patches[key]["description"]
+        return keys
 
     def patch(self, even_empty: bool) -> Json:
         added = [patch for key, patch in self._columns.items() if key not in self._indexes]
@@ -111,6 +121,10 @@ class Author:
         return Sheet(path, None, table, identity)
 
     def save(self, sheet: Sheet, even_empty: bool = False) -> None:
+        for column in sheet.drop_descriptions(self._project.secrets.is_in):
+            subject = f"The description of `{column}`" if column else "The table's description"
+            message, fix = f"{subject} was left out: {HOLDS_SECRET}.", "Take the secret out of it, and run again."
+            self.add(Problem("not-imported", message, fix, Location(sheet.path), "warning"))
         if not (patch := sheet.patch(even_empty)):
             return
         edited = edit_yaml(sheet.path, sheet.content, patch)

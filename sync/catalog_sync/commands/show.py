@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from catalog_sync.catalog.deciding.decision import Fact, Question
-from catalog_sync.catalog.deciding.values import is_from_git
+from catalog_sync.catalog.deciding.decision import Question
+from catalog_sync.catalog.deciding.values import reads_the_same
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_table
 from catalog_sync.commands.lookup import Lookup, without_sidecar
 from catalog_sync.model.ids import last_name
-from catalog_sync.model.kinds import DESCRIPTION, KINDS, removed_wishes
+from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish, removed_wishes
 from catalog_sync.model.problem import Edit, Location, NotFound
-from catalog_sync.model.state import Author, TableState, joined
+from catalog_sync.model.record import Basis
+from catalog_sync.model.state import Author, Entry, TableState, joined
 from catalog_sync.model.table import NO_NAME, Table, TableName
 from catalog_sync.model.view import Origin, Shown, Traced, View, view
 from catalog_sync.pipeline.policies import Policies
@@ -53,30 +54,30 @@ def _from_sql(graph: Graph, entry: ModelTable) -> View:
 
 
 def _stored_values(state: TableState, table: Table, catalog: Catalog, policies: Policies) -> Iterator[Traced]:
-    """A value is Git's if the sidecar has it now or had it once. For any other, ask the catalog who wrote it."""
-    wishes = policies.wishes(table)
-    listed = {Fact.of(wish, entry) for wish in wishes for entry in wish.entries}
-    every = {wish.slot(state): wish for wish in removed_wishes([], state, table.location)}
-    values = {
-        Question(slot, entry.value if wish.kind.is_list else None): (wish, entry)
-        for slot, wish in every.items()
-        if slot and (entries := state.values[slot])
-        for entry in (entries if wish.kind.is_list else [replace(entries[0], value=joined(entries) or "")])
-    }
-    facts = {question: Fact.of(*pair) for question, pair in values.items()}
-    unlisted = set(facts.values()) - listed if table.name.table else set()
-    known = policies.from_git(table, unlisted, {fact for fact in unlisted if fact.kind == DESCRIPTION.key})
-    policy = replace(policies.basic(table, git_wins=False), from_git=known)
+    """A value is Git's if the sidecar has it, or if it is as recorded. For any other, ask the catalog who wrote it."""
+    wishes = policies.wishes.of(table)
+    policy, wanted = policies.for_reading(table, wishes, state), {wish.slot(state): wish for wish in wishes}
+    values: dict[Question, tuple[Wish, Entry]] = {}
+    for wish in removed_wishes([], state, table.location):
+        if (slot := wish.slot(state)) and (stored := state.values[slot]):
+            if wish.kind.is_list:
+                values |= {Question(slot, entry.value): (wish, entry) for entry in stored}
+            else:
+                values[Question(slot)] = wish, replace(stored[0], value=joined(stored) or "")
 
     def is_gits(question: Question) -> bool:
-        wish, entry = values[question]
-        was_gits = policy.owns(wish, entry) if wish.kind.is_list else is_from_git(wish, (entry,), policy)
-        return facts[question] in listed or was_gits
+        (wish, entry), own = values[question], wanted.get(question.slot)
+        if not wish.kind.is_list:
+            return policy.is_as_recorded(wish, (entry,)) or bool(own and reads_the_same(own, (entry,)))
+        is_listed = own and wish.kind.digest(entry) in map(wish.kind.digest, own.entries)
+        return bool(is_listed) or policy.owns(wish.kind, wish.record_key, question.slot, entry)
 
-    edits = catalog.last_edits(state, [question for question in values if not is_gits(question)])
+    policy = replace(policy, edits=catalog.last_edits(state, [one for one in values if not is_gits(one)]))
     for question, (wish, entry) in values.items():
-        edit = edits.get(question) or Edit()
-        is_theirs = edit.who or entry.author is Author.SOMEBODY_ELSE or policy.has_whole_history
+        edit, published = policy.edits.get(question) or Edit(), policy.record.value(wish.record_key)
+        is_theirs = (
+            edit.who or entry.author is Author.SOMEBODY_ELSE or not published or published.basis is not Basis.UNKNOWN
+        )
         origin: Origin = "git" if is_gits(question) else "ui" if is_theirs else "unknown"
         label = "" if entry.value == wish.kind.same_as_unset else wish.kind.label(entry)
         yield Traced(wish.key, wish.column or None, label, origin, edit.who, edit.when)

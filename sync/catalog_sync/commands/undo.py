@@ -1,26 +1,29 @@
 """`undo`: puts back the old values of a run's journal. It is a run itself, with a journal of its own."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
-from catalog_sync.catalog.deciding.decision import Decision, Policy
-from catalog_sync.catalog.deciding.reversal import reverse
+from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.deciding.reversal import earlier_digests, restored_keys, reverse
 from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.catalog.journal import Attempt, read_journal
-from catalog_sync.catalog.protocol import Destination, HasHealth
+from catalog_sync.catalog.protocol import Catalog, Destination, HasHealth
 from catalog_sync.catalog.tables import change_tables
+from catalog_sync.commands.masks import real_texts, with_texts
 from catalog_sync.model.change import Json, Stamp, Stored
 from catalog_sync.model.ids import id_parts, is_dataset_id, is_table_id
-from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION
+from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
+from catalog_sync.model.record import Record, version_problem
 from catalog_sync.model.report import Report, Scope, TableResult
+from catalog_sync.model.secrets import masked_texts
 from catalog_sync.model.state import TableState
-from catalog_sync.model.table import Table
+from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.warehouse import COMMENTS
 from catalog_sync.pipeline.datasets import datasets_by_urn
 from catalog_sync.pipeline.policies import Policies
@@ -29,6 +32,7 @@ from catalog_sync.pipeline.services import EMBEDDED, Services
 from catalog_sync.repo.datasets import Dataset
 
 Attempts = dict[str, list[Attempt]]  # by id
+_SINGLE = {key for key, kind in KINDS.items() if not kind.is_list}
 
 
 def undo(run: Run, journal: Path) -> Report:
@@ -40,9 +44,12 @@ def undo(run: Run, journal: Path) -> Report:
             raise ConfigError("journal", f"{journal} is empty.", "That run wrote nothing.")
         templates = {one: _template_for(run.services, one, next(iter(own))) for one, own in by_address.items()}
         undoing = _Undoing(run)
+        warehouses = [address for address in by_address if address == run.project.platform(templates[address]).id]
+        # The warehouse goes first, since the catalog holds the record of what is restored there.
+        for address in warehouses:
+            undoing.in_warehouse(templates[address], by_address.pop(address))
         for address, attempts in by_address.items():
-            is_warehouse = address == run.project.platform(templates[address]).id
-            (undoing.in_warehouse if is_warehouse else undoing.in_catalog)(templates[address], attempts)
+            undoing.in_catalog(templates[address], attempts)
         if not run.report.scopes:  # the journal names no table, as when only tests changed
             platforms = map(run.project.platform, templates.values())
             run.report.scopes = sorted({one.scope(project) for one in platforms for project in one.projects})
@@ -63,20 +70,78 @@ def _template_for(services: Services, address: str, urn: str) -> str:
     return reached[address]
 
 
+def _with_document(destination: Destination, state: TableState, name: str, content: Json | None) -> TableState:
+    others = {other: one for other, one in state.stored.items() if other != name}
+    return destination.state(state.urn, others | ({} if content is None else {name: Stored(content, None)}))
+
+
+def _sides(destination: Destination, state: TableState, attempt: Attempt) -> tuple[TableState, TableState]:
+    """Read the table with one document as it was before a write, and as it was after it."""
+    before = _with_document(destination, state, attempt.document, attempt.old)
+    return before, _with_document(destination, state, attempt.document, attempt.new)
+
+
+def _undoable(destination: Destination, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """List a table's writes, newest first. Ingestion only recorded what the warehouse has, so it is never undone."""
+    return [attempt for attempt in reversed(attempts) if attempt.document not in destination.documents(())]
+
+
 def _decide(destination: Destination, attempts: Sequence[Attempt], state: TableState) -> Decision:
-    """Take back a table's writes, newest first. One that was refused or overtaken finds nothing to take back."""
-
-    def with_document(name: str, content: Json | None) -> TableState:
-        others = {other: one for other, one in state.stored.items() if other != name}
-        return destination.state(state.urn, others | ({} if content is None else {name: Stored(content, None)}))
-
-    decision, left = Decision(state, keeps_stamps=True), dict[str, list[Problem]]()
-    # Ingestion only recorded what the warehouse has, so it is never undone.
-    for attempt in (one for one in reversed(attempts) if one.document not in destination.documents(())):
-        before, after = (with_document(attempt.document, content) for content in (attempt.old, attempt.new))
-        left.setdefault(attempt.document, reverse(decision, before, after, attempt.document == COMMENTS))
+    """Take back writes, which are given newest first. One that was refused or overtaken finds nothing to take back."""
+    decision, left = Decision(state), dict[str, list[Problem]]()
+    for attempt in attempts:
+        before, after = _sides(destination, state, attempt)
+        problems = reverse(decision, before, after, attempt.document == COMMENTS, attempt.masked)
+        # A write of only the record says nothing of the values.
+        if before.values != after.values:
+            left.setdefault(attempt.document, problems)
     decision.problems += [problem for problems in left.values() for problem in problems]
     return decision
+
+
+def _unmasked(attempt: Attempt, candidates: Iterable[str]) -> Attempt:
+    if not (real := real_texts(attempt.masked, candidates)):
+        return attempt
+    old, new = with_texts(attempt.old, real), with_texts(attempt.new, real)
+    return replace(attempt, old=old, new=new, masked=attempt.masked - real.keys())
+
+
+def _decide_in_warehouse(comments: Destination, attempts: Sequence[Attempt], state: TableState) -> Decision:
+    present = texts_of(state).values()
+    return _decide(comments, [_unmasked(attempt, present) for attempt in _undoable(comments, attempts)], state)
+
+
+class _CatalogUndo:
+    """Takes back one table's writes to the catalog, with the record's digests of the values that are restored."""
+
+    def __init__(self, catalog: Catalog, attempts: Sequence[Attempt], restored_comments: Collection[str]) -> None:
+        self._catalog, self._attempts, self._comments = catalog, _undoable(catalog, attempts), restored_comments
+
+    def decide(self, state: TableState) -> Decision:
+        if problem := version_problem(state.record):
+            (refusal := Decision(state)).problems.append(problem)
+            return refusal
+        # The real texts are kept, since a dry run's own writes have no versions to find them in.
+        self._attempts = [self._with_real_texts(attempt, state) for attempt in self._attempts]
+        decision = _decide(self._catalog, self._attempts, state)
+        if (now := state.record) and (decision.edits or self._comments):
+            sides = (_sides(self._catalog, state, attempt) for attempt in self._attempts)
+            writes = [(before.record or Record(), after.record or Record()) for before, after in sides]
+            in_warehouse = [(before.of_warehouse(), after.of_warehouse()) for before, after in writes]
+            record = now.updated(
+                earlier_digests(now, restored_keys(decision), writes),
+                earlier_digests(now.of_warehouse(), self._comments, in_warehouse),
+            )
+            decision.record = record if record != now else None
+        return decision
+
+    def _with_real_texts(self, attempt: Attempt, state: TableState) -> Attempt:
+        if not attempt.masked:
+            return attempt
+        values = (pair for side in _sides(self._catalog, state, attempt) for pair in side.values.items())
+        slots = {slot for slot, entries in values if slot.kind in _SINGLE and masked_texts(entries) & attempt.masked}
+        histories = self._catalog.histories(state, slots).values()
+        return _unmasked(attempt, (text for history in histories for text, _ in history.texts if text))
 
 
 class _Undoing:
@@ -85,12 +150,15 @@ class _Undoing:
         self._entries = {entry.urn: entry for entry in run.services.inventory.described}
         self._datasets = datasets_by_urn(run.project, run.project.config.datasets)
         self._tables: dict[str, TableResult] = {}
+        self._restored_comments: dict[str, set[str]] = {}  # the column keys, by table
 
     def in_catalog(self, template: str, attempts: Attempts) -> None:
         catalog = self._run.catalog(template)
         policies = Policies(self._run.project, template, catalog)
         described = (urn for urn in attempts if is_table_id(urn) or is_dataset_id(urn))
-        deciders = {urn: partial(_decide, catalog, attempts[urn]) for urn in described}
+        deciders = {
+            urn: _CatalogUndo(catalog, attempts[urn], self._restored_comments.get(urn, ())).decide for urn in described
+        }
         for state, result in change_tables(catalog, deciders, ALL_KINDS.values(), policies.stamp):
             record = partial(self._record_dataset, state.name) if is_dataset_id(state.urn) else self._record
             record(result, *self._would_republish(state) if result.changes else ())
@@ -106,9 +174,10 @@ class _Undoing:
 
     def in_warehouse(self, template: str, attempts: Attempts) -> None:
         comments, texts = self._run.comments(template), {}
-        deciders = {urn: partial(_decide, comments, own) for urn, own in attempts.items()}
+        deciders = {urn: partial(_decide_in_warehouse, comments, own) for urn, own in attempts.items()}
         for state, result in change_tables(comments, deciders, [DESCRIPTION], Stamp("", 0)):
             self._record(result)
+            self._restored_comments[state.urn] = {column_key(change.column or "") for change in result.changes}
             # Only the texts that the run wrote are copied to the catalog.
             sides = (side for one in attempts[state.urn] for side in (one.old or {}, one.new))
             first, *rest = (texts_of(comments.state(state.urn, {COMMENTS: Stored(one, None)})) for one in sides)
@@ -148,8 +217,10 @@ class _Undoing:
             table = project.sidecar(entry.model.path)[0] if entry else None
         if not (entry and table):
             return []
-        wishes = Policies(project, entry.template, self._run.catalog(entry.template)).wishes(table)
-        if not decide_table(table, wishes, state, Policy()).edits:
+        policies = Policies(project, entry.template, self._run.catalog(entry.template))
+        # The next run may have no selector, and so be for the values whose digests were restored.
+        policy = replace(policies.basic(table), is_named=True, record=state.record or Record())
+        if not decide_table(table, policies.wishes.of(table), state, policy).edits:
             return []
         fix = "Revert the change to them before the next run. `import catalog` restores text, but removes nothing."
         message = f"These {'entries' if table.is_dataset else 'sidecars'} would publish what was undone again."

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.deciding.decision import Decision
-from catalog_sync.catalog.deciding.reversal import not_undone
+from catalog_sync.catalog.deciding.reversal import masked_in_journal, not_undone
 from catalog_sync.catalog.deciding.table import DEFINED, RETIRED
 from catalog_sync.catalog.draft import Draft, value, with_field
 from catalog_sync.catalog.journal import Attempt
@@ -22,6 +22,7 @@ from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Problem, ServiceError
 from catalog_sync.model.results import Status, TestResult, TestRun
+from catalog_sync.model.secrets import masked_texts
 from catalog_sync.model.state import ColumnState, Entry, TableState
 from catalog_sync.model.table import DataTest, Table
 
@@ -145,7 +146,9 @@ def _plan_undo(urn: str, attempts: Sequence[Attempt], stored: Documents) -> Plan
         old, new = attempt.old or attempt.new, attempt.new
         for key in (key for key in old | new if key != "lastUpdated" and old.get(key) != new.get(key)):
             now = draft.get(attempt.document)
-            if now and now.get(key) == new.get(key):
+            if masked_texts(old.get(key)) & attempt.masked:
+                left.setdefault(key, masked_in_journal(key))
+            elif now and now.get(key) == new.get(key):
                 title = draft.get("assertionInfo").get("description") or short(urn)
                 change = draft.change(key, "replace", new.get(key), old.get(key), destructive=True, note=title)
                 draft.put(attempt.document, with_field(now, key, old.get(key)), change)

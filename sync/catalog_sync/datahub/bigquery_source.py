@@ -17,7 +17,7 @@ from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Found
 from catalog_sync.warehouses.bigquery.client import GRANT, GRANT_FOR_QUERIES, BigQueryWarehouse
 from catalog_sync.warehouses.bigquery.service import THREADS
-from catalog_sync.warehouses.recipe import is_on, lowers_urns
+from catalog_sync.warehouses.recipe import is_on
 from catalog_sync.warehouses.waiting import in_background, thread_pool
 
 _DATASETS_AT_ONCE = 20
@@ -42,7 +42,7 @@ def from_bigquery(warehouse: BigQueryWarehouse, tables: Tables, advance: Callabl
 
 def _from_queries(warehouse: BigQueryWarehouse, tables: Tables, advance: Callable[[], None]) -> Extraction:
     config = warehouse.platform.narrow(warehouse.config, [table.name for table in tables.values()])
-    if not lowers_urns(config):  # or a view could share a table's URN, which must be noticed
+    if not warehouse.has_lower_case_urns:  # or a view could share a table's URN, which must be noticed
         kinds = {table.kind for table in tables.values()}  # each other kind would cost a job in every dataset
         # With neither tables nor views, the source would read no snapshots.
         reads_views = "view" in kinds or not config.get("include_tables", True)

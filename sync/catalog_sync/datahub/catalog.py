@@ -7,24 +7,24 @@ from functools import partial
 from urllib.parse import quote
 
 from catalog_sync.catalog.converge import Result, converge, read_in_batches
-from catalog_sync.catalog.deciding.decision import Decision, Question
+from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.datahub import containers, vocabulary
 from catalog_sync.datahub.assertions import Assertions
-from catalog_sync.datahub.edits import histories, last_edits
-from catalog_sync.datahub.marks import WhereMarksAreKept, stamps_in
+from catalog_sync.datahub.edits import Versions
+from catalog_sync.datahub.marks import WhereMarksAreKept
 from catalog_sync.datahub.merge import plan_mirror
 from catalog_sync.datahub.namesakes import Namesakes
 from catalog_sync.datahub.resolver import Resolver
 from catalog_sync.datahub.server import Index, Record, proposal
-from catalog_sync.datahub.tables import aspect_of, aspects_of, read_state, table_writes
+from catalog_sync.datahub.tables import aspects_of, read_state, table_writes
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import entity_type, id_parts, is_dataset_id, make_id, short
 from catalog_sync.model.kinds import Kind
-from catalog_sync.model.problem import Edit, ServiceError
+from catalog_sync.model.problem import ServiceError
 from catalog_sync.model.results import Finding
-from catalog_sync.model.state import Slot, TableState, ValueHistory
+from catalog_sync.model.state import TableState
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.model.warehouse import Found, Warehouse
 
@@ -45,6 +45,9 @@ class DataHub:
         self._namesakes = Namesakes(index)
         self._resolver = Resolver(self.store, index)
         self.look_up, self.spelling = self._resolver.look_up, self._resolver.spelling
+        versions = Versions(index, actor)
+        self.last_edits, self.histories = versions.last_edits, versions.histories
+        self.stamps, self.traces = versions.stamps, versions.traces
 
     def through(self, wrap: Callable[[Store], Store]) -> "DataHub":
         return DataHub(wrap(self._store), self._index, self.address, self._actor)
@@ -57,19 +60,6 @@ class DataHub:
 
     def writes(self, decision: Decision, stamp: Stamp) -> Sequence[Write]:
         return (containers.container_writes if is_dataset_id(decision.state.urn) else table_writes)(decision, stamp)
-
-    def stamps(self, state: TableState) -> set[Stamp]:
-        return set(stamps_in([one.value for name, one in state.stored.items() if name != "schemaMetadata"]))
-
-    def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
-        return last_edits(self._index, self._actor, state, questions)
-
-    def written_at(self, state: TableState, slot: Slot) -> float:
-        stored = state.stored.get((containers.aspect_of if is_dataset_id(state.urn) else aspect_of)(slot))
-        return stored.audit.time_ms / 1000 if stored and stored.audit else 0
-
-    def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
-        return histories(self._index, self._actor, state, slots)
 
     def tables(self, platform: str) -> list[str]:
         return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))

@@ -10,12 +10,13 @@ from catalog_sync.datahub.tables import is_deleted
 from catalog_sync.model.change import Documents, Stamp, Stored, Wrapper, Write
 from catalog_sync.model.ids import is_dataset_id
 from catalog_sync.model.kinds import ALL_KINDS, TERMS
+from catalog_sync.model.record import parse_record
 from catalog_sync.model.state import Slot, TableState
 
 _PROPERTIES = "containerProperties"
 _ASPECTS = (_PROPERTIES, "status", *(mapping.aspect for mapping in CONTAINER_MAPPINGS.values()))
-# A container's description has no stamp. That of its terms, which ingestion never writes, takes every write's commit.
-_STAMPED = CONTAINER_MAPPINGS[TERMS].aspect
+# A container's description has no stamp. That of its terms, which ingestion never writes, holds the record.
+RECORD_ASPECT = CONTAINER_MAPPINGS[TERMS].aspect
 
 
 class ContainersAsTables(Wrapper):
@@ -49,7 +50,9 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
         is_deleted=is_deleted(stored),
         name=properties.get("qualifiedName") or properties.get("name", ""),
         comment=properties.get("description", ""),
+        shown_comment=properties.get("description", ""),
         values={Slot(kind.key): entries for kind in read for entries in read[kind].values()},
+        record=parse_record(value(stored, RECORD_ASPECT).get("auditStamp", {}).get("message")),
     )
 
 
@@ -59,7 +62,9 @@ def container_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
         mapping = CONTAINER_MAPPINGS[ALL_KINDS[slot.kind]]
         new = mapping.write(draft.get(mapping.aspect), {"": decision.entries(slot)}, stamp)
         draft.put(mapping.aspect, new, *decision.changes[slot])
-    if decision.edits:
-        last = value(draft.stored, _STAMPED).get("auditStamp") if decision.keeps_stamps else None
-        draft.put(_STAMPED, {"terms": [], **draft.get(_STAMPED), "auditStamp": last or audit_stamp(stamp)})
+    # Writing the terms renews their stamp, so an unchanged record is put back.
+    record = decision.record or (decision.state.record if Slot(TERMS.key) in decision.edits else None)
+    if record:
+        with_record = audit_stamp(stamp) | {"message": str(record)}
+        draft.put(RECORD_ASPECT, {"terms": [], **draft.get(RECORD_ASPECT), "auditStamp": with_record})
     return draft.finish().writes

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import count, islice
 from typing import Any
 
@@ -58,7 +59,7 @@ class Gms(Store):
     reads_ahead = True
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._user = connection, ""
+        self._connection, self._user, self.address = connection, "", connection.server
         self._saw_aspect = self._saw_version = False
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
@@ -147,11 +148,20 @@ class Gms(Store):
             raise ServiceError("catalog-unreachable", message, "Check that it is the address of GMS.") from None
 
     def version(self) -> str:
+        release = self._config.get("versions", {}).get("acryldata/datahub", {})
+        return str(release.get("version") or "of an unknown version")
+
+    def lowers_urns(self) -> bool:
+        """Tell whether the server has every ingestion put its tables' URNs in lower case."""
+        return self._config.get("datasetUrnNameCasing") is True
+
+    @cached_property
+    def _config(self) -> Json:
         config = self._connection.get("/config")
         if not isinstance(config, dict) or config.get("noCode") != "true":
             fix = "The address must be that of GMS. Behind the UI, it ends in /api/gms."
             raise ServiceError("catalog-unreachable", f"{self._connection.server} is not GMS.", fix)
-        return str(config.get("versions", {}).get("acryldata/datahub", {}).get("version") or "of an unknown version")
+        return config
 
     def user(self) -> str:
         self._user = self._user or str(self._graphql("{ me { corpUser { urn } } }", {}, "me")["corpUser"]["urn"])

@@ -11,11 +11,12 @@ from catalog_sync.datahub.marks import MARK, audit_stamp, is_marked, mark
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Json, Stamp, Stored
 from catalog_sync.model.ids import entity_type
+from catalog_sync.model.record import RECORD_PREFIX
 from catalog_sync.model.state import Author, Entries, Entry, joined
 
 TABLE_EDITS = "editableDatasetProperties"
 COLUMN_EDITS, COLUMN_LIST = "editableSchemaMetadata", "editableSchemaFieldInfo"
-_RENAMES = "catalog-sync has brought along "  # catalogs hold this, so it can never change
+_NOTES = "catalog-sync has brought along "  # catalogs hold this, so it can never change
 
 ByName = dict[str, Entries]  # under "", unless a kind has several slots
 
@@ -210,24 +211,37 @@ class _ColumnLineage:
             if sources := sorted(field_urn(one.value, one.detail) for one in entries if one.author is Author.US):
                 old = replaced.get(urn, {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"})
                 edges.append({**old, "downstreams": [urn], "upstreams": sources, "transformOperation": MARK})
-        # A column edge has no stamp, so our table edges say which commit wrote the lineage last.
-        tables = MAPPINGS[kinds.UPSTREAM].read(Stored(aspect, None), stamp.actor)
-        return MAPPINGS[kinds.UPSTREAM].write({**aspect, "fineGrainedLineages": edges}, tables, stamp)
+        return {"upstreams": [], **aspect, "fineGrainedLineages": edges}
 
 
 class _Renames:
-    """The record is in the message of the `created` stamp, which neither a column's edit nor ingestion rewrites."""
-
     aspect = COLUMN_EDITS
 
     def read(self, stored: Stored, actor: str) -> ByName:
-        message = stored.value.get("created", {}).get("message", "")
-        records = json.loads(message.removeprefix(_RENAMES)) if message.startswith(_RENAMES) else []
-        return {"": tuple(Entry(record, author=Author.US) for record in records)} if records else {}
+        renames, _ = read_notes(stored.value)
+        return {"": tuple(Entry(rename, author=Author.US) for rename in renames)} if renames else {}
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
-        message = _RENAMES + json.dumps([entry.value for entry in edits[""]])
-        return {COLUMN_LIST: [], **aspect, "created": {**aspect.get("created", audit_stamp(stamp)), "message": message}}
+        return with_notes(aspect, [entry.value for entry in edits[""]], read_notes(aspect)[1], stamp)
+
+
+def read_notes(aspect: Json) -> tuple[list[str], str]:
+    """Return the renames that are done, and the table's record.
+
+    Both are in the message of the `created` stamp, which neither a column's edit nor ingestion rewrites.
+    """
+    message = aspect.get("created", {}).get("message", "")
+    try:
+        notes = list(map(str, json.loads(message.removeprefix(_NOTES)))) if message.startswith(_NOTES) else []
+    except (TypeError, ValueError):  # another program has cut it short
+        notes = []
+    renames = [note for note in notes if not note.startswith(RECORD_PREFIX)]
+    return renames, next((note for note in notes if note.startswith(RECORD_PREFIX)), "")
+
+
+def with_notes(aspect: Json, renames: list[str], record: str, stamp: Stamp) -> Json:
+    message = _NOTES + json.dumps([*renames, *filter(None, [record])])
+    return {COLUMN_LIST: [], **aspect, "created": {**aspect.get("created", audit_stamp(stamp)), "message": message}}
 
 
 # `show` lists a table's details in this order.

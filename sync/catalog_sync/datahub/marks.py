@@ -30,16 +30,19 @@ def is_marked(item: Json) -> bool:
     return MARK in (item.get("attribution", {}).get("source"), item.get("createStamp", {}).get("actor"))
 
 
-def stamps_in(value: Any) -> Iterator[Stamp]:
-    """Yield each of our stamps and marks inside a value that names a commit."""
-    if isinstance(value, dict):
-        if value.get("source") == MARK and "commit" in value.get("sourceDetail", ()):
-            yield Stamp(MARK, value["time"], value["sourceDetail"]["commit"])
-        elif "actor" in value and str(value.get("message")).startswith(_COMMIT):
-            yield Stamp(MARK, value["time"], value["message"].removeprefix(_COMMIT))
+def stamps_in(value: Any, actor: str) -> Iterator[Stamp]:
+    """Yield each of our stamps and marks inside a value. Those of the first release name no commit."""
+    if isinstance(value, dict) and isinstance(time_ms := value.get("time"), int):
+        message = str(value.get("message"))
+        if value.get("source") == MARK:
+            yield Stamp(MARK, time_ms, value.get("sourceDetail", {}).get("commit", ""))
+        elif message.startswith(_COMMIT):
+            yield Stamp(MARK, time_ms, message.removeprefix(_COMMIT))
+        elif value.get("actor") in (actor, MARK):
+            yield Stamp(MARK, time_ms)
     for item in value.values() if isinstance(value, dict) else value:
         if type(item) is not str and isinstance(item, dict | list):
-            yield from stamps_in(item)
+            yield from stamps_in(item, actor)
 
 
 class WhereMarksAreKept(Wrapper):

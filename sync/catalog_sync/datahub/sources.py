@@ -13,7 +13,6 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError
 from catalog_sync.model.warehouse import Found, Warehouse
 from catalog_sync.warehouses.imports import import_large
-from catalog_sync.warehouses.recipe import environment_lowers_urns
 
 if TYPE_CHECKING:
     from catalog_sync.warehouses.bigquery.client import BigQueryWarehouse
@@ -35,7 +34,7 @@ def parse_settings(source_type: str, config: Json) -> Any:
 
 
 def extract(warehouse: Warehouse, tables: Mapping[str, Found], advance: Callable[[], None]) -> Extraction:
-    with urn_case(environment_lowers_urns()):
+    with urn_case(warehouse.platform.lowers_every_urn()):
         return _SOURCES[warehouse.platform.id][1](warehouse, tables, advance)
 
 

@@ -1,19 +1,32 @@
 """Reads a table's aspects into a `TableState`, and turns a decision back into aspects."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.draft import Draft, value, with_field
 from catalog_sync.datahub.fields import Schema, field_key, field_name, field_urn
-from catalog_sync.datahub.mappings import COLUMN_EDITS, COLUMN_LIST, MAPPINGS, TABLE_EDITS, ByName
+from catalog_sync.datahub.mappings import (
+    COLUMN_EDITS,
+    COLUMN_LIST,
+    MAPPINGS,
+    TABLE_EDITS,
+    ByName,
+    read_notes,
+    with_notes,
+)
 from catalog_sync.datahub.marks import audit_stamp
 from catalog_sync.datahub.structs import unparsed_names
-from catalog_sync.model.change import Documents, Json, Stamp, Stored, Write
+from catalog_sync.model.change import Change, Documents, Json, Stamp, Stored, Write
+from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, STRANDED, UPSTREAM, Kind
+from catalog_sync.model.record import parse_record
 from catalog_sync.model.state import ColumnState, Entries, Entry, Slot, TableState, joined
 
+RECORD_ASPECT = COLUMN_EDITS
 _INGESTED = ("status", "schemaMetadata", "datasetProperties", "subTypes", "siblings")
 _ON_COLUMNS = {kind: mapping.aspect for kind, mapping in MAPPINGS.items() if kind.on_columns}
 
@@ -53,7 +66,8 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
         name=properties.get("name", ""),
         display_name=value(stored, TABLE_EDITS).get("name", ""),
         type=", ".join(value(stored, "subTypes").get("typeNames", [])),
-        comment=properties.get("description", ""),
+        comment=_warehouse_comment(urn, properties.get("description", "")),
+        shown_comment=properties.get("description", ""),
         view_sql=str(value(stored, "viewProperties").get("viewLogic") or ""),
         columns={
             path: ColumnState(path, field_name(path), field.get("nativeDataType", ""), field.get("description", ""))
@@ -72,7 +86,16 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
         dropped=dropped,
         siblings=tuple(value(stored, "siblings").get("siblings", ())),
         is_primary=bool(value(stored, "siblings").get("primary")),
+        record=parse_record(read_notes(value(stored, RECORD_ASPECT))[1]),
     )
+
+
+def _warehouse_comment(urn: str, stored: str) -> str:
+    """BigQuery gives the source a table's comment as a SQL literal, and the source stores it with its escapes."""
+    if "\\" in stored and "\n" not in stored and id_parts(urn)[0] == "bigquery":
+        with suppress(ValueError):  # another program stored it, as plain text
+            return str(json.loads(f'"{stored}"', strict=False))
+    return stored
 
 
 def is_deleted(stored: Documents) -> bool:
@@ -99,6 +122,13 @@ def _column_values(column: Json, with_text: bool = True) -> dict[str, Entries]:
 
 def table_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
     draft = Draft(decision.state.urn, decision.state.stored)
+
+    def put(aspect: str, new: Json, *changes: Change) -> None:
+        if aspect in (TABLE_EDITS, COLUMN_EDITS):  # the stamp tells our write from a person's
+            created = {} if draft.get(aspect) else {"created": audit_stamp(stamp)}
+            new = created | new | {"lastModified": audit_stamp(stamp)}
+        draft.put(aspect, new, *changes)
+
     groups: defaultdict[Kind | None, list[Slot]] = defaultdict(list)  # the columns' slots are under None
     for slot in decision.edits:
         groups[None if slot.column else ALL_KINDS[slot.kind]].append(slot)
@@ -109,21 +139,10 @@ def table_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
             new = MAPPINGS[kind].write(old, dict(zip(names, map(decision.entries, slots), strict=True)), stamp)
         else:
             new = {**old, COLUMN_LIST: _with_column_edits(_column_edits(old), decision, slots, stamp)}
-        if aspect in (TABLE_EDITS, COLUMN_EDITS):
-            # An older checkout keeps the later commit, but renews the rest, which tells our write from a person's.
-            later = old.get("lastModified", {}).get("message") if decision.keeps_stamps else None
-            last = audit_stamp(stamp) | ({"message": later} if later else {})
-            new = ({} if old else {"created": audit_stamp(stamp)}) | new | {"lastModified": last}
-        draft.put(aspect, new, *(change for slot in slots for change in decision.changes[slot]))
-    if (
-        any(kind and MAPPINGS[kind].aspect == "deprecation" for kind in groups)
-        and stamp.commit
-        and not decision.keeps_stamps
-    ):
-        # A deprecation has no field for the commit. The description's stamp takes it, and keeps its author.
-        edited, ours = draft.get(TABLE_EDITS), audit_stamp(stamp)
-        last = {**edited.get("lastModified", ours), "message": ours["message"]}
-        draft.put(TABLE_EDITS, {**edited, "lastModified": last})
+        put(aspect, new, *(change for slot in slots for change in decision.changes[slot]))
+    if decision.record:
+        edits = draft.get(COLUMN_EDITS)
+        put(COLUMN_EDITS, with_notes(edits, read_notes(edits)[0], str(decision.record), stamp))
     return draft.finish().writes
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from catalog_sync.model.ids import entity_type, make_id, noun_of, short
 from catalog_sync.model.problem import Location, listing, nearest
-from catalog_sync.model.state import Entries, Entry, Slot, TableState
-from catalog_sync.model.table import Column, Member, Table, column_key, item_key
+from catalog_sync.model.record import Source, digest, record_key
+from catalog_sync.model.state import Entries, Entry, Slot, TableState, joined
+from catalog_sync.model.table import Column, Member, Table, column_key, trimmed
 from catalog_sync.model.vocabulary import Entity, Names, Reference
 
 OWNER_TYPES = ("technical_owner", "business_owner", "data_steward", "none")
@@ -50,6 +51,15 @@ class Kind:
     def identity(self, entry: Entry) -> Hashable:
         """Tell apart the items of a list."""
         return entry.value
+
+    def text(self, entries: Entries) -> str:
+        """Give a single value as it is compared and recorded."""
+        text = joined(entries) or ""
+        return trimmed(text) if self is DESCRIPTION else text.strip()
+
+    def digest(self, *entries: Entry) -> str:
+        """Give the record's digest of a single value, or of one entry of a list."""
+        return digest(f"{entries[0].value.strip()}\n{entries[0].detail}" if self.is_list else self.text(entries))
 
     def label(self, entry: Entry) -> str:
         return short(entry.value) if self.refers_to not in ("", "table") else entry.value
@@ -153,11 +163,21 @@ class Wish:
     is_default: bool  # only the directory's defaults give this key
     is_removed: bool = False  # Git has no key for it, so what came from Git is taken back
     holder: str = "table"  # or "dataset", for messages
+    is_shared: bool = False  # it is a description that refers to shared text
 
-    def value_key(self, member: Member | None = None) -> str:
-        """Name the value, or one item of the list, as `Table.own_values` does."""
-        key = column_key(self.column) + ("" if self.kind is DESCRIPTION else f"/{self.key}")
-        return item_key(key, member) if member else key
+    def value_key(self) -> str:
+        """Name the value as `Table.texts` does."""
+        return column_key(self.column) + ("" if self.kind is DESCRIPTION else f"/{self.key}")
+
+    @property
+    def record_key(self) -> str:
+        return record_key(self.kind.key, self.column, self.name)
+
+    def source(self, member: Member | None = None) -> Source:
+        """Say where the value, or this entry of the list, is typed."""
+        if self.is_default or (member and member.location.path != self.location.path):
+            return Source.DEFAULT
+        return Source.SHARED_TEXT if self.is_shared else Source.SIDECAR
 
     def slot(self, state: TableState) -> Slot | None:
         """Return None while the table lacks the column."""
@@ -167,11 +187,16 @@ class Wish:
 
 def wishes_of(table: Table, names: Names, kinds: Iterable[Kind] = KINDS.values()) -> list[Wish]:
     wishes = []
+    texts = [("", table.description), *((column.name, column.description) for column in table.columns)]
+    shared = {name for name, text in texts if text and text.typed}
     for kind, key, column, members, location in _typed(table, kinds):
         name = _id(kind.references(key, members[0])[0], names) if kind is PROPERTIES else ""
         entries = tuple(kind.entry(key, member, names) for member in members)
         is_default = not column and key in table.inherited
-        wishes.append(Wish(kind, key, column, name, entries, members, location, is_default, holder=table.noun))
+        is_shared = kind is DESCRIPTION and column in shared
+        wishes.append(
+            Wish(kind, key, column, name, entries, members, location, is_default, False, table.noun, is_shared)
+        )
     return wishes
 
 

@@ -13,11 +13,23 @@ _SAME_TAG = {"b": "strong", "i": "em", "del": "s", "strike": "s", "div": "p"}
 _BLOCKS = {"p", "br", "hr", "ul", "ol", "li", "pre", "blockquote", "table", "thead", "tbody", "tr", "th", "td"}
 _BLOCKS |= {f"h{level}" for level in range(1, 7)}
 _MARKDOWN_TAGS = _BLOCKS | {"a", "img", "strong", "em", "s", "code"}
+# One line of words with no markup reads as it is typed. Most descriptions are that, and parsing them is slow.
+_PLAIN = re.compile(r"""[A-Za-z](?:[A-Za-z0-9,.;:'"()/?%=+-]|(?<=[A-Za-z0-9])_+(?=[A-Za-z0-9])| (?=\S))*""")
 
 
 def is_respelling(stored: str, typed: str) -> bool:
     """The editor saves what it showed: with other escapes, bullets and spaces, and without HTML that Markdown lacks."""
-    return _shown(stored, True) in (_shown(typed, True), _shown(typed, False))
+    return reading_of(stored) in readings_of(typed)
+
+
+def reading_of(stored: str) -> str:
+    """Give a form of a stored text that is the same for all its spellings."""
+    return stored if _PLAIN.fullmatch(stored) else _shown(stored, True)
+
+
+def readings_of(typed: str) -> set[str]:
+    """Give each form that `reading_of` may find once the editor has saved this text."""
+    return {reading_of(typed), _shown(typed, False)} if "<" in typed else {reading_of(typed)}
 
 
 def html_in(text: str) -> list[str]:

@@ -81,6 +81,8 @@ class Report:
     base: str | None = None
     commit: str = ""  # that is checked out
     pull_request: str = ""  # its URL
+    overwrite_edits: bool = False  # Git wins for every selected value
+    lower_case_urns: dict[str, bool] = field(default_factory=dict)  # by template, once its DataHub has been asked
     scopes: list[Scope] = field(default_factory=list)
     stages: dict[str, Status] = field(default_factory=dict)
     models_without_sidecar: list[str] = field(default_factory=list)

@@ -14,6 +14,7 @@ SECRET_NAME = re.compile(
     r"token$|secret|password|passwd|(?<![a-z])key(_id)?$|apikey|authorization|cookie|configuration_json", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]+(?=@)|(?<=[?&])\w*(?:password|passwd|pwd)=[^&\s]+", re.IGNORECASE)
+MASK = "***"
 _SHORTEST = 6  # masking anything shorter would garble ordinary words
 _UNSET_VARIABLE = re.compile(r"(\w+ )?(\$\{\w+\}|\$[A-Z_][A-Z0-9_]*)")
 # Narrower than SECRET_NAME, since PARTITION_KEY is a fine thing to put into SQL.
@@ -69,8 +70,8 @@ class Secrets:
     def redact(self, message: str) -> str:
         """Hide every secret in a message or a log line, which may quote a request or a setting."""
         for value in self._values:
-            message = message.replace(value, "***")
-        return _URL_PASSWORD.sub("***", message)
+            message = message.replace(value, MASK)
+        return _URL_PASSWORD.sub(MASK, message)
 
     def hidden(self, value: _Value) -> _Value:
         """Copy a result without the secrets in it. Call this before the result is serialized.
@@ -84,10 +85,14 @@ class Secrets:
         self.spare(_names(value))
         return cast("_Value", self._hidden(value))
 
+    def is_in(self, value: object) -> bool:
+        """Tell whether a value would be saved with a mask in it."""
+        return bool(self._unmistakable) and self.hidden(value) != value
+
     def _hidden(self, value: Any) -> Any:
         if type(value) is str:
             for secret in self._unmistakable:
-                value = value.replace(secret, "***")
+                value = value.replace(secret, MASK)
             return value
         if isinstance(value, dict):
             return {key: self._hidden(item) for key, item in value.items()}
@@ -117,6 +122,11 @@ def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     else:
         for name in getattr(value, "__dataclass_fields__", ()):
             yield from _texts(getattr(value, name), f".{name}")
+
+
+def masked_texts(value: Any) -> set[str]:
+    """List the texts inside a value that have the mask in them."""
+    return {text for _, text in _texts(value) if MASK in text}
 
 
 def _names(value: Any) -> Iterator[str]:

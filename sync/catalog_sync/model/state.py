@@ -6,9 +6,10 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from catalog_sync.model.change import Documents
+from catalog_sync.model.change import Documents, Stamp
 from catalog_sync.model.frozen import frozen
-from catalog_sync.model.table import Column, Table, column_key
+from catalog_sync.model.record import Record, Source, record_key
+from catalog_sync.model.table import Column, Table, column_key, with_structs
 
 
 class Author(Enum):
@@ -54,7 +55,15 @@ class ValueHistory:
 
     texts: tuple[tuple[str | None, bool], ...]  # each with whether this tool wrote it; None is no value
     is_complete: bool
-    since: int | None  # the time of the oldest version that is remembered, in seconds since the epoch
+
+
+@dataclass(frozen=True)
+class Traces:
+    """What this tool's writes have left in a table and its earlier versions, for when the table has no record."""
+
+    record: Record | None = None  # the last one that it had
+    renames: Entries = ()  # those that were done by then
+    stamps: frozenset[Stamp] = frozenset()
 
 
 @frozen
@@ -76,7 +85,8 @@ class TableState:
     name: str = ""
     display_name: str = ""  # that somebody gave it
     type: str = ""
-    comment: str = ""
+    comment: str = ""  # the warehouse's
+    shown_comment: str = ""  # the same, as the catalog's readers see it
     view_sql: str = ""
     columns: dict[str, ColumnState] = field(default_factory=dict)  # by id
     unshown: frozenset[str] = frozenset()  # keys of nested names that the catalog can make no column of
@@ -87,6 +97,7 @@ class TableState:
     siblings: tuple[str, ...] = ()  # other entities that the catalog shows as this same table
     is_primary: bool = False  # among its siblings
     full_name: str = ""  # what the catalog's users know it by, if not by its id
+    record: Record | None = None
 
     @property
     def label(self) -> str:
@@ -119,8 +130,28 @@ class TableState:
             columns = [column for column in columns if column.name == name]
         return columns[0] if len(columns) == 1 else None
 
+    def with_fields(self, name: str) -> dict[str, str]:
+        """Find a column and its nested fields, also dropped ones. Each id has the rest of its name after `name`."""
+        return self._with_fields.get(column_key(name), {})
+
+    @cached_property
+    def _with_fields(self) -> dict[str, dict[str, str]]:
+        found: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for path in (*self.columns, *self.dropped):
+            key = column_key(self.column_name(path))
+            for struct in with_structs(key):
+                found[struct][path] = key[len(struct) :]
+        return found
+
     def column_name(self, column_id: str) -> str:
         return self.columns[column_id].name if column_id in self.columns else self.dropped.get(column_id, column_id)
+
+    def record_key(self, slot: Slot) -> str:
+        return record_key(slot.kind, self.column_name(slot.column), slot.name)
+
+    def comment_on(self, column_id: str) -> str:
+        """Give the warehouse's comment on a column, or on the table for ""."""
+        return self.columns[column_id].comment if column_id else self.comment
 
     def text(self, kind: str, column: str = "") -> str | None:
         """Return a single value, or None if it was never set."""
@@ -131,13 +162,18 @@ class TableState:
         return [one for one in table.columns if not self.matches(one.name) and column_key(one.name) not in self.unshown]
 
     def unsettled_columns(self, table: Table) -> list[Column]:
-        """Leave out the columns that ask for no more than the description that they have. Most do, in a catch-up."""
+        """Leave out the columns that ask only for a description that is stored and recorded. Most do, in a catch-up."""
 
         def is_settled(listed: Column) -> bool:
             if listed.lists or len(found := self.matches(listed.name)) != 1:
                 return False
+            if not (text := listed.description):
+                return True
             stored = self.values.get(Slot("description", found[0].id), ())
-            return not listed.description or (len(stored) == 1 and stored[0].value == listed.description.value)
+            if not (self.record and len(stored) == 1 and stored[0].value == text.value):
+                return False
+            source = Source.SHARED_TEXT if text.typed else Source.SIDECAR
+            return self.record.has_text(column_key(listed.name), text.value, source)
 
         return [column for column in table.columns if not is_settled(column)]
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, Literal
 
 from catalog_sync.model.frozen import frozen
@@ -33,6 +34,11 @@ def composed(name: str) -> str:
 
 def column_key(name: str) -> str:
     return (name if name.isascii() else composed(name)).lower()
+
+
+def with_structs(name: str) -> list[str]:
+    """List a dotted name after those of the structs that it is in: `a.b` gives `a` and `a.b`."""
+    return list(accumulate(name.split("."), lambda struct, field: f"{struct}.{field}"))
 
 
 @dataclass(frozen=True, order=True)
@@ -76,10 +82,6 @@ class Member:
 
 
 Lists = Mapping[str, tuple[Member, ...]]
-
-
-def item_key(list_key: str, member: Member) -> str:
-    return f"{list_key} {member.value} {member.detail}"
 
 
 @dataclass(frozen=True)
@@ -163,14 +165,6 @@ class Table:
         values = {key: text for key, text in self.values.items() if key not in self.inherited}
         return replace(self, lists=lists, values=values, inherited=frozenset())
 
-    def own_values(self) -> dict[str, Text]:
-        """Return each value that the sidecar itself gives. A list's items are keyed by `item_key`."""
-        own = self.without_defaults()
-        lists = own.all_lists().items()
-        return own.texts() | {
-            item_key(key, one): Text(one.value, one.location) for key, items in lists for one in items
-        }
-
     def content(self) -> dict[str, object]:
         """Return all that the table asks of the catalog, without positions in files."""
         lists = {key: {(one.value, one.detail) for one in members} for key, members in self.all_lists().items()}
@@ -205,7 +199,7 @@ class Target:
     withdrawn: tuple[Withdrawn, ...] = ()
     is_untested: bool = False  # it has no data test, had none at the base, and this is no catch-up
     borrowed_sha256: str = ""  # of what it takes from defaults and shared text
-    altered: tuple[str, ...] | None = None  # keys of `Table.own_values` that the change set or altered. None is all
+    altered: tuple[str, ...] | None = None  # keys of `Table.texts` that the change typed in the sidecar. None is all
     unlisted_columns: tuple[str, ...] = ()  # that the change took out of the sidecar
     listed_columns: tuple[str, ...] = ()  # that it put in
     may_replace: tuple[TableName, ...] = ()  # the tables whose sidecars the change that adds this one removes

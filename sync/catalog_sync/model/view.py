@@ -50,7 +50,7 @@ class View:
 
 
 def view(state: TableState, sibling: TableState | None = None) -> View:
-    table = _shown(state, ColumnState("", state.display_name or state.name, state.type, state.comment))
+    table = _shown(state, ColumnState("", state.display_name or state.name, state.type, state.shown_comment))
     columns = [_shown(state, column) for column in state.columns.values()]
     if sibling and not sibling.is_deleted:
         winners = view(sibling).descriptions()

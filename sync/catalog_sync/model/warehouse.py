@@ -69,7 +69,7 @@ class Warehouse(Protocol):
 
 
 class Platform(Protocol):
-    """A kind of warehouse with a recipe's settings, which may hold an unset `${VAR}`. Only `connect` goes online."""
+    """A kind of warehouse with a recipe's settings, which may hold an unset `${VAR}`. It opens nothing itself."""
 
     id: str  # the recipe's source type
     dialect: str  # sqlglot's
@@ -80,6 +80,8 @@ class Platform(Protocol):
     projects: list[str]
     naming_settings: Json  # those that decide ids
     template: str  # the file that the settings are from
+    # Whether DataHub's SDK does, because of a variable or the server's setting. The first call may ask the server.
+    lowers_every_urn: Callable[[], bool]
 
     def scope(self, project: str) -> Scope:
         """Name a project for reports."""

@@ -13,7 +13,7 @@ from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import OWNERS, UPSTREAM, Kind
 from catalog_sync.model.problem import Edit
 from catalog_sync.model.results import Finding
-from catalog_sync.model.state import Slot, TableState, ValueHistory
+from catalog_sync.model.state import Slot, TableState, Traces, ValueHistory
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.model.warehouse import Found, Warehouse
 from catalog_sync.openmetadata import examination, ingestion, limits
@@ -57,8 +57,8 @@ class OpenMetadata:
     def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
         return {question: history_of(state.stored).last_edit(question) for question in questions}
 
-    def written_at(self, state: TableState, slot: Slot) -> float:
-        return history_of(state.stored).written_at(slot)
+    def traces(self, state: TableState, slots: Collection[Slot]) -> Traces:
+        return history_of(state.stored).last_record() or Traces(stamps=frozenset(self.stamps(state)))
 
     def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
         return {slot: history_of(state.stored).of_value(slot) for slot in slots}

@@ -18,19 +18,22 @@ _ONE_TEAM = "Multiple Users or Single Team Ownership"
 class Directory:
     def __init__(self, api: Api) -> None:
         self._api, self._listed = api, dict[str, dict[str, Json]]()
-        self.role_of = cache(self._role_of)
+        self.role_of, self._properties_of = cache(self._role_of), cache(self._read_properties)
 
     def listed(self, sort: str) -> dict[str, Json]:
         """Return everything of one sort, by its full name. Teams, users and properties go by their plain name."""
         if sort not in self._listed:
             with self._api.expecting_its_answers():
                 if sort == "property":
-                    records = self._api.get(by_name(_TYPES, "table"), fields="customProperties").get("customProperties")
+                    records = self._properties_of("table")
                 else:
                     records = list(self._api.every(COLLECTIONS[sort], **({"fields": "tags"} if sort == "term" else {})))
                 key = "name" if sort in ("group", "user", "property") else "fullyQualifiedName"
-                self._listed[sort] = {one[key]: one for one in records or ()}
+                self._listed[sort] = {one[key]: one for one in records}
         return self._listed[sort]
+
+    def _read_properties(self, entity_type: str) -> list[Json]:
+        return self._api.get(by_name(_TYPES, entity_type), fields="customProperties").get("customProperties") or []
 
     def reference(self, item: Json) -> Json:
         """Give the server's form of an owner or a domain, which is by id."""
@@ -58,7 +61,7 @@ class Directory:
         if name in self.listed(sort):
             return
         if sort == "property":
-            self._define(name, definition)
+            self.define("table", name, definition)
         else:
             body = {"name": name, "teamType": "Group"} if sort == "group" else self._placed(sort, split(name))
             with suppress(Conflict):  # the next read tells whether it is there, or only deleted
@@ -75,9 +78,14 @@ class Directory:
             self.create(sort, body["parent"], {})
         return body
 
-    def _define(self, name: str, definition: Json) -> None:
-        table, kind = (
-            self._api.get(by_name(_TYPES, one))["id"] for one in ("table", definition["propertyType"]["name"])
+    def define(self, entity_type: str, name: str, definition: Json) -> None:
+        """Give tables or schemas a custom property, unless they have it."""
+        if any(one["name"] == name for one in self._properties_of(entity_type)):
+            return
+        holder, kind = (
+            self._api.get(by_name(_TYPES, one))["id"] for one in (entity_type, definition["propertyType"]["name"])
         )
         body = {**definition, "name": name, "propertyType": {"id": kind, "type": "type"}}
-        self._api.call("PUT", f"{_TYPES}/{table}", body)
+        self._api.call("PUT", f"{_TYPES}/{holder}", body)
+        self._properties_of.cache_clear()
+        self._listed.pop("property", None)

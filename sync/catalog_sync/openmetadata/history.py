@@ -11,13 +11,14 @@ from datetime import datetime, timezone
 from enum import Enum, auto
 
 from catalog_sync.catalog.deciding.decision import Question
-from catalog_sync.catalog.deciding.renames import DONE
+from catalog_sync.catalog.deciding.moves import DONE
 from catalog_sync.model.change import Json
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, DOMAIN
 from catalog_sync.model.problem import Edit
-from catalog_sync.model.state import Author, Entries, Entry, Slot, ValueHistory, joined
+from catalog_sync.model.record import parse_record
+from catalog_sync.model.state import Author, Entries, Entry, Slot, Traces, ValueHistory, joined
 from catalog_sync.openmetadata.documents import holders, metadata_of
-from catalog_sync.openmetadata.mappings import brought
+from catalog_sync.openmetadata.mappings import RECORD, brought
 
 INGESTION_BOT = "ingestion-bot"
 
@@ -50,11 +51,14 @@ class History:
         """`versions` are oldest first."""
         self._steps: defaultdict[Question, list[Step]] = defaultdict(list)
         self.dropped: dict[Slot, Entries] = {}  # the last values of columns that are gone
+        self._records: list[tuple[str, Entries]] = []  # each with the renames that were done by then
         values, texts, columns = dict[Slot, Entries](), dict[Question, str](), set[str]()
         for version in versions:
             had, columns = columns, {name for name, _, _ in holders(version)}
             self.dropped = {slot: one for slot, one in (self.dropped | values).items() if slot.column not in columns}
             earlier, values = values, read(metadata_of(version))
+            if RECORD in (extension := version.get("extension") or {}):
+                self._records.append((extension[RECORD], values.get(DONE, ())))
             records = set(values.get(DONE, ())) - set(earlier.get(DONE, ()))
             before, texts = texts, dict(_texts(values))
             # A version that adds a column may also hold what was published just after. The first one never does.
@@ -120,8 +124,11 @@ class History:
         when = datetime.fromtimestamp(steps[0].time_ms // 1000, timezone.utc).isoformat()
         return Edit() if steps[0].role is Role.BOT else Edit(steps[0].user, when)
 
-    def written_at(self, slot: Slot) -> float:
-        return max((steps[-1].time_ms for one, steps in self._steps.items() if one.slot == slot), default=0) / 1000
+    def last_record(self) -> Traces | None:
+        for text, renames in reversed(self._records):
+            if record := parse_record(text):
+                return Traces(record, renames)
+        return None
 
     def published_at(self) -> int:
         """Give the time in milliseconds at which a bot last wrote anything but a comment, or 0."""
@@ -130,7 +137,7 @@ class History:
 
     def of_value(self, slot: Slot) -> ValueHistory:
         steps = (one for one in self._newest_first(Question(slot)) if not one.is_comment)
-        return ValueHistory((*((one.text, one.role is Role.BOT) for one in steps), (None, False)), True, None)
+        return ValueHistory((*((one.text, one.role is Role.BOT) for one in steps), (None, False)), True)
 
 
 def _texts(values: dict[Slot, Entries]) -> Iterator[tuple[Question, str]]:

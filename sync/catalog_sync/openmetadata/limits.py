@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from catalog_sync.catalog.deciding.decision import Decision, Policy
+from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.deciding.lineage import our_entries
 from catalog_sync.catalog.draft import value
 from catalog_sync.model.kinds import (
@@ -140,7 +140,7 @@ class Limits:
             if wish and entry in listed:
                 fix = "Remove the other in the catalog, or take this one off the list."
                 difference = Difference(wish.key, wish.column or None, label, ", ".join(map(kind.label, kept)))
-                decision.drift(Policy(), message, fix, listed[entry].location, difference)
+                decision.drift(message, fix, listed[entry].location, difference)
             else:
                 decision.report(
                     "stranded-edits", message, "It stays on the old name.", None, "warning", effect=Effect.STRANDED
@@ -160,7 +160,7 @@ def _fit_description(decision: Decision, slot: Slot) -> None:
     state, text = decision.state, joined(decision.entries(slot))
     if text is None or slot in state.values or any(one.is_brought for one in decision.changes[slot]):
         return
-    comment = trimmed(state.columns[slot.column].comment if slot.column else state.comment)
+    comment = trimmed(state.comment_on(slot.column))
     if text == comment:
         _drop(decision, slot)
     elif not text:

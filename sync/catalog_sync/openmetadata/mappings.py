@@ -4,17 +4,19 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from catalog_sync.catalog.deciding.renames import DONE
+from catalog_sync.catalog.deciding.moves import DONE
 from catalog_sync.model.change import Json, Stamp
 from catalog_sync.model.ids import entity_type, is_table_id, make_id
 from catalog_sync.model.kinds import DESCRIPTION, DOMAIN, OWNER_TYPES, OWNERS, PROPERTIES, TAGS, TERMS
+from catalog_sync.model.record import Record, parse_record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, joined
 from catalog_sync.model.vocabulary import ENTITY_TYPES, Reference
 from catalog_sync.openmetadata.names import Naming, name_in
 
-# Catalogs hold these two, so they can never change.
+# Catalogs hold these three, so they can never change.
 MARK = "catalog-sync"
 RENAMES = "catalogSyncRenames"  # the custom property that records each `renamed_from` that has been carried out
+RECORD = "catalogSyncRecord"  # the custom property that holds the record of what was published
 
 _TABLE = "Table "  # starts a record of a table's rename. Those of columns are in lower case
 _AT_COMMIT = " at commit "
@@ -68,11 +70,19 @@ def read_values(metadata: Json, naming: Naming, keeps_marks: bool = True) -> dic
             lines = str(value).splitlines()
             records = (naming.table_id(one.removeprefix(_TABLE)) if one.startswith(_TABLE) else one for one in lines)
             values[DONE] = tuple(Entry(one, author=Author.US) for one in records)
-        elif value not in (None, []):
+        elif name != RECORD and value not in (None, []):
             items = value if isinstance(value, list) else [value]
             slot = Slot(PROPERTIES.key, name=make_id(ENTITY_TYPES["property"], name))
             values[slot] = tuple(Entry(_property_text(one), raw=value) for one in items)
     return values
+
+
+def record_in(own: Json) -> Record | None:
+    return parse_record(own.get("extension", {}).get(RECORD))
+
+
+def with_record(own: Json, record: Record) -> Json:
+    return {**own, "extension": {**own.get("extension", {}), RECORD: str(record)}}
 
 
 def _property_text(value: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from catalog_sync.catalog.deciding.decision import Decision
-from catalog_sync.catalog.deciding.renames import DONE
+from catalog_sync.catalog.deciding.moves import DONE
 from catalog_sync.catalog.draft import Draft, value
 from catalog_sync.model.change import Documents, Json, Stamp, Write
 from catalog_sync.model.kinds import COLUMN_LINEAGE, DESCRIPTION, DOMAIN, KINDS, OWNERS, PROPERTIES, UPSTREAM, Kind
@@ -13,7 +13,16 @@ from catalog_sync.openmetadata.columns import shown_type, warehouse_types
 from catalog_sync.openmetadata.documents import CONTEXT, LINEAGE, METADATA, SCHEMA, holders, tidied
 from catalog_sync.openmetadata.edges import read_lineage, stamp_of, with_lineage
 from catalog_sync.openmetadata.history import History
-from catalog_sync.openmetadata.mappings import MARK, brought, mark, read_values, stamp_in, with_entries
+from catalog_sync.openmetadata.mappings import (
+    MARK,
+    brought,
+    mark,
+    read_values,
+    record_in,
+    stamp_in,
+    with_entries,
+    with_record,
+)
 from catalog_sync.openmetadata.names import Naming, real_name
 
 _LINEAGE_KINDS = (UPSTREAM.key, COLUMN_LINEAGE.key)
@@ -49,6 +58,7 @@ def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -
         display_name=schema.get("displayName", ""),
         type=_TABLE_TYPES.get(schema.get("tableType", ""), "Table"),
         comment=comments[""],
+        shown_comment=comments[""],
         columns={
             name: ColumnState(name, name, shown_type(column), comments[name], warehouse_types(column))
             for name, column in own.items()
@@ -58,6 +68,7 @@ def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -
         ingested=value(stored, CONTEXT).get("derived", {}),
         dropped={slot.column: slot.column for slot in values if slot.column not in own},
         full_name=naming.full_name(urn),
+        record=record_in(value(stored, METADATA).get("", {})),
     )
 
 
@@ -94,7 +105,9 @@ def table_writes(
             entries = (Entry(comment),)  # what would show if we had never written
         reason = mark(stamp) if keeps_marks else ""
         metadata[slot.column] = with_entries(metadata.get(slot.column, {}), slot, entries, reason, naming, typed)
-    if slots:
+    if decision.record:
+        metadata[""] = with_record(metadata.get("", {}), decision.record)
+    if slots or decision.record:
         draft.put(METADATA, tidied(metadata), *(change for slot in slots for change in decision.changes[slot]))
     if in_lineage:
         edges = with_lineage(draft.get(LINEAGE), decision, stamp, naming)

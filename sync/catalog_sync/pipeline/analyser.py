@@ -12,7 +12,7 @@ def analysing(services: Services, paths: list[str]) -> AbstractContextManager[ob
     """Analyse these models from the last to the first, while the caller goes through them from the first."""
     if cores_for(len(paths)) < 2:
         return nullcontext()
-    request = services.project.root, services.local, paths[::-1]
+    request = services.project.root, services.local, services.settled_casing(), paths[::-1]
     return worker(__name__, request, lambda one: services.graph.packed.setdefault(*one))
 
 
@@ -20,7 +20,10 @@ def serve() -> None:
     answer(_analyses)
 
 
-def _analyses(root: Path, local: bool, paths: list[str]) -> Iterator[tuple[str, bytes]]:
+def _analyses(
+    root: Path, local: bool, lower_case_urns: dict[str, bool], paths: list[str]
+) -> Iterator[tuple[str, bytes]]:
     with Services(root, local) as services:
+        services.is_offline, services.lower_case_urns = True, lower_case_urns
         models = {model.path: model for model in services.inventory.models}
         yield from services.graph.pack(models[path] for path in paths)

@@ -72,7 +72,7 @@ class DatasetCheck:
             return "catch-up" if selector.catch_up else "named"
         is_same = old and urn and old.table.content() == dataset.table.content()
         if self._selection.changes_config and not is_same:
-            return "touched" if selector.keep_edits or self._was_broken else "changed"
+            return "touched" if self._selection.keeps_edits or self._was_broken else "changed"
         is_moved = old and old.template != dataset.template
         if is_moved or dataset.template in self._changed_paths or self._shared.alters_text(dataset.table):
             return "touched"

@@ -13,7 +13,7 @@ from catalog_sync.model.problem import Problem
 from catalog_sync.model.state import Author, Slot, TableState
 from catalog_sync.model.table import Member, Table, TableName, Target, column_key
 from catalog_sync.pipeline.log import Item
-from catalog_sync.pipeline.policies import Policies
+from catalog_sync.pipeline.wishes import Wishes
 from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.git import Git
 from catalog_sync.repo.graph import Graph
@@ -31,12 +31,12 @@ class Lineages:
         self,
         graph: Graph,
         catalog: Catalog,
-        policies: Policies,
+        wishes: Wishes,
         items: dict[str, Item],
         base: str | None,
     ) -> None:
         self._project, self._graph, self._catalog = graph.inventory.project, graph, catalog
-        self._policies, self._base = policies, base
+        self._wishes, self._base = wishes, base
         self._models: dict[str, ModelTable] = {}  # of the tables whose SQL gives lineage
         for urn, item in items.items():
             if (model := self._model(item)).directory.lineage and model.sql_path:
@@ -104,7 +104,7 @@ class Lineages:
             platform, colon, name = typed.partition(":")
             if colon and platform != "urn" and "." not in platform:
                 return table_id(platform, name.strip(), id_parts(target.urn)[2])
-            return self._policies.table_id(table, typed)
+            return self._wishes.table_id(table, typed)
 
         return {urn(member.value): member for member in table.upstream or ()}
 

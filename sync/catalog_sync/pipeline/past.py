@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from catalog_sync.catalog.deciding.moves import old_names
 from catalog_sync.model.problem import Effect, Location, Problem, SyncError, count, listing
 from catalog_sync.model.table import Reason, Table, Target, Withdrawn, column_key
 from catalog_sync.pipeline.run import borrowed_digest
 from catalog_sync.repo.diff import Former
+from catalog_sync.repo.discovery import is_yaml
 from catalog_sync.repo.inventory import Inventory
 from catalog_sync.repo.selection import Selection
 
@@ -18,13 +20,26 @@ class Past:
     def __init__(self, inventory: Inventory, selection: Selection, catches_up: bool) -> None:
         self._inventory, self._project, self._catches_up = inventory, inventory.project, catches_up
         self._by_urn: dict[str, Former] = {}
+        unnamed = set()  # the sidecars whose earlier table today's recipe cannot name
         for former in selection.formers:
-            with suppress(SyncError):
+            try:
                 platform = self._project.platform(former.template)
                 table, _ = self._project.shared_text.expand(former.table)
-                self._by_urn[platform.urn(platform.name(table))] = replace(former, table=table)
+                self._by_urn[platform.urn(platform.name(self._with_project(table, former)))] = replace(
+                    former, table=table
+                )
+            except SyncError:
+                unnamed.add(former.new_path)
         self._gone = [former for urn, former in self._by_urn.items() if not inventory.describing(urn)]
-        self._unreadable = selection.edited - {former.new_path for former in selection.formers}
+        self._unreadable = unnamed | (selection.edited - {former.new_path for former in selection.formers})
+
+    def _with_project(self, table: Table, former: Former) -> Table:
+        """A sidecar that has just been given its `project_id` described the same table before."""
+        if table.name.project or len(self._project.platform(former.template).projects) < 2:
+            return table
+        models = (model for model in self._inventory.models if model.yml_path == former.new_path)
+        entry = next(filter(None, map(self._inventory.entry, models)), None)
+        return replace(table, name=replace(table.name, project=entry.name.project)) if entry else table
 
     def annotate(self, target: Target, table: Table) -> Target:
         target = replace(target, borrowed_sha256=borrowed_digest(table))
@@ -32,9 +47,18 @@ class Past:
             old_name = next((one.table.name for one in self._gone if one.new_path == target.yml_path), None)
             deleted = tuple(one.table.name for one in self._gone if not one.new_path and target.reason == "changed")
             # What a change to a broken sidecar altered is unknown, so it overwrites nobody's edit.
-            altered = () if target.yml_path in self._unreadable else None
+            altered: tuple[str, ...] | None = () if target.yml_path in self._unreadable else None
+            if predecessor := self._predecessor(target, table):
+                altered = tuple(_altered(predecessor.table, table))
             return replace(target, renamed_from=old_name, may_replace=deleted[:_MOST_GUESSES], altered=altered)
         return self.compared(target, former.table, table)
+
+    def _predecessor(self, target: Target, table: Table) -> Former | None:
+        """Find the sidecar that the change renamed, whose values it has not typed again."""
+        if not table.renamed_from:
+            return None
+        platform = self._project.platform(target.template)
+        return self._by_urn.get(platform.urn(target.name.resolve(table.renamed_from.value)))
 
     def compared(self, target: Target, old: Table, new: Table) -> Target:
         if (
@@ -79,7 +103,9 @@ class Past:
         if not any(directory.withdraws for directory in project.config.directories):
             return
         sidecars = {model.path for model in inventory.models if model.yml_path}
-        if len(sidecars) > len(inventory.described):  # a broken sidecar may describe any of them
+        absent = (path for path in project.working_copy.absent_files if project.config.directory_of(path))
+        # A sidecar that is broken, or that a sparse checkout has left out, may describe any of them.
+        if len(sidecars) > len(inventory.described) or any(map(is_yaml, absent)):
             return
         # A table that another was renamed from is left as it is.
         kept = {one.urn for one in inventory.described} | {
@@ -104,11 +130,13 @@ class Past:
 
 
 def _altered(old: Table, new: Table) -> Iterator[str]:
-    """Both have today's shared text, so an edit to a block alters nothing. Nor does renaming the block."""
-    before = old.own_values()
-    for key, text in new.own_values().items():
-        was = before.get(key)
-        if not was or (was.value != text.value and not (text.typed and was.typed == was.value)):
+    """Yield the single values that the change typed. Shared text is filled in as it is today on both sides."""
+    before = old.without_defaults().texts()
+    old_names_before = old_names(old)
+    old_keys = {key: name for key, name in old_names(new).items() if old_names_before.get(key) != name}
+    for key, text in new.without_defaults().texts().items():
+        was = before.get(old_keys.get(key, key))
+        if not was or was.value != text.value:
             yield key
 
 

@@ -1,6 +1,5 @@
 """Merges the sidecars into the catalog. The steps are in the order in which they run."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,8 +8,7 @@ from functools import partial
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.deciding import caveats, pending
-from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy
-from catalog_sync.catalog.deciding.table import DEFINED, decide_comments, decide_table, decide_test, test_fact
+from catalog_sync.catalog.deciding.decision import Age, Decision, Policy
 from catalog_sync.catalog.protocol import HasHealth, Tests
 from catalog_sync.catalog.tables import Decider, change_tables, found, read_tables
 from catalog_sync.model.change import Refused
@@ -23,11 +21,10 @@ from catalog_sync.model.kinds import (
     UPSTREAM,
     kind_of,
     references_of,
-    removed_wishes,
 )
-from catalog_sync.model.problem import Effect, Location, Problem, SyncError, has_errors
+from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
 from catalog_sync.model.report import TableResult
-from catalog_sync.model.state import Entry, TableState
+from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.datasets import dataset_items
@@ -35,6 +32,7 @@ from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.ingest import ask
 from catalog_sync.pipeline.lineage import Lineages
 from catalog_sync.pipeline.log import Item, Log
+from catalog_sync.pipeline.merging import Merge, Sources
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.references import check_references, create_vocabulary, unsupported_keys
 from catalog_sync.pipeline.renames import Renames
@@ -59,8 +57,9 @@ def publish(run: Run, guards: Guards) -> None:
         gone = _without_sidecar(run)
         config = run.project.config
         withdraws = config.withdraws or any(one.withdraws for one in config.directories)
-        if withdraws and not run.project.history.is_whole:
-            message = "Without Git's whole history, `on_removed: withdraw` misses the keys that went before it begins."
+        if withdraws and not run.project.working_copy.has_whole_history:
+            message = "Without Git's whole history, `on_removed: withdraw` misses the sidecars and `datasets` entries "
+            message += "that were deleted before it begins."
             fix = "Run this in a full clone, as after `git fetch --unshallow`."
             run.log.add(Problem("not-withdrawn", message, fix, level="warning"))
         datasets = dataset_items(run)
@@ -129,6 +128,7 @@ def _holds_clears(publications: list["_Publication"], limit: int, guards: Guards
 @dataclass(frozen=True)
 class _Merged:
     item: Item
+    merge: Merge
     state: TableState  # as it was read back
     result: Result
 
@@ -143,17 +143,19 @@ class _Publication:
         self._comments, self._warehouse = partial(run.comments, template), partial(run.services.warehouse, template)
         self._graph = run.services.graph
         self._guards, self._holds_clears, self._retires_tests = guards, False, True
-        self._policies = Policies(run.project, template, self._catalog, run.report.base)
+        self._overwrites_edits = run.report.overwrite_edits
+        self._policies = Policies(run.project, template, self._catalog)
+        self._wishes = self._policies.wishes
         self._renames = Renames(self._graph, self._platform, self._catalog, self._policies)
         models = {urn: item for urn, item in items.items() if not item.table.is_dataset}
-        self._lineages = Lineages(self._graph, self._catalog, self._policies, models, run.report.base)
+        self._lineages = Lineages(self._graph, self._catalog, self._wishes, models, run.report.base)
+        self._sources = Sources(self._catalog, self._policies, self._lineages, self._renames)
         # A team that publishes only descriptions reads nothing else.
         has_more = any(map(self._needs_every_kind, items.values()))
         has_lineage = self._lineages.items or any(
             one.table.renamed_from or "/upstream" in one.target.removed_keys for one in items.values()
         )
         self._kinds = [*(KINDS.values() if has_more else [DESCRIPTION]), *([UPSTREAM] if has_lineage else [])]
-        self._left: defaultdict[str, dict[Problem, None]] = defaultdict(dict)
         self.tables: dict[str, Table] = {}  # those whose references are all in the catalog
 
     def _needs_every_kind(self, item: Item) -> bool:
@@ -163,11 +165,11 @@ class _Publication:
             or table.values
             or table.renamed_from
             or item.target.removed_keys
-            or self._policy(item).withdraws
+            or self._policies.basic(table).withdraws
         )
 
     def check_references(self) -> None:
-        tables = {urn: self._policies.with_ids(item.table) for urn, item in self._items.items()}
+        tables = {urn: self._wishes.with_ids(item.table) for urn, item in self._items.items()}
         create_vocabulary(self._catalog, self._project.config.vocabulary, tables.values(), self._log)
         self._catalog.look_up(reference for table in tables.values() for reference, _ in references_of(table))
         for urn, table in tables.items():
@@ -196,15 +198,17 @@ class _Publication:
     def most_clears(self, limit: int) -> dict[str, int]:
         """Give the most values that each table may clear. What is withdrawn shows only in the catalog."""
         empty = {urn: sum(not text.value for text in table.texts().values()) for urn, table in self.tables.items()}
-        return {urn: limit + 1 if self._policy(self._items[urn]).withdraws else empty[urn] for urn in empty}
+        return {urn: limit + 1 if self._policies.basic(self.tables[urn]).withdraws else empty[urn] for urn in empty}
 
     def clears(self) -> set[_Clear]:
         """List the values that would be cleared or withdrawn, in the catalog or the warehouse, without writing."""
         urns = [urn for urn, most in self.most_clears(0).items() if most]
         clears, comments = set[_Clear](), dict[str, Decider]()
         for state, _ in read_tables(self._catalog, urns, self._kinds):
-            clears.update(_clears(self._decide(state)))
-            comments |= self._comment_decider(state)
+            merge = self._merge(state.urn)
+            clears.update(_clears(decision := self._decide(merge.decide, state)))
+            if merge.has_comments and not has_errors(decision.problems):
+                comments[state.urn] = merge.decide_comments
         with suppress(SyncError):  # a warehouse that cannot be opened is not written either, and `write` says so
             for state, _ in read_tables(self._comments(), comments, [DESCRIPTION]) if comments else ():
                 clears.update(_clears(comments[state.urn](state)))
@@ -225,9 +229,9 @@ class _Publication:
         """List the tables that refer to one that the catch-up may still ingest, or that must be judged together."""
         named = {urn: self._lineages.inputs(urn) for urn in self._items}
         for urn, item in self._items.items():
-            named[urn] |= {one.name for one, _ in references_of(self._policies.with_ids(item.table), [REPLACEMENT])}
+            named[urn] |= {one.name for one, _ in references_of(self._wishes.with_ids(item.table), [REPLACEMENT])}
             if old_name := item.table.renamed_from:
-                named[urn].add(self._policies.table_id(item.table, old_name.value))
+                named[urn].add(self._wishes.table_id(item.table, old_name.value))
         others = set().union(*named.values()) - self._items.keys()
         sidecars = {urn: entry.model.path for urn in sorted(others) for entry in self._inventory.describing(urn)}
         incomplete = set()
@@ -240,54 +244,51 @@ class _Publication:
     def write(self, holds_clears: bool) -> None:
         self._holds_clears, merged = holds_clears, []
         advance = self._progress(f"{'Comparing' if self._guards.only_looks else 'Merging'} sidecars", len(self.tables))
-        deciders = dict.fromkeys(self.tables, self._decide)
+        merges = {urn: self._merge(urn) for urn in self.tables}
+        deciders = dict.fromkeys(self.tables, lambda state: self._decide(merges[state.urn].next_write, state))
         for state, result in change_tables(self._catalog, deciders, self._kinds, self._policies.stamp):
-            item = self._items[state.urn]
+            item, merge = self._items[state.urn], merges.pop(state.urn)
             self._log.add_changes(result.changes, item.result)
             if result.failure or has_errors(result.problems):
                 self._log.add(*result.all_problems, item=item)
             else:
-                merged.append(_Merged(item, state, result))
+                merged.append(_Merged(item, merge, state, result))
             if len(merged) == self._catalog.store.group:
                 self._finish(merged)
                 merged = []
             advance()
         self._finish(merged)
 
-    def _decide(self, state: TableState) -> Decision:
+    def _decide(self, decide: Decider, state: TableState) -> Decision:
         item, table, problems = self._items[state.urn], self.tables[state.urn], []
         if state.is_live and not (item.is_gone or table.is_dataset):
             rules = self._project.config.directory_of_model(item.target.yml_path).rules
             facts = Facts(table, state=state, dialect=self._platform.dialect, instance=self._platform.instance)
             problems = _for_reason(item, list(self._ratchet.check(facts, rules, with_catalog=True)))
-        decision = Decision(state)
-        if state.is_live and not has_errors(problems):
-            policy = self._policies.with_withdrawn(self._policy(item, state), item.target.withdrawn)
-            (lineage, unknown), (moves, unmoved) = self._lineages.of(state), self._renames.moves(table, state)
-            if not (policy.withdraws or moves or state.stranded):  # these depend on every column that is listed
-                table = replace(table, columns=state.unsettled_columns(table))
-            wishes = self._policies.wishes(table)
-            wishes += list(removed_wishes(wishes, state, table.location)) if policy.withdraws else []
-            policy = self._policies.with_facts(policy, table, wishes, state)
-            decision = decide_table(table, wishes, state, policy, lineage, moves)
-            self._policies.fit(decision, wishes)
-            # What a rename left behind is known only until the rename is recorded as done.
-            self._left[state.urn] |= {one: None for one in decision.problems if one.effect is Effect.STRANDED}
-            decision.problems += [*unknown, *unmoved, *self._left[state.urn]]
+        decision = decide(state) if state.is_live and not has_errors(problems) else Decision(state)
         decision.problems[:0] = problems
         return decision
 
-    def _policy(self, item: Item, *states: TableState) -> Policy:
-        """Git wins for a named or a new sidecar. In a changed one, it wins for the values that the change altered."""
-        policy = replace(self._policies.basic(item.table, git_wins=True), holds_clears=self._holds_clears)
-        target, overwrites = item.target, self._project.config.on_drift == "overwrite" and not self._guards.only_looks
-        if target.reason == "named" or (target.reason == "changed" and (target.altered is None or overwrites)):
-            return policy
-        altered = frozenset(target.altered or ()) if target.reason == "changed" else None
-        policy = replace(policy, git_wins=overwrites and policy.has_history, altered=altered)
-        for state in states:
-            policy = self._policies.unless_behind(policy, state)
-        return replace(policy, persists=policy.persists and not self._guards.only_looks)
+    def _merge(self, urn: str) -> Merge:
+        item = self._items[urn]
+        return Merge(self._sources, self.tables[urn], self._policy(item))
+
+    def _policy(self, item: Item) -> Policy:
+        """Say how far the way in which a table was selected lets Git go."""
+        policy, target = self._policies.basic(item.table), item.target
+        if self._guards.only_looks:
+            return replace(policy, persists=False)
+        typed = target.altered if target.reason == "changed" else ()
+        is_blind = target.reason == "catch-up" and not (policy.commit or self._overwrites_edits)
+        return replace(
+            self._policies.with_withdrawn(policy, target.withdrawn),
+            overwrites=self._overwrites_edits or self._project.config.on_drift == "overwrite",
+            ignores_age=self._overwrites_edits,
+            is_named=target.reason == "named",
+            typed=None if typed is None else frozenset(typed),
+            age=Age.UNKNOWN if is_blind else Age.CURRENT,
+            holds_clears=self._holds_clears,
+        )
 
     def _finish(self, merged: list[_Merged]) -> None:
         """Do the rest for a group of tables. A table counts as published only once all its caveats are reported."""
@@ -300,42 +301,26 @@ class _Publication:
             self._log.add(problem, item=item)
         for one in merged:
             stranded = self._renames.stranded_columns(one.item, one.state)
-            dropped = caveats.dropped_marks(one.state, one.result.changes)
-            self._log.add(*one.result.problems, *self._kept(one.item, one.state), *stranded, *dropped, item=one.item)
+            self._log.add(*one.result.problems, *self._kept(one), *stranded, item=one.item)
             self._log.add(*caveats.unshown_columns(one.item.table, one.state), item=one.item)
             one.item.result.published = one.state.is_live or one.item.is_gone
 
-    def _kept(self, item: Item, state: TableState) -> Iterator[Problem]:
-        if unmarked := {Fact.of(*pair): pair for pair in caveats.unmarked_entries(item.target, item.table, state)}:
-            listed = {Fact.of(wish, one) for wish in self._policies.wishes(item.table) for one in wish.entries}
-            from_git = self._policies.from_git(item.table, unmarked.keys() - listed)
-            yield from (caveats.kept_unmarked(*pair) for fact, pair in unmarked.items() if fact in from_git)
-        if item.target.removed_keys and not self._policy(item).withdraws:
+    def _kept(self, merged: _Merged) -> Iterator[Problem]:
+        item, policy = merged.item, merged.merge.policy
+        if item.target.removed_keys and not policy.withdraws:
             keys = (key for key in item.target.removed_keys if key[:1] == "/" and kind_of(key[1:]) is PROPERTIES)
             references = {key: Reference("property", key[1:].removeprefix("properties.")) for key in keys}
             names = found(self._catalog.look_up(references.values()))
             properties = {key: names[one].urn for key, one in references.items() if one in names}
-            yield from caveats.removed_keys(
-                item.target, item.table, self._policies.wishes(item.table), state, properties
-            )
-
-    def _comment_decider(self, state: TableState) -> dict[str, Decider]:
-        """Return the decider for the warehouse's own descriptions under the table's id, if it has `persist_docs`."""
-        item = self._items[state.urn]
-
-        def decide(comments: TableState) -> Decision:
-            wishes = self._policies.wishes(item.table, [DESCRIPTION])
-            policy = self._policy(item, state)
-            wishes += list(removed_wishes(wishes, comments, item.table.location)) if policy.withdraws else []
-            policy = self._policies.with_facts(policy, item.table, wishes, comments, in_catalog=False)
-            return decide_comments(item.table, wishes, comments, policy)
-
-        policy = self._policy(item)
-        return {state.urn: decide} if policy.persists and (item.table.descriptions() or policy.withdraws) else {}
+            wishes = self._wishes.of(item.table)
+            yield from caveats.removed_keys(item.target, item.table, wishes, merged.state, policy.record, properties)
 
     def _copy_to_warehouse(self, merged: list[_Merged]) -> dict[str, TableState]:
         """Do `persist_docs`, and return the descriptions that the warehouse then has."""
-        deciders = {urn: decide for one in merged for urn, decide in self._comment_decider(one.state).items()}
+        merges = {one.state.urn: one.merge for one in merged if one.merge.has_comments}
+        deciders: dict[str, Decider] = {urn: merge.decide_comments for urn, merge in merges.items()}
+        recorders: dict[str, Decider] = {}
+        live = {one.state.urn for one in merged if one.state.is_live}
         comments, ours, waiting = {}, {}, set(deciders)
         try:
             results = change_tables(self._comments(), deciders, [DESCRIPTION], self._policies.stamp) if deciders else ()
@@ -347,10 +332,14 @@ class _Publication:
                     texts = {(key, one.value) for key, one in wanted.items()}
                     texts |= {(column_key(one.column or ""), "") for one in result.changes}  # withdrawn ones
                     ours[state.urn] = dict(texts_of(state).items() & texts)
+                    merge = merges[state.urn]
+                    if state.urn in live and (updates := merge.comment_updates(state, result.changes)):
+                        recorders[state.urn] = partial(merge.record_comments, updates)
         except SyncError as error:  # the catalog's other tables are still published
             for urn in waiting:
                 self._log.add(error.problem, item=self._items[urn])
-        for result in self._catalog.mirror(ours):
+        recorded = change_tables(self._catalog, recorders, [DESCRIPTION], self._policies.stamp)
+        for result in (*(result for _, result in recorded), *self._catalog.mirror(ours)):
             self._log.add(*result.all_problems, item=self._items[result.urn])
         return comments
 
@@ -364,7 +353,7 @@ class _Publication:
             retired = dict.fromkeys(sorted(self._our_tests(tests, urn) - listed.keys()))
             # A test of a pending column has no definition yet.
             for test, wanted in ({test: entry for test, entry in listed.items() if entry} | retired).items():
-                deciders[test], owners[test] = partial(self._decide_test, one, wanted), one.item
+                deciders[test], owners[test] = partial(one.merge.decide_test, wanted, one.state), one.item
         for _, result in change_tables(tests, deciders, [TEST], self._policies.stamp):
             self._log.add_result(result, owners[result.urn])
 
@@ -376,19 +365,10 @@ class _Publication:
             self._log.add(Problem("tests-not-retired", f"Removed tests were not looked for. {error}", level="warning"))
             return set()
 
-    def _decide_test(self, merged: _Merged, wanted: Entry | None, test: TableState) -> Decision:
-        if test.values.get(DEFINED) == (wanted and (wanted,)):
-            return Decision(test)
-        policy = self._policy(merged.item, merged.state, test).for_derived()
-        if not (policy.git_wins or policy.is_behind):
-            stored = {test_fact(entry.value) for entries in test.values.values() for entry in entries}
-            policy = replace(policy, from_git=self._policies.from_git(merged.item.table, stored))
-        return decide_test(wanted, merged.state, test, policy)
-
     def _explain_pending(self, merged: list[_Merged], comments: dict[str, TableState]) -> None:
         for one in merged:
             if one.item.target.reason != "catch-up" and not one.state.has_all_of(table := self.tables[one.state.urn]):
-                one.item.result.upcoming = list(pending.upcoming(table, self._policies.wishes(table), one.state))
+                one.item.result.upcoming = list(pending.upcoming(table, self._wishes.of(table), one.state))
         for one in (one for one in merged if one.item.table.is_dataset and not one.state.is_live):
             self._pending([pending.pending_dataset(one.item.target, one.item.table)], one.item)
         merged = [one for one in merged if not one.item.table.is_dataset]

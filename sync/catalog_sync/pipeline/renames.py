@@ -1,32 +1,30 @@
 """Gathers what `renamed_from` brings along, and warns where a change looks like a rename that lacks the key."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from catalog_sync.catalog.deciding.caveats import left_behind, short_name
-from catalog_sync.catalog.deciding.decision import Fact, Question
-from catalog_sync.catalog.deciding.renames import (
-    FromGit,
+from catalog_sync.catalog.deciding.decision import Question
+from catalog_sync.catalog.deciding.moves import (
     Move,
-    column_ids,
-    described,
+    done_renames,
     latest_name,
     old_names,
-    peoples_work,
-    records,
     waiting_columns,
     waiting_moves,
 )
+from catalog_sync.catalog.deciding.renames import described, peoples_work, work_on
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.model.ids import id_parts, last_name
-from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS
-from catalog_sync.model.problem import Effect, Problem, nearest
-from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
-from catalog_sync.model.table import Column, Table, Text, column_key, trimmed
-from catalog_sync.model.warehouse import Platform
+from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION
+from catalog_sync.model.problem import Effect, Problem, SyncError, nearest
+from catalog_sync.model.record import Record, version_problem
+from catalog_sync.model.state import Entries, Slot, TableState
+from catalog_sync.model.table import Column, Table, Text, column_key
+from catalog_sync.model.warehouse import Platform, urn_of
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.repo.discovery import Model
@@ -36,13 +34,14 @@ from catalog_sync.sql.value import NotUnderstood, Value
 
 class Renames:
     def __init__(self, graph: Graph, platform: Platform, catalog: Catalog, policies: Policies) -> None:
-        self._graph, self._platform, self._catalog, self._policies = graph, platform, catalog, policies
+        self._graph, self._platform, self._catalog = graph, platform, catalog
+        self._wishes, self._records = policies.wishes, policies.records
         self._history = graph.inventory.project.history
 
-    def moves(self, table: Table, state: TableState) -> tuple[list[Move], list[Problem]]:
+    def moves(self, table: Table, state: TableState, record: Record) -> tuple[list[Move], list[Problem]]:
         text, waiting, problems = table.renamed_from, waiting_columns(table, state), []
-        urn = self._policies.table_id(table, text.value) if text else state.urn
-        is_done = urn in (state.urn, *records(state))
+        urn = self._wishes.table_id(table, text.value) if text else state.urn
+        is_done = urn in (state.urn, *done_renames(state))
         if is_done and not waiting:
             return [], []
         olds = list(self._old_tables(table, urn, {state.urn}))
@@ -57,7 +56,12 @@ class Renames:
         earlier = self._earlier_names(table, state) if any(map(state.column, waiting)) else {}
         moves = [move for named, old, _ in olds for move in waiting_moves(named, state, old, earlier)]
         moves = moves if olds else waiting_moves(table, state, None, earlier)
-        return [self._with_facts(table, state, move) for move in moves], problems
+
+        sources = {move.source.urn: move.source for move in moves}
+        records = {urn: record if one is state else self._record_of(one, table) for urn, one in sources.items()}
+        work = {urn: peoples_work(source, records[urn]) for urn, source in sources.items()}
+        moves = [replace(move, record=records[move.source.urn], work=work[move.source.urn]) for move in moves]
+        return self._with_outdated(moves, state), problems
 
     def _old_tables(self, table: Table, urn: str, seen: set[str]) -> Iterator[tuple[Table, TableState, Problem | None]]:
         """Yield the old table, and any that it was renamed from in turn without that being carried out.
@@ -67,77 +71,78 @@ class Renames:
         if urn in seen:
             return
         old, failure = next(read_tables(self._catalog, [urn], ALL_KINDS.values()))
-        yield table, old, failure
-        last = next(self._history.versions(urn, table.location.path), None)
+        yield table, old, failure or version_problem(old.record)
+        last = next(self._earlier_sidecars(urn), None)
         if not (last and last.renamed_from):
             return
-        if (older := self._policies.table_id(last, last.renamed_from.value)) not in records(old):
-            names = old_names(table)
+        if (older := self._wishes.table_id(last, last.renamed_from.value)) not in done_renames(old):
+            new_names = defaultdict(list)
+            for new, name in old_names(table).items():
+                new_names[name].append(new)
             columns = {column_key(one.name): one for one in table.columns}
-            for one in (one for one in last.columns if one.renamed_from and table.renamed_from):
-                key = column_key(one.name)
-                for new in [new for new in names if names[new] == key] or [key]:
+            for key, name in old_names(last).items() if table.renamed_from else ():
+                for new in new_names.get(key, [key]):
                     place = columns[new].location if new in columns else table.location
-                    columns[new] = Column(new, place, renamed_from=Text(old_names(last)[key], place))
+                    columns[new] = Column(new, place, renamed_from=Text(name, place))
             yield from self._old_tables(replace(table, columns=list(columns.values())), older, seen | {urn})
+
+    def _earlier_sidecars(self, urn: str) -> Iterator[Table]:
+        """Yield a table's sidecars, newest first. A rename that was never carried out is written down nowhere else."""
+        for table, _ in self._history.sidecars_named(last_name(urn)):
+            with suppress(SyncError):
+                if urn_of(self._platform, table) == urn:
+                    yield table
 
     def _earlier_names(self, table: Table, state: TableState) -> dict[str, str]:
         """Find what each column that the sidecar has lost was last renamed from."""
         names = {column_key(one.name): "" for one in table.columns}
-        for version in self._history.versions(state.urn, table.location.path):
+        for version in self._earlier_sidecars(state.urn):
             names = {column_key(one.name): "" for one in version.columns} | old_names(version) | names
         return names
 
-    def _with_facts(self, table: Table, state: TableState, move: Move) -> Move:
-        move = replace(move, from_git=self._from_git(table, move.source))
-        if not (move.reverses and move.source is state):
-            return move
-        # A column that gets its name back finds what it had then. What it has since held and lost is outdated.
-        old_ids, outdated = {new: old for old, new in move.columns.items()}, dict[Slot, Entries]()
-        for slot, entries in peoples_work(state, old_ids, ()).items():
-            other = slot._replace(column=old_ids[slot.column])
-            if slot.kind == DESCRIPTION.key:
-                now, *before = (text for text, _ in self._catalog.histories(state, [other])[other].texts)
+    def _record_of(self, old: TableState, successor: Table) -> Record:
+        """Find the record of a table that no longer has a sidecar."""
+        table = Table(self._platform.name_of(old.urn) or successor.name, successor.location)
+        return self._records.find(table, old).record or Record()
+
+    def _with_outdated(self, moves: list[Move], state: TableState) -> list[Move]:
+        """A column that gets its name back finds what it had then. What it has since held and lost is outdated."""
+        found: list[tuple[int, Slot, Slot, Entries]] = []  # a move, the slot, the other name's slot, and people's work
+        for index, move in enumerate(moves):
+            if move.reverses and move.source is state:
+                old_ids = {new: old for old, new in move.columns.items()}
+                for slot, entries in work_on(move.work, old_ids).items():
+                    found.append((index, slot, slot._replace(column=old_ids[slot.column]), entries))
+        texts = [other for _, _, other, _ in found if other.kind == DESCRIPTION.key]
+        lists = [(other, entries) for _, _, other, entries in found if other.kind != DESCRIPTION.key]
+        histories = self._catalog.histories(state, texts)
+        edits = self._catalog.last_edits(state, [Question(other, one.value) for other, own in lists for one in own])
+        outdated: defaultdict[int, dict[Slot, Entries]] = defaultdict(dict)
+        for index, slot, other, entries in found:
+            if other in histories:
+                now, *before = (text for text, _ in histories[other].texts)
                 lost = [one for one in entries if one.value in before and one.value != now]
             else:
                 held = {one.value for one in state.values.get(other, ())}
-                edits = self._catalog.last_edits(state, [Question(other, one.value) for one in entries])
                 lost = [one for one in entries if one.value not in held and edits.get(Question(other, one.value))]
-            outdated |= {slot: tuple(lost)} if lost else {}
-        return replace(move, outdated=outdated)
-
-    def _from_git(self, table: Table, state: TableState) -> FromGit:
-        """List the stored values that have no place for a mark, such as descriptions, and that came from Git."""
-        facts: dict[tuple[Slot, Entry | None], Fact] = {}
-        for slot, entries in state.values.items():
-            if slot.kind in KINDS and (unknown := [one for one in entries if one.author is Author.UNKNOWN]):
-                fact = partial(Fact, slot.kind, column_key(state.column_name(slot.column)), slot.name)
-                if KINDS[slot.kind].is_list:
-                    facts |= {(slot, one): fact(one.value, one.detail) for one in unknown}
-                else:
-                    facts[slot, None] = fact(trimmed(joined(entries) or ""))
-        texts = {fact for fact in facts.values() if fact.kind == DESCRIPTION.key}
-        named = replace(table, name=self._platform.name_of(state.urn) or table.name)
-        known = self._policies.from_git(named, set(facts.values()), texts)
-        return {place for place, fact in facts.items() if fact in known}
-
-    def _work(self, table: Table, state: TableState, columns: Collection[str]) -> str:
-        """Describe what people entered there. Git's history is read only if anything at all is stored."""
-        has_any = peoples_work(state, columns, ())
-        return described(state, peoples_work(state, columns, self._from_git(table, state))) if has_any else ""
+            outdated[index] |= {slot: tuple(lost)} if lost else {}
+        return [replace(move, outdated=outdated[index]) for index, move in enumerate(moves)]
 
     def stranded_columns(self, item: Item, state: TableState) -> Iterator[Problem]:
         """Warn of each column with people's work that the change drops."""
         dropped, added = self._column_changes(item, state)
+        if not dropped:
+            return
         names = old_names(item.table)
         claimed = {*names.values(), *(latest_name(state, name) for name in names.values())}
         gone = set(map(column_key, dropped))
         # A `renamed_from` that names none of the dropped columns may be misspelt or outdated.
         added = {name for name in added if names.get(column_key(name)) not in gone}
         gone |= claimed
+        everything = peoples_work(state, self._records.find(item.table, state).record or Record())
         for name in sorted(dropped) if added or item.target.sql_changed else ():
             is_own = column_key(name) not in claimed and column_key(name).rpartition(".")[0] not in gone
-            if is_own and (work := self._work(item.table, state, column_ids(state, name))):
+            if is_own and (work := described(state, work_on(everything, state.with_fields(name)))):
                 new = nearest(name, added) or min(added, key=lambda one: (one.count("."), one), default="")
                 message = f"This change drops `{name}`, which would strand what people entered: {work}."
                 fix = f"If `{new}` is its new name, add `renamed_from: {name}` to that column in the sidecar."
@@ -176,7 +181,7 @@ class Renames:
             target, text = item.target, item.table.renamed_from
             if target.renamed_from:
                 urn = self._platform.urn(target.renamed_from.over(target.name))
-                renamed |= {} if text and self._policies.table_id(item.table, text.value) == urn else {urn: item}
+                renamed |= {} if text and self._wishes.table_id(item.table, text.value) == urn else {urn: item}
             for name in () if target.renamed_from or text else target.may_replace:
                 guesses[self._platform.urn(name.over(target.name))].append(item)
         for old, _ in read_tables(self._catalog, {**renamed, **guesses}, ALL_KINDS.values()):
@@ -186,10 +191,11 @@ class Renames:
             by_name = {one.target.table_name: one for one in guesses[old.urn]}
             item = by_name[nearest(last_name(old.urn), by_name) or min(by_name)]
             is_claimed = any(
-                one.table.renamed_from and self._policies.table_id(one.table, one.table.renamed_from.value) == old.urn
+                one.table.renamed_from and self._wishes.table_id(one.table, one.table.renamed_from.value) == old.urn
                 for one in items
             )
-            if not is_claimed and (work := self._work(item.table, old, {"", *old.columns})):
+            everything = {} if is_claimed else peoples_work(old, self._record_of(old, item.table))
+            if work := described(old, work_on(everything, ["", *old.columns])):
                 message = f"This change removes the sidecar of {id_parts(old.urn)[1]}, where people entered {work}."
                 line = f"renamed_from: {short_name(old.urn, item.table)}"
                 fix = f"If this table is its new name, add `{line}` under `table`."

@@ -10,6 +10,7 @@ from catalog_sync.catalog.journal import Journaled
 from catalog_sync.catalog.overlay import Overlay
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.model.change import Json, Store
+from catalog_sync.model.ids import readable
 from catalog_sync.model.packed import Packed
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, has_errors
 from catalog_sync.model.report import Mode, Report, new_run_id
@@ -41,6 +42,8 @@ def borrowed_digest(table: Table) -> str:
 class Run:
     def __init__(self, services: Services, report: Report, update_baseline: bool = False) -> None:
         self.services, self.project, self.report = services, services.project, report
+        services.lower_case_urns.update(report.lower_case_urns)  # an earlier stage has asked
+        report.lower_case_urns = services.lower_case_urns
         self.log = Log(report, services.workspace, services.secrets)
         self.selection: Selection | None = None  # once `validate` has run in this process
         self.rebuilt: list[Model] = []  # the selected models whose SQL counts as changed
@@ -57,8 +60,8 @@ class Run:
     def start(
         cls, services: Services, mode: Mode = "run", update_baseline: bool = False, pull_request: str = ""
     ) -> "Run":
-        head = services.project.history.head
-        report = Report(new_run_id(), mode, services.local, commit=head[0] if head else "", pull_request=pull_request)
+        head = services.project.working_copy.commit
+        report = Report(new_run_id(), mode, services.local, commit=head.id if head else "", pull_request=pull_request)
         return cls(services, report, update_baseline)
 
     @classmethod
@@ -113,10 +116,22 @@ class Run:
                 self._stores[real] = Journaled(real, journal, run, self.services.secrets)
         return self._stores[real]
 
-    def events(self) -> list[Json]:
-        """List a plan's writes to the catalog, in the form that its own loader reads."""
+    def planned_writes(self) -> list[tuple[str, str, Json]]:
+        """List the documents that a plan would write to the catalog, each with its id and name."""
         overlays = (store for store in self._stores.values() if isinstance(store, Overlay))
-        written = [one for overlay in overlays for one in overlay.written() if one[1] != COMMENTS]
+        return [one for overlay in overlays for one in overlay.written() if one[1] != COMMENTS]
+
+    def events(self) -> list[Json]:
+        """List a plan's writes in the form that the catalog's own loader reads, apart from those that hold a secret."""
+        written, secrets = self.planned_writes(), self.services.secrets
+        secrets.spare(urn for urn, _, _ in written)
+        # A loader would store the mask as text. The entity's other documents are left out too, as they go together.
+        left_out = {urn for urn, _, document in written if secrets.is_in(document)}
+        for urn in sorted(left_out):
+            message = f"The events for {readable(urn)} were not saved, since they hold a secret of this run."
+            fix = "Take the secret out of the catalog or the sidecar, or publish this with `catalog-sync run`."
+            self.log.add(Problem("events-not-saved", message, fix, level="warning"))
+        written = [one for one in written if one[0] not in left_out]
         return next(iter(self._catalogs)).events(written) if written else []
 
     def by_template(self) -> dict[str, dict[str, Item]]:

@@ -5,7 +5,7 @@ Workers plan the catch-up with the run's own code, and write nothing. The run th
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,8 +22,19 @@ from catalog_sync.pipeline.validate import add_targets
 from catalog_sync.pipeline.workers import answer, cores_for, worker
 from catalog_sync.repo.discovery import Model
 from catalog_sync.repo.selection import Pick, Selection
+from catalog_sync.repo.working_copy import Tip
 
 _AT_ONCE = 500  # tables that a worker holds in memory
+
+
+@dataclass(frozen=True)
+class _Context:
+    """What a worker must know of the run to decide as it would."""
+
+    tip: Tip | None
+    overwrite_edits: bool
+    lower_case_urns: dict[str, bool]
+    selection: Selection
 
 
 def screen(run: Run, selection: Selection) -> Callable[[], list[Item]]:
@@ -37,7 +48,13 @@ def screen(run: Run, selection: Selection) -> Callable[[], list[Item]]:
         return list
     found: list[Item] = []
     shares = (picks[len(picks) * part // cores : len(picks) * (part + 1) // cores] for part in range(cores))
-    requests = ((run.project.root, services.inventory.models, replace(selection, picks=[]), one) for one in shares)
+    context = _Context(
+        run.project.working_copy.tip,
+        run.report.overwrite_edits,
+        services.settled_casing(),
+        replace(selection, picks=[]),
+    )
+    requests = ((run.project.root, services.inventory.models, context, one) for one in shares)
     collectors = [services.enter_context(worker(__name__, request, found.extend)) for request in requests]
 
     def settled() -> list[Item]:
@@ -65,13 +82,14 @@ class _CatalogOnly(Services):
         raise SyncError("setup", "Only the run itself asks the warehouse.")
 
 
-def _settled(root: Path, models: list[Model], selection: Selection, share: list[Pick]) -> Iterator[list[Item]]:
+def _settled(root: Path, models: list[Model], context: _Context, share: list[Pick]) -> Iterator[list[Item]]:
     with _CatalogOnly(root) as services:
         services.workspace.is_read_only, services.inventory.models = True, models
-        past = Past(services.inventory, selection, catches_up=True)
+        services.project.working_copy.tip, services.lower_case_urns = context.tip, context.lower_case_urns
+        past = Past(services.inventory, context.selection, catches_up=True)
         for picks in (share[start : start + _AT_ONCE] for start in range(0, len(share), _AT_ONCE)):
             run = Run.start(services, "plan")
-            run.report.base = selection.base
+            run.report.base, run.report.overwrite_edits = context.selection.base, context.overwrite_edits
             add_targets(run, picks, past)
             publish(run, Guards(force=True))
             yield (items := _with_nothing_to_do(run))
@@ -84,10 +102,11 @@ def _with_nothing_to_do(run: Run) -> list[Item]:
     told = {path for path, problems in report.problems_by_path().items() if problems}
     if report.other_changes or told - {table.key for table in report.tables}:  # any table may be concerned
         return []
+    written = {urn for urn, _, _ in run.planned_writes()}  # a write of only the record is no change in the report
     return [
         replace(item, table=replace(item.table, columns=()), result=_before_ingestion(item.result), is_settled=True)
         for item in run.items or ()
-        if item.result.outcome == "unchanged" and item.result.key not in told
+        if item.result.outcome == "unchanged" and item.result.key not in told and item.target.urn not in written
     ]
 
 

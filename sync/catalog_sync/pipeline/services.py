@@ -5,12 +5,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from catalog_sync.catalog.protocol import Catalog, Progress
 from catalog_sync.datahub.catalog import DataHub, page_of
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_json
-from catalog_sync.model.problem import ConfigError
+from catalog_sync.model.problem import ConfigError, SyncError
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.warehouse import Platform, Warehouse
 from catalog_sync.openmetadata import address as openmetadata_address
@@ -23,6 +24,9 @@ from catalog_sync.repo.template import expand, unset_variables
 from catalog_sync.repo.workspace import Workspace
 from catalog_sync.warehouses.platforms import find_platform
 from catalog_sync.yamlio.reader import Document
+
+if TYPE_CHECKING:
+    from catalog_sync.datahub.gms import Gms
 
 EMBEDDED = "embedded"  # the address of the embedded catalog
 
@@ -39,8 +43,12 @@ class Services(ExitStack):
         super().__init__()
         self.local, self.secrets = local, secrets or Secrets(os.environ)
         self.progress: Progress = progress or (lambda label, total: lambda: None)
+        self.is_offline = False  # for a command that asks no service. It must be set before a table is named
+        self.lower_case_urns: dict[str, bool] = {}  # what each template's DataHub has said
+        self._servers: dict[str, Gms] = {}  # by the sink's settings
+        self._casing_failure: SyncError | None = None
         self.project = Project(start, self.secrets, self._find_platform)
-        self.callback(self.project.history.close)
+        self.callback(self.project.history.blobs.close)
         self.inventory = Inventory(self.project)
         self.graph = Graph(self.inventory)
         self.workspace = Workspace(self.project.root, self.secrets, workspace)
@@ -59,8 +67,40 @@ class Services(ExitStack):
         return "DataHub" if self.uses_datahub else "OpenMetadata"
 
     def _find_platform(self, source_type: str, config: Json, document: Document) -> Platform:
-        find = find_platform if self.uses_datahub else openmetadata_bigquery.find_platform
-        return find(source_type, config, document)
+        if not self.uses_datahub:
+            return openmetadata_bigquery.find_platform(source_type, config, document)
+        return find_platform(source_type, config, document, partial(self._lowers_every_urn, document.path))
+
+    def _lowers_every_urn(self, template: str) -> bool:
+        """Follow the variable and the server's setting, as the daily ingestion does."""
+        if os.getenv("DATAHUB_DATASET_URN_TO_LOWER") == "true":
+            return True
+        if template not in self.project.templates:  # a rendered or a daily recipe
+            return any(map(self._lowers_every_urn, self.project.templates))
+        if template not in self.lower_case_urns and not (self.is_offline or self.local or self._casing_failure):
+            try:
+                self.lower_case_urns[template] = self._gms(template).lowers_urns()
+            except SyncError as error:
+                self._casing_failure = error  # checking files goes on, and opening the catalog then fails
+        if self._casing_failure and self._catalogs:
+            raise self._casing_failure
+        return self.lower_case_urns.get(template, False)
+
+    def settled_casing(self) -> dict[str, bool]:
+        """Give `lower_case_urns` with every template's answer, for a process that is not to ask again."""
+        for template in self.project.templates if self.uses_datahub else ():
+            self._lowers_every_urn(template)
+        return self.lower_case_urns
+
+    def _gms(self, template: str) -> "Gms":
+        from catalog_sync.datahub.connection import Connection
+        from catalog_sync.datahub.gms import Gms
+
+        settings = self.project.template(template).connection()
+        if (key := to_json(settings)) not in self._servers:
+            self.callback((connection := Connection(settings)).close)
+            self._servers[key] = Gms(connection)
+        return self._servers[key]
 
     def _naming(self, template: str) -> Naming:
         return Naming(self.project.config.openmetadata_service, self.project.platform(template).env)
@@ -80,11 +120,11 @@ class Services(ExitStack):
         """Open the real catalog. Templates with the same sink share one."""
         if not self.uses_datahub:
             return self._openmetadata(self._naming(template))
+        if self._casing_failure:
+            raise self._casing_failure
         project = self.project
         settings = {} if self.local else project.template(template).connection()
         if (key := to_json(settings)) not in self._catalogs:
-            from catalog_sync.datahub.connection import Connection
-            from catalog_sync.datahub.gms import Gms
             from catalog_sync.datahub.lite import Lite, open_lite
 
             server: Gms | Lite
@@ -93,8 +133,8 @@ class Services(ExitStack):
                 server, address = open_lite(self.workspace.folder("local"), project.root, seed), EMBEDDED
                 self.callback(server.close)
             else:
-                self.callback((connection := Connection(settings)).close)
-                server, address = Gms(connection), self.secrets.redact(connection.server)
+                server = self._gms(template)
+                address = self.secrets.redact(server.address)
             self._catalogs[key] = DataHub(server, server, address, project.config.actor, server.record)
         return self._catalogs[key]
 

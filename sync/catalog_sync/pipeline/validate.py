@@ -50,7 +50,7 @@ def validate(run: Run, selector: Selector, sequel: Sequel | None = None) -> None
         run.services.workspace.save_targets([])
         run.services.workspace.remove("recipe*.yml")
         config = project.config
-        if run.ratchet.is_recording and selector != Selector():
+        if run.ratchet.is_recording and replace(selector, overwrite_edits=False) != Selector():
             raise ConfigError("usage", "--update-baseline lists every violation.", "Run it with no selector.")
         run.log.add(*missing_directories(project.root, config))
         platforms = [project.platform(directory.template) for directory in config.directories]
@@ -59,7 +59,7 @@ def validate(run: Run, selector: Selector, sequel: Sequel | None = None) -> None
         models = inventory.models
         selection = run.selection = select(project.root, config, models, selector)
         run.log.add(*selection.problems)
-        report.base = selection.base
+        report.base, report.overwrite_edits = selection.base, selector.overwrite_edits
         if selector.base is None or selection.changes_config:  # other changes are not told of it every time
             run.log.add(*unmatched_patterns(config, inventory.files))
         graph, selected = run.services.graph, {pick.model.path for pick in selection.picks if pick.reason != "catch-up"}

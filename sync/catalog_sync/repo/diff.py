@@ -1,8 +1,10 @@
 """Works out what the changes since a base commit mean for each model."""
 
+import os
+import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,11 +21,13 @@ from catalog_sync.repo.discovery import (
     listed_files,
     stem,
 )
-from catalog_sync.repo.files import is_within, read_file
+from catalog_sync.repo.files import is_within, read_file, real_path
 from catalog_sync.repo.git import FileChange, Git
 from catalog_sync.repo.history import config_at
 from catalog_sync.repo.shared_inputs import SharedInputs
 from catalog_sync.repo.sidecar import peek_sidecar
+
+_CONFIG_NAMES = set(map(posixpath.basename, PLACES))
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,27 @@ def model_stem(path: str) -> str | None:
     return stem(path) if is_sql(path) or is_yaml(path) else None
 
 
+def through_links(root: Path, changes: list[FileChange], config: Config, models: list[Model]) -> list[FileChange]:
+    """List a change for each of the project's files that is a link to a changed file, or lies in a linked folder."""
+    linked = {one.path for one in config.directories if real_path(root, one.path) != one.path}
+    paths = [config.path, *(one.template for one in config.directories)]
+    links = {path for path in paths if real_path(root, path) != path}
+    for model in models:
+        own = filter(None, (model.sql_path, model.yml_path))
+        links.update(path for path in own if model.directory.path in linked or os.path.islink(f"{root}/{path}"))  # noqa: PTH114
+    by_path = {change.new_path: change for change in changes}
+    found = []
+    for link in sorted(links - by_path.keys()):
+        if change := by_path.get(real_path(root, link)):
+            found.append(replace(change, old_path=change.old_path and link, new_path=link))
+    return found
+
+
 class Diff:
     def __init__(
         self, root: Path, config: Config, git: Git, base: str, changes: list[FileChange], models: list[Model]
     ) -> None:
-        self._root, self._config, self._git, self._changes = root, config, git, changes
+        self._root, self._config, self._git, self._base, self._changes = root, config, git, base, changes
         self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
         self._stems = {model_stem(path) for path in self._paths}
         self._shared = SharedInputs(root, git, changes)
@@ -72,6 +92,12 @@ class Diff:
         paths = {path for path, _, _ in set(map(meaning, before)) ^ set(map(meaning, models))}
         return paths, [one for one in before if one.path in paths and self._config.directory_of(one.path)]
 
+    def has_moved_project(self, until: str | None) -> bool:
+        """Tell whether datasets.yml is new here, and the same change takes one away from another folder."""
+        if self._old_config is not None:
+            return False
+        return any(posixpath.basename(path) in _CONFIG_NAMES for path in self._git.deleted_anywhere(self._base, until))
+
     def changes_sql(self, model: Model) -> bool:
         if stem(model.path) in self._changed_sql:
             return True
@@ -96,7 +122,7 @@ class Diff:
     def formers(self) -> Iterator[Former]:
         config = self._old_config or self._config
         changed = [
-            (change.old_path, change.old_blob, change.new_path, directory)
+            (change.old_path, self._old_content(change), change.new_path, directory)
             for change in self._changes
             if change.old_path and change.old_blob and is_yaml(change.old_path)
             if (directory := config.directory_of(change.old_path)) and not directory.layout.hides(change.old_path)
@@ -108,6 +134,10 @@ class Diff:
         for model in (one for one in self._former_models if one.yml_path and one.path not in self._paths):
             if table := peek_sidecar(model.path, read_file(self._root, model.path), model.defaults, whole=True):
                 yield Former(table, model.directory.template, model.path)
+
+    def _old_content(self, change: FileChange) -> str:
+        """Name what a changed file held. A link's own blob is only the path that it leads to."""
+        return f"{self._base}:./{change.old_path}" if change.was_link else change.old_blob or ""
 
     def delisted(self) -> Iterator[Problem]:
         for directory in self._old_config.directories if self._old_config else ():

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -24,6 +24,17 @@ def inside(root: Path, path: str) -> str:
     if file != os.path.normpath(f"{root}/{path}"):  # through a link
         _refuse_untracked(root, path, file)
     return file
+
+
+def real_path(root: Path, path: str) -> str:
+    """Give the path that a link leads to, which is where Git keeps its content."""
+    return Path(os.path.relpath(os.path.realpath(root / path), root)).as_posix()
+
+
+def ignored_among(root: Path, paths: Iterable[str]) -> set[str]:
+    """Find the files that Git ignores. In a deployed copy, it ignores none."""
+    _listed.cache_clear()  # a file may be newer than the list
+    return {path for path in paths if not (_is_listed(root, path) or _is_listed(root, real_path(root, path)))}
 
 
 def require_tracked(root: Path, path: str) -> None:

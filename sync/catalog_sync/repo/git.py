@@ -16,6 +16,8 @@ from catalog_sync.model.problem import ConfigError
 
 # --relative, since the project may be a folder of a larger repository.
 _RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative", "--no-ext-diff", "--no-color")
+_BRANCHES = ("refs/heads/", "refs/remotes/origin/")
+_READ_BLOBS = ("cat-file", "--batch", "--follow-symlinks")
 _BLOBS_AT_ONCE = 60  # so that a request fits in any system's pipe, and sending it never waits for the answer
 
 
@@ -26,6 +28,7 @@ class FileChange:
     old_blob: str | None = None
     new_blob: str | None = None
     only_moved: bool = False
+    was_link: bool = False
 
 
 class GitError(ConfigError):
@@ -93,47 +96,58 @@ class Git:
         entries = (entry.split("\t", 1) for entry in _split(self.run("ls-tree", "-r", "-z", commit)))
         return {path: header.split()[2] for header, path in entries}
 
-    def log(self, *patterns: str) -> list[tuple[int, list[FileChange]]]:
-        """List the time and the changes to these files of each commit on the first-parent line, oldest first."""
+    def log(self, *patterns: str) -> list[list[FileChange]]:
+        """List the changes to these files of each commit on the first-parent line, oldest first."""
         # Without --sparse, Git compares each commit twice. The filter still leaves out those that change none.
         history = ("--first-parent", "-m", "--root", "--reverse", "--sparse", "--diff-filter=ADMT")
         options = (*_RAW, *history, "--no-renames", "--no-show-signature", "--format=%x00%ct")
         output = self.run("-c", "log.diffMerges=separate", "log", *options, "HEAD", "--", *patterns)
-        parts = re.split(rb"\0(\d+)\0\n", output)
-        return [(int(seconds), _parse_raw(raw)) for seconds, raw in zip(parts[1::2], parts[2::2], strict=True)]
+        return list(map(_parse_raw, re.split(rb"\0\d+\0\n", output)[1:]))
 
     def head(self) -> tuple[str, int]:
         """Return the checked-out commit, and its time in seconds since the epoch."""
         commit, seconds = self.line("log", "--max-count=1", "--no-show-signature", "--format=%H %ct").split()
         return commit, int(seconds)
 
-    def file_at(self, path: str, seconds: int | None) -> bytes:
-        """Return a file as this branch had it at that time, or as it is committed. It is empty if there was none."""
-        before = [] if seconds is None else [f"--min-age={seconds}"]
-        commit = self.line("rev-list", "--first-parent", "--max-count=1", *before, "HEAD")
-        with suppress(GitError):
-            return self.run("cat-file", "blob", f"{commit}:./{path}") if commit else b""
-        return b""
+    def files_with(self, commit: str, text: str, *patterns: str) -> list[str]:
+        """List the commit's files that hold a text, in any case."""
+        options = ("--files-with-matches", "-z", "--fixed-strings", "--ignore-case", "--no-full-name", "--no-color")
+        with suppress(GitError):  # also if there are none
+            return [
+                name.partition(":")[2]
+                for name in _split(self.run("grep", *options, "-e", text, commit, "--", *patterns))
+            ]
+        return []
+
+    def skipped_files(self) -> list[str]:
+        """List the files that Git does not look for in the working tree, as in a sparse checkout."""
+        return [entry[2:] for entry in _split(self.run("ls-files", "-z", "-t")) if entry.startswith("S ")]
+
+    def deleted_anywhere(self, old: str, new: str | None) -> list[str]:
+        """List the files of the whole repository that were deleted or moved away, since a commit or between two."""
+        options = ("--name-only", "-z", "--no-renames", "--no-relative", "--diff-filter=D")
+        return _split(self.run("diff", *options, old, *filter(None, [new]), "--"))
 
     def branch(self) -> str:
         """Return the name of the checked-out branch, which is empty for a detached HEAD."""
         return self.line("branch", "--show-current")
 
-    def is_default_branch(self, name: str) -> bool:
-        return name in self._default_branches()
+    def branches_at_head(self) -> set[str]:
+        """Name the branches, local or of `origin`, whose tip is checked out."""
+        refs = self.line("for-each-ref", "--points-at=HEAD", "--format=%(refname)", *_BRANCHES).splitlines()
+        return {ref.removeprefix(place) for ref in refs for place in _BRANCHES if ref.startswith(place)}
 
-    def _default_branches(self) -> list[str]:
+    def default_branches(self) -> list[str]:
         """A checkout in CI does not know the remote's default branch, so the usual names stand for it."""
         default = self.line("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
         return [default] if default else ["main", "master"]
 
-    def next_commit_times(self, commit: str) -> list[int]:
-        """List the times of what follows a commit on the checked-out branch, or else the default one."""
-        names = [branch] if (branch := self.branch()) else self._default_branches()
-        tips = (f"refs/{place}/{name}" for name in names for place in ("heads", "remotes/origin"))
-        options = ("--ignore-missing", "--first-parent", "--timestamp", "--parents")
-        rows = map(str.split, self.line("rev-list", *options, *tips, f"^{commit}", "--").splitlines())
-        return [int(row[0]) for row in rows if row[2:3] == [commit]]
+    def last_commit_before(self, seconds: int, branches: list[str]) -> tuple[str, int] | None:
+        """Return the newest commit from before this second, with its time, on these branches or the checked-out one."""
+        tips = (place + name for name in branches for place in _BRANCHES)
+        options = ("--ignore-missing", "--first-parent", "--timestamp", "--max-count=1", f"--min-age={seconds - 1}")
+        time, _, commit = self.line("rev-list", *options, "HEAD", *tips, "--").partition(" ")
+        return (commit, int(time)) if commit else None
 
     def ancestors(self) -> set[str]:
         """List the checked-out commit and all that came before it."""
@@ -149,7 +163,7 @@ class Git:
         wanted = list(dict.fromkeys(blobs))
         if not wanted:
             return {}
-        output = io.BytesIO(self.run("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in wanted).encode()))
+        output = io.BytesIO(self.run(*_READ_BLOBS, stdin=os.fsencode("".join(f"{blob}\n" for blob in wanted))))
         return {blob: _next_blob(output) for blob in wanted}
 
 
@@ -164,15 +178,19 @@ class Blobs:
         for start in range(0, len(blobs), _BLOBS_AT_ONCE):
             pipe, batch = subprocess.PIPE, blobs[start : start + _BLOBS_AT_ONCE]
             self._process = self._process or subprocess.Popen(
-                ["git", "cat-file", "--batch"], cwd=self._root, stdin=pipe, stdout=pipe, stderr=pipe
+                ["git", *_READ_BLOBS], cwd=self._root, stdin=pipe, stdout=pipe, stderr=pipe
             )
-            self._process.stdin.write("".join(f"{blob}\n" for blob in batch).encode())
+            self._process.stdin.write(os.fsencode("".join(f"{blob}\n" for blob in batch)))
             self._process.stdin.flush()
             try:
                 contents = [_next_blob(self._process.stdout) for _ in batch]
             except EOFError:
                 raise GitError(f"git cat-file failed: {self.close()}") from None
             yield from contents
+
+    def file(self, commit: str, path: str) -> bytes:
+        """Return a file as a commit has it, through any link. It is empty if the file or the commit is not there."""
+        return b"" if "\n" in path else next(self.read([f"{commit}:./{path}"]))
 
     def close(self) -> str:
         """End the process, and return what it complained of."""
@@ -183,7 +201,8 @@ class Blobs:
 def _next_blob(output: IO[bytes]) -> bytes:
     if not (header := output.readline().split()):
         raise EOFError
-    return b"" if header[-1] == b"missing" else output.read(int(header[-1]) + 1)[:-1]
+    content = b"" if header[-1] == b"missing" else output.read(int(header[-1]) + 1)[:-1]
+    return content if header[-2] == b"blob" else b""  # a folder, or a link that leads nowhere
 
 
 def _split(output: bytes) -> list[str]:
@@ -193,11 +212,11 @@ def _split(output: bytes) -> list[str]:
 def _parse_raw(output: bytes) -> list[FileChange]:
     parts, changes = iter(_split(output)), []
     for header in parts:
-        _, _, *hashes, status = header.split()
+        old_mode, _, *hashes, status = header.split()
         old_blob, new_blob = (blob if blob.strip("0") else None for blob in hashes)
         old_path = None if status == "A" else next(parts)
         new_path = next(parts) if status[0] in "ARC" else None if status == "D" else old_path
-        changes.append(FileChange(old_path, new_path, old_blob, new_blob, only_moved=status == "R100"))
+        changes.append(FileChange(old_path, new_path, old_blob, new_blob, status == "R100", old_mode == ":120000"))
     return changes
 
 
@@ -218,8 +237,8 @@ class Timeline:
         self._blobs = blobs
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
         commits = git.log(*patterns)
-        self.length, self.times = len(commits), [seconds for seconds, _ in commits]
-        for number, (_, changes) in enumerate(commits):
+        self.length = len(commits)
+        for number, changes in enumerate(commits):
             for change in changes:
                 if change.old_path and self.spans[change.old_path]:
                     self.spans[change.old_path][-1].end = number

@@ -8,7 +8,7 @@ from catalog_sync.model.ids import base_name, last_name
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table, TableName
 from catalog_sync.repo.discovery import Model, find_models, listed_files
-from catalog_sync.repo.files import read_file
+from catalog_sync.repo.files import ignored_among, read_file
 from catalog_sync.repo.project import Project
 from catalog_sync.repo.sidecar import glimpse_name, peek_sidecar
 from catalog_sync.yamlio.text import decode
@@ -42,7 +42,15 @@ class Inventory:
 
     @cached_property
     def models(self) -> list[Model]:
-        return find_models(self.project.config, self.files, partial(read_file, self.project.root))
+        models = find_models(self.project.config, self.files, partial(read_file, self.project.root))
+        ignored = ignored_among(self.project.root, (model.path for model in models if model.yml_path))
+        if not ignored:
+            return models
+        # A copy that Git ignores, such as a backup, is no rival of the sidecar. Other such files may be generated.
+        entries = [entry for model in models if (entry := self.entry(model))]
+        described = {entry.urn for entry in entries if entry.model.path not in ignored}
+        copies = {entry.model.path for entry in entries if entry.urn in described} & ignored
+        return [model for model in models if model.path not in copies]
 
     @cached_property
     def described(self) -> list[ModelTable]:

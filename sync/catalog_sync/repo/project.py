@@ -1,22 +1,24 @@
 """A project's files and history, each read when it is first needed. Nothing here goes online."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Problem, SyncError, has_errors
 from catalog_sync.model.secrets import Secrets, is_secret_variable
 from catalog_sync.model.table import Table
-from catalog_sync.model.warehouse import Platform, urn_of
+from catalog_sync.model.warehouse import Platform
 from catalog_sync.repo.config import Config, find_config, parse_config
+from catalog_sync.repo.earlier import EarlierTables
 from catalog_sync.repo.files import read_file
 from catalog_sync.repo.git import Git
 from catalog_sync.repo.history import History
 from catalog_sync.repo.shared_text import SharedText
 from catalog_sync.repo.sidecar import check_sidecar
 from catalog_sync.repo.template import Template, expand, load_template, parse_template
-from catalog_sync.repo.variables import none_refused, secret_variables
+from catalog_sync.repo.variables import secret_variables
+from catalog_sync.repo.working_copy import WorkingCopy
 from catalog_sync.rules import structure
 from catalog_sync.yamlio.reader import Document
 
@@ -31,6 +33,7 @@ class Project:
         self.template = cache(self._template)
         self.platform = cache(lambda path: self.platform_of(self.template(path)))
         self.line_times = cache(Git(self.root).line_times)
+        self.working_copy = WorkingCopy(self.root)
 
     @cached_property
     def config(self) -> Config:
@@ -46,12 +49,11 @@ class Project:
 
     @cached_property
     def history(self) -> History:
-        def naming(path: str, content: bytes | None) -> Callable[[Table], str]:
-            old = None if content is None else parse_template(path, content, none_refused)
-            platform = self.platform_of(old) if old else self.platform(path)
-            return partial(urn_of, platform)
+        return History(self.root, self.working_copy)
 
-        return History(self.root, naming)
+    @cached_property
+    def earlier_tables(self) -> EarlierTables:
+        return EarlierTables(self.root, self.history.blobs, self.history.config_at)
 
     def sidecar(self, path: str, content: bytes | None = None) -> tuple[Table | None, list[Problem]]:
         """Read and check a sidecar, with its directory's defaults and its shared text filled in."""

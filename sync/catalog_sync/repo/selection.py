@@ -8,7 +8,7 @@ from pathlib import Path
 from catalog_sync.model.problem import ConfigError, Location, Problem, nearest
 from catalog_sync.model.table import Reason
 from catalog_sync.repo.config import Config
-from catalog_sync.repo.diff import Diff, Former, model_stem
+from catalog_sync.repo.diff import Diff, Former, model_stem, through_links
 from catalog_sync.repo.discovery import (
     Model,
     how_to_list,
@@ -26,6 +26,7 @@ class Selector:
     catch_up: bool = False
     until: str | None = None  # with it, the change is exactly `base..until`, whatever is checked out
     keep_edits: bool = False  # edits made in the catalog stay, even for a changed sidecar
+    overwrite_edits: bool = False  # Git wins for every selected value
     share: Path | None = None  # the folder of one job of a matrix, which then takes its share of the datasets
 
 
@@ -48,6 +49,7 @@ class Selection:
     edited: set[str] = field(default_factory=set)  # files that were there before the change, by their new paths
     changes: list[FileChange] = field(default_factory=list)
     moves: dict[str, str | None] = field(default_factory=dict)  # each SQL file's new path, or None if it is deleted
+    keeps_edits: bool = False  # the change counts as having typed no value
 
 
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
@@ -69,10 +71,13 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     git = Git(root)
     base = selector.base if selector.until else git.merge_base(selector.base)
     changes = git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
+    changes += through_links(root, changes, config, every_model)
     diff, picks = Diff(root, config, git, base, changes, every_model), []
+    # In a project that has moved, every file looks new, and nobody has typed any of it.
+    keeps_edits = selector.keep_edits or diff.has_moved_project(selector.until)
     for model in models:
         if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
-            reason = "touched" if selector.keep_edits and why == "changed" else why
+            reason = "touched" if keeps_edits and why == "changed" else why
             picks.append(Pick(model, reason, diff.changes_sql(model), why == "changed"))
     formers = [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)]
     problems = [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)]
@@ -87,7 +92,8 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         if one.old_path and is_sql(one.old_path) and one.old_path != one.new_path
         if wanted(one.new_path or one.old_path)
     }
-    return Selection(picks, base, formers, problems, loses_sql, config.path in touched, edited, changes, moves)
+    changes_config = config.path in touched
+    return Selection(picks, base, formers, problems, loses_sql, changes_config, edited, changes, moves, keeps_edits)
 
 
 def _from_root(root: Path, path: Path) -> str:

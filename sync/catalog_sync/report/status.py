@@ -21,7 +21,8 @@ _SECTIONS: dict[State, tuple[str, str, str]] = {
     "drift": (
         "Edited in the catalog",
         "yellow",
-        "Take the edits with `catalog-sync import catalog --edits`, or overwrite them with `catalog-sync run SIDECAR`.",
+        "Take the edits with `catalog-sync import catalog --edits`, "
+        "or overwrite them with `catalog-sync run SIDECAR --overwrite-edits`.",
     ),
     "behind": ("Behind Git", "cyan", "Publish these with `catalog-sync run --catch-up`."),
     "pending": (

@@ -40,9 +40,9 @@ class Relational:
     comment_limits: tuple[int, int] | None = None
     joins_shards = False
 
-    def __init__(self, config: Json, document: Document) -> None:
+    def __init__(self, config: Json, document: Document, lowers_every_urn: Callable[[], bool] = bool) -> None:
         recipe.check_settings(config, document)
-        self.config, self.template = config, document.path
+        self.config, self.template, self.lowers_every_urn = config, document.path, lowers_every_urn
         self.env, self.instance = recipe.env_of(config), str(config.get("platform_instance") or "")
         self.naming_settings = {key: config[key] for key in _NAMING if key in config}
         address = str(config.get("sqlalchemy_uri") or "")
@@ -91,9 +91,11 @@ class Relational:
         return next((setting for setting, is_admitted in admitted.items() if not is_admitted), None)
 
     def urn(self, name: TableName, lower: bool | None = None) -> str:
-        lowers = recipe.lowers_urns(self.config) if lower is None else lower
+        lowers = lower
+        if lowers is None:
+            lowers = recipe.lowers_urns(self.config) or (str(name) != str(name).lower() and self.lowers_every_urn())
         text = self._qualified(str(name).lower() if lowers else str(name))
-        # The setting lowers the instance too. The environment variable does not.
+        # The setting lowers the instance too. The SDK's own switch does not.
         if lowers and (lower or self.config.get("convert_urns_to_lowercase")):
             text = text.lower()
         return table_id(self.id, escaped(text), self.env)
@@ -168,9 +170,11 @@ class MySql(Relational):
         return f"SET max_execution_time = {ceil(seconds * 1000)}"
 
 
-def find_platform(source_type: str, config: Json, document: Document) -> Platform:
+def find_platform(
+    source_type: str, config: Json, document: Document, lowers_every_urn: Callable[[], bool] = bool
+) -> Platform:
     platforms: dict[str, type[BigQuery | Relational]] = {"bigquery": BigQuery, "postgres": Postgres, "mysql": MySql}
     if source_type not in platforms:
         message = f"The source type `{source_type}` is not supported."
         raise ConfigError("recipe", message, f"Use {listing(platforms)}.", document.locate("source", key=True))
-    return platforms[source_type](config, document)
+    return platforms[source_type](config, document, lowers_every_urn)

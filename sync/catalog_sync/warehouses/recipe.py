@@ -1,6 +1,5 @@
 """Reads the settings that every source has: `env`, the case of URNs, and the patterns that allow and deny tables."""
 
-import os
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -55,11 +54,7 @@ def env_of(config: Json) -> str:
 
 def lowers_urns(config: Json) -> bool:
     """The SDK tests the setting before parsing it, so any text switches it on, even a variable holding "false"."""
-    return bool(config.get("convert_urns_to_lowercase")) or environment_lowers_urns()
-
-
-def environment_lowers_urns() -> bool:
-    return os.getenv("DATAHUB_DATASET_URN_TO_LOWER") == "true"
+    return bool(config.get("convert_urns_to_lowercase"))
 
 
 def check_urn(urn: str, location: Location) -> None:

@@ -3,28 +3,26 @@
 from collections.abc import Iterator, Mapping
 
 from catalog_sync.catalog.deciding.lineage import upstream_label
-from catalog_sync.model.change import Change
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import (
     ALL_KINDS,
     COLUMN_LINEAGE,
     DESCRIPTION,
-    KINDS,
     RENAME,
     UPSTREAM,
     Kind,
     Wish,
     kind_of,
-    removed_wishes,
 )
 from catalog_sync.model.problem import Effect, Problem, count, excerpt, listing
+from catalog_sync.model.record import Basis, Published, Record, record_key
 from catalog_sync.model.state import Author, Entry, TableState
 from catalog_sync.model.table import Table, Target, column_key, trimmed
 from catalog_sync.model.view import view
 
 
 def removed_keys(
-    target: Target, table: Table, wishes: list[Wish], state: TableState, properties: Mapping[str, str]
+    target: Target, table: Table, wishes: list[Wish], state: TableState, record: Record, properties: Mapping[str, str]
 ) -> Iterator[Problem]:
     """Say what stays for each key that the change took out. `properties` has the id for each key of a property."""
     listed = {(wish.slot(state), entry.value) for wish in wishes for entry in wish.entries}
@@ -34,7 +32,8 @@ def removed_keys(
         slots = (slot for slot in state.values if (slot.kind, slot.column) == (kind.key, stored.id if stored else ""))
         slots = (slot for slot in slots if slot.name in ("", properties.get(key)))
         kept = [one for slot in slots for one in state.values[slot] if (slot, one.value) not in listed]
-        kept = [one for one in kept if trimmed(one.value) not in ("", kind.same_as_unset) and _may_be_ours(kind, one)]
+        kept = [one for one in kept if trimmed(one.value) not in ("", kind.same_as_unset)]
+        kept = [one for one in kept if _may_be_ours(kind, one, record.entries(record_key(kind.key, column)))]
         if not kept or (column and not stored):
             continue
         place = f"`{stored.name}`" if stored else str(target.name) if table.is_dataset else "the table"
@@ -52,34 +51,11 @@ def removed_keys(
         )
 
 
-def unmarked_entries(target: Target, table: Table, state: TableState) -> Iterator[tuple[Wish, Entry]]:
-    """Yield what lacks our mark in each list whose key the change took out. Some servers drop the mark."""
-    for wish in removed_wishes([], state, table.location) if target.removed_keys else ():
-        if wish.kind.is_list and f"{column_key(wish.column)}/{wish.key}" in target.removed_keys:
-            entries = state.values[slot] if (slot := wish.slot(state)) else ()
-            yield from ((wish, one) for one in entries if one.author is not Author.US)
-
-
-def kept_unmarked(wish: Wish, entry: Entry) -> Problem:
-    place = f"`{wish.column}`" if wish.column else f"the {wish.holder}"
-    message = f"`{wish.key}` of {place} is no longer set. The catalog keeps {listing([wish.kind.label(entry)])}."
-    fix = "It lacks this tool's mark, so remove it in the catalog."
-    return Problem("value-kept", message, fix, wish.location, "notice", effect=Effect.KEPT)
-
-
-def _may_be_ours(kind: Kind, entry: Entry) -> bool:
-    return not kind.is_list or (entry.may_be_ours and (kind is not UPSTREAM or "sidecar" in entry.detail))
-
-
-def dropped_marks(state: TableState, changes: list[Change]) -> Iterator[Problem]:
-    """Warn if items were just added to a list, and no item of that kind came back with our mark."""
-    added = {change.kind for change in changes if change.action == "add" and not change.is_brought}
-    kinds = {kind.key for kind in KINDS.values() if kind.noun in added}
-    marked = (slot.kind for slot, entries in state.values.items() for entry in entries if entry.may_be_ours)
-    if kinds and kinds - set(marked):
-        message = "This catalog does not keep the mark on what this tool adds, so lists can only add."
-        fix = "Take a value off its list in a change that runs with --base, or upgrade the catalog."
-        yield Problem("mark-dropped", message, fix, level="warning")
+def _may_be_ours(kind: Kind, entry: Entry, recorded: tuple[Published, ...]) -> bool:
+    if kind is UPSTREAM:
+        return entry.may_be_ours and "sidecar" in entry.detail
+    added = (published.digest for published in recorded if published.basis is not Basis.FOUND)
+    return not kind.is_list or entry.author is Author.US or kind.digest(entry) in added
 
 
 def hidden_texts(table: Table, state: TableState, sibling: TableState) -> Iterator[Problem]:

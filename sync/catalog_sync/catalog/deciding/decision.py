@@ -3,30 +3,24 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from catalog_sync.model.change import Action, Change
-from catalog_sync.model.ids import is_dataset_id, noun_of, readable, short
+from catalog_sync.model.ids import noun_of, readable, short
 from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
 from catalog_sync.model.problem import Difference, Edit, Effect, Location, Problem, excerpt
+from catalog_sync.model.record import Basis, Commit, Published, Record, Source
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState
-from catalog_sync.model.table import Member, column_key, trimmed
 from catalog_sync.model.vocabulary import Names
 
 
-class Fact(NamedTuple):
-    """One value in one place, named so that it can be compared across commits."""
+class Age(Enum):
+    """How the checkout stands to the commit that last published to a table."""
 
-    kind: str
-    column: str  # its column key
-    name: str
-    value: str
-    detail: str = ""
-
-    @classmethod
-    def of(cls, wish: Wish, entry: Entry) -> "Fact":
-        text = trimmed(entry.value) if wish.kind is DESCRIPTION else entry.value.strip()
-        return cls(wish.kind.key, column_key(wish.column), wish.name, text, entry.detail if wish.kind.is_list else "")
+    CURRENT = auto()
+    OLDER = auto()
+    UNKNOWN = auto()  # a catch-up in a copy with no Git
 
 
 class Question(NamedTuple):
@@ -40,36 +34,75 @@ class Question(NamedTuple):
 class Policy:
     """How far publishing may go for one table, with the facts about Git and the catalog that this depends on."""
 
-    git_wins: bool = True
+    overwrites: bool = False  # Git wins for every value
+    ignores_age: bool = False  # even an older checkout replaces and removes values
+    is_named: bool = False  # the run has only paths, or no selector
+    typed: frozenset[str] | None = frozenset()  # the values that the `--base` change typed. None is all of them
+    withdrawn: frozenset[Hashable] = frozenset()  # kind, column key and identity of what that change took off a list
     holds_clears: bool = False
     persists: bool = False  # the warehouse's own descriptions are published too
-    has_history: bool = False  # a deployed copy has none
-    has_whole_history: bool = False
-    is_behind: bool = False  # a later commit than the checked-out one has published here
-    from_git: Mapping[Fact, bool] = field(default_factory=dict)  # values once in effect; True if as defaults
-    withdrawn: frozenset[Hashable] = frozenset()  # kind, column key and identity of what this change took off a list
-    base_defaults: frozenset[Fact] = frozenset()  # the directory's defaults just before this change
-    names: Names = field(default_factory=dict)
-    altered: frozenset[str] | None = None  # where a change edits the sidecar, the values that it sets or alters
     withdraws: bool = False  # `on_removed: withdraw`
-    respelt: frozenset[Fact] = frozenset()  # stored texts that are the wanted ones, as the UI's editor spells them
+    in_warehouse: bool = False  # no editor spells a text again there, so every difference counts
+    record: Record = field(default_factory=Record)
+    record_at_start: Record = field(default_factory=Record)  # a server may store our record and drop the value
+    commit: Commit | None = None  # that is checked out
+    age: Age = Age.CURRENT
+    adopts: bool = False  # a value that is already as Git wants it may be recorded as ours
+    not_new: frozenset[str] = frozenset()  # values that the catalog's versions do not let replace an edit
+    names: Names = field(default_factory=dict)
     edits: Mapping[Question, Edit | None] = field(default_factory=dict)
 
-    def wins(self, wish: Wish, member: Member | None = None) -> bool:
-        """Tell whether Git's value, or this item of its list, is written even over somebody's edit."""
-        return self.git_wins or wish.value_key(member) in (self.altered or ())
-
-    def owns(self, wish: Wish, entry: Entry) -> bool:
-        """Tell whether this tool added a list's entry. Where there is no place for a mark, Git's history decides."""
-        return entry.author is Author.US or (entry.author is Author.UNKNOWN and Fact.of(wish, entry) in self.from_git)
-
-    def for_derived(self) -> "Policy":
-        """Return the policy for lineage and tests, which follow any change to the sidecar, since nobody edits ours."""
-        return self if self.altered is None else replace(self, git_wins=True, is_behind=False)
-
     @property
-    def may_remove(self) -> bool:
-        return self.git_wins or (self.has_history and not self.is_behind)
+    def is_current(self) -> bool:
+        """Tell whether this checkout may replace and remove values. Any other only fills in what is missing."""
+        return self.age is Age.CURRENT
+
+    def is_typed(self, wish: Wish) -> bool:
+        return self.typed is None or wish.value_key() in self.typed
+
+    def is_for(self, wish: Wish, published: Published | None) -> bool:
+        """Tell whether the run was started to publish this very value. `published` is what the record has for it."""
+        if wish.source() is not Source.SIDECAR or wish.value_key() in self.not_new:
+            return False
+        if published and published.digest == wish.kind.digest(*wish.entries):
+            return False
+        return self.is_typed(wish) or (self.is_named and not (published and published.basis is Basis.UNKNOWN))
+
+    def wins(self, wish: Wish, published: Published | None) -> bool:
+        """Tell whether Git's value is written even over somebody's edit."""
+        return self.is_current and (self.overwrites or self.is_for(wish, published))
+
+    def recorded_as(self, kind: Kind, key: str, stored: Entries) -> Published | None:
+        """Return what the record has for a stored single value. None means that the value is somebody's edit."""
+        may_be_respelt = kind is DESCRIPTION and not self.in_warehouse
+        for record in (self.record, self.record_at_start) if stored else ():
+            if not (published := record.value(key)):
+                continue
+            if published.digest == kind.digest(*stored) or (may_be_respelt and published.reads_as(kind.text(stored))):
+                return published
+        return None
+
+    def is_as_recorded(self, wish: Wish, stored: Entries) -> bool:
+        return self.recorded_as(wish.kind, wish.record_key, stored) is not None
+
+    def may_replace(self, wish: Wish, stored: Entries) -> bool:
+        is_routine = self.is_current and self.is_as_recorded(wish, stored)
+        return is_routine or self.wins(wish, self.record.value(wish.record_key))
+
+    def recorded_entry(self, kind: Kind, key: str, entry: Entry) -> Published | None:
+        wanted = kind.digest(entry)
+        recorded = (*self.record.entries(key), *self.record_at_start.entries(key))
+        return next((published for published in recorded if published.digest == wanted), None)
+
+    def owns(self, kind: Kind, key: str, slot: Slot, entry: Entry) -> bool:
+        """Tell whether this tool added a list's entry."""
+        if entry.author is Author.US:
+            return True
+        published = self.recorded_entry(kind, key, entry)
+        if not published or published.basis is Basis.FOUND:
+            return False
+        # Either the server dropped our mark, or somebody removed the entry and added it again.
+        return entry.author is not Author.SOMEBODY_ELSE or self.edits.get(Question(slot, entry.value)) == Edit()
 
     def display_name(self, kind: Kind, entry: Entry) -> str:
         """Give the name of what an entry refers to, where its id does not tell it."""
@@ -81,9 +114,10 @@ class Policy:
 class Decision:
     """The new content of each slot that is to change, with the changes and problems to report."""
 
-    def __init__(self, state: TableState, keeps_stamps: bool = False) -> None:
+    def __init__(self, state: TableState) -> None:
         self.state = state
-        self.keeps_stamps = keeps_stamps  # they may be all that tells of a later commit
+        self.record: Record | None = None  # the one to store, if it is to change
+        self.carried: dict[str, tuple[Published, ...]] = {}  # what renames take along of the record, by its new key
         self.edits: dict[Slot, Entries | None] = {}  # None is as if it had never been written
         self.changes: defaultdict[Slot, list[Change]] = defaultdict(list)
         self.problems: list[Problem] = []
@@ -106,13 +140,20 @@ class Decision:
     def report(self, *details: Any, effect: Effect | None = None) -> None:
         self.problems.append(replace(Problem(*details), effect=effect))
 
-    def drift(
-        self, policy: Policy, message: str, fix: str, location: Location | None, value: Difference | None = None
-    ) -> None:
-        if policy.is_behind:
-            message = f"A later commit has published to this {noun_of(self.state.urn)}, so what differs was left."
-            fix = "Update this checkout."
+    def drift(self, message: str, fix: str, location: Location | None, value: Difference | None = None) -> None:
         self.problems.append(Problem("drift", message, fix, location, "warning", value=value, effect=Effect.DRIFT))
+
+    def leave(self, policy: Policy, location: Location | None = None, value: Difference | None = None) -> None:
+        """Report something that stays as it is, because the checkout may be older than what was published."""
+        noun = noun_of(self.state.urn)
+        if policy.age is Age.OLDER:
+            message = f"A later commit, or another branch, has published to this {noun}, so what differs was left."
+            fix = "Update this checkout. To publish it as it is, run with --overwrite-edits."
+        else:
+            message = f"This copy has no Git history to show that it is newer than what was published to this {noun}, "
+            message += "so what differs was left."
+            fix = "Run the catch-up in a clone, or run without --catch-up."
+        self.drift(message, fix, location, value)
 
     def holds(self, policy: Policy, subject: str, text: str, location: Location) -> bool:
         """Tell whether clears are held back, and report this one if so."""
@@ -120,10 +161,3 @@ class Decision:
             message = f"For {subject}, {excerpt(readable(text))} was not cleared."
             self.report("clear-held", message, "", location, "warning", effect=Effect.HELD)
         return policy.holds_clears
-
-    def leave(self, policy: Policy, subject: str, value: Difference | None = None) -> None:
-        """Report something that this tool added, and that no commit in this checkout's history asked for."""
-        message = f"The catalog has {subject}, which this tool added from no commit that it knows. It was left."
-        path = "the path of datasets.yml" if is_dataset_id(self.state.urn) else "the sidecar's path"
-        fix = f"If this checkout is the newest, remove it with `catalog-sync run` and {path}."
-        self.drift(policy, message, fix, None, value)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from catalog_sync.catalog.deciding.decision import Decision, Policy
-from catalog_sync.catalog.deciding.values import decide_value, differs, is_from_git
+from catalog_sync.catalog.deciding.values import decide_value, differs
 from catalog_sync.model.change import Action
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, STRANDED, Wish
 from catalog_sync.model.problem import Edit, excerpt
@@ -12,7 +12,7 @@ from catalog_sync.model.state import ColumnState, Entries, Slot, joined
 
 def decide_description(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> None:
     state, stored = decision.state, decision.entries(slot)
-    comment = (state.columns[slot.column].comment if slot.column else state.comment).strip()
+    comment = state.comment_on(slot.column).strip()
     is_clear = not wish.entries[0].value
     change = decide_value(decision, policy, wish, slot, comment if slot.column and is_clear and not stored else "")
     if not change:
@@ -52,7 +52,7 @@ def move_stranded(decision: Decision, policy: Policy, name: str, column: ColumnS
             new, note = wish.entries[0].value, "the old text was under an outdated path"
             action: Action = "replace" if new else "clear"
             lost = decision.change(DESCRIPTION.key, action, text, new, name, destructive=True, note=note)
-            changes.insert(0, lost if is_from_git(wish, hidden, policy) else replace(lost, edit=Edit()))
+            changes.insert(0, lost if policy.is_as_recorded(wish, hidden) else replace(lost, edit=Edit()))
         elif kept and text and text != kept[0].value.strip() and wish and not _may_replace(policy, wish, kept):
             continue  # the visible text is drift, and this one is Git's
         elif hidden and not (kept or text) and column.comment and not (wish and wish.entries[0].value):
@@ -66,7 +66,7 @@ def move_stranded(decision: Decision, policy: Policy, name: str, column: ColumnS
 
 
 def _may_replace(policy: Policy, wish: Wish, stored: Entries) -> bool:
-    return not differs(wish, stored) or policy.wins(wish) or is_from_git(wish, stored, policy)
+    return not differs(wish, stored) or policy.may_replace(wish, stored)
 
 
 def _may_replace_both(policy: Policy, wish: Wish, *texts: Entries) -> bool:

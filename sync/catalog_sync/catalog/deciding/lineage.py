@@ -7,7 +7,7 @@ the column, and each of its entries is an upstream table, with a column of that 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from catalog_sync.catalog.deciding.decision import Decision, Policy
+from catalog_sync.catalog.deciding.decision import Age, Decision, Policy
 from catalog_sync.model.change import Action
 from catalog_sync.model.ids import id_parts, last_name
 from catalog_sync.model.kinds import COLUMN_LINEAGE, UPSTREAM
@@ -36,8 +36,8 @@ def decide_lineage(decision: Decision, policy: Policy, lineage: Lineage) -> None
     proposal = Decision(decision.state)
     _tables(proposal, policy, lineage)
     _columns(proposal, policy, lineage)
-    if proposal.edits and policy.is_behind and _TABLES in decision.state.values:
-        decision.leave(policy, "other lineage")
+    if proposal.edits and policy.age is Age.OLDER and _TABLES in decision.state.values:
+        decision.leave(policy)
     else:
         decision.edits |= proposal.edits
         decision.changes |= proposal.changes
@@ -50,14 +50,14 @@ def _tables(decision: Decision, policy: Policy, lineage: Lineage) -> None:
 
     def claimants(upstream: str, earlier: list[str]) -> str:
         """Unreadable SQL and a shorter list each withdraw only their own claim."""
-        kept = [name for name in earlier if name in claims and (claims[name] is None or not policy.may_remove)]
+        kept = [name for name in earlier if name in claims and (claims[name] is None or not policy.is_current)]
         return ",".join(name for name, urns in claims.items() if upstream in (urns or ()) or name in kept)
 
     def was_ours(entry: Entry) -> bool:
         """The daily ingestion erases the mark on an edge that it finds too, and then never removes that edge."""
         traces = lineage.at_base | (behind_our_columns if lineage.sources is not None else set())
         return (
-            entry.author is Author.UNMARKED and entry.value in traces - wanted - lineage.in_view and policy.may_remove
+            entry.author is Author.UNMARKED and entry.value in traces - wanted - lineage.in_view and policy.is_current
         )
 
     kept, changes = [], []
@@ -88,7 +88,7 @@ def _columns(decision: Decision, policy: Policy, lineage: Lineage) -> None:
         if lineage.sources is not None:
             wanted = lineage.sources.get(name, set())
             new = {one for one in wanted if one in old or (name.lower(), one[0], one[1].lower()) not in theirs}
-        if old - new and not policy.may_remove:
+        if old - new and not policy.is_current:
             new = old
         before, after = (column_labels(side) or None for side in (old, new))
         if new != old:

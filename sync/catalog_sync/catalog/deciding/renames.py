@@ -1,143 +1,51 @@
 """`renamed_from`: brings what people entered on an old table or column over to the new one, once."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from catalog_sync.catalog.deciding.decision import Decision
+from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.lineage import BY_HAND
-from catalog_sync.model.change import Action
+from catalog_sync.catalog.deciding.moves import DONE, Move, Work
+from catalog_sync.catalog.deciding.values import is_their_choice, reads_the_same
+from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import id_parts, is_table_id, short
 from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, DESCRIPTION, KINDS, RENAME, UPSTREAM, Wish
-from catalog_sync.model.problem import Effect, Location, excerpt, listing
+from catalog_sync.model.problem import Effect, excerpt, listing
+from catalog_sync.model.record import Record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
-from catalog_sync.model.table import Table, column_key, trimmed
+from catalog_sync.model.table import trimmed
 
-DONE = Slot(RENAME.key)
 # A table is often deprecated because it was renamed, so its deprecation stays with it.
 _BROUGHT = {key for key in KINDS if not key.startswith(DEPRECATED.key)} | {UPSTREAM.key}
-# The values that have no place for a mark, and came from Git: each one's slot, and for a list, the entry.
-FromGit = Collection[tuple[Slot, Entry | None]]
 
 
-@dataclass(frozen=True)
-class Move:
-    record: str  # says in the catalog that it is done
-    source: TableState
-    columns: dict[str, str]  # the new id of each old column. The table itself is ""
-    location: Location
-    homeless: Collection[str] = ()  # the old ids that have no new one
-    from_git: FromGit = ()
-    reverses: str = ""  # the record of the rename that this one takes back
-    outdated: Mapping[Slot, Entries] = field(default_factory=dict)  # on the new name, from before that rename
+def peoples_work(state: TableState, record: Record) -> Work:
+    work: defaultdict[str, dict[Slot, Entries]] = defaultdict(dict)
+    policy = Policy(record=record)
+    for slot in (slot for slot in state.values if slot.kind in _BROUGHT):
+        if entries := _entered_by_people(state, policy, slot):
+            work[slot.column][slot] = entries
+    return dict(work)
 
 
-def column_ids(state: TableState, name: str) -> dict[str, str]:
-    """Find a column and its nested fields, also dropped ones. Each id comes with the end of its name after `name`."""
-    key, names = column_key(name), _column_names(state)
-    return {
-        path: column_key(own)[len(key) :] for path, own in names.items() if f"{column_key(own)}.".startswith(f"{key}.")
-    }
+def _entered_by_people(state: TableState, policy: Policy, slot: Slot) -> Entries:
+    kind, key, stored = ALL_KINDS[slot.kind], state.record_key(slot), state.values[slot]
+    if kind is UPSTREAM:
+        return tuple(entry for entry in stored if entry.author is not Author.US and entry.detail == BY_HAND)
+    if kind.is_list:
+        return tuple(entry for entry in stored if not policy.owns(kind, key, slot, entry))
+    if (published := policy.recorded_as(kind, key, stored)) and not is_their_choice(published, stored):
+        return ()
+    # An empty description is work too, since it hides the warehouse's comment.
+    return tuple(one for one in stored if one.author is not Author.US and (kind is DESCRIPTION or trimmed(one.value)))
 
 
-def _column_names(state: TableState) -> dict[str, str]:
-    return {one.id: one.name for one in state.columns.values()} | state.dropped
+def work_on(work: Work, columns: Collection[str]) -> dict[Slot, Entries]:
+    return {slot: entries for column in sorted(columns) for slot, entries in work.get(column, {}).items()}
 
 
-def old_names(table: Table) -> dict[str, str]:
-    """Give each column's `renamed_from`, with both names as column keys."""
-    return {column_key(one.name): column_key(one.renamed_from.value) for one in table.columns if one.renamed_from}
-
-
-def records(state: TableState) -> list[str]:
-    return [entry.value for entry in state.values.get(DONE, ())]
-
-
-def waiting_columns(table: Table, state: TableState) -> dict[str, str]:
-    return {new: old for new, old in old_names(table).items() if f"{old} to {new}" not in records(state)}
-
-
-def latest_name(state: TableState, name: str) -> str:
-    """Follow the renames that were carried out from a dropped column to the last one that was dropped too."""
-    for record in records(state):
-        new = record.removeprefix(f"{name} to ")
-        if new != record and not (state.matches(name) or state.matches(new)):
-            name = new
-    return name
-
-
-def waiting_moves(table: Table, state: TableState, old: TableState | None, earlier: Mapping[str, str]) -> list[Move]:
-    """List the renames whose new name is built, and that have not been carried out.
-
-    `old` is the old table, and `earlier` has the `renamed_from` of columns that the sidecar no longer lists.
-    """
-    names, done, moves = old_names(table), records(state), list[Move]()
-    unmoved = old if old and old.is_known and old.urn not in done else None
-    waiting, fresh = waiting_columns(table, state), waiting_columns(table, old) if old else names
-    if unmoved and table.renamed_from:
-        kept = {path: name for path, name in _column_names(unmoved).items() if not _is_reused(name, fresh)}
-        columns = {"": ""} | {path: one.id for path, name in kept.items() if (one := state.column(name))}
-        renamed = {path for name in names.values() for path in column_ids(unmoved, name)}
-        homeless = unmoved.columns.keys() - columns.keys() - renamed
-        moves.append(Move(unmoved.urn, unmoved, columns, table.renamed_from.location, homeless))
-    for column in table.columns:
-        new, text = column_key(column.name), column.renamed_from
-        if not (text and state.column(new)):
-            continue
-        name, record = names[new], f"{names[new]} to {new}"
-        is_here = bool(column_ids(state, name))
-        if new not in fresh:  # it was carried out on the old table
-            moves += [Move(record, state, {}, text.location)] * (new in waiting)
-            continue
-        # Unless the name is here, it may be on an old table that was not found.
-        if new in waiting and (is_here or not old or old.is_known) and _is_free(state, new, waiting):
-            move = Move(record, state, {}, text.location)
-            if names.get(name) != new and f"{new} to {name}" in done:
-                move = replace(move, reverses=f"{new} to {name}")
-            moves += _column_moves(move, state, new, names, earlier)
-        # Once the table's own move has brought the old column here, the old table's copy of it is outdated.
-        if old and old.is_known and (unmoved or (new in waiting and not is_here)):
-            moves += _column_moves(Move(record, old, {}, text.location), state, new, names, earlier)
-    return moves
-
-
-def _column_moves(
-    move: Move, state: TableState, new: str, names: Mapping[str, str], earlier: Mapping[str, str]
-) -> Iterator[Move]:
-    """A rename that was replaced before it was carried out has left people's work on a still older name."""
-    chain, done = [latest_name(move.source, names[new])], records(move.source)
-    while (before := earlier.get(chain[-1])) and before not in chain and f"{before} to {chain[-1]}" not in done:
-        chain.append(before)
-    others = {path for name in names.values() if name != names[new] for path in column_ids(move.source, name)}
-    for ends in (column_ids(move.source, name) for name in chain):
-        columns = {path: one.id for path, end in ends.items() if (one := state.column(new + end))}
-        yield replace(move, columns=columns, homeless=ends.keys() - columns.keys() - others)
-
-
-def _is_reused(name: str, names: Mapping[str, str]) -> bool:
-    """Tell whether this column, or its struct, is both the old name in one rename and the new name in another."""
-    return any(f"{column_key(name)}.".startswith(f"{one}.") for one in names.values() if one in names)
-
-
-def _is_free(state: TableState, name: str, waiting: Mapping[str, str]) -> bool:
-    """A name that another column gives up still means that column, until its new name is built."""
-    rest = {new: old for new, old in waiting.items() if new != name}
-    return all(state.column(new) and _is_free(state, new, rest) for new, old in rest.items() if old == name)
-
-
-def peoples_work(state: TableState, columns: Collection[str], from_git: FromGit) -> dict[Slot, Entries]:
-    """Return what people entered on these columns, or on the table for ""."""
-    work = {}
-    for slot, entries in state.values.items():
-        if slot.column in columns and slot.kind in _BROUGHT and (slot, None) not in from_git:
-            is_text = slot.kind == DESCRIPTION.key  # an empty one is work too, since it hides the warehouse's comment
-            theirs = (one for one in entries if one.author is not Author.US and (is_text or trimmed(one.value)))
-            theirs = (one for one in theirs if (slot, one) not in from_git)
-            work[slot] = tuple(one for one in theirs if slot.kind != UPSTREAM.key or one.detail == BY_HAND)
-    return {slot: entries for slot, entries in work.items() if entries}
-
-
-def described(state: TableState, work: dict[Slot, Entries]) -> str:
+def described(state: TableState, work: Mapping[Slot, Entries]) -> str:
     """List people's work for a message."""
     parts = []
     for slot, entries in work.items():
@@ -148,40 +56,58 @@ def described(state: TableState, work: dict[Slot, Entries]) -> str:
     return ", ".join(parts[:8]) + (f" and {len(parts) - 8:,} more" if parts[8:] else "")
 
 
-def _is_default(stored: Entries, default: str | None) -> bool:
-    """Where the sidecar has no key, a value of ours can only be a default."""
-    return stored[0].author is Author.US or (stored[0].may_be_ours and joined(stored) == default)
+def bring_along(decision: Decision, policy: Policy, wishes: list[Wish], moves: Sequence[Move]) -> None:
+    copier = _Copier(decision.state, policy, wishes)
+    if not policy.is_current:  # such a checkout removes nothing, so a rename that does waits for the next run
+        _carry_out(trial := _trial(decision), copier, moves)
+        if any(change.old is not None for change in trial.all_changes()):
+            return
+    _carry_out(decision, copier, moves)
 
 
-def bring_along(decision: Decision, wishes: list[Wish], moves: Sequence[Move]) -> None:
-    own = {wish.slot(decision.state): wish for wish in wishes if not (wish.is_default or wish.is_removed)}
-    defaults = {wish.slot(decision.state): joined(wish.entries) for wish in wishes if wish.is_default}
-    taken = {path for move in moves for path in move.columns.values()}
-    # People's work leaves a name that another column takes over, unless it has nowhere to go.
-    leaving = {
-        slot: entries
-        for move in moves
-        if move.source is decision.state
-        for slot, entries in peoples_work(move.source, taken & move.columns.keys(), move.from_git).items()
-    }
-    while leaving:
-        trial = Decision(decision.state)
-        trial.edits |= decision.edits
-        _take_off(trial, leaving, "")
-        if not (stuck := leaving.keys() & {slot for move in moves for slot in _copy(trial, own, defaults, move)}):
-            break
-        leaving = {slot: entries for slot, entries in leaving.items() if slot not in stuck}
-    _take_off(decision, leaving, "it goes along to this column's new name")
+def _carry_out(decision: Decision, copier: "_Copier", moves: Sequence[Move]) -> None:
+    _take_off(decision, _leaving(decision, copier, moves), "it goes along to this column's new name")
+    done, added = {entry.value: entry for entry in decision.entries(DONE)}, []
     for move in moves:
         _take_off(decision, move.outdated, "somebody changed that while the column had its other name")
-        if left := _copy(decision, own, defaults, move) | peoples_work(move.source, move.homeless, move.from_git):
+        if left := copier.copy(decision, move) | work_on(move.work, move.homeless):
             message = "Not brought along, since the new name has its own value or no such column: "
             message, fix = f"{message}{described(move.source, left)}.", "Copy what matters into the sidecar."
             decision.report("stranded-edits", message, fix, move.location, "warning", effect=Effect.STRANDED)
-        done = tuple(one for one in decision.entries(DONE) if one.value != move.reverses)
-        if (record := Entry(move.record, author=Author.US)) not in done:
-            label = id_parts(move.record)[1] if is_table_id(move.record) else move.record
-            decision.put(DONE, (*done, record), decision.change(RENAME.noun, "add", None, label))
+        if move.note not in done:
+            done.pop(move.reverses, None)
+            done[move.note] = Entry(move.note, author=Author.US)
+            added.append(id_parts(move.note)[1] if is_table_id(move.note) else move.note)
+    if added:
+        decision.put(DONE, tuple(done.values()), *(decision.change(RENAME.noun, "add", None, label) for label in added))
+
+
+def _leaving(decision: Decision, copier: "_Copier", moves: Sequence[Move]) -> dict[Slot, Entries]:
+    """Find the work that leaves a name which another column takes over. Work that has nowhere to go stays."""
+    taken = {path for move in moves for path in move.columns.values()}
+    leaving: dict[Slot, Entries] = {}
+    for move in (move for move in moves if move.source is decision.state):
+        leaving |= work_on(move.work, [path for path in move.columns if path in taken])
+    arriving = defaultdict(list)
+    for move in moves:
+        for path in move.columns.values():
+            arriving[path].append(move)
+    # Work that stays can keep out the work that was to take its place, so those moves are tried again.
+    in_doubt = list(moves)
+    while leaving and in_doubt:
+        trial, columns = _trial(decision), {path for move in in_doubt for path in move.columns.values()}
+        _take_off(trial, {slot: entries for slot, entries in leaving.items() if slot.column in columns}, "")
+        stuck = {slot for move in in_doubt for slot in copier.copy(trial, move) if slot in leaving}
+        for slot in stuck:
+            del leaving[slot]
+        in_doubt = [move for column in sorted({slot.column for slot in stuck}) for move in arriving[column]]
+    return leaving
+
+
+def _trial(decision: Decision) -> Decision:
+    trial = Decision(decision.state)
+    trial.edits |= decision.edits
+    return trial
 
 
 def _take_off(decision: Decision, work: Mapping[Slot, Entries], note: str) -> None:
@@ -192,29 +118,76 @@ def _take_off(decision: Decision, work: Mapping[Slot, Entries], note: str) -> No
         decision.put(slot, kept or None, *(change(old=kind.label(one)) for one in entries))
 
 
-def _copy(
-    decision: Decision, own: Mapping[Slot | None, Wish], defaults: Mapping[Slot | None, str | None], move: Move
-) -> dict[Slot, Entries]:
-    """Return the values that were not copied, since the new name has its own."""
-    state, source, left = decision.state, move.source, {}
-    for old_slot, entries in peoples_work(source, move.columns, move.from_git).items():
-        slot, kind = old_slot._replace(column=move.columns[old_slot.column]), ALL_KINDS[old_slot.kind]
-        wish, stored = own.get(slot), decision.entries(slot)
-        old_table = "" if source is state else id_parts(source.urn)[1]
-        old_name = ".".join(filter(None, [old_table, source.column_name(old_slot.column)]))
-        column, note = state.column_name(slot.column), f"brought along from {old_name}"
-        change = partial(decision.change, column=column, note=note, is_brought=True)
-        if kind.is_list:
-            # An entry that the sidecar lists too stays theirs, unless the sidecar gives it another label.
-            same = {(one.value, one.detail) for one in entries}
-            listed = (one for one in (wish.entries if wish else ()) if (one.value, one.detail) not in same)
-            present = set(map(kind.identity, (*stored, *listed)))
-            if new := tuple(one for one in entries if kind.identity(one) not in present):
-                decision.put(slot, stored + new, *(change(kind.noun, "add", None, kind.label(one)) for one in new))
-        elif not wish and (not stored or _is_default(stored, defaults.get(slot))):
-            key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
-            action: Action = "clear" if not joined(entries) else "replace" if stored else "add"
-            decision.put(slot, entries, change(key, action, joined(stored), joined(entries)))
-        elif (joined(wish.entries if wish else stored) or "").strip() != (joined(entries) or "").strip():
-            left[old_slot] = entries
-    return left
+class _Copier:
+    """Copies people's work to a table's new names, with what the record says of it."""
+
+    def __init__(self, state: TableState, policy: Policy, wishes: list[Wish]) -> None:
+        self._state, self._policy = state, policy
+        self._defaults = {wish.slot(state): joined(wish.entries) for wish in wishes if wish.is_default}
+        self._own: defaultdict[str, dict[Slot, Wish]] = defaultdict(dict)  # by column id
+        for wish in wishes:
+            if not (wish.is_default or wish.is_removed) and (slot := wish.slot(state)):
+                self._own[slot.column][slot] = wish
+
+    def copy(self, decision: Decision, move: Move) -> dict[Slot, Entries]:
+        """Return the values that were not copied, since the new name has its own."""
+        self._carry_record(decision, move)
+        left = {}
+        for old_slot, entries in work_on(move.work, move.columns).items():
+            slot = old_slot._replace(column=move.columns[old_slot.column])
+            if ALL_KINDS[slot.kind].is_list:
+                self._copy_list(decision, move, old_slot, slot, entries)
+            elif not self._copy_value(decision, move, old_slot, slot, entries):
+                left[old_slot] = entries
+        return left
+
+    def _carry_record(self, decision: Decision, move: Move) -> None:
+        """A value that was published under the old name is not new under the new one."""
+        for old, new in move.columns.items():
+            for slot, wish in self._own.get(new, {}).items():
+                published = move.record.entries(move.source.record_key(slot._replace(column=old)))
+                if published and not (wish.kind.is_list or self._policy.record.value(wish.record_key)):
+                    decision.carried.setdefault(wish.record_key, published)
+
+    def _copy_list(self, decision: Decision, move: Move, old_slot: Slot, slot: Slot, entries: Entries) -> None:
+        kind, wish, stored = ALL_KINDS[slot.kind], self._own[slot.column].get(slot), decision.entries(slot)
+        # An entry that the sidecar lists too stays theirs, unless the sidecar gives it another label.
+        same = {(one.value, one.detail) for one in entries}
+        listed = (one for one in (wish.entries if wish else ()) if (one.value, one.detail) not in same)
+        present = set(map(kind.identity, (*stored, *listed)))
+        if new := tuple(one for one in entries if kind.identity(one) not in present):
+            change = self._change(decision, move, old_slot, slot)
+            decision.put(slot, stored + new, *(change(kind.noun, "add", None, kind.label(one)) for one in new))
+
+    def _copy_value(self, decision: Decision, move: Move, old_slot: Slot, slot: Slot, entries: Entries) -> bool:
+        """Return False if the value is left behind."""
+        kind, wish, stored = ALL_KINDS[slot.kind], self._own[slot.column].get(slot), decision.entries(slot)
+        if wish and reads_the_same(wish, entries):
+            return True
+        if wish:
+            published = move.record.entries(move.source.record_key(old_slot))
+            if self._policy.wins(wish, next(iter(published), None)):
+                return False
+            has_room = not stored or self._policy.is_as_recorded(wish, stored)
+        else:
+            has_room = not stored or _is_default(stored, self._defaults.get(slot))
+        if not has_room:
+            return kind.text(stored) == kind.text(entries)
+        key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
+        action: Action = "clear" if not joined(entries) else "replace" if stored else "add"
+        change = self._change(decision, move, old_slot, slot)
+        decision.put(slot, entries, change(key, action, joined(stored), joined(entries)))
+        # With the old name's digest, the edit is the same drift that it was.
+        decision.carried[self._state.record_key(slot)] = move.record.entries(move.source.record_key(old_slot))
+        return True
+
+    def _change(self, decision: Decision, move: Move, old_slot: Slot, slot: Slot) -> partial[Change]:
+        old_table = "" if move.source is self._state else id_parts(move.source.urn)[1]
+        old_name = ".".join(filter(None, [old_table, move.source.column_name(old_slot.column)]))
+        column = self._state.column_name(slot.column)
+        return partial(decision.change, column=column, note=f"brought along from {old_name}", is_brought=True)
+
+
+def _is_default(stored: Entries, default: str | None) -> bool:
+    """Where the sidecar has no key, a value of ours can only be a default."""
+    return stored[0].author is Author.US or (stored[0].may_be_ours and joined(stored) == default)

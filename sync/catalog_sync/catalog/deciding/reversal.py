@@ -1,6 +1,6 @@
 """Takes a write back, value by value, wherever the catalog still holds what was written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from catalog_sync.catalog.deciding.decision import Decision, Policy
@@ -11,6 +11,8 @@ from catalog_sync.model import kinds
 from catalog_sync.model.change import Action
 from catalog_sync.model.ids import readable, short
 from catalog_sync.model.problem import Problem, excerpt
+from catalog_sync.model.record import Record, Updates
+from catalog_sync.model.secrets import masked_texts
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 
 # The report's format has its own names and forms for these kinds in an undo.
@@ -23,8 +25,13 @@ _REPORTED: dict[kinds.Kind, tuple[str, Callable[[Entries], Any]]] = {
 }
 
 
-def reverse(decision: Decision, before: TableState, after: TableState, in_warehouse: bool = False) -> list[Problem]:
-    """Add to `decision` the edits that lead from `after` back to `before`. Return a problem for each value left."""
+def reverse(
+    decision: Decision, before: TableState, after: TableState, in_warehouse: bool, masked: Collection[str]
+) -> list[Problem]:
+    """Add to `decision` the edits that lead from `after` back to `before`. Return a problem for each value left.
+
+    `masked` has the texts in `before` whose secret is hidden, and which must not be written as they are.
+    """
     old_values, new_values = _united(before), _united(after)
     slots = [slot for slot in old_values | new_values if old_values.get(slot, ()) != new_values.get(slot, ())]
     for column in {slot.column for slot in slots if slot.kind != kinds.STRANDED.key} & decision.state.columns.keys():
@@ -35,7 +42,7 @@ def reverse(decision: Decision, before: TableState, after: TableState, in_wareho
     left = set()
     for slot in slots:
         old, new = old_values.get(slot), new_values.get(slot, ())
-        subject = _Subject(own, slot, in_warehouse, is_new=old is None)
+        subject = _Subject(own, slot, in_warehouse, old is None, masked)
         if not (subject.reverse_list if subject.kind.is_list else subject.reverse_value)(old or (), new):
             left.add(_whole(slot))
     for slot, changes in own.changes.items():
@@ -48,6 +55,28 @@ def not_undone(subject: str, now: Any) -> Problem:
     state = "was removed" if now is None else f"is {excerpt(readable(str(now)))}"
     message = f"The {subject} {state} since that run, so it was left."
     return Problem("not-undone", message, "Its old value is in the journal.", level="warning")
+
+
+def masked_in_journal(subject: str) -> Problem:
+    message = f"The old {subject} may have held a secret, which the journal hides, and no kept version has the real "
+    fix = "The journal has the rest of it. Put that back by hand, without the secret."
+    return Problem("not-undone", f"{message}text. It was left.", fix, level="warning")
+
+
+def restored_keys(decision: Decision) -> set[str]:
+    """Name, as the record does, the values and lists that an undo changes."""
+    return {decision.state.record_key(slot) for slot in decision.edits if slot.kind in kinds.KINDS}
+
+
+def earlier_digests(now: Record, keys: Iterable[str], writes: Iterable[tuple[Record, Record]]) -> Updates:
+    """Give what the record had for these keys before some writes. Each is a record before and after, newest first."""
+    digests = {key: set(now.entries(key)) for key in keys}
+    for before, after in writes:
+        for key, entries in digests.items():
+            old, new = set(before.entries(key)), set(after.entries(key))
+            if new - old <= entries:  # or a later run has published it again
+                digests[key] = (entries - (new - old)) | (old - new)
+    return {key: tuple(entries) for key, entries in digests.items()}
 
 
 def _whole(slot: Slot) -> Slot:
@@ -64,8 +93,10 @@ def _united(state: TableState) -> dict[Slot, Entries]:
 
 
 class _Subject:
-    def __init__(self, decision: Decision, slot: Slot, in_warehouse: bool, is_new: bool) -> None:
-        self._decision, self._slot, self._is_new = decision, slot, is_new
+    def __init__(
+        self, decision: Decision, slot: Slot, in_warehouse: bool, is_new: bool, masked: Collection[str]
+    ) -> None:
+        self._decision, self._slot, self._is_new, self._masked = decision, slot, is_new, masked
         self.kind, self._column = kinds.ALL_KINDS[slot.kind], decision.state.column_name(slot.column)
         self._noun, self._text = _REPORTED.get(self.kind, (self.kind.noun or self.kind.key, joined))
         if in_warehouse:
@@ -77,10 +108,8 @@ class _Subject:
         was, wrote, has = (joined(entries) if entries else self.kind.same_as_unset for entries in (old, new, now))
         is_rewritten = self.kind is kinds.PROPERTIES and [one.raw for one in now] != [one.raw for one in new]
         if has == wrote != was and not is_rewritten:
-            self._put(old, self._text(now), self._text(old))
-        elif has != was != wrote:
-            return self._leave(joined(now))
-        return True
+            return self._put(old, self._text(now), self._text(old))
+        return self._leave(joined(now)) if has != was != wrote else True
 
     def reverse_list(self, old: Entries, new: Entries) -> bool:
         if self.kind is kinds.COLUMN_LINEAGE:  # our sources for one column go back together or not at all
@@ -113,14 +142,22 @@ class _Subject:
             return " from ".join(column_labels([side]) for side in sides)
         return self.kind.label(entry) if entry else None
 
-    def _put(self, entries: Entries, old: Any, new: Any) -> None:
+    def _put(self, entries: Entries, old: Any, new: Any) -> bool:
+        """Return False if the value is left, because the journal does not have it whole."""
+        if self._masked and not masked_texts(entries).isdisjoint(self._masked):
+            self._decision.problems.append(masked_in_journal(self._name))
+            return False
         action: Action = "add" if old is None else "remove" if new is None else "replace"
         if self.kind is kinds.PROPERTIES:
             old, new = (text and f"{short(self._slot.name)} = {text}" for text in (old, new))
         change = self._decision.change(self._noun, action, old, new, self._column, destructive=old is not None)
         self._decision.put(self._slot, None if self._is_new and not entries else entries, change)
+        return True
+
+    @property
+    def _name(self) -> str:
+        return f"{self._noun} of `{self._column}`" if self._column else self._noun
 
     def _leave(self, now: str | None) -> bool:
-        subject = f"{self._noun} of `{self._column}`" if self._column else self._noun
-        self._decision.problems.append(not_undone(subject, now))
+        self._decision.problems.append(not_undone(self._name, now))
         return False

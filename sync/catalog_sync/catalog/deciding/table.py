@@ -1,63 +1,26 @@
 """Decides what to publish for one table: to the catalog, to the warehouse, and as its tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from catalog_sync.catalog.deciding.decision import Decision, Fact, Policy, Question
+from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.descriptions import decide_description, move_stranded
 from catalog_sync.catalog.deciding.lineage import Lineage, decide_lineage
-from catalog_sync.catalog.deciding.lists import decide_list, is_withdrawn
-from catalog_sync.catalog.deciding.renames import Move, bring_along
-from catalog_sync.catalog.deciding.values import Place, decide_value, differs, is_from_git, withdraw_value
+from catalog_sync.catalog.deciding.lists import decide_list
+from catalog_sync.catalog.deciding.moves import Move
+from catalog_sync.catalog.deciding.renames import bring_along
+from catalog_sync.catalog.deciding.values import Place, decide_value, differs, withdraw_value
 from catalog_sync.model.change import Action
 from catalog_sync.model.kinds import DESCRIPTION, STRANDED, TEST, Wish
-from catalog_sync.model.problem import Effect, Problem, excerpt, listing
-from catalog_sync.model.state import Author, Entry, Slot, TableState, joined
+from catalog_sync.model.problem import Effect, Problem, listing
+from catalog_sync.model.state import Entry, Slot, TableState
 from catalog_sync.model.table import Table, column_key
 
 MATERIALIZED_VIEW = "materialized view"
 WAREHOUSE_DESCRIPTION = "warehouse-description"
 DEFINED, RETIRED = Slot(TEST.key), Slot(TEST.key, name="retired")
 _WAREHOUSE = Place("BigQuery", "Copy it into the sidecar")
-
-
-def in_question(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator[tuple[Wish, Entry]]:
-    """Yield the stored values that may be replaced or removed. Only for these does deciding need Git's history."""
-    for wish in wishes:
-        if not (slot := wish.slot(state)):
-            continue
-        hidden = (state.stranded[one.value] for one in state.values.get(Slot(STRANDED.key, slot.column), ()))
-        for stored in (state.values.get(slot, ()), *(one.get(slot.kind, ()) for one in hidden if slot.column)):
-            if wish.kind.is_list:
-                listed = {(entry.value, entry.detail) for entry in wish.entries}
-                ours = (one for one in stored if one.may_be_ours or is_withdrawn(policy, wish, one))
-                yield from ((wish, entry) for entry in ours if (entry.value, entry.detail) not in listed)
-            elif stored and (wish.is_removed or differs(wish, stored)):
-                yield wish, replace(stored[0], value=joined(stored) or "")
-
-
-def questions(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator[Question]:
-    """Yield what to ask the catalog about the edits that are left as drift, replaced or taken back."""
-    for wish, entry in in_question(wishes, state, policy):
-        if not (slot := wish.slot(state)):
-            continue
-        if wish.kind.is_list:
-            yield from [Question(slot, entry.value)] * (entry.author is not Author.US)
-        elif wish.is_default and policy.withdraws and not entry.value:
-            yield Question(slot)
-        elif not (wish.is_default or wish.is_removed or is_from_git(wish, (entry,), policy)):
-            yield from [Question(slot)] * (Fact.of(wish, entry) not in policy.respelt)
-
-
-def missing_entries(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator[tuple[Fact, Question]]:
-    """Yield the listed entries that the catalog lacks, and that somebody may have removed."""
-    for wish in (one for one in wishes if one.kind.is_list):
-        if (slot := wish.slot(state)) and slot in state.values:
-            stored = {entry.value for entry in state.values[slot]}
-            for entry, member in zip(wish.entries, wish.members, strict=True):
-                if entry.value not in stored and wish.value_key(member) not in (policy.altered or ()):
-                    yield Fact.of(wish, entry), Question(slot, entry.value)
 
 
 def decide_table(
@@ -68,12 +31,13 @@ def decide_table(
     lineage: Lineage | None = None,
     moves: Sequence[Move] = (),
 ) -> Decision:
-    decision = Decision(state, keeps_stamps=policy.is_behind)
+    decision = Decision(state)
     if not state.is_live:
         return decision
     _prepare_columns(decision, policy, table, wishes)
     if moves:
-        bring_along(decision, wishes, moves)
+        bring_along(decision, policy, wishes, moves)
+        policy = replace(policy, record=policy.record.updated(decision.carried))
     for wish in wishes:
         if not (slot := wish.slot(state)) or _is_part_of_reversed(decision, wish, wishes):
             continue
@@ -86,7 +50,7 @@ def decide_table(
         else:
             decide_value(decision, policy, wish, slot)
     if lineage:
-        decide_lineage(decision, policy.for_derived(), lineage)
+        decide_lineage(decision, policy, lineage)
     return decision
 
 
@@ -139,10 +103,6 @@ def decide_comments(table: Table, wishes: list[Wish], state: TableState, policy:
     return decision
 
 
-def test_fact(logic: str) -> Fact:
-    return Fact(TEST.key, "", "", logic)
-
-
 def decide_test(wanted: Entry | None, table: TableState, state: TableState, policy: Policy) -> Decision:
     """Define a test, or retire it if it is not `wanted`. An entry holds the test's logic, and the id of its column."""
     decision = Decision(state)
@@ -150,8 +110,8 @@ def decide_test(wanted: Entry | None, table: TableState, state: TableState, poli
     last = defined or next(iter(state.values.get(RETIRED, ())), None)
     if wanted == defined:
         return decision
-    if last and not policy.git_wins and test_fact(last.value) not in policy.from_git:
-        decision.leave(policy, f"the test {excerpt(last.value)}")
+    if last and not policy.is_current:
+        decision.leave(policy)
         return decision
     column = next(one.detail for one in (wanted, defined) if one)
     name = (table if wanted else state).column_name(column)

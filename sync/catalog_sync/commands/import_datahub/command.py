@@ -120,7 +120,7 @@ class _Importer:
                 else:
                     with self._author.attempt(entry.model.path):
                         sheet = self._author.open(entry.model, entry.name)
-                        transcript = Transcript(sheet, state, catalog, policies, self._platform)
+                        transcript = Transcript(sheet, state, catalog, policies, self._platform, self._project.secrets)
                         problems = transcript.write(self._include_ingested)
                         self._author.save(sheet)
                         self._author.add(*problems)

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from catalog_sync.catalog.deciding.table import decide_table
-from catalog_sync.catalog.deciding.values import subject_of
+from catalog_sync.catalog.deciding.values import overwrite_command, subject_of
 from catalog_sync.catalog.tables import found, read_tables, require_tables
-from catalog_sync.commands.authoring import Author, Sheet, is_literal
-from catalog_sync.commands.import_datahub.conflicts import GitChanged, git_changes
+from catalog_sync.commands.authoring import HOLDS_SECRET, Author, Sheet, is_literal
+from catalog_sync.commands.import_datahub.conflicts import GitChanged, git_changed
 from catalog_sync.commands.import_datahub.transcript import lost_texts, spell
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import readable
@@ -131,33 +131,33 @@ class _Importer:
     def _take_drift(self, sheet: Sheet, state: TableState) -> list[TakenEdit]:
         table, policies = sheet.table, self._policies
         name = str(self._platform.dataset(table)[0] if table.is_dataset else self._platform.name(table))
-        wishes = policies.wishes(table)
-        policy = policies.unless_behind(policies.basic(table, git_wins=False), state)
-        decision = decide_table(table, wishes, state, policies.with_facts(policy, table, wishes, state))
+        wishes = policies.wishes.of(table)
+        policy = policies.for_reading(table, wishes, state)
+        decision = decide_table(table, wishes, state, policy)
         by_key = {(wish.key, wish.column or None): (wish, slot) for wish in wishes if (slot := wish.slot(state))}
         values, edits, replaced = [], [], []
         for drift in dict.fromkeys(one for one in decision.problems if one.effect is Effect.DRIFT):
-            own = drift.value and not policy.is_behind and by_key.get((drift.value.kind, drift.value.column))
+            own = drift.value and policy.is_current and by_key.get((drift.value.kind, drift.value.column))
             if drift.value and own and not (own[0].kind.is_list or own[0].is_default):
                 values.append((drift.value, *own))
             else:  # it is not known to be anybody's edit, and already says what to do
                 self._author.add(replace(drift, subject=name, location=drift.location or table.location))
         histories = self._catalog.histories(state, [slot for _, _, slot in values])
-        changes = git_changes(self._project, policies, table, [(wish, histories[slot]) for _, wish, slot in values])
         texts = table.texts()
-        for (value, wish, slot), changed in zip(values, changes, strict=True):
-            if changed in (GitChanged.YES, GitChanged.NEVER_HELD):
-                problems = [_conflict(wish, value, changed)]
+        for value, wish, slot in values:
+            changed = git_changed(wish, policy.record.value(wish.record_key), histories[slot])
+            if changed is GitChanged.YES:
+                problems = [_conflict(wish, value)]
             else:
                 try:
                     put(sheet, value, self._item(table, wish, texts[wish.value_key()], decision.entries(slot)))
                     edits.append(TakenEdit(name, wish.location, value))
                     replaced.append(wish)
-                    problems = [_unchecked(wish)] * (changed is GitChanged.NOT_LATELY)
+                    problems = [_unchecked(wish)] * (changed is GitChanged.UNKNOWN)
                 except Unwritable as error:
                     problems = [_not_imported(wish, value, error.args[1])]
             self._author.add(*(replace(one, subject=name) for one in problems))
-        self._author.add(*(replace(one, subject=name) for one in lost_texts(policies, table, replaced)))
+        self._author.add(*(replace(one, subject=name) for one in lost_texts(policies, table, state.urn, replaced)))
         return edits
 
     def _item(self, table: Table, wish: Wish, own: Text, stored: Entries) -> object:
@@ -168,7 +168,7 @@ class _Importer:
         reasons = {
             "this job has changed the sidecar, or made it": table.location.path in self._uncommitted,
             "the sidecar refers to shared text, which other tables may use": own.typed,
-            "it holds a secret of this run": self._project.secrets.hidden(text) != text,
+            HOLDS_SECRET: self._project.secrets.is_in(text),
             "the catalog has several values": stored[1:],
             "a sidecar would not read it as the same text": wish.kind is DESCRIPTION and not is_literal(text),
             "the property's definition does not allow it": definition and property_fault(definition, text.strip()),
@@ -187,18 +187,16 @@ def _stored(value: Difference) -> str:
     return f"the catalog has {excerpt(readable(value.catalog or ''))}" + f", edited{edit}" * bool(str(edit))
 
 
-def _conflict(wish: Wish, value: Difference, changed: GitChanged) -> Problem:
-    reason = "but Git has changed it too, to"
-    if changed is GitChanged.NEVER_HELD:
-        reason = "which catalog-sync wrote, but no commit of this branch holds. The sidecar has"
-    message = f"For {subject_of(wish)}, {_stored(value)}, {reason} {excerpt(readable(value.git or ''))}."
-    fix = f"Write the right value in the sidecar, or keep Git's with `catalog-sync run {wish.location.path}`."
+def _conflict(wish: Wish, value: Difference) -> Problem:
+    wanted = excerpt(readable(value.git or ""))
+    message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {wanted}."
+    fix = f"Write the right value in the sidecar, or keep Git's with `{overwrite_command(wish)}`."
     return Problem("edit-conflict", message, fix, wish.location, "warning", value=value, effect=Effect.CONFLICT)
 
 
 def _not_imported(wish: Wish, value: Difference, reason: str) -> Problem:
     message = f"For {subject_of(wish)}, {_stored(value)}. It could not be imported: {reason}."
-    fix = f"Make the two agree by hand, or overwrite the edit with `catalog-sync run {wish.location.path}`."
+    fix = f"Make the two agree by hand, or overwrite the edit with `{overwrite_command(wish)}`."
     return Problem("not-imported", message, fix, wish.location, "warning", value=value, effect=Effect.DRIFT)
 
 

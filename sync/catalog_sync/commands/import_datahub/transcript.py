@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
-from catalog_sync.catalog.deciding.decision import Fact
 from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.catalog.deciding.values import differs
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found
-from catalog_sync.commands.authoring import Sheet, is_literal
+from catalog_sync.commands.authoring import HOLDS_SECRET, Sheet, is_literal
 from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import (
     DEPRECATED,
@@ -22,6 +22,7 @@ from catalog_sync.model.kinds import (
     property_fault,
 )
 from catalog_sync.model.problem import Effect, Location, Problem, excerpt
+from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joined
 from catalog_sync.model.table import Table, trimmed
 from catalog_sync.model.vocabulary import Reference
@@ -41,27 +42,39 @@ def spell(catalog: Catalog, platform: Platform, table: Table, sort: str, urn: st
     return f"{name.dataset}.{name.table}" if name and name.project == own.project else urn
 
 
-def lost_texts(policies: Policies, table: Table, replaced: Iterable[Wish]) -> Iterator[Problem]:
-    """Print in full each value of the sidecar that is replaced and that no commit holds, since it would be lost."""
-    lost = {Fact.of(one, one.entries[0]): one for one in replaced if one.members[0].value and not one.is_default}
-    committed = policies.from_git(table, set(lost))
-    for wish in (wish for fact, wish in lost.items() if fact not in committed):
+def lost_texts(policies: Policies, table: Table, urn: str, replaced: Iterable[Wish]) -> Iterator[Problem]:
+    """Print in full each value of the sidecar that is replaced and is not committed, since it would be lost."""
+    own = [wish for wish in replaced if wish.members[0].value and not wish.is_default]
+    committed = policies.records.table_at("HEAD", table, urn) if own else None
+    texts = {key: text.value for key, text in committed.texts().items()} if committed else {}
+    now = table.texts()
+    for wish in (wish for wish in own if texts.get(wish.value_key()) != now[wish.value_key()].value):
         message = f"The catalog's value replaces one that no commit holds: {wish.members[0].value}"
         yield Problem("text-replaced", message, "Put it back if it is right.", wish.location, "warning")
 
 
 class Transcript:
     def __init__(
-        self, sheet: Sheet, state: TableState, catalog: Catalog, policies: Policies, platform: Platform
+        self,
+        sheet: Sheet,
+        state: TableState,
+        catalog: Catalog,
+        policies: Policies,
+        platform: Platform,
+        secrets: Secrets,
     ) -> None:
-        self._sheet, self._state, self._catalog = sheet, state, catalog
+        self._sheet, self._state, self._catalog, self._secrets = sheet, state, catalog, secrets
         self._policies, self._spell = policies, partial(spell, catalog, platform, sheet.table)
-        self._table, wishes = sheet.table, policies.wishes(sheet.table)
+        self._table, wishes = sheet.table, policies.wishes.of(sheet.table)
         self._wishes = {wish.slot(state): wish for wish in wishes}
         # Any other difference is an edit in Git that has not been published yet.
-        policy = policies.with_facts(policies.basic(self._table, git_wins=False), self._table, wishes, state)
+        policy = policies.for_reading(self._table, wishes, state)
         problems = decide_table(self._table, wishes, state, policy).problems
         self._drifted = {problem.location for problem in problems if problem.effect is Effect.DRIFT}
+        # An older checkout reports what a later commit published as drift too, and that is no edit.
+        for slot, wish in self._wishes.items():
+            if slot and not wish.kind.is_list and policy.is_as_recorded(wish, state.values.get(slot, ())):
+                self._drifted.discard(wish.location)
         self._policy = policy
         self._problems: list[Problem] = []
         self._replaced: list[Slot] = []
@@ -89,7 +102,7 @@ class Transcript:
         if stranded := (edited - state.columns.keys()) | state.stranded.keys():
             self._skip(f"The edits under `{min(stranded)}`", "the schema has no such path, so readers do not see them")
         replaced = filter(None, map(self._wishes.get, self._replaced))
-        return [*self._problems, *lost_texts(self._policies, self._table, replaced)]
+        return [*self._problems, *lost_texts(self._policies, self._table, state.urn, replaced)]
 
     def _skip(self, what: str, why: str, location: Location | None = None) -> None:
         message, place = f"{what} could not be imported: {why}.", location or Location(self._sheet.path)
@@ -101,6 +114,12 @@ class Transcript:
             yield
         except Unwritable as error:
             self._skip(*error.args)
+
+    def _checked(self, what: str, item: Any) -> Any:
+        """Return what a sidecar is to hold, or raise `Unwritable` if that would commit a secret."""
+        if self._secrets.is_in(item):
+            raise Unwritable(what, HOLDS_SECRET)
+        return item
 
     def _takes(self, slot: Slot) -> bool:
         """Tell whether the catalog's value goes into the sidecar."""
@@ -116,6 +135,8 @@ class Transcript:
         holder = self._sheet.listed(column.name) if column.id else self._table
         if holder and (own := holder.description) and own.typed:
             self._skip(subject, f"it is {excerpt(text)}, and the sidecar refers to shared text", own.location)
+        elif self._secrets.is_in(text):
+            self._skip(subject, HOLDS_SECRET)
         elif not is_literal(text):
             self._skip(subject, "a sidecar would not read it as the same text")
         else:
@@ -127,9 +148,10 @@ class Transcript:
         listed = set(map(kind.identity, wish.entries if wish else ()))
         for identity, entry in {kind.identity(one): one for one in self._state.values.get(slot, ())}.items():
             # One of ours that the sidecar's own list lacks is about to be removed.
-            if identity not in listed and not (wish and not wish.is_default and self._policy.owns(wish, entry)):
+            is_leaving = wish and not wish.is_default and self._policy.owns(kind, wish.record_key, slot, entry)
+            if identity not in listed and not is_leaving:
                 with self._skipping():
-                    items.append(kind.item(entry, self._spell))
+                    items.append(self._checked(f"A {kind.noun}", kind.item(entry, self._spell)))
         if items:
             patch = self._sheet.column(self._state.column_name(slot.column)) if slot.column else self._sheet.block
             patch[kind.key] = Extend(items)
@@ -152,9 +174,12 @@ class Transcript:
             return
         details = {}
         for slot in parts:
-            text = ""
-            with self._skipping():
-                text = KINDS[slot.kind].item(Entry(self._state.text(slot.kind) or ""), self._spell)
+            try:
+                item = KINDS[slot.kind].item(Entry(self._state.text(slot.kind) or ""), self._spell)
+                text = self._checked(f"`{slot.kind}`", item)
+            except Unwritable as error:
+                self._skip(*error.args)
+                continue
             if (text or slot in self._wishes) and self._takes(slot):
                 details[slot.kind.partition(".")[2]] = text
                 self._replaced.append(slot)
@@ -170,6 +195,7 @@ class Transcript:
         if len(entries) != 1 or not (text := entries[0].value.strip()) or property_fault(definition, text):
             why = "it has several values, or one that its definition does not allow"
             raise Unwritable(f"The property `{name}`", why)
+        self._checked(f"The property `{name}`", text)
         self._replaced.append(slot)
         if name.lower() == "classification":
             self._sheet.block["classification"] = text

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from catalog_sync.catalog.deciding.decision import Policy
+from catalog_sync.catalog.deciding.decision import Age, Policy
 from catalog_sync.catalog.deciding.table import decide_test
 from catalog_sync.catalog.protocol import HasHealth
 from catalog_sync.catalog.tables import change_tables, read_table
@@ -85,7 +85,7 @@ def _record(run: Run, template: str, urn: str, table: Table, results: list[TestR
     outcomes = {tests.id_of(urn, test): (test, result) for test, result in zip(table.tests, results, strict=True)}
     wanted = {one: entry for one, (test, _) in outcomes.items() if (entry := tests.definition(table, state, test))}
     # This only defines a test that is absent. Changing one is the job of `publish`.
-    deciders = {one: partial(decide_test, entry, state, policy=Policy(git_wins=False)) for one, entry in wanted.items()}
+    deciders = {one: partial(decide_test, entry, state, policy=Policy(age=Age.OLDER)) for one, entry in wanted.items()}
     recorded = {}
     for test, done in change_tables(tests, deciders, [TEST], Stamp(run.project.config.actor, int(time.time() * 1000))):
         if done.failure:

@@ -100,9 +100,13 @@ class BigQueryWarehouse:
     def _get_dataset(self, name: TableName) -> Json:
         return self._client.get_dataset(bigquery.DatasetReference(name.project, name.dataset)).to_api_repr()
 
+    @property
+    def has_lower_case_urns(self) -> bool:
+        return lowers_urns(self.config) or self.platform.lowers_every_urn()
+
     def shares_urn(self, table: Found) -> bool:
         """Tell whether the daily ingestion also reads a table whose name differs only in case, under the same URN."""
-        if not lowers_urns(self.config):
+        if not self.has_lower_case_urns:
             return False
         with refusals(GRANT):
             others = self._listings.with_urn_of(table.name)

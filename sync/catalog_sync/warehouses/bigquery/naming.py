@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import replace
 
 from catalog_sync.model.change import Json
@@ -38,13 +39,14 @@ def name_fault(name: TableName) -> tuple[str, str] | None:
 
 
 class Naming:
-    def __init__(self, config: Json) -> None:
+    def __init__(self, config: Json, lowers_every_urn: Callable[[], bool] = bool) -> None:
         self.env, self._lower = env_of(config), lowers_urns(config)
+        self._lowers_every_urn = lowers_every_urn
         self._suffix = "" if is_on(config, "enable_legacy_sharded_table_support", True) else "_yyyymmdd"
 
     def urn(self, name: TableName, lower: bool | None = None) -> str:
         base = None if name.table.endswith("_yyyymmdd") else shard_base(name)
         text = f"{base}{self._suffix}" if base else str(name)
-        if self._lower if lower is None else lower:
-            text = text.lower()
-        return table_id("bigquery", text, self.env)
+        if lower is None:
+            lower = self._lower or (text != text.lower() and self._lowers_every_urn())
+        return table_id("bigquery", text.lower() if lower else text, self.env)

@@ -47,9 +47,10 @@ class BigQuery:
     joins_shards = True
     comment_limits: tuple[int, int] | None = (16_384, 1024)
 
-    def __init__(self, config: Json, document: Document) -> None:
+    def __init__(self, config: Json, document: Document, lowers_every_urn: Callable[[], bool] = bool) -> None:
         self.config, self.template, self._document = config, document.path, document
-        self.naming, self.filters = Naming(config), Filters(config)
+        self.naming, self.filters = Naming(config, lowers_every_urn), Filters(config)
+        self.lowers_every_urn = lowers_every_urn
         self.env, self.projects = self.naming.env, self.filters.projects
         changed = [key for key, default in _NAMING_DEFAULTS.items() if config.get(key, default) != default]
         self.naming_settings = {key: config[key] for key in (*_NAMING, *changed) if key in config}
