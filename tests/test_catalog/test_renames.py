@@ -1,5 +1,7 @@
 """`renamed_from` brings people's work along to a new name, once."""
 
+from itertools import pairwise
+
 import pytest
 
 from project import domains, last_journal, tags, urn
@@ -339,3 +341,12 @@ def test_a_persons_tag_stays_theirs_although_the_sidecar_lists_it_too(project, g
         project.model("shop.orders", columns={"mail": {"renamed_from": "email", **more}})
         push(project)
     assert entered(gms, orders) == {"mail": ["pii"]}
+
+
+def test_a_long_chain_of_renames_moves_each_columns_work_one_name_on(project, gms, orders, build):
+    names = [f"c{number}" for number in range(600)]
+    edits = [{"fieldPath": name, "description": name} for name in names[:-1]]
+    build("orders", *names[1:])
+    gms.put(orders, "editableSchemaMetadata", {"editableSchemaFieldInfo": edits})
+    project.model("shop.orders", columns={new: {"renamed_from": old} for old, new in pairwise(names)})
+    assert push(project).rules == [] and gms.shown(orders) == {new: old for old, new in pairwise(names)}

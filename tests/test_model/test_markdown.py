@@ -1,6 +1,8 @@
 """What the UI's editor only re-spelt, and what a person changed. Each pair is the stored text and then Git's."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from catalog_sync.model.markdown import is_respelling
 
@@ -61,3 +63,8 @@ def test_the_editors_spelling_is_no_edit(stored, typed):
 @pytest.mark.parametrize(("stored", "typed"), EDITED)
 def test_whatever_shows_is_an_edit(stored, typed):
     assert not is_respelling(stored, typed)
+
+
+@given(st.text("ab1 _.:()-+=/%'\"", max_size=12))
+def test_a_plain_text_reads_the_same_whether_or_not_it_is_parsed(text):
+    assert is_respelling(f"A{text}\n", f"A{text}")  # the line end keeps the first from passing for plain

@@ -1,12 +1,15 @@
 """A secret's variable is refused where no secret belongs, and its value is hidden in whatever is written."""
 
 import json
+import re
 
 import pytest
 
 from catalog_sync import api
 from project import everything_saved, last_journal, urn
+from standins.bigquery import table_name
 from standins.gms import TOKEN, is_write, refusal
+from weeks.commits import Slot
 
 VARIABLE = "${DATAHUB_GMS_TOKEN}"
 
@@ -147,3 +150,64 @@ def test_a_variable_in_an_ordinary_header_may_name_the_project(project, gms, mon
     project.template(sink={"extra_headers": {"x-project": "${PROJECT}"}}, project_ids=["${PROJECT}"])
     project.model("shop.orders")
     assert project.cli("validate").json["tables"][0]["name"] == "acme-prod-01.shop.orders"
+
+
+PASTED = f"Ask with {TOKEN}, or ***stop***."
+
+
+def test_no_import_or_draft_writes_a_pasted_secret_into_a_sidecar(project, gms, bigquery, orders):
+    stamp = {"time": 1, "actor": "urn:li:corpuser:steward"}
+    project.config(vocabulary={"properties": ["how"]})
+    project.cli("run")
+    gms.put(orders, "editableDatasetProperties", {"description": PASTED})
+    gms.edit_column(orders, "id", description=PASTED)
+    gms.edit_column(orders, "note", description="Harmless")
+    link = {"url": f"https://example.com/?key={TOKEN}", "description": "Runbook", "createStamp": stamp}
+    gms.put(orders, "institutionalMemory", {"elements": [link]})
+    gms.put(orders, "deprecation", {"deprecated": True, "note": PASTED, "actor": stamp["actor"]})
+    assigned = {"propertyUrn": "urn:li:structuredProperty:how", "values": [{"string": PASTED}]}
+    gms.put(orders, "structuredProperties", {"properties": [assigned]})
+    bigquery.add("shop.orders", {"email": f"STRING: {PASTED}"})
+    assert project.cli("import", "catalog").rules == ["not-imported"] * 5
+    assert "not-imported" in project.cli("draft", "dags/sql/dw1/orders.sql").rules
+    sidecar = (project.root / "dags/sql/dw1/orders.yml").read_text()
+    assert "Harmless" in sidecar and TOKEN not in sidecar and "***" not in sidecar
+
+
+@pytest.mark.parametrize("journal", ["current", "from an earlier release"])
+@pytest.mark.parametrize("column", ["", "id"])
+def test_undo_takes_a_masked_text_from_the_catalogs_versions(project, bigquery, ui, monkeypatch, column, journal):
+    monkeypatch.setenv("SOME_TOKEN", TOKEN)
+    bigquery.add("shop.sales", {"id": "STRING"})
+    ui.ingest("sales", ["id"])
+    ui.edit(slot := Slot("sales", column, "description"), PASTED)
+    project.cli("run", project.model("shop.sales", "Ours", {"id": "Ours"}))
+    file = last_journal(project)
+    if journal != "current":
+        file.write_text(re.sub(r', "masked": \w+', "", file.read_text()))
+    assert "not-undone" not in project.cli("undo", file, "--dry-run").rules + project.cli("undo", file).rules
+    assert ui.read("sales") == {slot: PASTED} and TOKEN not in everything_saved(project)
+
+
+def test_undo_leaves_a_masked_value_that_no_version_has(project, gms, bigquery, orders):
+    project.config(persist_docs=True)
+    bigquery.tables[table_name("shop.orders")]["description"] = PASTED
+    gms.edit_column(orders, "id", description=PASTED)
+    gms.put(orders, "editableDatasetProperties", {"description": "***Bold***, and no secret"})
+    project.cli("run", project.model("shop.orders", "Ours", {"id": "Ours"}))
+    gms.history.clear()
+    result = project.cli("undo", last_journal(project))
+    assert ["secret" in one["message"] for one in result.json["problems"] if one["rule"] == "not-undone"] == [True] * 2
+    assert gms.shown(orders)["id"] == bigquery.tables[table_name("shop.orders")]["description"] == "Ours"
+    assert gms.description(orders) == "***Bold***, and no secret"
+
+
+def test_no_event_is_saved_with_a_mask_in_it(project, gms, bigquery, orders):
+    gms.edit_column(orders, "id", description=PASTED)
+    bigquery.add("shop.items", {"id": "STRING"})
+    for name in ("orders", "items"):
+        project.model(f"shop.{name}", "Ours")
+    result = project.cli("plan", "--events", "events.json")
+    events = (project.root / "events.json").read_text()
+    assert "shop.orders" in result.problem("events-not-saved")["message"]
+    assert "shop.items" in events and not any(text in events for text in ("shop.orders", "***", TOKEN))

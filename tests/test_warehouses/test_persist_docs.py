@@ -3,9 +3,10 @@
 from copy import deepcopy
 
 import pytest
+import yaml
 
 from catalog_sync.warehouses.embedded.server import error
-from project import last_journal
+from project import last_journal, urn
 from standins.bigquery import table_name
 from standins.gms import without
 
@@ -153,3 +154,17 @@ def test_undo_copies_back_only_the_comments_that_the_run_wrote(project, gms, ord
     del table()["schema"]["fields"][1]["description"]
     project.cli("undo", last_journal(project))
     assert [gms.fields(orders)[name].get("description") for name in ("id", "email", "note")] == [None, "A", None]
+
+
+def test_an_imported_comment_gains_no_backslashes(project, gms, bigquery):
+    text = 'One row per "order".\nLoaded from C:\\drop'
+    project.config(persist_docs=True)
+    bigquery.add("shop.noted", {"id": "INTEGER"}, description=text)
+    path = project.model("shop.noted")
+    project.commit()
+    project.cli("run")
+    project.cli("import", "catalog", "--include-ingested")
+    project.commit()
+    project.cli("run", "--base", "HEAD~")
+    assert yaml.safe_load((project.root / path).read_text())["table"]["description"].strip() == text
+    assert gms.description(urn("shop.noted")) == text and bigquery.patches == []

@@ -11,6 +11,7 @@ from google.cloud.resourcemanager_v3 import ProjectsClient
 
 from daily_run import datahub_ingest
 from project import TEMPLATE, urn
+from standins.http import Reply
 from test_warehouses.test_recipe import edit_recipe, rendered
 
 MONTHLY = r"((.+\D)[_$]?)?(\d{8}|\d{6})$"
@@ -151,6 +152,40 @@ def test_the_variable_that_lowers_urns_is_followed(project, gms, bigquery, monke
     monkeypatch.setattr(mce_builder, "DATASET_URN_TO_LOWER", True)  # as the SDK sets it on import
     assert_same_as_daily(project, gms, TEMPLATE)
     assert urn("shop.orders") in schemas(gms)
+
+
+@pytest.mark.parametrize("stages", [["run"], ["validate", "recipe", "ingest", "publish"]], ids=["run", "stages"])
+def test_a_server_that_lowers_urns_is_followed_and_asked_once(project, gms, bigquery, stages):
+    gms.config = {"datasetUrnNameCasing": True}
+    bigquery.add("shop.Orders", COLUMNS)
+    project.model("shop.Orders", "Orders")
+    for stage in stages:
+        project.cli(stage)
+        assert stage not in ("validate", "recipe") or gms.requests == []
+    assert [request.path for request in gms.requests].count("/config") == 1
+    assert list(schemas(gms)) == [urn("shop.orders")] and gms.description(urn("shop.orders")) == "Orders"
+    assert project.cli("show", "Orders").json["urn"] == urn("shop.orders")
+    assert project.cli("status").json["counts"]["in-sync"] == 1
+
+
+@pytest.mark.parametrize("has_api", [True, False])
+def test_a_server_that_lowers_urns_gives_the_tables_of_the_daily_run(project, gms, bigquery, monkeypatch, has_api):
+    """The SDK follows the server only if the recipe has `datahub_api`. Any other recipe must say that it does not."""
+    monkeypatch.setattr(mce_builder, "DATASET_URN_TO_LOWER", False)  # the daily run leaves it switched on
+    gms.config = {"datasetUrnNameCasing": True}
+    add_tables(project, bigquery)
+    template(project, convert_urns_to_lowercase=False)
+    recipe = yaml.safe_load((project.root / TEMPLATE).read_text())
+    project.write(TEMPLATE, yaml.safe_dump(recipe | ({"datahub_api": {**recipe["sink"]["config"]}} if has_api else {})))
+    assert_same_as_daily(project, gms, TEMPLATE)
+    assert urn("shop.orders" if has_api else "shop.Orders") in schemas(gms)
+
+
+def test_no_table_is_stored_while_the_server_does_not_say_how_it_spells_urns(project, gms, bigquery):
+    gms.faults.append(lambda request: Reply(503, "") if request.path == "/config" else None)
+    bigquery.add("shop.Orders", COLUMNS)
+    assert project.cli("run", project.model("shop.Orders"), expect=3).rules == ["catalog-unreachable"]
+    assert gms.written == []
 
 
 def test_lowering_that_another_pipeline_left_on_in_the_sdk_changes_no_urn(project, gms, bigquery, monkeypatch):

@@ -89,6 +89,22 @@ class DataHubUi:
                 renames = [note for note in json.loads(bracket + notes) if not note.startswith("catalog-sync record")]
                 aspect["created"]["message"] = words + json.dumps(renames)
 
+    def forget_versions(self, table):
+        for (at, _), versions in self._gms.history.items():
+            for version in sorted(versions)[:-1] if at == _urn(table) else ():
+                del versions[version]
+
+    def record(self, table):
+        message = self._gms.get(_urn(table), RECORD_ASPECT)["created"]["message"]
+        return json.loads(message[message.index("[") :])[-1]
+
+    def put_record(self, table, text):
+        created = STAMP | {"message": f"catalog-sync has brought along {json.dumps([text])}"}
+        self._gms.put(_urn(table), RECORD_ASPECT, self._gms.get(_urn(table), RECORD_ASPECT) | {"created": created})
+
+    def edit_dataset(self, text):
+        self._gms.put(self._records["container"]["container"], "editableContainerProperties", {"description": text})
+
     def _getter(self, table):
         return lambda name: self._gms.get(_urn(table), name) or {}
 

@@ -42,8 +42,16 @@ class Model:
         self.entered = defaultdict(set)  # all that stewards have entered in each slot
         self.history = []  # the commits of the main branch, by first parents
         self.renamed = set()  # each (table, column) whose `renamed_from` has been carried out
+        self.successors = {}  # for each (table, column), the column that it was last renamed to
         self.changed_at = {}  # for each table, the length of the history when the main branch last changed a value
         self.unrecorded = set()  # the slots that were last published by a release that kept no record
+        self.undone = set()  # the slots whose change was taken back by `undo`
+        self._past = defaultdict(list)  # for the message of a failure
+
+    def _note(self, slot, held):
+        if held != self.at(slot):
+            self._past[slot].append((f"commit {len(self.history)}", *held))
+        self.held[slot] = held
 
     def at(self, slot):
         return self.held.get(slot, Held())
@@ -51,7 +59,7 @@ class Model:
     def edit(self, slot, value):
         held = self.at(slot)
         is_respelling = held.value is not None and plain(held.value) == plain(value)
-        self.held[slot] = held._replace(value=value, by=held.by if is_respelling else "steward")
+        self._note(slot, held._replace(value=value, by=held.by if is_respelling else "steward"))
         self.entered[slot].add(plain(value or ""))
 
     def check_run(self, run, schemas, found):
@@ -69,10 +77,10 @@ class Model:
             ]
             if fitting := [one for one in allowed if one.value == found.get(slot)]:
                 changed |= {slot.table} if fitting[0].value != self.at(slot).value else set()
-                self.held[slot] = fitting[0]
+                self._note(slot, fitting[0])
             else:
                 expected = " or ".join(sorted({repr(one.value) for one in allowed}))
-                faults.append(f"{slot}: was {self.at(slot)}, must be {expected}, is {found.get(slot)!r}")
+                faults.append(f"{slot}: must be {expected}, is {found.get(slot)!r}, after {self._past[slot]}")
         self.changed_at |= dict.fromkeys(changed if not run.age else (), len(self.history))
         return faults
 
@@ -104,7 +112,8 @@ class Model:
                 for name in ("", *schemas[table]):
                     self._bring(run, starts, (old_table, name), (table, name))
                 continue
-            old = sidecar.columns[column]
+            old = self._latest_name(table, sidecar.columns[column], schemas)
+            self.successors[table, old] = column
             self._bring(run, starts, (table, old), (table, column))
             # If the table's rename came first, the rules do not say that the old table is never read again.
             is_blank = not any(slot[:2] == (table, old) and one.value for slot, one in self.held.items())
@@ -112,11 +121,20 @@ class Model:
                 self._bring(run, starts, (old_table, old), (table, column), is_optional=table not in new_tables)
         return starts
 
+    def _latest_name(self, table, column, schemas):
+        """The work of a dropped column is on the last name that it went to, if that was dropped too."""
+        seen = set(schemas[table])
+        while column not in seen and self.successors.get((table, column), column) not in seen | {column}:
+            seen.add(column)
+            column = self.successors[table, column]
+        return column
+
     def _bring(self, run, starts, old, new, is_optional=False):
         """Note in `starts` what a rename does. `old` and `new` are each a table and a column."""
         for slot in [slot for slot in {*self.held, *starts} if slot[:2] == old]:
             target, held = Slot(*new, *slot[2:]), starts.get(slot, [self.at(slot)])[0]
             there = starts.get(target, [self.at(target)])[0]
+            self.entered[target] |= self.entered[slot]
             if slot in self.unrecorded:
                 self.unrecorded.add(target)
             if there.published is None and held.published is not None and run.tree.own(target) is not None:
@@ -128,7 +146,7 @@ class Model:
             # Without a record, Git's old value may pass for an edit, and an edit that Git once copied for Git's.
             is_unsure = slot in self.unrecorded and (is_gits or held.value in self._ever_wanted(slot))
             arrivals = self._arrivals(run, held._replace(by="steward"), target, there)
-            starts[target] = [*arrivals, there] if is_optional or is_unsure else arrivals
+            starts[target] = [there, *arrivals] if is_unsure else [*arrivals, there] if is_optional else arrivals
 
     def _arrivals(self, run, held, target, there):
         """List what the new name may hold after an edit was offered to it."""
@@ -179,6 +197,14 @@ class Model:
         """A copy of an earlier edit replaces nothing, as long as the catalog's versions show that edit."""
         return wanted in self.entered[slot] or slot in self.unrecorded
 
+    def _may_pass_for_gits(self, slot, held):
+        """After an `undo`, the commit of a table's last write may hold a value that was not left published."""
+        return slot in self.unrecorded and slot in self.undone and plain(held.value or "") in self._ever_wanted(slot)
+
+    def _may_seem_new(self, run, slot):
+        """With no record, a change that types a value is for it, even if it was published once."""
+        return slot in self.unrecorded and run.before is not None and run.tree.own(slot) != _earlier_value(run, slot)
+
     def _single_value(self, run, slot, held, wanted):
         written = Held(wanted if slot.kind == "description" else wanted or None, "git", wanted)
         if plain(held.value or "") == wanted and (held.value is not None or slot.kind != "description"):
@@ -195,7 +221,7 @@ class Model:
         if held.is_as_published or held.by == "git":
             return [written, held._replace(by="steward", published=None)] if slot in self.unrecorded else [written]
         if not self._is_for(run, slot, held):
-            return [held]
+            return [held, written] if self._may_pass_for_gits(slot, held) or self._may_seem_new(run, slot) else [held]
         return [written, held] if self._may_not_be_for(slot, wanted) else [written]
 
     def _entry(self, run, slot, held):
@@ -241,6 +267,8 @@ class Model:
         """Keep the value, or take it back if it came from Git and the table's directory withdraws."""
         if slot.kind == "description" and held.is_as_published:
             held = held._replace(by="git")
+        elif held.by == "steward" and self._may_pass_for_gits(slot, held):
+            return [held, *self._without_key(run, slot, held._replace(by="git"))]
         if run.tree.sidecar(slot.table):
             return self._taken_back(slot, held) if _withdraws(run.tree, slot) else [held]
         last = next((commit for commit in reversed(self.history) if commit.sidecar(slot.table)), None)
@@ -249,7 +277,7 @@ class Model:
             return [held]
         # Only the history of a whole clone shows that a sidecar is gone.
         is_sure = run.is_merged and not run.is_shallow
-        return self._taken_back(slot, held) + [held] * (not is_sure)
+        return [held] * (not is_sure) + self._taken_back(slot, held)
 
     def _ever_wanted(self, slot):
         return {commit.own(slot) for commit in self.history if slot.kind not in LISTS}

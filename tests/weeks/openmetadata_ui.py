@@ -80,6 +80,19 @@ class OpenMetadataUi:
         for version in (stored, *self._server.history[stored["id"]]):
             version.get("extension", {}).pop(RECORD_PROPERTY, None)
 
+    def forget_versions(self, table):
+        """OpenMetadata keeps every version, so the worst case is that none of them has a record."""
+        self.forget_record(table)
+
+    def record(self, table):
+        return self._server.stored(f"shop.{table}")["extension"][RECORD_PROPERTY]
+
+    def put_record(self, table, text):
+        self._server.edit(f"shop.{table}", extension={RECORD_PROPERTY: text})
+
+    def edit_dataset(self, text):
+        self._server.edit("shop", description=text)
+
     def _create(self, kind, name):
         """Nothing can be referred to until it exists, and a steward may need it before a run has declared it."""
         if kind == "tags":

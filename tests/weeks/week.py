@@ -175,6 +175,7 @@ class Week:
         restored = {slot for slot in self.model.held if self.model.at(slot).value != found.get(slot)}
         self.command("undo", str(last_journal(self.project)))
         self.require([f"The undo left {self.found().items() ^ found.items()}"] * (self.found() != found))
+        self.model.undone |= {slot for slot in slots(self.schemas()) if self.tree.own(slot) != tree.own(slot)}
         for slot in restored:
             self.model.held[slot] = held.get(slot, Held())
         self.say("engineer", "reverts the commit")
@@ -329,7 +330,7 @@ class Week:
         self.project.git("commit", "--allow-empty", "--message", "Change")
         if is_on_main:
             self.note_commit()
-        self.say("git", "commits" if is_on_main else "commits on a branch")
+        self.say("git", f"makes commit {len(self.commits)}" if is_on_main else "commits on a branch")
 
     def note_commit(self):
         self.model.history.append(deepcopy(self.tree))

@@ -78,7 +78,8 @@ class Ingestion:
         for urn in new:
             if twins := existing[urn.lower()] - {urn}:
                 message = f"{urn} would differ from {min(twins)} only in case."
-                fix = "Set `convert_urns_to_lowercase` as the daily recipe does, or soft-delete the outdated table."
+                fix = "Set `convert_urns_to_lowercase` to true or false, to get the daily ingestion's URNs, or "
+                fix += "soft-delete the outdated table."
                 yield self._fail(urn, Problem("twin-table", message, fix))
 
     def _store_containers(self) -> Iterator[Result]:

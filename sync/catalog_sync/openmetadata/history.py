@@ -53,13 +53,16 @@ class History:
         self.dropped: dict[Slot, Entries] = {}  # the last values of columns that are gone
         self._records: list[tuple[str, Entries]] = []  # each with the renames that were done by then
         values, texts, columns = dict[Slot, Entries](), dict[Question, str](), set[str]()
+        noted: set[Entry] = set()
         for version in versions:
             had, columns = columns, {name for name, _, _ in holders(version)}
             self.dropped = {slot: one for slot, one in (self.dropped | values).items() if slot.column not in columns}
-            earlier, values = values, read(metadata_of(version))
+            values = read(metadata_of(version))
             if RECORD in (extension := version.get("extension") or {}):
                 self._records.append((extension[RECORD], values.get(DONE, ())))
-            records = set(values.get(DONE, ())) - set(earlier.get(DONE, ()))
+            records = set(values.get(DONE, ())) - noted
+            if RECORD in extension or not self._records:  # notes that were wiped with the record are not new later
+                noted = set(values.get(DONE, ()))
             before, texts = texts, dict(_texts(values))
             # A version that adds a column may also hold what was published just after. The first one never does.
             is_ingestion = not (had and (folds_our_writes or records))

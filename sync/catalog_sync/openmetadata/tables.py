@@ -7,7 +7,17 @@ from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.deciding.moves import DONE
 from catalog_sync.catalog.draft import Draft, value
 from catalog_sync.model.change import Documents, Json, Stamp, Write
-from catalog_sync.model.kinds import COLUMN_LINEAGE, DESCRIPTION, DOMAIN, KINDS, OWNERS, PROPERTIES, UPSTREAM, Kind
+from catalog_sync.model.kinds import (
+    COLUMN_LINEAGE,
+    DESCRIPTION,
+    DOMAIN,
+    KINDS,
+    OWNERS,
+    PROPERTIES,
+    RENAME,
+    UPSTREAM,
+    Kind,
+)
 from catalog_sync.model.state import ColumnState, Entry, TableState, joined
 from catalog_sync.openmetadata.columns import shown_type, warehouse_types
 from catalog_sync.openmetadata.documents import CONTEXT, LINEAGE, METADATA, SCHEMA, holders, tidied
@@ -30,7 +40,7 @@ _TABLE_TYPES = {"View": "View", "MaterializedView": "Materialized View", "Extern
 
 
 def documents_of(kinds: Collection[Kind]) -> list[str]:
-    edited = [METADATA, CONTEXT] if any(kind.key in KINDS for kind in kinds) else []
+    edited = [METADATA, CONTEXT] if any(kind.key in KINDS for kind in kinds) else [METADATA] * (RENAME in kinds)
     return [SCHEMA, *edited, *([LINEAGE] if UPSTREAM in kinds else [])]
 
 

@@ -7,7 +7,9 @@ from functools import partial
 
 from catalog_sync.catalog.protocol import Catalog, Presence, Progress
 from catalog_sync.catalog.tables import read_tables
+from catalog_sync.model.kinds import RENAME
 from catalog_sync.model.problem import Problem, SyncError
+from catalog_sync.model.record import version_problem
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Answer, Found, Missing, Warehouse
 from catalog_sync.pipeline.log import Item, Log
@@ -71,6 +73,9 @@ def _ingest(
         else:
             item.result.ingestion = "skipped"
         advance()
+    for urn, problem in _from_later_releases(catalog, needed):
+        fail(items[urn], problem)
+        del needed[urn]
     if not needed:
         return
 
@@ -89,6 +94,12 @@ def _ingest(
         log.add_result(result, items.get(result.urn))
         if result.urn in items:
             items[result.urn].result.ingestion = "failed" if result.failure else "done"
+
+
+def _from_later_releases(catalog: Catalog, tables: dict[str, Presence]) -> list[tuple[str, Problem]]:
+    """Find the tables whose record this release cannot read. It is stored with the notes of renames."""
+    states = read_tables(catalog, [urn for urn, presence in tables.items() if presence.is_live], [RENAME])
+    return [(state.urn, problem) for state, _ in states if (problem := version_problem(state.record))]
 
 
 def ask(

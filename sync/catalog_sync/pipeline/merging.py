@@ -10,11 +10,12 @@ from catalog_sync.catalog.protocol import Catalog, HasLimits
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import DESCRIPTION, Wish, removed_wishes
 from catalog_sync.model.problem import Effect, Problem
-from catalog_sync.model.record import Commit, Updates, version_problem
-from catalog_sync.model.state import Entry, Slot, TableState, Traces
+from catalog_sync.model.record import Commit, Record, Updates, version_problem
+from catalog_sync.model.state import Entry, Slot, TableState
 from catalog_sync.model.table import Table
 from catalog_sync.pipeline.lineage import Lineages
 from catalog_sync.pipeline.policies import Policies
+from catalog_sync.pipeline.records import FoundRecord
 from catalog_sync.pipeline.renames import Renames
 
 
@@ -34,16 +35,16 @@ class Merge:
     def __init__(self, sources: Sources, table: Table, policy: Policy) -> None:
         self._sources, self._policies, self._table = sources, sources.policies, table
         self._basic = self.policy = policy  # the second is as it was last decided
-        self._traces: Traces | None = None
+        self._found: FoundRecord | None = None
         self._first: tuple[TableState, Policy] | None = None
         self._stranded: dict[Problem, None] = {}  # known only until the rename is noted as done
 
     def decide(self, stored: TableState) -> Decision:
         table, sources = self._table, self._sources
         # If a write of the first record was lost, the versions would show it as if it had been wiped.
-        self._traces = self._traces or self._policies.records.find(table, stored, self._basic.persists)
-        traces = Traces(stored.record) if stored.record else self._traces
-        policy, state = self._policies.with_record(self._basic, table, stored, traces)
+        self._found = self._found or self._policies.records.find(table, stored, self._basic.persists)
+        found = FoundRecord(stored.record) if stored.record else self._found
+        policy, state = self._policies.with_record(self._basic, table, found.record), found.with_renames(stored)
         if problem := version_problem(policy.record):
             (refusal := Decision(state)).problems.append(problem)
             return refusal
@@ -53,7 +54,10 @@ class Merge:
         if not (policy.withdraws or moves or state.stranded):  # these depend on every column that is listed
             table = replace(table, columns=state.unsettled_columns(table))
         wishes = self._wishes(table, state)
-        policy = replace(policy, record_at_start=first_policy.record)
+        if state is not first_state:
+            changed = (slot for slot in state.values if state.values[slot] != first_state.values.get(slot))
+            at_start = first_policy.record.updated({state.record_key(slot): () for slot in changed})
+            policy = replace(policy, record_at_start=at_start)
         policy = self.policy = self._policies.with_facts(policy, table, wishes, state, first_state)
 
         decision = decide_table(table, wishes, state, policy, lineage, moves)
@@ -93,7 +97,7 @@ class Merge:
 
     def _warehouse_policy(self) -> Policy:
         # A run that was stopped may have written the catalog's text to the warehouse without recording that.
-        before = self.policy.record_at_start
+        before = self._first[1].record if self._first else Record()
         record = self.policy.record.of_warehouse()
         return replace(self.policy, record=record, record_at_start=before, in_warehouse=True, edits={})
 

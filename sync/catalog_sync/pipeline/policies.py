@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from catalog_sync.catalog.deciding.decision import Age, Policy, Question
 from catalog_sync.catalog.deciding.lists import is_withdrawn
-from catalog_sync.catalog.deciding.moves import DONE
 from catalog_sync.catalog.deciding.questions import edited, may_be_new, questions
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish, references_of
 from catalog_sync.model.problem import ConfigError, Edit
 from catalog_sync.model.record import Commit, Record, version_problem
-from catalog_sync.model.state import TableState, Traces
+from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, Withdrawn
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.records import Records
@@ -41,22 +40,19 @@ class Policies:
 
     def for_reading(self, table: Table, wishes: list[Wish], state: TableState) -> Policy:
         """Return a catch-up's policy with all its facts, for a command that only tells edits from Git's values."""
-        policy, _ = self.with_record(self.basic(table), table, state, self.records.find(table, state))
+        policy = self.with_record(self.basic(table), table, self.records.find(table, state).record)
         if problem := version_problem(policy.record):
             raise ConfigError.of([replace(problem, location=table.location if table.location.path else None)])
         return self.with_facts(policy, table, wishes, state, state)
 
-    def with_record(self, policy: Policy, table: Table, state: TableState, traces: Traces) -> tuple[Policy, TableState]:
-        """Add the record, and how this checkout stands to it. The state gets back the renames that were wiped."""
-        record = traces.record or Record()
-        if traces.renames and DONE not in state.values:
-            state = replace(state, values={**state.values, DONE: traces.renames})
+    def with_record(self, policy: Policy, table: Table, record: Record) -> Policy:
+        """Add the record, and how this checkout stands to it."""
         policy = self.unless_older(replace(policy, record=record), [record.commit])
         adopts = policy.is_current and self._working_copy.is_merged(table)
         # After a merge, the branch's commit would go on making every other checkout look older.
         if adopts and record.commit and policy.commit and record.commit.branch not in ("", policy.commit.branch):
             record = replace(record, commit=policy.commit)
-        return replace(policy, record=record, adopts=adopts), state
+        return replace(policy, record=record, adopts=adopts)
 
     def unless_older(self, policy: Policy, published: Iterable[Commit | None]) -> Policy:
         """Allow only filling in what is missing, if this checkout is older than one of these commits."""

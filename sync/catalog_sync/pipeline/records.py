@@ -1,8 +1,9 @@
 """Finds a table's record. Where it has none, one is taken from the catalog's versions, or made from Git."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from catalog_sync.catalog.deciding.moves import DONE
 from catalog_sync.catalog.deciding.recording import assumed_record, single_values
 from catalog_sync.catalog.deciding.values import differs
 from catalog_sync.catalog.protocol import Catalog
@@ -10,11 +11,22 @@ from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.record import Basis, Commit, Published, Record
-from catalog_sync.model.state import Author, TableState, Traces
+from catalog_sync.model.state import Author, Entries, TableState
 from catalog_sync.model.table import Table
 from catalog_sync.model.warehouse import urn_of
 from catalog_sync.pipeline.wishes import Wishes
 from catalog_sync.repo.project import Project
+
+
+@dataclass(frozen=True)
+class FoundRecord:
+    record: Record
+    wiped_renames: Entries = ()  # the notes of renames that were lost together with the record
+
+    def with_renames(self, state: TableState) -> TableState:
+        if state.values.get(DONE) or not self.wiped_renames:
+            return state
+        return replace(state, values={**state.values, DONE: self.wiped_renames})
 
 
 class Records:
@@ -25,21 +37,21 @@ class Records:
         self._platform, self._working_copy = project.platform(template), project.working_copy
         self._wishes = Wishes(self._platform, catalog)
 
-    def find(self, table: Table, state: TableState, persists: bool = False) -> Traces:
-        """Return the record, with the renames that were wiped along with it. `table` has all of its columns."""
+    def find(self, table: Table, state: TableState, persists: bool = False) -> FoundRecord:
+        """`table` has all of its columns."""
         if state.record:
-            return Traces(state.record)
+            return FoundRecord(state.record)
         if not persists and self._needs_no_past(table, state):
-            return Traces(Record(self._last_commit(self._catalog.stamps(state))))
+            return FoundRecord(Record(self._last_commit(self._catalog.stamps(state))))
         traces = self._catalog.traces(state, single_values(state))
         if traces.record:
-            return traces
+            return FoundRecord(traces.record, traces.renames)
         if not traces.stamps:  # as far as the catalog shows, nothing was ever published here
-            return Traces(assumed_record(state, None, []))
+            return FoundRecord(assumed_record(state, None, []))
         commit = self._last_commit(traces.stamps)
         earlier = self.table_at(commit.id, table, state.urn) if commit else None
         record = assumed_record(state, commit, self._wishes.of(earlier) if earlier else None)
-        return Traces(record.updated({}, self._assumed_comments(table, earlier)) if persists else record)
+        return FoundRecord(record.updated({}, self._assumed_comments(table, earlier)) if persists else record)
 
     def _needs_no_past(self, table: Table, state: TableState) -> bool:
         """Tell whether the table's next record would be the same whatever was published before. That saves requests."""

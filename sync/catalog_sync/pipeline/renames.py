@@ -58,7 +58,7 @@ class Renames:
         moves = moves if olds else waiting_moves(table, state, None, earlier)
 
         sources = {move.source.urn: move.source for move in moves}
-        records = {urn: record if one is state else self._record_of(one, table) for urn, one in sources.items()}
+        records = {urn: record if one is state else one.record or Record() for urn, one in sources.items()}
         work = {urn: peoples_work(source, records[urn]) for urn, source in sources.items()}
         moves = [replace(move, record=records[move.source.urn], work=work[move.source.urn]) for move in moves]
         return self._with_outdated(moves, state), problems
@@ -71,6 +71,7 @@ class Renames:
         if urn in seen:
             return
         old, failure = next(read_tables(self._catalog, [urn], ALL_KINDS.values()))
+        old = self._recovered(old, table)
         yield table, old, failure or version_problem(old.record)
         last = next(self._earlier_sidecars(urn), None)
         if not (last and last.renamed_from):
@@ -100,10 +101,10 @@ class Renames:
             names = {column_key(one.name): "" for one in version.columns} | old_names(version) | names
         return names
 
-    def _record_of(self, old: TableState, successor: Table) -> Record:
-        """Find the record of a table that no longer has a sidecar."""
-        table = Table(self._platform.name_of(old.urn) or successor.name, successor.location)
-        return self._records.find(table, old).record or Record()
+    def _recovered(self, old: TableState, successor: Table) -> TableState:
+        """Give a table that no longer has a sidecar its record and its renames, where it lacks them."""
+        found = self._records.find(Table(self._platform.name_of(old.urn) or successor.name, successor.location), old)
+        return replace(found.with_renames(old), record=found.record)
 
     def _with_outdated(self, moves: list[Move], state: TableState) -> list[Move]:
         """A column that gets its name back finds what it had then. What it has since held and lost is outdated."""
@@ -139,7 +140,7 @@ class Renames:
         # A `renamed_from` that names none of the dropped columns may be misspelt or outdated.
         added = {name for name in added if names.get(column_key(name)) not in gone}
         gone |= claimed
-        everything = peoples_work(state, self._records.find(item.table, state).record or Record())
+        everything = peoples_work(state, self._records.find(item.table, state).record)
         for name in sorted(dropped) if added or item.target.sql_changed else ():
             is_own = column_key(name) not in claimed and column_key(name).rpartition(".")[0] not in gone
             if is_own and (work := described(state, work_on(everything, state.with_fields(name)))):
@@ -194,7 +195,7 @@ class Renames:
                 one.table.renamed_from and self._wishes.table_id(one.table, one.table.renamed_from.value) == old.urn
                 for one in items
             )
-            everything = {} if is_claimed else peoples_work(old, self._record_of(old, item.table))
+            everything = {} if is_claimed else peoples_work(old, self._recovered(old, item.table).record or Record())
             if work := described(old, work_on(everything, ["", *old.columns])):
                 message = f"This change removes the sidecar of {id_parts(old.urn)[1]}, where people entered {work}."
                 line = f"renamed_from: {short_name(old.urn, item.table)}"

@@ -77,6 +77,8 @@ class Services(ExitStack):
             return True
         if template not in self.project.templates:  # a rendered or a daily recipe
             return any(map(self._lowers_every_urn, self.project.templates))
+        if self.project.template(template).keeps_case:
+            return False
         if template not in self.lower_case_urns and not (self.is_offline or self.local or self._casing_failure):
             try:
                 self.lower_case_urns[template] = self._gms(template).lowers_urns()

@@ -57,6 +57,11 @@ class Template:
             del settings["token"]
         return self.require(settings, "sink")
 
+    @property
+    def keeps_case(self) -> bool:
+        """Tell whether the recipe rules out the server's setting for URNs. The SDK asks only with `datahub_api`."""
+        return self.source_config.get("convert_urns_to_lowercase") is False and "datahub_api" not in self.document.data
+
     def require(self, settings: Json, *where: str) -> Json:
         if not self.exists:
             fix = f"Write it, or point `recipe:` in datasets.yml at your daily recipe. {_SEE_EXAMPLE}"

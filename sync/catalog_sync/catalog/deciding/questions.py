@@ -54,7 +54,7 @@ def was_there_before(wish: Wish, history: ValueHistory, published: Published | N
     earlier = [text for text, is_ours in changes if not is_ours]
     if not (ours := [text for text, is_ours in changes if is_ours]):
         earlier.append(oldest)
-    elif not (published and published.is_certain):  # a certain record says better what was last published
+    elif published and not published.is_certain:  # a certain record says better what was last published
         earlier.append(ours[0])
     return any(text is not None and reads_the_same(wish, (Entry(text),)) for text in earlier)
 
@@ -69,4 +69,9 @@ def may_be_new(wish: Wish, history: ValueHistory, policy: Policy) -> bool:
     published = policy.record.value(wish.record_key)
     if was_there_before(wish, history, published):
         return False
-    return policy.is_typed(wish) or not published or published.is_certain or shows_last_write(history)
+    if not published or published.is_certain:
+        return True
+    # After an `undo` by a release that kept no record, the commit of the last write is not what was last published.
+    if any(text is not None and reads_the_same(wish, (Entry(text),)) for text, _ in history.texts):
+        return False
+    return policy.is_typed(wish) or shows_last_write(history)

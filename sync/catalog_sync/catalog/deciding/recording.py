@@ -114,7 +114,7 @@ def assumed_record(state: TableState, commit: Commit | None, earlier: list[Wish]
                 Published(own_digest, source, Basis.FOUND if own_digest in theirs else Basis.ASSUMED)
                 for own_digest, source in _sources(wish).items()
             )
-        elif slot is None or stored_values(state, slot):
+        elif stored_values(state, slot) if slot else state.with_fields(wish.column):
             values[wish.record_key] = (_published(wish, Basis.ASSUMED),)
     for slot, stored in state.values.items():
         if slot.kind in _MARKED and stored and stored[0].author is Author.US:

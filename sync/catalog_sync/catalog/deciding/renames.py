@@ -146,7 +146,8 @@ class _Copier:
         for old, new in move.columns.items():
             for slot, wish in self._own.get(new, {}).items():
                 published = move.record.entries(move.source.record_key(slot._replace(column=old)))
-                if published and not (wish.kind.is_list or self._policy.record.value(wish.record_key)):
+                own = self._policy.record.value(wish.record_key)
+                if published and not wish.kind.is_list and not (own and own.digest):
                     decision.carried.setdefault(wish.record_key, published)
 
     def _copy_list(self, decision: Decision, move: Move, old_slot: Slot, slot: Slot, entries: Entries) -> None:

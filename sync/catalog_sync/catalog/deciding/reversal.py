@@ -1,6 +1,6 @@
 """Takes a write back, value by value, wherever the catalog still holds what was written."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from catalog_sync.catalog.deciding.decision import Decision, Policy
@@ -68,15 +68,15 @@ def restored_keys(decision: Decision) -> set[str]:
     return {decision.state.record_key(slot) for slot in decision.edits if slot.kind in kinds.KINDS}
 
 
-def earlier_digests(now: Record, keys: Iterable[str], writes: Iterable[tuple[Record, Record]]) -> Updates:
-    """Give what the record had for these keys before some writes. Each is a record before and after, newest first."""
-    digests = {key: set(now.entries(key)) for key in keys}
-    for before, after in writes:
-        for key, entries in digests.items():
-            old, new = set(before.entries(key)), set(after.entries(key))
-            if new - old <= entries:  # or a later run has published it again
-                digests[key] = (entries - (new - old)) | (old - new)
-    return {key: tuple(entries) for key, entries in digests.items()}
+def earlier_digests(now: Record, keys: Iterable[str], writes: Sequence[tuple[Record, Record]]) -> Updates:
+    """Give what the record had for each key before its last write. A write is two records, and the newest is first."""
+    digests = {}
+    for key in keys:
+        sides = ((set(before.entries(key)), set(after.entries(key))) for before, after in writes)
+        old, new = next((pair for pair in sides if pair[0] != pair[1]), (set(), set()))
+        if new - old <= (entries := set(now.entries(key))):  # or a later run has published it again
+            digests[key] = tuple((entries - (new - old)) | (old - new))
+    return digests
 
 
 def _whole(slot: Slot) -> Slot:
