@@ -265,6 +265,23 @@ def test_after_an_undo_the_restored_text_is_still_ours(project, sales):
     assert project.cli("run", "--catch-up").rules == [] and sales.note == "Fourth"
 
 
+def test_after_an_undo_of_a_first_domain_a_catch_up_can_set_another(project, ui, sales):
+    project.config(vocabulary={"domains": ["a", "b"]})
+    sales.push("Second", domain="a")
+    project.cli("undo", last_journal(project))
+    sales.commit("Second", domain="b")
+    assert project.cli("run", "--catch-up").rules == [] and ui.read("sales")[Slot("sales", "", "domain")] == "b"
+
+
+def test_after_an_undo_a_domain_that_somebody_had_removed_stays_removed(project, ui, sales):
+    project.config(vocabulary={"domains": ["a", "b"]})
+    sales.push("Second", domain="a")
+    ui.edit(domain := Slot("sales", "", "domain"), None)
+    sales.push("Second", domain="b")
+    project.cli("undo", last_journal(project))
+    assert sales.push("Second", domain="a").rules == ["drift"] and domain not in ui.read("sales")
+
+
 @pytest.mark.parametrize("versions", ["kept", "gone"])
 def test_a_wiped_record_replaces_no_edit(project, ui, sales, edited, versions):
     ui.wipe_record("sales")

@@ -95,8 +95,8 @@ class DataHubUi:
                 del versions[version]
 
     def record(self, table):
-        message = self._gms.get(_urn(table), RECORD_ASPECT)["created"]["message"]
-        return json.loads(message[message.index("[") :])[-1]
+        message = self._getter(table)(RECORD_ASPECT).get("created", {}).get("message", "")
+        return json.loads(message[message.index("[") :])[-1] if "catalog-sync record" in message else None
 
     def put_record(self, table, text):
         created = STAMP | {"message": f"catalog-sync has brought along {json.dumps([text])}"}

@@ -137,18 +137,21 @@ class Model:
             self.entered[target] |= self.entered[slot]
             if slot in self.unrecorded:
                 self.unrecorded.add(target)
+            was_published_there = there.is_as_published
             if there.published is None and held.published is not None and run.tree.own(target) is not None:
                 there = there._replace(published=held.published)  # it is not new under its new name
                 starts[target] = [there]
+            if old[0] == new[0] and held.value is not None:  # a column's values may be moved or copied
+                starts[slot] = [held, Held()]
             is_gits = held.by == "git" or (held.is_as_published and slot.kind == "description")
             if held.value is None or (is_gits and slot not in self.unrecorded):
                 continue
             # Without a record, Git's old value may pass for an edit, and an edit that Git once copied for Git's.
             is_unsure = slot in self.unrecorded and (is_gits or held.value in self._ever_wanted(slot))
-            arrivals = self._arrivals(run, held._replace(by="steward"), target, there)
+            arrivals = self._arrivals(run, held._replace(by="steward"), target, there, was_published_there)
             starts[target] = [there, *arrivals] if is_unsure else [*arrivals, there] if is_optional else arrivals
 
-    def _arrivals(self, run, held, target, there):
+    def _arrivals(self, run, held, target, there, was_published_there):
         """List what the new name may hold after an edit was offered to it."""
         wanted = run.tree.own(target)
         if target.kind in LISTS:
@@ -157,7 +160,7 @@ class Model:
         if wanted is not None and plain(held.value) == wanted:
             return [there]
         is_default = target.kind != "description" and there.by == "git"
-        has_room = there.value is None or (there.is_as_published if wanted is not None else is_default)
+        has_room = there.value is None or (was_published_there if wanted is not None else is_default)
         if not has_room:
             return [there]
         if wanted is not None and self._is_for(run, target, held):

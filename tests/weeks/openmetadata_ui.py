@@ -85,7 +85,7 @@ class OpenMetadataUi:
         self.forget_record(table)
 
     def record(self, table):
-        return self._server.stored(f"shop.{table}")["extension"][RECORD_PROPERTY]
+        return self._server.stored(f"shop.{table}").get("extension", {}).get(RECORD_PROPERTY)
 
     def put_record(self, table, text):
         self._server.edit(f"shop.{table}", extension={RECORD_PROPERTY: text})

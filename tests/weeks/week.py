@@ -29,7 +29,7 @@ class Week:
         sidecars = {name: Sidecar(name, "dw1", name, dict.fromkeys(COLUMNS)) for name in TABLES}
         self.tree = Commit(sidecars, {path: {} for path in DIRECTORIES}, withdraws)
         self.engineers = Engineers(self)
-        self.upgrade_day = 3 if seed % 2 else None
+        self.day, self.upgrade_day = 0, 3 if seed % 2 else None
         self.log = [f"Week {seed}, with `on_removed: withdraw` in {' and '.join(withdraws) or 'no directory'}"]
 
     def play(self):
@@ -51,6 +51,7 @@ class Week:
         self.random.shuffle(events)
         days = [self.random.randrange(1, DAYS) for _ in events]
         for day in range(DAYS):
+            self.day = day
             self.log.append(f"\nDay {day + 1}")
             before = len(self.commits) - 1
             self.push(changes=6 if day == 0 else 2)
@@ -175,7 +176,8 @@ class Week:
         restored = {slot for slot in self.model.held if self.model.at(slot).value != found.get(slot)}
         self.command("undo", str(last_journal(self.project)))
         self.require([f"The undo left {self.found().items() ^ found.items()}"] * (self.found() != found))
-        self.model.undone |= {slot for slot in slots(self.schemas()) if self.tree.own(slot) != tree.own(slot)}
+        listed = {sidecar.table: sidecar.columns for sidecar in tree.sidecars.values()}
+        self.model.undone |= {slot for slot in slots(listed) if self.tree.own(slot) != tree.own(slot)}
         for slot in restored:
             self.model.held[slot] = held.get(slot, Held())
         self.say("engineer", "reverts the commit")
@@ -184,8 +186,10 @@ class Week:
         self.run_for_push(first + 1)
 
     def wipe_a_record(self):
-        table = self.random.choice(list(self.schemas()))
-        self.ui.wipe_record(table)
+        # Before the upgrade, and until a table has its first record, there is none to wipe.
+        if self.day < (self.upgrade_day or 0) or not (tables := list(filter(self.ui.record, self.schemas()))):
+            return
+        self.ui.wipe_record(table := self.random.choice(tables))
         self.say("a program", f"wipes the record of {table}")
 
     def upgrade(self):

@@ -9,7 +9,7 @@ from pathlib import Path
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.deciding.decision import Decision
-from catalog_sync.catalog.deciding.reversal import earlier_digests, restored_keys, reverse
+from catalog_sync.catalog.deciding.reversal import restored_record, reverse
 from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.catalog.journal import Attempt, read_journal
 from catalog_sync.catalog.protocol import Catalog, Destination, HasHealth
@@ -127,11 +127,7 @@ class _CatalogUndo:
         if (now := state.record) and (decision.edits or self._comments):
             sides = (_sides(self._catalog, state, attempt) for attempt in self._attempts)
             writes = [(before.record or Record(), after.record or Record()) for before, after in sides]
-            in_warehouse = [(before.of_warehouse(), after.of_warehouse()) for before, after in writes]
-            record = now.updated(
-                earlier_digests(now, restored_keys(decision), writes),
-                earlier_digests(now.of_warehouse(), self._comments, in_warehouse),
-            )
+            record = restored_record(decision, now, self._comments, writes)
             decision.record = record if record != now else None
         return decision
 

@@ -104,8 +104,7 @@ class History:
             else:
                 values[slot] = entries
         for (slot, _), steps in self._steps.items():
-            is_cleared = slot not in stored and not steps[-1].text and steps[-1].role is Role.PERSON
-            if is_cleared and slot.kind in (DESCRIPTION.key, DOMAIN.key):
+            if slot not in stored and _is_cleared_by_person(steps) and slot.kind in (DESCRIPTION.key, DOMAIN.key):
                 values[slot] = (Entry(""),)
             elif ALL_KINDS[slot.kind].is_list:
                 values.setdefault(slot, ())
@@ -141,6 +140,13 @@ class History:
     def of_value(self, slot: Slot) -> ValueHistory:
         steps = (one for one in self._newest_first(Question(slot)) if not one.is_comment)
         return ValueHistory((*((one.text, one.role is Role.BOT) for one in steps), (None, False)), True)
+
+
+def _is_cleared_by_person(steps: list[Step]) -> bool:
+    """An `undo` can only take our value away again, so what was there before that value counts."""
+    is_taken_back = len(steps) > 2 and all(step.role is Role.BOT for step in steps[-2:])
+    last = steps[-3] if is_taken_back and not steps[-1].text else steps[-1]
+    return not last.text and last.role is Role.PERSON
 
 
 def _texts(values: dict[Slot, Entries]) -> Iterator[tuple[Question, str]]:

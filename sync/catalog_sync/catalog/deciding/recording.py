@@ -11,6 +11,8 @@ from catalog_sync.model.record import Basis, Commit, Published, Record, Source, 
 from catalog_sync.model.state import Author, Entry, Slot, TableState
 from catalog_sync.model.table import trimmed
 
+# A domain that we take back looks like one that somebody removed, so the record says that it is ours.
+NO_DOMAIN = (Published(digest(""), Source.DEFAULT),)
 # Our mark on one of these proves that it is ours. That on a deprecation says nothing of its note.
 _MARKED = (DOMAIN.key, PROPERTIES.key, DEPRECATED.key)
 
@@ -41,8 +43,7 @@ def record_updates(decision: Decision, policy: Policy, wishes: list[Wish], writt
         if wish.kind.is_list:
             updates[wish.record_key] = _entries(decision, policy, wish, slot)
         elif wish.is_removed and slot in written:
-            # A withdrawn domain looks like one that somebody removed, so the record says that it is not.
-            updates[wish.record_key] = (Published(digest(""), Source.DEFAULT),) if wish.kind is DOMAIN else ()
+            updates[wish.record_key] = NO_DOMAIN if wish.kind is DOMAIN else ()
         elif not wish.is_removed and (published := _value(decision, policy, wish, slot, slot in written)):
             updates[wish.record_key] = (published,)
     return {key: entries for key, entries in updates.items() if set(entries) != set(policy.record.entries(key))}

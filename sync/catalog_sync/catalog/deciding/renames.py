@@ -35,7 +35,7 @@ def _entered_by_people(state: TableState, policy: Policy, slot: Slot) -> Entries
         return tuple(entry for entry in stored if entry.author is not Author.US and entry.detail == BY_HAND)
     if kind.is_list:
         return tuple(entry for entry in stored if not policy.owns(kind, key, slot, entry))
-    if (published := policy.recorded_as(kind, key, stored)) and not is_their_choice(published, stored):
+    if (published := policy.recorded_as(kind, key, stored)) and not is_their_choice(kind, published, stored):
         return ()
     # An empty description is work too, since it hides the warehouse's comment.
     return tuple(one for one in stored if one.author is not Author.US and (kind is DESCRIPTION or trimmed(one.value)))

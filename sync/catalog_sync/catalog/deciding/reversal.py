@@ -6,12 +6,13 @@ from typing import Any
 from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.descriptions import move_stranded
 from catalog_sync.catalog.deciding.lineage import column_labels, our_entries
+from catalog_sync.catalog.deciding.recording import NO_DOMAIN
 from catalog_sync.catalog.deciding.table import WAREHOUSE_DESCRIPTION
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Action
 from catalog_sync.model.ids import readable, short
 from catalog_sync.model.problem import Problem, excerpt
-from catalog_sync.model.record import Record, Updates
+from catalog_sync.model.record import Published, Record
 from catalog_sync.model.secrets import masked_texts
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 
@@ -63,12 +64,22 @@ def masked_in_journal(subject: str) -> Problem:
     return Problem("not-undone", f"{message}text. It was left.", fix, level="warning")
 
 
-def restored_keys(decision: Decision) -> set[str]:
-    """Name, as the record does, the values and lists that an undo changes."""
-    return {decision.state.record_key(slot) for slot in decision.edits if slot.kind in kinds.KINDS}
+def restored_record(
+    decision: Decision, now: Record, comments: Iterable[str], writes: Sequence[tuple[Record, Record]]
+) -> Record:
+    """Give each value that an undo restores its earlier digest. `comments` are those restored in the warehouse."""
+    keys = {decision.state.record_key(slot) for slot in decision.edits if slot.kind in kinds.KINDS}
+    values = _earlier_digests(now, keys, writes)
+    if (domain := Slot(kinds.DOMAIN.key)) in decision.edits and not decision.entries(domain):
+        key = decision.state.record_key(domain)
+        values[key] = values.get(key) or NO_DOMAIN
+    in_warehouse = [(before.of_warehouse(), after.of_warehouse()) for before, after in writes]
+    return now.updated(values, _earlier_digests(now.of_warehouse(), comments, in_warehouse))
 
 
-def earlier_digests(now: Record, keys: Iterable[str], writes: Sequence[tuple[Record, Record]]) -> Updates:
+def _earlier_digests(
+    now: Record, keys: Iterable[str], writes: Sequence[tuple[Record, Record]]
+) -> dict[str, tuple[Published, ...]]:
     """Give what the record had for each key before its last write. A write is two records, and the newest is first."""
     digests = {}
     for key in keys:

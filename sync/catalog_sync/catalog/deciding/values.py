@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from catalog_sync.catalog.deciding.decision import Age, Decision, Policy, Question
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import readable, short
-from catalog_sync.model.kinds import DESCRIPTION, Wish
+from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
 from catalog_sync.model.markdown import is_respelling
 from catalog_sync.model.problem import Difference, Edit, Effect, excerpt
 from catalog_sync.model.record import Basis, Published, Source
@@ -117,7 +117,11 @@ def withdraw_value(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -
     stored = decision.entries(slot)
     old = joined(stored)
     published = policy.recorded_as(wish.kind, wish.record_key, stored)
-    if not (published and policy.is_current) or old == wish.kind.same_as_unset or is_their_choice(published, stored):
+    if (
+        not (published and policy.is_current)
+        or old == wish.kind.same_as_unset
+        or is_their_choice(wish.kind, published, stored)
+    ):
         return None
     if not old and published.source is Source.DEFAULT:  # all that is left of a value that was withdrawn
         return None
@@ -136,10 +140,9 @@ def subject_of(wish: Wish) -> str:
     return f"the description of `{wish.column}`" if wish.column else f"the {wish.holder}'s description"
 
 
-def is_their_choice(published: Published, stored: Entries) -> bool:
-    """Tell whether somebody chose the recorded value for themselves, as happens among a few domains."""
-    was_there_first = published.source is Source.DEFAULT and published.basis is Basis.FOUND
-    return was_there_first or stored[0].author is Author.SOMEBODY_ELSE
+def is_their_choice(kind: Kind, published: Published, stored: Entries) -> bool:
+    """Tell whether somebody chose the recorded value for themselves, as happens among a few domains or levels."""
+    return kind is not DESCRIPTION and (published.basis is Basis.FOUND or stored[0].author is Author.SOMEBODY_ELSE)
 
 
 def _gives_way_to_default(decision: Decision, policy: Policy, wish: Wish, stored: Entries) -> bool:
@@ -152,7 +155,7 @@ def _gives_way_to_default(decision: Decision, policy: Policy, wish: Wish, stored
     if not policy.is_current:
         decision.leave(policy, None, value)
         return False
-    if not is_their_choice(published, stored):
+    if not is_their_choice(wish.kind, published, stored):
         return True
     if published.source is Source.DEFAULT:
         message = f"The catalog has the {wish.key} {excerpt(short(text))}, an earlier default"
