@@ -132,7 +132,7 @@ def push(bench):
 
 
 def history(bench):
-    """Some tables are behind Git and as many have a steward's edit. Only the history can tell which is which."""
+    """Some tables are behind Git and as many have a steward's edit."""
     few, costs = bench.scaled(200), []
     for commits in (few, few * 100):
         world, before = bench.synced(bench.small)
@@ -148,6 +148,25 @@ def history(bench):
     (short, _), (long, release) = costs
     bench.results.slower(work, long.seconds, f"{few:,} commits", short.seconds, 1.5)
     bench.results.faster(work, long.seconds, bench.release.name, release.seconds)
+
+
+def renames(bench):
+    """A steward has edited every column of a table, and one push renames them all."""
+    old, new = ([f"{prefix}_{index}" for index in range(bench.scaled(500))] for prefix in ("old", "new"))
+    fields = [{"name": name, "type": "STRING", "description": "From Git."} for name in old]
+    table = {"dataset": "shop", "table": "wide", "description": "A wide table.", "fields": fields}
+    world, gms = bench.synced(World.build(bench.new_folder(), [table]))
+    edits = [{"fieldPath": name, "description": "From a steward."} for name in old]
+    stored = gms.get(urn_of(table), "editableSchemaMetadata")
+    gms.put(urn_of(table), "editableSchemaMetadata", stored | {"editableSchemaFieldInfo": edits})
+    world.change(0, fields=[{"name": name, "type": "STRING"} for name in new])
+    columns = {name: {"description": "From Git.", "renamed_from": was} for was, name in zip(old, new, strict=True)}
+    world.project.model("shop.wide", "A wide table.", columns, sql=tables.sql(world.tables[0]), at="shop/wide")
+    work = f"A push that renames {len(old):,} edited columns"
+    cost = bench.run(work, world, gms, bench.ours, "run", "--base", "HEAD")
+    if gms.shown(urn_of(table)) != dict.fromkeys(new, "From a steward."):
+        raise Failure("The edits did not arrive under the new names.")
+    bench.results.condition(work, f"{cost.seconds:.1f} s", "Under 5 s", cost.seconds < 5)
 
 
 def install(bench):
@@ -232,6 +251,7 @@ def loaders(bench):
         bench.results.faster(work, ours.seconds, loader.name, bench.run(work, world, theirs, loader, file).seconds)
 
 
-_ALL = first_sync, changed, validate, history, push, install, demo, large_sync, large_plan, start_up, script, loaders
+_ALL = (first_sync, changed, validate, history, push, renames, install, demo)
+_ALL += (large_sync, large_plan, start_up, script, loaders)
 PARTS = {part.__name__.replace("_", "-"): part for part in _ALL}
 GROUPS = {"quick": ["changed", "validate"], "large": ["large-sync", "large-plan"]}

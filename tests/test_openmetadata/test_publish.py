@@ -343,3 +343,22 @@ def test_a_catch_up_learns_which_tables_exist_from_a_listing(project, server):
     server.requests.clear()
     assert project.cli("run", "--catch-up").changes() == []
     assert len([one for one in server.requests if "/tables/" in one.path]) == 2 * 12
+
+
+@pytest.mark.parametrize("prefix", ["column", "数据列"])
+def test_a_wide_tables_record_is_split_so_that_the_search_index_takes_it(project, server, bigquery, prefix):
+    columns = [f"{prefix * 12}_{number}" for number in range(400)]
+    bigquery.add("shop.wide", dict.fromkeys(columns, "STRING"))
+    project.config(on_removed="withdraw", max_clears=1000)
+    project.model("shop.wide", columns=dict.fromkeys(columns, "First"), sql=None, external=True)
+    project.commit()
+    project.cli("run")
+    sizes = [len(text.encode()) for text in server.stored("shop.wide")["extension"].values()]
+    assert max(sizes) <= 32766 < sum(sizes)
+
+    project.model("shop.wide", columns={columns[-1]: "Second"}, sql=None, external=True)
+    project.commit()
+    project.cli("run", "--catch-up")
+    stored = server.stored("shop.wide")
+    assert [column["description"] for column in stored["columns"] if column.get("description")] == ["Second"]
+    assert list(stored["extension"]) == [RECORD_PROPERTY]

@@ -18,7 +18,7 @@ from catalog_sync.model.problem import Edit
 from catalog_sync.model.record import parse_record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, Traces, ValueHistory, joined
 from catalog_sync.openmetadata.documents import holders, metadata_of
-from catalog_sync.openmetadata.mappings import RECORD, brought
+from catalog_sync.openmetadata.mappings import brought, record_text
 
 INGESTION_BOT = "ingestion-bot"
 
@@ -58,10 +58,10 @@ class History:
             had, columns = columns, {name for name, _, _ in holders(version)}
             self.dropped = {slot: one for slot, one in (self.dropped | values).items() if slot.column not in columns}
             values = read(metadata_of(version))
-            if RECORD in (extension := version.get("extension") or {}):
-                self._records.append((extension[RECORD], values.get(DONE, ())))
+            if record := record_text(version.get("extension") or {}):
+                self._records.append((record, values.get(DONE, ())))
             records = set(values.get(DONE, ())) - noted
-            if RECORD in extension or not self._records:  # notes that were wiped with the record are not new later
+            if record or not self._records:  # notes that were wiped with the record are not new later
                 noted = set(values.get(DONE, ()))
             before, texts = texts, dict(_texts(values))
             # A version that adds a column may also hold what was published just after. The first one never does.

@@ -1,6 +1,7 @@
 """Reads each kind of metadata from the document that people edit, and writes it back."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,6 +19,9 @@ MARK = "catalog-sync"
 RENAMES = "catalogSyncRenames"  # the custom property that records each `renamed_from` that has been carried out
 RECORD = "catalogSyncRecord"  # the custom property that holds the record of what was published
 
+_RECORD_PART = re.compile(rf"{RECORD}\d*")
+# Some releases index a custom property as one term, and drop the table from search if that is over 32,766 bytes.
+_PART_BYTES = 32_000
 _TABLE = "Table "  # starts a record of a table's rename. Those of columns are in lower case
 _AT_COMMIT = " at commit "
 _SOURCES = {TAGS.key: "Classification", TERMS.key: "Glossary"}
@@ -70,19 +74,34 @@ def read_values(metadata: Json, naming: Naming, keeps_marks: bool = True) -> dic
             lines = str(value).splitlines()
             records = (naming.table_id(one.removeprefix(_TABLE)) if one.startswith(_TABLE) else one for one in lines)
             values[DONE] = tuple(Entry(one, author=Author.US) for one in records)
-        elif name != RECORD and value not in (None, []):
+        elif not holds_record(name) and value not in (None, []):
             items = value if isinstance(value, list) else [value]
             slot = Slot(PROPERTIES.key, name=make_id(ENTITY_TYPES["property"], name))
             values[slot] = tuple(Entry(_property_text(one), raw=value) for one in items)
     return values
 
 
+def holds_record(property_name: str) -> bool:
+    return _RECORD_PART.fullmatch(property_name) is not None
+
+
+def record_text(extension: Json) -> str:
+    """Join the parts of the record, which are in `catalogSyncRecord`, `catalogSyncRecord2` and so on."""
+    names = sorted(filter(holds_record, extension), key=lambda name: (len(name), name))
+    return "".join(str(extension[name]) for name in names)
+
+
 def record_in(own: Json) -> Record | None:
-    return parse_record(own.get("extension", {}).get(RECORD))
+    return parse_record(record_text(own.get("extension", {})))
 
 
 def with_record(own: Json, record: Record) -> Json:
-    return {**own, "extension": {**own.get("extension", {}), RECORD: str(record)}}
+    extension = {name: value for name, value in own.get("extension", {}).items() if not holds_record(name)}
+    text = str(record)
+    length = _PART_BYTES if text.isascii() else _PART_BYTES // 4
+    for number, start in enumerate(range(0, len(text), length), start=1):
+        extension[RECORD if number == 1 else f"{RECORD}{number}"] = text[start : start + length]
+    return {**own, "extension": extension}
 
 
 def _property_text(value: Any) -> str:

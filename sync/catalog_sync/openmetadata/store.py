@@ -13,7 +13,7 @@ from catalog_sync.openmetadata.directory import Directory
 from catalog_sync.openmetadata.documents import CONTEXT, DEFINITION, LINEAGE, METADATA, SCHEMA, holders, labels
 from catalog_sync.openmetadata.edges import details_of
 from catalog_sync.openmetadata.history import History
-from catalog_sync.openmetadata.mappings import RECORD, RENAMES, label_entries, read_values
+from catalog_sync.openmetadata.mappings import RENAMES, holds_record, label_entries, read_values
 from catalog_sync.openmetadata.names import TABLES, Naming, Place, join, split, stored_name
 from catalog_sync.openmetadata.patches import (
     HAS_DOMAIN_LISTS,
@@ -27,10 +27,8 @@ from catalog_sync.openmetadata.vocabulary import declared_as, property_type
 
 _KEEPS_MARKS = (1, 10)  # the first release with a `reason` on tags
 _LISTED_PER_REQUEST = 10  # listing this many tables is taken to cost as much as reading one
-_OWN_PROPERTIES = {
-    RENAMES: "The renames that catalog-sync has carried out.",
-    RECORD: "What catalog-sync last published here, as digests. It tells people's edits from Git's values.",
-}
+_ABOUT_RENAMES = "The renames that catalog-sync has carried out."
+_ABOUT_RECORD = "What catalog-sync last published here, as digests. It tells people's edits from Git's values."
 
 
 class Server(Store):
@@ -174,11 +172,15 @@ class Server(Store):
         if LINEAGE in due:
             self._write_edges(entity, now[LINEAGE].value, due[LINEAGE])
         if METADATA in due:
-            for name in sorted(_OWN_PROPERTIES.keys() & due[METADATA].get("", {}).get("extension", {})):
-                definition = {"description": _OWN_PROPERTIES[name], **property_type("string")}
-                self.directory.define(place.kind, name, definition)
+            self._define_own_properties(place, due[METADATA].get("", {}).get("extension", {}))
             refer, spell = self.directory.reference, self._spellings.encoded
             self._patch(place, entity, list(new_metadata(entity, due[METADATA], refer, spell, self.api.version)))
+
+    def _define_own_properties(self, place: Place, names: Iterable[str]) -> None:
+        for name in names:
+            if name == RENAMES or holds_record(name):
+                description = _ABOUT_RENAMES if name == RENAMES else _ABOUT_RECORD
+                self.directory.define(place.kind, name, {"description": description, **property_type("string")})
 
     def _create(self, place: Place, schema: Json) -> None:
         """POST only creates, where PUT would replace the columns of a table that the connector has just made."""
