@@ -435,3 +435,13 @@ def test_contradictions_are_caught_offline(project):
     for vocabulary in ({"tags": ["PII", "pii"]}, {"properties": [{"name": "d", "type": "date", "values": ["soon"]}]}):
         project.config(vocabulary=vocabulary)
         project.cli("validate", expect=2)
+
+
+def test_a_catch_up_does_not_lift_a_deprecation_that_somebody_has_saved_again(project, gms, orders):
+    project.model("shop.orders", deprecated=True)
+    project.commit()
+    project.cli("run")
+    gms.put(orders, "deprecation", {"deprecated": True, "note": "Mine", "actor": "urn:li:corpuser:steward"})
+    project.model("shop.orders", deprecated=False)
+    project.commit()
+    assert project.cli("run", "--catch-up").rules == ["drift"] and gms.get(orders, "deprecation")["deprecated"]

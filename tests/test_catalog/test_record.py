@@ -366,3 +366,138 @@ def test_a_datasets_edit_stays_until_its_entry_changes(project, ui, sales):
     commit("Third")
     (change,) = project.cli("run", "datasets.yml").changes()
     assert (change["old"], change["new"], change["edit"]["who"]) == ("First", "Third", "steward")
+
+
+@pytest.mark.parametrize("versions", ["kept", "gone"])
+def test_an_undo_after_the_record_was_wiped_still_protects_the_restored_edit(project, ui, sales, edited, versions):
+    sales.push("Third")
+    journal = last_journal(project)
+    ui.wipe_record("sales")
+    if versions == "gone":
+        ui.forget_versions("sales")
+    project.cli("undo", journal)
+    assert sales.push("Second").rules == ["drift"] and sales.note == "Theirs"
+
+
+@pytest.mark.parametrize("restored", ["Second", "Theirs"])
+def test_an_undo_of_a_journal_from_before_the_record_knows_whose_the_text_is(project, ui, sales, restored):
+    if restored == "Theirs":
+        ui.edit(NOTE, restored)
+    sales.push("Third")
+    journal = last_journal(project)
+    journal.write_text(journal.read_text().replace("catalog-sync record ", "an earlier note "))
+    project.cli("undo", journal)
+    if restored == "Theirs":
+        assert sales.push("Second").rules == ["drift"] and sales.note == "Theirs"
+    else:
+        sales.commit("Fourth")
+        assert project.cli("run", "--catch-up").rules == [] and sales.note == "Fourth"
+
+
+def test_an_undo_gives_back_an_edit_that_the_run_only_recorded_as_ours(project, sales, edited):
+    sales.push(columns={"note": "Theirs", "id": "A mistake"})
+    project.cli("undo", last_journal(project))
+    assert "drift" in sales.push("Second").rules and sales.note == "Theirs"
+
+
+def test_a_commit_that_is_not_pushed_does_not_make_an_edit_ours(project, sales, edited, tmp_path, monkeypatch):
+    project.git("clone", str(project.root), laptop := str(tmp_path / "laptop"))
+    monkeypatch.chdir(laptop)
+    project.cli("import", "catalog", "--edits")
+    project.git("-C", laptop, "commit", "--all", "--message", "Take the edit")
+    project.cli("run")
+    monkeypatch.chdir(project.root)
+    sales.commit()
+    assert project.cli("run", "--catch-up").rules == ["drift"] and sales.note == "Theirs"
+
+
+@pytest.mark.parametrize("renamed", ["column", "table"])
+@pytest.mark.parametrize("history", ["copied edit", "wiped record"])
+def test_what_only_the_versions_protected_is_still_protected_after_a_rename(project, ui, sales, history, renamed):
+    text = "Theirs" if history == "copied edit" else "Second"
+    ui.edit(NOTE, "Theirs")
+    ui.edit(NOTE, "Newer")
+    if history == "copied edit":
+        sales.push(text)
+    else:
+        ui.wipe_record("sales")
+        ui.forget_versions("sales")
+    if renamed == "column":
+        sales.build("id", "remark")
+        sales.push(columns={"remark": {"description": text, "renamed_from": "note"}})
+    else:
+        sales.build("id", "note", table="deals")
+        sales.push(text, name="shop.deals", renamed_from="sales")
+    new = REMARK if renamed == "column" else NOTE._replace(table="deals")
+    assert "drift" in project.cli("run").rules and ui.read(new.table)[new] == "Newer"
+
+
+def test_a_copy_of_an_earlier_edit_is_remembered_when_the_versions_are_gone(project, ui, sales, edited):
+    ui.edit(NOTE, "Newer")
+    sales.push("Theirs")
+    ui.forget_versions("sales")
+    assert project.cli("run").rules == ["drift"] and sales.note == "Newer"
+
+
+@pytest.mark.parametrize("cause", ["renamed column", "renamed table", "no trace"])
+def test_a_run_keeps_an_edit_in_the_warehouse_when_the_text_is_not_new(project, bigquery, ui, sales, cause):
+    project.config(persist_docs=True)
+    sales.push()
+    table = "deals" if cause == "renamed table" else "sales"
+    if cause == "renamed column":
+        sales.build("id", "remark")
+        sales.commit(columns={"remark": {"description": "Second", "renamed_from": "note"}})
+    elif cause == "renamed table":
+        sales.build("id", "note", table="deals")
+        sales.commit("Second", name="shop.deals", renamed_from="sales")
+    else:
+        ui.wipe_record("sales")
+        ui.forget_versions("sales")
+    bigquery.tables[table_name(f"shop.{table}")]["schema"]["fields"][1]["description"] = "From the console"
+    for selector in (["--catch-up"], []):
+        assert "drift" in project.cli("run", *selector).rules
+    assert bigquery.tables[table_name(f"shop.{table}")]["schema"]["fields"][1]["description"] == "From the console"
+
+
+def test_an_outdated_default_branch_is_older_even_after_another_branch_has_published(project, ui, sales):
+    sales.push("Third")
+    project.git("switch", "--create", "topic")
+    sales.push(columns={"note": "Third", "id": "Key"})
+    ui.edit(NOTE, "Theirs")
+    project.git("switch", "main")
+    project.git("reset", "--hard", "HEAD~")
+    assert project.cli("run").rules == ["drift"] and sales.note == "Theirs"
+
+
+def test_a_default_branch_called_trunk_publishes_after_a_squashed_branch(project, sales):
+    project.git("branch", "--move", "trunk")
+    project.git("switch", "--create", "topic")
+    sales.push("Tried")
+    project.git("switch", "trunk")
+    assert sales.push("Third").rules == [] and sales.note == "Third"
+
+
+def test_a_shallow_detached_checkout_of_any_branchs_tip_counts_as_that_branch(project, sales, tmp_path, monkeypatch):
+    project.git("switch", "--create", "live")
+    sales.push("Third")
+    sales.commit("Fourth")
+    project.git("clone", "--depth=1", project.root.as_uri(), clone := str(tmp_path / "clone"))
+    project.git("-C", clone, "remote", "set-head", "origin", "--delete")
+    project.git("-C", clone, "checkout", "--detach")
+    monkeypatch.chdir(clone)
+    assert project.cli("run", "--catch-up").rules == [] and sales.note == "Fourth"
+
+
+def test_an_older_checkout_names_what_it_left_and_does_not_advise_overwriting_it(project, sales):
+    project.git("checkout", "HEAD~")
+    assert "`note`" in project.cli("plan").problem("drift")["message"]
+    status = project.text("status").stdout
+    assert "Update this checkout" in status and "--overwrite-edits" not in status
+
+
+def test_a_change_in_a_linked_folder_is_not_called_unlisted(project, sales):
+    project.git("mv", "dags/sql/dw1", "real")
+    (project.root / "dags/sql").mkdir(parents=True, exist_ok=True)
+    (project.root / "dags/sql/dw1").symlink_to("../../real")
+    sales.commit()
+    assert sales.push("Third").rules == [] and sales.note == "Third"

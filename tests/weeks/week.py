@@ -174,6 +174,8 @@ class Week:
             return
         self.say("run", "undo")
         restored = {slot for slot in self.model.held if self.model.at(slot).value != found.get(slot)}
+        # An edit that the run only recorded as ours is an edit again.
+        restored |= {slot for slot in held if held[slot].by == "steward" and slot.kind not in LISTS}
         self.command("undo", str(last_journal(self.project)))
         self.require([f"The undo left {self.found().items() ^ found.items()}"] * (self.found() != found))
         listed = {sidecar.table: sidecar.columns for sidecar in tree.sidecars.values()}

@@ -9,7 +9,9 @@ from pathlib import Path
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.deciding.decision import Decision
-from catalog_sync.catalog.deciding.reversal import restored_record, reverse
+from catalog_sync.catalog.deciding.moves import DONE
+from catalog_sync.catalog.deciding.recording import single_values
+from catalog_sync.catalog.deciding.reversal import restored_record, reverse, with_guessed_digests
 from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.catalog.journal import Attempt, read_journal
 from catalog_sync.catalog.protocol import Catalog, Destination, HasHealth
@@ -124,12 +126,26 @@ class _CatalogUndo:
         # The real texts are kept, since a dry run's own writes have no versions to find them in.
         self._attempts = [self._with_real_texts(attempt, state) for attempt in self._attempts]
         decision = _decide(self._catalog, self._attempts, state)
-        if (now := state.record) and (decision.edits or self._comments):
-            sides = (_sides(self._catalog, state, attempt) for attempt in self._attempts)
-            writes = [(before.record or Record(), after.record or Record()) for before, after in sides]
-            record = restored_record(decision, now, self._comments, writes)
-            decision.record = record if record != now else None
+        self._restore_record(decision, state)
         return decision
+
+    def _restore_record(self, decision: Decision, state: TableState) -> None:
+        sides = [_sides(self._catalog, state, attempt) for attempt in self._attempts]
+        last_written = next((after.record for _, after in sides if after.record), None)
+        now = state.record
+        if not now and decision.edits:  # or the next run would find the record from before this undo
+            traces = self._catalog.traces(state, single_values(state))
+            now = traces.record or last_written
+            if traces.renames and not decision.entries(DONE):
+                decision.put(DONE, traces.renames)
+        if not now or version_problem(now):
+            return
+        if last_written:
+            record = restored_record(decision, now, self._comments, sides)
+        else:
+            restored = [slot for slot in decision.edits if slot.kind in _SINGLE]
+            record = with_guessed_digests(decision, now, self._catalog.histories(state, restored))
+        decision.record = record if record != state.record else None
 
     def _with_real_texts(self, attempt: Attempt, state: TableState) -> Attempt:
         if not attempt.masked:

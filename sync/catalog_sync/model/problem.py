@@ -76,6 +76,7 @@ class Difference:
     catalog: str | None
     who: str = ""
     when: str = ""
+    may_be_newer: bool = False  # the catalog's side may come from a later commit than this checkout
 
 
 @dataclass(frozen=True)

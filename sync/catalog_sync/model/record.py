@@ -16,7 +16,7 @@ from catalog_sync.model.table import column_key
 RECORD_VERSION = 1
 RECORD_PREFIX = "catalog-sync record "  # catalogs hold this, so it can never change
 
-_PUBLISHED = r"[std][wfau]:[0-9a-f:]*"
+_PUBLISHED = r"[std][wfau]:[0-9a-f:]*(?:![0-9a-f]+)?"
 _PUBLISHED_LIST = re.compile(rf"{_PUBLISHED}(?: {_PUBLISHED})*")
 _COMMIT = re.compile(r"([0-9a-f]{40,64})(?: (\d{1,18})(?: (\S+))?)?")
 
@@ -45,6 +45,7 @@ class Published(NamedTuple):
     source: Source = Source.SIDECAR
     basis: Basis = Basis.WRITTEN
     readings: tuple[str, ...] = ()  # digests of a description as it is rendered, where that differs from its text
+    declined: str = ""  # the digest of a value in Git that only copies an earlier edit, and so replaces no later one
 
     @classmethod
     def of_description(cls, text: str, source: Source, basis: Basis) -> "Published":
@@ -52,11 +53,13 @@ class Published(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Published":
-        letters, own, *readings = text.split(":")
-        return cls(own, Source(letters[0]), Basis(letters[1]), tuple(readings))
+        published, _, declined = text.partition("!")
+        letters, own, *readings = published.split(":")
+        return cls(own, Source(letters[0]), Basis(letters[1]), tuple(readings), declined)
 
     def __str__(self) -> str:
-        return ":".join([self.source.value + self.basis.value, self.digest, *self.readings])
+        published = ":".join([self.source.value + self.basis.value, self.digest, *self.readings])
+        return f"{published}!{self.declined}" if self.declined else published
 
     def reads_as(self, stored: str) -> bool:
         """Tell whether a stored description is this one as the catalog's editor may have spelt it again."""
@@ -93,6 +96,7 @@ class Record:
     values: Mapping[str, str] = field(default_factory=dict)  # by `record_key`
     warehouse: Mapping[str, str] = field(default_factory=dict)  # the descriptions that `persist_docs` wrote
     version: int = RECORD_VERSION
+    displaced: Commit | None = None  # what `commit` was before a branch other than the default one published
 
     def entries(self, key: str) -> tuple[Published, ...]:
         return tuple(map(Published.parse, self.values.get(key, "").split()))
@@ -113,7 +117,8 @@ class Record:
         return Record(self.commit, self.warehouse)
 
     def __str__(self) -> str:
-        parts = {"commit": self.commit and str(self.commit), "values": self.values, "warehouse": self.warehouse}
+        commits = {"commit": str(self.commit or ""), "displaced": str(self.displaced or "")}
+        parts = {**commits, "values": self.values, "warehouse": self.warehouse}
         content = {"version": self.version} | {key: part for key, part in parts.items() if part}
         return RECORD_PREFIX + json.dumps(content, separators=(",", ":"), ensure_ascii=False)
 
@@ -133,9 +138,8 @@ def parse_record(text: object) -> Record | None:
         content = json.loads(text.removeprefix(RECORD_PREFIX))
         if content["version"] > RECORD_VERSION:
             return Record(version=content["version"])
-        record = Record(
-            Commit.parse(content.get("commit", "")), content.get("values", {}), content.get("warehouse", {})
-        )
+        commit, displaced = (Commit.parse(content.get(key, "")) for key in ("commit", "displaced"))
+        record = Record(commit, content.get("values", {}), content.get("warehouse", {}), displaced=displaced)
         is_whole = all(map(_PUBLISHED_LIST.fullmatch, [*record.values.values(), *record.warehouse.values()]))
     except (AttributeError, KeyError, TypeError, ValueError):
         return None

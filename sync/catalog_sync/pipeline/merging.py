@@ -66,6 +66,7 @@ class Merge:
         if state is not stored:  # the renames that were wiped are written again
             decision.put(DONE, decision.entries(DONE))
         update_record(decision, policy, wishes)
+        self.policy = replace(policy, record=policy.record.updated({}, decision.carried_comments))
         self._stranded |= {problem: None for problem in decision.problems if problem.effect is Effect.STRANDED}
         decision.problems += [*unknown, *unmoved, *self._stranded]
         return decision

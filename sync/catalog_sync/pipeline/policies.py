@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from catalog_sync.catalog.deciding.decision import Age, Policy, Question
 from catalog_sync.catalog.deciding.lists import is_withdrawn
-from catalog_sync.catalog.deciding.questions import edited, may_be_new, questions
+from catalog_sync.catalog.deciding.questions import edited, may_be_new, questions, with_declined
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish, references_of
@@ -47,7 +47,10 @@ class Policies:
 
     def with_record(self, policy: Policy, table: Table, record: Record) -> Policy:
         """Add the record, and how this checkout stands to it."""
-        policy = self.unless_older(replace(policy, record=record), [record.commit])
+        is_default = self._working_copy.is_on_default_branch
+        policy = self.unless_older(policy, [record.commit, record.displaced if is_default else None])
+        if policy.commit and policy.is_current:
+            record = replace(record, displaced=None if is_default else record.displaced or record.commit)
         adopts = policy.is_current and self._working_copy.is_merged(table)
         # After a merge, the branch's commit would go on making every other checkout look older.
         if adopts and record.commit and policy.commit and record.commit.branch not in ("", policy.commit.branch):
@@ -92,7 +95,8 @@ class Policies:
             wish.value_key() for slot, wish in replacing.items() if not may_be_new(wish, histories[slot], policy)
         }
         names = self.wishes.names(self._references(table, wishes, state, policy))
-        return replace(policy, edits=edits, not_new=frozenset(not_new), names=names)
+        record = with_declined(policy.record, ((wish, histories[slot]) for slot, wish in replacing.items()))
+        return replace(policy, record=record, edits=edits, not_new=frozenset(not_new), names=names)
 
     def _references(self, table: Table, wishes: list[Wish], state: TableState, policy: Policy) -> list[Reference]:
         """List what the wanted values refer to, and what the stored ones do that may be replaced or removed."""

@@ -10,7 +10,7 @@ from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish
 from catalog_sync.model.problem import SyncError
-from catalog_sync.model.record import Basis, Commit, Published, Record
+from catalog_sync.model.record import Basis, Commit, Published, Record, Updates
 from catalog_sync.model.state import Author, Entries, TableState
 from catalog_sync.model.table import Table
 from catalog_sync.model.warehouse import urn_of
@@ -47,7 +47,8 @@ class Records:
         if traces.record:
             return FoundRecord(traces.record, traces.renames)
         if not traces.stamps:  # as far as the catalog shows, nothing was ever published here
-            return FoundRecord(assumed_record(state, None, []))
+            record = assumed_record(state, None, [])
+            return FoundRecord(record.updated({}, self._imported_comments(table, state)) if persists else record)
         commit = self._last_commit(traces.stamps)
         earlier = self.table_at(commit.id, table, state.urn) if commit else None
         record = assumed_record(state, commit, self._wishes.of(earlier) if earlier else None)
@@ -93,6 +94,14 @@ class Records:
 
         earlier = self._project.earlier_tables.find(commit, table, is_wanted)
         return earlier and with_project(earlier)
+
+    def _imported_comments(self, table: Table, state: TableState) -> Updates:
+        """A text that the catalog has already is not new, and may have been copied to the warehouse before."""
+        comments = {}
+        for wish in self._wishes.of(table, [DESCRIPTION]):
+            if (slot := wish.slot(state)) and slot in state.values and not differs(wish, state.values[slot]):
+                comments[wish.record_key] = (Published("", basis=Basis.UNKNOWN),)
+        return comments
 
     def _assumed_comments(self, table: Table, earlier: Table | None) -> dict[str, tuple[Published, ...]]:
         """The warehouse has no versions to confirm these, so only a `--base` change replaces an edit there."""

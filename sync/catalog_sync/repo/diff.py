@@ -152,7 +152,9 @@ class Diff:
                     yield Problem("value-kept", message, fix, Location(self._config.path), "notice")
 
     def unlisted(self) -> Iterator[Problem]:
-        for path in sorted(change.new_path for change in self._changes if change.new_path):
+        changed = {change.new_path for change in self._changes if change.new_path}
+        linked = {real_path(self._root, path) for path in changed if self._config.directory_of(path)}
+        for path in sorted(changed - linked):
             file = self._root / path
             if not is_yaml(path) or self._config.directory_of(path) or file.is_symlink() or not file.is_file():
                 continue

@@ -140,7 +140,11 @@ class Git:
     def default_branches(self) -> list[str]:
         """A checkout in CI does not know the remote's default branch, so the usual names stand for it."""
         default = self.line("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
-        return [default] if default else ["main", "master"]
+        if default:
+            return [default]
+        usual = ["main", "master"]
+        has_usual = self.line("for-each-ref", *(place + name for place in _BRANCHES for name in usual))
+        return usual if has_usual else [*usual, "trunk", "develop"]
 
     def last_commit_before(self, seconds: int, branches: list[str]) -> tuple[str, int] | None:
         """Return the newest commit from before this second, with its time, on these branches or the checked-out one."""

@@ -1,10 +1,12 @@
 """Where the checked-out files stand in Git: their commit and branch, and how that compares with another commit."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from catalog_sync.model.problem import ConfigError
 from catalog_sync.model.record import Commit
 from catalog_sync.model.table import Table
 from catalog_sync.repo.config import PLACES
@@ -38,10 +40,11 @@ class WorkingCopy:
             return None
 
     def _branch(self) -> str:
-        """Other CI systems check out the default branch's tip as a detached HEAD."""
+        """Other CI systems check out a branch's tip as a detached HEAD."""
         if branch := self._git.branch():
             return branch
-        return min(self._git.branches_at_head() & self._default_branches, default="")
+        branches = self._git.branches_at_head() - {"HEAD"}
+        return min(branches & self._default_branches or branches, default="")
 
     @cached_property
     def _default_branches(self) -> set[str]:
@@ -87,15 +90,20 @@ class WorkingCopy:
             return True
         if not self.is_on_default_branch:
             return False
-        if not (changed := self._uncommitted):
+        if not (changed := self._unpushed):
             return True
         if any(real_path(self._root, path) in changed for path in (table.location.path, *PLACES)):
             return False
         return not (any(text.typed for text in table.descriptions().values()) and any(map(is_markdown, changed)))
 
     @cached_property
-    def _uncommitted(self) -> set[str]:
-        changes = self._git.changes_since("HEAD")
+    def _unpushed(self) -> set[str]:
+        """The files with changes that are not committed, or whose commits `origin` lacks."""
+        pushed = "HEAD"
+        if self.commit and not self.tip:
+            with suppress(ConfigError):  # there is no such branch in `origin`
+                pushed = self._git.merge_base(f"refs/remotes/origin/{self.commit.branch}")
+        changes = self._git.changes_since(pushed)
         return {path for change in changes for path in (change.old_path, change.new_path) if path}
 
     @cached_property

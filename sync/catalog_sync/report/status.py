@@ -31,6 +31,7 @@ _SECTIONS: dict[State, tuple[str, str, str]] = {
         "The catalog lacks these. Once they are built, `catalog-sync run --catch-up` adds them.",
     ),
 }
+_UPDATE_FIRST = "Some of these may be Git's own values, from a later commit. Update this checkout, and look again."
 
 
 def render_status(status: StatusReport, everything: bool = False) -> Iterator[RenderableType]:
@@ -39,6 +40,8 @@ def render_status(status: StatusReport, everything: bool = False) -> Iterator[Re
     yield safe_text(f"{total} in {words.scope(status)}{': ' * bool(counted)}{', '.join(counted)}.", "bold")
     for state, (title, colour, advice) in _SECTIONS.items():
         if tables := [table for table in status.tables if state in table.states]:
+            if any(value.may_be_newer and value.state == state for table in tables for value in table.values):
+                title, advice = "Different in the catalog", _UPDATE_FIRST
             yield Text.assemble((f"\n{title}", f"bold {colour}"), (f"\n  {advice}", "dim"))
             for table in tables[: None if everything else _TABLES]:
                 yield from _table(table, state, everything)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import noun_of, readable, short
-from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
+from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, Kind, Wish
 from catalog_sync.model.problem import Difference, Edit, Effect, Location, Problem, excerpt
 from catalog_sync.model.record import Basis, Commit, Published, Record, Source
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState
@@ -64,7 +64,7 @@ class Policy:
         """Tell whether the run was started to publish this very value. `published` is what the record has for it."""
         if wish.source() is not Source.SIDECAR or wish.value_key() in self.not_new:
             return False
-        if published and published.digest == wish.kind.digest(*wish.entries):
+        if published and wish.kind.digest(*wish.entries) in (published.digest, published.declined):
             return False
         return self.is_typed(wish) or (self.is_named and not (published and published.basis is Basis.UNKNOWN))
 
@@ -77,6 +77,9 @@ class Policy:
         may_be_respelt = kind is DESCRIPTION and not self.in_warehouse
         for record in (self.record, self.record_at_start) if stored else ():
             if not (published := record.value(key)):
+                continue
+            # Whoever saves our deprecation again, with a note of their own, has made it theirs.
+            if kind is DEPRECATED and published.basis is Basis.WRITTEN and stored[0].author is Author.SOMEBODY_ELSE:
                 continue
             if published.digest == kind.digest(*stored) or (may_be_respelt and published.reads_as(kind.text(stored))):
                 return published
@@ -118,6 +121,7 @@ class Decision:
         self.state = state
         self.record: Record | None = None  # the one to store, if it is to change
         self.carried: dict[str, tuple[Published, ...]] = {}  # what renames take along of the record, by its new key
+        self.carried_comments: dict[str, tuple[Published, ...]] = {}  # the same of the warehouse's descriptions
         self.edits: dict[Slot, Entries | None] = {}  # None is as if it had never been written
         self.changes: defaultdict[Slot, list[Change]] = defaultdict(list)
         self.problems: list[Problem] = []
@@ -146,12 +150,16 @@ class Decision:
     def leave(self, policy: Policy, location: Location | None = None, value: Difference | None = None) -> None:
         """Report something that stays as it is, because the checkout may be older than what was published."""
         noun = noun_of(self.state.urn)
+        left = "what differs"
+        if value:
+            left = f"the value of `{value.kind}`" + (f" for `{value.column}`" if value.column else "")
+            value = replace(value, may_be_newer=policy.age is Age.OLDER)
         if policy.age is Age.OLDER:
-            message = f"A later commit, or another branch, has published to this {noun}, so what differs was left."
-            fix = "Update this checkout. To publish it as it is, run with --overwrite-edits."
+            message = f"A later commit, or another branch, has published to this {noun}, so {left} was left."
+            fix = "Update this checkout, with its whole history. To publish it as it is, run with --overwrite-edits."
         else:
             message = f"This copy has no Git history to show that it is newer than what was published to this {noun}, "
-            message += "so what differs was left."
+            message += f"so {left} was left."
             fix = "Run the catch-up in a clone, or run without --catch-up."
         self.drift(message, fix, location, value)
 

@@ -1,12 +1,12 @@
 """What to ask a catalog's versions about a table, and what their answers mean for the merge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from catalog_sync.catalog.deciding.decision import Policy, Question
 from catalog_sync.catalog.deciding.lists import is_withdrawn
 from catalog_sync.catalog.deciding.values import is_in_place, reads_the_same
 from catalog_sync.model.kinds import STRANDED, Wish
-from catalog_sync.model.record import Basis, Published
+from catalog_sync.model.record import Basis, Published, Record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, ValueHistory
 
 
@@ -57,6 +57,17 @@ def was_there_before(wish: Wish, history: ValueHistory, published: Published | N
     elif published and not published.is_certain:  # a certain record says better what was last published
         earlier.append(ours[0])
     return any(text is not None and reads_the_same(wish, (Entry(text),)) for text in earlier)
+
+
+def with_declined(record: Record, histories: Iterable[tuple[Wish, ValueHistory]]) -> Record:
+    """Note the values that only copy an earlier edit, since a rename or further edits will hide that version."""
+    updates = {}
+    for wish, history in histories:
+        published = record.value(wish.record_key)
+        if was_there_before(wish, history, published):
+            published = published or Published("", basis=Basis.FOUND)
+            updates[wish.record_key] = (published._replace(declined=wish.kind.digest(*wish.entries)),)
+    return record.updated(updates)
 
 
 def shows_last_write(history: ValueHistory) -> bool:

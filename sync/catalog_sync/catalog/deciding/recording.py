@@ -20,7 +20,7 @@ _MARKED = (DOMAIN.key, PROPERTIES.key, DEPRECATED.key)
 def update_record(decision: Decision, policy: Policy, wishes: list[Wish]) -> None:
     """Give a finished decision the record to store with its values, if that is to change."""
     written = {slot for slot, changes in decision.changes.items() if changes and not changes[-1].is_brought}
-    policy = replace(policy, record=policy.record.updated(decision.carried))
+    policy = replace(policy, record=policy.record.updated(decision.carried, decision.carried_comments))
     record = policy.record.updated(record_updates(decision, policy, wishes, written))
     # A table to which nothing was ever published gets no record.
     has_news = record != (decision.state.record or Record()) and bool(wishes or record.commit)

@@ -12,7 +12,7 @@ from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import id_parts, is_table_id, short
 from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, DESCRIPTION, KINDS, RENAME, UPSTREAM, Wish
 from catalog_sync.model.problem import Effect, excerpt, listing
-from catalog_sync.model.record import Record
+from catalog_sync.model.record import Basis, Published, Record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 from catalog_sync.model.table import trimmed
 
@@ -145,10 +145,13 @@ class _Copier:
         """A value that was published under the old name is not new under the new one."""
         for old, new in move.columns.items():
             for slot, wish in self._own.get(new, {}).items():
-                published = move.record.entries(move.source.record_key(slot._replace(column=old)))
-                own = self._policy.record.value(wish.record_key)
+                old_slot = slot._replace(column=old)
+                published, own = _recorded(move, old_slot), self._policy.record.value(wish.record_key)
                 if published and not wish.kind.is_list and not (own and own.digest):
                     decision.carried.setdefault(wish.record_key, published)
+                comment = move.record.of_warehouse().entries(move.source.record_key(old_slot))
+                if comment and not self._policy.record.of_warehouse().entries(wish.record_key):
+                    decision.carried_comments.setdefault(wish.record_key, comment)
 
     def _copy_list(self, decision: Decision, move: Move, old_slot: Slot, slot: Slot, entries: Entries) -> None:
         kind, wish, stored = ALL_KINDS[slot.kind], self._own[slot.column].get(slot), decision.entries(slot)
@@ -166,8 +169,7 @@ class _Copier:
         if wish and reads_the_same(wish, entries):
             return True
         if wish:
-            published = move.record.entries(move.source.record_key(old_slot))
-            if self._policy.wins(wish, next(iter(published), None)):
+            if self._policy.wins(wish, next(iter(_recorded(move, old_slot)), None)):
                 return False
             has_room = not stored or self._policy.is_as_recorded(wish, stored)
         else:
@@ -179,7 +181,7 @@ class _Copier:
         change = self._change(decision, move, old_slot, slot)
         decision.put(slot, entries, change(key, action, joined(stored), joined(entries)))
         # With the old name's digest, the edit is the same drift that it was.
-        decision.carried[self._state.record_key(slot)] = move.record.entries(move.source.record_key(old_slot))
+        decision.carried[self._state.record_key(slot)] = _recorded(move, old_slot)
         return True
 
     def _change(self, decision: Decision, move: Move, old_slot: Slot, slot: Slot) -> partial[Change]:
@@ -187,6 +189,12 @@ class _Copier:
         old_name = ".".join(filter(None, [old_table, move.source.column_name(old_slot.column)]))
         column = self._state.column_name(slot.column)
         return partial(decision.change, column=column, note=f"brought along from {old_name}", is_brought=True)
+
+
+def _recorded(move: Move, old_slot: Slot) -> tuple[Published, ...]:
+    """Return what the record has under the old name. The new name has no versions to confirm an assumption."""
+    entries = move.record.entries(move.source.record_key(old_slot))
+    return tuple(entry if entry.is_certain else entry._replace(basis=Basis.UNKNOWN) for entry in entries)
 
 
 def _is_default(stored: Entries, default: str | None) -> bool:

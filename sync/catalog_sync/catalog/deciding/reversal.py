@@ -1,20 +1,20 @@
 """Takes a write back, value by value, wherever the catalog still holds what was written."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from catalog_sync.catalog.deciding.decision import Decision, Policy
 from catalog_sync.catalog.deciding.descriptions import move_stranded
 from catalog_sync.catalog.deciding.lineage import column_labels, our_entries
-from catalog_sync.catalog.deciding.recording import NO_DOMAIN
+from catalog_sync.catalog.deciding.recording import NO_DOMAIN, single_values
 from catalog_sync.catalog.deciding.table import WAREHOUSE_DESCRIPTION
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Action
 from catalog_sync.model.ids import readable, short
 from catalog_sync.model.problem import Problem, excerpt
-from catalog_sync.model.record import Published, Record
+from catalog_sync.model.record import Basis, Published, Record, Source
 from catalog_sync.model.secrets import masked_texts
-from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
+from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, ValueHistory, joined
 
 # The report's format has its own names and forms for these kinds in an undo.
 _REPORTED: dict[kinds.Kind, tuple[str, Callable[[Entries], Any]]] = {
@@ -65,16 +65,43 @@ def masked_in_journal(subject: str) -> Problem:
 
 
 def restored_record(
-    decision: Decision, now: Record, comments: Iterable[str], writes: Sequence[tuple[Record, Record]]
+    decision: Decision, now: Record, comments: Iterable[str], sides: Sequence[tuple[TableState, TableState]]
 ) -> Record:
-    """Give each value that an undo restores its earlier digest. `comments` are those restored in the warehouse."""
+    """Give each value that an undo restores its earlier digest. `comments` are those restored in the warehouse.
+
+    `sides` has the table before and after each write, newest first.
+    """
+    writes = [(before.record or Record(), after.record or Record()) for before, after in sides]
     keys = {decision.state.record_key(slot) for slot in decision.edits if slot.kind in kinds.KINDS}
+    keys.update(*(_only_recorded(before, after) for before, after in sides))
     values = _earlier_digests(now, keys, writes)
     if (domain := Slot(kinds.DOMAIN.key)) in decision.edits and not decision.entries(domain):
         key = decision.state.record_key(domain)
         values[key] = values.get(key) or NO_DOMAIN
     in_warehouse = [(before.of_warehouse(), after.of_warehouse()) for before, after in writes]
     return now.updated(values, _earlier_digests(now.of_warehouse(), comments, in_warehouse))
+
+
+def _only_recorded(before: TableState, after: TableState) -> set[str]:
+    """List the keys of the single values that a write took for Git's without changing them."""
+    if not (before.record and after.record):
+        return set()
+    unchanged = (slot for slot in single_values(after) if before.values.get(slot) == after.values.get(slot))
+    keys = map(after.record_key, unchanged)
+    return {key for key in keys if before.record.values.get(key) != after.record.values.get(key)}
+
+
+def with_guessed_digests(decision: Decision, now: Record, histories: Mapping[Slot, ValueHistory]) -> Record:
+    """Record the restored values of a journal that has no record. A text is ours if nobody else has written it."""
+    updates = {}
+    for slot, history in histories.items():
+        text = joined(decision.entries(slot))
+        writers = {is_ours for earlier, is_ours in history.texts if earlier == text}
+        published = Published("", basis=Basis.UNKNOWN)
+        if text and writers == {True} and slot.kind == kinds.DESCRIPTION.key:
+            published = Published.of_description(text.strip(), Source.SIDECAR, Basis.ASSUMED)
+        updates[decision.state.record_key(slot)] = (published,)
+    return now.updated(updates)
 
 
 def _earlier_digests(
