@@ -3,10 +3,10 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from catalog_sync.catalog.deciding.decision import Policy
-from catalog_sync.catalog.deciding.recording import update_record
-from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.datahub.tables import read_state, table_writes
+from catalog_sync.deciding.decision import Policy
+from catalog_sync.deciding.recording import update_record
+from catalog_sync.deciding.table import decide_table
 from catalog_sync.model.change import Stamp, Stored
 from catalog_sync.model.kinds import wishes_of
 from catalog_sync.model.record import Record

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Edit, Location, Problem
-from catalog_sync.model.report import Report, Scope, TableResult
+from catalog_sync.model.results.report import Report, Scope, TableResult
 
 HOSTILE = """@everyone <!channel> <@U123> #1 *bold* & <https://evil.example|click> <img src=x>
 ```

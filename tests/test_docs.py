@@ -10,8 +10,8 @@ import yaml
 
 from catalog_sync.cli import main
 from catalog_sync.model.problem import SyncError
-from catalog_sync.repo.config import parse_config
-from catalog_sync.repo.sidecar import check_sidecar
+from catalog_sync.project.config.file import parse_config
+from catalog_sync.project.sidecars.reading import check_sidecar
 from catalog_sync.rules.standards import RULES
 from project import CHECKOUT
 

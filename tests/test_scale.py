@@ -10,7 +10,7 @@ import pytest
 
 from bench import tables
 from catalog_sync import api
-from catalog_sync.repo.shared_text import blocks_in
+from catalog_sync.project.shared_text import blocks_in
 from catalog_sync.warehouses.imports import OWNS_PROCESS, import_large
 from daily_run import datahub_ingest
 from project import TEMPLATE, tags, urn
@@ -189,7 +189,7 @@ def test_a_file_of_blocks_is_read_once_for_its_line_numbers(monkeypatch):
             return super().count(part, start, end)
 
     text = "{% docs a %}\nText\n{% enddocs %}\n" * 100
-    monkeypatch.setattr("catalog_sync.repo.shared_text.decode", lambda *arguments: Counted(text))
+    monkeypatch.setattr("catalog_sync.project.shared_text.decode", lambda *arguments: Counted(text))
     assert [block.location.line for _, block in blocks_in("a.md", b"")] == list(range(1, 300, 3))
     assert 0 < sum(scanned) <= len(text)
 

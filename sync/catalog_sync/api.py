@@ -18,14 +18,14 @@ from catalog_sync.commands.check import check as check_tables
 from catalog_sync.commands.lookup import Lookup
 from catalog_sync.commands.sync import sync
 from catalog_sync.model.problem import SyncError
-from catalog_sync.model.report import Report
-from catalog_sync.model.results import CheckReport, TestReport
+from catalog_sync.model.results.commands import CheckReport, TestReport
+from catalog_sync.model.results.report import Report
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.selection import Selector
 from catalog_sync.report.results import render_result
 from catalog_sync.report.terminal import render_problems
+from catalog_sync.selection.selector import Selector
 
 __all__ = ["CheckReport", "Failed", "Report", "TestReport", "check", "run", "test"]
 

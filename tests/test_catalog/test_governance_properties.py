@@ -3,9 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catalog_sync.catalog.deciding.decision import Policy
-from catalog_sync.datahub.merge import Records, plan_ingestion
-from catalog_sync.repo.sidecar import check_sidecar
+from catalog_sync.datahub.ingestion.merge import Records, plan_ingestion
+from catalog_sync.deciding.decision import Policy
+from catalog_sync.project.sidecars.reading import check_sidecar
 from planning import applied, publish
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}

@@ -10,7 +10,7 @@ import yaml
 
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Problem
-from catalog_sync.model.report import failed_report
+from catalog_sync.model.results.report import failed_report
 from project import CHECKOUT, urn
 
 DIRECTORIES = ("dw1", "dw2")

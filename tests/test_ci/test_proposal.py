@@ -8,7 +8,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from catalog_sync.model.problem import Difference, Location, Problem
-from catalog_sync.model.results import ImportedEdits, TakenEdit
+from catalog_sync.model.results.commands import ImportedEdits, TakenEdit
 from catalog_sync.report import proposal
 from project import RECORD_ASPECT
 from standins.github import TOKEN

@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Effect, Location, Problem
-from catalog_sync.repo.workspace import read_report
 from catalog_sync.report import markdown, quoting, slack
+from catalog_sync.workspace.folder import read_report
 from reports import HOSTILE, report_of, table
 
 SQL = "SELECT id, email, note, billing FROM raw.orders"

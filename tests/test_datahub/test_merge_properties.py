@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catalog_sync.catalog.deciding.decision import Policy
-from catalog_sync.datahub.merge import Records, plan_ingestion
+from catalog_sync.datahub.ingestion.merge import Records, plan_ingestion
+from catalog_sync.deciding.decision import Policy
 from catalog_sync.model.problem import Location
 from catalog_sync.model.table import Column, Table, TableName, Text
 from planning import applied, publish

@@ -7,7 +7,7 @@ from copy import deepcopy
 import pytest
 
 from catalog_sync.datahub import workarounds
-from catalog_sync.datahub.merge import ASPECTS, CONTAINER_ASPECTS
+from catalog_sync.datahub.ingestion.merge import ASPECTS, CONTAINER_ASPECTS
 from daily_run import datahub_ingest
 from project import TEMPLATE, urn
 from standins.bigquery import fields, table_name
@@ -249,7 +249,7 @@ def test_queries_read_only_the_tables_that_the_api_would_store_otherwise(project
 @pytest.mark.parametrize("name", ["_SCHEMA_READERS", "_SKIPPED_PROCESSORS"])
 def test_a_part_of_the_sdk_that_has_moved_is_named(project, gms, orders, monkeypatch, name):
     monkeypatch.setattr(workarounds, name, ("moved",))
-    monkeypatch.setattr("catalog_sync.datahub.api_rows.ApiRows.moved", None, raising=False)
+    monkeypatch.setattr("catalog_sync.datahub.ingestion.api_rows.ApiRows.moved", None, raising=False)
     assert "`moved`" in project.cli("run", expect=2).problem("sdk-version")["message"]
 
 

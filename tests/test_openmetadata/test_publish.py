@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from catalog_sync.model.markdown import is_respelling
-from catalog_sync.openmetadata.text import decoded, encoded
+from catalog_sync.openmetadata.entities.text import decoded, encoded
 from project import RECORD_PROPERTY, last_journal
 from standins.openmetadata import READ_TOKEN, columns_of, label
 from standins.openmetadata_text import sanitised

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from catalog_sync.repo import sidecar
-from catalog_sync.repo.workspace import Workspace
+from catalog_sync.project.sidecars import reading as sidecar
+from catalog_sync.workspace.folder import Workspace
 from project import urn
 from standins.gms import is_write
 from standins.http import Reply
@@ -75,7 +75,9 @@ def test_ctrl_c_ends_the_whole_run(project, gms, orders, others, monkeypatch, mo
         return read_yaml(*arguments, **more)
 
     writing = "catalog_sync.datahub.gms.Gms.write"
-    monkeypatch.setattr(writing if moment.endswith("written") else "catalog_sync.repo.sidecar.read_yaml", stop)
+    monkeypatch.setattr(
+        writing if moment.endswith("written") else "catalog_sync.project.sidecars.reading.read_yaml", stop
+    )
     codes, save = [], Workspace.save_report
     monkeypatch.setattr(
         Workspace, "save_report", lambda own, report: codes.append(report.exit_code) or save(own, report)

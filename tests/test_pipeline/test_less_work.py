@@ -16,15 +16,15 @@ from hypothesis import strategies as st
 from catalog_sync.catalog.converge import converge
 from catalog_sync.datahub.connection import Connection
 from catalog_sync.datahub.gms import Gms
+from catalog_sync.lineage.model_sql import ModelSql
+from catalog_sync.lineage.sql_files import render_file
 from catalog_sync.model.change import Plan
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.pipeline import recipe, validate
-from catalog_sync.repo import bounded
-from catalog_sync.repo.model_sql import ModelSql
-from catalog_sync.repo.sql_files import render_file
 from catalog_sync.sql.analysis import MOMENTS
-from catalog_sync.sql.missing import Rendering
-from catalog_sync.sql.templating import render_airflow
-from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.templates import bounded
+from catalog_sync.templates.missing import Rendering
+from catalog_sync.templates.rendering import render_airflow
 from project import urn
 from standins.gms import TOKEN
 
@@ -77,7 +77,7 @@ def test_a_project_too_large_to_keep_its_analyses_repeats_none_more_than_once(pr
         project.model(f"shop.t{number:02}", columns={"id": "Key", "no": "No"}, sql=sql)
         project.model(f"shop.u{number:02}", columns={"id": "Key"}, sql=f"SELECT * FROM shop.t{11 - number:02}")
     usual = project.cli("validate", expect=1).json["problems"]
-    monkeypatch.setattr("catalog_sync.repo.graph._KEPT_ANALYSES", 2)
+    monkeypatch.setattr("catalog_sync.lineage.graph._KEPT_ANALYSES", 2)
     analysed = calls_of(monkeypatch, ModelSql, "script")
     assert project.cli("validate", expect=1).json["problems"] == usual != []
     assert max(Counter(model.path for _, model in analysed).values()) <= 2

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from catalog_sync.model.codec import from_json
-from catalog_sync.model.report import Report
+from catalog_sync.model.results.report import Report
 from catalog_sync.report import markdown
 from project import urn
 from standins.http import Reply

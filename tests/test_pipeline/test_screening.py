@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from catalog_sync.repo import sidecar
+from catalog_sync.project.sidecars import reading as sidecar
 from project import urn
 
 PUSH = ("--base", "HEAD", "--catch-up")

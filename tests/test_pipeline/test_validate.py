@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 import yaml
 
-from catalog_sync.repo.sidecar import check_sidecar
+from catalog_sync.project.sidecars.reading import check_sidecar
 from project import CHECKOUT, TEMPLATE, urn
 
 HEAD = "version: 1\ntable:\n  dataset_id: shop\n  name: orders\n"

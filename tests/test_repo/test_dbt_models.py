@@ -3,12 +3,12 @@
 import pytest
 import yaml
 
+from catalog_sync.frameworks.dbt.profiles import production_target
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.secrets import Secrets
-from catalog_sync.repo.dbt.profiles import production_target
-from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.inventory import Inventory
-from catalog_sync.repo.project import Project
-from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.project.inventory import Inventory
+from catalog_sync.project.project import Project
 from catalog_sync.warehouses.platforms import find_platform
 
 FILES = {

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from catalog_sync.model.problem import SyncError
-from catalog_sync.repo.bounded import Limits
-from catalog_sync.repo.shared_text import filled_in
-from catalog_sync.sql.templating import render
+from catalog_sync.project.shared_text import filled_in
+from catalog_sync.templates.bounded import Limits
+from catalog_sync.templates.rendering import render
 from catalog_sync.yamlio.reader import read_yaml
 
 MEGABYTE = "x" * 1_000_000
@@ -35,7 +35,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enfo
 
 @pytest.fixture(autouse=True)
 def _little_time(monkeypatch):
-    monkeypatch.setattr("catalog_sync.repo.bounded.SECONDS", (0.3,) * 3)
+    monkeypatch.setattr("catalog_sync.templates.bounded.SECONDS", (0.3,) * 3)
 
 
 def messages(result):
@@ -114,7 +114,7 @@ def test_references_cannot_multiply_a_long_block(project, columns, times):
 
 
 def test_many_sidecars_cannot_multiply_a_long_block(project, monkeypatch):
-    monkeypatch.setattr("catalog_sync.repo.shared_text.MAX_DISTINCT_CHARACTERS", 250)
+    monkeypatch.setattr("catalog_sync.project.shared_text.MAX_DISTINCT_CHARACTERS", 250)
     project.write("dags/sql/a.md", f"{{% docs a %}}{'x' * 100}{{% enddocs %}}")
     for number, start in enumerate("AAABC"):
         project.model(f"shop.t{number}", start + "{{ doc('a') }}")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from catalog_sync.repo.workspace import read_report
 from catalog_sync.report import markdown
+from catalog_sync.workspace.folder import read_report
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from catalog_sync.repo.graph import Graph
+from catalog_sync.lineage.graph import Graph
 from project import tags, urn
 
 RULE, PII = "sensitive-upstream", {"tags": ["pii"]}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from catalog_sync.sql.formatting import is_reformatted
+from catalog_sync.sql.syntax.formatting import is_reformatted
 
 SQL = "dags/sql/dw1/orders.sql"
 

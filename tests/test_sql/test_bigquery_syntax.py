@@ -2,9 +2,10 @@
 
 import pytest
 
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.analysis import read_script
-from catalog_sync.sql.value import NotUnderstood, shape
+from catalog_sync.sql.value import shape
 
 # The columns of any other table are unknown.
 COLUMNS = {

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from catalog_sync.lineage.sql_files import load_script
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
-from catalog_sync.repo.sql_files import load_script
 from catalog_sync.sql.analysis import read_script
-from catalog_sync.sql.value import NotUnderstood, shape
+from catalog_sync.sql.value import shape
 
 CASES = Path(__file__).parent / "lineage"
 HOME = TableName("home", "", "")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from catalog_sync.lineage.sql_files import load_script, render_file
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
-from catalog_sync.repo.sql_files import load_script, render_file
-from catalog_sync.sql.value import NotUnderstood
 
 NOW = datetime(2024, 3, 15, 18, 30, tzinfo=timezone.utc)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from catalog_sync.model.problem import SyncError
-from catalog_sync.repo.template import dump_recipe
+from catalog_sync.project.recipe_template import dump_recipe
 from catalog_sync.yamlio.editor import Extend, edit_yaml
 from catalog_sync.yamlio.reader import read_yaml, typed_scalar
 from catalog_sync.yamlio.writer import COMMENT, Inline, dump

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from catalog_sync.catalog.converge import Result
-from catalog_sync.catalog.deciding.decision import Decision, Question
 from catalog_sync.catalog.journal import Attempt
+from catalog_sync.deciding.decision import Decision, Question
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.kinds import Kind, Wish
 from catalog_sync.model.problem import Edit, Problem
-from catalog_sync.model.results import Finding, TestResult, TestRun
+from catalog_sync.model.results.commands import Finding, TestResult, TestRun
 from catalog_sync.model.state import Entry, Slot, TableState, Traces, ValueHistory
 from catalog_sync.model.table import DataTest, Table
 from catalog_sync.model.vocabulary import Declared, Entity, Reference

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 
 from catalog_sync.catalog.converge import Result, converge, read_in_batches
-from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.protocol import Destination
+from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Plan, Stamp
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Problem, ServiceError

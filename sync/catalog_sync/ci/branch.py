@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from catalog_sync.ci.job import FETCH_SECONDS, Checkout, credentials
+from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.problem import ServiceError
-from catalog_sync.repo.git import Git, GitError
 
 # Amending or rebasing a commit changes its committer, so this name shows that nobody has.
 _COMMITTER = "catalog-sync"

@@ -9,19 +9,19 @@ from subprocess import TimeoutExpired
 from typing import Literal
 
 from catalog_sync.ci.github import CLOSED, Event, environment, has_label, is_current, is_rerun
-from catalog_sync.commands.breaking.check import add_breaking
 from catalog_sync.commands.coverage import movement
 from catalog_sync.commands.sync import sync
+from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.problem import ConfigError, Effect, Level, Problem, ServiceError, SyncError
-from catalog_sync.model.report import Report
+from catalog_sync.model.results.report import Report
+from catalog_sync.pipeline.breaking import add_breaking
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
 from catalog_sync.pipeline.validate import validate
-from catalog_sync.repo.config import PLACES
-from catalog_sync.repo.git import Git, GitError
-from catalog_sync.repo.selection import Selector
-from catalog_sync.repo.working_copy import Tip
+from catalog_sync.project.config.file import PLACES
+from catalog_sync.project.history.working_copy import Tip
+from catalog_sync.selection.selector import Selector
 
 FETCH_SECONDS = 900
 ALLOW_BREAKING = "allow-breaking"  # the label

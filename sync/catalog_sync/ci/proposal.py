@@ -11,15 +11,15 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 
+from catalog_sync.authoring.import_catalog.edits import import_edits
 from catalog_sync.ci import github
 from catalog_sync.ci.branch import Branch
 from catalog_sync.ci.web import WaitBudget
-from catalog_sync.commands.import_datahub.edits import import_edits
+from catalog_sync.git.commands import Git
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Effect, Exit, Problem, ServiceError, SyncError, excerpt, problems_of
-from catalog_sync.model.results import ImportedEdits
+from catalog_sync.model.results.commands import ImportedEdits
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.git import Git
 from catalog_sync.report import proposal
 
 _BRANCH = "catalog-sync/edits"

@@ -7,10 +7,10 @@ from pathlib import Path
 from catalog_sync.ci.delivery import Delivery
 from catalog_sync.ci.github import Event
 from catalog_sync.model.problem import ConfigError
-from catalog_sync.model.report import failed_report
+from catalog_sync.model.results.report import failed_report
 from catalog_sync.model.secrets import Secrets
-from catalog_sync.repo.workspace import Workspace
 from catalog_sync.report import actions
+from catalog_sync.workspace.folder import Workspace
 from catalog_sync.yamlio.text import decode
 
 

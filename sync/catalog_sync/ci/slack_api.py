@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from catalog_sync.ci.web import RETRIES, TIMEOUT, WaitBudget, request_json
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Exit
-from catalog_sync.model.results import Finding
+from catalog_sync.model.results.commands import Finding
 
 _PAGES = 10
 _PAGE = 200

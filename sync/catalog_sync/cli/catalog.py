@@ -9,24 +9,24 @@ import click
 
 from catalog_sync.cli import options
 from catalog_sync.model.codec import to_duration, to_json
-from catalog_sync.model.results import MEASURES, Coverage
-from catalog_sync.model.status import STATES, State
+from catalog_sync.model.results.commands import MEASURES, Coverage
+from catalog_sync.model.results.status import STATES, State
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
-    from catalog_sync.model.report import Mode, Report
+    from catalog_sync.model.results.report import Mode, Report
     from catalog_sync.pipeline.services import Services
 
 
 def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given: Any) -> "Report":
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import Event, PullRequest
-    from catalog_sync.commands.breaking.check import add_breaking
     from catalog_sync.commands.sync import sync
+    from catalog_sync.pipeline.breaking import add_breaking
     from catalog_sync.pipeline.guards import Guards
     from catalog_sync.pipeline.run import Run
-    from catalog_sync.repo.files import write_atomically
-    from catalog_sync.repo.selection import Selector
+    from catalog_sync.project.files import write_atomically
+    from catalog_sync.selection.selector import Selector
 
     event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
     url = one.url if (one := pull or event.pull_request) else ""
@@ -81,11 +81,11 @@ def validate(output: "Output", paths: options.Paths, all_projects: bool, **given
 
     Example: catalog-sync validate --base origin/main
     """
-    from catalog_sync.commands.breaking.check import add_breaking
     from catalog_sync.commands.projects import validate_projects
+    from catalog_sync.pipeline.breaking import add_breaking
     from catalog_sync.pipeline.run import Run
     from catalog_sync.pipeline.validate import validate
-    from catalog_sync.repo.selection import Selector
+    from catalog_sync.selection.selector import Selector
 
     def validate_here(selected: options.Paths) -> "Report":
         with output.project(given["local"]) as services:
@@ -243,7 +243,7 @@ def impact(services: "Services", table: str) -> object:
 
     Example: catalog-sync impact fact_orders.amount
     """
-    from catalog_sync.commands.impact.command import impact
+    from catalog_sync.commands.impact import impact
 
     return impact(services, table)
 

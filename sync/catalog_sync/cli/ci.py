@@ -25,7 +25,7 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import CLOSED, Event, PullRequest
     from catalog_sync.commands.notify import gather
-    from catalog_sync.repo.config import project_root
+    from catalog_sync.project.config.file import project_root
 
     with output.failures():
         event = Event.from_environment()
@@ -54,10 +54,10 @@ def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> No
     from catalog_sync.ci.github import Event, PullRequest, merged_pull_request
     from catalog_sync.ci.job import limit_to_directory, perform, prepare
     from catalog_sync.ci.proposal import propose_edits
-    from catalog_sync.model.report import failed_report
+    from catalog_sync.model.results.report import failed_report
     from catalog_sync.pipeline.guards import Guards
-    from catalog_sync.repo.config import project_root
-    from catalog_sync.repo.workspace import Workspace
+    from catalog_sync.project.config.file import project_root
+    from catalog_sync.workspace.folder import Workspace
 
     with output.failures():
         event, pull = Event.from_environment(required=True), PullRequest.from_url(pr_url) if pr_url else None

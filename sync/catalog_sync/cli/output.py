@@ -21,14 +21,14 @@ from rich.text import Text
 from catalog_sync.cli.signals import stop_on_signal
 from catalog_sync.model.codec import json_pieces
 from catalog_sync.model.problem import EXPECTED, Problem, problems_of
-from catalog_sync.model.report import Report
+from catalog_sync.model.results.report import Report
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.config import project_root
-from catalog_sync.repo.workspace import Workspace
+from catalog_sync.project.config.file import project_root
 from catalog_sync.report import actions
 from catalog_sync.report.results import render_result
 from catalog_sync.report.terminal import render_problems
+from catalog_sync.workspace.folder import Workspace
 
 _LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
 

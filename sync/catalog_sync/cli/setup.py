@@ -31,7 +31,7 @@ def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: 
 
     Example: catalog-sync init --project my-project
     """
-    from catalog_sync.commands import init as command
+    from catalog_sync.authoring import init as command
 
     with output.failures():
         if example:
@@ -58,8 +58,8 @@ def datahub(services: "Services", paths: options.Paths, external: tuple[str, ...
 
     Example: catalog-sync import datahub --edits --dry-run
     """
-    from catalog_sync.commands.import_datahub.command import import_datahub
-    from catalog_sync.commands.import_datahub.edits import import_edits
+    from catalog_sync.authoring.import_catalog.command import import_datahub
+    from catalog_sync.authoring.import_catalog.edits import import_edits
 
     if flags["edits"] and (external or flags["include_ingested"]):
         raise ConfigError("usage", "--edits imports only drift.", "Leave out --external and --include-ingested.")
@@ -78,7 +78,7 @@ def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) ->
 
     Example: catalog-sync import dbt . --dataset analytics
     """
-    from catalog_sync.commands.import_dbt import import_dbt
+    from catalog_sync.authoring.import_dbt import import_dbt
 
     services.is_offline = True
     return import_dbt(services, path, dataset, dry_run)
@@ -102,7 +102,7 @@ def draft(services: "Services", paths: options.Paths, dataset: str | None, dry_r
 
     Example: catalog-sync draft dags/sql/dw1/fact_orders.sql
     """
-    from catalog_sync.commands.draft import draft
+    from catalog_sync.authoring.draft import draft
 
     return draft(services, paths, dataset, dry_run)
 
@@ -133,7 +133,7 @@ def schema() -> None:
     Example: catalog-sync schema > sidecar.schema.json
     """
     from catalog_sync.model.codec import to_json
-    from catalog_sync.repo.config import names_by_layout
-    from catalog_sync.repo.schemas import sidecar_schema
+    from catalog_sync.project.config.file import names_by_layout
+    from catalog_sync.project.sidecars.schemas import sidecar_schema
 
     click.echo(to_json(sidecar_schema(names_by_layout(Path.cwd()))))

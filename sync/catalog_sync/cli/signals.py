@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from catalog_sync.model.problem import Exit, problems_of
-from catalog_sync.repo.workspace import Workspace
+from catalog_sync.workspace.folder import Workspace
 
 _GRACE_SECONDS = 3.5
 

@@ -11,7 +11,7 @@ from catalog_sync.model.codec import duration_text
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import DEPRECATED, DEPRECATION_NOTE, REPLACEMENT
 from catalog_sync.model.problem import ConfigError, Exit
-from catalog_sync.model.results import CheckReport, Health, Signal, Verdict
+from catalog_sync.model.results.commands import CheckReport, Health, Signal, Verdict
 from catalog_sync.model.state import TableState
 from catalog_sync.pipeline.services import Services
 

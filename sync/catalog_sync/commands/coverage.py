@@ -7,18 +7,18 @@ from functools import partial
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import require_tables
+from catalog_sync.git.commands import Git
 from catalog_sync.model.kinds import DESCRIPTION, OWNERS
 from catalog_sync.model.problem import Effect, Location, SyncError
-from catalog_sync.model.results import Counts, Coverage, Movement
+from catalog_sync.model.results.commands import Counts, Coverage, Movement
+from catalog_sync.model.results.view import view
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
-from catalog_sync.model.view import view
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.discovery import Model, find_models, is_yaml, stem
-from catalog_sync.repo.files import read_file
-from catalog_sync.repo.git import Git
-from catalog_sync.repo.sidecar import peek_sidecar
+from catalog_sync.project.discovery import Model, find_models, is_yaml, stem
+from catalog_sync.project.files import read_file
+from catalog_sync.project.sidecars.reading import peek_sidecar
 
 _Measured = tuple[Model, Table, TableState]
 

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.commands.lookup import catalogued
-from catalog_sync.datahub.daily_recipe import bigquery_differences, hazards
+from catalog_sync.datahub.ingestion.daily_recipe import bigquery_differences, hazards
 from catalog_sync.model.ids import ENVS, id_parts, in_env
 from catalog_sync.model.problem import ConfigError, Exit, Problem, count, listing
-from catalog_sync.model.results import Finding, tried
+from catalog_sync.model.results.commands import Finding, tried
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Found, Warehouse
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.discovery import missing_directories
-from catalog_sync.repo.inventory import ModelTable
-from catalog_sync.repo.template import expand, parse_template
+from catalog_sync.project.discovery import missing_directories
+from catalog_sync.project.inventory import ModelTable
+from catalog_sync.project.recipe_template import expand, parse_template
 
 if TYPE_CHECKING:
-    from catalog_sync.datahub.extraction import Extraction
+    from catalog_sync.datahub.ingestion.extraction import Extraction
 
 _SAMPLE = 10
 
@@ -108,7 +108,7 @@ class _Examination:
         # The source itself is the surest test of every permission that it needs.
         tables, extraction = {warehouse.platform.urn(table.name): table for table in found}, None
         if found and self._services.uses_datahub:
-            from catalog_sync.datahub.sources import extract
+            from catalog_sync.datahub.ingestion.sources import extract
 
             extraction = extract(warehouse, tables, lambda: None)
             problems += [one for one in (*extraction.tables.values(), *extraction.warnings) if isinstance(one, Problem)]
@@ -157,8 +157,8 @@ class _Examination:
 
 def _compare_with_queries(warehouse: Warehouse, tables: dict[str, Found], from_api: "Extraction") -> Iterator[Finding]:
     """If the API gave other records than the daily ingestion's queries, each run would undo the other."""
-    from catalog_sync.datahub.extraction import differences
-    from catalog_sync.datahub.sources import extract
+    from catalog_sync.datahub.ingestion.extraction import differences
+    from catalog_sync.datahub.ingestion.sources import extract
 
     ours = {urn: records for urn, records in from_api.tables.items() if not isinstance(records, Problem)}
     queried = extract(warehouse, {urn: replace(tables[urn], needs_queries=True) for urn in ours}, lambda: None)

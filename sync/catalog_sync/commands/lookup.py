@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts, in_env, is_table_id
 from catalog_sync.model.problem import ConfigError, NotFound, listing, nearest
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Platform
-from catalog_sync.repo.discovery import is_sql, stem
-from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.inventory import Inventory, ModelTable
+from catalog_sync.project.discovery import is_sql, stem
+from catalog_sync.project.inventory import Inventory, ModelTable
 
 
 class Lookup:

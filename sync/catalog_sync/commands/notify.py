@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from catalog_sync.model.problem import ConfigError, Exit, Problem, SyncError
-from catalog_sync.model.report import Mode, Report, Status, failed_report
-from catalog_sync.repo.config import project_root
-from catalog_sync.repo.workspace import FOLDER, read_report
+from catalog_sync.model.results.report import Mode, Report, Status, failed_report
+from catalog_sync.project.config.file import project_root
+from catalog_sync.workspace.folder import FOLDER, read_report
 
 _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "done")
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from catalog_sync.commands.notify import merged
+from catalog_sync.git.commands import Git
 from catalog_sync.model.problem import SyncError
-from catalog_sync.model.report import Report, failed_report
-from catalog_sync.repo.config import DEFAULT_TEMPLATE, PLACES, project_root
-from catalog_sync.repo.git import Git
+from catalog_sync.model.results.report import Report, failed_report
+from catalog_sync.project.config.file import DEFAULT_TEMPLATE, PLACES, project_root
 from catalog_sync.yamlio.text import decode
 
 _DIRECTORIES_KEY = re.compile(r"^\W?directories\W?:", re.MULTILINE)

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from catalog_sync.catalog.deciding.decision import Question
-from catalog_sync.catalog.deciding.values import reads_the_same
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_table
 from catalog_sync.commands.lookup import Lookup, without_sidecar
+from catalog_sync.deciding.decision import Question
+from catalog_sync.deciding.values import reads_the_same
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import last_name
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish, removed_wishes
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Edit, Location, NotFound
 from catalog_sync.model.record import Basis
+from catalog_sync.model.results.view import Origin, Shown, Traced, View, view
 from catalog_sync.model.state import Author, Entry, TableState, joined
 from catalog_sync.model.table import NO_NAME, Table, TableName
-from catalog_sync.model.view import Origin, Shown, Traced, View, view
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.files import read_file
-from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.inventory import ModelTable
-from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.project.files import read_file
+from catalog_sync.project.inventory import ModelTable
 
 
 def show(services: Services, wanted: str, or_sql: bool = False) -> View:

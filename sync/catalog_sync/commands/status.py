@@ -7,14 +7,14 @@ from pathlib import Path
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Edit, Effect, Exit, Problem, exit_code_of
-from catalog_sync.model.report import TableResult
-from catalog_sync.model.status import STATES, State, StatusReport, TableStatus, Value
+from catalog_sync.model.results.report import TableResult
+from catalog_sync.model.results.status import STATES, State, StatusReport, TableStatus, Value
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.publish import publish
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
 from catalog_sync.pipeline.validate import validate
-from catalog_sync.repo.selection import Selector
+from catalog_sync.selection.selector import Selector
 
 _GROUP = 500  # tables in one request; more than a run reads, since nothing has to be written and read back
 # A hidden text counts as drift, since readers do not see it and no run changes that.

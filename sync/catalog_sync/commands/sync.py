@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from catalog_sync.commands.impact.command import add_impact
-from catalog_sync.model.report import Report
+from catalog_sync.commands.impact import add_impact
+from catalog_sync.model.results.report import Report
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.ingest import ingest
 from catalog_sync.pipeline.publish import publish
@@ -11,7 +11,7 @@ from catalog_sync.pipeline.recipe import recipe
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.screening import screen
 from catalog_sync.pipeline.validate import Sequel, validate
-from catalog_sync.repo.selection import Selector
+from catalog_sync.selection.selector import Selector
 
 
 def sync(run: Run, selector: Selector, guards: Guards) -> Report:

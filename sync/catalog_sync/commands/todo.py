@@ -8,16 +8,16 @@ from contextlib import suppress
 from catalog_sync.catalog.tables import require_tables
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import DESCRIPTION, OWNERS, UPSTREAM
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Location
-from catalog_sync.model.results import Todo, TodoList
+from catalog_sync.model.results.commands import Todo, TodoList
+from catalog_sync.model.results.view import view
 from catalog_sync.model.state import Slot, TableState
 from catalog_sync.model.table import Table, column_key
-from catalog_sync.model.view import view
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.files import read_file
-from catalog_sync.repo.inventory import ModelTable
-from catalog_sync.repo.sidecar import peek_sidecar
-from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.project.files import read_file
+from catalog_sync.project.inventory import ModelTable
+from catalog_sync.project.sidecars.reading import peek_sidecar
 
 
 def todo(services: Services) -> TodoList:

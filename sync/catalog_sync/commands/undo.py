@@ -8,21 +8,21 @@ from pathlib import Path
 
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
-from catalog_sync.catalog.deciding.decision import Decision
-from catalog_sync.catalog.deciding.moves import DONE
-from catalog_sync.catalog.deciding.recording import single_values
-from catalog_sync.catalog.deciding.reversal import restored_record, reverse, with_guessed_digests
-from catalog_sync.catalog.deciding.table import decide_table
 from catalog_sync.catalog.journal import Attempt, read_journal
 from catalog_sync.catalog.protocol import Catalog, Destination, HasHealth
 from catalog_sync.catalog.tables import change_tables
 from catalog_sync.commands.masks import real_texts, with_texts
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.moves import DONE
+from catalog_sync.deciding.recording import single_values
+from catalog_sync.deciding.reversal import restored_record, reverse, with_guessed_digests
+from catalog_sync.deciding.table import decide_table
 from catalog_sync.model.change import Json, Stamp, Stored
 from catalog_sync.model.ids import id_parts, is_dataset_id, is_table_id
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, KINDS
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
 from catalog_sync.model.record import Record, version_problem
-from catalog_sync.model.report import Report, Scope, TableResult
+from catalog_sync.model.results.report import Report, Scope, TableResult
 from catalog_sync.model.secrets import masked_texts
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
@@ -31,7 +31,7 @@ from catalog_sync.pipeline.datasets import datasets_by_urn
 from catalog_sync.pipeline.policies import Policies
 from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import EMBEDDED, Services
-from catalog_sync.repo.datasets import Dataset
+from catalog_sync.project.config.datasets import Dataset
 
 Attempts = dict[str, list[Attempt]]  # by id
 _SINGLE = {key for key, kind in KINDS.items() if not kind.is_list}

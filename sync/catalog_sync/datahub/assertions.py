@@ -7,9 +7,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 from catalog_sync.catalog.converge import Result, converge
-from catalog_sync.catalog.deciding.decision import Decision
-from catalog_sync.catalog.deciding.reversal import masked_in_journal, not_undone
-from catalog_sync.catalog.deciding.table import DEFINED, RETIRED
 from catalog_sync.catalog.draft import Draft, value, with_field
 from catalog_sync.catalog.journal import Attempt
 from catalog_sync.catalog.tables import require_tables
@@ -17,11 +14,14 @@ from catalog_sync.datahub.fields import field_name, field_parts, field_urn
 from catalog_sync.datahub.marks import audit_stamp
 from catalog_sync.datahub.server import Index, Record
 from catalog_sync.datahub.tables import is_deleted
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.reversal import masked_in_journal, not_undone
+from catalog_sync.deciding.table import DEFINED, RETIRED
 from catalog_sync.model.change import Documents, Json, Plan, Stamp, Store, Write
 from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import Problem, ServiceError
-from catalog_sync.model.results import Status, TestResult, TestRun
+from catalog_sync.model.results.commands import Status, TestResult, TestRun
 from catalog_sync.model.secrets import masked_texts
 from catalog_sync.model.state import ColumnState, Entry, TableState
 from catalog_sync.model.table import DataTest, Table

@@ -7,23 +7,23 @@ from functools import partial
 from urllib.parse import quote
 
 from catalog_sync.catalog.converge import Result, converge, read_in_batches
-from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.datahub import containers, vocabulary
 from catalog_sync.datahub.assertions import Assertions
 from catalog_sync.datahub.edits import Versions
+from catalog_sync.datahub.ingestion.merge import plan_mirror
+from catalog_sync.datahub.ingestion.namesakes import Namesakes
 from catalog_sync.datahub.marks import WhereMarksAreKept
-from catalog_sync.datahub.merge import plan_mirror
-from catalog_sync.datahub.namesakes import Namesakes
 from catalog_sync.datahub.resolver import Resolver
 from catalog_sync.datahub.server import Index, Record, proposal
 from catalog_sync.datahub.tables import aspects_of, read_state, table_writes
+from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import entity_type, id_parts, is_dataset_id, make_id, short
 from catalog_sync.model.kinds import Kind
 from catalog_sync.model.problem import ServiceError
-from catalog_sync.model.results import Finding
+from catalog_sync.model.results.commands import Finding
 from catalog_sync.model.state import TableState
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.model.warehouse import Found, Warehouse
@@ -73,7 +73,7 @@ class DataHub:
     def ingest(
         self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, Presence], progress: Progress
     ) -> Iterator[Result]:
-        from catalog_sync.datahub.ingestion import Ingestion  # the SDK takes seconds to import
+        from catalog_sync.datahub.ingestion.run import Ingestion  # the SDK takes seconds to import
 
         return Ingestion(self.store, self._namesakes, before, progress).run(warehouse, tables)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.draft import Draft, value
 from catalog_sync.datahub.mappings import CONTAINER_MAPPINGS
 from catalog_sync.datahub.marks import audit_stamp
 from catalog_sync.datahub.tables import is_deleted
+from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Stamp, Stored, Wrapper, Write
 from catalog_sync.model.ids import is_dataset_id
 from catalog_sync.model.kinds import ALL_KINDS, TERMS

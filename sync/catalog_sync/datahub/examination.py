@@ -8,7 +8,7 @@ from catalog_sync.datahub.gms import Gms
 from catalog_sync.datahub.server import Index
 from catalog_sync.model.change import Conflict, Store, Write
 from catalog_sync.model.problem import Exit
-from catalog_sync.model.results import Finding, tried
+from catalog_sync.model.results.commands import Finding, tried
 from catalog_sync.model.state import TableState
 
 _IMPOSSIBLE_VERSION = "999999999"

@@ -13,7 +13,7 @@ from catalog_sync.model.change import Conflict, Json, Stamp, Store, Stored, Writ
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ConfigError, Location
-from catalog_sync.repo.files import read_file
+from catalog_sync.project.files import read_file
 
 _EDGES = ("upstreamLineage", "chartInfo", "dashboardInfo", "dataJobInputOutput")
 

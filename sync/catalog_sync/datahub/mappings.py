@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from catalog_sync.catalog.deciding.lineage import BY_HAND
 from catalog_sync.catalog.draft import with_field
 from catalog_sync.datahub.fields import field_name, field_parts, field_urn
 from catalog_sync.datahub.marks import MARK, audit_stamp, is_marked, mark
+from catalog_sync.deciding.lineage import BY_HAND
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Json, Stamp, Stored
 from catalog_sync.model.ids import entity_type

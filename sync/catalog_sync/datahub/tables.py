@@ -6,7 +6,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from catalog_sync.catalog.deciding.decision import Decision
 from catalog_sync.catalog.draft import Draft, value, with_field
 from catalog_sync.datahub.fields import Schema, field_key, field_name, field_urn
 from catalog_sync.datahub.mappings import (
@@ -20,6 +19,7 @@ from catalog_sync.datahub.mappings import (
 )
 from catalog_sync.datahub.marks import audit_stamp
 from catalog_sync.datahub.structs import unparsed_names
+from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Change, Documents, Json, Stamp, Stored, Write
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import ALL_KINDS, COLUMN_LINEAGE, DESCRIPTION, STRANDED, UPSTREAM, Kind

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 from catalog_sync.model.change import Json, Store
 from catalog_sync.model.problem import Problem
-from catalog_sync.model.report import Scope
+from catalog_sync.model.results.report import Scope
 from catalog_sync.model.table import Table, TableName
 
 # The warehouse's own descriptions, as a document: `description`, and `columns` by dotted name.

@@ -5,23 +5,24 @@ from functools import partial
 from typing import Any
 
 from catalog_sync.catalog.converge import Result, converge
-from catalog_sync.catalog.deciding.decision import Decision, Question
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.catalog.tables import read_tables, require_tables
+from catalog_sync.deciding.decision import Decision, Question
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import OWNERS, UPSTREAM, Kind
 from catalog_sync.model.problem import Edit
-from catalog_sync.model.results import Finding
+from catalog_sync.model.results.commands import Finding
 from catalog_sync.model.state import Slot, TableState, Traces, ValueHistory
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.model.warehouse import Found, Warehouse
-from catalog_sync.openmetadata import examination, ingestion, limits
-from catalog_sync.openmetadata.documents import DEFINITION
+from catalog_sync.openmetadata import examination, limits
+from catalog_sync.openmetadata.entities.documents import DEFINITION
+from catalog_sync.openmetadata.entities.tables import documents_of, history_of, read_state, stamps_of, table_writes
+from catalog_sync.openmetadata.ingestion import run as ingestion
 from catalog_sync.openmetadata.names import TABLES, asset_id, join
 from catalog_sync.openmetadata.resolver import Resolver
 from catalog_sync.openmetadata.store import Server
-from catalog_sync.openmetadata.tables import documents_of, history_of, read_state, stamps_of, table_writes
 from catalog_sync.openmetadata.vocabulary import declared_as, plan_definition, typed_value
 
 

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 from catalog_sync.model.change import Conflict, Json, Refused
 from catalog_sync.openmetadata.api import Absent, Api, by_name
-from catalog_sync.openmetadata.history import INGESTION_BOT, Role
+from catalog_sync.openmetadata.entities.history import INGESTION_BOT, Role
 from catalog_sync.openmetadata.names import join, split
 
 COLLECTIONS = {"tag": "tags", "term": "glossaryTerms", "domain": "domains", "group": "teams", "user": "users"}

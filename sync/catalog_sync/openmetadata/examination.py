@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from catalog_sync.model.change import Refused
 from catalog_sync.model.problem import Exit
-from catalog_sync.model.results import Finding, tried
+from catalog_sync.model.results.commands import Finding, tried
 from catalog_sync.model.state import TableState
 from catalog_sync.openmetadata.api import Denied
-from catalog_sync.openmetadata.documents import CONTEXT, LINEAGE, METADATA
-from catalog_sync.openmetadata.history import INGESTION_BOT, Role
+from catalog_sync.openmetadata.entities.documents import CONTEXT, LINEAGE, METADATA
+from catalog_sync.openmetadata.entities.history import INGESTION_BOT, Role
 from catalog_sync.openmetadata.names import Place
 from catalog_sync.openmetadata.patches import KEEPS_CONDITIONAL_WRITES, send_patch
 from catalog_sync.openmetadata.store import Server

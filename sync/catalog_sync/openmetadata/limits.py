@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from catalog_sync.catalog.deciding.decision import Decision
-from catalog_sync.catalog.deciding.lineage import our_entries
 from catalog_sync.catalog.draft import value
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.lineage import our_entries
 from catalog_sync.model.kinds import (
     COLUMN_LINEAGE,
     DEPRECATED,
@@ -29,8 +29,8 @@ from catalog_sync.model.state import Entry, Slot, joined
 from catalog_sync.model.table import Member, Table, trimmed
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.openmetadata.directory import ROOTS, Directory
-from catalog_sync.openmetadata.documents import CONTEXT
-from catalog_sync.openmetadata.edges import UPSTREAMS
+from catalog_sync.openmetadata.entities.documents import CONTEXT
+from catalog_sync.openmetadata.entities.edges import UPSTREAMS
 from catalog_sync.openmetadata.names import name_in
 from catalog_sync.openmetadata.resolver import Resolver
 from catalog_sync.openmetadata.vocabulary import type_name

@@ -4,7 +4,14 @@ from collections.abc import Callable, Iterator
 
 from catalog_sync.model.change import Conflict, Json
 from catalog_sync.openmetadata.api import Api
-from catalog_sync.openmetadata.documents import holders, identity, labels, metadata_of, reference_of, references
+from catalog_sync.openmetadata.entities.documents import (
+    holders,
+    identity,
+    labels,
+    metadata_of,
+    reference_of,
+    references,
+)
 
 # Earlier releases answer a PATCH that has If-Match with 200, and do not store its changes to columns.
 KEEPS_CONDITIONAL_WRITES = (1, 13, 1)

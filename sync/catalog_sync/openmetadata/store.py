@@ -7,13 +7,14 @@ from contextlib import suppress
 from functools import cache, lru_cache, partial
 
 from catalog_sync.model.change import Conflict, Json, Refused, Store, Stored, Write
-from catalog_sync.openmetadata import documents
 from catalog_sync.openmetadata.api import Absent, Api, by_name
 from catalog_sync.openmetadata.directory import Directory
-from catalog_sync.openmetadata.documents import CONTEXT, DEFINITION, LINEAGE, METADATA, SCHEMA, holders, labels
-from catalog_sync.openmetadata.edges import details_of
-from catalog_sync.openmetadata.history import History
-from catalog_sync.openmetadata.mappings import RENAMES, holds_record, label_entries, read_values
+from catalog_sync.openmetadata.entities import documents
+from catalog_sync.openmetadata.entities.documents import CONTEXT, DEFINITION, LINEAGE, METADATA, SCHEMA, holders, labels
+from catalog_sync.openmetadata.entities.edges import details_of
+from catalog_sync.openmetadata.entities.history import History
+from catalog_sync.openmetadata.entities.mappings import RENAMES, holds_record, label_entries, read_values
+from catalog_sync.openmetadata.entities.text import Spellings, encoded
 from catalog_sync.openmetadata.names import TABLES, Naming, Place, join, split, stored_name
 from catalog_sync.openmetadata.patches import (
     HAS_DOMAIN_LISTS,
@@ -22,7 +23,6 @@ from catalog_sync.openmetadata.patches import (
     new_metadata,
     send_patch,
 )
-from catalog_sync.openmetadata.text import Spellings, encoded
 from catalog_sync.openmetadata.vocabulary import declared_as, property_type
 
 _KEEPS_MARKS = (1, 10)  # the first release with a `reason` on tags

@@ -8,7 +8,7 @@ from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import Problem
 from catalog_sync.model.vocabulary import ENTITY_TYPES, Declared
 from catalog_sync.openmetadata.directory import ROOTS
-from catalog_sync.openmetadata.documents import DEFINITION
+from catalog_sync.openmetadata.entities.documents import DEFINITION
 from catalog_sync.openmetadata.names import name_in
 
 HOME = "catalog-sync"  # the classification and the glossary of bare names

@@ -5,22 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
+from catalog_sync.git.commands import Git
 from catalog_sync.model.problem import Effect, Location, Problem, SyncError, has_errors, listing
-from catalog_sync.model.report import DatasetTarget, TableResult
+from catalog_sync.model.results.report import DatasetTarget, TableResult
 from catalog_sync.model.table import Reason, Table, TableName, Target
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.past import Past
 from catalog_sync.pipeline.run import Run, borrowed_digest, digest
-from catalog_sync.repo.config import PLACES
-from catalog_sync.repo.datasets import Dataset
-from catalog_sync.repo.files import read_file
-from catalog_sync.repo.git import Git
-from catalog_sync.repo.project import Project
-from catalog_sync.repo.selection import Selection, Selector
-from catalog_sync.repo.shared_inputs import SharedInputs
-from catalog_sync.repo.workspace import START_OVER
+from catalog_sync.project.config.datasets import Dataset
+from catalog_sync.project.config.file import PLACES
+from catalog_sync.project.files import read_file
+from catalog_sync.project.project import Project
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.structure import downgraded_for_catch_up, duplicates
+from catalog_sync.selection.selector import Selection, Selector
+from catalog_sync.selection.shared_inputs import SharedInputs
+from catalog_sync.workspace.folder import START_OVER
 
 
 class DatasetCheck:

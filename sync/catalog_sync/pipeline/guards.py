@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 
 from catalog_sync.model.problem import Problem, count
-from catalog_sync.repo.project import Project
+from catalog_sync.project.project import Project
 
 
 @dataclass(frozen=True)

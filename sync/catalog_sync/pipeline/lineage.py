@@ -4,22 +4,23 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from catalog_sync.catalog.deciding.lineage import Lineage
 from catalog_sync.catalog.protocol import Catalog, HasLimits
 from catalog_sync.catalog.tables import read_tables
+from catalog_sync.deciding.lineage import Lineage
+from catalog_sync.git.commands import Git
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts, table_id
 from catalog_sync.model.kinds import UPSTREAM
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Problem
 from catalog_sync.model.state import Author, Slot, TableState
 from catalog_sync.model.table import Member, Table, TableName, Target, column_key
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.wishes import Wishes
-from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.git import Git
-from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.inventory import ModelTable
-from catalog_sync.repo.sidecar import peek_content
-from catalog_sync.sql.value import NotUnderstood, Value, shape
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.inventory import ModelTable
+from catalog_sync.project.sidecars.reading import peek_content
+from catalog_sync.sql.value import Value, shape
 from catalog_sync.yamlio.text import decode
 
 _CHECK = "The edge is kept all the same. Check the name, with its platform instance if it has one."

@@ -10,11 +10,11 @@ from catalog_sync.catalog.converge import Result
 from catalog_sync.model.change import Change
 from catalog_sync.model.packed import Packed
 from catalog_sync.model.problem import EXPECTED, Problem, problems_of
-from catalog_sync.model.report import Report, Status, TableResult
+from catalog_sync.model.results.report import Report, Status, TableResult
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.table import Table, Target
-from catalog_sync.repo.workspace import Workspace
 from catalog_sync.warehouses.imports import OWNS_PROCESS
+from catalog_sync.workspace.folder import Workspace
 
 UNPACKED_CHANGES = 100_000  # past these, memory matters more than the time to unpack
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from catalog_sync.catalog.deciding.decision import Decision, Policy
-from catalog_sync.catalog.deciding.moves import DONE
-from catalog_sync.catalog.deciding.recording import record_updates, stamped, update_record
-from catalog_sync.catalog.deciding.table import DEFINED, decide_comments, decide_table, decide_test
 from catalog_sync.catalog.protocol import Catalog, HasLimits
+from catalog_sync.deciding.decision import Decision, Policy
+from catalog_sync.deciding.moves import DONE
+from catalog_sync.deciding.recording import record_updates, stamped, update_record
+from catalog_sync.deciding.table import DEFINED, decide_comments, decide_table, decide_test
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import DESCRIPTION, Wish, removed_wishes
 from catalog_sync.model.problem import Effect, Problem

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from catalog_sync.catalog.deciding.moves import old_names
+from catalog_sync.deciding.moves import old_names
 from catalog_sync.model.problem import Effect, Location, Problem, SyncError, count, listing
 from catalog_sync.model.table import Reason, Table, Target, Withdrawn, column_key
 from catalog_sync.pipeline.run import borrowed_digest
-from catalog_sync.repo.diff import Former
-from catalog_sync.repo.discovery import is_yaml
-from catalog_sync.repo.inventory import Inventory
-from catalog_sync.repo.selection import Selection
+from catalog_sync.project.discovery import is_yaml
+from catalog_sync.project.inventory import Inventory
+from catalog_sync.selection.diff import Former
+from catalog_sync.selection.selector import Selection
 
 _MOST_GUESSES = 20  # deleted sidecars that a new one is compared with
 

@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from catalog_sync.catalog.deciding.decision import Age, Policy, Question
-from catalog_sync.catalog.deciding.lists import is_withdrawn
-from catalog_sync.catalog.deciding.questions import edited, may_be_new, questions, with_declined
 from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.deciding.decision import Age, Policy, Question
+from catalog_sync.deciding.lists import is_withdrawn
+from catalog_sync.deciding.questions import edited, may_be_new, questions, with_declined
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish, references_of
 from catalog_sync.model.problem import ConfigError, Edit
@@ -17,7 +17,7 @@ from catalog_sync.model.table import Table, Withdrawn
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.records import Records
 from catalog_sync.pipeline.wishes import Wishes
-from catalog_sync.repo.project import Project
+from catalog_sync.project.project import Project
 
 
 class Policies:

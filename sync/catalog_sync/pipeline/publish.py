@@ -7,10 +7,10 @@ from functools import partial
 
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
-from catalog_sync.catalog.deciding import caveats, pending
-from catalog_sync.catalog.deciding.decision import Age, Decision, Policy
 from catalog_sync.catalog.protocol import HasHealth, Tests
 from catalog_sync.catalog.tables import Decider, change_tables, found, read_tables
+from catalog_sync.deciding import caveats, pending
+from catalog_sync.deciding.decision import Age, Decision, Policy
 from catalog_sync.model.change import Refused
 from catalog_sync.model.kinds import (
     DESCRIPTION,
@@ -23,7 +23,7 @@ from catalog_sync.model.kinds import (
     references_of,
 )
 from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
-from catalog_sync.model.report import TableResult
+from catalog_sync.model.results.report import TableResult
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.vocabulary import Reference

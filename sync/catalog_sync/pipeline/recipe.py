@@ -7,9 +7,9 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.run import Run
-from catalog_sync.repo.project import Project
-from catalog_sync.repo.template import Template, dump_recipe, expand, parse_template, without_secrets
-from catalog_sync.repo.workspace import FOLDER
+from catalog_sync.project.project import Project
+from catalog_sync.project.recipe_template import Template, dump_recipe, expand, parse_template, without_secrets
+from catalog_sync.workspace.folder import FOLDER
 
 _HEADER = (
     "# From {template}.\n# `catalog-sync ingest` merges what this finds. `datahub ingest` would store it as it comes.\n"

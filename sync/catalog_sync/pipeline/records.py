@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from catalog_sync.catalog.deciding.moves import DONE
-from catalog_sync.catalog.deciding.recording import assumed_record, single_values
-from catalog_sync.catalog.deciding.values import differs
 from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.deciding.moves import DONE
+from catalog_sync.deciding.recording import assumed_record, single_values
+from catalog_sync.deciding.values import differs
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish
 from catalog_sync.model.problem import SyncError
@@ -15,7 +15,7 @@ from catalog_sync.model.state import Author, Entries, TableState
 from catalog_sync.model.table import Table
 from catalog_sync.model.warehouse import urn_of
 from catalog_sync.pipeline.wishes import Wishes
-from catalog_sync.repo.project import Project
+from catalog_sync.project.project import Project
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from catalog_sync.catalog.deciding.caveats import left_behind, short_name
-from catalog_sync.catalog.deciding.decision import Question
-from catalog_sync.catalog.deciding.moves import (
+from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.tables import read_tables
+from catalog_sync.deciding.caveats import left_behind, short_name
+from catalog_sync.deciding.decision import Question
+from catalog_sync.deciding.moves import (
     Move,
     done_renames,
     latest_name,
@@ -15,11 +17,11 @@ from catalog_sync.catalog.deciding.moves import (
     waiting_columns,
     waiting_moves,
 )
-from catalog_sync.catalog.deciding.renames import described, peoples_work, work_on
-from catalog_sync.catalog.protocol import Catalog
-from catalog_sync.catalog.tables import read_tables
+from catalog_sync.deciding.renames import described, peoples_work, work_on
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts, last_name
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Effect, Problem, SyncError, nearest
 from catalog_sync.model.record import Record, version_problem
 from catalog_sync.model.state import Entries, Slot, TableState
@@ -27,9 +29,8 @@ from catalog_sync.model.table import Column, Table, Text, column_key
 from catalog_sync.model.warehouse import Platform, urn_of
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.policies import Policies
-from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.graph import Graph
-from catalog_sync.sql.value import NotUnderstood, Value
+from catalog_sync.project.discovery import Model
+from catalog_sync.sql.value import Value
 
 
 class Renames:

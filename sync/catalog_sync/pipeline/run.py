@@ -13,17 +13,17 @@ from catalog_sync.model.change import Json, Store
 from catalog_sync.model.ids import readable
 from catalog_sync.model.packed import Packed
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, has_errors
-from catalog_sync.model.report import Mode, Report, new_run_id
+from catalog_sync.model.results.report import Mode, Report, new_run_id
 from catalog_sync.model.table import Table, Target
 from catalog_sync.model.warehouse import COMMENTS
 from catalog_sync.pipeline.log import Item, Log
 from catalog_sync.pipeline.services import Services
-from catalog_sync.repo.baseline import baseline_path, load_baseline, save_baseline
-from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.files import read_file
-from catalog_sync.repo.selection import Selection
-from catalog_sync.repo.workspace import START_OVER
+from catalog_sync.project.baseline import baseline_path, load_baseline, save_baseline
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.files import read_file
 from catalog_sync.rules.ratchet import Ratchet
+from catalog_sync.selection.selector import Selection
+from catalog_sync.workspace.folder import START_OVER
 
 UNPACKED_COLUMNS = 200_000  # past these, memory matters more than the time to unpack
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import SyncError
-from catalog_sync.model.report import TableResult
+from catalog_sync.model.results.report import TableResult
 from catalog_sync.pipeline.guards import Guards
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.past import Past
@@ -20,9 +20,9 @@ from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
 from catalog_sync.pipeline.validate import add_targets
 from catalog_sync.pipeline.workers import answer, cores_for, worker
-from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.selection import Pick, Selection
-from catalog_sync.repo.working_copy import Tip
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.history.working_copy import Tip
+from catalog_sync.selection.selector import Pick, Selection
 
 _AT_ONCE = 500  # tables that a worker holds in memory
 

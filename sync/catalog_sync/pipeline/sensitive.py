@@ -8,6 +8,7 @@ from functools import cache
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found, read_tables
+from catalog_sync.lineage.tag_flow import Node, TagFlow, Tagged, upstream_of
 from catalog_sync.model.kinds import TAGS
 from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
 from catalog_sync.model.state import Author, TableState
@@ -15,11 +16,10 @@ from catalog_sync.model.table import NO_NAME, Table, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.run import Run
-from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.files import read_file
-from catalog_sync.repo.inventory import ModelTable
-from catalog_sync.repo.sidecar import peek_content
-from catalog_sync.repo.tag_flow import Node, TagFlow, Tagged, upstream_of
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.files import read_file
+from catalog_sync.project.inventory import ModelTable
+from catalog_sync.project.sidecars.reading import peek_content
 from catalog_sync.rules.facts import Facts, Flow
 from catalog_sync.rules.ratchet import options_of
 from catalog_sync.rules.sensitive import SENSITIVE_UPSTREAM, tag_key

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING
 
 from catalog_sync.catalog.protocol import Catalog, Progress
 from catalog_sync.datahub.catalog import DataHub, page_of
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import ConfigError, SyncError
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.warehouse import Platform, Warehouse
 from catalog_sync.openmetadata import address as openmetadata_address
-from catalog_sync.openmetadata import bigquery as openmetadata_bigquery
+from catalog_sync.openmetadata.ingestion import bigquery as openmetadata_bigquery
 from catalog_sync.openmetadata.names import Naming
-from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.inventory import Inventory
-from catalog_sync.repo.project import Project
-from catalog_sync.repo.template import expand, unset_variables
-from catalog_sync.repo.workspace import Workspace
+from catalog_sync.project.inventory import Inventory
+from catalog_sync.project.project import Project
+from catalog_sync.project.recipe_template import expand, unset_variables
 from catalog_sync.warehouses.platforms import find_platform
+from catalog_sync.workspace.folder import Workspace
 from catalog_sync.yamlio.reader import Document
 
 if TYPE_CHECKING:
@@ -169,7 +169,7 @@ class Services(ExitStack):
             template.require(platform.narrow(config, []), "source")
             parse: Callable[[Json], object] = openmetadata_bigquery.SignIn
             if self.uses_datahub:
-                from catalog_sync.datahub.sources import parse_settings
+                from catalog_sync.datahub.ingestion.sources import parse_settings
 
                 parse = partial(parse_settings, platform.id)
             self._warehouses[path] = platform.connect(expand(config), parse, self.project.config.schemas_from)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.table import column_key
 from catalog_sync.pipeline.log import Item
-from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.graph import Graph
+from catalog_sync.project.discovery import Model
 from catalog_sync.sql.value import Value
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, has_errors, listing
-from catalog_sync.model.report import Report, TableResult
+from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.model.table import NO_NAME, Table, TableName, Target
 from catalog_sync.pipeline.analyser import analysing
 from catalog_sync.pipeline.datasets import DatasetCheck
@@ -14,15 +15,14 @@ from catalog_sync.pipeline.log import Item
 from catalog_sync.pipeline.past import Past
 from catalog_sync.pipeline.run import Run, digest
 from catalog_sync.pipeline.sensitive import check_offline
-from catalog_sync.repo.discovery import Model, missing_directories, stem, unmatched_patterns
-from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.inventory import ModelTable
-from catalog_sync.repo.rewrites import Rewrites
-from catalog_sync.repo.selection import Pick, Selection, Selector, select
+from catalog_sync.project.discovery import Model, missing_directories, stem, unmatched_patterns
+from catalog_sync.project.inventory import ModelTable
 from catalog_sync.rules import structure
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import subject
 from catalog_sync.rules.structure import downgraded_for_catch_up
+from catalog_sync.selection.rewrites import Rewrites
+from catalog_sync.selection.selector import Pick, Selection, Selector, select
 
 
 @dataclass

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import Any
 
-from catalog_sync.repo.bounded import worker_command
+from catalog_sync.templates.bounded import worker_command
 from catalog_sync.warehouses.imports import GC_THRESHOLDS
 
 MIN_MODELS = 300  # fewer are done before a worker has started

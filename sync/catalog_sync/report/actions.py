@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from catalog_sync.model.problem import Effect, Problem
-from catalog_sync.model.report import Report
+from catalog_sync.model.results.report import Report
 from catalog_sync.report.words import printable
 
 _PER_LEVEL = 10  # GitHub shows no more for a step

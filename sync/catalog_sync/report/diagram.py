@@ -2,7 +2,7 @@
 
 import re
 
-from catalog_sync.model.results import Impact
+from catalog_sync.model.results.commands import Impact
 
 _NODES = 25
 

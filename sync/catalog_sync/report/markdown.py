@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from catalog_sync.model.problem import Effect, Problem, count
-from catalog_sync.model.report import Report, TableResult
-from catalog_sync.model.results import MEASURES, Coverage, Impact, Movement
+from catalog_sync.model.results.commands import MEASURES, Coverage, Impact, Movement
+from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import review, words
 from catalog_sync.report.diagram import mermaid
 from catalog_sync.report.quoting import (

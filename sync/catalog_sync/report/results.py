@@ -11,8 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from catalog_sync.model.problem import count
-from catalog_sync.model.report import Report
-from catalog_sync.model.results import (
+from catalog_sync.model.results.commands import (
     MEASURES,
     CheckReport,
     Coverage,
@@ -22,8 +21,9 @@ from catalog_sync.model.results import (
     TestReport,
     Written,
 )
-from catalog_sync.model.status import StatusReport
-from catalog_sync.model.view import View
+from catalog_sync.model.results.report import Report
+from catalog_sync.model.results.status import StatusReport
+from catalog_sync.model.results.view import View
 from catalog_sync.report.status import render_status
 from catalog_sync.report.terminal import (
     closing_line,

@@ -8,7 +8,7 @@ from typing import Literal
 from catalog_sync.model.change import Change
 from catalog_sync.model.packed import Packed
 from catalog_sync.model.problem import Effect, Problem, count
-from catalog_sync.model.report import Report, TableResult
+from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
 
 MAY_BREAK, REPLACES, ROUTINE, STAYS = "May break", "Replaces somebody's work", "Routine", "Stays in the catalog"

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
 from catalog_sync.model.problem import Effect, Problem, count
-from catalog_sync.model.report import Report, TableResult
+from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import review, words
 from catalog_sync.report.review import Entry, Review
 

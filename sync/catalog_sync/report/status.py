@@ -7,7 +7,7 @@ from rich.text import Text
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Edit, count
-from catalog_sync.model.status import State, StatusReport, TableStatus, Value
+from catalog_sync.model.results.status import State, StatusReport, TableStatus, Value
 from catalog_sync.report import words
 from catalog_sync.report.terminal import closing_line, render_problems, safe_text
 

@@ -12,8 +12,8 @@ from rich.tree import Tree
 
 from catalog_sync.model.ids import noun_of
 from catalog_sync.model.problem import Problem, count, listing
-from catalog_sync.model.report import Report
-from catalog_sync.model.results import Impact
+from catalog_sync.model.results.commands import Impact
+from catalog_sync.model.results.report import Report
 from catalog_sync.report import review, words
 from catalog_sync.report.review import Entry, Review
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from catalog_sync.model.problem import count
-from catalog_sync.model.results import Todo, TodoList
+from catalog_sync.model.results.commands import Todo, TodoList
 from catalog_sync.report.words import printable
 
 _LISTED, _COLUMNS = 20, 3

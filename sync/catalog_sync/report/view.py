@@ -9,7 +9,7 @@ from rich.text import Text
 
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.problem import Edit
-from catalog_sync.model.view import Traced, View
+from catalog_sync.model.results.view import Traced, View
 from catalog_sync.report.terminal import grid_of, safe_text
 
 _ORIGINS = {"git": "Git", "ui": "UI"}

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Effect, Location
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table
 from catalog_sync.model.vocabulary import Declared
-from catalog_sync.sql.value import NotUnderstood, Value
+from catalog_sync.sql.value import Value
 
 CATALOG_ONLY = " in the catalog"  # ends the baseline's entry for a violation that an offline check cannot see
 

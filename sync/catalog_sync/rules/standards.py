@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import short
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Hints, Location, listing, nearest
+from catalog_sync.model.results.view import view
 from catalog_sync.model.table import column_key
-from catalog_sync.model.view import view
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.rules import column_types
 from catalog_sync.rules.facts import Facts, Violation
 from catalog_sync.rules.markup import hidden_markup
 from catalog_sync.rules.sensitive import sensitive_upstream
-from catalog_sync.sql.value import NotUnderstood, Value
+from catalog_sync.sql.value import Value
 
 BREAKING_CHANGE = "breaking-change"  # it is about a change and not a table, so `commands/breaking` applies it
 _PLACEHOLDERS = ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]

@@ -9,14 +9,15 @@ from typing import Any
 
 from sqlglot import exp
 
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.expressions import typed
 from catalog_sync.sql.flows import FlowReader
 from catalog_sync.sql.pipes import PipeReader
 from catalog_sync.sql.query import Reader, Shapes
 from catalog_sync.sql.scope import Scope
-from catalog_sync.sql.script import UNPARSED, statements
-from catalog_sync.sql.value import NotUnderstood, Origin, Value, renamed, struct, unite
+from catalog_sync.sql.syntax.script import UNPARSED, statements
+from catalog_sync.sql.value import Origin, Value, renamed, struct, unite
 
 # The first is used as the run's time. The rest cover each weekday and both ends of a month, to find what varies.
 _TIMES = ("2024-03-15T06:00:00", "2021-08-21T09:30:30", "2024-01-01T00:00:00", "2024-12-31T23:00:00")

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.analysis import Analysis, Script, read_script
-from catalog_sync.sql.missing import Rendering, marked_in, refusal
 from catalog_sync.sql.query import Shapes
-from catalog_sync.sql.value import UNSET, NotUnderstood, Value, unite
+from catalog_sync.sql.value import Value, unite
+from catalog_sync.templates.missing import UNSET, Rendering, marked_in, refusal
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from sqlglot import exp, parse
 from sqlglot.errors import SqlglotError
 
 from catalog_sync.model.codec import BOOLEANS
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Problem, SyncError, nearest
 from catalog_sync.model.table import DataTest, Table, TableName, Text, column_key
 from catalog_sync.model.warehouse import Field, Found
 from catalog_sync.sql.analysis import Script
-from catalog_sync.sql.value import NotUnderstood, Origin
+from catalog_sync.sql.value import Origin
 
 _ROW, _PARENT = "tested_row", "parent_row"
 _SUFFIX = "_TABLE_SUFFIX"

@@ -8,8 +8,8 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.model.table import TableName
-from catalog_sync.sql.bigquery_syntax import CHAINED_CALL
 from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.syntax.bigquery import CHAINED_CALL
 from catalog_sync.sql.value import Origin, Value, renamed, struct, unite
 
 # The result of these expressions has the fields of their first argument.

@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from catalog_sync.sql.pipe_syntax import MARK
 from catalog_sync.sql.query import Reader
 from catalog_sync.sql.reshaping import combined, pivoted
 from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.syntax.pipes import MARK
 from catalog_sync.sql.table_functions import called
 from catalog_sync.sql.value import Value
 

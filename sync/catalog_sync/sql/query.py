@@ -11,12 +11,13 @@ from typing import Any
 
 from sqlglot import exp
 
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.expressions import ExpressionReader
 from catalog_sync.sql.reshaping import combined, pivoted
 from catalog_sync.sql.scope import Scope
 from catalog_sync.sql.table_functions import called
-from catalog_sync.sql.value import NotUnderstood, Origin, Value, renamed, side_by_side, stored, struct, unite
+from catalog_sync.sql.value import Origin, Value, renamed, side_by_side, stored, struct, unite
 
 Shapes = Callable[[TableName], Value | None]
 

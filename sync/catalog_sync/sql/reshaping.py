@@ -7,9 +7,9 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.model.table import column_key
-from catalog_sync.sql.bigquery_syntax import MATCH_RECOGNIZE
 from catalog_sync.sql.expressions import ExpressionReader
 from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.syntax.bigquery import MATCH_RECOGNIZE
 from catalog_sync.sql.value import Value, side_by_side, struct, unite
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.sql.expressions import ExpressionReader
-from catalog_sync.sql.pipe_syntax import MARK
 from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.syntax.pipes import MARK
 from catalog_sync.sql.value import Value, side_by_side, struct
 
 

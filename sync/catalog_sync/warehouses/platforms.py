@@ -11,7 +11,7 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
 from catalog_sync.model.ids import dataset_id, escaped, id_parts, table_id
 from catalog_sync.model.problem import ConfigError, SyncError, listing
-from catalog_sync.model.report import Scope
+from catalog_sync.model.results.report import Scope
 from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Platform, Warehouse
 from catalog_sync.warehouses import recipe

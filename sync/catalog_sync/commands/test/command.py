@@ -5,19 +5,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from catalog_sync.catalog.deciding.decision import Age, Policy
-from catalog_sync.catalog.deciding.table import decide_test
 from catalog_sync.catalog.protocol import HasHealth
 from catalog_sync.catalog.tables import change_tables, read_table
 from catalog_sync.commands.test.measuring import Measuring
+from catalog_sync.deciding.decision import Age, Policy
+from catalog_sync.deciding.table import decide_test
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import TEST
 from catalog_sync.model.problem import ConfigError, Exit, Problem, ServiceError, SyncError, count, exit_code_of
-from catalog_sync.model.results import TestReport, TestResult
+from catalog_sync.model.results.commands import TestReport, TestResult
 from catalog_sync.model.table import Table
 from catalog_sync.pipeline.run import Run
-from catalog_sync.repo.discovery import Model
-from catalog_sync.repo.selection import Selector, select
+from catalog_sync.project.discovery import Model
+from catalog_sync.selection.selector import Selector, select
 from catalog_sync.sql.data_tests import faulty_conditions
 
 _NO_PLACE = Problem(

@@ -11,12 +11,12 @@ from typing import Any
 from dateutil.parser import parse
 
 from catalog_sync.model.codec import duration_text, to_duration
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Problem, ServiceError, SyncError, count
-from catalog_sync.model.results import Status, TestResult
+from catalog_sync.model.results.commands import Status, TestResult
 from catalog_sync.model.table import DataTest, Table, TableName
 from catalog_sync.model.warehouse import Found, Missing, Warehouse
 from catalog_sync.sql.data_tests import Queries
-from catalog_sync.sql.value import NotUnderstood
 from catalog_sync.warehouses.waiting import Unavailable
 
 _MOST_AHEAD = timedelta(days=1)  # a local time with no zone

@@ -9,7 +9,7 @@ from typing import Any
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import dataset_id, id_parts
 from catalog_sync.model.problem import SyncError, listing
-from catalog_sync.model.report import Scope
+from catalog_sync.model.results.report import Scope
 from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Warehouse
 from catalog_sync.warehouses.bigquery.filters import Filters

@@ -11,9 +11,9 @@ import sqlglot
 from sqlglot import exp
 
 from catalog_sync.model.change import Json
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
-from catalog_sync.sql.missing import marked_in, refusal
-from catalog_sync.sql.value import NotUnderstood
+from catalog_sync.templates.missing import marked_in, refusal
 
 # Otherwise DuckDB downloads extensions on demand.
 _OFFLINE: Json = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}

@@ -5,16 +5,16 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
 
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.model.table import Table, TableName
-from catalog_sync.repo.config import Directory
-from catalog_sync.repo.discovery import Model, is_sql, is_yaml, stem, walk
-from catalog_sync.repo.files import inside, read_file
-from catalog_sync.repo.graph import Graph
-from catalog_sync.repo.project import Project
-from catalog_sync.repo.sidecar import peek_content
-from catalog_sync.sql.missing import marked_in, refusal
+from catalog_sync.project.config.file import Directory
+from catalog_sync.project.discovery import Model, is_sql, is_yaml, stem, walk
+from catalog_sync.project.files import inside, read_file
+from catalog_sync.project.project import Project
+from catalog_sync.project.sidecars.reading import peek_content
+from catalog_sync.templates.missing import marked_in, refusal
 from catalog_sync.warehouses.embedded.server import BigQueryServer
 
 

@@ -1,0 +1,1 @@
+"""Writes sidecars and `datasets.yml`, for `init`, `draft` and `import`."""

@@ -1,0 +1,162 @@
+"""`draft`: creates or completes a sidecar from what is already known. It invents no text."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from catalog_sync.authoring.sheets import Author, Sheet, is_literal
+from catalog_sync.catalog.tables import read_table
+from catalog_sync.model.kinds import DESCRIPTION
+from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.model.problem import Location, NoAccess, Problem, SyncError
+from catalog_sync.model.results.commands import Written
+from catalog_sync.model.results.view import view
+from catalog_sync.model.table import Text, column_key
+from catalog_sync.model.warehouse import Field, Found
+from catalog_sync.pipeline.services import Services
+from catalog_sync.project.discovery import Model, stem
+from catalog_sync.project.inventory import ModelTable
+from catalog_sync.yamlio.writer import COMMENT
+
+
+def draft(services: Services, paths: tuple[Path, ...], dataset: str | None, dry_run: bool) -> Written:
+    author = Author(services.inventory, dry_run)
+    drafter = _Drafter(services, author, dataset, {stem(str(path.resolve())) for path in paths if path.is_file()})
+    models = author.select(paths)
+    advance = services.progress("Drafting", len(models))
+    for model in models:
+        with author.attempt(model.path):
+            drafter.complete(model)
+        advance()
+    return author.finish()
+
+
+class _Drafter:
+    def __init__(self, services: Services, author: Author, dataset: str | None, named: set[str]) -> None:
+        self._named = named  # the models that were named one by one, each as a path without its extension
+        self._services, self._project, self._graph = services, services.project, services.graph
+        self._author, self._dataset = author, dataset
+        self._texts = cache(self._read_texts)
+        self._is_offline: defaultdict[str, bool] = defaultdict(bool)  # by service
+
+    def complete(self, model: Model) -> None:
+        if why := self._graph.why_no_table(model):
+            message = f"No sidecar was drafted: {why}."
+            self._author.add(Problem("not-edited", message, "", Location(model.path), "notice", cause="build no table"))
+            return
+        name, is_guess = self._graph.built_table(model)
+        sheet = self._author.open(model, replace(name, dataset=self._dataset or name.dataset))
+        platform = self._project.named_platform(model.directory.template)
+        name = platform.name(sheet.table)
+        if self._dataset not in (None, name.dataset):
+            message = f"This sidecar already gives the dataset `{name.dataset}`, not `{self._dataset}`."
+            raise SyncError("not-edited", message, "Correct its `dataset_id`.", sheet.table.location)
+        entry = ModelTable(model, name, platform.urn(name))
+        if isinstance(answer := self._from_warehouse(entry), Problem):
+            message = f"Nothing was drafted for {name}. {answer.message}"
+            self._author.add(replace(answer, message=message, location=Location(model.path)))
+            return
+        if not (found := answer or self._from_sql(entry)):
+            return
+        # Text in a sidecar would replace what somebody typed into the catalog.
+        taken = sheet.table.descriptions().keys() | self._edited(entry, sheet)
+        for field in (Field("", found.comment), *found.fields):
+            key = column_key(field.name)
+            if key and not sheet.listed(field.name):
+                sheet.column(field.name).update(_marks(found, field.name))
+            comment = field.comment.strip() if is_literal(field.comment) else ""
+            if key not in taken and (text := comment or self._inherited(entry, key, ())):
+                sheet.describe(field.name, text)
+        self._author.save(sheet, even_empty=True)
+        if is_guess and self._is_offline["warehouse"] and not self._dataset:
+            cause = f"were put in the dataset `{name.dataset}`, which is only a guess"
+            fix = "If it is wrong, delete the new sidecars, set `defaults.dataset_id` or `layout`, and draft again."
+            message = f"The dataset `{name.dataset}` is only a guess."
+            self._author.add(Problem("drafted-from-sql", message, fix, Location(sheet.path), "notice", cause=cause))
+
+    def _from_warehouse(self, entry: ModelTable) -> Found | Problem | None:
+        if self._is_offline["warehouse"]:
+            return None
+        try:
+            answer = self._services.warehouse(entry.template).inspect([entry.name], lambda: None)[entry.name]
+        except NoAccess as error:
+            self._go_offline("warehouse", error, "Columns come from the SQL alone.")
+            return None
+        if isinstance(answer, Found | Problem):
+            return answer
+        fix = f"Did you mean `{answer.nearest}`? " if answer.nearest else ""
+        fix += "If it exists under another name, correct `dataset_id` or `name`, and draft again."
+        message = f"{entry.name} is not in the warehouse yet, so its columns come from the SQL."
+        self._author.add(Problem("drafted-from-sql", message, fix, Location(entry.model.path), "notice"))
+        return None
+
+    def _go_offline(self, service: str, error: NoAccess, consequence: str) -> None:
+        self._is_offline[service] = True
+        self._author.add(replace(error.problem, message=f"{consequence} {error}", level="warning"))
+
+    def _from_sql(self, entry: ModelTable) -> Found | None:
+        model = entry.model
+        if not model.sql_path:
+            return Found(entry.name, "table", ())
+        try:
+            row = self._graph.output(entry).row
+        except NotUnderstood as error:
+            message = f"No columns could be drafted from the SQL: {error}."
+            fix = "Draft again once the SQL is understood, or the table is built."
+            if stem(str((self._project.root / model.path).resolve())) in self._named:
+                raise SyncError("not-edited", message, fix, Location(model.sql_path)) from None
+            cause = f"{error.summary}. They were not drafted"
+            self._author.add(Problem("not-edited", message, fix, Location(model.sql_path), "warning", cause=cause))
+            return None
+        if not row.is_fully_named:
+            message = "The SQL does not name all of its table's columns."
+            fix = "Draft it again once the table is built."
+            cause = "do not name all of their columns in their SQL"
+            self._author.add(
+                Problem("drafted-from-sql", message, fix, Location(model.sql_path), "warning", cause=cause)
+            )
+        fields = tuple(Field(name) for name, _ in row.walk())
+        return Found(entry.name, "table", fields, "", *self._graph.script(model).layout())
+
+    def _edited(self, entry: ModelTable, sheet: Sheet) -> set[str]:
+        if self._is_offline["catalog"]:
+            return set()
+        try:
+            state = read_table(self._services.catalog(entry.template), entry.urn, [DESCRIPTION])
+        except NoAccess as error:
+            self._go_offline("catalog", error, "Drafted text may replace edits in the catalog: read the plan.")
+            return set()
+        edited = {key for key, shown in view(state).descriptions().items() if shown.source == "edited"}
+        if edited - sheet.table.descriptions().keys():
+            message = "Where somebody has edited the text in the catalog, none was drafted."
+            fix = "`catalog-sync import catalog` brings theirs in."
+            self._author.add(Problem("value-kept", message, fix, Location(sheet.path), "notice"))
+        return edited
+
+    def _inherited(self, entry: ModelTable, column: str, seen: tuple[str, ...]) -> str:
+        """Take a column's text from upstream, through the models that pass it on unchanged."""
+        value = None
+        if column and entry.model.sql_path and entry.urn not in seen:
+            with suppress(NotUnderstood):
+                value = self._graph.output(entry).row.at(column)
+        if not (value and value.is_copy):
+            return ""
+        (origin,) = value.origins
+        if not (upstream := self._graph.builder(self._graph.urn(entry.model, origin.table), origin.table)):
+            return ""
+        if origin.column and (text := self._texts(upstream.model.yml_path).get(origin.column)):
+            return text.typed or text.value
+        return self._inherited(upstream, origin.column, (*seen, entry.urn))
+
+    def _read_texts(self, path: str | None) -> dict[str, Text]:
+        table, _ = self._project.sidecar(path) if path else (None, [])
+        return table.descriptions() if table else {}
+
+
+def _marks(found: Found, column: str) -> dict[str, str]:
+    """Note a partition or clustering column in a comment, since a description would replace the column's own."""
+    roles = {"partition": found.partitioned_by, "clustering": found.clustered_by}
+    held = [role for role, names in roles.items() if column_key(column) in map(column_key, names)]
+    return {COMMENT: f"{' and '.join(held)} column"} if held else {}

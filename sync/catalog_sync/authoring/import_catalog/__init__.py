@@ -1,0 +1,1 @@
+"""Copies what people entered in the catalog into sidecars."""

@@ -1,1 +1,0 @@
-"""The `import datahub` command."""

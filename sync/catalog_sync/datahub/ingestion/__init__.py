@@ -1,0 +1,1 @@
+"""Runs DataHub's source for some tables, and merges its records into the catalog."""

@@ -1,0 +1,135 @@
+"""Runs DataHub's BigQuery source, on rows from BigQuery's API or from the source's own queries."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from threading import Event
+
+from catalog_sync.datahub.ingestion.api_rows import ApiRows
+from catalog_sync.datahub.ingestion.capture import capture
+from catalog_sync.datahub.ingestion.extraction import SHARED_URN, Extraction, RecordCheck
+from catalog_sync.datahub.ingestion.merge import Records
+from catalog_sync.datahub.workarounds import adjust_bigquery_source, steady_struct_separator
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import Problem, SyncError
+from catalog_sync.model.table import TableName
+from catalog_sync.model.warehouse import Found
+from catalog_sync.warehouses.bigquery.client import GRANT, GRANT_FOR_QUERIES, BigQueryWarehouse
+from catalog_sync.warehouses.bigquery.service import THREADS
+from catalog_sync.warehouses.recipe import is_on
+from catalog_sync.warehouses.waiting import in_background, thread_pool
+
+_DATASETS_AT_ONCE = 20
+_PATTERNS = ("dataset_pattern", "table_pattern", "view_pattern", "table_snapshot_pattern")
+
+Tables = Mapping[str, Found]
+
+
+def from_bigquery(warehouse: BigQueryWarehouse, tables: Tables, advance: Callable[[], None]) -> Extraction:
+    queried = {urn: table for urn, table in tables.items() if warehouse.needs_queries(table)}
+    others = {urn: table for urn, table in tables.items() if urn not in queried}
+    try:
+        extraction = _from_api(warehouse, others, advance) if others else Extraction()
+        if queried:
+            rest = _from_queries(warehouse, queried, advance)
+            extraction = Extraction(extraction.tables | rest.tables, extraction.warnings + rest.warnings)
+    except KeyboardInterrupt:
+        warehouse.service.stop()
+        raise
+    return extraction
+
+
+def _from_queries(warehouse: BigQueryWarehouse, tables: Tables, advance: Callable[[], None]) -> Extraction:
+    config = warehouse.platform.narrow(warehouse.config, [table.name for table in tables.values()])
+    if not warehouse.has_lower_case_urns:  # or a view could share a table's URN, which must be noticed
+        kinds = {table.kind for table in tables.values()}  # each other kind would cost a job in every dataset
+        # With neither tables nor views, the source would read no snapshots.
+        reads_views = "view" in kinds or not config.get("include_tables", True)
+        config |= {"include_views": reads_views, "include_table_snapshots": "snapshot" in kinds}
+    return _run(warehouse, config, tables, advance, None)
+
+
+def _from_api(warehouse: BigQueryWarehouse, tables: Tables, advance: Callable[[], None]) -> Extraction:
+    datasets = _look_up(warehouse, tables)
+    failed = {urn: problem for dataset in datasets for urn, problem in dataset.failed.items()}
+    ready = {urn: table for urn, table in tables.items() if urn not in failed}
+    resources = {dataset.name: dataset.resource for dataset in datasets if dataset.resource}
+    ddl = {replace(dataset.name, table=name): text for dataset in datasets for name, text in dataset.ddl.items()}
+    extraction = Extraction()
+    if ready:
+        # The source sees only the targets, which have passed the recipe's filters. A pattern for each would be slow.
+        narrowed = warehouse.platform.narrow(warehouse.config, list(resources))
+        config = {key: setting for key, setting in narrowed.items() if key not in _PATTERNS}
+        extraction = _run(warehouse, config, ready, advance, ApiRows(ready.values(), resources, ddl))
+    for urn, records in extraction.tables.items():
+        if isinstance(records, Records) and tables[urn].name not in ddl:
+            records.aspects.pop("viewProperties", None)  # the daily ingestion would replace any text but the DDL
+    warnings = dict.fromkeys(dataset.warning for dataset in datasets if dataset.warning)
+    return Extraction(extraction.tables | failed, [*extraction.warnings, *warnings])
+
+
+@dataclass
+class _Dataset:
+    """What ingesting some tables of a dataset needs beyond their `tables.get`."""
+
+    name: TableName
+    tables: dict[str, Found] = field(default_factory=dict)
+    resource: Json = field(default_factory=dict)
+    ddl: dict[str, str] = field(default_factory=dict)  # of views and snapshots, by name
+    failed: dict[str, Problem] = field(default_factory=dict)
+    warning: Problem | None = None
+
+    def read(self, warehouse: BigQueryWarehouse) -> None:
+        try:
+            self.resource = warehouse.dataset(self.name)
+            self.failed.update({urn: SHARED_URN for urn, table in self.tables.items() if warehouse.shares_urn(table)})
+        except SyncError as error:
+            self.failed.update(dict.fromkeys(self.tables, error.problem))
+
+    def read_ddl(self, warehouse: BigQueryWarehouse) -> None:
+        """Only a job gives it. Without the permission to run one, the tables are stored without their DDL."""
+        names = {urn: table.name.table for urn, table in self.tables.items() if table.kind != "table"}
+        try:
+            answer = warehouse.ddl(self.name, list(names.values())) if names else {}
+        except SyncError as error:
+            self.failed.update(dict.fromkeys(names, error.problem))
+        else:
+            self.ddl, self.warning = ({}, answer) if isinstance(answer, Problem) else (answer, None)
+
+
+def _look_up(warehouse: BigQueryWarehouse, tables: Tables) -> list[_Dataset]:
+    datasets: dict[TableName, _Dataset] = {}
+    for urn, table in tables.items():
+        name = replace(table.name, table="")
+        datasets.setdefault(name, _Dataset(name)).tables[urn] = table
+    with thread_pool(_threads(warehouse)) as for_jobs, thread_pool(THREADS) as for_requests:
+        jobs = for_jobs.map(lambda dataset: dataset.read_ddl(warehouse), datasets.values())
+        requests = for_requests.map(lambda dataset: dataset.read(warehouse), datasets.values())
+        list(chain(jobs, requests))
+    return list(datasets.values())
+
+
+def _threads(warehouse: BigQueryWarehouse) -> int:
+    text = str(warehouse.config.get("max_threads_dataset_parallelism"))
+    return max(int(text), 1) if text.isdecimal() else _DATASETS_AT_ONCE
+
+
+def _run(
+    warehouse: BigQueryWarehouse, config: Json, tables: Tables, advance: Callable[[], None], rows: ApiRows | None
+) -> Extraction:
+    # The merge needs whole records, not patches. `steady_struct_separator` makes the threads safe.
+    config["incremental_lineage"] = False
+    config["max_threads_dataset_parallelism"] = 1 if rows else _threads(warehouse)  # threads only help to wait
+    service, stop = warehouse.service, Event()
+    config["project_on_behalf"] = service.client.project  # or the source would load the credentials again to find it
+    adjust = partial(adjust_bigquery_source, service.client, service.query, stop, rows)
+    try:
+        with steady_struct_separator():
+            # In this thread, Ctrl-C would leave the source waiting for its own threads, and them for it.
+            source = {"type": "bigquery", "config": config}
+            sink = in_background(partial(capture, source, tables, advance, adjust)).result()
+    finally:
+        stop.set()
+    check = RecordCheck(is_on(config, "include_table_constraints", True), GRANT if rows else GRANT_FOR_QUERIES)
+    return check.extraction(sink, tables)

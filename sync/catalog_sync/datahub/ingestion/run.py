@@ -1,0 +1,95 @@
+"""Merges a targeted run of DataHub's source into the catalog."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from catalog_sync.catalog.converge import Result, converge, read_in_batches
+from catalog_sync.catalog.protocol import Presence, Progress
+from catalog_sync.datahub.ingestion.extraction import Extraction
+from catalog_sync.datahub.ingestion.merge import ASPECTS, CONTAINER_ASPECTS, Records, plan_container, plan_ingestion
+from catalog_sync.datahub.ingestion.namesakes import Namesakes
+from catalog_sync.datahub.ingestion.sources import extract
+from catalog_sync.datahub.tables import is_deleted
+from catalog_sync.model.change import Refused, Store
+from catalog_sync.model.problem import Problem, SyncError
+from catalog_sync.model.warehouse import Found, Platform, Warehouse
+
+_PSEUDO_COLUMNS = {
+    case(name) for name in ("_PARTITIONTIME", "_PARTITIONDATE", "_FILE_NAME") for case in (str, str.lower)
+}
+
+
+class Ingestion:
+    def __init__(self, store: Store, namesakes: Namesakes, before: Mapping[str, Presence], progress: Progress) -> None:
+        self._store, self._namesakes, self._before, self._progress = store, namesakes, before, progress
+        self._records: dict[str, Records] = {}
+
+    def run(self, warehouse: Warehouse, tables: Mapping[str, Found]) -> Iterator[Result]:
+        # BigQuery's API lists no pseudo-column. If the daily ingestion has stored one, only its queries can keep it.
+        queried = (urn for urn in tables if not self._before[urn].columns.isdisjoint(_PSEUDO_COLUMNS))
+        tables = {**tables, **{urn: replace(tables[urn], needs_queries=True) for urn in queried}}
+        try:
+            extraction = extract(warehouse, tables, self._progress("Running DataHub's source", len(tables)))
+        except SyncError as error:
+            extraction = Extraction(dict.fromkeys(tables, error.problem))
+        yield Result("", problems=extraction.warnings)
+        for urn, outcome in extraction.tables.items():
+            if isinstance(outcome, Records):
+                self._records[urn] = outcome
+            else:
+                yield self._fail(urn, outcome)
+        yield from self._refuse_twins(warehouse.platform, tables)
+        # Containers go first: once a table is stored, a later catch-up has no reason to ingest it again.
+        yield from self._store_containers()
+        advance = self._progress("Merging schemas", len(self._records))
+        records, before = self._records, self._before
+        planners = {urn: partial(plan_ingestion, urn, records[urn], before[urn].columns) for urn in records}
+        for result in converge(self._store, ASPECTS, planners):
+            yield result
+            advance()
+
+    def _fail(self, urn: str, problem: Problem) -> Result:
+        self._records.pop(urn, None)
+        return Result(urn, failure=problem)
+
+    def _new(self) -> list[str]:
+        return sorted(urn for urn in self._records if not self._before[urn].is_live)
+
+    def _refuse_twins(self, platform: Platform, tables: Mapping[str, Found]) -> Iterator[Result]:
+        """A new URN that differs from a stored one only in case would split the table's readers and edits in two."""
+        if not (new := self._new()):
+            return
+        existing: defaultdict[str, set[str]] = defaultdict(set)
+        for urn in new:
+            existing[urn.lower()].add(urn)
+        others = {other for urn in new for other in platform.spellings(tables[urn].name)}
+        datasets = {container for urn in new for container in list(self._records[urn].containers)[:1]}
+        try:
+            others.update(self._namesakes.of(new, datasets))
+        except Refused as error:
+            message = f"New tables were checked for twins only in lower case and as the warehouse spells them. {error}"
+            yield Result("", problems=[Problem("twin-search", message, level="warning")])
+        candidates = sorted(urn for urn in others - set(new) if urn.lower() in existing)
+        for other in read_in_batches(self._store, ["status", "schemaMetadata"], candidates):
+            if other.failure or ("schemaMetadata" in other.stored and not is_deleted(other.stored)):
+                existing[other.urn.lower()].add(other.urn)
+        for urn in new:
+            if twins := existing[urn.lower()] - {urn}:
+                message = f"{urn} would differ from {min(twins)} only in case."
+                fix = "Set `convert_urns_to_lowercase` to true or false, to get the daily ingestion's URNs, or "
+                fix += "soft-delete the outdated table."
+                yield self._fail(urn, Problem("twin-table", message, fix))
+
+    def _store_containers(self) -> Iterator[Result]:
+        containers = {urn: aspects for one in self._records.values() for urn, aspects in one.containers.items()}
+        planners = {urn: partial(plan_container, urn, aspects) for urn, aspects in containers.items()}
+        for result in converge(self._store, CONTAINER_ASPECTS, planners):
+            if result.failure:
+                name = containers[result.urn].get("containerProperties", {}).get("name", result.urn)
+                failure = replace(result.failure, message=f"Container {name}: {result.failure.message}")
+                inside = [urn for urn in self._new() if result.urn in self._records[urn].containers]
+                yield from (self._fail(urn, failure) for urn in inside)
+                result.failure = None if inside else failure
+            yield result

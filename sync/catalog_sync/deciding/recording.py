@@ -1,0 +1,130 @@
+"""Works out a table's record: after a decision, and where the table has none, from what Git had."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from catalog_sync.deciding.decision import Decision, Policy, Question
+from catalog_sync.deciding.questions import stored_values
+from catalog_sync.deciding.values import is_in_place
+from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, DOMAIN, KINDS, PROPERTIES, STRANDED, Wish
+from catalog_sync.model.record import Basis, Commit, Published, Record, Source, Updates, digest
+from catalog_sync.model.state import Author, Entry, Slot, TableState
+from catalog_sync.model.table import trimmed
+
+# A domain that we take back looks like one that somebody removed, so the record says that it is ours.
+NO_DOMAIN = (Published(digest(""), Source.DEFAULT),)
+# Our mark on one of these proves that it is ours. That on a deprecation says nothing of its note.
+_MARKED = (DOMAIN.key, PROPERTIES.key, DEPRECATED.key)
+
+
+def update_record(decision: Decision, policy: Policy, wishes: list[Wish]) -> None:
+    """Give a finished decision the record to store with its values, if that is to change."""
+    written = {slot for slot, changes in decision.changes.items() if changes and not changes[-1].is_brought}
+    policy = replace(policy, record=policy.record.updated(decision.carried, decision.carried_comments))
+    record = policy.record.updated(record_updates(decision, policy, wishes, written))
+    # A table to which nothing was ever published gets no record.
+    has_news = record != (decision.state.record or Record()) and bool(wishes or record.commit)
+    if decision.edits or (has_news and policy.adopts):
+        record = stamped(record, policy)
+        decision.record = record if record != (decision.state.record or Record()) else None
+
+
+def stamped(record: Record, policy: Policy) -> Record:
+    """Name the checked-out commit in a record. An older checkout leaves the later commit there."""
+    return replace(record, commit=policy.commit) if policy.commit and policy.is_current else record
+
+
+def record_updates(decision: Decision, policy: Policy, wishes: list[Wish], written: Collection[Slot]) -> Updates:
+    """Say what changes in the record, once the table is as decided. `written` are the slots that got Git's value."""
+    updates: dict[str, tuple[Published, ...]] = {}
+    for wish in wishes:
+        if not (slot := wish.slot(decision.state)):
+            continue
+        if wish.kind.is_list:
+            updates[wish.record_key] = _entries(decision, policy, wish, slot)
+        elif wish.is_removed and slot in written:
+            updates[wish.record_key] = NO_DOMAIN if wish.kind is DOMAIN else ()
+        elif not wish.is_removed and (published := _value(decision, policy, wish, slot, slot in written)):
+            updates[wish.record_key] = (published,)
+    return {key: entries for key, entries in updates.items() if set(entries) != set(policy.record.entries(key))}
+
+
+def _value(decision: Decision, policy: Policy, wish: Wish, slot: Slot, is_written: bool) -> Published | None:
+    """Return what to record of a single value, or None to leave the record as it is."""
+    stored, wanted = decision.entries(slot), wish.entries[0].value
+    # Where a catalog has one text, the warehouse's comment may already say the same.
+    is_comment = wish.kind is DESCRIPTION and not stored and wanted == trimmed(decision.state.comment_on(slot.column))
+    if not (is_comment or is_in_place(policy, wish, stored)):
+        return None
+    if is_written:
+        return _published(wish, Basis.WRITTEN)
+    is_ours = not stored or stored[0].author is Author.US
+    if not (policy.adopts or (is_ours and policy.is_current)):
+        return None
+    old = policy.record.value(wish.record_key)
+    if old and old.digest == wish.kind.digest(*wish.entries):
+        return old._replace(source=wish.source(), basis=Basis.WRITTEN if old.basis is Basis.ASSUMED else old.basis)
+    return _published(wish, Basis.WRITTEN if is_ours else Basis.FOUND)
+
+
+def _published(wish: Wish, basis: Basis) -> Published:
+    if wish.kind is DESCRIPTION:
+        return Published.of_description(wish.kind.text(wish.entries), wish.source(), basis)
+    return Published(wish.kind.digest(*wish.entries), wish.source(), basis)
+
+
+def _entries(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> tuple[Published, ...]:
+    """List what to record of a list: its listed entries, and ours that are still there."""
+    kind, key = wish.kind, wish.record_key
+    sources = _sources(wish)
+    before = set(map(kind.digest, decision.state.values.get(slot, ())))
+    brought = {change.new for change in decision.changes.get(slot, ()) if change.is_brought}
+    recorded: dict[str, Published] = {}
+    for entry in decision.entries(slot):
+        own_digest, old = kind.digest(entry), policy.recorded_entry(kind, key, entry)
+        is_added = own_digest not in before and kind.label(entry) not in brought
+        if own_digest in sources and (is_added or policy.is_current):
+            is_ours = is_added or entry.author is Author.US or _may_be_ours(policy, slot, entry, old)
+            recorded[own_digest] = Published(own_digest, sources[own_digest], Basis.WRITTEN if is_ours else Basis.FOUND)
+        elif old and (not policy.is_current or _may_be_ours(policy, slot, entry, old)):
+            recorded[own_digest] = old
+    return tuple(recorded.values())
+
+
+def _sources(wish: Wish) -> dict[str, Source]:
+    """Give each listed entry's source by its digest. Where both list it, the sidecar comes after the defaults."""
+    listed = zip(wish.entries, wish.members, strict=True)
+    return {wish.kind.digest(entry): wish.source(member) for entry, member in listed}
+
+
+def _may_be_ours(policy: Policy, slot: Slot, entry: Entry, published: Published | None) -> bool:
+    edit = policy.edits.get(Question(slot, entry.value))
+    return published is not None and published.basis is not Basis.FOUND and not (edit and edit.who)
+
+
+def assumed_record(state: TableState, commit: Commit | None, earlier: list[Wish] | None) -> Record:
+    """Make a first record from what Git wanted when the table was last written to. None means that this is unknown."""
+    nothing = Published("", basis=Basis.UNKNOWN if earlier is None else Basis.ASSUMED)
+    values: dict[str, tuple[Published, ...]] = {state.record_key(slot): (nothing,) for slot in single_values(state)}
+    for wish in earlier or ():
+        slot = wish.slot(state)
+        if wish.kind.is_list:
+            stored = state.values.get(slot, ()) if slot else ()
+            theirs = {wish.kind.digest(entry) for entry in stored if entry.author is Author.SOMEBODY_ELSE}
+            values[wish.record_key] = tuple(
+                Published(own_digest, source, Basis.FOUND if own_digest in theirs else Basis.ASSUMED)
+                for own_digest, source in _sources(wish).items()
+            )
+        elif stored_values(state, slot) if slot else state.with_fields(wish.column):
+            values[wish.record_key] = (_published(wish, Basis.ASSUMED),)
+    for slot, stored in state.values.items():
+        if slot.kind in _MARKED and stored and stored[0].author is Author.US:
+            key = state.record_key(slot)
+            values[key] = (Published(KINDS[slot.kind].digest(*stored), values[key][0].source, Basis.ASSUMED),)
+    return Record(commit).updated(values)
+
+
+def single_values(state: TableState) -> set[Slot]:
+    """List the slots that hold a single value, with the descriptions that are stranded under an outdated path."""
+    slots = {slot for slot in state.values if slot.kind in KINDS and not KINDS[slot.kind].is_list}
+    return slots | {Slot(DESCRIPTION.key, slot.column) for slot in state.values if slot.kind == STRANDED.key}

@@ -1,0 +1,1 @@
+"""Reads the models of tools that build tables, such as dbt."""

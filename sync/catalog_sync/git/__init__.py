@@ -1,0 +1,1 @@
+"""Runs Git's commands, and copies an earlier commit."""

@@ -1,0 +1,1 @@
+"""Finds what a change takes away from the things that still read it."""

@@ -1,0 +1,109 @@
+"""Finds what still depends on a table or column that a change takes away."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from catalog_sync.catalog.protocol import Catalog, Node
+from catalog_sync.deciding.lineage import BY_HAND
+from catalog_sync.lineage.breaking.data_tests import tests_by_table
+from catalog_sync.lineage.breaking.losses import Comparison, Loss
+from catalog_sync.lineage.downstream import Step, Walk
+from catalog_sync.model.ids import is_table_id, last_name
+from catalog_sync.model.kinds import UPSTREAM
+from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.model.results.commands import Dependent, Impact
+from catalog_sync.model.state import Slot
+from catalog_sync.model.table import TableName
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.files import read_text
+from catalog_sync.project.inventory import ModelTable
+
+
+class Readers(Walk):
+    """A walk that also finds data tests, and leaves out the catalog's edges that the change makes untrue."""
+
+    _loss: Loss
+
+    def __init__(self, comparison: Comparison) -> None:
+        super().__init__(comparison.now, None)
+        self._comparison = comparison
+
+    def of(self, loss: Loss, catalog: Catalog | None, most: int) -> Impact:
+        self._loss, self._catalog = loss, catalog
+        impact = self.downstream(loss.entry.urn, loss.breakage.columns or None, most)
+        # A model that only passes a column on matters only if something behind it reads the column.
+        needed: set[str] = set()
+        for one in reversed(impact.dependents):
+            if not one.passes_on or one.name in needed:
+                needed |= {one.name, one.parent}
+        dependents = [one for one in impact.dependents if one.name in needed]
+        named = {one.path for one in dependents}
+        return replace(impact, dependents=dependents, unread=[path for path in impact.unread if path not in named])
+
+    @cached_property
+    def _tests(self) -> dict[str, list[Dependent]]:
+        return tests_by_table(self._graph)
+
+    def _in_repository(self, parent: Step, impact: Impact) -> Iterator[Step]:
+        yield from super()._in_repository(parent, impact)
+        table, columns = parent.dependent, parent.columns or ()
+        for test in self._tests.get(table.urn, ()) if table.urn == impact.urn or table.passes_on else ():
+            reads = sorted(name for name in columns if any(f"{one}.".startswith(f"{name}.") for one in test.reads))
+            if reads or parent.columns is None:
+                yield Step(replace(test, parent=table.name, reads=reads), None)
+
+    def _reader(self, model: Model, parent: Step) -> Step | None:
+        try:
+            return super()._reader(model, parent)
+        except NotUnderstood:
+            # A `ref` to a dbt model that is gone cannot be rendered, so the SQL at the base has to tell.
+            old = self._loss.entry
+            if parent.columns is None and parent.dependent.urn == old.urn and self._refers_to(model, old):
+                return Step(self._dependent(model, parent), None)
+            raise
+
+    def _refers_to(self, model: Model, old: ModelTable) -> bool:
+        text = read_text(self._graph.inventory.project.root, model.sql_path or "", "replace")
+        is_named = re.search(rf"""\bref\s*\([^)]*['"]{re.escape(old.model.name)}['"]""", text)
+        return bool(is_named) and self._comparison.read_before(model, old.urn)
+
+    def _nodes(self, parent: Step) -> list[Node]:
+        urn, nodes = parent.dependent.urn, super()._nodes(parent)
+        return [node for node in nodes if not self._is_outdated(node, urn)]
+
+    def _is_outdated(self, node: Node, upstream: str) -> bool:
+        urn = node.state.urn
+        if not is_table_id(urn):
+            # A job stands for the SQL of the models that it builds.
+            tables = (one.state.urn for one in self._lineage(urn)) if node.kind == "dataJob" else ()
+            outputs = [one for one in tables if is_table_id(one)]
+            return bool(outputs) and all(one == upstream or self._is_freed(one, upstream) for one in outputs)
+        if not is_table_id(upstream):
+            return self._is_freed(urn, self._loss.entry.urn)
+        return self._comparison.is_gone(urn, _name(urn)) or self._is_undeclared(node, upstream)
+
+    def _is_freed(self, urn: str, upstream: str) -> bool:
+        """Tell whether the change deletes a table's model, or its SQL shows that the loss does not reach it."""
+        if self._comparison.is_gone(urn, _name(urn)):
+            return True
+        entry = self._graph.builder(urn, _name(urn))
+        if not (entry and self._has_understood_sql(urn) and self._comparison.read_before(entry.model, upstream)):
+            return False
+        step = super()._reader(entry.model, Step(Dependent("", upstream, "", ""), self._affected.get(upstream)))
+        return not step or step.dependent.passes_on
+
+    def _is_undeclared(self, node: Node, upstream: str) -> bool:
+        """Tell whether an edge came from a sidecar's `upstream`, which no longer lists the table."""
+        edges = (one for one in node.state.values.get(Slot(UPSTREAM.key), ()) if one.value == upstream)
+        sources = {source for edge in edges for source in edge.detail.split(",")}
+        entry = self._graph.builder(node.state.urn, _name(node.state.urn))
+        listed = entry.table.upstream if entry and entry.table else None
+        if listed is None or "sidecar" not in sources or BY_HAND in sources:
+            return False
+        return all(last_name(upstream).lower() not in re.split(r"[.,:]", one.value.lower()) for one in listed)
+
+
+def _name(urn: str) -> TableName:
+    return TableName("", "", last_name(urn))

@@ -1,0 +1,197 @@
+"""The links between models: which one builds a table, and what each one reads."""
+
+from __future__ import annotations
+
+import pickle
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from catalog_sync.lineage.model_sql import ModelSql
+from catalog_sync.model.ids import base_name
+from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.model.table import TableName
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.inventory import Inventory, ModelTable
+from catalog_sync.project.recipe_template import expand
+from catalog_sync.sql.value import Value
+
+if TYPE_CHECKING:
+    from catalog_sync.sql.analysis import Analysis, Output
+
+# With these, Jinja may put a name together.
+_BORROWS = re.compile(
+    r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{[{%#]|[}%#]\}[\w{]|\{\{-|-\}\}"
+    r"|\{\{[^{}]{0,500}(~|['\"]\s*[+%]|\+\s*['\"]|\b(replace|format|join)\b)"
+)
+_WORD = re.compile(r"\w+\*?")
+_KEPT_ANALYSES = 1000  # past these, they are kept compressed
+_DEEPEST = 40  # models behind a model whose columns are worked out; each costs stack
+
+
+class Graph(ModelSql):
+    def __init__(self, inventory: Inventory) -> None:
+        super().__init__(inventory)
+        self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
+        self._inputs: dict[str, set[str] | NotUnderstood] = {}
+        self._tables_read: dict[str, frozenset[TableName]] = {}  # kept for longer than the analyses
+        self.packed: dict[str, bytes] = {}  # compressed analyses, by the model's path
+        self._was_cut = False  # a circle or a very long chain was cut, where the order of the work decides
+        self._working: list[str] = []
+        self._clues, self.builder = cache(self._find_clues), cache(self._builder)
+        self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}
+
+    def mentioning(self, table: str, models: list[Model]) -> list[Model]:
+        """List the models whose text may name the table, so that the others need not be parsed."""
+        word = base_name(table)
+        return [m for m in models if m.sql_path and ((clues := self._clues(m.sql_path)) is None or word in clues)]
+
+    def _find_clues(self, path: str) -> str | None:
+        """Return all the text that a table's name could come from, or None if some comes from elsewhere."""
+        text, model = self._text(path), Model(path, None, self._project.config.directory_of_model(path))
+        with suppress(NotUnderstood):
+            if model.directory.sql.get("placeholders", "jinja") == "jinja" and not self._dbt_of(model):
+                settings = expand(model.directory.sql) if "{{" in text else ""
+                return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
+            # Rendering takes far less time than parsing.
+            text = " ".join(sql for rendering in self.render(model) for sql in rendering.texts)
+        return f"{text} {path}".lower()
+
+    def _own_clues(self, model: Model) -> str | None:
+        """Return all the text that the name of the model's own table could come from, as `_find_clues` does."""
+        with suppress(NotUnderstood):
+            if dbt := self._dbt_of(model):
+                return (self.built_table(model)[0].table if dbt.may_be_renamed(model.path) else model.path).lower()
+        return self._clues(model.path)
+
+    @cached_property
+    def _bare_by_word(self) -> dict[str | None, list[Model]]:
+        """The models with no sidecar, under each word of their clues. Under None, those that could name any table.
+
+        All the others are also under the empty word, for a name that has no word in it.
+        """
+        models: dict[str | None, list[Model]] = {}
+        base = cache(base_name)
+        for model in (model for model in self.inventory.models if not model.yml_path):
+            clues = self._own_clues(model)
+            for word in [None] if clues is None else {"", *map(base, set(_WORD.findall(clues)))}:
+                models.setdefault(word, []).append(model)
+        return models
+
+    def _builder(self, urn: str, name: TableName) -> ModelTable | None:
+        if described := self.inventory.describing(urn):
+            return described[0]
+        # The builder has every word of the name, so the rarest will do. No word's models are gone through twice.
+        waiting, words = self._bare_by_word, map(base_name, _WORD.findall(base_name(name.table)))
+        rarest = min(words, key=lambda word: len(waiting.get(word, ())), default="")
+        for model in (*waiting.pop(rarest, ()), *waiting.pop(None, ())):
+            if entry := self.entry(model):
+                self._bare_by_urn.setdefault(entry.urn, {})[model.path] = entry
+        builders = list(self._bare_by_urn.get(urn, {}).values())
+        return builders[0] if len(builders) == 1 else None
+
+    def is_built(self, urn: str, name: TableName) -> bool:
+        """Tell whether any model stands for the table. Unlike `builder`, it may be one of several."""
+        return bool(self.builder(urn, name)) or urn in self._bare_by_urn
+
+    def analysis(self, model: Model) -> Analysis:
+        """Analyse a model offline. The columns of an input are known only if a model here builds it."""
+        self._models[model.path] = model
+        if isinstance(analysis := self._analysis(model.path), NotUnderstood):
+            raise analysis.with_traceback(None)
+        return analysis
+
+    def inputs(self, model: Model) -> set[str]:
+        """List the ids of the tables that a model reads. They are kept, since a walk asks at each step."""
+        if model.path not in self._inputs:
+            try:
+                self._inputs[model.path] = {self.urn(model, table) for table in self.tables_read(model)}
+            except NotUnderstood as error:
+                self._inputs[model.path] = error.with_traceback(None)
+        if isinstance(inputs := self._inputs[model.path], NotUnderstood):
+            raise inputs.with_traceback(None)
+        return inputs
+
+    def tables_read(self, model: Model) -> frozenset[TableName]:
+        if model.path not in self._tables_read:
+            self.analysis(model)
+        return self._tables_read[model.path]
+
+    def _analyse(self, path: str) -> Analysis | NotUnderstood:
+        """Return a failure too, so that it is kept. Otherwise each path to a model would analyse it again."""
+        model = self._models[path]
+        self._working.append(path)
+        try:
+            analysis: Analysis
+            if path in self.packed:
+                analysis = pickle.loads(zlib.decompress(self.packed[path]))
+            else:
+                analysis = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
+                if len(self._tables_read) >= _KEPT_ANALYSES:  # or analysing it again would repeat all that it reads
+                    with suppress(RecursionError):
+                        self.packed[path] = _packed(analysis)
+            self._tables_read[path] = frozenset(origin.table for origin in analysis.reads)
+            return analysis
+        except NotUnderstood as error:
+            return error.with_traceback(None)
+        finally:
+            self._working.pop()
+
+    def shape(self, reader: Model, name: TableName) -> Value | None:
+        entry = self.builder(self.urn(reader, name), name)
+        if not (entry and entry.model.sql_path):
+            return None
+        if entry.model.path in self._working or self._working[_DEEPEST:]:
+            self._was_cut |= self._working[-1] != entry.model.path  # many a model reads its own table
+            return None
+        with suppress(NotUnderstood):
+            return self.output(entry).row
+        return None
+
+    def pack(self, models: Iterable[Model]) -> Iterator[tuple[str, bytes]]:
+        """Yield entries for another graph's `packed`, for as long as it would itself come to the same analyses."""
+        for model in models:
+            with suppress(NotUnderstood, RecursionError):
+                analysis = self.analysis(model)
+                if not self._was_cut:
+                    yield model.path, self.packed.get(model.path) or _packed(analysis)
+            if self._was_cut:
+                return
+
+    def row(self, model: Model) -> Value | NotUnderstood:
+        try:
+            if model.yml_path and (entry := self.entry(model)):
+                return self.output(entry).row
+            self.analysis(model)
+            return Value()
+        except NotUnderstood as error:
+            return error
+
+    def output(self, entry: ModelTable, shapes: Callable[[TableName], Value | None] | None = None) -> Output:
+        """Return what the model's SQL puts in the entry's table."""
+        model = entry.model
+        return self.output_in(self.script(model).analyse(shapes) if shapes else self.analysis(model), entry)
+
+    def inputs_of(self, entry: ModelTable) -> frozenset[TableName]:
+        """List what the entry's table is made from. Other models are parsed only if its SQL needs their columns."""
+        if entry.model.path not in self._tables_read:
+            with suppress(NotUnderstood):
+                return self.output(entry, lambda name: None).inputs
+        return self.output(entry).inputs
+
+    def output_in(self, analysis: Analysis, entry: ModelTable) -> Output:
+        model, outputs = entry.model, analysis.outputs
+        own = next((name for name in outputs if name and self.urn(model, name) == entry.urn), None)
+        if own is None and analysis.has_rival_queries:
+            raise NotUnderstood("it has several queries with different columns, and any could fill the table")
+        if own in outputs:
+            return outputs[own]
+        written = ", ".join(f"`{name}`" for name in outputs)
+        raise NotUnderstood(f"it writes {written}, not `{entry.name}`" if written else "it has no query")
+
+
+def _packed(analysis: Analysis) -> bytes:
+    return zlib.compress(pickle.dumps(analysis), 1)

@@ -1,0 +1,1 @@
+"""Defines what each command gives back."""

@@ -1,0 +1,157 @@
+"""Finds who last changed each value, from the entity's versions.
+
+People, the connector and this tool share one description, and owners, domains and properties have no place for a mark.
+So only the versions tell a person's edit from the warehouse's comment, or from a value that may be ours.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from enum import Enum, auto
+
+from catalog_sync.deciding.decision import Question
+from catalog_sync.deciding.moves import DONE
+from catalog_sync.model.change import Json
+from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, DOMAIN
+from catalog_sync.model.problem import Edit
+from catalog_sync.model.record import parse_record
+from catalog_sync.model.state import Author, Entries, Entry, Slot, Traces, ValueHistory, joined
+from catalog_sync.openmetadata.entities.documents import holders, metadata_of
+from catalog_sync.openmetadata.entities.mappings import brought, record_text
+
+INGESTION_BOT = "ingestion-bot"
+
+
+class Role(Enum):
+    PERSON = auto()
+    CONNECTOR = auto()
+    BOT = auto()  # perhaps this tool, since a plan does not have the token that publishes
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One change to a value."""
+
+    text: str | None  # None if it was taken away
+    user: str
+    time_ms: int
+    role: Role
+    is_comment: bool = False  # it is a description that came from the warehouse
+
+
+class History:
+    def __init__(
+        self,
+        versions: Iterable[Json] = (),
+        read: Callable[[Json], dict[Slot, Entries]] = lambda metadata: {},
+        role_of: Callable[[str], Role] = lambda user: Role.PERSON,
+        folds_our_writes: bool = False,
+    ) -> None:
+        """`versions` are oldest first."""
+        self._steps: defaultdict[Question, list[Step]] = defaultdict(list)
+        self.dropped: dict[Slot, Entries] = {}  # the last values of columns that are gone
+        self._records: list[tuple[str, Entries]] = []  # each with the renames that were done by then
+        values, texts, columns = dict[Slot, Entries](), dict[Question, str](), set[str]()
+        noted: set[Entry] = set()
+        for version in versions:
+            had, columns = columns, {name for name, _, _ in holders(version)}
+            self.dropped = {slot: one for slot, one in (self.dropped | values).items() if slot.column not in columns}
+            values = read(metadata_of(version))
+            if record := record_text(version.get("extension") or {}):
+                self._records.append((record, values.get(DONE, ())))
+            records = set(values.get(DONE, ())) - noted
+            if record or not self._records:  # notes that were wiped with the record are not new later
+                noted = set(values.get(DONE, ()))
+            before, texts = texts, dict(_texts(values))
+            # A version that adds a column may also hold what was published just after. The first one never does.
+            is_ingestion = not (had and (folds_our_writes or records))
+            for question in (one for one in before.keys() | texts.keys() if before.get(one) != texts.get(one)):
+                user, column = version.get("updatedBy", ""), question.slot.column
+                if column in columns:
+                    step = Step(texts.get(question), user, version.get("updatedAt", 0), role_of(user))
+                    if step.text and brought(question.slot, step.text) in records:
+                        step = replace(step, role=Role.PERSON)
+                    self._add(question, step, is_new_column=is_ingestion and column not in had)
+
+    def _add(self, question: Question, step: Step, is_new_column: bool) -> None:
+        if question.slot.kind == DESCRIPTION.key and step.text and step.role is not Role.PERSON:
+            is_comment = step.role is Role.CONNECTOR or is_new_column or step.text == self.comment(question.slot)
+            step = replace(step, is_comment=is_comment)
+        steps = self._steps[question]
+        # The connector turns an emptied text into none, and that must not hide who emptied it.
+        if not (steps and steps[-1].text == "" and step.text is None and step.role is Role.CONNECTOR):
+            steps.append(step)
+
+    def _newest_first(self, question: Question) -> list[Step]:
+        return self._steps.get(question, [])[::-1]
+
+    def comment(self, slot: Slot) -> str | None:
+        """Give the last text that came from the warehouse, whether or not it still shows."""
+        return next((step.text for step in self._newest_first(Question(slot)) if step.is_comment), None)
+
+    def attributed(self, stored: dict[Slot, Entries]) -> tuple[dict[Slot, Entries], dict[str, str]]:
+        """Return the values with what is known of their authors, and apart from them, the comments by column."""
+        values, comments = {}, {}
+        for slot, entries in stored.items():
+            if slot.kind != DESCRIPTION.key:
+                is_list = ALL_KINDS[slot.kind].is_list
+                values[slot] = tuple(
+                    self._authored(slot, one, one.value if is_list else None, entries) for one in entries
+                )
+            elif (step := self._setting(Question(slot), joined(entries))) and step.is_comment:
+                comments[slot.column] = entries[0].value
+            else:
+                values[slot] = entries
+        for (slot, _), steps in self._steps.items():
+            if slot not in stored and _is_cleared_by_person(steps) and slot.kind in (DESCRIPTION.key, DOMAIN.key):
+                values[slot] = (Entry(""),)
+            elif ALL_KINDS[slot.kind].is_list:
+                values.setdefault(slot, ())
+        return values, comments
+
+    def _authored(self, slot: Slot, entry: Entry, item: str | None, entries: Entries) -> Entry:
+        step = self._setting(Question(slot, item), item or joined(entries))
+        is_theirs = entry.author is Author.UNKNOWN and step and step.role is not Role.BOT
+        return replace(entry, author=Author.SOMEBODY_ELSE) if is_theirs else entry
+
+    def _setting(self, question: Question, text: str | None) -> Step | None:
+        """Find the change that set this text. After a write in a plan, that need not be the last one."""
+        steps = self._newest_first(question)
+        return next((one for one in steps if one.text == text and (one is steps[0] or one.is_comment)), None)
+
+    def last_edit(self, question: Question) -> Edit | None:
+        if not (steps := self._newest_first(question)):
+            return None
+        when = datetime.fromtimestamp(steps[0].time_ms // 1000, timezone.utc).isoformat()
+        return Edit() if steps[0].role is Role.BOT else Edit(steps[0].user, when)
+
+    def last_record(self) -> Traces | None:
+        for text, renames in reversed(self._records):
+            if record := parse_record(text):
+                return Traces(record, renames)
+        return None
+
+    def published_at(self) -> int:
+        """Give the time in milliseconds at which a bot last wrote anything but a comment, or 0."""
+        steps = (step for own in self._steps.values() for step in own)
+        return max((one.time_ms for one in steps if one.role is Role.BOT and not one.is_comment), default=0)
+
+    def of_value(self, slot: Slot) -> ValueHistory:
+        steps = (one for one in self._newest_first(Question(slot)) if not one.is_comment)
+        return ValueHistory((*((one.text, one.role is Role.BOT) for one in steps), (None, False)), True)
+
+
+def _is_cleared_by_person(steps: list[Step]) -> bool:
+    """An `undo` can only take our value away again, so what was there before that value counts."""
+    is_taken_back = len(steps) > 2 and all(step.role is Role.BOT for step in steps[-2:])
+    last = steps[-3] if is_taken_back and not steps[-1].text else steps[-1]
+    return not last.text and last.role is Role.PERSON
+
+
+def _texts(values: dict[Slot, Entries]) -> Iterator[tuple[Question, str]]:
+    for slot, entries in values.items():
+        if ALL_KINDS[slot.kind].is_list:
+            yield from ((Question(slot, one.value), one.value) for one in entries)
+        else:
+            yield Question(slot), joined(entries) or ""

@@ -1,0 +1,125 @@
+"""Reads a table's documents into a `TableState`, and turns a decision back into documents."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from catalog_sync.catalog.draft import Draft, value
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.moves import DONE
+from catalog_sync.model.change import Documents, Json, Stamp, Write
+from catalog_sync.model.kinds import (
+    COLUMN_LINEAGE,
+    DESCRIPTION,
+    DOMAIN,
+    KINDS,
+    OWNERS,
+    PROPERTIES,
+    RENAME,
+    UPSTREAM,
+    Kind,
+)
+from catalog_sync.model.state import ColumnState, Entry, TableState, joined
+from catalog_sync.openmetadata.entities.columns import shown_type, warehouse_types
+from catalog_sync.openmetadata.entities.documents import CONTEXT, LINEAGE, METADATA, SCHEMA, holders, tidied
+from catalog_sync.openmetadata.entities.edges import read_lineage, stamp_of, with_lineage
+from catalog_sync.openmetadata.entities.history import History
+from catalog_sync.openmetadata.entities.mappings import (
+    MARK,
+    brought,
+    mark,
+    read_values,
+    record_in,
+    stamp_in,
+    with_entries,
+    with_record,
+)
+from catalog_sync.openmetadata.names import Naming, real_name
+
+_LINEAGE_KINDS = (UPSTREAM.key, COLUMN_LINEAGE.key)
+_TABLE_TYPES = {"View": "View", "MaterializedView": "Materialized View", "External": "External Table"}
+
+
+def documents_of(kinds: Collection[Kind]) -> list[str]:
+    edited = [METADATA, CONTEXT] if any(kind.key in KINDS for kind in kinds) else [METADATA] * (RENAME in kinds)
+    return [SCHEMA, *edited, *([LINEAGE] if UPSTREAM in kinds else [])]
+
+
+def history_of(stored: Documents) -> History:
+    return value(stored, CONTEXT).get("history") or History()
+
+
+def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -> TableState:
+    schema, history = value(stored, SCHEMA), history_of(stored)
+    # Only a schema that a plan has just ingested holds comments itself.
+    own = {name: holder for name, _, holder in holders(schema)}
+    present = read_values(value(stored, METADATA), naming, keeps_marks)
+    values, comments = history.attributed(
+        {slot: one for slot, one in history.dropped.items() if slot.column not in own} | present
+    )
+    comments = {name: holder.get("description", "") for name, holder in own.items()} | comments
+    values = {slot: entries for slot, entries in values.items() if slot.column in own or entries}
+    return TableState(
+        urn,
+        stored,
+        is_known=bool(schema),
+        has_schema=bool(schema),
+        is_deleted=bool(schema.get("deleted")),
+        name=real_name(schema.get("name", "")),
+        display_name=schema.get("displayName", ""),
+        type=_TABLE_TYPES.get(schema.get("tableType", ""), "Table"),
+        comment=comments[""],
+        shown_comment=comments[""],
+        columns={
+            name: ColumnState(name, name, shown_type(column), comments[name], warehouse_types(column))
+            for name, column in own.items()
+            if name
+        },
+        values=values | read_lineage(value(stored, LINEAGE), naming),
+        ingested=value(stored, CONTEXT).get("derived", {}),
+        dropped={slot.column: slot.column for slot in values if slot.column not in own},
+        full_name=naming.full_name(urn),
+        record=record_in(value(stored, METADATA).get("", {})),
+    )
+
+
+def stamps_of(stored: Documents) -> set[Stamp]:
+    labels = (label for own in value(stored, METADATA).values() for label in own.get("tags", ()))
+    stamps = (*(stamp_in(one.get("reason", "")) for one in labels), *map(stamp_of, value(stored, LINEAGE).values()))
+    # Only tags and edges can name a commit. Of any other write, the versions tell the time.
+    timed = {Stamp(MARK, time_ms)} if (time_ms := history_of(stored).published_at()) else set()
+    return {stamp for stamp in stamps if stamp and stamp.commit} | timed
+
+
+def _brought(decision: Decision) -> Iterator[Entry]:
+    """Record what a rename brings along of the kinds that have no place for a mark."""
+    for slot in decision.edits:
+        labels = {one.new for one in decision.changes[slot] if one.is_brought}
+        if slot.kind == OWNERS.key:
+            yield from (brought(slot, one.value) for one in decision.entries(slot) if OWNERS.label(one) in labels)
+        elif slot.kind in (DOMAIN.key, PROPERTIES.key) and (text := joined(decision.entries(slot))) in labels:
+            yield brought(slot, text or "")
+
+
+def table_writes(
+    decision: Decision, stamp: Stamp, naming: Naming, keeps_marks: bool, typed: Callable[[str, str], Any]
+) -> tuple[Write, ...]:
+    state = decision.state
+    draft, history = Draft(state.urn, state.stored), history_of(state.stored)
+    in_lineage = [slot for slot in decision.edits if slot.kind in _LINEAGE_KINDS]
+    # A dropped column's values are only in the history, where nothing can be written.
+    slots = [slot for slot in decision.edits if slot not in in_lineage and slot.column not in state.dropped]
+    metadata: Json = dict(draft.get(METADATA))
+    for slot in slots:
+        entries = decision.entries(slot) + (tuple(_brought(decision)) if slot == DONE else ())
+        if slot.kind == DESCRIPTION.key and not entries and (comment := history.comment(slot)):
+            entries = (Entry(comment),)  # what would show if we had never written
+        reason = mark(stamp) if keeps_marks else ""
+        metadata[slot.column] = with_entries(metadata.get(slot.column, {}), slot, entries, reason, naming, typed)
+    if decision.record:
+        metadata[""] = with_record(metadata.get("", {}), decision.record)
+    if slots or decision.record:
+        draft.put(METADATA, tidied(metadata), *(change for slot in slots for change in decision.changes[slot]))
+    if in_lineage:
+        edges = with_lineage(draft.get(LINEAGE), decision, stamp, naming)
+        draft.put(LINEAGE, edges, *(change for slot in in_lineage for change in decision.changes[slot]))
+    return draft.finish().writes

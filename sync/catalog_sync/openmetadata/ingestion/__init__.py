@@ -1,0 +1,1 @@
+"""Stores the warehouse's tables in OpenMetadata."""

@@ -1,0 +1,81 @@
+"""Creates the tables that OpenMetadata lacks, and adds new columns. Everything else is left to its own connector."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from catalog_sync.catalog.converge import Result, converge
+from catalog_sync.catalog.draft import Draft
+from catalog_sync.catalog.protocol import Progress
+from catalog_sync.model.change import Documents, Json, Plan, Store
+from catalog_sync.model.problem import Problem, count
+from catalog_sync.model.table import column_key
+from catalog_sync.model.warehouse import Found
+from catalog_sync.openmetadata.entities.columns import columns_of, shown_type
+from catalog_sync.openmetadata.entities.documents import SCHEMA, holders
+from catalog_sync.openmetadata.names import schema_id, stored_name
+
+_TABLE_TYPES = {"VIEW": "View", "MATERIALIZED_VIEW": "MaterializedView", "EXTERNAL": "External"}
+
+
+def ingest(store: Store, tables: Mapping[str, Found], progress: Progress, folds_our_writes: bool) -> Iterator[Result]:
+    parents = {urn: schema_id(table.name.project, table.name.dataset) for urn, table in tables.items()}
+    datasets = {parents[urn]: partial(_plan_schema, parents[urn], table) for urn, table in tables.items()}
+    failures = {}
+    for result in converge(store, [SCHEMA], datasets):
+        failures[result.urn] = next(iter(result.all_problems), None)
+        yield replace(result, problems=(), failure=None)
+    yield from (Result(urn, failure=failures[parent]) for urn, parent in parents.items() if failures[parent])
+    planners = {
+        urn: partial(_plan_table, urn, table, folds_our_writes)
+        for urn, table in tables.items()
+        if not failures[parents[urn]]
+    }
+    advance = progress("Merging schemas", len(planners))
+    for result in converge(store, [SCHEMA], planners):
+        yield result
+        advance()
+
+
+def _plan_schema(urn: str, table: Found, stored: Documents) -> Plan:
+    draft, name = Draft(urn, stored), table.name.dataset
+    if draft.get(SCHEMA).get("deleted"):
+        message = f"The schema `{name}` is deleted in OpenMetadata."
+        fix = "Restore it there. That also restores its other tables, so it is not done for you."
+        return Plan(problems=(Problem("deleted-reference", message, fix),))
+    if SCHEMA not in stored:
+        new = {"name": name, "deleted": False, "columns": []}
+        draft.put(SCHEMA, new, draft.change("container", "add", None, name))
+    return draft.finish()
+
+
+def _plan_table(urn: str, table: Found, folds_our_writes: bool, stored: Documents) -> Plan:
+    # There, an added column's comment could not be told from a sidecar's text, so it is left to the connector.
+    is_bare = folds_our_writes and SCHEMA in stored
+    draft, columns = (
+        Draft(urn, stored),
+        columns_of(replace(one, comment="") if is_bare else one for one in table.fields),
+    )
+    if not (old := draft.get(SCHEMA)):
+        usual = "Partitioned" if table.partitioned_by or table.pseudo_columns else "Regular"
+        new = {"name": stored_name(table.name.table), "tableType": _TABLE_TYPES.get(table.type_name, usual)}
+        described = {"description": table.comment} if table.comment else {}
+        change = draft.change("table", "add", None, count(len(table.fields), "column"))
+        draft.put(SCHEMA, {**new, **described, "deleted": False, "columns": columns}, change)
+    elif old["deleted"]:
+        draft.put(SCHEMA, {**old, "deleted": False}, draft.change("table", "update", "deleted", "restored"))
+    else:
+        merged, had = {**old, "columns": _with_new(old["columns"], columns)}, {name for name, _, _ in holders(old)}
+        added = ((name, column) for name, _, column in holders(merged) if name not in had)
+        draft.put(SCHEMA, merged, *(draft.change("column", "add", None, shown_type(one), name) for name, one in added))
+    return draft.finish()
+
+
+def _with_new(stored: list[Json], real: list[Json]) -> list[Json]:
+    """Add the new columns at the end. Removing one, or changing its type, would lose what people entered on it."""
+    new, merged = {column_key(column["name"]): column for column in real}, []
+    for column in stored:
+        children = new.pop(column_key(column["name"]), {}).get("children", [])
+        is_struct = children and "STRUCT" in (column["dataType"], column.get("arrayDataType"))
+        merged.append({**column, "children": _with_new(column.get("children", []), children)} if is_struct else column)
+    return [*merged, *new.values()]

@@ -1,0 +1,1 @@
+"""Reads a project: its configuration, sidecars and recipes, and finds its models."""

@@ -1,0 +1,39 @@
+"""Reads the `datasets` of `datasets.yml`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from catalog_sync.model.problem import Location, Problem
+from catalog_sync.model.table import Table, TableName, composed
+from catalog_sync.project.sidecars.governance import read_lists, read_values, text_at
+from catalog_sync.project.sidecars.reading import cut_description
+from catalog_sync.yamlio.reader import Document
+
+
+@dataclass(frozen=True)
+class Dataset:
+    table: Table  # what the entry wants, with its shared text not filled in
+    template: str
+    warnings: tuple[Problem, ...]
+
+
+def read_datasets(
+    document: Document, templates: set[str], find_template: Callable[[str | None, Location], str]
+) -> Iterator[Dataset]:
+    """`templates` are those of the listed directories. If there is only one, no entry needs to name it."""
+    data = document.data
+    for index, item in enumerate(data.get("datasets", ())):
+        steps = "datasets", index
+        project = item.get("project_id") or data.get("defaults", {}).get("project_id", "")
+        table = Table(
+            TableName(composed(project.strip()), composed(item["dataset_id"].strip()), ""),
+            document.locate(*steps, "dataset_id"),
+            description=text_at(document, item, *steps, "description"),
+            lists=read_lists(document, item, *steps),
+            values=read_values(document, item, *steps),
+            is_dataset=True,
+        )
+        is_obvious = len(templates) == 1 and "recipe" not in item
+        named = item.get("recipe") or data.get("recipe")
+        template = min(templates) if is_obvious else find_template(named, table.location)
+        yield Dataset(table, template, tuple(cut_description(document, item, *steps)))

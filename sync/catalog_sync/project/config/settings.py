@@ -1,0 +1,69 @@
+"""The `defaults`, `rules`, `sql` and `vocabulary` of `datasets.yml`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import ConfigError, Location
+from catalog_sync.model.table import Member, Table, TableName, Text
+from catalog_sync.model.vocabulary import SECTIONS, Declared, Reference
+from catalog_sync.project.config.variables import IsRefused, refuse_secrets
+from catalog_sync.project.sidecars.governance import read_lists, read_values
+from catalog_sync.rules.ratchet import Settings
+from catalog_sync.yamlio.reader import Document
+
+# Mappings of the file with the steps that lead to each. A later one's keys take the place of an earlier one's.
+Layers = Sequence[tuple[Json, tuple[Any, ...]]]
+
+_VALUE_FORMS = {"string": r"(?s).*", "number": r"-?\d+(\.\d+)?", "date": r"\d{4}-\d\d-\d\d"}
+
+
+def read_defaults(document: Document, layers: Layers) -> Table:
+    names: Json = {}
+    lists: dict[str, tuple[Member, ...]] = {}
+    values: dict[str, Text] = {}
+    for block, steps in layers:
+        defaults = block.get("defaults", {})
+        names |= defaults
+        lists |= read_lists(document, defaults, *steps, "defaults")
+        values |= read_values(document, defaults, *steps, "defaults")
+    name = TableName(names.get("project_id", "").strip(), names.get("dataset_id", "").strip(), "")
+    return Table(name, Location(document.path), lists=lists, values=values)
+
+
+def read_rules(layers: Layers) -> Settings:
+    settings: dict[str, Json] = {}
+    for block, _ in layers:
+        for name, setting in block.get("rules", {}).items():
+            settings[name] = settings.get(name, {}) | ({"level": setting} if isinstance(setting, str) else setting)
+    return settings
+
+
+def read_sql(typed: Document, layers: Layers, is_refused: IsRefused) -> Json:
+    """An inner directory adds to the values of an outer one. `typed` has the numbers and booleans that Jinja needs."""
+    settings: Json = {}
+    for block, steps in layers:
+        for key in block.get("sql", {}):
+            value = reduce(getitem, (*steps, "sql", key), typed.data)
+            refuse_secrets(typed, value, (*steps, "sql", key), takes_secrets=lambda key: False, is_refused=is_refused)
+            settings[key] = {**settings.get(key, {}), **value} if isinstance(value, dict) else str(value)
+    return settings
+
+
+def read_vocabulary(document: Document) -> Iterator[Declared]:
+    for kind, section in SECTIONS.items():
+        names: set[str] = set()
+        for index, item in enumerate(document.data.get("vocabulary", {}).get(section, [])):
+            entry = {"name": item} if isinstance(item, str) else item
+            name, location = entry["name"].strip(), document.locate("vocabulary", section, index)
+            value_type, allowed = entry.get("type", "string"), tuple(entry.get("values", ()))
+            if not all(re.fullmatch(_VALUE_FORMS[value_type], one) for one in allowed):
+                message = f"The `values` of a {value_type} must be {value_type}s."
+                raise ConfigError("invalid-value", message, "Correct them.", location)
+            if name.casefold() in names:
+                raise ConfigError("duplicate-key", f"`{name}` is declared twice, ignoring case.", "Keep one.", location)
+            names.add(name.casefold())
+            yield Declared(Reference(kind, name), location, entry.get("description", "").strip(), value_type, allowed)

@@ -1,0 +1,146 @@
+"""Finds the models in the listed directories."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from catalog_sync.model.problem import Hints, Problem, SyncError
+from catalog_sync.model.table import Table
+from catalog_sync.project.baseline import baseline_path
+from catalog_sync.project.config.file import Config, Directory
+from catalog_sync.project.config.layout import unmatched
+from catalog_sync.yamlio.reader import read_yaml
+from catalog_sync.yamlio.text import decode
+
+_DBT_NAMES = {
+    f"{name}.yml" for name in ("dbt_project", "packages", "package-lock", "dependencies", "profiles", "selectors")
+}
+DBT_SECTIONS = (
+    *("models", "sources", "seeds", "snapshots", "exposures", "macros", "analyses", "metrics", "semantic_models"),
+    *("unit_tests", "groups", "saved_queries", "data_tests"),
+)
+_DBT_SECTION = re.compile(rf"^({'|'.join(DBT_SECTIONS)}) *:|\A\s*version: *2\s*(#.*\n\s*)*\Z", re.MULTILINE)
+_FIRST_LINE = re.compile(r"^(?!---|%)( *)([^#\s])", re.MULTILINE)
+VERSION_ONE = re.compile(r"""^version *: *["']?1\b""", re.MULTILINE)
+_OUR_KEYS = re.compile(r"[\s{,]external *: *(?:true|yes)\b|^columns *:", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Model:
+    sql_path: str | None
+    yml_path: str | None
+    directory: Directory
+
+    @property
+    def path(self) -> str:
+        return self.yml_path or self.sql_path or ""
+
+    @property
+    def defaults(self) -> Table:
+        return self.directory.defaults_for(self.path)
+
+    @property
+    def name(self) -> str:
+        """The name that its place gives it: the table of `layout`, or else its file's."""
+        return self.defaults.name.table or posixpath.basename(stem(self.path))
+
+
+def stem(path: str) -> str:
+    """Return the path without its extension, which a SQL file and its sidecar have in common."""
+    return posixpath.splitext(path)[0]
+
+
+def is_sql(path: str) -> bool:
+    return path.lower().endswith(".sql")
+
+
+def is_yaml(path: str) -> bool:
+    return path.lower().endswith((".yml", ".yaml"))
+
+
+def is_dbt_file(path: str, content: bytes) -> bool:
+    """Tell dbt's YAML from a sidecar: it has one of dbt's file names or top-level sections, and no `table`."""
+    text = decode(path, content, "replace")
+    return not _has_table(path, text) and bool(posixpath.basename(path) in _DBT_NAMES or _DBT_SECTION.search(text))
+
+
+def walk(root: Path, directory: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(root / directory, onerror=_raise_if_denied):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        prefix = Path(folder).relative_to(root).as_posix()
+        yield from (posixpath.normpath(f"{prefix}/{name}") for name in names if not name.startswith("."))
+
+
+def _raise_if_denied(error: OSError) -> None:
+    """Fail on a folder that cannot be read, so that it is not taken for an empty one."""
+    if isinstance(error, PermissionError):
+        raise error
+
+
+def is_sidecar(path: str, content: bytes, is_named_like_model: bool) -> bool:
+    """Tell a sidecar, even a faulty one, from another tool's YAML."""
+    if is_named_like_model:
+        return not is_dbt_file(path, content)
+    text = decode(path, content, "replace")
+    # Its `table` may be misspelt, or left out because `layout` names the table.
+    return _has_table(path, text) or bool(VERSION_ONE.search(text) and _OUR_KEYS.search(text))
+
+
+def _has_table(path: str, text: str) -> bool:
+    """Tell whether `table` is a top-level key. Only a file that is one flow mapping is parsed."""
+    first = _FIRST_LINE.search(text) if "table" in text else None
+    if first and first[2] == "{":
+        with suppress(SyncError):
+            return "table" in read_yaml(path, text.encode(), until="table").data
+    return bool(first and re.search(rf"""(?:^|\r)(?:{first[1]})?["']?table["']? *:""", text, re.MULTILINE))
+
+
+def listed_files(root: Path, config: Config) -> set[str]:
+    return {path for directory in config.directories for path in walk(root, directory.path)}
+
+
+def find_models(config: Config, files: Iterable[str], read: Callable[[str], bytes]) -> list[Model]:
+    """Pair each model among these files with its sidecar."""
+    own = {config.path, baseline_path(config.path), *(directory.template for directory in config.directories)}
+    paths = (path for path in files if (is_sql(path) or is_yaml(path)) and path not in own)
+    kept = {path: one for path in paths if (one := config.directory_of(path)) and not one.layout.hides(path)}
+    sql = {stem(path): path for path, directory in kept.items() if is_sql(path) and directory.layout.name(path)}
+
+    def is_ours(path: str) -> bool:
+        try:
+            return is_sidecar(path, read(path), stem(path) in sql)
+        except SyncError:  # `validate` says what is wrong with it
+            return True
+
+    models = [Model(sql.get(stem(path)), path, kept[path]) for path in kept if is_yaml(path) and is_ours(path)]
+    described = {model.sql_path for model in models}
+    models += [Model(path, None, kept[path]) for path in sql.values() if path not in described]
+    return sorted(models, key=lambda model: model.path)
+
+
+def unmatched_patterns(config: Config, files: Iterable[str]) -> Iterator[Problem]:
+    by_directory: dict[str, list[str]] = {one.path: [] for one in config.directories}
+    if any(one.layout.patterns or one.layout.exclude for one in config.directories):
+        for path in files:
+            by_directory[config.directory_of_model(path).path].append(path)
+    return unmatched([(one.layout, by_directory[one.path]) for one in config.directories])
+
+
+def missing_directories(root: Path, config: Config) -> Iterator[Problem]:
+    hints = Hints()
+    for directory in config.directories:
+        path = root / directory.path
+        if not path.is_dir():
+            similar = hints.nearest(path.name, (other.name for other in path.parent.glob("*") if other.is_dir()))
+            fix = f"Did you mean `{similar}`?" if similar else "Create it, or take it off the list."
+            yield Problem("missing-directory", f"`{directory.path}` does not exist.", fix, directory.location)
+
+
+def how_to_list(config: Config, path: str) -> str:
+    directory = posixpath.relpath(posixpath.dirname(path) or ".", config.sql_root)
+    name = directory if directory.startswith("..") else directory.split("/")[0]
+    return f"To sync it, add the line `- {name}` to the directories in {config.path}."

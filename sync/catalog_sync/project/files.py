@@ -1,0 +1,111 @@
+"""Reads and writes files inside the repository."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from catalog_sync.git.commands import Git, GitError
+from catalog_sync.model.problem import Location, SyncError
+from catalog_sync.model.table import composed
+from catalog_sync.yamlio.text import decode
+
+MAX_BYTES = 30_000_000  # a sidecar of 14,000 columns has 3,000,000
+
+
+def inside(root: Path, path: str) -> str:
+    """Return the real path. Refuse one that leaves the repository, or a link to a file that Git ignores."""
+    # pathlib is avoided here, since it would take most of the time spent on scanning a project.
+    file = os.path.realpath(f"{root}/{path}")
+    if not file.startswith(os.path.join(root, "")):  # noqa: PTH118
+        message = "This path leads outside the repository."
+        raise SyncError("unreadable", message, "Use a file inside it.", Location(path))
+    if file != os.path.normpath(f"{root}/{path}"):  # through a link
+        _refuse_untracked(root, path, file)
+    return file
+
+
+def real_path(root: Path, path: str) -> str:
+    """Give the path that a link leads to, which is where Git keeps its content."""
+    return Path(os.path.relpath(os.path.realpath(root / path), root)).as_posix()
+
+
+def ignored_among(root: Path, paths: Iterable[str]) -> set[str]:
+    """Find the files that Git ignores. In a deployed copy, it ignores none."""
+    _listed.cache_clear()  # a file may be newer than the list
+    return {path for path in paths if not (_is_listed(root, path) or _is_listed(root, real_path(root, path)))}
+
+
+def require_tracked(root: Path, path: str) -> None:
+    """Refuse a file that Git ignores, since it may hold credentials, which a message could quote."""
+    _refuse_untracked(root, path, inside(root, path))
+
+
+def _refuse_untracked(root: Path, path: str, file: str) -> None:
+    if not Path(file).exists() or _is_listed(root, relative := Path(file).relative_to(root).as_posix()):
+        return
+    _listed.cache_clear()  # the file may be newer than the list
+    if not _is_listed(root, relative):
+        message = "This path leads to a file that Git ignores, or to one of Git's own."
+        raise SyncError("unreadable", message, "Use a file that Git tracks.", Location(path))
+
+
+def read_file(root: Path, path: str) -> bytes:
+    try:
+        with open(inside(root, path), "rb", buffering=0) as opened:  # noqa: PTH123
+            if os.fstat(opened.fileno()).st_size > MAX_BYTES:
+                message = f"The file has over {MAX_BYTES:,} bytes."
+                raise SyncError("too-large", message, "Check that it is the file you meant.", Location(path))
+            return opened.read()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        fix = "Check the file's permissions, and where it leads if it is a link."
+        raise SyncError("unreadable", f"The file cannot be read: {reason}.", fix, Location(path)) from None
+
+
+def read_text(root: Path, path: str, errors: str = "strict") -> str:
+    return decode(path, read_file(root, path), errors)
+
+
+def write_atomically(file: Path, content: str | bytes | Iterator[str]) -> None:
+    """Write so that a killed run leaves the old file or the new one whole. Links and the file's mode are kept."""
+    file = file.resolve()
+    partial = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
+    try:
+        with partial.open("wb") as opened:
+            for part in [content] if isinstance(content, str | bytes) else content:
+                opened.write(part.encode() if isinstance(part, str) else part)
+        if file.exists():
+            shutil.copymode(file, partial)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def is_within(path: str, directory: str) -> bool:
+    return directory in (".", path) or path.startswith(f"{directory}/")
+
+
+def bundled_files() -> Path:
+    """Return the folder with `templates/`, `dags/` and `datasets.yml`: in the wheel, or else the checkout."""
+    package = Path(__file__).parents[1]
+    return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+
+
+def _is_listed(root: Path, path: str) -> bool:
+    if not (listed := _listed(root)):  # a deployed copy, outside any repository or in an ignored folder
+        return ".git" not in path.lower().split("/")
+    if path in listed or composed(path) in listed:
+        return True
+    # Git lists a submodule, or a repository inside this one, as a single entry.
+    inner = next((one for one in PurePosixPath(path).parents if str(one) in listed or f"{one}/" in listed), None)
+    return inner is not None and _is_listed(root / inner, path.removeprefix(f"{inner}/"))
+
+
+@lru_cache(100)
+def _listed(root: Path) -> frozenset[str]:
+    try:
+        return frozenset(Git(root).files()) - {"./"}  # what Git lists in a submodule with no repository
+    except GitError:
+        return frozenset()

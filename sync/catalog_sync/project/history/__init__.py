@@ -1,0 +1,1 @@
+"""Reads the project as Git has it, now and in earlier commits."""

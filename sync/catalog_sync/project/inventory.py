@@ -1,0 +1,107 @@
+"""The project's models, each with the table that its sidecar names."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from catalog_sync.model.ids import base_name, last_name
+from catalog_sync.model.problem import SyncError
+from catalog_sync.model.table import Table, TableName
+from catalog_sync.project.discovery import Model, find_models, listed_files
+from catalog_sync.project.files import ignored_among, read_file
+from catalog_sync.project.project import Project
+from catalog_sync.project.sidecars.reading import glimpse_name, peek_sidecar
+from catalog_sync.yamlio.text import decode
+
+
+@dataclass(frozen=True)
+class ModelTable:
+    """A model with the table that it builds."""
+
+    model: Model
+    name: TableName
+    urn: str
+    table: Table | None = None  # at least its `table` block, if it has a sidecar
+    is_guess: bool = False  # only its folder's name gave the dataset
+
+    @property
+    def template(self) -> str:
+        return self.model.directory.template
+
+
+class Inventory:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._entries: dict[str, ModelTable | None] = {}
+        self._by_urn: dict[str, list[Model]] = {}
+        self._has_tag_word: dict[str, bool] = {}
+
+    @cached_property
+    def files(self) -> set[str]:
+        return listed_files(self.project.root, self.project.config)
+
+    @cached_property
+    def models(self) -> list[Model]:
+        models = find_models(self.project.config, self.files, partial(read_file, self.project.root))
+        ignored = ignored_among(self.project.root, (model.path for model in models if model.yml_path))
+        if not ignored:
+            return models
+        # A copy that Git ignores, such as a backup, is no rival of the sidecar. Other such files may be generated.
+        entries = [entry for model in models if (entry := self.entry(model))]
+        described = {entry.urn for entry in entries if entry.model.path not in ignored}
+        copies = {entry.model.path for entry in entries if entry.urn in described} & ignored
+        return [model for model in models if model.path not in copies]
+
+    @cached_property
+    def described(self) -> list[ModelTable]:
+        return [entry for model in self.models if (entry := self.entry(model))]
+
+    def read(self, model: Model) -> bytes:
+        """Read a sidecar, and note whether it names a sensitive tag, so that finding those takes no second pass."""
+        content = read_file(self.project.root, model.path)
+        text = decode(model.path, content, "replace").lower()
+        tags = self.project.config.sensitive_tags
+        self._has_tag_word[model.path] = "tags" in text and any(tag in text for tag in tags)
+        return content
+
+    def may_have_sensitive_tag(self, model: Model) -> bool:
+        if model.yml_path and model.path not in self._has_tag_word:
+            with suppress(SyncError):
+                self.read(model)
+        return self._has_tag_word.get(model.path, False)
+
+    def describing(self, urn: str) -> list[ModelTable]:
+        """List the models whose sidecars name this table. Only sidecars with a like name are parsed."""
+        for model in self._by_name.pop(base_name(last_name(urn)), ()):
+            if entry := self.entry(model):
+                self._by_urn.setdefault(entry.urn, []).append(model)
+        return [entry for model in self._by_urn.get(urn, ()) if (entry := self.entry(model))]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Model]]:
+        models: dict[str, list[Model]] = {}
+        for model in (model for model in self.models if model.yml_path):
+            with suppress(SyncError):
+                content = b"" if model.path in self._entries else self.read(model)
+                if name := base_name(glimpse_name(content)):
+                    models.setdefault(name, []).append(model)
+                elif entry := self.entry(model):
+                    models.setdefault(base_name(last_name(entry.urn)), []).append(model)
+        return models
+
+    def entry(self, model: Model) -> ModelTable | None:
+        """Return None unless a sidecar names a table. A sidecar's problems are reported when it is selected."""
+        if model.yml_path and model.path not in self._entries:
+            self._entries[model.path] = None
+            with suppress(SyncError):
+                content = self.read(model)
+                if table := peek_sidecar(model.path, content, model.defaults):
+                    self.enter(model, table)
+        return self._entries.get(model.path)
+
+    def enter(self, model: Model, table: Table) -> ModelTable:
+        """Record a model's table, or raise if the recipe cannot ingest it."""
+        platform = self.project.platform(model.directory.template)
+        name = platform.name(table)
+        self._entries[model.path] = entry = ModelTable(model, name, platform.urn(name), replace(table, columns=()))
+        return entry

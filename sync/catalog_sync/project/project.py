@@ -1,0 +1,90 @@
+"""A project's files and history, each read when it is first needed. Nothing here goes online."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+
+from catalog_sync.git.commands import Git
+from catalog_sync.model.change import Json
+from catalog_sync.model.problem import Problem, SyncError, has_errors
+from catalog_sync.model.secrets import Secrets, is_secret_variable
+from catalog_sync.model.table import Table
+from catalog_sync.model.warehouse import Platform
+from catalog_sync.project.config.file import Config, find_config, parse_config
+from catalog_sync.project.config.variables import secret_variables
+from catalog_sync.project.files import read_file
+from catalog_sync.project.history.branch import History
+from catalog_sync.project.history.commit import EarlierTables
+from catalog_sync.project.history.working_copy import WorkingCopy
+from catalog_sync.project.recipe_template import Template, expand, load_template, parse_template
+from catalog_sync.project.shared_text import SharedText
+from catalog_sync.project.sidecars.reading import check_sidecar
+from catalog_sync.rules import structure
+from catalog_sync.yamlio.reader import Document
+
+# Takes a recipe's source type, its settings, and its file.
+FindPlatform = Callable[[str, Json, Document], Platform]
+
+
+class Project:
+    def __init__(self, start: Path, secrets: Secrets, find_platform: FindPlatform) -> None:
+        self.root, self.config_path = find_config(start.resolve())
+        self.secrets, self._find_platform = secrets, find_platform
+        self.template = cache(self._template)
+        self.platform = cache(lambda path: self.platform_of(self.template(path)))
+        self.line_times = cache(Git(self.root).line_times)
+        self.working_copy = WorkingCopy(self.root)
+
+    @cached_property
+    def config(self) -> Config:
+        return parse_config(self.root, self.config_path, read_file(self.root, self.config_path))
+
+    @cached_property
+    def templates(self) -> list[str]:
+        return list(dict.fromkeys(directory.template for directory in self.config.directories))
+
+    @cached_property
+    def shared_text(self) -> SharedText:
+        return SharedText(self.root, self.config.docs)
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.root, self.working_copy)
+
+    @cached_property
+    def earlier_tables(self) -> EarlierTables:
+        return EarlierTables(self.root, self.history.blobs, self.history.config_at)
+
+    def sidecar(self, path: str, content: bytes | None = None) -> tuple[Table | None, list[Problem]]:
+        """Read and check a sidecar, with its directory's defaults and its shared text filled in."""
+        directory = self.config.directory_of(path)
+        content = read_file(self.root, path) if content is None else content
+        table, problems = check_sidecar(path, content, directory.defaults_for(path) if directory else None)
+        if table is None:
+            return None, problems
+        table, unknown = self.shared_text.expand(table)
+        return table, [*problems, *structure.duplicates(table), *unknown]
+
+    def valid_sidecar(self, path: str, content: bytes | None = None) -> Table:
+        table, problems = self.sidecar(path, content)
+        if table is None or has_errors(problems):
+            raise SyncError.of(problems)
+        return table
+
+    def _template(self, path: str) -> Template:
+        template = load_template(self.root, path)
+        self.secrets.learn(expand(template.document.data))
+        # Only the template tells that a variable with a harmless name holds a secret.
+        if names := {name for name in secret_variables(template.document.data) if not is_secret_variable(name)}:
+            parse_template(path, read_file(self.root, path), names.__contains__)
+            parse_config(self.root, self.config_path, read_file(self.root, self.config_path), names.__contains__)
+        return template
+
+    def platform_of(self, template: Template) -> Platform:
+        return self._find_platform(template.source_type, expand(template.source_config), template.document)
+
+    def named_platform(self, path: str) -> Platform:
+        """Like `platform`, but raise if a variable that decides the tables' ids is not set."""
+        template, platform = self.template(path), self.platform(path)
+        template.require({key: template.source_config[key] for key in platform.naming_settings}, "source")
+        return platform

@@ -1,1 +1,0 @@
-"""The repository: YAML, configuration, sidecars and Git."""

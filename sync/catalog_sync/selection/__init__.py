@@ -1,0 +1,1 @@
+"""Decides which models a run looks at, and why."""

@@ -1,0 +1,168 @@
+"""Works out what the changes since a base commit mean for each model."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from catalog_sync.git.commands import FileChange, Git
+from catalog_sync.model.problem import Location, Problem, SyncError
+from catalog_sync.model.table import NO_NAME, Reason, Table, TableName
+from catalog_sync.project.config.file import PLACES, Config
+from catalog_sync.project.discovery import (
+    Model,
+    find_models,
+    how_to_list,
+    is_dbt_file,
+    is_sql,
+    is_yaml,
+    listed_files,
+    stem,
+)
+from catalog_sync.project.files import is_within, read_file, real_path
+from catalog_sync.project.history.branch import config_at
+from catalog_sync.project.sidecars.reading import peek_sidecar
+from catalog_sync.selection.shared_inputs import SharedInputs
+
+_CONFIG_NAMES = set(map(posixpath.basename, PLACES))
+
+
+@dataclass(frozen=True)
+class Former:
+    """A sidecar as it was at the base."""
+
+    table: Table
+    template: str
+    new_path: str | None
+
+
+def model_stem(path: str) -> str | None:
+    return stem(path) if is_sql(path) or is_yaml(path) else None
+
+
+def through_links(root: Path, changes: list[FileChange], config: Config, models: list[Model]) -> list[FileChange]:
+    """List a change for each of the project's files that is a link to a changed file, or lies in a linked folder."""
+    linked = {one.path for one in config.directories if real_path(root, one.path) != one.path}
+    paths = [config.path, *(one.template for one in config.directories)]
+    links = {path for path in paths if real_path(root, path) != path}
+    for model in models:
+        own = filter(None, (model.sql_path, model.yml_path))
+        links.update(path for path in own if model.directory.path in linked or os.path.islink(f"{root}/{path}"))  # noqa: PTH114
+    by_path = {change.new_path: change for change in changes}
+    found = []
+    for link in sorted(links - by_path.keys()):
+        if change := by_path.get(real_path(root, link)):
+            found.append(replace(change, old_path=change.old_path and link, new_path=link))
+    return found
+
+
+class Diff:
+    def __init__(
+        self, root: Path, config: Config, git: Git, base: str, changes: list[FileChange], models: list[Model]
+    ) -> None:
+        self._root, self._config, self._git, self._base, self._changes = root, config, git, base, changes
+        self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
+        self._stems = {model_stem(path) for path in self._paths}
+        self._shared = SharedInputs(root, git, changes)
+        edited = (change.new_path for change in changes if not change.only_moved)
+        self._changed_sql = {stem(path) for path in edited if path and is_sql(path)}
+        self._old_config = config_at(root, base) if config.path in self._paths else config
+        self._rearranged, self._former_models = self._compare_layouts(models)
+
+    def _compare_layouts(self, models: list[Model]) -> tuple[set[str], list[Model]]:
+        """Find the paths that a change of `layout` or `exclude` adds, drops or renames, and their old models."""
+        old, read = self._old_config, partial(read_file, self._root)
+        pairs = (
+            ((one, old.directory_of(one.path)) for one in (*self._config.directories, *old.directories)) if old else ()
+        )
+        layouts = ((self._config.directory_of(one.path), before) for one, before in pairs)
+        if not (old and any(now and before and now.layout != before.layout for now, before in layouts)):
+            return set(), []
+
+        def meaning(model: Model) -> tuple[str, str | None, TableName]:
+            placed = Table(model.directory.layout.name(model.path) or NO_NAME, Location(""))
+            with suppress(SyncError):
+                placed = (model.yml_path and peek_sidecar(model.path, read(model.path), model.defaults)) or placed
+            return model.path, model.sql_path, placed.name
+
+        before = find_models(old, listed_files(self._root, old), read)
+        paths = {path for path, _, _ in set(map(meaning, before)) ^ set(map(meaning, models))}
+        return paths, [one for one in before if one.path in paths and self._config.directory_of(one.path)]
+
+    def has_moved_project(self, until: str | None) -> bool:
+        """Tell whether datasets.yml is new here, and the same change takes one away from another folder."""
+        if self._old_config is not None:
+            return False
+        return any(posixpath.basename(path) in _CONFIG_NAMES for path in self._git.deleted_anywhere(self._base, until))
+
+    def changes_sql(self, model: Model) -> bool:
+        if stem(model.path) in self._changed_sql:
+            return True
+        return bool(model.sql_path and self._shared.changed_includes(model.sql_path))
+
+    def reason(self, model: Model) -> Reason | None:
+        if model.yml_path in self._paths or model.path in self._rearranged:
+            return "changed"
+        if self._old_config is None:
+            # A new datasets.yml makes every sidecar new, but fixing a broken one must not overwrite people's edits.
+            return "touched" if any(change.old_path in PLACES for change in self._changes) else "changed"
+        before = self._old_config.directory_of(model.path)
+        if before is None:
+            return "changed"
+        new_settings = before.settings() != model.directory.settings() or before.template in self._paths
+        if new_settings or stem(model.path) in self._stems or self.changes_sql(model):
+            return "touched"
+        if model.sql_path and self._shared.alters_dbt_names(model.sql_path):
+            return "touched"
+        return "touched" if model.yml_path and self._shared.alters_sidecar(model.yml_path) else None
+
+    def formers(self) -> Iterator[Former]:
+        config = self._old_config or self._config
+        changed = [
+            (change.old_path, self._old_content(change), change.new_path, directory)
+            for change in self._changes
+            if change.old_path and change.old_blob and is_yaml(change.old_path)
+            if (directory := config.directory_of(change.old_path)) and not directory.layout.hides(change.old_path)
+        ]
+        contents = self._git.read_blobs(blob for _, blob, _, _ in changed)
+        for old_path, blob, new_path, directory in changed:
+            if table := peek_sidecar(old_path, contents[blob], directory.defaults_for(old_path), whole=True):
+                yield Former(table, directory.template, new_path)
+        for model in (one for one in self._former_models if one.yml_path and one.path not in self._paths):
+            if table := peek_sidecar(model.path, read_file(self._root, model.path), model.defaults, whole=True):
+                yield Former(table, model.directory.template, model.path)
+
+    def _old_content(self, change: FileChange) -> str:
+        """Name what a changed file held. A link's own blob is only the path that it leads to."""
+        return f"{self._base}:./{change.old_path}" if change.was_link else change.old_blob or ""
+
+    def delisted(self) -> Iterator[Problem]:
+        for directory in self._old_config.directories if self._old_config else ():
+            if not self._config.directory_of(directory.path) and (self._root / directory.path).is_dir():
+                message = f"`{directory.path}` is no longer listed. The catalog keeps what its sidecars published."
+                fix = 'To clear a description, write `description: ""` before taking its directory off the list.'
+                yield Problem("sidecar-removed", message, fix, Location(self._config.path), "notice")
+            elif now := self._config.directory_of(directory.path):
+                for key in sorted(directory.defaults.content().keys() - now.defaults.content().keys()):
+                    message = f"`{directory.path}` no longer has default `{key[1:]}`, so the catalog keeps what it has."
+                    fix = "To remove the values of a list, keep the key as `[]`."
+                    yield Problem("value-kept", message, fix, Location(self._config.path), "notice")
+
+    def unlisted(self) -> Iterator[Problem]:
+        changed = {change.new_path for change in self._changes if change.new_path}
+        linked = {real_path(self._root, path) for path in changed if self._config.directory_of(path)}
+        for path in sorted(changed - linked):
+            file = self._root / path
+            if not is_yaml(path) or self._config.directory_of(path) or file.is_symlink() or not file.is_file():
+                continue
+            sql, layout = f"{stem(path)}.sql", self._config.layout
+            if layout.hides(path):
+                continue
+            beside_sql = is_within(path, layout.root) and (self._root / sql).exists() and layout.has_model(sql)
+            content = read_file(self._root, path)
+            if (beside_sql and not is_dbt_file(path, content)) or peek_sidecar(path, content):
+                message = "This sidecar changed, but its directory is not listed, so it is not synced."
+                yield Problem("unlisted-sidecar", message, how_to_list(self._config, path), Location(path), "warning")

@@ -1,0 +1,130 @@
+"""Decides which models a run looks at, and why."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from catalog_sync.git.commands import FileChange, Git
+from catalog_sync.model.problem import ConfigError, Location, Problem, nearest
+from catalog_sync.model.table import Reason
+from catalog_sync.project.config.file import Config
+from catalog_sync.project.discovery import (
+    Model,
+    how_to_list,
+    is_sql,
+    stem,
+)
+from catalog_sync.project.files import is_within
+from catalog_sync.selection.diff import Diff, Former, model_stem, through_links
+
+
+@dataclass(frozen=True)
+class Selector:
+    paths: tuple[Path, ...] = ()
+    base: str | None = None
+    catch_up: bool = False
+    until: str | None = None  # with it, the change is exactly `base..until`, whatever is checked out
+    keep_edits: bool = False  # edits made in the catalog stay, even for a changed sidecar
+    overwrite_edits: bool = False  # Git wins for every selected value
+    share: Path | None = None  # the folder of one job of a matrix, which then takes its share of the datasets
+
+
+@dataclass(frozen=True)
+class Pick:
+    model: Model
+    reason: Reason
+    sql_changed: bool
+    sidecar_changed: bool = True
+
+
+@dataclass
+class Selection:
+    picks: list[Pick]
+    base: str | None = None
+    formers: list[Former] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    loses_sql: bool = False  # the change deletes or moves a SQL file
+    changes_config: bool = False
+    edited: set[str] = field(default_factory=set)  # files that were there before the change, by their new paths
+    changes: list[FileChange] = field(default_factory=list)
+    moves: dict[str, str | None] = field(default_factory=dict)  # each SQL file's new path, or None if it is deleted
+    keeps_edits: bool = False  # the change counts as having typed no value
+
+
+def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
+    paths = [_from_root(root, path) for path in selector.paths]
+    stems = set(map(model_stem, paths))
+    folders = [path for path in paths if (root / path).is_dir()]
+
+    def wanted(path: str) -> bool:
+        return not paths or stem(path) in stems or any(is_within(path, folder) for folder in folders)
+
+    every_model, models = models, [model for model in models if wanted(model.path)]
+    empty = [folder for folder in folders if not any(is_within(model.path, folder) for model in models)]
+    excluded = list(_excluded_folders(config, empty))
+    if selector.base is None:
+        reason: Reason = "catch-up" if selector.catch_up else "named"
+        picks = [Pick(model, reason, sql_changed=not selector.catch_up) for model in models]
+        return Selection(picks, problems=[*_unlisted_paths(config, paths), *excluded])
+
+    git = Git(root)
+    base = selector.base if selector.until else git.merge_base(selector.base)
+    changes = git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
+    changes += through_links(root, changes, config, every_model)
+    diff, picks = Diff(root, config, git, base, changes, every_model), []
+    # In a project that has moved, every file looks new, and nobody has typed any of it.
+    keeps_edits = selector.keep_edits or diff.has_moved_project(selector.until)
+    for model in models:
+        if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
+            reason = "touched" if keeps_edits and why == "changed" else why
+            picks.append(Pick(model, reason, diff.changes_sql(model), why == "changed"))
+    formers = [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)]
+    problems = [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)]
+    problems += [*diff.delisted(), *_unlisted_paths(config, [path for path in paths if not model_stem(path)])]
+    problems += excluded
+    touched = {one.new_path for one in changes}
+    edited = {one.new_path for one in changes if one.new_path and one.old_path and config.directory_of(one.old_path)}
+    loses_sql = any(is_sql(one.old_path or "") and one.old_path != one.new_path for one in changes)
+    moves = {
+        one.old_path: one.new_path
+        for one in changes
+        if one.old_path and is_sql(one.old_path) and one.old_path != one.new_path
+        if wanted(one.new_path or one.old_path)
+    }
+    changes_config = config.path in touched
+    return Selection(picks, base, formers, problems, loses_sql, changes_config, edited, changes, moves, keeps_edits)
+
+
+def _from_root(root: Path, path: Path) -> str:
+    if not os.path.lexists(path):
+        similar = nearest(path.name, (other.name for other in path.parent.glob("*")))
+        fix = f"Did you mean `{path.with_name(similar)}`?" if similar else "Name a sidecar, a SQL file or a directory."
+        raise ConfigError("path-not-found", f"`{path}` does not exist.", fix)
+    if not path.is_dir() and not model_stem(path.name):
+        raise ConfigError("path-not-found", f"`{path}` is not a model.", "Name a sidecar, a SQL file or a directory.")
+    absolute = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    if not absolute.is_relative_to(root):
+        raise ConfigError("path-not-found", f"`{path}` is outside the project.", f"Name a path inside {root}.")
+    return absolute.relative_to(root).as_posix()
+
+
+def _excluded_folders(config: Config, folders: list[str]) -> Iterator[Problem]:
+    for folder in folders:
+        if (directory := config.directory_of(folder)) and directory.layout.excludes(f"{folder}/"):
+            fix = f"To sync it, change `exclude` in {config.path}."
+            yield Problem("unlisted-sidecar", f"`{folder}` is excluded.", fix, Location(folder))
+
+
+def _unlisted_paths(config: Config, paths: list[str]) -> Iterator[Problem]:
+    for path in (path for path in paths if path != config.path):  # which selects its datasets
+        if not config.directory_of(path) and not any(is_within(listed.path, path) for listed in config.directories):
+            fix = how_to_list(config, path if model_stem(path) else f"{path}/")
+            yield Problem("unlisted-sidecar", f"`{path}` is not in a listed directory.", fix, Location(path))
+        elif model_stem(path) and (directory := config.directory_of(path)):
+            if directory.layout.hides(path):
+                fix = f"To sync it, change `exclude` in {config.path}."
+                yield Problem("unlisted-sidecar", f"`{path}` is excluded.", fix, Location(path))
+            elif is_sql(path) and not directory.layout.name(path):
+                fix = f"To sync it, add a pattern for it in {config.path}."
+                yield Problem("unlisted-sidecar", f"`{path}` matches no pattern of `layout`.", fix, Location(path))

@@ -1,0 +1,204 @@
+"""Rewrites the BigQuery syntax that sqlglot refuses or misreads, into SQL with the same columns and lineage.
+
+The tokens are rewritten because sqlglot's compiled parser cannot be subclassed.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from catalog_sync.sql.syntax.pieces import Piece, aliased, flatten, listed, nest, split, words
+from catalog_sync.sql.syntax.pipes import MARK, without_pipes
+
+CHAINED_CALL, MATCH_RECOGNIZE = f"{MARK}CHAINED", f"{MARK}MATCH_RECOGNIZE"
+_BEFORE_TABLE = ("FROM", "JOIN", ",", "USING", "CALL")
+_BEFORE_TARGET = ("TABLE", "VIEW", "INSERT", "INTO", "EXISTS", "REFERENCES", "FUNCTION", "MODEL")
+_MATCH_CLAUSES = ("PARTITION BY", "ORDER BY", "MEASURES", "AFTER", "PATTERN", "DEFINE", "OPTIONS")
+_CALL_MODIFIERS = ("ORDER BY", "LIMIT", "HAVING")
+# Keywords of other dialects, which are ordinary names in BigQuery.
+_NAMES = "ANTI ASOF GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT REGEXP RETURNING RLIKE SEMI STRAIGHT_JOIN UNCACHE XOR"
+
+
+def rewrite(tokens: list[Token]) -> list[Token]:
+    pieces = nest(tokens)
+    if pieces is None:
+        return tokens  # sqlglot says where the brackets go wrong
+    if words(pieces[:2]) == ["CREATE", "SNAPSHOT"]:
+        del pieces[1]
+    if words(pieces[:1]) == ["CREATE"] and {"CLONE", "FOR SYSTEM_TIME"} <= set(words(pieces)):
+        del pieces[words(pieces).index("FOR SYSTEM_TIME") :]
+    return list(flatten(_rewritten(pieces)))
+
+
+def restore_tables(statement: exp.Expr) -> None:
+    """Undo sqlglot's reading of ``JOIN `shop.items` `` as an array, which it does if a source is called `shop`."""
+    for node in list(statement.find_all(exp.Unnest)):
+        path = node.expressions[0]
+        parts = path.parts if isinstance(path, exp.Column) else []
+        if parts[1:] and len({part.meta.get("start") for part in parts}) == 1 and parts[0].args.get("quoted"):
+            table = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
+            table.meta["quoted_table"] = True
+            table.set("alias", next((exp.TableAlias(this=exp.to_identifier(n)) for n in node.alias_column_names), None))
+            node.replace(table)
+
+
+def _rewritten(pieces: list[Piece]) -> list[Piece]:
+    done: list[Piece] = []
+    for piece in pieces:
+        done.append(piece)
+        if piece.inner is not None:
+            piece.inner = _rewritten(piece.inner)
+        for rule in _RULES.get(piece.word, ()):
+            rule(done)
+    if "|>" in words(done):
+        return without_pipes(done)
+    return done[0].make("SELECT *", done) if words(done[:1]) == ["FROM"] else done
+
+
+def _path_start(done: list[Piece], last: int, joiners: tuple[str, ...] = (".",)) -> int:
+    while last > 1 and done[last - 1].word in joiners:
+        last -= 2
+    return last
+
+
+def _table_function(done: list[Piece]) -> None:
+    """Write a TABLE argument as a query and a MODEL as NULL, in a call that sqlglot treats like any other."""
+    if len(done) < 2:
+        return
+    call = done[-1]
+    start = _path_start(done, len(done) - 2)
+    name = "".join(piece.token.text for piece in done[start:-1]).upper()
+    is_built_in = name in ("GAP_FILL", "VECTOR_SEARCH") or (name.startswith(("ML.", "AI.")) and name.count(".") == 1)
+    before = done[_path_start(done, start, (".", "-")) - 1].word if start else ","
+    is_built_in &= before not in _BEFORE_TARGET  # a dataset may be called `ml` too
+    if not call.inner or not (is_built_in or before in _BEFORE_TABLE) or call.inner[0].word in ("SELECT", "WITH"):
+        return
+    arguments = []
+    for argument in split(call.inner):
+        label = argument[:2] if words(argument[1:2]) == ["=>"] else []
+        kind, *path = argument[len(label) :]
+        is_path = bool(path) and path[0].word not in (".", "-", "AS") and _is_name(path)
+        if is_path and kind.word == "TABLE":
+            argument = kind.make(label, kind.around("SELECT * FROM", path))
+        elif is_path and is_built_in and kind.word in ("MODEL", "CONNECTION"):
+            argument = kind.make(label, "NULL")
+        arguments.append(argument)
+    if is_built_in or arguments != split(call.inner):
+        done[start if is_built_in else -2 : -1] = [done[-2].named(MARK + name)]
+        call.inner = listed(arguments)
+
+
+def _is_name(pieces: list[Piece]) -> bool:
+    """Tell whether the pieces follow each other with no space, as the parts of `my-project.shop.orders` do."""
+    pairs = pairwise(pieces)
+    return all(one.token.end + 1 == other.token.start or "." in (one.word, other.word) for one, other in pairs)
+
+
+def _chained_call(done: list[Piece]) -> None:
+    """Write `(a).f(b)` as `(a)[mark(f(NULL, b))]`. sqlglot would take `a` for a part of the function's name."""
+    if words(done[-3:-2]) != ["."]:
+        return
+    first = done[_path_start(done, len(done) - 2)]
+    if first.inner is None and not first.token.token_type.name.endswith("STRING"):
+        return
+    name, call = done[-2:]
+    arguments = [piece for piece in call.inner or () if piece.word != "DISTINCT"]
+    comma = "," if arguments and arguments[0].word not in _CALL_MODIFIERS else ""
+    function = call.make(name.inner or name, call.around("NULL", comma, arguments))
+    done[-3:] = [call.around(call.named(CHAINED_CALL), call.around(function), bracket="[")]
+
+
+def _with_expression(done: list[Piece]) -> None:
+    """Write `WITH(a AS x, b AS y, z)` as `(SELECT x AS a |> EXTEND y AS b |> SELECT z)`."""
+    if words(done[-2:-1]) != ["WITH"]:
+        return
+    at, parts = done[-2], split(done[-1].inner or [])
+    if parts[1:] and all(words(part[1:2]) == ["AS"] for part in parts[:-1]):
+        steps = [piece for part in parts[:-1] for piece in at.make("|>", at.named("EXTEND"), aliased(part))]
+        done[-2:] = [at.around(without_pipes(at.make("SELECT", steps[2:], "|> SELECT", parts[-1])))]
+
+
+def _match_recognize(done: list[Piece]) -> None:
+    """Write the clause as a PIVOT, which may stand in the same places, around its columns and its definitions."""
+    if words(done[-2:-1]) != ["MATCH_RECOGNIZE"]:
+        return
+    at, waiting = done[-2], list(_MATCH_CLAUSES)
+    clauses: dict[str, list[Piece]] = {word: [] for word in waiting}
+    clause: list[Piece] = []
+    for piece, following in pairwise([*(done[-1].inner or ()), at]):
+        is_column = piece.word in ("PATTERN", "OPTIONS") and following.word != "("
+        is_column |= piece.word == "AFTER" and following.word != "MATCH"
+        if piece.word in waiting and not is_column:
+            clause, waiting = clauses[piece.word], waiting[waiting.index(piece.word) + 1 :]
+        else:
+            clause.append(piece)
+    columns = at.around("SELECT", listed(split(clauses["PARTITION BY"]) + split(clauses["MEASURES"])))
+    symbols = at.around("SELECT", listed(map(aliased, split(clauses["DEFINE"]))), "ORDER_BY", clauses["ORDER BY"])
+    call = at.make(at.named(MATCH_RECOGNIZE), at.around(columns, ",", symbols))
+    done[-2:] = at.make("PIVOT", at.around(call, "FOR", at.named(MARK), "IN", at.around("NULL")))
+
+
+def _path_with_offset(done: list[Piece]) -> None:
+    """Put UNNEST around the path in `FROM orders, orders.items AS item WITH OFFSET`."""
+    if words(done[-2:-1]) != ["WITH"]:
+        return
+    last = next((at for at in range(len(done) - 3, max(len(done) - 6, 1), -1) if done[at - 1].word == "."), 0)
+    if last and "(" not in words(done[last:]):
+        start, end = _path_start(done, last), done[last]
+        alias = [] if done[last + 1].word != "WITH" else end.make("AS", end)
+        done[start : last + 1] = end.make("UNNEST", end.around(done[start : last + 1]), alias)
+
+
+def _privacy_clause(done: list[Piece]) -> None:
+    """Drop `WITH DIFFERENTIAL_PRIVACY` or `WITH AGGREGATION_THRESHOLD` after SELECT."""
+    if words(done[-3:-1]) == ["SELECT", "WITH"]:
+        del done[-2:]
+
+
+def _privacy_options(done: list[Piece]) -> None:
+    if words(done[-3:-1]) == ["SELECT", "OPTIONS"]:
+        del done[-2:]
+
+
+def _set_mode(done: list[Piece]) -> None:
+    """Write the mode of `LEFT OUTER UNION` as one token that sqlglot cannot take for an alias. It keeps the text."""
+    if words(done[-3:-1]) in (["LEFT", "OUTER"], ["FULL", "OUTER"]):
+        del done[-2]
+    if words(done[-2:-1]) in (["LEFT"], ["FULL"]):
+        done[-2] = done[-2].new(TokenType.OUTER, done[-2].word)
+
+
+def _null_handling(done: list[Piece]) -> None:
+    """Drop IGNORE NULLS and RESPECT NULLS, on which sqlglot fails after a call such as `a.b.f(x)`."""
+    if words(done[-2:-1]) in (["IGNORE"], ["RESPECT"]):
+        del done[-2:]
+
+
+def _aggregate_clauses(done: list[Piece]) -> None:
+    """Write `AVG(SUM(a) WHERE b GROUP BY c, d HAVING e)` as `AVG(IF(mark(b, c, d, e), SUM(a), NULL))`."""
+    call = done[-1]
+    seen = words(call.inner or [])
+    if {"WHERE", "GROUP BY"} & set(seen[1:]) and not {"SELECT", "FROM", "UPDATE", "DELETE", "ORDER BY"} & set(seen):
+        kept = [piece for piece in call.inner or () if piece.word != "DISTINCT"]
+        parts = ("," if piece.word in ("WHERE", "GROUP BY", "HAVING", "LIMIT") else piece for piece in kept)
+        value, *others = split(call.make(*parts))
+        condition = call.make(call.named(MARK + "ALL"), call.around(listed(others)))
+        call.inner = call.make(call.named("IF"), call.around(condition, ",", value, ", NULL"))
+
+
+def _plain_name(done: list[Piece]) -> None:
+    done[-1] = done[-1].named(done[-1].token.text)
+
+
+# Each rule is tried when its word has just been read, and may change the end of what has been read so far.
+_RULES: dict[str, tuple[Callable[[list[Piece]], None], ...]] = {
+    "(": (_aggregate_clauses, _table_function, _chained_call, _with_expression, _match_recognize, _privacy_options),
+    "NULLS": (_null_handling,),
+    **dict.fromkeys(("UNION", "INTERSECT", "EXCEPT"), (_set_mode,)),
+    **dict.fromkeys(_NAMES.split(), (_plain_name,)),
+    "OFFSET": (_path_with_offset,),
+    "DIFFERENTIAL_PRIVACY": (_privacy_clause,),
+    "AGGREGATION_THRESHOLD": (_privacy_clause,),
+}

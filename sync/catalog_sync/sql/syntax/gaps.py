@@ -1,0 +1,75 @@
+"""Decides where SQL can do without a value that its template lacks."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from sqlglot.tokenizer_core import Token, TokenType
+
+from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.templates.missing import MARK, UNSET, marked_in, refusal
+
+_FILTERS = {"WHERE", "ON", "HAVING", "QUALIFY"}
+_CLAUSES = _FILTERS | {"SELECT", "FROM", "JOIN", "USING", "GROUP BY", "ORDER BY", "WINDOW", "SET", "VALUES", "INSERT"}
+_CLAUSES |= {"UPDATE", "UNION", "INTERSECT", "EXCEPT", "TABLE", "RETURNING", "DECLARE", "LIMIT", ";", "|>"}
+_OPERATORS = {"=", "<", ">", "<=", ">=", "<>", "!=", "+", "-", "*", "/", "%", "||", "LIKE", "BETWEEN", "IN", ",", "["}
+_BEFORE_CONDITION = _FILTERS | {"AND", "OR", "NOT", "EXISTS", "("}
+_HOLDS_SQL = re.compile(r"sql|query|select|clause", re.IGNORECASE)
+_DECORATOR = re.compile(rf"\$(?:{MARK.pattern})+$", re.IGNORECASE)
+
+
+def without_gaps(tokens: list[Token]) -> list[Token]:
+    """Put a constant for each missing value that tables, columns and lineage do not depend on. Refuse any other."""
+    filled = _filled(tokens) if any(UNSET in token.text.lower() for token in tokens) else tokens
+    # sqlglot would read `{name}` as a struct. Before a number or a comma, a brace opens a pattern's count.
+    for token, after in pairwise(filled):
+        if token.token_type == TokenType.L_BRACE and after.token_type not in (TokenType.NUMBER, TokenType.COMMA):
+            rest = "a placeholder that `sql.placeholders` does not fill in"
+            raise NotUnderstood(f"line {token.line} has {rest}", f"have {rest}")
+    return filled
+
+
+def _filled(tokens: list[Token]) -> list[Token]:
+    filled, missing = [], []
+    for token, (before, takes_constant) in zip(tokens, _places(tokens), strict=True):
+        if token.token_type == TokenType.IDENTIFIER:
+            token.text = _DECORATOR.sub("$0", token.text)
+        if token.token_type.name.endswith("STRING") or UNSET not in token.text.lower():
+            filled.append(token)
+            continue
+        if not (own := marked_in(token.text)):
+            raise NotUnderstood(f"line {token.line} needs a value that is not known", "use a value that is not known")
+        is_whole = token.token_type == TokenType.VAR and not MARK.sub("", token.text)
+        if takes_constant and is_whole and not any(one.is_call or _HOLDS_SQL.search(one.name) for one in own):
+            zero = [(TokenType.NUMBER, "0")]
+            parts = [(TokenType.L_PAREN, "("), *zero, (TokenType.R_PAREN, ")")] if before == "IN" else zero
+            filled += [Token(kind, text, token.line, token.col, token.start, token.end) for kind, text in parts]
+        else:
+            missing += own
+    if missing:
+        raise refusal(missing)
+    return filled
+
+
+def _places(tokens: list[Token]) -> Iterator[tuple[str, bool]]:
+    """Yield, for each token, the word before it and whether it is a count, or an operand in a filter."""
+    quoted = (token.token_type.name.endswith(("STRING", "IDENTIFIER")) for token in tokens)
+    words = ["" if is_quoted else token.text.upper() for token, is_quoted in zip(tokens, quoted, strict=True)]
+    clauses = [""]  # one for each open bracket, which is "(" while it is inside a filter's expression
+    in_range = False
+    padded = ["", "", *words, ""]
+    for earlier, before, word, after in zip(padded, padded[1:], words, padded[3:], strict=False):
+        is_operand = before in _OPERATORS or (before == "(" and earlier not in _BEFORE_CONDITION)
+        is_operand |= before == "AND" and in_range
+        in_range = before == "BETWEEN" or (in_range and before != "AND")
+        is_count = before in ("LIMIT", "OFFSET", "INTERVAL") and earlier != "WITH"
+        is_count |= (earlier, before) == ("INTERVAL", "-") or after in ("PRECEDING", "FOLLOWING", "PERCENT")
+        is_default = (clauses[-1], before) == ("DECLARE", "DEFAULT")
+        in_filter = clauses[-1] in (*_FILTERS, "(")
+        yield before, (is_count or is_default or (in_filter and is_operand)) and after not in (".", "(")
+        if word in ("(", "["):
+            clauses.append("(" if in_filter else "")
+        elif word in (")", "]"):
+            clauses = clauses[:-1] or [""]
+        elif (word in _CLAUSES and before != ".") or (word == "," and clauses[-1] in _FILTERS):
+            clauses[-1] = word
