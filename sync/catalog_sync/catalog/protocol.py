@@ -20,7 +20,7 @@ from catalog_sync.model.warehouse import Found, Warehouse
 Progress = Callable[[str, int], Callable[[], None]]
 
 
-class Destination(Protocol):
+class TableStore(Protocol):
     """Somewhere that metadata is published: a catalog, or a warehouse's own descriptions."""
 
     @property
@@ -36,7 +36,7 @@ class Destination(Protocol):
         """Turn a decision into whole documents. This does no I/O."""
 
 
-class Catalog(Destination, Protocol):
+class Catalog(TableStore, Protocol):
     @property
     def address(self) -> str:
         """Return the name that journals use for this catalog."""
@@ -126,7 +126,7 @@ class HasLimits(Protocol):
         """Take out of a decision what the catalog would refuse beside what it holds, or would not tell apart."""
 
 
-class Tests(Destination, Protocol):
+class Tests(TableStore, Protocol):
     """A catalog's data tests. Each test has its own id, and a state that holds just the kind `TEST`."""
 
     def id_of(self, urn: str, test: DataTest) -> str: ...

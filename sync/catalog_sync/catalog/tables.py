@@ -1,10 +1,10 @@
-"""Reads and changes tables at any destination, as states and decisions."""
+"""Reads and changes tables at any store, as states and decisions."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 
 from catalog_sync.catalog.converge import Result, converge, read_in_batches
-from catalog_sync.catalog.protocol import Destination
+from catalog_sync.catalog.protocol import TableStore
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Plan, Stamp
 from catalog_sync.model.kinds import Kind
@@ -16,38 +16,38 @@ Decider = Callable[[TableState], Decision]
 
 
 def read_tables(
-    destination: Destination, urns: Iterable[str], kinds: Collection[Kind] = ()
+    store: TableStore, urns: Iterable[str], kinds: Collection[Kind] = ()
 ) -> Iterator[tuple[TableState, Problem | None]]:
     """Yield each table with the reason why it could not be read, if there is one."""
-    for result in read_in_batches(destination.store, destination.documents(kinds), list(urns)):
-        yield destination.state(result.urn, result.stored), result.failure
+    for result in read_in_batches(store.store, store.documents(kinds), list(urns)):
+        yield store.state(result.urn, result.stored), result.failure
 
 
-def require_tables(destination: Destination, urns: Iterable[str], kinds: Collection[Kind] = ()) -> Iterator[TableState]:
+def require_tables(store: TableStore, urns: Iterable[str], kinds: Collection[Kind] = ()) -> Iterator[TableState]:
     """Like `read_tables`, but raise if one cannot be read."""
-    for state, failure in read_tables(destination, urns, kinds):
+    for state, failure in read_tables(store, urns, kinds):
         if failure:
             raise ServiceError.of([failure])
         yield state
 
 
-def read_table(destination: Destination, urn: str, kinds: Collection[Kind] = ()) -> TableState:
-    return next(require_tables(destination, [urn], kinds))
+def read_table(store: TableStore, urn: str, kinds: Collection[Kind] = ()) -> TableState:
+    return next(require_tables(store, [urn], kinds))
 
 
 def change_tables(
-    destination: Destination, deciders: Mapping[str, Decider], kinds: Collection[Kind], stamp: Stamp
+    store: TableStore, deciders: Mapping[str, Decider], kinds: Collection[Kind], stamp: Stamp
 ) -> Iterator[tuple[TableState, Result]]:
     """Write until no decider wants more. Yield each table as it then is, with what was done to it."""
     latest: dict[str, TableState] = {}
 
     def plan(urn: str, stored: Documents) -> Plan:
-        latest[urn] = destination.state(urn, stored)
+        latest[urn] = store.state(urn, stored)
         decision = deciders[urn](latest[urn])
-        return Plan(tuple(destination.writes(decision, stamp)), tuple(dict.fromkeys(decision.problems)))
+        return Plan(tuple(store.writes(decision, stamp)), tuple(dict.fromkeys(decision.problems)))
 
     planners = {urn: partial(plan, urn) for urn in deciders}
-    for result in converge(destination.store, destination.documents(kinds), planners):
+    for result in converge(store.store, store.documents(kinds), planners):
         yield latest.pop(result.urn, TableState(result.urn)), result
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.journal import Attempt, read_journal
-from catalog_sync.catalog.protocol import Catalog, Destination, HasHealth
+from catalog_sync.catalog.protocol import Catalog, HasHealth, TableStore
 from catalog_sync.catalog.tables import change_tables
 from catalog_sync.commands.masks import real_texts, with_texts
 from catalog_sync.deciding.decision import Decision
@@ -72,23 +72,23 @@ def _template_for(services: Services, address: str, urn: str) -> str:
     return reached[address]
 
 
-def _with_document(destination: Destination, state: TableState, name: str, content: Json | None) -> TableState:
+def _with_document(destination: TableStore, state: TableState, name: str, content: Json | None) -> TableState:
     others = {other: one for other, one in state.stored.items() if other != name}
     return destination.state(state.urn, others | ({} if content is None else {name: Stored(content, None)}))
 
 
-def _sides(destination: Destination, state: TableState, attempt: Attempt) -> tuple[TableState, TableState]:
+def _sides(destination: TableStore, state: TableState, attempt: Attempt) -> tuple[TableState, TableState]:
     """Read the table with one document as it was before a write, and as it was after it."""
     before = _with_document(destination, state, attempt.document, attempt.old)
     return before, _with_document(destination, state, attempt.document, attempt.new)
 
 
-def _undoable(destination: Destination, attempts: Sequence[Attempt]) -> list[Attempt]:
+def _undoable(destination: TableStore, attempts: Sequence[Attempt]) -> list[Attempt]:
     """List a table's writes, newest first. Ingestion only recorded what the warehouse has, so it is never undone."""
     return [attempt for attempt in reversed(attempts) if attempt.document not in destination.documents(())]
 
 
-def _decide(destination: Destination, attempts: Sequence[Attempt], state: TableState) -> Decision:
+def _decide(destination: TableStore, attempts: Sequence[Attempt], state: TableState) -> Decision:
     """Take back writes, which are given newest first. One that was refused or overtaken finds nothing to take back."""
     decision, left = Decision(state), dict[str, list[Problem]]()
     for attempt in attempts:
@@ -108,7 +108,7 @@ def _unmasked(attempt: Attempt, candidates: Iterable[str]) -> Attempt:
     return replace(attempt, old=old, new=new, masked=attempt.masked - real.keys())
 
 
-def _decide_in_warehouse(comments: Destination, attempts: Sequence[Attempt], state: TableState) -> Decision:
+def _decide_in_warehouse(comments: TableStore, attempts: Sequence[Attempt], state: TableState) -> Decision:
     present = texts_of(state).values()
     return _decide(comments, [_unmasked(attempt, present) for attempt in _undoable(comments, attempts)], state)
 
