@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from catalog_sync.authoring.sheets import Author, Sheet, is_literal
+from catalog_sync.authoring.sidecar_edits import Author, SidecarEdit, is_literal
 from catalog_sync.catalog.tables import read_table
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.not_understood import NotUnderstood
@@ -47,12 +47,12 @@ class _Drafter:
             self._author.add(Problem("not-edited", message, "", Location(model.path), "notice", cause="build no table"))
             return
         name, is_guess = self._graph.built_table(model)
-        sheet = self._author.open(model, replace(name, dataset=self._dataset or name.dataset))
+        sidecar = self._author.open(model, replace(name, dataset=self._dataset or name.dataset))
         platform = self._project.named_platform(model.directory.template)
-        name = platform.name(sheet.table)
+        name = platform.name(sidecar.table)
         if self._dataset not in (None, name.dataset):
             message = f"This sidecar already gives the dataset `{name.dataset}`, not `{self._dataset}`."
-            raise SyncError("not-edited", message, "Correct its `dataset_id`.", sheet.table.location)
+            raise SyncError("not-edited", message, "Correct its `dataset_id`.", sidecar.table.location)
         entry = ModelTable(model, name, platform.urn(name))
         if isinstance(answer := self._from_warehouse(entry), Problem):
             message = f"Nothing was drafted for {name}. {answer.message}"
@@ -61,20 +61,20 @@ class _Drafter:
         if not (found := answer or self._from_sql(entry)):
             return
         # Text in a sidecar would replace what somebody typed into the catalog.
-        taken = sheet.table.descriptions().keys() | self._edited(entry, sheet)
+        taken = sidecar.table.descriptions().keys() | self._edited(entry, sidecar)
         for field in (Field("", found.comment), *found.fields):
             key = column_key(field.name)
-            if key and not sheet.listed(field.name):
-                sheet.column(field.name).update(_marks(found, field.name))
+            if key and not sidecar.listed(field.name):
+                sidecar.column(field.name).update(_marks(found, field.name))
             comment = field.comment.strip() if is_literal(field.comment) else ""
             if key not in taken and (text := comment or self._inherited(entry, key, ())):
-                sheet.describe(field.name, text)
-        self._author.save(sheet, even_empty=True)
+                sidecar.describe(field.name, text)
+        self._author.save(sidecar, even_empty=True)
         if is_guess and self._is_offline["warehouse"] and not self._dataset:
             cause = f"were put in the dataset `{name.dataset}`, which is only a guess"
             fix = "If it is wrong, delete the new sidecars, set `defaults.dataset_id` or `layout`, and draft again."
             message = f"The dataset `{name.dataset}` is only a guess."
-            self._author.add(Problem("drafted-from-sql", message, fix, Location(sheet.path), "notice", cause=cause))
+            self._author.add(Problem("drafted-from-sql", message, fix, Location(sidecar.path), "notice", cause=cause))
 
     def _from_warehouse(self, entry: ModelTable) -> Found | Problem | None:
         if self._is_offline["warehouse"]:
@@ -120,7 +120,7 @@ class _Drafter:
         fields = tuple(Field(name) for name, _ in row.walk())
         return Found(entry.name, "table", fields, "", *self._graph.script(model).layout())
 
-    def _edited(self, entry: ModelTable, sheet: Sheet) -> set[str]:
+    def _edited(self, entry: ModelTable, sidecar: SidecarEdit) -> set[str]:
         if self._is_offline["catalog"]:
             return set()
         try:
@@ -129,10 +129,10 @@ class _Drafter:
             self._go_offline("catalog", error, "Drafted text may replace edits in the catalog: read the plan.")
             return set()
         edited = {key for key, shown in view(state).descriptions().items() if shown.source == "edited"}
-        if edited - sheet.table.descriptions().keys():
+        if edited - sidecar.table.descriptions().keys():
             message = "Where somebody has edited the text in the catalog, none was drafted."
             fix = "`catalog-sync import catalog` brings theirs in."
-            self._author.add(Problem("value-kept", message, fix, Location(sheet.path), "notice"))
+            self._author.add(Problem("value-kept", message, fix, Location(sidecar.path), "notice"))
         return edited
 
     def _inherited(self, entry: ModelTable, column: str, seen: tuple[str, ...]) -> str:

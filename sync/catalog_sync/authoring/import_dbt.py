@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from catalog_sync.authoring.sheets import Author, Sheet
+from catalog_sync.authoring.sidecar_edits import Author, SidecarEdit
 from catalog_sync.frameworks.dbt.manifest import read_manifest
 from catalog_sync.frameworks.dbt.place import Place, place_of
 from catalog_sync.frameworks.dbt.project import DbtProject
@@ -91,9 +91,9 @@ class _Importer:
                 message = "Nothing says which dataset this is in."
                 self._author.add(Problem("missing-key", message, fix, resource.location))
                 return
-            sheet = self._author.open(model, resource.table)
-            skipped = self._fill(sheet, resource)
-            self._author.save(sheet)
+            sidecar = self._author.open(model, resource.table)
+            skipped = self._fill(sidecar, resource)
+            self._author.save(sidecar)
             self._author.add(*skipped)
         except SyncError as error:
             if error.exit_code != Exit.FILES:
@@ -122,25 +122,25 @@ class _Importer:
         suffix = ".yaml" if (self._project.root / f"{stem(path)}.yml").exists() else ".yml"
         return Model(None, stem(path) + suffix, directory)
 
-    def _fill(self, sheet: Sheet, resource: Resource) -> list[Problem]:
-        own, skipped = sheet.table.descriptions(), []
+    def _fill(self, sidecar: SidecarEdit, resource: Resource) -> list[Problem]:
+        own, skipped = sidecar.table.descriptions(), []
         last = {column_key(part.name): part for part in resource.parts}
         for part in resource.parts:
             if (later := last[column_key(part.name)]) is not part:
                 fault = "dbt takes a later entry" if part.text not in ("", later.text) else ""
                 part = replace(part, text="", fault=fault)
-            key, column = column_key(part.name), sheet.listed(part.name)
+            key, column = column_key(part.name), sidecar.listed(part.name)
             if why := part.fault or self._conflict(part, own.get(key)):
                 subject = f"`{part.name}` in the {resource.title}" if part.name else f"the {resource.title}"
                 message = f"The description of {subject} was not imported: {why}."
                 skipped.append(Problem("not-imported", message, "Write it in the sidecar.", part.location, "warning"))
             elif part.text and key not in own:
-                sheet.describe(part.name, part.text)
-            lists = sheet.table.lists if not part.name else column.lists if column else {}
+                sidecar.describe(part.name, part.text)
+            lists = sidecar.table.lists if not part.name else column.lists if column else {}
             if tags := self._missing("tag", part.tags, lists.get("tags", ())):
-                (sheet.column(part.name) if part.name else sheet.block)["tags"] = Extend(tags)
-        if owners := self._missing("owner", resource.owners, sheet.table.lists.get("owners", ())):
-            sheet.block["owners"] = Extend(owners)
+                (sidecar.column(part.name) if part.name else sidecar.block)["tags"] = Extend(tags)
+        if owners := self._missing("owner", resource.owners, sidecar.table.lists.get("owners", ())):
+            sidecar.block["owners"] = Extend(owners)
         self._meta_keys.update(resource.meta.keys() - {"owner", "owners"}, *(one.meta for one in resource.parts))
         return skipped
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.authoring.import_catalog.transcript import Transcript
-from catalog_sync.authoring.sheets import Author
+from catalog_sync.authoring.sidecar_edits import Author
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.commands.lookup import catalogued
 from catalog_sync.model.kinds import KINDS
@@ -119,9 +119,11 @@ class _Importer:
                     self._author.add(Problem("not-imported", message, _ELSEWHERE, place, "warning"))
                 else:
                     with self._author.attempt(entry.model.path):
-                        sheet = self._author.open(entry.model, entry.name)
-                        transcript = Transcript(sheet, state, catalog, policies, self._platform, self._project.secrets)
+                        sidecar = self._author.open(entry.model, entry.name)
+                        transcript = Transcript(
+                            sidecar, state, catalog, policies, self._platform, self._project.secrets
+                        )
                         problems = transcript.write(self._include_ingested)
-                        self._author.save(sheet)
+                        self._author.save(sidecar)
                         self._author.add(*problems)
             advance()

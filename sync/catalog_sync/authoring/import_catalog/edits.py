@@ -8,7 +8,7 @@ from pathlib import Path
 
 from catalog_sync.authoring.import_catalog.conflicts import GitChanged, git_changed
 from catalog_sync.authoring.import_catalog.transcript import lost_texts, spell
-from catalog_sync.authoring.sheets import HOLDS_SECRET, Author, Sheet, is_literal
+from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, Author, SidecarEdit, is_literal
 from catalog_sync.catalog.tables import found, read_tables, require_tables
 from catalog_sync.deciding.table import decide_table
 from catalog_sync.deciding.values import overwrite_command, subject_of
@@ -53,10 +53,10 @@ def import_edits(
         config = (project.root / project.config.path).resolve()
         if project.config.datasets and (not paths or any(config.is_relative_to(path.resolve()) for path in paths)):
             with author.attempt(project.config.path):
-                sheet, edits = _DatasetsSheet(project.config.path, config.read_bytes()), list[TakenEdit]()
+                sidecar, edits = _DatasetsEdit(project.config.path, config.read_bytes()), list[TakenEdit]()
                 for template in project.templates:
-                    edits += _Importer(services, author, template, uncommitted).take_datasets(sheet)
-                author.save(sheet)
+                    edits += _Importer(services, author, template, uncommitted).take_datasets(sidecar)
+                author.save(sidecar)
                 result.edits += edits
     except EXPECTED as error:  # the files written so far are still reported
         author.add(*problems_of(error))
@@ -64,14 +64,14 @@ def import_edits(
     return result
 
 
-def put(sheet: Sheet, value: Difference, item: object) -> None:
+def put(sidecar: SidecarEdit, value: Difference, item: object) -> None:
     """Write a drifted value under its key, which may be inside another, as `properties.sla` is."""
-    holder = sheet.column(value.column) if value.column else sheet.block
+    holder = sidecar.column(value.column) if value.column else sidecar.block
     key, dot, inner = value.kind.partition(".")
     holder[key] = {**holder.get(key, {}), inner: item} if dot else item
 
 
-class _DatasetsSheet(Sheet):
+class _DatasetsEdit(SidecarEdit):
     """The `datasets` of datasets.yml, which are edited one at a time and saved together."""
 
     def __init__(self, path: str, content: bytes) -> None:
@@ -112,24 +112,24 @@ class _Importer:
                     self._author.add(replace(failure, location=Location(model.path)))
                 elif state.is_live:
                     with self._author.attempt(model.path):
-                        sheet = self._author.open(model, NO_NAME)
-                        edits = self._take_drift(sheet, state)
-                        self._author.save(sheet)
+                        sidecar = self._author.open(model, NO_NAME)
+                        edits = self._take_drift(sidecar, state)
+                        self._author.save(sidecar)
                         taken += edits
             advance()
 
-    def take_datasets(self, sheet: _DatasetsSheet) -> Iterator[TakenEdit]:
+    def take_datasets(self, sidecar: _DatasetsEdit) -> Iterator[TakenEdit]:
         datasets = self._project.config.datasets
         by_urn = datasets_by_urn(self._project, (one for one in datasets if one.template == self._template))
         for state in require_tables(self._catalog, by_urn, KINDS.values()):
             table, problems = self._project.shared_text.expand(by_urn[state.urn].table)
             self._author.add(*problems)
             if state.is_live and not has_errors(problems):
-                sheet.turn_to(datasets.index(by_urn[state.urn]), table)
-                yield from self._take_drift(sheet, state)
+                sidecar.turn_to(datasets.index(by_urn[state.urn]), table)
+                yield from self._take_drift(sidecar, state)
 
-    def _take_drift(self, sheet: Sheet, state: TableState) -> list[TakenEdit]:
-        table, policies = sheet.table, self._policies
+    def _take_drift(self, sidecar: SidecarEdit, state: TableState) -> list[TakenEdit]:
+        table, policies = sidecar.table, self._policies
         name = str(self._platform.dataset(table)[0] if table.is_dataset else self._platform.name(table))
         wishes = policies.wishes.of(table)
         policy = policies.for_reading(table, wishes, state)
@@ -150,7 +150,7 @@ class _Importer:
                 problems = [_conflict(wish, value)]
             else:
                 try:
-                    put(sheet, value, self._item(table, wish, texts[wish.value_key()], decision.entries(slot)))
+                    put(sidecar, value, self._item(table, wish, texts[wish.value_key()], decision.entries(slot)))
                     edits.append(TakenEdit(name, wish.location, value))
                     replaced.append(wish)
                     problems = [_unchecked(wish)] * (changed is GitChanged.UNKNOWN)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from catalog_sync.authoring.sheets import HOLDS_SECRET, Sheet, is_literal
+from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, SidecarEdit, is_literal
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found
 from catalog_sync.deciding.table import decide_table
@@ -56,16 +56,16 @@ def lost_texts(policies: Policies, table: Table, urn: str, replaced: Iterable[Wi
 class Transcript:
     def __init__(
         self,
-        sheet: Sheet,
+        sidecar: SidecarEdit,
         state: TableState,
         catalog: Catalog,
         policies: Policies,
         platform: Platform,
         secrets: Secrets,
     ) -> None:
-        self._sheet, self._state, self._catalog, self._secrets = sheet, state, catalog, secrets
-        self._policies, self._spell = policies, partial(spell, catalog, platform, sheet.table)
-        self._table, wishes = sheet.table, policies.wishes.of(sheet.table)
+        self._sidecar, self._state, self._catalog, self._secrets = sidecar, state, catalog, secrets
+        self._policies, self._spell = policies, partial(spell, catalog, platform, sidecar.table)
+        self._table, wishes = sidecar.table, policies.wishes.of(sidecar.table)
         self._wishes = {wish.slot(state): wish for wish in wishes}
         # Any other difference is an edit in Git that has not been published yet.
         policy = policies.for_reading(self._table, wishes, state)
@@ -105,7 +105,7 @@ class Transcript:
         return [*self._problems, *lost_texts(self._policies, self._table, state.urn, replaced)]
 
     def _skip(self, what: str, why: str, location: Location | None = None) -> None:
-        message, place = f"{what} could not be imported: {why}.", location or Location(self._sheet.path)
+        message, place = f"{what} could not be imported: {why}.", location or Location(self._sidecar.path)
         self._problems.append(Problem("not-imported", message, "The catalog keeps it.", place, "warning"))
 
     @contextmanager
@@ -132,7 +132,7 @@ class Transcript:
         if text is None or not self._takes(slot):
             return
         subject = f"The description of `{column.name}`" if column.id else "The table's description"
-        holder = self._sheet.listed(column.name) if column.id else self._table
+        holder = self._sidecar.listed(column.name) if column.id else self._table
         if holder and (own := holder.description) and own.typed:
             self._skip(subject, f"it is {excerpt(text)}, and the sidecar refers to shared text", own.location)
         elif self._secrets.is_in(text):
@@ -140,7 +140,7 @@ class Transcript:
         elif not is_literal(text):
             self._skip(subject, "a sidecar would not read it as the same text")
         else:
-            self._sheet.describe(column.name, trimmed(text))
+            self._sidecar.describe(column.name, trimmed(text))
             self._replaced.append(slot)
 
     def _list(self, slot: Slot) -> None:
@@ -153,7 +153,7 @@ class Transcript:
                 with self._skipping():
                     items.append(self._checked(f"A {kind.noun}", kind.item(entry, self._spell)))
         if items:
-            patch = self._sheet.column(self._state.column_name(slot.column)) if slot.column else self._sheet.block
+            patch = self._sidecar.column(self._state.column_name(slot.column)) if slot.column else self._sidecar.block
             patch[kind.key] = Extend(items)
 
     def _value(self, slot: Slot) -> None:
@@ -161,14 +161,14 @@ class Transcript:
         if self._takes(slot) and (differs(wish, entries) if wish else joined(entries)):
             if entries[1:]:
                 raise Unwritable(f"The {slot.kind}", "the table has several")
-            self._sheet.block[slot.kind] = KINDS[slot.kind].item(entries[0], self._spell)
+            self._sidecar.block[slot.kind] = KINDS[slot.kind].item(entries[0], self._spell)
             self._replaced.append(slot)
 
     def _deprecation(self) -> None:
         flag, parts = Slot(DEPRECATED.key), [Slot(key) for key in KINDS if key.startswith("deprecated.")]
         stored, wish = self._state.text(DEPRECATED.key), self._wishes.get(flag)
         if stored == "false" and wish and self._takes(flag):
-            self._sheet.block["deprecated"] = False
+            self._sidecar.block["deprecated"] = False
             self._replaced += parts
         if stored != "true" or (wish and wish.entries[0].value == "false" and not self._takes(flag)):
             return
@@ -184,7 +184,7 @@ class Transcript:
                 details[slot.kind.partition(".")[2]] = text
                 self._replaced.append(slot)
         if details or self._takes(flag):
-            self._sheet.block["deprecated"] = details or True
+            self._sidecar.block["deprecated"] = details or True
 
     def _property(self, slot: Slot) -> None:
         wish, entries = self._wishes.get(slot), self._state.values[slot]
@@ -198,6 +198,6 @@ class Transcript:
         self._checked(f"The property `{name}`", text)
         self._replaced.append(slot)
         if name.lower() == "classification":
-            self._sheet.block["classification"] = text
+            self._sidecar.block["classification"] = text
         else:
-            self._sheet.block.setdefault("properties", {})[name] = text
+            self._sidecar.block.setdefault("properties", {})[name] = text

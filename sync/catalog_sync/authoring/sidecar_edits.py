@@ -23,7 +23,7 @@ from catalog_sync.yamlio.text import decode
 HOLDS_SECRET = "it holds a secret of this run"
 
 
-class Sheet:
+class SidecarEdit:
     """A sidecar as it stands, and what is to change in it."""
 
     def __init__(self, path: str, content: bytes | None, table: Table, identity: Json) -> None:
@@ -96,12 +96,12 @@ class Author:
                 raise
             self.add(*(replace(one, location=one.location or Location(path)) for one in error.problems))
 
-    def open(self, model: Model, name: TableName) -> Sheet:
+    def open(self, model: Model, name: TableName) -> SidecarEdit:
         """Open a model's sidecar, or start one for the table `name` if it has none."""
         root = self._project.root
         if model.yml_path and lexists(root / model.yml_path):
             content = read_file(root, model.yml_path)
-            return Sheet(model.yml_path, content, self._project.valid_sidecar(model.yml_path, content), {})
+            return SidecarEdit(model.yml_path, content, self._project.valid_sidecar(model.yml_path, content), {})
         # A file that already has the usual name is another tool's.
         names = (stem(model.path) + suffix for suffix in (".yml", ".yaml"))
         free = (path for path in names if not (lexists(root / path) or model.directory.layout.hides(path)))
@@ -118,28 +118,28 @@ class Author:
         identity: Json = {} if usual_project == [name.project] else {"project_id": name.project}
         identity |= {} if name.dataset == defaults.dataset else {"dataset_id": name.dataset}
         identity |= {"name": name.table} | ({} if model.sql_path else {"external": True})
-        return Sheet(path, None, table, identity)
+        return SidecarEdit(path, None, table, identity)
 
-    def save(self, sheet: Sheet, even_empty: bool = False) -> None:
-        for column in sheet.drop_descriptions(self._project.secrets.is_in):
+    def save(self, sidecar: SidecarEdit, even_empty: bool = False) -> None:
+        for column in sidecar.drop_descriptions(self._project.secrets.is_in):
             subject = f"The description of `{column}`" if column else "The table's description"
             message, fix = f"{subject} was left out: {HOLDS_SECRET}.", "Take the secret out of it, and run again."
-            self.add(Problem("not-imported", message, fix, Location(sheet.path), "warning"))
-        if not (patch := sheet.patch(even_empty)):
+            self.add(Problem("not-imported", message, fix, Location(sidecar.path), "warning"))
+        if not (patch := sidecar.patch(even_empty)):
             return
-        edited = edit_yaml(sheet.path, sheet.content, patch)
-        file, diff = self._project.root / sheet.path, ""
+        edited = edit_yaml(sidecar.path, sidecar.content, patch)
+        file, diff = self._project.root / sidecar.path, ""
         if self._written.dry_run:
-            old, new = (decode(sheet.path, content).splitlines() for content in (sheet.content or b"", edited))
-            before = f"a/{sheet.path}" if sheet.content else "/dev/null"
-            diff = "".join(f"{line}\n" for line in unified_diff(old, new, before, f"b/{sheet.path}", lineterm=""))
-        elif (file.read_bytes() if file.exists() else None) != sheet.content:
+            old, new = (decode(sidecar.path, content).splitlines() for content in (sidecar.content or b"", edited))
+            before = f"a/{sidecar.path}" if sidecar.content else "/dev/null"
+            diff = "".join(f"{line}\n" for line in unified_diff(old, new, before, f"b/{sidecar.path}", lineterm=""))
+        elif (file.read_bytes() if file.exists() else None) != sidecar.content:
             raise SyncError("not-edited", "This file was saved by something else meanwhile.", "Run again.")
         else:
             file.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(file, edited)
-        self._written.files.append(FileEdit(sheet.path, sheet.content is None, diff, edited if diff else b""))
-        self._written.descriptions += sheet.descriptions()
+        self._written.files.append(FileEdit(sidecar.path, sidecar.content is None, diff, edited if diff else b""))
+        self._written.descriptions += sidecar.descriptions()
 
     def finish(self) -> Written:
         self._written.exit_code = exit_code_of(self._written.problems)
