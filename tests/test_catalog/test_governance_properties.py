@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from catalog_sync.datahub.ingestion.merge import Records, plan_ingestion
 from catalog_sync.deciding.decision import Policy
-from catalog_sync.project.sidecars.reading import check_sidecar
+from catalog_sync.project.sidecars.reading import load_sidecar
 from planning import applied, publish
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}
@@ -66,7 +66,7 @@ def sidecar(lists, domain):
         table["links"] = [{"url": f"https://{name}", "label": name} for name in lists["links"]]
     column = {"name": "id", **({"tags": lists["column"]} if "column" in lists else {})}
     document = {"version": 1, "table": {"dataset_id": "d", "name": "t", **table}, "columns": [column]}
-    table, problems = check_sidecar("t.yml", repr(document).encode())
+    table, problems = load_sidecar("t.yml", repr(document).encode())
     assert problems == []
     return table
 

@@ -11,7 +11,7 @@ import yaml
 from catalog_sync.cli import main
 from catalog_sync.model.problem import SyncError
 from catalog_sync.project.config.file import parse_config
-from catalog_sync.project.sidecars.reading import check_sidecar
+from catalog_sync.project.sidecars.reading import load_sidecar
 from catalog_sync.rules.standards import RULES
 from project import CHECKOUT
 
@@ -28,7 +28,7 @@ def examples(text):
 
 def test_sidecar_and_configuration_examples_are_valid():
     sidecars = [block for file in PAGES for block in examples(file.read_text()) if block.startswith("version:")]
-    assert sidecars and not any(check_sidecar("example.yml", block.encode())[1] for block in sidecars)
+    assert sidecars and not any(load_sidecar("example.yml", block.encode())[1] for block in sidecars)
     settings = [
         block
         for file in PAGES

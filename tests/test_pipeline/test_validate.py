@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 import yaml
 
-from catalog_sync.project.sidecars.reading import check_sidecar
+from catalog_sync.project.sidecars.reading import load_sidecar
 from project import CHECKOUT, TEMPLATE, urn
 
 HEAD = "version: 1\ntable:\n  dataset_id: shop\n  name: orders\n"
@@ -99,13 +99,13 @@ def test_every_problem_of_every_file_comes_in_one_pass_and_stops_the_run(project
 
 @pytest.mark.parametrize("text", ["no", "007", "1.10", "2024-01-01", "1e3", "0x1F", "true", "12:30", "="])
 def test_names_and_descriptions_are_text_as_typed(text):
-    table, problems = check_sidecar("a.yml", f"{HEAD}columns:\n  - name: {text}\n    description: {text}\n".encode())
+    table, problems = load_sidecar("a.yml", f"{HEAD}columns:\n  - name: {text}\n    description: {text}\n".encode())
     assert (table.columns[0].name, table.columns[0].description.value, problems) == (text, text, [])
 
 
 def test_anchors_and_merge_keys_share_text():
     content = f"x-id: &id {{name: id, description: &key Key}}\n{HEAD}columns:\n  - *id\n  - {{<<: *id, name: other}}\n"
-    table, problems = check_sidecar("a.yml", (content + "  - {name: third, description: *key, x-note: 1}\n").encode())
+    table, problems = load_sidecar("a.yml", (content + "  - {name: third, description: *key, x-note: 1}\n").encode())
     assert ({k: text.value for k, text in table.descriptions().items()}, problems) == (
         dict.fromkeys(["id", "other", "third"], "Key"),
         [],
@@ -123,7 +123,7 @@ def test_anchors_and_merge_keys_share_text():
     ],
 )
 def test_files_as_editors_save_them_read_the_same(save):
-    table, problems = check_sidecar("a.yml", save(HEAD + "  description: |\n    Größe\n    two\n"))
+    table, problems = load_sidecar("a.yml", save(HEAD + "  description: |\n    Größe\n    two\n"))
     assert (table.description.value, problems) == ("Größe\ntwo", [])
 
 

@@ -15,7 +15,7 @@ from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.files import read_file, write_atomically
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.shared_text import REFERENCE
-from catalog_sync.project.sidecars.governance import with_defaults
+from catalog_sync.project.sidecars.table import with_defaults
 from catalog_sync.selection.selector import Selector, select
 from catalog_sync.yamlio.editor import Extend, edit_yaml
 from catalog_sync.yamlio.text import decode

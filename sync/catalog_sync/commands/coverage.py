@@ -18,7 +18,7 @@ from catalog_sync.pipeline.run import Run
 from catalog_sync.pipeline.services import Services
 from catalog_sync.project.discovery import Model, find_models, is_yaml, stem
 from catalog_sync.project.files import read_file
-from catalog_sync.project.sidecars.reading import peek_sidecar
+from catalog_sync.project.sidecars.reading import load_unchecked
 
 _Measured = tuple[Model, Table, TableState]
 
@@ -73,7 +73,7 @@ def _measure(
     by_template: defaultdict[str, defaultdict[str, list[tuple[Model, Table]]]] = defaultdict(lambda: defaultdict(list))
     for model in (one for one in models if not services.graph.why_no_table(one)):
         defaults, platform = model.defaults, services.project.named_platform(model.directory.template)
-        sidecar = peek_sidecar(model.path, read(model.path), defaults, whole=True) if model.yml_path else None
+        sidecar = load_unchecked(model.path, read(model.path), defaults) if model.yml_path else None
         # The sidecar may be an earlier version. Defaults reach the catalog only through a sidecar.
         table = sidecar or Table(services.graph.built_table(replace(model, yml_path=None))[0], Location(""))
         try:

@@ -17,7 +17,7 @@ from catalog_sync.model.table import Table, column_key
 from catalog_sync.pipeline.services import Services
 from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import ModelTable
-from catalog_sync.project.sidecars.reading import peek_sidecar
+from catalog_sync.project.sidecars.reading import load_unchecked
 
 
 def todo(services: Services) -> TodoList:
@@ -54,7 +54,7 @@ def _with_states(services: Services, entries: list[ModelTable]) -> Iterator[tupl
 def _todo(services: Services, entry: ModelTable, state: TableState) -> Todo:
     model, shown = entry.model, view(state)
     content = read_file(services.project.root, model.path) if model.yml_path else b""
-    sidecar = peek_sidecar(model.path, content, model.defaults, whole=True) if content else None
+    sidecar = load_unchecked(model.path, content, model.defaults) if content else None
     table = sidecar or Table(entry.name, Location(model.path))
     texts = {key: one.description.strip() for key, one in shown.descriptions().items()}
     texts |= {key: text.value for key, text in table.descriptions().items()}

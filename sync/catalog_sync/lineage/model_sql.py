@@ -18,7 +18,7 @@ from catalog_sync.model.table import NO_NAME, Table, TableName
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.files import read_file, read_text
 from catalog_sync.project.inventory import Inventory, ModelTable
-from catalog_sync.project.sidecars.reading import peek_sidecar
+from catalog_sync.project.sidecars.reading import load_table_block
 from catalog_sync.selection.shared_inputs import INCLUDE
 from catalog_sync.templates.bounded import Limits
 from catalog_sync.templates.missing import Rendering
@@ -133,7 +133,7 @@ class ModelSql:
         The answer comes from the sidecar, then `layout`, then the SQL's own target, and then the file's name.
         """
         path, defaults, root = PurePosixPath(model.path), model.defaults, self._project.root
-        sidecar = peek_sidecar(model.path, read_file(root, model.path), defaults) if model.yml_path else None
+        sidecar = load_table_block(model.path, read_file(root, model.path), defaults) if model.yml_path else None
         target, is_assumed = (sidecar.name, False) if sidecar else self._own_target(model)
         name = target or replace(defaults.name, table=path.stem)
         placed = NO_NAME if sidecar else model.directory.layout.name(model.path) or NO_NAME

@@ -10,7 +10,7 @@ from catalog_sync.model.table import Table, TableName
 from catalog_sync.project.discovery import Model, find_models, listed_files
 from catalog_sync.project.files import ignored_among, read_file
 from catalog_sync.project.project import Project
-from catalog_sync.project.sidecars.reading import glimpse_name, peek_sidecar
+from catalog_sync.project.sidecars.reading import glimpse_name, load_table_block
 from catalog_sync.yamlio.text import decode
 
 
@@ -95,7 +95,7 @@ class Inventory:
             self._entries[model.path] = None
             with suppress(SyncError):
                 content = self.read(model)
-                if table := peek_sidecar(model.path, content, model.defaults):
+                if table := load_table_block(model.path, content, model.defaults):
                     self.enter(model, table)
         return self._entries.get(model.path)
 

@@ -18,8 +18,7 @@ from catalog_sync.project.history.commit import EarlierTables
 from catalog_sync.project.history.working_copy import WorkingCopy
 from catalog_sync.project.recipe_template import Template, expand, load_template, parse_template
 from catalog_sync.project.shared_text import SharedText
-from catalog_sync.project.sidecars.reading import check_sidecar
-from catalog_sync.rules import structure
+from catalog_sync.project.sidecars.reading import load_sidecar
 from catalog_sync.yamlio.reader import Document
 
 # Takes a recipe's source type, its settings, and its file.
@@ -58,12 +57,10 @@ class Project:
     def sidecar(self, path: str, content: bytes | None = None) -> tuple[Table | None, list[Problem]]:
         """Read and check a sidecar, with its directory's defaults and its shared text filled in."""
         directory = self.config.directory_of(path)
-        content = read_file(self.root, path) if content is None else content
-        table, problems = check_sidecar(path, content, directory.defaults_for(path) if directory else None)
-        if table is None:
-            return None, problems
-        table, unknown = self.shared_text.expand(table)
-        return table, [*problems, *structure.duplicates(table), *unknown]
+        defaults = directory.defaults_for(path) if directory else None
+        if content is None:
+            content = read_file(self.root, path)
+        return load_sidecar(path, content, defaults, self.shared_text.expand)
 
     def valid_sidecar(self, path: str, content: bytes | None = None) -> Table:
         table, problems = self.sidecar(path, content)

@@ -24,7 +24,7 @@ from catalog_sync.project.discovery import (
 )
 from catalog_sync.project.files import is_within, read_file, real_path
 from catalog_sync.project.history.branch import config_at
-from catalog_sync.project.sidecars.reading import peek_sidecar
+from catalog_sync.project.sidecars.reading import load_table_block, load_unchecked
 from catalog_sync.selection.shared_inputs import SharedInputs
 
 _CONFIG_NAMES = set(map(posixpath.basename, PLACES))
@@ -85,7 +85,7 @@ class Diff:
         def meaning(model: Model) -> tuple[str, str | None, TableName]:
             placed = Table(model.directory.layout.name(model.path) or NO_NAME, Location(""))
             with suppress(SyncError):
-                placed = (model.yml_path and peek_sidecar(model.path, read(model.path), model.defaults)) or placed
+                placed = (model.yml_path and load_table_block(model.path, read(model.path), model.defaults)) or placed
             return model.path, model.sql_path, placed.name
 
         before = find_models(old, listed_files(self._root, old), read)
@@ -129,10 +129,10 @@ class Diff:
         ]
         contents = self._git.read_blobs(blob for _, blob, _, _ in changed)
         for old_path, blob, new_path, directory in changed:
-            if table := peek_sidecar(old_path, contents[blob], directory.defaults_for(old_path), whole=True):
+            if table := load_unchecked(old_path, contents[blob], directory.defaults_for(old_path)):
                 yield Former(table, directory.template, new_path)
         for model in (one for one in self._former_models if one.yml_path and one.path not in self._paths):
-            if table := peek_sidecar(model.path, read_file(self._root, model.path), model.defaults, whole=True):
+            if table := load_unchecked(model.path, read_file(self._root, model.path), model.defaults):
                 yield Former(table, model.directory.template, model.path)
 
     def _old_content(self, change: FileChange) -> str:
@@ -163,6 +163,6 @@ class Diff:
                 continue
             beside_sql = is_within(path, layout.root) and (self._root / sql).exists() and layout.has_model(sql)
             content = read_file(self._root, path)
-            if (beside_sql and not is_dbt_file(path, content)) or peek_sidecar(path, content):
+            if (beside_sql and not is_dbt_file(path, content)) or load_table_block(path, content):
                 message = "This sidecar changed, but its directory is not listed, so it is not synced."
                 yield Problem("unlisted-sidecar", message, how_to_list(self._config, path), Location(path), "warning")

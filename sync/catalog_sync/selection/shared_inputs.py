@@ -16,7 +16,7 @@ from catalog_sync.model.table import Table
 from catalog_sync.project.discovery import is_sql, is_yaml
 from catalog_sync.project.files import is_within, read_file, read_text
 from catalog_sync.project.shared_text import REFERENCE, blocks_in, is_markdown
-from catalog_sync.project.sidecars.reading import peek_content
+from catalog_sync.project.sidecars.reading import ANY_NAME, load_unchecked
 from catalog_sync.templates.bounded import Limits
 
 _Contents = list[tuple[str, bytes]]  # each with its path
@@ -62,7 +62,7 @@ class SharedInputs:
             # Most sidecars are ruled out without being parsed.
             text = read_text(self._root, path, "replace") if self._edited_blocks else ""
             if not self._edited_blocks.isdisjoint(re.findall(r"[\w.-]+", text)):
-                table = peek_content(path, read_file(self._root, path))
+                table = load_unchecked(path, read_file(self._root, path), ANY_NAME)
                 return bool(table and self.alters_text(table))
         return False
 

@@ -14,7 +14,7 @@ from catalog_sync.model.table import Column, TableName, column_key
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import ModelTable
-from catalog_sync.project.sidecars.reading import peek_sidecar
+from catalog_sync.project.sidecars.reading import load_unchecked
 from catalog_sync.selection.selector import Selection
 from catalog_sync.sql.value import Value
 
@@ -164,5 +164,5 @@ def _text(graph: Graph, model: Model) -> bytes:
 
 def _listed(graph: Graph, entry: ModelTable) -> list[Column]:
     path, root = entry.model.yml_path, graph.inventory.project.root
-    table = peek_sidecar(path, read_file(root, path), entry.model.defaults, whole=True) if path else None
+    table = load_unchecked(path, read_file(root, path), entry.model.defaults) if path else None
     return list(table.columns) if table else []

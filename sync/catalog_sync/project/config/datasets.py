@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from catalog_sync.model.problem import Location, Problem
 from catalog_sync.model.table import Table, TableName, composed
+from catalog_sync.project.sidecars.checks import cut_description
 from catalog_sync.project.sidecars.governance import read_lists, read_values, text_at
-from catalog_sync.project.sidecars.reading import cut_description
 from catalog_sync.yamlio.reader import Document
 
 

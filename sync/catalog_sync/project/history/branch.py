@@ -15,7 +15,7 @@ from catalog_sync.project.config.variables import none_refused
 from catalog_sync.project.discovery import is_yaml
 from catalog_sync.project.files import real_path
 from catalog_sync.project.history.working_copy import WorkingCopy
-from catalog_sync.project.sidecars.reading import glimpse_name, peek_sidecar
+from catalog_sync.project.sidecars.reading import glimpse_name, load_table_block, load_unchecked
 
 
 def config_at(root: Path, commit: str) -> Config | None:
@@ -68,9 +68,10 @@ class History:
                 yield found
 
     def _sidecar(self, span: Span, content: bytes, whole: bool) -> tuple[Table, str] | None:
+        load = load_unchecked if whole else load_table_block
         config = self._config_of(span.end - 1)
         directory = config.directory_of(span.path) if config else None
-        if directory and (table := peek_sidecar(span.path, content, directory.defaults_for(span.path), whole)):
+        if directory and (table := load(span.path, content, directory.defaults_for(span.path))):
             return table, directory.template
         return None
 

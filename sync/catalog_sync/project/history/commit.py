@@ -14,7 +14,7 @@ from catalog_sync.project.config.file import Config
 from catalog_sync.project.discovery import is_yaml
 from catalog_sync.project.files import is_within
 from catalog_sync.project.shared_text import REFERENCE, blocks_in, filled_in
-from catalog_sync.project.sidecars.reading import check_sidecar
+from catalog_sync.project.sidecars.reading import load_sidecar
 
 # Takes a table and the path of its recipe template, and tells whether it is the one that is looked for.
 IsWanted = Callable[[Table, str], bool]
@@ -48,7 +48,7 @@ class EarlierTables:
         for path in paths:
             directory = config.directory_of(path)
             if directory and not directory.layout.hides(path) and (content := self._blobs.file(commit, path)):
-                table, problems = check_sidecar(path, content, directory.defaults_for(path))
+                table, problems = load_sidecar(path, content, directory.defaults_for(path))
                 if table and not has_errors(problems) and is_wanted(table, directory.template):
                     found.append(table)
         return found
