@@ -1,5 +1,6 @@
-"""What release 0.1.0 offered its users. These tests allow additions, and fail on any removal or change.
+"""What earlier releases stored must still open, with the same meaning. These tests allow additions.
 
-The release itself wrote or accepted each file in samples/. Do not edit or record them again to make a test pass.
+A release itself wrote or accepted each file in samples/. Do not edit or record them again to make a test pass.
+Those that have a commit in their path come from that commit, and the others from release 0.1.0.
 Of the product, import only `catalog_sync.api` and `catalog_sync.cli.main` here. Wording is not part of the contract.
 """

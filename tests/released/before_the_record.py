@@ -6,6 +6,7 @@ its files, its author and its date must stay as they are.
 
 import json
 
+from released.catalogs import restore_datahub, restore_openmetadata
 from released.shop import sample
 
 RECIPE = """\
@@ -39,13 +40,8 @@ def commit(project, monkeypatch, release, number):
 
 
 def load_datahub(gms, release):
-    for urn, name, versions in json.loads(sample(f"upgrade-{release}-datahub.json")):
-        gms.history[urn, name] = {int(version): tuple(pair) for version, pair in versions.items()}
-        gms.versions[urn, name] = latest = max(gms.history[urn, name])
-        gms.aspects[urn, name] = gms.history[urn, name][latest][0]
+    restore_datahub(gms, json.loads(sample(f"upgrade-{release}-datahub.json")))
 
 
 def load_openmetadata(server, release):
-    saved = json.loads(sample(f"upgrade-{release}-openmetadata.json"))
-    server.entities, server.history = saved["entities"], saved["history"]
-    server.wait_until(max(entity["updatedAt"] for entity in server.entities["tables"].values()) // 1000 + 1)
+    restore_openmetadata(server, json.loads(sample(f"upgrade-{release}-openmetadata.json")))

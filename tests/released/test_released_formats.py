@@ -1,4 +1,4 @@
-"""What the release stored still opens, with the same meaning."""
+"""What release 0.1.0 stored still opens, with the same meaning."""
 
 import json
 import sqlite3
@@ -9,6 +9,7 @@ import yaml
 
 from project import RECORD_ASPECT, tags
 from released import facts, shop
+from released.facts import differences
 from released.shop import ORDERS, SIDECAR, sample
 from standins.bigquery import table_name
 
@@ -27,27 +28,18 @@ def published(built, gms, bigquery):
         bigquery.tables[table_name(name)] = table
 
 
-def includes(actual, recorded):
-    """Whether the values are equal, apart from further keys in `actual`."""
-    if isinstance(recorded, dict):
-        return all(key in actual and includes(actual[key], value) for key, value in recorded.items())
-    if isinstance(recorded, list):
-        return len(actual) == len(recorded) and all(map(includes, actual, recorded))
-    return actual == recorded
-
-
 def test_the_baseline_excuses_its_violations(project, built):
     assert "sidecar-required" not in project.cli("validate").rules
     (project.root / "catalog-sync-baseline.yml").unlink()
     assert "sidecar-required" in project.cli("validate", expect=1).rules
     project.cli("validate", "--update-baseline")
     written = yaml.safe_load((project.root / "catalog-sync-baseline.yml").read_text())
-    assert includes(written, yaml.safe_load(sample("baseline.yml")))
+    assert differences(written, yaml.safe_load(sample("baseline.yml"))) == []
 
 
 def test_validate_writes_the_same_targets(project, built):
     project.cli("validate")
-    assert includes(project.saved("targets.json"), json.loads(sample("targets.json")))
+    assert differences(project.saved("targets.json"), json.loads(sample("targets.json"))) == []
 
 
 def test_later_stages_continue_a_validated_run(project, gms, built):
@@ -57,14 +49,14 @@ def test_later_stages_continue_a_validated_run(project, gms, built):
     assert result.json["run_id"] == json.loads(sample("report-validated.json"))["run_id"]
     assert result.outcomes == dict.fromkeys(("customers", "orders", "recent"), "changed")
     assert project.saved("recipe.yml")["source"]["type"] == "bigquery"
-    assert includes(project.cli("show", "orders").json, json.loads(sample("show.json")))
+    assert differences(project.cli("show", "orders").json, json.loads(sample("show.json"))) == []
     assert (gms.description(ORDERS), gms.shown(ORDERS)["id"]) == ("One row per order.", "The order's key.")
     assert facts.missing("journal.txt", facts.of_journal(project.journal())) == []
 
 
 def test_notify_delivers_a_report(project, slack):
     result = project.cli("notify", project.write("report.json", sample("report.json")))
-    assert includes(result.json, json.loads(sample("report.json")))
+    assert differences(result.json, json.loads(sample("report.json"))) == []
     assert "orders" in "".join(message["text"] for message in slack.messages)
 
 
@@ -83,7 +75,7 @@ def test_undo_restores_from_a_journal(project, gms, bigquery, published):
 
 
 def test_a_published_catalog_is_in_sync(project, gms, bigquery, published):
-    assert includes(project.cli("show", "orders").json, json.loads(sample("show.json")))
+    assert differences(project.cli("show", "orders").json, json.loads(sample("show.json"))) == []
     before = gms.get(ORDERS, "upstreamLineage")
     project.cli("run")
     # The release wrote column edges under long paths, which DataHub does not draw. They move once.
@@ -115,7 +107,7 @@ def test_the_marks_still_tell_our_values_from_other_peoples(project, gms, publis
 
 
 def test_results_are_recorded_on_the_published_assertions(project, gms, published):
-    assert [one["recorded"] for one in project.cli("test", expect=1).json["results"]] == [True] * 7
+    assert [result["recorded"] for result in project.cli("test", expect=1).json["results"]] == [True] * 7
     assert {urn for (urn, _), _ in gms.timeseries} == {urn for urn, aspect in gms.aspects if aspect == "assertionInfo"}
 
 

@@ -1,0 +1,5 @@
+version: 1
+table:
+  name: legacy
+  owners: [data-orders]
+  tags: [core]

@@ -1,0 +1,4 @@
+version: 1
+table:
+  name: clients
+  description: Who has bought.

@@ -1,0 +1,4 @@
+version: 1
+table:
+  name: recent
+  description: The latest orders, which a job exports as ARRAY<STRING> every night.

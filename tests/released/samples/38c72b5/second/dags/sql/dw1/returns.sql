@@ -1,0 +1,1 @@
+SELECT 'none' AS reason

@@ -1,0 +1,2 @@
+version: 1
+table: {name: returns, description: Goods sent back., tags: [gold]}
