@@ -7,12 +7,12 @@ from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.analysis import Analysis, Script, read_script
 from catalog_sync.sql.query import Shapes
-from catalog_sync.sql.value import Value, unite
+from catalog_sync.sql.value import Origin, Value, unite
 from catalog_sync.templates.missing import UNSET, Rendering, marked_in, refusal
 
 
 @dataclass(frozen=True)
-class _Undecided(Script):
+class _UndecidedScript(Script):
     """SQL that missing values choose among. It is understood if every choice has the same outputs."""
 
     others: tuple[Script, ...] = ()
@@ -20,15 +20,19 @@ class _Undecided(Script):
 
     def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
         first = super().analyse(shapes, values_only)
-        for other in (script.analyse(shapes, values_only) for script in self.others):
-            if replace(other, reads=first.reads) != first or _order(other) != _order(first):
+        for script in self.others:
+            other = script.analyse(shapes, values_only)
+            if replace(other, reads=first.reads) != first or _column_order(other) != _column_order(first):
                 raise refusal(marked_in(self.deciding))
             first = replace(first, reads=first.reads | other.reads)
         return first
 
 
-def _order(analysis: Analysis) -> list[str]:
-    return [name for output in analysis.outputs.values() for name, _ in output.row.walk()]
+def _column_order(analysis: Analysis) -> list[str]:
+    names: list[str] = []
+    for output in analysis.outputs.values():
+        names += [name for name, _ in output.row.walk()]
+    return names
 
 
 @dataclass(frozen=True)
@@ -39,17 +43,24 @@ class _DbtModel(Script):
     this: TableName | None = None
 
     def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
-        full, *others = analyses = [script.analyse(shapes, values_only) for script in self.builds]
+        analyses = [script.analyse(shapes, values_only) for script in self.builds]
+        full, *incremental = analyses
         outputs = {}
         for name, output in full.outputs.items():
-            row, inputs = self._without_this(output.row), output.inputs
-            for other in (one.outputs[name] for one in others if name in one.outputs):
-                added, inputs = self._without_this(other.row), inputs | other.inputs
-                row = unite(row, replace(added, rest=() if row.is_closed else added.rest), by_name=True)
+            row = self._without_this(output.row)
+            inputs = output.inputs
+            for analysis in incremental:
+                if other := analysis.outputs.get(name):
+                    added = self._without_this(other.row)
+                    row = unite(row, replace(added, rest=() if row.is_closed else added.rest), by_name=True)
+                    inputs |= other.inputs
             outputs[name] = replace(output, row=row, inputs=inputs - {self.this})
-        reads = frozenset(origin for one in analyses for origin in one.reads if origin.table != self.this)
-        unfollowed = frozenset(origin for one in analyses for origin in one.unfollowed if origin.table != self.this)
-        return replace(full, outputs=outputs, reads=reads, unfollowed=unfollowed)
+        reads: set[Origin] = set()
+        unfollowed: set[Origin] = set()
+        for analysis in analyses:
+            reads.update(origin for origin in analysis.reads if origin.table != self.this)
+            unfollowed.update(origin for origin in analysis.unfollowed if origin.table != self.this)
+        return replace(full, outputs=outputs, reads=frozenset(reads), unfollowed=frozenset(unfollowed))
 
     def _without_this(self, value: Value) -> Value:
         origins = frozenset(origin for origin in value.origins if origin.table != self.this)
@@ -61,8 +72,9 @@ class _DbtModel(Script):
 
 
 def read_dbt_model(renderings: Sequence[Rendering], dialect: str, home: TableName, this: TableName) -> Script:
-    groups = ([one for one in renderings if one.is_incremental == flag] for flag in (False, True))
-    builds = tuple(read_branches(group, dialect, home) for group in groups if group)
+    full = [rendering for rendering in renderings if not rendering.is_incremental]
+    incremental = [rendering for rendering in renderings if rendering.is_incremental]
+    builds = tuple(read_branches(group, dialect, home) for group in (full, incremental) if group)
     this = replace(this, project=this.project or home.project)
     return _DbtModel(builds[0].statements, home, dialect, builds=builds, this=this)
 
@@ -71,7 +83,7 @@ def read_branches(renderings: Sequence[Rendering], dialect: str, home: TableName
     scripts, errors = [], []
     for rendering in renderings:
         try:
-            scripts += [_read(rendering, dialect, home)]
+            scripts.append(_read_branch(rendering, dialect, home))
         except NotUnderstood as error:
             errors.append(error)
     if not (deciding := renderings[0].deciding):
@@ -80,17 +92,20 @@ def read_branches(renderings: Sequence[Rendering], dialect: str, home: TableName
         return scripts[0]
     undecided = refusal(marked_in(deciding))
     if not errors:
-        return _Undecided(scripts[0].statements, home, dialect, others=tuple(scripts[1:]), deciding=deciding)
+        return _UndecidedScript(scripts[0].statements, home, dialect, others=tuple(scripts[1:]), deciding=deciding)
     # A fault of only some branches may be in one that is never taken.
     first = undecided if scripts else errors[0]
-    needs = dict.fromkeys(need for error in (first, *errors, undecided) for need in error.needs)
-    raise NotUnderstood(str(first), first.cause, needs)
+    needs: list[str] = []
+    for failure in (first, *errors, undecided):
+        needs += failure.needs
+    raise NotUnderstood(str(first), first.cause, dict.fromkeys(needs))
 
 
-def _read(rendering: Rendering, dialect: str, home: TableName) -> Script:
+def _read_branch(rendering: Rendering, dialect: str, home: TableName) -> Script:
     if not rendering.texts:
         raise refusal(marked_in(rendering.deciding))
-    script, text = read_script(rendering.texts, dialect, home), rendering.texts[0].lower()
+    script = read_script(rendering.texts, dialect, home)
+    text = rendering.texts[0].lower()
     # Only PIVOT makes a column's name from a string.
     if UNSET in text and "pivot" in text and (missing := marked_in(" ".join(script.columns()))):
         raise refusal(missing)

@@ -40,9 +40,12 @@ def condition_reads(text: str, name: TableName, dialect: str) -> frozenset[Origi
 
 
 def faulty_conditions(table: Table, dialect: str) -> Iterator[Problem]:
-    keys = ("sql", "to_filter")
-    texts = [Text(test.arguments[key], test.location) for test in table.tests for key in keys if key in test.arguments]
-    for text in filter(None, [*texts, table.test_filter]):
+    texts = []
+    for test in table.tests:
+        texts += [Text(test.arguments[key], test.location) for key in ("sql", "to_filter") if key in test.arguments]
+    if table.test_filter:
+        texts.append(table.test_filter)
+    for text in texts:
         try:
             condition(text.value, dialect)
         except NotUnderstood as error:
@@ -54,7 +57,9 @@ class _Rows:
     """The rows of a table, or of all its shards, that pass a filter."""
 
     def __init__(self, found: Found, row_filter: str | None, dialect: str) -> None:
-        self._name, self._dialect, self._century = found.name, dialect, ""
+        self._name = found.name
+        self._dialect = dialect
+        self._century = ""
         self._filters: list[exp.Expr] = []
         if found.shards:
             prefix = found.name.table[:-_DATE_LENGTH]
@@ -116,16 +121,19 @@ class Queries:
 
     def orphans(self, test: DataTest, parent: Found) -> str:
         """Build the query for `relationships`. Each table is filtered in a subquery, since names may clash."""
-        own, theirs = _field(self._found, test.column, test), _field(parent, test.arguments["field"], test)
-        if self._dialect == "bigquery" and own.kind != theirs.kind:
-            raise NotUnderstood(f"BigQuery cannot compare {own.type_name} with the parent's {theirs.type_name}")
+        child_field = _field(self._found, test.column, test)
+        parent_field = _field(parent, test.arguments["field"], test)
+        if self._dialect == "bigquery" and child_field.kind != parent_field.kind:
+            raise NotUnderstood(
+                f"BigQuery cannot compare {child_field.type_name} with the parent's {parent_field.type_name}"
+            )
         if parent.requires_partition_filter and "to_filter" not in test.arguments:
             key = (*parent.partitioned_by, "_PARTITIONTIME")[0]
             fix = f"Add `to_filter` beside `to`, with a condition on the parent's `{key}`."
             raise SyncError("missing-key", f"{parent.name} can only be read with a partition filter.", fix)
-        children = self._rows.select(_ROW, _column(_ROW, own, self._dialect).as_("value"))
+        children = self._rows.select(_ROW, _column(_ROW, child_field, self._dialect).as_("value"))
         parent_rows = _Rows(parent, test.arguments.get("to_filter"), self._dialect)
-        parents = parent_rows.select(_PARENT, _column(_PARENT, theirs, self._dialect).as_("value"))
+        parents = parent_rows.select(_PARENT, _column(_PARENT, parent_field, self._dialect).as_("value"))
         child, match = exp.column("value", _ROW), exp.column("value", _PARENT)
         is_orphan = exp.and_(exp.not_(child.is_(exp.null())), match.is_(exp.null()))
         query = exp.select(exp.Count(this=exp.Star()), _count_if(is_orphan)).from_(children.subquery(_ROW))
@@ -134,8 +142,10 @@ class Queries:
 
 def _field(found: Found, name: str, test: DataTest) -> Field:
     fields = {column_key(field.name): field for field in (*found.fields, *found.pseudo_columns)}
-    if not (field := next((one for one in found.fields if one.name == name), fields.get(column_key(name)))):
-        similar = nearest(name, (one.name for one in found.fields))
+    exact = next((field for field in found.fields if field.name == name), None)
+    field = exact or fields.get(column_key(name))
+    if not field:
+        similar = nearest(name, (field.name for field in found.fields))
         raise NotUnderstood(f"{found.name} has no `{name}`" + (f", but it has `{similar}`" if similar else ""))
     if field.is_repeated:
         raise NotUnderstood(f"`{name}` is an array or inside one, which only a `condition` can test")

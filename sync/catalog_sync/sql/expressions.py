@@ -67,9 +67,9 @@ class ExpressionReader(ABC):
         if _is_field(node):
             return self.read(_field(self.value(node.this, scope), node.name))
         if isinstance(node, exp.Struct):
-            return struct(self.named(item, scope) for item in node.expressions)
+            return struct(self.named(member, scope) for member in node.expressions)
         if isinstance(node, exp.Tuple):
-            return struct(replace(self.value(item, scope), name="") for item in node.expressions)
+            return struct(replace(self.value(member, scope), name="") for member in node.expressions)
         if isinstance(node, exp.Cast) and node.to.find(exp.ColumnDef):
             return typed(self.value(node.this, scope).changed(), node.to)
         if isinstance(node, exp.Query):
@@ -91,7 +91,7 @@ class ExpressionReader(ABC):
         if node.find_ancestor(exp.Exists):  # what it selects is never used
             return Value()
         columns = list((row.fields or {}).values())
-        if self.gives_values(node) or columns[1:]:
+        if self.gives_values(node) or len(columns) > 1:
             return row.changed()
         return columns[0].changed() if columns else Value(origins=row.origins)
 
@@ -100,7 +100,8 @@ class ExpressionReader(ABC):
         keys = _CHOOSERS[type(node)]
         children = list(node.iter_expressions())
         conditions = self.origins([child for child in children if child.arg_key not in keys], scope)
-        options = [self.value(c, scope) for c in children if c.arg_key in keys and not isinstance(c, exp.Null)]
+        results = [child for child in children if child.arg_key in keys and not isinstance(child, exp.Null)]
+        options = [self.value(result, scope) for result in results]
         if any(option.fields for option in options):
             return reduce(unite, options).also_from(conditions)
         return Value(origins=conditions.union(*(option.origins for option in options)))
@@ -109,10 +110,12 @@ class ExpressionReader(ABC):
         """Collect the origins of expressions without recursion, since a thousand ORs nest a thousand levels deep."""
         origins: set[Origin] = set()
         while nodes:
-            if self.is_ignored(node := nodes.pop()):
+            node = nodes.pop()
+            if self.is_ignored(node):
                 continue
-            if isinstance(node, exp.Table):  # a statement names what it acts on under `this`
-                origins |= set() if node.arg_key == "this" else self.query(node, scope).origins
+            if isinstance(node, exp.Table):
+                if node.arg_key != "this":  # a statement names what it acts on under `this`
+                    origins |= self.query(node, scope).origins
             elif isinstance(node, exp.Column | exp.Query) or (isinstance(node, exp.Dot) and node.this.find(exp.Column)):
                 origins |= self.value(node, scope).origins
             else:
@@ -146,10 +149,10 @@ def typed(value: Value, kind: Any) -> Value:
         kind = kind.expressions[0]
     if not (isinstance(kind, exp.DataType) and kind.is_type("struct")):
         return value
-    names = [one.name if isinstance(one, exp.ColumnDef) else "" for one in kind.expressions]
+    names = [member.name if isinstance(member, exp.ColumnDef) else "" for member in kind.expressions]
     known = value if value.fields is not None else struct(Value(origins=value.origins) for _ in names)
     pairs = zip((renamed(known, names).fields or {}).values(), kind.expressions, strict=False)
-    fields = struct(typed(field, one.args.get("kind")) for field, one in pairs)
+    fields = struct(typed(field, member.args.get("kind")) for field, member in pairs)
     return replace(fields, name=value.name, origins=value.origins)
 
 
@@ -163,8 +166,12 @@ def _is_field(node: Any) -> bool:
 
 
 def _is_chained_call(node: Any) -> bool:
-    return isinstance(node, exp.Bracket) and any(one.name == CHAINED_CALL for one in node.expressions)
+    return isinstance(node, exp.Bracket) and any(index.name == CHAINED_CALL for index in node.expressions)
 
 
 def _is_list_of_literals(node: Any) -> bool:
-    return isinstance(node, exp.Array) and any(isinstance(one, exp.Literal | exp.Boolean) for one in node.expressions)
+    if not isinstance(node, exp.Array):
+        return False
+    return any(isinstance(element, exp.Literal | exp.Boolean) for element in node.expressions)
+        isinstance(element, exp.Literal | exp.Boolean) for element in node.expressions
+    )

@@ -1,19 +1,19 @@
-"""Follows the operators of a query in pipe syntax, in the form that `pipe_syntax.py` gives them."""
+"""Follows the operators of a query in pipe syntax, in the form that `syntax/pipes.py` gives them."""
 
 from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
 
-from catalog_sync.sql.query import Reader
-from catalog_sync.sql.reshaping import combined, pivoted
+from catalog_sync.sql.query import QueryReader
+from catalog_sync.sql.reshaping import row_of_pivot, row_of_set_operation
 from catalog_sync.sql.scope import Scope
 from catalog_sync.sql.syntax.pipes import MARK
-from catalog_sync.sql.table_functions import called
+from catalog_sync.sql.table_functions import row_of_call
 from catalog_sync.sql.value import Value
 
 
-class PipeReader(Reader):
+class PipeReader(QueryReader):
     def select(self, node: exp.Select, scope: Scope) -> Value:
         if not (steps := _steps(node)):
             return super().select(node, scope)
@@ -24,7 +24,7 @@ class PipeReader(Reader):
     def gives_values(self, query: Any) -> bool:
         while isinstance(query, exp.Subquery | exp.SetOperation):
             query = query.this
-        selects = [one for operator, one in _steps(query) if operator in ("QUERY", "SELECT")]
+        selects = [step for operator, step in _steps(query) if operator in ("QUERY", "SELECT")]
         return self.gives_values(selects[-1]) if selects else super().gives_values(query)
 
     def _apply(self, operator: str, node: Any, scope: Scope) -> None:
@@ -42,26 +42,27 @@ class PipeReader(Reader):
         else:
             scope.reset(self._new_table(operator, node, scope))
 
-    def _edited(self, operator: str, items: list[Any], scope: Scope) -> Value:
+    def _edited(self, operator: str, columns: list[Any], scope: Scope) -> Value:
         row = scope.row
         if operator == "SET":
-            return row.replacing({item.alias: self.named(item, scope) for item in items})
-        new = {
-            item.unalias().name: replace(self.read(row.child(item.unalias().name)), name=item.alias) for item in items
-        }
-        return row.replacing(new) if operator == "RENAME" else row.without(new)
+            return row.replacing({column.alias: self.named(column, scope) for column in columns})
+        changes = {}
+        for column in columns:
+            old_name = column.unalias().name
+            changes[old_name] = replace(self.read(row.child(old_name)), name=column.alias)
+        return row.replacing(changes) if operator == "RENAME" else row.without(changes)
 
     def _new_table(self, operator: str, node: Any, scope: Scope) -> Value:
         if operator == "AS":
             return replace(scope.row, name=node.expressions[0].name)
         if operator == "CALL":
             call = node.args["from_"].this
-            return replace(called(self, call, scope.without_columns(), scope.row), name=call.alias)
+            return replace(row_of_call(self, call, scope.without_columns(), scope.row), name=call.alias)
         if operator == "PIVOT":
             (pivot,) = node.args["from_"].this.args["pivots"]
-            return pivoted(self, pivot, scope)
+            return row_of_pivot(self, pivot, scope)
         if operator == "UNION":
-            row = combined(self, node, scope.row, self.query(node.expression, scope.without_columns()))
+            row = row_of_set_operation(self, node, scope.row, self.query(node.expression, scope.without_columns()))
         else:
             row = self.select(node, scope) if operator == "SELECT" else self.query(node, scope)
         return replace(row, name="")

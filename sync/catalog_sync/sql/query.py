@@ -14,9 +14,9 @@ from sqlglot import exp
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.expressions import ExpressionReader
-from catalog_sync.sql.reshaping import combined, pivoted
+from catalog_sync.sql.reshaping import row_of_pivot, row_of_set_operation
 from catalog_sync.sql.scope import Scope
-from catalog_sync.sql.table_functions import called
+from catalog_sync.sql.table_functions import row_of_call
 from catalog_sync.sql.value import Origin, Value, renamed, side_by_side, stored, struct, unite
 
 Shapes = Callable[[TableName], Value | None]
@@ -25,7 +25,7 @@ _AFTER_PROJECTION = ("group", "having", "qualify", "order")
 _MOST_ROUNDS = 10  # of a recursive query. Each follows a value through one more of its columns
 
 
-class Reader(ExpressionReader):
+class QueryReader(ExpressionReader):
     def __init__(self, home: TableName, shapes: Shapes, dialect: str) -> None:
         """`home` gives the project and dataset of a name that leaves them out."""
         super().__init__(dialect)
@@ -33,13 +33,13 @@ class Reader(ExpressionReader):
         self.temporary: dict[str, tuple[Value, frozenset[TableName]]] = {}  # each with its inputs
 
     def name(self, table: exp.Table) -> TableName:
-        own = re.sub(r"\$\d+$", "", table.name)  # a partition's decorator
-        name = TableName(table.catalog or self._home.project, table.db or self._home.dataset, own)
+        table_id = re.sub(r"\$\d+$", "", table.name)  # a partition's decorator
+        name = TableName(table.catalog or self._home.project, table.db or self._home.dataset, table_id)
         is_plain = all(isinstance(part, exp.Identifier) for part in table.parts)
         written = ".".join(part.name for part in table.parts)
-        if not is_plain or re.search(r"[${}<>%@]", f"{table.catalog}{table.db}{own}"):
+        if not is_plain or re.search(r"[${}<>%@]", f"{table.catalog}{table.db}{table_id}"):
             raise NotUnderstood(f"the table name `{written}` holds a placeholder", "have a placeholder in a table name")
-        if table.parts[3:]:
+        if len(table.parts) > 3:
             raise NotUnderstood(f"the table name `{written}` has too many parts", "name a table with too many parts")
         if not name.dataset:
             advice = "`sql` in datasets.yml gives no `default_dataset`"
@@ -53,7 +53,7 @@ class Reader(ExpressionReader):
     def query(self, node: Any, outer: Scope) -> Value:
         scope = self.with_tables(node, outer)
         if isinstance(node, exp.SetOperation):
-            return combined(self, node, self.query(node.this, scope), self.query(node.expression, scope))
+            return row_of_set_operation(self, node, self.query(node.this, scope), self.query(node.expression, scope))
         if isinstance(node, exp.Subquery | exp.Paren):
             if not _is_joined(node.this):
                 return self.query(node.this, scope)
@@ -62,7 +62,7 @@ class Reader(ExpressionReader):
         if isinstance(node, exp.Select):
             return self.select(node, scope)
         if isinstance(node, exp.Values):
-            rows = [[self.value(item, scope) for item in row.expressions] for row in node.expressions]
+            rows = [[self.value(cell, scope) for cell in row.expressions] for row in node.expressions]
             cells = (frozenset().union(*(cell.origins for cell in column)) for column in zip(*rows, strict=False))
             return struct(Value(f"column{number}", origins) for number, origins in enumerate(cells, 1))
         return self._source(node, scope)
@@ -70,53 +70,61 @@ class Reader(ExpressionReader):
     def with_tables(self, node: Any, outer: Scope) -> Scope:
         scope = Scope(outer)
         clause = node.args.get("with_") or exp.With()
-        for table in _in_order_of_use(clause.expressions) if clause.recursive else clause.expressions:
+        tables = _in_order_of_use(clause.expressions) if clause.recursive else clause.expressions
+        for table in tables:
             if isinstance(table.this, exp.DML):
                 raise NotUnderstood(f"`{table.alias}` changes a table inside WITH", "change a table inside WITH")
             if clause.recursive and table.alias.lower() in _bare_names(table):
-                self._recurse(table, scope)
+                self._add_recursive_table(table, scope)
             else:
                 scope.tables[table.alias.lower()] = renamed(self.query(table.this, scope), table.alias_column_names)
         return scope
 
-    def _recurse(self, table: exp.CTE, scope: Scope) -> None:
-        body, name = table.this.unnest(), table.alias.lower()
+    def _add_recursive_table(self, table: exp.CTE, scope: Scope) -> None:
+        body = table.this.unnest()
+        name = table.alias.lower()
         row = self.query(body.this, scope) if isinstance(body, exp.SetOperation) else struct([], [Value()])
         for _ in range(_MOST_ROUNDS):
-            if scope.tables.get(name) == (row := renamed(row, table.alias_column_names)):
+            row = renamed(row, table.alias_column_names)
+            if scope.tables.get(name) == row:
                 break
             scope.tables[name] = row
             row = self.query(table.this, scope)
 
     def select(self, node: exp.Select, scope: Scope) -> Value:
-        if origin := node.args.get("from_"):
-            self.join(origin.this, scope)
+        if from_clause := node.args.get("from_"):
+            self.join(from_clause.this, scope)
         self.joins(node, scope)
         if node.args.get("laterals") or node.args.get("pivots") or node.args.get("match"):
             raise NotUnderstood(
                 "it reshapes a query in a way that is not followed", "reshape a query in a way that is not followed"
             )
-        items = [
-            self._expand(item, scope) if _star(item) else struct([self.named(item, scope)]) for item in node.expressions
-        ]
-        row = side_by_side(*items)
+        parts = []
+        for selected in node.expressions:
+            if _star(selected):
+                parts.append(self._expand_star(selected, scope))
+            else:
+                parts.append(struct([self.named(selected, scope)]))
+        row = side_by_side(*parts)
         projected = Scope(scope, rows=[struct(row.named.values())])
         for clause in node.iter_expressions():
             if clause.arg_key not in ("with_", "from_", "joins", "expressions", "into"):
                 self.value(clause, projected if clause.arg_key in _AFTER_PROJECTION else scope)
         return next(iter(row.fields.values())) if node.args.get("kind") == "VALUE" and row.fields else row
 
-    def _expand(self, item: Any, scope: Scope) -> Value:
-        if isinstance(item, exp.Column):
-            row = self.path([part.name for part in item.parts[:-1]], scope)
+    def _expand_star(self, selected: Any, scope: Scope) -> Value:
+        if isinstance(selected, exp.Column):
+            row = self.path([part.name for part in selected.parts[:-1]], scope)
             row = struct([], [Value()]) if row.fields == {} and not row.rest else side_by_side(row)
+        elif isinstance(selected, exp.Dot):
+            row = side_by_side(self.value(selected.this, scope))
         else:
-            row = side_by_side(self.value(item.this, scope)) if isinstance(item, exp.Dot) else scope.row
-        replaced = {one.alias: self.named(one, scope) for one in _star(item).args.get("replace") or ()}
-        gone = [one.name for one in _star(item).args.get("except_") or ()]
-        for name in (*gone, *replaced):
+            row = scope.row
+        replaced = {column.alias: self.named(column, scope) for column in _star(selected).args.get("replace") or ()}
+        excluded = [column.name for column in _star(selected).args.get("except_") or ()]
+        for name in (*excluded, *replaced):
             self.read(row.child(name))
-        return row.without(gone).replacing(replaced)
+        return row.without(excluded).replacing(replaced)
 
     def join(self, node: Any, scope: Scope) -> None:
         first_source, first_row = len(scope.sources), len(scope.rows)
@@ -127,7 +135,7 @@ class Reader(ExpressionReader):
         else:
             scope.add(self._source(node, scope))
         for pivot in node.args.get("pivots") or ():
-            row = pivoted(self, pivot, Scope(scope.outer, scope.sources[first_source:], scope.rows[first_row:]))
+            row = row_of_pivot(self, pivot, Scope(scope.outer, scope.sources[first_source:], scope.rows[first_row:]))
             scope.sources[first_source:], scope.rows[first_row:] = [row], [row]
         self.joins(node, scope, first_row)
 
@@ -139,25 +147,35 @@ class Reader(ExpressionReader):
                 self.value(condition, scope)
             if join.args.get("using") or join.method == "NATURAL":
                 left, right = side_by_side(*scope.rows[first_row:middle]), side_by_side(*scope.rows[middle:])
-                scope.rows[first_row:] = [self._merged(join, left, right, scope)]
+                scope.rows[first_row:] = [self._row_after_using(join, left, right, scope)]
 
-    def _merged(self, join: exp.Join, left: Value, right: Value, scope: Scope) -> Value:
+    def _row_after_using(self, join: exp.Join, left: Value, right: Value, scope: Scope) -> Value:
         """Return the row after USING: each shared column once, then the rest of each side."""
-        names = [one.name for one in join.args.get("using") or left.named.values()]
-        names = names if join.args.get("using") else list(filter(right.knows, names))
+        if using := join.args.get("using"):
+            names = [column.name for column in using]
+        else:
+            names = [column.name for column in left.named.values() if right.knows(column.name)]
         shared = []
         for name in names:
-            one, other = (self.read(side.child(name) or scope.source(name)) for side in (left, right))
-            value = other if join.side == "RIGHT" else unite(one, other) if join.side == "FULL" else one
+            from_left = self.read(left.child(name) or scope.source(name))
+            from_right = self.read(right.child(name) or scope.source(name))
+            if join.side == "RIGHT":
+                value = from_right
+            elif join.side == "FULL":
+                value = unite(from_left, from_right)
+            else:
+                value = from_left
             shared.append(replace(value, name=value.name if value.name.lower() == name.lower() else name))
         return side_by_side(struct(shared), left.without(names), right.without(names))
 
     def _array(self, node: Any, scope: Scope) -> Value | None:
         """Return the array that an item of FROM reads. `orders.items` is one if a source is called `orders`."""
         if isinstance(node, exp.Unnest):
-            array, *others = (self.value(one, scope) for one in node.expressions)
-            self.unfollowed |= struct([array, *others]).origins if others else set()
-            return Value() if others else array
+            array, *others = (self.value(argument, scope) for argument in node.expressions)
+            if others:
+                self.unfollowed |= struct([array, *others]).origins
+                return Value()
+            return array
         if self.is_bigquery and isinstance(node, exp.Table) and node.db and not node.meta.get("quoted_table"):
             parts = [part.name for part in node.parts]
             owner = not isinstance(node.this, exp.Func) and scope.source(parts[0])
@@ -182,7 +200,7 @@ class Reader(ExpressionReader):
         elif isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
             row = self.query(node.this, scope)
         elif isinstance(node, exp.Table | exp.Lateral):
-            row = called(self, node, scope)
+            row = row_of_call(self, node, scope)
         else:
             what = f"{node.key.upper()} as a table, which is not followed"
             raise NotUnderstood(f"it uses {what}", f"use {what}")
@@ -191,9 +209,10 @@ class Reader(ExpressionReader):
         return replace(renamed(row, node.alias_column_names), name=node.alias_or_name)
 
     def _table(self, node: exp.Table, scope: Scope) -> Value:
-        for one in () if node.db else scope.chain():
-            if node.name.lower() in one.tables:
-                return one.tables[node.name.lower()]
+        if not node.db:
+            for enclosing in scope.chain():
+                if node.name.lower() in enclosing.tables:
+                    return enclosing.tables[node.name.lower()]
         if self.is_temporary(node):
             row, inputs = self.temporary[node.name]
             self.inputs |= inputs
@@ -209,9 +228,13 @@ class Reader(ExpressionReader):
         return replace(known.stored_at(Origin(name)), name="") if known else stored(Origin(name))
 
 
-def _star(item: Any) -> Any:
+def _star(selected: Any) -> Any:
     """Return the `*` of `*`, `alias.*` or `expression.*`, or None for any other item."""
-    star = item.expression if isinstance(item, exp.Dot) else item.this if isinstance(item, exp.Column) else item
+    star = selected
+    if isinstance(selected, exp.Dot):
+        star = selected.expression
+    elif isinstance(selected, exp.Column):
+        star = selected.this
     return star if isinstance(star, exp.Star) else None
 
 

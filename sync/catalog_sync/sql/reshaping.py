@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from sqlglot import exp
@@ -13,59 +14,73 @@ from catalog_sync.sql.syntax.bigquery import MATCH_RECOGNIZE
 from catalog_sync.sql.value import Value, side_by_side, struct, unite
 
 
-def combined(reader: ExpressionReader, node: exp.SetOperation, left: Value, right: Value) -> Value:
+def row_of_set_operation(reader: ExpressionReader, node: exp.SetOperation, left: Value, right: Value) -> Value:
     """Return the row of a set operation. Only UNION takes values from its right side."""
     is_union = isinstance(node, exp.Union)
     if not node.args.get("by_name"):
         if not (left.is_closed and right.is_closed and len(left.fields or ()) == len(right.fields or ())):
             reader.unfollowed |= left.origins | right.origins
         return unite(left, right) if is_union else left
-    mode = {"OUTER": "FULL"}.get(node.kind, node.kind)
+    mode = "FULL" if node.kind == "OUTER" else node.kind
 
     def column(name: str) -> Value:
-        one, other = left.child(name), right.child(name) if is_union else None
-        return replace(unite(one, other) if one and other else (one or other or Value()).changed(), name=name)
+        from_left = left.child(name)
+        from_right = right.child(name) if is_union else None
+        if from_left and from_right:
+            return replace(unite(from_left, from_right), name=name)
+        return replace((from_left or from_right or Value()).changed(), name=name)
 
     if chosen := node.args.get("on"):
-        return struct(column(one.name) for one in chosen)
-    own = [one.name for one in left.named.values()]
-    added = [one.name for key, one in right.named.items() if key not in left.named]
+        return struct(column(identifier.name) for identifier in chosen)
+    left_names = [field.name for field in left.named.values()]
+    right_only_names = [field.name for key, field in right.named.items() if key not in left.named]
     if mode == "INNER":
-        shared = [name for name in own if right.knows(name)]
+        shared = [name for name in left_names if right.knows(name)]
         if left.is_closed and right.is_closed:
             return struct(map(column, shared))
         # A column that only one side is known to have may or may not be in the result.
-        unsure = [column(name) for name in own + added if left.child(name) and right.child(name)]
+        unsure = [column(name) for name in left_names + right_only_names if left.child(name) and right.child(name)]
         reader.unfollowed |= left.origins | right.origins
         return struct(map(column, shared), [struct(unsure, [Value()] if left.rest and right.rest else [])])
-    names = own if mode == "LEFT" else own + added
+    names = left_names if mode == "LEFT" else left_names + right_only_names
     rest = left.rest or (right.rest if mode == "FULL" else ())
     if rest and is_union:
         reader.unfollowed |= right.origins
-    return struct(map(column, names), [one.changed() for one in ([Value()] if mode == "FULL" and left.rest else rest)])
+    if mode == "FULL" and left.rest:
+        rest = (Value(),)
+    return struct(map(column, names), [source.changed() for source in rest])
 
 
-def pivoted(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Value:
+def row_of_pivot(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Value:
     """Apply a PIVOT, an UNPIVOT or a MATCH_RECOGNIZE to the row of the scope."""
     if node.expressions[0].name == MATCH_RECOGNIZE:
-        row = _matches(reader, node.expressions[0], scope)
+        row = _match_recognize(reader, node.expressions[0], scope)
+    elif node.args.get("unpivot"):
+        row = _unpivot(reader, node, scope)
     else:
-        row = (_unpivot if node.args.get("unpivot") else _pivot)(reader, node, scope)
+        row = _pivot(reader, node, scope)
     return replace(row, name=node.alias)
 
 
 def _pivot(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Value:
     (choice,) = node.fields
     chooser = reader.value(choice.this, scope).origins
-    totals = [(one.alias, reader.value(one, scope).also_from(chooser)) for one in node.expressions]
-    added = [replace(total, name=_pivot_name(alias, one)) for one in choice.expressions for alias, total in totals]
-    paths = [column.parts for one in (choice.this, *node.expressions) for column in one.find_all(exp.Column)]
+    totals = [(total.alias, reader.value(total, scope).also_from(chooser)) for total in node.expressions]
+    added: list[Value] = []
+    for pivot_value in choice.expressions:
+        added += [replace(total, name=_pivot_name(alias, pivot_value)) for alias, total in totals]
     aliases = {source.name.lower() for source in scope.sources}
-    used = [path[1 if path[1:] and path[0].name.lower() in aliases else 0].name for path in paths]
+    used = []
+    for expression in (choice.this, *node.expressions):
+        for column in expression.find_all(exp.Column):
+            path = [part.name for part in column.parts]
+            is_qualified = len(path) > 1 and path[0].lower() in aliases
+            used.append(path[1] if is_qualified else path[0])
     kept = scope.row.without(used)
-    if not all(one.name for one in added):
+    if not all(column.name for column in added):
         reader.unfollowed |= struct(added).origins
-        kept = kept if kept.is_closed else struct(kept.named.values(), [Value()])  # any name may be the new column's
+        if not kept.is_closed:
+            kept = struct(kept.named.values(), [Value()])  # any name may be the new column's
     return side_by_side(kept, struct(added))
 
 
@@ -79,32 +94,37 @@ def _pivot_name(prefix: str, value: Any) -> str:
         name = value.name if re.fullmatch(r"[A-Za-z_]\w*", value.name, re.ASCII) else ""
     elif value.is_int:
         number = value.to_py()
-        name = f"minus_{-number}" if number < 0 else str(number) if prefix else f"_{number}"
+        if number < 0:
+            name = f"minus_{-number}"
+        elif prefix:
+            name = str(number)
+        else:
+            name = f"_{number}"
     else:
         name = ""
     return f"{prefix}_{name}" if prefix and name else name
 
 
 def _unpivot(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Value:
-    def members(one: Any) -> list[Any]:
-        one = one.unalias().unnest()
-        return one.expressions if isinstance(one, exp.Tuple) else [one]
+    def members(group: Any) -> list[Any]:
+        bare = group.unalias().unnest()
+        return bare.expressions if isinstance(bare, exp.Tuple) else [bare]
 
     (choice,) = node.fields
-    groups = [members(one) for one in choice.expressions]
+    groups = [members(group) for group in choice.expressions]
     added = []
     for target, *columns in zip(members(node.expressions[0]), *groups, strict=False):
         value, *others = (reader.read(scope.row.child(column.name)).changed() for column in columns)
         for other in others:
             value = unite(value, other)
         added.append(replace(value, name=target.name))
-    kept = scope.row.without(column.name for group in groups for column in group)
+    kept = scope.row.without(column.name for column in chain(*groups))
     return side_by_side(kept, struct([*added, Value(choice.this.name)]))
 
 
-def _matches(reader: ExpressionReader, call: Any, scope: Scope) -> Value:
-    columns, definitions = (one.unnest() for one in call.expressions)
-    symbols = [replace(scope.row, name=column_key(one.alias)) for one in definitions.expressions]
+def _match_recognize(reader: ExpressionReader, call: Any, scope: Scope) -> Value:
+    columns, definitions = (argument.unnest() for argument in call.expressions)
+    symbols = [replace(scope.row, name=column_key(symbol.alias)) for symbol in definitions.expressions]
     inner = replace(scope, sources=symbols + scope.sources)
     reader.origins(list(definitions.iter_expressions()), inner)
-    return struct(reader.named(one, inner) for one in columns.expressions)
+    return struct(reader.named(column, inner) for column in columns.expressions)

@@ -38,9 +38,10 @@ class Scope:
     def source(self, alias: str) -> Value | None:
         """Find a source by its alias, unless a column of a nearer query has that name."""
         for scope in self.chain():
-            if found := next((source for source in scope.sources if source.name.lower() == alias.lower()), None):
-                return found
-            if any(row.knows(alias) for row in scope.rows):
+            for source in scope.sources:
+                if source.name.lower() == alias.lower():
+                    return source
+            if scope._has_column(alias):
                 break
         return None
 
@@ -50,8 +51,14 @@ class Scope:
         for scope in self.chain():
             if certain := [row.child(name) for row in scope.rows if row.knows(name)]:
                 return Value(name) if possible else certain[0]
-            possible = possible or [child for row in scope.rows if (child := row.child(name))]
-        return Value(name) if possible[1:] else next(iter(possible), None)
+            if not possible:
+                possible = list(filter(None, (row.child(name) for row in scope.rows)))
+        if len(possible) > 1:
+            return Value(name)
+        return possible[0] if possible else None
 
     def knows(self, name: str) -> bool:
-        return any(row.knows(name) for scope in self.chain() for row in scope.rows)
+        return any(scope._has_column(name) for scope in self.chain())
+
+    def _has_column(self, name: str) -> bool:
+        return any(row.knows(name) for row in self.rows)

@@ -18,26 +18,33 @@ class _Call:
     arguments: dict[int | str, Any]  # by position or by name
     tables: list[Value]
 
-    def strings(self, position: int, name: str) -> list[str] | None:
+    def column_names(self, position: int, name: str) -> list[str] | None:
         """Return the column names that an argument gives, or None if they are not written out."""
         node = self.arguments.get(name, self.arguments.get(position))
-        items = [] if node is None else node.expressions if isinstance(node, exp.Array) else [node]
-        firsts = [one.expressions[0] if isinstance(one, exp.Tuple | exp.Struct) else one for one in items]
-        return [one.name for one in firsts] if all(one.is_string for one in firsts) else None
+        if node is None:
+            return []
+        names = []
+        entries = node.expressions if isinstance(node, exp.Array) else [node]
+        for entry in entries:
+            literal = entry.expressions[0] if isinstance(entry, exp.Tuple | exp.Struct) else entry
+            if not literal.is_string:
+                return None
+            names.append(literal.name)
+        return names
 
     def columns(self, names: list[str] | None) -> list[Value]:
         return [replace(self.reader.read(self.tables[0].child(name)), name=name) for name in names or ()]
 
     def made_of(self, position: int, name: str) -> Value:
-        return Value(origins=struct(self.columns(self.strings(position, name))).origins)
+        return Value(origins=struct(self.columns(self.column_names(position, name))).origins)
 
-    def perhaps(self, row: Value) -> Value:
+    def open_row(self, row: Value) -> Value:
         """Return a row of unknown columns. Any that has the name of a column of `row` is that column."""
         self.reader.unfollowed |= struct(self.tables).origins
         return struct([], [row if row.rest else replace(row, rest=(Value(),))])
 
 
-def called(reader: ExpressionReader, node: Any, scope: Scope, piped: Value | None = None) -> Value:
+def row_of_call(reader: ExpressionReader, node: Any, scope: Scope, piped: Value | None = None) -> Value:
     """Return the row of a call in FROM. `piped` is the table that `|> CALL` passes as the first argument."""
     function = node.this
     if not reader.is_bigquery:
@@ -51,8 +58,10 @@ def called(reader: ExpressionReader, node: Any, scope: Scope, piped: Value | Non
             call.tables.append(side_by_side(reader.query(value, scope)))
         else:
             reader.value(value, scope)
-    known = call.tables and not node.args.get("db") and _FUNCTIONS.get(function.name.removeprefix(MARK).upper())
-    return known(call) if known else call.perhaps(struct([]))
+    name = function.name.removeprefix(MARK).upper()
+    if call.tables and not node.args.get("db") and name in _FUNCTIONS:
+        return _FUNCTIONS[name](call)
+    return call.open_row(struct([]))
 
 
 def _appends(call: _Call) -> Value:
@@ -65,24 +74,25 @@ def _changes(call: _Call) -> Value:
 
 
 def _gap_fill(call: _Call) -> Value:
-    time, keys = call.strings(1, "ts_column"), call.strings(3, "partitioning_columns")
-    values = call.strings(4, "value_columns")
+    time = call.column_names(1, "ts_column")
+    keys = call.column_names(3, "partitioning_columns")
+    values = call.column_names(4, "value_columns")
     if not time or keys is None or not values:
-        return call.perhaps(call.tables[0].changed())
+        return call.open_row(call.tables[0].changed())
     return struct(call.columns(time + keys + values)).changed()
 
 
 def _range_sessionize(call: _Call) -> Value:
-    call.columns(call.strings(2, "partitioning_columns"))
+    call.columns(call.column_names(2, "partitioning_columns"))
     return side_by_side(call.tables[0], struct([replace(call.made_of(1, "range_column"), name="session_range")]))
 
 
 def _vector_search(call: _Call) -> Value:
     if len(call.tables) != 2 or not isinstance(call.arguments.get(2), exp.Query):
-        return call.perhaps(struct([]))
+        return call.open_row(struct([]))
     base, query = call.tables
-    searched = call.strings(1, "column_to_search") or []
-    asked = [call.reader.read(query.child(name)) for name in call.strings(3, "query_column_to_search") or searched]
+    searched = call.column_names(1, "column_to_search") or []
+    asked = [call.reader.read(query.child(name)) for name in call.column_names(3, "query_column_to_search") or searched]
     distance = Value("distance", struct(call.columns(searched) + asked).origins)
     return struct([replace(query, name="query"), replace(base, name="base"), distance])
 
@@ -92,12 +102,12 @@ def _forecast(call: _Call) -> Value:
     bounds = ("prediction_interval_lower_bound", "prediction_interval_upper_bound")
     made = [replace(data, name=name) for name in ("forecast_value", *bounds)]
     made.append(replace(call.made_of(-1, "timestamp_col"), name="forecast_timestamp"))
-    return call.perhaps(struct(call.columns(call.strings(-1, "id_cols")) + made))
+    return call.open_row(struct(call.columns(call.column_names(-1, "id_cols")) + made))
 
 
 def _adds_columns(call: _Call) -> Value:
     """Pass the input's columns on. What is added, and in what order, depends on the model."""
-    return call.perhaps(call.tables[0])
+    return call.open_row(call.tables[0])
 
 
 _FUNCTIONS: dict[str, Callable[[_Call], Value]] = {

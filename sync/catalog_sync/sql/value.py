@@ -51,7 +51,7 @@ class Value:
             return self.fields[key]
         candidates = [child for source in self.rest if (child := source.child(name))]
         if candidates:
-            return Value(name) if candidates[1:] else candidates[0]
+            return Value(name) if len(candidates) > 1 else candidates[0]
         # The warehouse makes up a name for a column that has none, or that has the name of an earlier one.
         return None if len(self.named) == len(self.fields) else Value(name)
 
@@ -90,7 +90,8 @@ class Value:
         """Put other fields in the places of the named ones. The place of an unknown field is unknown too."""
         if not changes:
             return self
-        row, new = side_by_side(self), {column_key(name): field for name, field in changes.items()}
+        row = side_by_side(self)
+        new = {column_key(name): field for name, field in changes.items()}
         fields = [new.pop(key, field) for key, field in (row.fields or {}).items()]
         return struct([*fields, *new.values()], (source.without(changes) for source in row.rest))
 
@@ -120,13 +121,20 @@ def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
     for field in fields:
         key = column_key(field.name)
         keyed[key if key and key not in keyed else f"({len(keyed)})"] = field
-    return Value("", frozenset().union(*(one.origins for one in (*fields, *rest))), fields=keyed, rest=rest)
+    return Value("", frozenset().union(*(value.origins for value in (*fields, *rest))), fields=keyed, rest=rest)
 
 
 def side_by_side(*rows: Value) -> Value:
     """Build a row with the fields of each of these in turn."""
-    fields = (field for row in rows for field in (row.fields or {}).values())
-    return struct(fields, (source for row in rows for source in ((row,) if row.fields is None else row.rest)))
+    fields: list[Value] = []
+    rest: list[Value] = []
+    for row in rows:
+        if row.fields is None:
+            rest.append(row)
+        else:
+            fields += row.fields.values()
+            rest += row.rest
+    return struct(fields, rest)
 
 
 def renamed(row: Value, names: list[str]) -> Value:
@@ -149,22 +157,25 @@ def shape(dotted_names: Iterable[str]) -> Value:
     return Value(fields=children[""])
 
 
-def unite(one: Value, other: Value, by_name: bool = False) -> Value:
+def unite(first: Value, second: Value, by_name: bool = False) -> Value:
     """Combine two rows as UNION does. Fields are paired by name, or else by position if the positions are known."""
-    if one == other and [name for name, _ in one.walk()] == [name for name, _ in other.walk()]:
-        return one
-    if not by_name and one.fields is None and other.fields:
+    if first == second and [name for name, _ in first.walk()] == [name for name, _ in second.walk()]:
+        return first
+    if not by_name and first.fields is None and second.fields:
         # The first gives the names, so the second's fields are not surely there. They must still be kept apart.
-        unsure = replace(unite(other, one), rest=(one.changed(),))
-        return Value(one.name, one.origins | other.origins, fields={}, rest=(unsure,))
-    fields = dict(one.changed().fields or {})
+        unsure = replace(unite(second, first), rest=(first.changed(),))
+        return Value(first.name, first.origins | second.origins, fields={}, rest=(unsure,))
+    fields = dict(first.changed().fields or {})
     if by_name:
-        for key, field in (other.fields or {}).items():
+        for key, field in (second.fields or {}).items():
             fields[key] = unite(fields[key], field, field.is_fully_named) if key in fields else field.changed()
-    elif one.is_closed and other.is_closed and len(fields) == len(other.fields or ()):
-        fields |= dict(zip(fields, map(unite, fields.values(), (other.fields or {}).values()), strict=False))
-    elif other.fields is None and not other.is_path:  # it was computed, so each field is made of all that it is
-        fields = {key: field.also_from(other.origins) for key, field in fields.items()}
-    rest = tuple(source.changed() for source in (*one.rest, *(other.rest if by_name else ())))
-    is_path = all(value.is_path or not value.origins for value in (one, other))
-    return Value(one.name, one.origins | other.origins, is_path, False, None if one.fields is None else fields, rest)
+    elif first.is_closed and second.is_closed and len(fields) == len(second.fields or ()):
+        fields |= dict(zip(fields, map(unite, fields.values(), (second.fields or {}).values()), strict=False))
+    elif second.fields is None and not second.is_path:  # it was computed, so each field is made of all that it is
+        fields = {key: field.also_from(second.origins) for key, field in fields.items()}
+    open_sources = first.rest + second.rest if by_name else first.rest
+    rest = tuple(source.changed() for source in open_sources)
+    is_path = all(value.is_path or not value.origins for value in (first, second))
+    return Value(
+        first.name, first.origins | second.origins, is_path, False, None if first.fields is None else fields, rest
+    )

@@ -55,7 +55,8 @@ class Limits:
         if self._overruns >= len(SECONDS):
             reason = f"its template was not rendered, since {len(SECONDS)} others went over the limits"
             raise Refused(reason, "were not rendered, since too many other templates went over the limits")
-        seconds, worker = SECONDS[self._overruns], _idle_worker() or _Worker()
+        seconds = SECONDS[self._overruns]
+        worker = _idle_worker() or _Worker()
         try:
             answer = worker.run((seconds, function, arguments, list(callbacks)), callbacks)
         except (EOFError, BrokenPipeError):
@@ -74,9 +75,10 @@ class Limits:
 
 class _Worker:
     def __init__(self) -> None:
-        command, pipe = worker_command(__name__), subprocess.PIPE
         self.process: Any
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen(
+            worker_command(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
         lines = iter(self.process.stdout.readline, b"")
         if b'["ready", null]\n' not in lines:  # Python may print other lines as it starts
             self.stop()
@@ -88,18 +90,22 @@ class _Worker:
         while True:
             self.process.stdin.write(pickle.dumps(request))
             self.process.stdin.flush()
-            if not (line := self.process.stdout.readline()).endswith(b"\n"):
+            line = self.process.stdout.readline()
+            if not line.endswith(b"\n"):
                 raise EOFError
             kind, value = json.loads(line)
-            if kind != "call":
-                return value if kind == "result" else failure or NotUnderstood(*value)
+            if kind == "result":
+                return value
+            if kind == "reason":
+                return failure or NotUnderstood(*value)
+            request = []  # an empty reply tells the worker that the callback failed
             try:
-                request = [callbacks[value[0]](*value[1:])]
+                name, *arguments = value
+                request.append(callbacks[name](*arguments))
             except NotUnderstood as error:
-                request, failure = [], error
+                failure = error
             except Exception as error:  # the template chose the arguments
-                reason = f"its template fails ({type(error).__name__})"
-                request, failure = [], NotUnderstood(reason, "have a template that fails")
+                failure = NotUnderstood(f"its template fails ({type(error).__name__})", "have a template that fails")
 
     def stop(self) -> None:
         self.process.kill()
@@ -111,11 +117,14 @@ _idle: defaultdict[int, list[_Worker]] = defaultdict(list)
 
 
 def _idle_worker() -> _Worker | None:
-    with suppress(IndexError):
-        while (worker := _idle[os.getpid()].pop()).process.poll() is not None:
-            worker.stop()
-        return worker
-    return None
+    while True:
+        try:
+            worker = _idle[os.getpid()].pop()
+        except IndexError:
+            return None
+        if worker.process.poll() is None:
+            return worker
+        worker.stop()
 
 
 @atexit.register

@@ -45,14 +45,22 @@ class Rendering(NamedTuple):
 
 
 def marked_in(text: str) -> list[Missing]:
-    parts = (bytes.fromhex(code).decode(errors="replace").split("\0") for code in MARK.findall(text))
-    return [Missing(*one) for one in parts if len(one) == len(Missing._fields) and one[0] in _WHY]
+    """List the missing values whose marks are in the text."""
+    missing = []
+    for code in MARK.findall(text):
+        fields = bytes.fromhex(code).decode(errors="replace").split("\0")
+        if len(fields) == len(Missing._fields) and fields[0] in _WHY:
+            missing.append(Missing(*fields))
+    return missing
 
 
 def refusal(missing: Iterable[Missing]) -> NotUnderstood:
-    """Give the first value as the reason, and all that datasets.yml could give as the needs."""
-    first, *_ = missing = list(missing)
+    """Build the error for missing values. It names the first, and needs all that datasets.yml could give."""
+    missing = list(missing)
+    first, *_ = missing
     verb = "call" if first.is_call else "use"
-    rest = f"{'the macro ' * (first.source == 'macro')}`{first.name[:200]}`, {_WHY[first.source]}"
-    needs = dict.fromkeys(f"{one.source}.{one.path}" for one in missing if one.source in _SETTINGS)
-    return NotUnderstood(f"it {verb}s {rest}", f"{verb} {rest}", needs)
+    what = f"`{first.name[:200]}`, {_WHY[first.source]}"
+    if first.source == "macro":
+        what = f"the macro {what}"
+    needs = dict.fromkeys(f"{value.source}.{value.path}" for value in missing if value.source in _SETTINGS)
+    return NotUnderstood(f"it {verb}s {what}", f"{verb} {what}", needs)

@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
-from functools import partial, reduce
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -24,21 +24,24 @@ _POSTGRES_LITERALS = re.compile(rf""""[^"]*"|({_COMMENTS}|'[^']*')""", re.DOTALL
 
 def render_placeholders(text: str, settings: Mapping[str, Any], dialect: str, moments: list[datetime]) -> list[str]:
     """Return the distinct texts. In a string or a comment, a placeholder that has no value stays as it is."""
-    literals = (_POSTGRES_LITERALS if dialect == "postgres" else _LITERALS).finditer(text)
-    edges = [edge for literal in literals if literal[1] for edge in literal.span()]
+    literals = _POSTGRES_LITERALS if dialect == "postgres" else _LITERALS
+    edges: list[int] = []  # where each string or comment starts and ends
+    for literal in literals.finditer(text):
+        if literal[1]:
+            edges += literal.span()
 
     def is_quoted(match: re.Match[str]) -> bool:
         return bisect(edges, match.start()) % 2 == 1
 
     if settings["placeholders"] == "dollar":
-        return [_DOLLAR.sub(partial(_dollar, settings, is_quoted, dialect), text)]
-    return list(dict.fromkeys(_formatted(text, settings, is_quoted, moment) for moment in moments))
+        return [_DOLLAR.sub(partial(_fill_dollar, settings, is_quoted, dialect), text)]
+    return list(dict.fromkeys(_fill_format(text, settings, is_quoted, moment) for moment in moments))
 
 
 IsQuoted = Callable[[re.Match[str]], bool]
 
 
-def _dollar(settings: Mapping[str, Any], is_quoted: IsQuoted, dialect: str, match: re.Match[str]) -> str:
+def _fill_dollar(settings: Mapping[str, Any], is_quoted: IsQuoted, dialect: str, match: re.Match[str]) -> str:
     if not (name := match["name"] or match["bare"]):
         return "$$" if dialect == "postgres" else "$"  # there it quotes a body
     if not isinstance(value := _look_up(settings, name), Missing):
@@ -49,9 +52,10 @@ def _dollar(settings: Mapping[str, Any], is_quoted: IsQuoted, dialect: str, matc
     return match[0] if is_quoted(match) or is_tag else value.mark
 
 
-def _formatted(text: str, settings: Mapping[str, Any], is_quoted: IsQuoted, moment: datetime) -> str:
+def _fill_format(text: str, settings: Mapping[str, Any], is_quoted: IsQuoted, moment: datetime) -> str:
     # With a stray brace the text cannot have been written for `str.format`, so `}}` ends two JSON objects.
-    has_escapes, positions = not re.search("[{}]", _FORMAT.sub("", text)), count()
+    has_escapes = not re.search("[{}]", _FORMAT.sub("", text))
+    positions = count()
 
     def fill(match: re.Match[str]) -> str:
         if match["name"] is None:
@@ -59,7 +63,8 @@ def _formatted(text: str, settings: Mapping[str, Any], is_quoted: IsQuoted, mome
         is_range = re.fullmatch(r"\d+,\s*\d*", match["name"])
         if is_range or (is_quoted(match) and _REGEX_BRACES.match(text, match.start())):
             return match[0]
-        value, spec = _look_up(settings, match["name"] or str(next(positions))), match["spec"] or ""
+        value = _look_up(settings, match["name"] or str(next(positions)))
+        spec = match["spec"] or ""
         if re.search("%[A-Za-z]", spec):  # only a date takes this, and any date shows which table is meant
             with suppress(ValueError):
                 return format(moment if isinstance(value, Missing) else datetime.fromisoformat(str(value)), spec)
@@ -83,5 +88,8 @@ def _look_up(settings: Mapping[str, Any], name: str) -> Any:
     if (path := ".".join(steps)) in given:
         return given[path]
     with suppress(LookupError, TypeError, ValueError):
-        return reduce(lambda value, step: value[int(step) if isinstance(value, list) else step], steps, given)
+        value: Any = given
+        for step in steps:
+            value = value[int(step) if isinstance(value, list) else step]
+        return value
     return Missing(source, path, path)

@@ -1,6 +1,6 @@
 """Renders Jinja in a sandbox, once for each moment and for each way in which an unknown value could lead it.
 
-Nothing here limits time or memory, so call it through `repo.bounded`.
+Nothing here limits time or memory, so call it through `bounded.Limits`.
 """
 
 import re
@@ -20,7 +20,7 @@ from catalog_sync.templates.unknown import Choices
 
 MAX_CHARACTERS = 5_000_000
 _MAX_BRANCHES = 32
-_BORROWING = ("include", "import", "extends")  # another file may use any value
+_FILE_TAGS = ("include", "import", "extends")  # another file may use any value
 
 
 class Rejected(NotUnderstood):
@@ -29,7 +29,7 @@ class Rejected(NotUnderstood):
 
 def render(text: str, /, **values: Any) -> str:
     """Render text that is not a model, with only the given values."""
-    with explained():
+    with _failures_explained():
         sandbox = SandboxedEnvironment(undefined=StrictUndefined, extensions=EXTENSIONS)
         return capped(sandbox.from_string(text).generate(values))
 
@@ -38,10 +38,13 @@ def render_airflow(
     text: str, settings: Mapping[str, Any], moments: list[datetime], include: Include
 ) -> list[Rendering]:
     sandbox = Sandbox(include, settings.get("functions", {}))
-    with explained():
+    with _failures_explained():
         template = sandbox.from_string(text)
     words = set(re.findall(r"\w+", text))
-    is_used = words.__contains__ if words.isdisjoint(_BORROWING) else bool
+    uses_other_files = not words.isdisjoint(_FILE_TAGS)
+
+    def is_used(name: str) -> bool:
+        return uses_other_files or name in words
 
     def generate(moment: datetime) -> Iterator[str]:
         sandbox.use(airflow_values(sandbox, settings, moment, is_used))
@@ -58,7 +61,7 @@ def render_branches(
     rejections: list[Rejected] = []
     branches: dict[tuple[bool, ...], dict[str, None]] = {}
 
-    def try_all(moment: datetime) -> bool:
+    def try_each_branch(moment: datetime) -> bool:
         for _ in range(_MAX_BRANCHES):
             try:
                 sql = capped(generate(moment))
@@ -73,16 +76,19 @@ def render_branches(
                 return True
         return False
 
-    with explained():
-        is_complete = all(map(try_all, moments))
+    with _failures_explained():
+        is_complete = all(map(try_each_branch, moments))
     if is_complete and not branches:
         raise rejections[0]
-    deciding = "".join(one.mark for one in choices.missing)
-    return [Rendering(list(texts), deciding) for texts in [*branches.values(), *([] if is_complete else [{}])]]
+    deciding = "".join(missing.mark for missing in choices.missing)
+    renderings = [Rendering(list(texts), deciding) for texts in branches.values()]
+    if not is_complete:
+        renderings.append(Rendering([], deciding))
+    return renderings
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def _failures_explained() -> Iterator[None]:
     """Turn a template's failure into `NotUnderstood`."""
     try:
         yield
@@ -95,16 +101,19 @@ def explained() -> Iterator[None]:
         if missing := marked_in(str(error)):
             raise refusal(missing) from None
         if isinstance(error, TemplateNotFound):
-            rest = f"`{error.name}`, which is not in the repository"
-            raise NotUnderstood(f"it includes {rest}", f"include {rest}") from None
+            what = f"`{error.name}`, which is not in the repository"
+            raise NotUnderstood(f"it includes {what}", f"include {what}") from None
         reason = f"its template fails ({type(error).__name__}: {str(error)[:200]})"
         raise NotUnderstood(reason, "have a template that fails") from None
 
 
 def capped(parts: Iterable[str]) -> str:
-    size, taken = 0, []
+    """Join the parts of a rendering, and refuse it as soon as it is too long."""
+    size = 0
+    taken = []
     for part in parts:
-        if (size := size + len(part)) > MAX_CHARACTERS:
+        size += len(part)
+        if size > MAX_CHARACTERS:
             reason = f"its template gives over {MAX_CHARACTERS:,} characters"
             raise NotUnderstood(reason, "have a template that goes over the limits")
         taken.append(part)

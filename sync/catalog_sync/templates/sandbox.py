@@ -36,11 +36,11 @@ class Values(dict[str, Any]):
 
     def __init__(self, missing: Missing, values: Mapping[str, Any]) -> None:
         """`missing` is the parent of the keys that it lacks."""
-        super().__init__({key: wrapped(missing.child(key), value) for key, value in values.items()})
+        super().__init__({key: _wrap_mapping(missing.child(key), value) for key, value in values.items()})
         self._missing = missing
 
 
-def wrapped(missing: Missing, value: Any) -> Any:
+def _wrap_mapping(missing: Missing, value: Any) -> Any:
     return Values(missing, value) if type(value) is dict else value
 
 
@@ -58,14 +58,15 @@ class Sandbox(SandboxedEnvironment):
     def __init__(self, include: Include, functions: Mapping[str, Any]) -> None:
         """`functions` has what each call returns, by dotted name."""
         super().__init__(loader=FunctionLoader(include), extensions=EXTENSIONS)
-        self.choices, self._functions = Choices(), functions
+        self.choices = Choices()
+        self._functions = functions
         self.undefined = self._undefined  # type: ignore[assignment]
         self.absent: type[Undefined] = _Absent  # for a macro's argument, or a key of the template's own
         self.calls = "functions"  # the `source` of a missing function
         filters: dict[str, Any] = self.filters | FORMATS
         tests: dict[str, Any] = self.tests
-        self.filters = {name: self._guarded(name, one) for name, one in filters.items()}
-        self.tests = {name: self._guarded(name, one) for name, one in tests.items()}
+        self.filters = {name: self._accepting_unknowns(name, function) for name, function in filters.items()}
+        self.tests = {name: self._accepting_unknowns(name, function) for name, function in tests.items()}
         self.filters |= {"_whole": self._whole, "_other": self._other_filter}
 
     def unknown(self, source: str, name: str, path: str = "") -> Unknown:
@@ -75,19 +76,25 @@ class Sandbox(SandboxedEnvironment):
         """Set the values for the next rendering."""
         self.globals.update(Values(Missing("values", ""), values))
         for dotted, result in self._functions.items():
-            *parents, name = dotted.split(".")
-            scope: Any = self.globals
-            for index, parent in enumerate(parents, 1):
-                before, path = scope.get(parent), ".".join(parents[:index])
-                if isinstance(before, Values):
-                    scope[parent] = Values(before._missing, before)
-                else:
-                    is_unknown = isinstance(before, Unknown)
-                    scope[parent] = Values(before._missing[0] if is_unknown else Missing("values", path, path), {})
-                scope = scope[parent]
-            scope[name] = _returning(result)
+            self._define_function(dotted, result)
         for imported in (self.cache or {}).values():
             imported._module = None  # otherwise its macros would keep the earlier values
+
+    def _define_function(self, dotted: str, result: Any) -> None:
+        """Put a function that returns `result` at a dotted name, and keep the other values along that path."""
+        *parents, name = dotted.split(".")
+        scope: Any = self.globals
+        for depth, parent in enumerate(parents, 1):
+            existing = scope.get(parent)
+            if isinstance(existing, Values):
+                scope[parent] = Values(existing._missing, existing)
+            elif isinstance(existing, Unknown):
+                scope[parent] = Values(existing._missing[0], {})
+            else:
+                path = ".".join(parents[:depth])
+                scope[parent] = Values(Missing("values", path, path), {})
+            scope = scope[parent]
+        scope[name] = _constant_function(result)
 
     def _undefined(self, hint: Any = None, obj: Any = no_object, name: Any = None, **more: Any) -> Any:
         if hint or more:
@@ -101,6 +108,8 @@ class Sandbox(SandboxedEnvironment):
         return self.unknown("unsupported", str(name))
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
+        """Parse a template, and pass whatever it tests, compares or indexes through `_whole`."""
+
         def whole(node: nodes.Expr) -> nodes.Expr:
             return nodes.Filter(node, "_whole", [], [], None, None, lineno=node.lineno, environment=self)
 
@@ -120,7 +129,9 @@ class Sandbox(SandboxedEnvironment):
             elif isinstance(node, nodes.Getitem):
                 node.node = whole(node.node)
             elif isinstance(node, nodes.Filter) and node.name not in self.filters:  # a DAG can add its own
-                node.name, node.args, node.kwargs = "_other", [nodes.Const(node.name, environment=self)], []
+                node.args = [nodes.Const(node.name, environment=self)]
+                node.kwargs = []
+                node.name = "_other"
         return template
 
     @pass_context  # which keeps Jinja from working it out while it compiles
@@ -140,8 +151,10 @@ class Sandbox(SandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def _get(self, values: Values, key: Any, *default: Any, **named_default: Any) -> Any:
-        defaults = [] if missing_in(key) or key in values else [*default, *named_default.values()]
-        return defaults[0] if defaults else self.getitem(values, key)
+        defaults = [*default, *named_default.values()]
+        if defaults and not missing_in(key) and key not in values:
+            return defaults[0]
+        return self.getitem(values, key)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         if missing_in(argument):
@@ -150,13 +163,13 @@ class Sandbox(SandboxedEnvironment):
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(function, Unknown):
-            named = {key: one for key, one in keywords.items() if not key.startswith("_")}  # Jinja adds its own
+            named = {key: value for key, value in keywords.items() if not key.startswith("_")}  # Jinja adds its own
             return self._callee(function)._derived("call", *arguments, *chain(*named.items()))
         call = partial(super().call, context, function, *arguments, **keywords)
         if isinstance(function, Macro) or function in (dict, Namespace) or hasattr(function, "takes_unknowns"):
             return call()
-        own = getattr(function, "__self__", None)
-        return self._carried(call, getattr(function, "__name__", ""), own, *arguments, *keywords.values())
+        owner = getattr(function, "__self__", None)
+        return self._carry_unknowns(call, getattr(function, "__name__", ""), owner, *arguments, *keywords.values())
 
     def _callee(self, unknown: Unknown) -> Unknown:
         """Tell a missing function from a method of a missing value."""
@@ -171,28 +184,33 @@ class Sandbox(SandboxedEnvironment):
         return self.unknown(self.calls, name, name)
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        if operator == "+" and any(isinstance(one, str) for one in (left, right)):
-            left, right = (str(one) if isinstance(one, Unknown) else one for one in (left, right))
-        return self._carried(partial(self.binop_table[operator], left, right), operator, left, right)
+        if operator == "+" and isinstance(left, str) and isinstance(right, Unknown):
+            right = str(right)
+        elif operator == "+" and isinstance(left, Unknown) and isinstance(right, str):
+            left = str(left)
+        return self._carry_unknowns(partial(self.binop_table[operator], left, right), operator, left, right)
 
     def call_unop(self, context: Any, operator: str, arg: Any) -> Any:
-        return self._carried(partial(self.unop_table[operator], arg), operator, arg)
+        return self._carry_unknowns(partial(self.unop_table[operator], arg), operator, arg)
 
-    def _guarded(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        place = int(hasattr(function, "jinja_pass_arg"))
+    def _accepting_unknowns(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a filter or a test, so that it gives an unknown result for an unknown input."""
+        value_position = 1 if hasattr(function, "jinja_pass_arg") else 0  # Jinja passes its context first
 
         @wraps(function)
-        def guarded(*arguments: Any, **keywords: Any) -> Any:
-            value, *others = *arguments[place:], *keywords.values()
-            if name in _ABOUT_ABSENCE and (_is_not_given(value) or not isinstance(value, Unknown)):
-                return function(Undefined() if _is_not_given(value) else value, *arguments[1:], **keywords)
+        def wrapper(*arguments: Any, **keywords: Any) -> Any:
+            value, *others = *arguments[value_position:], *keywords.values()
+            if name in _ABOUT_ABSENCE and _is_not_given(value):
+                return function(Undefined(), *arguments[1:], **keywords)
+            if name in _ABOUT_ABSENCE and not isinstance(value, Unknown):
+                return function(value, *arguments[1:], **keywords)
             if isinstance(value, Unknown):
                 return value._derived(name, *others)
-            return self._carried(partial(function, *arguments, **keywords), name, value, *others)
+            return self._carry_unknowns(partial(function, *arguments, **keywords), name, value, *others)
 
-        return guarded
+        return wrapper
 
-    def _carried(self, compute: Callable[[], Any], name: str, *inputs: Any) -> Any:
+    def _carry_unknowns(self, compute: Callable[[], Any], name: str, *inputs: Any) -> Any:
         """Return the result. If an input is unknown, so is the result, unless it is text that still shows where."""
         if not (missing := missing_in(*inputs)):
             try:
@@ -213,5 +231,5 @@ def _is_not_given(value: Any) -> bool:
     return is_plain and value._missing[0].source in ("params", "vars", "values")
 
 
-def _returning(result: Any) -> Callable[..., Any]:
+def _constant_function(result: Any) -> Callable[..., Any]:
     return takes_unknowns(lambda *arguments, **keywords: result)

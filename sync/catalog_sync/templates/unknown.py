@@ -19,11 +19,14 @@ class Choices:
 
     def ask(self, question: str, missing: Iterable[Missing]) -> bool:
         self.missing |= dict.fromkeys(missing)
-        return self.answers.setdefault(question, self._planned[len(self.answers) :][:1] != [False])
+        position = len(self.answers)
+        answer = self._planned[position] if position < len(self._planned) else True
+        return self.answers.setdefault(question, answer)
 
     def advance(self) -> bool:
         """Prepare the next combination of answers. After the last one, start again and return False."""
-        given, self.answers = list(self.answers.values()), {}
+        given = list(self.answers.values())
+        self.answers = {}
         while given and not given[-1]:
             given.pop()
         self._planned = [*given[:-1], False] if given else []
@@ -31,13 +34,18 @@ class Choices:
 
 
 class Unknown:
-    """Its attributes start with an underscore, so that they hide none of the value that it stands for."""
+    """Stands for a value that a template lacks.
+
+    Its attributes start with an underscore, so that they hide none of that value's.
+    """
 
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, choices: Choices, missing: Iterable[Missing], expression: str = "") -> None:
         """`expression` tells what was done to the missing values, so that equal questions get equal answers."""
-        self._choices, self._missing, self._expression = choices, tuple(dict.fromkeys(missing)), expression
+        self._choices = choices
+        self._missing = tuple(dict.fromkeys(missing))
+        self._expression = expression
         self._is_negated = False
 
     def _derived(self, *steps: Any) -> "Unknown":
@@ -53,7 +61,7 @@ class Unknown:
         return self._derived("call", *arguments, keywords)
 
     def __repr__(self) -> str:
-        return "".join(one.mark for one in self._missing)
+        return "".join(missing.mark for missing in self._missing)
 
     def __format__(self, spec: str) -> str:
         return repr(self)
@@ -66,7 +74,8 @@ class Unknown:
 
     def __iter__(self) -> Iterator["Unknown"]:
         """Yield one item or two, which shows whether their number matters."""
-        return iter([self[index] for index in range(1 if self._derived("has one item") else 2)])
+        length = 1 if self._derived("has one item") else 2
+        return iter([self[index] for index in range(length)])
 
     def __contains__(self, item: Any) -> bool:
         return bool(self._derived("has", item))
@@ -94,4 +103,8 @@ class Unknown:
 
 def missing_in(*values: Any) -> list[Missing]:
     """List what these values lack, whether they are unknown or are text with an unknown part."""
-    return [one for value in values if isinstance(value, Unknown | str) for one in marked_in(str(value))]
+    missing = []
+    for value in values:
+        if isinstance(value, Unknown | str):
+            missing += marked_in(str(value))
+    return missing

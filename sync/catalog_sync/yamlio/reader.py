@@ -18,7 +18,7 @@ from catalog_sync.yamlio.text import MAX_CHARACTERS, decode
 MAX_DEPTH = 100
 MAX_NODES = 2_000_000  # with aliases expanded; a sidecar of 14,000 columns has 42,000
 _NULLS = {"", "~", "null", "Null", "NULL"}
-_QUOTE = 'Put the text in quotes if it holds ": " or starts with one of * & ! [ { @ ` %.'
+_QUOTING_FIX = 'Put the text in quotes if it holds ": " or starts with one of * & ! [ { @ ` %.'
 
 Mark = tuple[int, int]
 
@@ -53,7 +53,7 @@ def read_yaml(path: str, content: bytes, until: str | None = None, plain: Callab
     """Parse a file. `plain` converts unquoted scalars. With `until`, reading stops after that top-level key."""
     text = decode(path, content, "replace" if until else "strict")
     try:
-        return _Builder(path, text, until, plain).document()
+        return _DocumentBuilder(path, text, until, plain).document()
     except MarkedYAMLError as error:
         mark: Any = error.problem_mark
         raise _syntax_error(Location(path, mark.line + 1, mark.column + 1), str(error.problem), text) from None
@@ -66,7 +66,9 @@ def read_yaml(path: str, content: bytes, until: str | None = None, plain: Callab
 def typed_scalar(text: str) -> Any:
     if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)", text):
         return int(text)
-    return float(text) if re.fullmatch(r"[-+]?[0-9]*\.[0-9]+", text) else BOOLEANS.get(text.lower(), text)
+    if re.fullmatch(r"[-+]?[0-9]*\.[0-9]+", text):
+        return float(text)
+    return BOOLEANS.get(text.lower(), text)
 
 
 def _syntax_error(location: Location, problem: str, text: str) -> SyncError:
@@ -81,7 +83,9 @@ def _syntax_error(location: Location, problem: str, text: str) -> SyncError:
     if space := re.search(r"^[ -]*(\w+:)?\xa0", text, re.MULTILINE):
         location = Location(location.path, text.count("\n", 0, space.start()) + 1)
         return SyncError("yaml-syntax", "This line holds a no-break space.", "Use an ordinary space.", location)
-    return SyncError("yaml-syntax", f"This is not valid YAML: {problem}.", f"Check the indentation. {_QUOTE}", location)
+    return SyncError(
+        "yaml-syntax", f"This is not valid YAML: {problem}.", f"Check the indentation. {_QUOTING_FIX}", location
+    )
 
 
 def _mark(event: Any) -> Mark:
@@ -89,9 +93,11 @@ def _mark(event: Any) -> Mark:
     return mark.line + 1, mark.column + 1
 
 
-class _Builder:
+class _DocumentBuilder:
     def __init__(self, path: str, text: str, until: str | None, plain: Callable[[str], Any]) -> None:
-        self._path, self._until, self._plain = path, until, plain
+        self._path = path
+        self._until = until
+        self._plain = plain
         self._next: Callable[[], Any] = CBaseLoader(text).get_event
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # each node, with its counts of values and characters
         self._problems: list[Problem] = []
@@ -117,7 +123,7 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> Any:
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._error(event, f"`*{event.anchor}` refers to no anchor above it.", _QUOTE)
+                raise self._error(event, f"`*{event.anchor}` refers to no anchor above it.", _QUOTING_FIX)
             node, size, characters = self._anchors[event.anchor]
             self._characters += characters
             self._count(event, size, depth)
@@ -125,13 +131,20 @@ class _Builder:
         start, first_character = self._nodes, self._characters
         self._count(event, 1, depth)
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
-            raise self._error(event, f"YAML would drop `{event.tag}` as a tag.", _QUOTE)
+            raise self._error(event, f"YAML would drop `{event.tag}` as a tag.", _QUOTING_FIX)
         if isinstance(event, events.ScalarEvent):
             text = event.value
             self._characters += len(text)
-            node = text if event.style or event.tag else None if text in _NULLS else self._plain(text)
+            if event.style or event.tag:
+                node = text
+            elif text in _NULLS:
+                node = None
+            else:
+                node = self._plain(text)
+        elif isinstance(event, events.SequenceStartEvent):
+            node = self._sequence(depth)
         else:
-            node = self._sequence(depth) if isinstance(event, events.SequenceStartEvent) else self._mapping(depth)
+            node = self._mapping(depth)
         if event.anchor:
             self._anchors[event.anchor] = node, self._nodes - start, self._characters - first_character
         return node
@@ -150,7 +163,8 @@ class _Builder:
         items.marks = []
         while not isinstance(event := self._next(), events.SequenceEndEvent):
             items.append(self._node(event, depth + 1))
-            items.marks.append((_mark(event),) * 2)
+            mark = _mark(event)
+            items.marks.append((mark, mark))
         return items
 
     def _mapping(self, depth: int) -> Map:
@@ -158,28 +172,34 @@ class _Builder:
         mapping.marks = {}
         while not isinstance(key_event := self._next(), events.MappingEndEvent):
             if not isinstance(key_event, events.ScalarEvent):
-                raise self._error(key_event, "A key must be plain text.", _QUOTE)
+                raise self._error(key_event, "A key must be plain text.", _QUOTING_FIX)
             key, event = key_event.value, self._next()
             self._characters += len(key)
             is_bare_text = type(event) is events.ScalarEvent and not (event.anchor or event.tag)
             if is_bare_text and self._nodes < MAX_NODES:  # a shortcut for speed, taken by nearly every value
                 self._nodes += 1
                 self._characters += len(event.value)
-                item = event.value if event.style else None if event.value in _NULLS else self._plain(event.value)
+                if event.style:
+                    value = event.value
+                elif event.value in _NULLS:
+                    value = None
+                else:
+                    value = self._plain(event.value)
             else:
-                item = self._node(event, depth + 1)
+                value = self._node(event, depth + 1)
             if key in mapping:
                 message = f"`{key}` is already set on line {mapping.marks[key][0][0]}."
                 fix = "Keep one of the two. If this starts a new list item, put `- ` before it."
                 self._problems.append(self._error(key_event, message, fix, "duplicate-key").problem)
-            mapping[key] = item  # of two equal keys the later wins, as in dbt
+            mapping[key] = value  # of two equal keys the later wins, as in dbt
             at_key: Any = key_event.start_mark  # not through `_mark`, for speed
             at_value: Any = event.start_mark
             mapping.marks[key] = (at_key.line + 1, at_key.column + 1), (at_value.line + 1, at_value.column + 1)
-            if self._lines and isinstance(item, str) and isinstance(event, events.ScalarEvent) and not event.style:
+            if self._lines and isinstance(value, str) and isinstance(event, events.ScalarEvent) and not event.style:
                 end: Any = event.end_mark
                 line = "".join(self._lines[end.line : end.line + 1])
-                mapping.cut += (key,) if line.startswith(" #", end.column) else ()
+                if line.startswith(" #", end.column):
+                    mapping.cut += (key,)
             if depth == 0 and key == self._until:
                 break
         return self._merged(mapping) if "<<" in mapping else mapping

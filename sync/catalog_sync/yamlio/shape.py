@@ -15,19 +15,33 @@ from catalog_sync.yamlio.reader import Document
 _TYPES = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a number", "boolean": "true or false"}
 _NOTES = {"description", "examples"}  # keywords that do not restrict a value
 # `not` and `anyOf` count keys in place of `maxProperties` and `minProperties`, which would count `x-` keys too.
-_TOO_LITTLE, _TOO_MUCH = ("minProperties", "minItems", "anyOf"), ("maxProperties", "not")
+_TOO_LITTLE = ("minProperties", "minItems", "anyOf")
+_TOO_MUCH = ("maxProperties", "not")
 _SYNONYMS = {"schema": "dataset_id", "fields": "columns", "comment": "description", "desc": "description"}
 
 
-def _items(validator: Any, wanted: Json, items: Any, schema: Json) -> Iterator[ValidationError]:
+def _check_items(validator: Any, wanted: Json, items: Any, schema: Json) -> Iterator[ValidationError]:
     """Check a list's items, skipping mappings that hold only valid text. jsonschema is slow on many columns."""
-    is_simple = wanted.get("type") == "object" and not wanted.keys() & {"minProperties", "maxProperties"}
-    keys = wanted["properties"].items() if is_simple else ()
-    texts = {key for key, one in keys if all(one[word] in ("string", r"\S") for word in one.keys() - _NOTES)}
+    if not isinstance(items, list):
+        return
+    text_keys = _text_keys(wanted)
     required = set(wanted.get("required", ()))
-    for index, item in enumerate(items if isinstance(items, list) else ()):
-        if not (texts and isinstance(item, dict) and required <= item.keys() <= texts and _is_all_text(item)):
-            yield from validator.descend(item, wanted, path=index)
+    for index, entry in enumerate(items):
+        if not (
+            text_keys and isinstance(entry, dict) and required <= entry.keys() <= text_keys and _is_all_text(entry)
+        ):
+            yield from validator.descend(entry, wanted, path=index)
+
+
+def _text_keys(schema: Json) -> set[str]:
+    """List the keys that take any text that is not blank, in a mapping that may have any number of keys."""
+    if schema.get("type") != "object" or schema.keys() & {"minProperties", "maxProperties"}:
+        return set()
+    keys = set()
+    for key, rules in schema["properties"].items():
+        if all(rules[keyword] in ("string", r"\S") for keyword in rules.keys() - _NOTES):
+            keys.add(key)
+    return keys
 
 
 def _is_all_text(mapping: Json) -> bool:
@@ -37,32 +51,34 @@ def _is_all_text(mapping: Json) -> bool:
         return False
 
 
-_Validator = validators.extend(Draft202012Validator, {"items": _items})  # type: ignore[no-untyped-call]
+_Validator = validators.extend(Draft202012Validator, {"items": _check_items})  # type: ignore[no-untyped-call]
 
 
 def check_shape(document: Document, schema: Json) -> list[Problem]:
     """Return the document's problems. Text becomes a number or boolean, in place, where the schema asks for one."""
     _coerce(document.data, schema)
-    errors = _Validator(schema).iter_errors(document.data)
-    # A value that breaks two keywords is reported once.
-    problems = {(p.location, p.fix): p for error in errors for p in _explain(document, error)}
+    problems = {}
+    for error in _Validator(schema).iter_errors(document.data):
+        for problem in _explain(document, error):
+            problems[problem.location, problem.fix] = problem  # a value that breaks two keywords is reported once
     return [*document.problems, *problems.values()]
 
 
 def _coerce(data: Any, schema: Json) -> None:
     if isinstance(data, list) and _has_typed_values(schema.get("items", {})):
-        for item in data:
-            _coerce(item, schema["items"])
+        for value in data:
+            _coerce(value, schema["items"])
     if not isinstance(data, dict):
         return
     for key, wanted in schema.get("properties", {}).items():
-        item, types = data.get(key), wanted.get("type", "")
-        if not isinstance(item, str):
-            _coerce(item, wanted)
-        elif "integer" in types and re.fullmatch(r"-?[0-9]{1,18}(\.0)?", item):
-            data[key] = int(item.removesuffix(".0"))
+        value = data.get(key)
+        types = wanted.get("type", "")
+        if not isinstance(value, str):
+            _coerce(value, wanted)
+        elif "integer" in types and re.fullmatch(r"-?[0-9]{1,18}(\.0)?", value):
+            data[key] = int(value.removesuffix(".0"))
         elif "boolean" in types:
-            data[key] = BOOLEANS.get(item.lower(), item)
+            data[key] = BOOLEANS.get(value.lower(), value)
 
 
 def _has_typed_values(schema: Json) -> bool:
@@ -94,10 +110,10 @@ def _unknown_keys(mapping: Json, schema: Json) -> list[str]:
 
 def has_key(mapping: Json, key: str, schema: Json) -> bool:
     """Tell whether a mapping has this key, or a misspelling of it."""
-    return key in mapping or any(_meant(other, schema) == key for other in _unknown_keys(mapping, schema))
+    return key in mapping or any(_intended_key(other, schema) == key for other in _unknown_keys(mapping, schema))
 
 
-def _meant(key: str, schema: Json) -> str | None:
+def _intended_key(key: str, schema: Json) -> str | None:
     return _SYNONYMS[key] if _SYNONYMS.get(key) in schema["properties"] else nearest(key, schema["properties"])
 
 
@@ -110,15 +126,20 @@ def _unknown_key(document: Document, path: list[Any], key: str, schema: Json) ->
         return Problem("misplaced-key", "A column has no `columns` of its own.", fix, location)
     if not path and key in schema["properties"].get("table", {}).get("properties", {}):
         return Problem("misplaced-key", f"`{key}` is at the left margin.", "Indent it under `table`.", location)
-    meant, known = _meant(key, schema), listing(schema["properties"], 20)
+    meant = _intended_key(key, schema)
+    known = listing(schema["properties"], 20)
     fix = f"Did you mean `{meant}`?" if meant else f"Use {known}, or start a key of your own with `x-`."
     return Problem("unknown-key", f"`{key}` is not a known key.", fix, location)
 
 
 def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Json, keyword: str) -> Problem:
-    label, location = _label(path), document.locate(*path, key=instance is None)
-    prefix = "" if not path else "- " if isinstance(path[-1], int) else f"{path[-1]}: "
-    example = f"Write it like `{prefix}{_example(schema)}`." if path else f"It needs {listing(schema['required'])}."
+    label = _label(path)
+    location = document.locate(*path, key=instance is None)
+    if path:
+        prefix = "- " if isinstance(path[-1], int) else f"{path[-1]}: "
+        example = f"Write it like `{prefix}{_example(schema)}`."
+    else:
+        example = f"It needs {listing(schema['required'])}."
     if path[-1:] == ["description"] and instance is None:
         fix = 'Write `description: ""` to clear it, or remove the key to keep what the catalog has.'
         return Problem("null-description", "A description with no value could mean clear or keep.", fix, location)
@@ -135,12 +156,8 @@ def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Jso
     if keyword == "type":
         wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
         fix = "Put it in quotes." if wanted == ["string"] else example
-        return Problem(
-            "wrong-type",
-            f"{label} must be {' or '.join(_TYPES[name] for name in wanted if name in _TYPES)}.",
-            fix,
-            location,
-        )
+        kinds = " or ".join(_TYPES[name] for name in wanted if name in _TYPES)
+        return Problem("wrong-type", f"{label} must be {kinds}.", fix, location)
     fix = f"Use one of {listing(schema['enum'])}." if keyword == "enum" else example
     return Problem("invalid-value", f"{label} cannot be `{instance}`.", fix, location)
 

@@ -68,27 +68,35 @@ def _events(value: Any, literals: bool, quote: str | None = None) -> Iterator[An
     if isinstance(value, Inline):
         yield from _events(value.value, False, value.quote)
     elif isinstance(value, dict):
-        yield events.MappingStartEvent(None, None, True, flow_style=is_flow)
-        comment = None if is_flow else value.get(COMMENT)
-        for key in (key for key in value if key != COMMENT):
-            item = Inline(value[key]) if comment or (not is_flow and _is_short_list(value[key])) else value[key]
-            parts = [*_events(key, False, quote), *_events(item, literals, quote)]
-            if comment:
-                text, comment = comment if comment[0] == "\n" else f" # {comment}", None
-                parts[-1].comment = [CommentToken(text, CommentMark(0)), None]
-            yield from parts
-        yield events.MappingEndEvent()
+        yield from _mapping_events(value, literals, quote)
     elif isinstance(value, list):
         yield events.SequenceStartEvent(None, None, True, flow_style=is_flow)
-        for item in value:
-            yield from _events(item if is_flow or isinstance(item, dict) else Inline(item), literals, quote)
+        for entry in value:
+            yield from _events(entry if is_flow or isinstance(entry, dict) else Inline(entry), literals, quote)
         yield events.SequenceEndEvent()
     else:
         yield _scalar(value, literals, quote)
 
 
+def _mapping_events(mapping: dict[Any, Any], literals: bool, quote: str | None) -> Iterator[Any]:
+    is_flow = quote is not None
+    yield events.MappingStartEvent(None, None, True, flow_style=is_flow)
+    comment = None if is_flow else mapping.get(COMMENT)
+    for key, value in mapping.items():
+        if key == COMMENT:
+            continue
+        stays_on_line = comment or (not is_flow and _is_short_list(value))
+        parts = [*_events(key, False, quote), *_events(Inline(value) if stays_on_line else value, literals, quote)]
+        if comment:
+            text = comment if comment.startswith("\n") else f" # {comment}"
+            parts[-1].comment = [CommentToken(text, CommentMark(0)), None]
+            comment = None  # only the first line gets it
+        yield from parts
+    yield events.MappingEndEvent()
+
+
 def _is_short_list(value: Any) -> bool:
-    is_flat = isinstance(value, list) and not any(isinstance(one, dict) for one in value)
+    is_flat = isinstance(value, list) and not any(isinstance(entry, dict) for entry in value)
     return is_flat and len(f"[{', '.join(map(str, value))}]") <= _WIDTH
 
 
@@ -97,7 +105,8 @@ def _scalar(value: Any, literals: bool, style: str | None) -> events.ScalarEvent
         text = f"{Decimal(repr(value)):f}" if isinstance(value, float) else json.dumps(value)
         return events.ScalarEvent(None, Tag(), (True, True, True), text)
     if literals and fits_block(value) and "\n" in value:
-        value, style = value.rstrip("\n") + "\n", "|"
+        value = value.rstrip("\n") + "\n"
+        style = "|"
     elif "\n" in value or _UNPRINTABLE.search(value):
         style = '"'
     tags = {str(resolver.resolve(ScalarNode, value, (True, False))) for resolver in _RESOLVERS}

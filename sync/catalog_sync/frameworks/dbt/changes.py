@@ -35,7 +35,7 @@ def _entries(document: object) -> Iterator[tuple[str, str]]:
         for item in map(mapping, as_list(mapping(document).get(section))):
             for table in map(mapping, as_list(item.get("tables"))):
                 yield str(table.get("name")), repr((_naming(item), _naming(table)))
-            versions = [_naming(one) for one in as_list(item.get("versions"))]
+            versions = [_naming(version) for version in as_list(item.get("versions"))]
             if section != "sources" and (versions or _naming(item).keys() - {"name"}):
                 yield str(item.get("name")), repr((_naming(item), versions))
 

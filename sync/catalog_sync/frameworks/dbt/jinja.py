@@ -103,10 +103,11 @@ def _constants_of_config(sql: str) -> tuple[Json, list[str]]:
     config: Json = {}
     computed = []
     for call in calls:
-        if call.dyn_kwargs or not all(isinstance(one, nodes.Dict) for one in call.args):
+        if call.dyn_kwargs or not all(isinstance(argument, nodes.Dict) for argument in call.args):
             raise NotUnderstood("the arguments of its config() are computed", _COMPUTED)
         pairs = [(word.key, word.value) for word in call.kwargs]
-        pairs += [(str(getattr(i.key, "value", "")), i.value) for one in call.args for i in getattr(one, "items", ())]
+        for argument in call.args:
+            pairs += [(str(getattr(pair.key, "value", "")), pair.value) for pair in getattr(argument, "items", ())]
         for key, node in pairs:
             try:
                 value = json.loads(json.dumps(node.as_const()))

@@ -82,7 +82,7 @@ def _union_relations(
     where: str | None = None,
 ) -> str:
     source = f"'' AS {source_column_name}, " if source_column_name else ""
-    queries = (f"SELECT * FROM {one}" + (f" WHERE {where}\n" if where else "") for one in relations)
+    queries = (f"SELECT * FROM {relation}" + (f" WHERE {where}\n" if where else "") for relation in relations)
     columns = ", ".join(f"`{name}`" for name in include) or _all_but(exclude)
     return f"SELECT {source}{columns} FROM ({' FULL UNION ALL BY NAME '.join(queries)})"
 

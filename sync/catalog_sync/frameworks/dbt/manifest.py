@@ -45,12 +45,16 @@ def _resources(manifest: Json, place: Location, shared: SharedText) -> Iterator[
             path = f"{stem(path)}/{node['name']}.yml"  # a file can have only one sidecar beside it
         fault = why_not_built(config) if kind in _TABLES else "it is not a table"
         name = node.get("identifier") or node.get("alias") or ""
+        columns = mapping(node.get("columns")).values()
         yield Resource(
             f"{kind} {node['name']}",
             place,
             source_file(path, node["source_name"], node["name"]) if kind == "source" else path,
             TableName(node.get("database") or "", node.get("schema") or "", name),
             fault if project in (None, node["package_name"]) else f"it belongs to the package {node['package_name']}",
-            [described("", node), *(described(one["name"], one) for one in mapping(node.get("columns")).values())],
+            [
+                described("", node),
+                *(described(column["name"], column) for column in columns),
+            ],
             mapping(node.get("source_meta")) | mapping(node.get("meta")) | mapping(config.get("meta")),
         )

@@ -101,8 +101,8 @@ class DbtModels:
         def ref(package: str, name: str, version: object) -> tuple[str, ...]:
             if package not in ("", project.name):
                 raise _lacking(f"a model of the package `{package}`, which only dbt can find")
-            found = [node for node in nodes.named(name) if version is None or node.version == str(version)]
-            node = next((one for one in found if not is_disabled(nodes.config(one))), None)
+            candidates = [node for node in nodes.named(name) if version is None or node.version == str(version)]
+            node = next((candidate for candidate in candidates if not is_disabled(nodes.config(candidate))), None)
             if not node:
                 raise _lacking(f"`{name}{'' if version is None else f' v{version}'}`, which is not in the dbt project")
             if is_ephemeral(nodes.config(node)):
@@ -123,11 +123,11 @@ class DbtModels:
 
         with _reading():
             node = nodes.in_file(self._file(path))
-            config = {key: one for key, one in nodes.config(node).items() if not isinstance(one, NotUnderstood)}
+            config = {key: value for key, value in nodes.config(node).items() if not isinstance(value, NotUnderstood)}
             model = {"name": node.name, "resource_type": node.kind, "alias": this.table}
             context = replace(project.context(place_of(path)), this=astuple(this), config=plain(config), model=model)
             lookups = project.lookups()
             lookups.update(ref=ref, source=source, macro=macro)
             sql = nodes.sql(node, project.text(node.file) if text is None else text)
             answer = project.limits.run(render_dbt, sql, context, list(moments), **lookups)
-        return [Rendering(*one) for one in answer]
+        return [Rendering(*fields) for fields in answer]

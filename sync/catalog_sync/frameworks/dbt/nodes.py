@@ -36,9 +36,10 @@ class Nodes:
     @cached_property
     def _files(self) -> dict[str, list[tuple[str, str]]]:
         """The kind and the path of the files that define each name."""
-        project, files = self.project, []
+        project = self.project
+        files = []
         for kind, suffixes in SUFFIXES.items():
-            files += [(PurePosixPath(one).stem, kind, one) for one in project.files[kind] if one.endswith(suffixes)]
+            files += [(PurePosixPath(path).stem, kind, path) for path in project.files[kind] if path.endswith(suffixes)]
         for path in filter(is_sql, project.files["snapshot"]):
             files += [(name, "snapshot", path) for name, _ in _SNAPSHOT.findall(project.text(path))]
         by_name: dict[str, list[tuple[str, str]]] = {}
@@ -52,7 +53,10 @@ class Nodes:
         by_name: dict[str, list[str]] = {}
         for path in sorted({path for paths in self.project.files.values() for path in paths if is_yaml(path)}):
             if _NAMES_TABLES.search(text := self.project.text(path)):
-                for name in {*_NAME.findall(text), *([""] if "versions:" in text else [])}:
+                names = set(_NAME.findall(text))
+                if "versions:" in text:
+                    names.add("")
+                for name in names:
                     by_name.setdefault(name, []).append(path)
         return by_name
 
@@ -65,24 +69,30 @@ class Nodes:
     def _versioned(self) -> list[Node]:
         """Each version of the models that have them, with the latest first."""
         nodes = []
-        for _, item in self._entries("model", ""):
-            versions = {str(one.get("v")): one for one in map(mapping, as_list(item.get("versions")))}
-            latest = str(item.get("latest_version") or max(versions, key=lambda v: (len(v), v), default=""))
+        for _, model in self._entries("model", ""):
+            versions = {str(version.get("v")): version for version in map(mapping, as_list(model.get("versions")))}
+            latest = str(model.get("latest_version") or max(versions, key=lambda v: (len(v), v), default=""))
             for number in sorted(versions, key=lambda v: v != latest):
-                own, name = versions[number], str(item["name"])
-                stems = [own.get("defined_in") or f"{name}_v{number}", *([name] if number == latest else [])]
-                files = [path for stem in stems for _, path in self._files.get(stem, ())]
-                entry = item | {"config": mapping(item.get("config")) | mapping(own.get("config"))}
-                nodes += [Node("model", name, file, entry, number) for file in files[:1]]
+                version_entry = versions[number]
+                name = str(model["name"])
+                stems = [version_entry.get("defined_in") or f"{name}_v{number}"]
+                if number == latest:
+                    stems.append(name)
+                files: list[str] = []
+                for stem in stems:
+                    files += [path for _, path in self._files.get(stem, ())]
+                entry = model | {"config": mapping(model.get("config")) | mapping(version_entry.get("config"))}
+                if files:
+                    nodes.append(Node("model", name, files[0], entry, number))
         return nodes
 
     def _named(self, name: str) -> list[Node]:
         if versions := [node for node in self._versioned if node.name == name]:
             return versions
         nodes = [Node(kind, name, file) for kind, file in self._files.get(name, ())]
-        nodes = [replace(one, item=next(self._entries(one.kind, name), ("", {}))[1]) for one in nodes]
+        nodes = [replace(node, item=next(self._entries(node.kind, name), ("", {}))[1]) for node in nodes]
         return nodes or [
-            Node("snapshot", name, _beside(path, name), one) for path, one in self._entries("snapshot", name)
+            Node("snapshot", name, _beside(path, name), entry) for path, entry in self._entries("snapshot", name)
         ]
 
     def in_file(self, file: str) -> Node:
@@ -117,7 +127,7 @@ class Nodes:
     def may_have(self, file: str, word: str) -> bool:
         """Tell, with no parsing, whether this word may be among the settings of the node in a file."""
         files = (file, PROJECT_FILE, *self._yaml.get(PurePosixPath(file).stem, ()), *self._yaml.get("", ()))
-        return any(word in self.project.text(one) for one in files)
+        return any(word in self.project.text(path) for path in files)
 
     def borrowed(self, file: str) -> set[str]:
         """List the files whose text may become part of this one's SQL: macros and ephemeral models."""
@@ -131,7 +141,7 @@ class Nodes:
         parts = {macro for name, macro in project.macros.items() if {name, name.partition("__")[2]} & words}
         files = (path for word in words for _, path in self._files.get(word, ()) if is_sql(path))
         nodes = (self.in_file(path) for path in files if self.may_have(path, "ephemeral"))
-        return parts | {(one.file, project.text(one.file)) for one in nodes if is_ephemeral(self.config(one))}
+        return parts | {(node.file, project.text(node.file)) for node in nodes if is_ephemeral(self.config(node))}
 
 
 def _beside(path: str, name: str) -> str:

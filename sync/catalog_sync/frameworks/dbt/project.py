@@ -93,7 +93,7 @@ class DbtProject:
     def context(self, place: Place) -> Context:
         settings = expand(place.sql)
         parts = {"project": place.project, "database": place.project, "dataset": place.dataset, "schema": place.dataset}
-        target = {"name": self._target_name, "type": place.dialect} | {key: one for key, one in parts.items() if one}
+        target = {"name": self._target_name, "type": place.dialect} | {key: part for key, part in parts.items() if part}
         target |= mapping(settings.get("values", {}).get("target"))
         variables = plain(self._typed_variables) | settings.get("vars", {})
         return Context(self.name, place.dialect, settings, variables, target, frozenset(self.macros))

@@ -1,6 +1,6 @@
 """Renders a dbt model as dbt would for production, as far as that needs no warehouse.
 
-Nothing here limits time or memory, so call it through `repo.bounded`.
+Nothing here limits time or memory, so call it through `bounded.Limits`.
 """
 
 import json
@@ -76,14 +76,17 @@ def render_dbt(text: str, context: Context, moments: list[datetime], **lookups: 
     if renderer.asked_if_incremental:
         renderer.is_incremental = True
         with suppress(Rejected):
-            renderings += [one._replace(is_incremental=True) for one in renderer.renderings(text, moments)]
+            renderings += [rendering._replace(is_incremental=True) for rendering in renderer.renderings(text, moments)]
     return renderings
 
 
 def render_name(text: str, context: Context, **lookups: Callable[..., Any]) -> str:
     """Render text that has to give one known name."""
     renderings = render_dbt(text, context, [_ANY_TIME], **lookups)
-    name, *others = {sql.strip() for one in renderings for sql in one.texts or [one.deciding]}
+    names: set[str] = set()
+    for rendering in renderings:
+        names.update(sql.strip() for sql in rendering.texts or [rendering.deciding])
+    name, *others = names
     if missing := marked_in(renderings[0].deciding if others else name):
         raise refusal(missing)
     return name
@@ -151,7 +154,7 @@ class _Renderer:
 
     def _values(self, moment: datetime) -> dict[str, Any]:
         context, standard = self._context, standard_macros(self._context.dialect)
-        own = {name: takes_unknowns(partial(self._call_macro, name)) for name in context.macros}
+        project_macros = {name: takes_unknowns(partial(self._call_macro, name)) for name in context.macros}
         silent = takes_unknowns(lambda *arguments, **keywords: "")
         relation = partial(Relation, database="", schema="", quote=self._quote)
         builtins = {
@@ -177,7 +180,14 @@ class _Renderer:
                 custom.strip() if custom and context.target["name"] == "prod" else context.target["schema"]
             ),
         }
-        values = {**standard, **standard["dbt"], **builtins, "builtins": builtins, context.project: own, **own}
+        values = {
+            **standard,
+            **standard["dbt"],
+            **builtins,
+            "builtins": builtins,
+            context.project: project_macros,
+            **project_macros,
+        }
         return values | {name: value for name, value in context.settings.get("values", {}).items() if name != "target"}
 
     def _is_incremental(self) -> bool:
@@ -201,11 +211,11 @@ class _Renderer:
         package, name = ("", *names)[-2:]
         if missing := marked_in(f"{package}{name}{v}{version}"):
             return self._sandbox.unknown(*missing[0])
-        found = self._lookups["ref"](package, name, version if v is None else v)
-        if len(found) == 3:
-            return Relation(*found, quote=self._quote)  # type: ignore[misc]
-        if (table := f"__dbt__cte__{found[0]}") not in self._ephemeral:
-            self._ephemeral[table] = self._render(found[1])
+        answer = self._lookups["ref"](package, name, version if v is None else v)
+        if len(answer) == 3:
+            return Relation(*answer, quote=self._quote)  # type: ignore[misc]
+        if (table := f"__dbt__cte__{answer[0]}") not in self._ephemeral:
+            self._ephemeral[table] = self._render(answer[1])
         return Relation("", "", table, "")
 
     def _source(self, source_name: str, table_name: str) -> Any:

@@ -34,10 +34,12 @@ class Resource:
 
     @property
     def owners(self) -> list[str]:
-        named = [one for key in ("owner", "owners") for one in as_list(self.meta.get(key))]
-        texts = (one.get("email") or one.get("name") if isinstance(one, dict) else one for one in named)
-        lists = ([text] if "{" in text else text.split(",") for text in texts if isinstance(text, str))
-        names = [name.strip().lstrip("@") for listed in lists for name in listed]
+        names = []
+        for owner in (*as_list(self.meta.get("owner")), *as_list(self.meta.get("owners"))):
+            text = (owner.get("email") or owner.get("name")) if isinstance(owner, dict) else owner
+            if isinstance(text, str):
+                listed = [text] if "{" in text else text.split(",")
+                names += [name.strip().lstrip("@") for name in listed]
         return [f"user:{name}" if "@" in name and ":" not in name else name for name in names if name]
 
 

@@ -36,7 +36,9 @@ class SchemaFiles:
         found = project.files
         everything = sorted(set().union(*found.values()))
         self._yaml = [path for path in everything if is_yaml(path)]
-        files = [(kind, one) for kind, ends in SUFFIXES.items() for one in found[kind] if one.endswith(ends)]
+        files = []
+        for kind, suffixes in SUFFIXES.items():
+            files += [(kind, path) for path in found[kind] if path.endswith(suffixes)]
         self._built_from = {(kind, PurePosixPath(path).stem): path for kind, path in reversed(files)}
         self._without_entry = set(self._built_from)
         blocks: dict[str, str | None] = {}
@@ -113,8 +115,8 @@ class SchemaFiles:
         resource.file = source_file(path, source["name"], table["name"])
         folders = self._project.steps_to("model", path)[:-1]
         inherited = self._project.inherited("sources", *folders, source["name"], table["name"])
-        own = [one for block in (source, table) for one in (block, mapping(block.get("config")))]
-        config = self._apply_config(resource, [*inherited, *own])
+        layers = [*inherited, source, mapping(source.get("config")), table, mapping(table.get("config"))]
+        config = self._apply_config(resource, layers)
         try:
             resource.table = self._project.source_table(source, table, self._place(resource))
             resource.fault = why_not_built(config)
@@ -127,18 +129,20 @@ class SchemaFiles:
         resource.meta = {key: item for layer in layers for key, item in mapping(layer.get("meta")).items()}
         return merged(layers)
 
-    def _resolve_table(self, resource: Resource, kind: str, item: Json) -> None:
-        resource.file = self._built_from.get((kind, str(item["name"])), "")
-        versions = map(mapping, as_list(item.get("versions")))
-        files = [item["name"], *(one.get("defined_in") or f"{item['name']}_v{one.get('v')}" for one in versions)]
+    def _resolve_table(self, resource: Resource, kind: str, entry: Json) -> None:
+        resource.file = self._built_from.get((kind, str(entry["name"])), "")
+        versions = map(mapping, as_list(entry.get("versions")))
+        files = [entry["name"]]
+        for version in versions:
+            files.append(version.get("defined_in") or f"{entry['name']}_v{version.get('v')}")
         self._without_entry -= {(kind, str(name)) for name in files}
-        if not resource.file or "versions" in item:
-            resource.fault = "only a manifest tells its versions' tables" if "versions" in item else "it has no file"
+        if not resource.file or "versions" in entry:
+            resource.fault = "only a manifest tells its versions' tables" if "versions" in entry else "it has no file"
             return
         sql = self._project.text(resource.file) if resource.file.endswith(".sql") else ""
-        config = self._apply_config(resource, self._project.layers(kind, resource.file, item, sql))
+        config = self._apply_config(resource, self._project.layers(kind, resource.file, entry, sql))
         try:
-            built = self._project.table(kind, str(item["name"]), config, self._place(resource))
+            built = self._project.table(kind, str(entry["name"]), config, self._place(resource))
         except NotUnderstood as error:
             resource.fault = str(error)
             return

@@ -18,7 +18,11 @@ _BEFORE_TARGET = ("TABLE", "VIEW", "INSERT", "INTO", "EXISTS", "REFERENCES", "FU
 _MATCH_CLAUSES = ("PARTITION BY", "ORDER BY", "MEASURES", "AFTER", "PATTERN", "DEFINE", "OPTIONS")
 _CALL_MODIFIERS = ("ORDER BY", "LIMIT", "HAVING")
 # Keywords of other dialects, which are ordinary names in BigQuery.
-_NAMES = "ANTI ASOF GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT REGEXP RETURNING RLIKE SEMI STRAIGHT_JOIN UNCACHE XOR"
+_FOREIGN_KEYWORDS = (
+"ANTI ASOF GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT REGEXP RETURNING RLIKE SEMI STRAIGHT_JOIN UNCACHE XOR"
+)
+    "ANTI ASOF GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT REGEXP RETURNING RLIKE SEMI STRAIGHT_JOIN UNCACHE XOR"
+)
 
 
 def rewrite(tokens: list[Token]) -> list[Token]:
@@ -37,10 +41,11 @@ def restore_tables(statement: exp.Expr) -> None:
     for node in list(statement.find_all(exp.Unnest)):
         path = node.expressions[0]
         parts = path.parts if isinstance(path, exp.Column) else []
-        if parts[1:] and len({part.meta.get("start") for part in parts}) == 1 and parts[0].args.get("quoted"):
+        if len(parts) > 1 and len({part.meta.get("start") for part in parts}) == 1 and parts[0].args.get("quoted"):
             table = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
             table.meta["quoted_table"] = True
-            table.set("alias", next((exp.TableAlias(this=exp.to_identifier(n)) for n in node.alias_column_names), None))
+            aliases = node.alias_column_names
+            table.set("alias", exp.TableAlias(this=exp.to_identifier(aliases[0])) if aliases else None)
             node.replace(table)
 
 
@@ -63,7 +68,7 @@ def _path_start(done: list[Piece], last: int, joiners: tuple[str, ...] = (".",))
     return last
 
 
-def _table_function(done: list[Piece]) -> None:
+def _rewrite_table_function(done: list[Piece]) -> None:
     """Write a TABLE argument as a query and a MODEL as NULL, in a call that sqlglot treats like any other."""
     if len(done) < 2:
         return
@@ -93,10 +98,10 @@ def _table_function(done: list[Piece]) -> None:
 def _is_name(pieces: list[Piece]) -> bool:
     """Tell whether the pieces follow each other with no space, as the parts of `my-project.shop.orders` do."""
     pairs = pairwise(pieces)
-    return all(one.token.end + 1 == other.token.start or "." in (one.word, other.word) for one, other in pairs)
+    return all(left.token.end + 1 == right.token.start or "." in (left.word, right.word) for left, right in pairs)
 
 
-def _chained_call(done: list[Piece]) -> None:
+def _rewrite_chained_call(done: list[Piece]) -> None:
     """Write `(a).f(b)` as `(a)[mark(f(NULL, b))]`. sqlglot would take `a` for a part of the function's name."""
     if words(done[-3:-2]) != ["."]:
         return
@@ -110,28 +115,33 @@ def _chained_call(done: list[Piece]) -> None:
     done[-3:] = [call.around(call.named(CHAINED_CALL), call.around(function), bracket="[")]
 
 
-def _with_expression(done: list[Piece]) -> None:
+def _rewrite_with_expression(done: list[Piece]) -> None:
     """Write `WITH(a AS x, b AS y, z)` as `(SELECT x AS a |> EXTEND y AS b |> SELECT z)`."""
     if words(done[-2:-1]) != ["WITH"]:
         return
-    at, parts = done[-2], split(done[-1].inner or [])
-    if parts[1:] and all(words(part[1:2]) == ["AS"] for part in parts[:-1]):
-        steps = [piece for part in parts[:-1] for piece in at.make("|>", at.named("EXTEND"), aliased(part))]
+    at = done[-2]
+    parts = split(done[-1].inner or [])
+    if len(parts) > 1 and all(words(part[1:2]) == ["AS"] for part in parts[:-1]):
+        steps: list[Piece] = []
+        for definition in parts[:-1]:
+            steps += at.make("|>", at.named("EXTEND"), aliased(definition))
         done[-2:] = [at.around(without_pipes(at.make("SELECT", steps[2:], "|> SELECT", parts[-1])))]
 
 
-def _match_recognize(done: list[Piece]) -> None:
+def _rewrite_match_recognize(done: list[Piece]) -> None:
     """Write the clause as a PIVOT, which may stand in the same places, around its columns and its definitions."""
     if words(done[-2:-1]) != ["MATCH_RECOGNIZE"]:
         return
-    at, waiting = done[-2], list(_MATCH_CLAUSES)
+    at = done[-2]
+    waiting = list(_MATCH_CLAUSES)
     clauses: dict[str, list[Piece]] = {word: [] for word in waiting}
     clause: list[Piece] = []
     for piece, following in pairwise([*(done[-1].inner or ()), at]):
         is_column = piece.word in ("PATTERN", "OPTIONS") and following.word != "("
         is_column |= piece.word == "AFTER" and following.word != "MATCH"
         if piece.word in waiting and not is_column:
-            clause, waiting = clauses[piece.word], waiting[waiting.index(piece.word) + 1 :]
+            clause = clauses[piece.word]
+            waiting = waiting[waiting.index(piece.word) + 1 :]
         else:
             clause.append(piece)
     columns = at.around("SELECT", listed(split(clauses["PARTITION BY"]) + split(clauses["MEASURES"])))
@@ -140,29 +150,32 @@ def _match_recognize(done: list[Piece]) -> None:
     done[-2:] = at.make("PIVOT", at.around(call, "FOR", at.named(MARK), "IN", at.around("NULL")))
 
 
-def _path_with_offset(done: list[Piece]) -> None:
+def _unnest_path_with_offset(done: list[Piece]) -> None:
     """Put UNNEST around the path in `FROM orders, orders.items AS item WITH OFFSET`."""
     if words(done[-2:-1]) != ["WITH"]:
         return
-    last = next((at for at in range(len(done) - 3, max(len(done) - 6, 1), -1) if done[at - 1].word == "."), 0)
+    # The path's last name is followed by WITH OFFSET, with at most AS and an alias between them.
+    candidates = range(len(done) - 3, max(len(done) - 6, 1), -1)
+    last = next((index for index in candidates if done[index - 1].word == "."), 0)
     if last and "(" not in words(done[last:]):
-        start, end = _path_start(done, last), done[last]
+        start = _path_start(done, last)
+        end = done[last]
         alias = [] if done[last + 1].word != "WITH" else end.make("AS", end)
         done[start : last + 1] = end.make("UNNEST", end.around(done[start : last + 1]), alias)
 
 
-def _privacy_clause(done: list[Piece]) -> None:
+def _drop_privacy_clause(done: list[Piece]) -> None:
     """Drop `WITH DIFFERENTIAL_PRIVACY` or `WITH AGGREGATION_THRESHOLD` after SELECT."""
     if words(done[-3:-1]) == ["SELECT", "WITH"]:
         del done[-2:]
 
 
-def _privacy_options(done: list[Piece]) -> None:
+def _drop_privacy_options(done: list[Piece]) -> None:
     if words(done[-3:-1]) == ["SELECT", "OPTIONS"]:
         del done[-2:]
 
 
-def _set_mode(done: list[Piece]) -> None:
+def _rewrite_set_mode(done: list[Piece]) -> None:
     """Write the mode of `LEFT OUTER UNION` as one token that sqlglot cannot take for an alias. It keeps the text."""
     if words(done[-3:-1]) in (["LEFT", "OUTER"], ["FULL", "OUTER"]):
         del done[-2]
@@ -170,13 +183,13 @@ def _set_mode(done: list[Piece]) -> None:
         done[-2] = done[-2].new(TokenType.OUTER, done[-2].word)
 
 
-def _null_handling(done: list[Piece]) -> None:
+def _drop_null_handling(done: list[Piece]) -> None:
     """Drop IGNORE NULLS and RESPECT NULLS, on which sqlglot fails after a call such as `a.b.f(x)`."""
     if words(done[-2:-1]) in (["IGNORE"], ["RESPECT"]):
         del done[-2:]
 
 
-def _aggregate_clauses(done: list[Piece]) -> None:
+def _rewrite_aggregate_clauses(done: list[Piece]) -> None:
     """Write `AVG(SUM(a) WHERE b GROUP BY c, d HAVING e)` as `AVG(IF(mark(b, c, d, e), SUM(a), NULL))`."""
     call = done[-1]
     seen = words(call.inner or [])
@@ -188,17 +201,24 @@ def _aggregate_clauses(done: list[Piece]) -> None:
         call.inner = call.make(call.named("IF"), call.around(condition, ",", value, ", NULL"))
 
 
-def _plain_name(done: list[Piece]) -> None:
+def _make_plain_name(done: list[Piece]) -> None:
     done[-1] = done[-1].named(done[-1].token.text)
 
 
 # Each rule is tried when its word has just been read, and may change the end of what has been read so far.
 _RULES: dict[str, tuple[Callable[[list[Piece]], None], ...]] = {
-    "(": (_aggregate_clauses, _table_function, _chained_call, _with_expression, _match_recognize, _privacy_options),
-    "NULLS": (_null_handling,),
-    **dict.fromkeys(("UNION", "INTERSECT", "EXCEPT"), (_set_mode,)),
-    **dict.fromkeys(_NAMES.split(), (_plain_name,)),
-    "OFFSET": (_path_with_offset,),
-    "DIFFERENTIAL_PRIVACY": (_privacy_clause,),
-    "AGGREGATION_THRESHOLD": (_privacy_clause,),
+    "(": (
+        _rewrite_aggregate_clauses,
+        _rewrite_table_function,
+        _rewrite_chained_call,
+        _rewrite_with_expression,
+        _rewrite_match_recognize,
+        _drop_privacy_options,
+    ),
+    "NULLS": (_drop_null_handling,),
+    **dict.fromkeys(("UNION", "INTERSECT", "EXCEPT"), (_rewrite_set_mode,)),
+    **dict.fromkeys(_FOREIGN_KEYWORDS.split(), (_make_plain_name,)),
+    "OFFSET": (_unnest_path_with_offset,),
+    "DIFFERENTIAL_PRIVACY": (_drop_privacy_clause,),
+    "AGGREGATION_THRESHOLD": (_drop_privacy_clause,),
 }

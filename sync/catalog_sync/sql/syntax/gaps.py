@@ -24,8 +24,8 @@ def without_gaps(tokens: list[Token]) -> list[Token]:
     # sqlglot would read `{name}` as a struct. Before a number or a comma, a brace opens a pattern's count.
     for token, after in pairwise(filled):
         if token.token_type == TokenType.L_BRACE and after.token_type not in (TokenType.NUMBER, TokenType.COMMA):
-            rest = "a placeholder that `sql.placeholders` does not fill in"
-            raise NotUnderstood(f"line {token.line} has {rest}", f"have {rest}")
+            what = "a placeholder that `sql.placeholders` does not fill in"
+            raise NotUnderstood(f"line {token.line} has {what}", f"have {what}")
     return filled
 
 
@@ -37,24 +37,29 @@ def _filled(tokens: list[Token]) -> list[Token]:
         if token.token_type.name.endswith("STRING") or UNSET not in token.text.lower():
             filled.append(token)
             continue
-        if not (own := marked_in(token.text)):
+        if not (marked := marked_in(token.text)):
             raise NotUnderstood(f"line {token.line} needs a value that is not known", "use a value that is not known")
         is_whole = token.token_type == TokenType.VAR and not MARK.sub("", token.text)
-        if takes_constant and is_whole and not any(one.is_call or _HOLDS_SQL.search(one.name) for one in own):
-            zero = [(TokenType.NUMBER, "0")]
-            parts = [(TokenType.L_PAREN, "("), *zero, (TokenType.R_PAREN, ")")] if before == "IN" else zero
+        may_hold_sql = any(value.is_call or _HOLDS_SQL.search(value.name) for value in marked)
+        if takes_constant and is_whole and not may_hold_sql:
+            parts = [(TokenType.NUMBER, "0")]
+            if before == "IN":
+                parts = [(TokenType.L_PAREN, "("), *parts, (TokenType.R_PAREN, ")")]
             filled += [Token(kind, text, token.line, token.col, token.start, token.end) for kind, text in parts]
         else:
-            missing += own
+            missing += marked
     if missing:
         raise refusal(missing)
     return filled
 
 
+def _keyword(token: Token) -> str:
+    return "" if token.token_type.name.endswith(("STRING", "IDENTIFIER")) else token.text.upper()
+
+
 def _places(tokens: list[Token]) -> Iterator[tuple[str, bool]]:
     """Yield, for each token, the word before it and whether it is a count, or an operand in a filter."""
-    quoted = (token.token_type.name.endswith(("STRING", "IDENTIFIER")) for token in tokens)
-    words = ["" if is_quoted else token.text.upper() for token, is_quoted in zip(tokens, quoted, strict=True)]
+    words = [_keyword(token) for token in tokens]
     clauses = [""]  # one for each open bracket, which is "(" while it is inside a filter's expression
     in_range = False
     padded = ["", "", *words, ""]

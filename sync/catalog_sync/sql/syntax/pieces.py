@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-_MADE = {"(": TokenType.L_PAREN, ")": TokenType.R_PAREN, "[": TokenType.L_BRACKET, "]": TokenType.R_BRACKET}
-_MADE |= {",": TokenType.COMMA, "*": TokenType.STAR, "|>": TokenType.PIPE_GT, "AS": TokenType.ALIAS}
+_TOKEN_TYPES = {"(": TokenType.L_PAREN, ")": TokenType.R_PAREN, "[": TokenType.L_BRACKET, "]": TokenType.R_BRACKET}
+_TOKEN_TYPES |= {",": TokenType.COMMA, "*": TokenType.STAR, "|>": TokenType.PIPE_GT, "AS": TokenType.ALIAS}
 _CLOSERS = {"(": ")", "[": "]"}
 _QUOTED = {TokenType.IDENTIFIER, *(kind for kind in TokenType if kind.name.endswith("STRING"))}
 
@@ -24,9 +24,11 @@ class Piece:
         made: list[Piece] = []
         for part in parts:
             if isinstance(part, str):
-                made += [self.new(_MADE.get(word) or TokenType[word], word) for word in part.split()]
+                made += [self.new(_TOKEN_TYPES.get(word) or TokenType[word], word) for word in part.split()]
+            elif isinstance(part, list):
+                made += part
             else:
-                made += part if isinstance(part, list) else [part]
+                made.append(part)
         return made
 
     def named(self, name: str) -> "Piece":
@@ -58,7 +60,8 @@ def nest(tokens: list[Token]) -> list[Piece] | None:
                 return None
             level = above.pop()
         else:
-            level.append(Piece(token, "" if level and level[-1].word in (".", "@") and word != "*" else word))
+            is_name = bool(level) and level[-1].word in (".", "@") and word != "*"
+            level.append(Piece(token, "" if is_name else word))
     return None if above else level
 
 
@@ -76,9 +79,13 @@ def words(pieces: list[Piece]) -> list[str]:
 def split(pieces: list[Piece], separator: str = ",") -> list[list[Piece]]:
     """Split a list, though not inside a type such as `STRUCT<a INT64, b STRING>`. Empty parts are left out."""
     parts: list[list[Piece]] = [[]]
-    depth, before = 0, ""
+    depth = 0
+    before = ""
     for piece in pieces:
-        depth += (piece.word == "<" and before in ("STRUCT", "ARRAY", "RANGE")) - (piece.word == ">" and depth > 0)
+        if piece.word == "<" and before in ("STRUCT", "ARRAY", "RANGE"):
+            depth += 1
+        elif piece.word == ">" and depth > 0:
+            depth -= 1
         before = piece.word
         if piece.word == separator and not depth:
             parts.append([])
@@ -88,7 +95,11 @@ def split(pieces: list[Piece], separator: str = ",") -> list[list[Piece]]:
 
 
 def listed(parts: Iterable[list[Piece]]) -> list[Piece]:
-    return [piece for part in parts for piece in part[0].make(",", part)][1:]
+    """Join the parts with commas."""
+    pieces: list[Piece] = []
+    for part in parts:
+        pieces += part[0].make(",", part)
+    return pieces[1:]
 
 
 def aliased(definition: list[Piece]) -> list[Piece]:

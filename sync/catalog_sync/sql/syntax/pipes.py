@@ -1,4 +1,4 @@
-"""Rewrites a query in pipe syntax as one call, with an ordinary query for each operator. `pipes.py` reads the result.
+"""Rewrites a query in pipe syntax as one call, with an ordinary query for each operator. `PipeReader` reads the result.
 
 sqlglot lacks several operators, and folds the others into CTEs in a way that loses aliases, joins and columns.
 `FROM a |> DROP b` becomes `SELECT pipe(FROM((SELECT * FROM a)), DROP((SELECT b)))`, with a mark before each name.
@@ -25,7 +25,8 @@ def without_pipes(pieces: list[Piece]) -> list[Piece]:
     if at.word == "(" and not _SET_OPERATORS & set(words(first)):
         first = at.make("FROM", first)
     steps = [_step(at, "FROM", "SELECT *", first) if first[0].word == "FROM" else _step(at, "QUERY", first)]
-    steps += [step for operator in operators for step in _steps(operator)]
+    for operator in operators:
+        steps += _steps(operator)
     return pieces[:start] + at.make("SELECT", at.named(MARK), at.around(listed(steps)))
 
 
@@ -49,25 +50,26 @@ def _step(at: Piece, name: str, *query: str | Piece | list[Piece]) -> list[Piece
 
 
 def _steps(operator: list[Piece]) -> list[list[Piece]]:
-    at, *rest = operator
-    word, seen = at.word, words(operator)
+    at, *arguments = operator
+    word = at.word
+    seen = words(operator)
     from_input = at.make("SELECT * FROM", at.named(MARK))
     if word in _ONLY_ROWS:
         return []
     if word in ("SELECT", "DROP", "RENAME", "AS", "WHERE", "EXTEND"):
-        return [_step(at, word, "SELECT", rest)]
+        return [_step(at, word, "SELECT", arguments)]
     if word in ("WINDOW", "ASSERT"):
-        return [_step(at, "EXTEND" if word == "WINDOW" else "WHERE", "SELECT", rest)]
+        return [_step(at, "EXTEND" if word == "WINDOW" else "WHERE", "SELECT", arguments)]
     if word == "ORDER BY":
-        return [_step(at, "WHERE", "SELECT", listed(map(_unordered, split(rest))))]
+        return [_step(at, "WHERE", "SELECT", listed(map(_without_direction, split(arguments))))]
     if word == "SET":
-        return [_step(at, word, "SELECT", listed(map(aliased, split(rest))))]
+        return [_step(at, word, "SELECT", listed(map(aliased, split(arguments))))]
     if word == "AGGREGATE":
-        return [_step(at, "SELECT", "SELECT", _aggregated(rest))]
+        return [_step(at, "SELECT", "SELECT", _aggregated(arguments))]
     if word == "CALL":
-        return [_step(at, word, "SELECT * FROM", rest)]
+        return [_step(at, word, "SELECT * FROM", arguments)]
     if word == "WITH":
-        return [_step(at, word, at, listed(split(rest)), "SELECT NULL")]
+        return [_step(at, word, at, listed(split(arguments)), "SELECT NULL")]
     if word in ("PIVOT", "UNPIVOT"):
         return [_step(at, "PIVOT", from_input, operator)]
     if "JOIN" in seen:
@@ -85,12 +87,12 @@ def _aggregated(pieces: list[Piece]) -> list[Piece]:
     keys = _group_keys(pieces[end + (3 if "GROUP" in seen else 1) :])
     if _GROUPINGS & set(seen):  # a key may be in several of the sets
         keys = list({tuple(token.text.lower() for token in flatten(key)): key for key in keys}.values())
-    return listed([*keys, *map(_unordered, split(pieces[:end]))])
+    return listed([*keys, *map(_without_direction, split(pieces[:end]))])
 
 
 def _group_keys(pieces: list[Piece], is_nested: bool = False) -> list[list[Piece]]:
     keys = []
-    for key in map(_unordered, split(pieces)):
+    for key in map(_without_direction, split(pieces)):
         is_list = words(key) == ["("] and (is_nested or not key[0].inner) and not _starts_query(key[0])
         if is_list or key[0].word in _GROUPINGS:
             keys += _group_keys(key[-1].inner or [], is_nested=True)
@@ -101,9 +103,9 @@ def _group_keys(pieces: list[Piece], is_nested: bool = False) -> list[list[Piece
     return keys
 
 
-def _unordered(item: list[Piece]) -> list[Piece]:
-    item = item[:-2] if words(item[-2:]) in (["NULLS", "FIRST"], ["NULLS", "LAST"]) else item
-    return item[:-1] if item[-1].word in ("ASC", "DESC") else item
+def _without_direction(key: list[Piece]) -> list[Piece]:
+    key = key[:-2] if words(key[-2:]) in (["NULLS", "FIRST"], ["NULLS", "LAST"]) else key
+    return key[:-1] if key[-1].word in ("ASC", "DESC") else key
 
 
 def _refused(at: Piece, what: str) -> NotUnderstood:

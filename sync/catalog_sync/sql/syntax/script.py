@@ -43,8 +43,8 @@ def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
         defines_procedure |= _is_procedure(chunk)
         chunk, loops = _without_flow(chunk)
         for variable, _, *query in loops:
-            item = exp.DeclareItem(this=[exp.to_identifier(variable.text)], default=_parse(query, text, dialect))
-            yield exp.Declare(expressions=[item])
+            declaration = exp.DeclareItem(this=[exp.to_identifier(variable.text)], default=_parse(query, text, dialect))
+            yield exp.Declare(expressions=[declaration])
         words = list(map(word_of, chunk[:5]))
         word = words[0] if words else "END"
         if word == "EXECUTE" or (word == "CALL" and not defines_procedure):
@@ -71,11 +71,12 @@ def _without_flow(chunk: list[Token]) -> tuple[list[Token], list[list[Token]]]:
         word = word_of(chunk[0])
         if word in _BARE_OPENERS:
             chunk = chunk[1:]
-        elif chunk[1:] and chunk[1].token_type == TokenType.COLON:  # a label
+        elif len(chunk) > 1 and chunk[1].token_type == TokenType.COLON:  # a label
             chunk = chunk[2:]
         elif word in _OPENERS or _is_procedure(chunk):
             body = _after(chunk, _OPENERS.get(word, "BEGIN"))
-            loops += [chunk[1 : -len(body) - 1]] if word == "FOR" else []
+            if word == "FOR":
+                loops.append(chunk[1 : -len(body) - 1])
             chunk = body
         else:
             break
