@@ -173,5 +173,3 @@ def _is_list_of_literals(node: Any) -> bool:
     if not isinstance(node, exp.Array):
         return False
     return any(isinstance(element, exp.Literal | exp.Boolean) for element in node.expressions)
-        isinstance(element, exp.Literal | exp.Boolean) for element in node.expressions
-    )
