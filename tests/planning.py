@@ -3,7 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from catalog_sync.datahub.tables import read_state, table_writes
+from catalog_sync.datahub.entities.tables import read_state, table_writes
 from catalog_sync.deciding.decision import Policy
 from catalog_sync.deciding.recording import update_record
 from catalog_sync.deciding.table import decide_table

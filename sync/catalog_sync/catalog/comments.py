@@ -15,6 +15,8 @@ from catalog_sync.model.warehouse import COMMENTS
 
 @dataclass(frozen=True)
 class WarehouseComments:
+    """A `TableStore` over a warehouse's comments. The table's own text is kept under the empty column name."""
+
     store: Store
 
     def documents(self, kinds: Collection[Kind]) -> Sequence[str]:
@@ -40,5 +42,6 @@ class WarehouseComments:
 
 def texts_of(comments: TableState) -> dict[str, str]:
     """Return every description by column key, with "" where there is none. The table's is under the empty key."""
-    columns = ["", *comments.columns] if comments.has_schema else []
-    return {column_key(column): comments.text(DESCRIPTION.key, column) or "" for column in columns}
+    if not comments.has_schema:
+        return {}
+    return {column_key(column): comments.text(DESCRIPTION.key, column) or "" for column in ["", *comments.columns]}

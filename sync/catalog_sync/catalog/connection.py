@@ -34,6 +34,8 @@ class Dropped(ServiceError):
 
 
 class HttpConnection(ABC):
+    """The base of each catalog's connection. A subclass says which replies are errors."""
+
     # For messages: the catalog's name, what to check if a firewall answers, and where a private authority is set.
     product: str
     firewall_fix: str
@@ -41,7 +43,8 @@ class HttpConnection(ABC):
 
     def __init__(self, server: str, session: requests.Session, settings: Json) -> None:
         """Raise `ValueError` if the address, `timeout_sec`, `retry_max_times` or `retry_status_codes` is unusable."""
-        self.server, self._session = server, session
+        self.server = server
+        self._session = session
         address = urlsplit(server)
         if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
             raise ValueError(f"`{server}` is not an http:// or https:// address")
@@ -61,7 +64,7 @@ class HttpConnection(ABC):
 
     @abstractmethod
     def _error(self, request: Request, response: requests.Response) -> SyncError | None:
-        """Return None for a reply that is no error."""
+        """Return the error that a reply stands for, or None if it is no error."""
 
     @abstractmethod
     def _probe(self, request: Request) -> Request | None:
@@ -73,13 +76,13 @@ class HttpConnection(ABC):
         Requests with the same `route` share their patience.
         """
         with self._one_at_a_time:
-            return self._exchange(request, route)
+            return self._send_or_give_up(request, route)
 
-    def _exchange(self, request: Request, route: str) -> requests.Response:
+    def _send_or_give_up(self, request: Request, route: str) -> requests.Response:
         if self._outage:
             raise self._outage
         try:
-            response = self._send(request, route)
+            response = self._send_with_retries(request, route)
             if failure := self._error(request, response):
                 raise failure
         except (Refused, Dropped) as error:
@@ -104,17 +107,19 @@ class HttpConnection(ABC):
             raise ServiceError("catalog-unreachable", message, self.firewall_fix) from None
 
     def _answers(self, probe: Request | None) -> bool:
-        answer = probe and self._try(probe, min(self._timeout, 10))
+        if probe is None:
+            return False
+        answer = self._send_once(probe, min(self._timeout, 10))
         return isinstance(answer, requests.Response) and answer.status_code < 500
 
-    def _send(self, request: Request, route: str) -> requests.Response:
+    def _send_with_retries(self, request: Request, route: str) -> requests.Response:
         # Mounted on the session, `Retry` would not repeat a reply that breaks off, and would not keep to the deadline.
         start = time.monotonic()
         deadline = start + self._patience
         # Splitting a batch to find what keeps failing must not wait out the retries at every step.
         retry = self._retry.new(total=0) if route in self._time_lost else self._retry
         while True:
-            answer = self._try(request, min(self._timeout, max(deadline - time.monotonic(), 1)))
+            answer = self._send_once(request, min(self._timeout, max(deadline - time.monotonic(), 1)))
             wait = FIRST_WAIT * 2 ** len(retry.history)
             if isinstance(answer, requests.Response):
                 if not retry.is_retry(request.method, answer.status_code):
@@ -127,13 +132,17 @@ class HttpConnection(ABC):
             retry = retry.increment()
             log.info("%s failed (%s); trying again in %.1f s", request.path, answer, wait)
             time.sleep(wait)
-        self._time_lost[route] = self._time_lost[route] + time.monotonic() - start if route in self._time_lost else 0
+        if route in self._time_lost:
+            self._time_lost[route] += time.monotonic() - start
+        else:
+            self._time_lost[route] = 0
         if isinstance(answer, str):
             fix = f"Check the address, the network and that {self.product} is up, then run again."
             raise Dropped("catalog-unreachable", f"{self.server} did not answer: {answer}.", fix)
         return answer
 
-    def _try(self, request: Request, timeout: float) -> requests.Response | str:
+    def _send_once(self, request: Request, timeout: float) -> requests.Response | str:
+        """Return the reply, or the reason why there was none."""
         try:
             # A redirect would carry the firewall key to another host. Only an explicit `verify` beats the environment.
             options: Json = {"timeout": timeout, "allow_redirects": False, "verify": self._session.verify}
@@ -150,7 +159,7 @@ class HttpConnection(ABC):
 
 
 def new_session(headers: Mapping[str, str], token: str) -> requests.Session:
-    """Raise `ValueError` if a header cannot be sent."""
+    """Make a session that sends these headers and the token. Raise `ValueError` if a header cannot be sent."""
     session = requests.Session()
     headers = {"Content-Type": "application/json", "User-Agent": "catalog-sync", **headers}
     if token := token.strip():
@@ -164,6 +173,7 @@ def new_session(headers: Mapping[str, str], token: str) -> requests.Session:
 
 
 def detail_of(response: requests.Response) -> str:
+    """Return the message in an error's JSON body, on one line, or "" if there is none."""
     try:
         body = response.json()
         return cut_short(" ".join(str(body.get("message") or body.get("error") or "").split()), 1000)

@@ -24,6 +24,8 @@ Planner = Callable[[Documents], Plan]
 
 @dataclass
 class Result:
+    """What `converge` did to one entity."""
+
     urn: str
     stored: Documents = field(default_factory=dict)  # as last read
     changes: list[Change] = field(default_factory=list)  # those that were read back
@@ -37,12 +39,11 @@ class Result:
 
 def converge(store: Store, documents: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
     """Write until no planner wants more. This raises only if the service is down or refuses everything."""
-    urns = list(planners)
-    parts = (urns[start : start + store.group] for start in range(0, len(urns), store.group))
-    groups = (_Group(store, documents, planners, part) for part in parts)
+    groups = _groups(store, documents, planners)
     group = next(groups, None)
     while group:
-        yield from group.run(following := next(groups, None))
+        following = next(groups, None)
+        yield from group.run(following)
         group = following
 
 
@@ -51,37 +52,50 @@ def read_in_batches(store: Store, documents: Sequence[str], urns: Sequence[str])
     return converge(store, documents, dict.fromkeys(urns, lambda stored: Plan()))
 
 
+def _groups(store: Store, documents: Sequence[str], planners: Mapping[str, Planner]) -> Iterator["_Group"]:
+    urns = list(planners)
+    for start in range(0, len(urns), store.group):
+        yield _Group(store, documents, planners, urns[start : start + store.group])
+
+
 class _Group:
+    """The entities that are in memory together, on their way through the loop."""
+
     def __init__(
         self, store: Store, documents: Sequence[str], planners: Mapping[str, Planner], urns: list[str]
     ) -> None:
-        self._store, self._documents, self._planners = store, documents, planners
-        self._open = {urn: Result(urn) for urn in urns}
+        self._store = store
+        self._documents = documents
+        self._planners = planners
+        self._unfinished = {urn: Result(urn) for urn in urns}
         self._sent: dict[str, Sequence[Write]] = {}
         self._conflicted: set[str] = set()
         self._ahead: Future[dict[str, Refused]] | None = None
 
     def run(self, following: "_Group | None") -> Iterator[Result]:
         for attempt in range(ATTEMPTS + 1):
-            yield from self._fail(self._ahead.result() if self._ahead and not attempt else self._read_all())
-            if following and not attempt and self._store.reads_ahead:
+            is_first = attempt == 0
+            refused = self._ahead.result() if is_first and self._ahead else self._read_all()
+            yield from self._fail(refused)
+            if is_first and following and self._store.reads_ahead:
                 following.read_ahead()
-            for urn, result in list(self._open.items()):
+            for urn, result in list(self._unfinished.items()):
                 plan = self._planners[urn](result.stored)
-                if self._overtaken(result, plan):
+                if self._is_overtaken(result, plan):
                     plan = Plan((), (*plan.problems, _OVERTAKEN))
                 self._confirm(result, plan)
-                result.problems, self._sent[urn] = plan.problems, plan.writes
+                result.problems = plan.problems
+                self._sent[urn] = plan.writes
                 if plan.writes and attempt == ATTEMPTS:
                     result.failure = Conflict().problem if urn in self._conflicted else _not_stored(plan)
                 if result.failure or not plan.writes:
-                    yield self._open.pop(urn)
-            if not self._open:
+                    yield self._unfinished.pop(urn)
+            if not self._unfinished:
                 return
             # A first conflict is most likely one edit or a lost reply, and reading again is cheaper than splitting.
             errors: dict[str, Refused] = {}
             for batch in self._batches():
-                errors |= _isolate(batch, self._write, split_conflicts=attempt > 0)
+                errors |= _isolate_refusals(batch, self._write, split_conflicts=not is_first)
             self._conflicted = {urn for urn, error in errors.items() if isinstance(error, Conflict)}
             yield from self._fail({urn: error for urn, error in errors.items() if urn not in self._conflicted})
 
@@ -99,12 +113,12 @@ class _Group:
         Thread(target=read, args=[self._ahead], daemon=True).start()
 
     def _read_all(self) -> dict[str, Refused]:
-        return _isolate(list(self._open), self._read)
+        return _isolate_refusals(list(self._unfinished), self._read)
 
     def _read(self, urns: Sequence[str]) -> None:
         stored = self._store.read(urns, self._documents)
         for urn in urns:
-            self._open[urn].stored = stored[urn]
+            self._unfinished[urn].stored = stored[urn]
 
     def _write(self, urns: Sequence[str]) -> None:
         self._store.write([write for urn in urns for write in self._sent[urn]])
@@ -113,43 +127,59 @@ class _Group:
         """Group the writes. An entity's stay together, so that a killed run never leaves half a table."""
         batch: list[str] = []
         size = 0
-        for urn in self._open:
+        for urn in self._unfinished:
             if batch and size + len(self._sent[urn]) > BATCH:
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
             batch.append(urn)
             size += len(self._sent[urn])
         yield batch
 
-    def _overtaken(self, result: Result, plan: Plan) -> bool:
+    def _is_overtaken(self, result: Result, plan: Plan) -> bool:
         """Tell whether all that is left to do is to undo edits that somebody made after our write."""
-        sent = () if result.urn in self._conflicted else self._sent.get(result.urn, ())
-        edited = (one for one in sent if _version(result.stored.get(one.document)) > _version(one.old) + 1)
-        replaced = {(change.kind, change.column): change.old for write in edited for change in write.changes}
-        left = [change for write in plan.writes for change in write.changes]
+        if result.urn in self._conflicted:
+            return False
+        replaced = {}  # the values that we wrote over, in documents that have been written again since
+        for write in self._sent.get(result.urn, ()):
+            if _version(result.stored.get(write.document)) > _version(write.old) + 1:
+                for change in write.changes:
+                    replaced[change.kind, change.column] = change.old
+        remaining = _changes_in(plan)
         # The old value again is no edit: the UI wrote back what it had read before our write.
-        return bool(left) and all(replaced.get((one.kind, one.column), one.old) != one.old for one in left)
+        return bool(remaining) and all(
+            replaced.get((change.kind, change.column), change.old) != change.old for change in remaining
+        )
 
     def _confirm(self, result: Result, plan: Plan) -> None:
         """Count the changes that the read just made shows. A reply proves nothing: neither a 200 nor a conflict."""
-        still_wanted = {(change.kind, change.column) for write in plan.writes for change in write.changes}
+        still_wanted = {(change.kind, change.column) for change in _changes_in(plan)}
         for write in self._sent.get(result.urn, ()):
             now = result.stored.get(write.document)
             if now and (now.value == write.new or (now != write.old and result.urn not in self._conflicted)):
-                result.changes += [c for c in write.changes if (c.kind, c.column) not in still_wanted]
+                result.changes += [
+                    change for change in write.changes if (change.kind, change.column) not in still_wanted
+                ]
 
     def _fail(self, errors: Mapping[str, Refused]) -> Iterator[Result]:
         for urn, error in errors.items():
-            self._open[urn].failure = error.problem
-            yield self._open.pop(urn)
+            self._unfinished[urn].failure = error.problem
+            yield self._unfinished.pop(urn)
+
+
+def _changes_in(plan: Plan) -> list[Change]:
+    return [change for write in plan.writes for change in write.changes]
 
 
 def _version(stored: Stored | None) -> int:
-    """Return 0 for a version that is no number, such as an etag."""
-    return int(version) if stored and (version := stored.version or "1").isdigit() else 0
+    """Return a document's version as a number. It is 0 if there is no document, or for an etag."""
+    if stored is None:
+        return 0
+    version = stored.version or "1"
+    return int(version) if version.isdigit() else 0
 
 
-def _isolate(
+def _isolate_refusals(
     urns: Sequence[str], action: Callable[[Sequence[str]], None], split_conflicts: bool = True
 ) -> dict[str, Refused]:
     """Halve a refused request until what is refused stands alone."""
@@ -163,7 +193,8 @@ def _isolate(
             if len(part) == 1 or (isinstance(error, Conflict) and not split_conflicts):
                 errors |= dict.fromkeys(part, error)
             else:
-                parts += [part[: len(part) // 2], part[len(part) // 2 :]]
+                middle = len(part) // 2
+                parts += [part[:middle], part[middle:]]
     return errors
 
 

@@ -7,19 +7,27 @@ from catalog_sync.model.change import Action, Change, Documents, Json, Plan, Wri
 
 
 def value(stored: Documents, document: str) -> Json:
+    """Return a document's content, which is empty if it is not stored."""
     return stored[document].value if document in stored else {}
 
 
-def with_field(document: Json, key: str, item: Any) -> Json:
-    """Copy a document with one field set, or taken out if `item` is None."""
-    return {name: one for name, one in {**document, key: item}.items() if name != key or item is not None}
+def with_field(document: Json, key: str, content: Any) -> Json:
+    """Copy a document with one field set, or taken out if `content` is None."""
+    copy = {**document, key: content}
+    if content is None:
+        del copy[key]
+    return copy
 
 
 class Draft:
-    """Documents are raw JSON and are never edited in place, so fields that we do not know come through untouched."""
+    """Collects new versions of an entity's documents, with the changes that each carries out.
+
+    Documents are raw JSON and are never edited in place, so fields that we do not know come through untouched.
+    """
 
     def __init__(self, urn: str, stored: Documents) -> None:
-        self.urn, self.stored = urn, stored
+        self.urn = urn
+        self.stored = stored
         self._values: dict[str, Json] = {}
         self._changes: defaultdict[str, list[Change]] = defaultdict(list)
 
@@ -34,9 +42,10 @@ class Draft:
         return Change(self.urn, kind, action, column, old, new, **more)
 
     def finish(self) -> Plan:
-        writes = (
-            Write(self.urn, document, self.stored.get(document), new, tuple(self._changes[document]))
-            for document, new in self._values.items()
-            if document not in self.stored or new != self.stored[document].value
-        )
+        """Plan a write for each document that differs from the stored one."""
+        writes = []
+        for document, new in self._values.items():
+            old = self.stored.get(document)
+            if old is None or new != old.value:
+                writes.append(Write(self.urn, document, old, new, tuple(self._changes[document])))
         return Plan(tuple(writes))

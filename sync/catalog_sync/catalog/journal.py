@@ -16,13 +16,17 @@ from catalog_sync.model.secrets import MASK, Secrets, masked_texts
 
 JOURNAL_VERSION = 1
 _OPENING = b'{"version": 1, "time": "'
+_BEFORE_OPENING = re.compile(b"(?=%b)" % re.escape(_OPENING))
 
 
 class Journaled(Wrapper):
+    """A store that appends each write to a file before it passes the write on."""
+
     def __init__(self, real: Store, file: Path, run: Json, secrets: Secrets) -> None:
-        """`run` is what every line says of the run: its `catalog`, `commit` and `pull_request`."""
         super().__init__(real)
-        self._file, self._run, self._secrets = file, run, secrets
+        self._file = file
+        self._run = run  # what every line says of the run: its `catalog`, `commit` and `pull_request`
+        self._secrets = secrets
         self._seen: set[int] = set()
 
     def write(self, writes: Sequence[Write]) -> None:
@@ -33,8 +37,8 @@ class Journaled(Wrapper):
             keys = set()
             for write in writes:
                 version = write.old.version if write.old else "-1"
-                # The halves of a split batch are already here.
-                if (key := hash((write.urn, write.document, version, to_json(write.new, None)))) not in self._seen:
+                key = hash((write.urn, write.document, version, to_json(write.new, None)))
+                if key not in self._seen:  # the halves of a split batch are already here
                     keys.add(key)
                     journal.write(self._line(write, version).encode())
             journal.flush()
@@ -59,6 +63,8 @@ class Journaled(Wrapper):
 
 @dataclass(frozen=True)
 class Attempt:
+    """A write that a journal lists. The catalog may have refused it."""
+
     catalog: str
     urn: str
     document: str
@@ -71,19 +77,20 @@ def read_journal(file: Path) -> Iterator[Attempt]:
     with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
             # An earlier release went on in the same line after a full disk had cut an entry short.
-            for text in filter(None, re.split(b"(?=%b)" % re.escape(_OPENING), line.strip())):
-                if attempt := _attempt(text, Location(str(file), number)):
+            for text in _BEFORE_OPENING.split(line.strip()):
+                if text and (attempt := _parse_entry(text, Location(str(file), number))):
                     yield attempt
 
 
-def _attempt(text: bytes, place: Location) -> Attempt | None:
-    """Return None for an entry that was cut short, since its write was never sent."""
+def _parse_entry(text: bytes, place: Location) -> Attempt | None:
+    """Parse an entry. Return None for one that was cut short, since its write was never sent."""
     try:
         entry = json.loads(text)
         if entry["version"] > JOURNAL_VERSION:
             raise ConfigError("journal", "A later release wrote this.", "Upgrade catalog-sync.", place)
         if entity_type(entry["urn"]) and isinstance(entry["old"], dict | None):
-            old, new = entry["old"], {**entry["new"]}
+            old = entry["old"]
+            new = {**entry["new"]}
             # Earlier releases did not say whether they had hidden anything.
             masked = masked_texts([old, new]) if entry.get("masked", True) and MASK.encode() in text else ()
             return Attempt(str(entry["catalog"]), entry["urn"], str(entry["aspect"]), old, new, frozenset(masked))

@@ -16,14 +16,17 @@ class Overlay(Wrapper):
         self._written: dict[tuple[str, str], bytes] = {}
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
-        found = self._real.read(urns, documents)
+        stored = self._real.read(urns, documents)
         for urn, name in self._written.keys() & product(urns, documents):
-            found[urn][name] = Stored(json.loads(zlib.decompress(self._written[urn, name])), None)
-        return found
+            stored[urn][name] = Stored(json.loads(zlib.decompress(self._written[urn, name])), None)
+        return stored
 
     def write(self, writes: Sequence[Write]) -> None:
         self.require_versions()
-        self._written |= {(one.urn, one.document): zlib.compress(json.dumps(one.new).encode(), 1) for one in writes}
+        for write in writes:
+            self._written[write.urn, write.document] = zlib.compress(json.dumps(write.new).encode(), 1)
 
     def written(self) -> Iterator[tuple[str, str, Json]]:
-        return ((urn, name, json.loads(zlib.decompress(packed))) for (urn, name), packed in self._written.items())
+        """Yield each document that was written, after its entity's id and its name."""
+        for (urn, name), packed in self._written.items():
+            yield urn, name, json.loads(zlib.decompress(packed))

@@ -37,6 +37,8 @@ class TableStore(Protocol):
 
 
 class Catalog(TableStore, Protocol):
+    """What every catalog offers. What only some do is in the `Has...` protocols."""
+
     @property
     def address(self) -> str:
         """Return the name that journals use for this catalog."""
@@ -132,7 +134,7 @@ class Tests(TableStore, Protocol):
     def id_of(self, urn: str, test: DataTest) -> str: ...
 
     def definition(self, table: Table, state: TableState, test: DataTest) -> Entry | None:
-        """Return None while the table lacks the test's column."""
+        """Return the test as the catalog would hold it, or None while the table lacks the test's column."""
 
     def ours(self, urn: str) -> set[str]:
         """List the ids of the tests that this tool has defined for a table."""
@@ -149,6 +151,8 @@ class Tests(TableStore, Protocol):
 
 @runtime_checkable
 class HasHealth(Protocol):
+    """A catalog that keeps data tests, and knows when a table's data changed."""
+
     @property
     def tests(self) -> Tests: ...
 

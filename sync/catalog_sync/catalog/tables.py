@@ -1,4 +1,4 @@
-"""Reads and changes tables at any store, as states and decisions."""
+"""Reads and changes the tables of any `TableStore`, as states and decisions."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
@@ -54,4 +54,4 @@ def change_tables(
 def found(answers: Mapping[Reference, Entity | Problem]) -> dict[Reference, Entity]:
     """Keep the references that exist, each under its name as it was typed and under its id."""
     entities = {reference: answer for reference, answer in answers.items() if isinstance(answer, Entity)}
-    return entities | {Reference(reference.kind, one.urn): one for reference, one in entities.items()}
+    return entities | {Reference(reference.kind, entity.urn): entity for reference, entity in entities.items()}

@@ -10,10 +10,10 @@ from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.draft import Draft, value, with_field
 from catalog_sync.catalog.journal import Attempt
 from catalog_sync.catalog.tables import require_tables
-from catalog_sync.datahub.fields import field_name, field_parts, field_urn
-from catalog_sync.datahub.marks import audit_stamp
+from catalog_sync.datahub.entities.fields import field_name, field_parts, field_urn
+from catalog_sync.datahub.entities.marks import audit_stamp
+from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.datahub.server import Index, Record
-from catalog_sync.datahub.tables import is_deleted
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.reversal import masked_in_journal, not_undone
 from catalog_sync.deciding.table import DEFINED, RETIRED
@@ -38,29 +38,36 @@ _RESULTS: dict[Status, str] = {"passed": "SUCCESS", "failed": "FAILURE", "error"
 
 
 class Assertions:
+    """DataHub's implementation of `Tests`."""
+
     def __init__(self, store: Store, index: Index, record: Record | None) -> None:
-        self.store, self._index, self._record = store, index, record
+        self.store = store
+        self._index = index
+        self._record = record
 
     def documents(self, kinds: Collection[Kind]) -> Sequence[str]:
         return _ASPECTS
 
     def state(self, urn: str, stored: Documents) -> TableState:
-        if not (info := value(stored, "assertionInfo")):
+        info = value(stored, "assertionInfo")
+        if not info:
             return TableState(urn, stored)
         entry = _entry(info)
         columns = {entry.detail: ColumnState(entry.detail, field_name(entry.detail))}
-        return TableState(urn, stored, columns=columns, values={RETIRED if is_deleted(stored) else DEFINED: (entry,)})
+        slot = RETIRED if is_deleted(stored) else DEFINED
+        return TableState(urn, stored, columns=columns, values={slot: (entry,)})
 
     def writes(self, decision: Decision, stamp: Stamp) -> Sequence[Write]:
-        """A retired assertion is soft-deleted, so DataHub hides it and keeps its results."""
         draft = Draft(decision.state.urn, decision.state.stored)
         if decision.edits:
-            info, wanted = draft.get("assertionInfo"), decision.entries(DEFINED)
+            info = draft.get("assertionInfo")
+            wanted = decision.entries(DEFINED)
             # A description that somebody has reworded stays until the test itself changes.
             if wanted and wanted[0] != _entry(info):
                 custom = info.get("customAssertion", {}) | wanted[0].raw["customAssertion"]
                 info = {**info, **wanted[0].raw, "customAssertion": custom}
             draft.put("assertionInfo", {**info, "lastUpdated": audit_stamp(stamp)}, *decision.all_changes())
+            # A retired assertion is soft-deleted, so DataHub hides it and keeps its results.
             draft.put("status", {**draft.get("status"), "removed": not wanted})
             draft.put("dataPlatformInstance", {**draft.get("dataPlatformInstance"), "platform": PLATFORM})
         return draft.finish().writes
@@ -71,7 +78,8 @@ class Assertions:
     def definition(self, table: Table, state: TableState, test: DataTest) -> Entry | None:
         custom = {"type": test.kind, "entity": state.urn, "logic": table.logic(test)}
         if test.column:
-            if not (column := state.column(test.column)):
+            column = state.column(test.column)
+            if not column:
                 return None
             custom["field"] = field_urn(state.urn, column.id)
         title = f"{test.column}: {test.title}" if test.column else test.title
@@ -83,7 +91,7 @@ class Assertions:
 
     @cached_property
     def _by_table(self) -> defaultdict[str, set[str]]:
-        """One search serves every table."""
+        """Group our assertions by the part of their id that stands for the table. One search serves every table."""
         by_table: defaultdict[str, set[str]] = defaultdict(set)
         for urn in self._index.search("assertion", where=("platform", [PLATFORM])):
             by_table[urn.rpartition("-")[0]].add(urn)
@@ -92,30 +100,43 @@ class Assertions:
     def record(self, urn: str, run_id: str, results: Mapping[str, tuple[TestResult, str]]) -> None:
         if not self._record:
             raise TypeError("Results cannot pass through an overlay or a journal.")
-        now, events = int(time.time() * 1000), {}
+        now = int(time.time() * 1000)
+        events = {}
         for test, (result, logic) in results.items():
             outcome = {"type": _RESULTS[result.status], "nativeResults": {"detail": result.detail, "logic": logic}}
-            outcome = with_field(with_field(outcome, "rowCount", result.rows), "unexpectedCount", result.failing_rows)
+            outcome = with_field(outcome, "rowCount", result.rows)
+            outcome = with_field(outcome, "unexpectedCount", result.failing_rows)
             event = {"timestampMillis": now, "runId": run_id, "assertionUrn": test, "asserteeUrn": urn}
             events[test] = event | {"status": "COMPLETE", "result": outcome}
         self._record(_RUNS, events)
+        self._wait_until_indexed(list(events), now)
+
+    def _wait_until_indexed(self, tests: list[str], time_ms: int) -> None:
         # The series is indexed a moment later, and a `check` straight after this must see it.
-        waiting = list(events)
+        waiting = tests
         for look in range(_LOOKS):
-            waiting = [one for one in waiting if (self._index.latest(one, _RUNS) or {}).get("timestampMillis", 0) < now]
+            waiting = [test for test in waiting if self._time_of_latest_run(test) < time_ms]
             if not waiting:
                 return
             time.sleep(FIRST_WAIT * 2**look)
         message = "DataHub accepted the results, but does not show them."
         raise ServiceError("catalog-not-stored", message, "Check GMS's log, and how far its consumers are behind.")
 
+    def _time_of_latest_run(self, test: str) -> int:
+        event = self._index.latest(test, _RUNS) or {}
+        time_ms: int = event.get("timestampMillis", 0)
+        return time_ms
+
     def latest_runs(self, urn: str) -> dict[str, TestRun]:
         events = self._index.assertions(urn)
-        tests = (one for one in require_tables(self, events) if DEFINED in one.values)
-        return {one.urn: _run(one.urn, one.values[DEFINED][0], events[one.urn] or {}) for one in tests}
+        runs = {}
+        for test in require_tables(self, events):
+            if DEFINED in test.values:
+                runs[test.urn] = _test_run(test.urn, test.values[DEFINED][0], events[test.urn] or {})
+        return runs
 
     def undo(self, attempts: Mapping[str, Sequence[Attempt]]) -> Iterator[Result]:
-        planners = {urn: partial(_plan_undo, urn, own) for urn, own in attempts.items() if urn.startswith(PREFIX)}
+        planners = {urn: partial(_plan_undo, urn, attempts[urn]) for urn in attempts if urn.startswith(PREFIX)}
         return converge(self.store, _ASPECTS, planners)
 
 
@@ -128,7 +149,7 @@ def _entry(info: Json) -> Entry:
     return Entry(custom.get("logic", ""), field_parts(custom.get("field", ""))[1], raw=info)
 
 
-def _run(urn: str, test: Entry, event: Json) -> TestRun:
+def _test_run(urn: str, test: Entry, event: Json) -> TestRun:
     name = test.raw.get("description") or f"{test.raw['type'].lower()} assertion {short(urn)}"
     result = event.get("result", {})
     status = next((status for status, word in _RESULTS.items() if word == result.get("type")), None)
@@ -141,17 +162,21 @@ def _run(urn: str, test: Entry, event: Json) -> TestRun:
 
 
 def _plan_undo(urn: str, attempts: Sequence[Attempt], stored: Documents) -> Plan:
-    draft, left = Draft(urn, stored), dict[str, Problem | None]()
+    draft = Draft(urn, stored)
+    problems: dict[str, Problem | None] = {}  # by field, as its newest attempt is judged
     for attempt in reversed(attempts):
-        old, new = attempt.old or attempt.new, attempt.new
-        for key in (key for key in old | new if key != "lastUpdated" and old.get(key) != new.get(key)):
+        old = attempt.old or attempt.new
+        new = attempt.new
+        for key in old | new:
+            if key == "lastUpdated" or old.get(key) == new.get(key):
+                continue
             now = draft.get(attempt.document)
             if masked_texts(old.get(key)) & attempt.masked:
-                left.setdefault(key, masked_in_journal(key))
+                problems.setdefault(key, masked_in_journal(key))
             elif now and now.get(key) == new.get(key):
                 title = draft.get("assertionInfo").get("description") or short(urn)
                 change = draft.change(key, "replace", new.get(key), old.get(key), destructive=True, note=title)
                 draft.put(attempt.document, with_field(now, key, old.get(key)), change)
             is_edited = now.get(key) not in (old.get(key), new.get(key))
-            left.setdefault(key, not_undone(key, now.get(key)) if is_edited else None)
-    return Plan(draft.finish().writes, tuple(filter(None, left.values())))
+            problems.setdefault(key, not_undone(key, now.get(key)) if is_edited else None)
+    return Plan(draft.finish().writes, tuple(filter(None, problems.values())))

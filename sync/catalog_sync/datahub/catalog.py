@@ -9,15 +9,16 @@ from urllib.parse import quote
 from catalog_sync.catalog.converge import Result, converge, read_in_batches
 from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.protocol import Node, Presence, Progress
-from catalog_sync.datahub import containers, vocabulary
+from catalog_sync.datahub import vocabulary
 from catalog_sync.datahub.assertions import Assertions
-from catalog_sync.datahub.edits import Versions
+from catalog_sync.datahub.entities import containers
+from catalog_sync.datahub.entities.marks import WithoutRefusedMarks
+from catalog_sync.datahub.entities.tables import aspects_of, read_state, table_writes
+from catalog_sync.datahub.entities.versions import Versions
 from catalog_sync.datahub.ingestion.merge import plan_mirror
 from catalog_sync.datahub.ingestion.namesakes import Namesakes
-from catalog_sync.datahub.marks import WhereMarksAreKept
 from catalog_sync.datahub.resolver import Resolver
 from catalog_sync.datahub.server import Index, Record, proposal
-from catalog_sync.datahub.tables import aspects_of, read_state, table_writes
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import entity_type, id_parts, is_dataset_id, make_id, short
@@ -39,15 +40,21 @@ _LINEAGE_ASPECTS = {
 class DataHub:
     def __init__(self, store: Store, index: Index, address: str, actor: str, record: Record | None = None) -> None:
         """Every write goes to `store`, or for the results of tests, to `record`."""
-        self._store, self._index, self.address, self._actor = store, index, address, actor
-        self.store = containers.ContainersAsTables(WhereMarksAreKept(store))
+        self._store = store
+        self._index = index
+        self.address = address
+        self._actor = actor
+        self.store = containers.ContainersAsTables(WithoutRefusedMarks(store))
         self.tests = Assertions(self.store, index, record)
         self._namesakes = Namesakes(index)
         self._resolver = Resolver(self.store, index)
-        self.look_up, self.spelling = self._resolver.look_up, self._resolver.spelling
+        self.look_up = self._resolver.look_up
+        self.spelling = self._resolver.spelling
         versions = Versions(index, actor)
-        self.last_edits, self.histories = versions.last_edits, versions.histories
-        self.stamps, self.traces = versions.stamps, versions.traces
+        self.last_edits = versions.last_edits
+        self.histories = versions.histories
+        self.stamps = versions.stamps
+        self.traces = versions.traces
 
     def through(self, wrap: Callable[[Store], Store]) -> "DataHub":
         return DataHub(wrap(self._store), self._index, self.address, self._actor)
@@ -56,17 +63,23 @@ class DataHub:
         return aspects_of(kinds)
 
     def state(self, urn: str, stored: Documents) -> TableState:
-        return (containers.read_state if is_dataset_id(urn) else read_state)(urn, stored, self._actor)
+        read = containers.read_state if is_dataset_id(urn) else read_state
+        return read(urn, stored, self._actor)
 
     def writes(self, decision: Decision, stamp: Stamp) -> Sequence[Write]:
-        return (containers.container_writes if is_dataset_id(decision.state.urn) else table_writes)(decision, stamp)
+        if is_dataset_id(decision.state.urn):
+            return containers.container_writes(decision, stamp)
+        return table_writes(decision, stamp)
 
     def tables(self, platform: str) -> list[str]:
         return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))
 
     def create(self, declared: Sequence[Declared]) -> Iterator[Result]:
-        for kind in dict.fromkeys(one.reference.kind for one in declared):
-            for result in vocabulary.create(self.store, kind, [one for one in declared if one.reference.kind == kind]):
+        by_kind: dict[str, list[Declared]] = {}
+        for declaration in declared:
+            by_kind.setdefault(declaration.reference.kind, []).append(declaration)
+        for kind, declarations in by_kind.items():
+            for result in vocabulary.create(self.store, kind, declarations):
                 self._resolver.learn(kind, result)
                 yield result
 
@@ -95,10 +108,11 @@ class DataHub:
         return examine_tables(self.store, self._index, tables)
 
     def downstream(self, urn: str) -> list[Node]:
-        urns, nodes = self._index.downstream(urn), []
+        urns = self._index.downstream(urn)
+        nodes = []
         for kind, aspect in _LINEAGE_ASPECTS.items():
-            own = [other for other in urns if entity_type(other) == kind]
-            for result in read_in_batches(self.store, [aspect, "status", "ownership"], own):
+            of_kind = [other for other in urns if entity_type(other) == kind]
+            for result in read_in_batches(self.store, [aspect, "status", "ownership"], of_kind):
                 if result.failure:
                     raise ServiceError.of([result.failure])
                 info = value(result.stored, aspect)
@@ -107,10 +121,15 @@ class DataHub:
         return [node for node in nodes if not node.state.is_deleted]
 
     def last_change(self, state: TableState) -> int:
-        operations = (one for one in self._index.operations(state.urn) if one.get("operationType") != "ALTER")
-        operation: Json = next(operations, {})
-        written = 0 if operation.get("operationType") == "DROP" else operation.get("lastUpdatedTimestamp", 0)
-        return int(max(written, value(state.stored, "datasetProperties").get("lastModified", {}).get("time", 0)))
+        written = 0
+        for operation in self._index.operations(state.urn):
+            if operation.get("operationType") == "ALTER":
+                continue
+            if operation.get("operationType") != "DROP":
+                written = operation.get("lastUpdatedTimestamp", 0)
+            break
+        modified = value(state.stored, "datasetProperties").get("lastModified", {}).get("time", 0)
+        return int(max(written, modified))
 
 
 def page_of(server: str, urn: str) -> str:

@@ -23,7 +23,9 @@ _FIREWALL = "A firewall or proxy may be in the way: check the address and DATAHU
 
 
 class Connection(HttpConnection):
-    product, firewall_fix, authority_setting = "DataHub", _FIREWALL, "`ca_certificate_path` in the recipe's sink"
+    product = "DataHub"
+    firewall_fix = _FIREWALL
+    authority_setting = "`ca_certificate_path` in the recipe's sink"
 
     def __init__(self, settings: Json) -> None:
         server = str(settings.get("server") or "").strip().rstrip("/")
@@ -42,13 +44,14 @@ class Connection(HttpConnection):
         return self._json(self.send(Request("POST", path, body.encode()), path))
 
     def _probe(self, request: Request) -> Request | None:
-        """An empty write tells a write that was too large from a server that accepts none."""
+        # An empty write tells a write that was too large from a server that accepts none.
         return request._replace(body=_EMPTY_WRITE) if _WRITE in request.path else None
 
     def _error(self, request: Request, response: requests.Response) -> SyncError | None:
         if response.status_code == 200:
             return None
-        status, detail = response.status_code, detail_of(response)
+        status = response.status_code
+        detail = detail_of(response)
         if status == 412 or (status in (400, 422) and "Expected version" in response.text):
             return Conflict()
         message = f"DataHub answered {status} {response.reason}" + (f": {detail}" if detail else ".")
@@ -59,7 +62,8 @@ class Connection(HttpConnection):
         if status == 403 and detail:
             return Refused("catalog-denied", message, "Let the token's user view and edit datasets and containers.")
         if status == 403:  # a firewall may object to the text of one table alone
-            return (Refused if _WRITE in request.path else ServiceError)("catalog-denied", message, _FIREWALL)
+            failure = Refused if _WRITE in request.path else ServiceError
+            return failure("catalog-denied", message, _FIREWALL)
         if status in (400, 422) and (field := re.search(r"/(\w+) :: unrecognized field", response.text)):
             return UnknownField(field[1], message)
         if status in (400, 413, 422, 500):
@@ -80,13 +84,14 @@ def _session(settings: Json) -> requests.Session:
     if settings.get("auth"):
         session.auth = _token_provider(settings["auth"])
 
-    names = "ca_certificate_path", "client_certificate_path", "client_key_path"
-    ca, certificate, private_key = map(settings.get, names)
+    ca = settings.get("ca_certificate_path")
+    certificate = settings.get("client_certificate_path")
+    private_key = settings.get("client_key_path")
     for path in (ca, certificate, private_key):
         if path and not Path(path).exists():
             raise ValueError(f"there is no file {path}")
     session.cert = (certificate, private_key) if certificate and private_key else certificate
-    session.verify = not to_bool(settings.get("disable_ssl_verification")) and (ca or True)
+    session.verify = False if to_bool(settings.get("disable_ssl_verification")) else ca or True
     return session
 
 

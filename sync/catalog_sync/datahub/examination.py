@@ -29,7 +29,8 @@ def examine(index: Index, address: str) -> Iterator[Finding]:
 def examine_tables(store: Store, index: Index, tables: Sequence[TableState]) -> Iterator[Finding]:
     if tables and isinstance(index, Gms):
         yield from tried("GraphQL", _graph_queries(index, tables[0].urn))
-    yield from tried("Writes", _conditional_write(store, next((one for one in tables if "status" in one.stored), None)))
+    sample = next((table for table in tables if "status" in table.stored), None)
+    yield from tried("Writes", _conditional_write(store, sample))
 
 
 def _graph_queries(index: Index, urn: str) -> Iterator[Finding]:

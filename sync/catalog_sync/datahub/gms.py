@@ -59,17 +59,21 @@ class Gms(Store):
     reads_ahead = True
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._user, self.address = connection, "", connection.server
+        self._connection = connection
+        self._user = ""
+        self.address = connection.server
         self._saw_aspect = self._saw_version = False
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
-        found: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
+        stored: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
+        wanted: Json = {name: {} for name in aspects}
         for kind in dict.fromkeys(map(entity_type, urns)):
-            request = [{"urn": urn, **{name: {} for name in aspects}} for urn in found if entity_type(urn) == kind]
+            request = [{"urn": urn, **wanted} for urn in stored if entity_type(urn) == kind]
             entities = self._connection.post(_read_path(kind), json.dumps(request))
-            with self._as_datahub_answers():
-                found |= {e["urn"]: {name: self._stored(e[name]) for name in aspects if name in e} for e in entities}
-        return found
+            with self._expecting_datahub():
+                for entity in entities:
+                    stored[entity["urn"]] = {name: self._stored(entity[name]) for name in aspects if name in entity}
+        return stored
 
     def _stored(self, aspect: Json) -> Stored:
         version = (aspect.get("systemMetadata") or {}).get("version")
@@ -82,16 +86,16 @@ class Gms(Store):
     def at_version(self, urn: str, aspect: str, version: int) -> Stored | None:
         request = [{"urn": urn, aspect: {"headers": {"If-Version-Match": str(version)}}}]
         entities = self._connection.post(_read_path(entity_type(urn)), json.dumps(request))
-        with self._as_datahub_answers():
+        with self._expecting_datahub():
             return next((self._stored(entity[aspect]) for entity in entities if aspect in entity), None)
 
     def write(self, writes: Sequence[Write]) -> None:
         self.require_versions()
-        # The server counts a row from before it kept versions as version 1.
-        versions = ({"If-Version-Match": (one.old.version or "1") if one.old else "-1"} for one in writes)
-        proposals = [
-            _proposal(one.urn, one.document, one.new, version) for one, version in zip(writes, versions, strict=True)
-        ]
+        proposals = []
+        for write in writes:
+            # The server counts a row from before it kept versions as version 1.
+            version = (write.old.version or "1") if write.old else "-1"
+            proposals.append(_proposal(write.urn, write.document, write.new, {"If-Version-Match": version}))
         body = json.dumps({"proposals": proposals, "async": "false"})
         if len(body) > _MAX_BYTES:
             message = f"The table's metadata is {len(body):,} bytes, more than DataHub takes in one request."
@@ -114,33 +118,39 @@ class Gms(Store):
     def latest(self, urn: str, aspect: str) -> Json | None:
         body = {"urn": urn, "entity": entity_type(urn), "aspect": aspect, "limit": 1}
         answer = self._connection.post("/aspects?action=getTimeseriesAspectValues", json.dumps(body))
-        with self._as_datahub_answers():
-            return next((json.loads(one["aspect"]["value"]) for one in answer["value"]["values"]), None)
+        with self._expecting_datahub():
+            return next((json.loads(event["aspect"]["value"]) for event in answer["value"]["values"]), None)
 
     def downstream(self, urn: str) -> list[str]:
-        with self._as_datahub_answers():
+        with self._expecting_datahub():
             related = self._pages(_DOWNSTREAM, urn, "entity", "lineage", "relationships")
-            return list(dict.fromkeys(one["entity"]["urn"] for one in related if one["entity"]))
+            return list(
+                dict.fromkeys(relationship["entity"]["urn"] for relationship in related if relationship["entity"])
+            )
 
     def assertions(self, urn: str) -> dict[str, Json | None]:
-        with self._as_datahub_answers():
+        with self._expecting_datahub():
             listed = self._pages(_ASSERTIONS, urn, "dataset", "assertions", "assertions")
-            return {one["urn"]: next(map(_run_event, one["runEvents"]["runEvents"]), None) for one in listed}
+            return {test["urn"]: next(map(_run_event, test["runEvents"]["runEvents"]), None) for test in listed}
 
     def operations(self, urn: str) -> list[Json]:
-        with self._as_datahub_answers():
+        with self._expecting_datahub():
             return list(self._graphql(_OPERATIONS, {"urn": urn}, "dataset")["operations"] or ())
 
-    def _pages(self, query: str, urn: str, entity: str, field: str, items: str) -> Iterator[Json]:
-        """A page lacks what is deleted or hidden, so only the total tells which page is the last."""
+    def _pages(self, query: str, urn: str, entity: str, field: str, list_name: str) -> Iterator[Json]:
+        """Yield the list at `entity.field.list_name` of a query's answer, over all its pages."""
         for start in count(0, _PAGE):
             page = self._graphql(query, {"urn": urn, "start": start, "count": _PAGE}, entity).get(field)
-            yield from page[items] if page else ()
-            if not page or start + _PAGE >= page["total"]:
+            if not page:
+                return
+            yield from page[list_name]
+            # A page lacks what is deleted or hidden, so only the total tells which page is the last.
+            if start + _PAGE >= page["total"]:
                 return
 
     @contextmanager
-    def _as_datahub_answers(self) -> Iterator[None]:
+    def _expecting_datahub(self) -> Iterator[None]:
+        """Turn a failure to read an answer into an error that says that the server is not DataHub."""
         try:
             yield
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -167,24 +177,30 @@ class Gms(Store):
         self._user = self._user or str(self._graphql("{ me { corpUser { urn } } }", {}, "me")["corpUser"]["urn"])
         return self._user
 
-    def _graphql(self, query: str, wanted: Json, field: str) -> Any:
-        answer = self._connection.post("/api/graphql", json.dumps({"query": query, "variables": wanted}))
+    def _graphql(self, query: str, variables: Json, field: str) -> Any:
+        answer = self._connection.post("/api/graphql", json.dumps({"query": query, "variables": variables}))
         if not isinstance(answer, dict) or answer.get("errors") or not (answer.get("data") or {}).get(field):
             raise Refused("catalog-refused", f"DataHub's search failed: {cut_short(str(answer), 300)}")
         return answer["data"][field]
 
-    def _scroll(self, query: str, wanted: Json, field: str) -> Iterator[Json]:
+    def _scroll(self, query: str, variables: Json, field: str) -> Iterator[Json]:
         while True:
-            page = self._graphql(query, {"input": wanted}, field)
+            page = self._graphql(query, {"input": variables}, field)
             yield from page["searchResults"]
-            if not page["searchResults"] or page.get("nextScrollId") in (None, wanted.get("scrollId")):
+            if not page["searchResults"] or page.get("nextScrollId") in (None, variables.get("scrollId")):
                 return
-            wanted = {**wanted, "scrollId": page["nextScrollId"]}
+            variables = {**variables, "scrollId": page["nextScrollId"]}
 
     def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
-        wanted: Json = {"types": [_SEARCH_TYPES.get(kind) or re.sub("(?=[A-Z])", "_", kind).upper()], "query": query}
-        wanted |= {"count": SEARCH_LIMIT, "searchFlags": {"skipHighlighting": True, "skipAggregates": True}}
+        search_type = _SEARCH_TYPES.get(kind) or re.sub("(?=[A-Z])", "_", kind).upper()
+        variables: Json = {
+            "types": [search_type],
+            "query": query,
+            "count": SEARCH_LIMIT,
+            "searchFlags": {"skipHighlighting": True, "skipAggregates": True},
+        }
         if where:
-            wanted["orFilters"] = [{"and": [{"field": where[0], "values": list(where[1])}]}]
-        results = islice(self._scroll(_SEARCH, wanted, "scrollAcrossEntities"), None if where else SEARCH_LIMIT)
+            field, values = where
+            variables["orFilters"] = [{"and": [{"field": field, "values": list(values)}]}]
+        results = islice(self._scroll(_SEARCH, variables, "scrollAcrossEntities"), None if where else SEARCH_LIMIT)
         return [result["entity"]["urn"] for result in results]

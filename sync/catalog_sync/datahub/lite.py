@@ -23,7 +23,8 @@ class Lite(Store):
         silence_sdk()
         from datahub.lite.sqlite_lite import SqliteLite
 
-        self._file, self._lock_file = file, file.with_suffix(".lock")
+        self._file = file
+        self._lock_file = file.with_suffix(".lock")
         try:
             options = {"journal_mode": "WAL", "synchronous": "NORMAL"}
             self._lite = SqliteLite.create({"file": str(file), "options": options})
@@ -31,13 +32,15 @@ class Lite(Store):
             raise ConfigError("local", f"The embedded catalog cannot be opened: {error}.", f"Delete {file}.") from None
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
-        found: dict[str, dict[str, Stored]] = {}
+        stored: dict[str, dict[str, Stored]] = {}
         for urn in urns:
             entity: Any = self._lite.get(urn, list(aspects), details=True) or {}
             present = {name: entity[name] for name in aspects if name in entity}
-            versions = {name: one.pop("__systemMetadata")["properties"]["sysVersion"] for name, one in present.items()}
-            found[urn] = {name: _stored(one, versions[name]) for name, one in present.items()}
-        return found
+            stored[urn] = {}
+            for name, aspect in present.items():
+                version = aspect.pop("__systemMetadata")["properties"]["sysVersion"]
+                stored[urn][name] = _stored(aspect, version)
+        return stored
 
     def user(self) -> str:
         return ""
@@ -56,44 +59,52 @@ class Lite(Store):
         aspects = [ASPECT_MAP[write.document].from_obj(post_json_transform(write.new)) for write in writes]
         # Lite ignores preconditions, so they are checked here.
         with self._locked():
-            if any(self.read([w.urn], [w.document])[w.urn].get(w.document) != w.old for w in writes):
-                raise Conflict
+            for write in writes:
+                if self._read_aspect(write.urn, write.document) != write.old:
+                    raise Conflict
             for write, aspect in zip(writes, aspects, strict=True):
                 self._lite.write(MetadataChangeProposalWrapper(entityUrn=write.urn, aspect=aspect))
 
+    def _read_aspect(self, urn: str, aspect: str) -> Stored | None:
+        return self.read([urn], [aspect])[urn].get(aspect)
+
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """SQLite's own lock works on every system, and ends with the process that holds it."""
+        # SQLite's own lock works on every system, and ends with the process that holds it.
         with closing(sqlite3.connect(self._lock_file, timeout=60)) as lock:
             lock.execute("BEGIN EXCLUSIVE")
             yield
 
     def require_versions(self) -> None:
-        """Lite always counts them."""
+        """Do nothing, since Lite always counts versions."""
 
     def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         return [urn for urn in self._lite.list_ids() if entity_type(urn) == kind]
 
     def downstream(self, urn: str) -> list[str]:
         job = self.latest(urn, "dataJobInputOutput") or {}
-        return [*job.get("outputDatasets", []), *self._naming(urn, _EDGES)]
+        return [*job.get("outputDatasets", []), *self._entities_reading(urn, _EDGES)]
 
     def assertions(self, urn: str) -> dict[str, Json | None]:
-        return {one: self.latest(one, "assertionRunEvent") for one in self._naming(urn, ["assertionInfo"])}
+        return {test: self.latest(test, "assertionRunEvent") for test in self._entities_reading(urn, ["assertionInfo"])}
 
     def operations(self, urn: str) -> list[Json]:
-        return [operation] if (operation := self.latest(urn, "operation")) else []
+        operation = self.latest(urn, "operation")
+        return [operation] if operation else []
 
-    def _naming(self, urn: str, aspects: Sequence[str]) -> Iterator[str]:
-        """Lite has no graph, so this looks for the URN in the other entities' aspects."""
-        for other, stored in self.read([other for other in self._lite.list_ids() if other != urn], aspects).items():
-            fields = (pair for one in stored.values() for pair in one.value.items())
-            inputs = [item for key, item in fields if not key.startswith("output")]
+    def _entities_reading(self, urn: str, aspects: Sequence[str]) -> Iterator[str]:
+        """Yield the entities that name the URN in these aspects, other than as an output. Lite has no graph to ask."""
+        others = [other for other in self._lite.list_ids() if other != urn]
+        for other, stored in self.read(others, aspects).items():
+            inputs = []
+            for aspect in stored.values():
+                inputs += [content for key, content in aspect.value.items() if not key.startswith("output")]
             if json.dumps(urn) in to_json(inputs):
                 yield other
 
     def latest(self, urn: str, aspect: str) -> Json | None:
-        return stored.value if (stored := self.read([urn], [aspect])[urn].get(aspect)) else None
+        stored = self._read_aspect(urn, aspect)
+        return stored.value if stored else None
 
     def record(self, aspect: str, events: Mapping[str, Json]) -> None:
         stored = self.read(list(events), [aspect])
@@ -104,22 +115,24 @@ class Lite(Store):
 
 
 def _stored(value: Json, version: str) -> Stored:
-    """Lite has no users, so the aspect's own stamp stands for the server's record of who wrote it."""
+    # Lite has no users, so the aspect's own stamp stands for the server's record of who wrote it.
     stamp = value.get("lastModified", {})
-    return Stored(
-        value, version, Stamp(stamp["actor"], stamp["time"]) if stamp.get("actor") and stamp.get("time") else None
-    )
+    audit = Stamp(stamp["actor"], stamp["time"]) if stamp.get("actor") and stamp.get("time") else None
+    return Stored(value, version, audit)
 
 
 def open_lite(folder: Path, root: Path, seed: str) -> Lite:
-    """A new catalog starts with the file `seed`, which holds example edits as if from the UI."""
+    """Open the embedded catalog. A new one starts with the file `seed`, which holds example edits as if from the UI."""
     file = folder / "catalog.db"
     is_new = not file.exists()
     catalog = Lite(file)
     if is_new and (root / seed).exists():
         try:
             entities = json.loads(read_file(root, seed))
-            catalog.write([Write(urn, name, None, new) for urn in entities for name, new in entities[urn].items()])
+            writes = []
+            for urn in entities:
+                writes += [Write(urn, name, None, aspect) for name, aspect in entities[urn].items()]
+            catalog.write(writes)
         except Exception as error:  # the SDK's schema classes raise many kinds
             catalog.close()
             file.unlink()

@@ -8,9 +8,9 @@ from functools import cache
 from catalog_sync.catalog.converge import Result, read_in_batches
 from catalog_sync.catalog.draft import value
 from catalog_sync.catalog.tables import found
-from catalog_sync.datahub.mappings import property_text
+from catalog_sync.datahub.entities.mappings import property_text
+from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.datahub.server import SEARCH_LIMIT, Index
-from catalog_sync.datahub.tables import is_deleted
 from catalog_sync.model.change import Refused, Store
 from catalog_sync.model.ids import entity_type, short
 from catalog_sync.model.kinds import OWNER_TYPES
@@ -34,7 +34,8 @@ _PROFILE = "corpUserEditableInfo"  # what a user typed, where no directory suppl
 
 class Resolver:
     def __init__(self, store: Store, index: Index) -> None:
-        self._store, self._index = store, index
+        self._store = store
+        self._index = index
         self._answers: dict[Reference, Entity | Problem] = {}
         self._created: defaultdict[str, list[Entity]] = defaultdict(list)
         self._search = cache(self._search_entities)
@@ -47,12 +48,15 @@ class Resolver:
             return None
         # What is made in the UI has a random id. Any other id outlasts a change of name.
         names = entity.names if re.fullmatch(r"[0-9a-f-]{32,}", short(urn)) else ()
-        candidates = (name for name in (*names, short(urn)) if name == name.strip())
-        return next((name for name in candidates if self.find(Reference(kind, name)) == entity), urn)
+        for name in (*names, short(urn)):
+            if name == name.strip() and self.find(Reference(kind, name)) == entity:
+                return name
+        return urn
 
     def learn(self, kind: str, created: Result) -> None:
         """Remember what was just created, since search lags behind writes and never sees a plan's."""
-        self._created[kind] += filter(None, [_entity(kind, created)])
+        if entity := _entity(kind, created):
+            self._created[kind].append(entity)
         self._answers = {key: answer for key, answer in self._answers.items() if isinstance(answer, Entity)}
 
     def look_up(self, references: Iterable[Reference]) -> dict[Reference, Entity | Problem]:
@@ -77,21 +81,25 @@ class Resolver:
         return {reference: self._answers[reference] for reference in references}
 
     def _read(self, kind: str, urns: list[str]) -> Iterable[Result]:
+        aspects = [INFO_ASPECTS[kind]]
+        if kind != "domain":  # a domain has no status, and older servers fail if asked for it
+            aspects.append("status")
         # A tag that ingestion mentioned has only its key. A table that has only its key is a ghost.
-        key = [] if kind == "table" else ["corpUserKey", _PROFILE] if kind == "user" else [f"{ENTITY_TYPES[kind]}Key"]
-        status = [] if kind == "domain" else ["status"]  # a domain has none, and older servers fail if asked for it
-        return read_in_batches(self._store, [INFO_ASPECTS[kind], *status, *key], urns)
+        if kind == "user":
+            aspects += ["corpUserKey", _PROFILE]
+        elif kind != "table":
+            aspects.append(f"{ENTITY_TYPES[kind]}Key")
+        return read_in_batches(self._store, aspects, urns)
 
     def _by_name(self, reference: Reference, by_id: Result) -> Entity | Problem:
-        kind, name = reference.kind, reference.name
+        kind = reference.kind
+        name = reference.name
         try:
-            known, is_all = ([], True) if kind == "table" else self._search(kind, "*")
-            if not is_all:
-                known = [*known, *self._search(kind, '"' + name.replace('"', " ") + '"')[0]]
+            known = self._candidates(kind, name)
         except Refused as error:
             return error.problem
         candidates = [*known, *self._created[kind]]
-        matches = {one.urn: one for one in candidates if name.casefold() in map(str.casefold, _names(one))}
+        matches = {entity.urn: entity for entity in candidates if name.casefold() in map(str.casefold, _names(entity))}
         if len(matches) == 1:
             return next(iter(matches.values()))
         if matches:
@@ -99,19 +107,38 @@ class Resolver:
         if is_deleted(by_id.stored):
             fix = "Restore it, or use another."
             return Problem("deleted-reference", f"The {kind} `{name}` is deleted in the catalog.", fix)
-        section = SECTIONS.get(kind)
-        fix = f"Declare it under `vocabulary.{section}` in datasets.yml." if section else "Check the name."
-        built_in = OWNER_TYPES if kind == "ownership type" else ()
-        if kind == "group" and "@" in name:
-            fix = f"A bare name is a group. For a person, write `user:{name}`."
-        elif similar := nearest(name, [*built_in, *(other for one in known for other in _names(one))]):
-            fix = f"Did you mean `{similar}`?"
+        fix = _fix_for_unknown(kind, name, known)
         return Problem("unknown-reference", f"The catalog has no {kind} `{name}`.", fix, effect=Effect.NOT_IN_CATALOG)
+
+    def _candidates(self, kind: str, name: str) -> list[Entity]:
+        """List every entity of a kind. If there are too many, also search for the name."""
+        if kind == "table":
+            return []
+        entities, is_all = self._search(kind, "*")
+        if is_all:
+            return entities
+        phrase = name.replace('"', " ")
+        named, _ = self._search(kind, f'"{phrase}"')
+        return [*entities, *named]
 
     def _search_entities(self, kind: str, query: str) -> tuple[list[Entity], bool]:
         """Return what was found, and whether that is all there is."""
         urns = self._index.search(ENTITY_TYPES[kind], query)
-        return [one for result in self._read(kind, urns) if (one := _entity(kind, result))], len(urns) < SEARCH_LIMIT
+        entities = [_entity(kind, result) for result in self._read(kind, urns)]
+        return [entity for entity in entities if entity], len(urns) < SEARCH_LIMIT
+
+
+def _fix_for_unknown(kind: str, name: str, known: list[Entity]) -> str:
+    if kind == "group" and "@" in name:
+        return f"A bare name is a group. For a person, write `user:{name}`."
+    names = list(OWNER_TYPES) if kind == "ownership type" else []
+    for entity in known:
+        names += _names(entity)
+    if similar := nearest(name, names):
+        return f"Did you mean `{similar}`?"
+    if section := SECTIONS.get(kind):
+        return f"Declare it under `vocabulary.{section}` in datasets.yml."
+    return "Check the name."
 
 
 def _entity(kind: str, result: Result) -> Entity | None:
@@ -122,9 +149,9 @@ def _entity(kind: str, result: Result) -> Entity | None:
         result.urn,
         names=tuple(composed(info[field]) for field in _NAME_FIELDS if info.get(field)),
         value_type=info.get("valueType", "").rpartition(".")[2],
-        allowed=tuple(property_text(one["value"]) for one in info.get("allowedValues", [])),
+        allowed=tuple(property_text(allowed["value"]) for allowed in info.get("allowedValues", [])),
         is_immutable=bool(info.get("immutable")),
-        fits_tables=any(one.endswith(".dataset") for one in info.get("entityTypes", [])),
+        fits_tables=any(type_urn.endswith(".dataset") for type_urn in info.get("entityTypes", [])),
     )
 
 

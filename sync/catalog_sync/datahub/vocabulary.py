@@ -5,7 +5,7 @@ from functools import partial
 
 from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.draft import Draft, with_field
-from catalog_sync.datahub.mappings import property_value
+from catalog_sync.datahub.entities.mappings import property_value
 from catalog_sync.datahub.resolver import INFO_ASPECTS
 from catalog_sync.model.change import Documents, Json, Plan, Store
 from catalog_sync.model.vocabulary import Declared
@@ -14,9 +14,12 @@ _SETTINGS = "structuredPropertySettings"
 
 
 def create(store: Store, kind: str, declared: Sequence[Declared], with_settings: bool = True) -> Iterator[Result]:
-    aspects = [INFO_ASPECTS[kind], *([_SETTINGS] if with_settings and kind == "property" else [])]
-    by_urn = {one.reference.urn: one for one in declared}
-    for result in converge(store, aspects, {urn: partial(_plan, one, aspects) for urn, one in by_urn.items()}):
+    aspects = [INFO_ASPECTS[kind]]
+    if with_settings and kind == "property":
+        aspects.append(_SETTINGS)
+    by_urn = {declaration.reference.urn: declaration for declaration in declared}
+    planners = {urn: partial(_plan, declaration, aspects) for urn, declaration in by_urn.items()}
+    for result in converge(store, aspects, planners):
         if result.failure and _SETTINGS in aspects:  # an older DataHub does not know them
             yield from create(store, kind, [by_urn[result.urn]], with_settings=False)
         else:
@@ -42,7 +45,7 @@ def _definition(declared: Declared) -> Json:
         case "group":
             return {"displayName": name, "admins": [], "members": [], "groups": [], **described}
         case "property":
-            allowed = [{"value": property_value(declared.value_type, one)} for one in declared.allowed]
+            allowed = [{"value": property_value(declared.value_type, text)} for text in declared.allowed]
             info: Json = {"qualifiedName": name, "displayName": name, "cardinality": "SINGLE", **described}
             info["valueType"] = f"urn:li:dataType:datahub.{declared.value_type}"
             info["entityTypes"] = ["urn:li:entityType:datahub.dataset"]

@@ -22,14 +22,18 @@ _MAX_URN_BYTES = 512
 
 
 def check_settings(config: Json, document: Document) -> None:
-    if "$" not in (env := env_of(config)) and env not in ENVS:
+    env = env_of(config)
+    if "$" not in env and env not in ENVS:
         fix = f"Use one of {' '.join(ENVS)}."
         raise ConfigError("recipe", f"DataHub has no env `{env}`.", fix, locate(document, "env"))
     for setting, pattern in config.items():
-        listed = (
-            [*_expressions(pattern, "allow"), *_expressions(pattern, "deny")] if setting.endswith("_pattern") else []
-        )
-        for expression in [str(pattern)] if setting == "sharded_table_pattern" else listed:
+        if setting == "sharded_table_pattern":
+            expressions = [str(pattern)]
+        elif setting.endswith("_pattern"):
+            expressions = [*_expressions(pattern, "allow"), *_expressions(pattern, "deny")]
+        else:
+            continue
+        for expression in expressions:
             try:
                 re.compile(expression)
             except re.error as error:
@@ -53,7 +57,7 @@ def env_of(config: Json) -> str:
 
 
 def lowers_urns(config: Json) -> bool:
-    """The SDK tests the setting before parsing it, so any text switches it on, even a variable holding "false"."""
+    # The SDK tests the setting before parsing it, so any text switches it on, even a variable holding "false".
     return bool(config.get("convert_urns_to_lowercase"))
 
 
@@ -69,21 +73,23 @@ def denied(template: str, name: TableName, setting: str, location: Location | No
     return SyncError("denied-by-template", message, fix, location)
 
 
-def only(own: Any, expressions: Iterable[str]) -> Json:
-    """Build a pattern that allows only these expressions, and still denies what the template's `own` pattern does."""
-    return {**(own if isinstance(own, dict) else {}), "allow": [f"^{one}$" for one in sorted(set(expressions))]}
+def allow_only(pattern: Any, expressions: Iterable[str]) -> Json:
+    """Build a pattern that allows only these expressions, and still denies what the template's `pattern` does."""
+    kept = pattern if isinstance(pattern, dict) else {}
+    return {**kept, "allow": [f"^{expression}$" for expression in sorted(set(expressions))]}
 
 
 def _expressions(pattern: Any, side: str) -> list[str]:
     listed = pattern.get(side) if isinstance(pattern, dict) else None
-    return [str(item) for item in (listed if isinstance(listed, list) else [listed]) if item is not None]
+    expressions = listed if isinstance(listed, list) else [listed]
+    return [str(expression) for expression in expressions if expression is not None]
 
 
 def plain_pattern(pattern: Any) -> Json:
     """Spell a pattern out with its defaults. The placeholder allows everything."""
     pattern = pattern if isinstance(pattern, dict) else {}
     allow = _expressions(pattern, "allow")
-    is_open = pattern.get("allow") is None or any(PLACEHOLDER in item for item in allow)
+    is_open = pattern.get("allow") is None or any(PLACEHOLDER in expression for expression in allow)
     return {
         "allow": [".*"] if is_open else sorted(allow),
         "deny": sorted(_expressions(pattern, "deny")),
@@ -99,10 +105,12 @@ def allows(pattern: Any, names: list[str], any_project: bool = False) -> bool:
     flags = re.IGNORECASE if plain["ignoreCase"] else 0
 
     def matches(side: str, name: str) -> bool:
-        expressions = (
-            r".*\." + one.removeprefix("^") if any_project and "." not in one else one for one in plain[side]
-        )
-        return any(re.match(expression, name, flags) for expression in expressions)
+        for expression in plain[side]:
+            if any_project and "." not in expression:
+                expression = r".*\." + expression.removeprefix("^")
+            if re.match(expression, name, flags):
+                return True
+        return False
 
-    is_unknown = any("${" in item for item in plain["allow"])
+    is_unknown = any("${" in expression for expression in plain["allow"])
     return all((is_unknown or matches("allow", name)) and not matches("deny", name) for name in names)

@@ -64,7 +64,8 @@ class Breaker:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._lock = threading.Lock()
-        self._answers, self._strikes = 0, 0
+        self._answers = 0
+        self._strikes = 0
         self._outage: Problem | None = None
 
     @property
@@ -78,7 +79,9 @@ class Breaker:
     def attempt(self) -> Iterator[None]:
         if self._outage:
             raise _NotTried(self._outage.rule, f"{_NOT_TRIED} {self._outage.message}", self._outage.fix)
-        answers, was_failing, started = self._answers, self.is_failing, time.monotonic()
+        answers = self._answers
+        was_failing = self.is_failing
+        started = time.monotonic()
         try:
             yield
         except _NotTried:  # another breaker gave up, which is no new failure
@@ -99,7 +102,8 @@ class Breaker:
 
     def _answered(self) -> None:
         with self._lock:
-            self._answers, self._strikes = self._answers + 1, 0
+            self._answers = self._answers + 1
+            self._strikes = 0
 
 
 @contextmanager

@@ -25,18 +25,19 @@ from catalog_sync.warehouses.bigquery.spelling import description_option, sql_ty
 
 
 class ApiRows:
-    """Each public method replaces the one of that name in the SDK's `BigQuerySchemaApi`, and knows only the targets."""
+    """Stands in for the SDK's `BigQuerySchemaApi`, method for method. It knows only the tables to be ingested."""
 
     def __init__(
         self, tables: Iterable[Found], datasets: Mapping[TableName, Json], ddl: Mapping[TableName, str]
     ) -> None:
-        self._datasets, self._ddl = datasets, ddl
+        self._datasets = datasets
+        self._ddl = ddl
         self._tables: defaultdict[tuple[str, str], list[Found]] = defaultdict(list)
         for table in tables:
             self._tables[table.name.project, table.name.dataset].append(table)
 
     def get_datasets_for_project_id(self, project_id: str, **options: Any) -> list[BigqueryDataset]:
-        return [_dataset(name, one) for name, one in self._datasets.items() if name.project == project_id]
+        return [_dataset(name, resource) for name, resource in self._datasets.items() if name.project == project_id]
 
     def list_tables(self, dataset_name: str, project_id: str) -> list[TableListItem]:
         return [TableListItem(table.resource) for table in self._of_kind("table", project_id, dataset_name)]
@@ -52,38 +53,38 @@ class ApiRows:
     def get_tables_for_dataset(
         self, project_id: str, dataset_name: str, tables: Mapping[str, TableListItem], **options: Any
     ) -> Iterator[BigqueryTable]:
-        for found in self._of_kind("table", project_id, dataset_name):
-            if item := tables.get(found.name.table):
-                yield _table(found.resource, item)
+        for table in self._of_kind("table", project_id, dataset_name):
+            if listed := tables.get(table.name.table):
+                yield _table(table.resource, listed)
 
     def get_views_for_dataset(self, project_id: str, dataset_name: str, *options: Any) -> Iterator[BigqueryView]:
-        for found in self._of_kind("view", project_id, dataset_name):
-            resource = found.resource
+        for view in self._of_kind("view", project_id, dataset_name):
+            resource = view.resource
             # Without the DDL, the query alone still gives the view's lineage.
             query = (resource.get("view") or resource.get("materializedView") or {}).get("query")
             yield BigqueryView(
-                **_common(found),
-                view_definition=self._ddl.get(found.name, query),
+                **_view_or_snapshot_fields(view),
+                view_definition=self._ddl.get(view.name, query),
                 materialized=resource["type"] == "MATERIALIZED_VIEW",
             )
 
     def get_materialized_views_metadata(
         self, project_id: str, dataset_name: str, table_name: str, *others: Any, **options: Any
     ) -> bigquery.Table:
-        (view,) = (one for one in self._tables[project_id, dataset_name] if one.name.table == table_name)
+        (view,) = (table for table in self._tables[project_id, dataset_name] if table.name.table == table_name)
         return bigquery.Table.from_api_repr(view.resource)
 
     def get_snapshots_for_dataset(
         self, project_id: str, dataset_name: str, *options: Any
     ) -> Iterator[BigqueryTableSnapshot]:
-        for found in self._of_kind("snapshot", project_id, dataset_name):
-            definition = bigquery.table.SnapshotDefinition(found.resource["snapshotDefinition"])
+        for snapshot in self._of_kind("snapshot", project_id, dataset_name):
+            definition = bigquery.table.SnapshotDefinition(snapshot.resource["snapshotDefinition"])
             yield BigqueryTableSnapshot(
-                **_common(found),
-                ddl=self._ddl.get(found.name),
+                **_view_or_snapshot_fields(snapshot),
+                ddl=self._ddl.get(snapshot.name),
                 snapshot_time=definition.snapshot_time,
                 base_table_identifier=BigqueryTableIdentifier(
-                    *_parts(found.resource["snapshotDefinition"]["baseTableReference"])
+                    *_parts(snapshot.resource["snapshotDefinition"]["baseTableReference"])
                 ),
             )
 
@@ -104,24 +105,27 @@ def _dataset(name: TableName, resource: Json) -> BigqueryDataset:
     )
 
 
-def _common(found: Found) -> Json:
-    created, comment = TableListItem(found.resource).created, description_option(found.resource)
+def _view_or_snapshot_fields(table: Found) -> Json:
+    created = TableListItem(table.resource).created
+    comment = description_option(table.resource)
     unread = dict.fromkeys(("last_altered", "size_in_bytes", "rows_count"))
-    return {"name": found.name.table, "created": created, "comment": comment, **unread}
+    return {"name": table.name.table, "created": created, "comment": comment, **unread}
 
 
-def _table(resource: Json, item: TableListItem) -> BigqueryTable:
+def _table(resource: Json, listed: TableListItem) -> BigqueryTable:
     row = {
-        "table_name": item.table_id,
+        "table_name": listed.table_id,
         "table_type": "EXTERNAL" if resource["type"] == "EXTERNAL" else "BASE TABLE",
-        "created": item.created,
+        "created": listed.created,
         "comment": description_option(resource),
         "ddl": None,
     }
-    table: BigqueryTable = bigquery_table(bigquery.Row(list(row.values()), {k: n for n, k in enumerate(row)}), item)
+    positions = {column: position for position, column in enumerate(row)}
+    table: BigqueryTable = bigquery_table(bigquery.Row(list(row.values()), positions), listed)
     # The source finds these in the DDL, which leaves out an option that has its default.
     external = resource.get("externalDataConfiguration", {})
-    table.external_source_format, table.external_source_uris = external.get("sourceFormat"), external.get("sourceUris")
+    table.external_source_format = external.get("sourceFormat")
+    table.external_source_uris = external.get("sourceUris")
     table.external_compression = None if external.get("compression") == "NONE" else external.get("compression")
     table.external_max_bad_records = external.get("maxBadRecords") or None
     return table
@@ -156,14 +160,15 @@ def _parts(reference: Json) -> tuple[str, str, str]:
 
 
 def _constraints(table: Found) -> Iterator[BigqueryTableConstraint]:
-    name, keys = table.name, table.resource.get("tableConstraints", {})
+    name = table.name
+    keys = table.resource.get("tableConstraints", {})
     place = name.project, name.dataset, name.table
     for column in keys.get("primaryKey", {}).get("columns", []):
         yield BigqueryTableConstraint("", *place, "PRIMARY KEY", column)
     for key in keys.get("foreignKeys", []):
         parent = _parts(key["referencedTable"])
         # The source's query pairs each column of a key with every column that the key refers to.
-        for own, other in product(key["columnReferences"], repeat=2):
+        for source, target in product(key["columnReferences"], repeat=2):
             yield BigqueryTableConstraint(
-                "", *place, "FOREIGN KEY", own["referencingColumn"], *parent, other["referencedColumn"]
+                "", *place, "FOREIGN KEY", source["referencingColumn"], *parent, target["referencedColumn"]
             )

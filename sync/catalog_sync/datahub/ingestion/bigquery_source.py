@@ -32,8 +32,10 @@ def from_bigquery(warehouse: BigQueryWarehouse, tables: Tables, advance: Callabl
     try:
         extraction = _from_api(warehouse, others, advance) if others else Extraction()
         if queried:
-            rest = _from_queries(warehouse, queried, advance)
-            extraction = Extraction(extraction.tables | rest.tables, extraction.warnings + rest.warnings)
+            from_queries = _from_queries(warehouse, queried, advance)
+            extraction = Extraction(
+                extraction.tables | from_queries.tables, extraction.warnings + from_queries.warnings
+            )
     except KeyboardInterrupt:
         warehouse.service.stop()
         raise
@@ -47,21 +49,25 @@ def _from_queries(warehouse: BigQueryWarehouse, tables: Tables, advance: Callabl
         # With neither tables nor views, the source would read no snapshots.
         reads_views = "view" in kinds or not config.get("include_tables", True)
         config |= {"include_views": reads_views, "include_table_snapshots": "snapshot" in kinds}
-    return _run(warehouse, config, tables, advance, None)
+    return _run_source(warehouse, config, tables, advance, None)
 
 
 def _from_api(warehouse: BigQueryWarehouse, tables: Tables, advance: Callable[[], None]) -> Extraction:
-    datasets = _look_up(warehouse, tables)
-    failed = {urn: problem for dataset in datasets for urn, problem in dataset.failed.items()}
+    datasets = _read_datasets(warehouse, tables)
+    failed: dict[str, Problem] = {}
+    ddl: dict[TableName, str] = {}
+    for dataset in datasets:
+        failed |= dataset.failed
+        for name, statement in dataset.ddl.items():
+            ddl[replace(dataset.name, table=name)] = statement
     ready = {urn: table for urn, table in tables.items() if urn not in failed}
     resources = {dataset.name: dataset.resource for dataset in datasets if dataset.resource}
-    ddl = {replace(dataset.name, table=name): text for dataset in datasets for name, text in dataset.ddl.items()}
     extraction = Extraction()
     if ready:
         # The source sees only the targets, which have passed the recipe's filters. A pattern for each would be slow.
         narrowed = warehouse.platform.narrow(warehouse.config, list(resources))
         config = {key: setting for key, setting in narrowed.items() if key not in _PATTERNS}
-        extraction = _run(warehouse, config, ready, advance, ApiRows(ready.values(), resources, ddl))
+        extraction = _run_source(warehouse, config, ready, advance, ApiRows(ready.values(), resources, ddl))
     for urn, records in extraction.tables.items():
         if isinstance(records, Records) and tables[urn].name not in ddl:
             records.aspects.pop("viewProperties", None)  # the daily ingestion would replace any text but the DDL
@@ -88,17 +94,22 @@ class _Dataset:
             self.failed.update(dict.fromkeys(self.tables, error.problem))
 
     def read_ddl(self, warehouse: BigQueryWarehouse) -> None:
-        """Only a job gives it. Without the permission to run one, the tables are stored without their DDL."""
+        """Read the DDL of views and snapshots. If the account may not run a job, they are stored with none."""
         names = {urn: table.name.table for urn, table in self.tables.items() if table.kind != "table"}
+        if not names:
+            return
         try:
-            answer = warehouse.ddl(self.name, list(names.values())) if names else {}
+            answer = warehouse.ddl(self.name, list(names.values()))
         except SyncError as error:
             self.failed.update(dict.fromkeys(names, error.problem))
+            return
+        if isinstance(answer, Problem):
+            self.warning = answer
         else:
-            self.ddl, self.warning = ({}, answer) if isinstance(answer, Problem) else (answer, None)
+            self.ddl = answer
 
 
-def _look_up(warehouse: BigQueryWarehouse, tables: Tables) -> list[_Dataset]:
+def _read_datasets(warehouse: BigQueryWarehouse, tables: Tables) -> list[_Dataset]:
     datasets: dict[TableName, _Dataset] = {}
     for urn, table in tables.items():
         name = replace(table.name, table="")
@@ -106,7 +117,7 @@ def _look_up(warehouse: BigQueryWarehouse, tables: Tables) -> list[_Dataset]:
     with thread_pool(_threads(warehouse)) as for_jobs, thread_pool(THREADS) as for_requests:
         jobs = for_jobs.map(lambda dataset: dataset.read_ddl(warehouse), datasets.values())
         requests = for_requests.map(lambda dataset: dataset.read(warehouse), datasets.values())
-        list(chain(jobs, requests))
+        list(chain(jobs, requests))  # waits for both, and raises what a thread raised
     return list(datasets.values())
 
 
@@ -115,13 +126,14 @@ def _threads(warehouse: BigQueryWarehouse) -> int:
     return max(int(text), 1) if text.isdecimal() else _DATASETS_AT_ONCE
 
 
-def _run(
+def _run_source(
     warehouse: BigQueryWarehouse, config: Json, tables: Tables, advance: Callable[[], None], rows: ApiRows | None
 ) -> Extraction:
     # The merge needs whole records, not patches. `steady_struct_separator` makes the threads safe.
     config["incremental_lineage"] = False
     config["max_threads_dataset_parallelism"] = 1 if rows else _threads(warehouse)  # threads only help to wait
-    service, stop = warehouse.service, Event()
+    service = warehouse.service
+    stop = Event()
     config["project_on_behalf"] = service.client.project  # or the source would load the credentials again to find it
     adjust = partial(adjust_bigquery_source, service.client, service.query, stop, rows)
     try:

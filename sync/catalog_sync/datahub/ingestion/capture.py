@@ -1,7 +1,7 @@
 """Runs DataHub's pipeline in process, into a sink that only keeps the records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,12 +43,14 @@ class CaptureSink(Sink[ConfigModel, SinkReport]):
 
     def write_record_async(self, record_envelope: Any, write_callback: Any) -> None:
         record = record_envelope.record
-        for proposal in mcps_from_mce(record) if isinstance(record, MetadataChangeEventClass) else [record]:
+        proposals = mcps_from_mce(record) if isinstance(record, MetadataChangeEventClass) else [record]
+        for proposal in proposals:
             if isinstance(proposal, MetadataChangeProposalWrapper):
                 self._keep(proposal)
 
     def _keep(self, record: Any) -> None:
-        urn, name = str(record.entityUrn), str(record.aspectName)
+        urn = str(record.entityUrn)
+        name = str(record.aspectName)
         if urn in self.wanted or record.entityType == "container":
             if name == "schemaMetadata":
                 self.aspects[urn][name] = schema_as_json(record.aspect)
@@ -58,8 +60,11 @@ class CaptureSink(Sink[ConfigModel, SinkReport]):
                 self.aspects[urn][name] = pre_json_transform(record.aspect.to_obj())
 
     def containers_of(self, urn: str) -> dict[str, dict[str, Json]]:
+        """Return the aspects of each container around an entity, outermost last."""
         parent = self.aspects[urn].get("container", {}).get("container")
-        return {parent: self.aspects[parent]} | self.containers_of(parent) if parent else {}
+        if not parent:
+            return {}
+        return {parent: self.aspects[parent]} | self.containers_of(parent)
 
 
 def capture(
@@ -68,6 +73,7 @@ def capture(
     advance: Callable[[], None],
     adjust: Callable[[Any], None] = lambda source: None,
 ) -> CaptureSink:
+    """Run a source, and keep its records of these tables. `adjust` may patch the source before it runs."""
     flags = {"report_failure_sample_size": _WHOLE_REPORT, "report_warning_sample_size": _WHOLE_REPORT}
     recipe = {"source": source, "sink": {"type": f"{__name__}.{CaptureSink.__name__}"}, "flags": flags}
     try:
@@ -77,15 +83,17 @@ def capture(
     adjust_pipeline(pipeline)
     adjust(pipeline.source)
     sink: CaptureSink = pipeline.sink
-    sink.wanted, sink.advance = urns, advance
+    sink.wanted = urns
+    sink.advance = advance
     pipeline.run()
 
     report = pipeline.source.get_report()
-    sink.complaints = [
-        Complaint(entry.title or entry.message, context, is_failure)
-        for entries, is_failure in ((report.failures, True), (report.warnings, False))
-        for entry in entries
-        for context in entry.context or [""]
-    ]
+    sink.complaints = [*_complaints(report.failures, is_failure=True), *_complaints(report.warnings, is_failure=False)]
     sink.complaints += [Complaint("A record was lost", str(text), True) for text in sink.report.failures]
     return sink
+
+
+def _complaints(entries: Iterable[Any], is_failure: bool) -> Iterator[Complaint]:
+    for entry in entries:
+        for context in entry.context or [""]:
+            yield Complaint(entry.title or entry.message, context, is_failure)

@@ -28,8 +28,14 @@ def hazards(recipe: Json, publishes_lineage: bool) -> Iterator[Hazard]:
         message = "It replaces the lineage of each table for which it finds any, declared edges too."
         yield ("source", "config", "incremental_lineage"), message, "Set `incremental_lineage: true`."
     transformers = recipe.get("transformers")
-    for index, transformer in enumerate(transformers if isinstance(transformers, list) else ()):
-        if not isinstance(transformer, dict) or not isinstance(settings := transformer.get("config") or {}, dict):
+    if isinstance(transformers, list):
+        yield from _transformer_hazards(transformers)
+
+
+def _transformer_hazards(transformers: list[Any]) -> Iterator[Hazard]:
+    for index, transformer in enumerate(transformers):
+        settings = (transformer.get("config") or {}) if isinstance(transformer, dict) else None
+        if not isinstance(settings, dict):
             yield ("transformers", index), "This is not a transformer.", "Give it `type`, and perhaps `config`."
             continue
         kind = str(transformer.get("type"))
@@ -43,7 +49,9 @@ def hazards(recipe: Json, publishes_lineage: bool) -> Iterator[Hazard]:
 
 def bigquery_differences(daily: Json, document: Document, template: Json, path: str) -> Iterator[Problem]:
     """Compare the settings that name, group or choose tables. `path` is the template's."""
-    theirs, ours, fix = Filters(daily), Filters(template), "Give it the same value in both."
+    theirs = Filters(daily)
+    ours = Filters(template)
+    fix = "Give it the same value in both."
     for setting in _differing(_naming(daily), _naming(template)):
         message = f"`{setting}` differs from {path}, so the two can store a table or its columns differently."
         yield ConfigError("daily-recipe", message, fix, locate(document, setting)).problem
@@ -60,12 +68,13 @@ def bigquery_differences(daily: Json, document: Document, template: Json, path: 
 
 def _naming(config: Json) -> Json:
     switches = {"convert_column_urns_to_lowercase": False, "enable_legacy_sharded_table_support": True}
-    naming = {
-        key: config[key] if "$" in str(config.get(key)) else is_on(config, key, on) for key, on in switches.items()
-    }
+    naming: Json = {}
+    for switch, default in switches.items():
+        has_variable = "$" in str(config.get(switch))
+        naming[switch] = config[switch] if has_variable else is_on(config, switch, default)
     return naming | {"sharded_table_pattern": Filters(config).shard_pattern}
 
 
-def _differing(one: Json, other: Json) -> list[str]:
-    """A value with a variable that is not set here cannot be compared."""
-    return [key for key in one if one[key] != other[key] and "${" not in f"{one[key]}{other[key]}"]
+def _differing(daily: Json, template: Json) -> list[str]:
+    """List the settings that differ. One with a variable that is not set here cannot be compared."""
+    return [key for key in daily if daily[key] != template[key] and "${" not in f"{daily[key]}{template[key]}"]

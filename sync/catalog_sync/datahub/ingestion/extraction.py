@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from catalog_sync.datahub.fields import Schema
+from catalog_sync.datahub.entities.fields import Schema
 from catalog_sync.datahub.ingestion.capture import CaptureSink, Complaint
 from catalog_sync.datahub.ingestion.merge import Records, omitted_fields, plan_ingestion
 from catalog_sync.model.change import Stored
@@ -28,6 +28,8 @@ class Extraction:
 
 @dataclass(frozen=True)
 class RecordCheck:
+    """Accepts each table's records, or says why they cannot be stored."""
+
     reads_keys: bool
     if_denied: str  # the fix when the source was refused
 
@@ -39,8 +41,9 @@ class RecordCheck:
             extraction.tables[urn] = self._table(sink, urn, table, complaints)
             if isinstance(extraction.tables[urn], Problem):
                 explained.update(complaints)
-        others = (one for one in sink.complaints if one not in explained and "deprecation" not in one.title)
-        extraction.warnings = [Problem("source-warning", _words(one), level="warning") for one in others]
+        for complaint in sink.complaints:
+            if complaint not in explained and "deprecation" not in complaint.title:
+                extraction.warnings.append(Problem("source-warning", _describe(complaint), level="warning"))
         return extraction
 
     def _table(self, sink: CaptureSink, urn: str, table: Found, complaints: list[Complaint]) -> Records | Problem:
@@ -54,18 +57,21 @@ class RecordCheck:
             message = f"DataHub's source left out {listing(omitted, 3)}, which the warehouse has."
         else:
             return records
-        causes = " ".join(_words(complaint) for complaint in complaints[:3])
-        fix = self.if_denied if re.search(r"\b40[13]\b|denied", causes) else "Fix the cause, and run again."
+        causes = " ".join(_describe(complaint) for complaint in complaints[:3])
+        if not complaints:
+            fix = "Run again, with --verbose."
+        elif re.search(r"\b40[13]\b|denied", causes):
+            fix = self.if_denied
+        else:
+            fix = "Fix the cause, and run again."
         message = f"{message} Nothing was stored. {causes}".strip()
-        return ServiceError(
-            "ingestion-incomplete", message, fix if complaints else "Run again, with --verbose."
-        ).problem
+        return ServiceError("ingestion-incomplete", message, fix).problem
 
 
-def differences(one: Records, other: Records) -> list[str]:
+def differences(records: Records, other: Records) -> list[str]:
     """Name the aspects that a merge would change if it had stored either set of records and then met the other."""
     names: set[str] = set()
-    for first, second in ((one, other), (other, one)):
+    for first, second in ((records, other), (other, records)):
         stored = {write.document: Stored(write.new, "1") for write in plan_ingestion("", first, (), {}).writes}
         judged = Schema(first.aspects["schemaMetadata"]).by_path
         names.update(write.document for write in plan_ingestion("", second, judged, stored).writes)
@@ -78,6 +84,6 @@ def _concerns(complaint: Complaint, name: TableName) -> bool:
     return about in names if about else complaint.is_failure
 
 
-def _words(complaint: Complaint) -> str:
+def _describe(complaint: Complaint) -> str:
     context = re.sub(r" ?<class '[\w.]+'>|(GET|POST) http\S+: |\s+Location: .*", "", complaint.context, flags=re.DOTALL)
     return f"{complaint.title}: {cut_short(name_web_page(' '.join(context.split())), 600)}"

@@ -7,29 +7,32 @@ from functools import partial
 
 from catalog_sync.catalog.converge import Result, converge, read_in_batches
 from catalog_sync.catalog.protocol import Presence, Progress
+from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.datahub.ingestion.extraction import Extraction
 from catalog_sync.datahub.ingestion.merge import ASPECTS, CONTAINER_ASPECTS, Records, plan_container, plan_ingestion
 from catalog_sync.datahub.ingestion.namesakes import Namesakes
 from catalog_sync.datahub.ingestion.sources import extract
-from catalog_sync.datahub.tables import is_deleted
-from catalog_sync.model.change import Refused, Store
+from catalog_sync.model.change import Json, Refused, Store
 from catalog_sync.model.problem import Problem, SyncError
 from catalog_sync.model.warehouse import Found, Platform, Warehouse
 
-_PSEUDO_COLUMNS = {
-    case(name) for name in ("_PARTITIONTIME", "_PARTITIONDATE", "_FILE_NAME") for case in (str, str.lower)
-}
+_PSEUDO_COLUMNS = {"_PARTITIONTIME", "_PARTITIONDATE", "_FILE_NAME", "_partitiontime", "_partitiondate", "_file_name"}
 
 
 class Ingestion:
     def __init__(self, store: Store, namesakes: Namesakes, before: Mapping[str, Presence], progress: Progress) -> None:
-        self._store, self._namesakes, self._before, self._progress = store, namesakes, before, progress
+        self._store = store
+        self._namesakes = namesakes
+        self._before = before
+        self._progress = progress
         self._records: dict[str, Records] = {}
 
     def run(self, warehouse: Warehouse, tables: Mapping[str, Found]) -> Iterator[Result]:
         # BigQuery's API lists no pseudo-column. If the daily ingestion has stored one, only its queries can keep it.
-        queried = (urn for urn in tables if not self._before[urn].columns.isdisjoint(_PSEUDO_COLUMNS))
-        tables = {**tables, **{urn: replace(tables[urn], needs_queries=True) for urn in queried}}
+        tables = dict(tables)
+        for urn, table in tables.items():
+            if not self._before[urn].columns.isdisjoint(_PSEUDO_COLUMNS):
+                tables[urn] = replace(table, needs_queries=True)
         try:
             extraction = extract(warehouse, tables, self._progress("Running DataHub's source", len(tables)))
         except SyncError as error:
@@ -44,7 +47,8 @@ class Ingestion:
         # Containers go first: once a table is stored, a later catch-up has no reason to ingest it again.
         yield from self._store_containers()
         advance = self._progress("Merging schemas", len(self._records))
-        records, before = self._records, self._before
+        records = self._records
+        before = self._before
         planners = {urn: partial(plan_ingestion, urn, records[urn], before[urn].columns) for urn in records}
         for result in converge(self._store, ASPECTS, planners):
             yield result
@@ -54,18 +58,22 @@ class Ingestion:
         self._records.pop(urn, None)
         return Result(urn, failure=problem)
 
-    def _new(self) -> list[str]:
+    def _new_tables(self) -> list[str]:
         return sorted(urn for urn in self._records if not self._before[urn].is_live)
 
     def _refuse_twins(self, platform: Platform, tables: Mapping[str, Found]) -> Iterator[Result]:
-        """A new URN that differs from a stored one only in case would split the table's readers and edits in two."""
-        if not (new := self._new()):
+        """Fail each new table whose URN differs from another only in case, which would split its readers and edits."""
+        new = self._new_tables()
+        if not new:
             return
         existing: defaultdict[str, set[str]] = defaultdict(set)
+        others: set[str] = set()
+        datasets: set[str] = set()
         for urn in new:
             existing[urn.lower()].add(urn)
-        others = {other for urn in new for other in platform.spellings(tables[urn].name)}
-        datasets = {container for urn in new for container in list(self._records[urn].containers)[:1]}
+            others.update(platform.spellings(tables[urn].name))
+            if containers := list(self._records[urn].containers):
+                datasets.add(containers[0])
         try:
             others.update(self._namesakes.of(new, datasets))
         except Refused as error:
@@ -83,13 +91,16 @@ class Ingestion:
                 yield self._fail(urn, Problem("twin-table", message, fix))
 
     def _store_containers(self) -> Iterator[Result]:
-        containers = {urn: aspects for one in self._records.values() for urn, aspects in one.containers.items()}
+        containers: dict[str, dict[str, Json]] = {}
+        for records in self._records.values():
+            containers |= records.containers
         planners = {urn: partial(plan_container, urn, aspects) for urn, aspects in containers.items()}
         for result in converge(self._store, CONTAINER_ASPECTS, planners):
             if result.failure:
                 name = containers[result.urn].get("containerProperties", {}).get("name", result.urn)
                 failure = replace(result.failure, message=f"Container {name}: {result.failure.message}")
-                inside = [urn for urn in self._new() if result.urn in self._records[urn].containers]
-                yield from (self._fail(urn, failure) for urn in inside)
+                inside = [urn for urn in self._new_tables() if result.urn in self._records[urn].containers]
+                for urn in inside:
+                    yield self._fail(urn, failure)
                 result.failure = None if inside else failure
             yield result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catalog_sync.datahub.ingestion.capture import capture
 from catalog_sync.datahub.ingestion.extraction import Extraction, RecordCheck
@@ -16,14 +16,14 @@ from catalog_sync.warehouses.imports import import_large
 
 if TYPE_CHECKING:
     from catalog_sync.warehouses.bigquery.client import BigQueryWarehouse
-    from catalog_sync.warehouses.relational import RelationalWarehouse
+    from catalog_sync.warehouses.relational.client import RelationalWarehouse
 
 
 def parse_settings(source_type: str, config: Json) -> Any:
     """Have the source check a recipe's settings. Using its own class gives every stage the same credentials."""
     from pydantic import ValidationError
 
-    module, name = _SOURCES[source_type][0].split(":")
+    module, name = _SOURCES[source_type].settings_class.split(":")
     try:
         return getattr(import_large(f"datahub.ingestion.source.{module}"), name).model_validate(config)
     except ValidationError as error:
@@ -35,16 +35,15 @@ def parse_settings(source_type: str, config: Json) -> Any:
 
 def extract(warehouse: Warehouse, tables: Mapping[str, Found], advance: Callable[[], None]) -> Extraction:
     with urn_case(warehouse.platform.lowers_every_urn()):
-        return _SOURCES[warehouse.platform.id][1](warehouse, tables, advance)
+        return _SOURCES[warehouse.platform.id].run(warehouse, tables, advance)
 
 
 def _from_bigquery(
     warehouse: BigQueryWarehouse, tables: Mapping[str, Found], advance: Callable[[], None]
 ) -> Extraction:
     import_large("datahub.ingestion.source.bigquery_v2.bigquery")
-    from catalog_sync.datahub.ingestion.bigquery_source import (
-        from_bigquery,  # other platforms need none of Google's libraries
-    )
+    # Imported late, since other platforms need none of Google's libraries.
+    from catalog_sync.datahub.ingestion.bigquery_source import from_bigquery
 
     return from_bigquery(warehouse, tables, advance)
 
@@ -59,9 +58,13 @@ def _from_database(
     return RecordCheck(True, warehouse.platform.grant).extraction(sink, tables)
 
 
-# Each source's class of settings, and how to run it.
-_SOURCES: dict[str, tuple[str, Callable[..., Extraction]]] = {
-    "bigquery": ("bigquery_v2.bigquery_config:BigQueryV2Config", _from_bigquery),
-    "postgres": ("sql.postgres.source:PostgresConfig", _from_database),
-    "mysql": ("sql.mysql:MySQLConfig", _from_database),
+class _Source(NamedTuple):
+    settings_class: str  # as `module:Class`, under `datahub.ingestion.source`
+    run: Callable[..., Extraction]
+
+
+_SOURCES = {
+    "bigquery": _Source("bigquery_v2.bigquery_config:BigQueryV2Config", _from_bigquery),
+    "postgres": _Source("sql.postgres.source:PostgresConfig", _from_database),
+    "mysql": _Source("sql.mysql:MySQLConfig", _from_database),
 }

@@ -1,6 +1,6 @@
 """Connects to BigQuery with the recipe's credentials, and asks its API what each table holds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
@@ -13,11 +13,12 @@ from google.cloud import bigquery
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Hints, Location, NoAccess, Problem, ServiceError, SyncError
 from catalog_sync.model.table import TableName
-from catalog_sync.model.warehouse import Answer, Field, Found, Missing, Platform
+from catalog_sync.model.warehouse import Answer, Found, Missing, Platform
 from catalog_sync.warehouses.bigquery.comments import Comments
 from catalog_sync.warehouses.bigquery.filters import Filters, ShardPatternFault
-from catalog_sync.warehouses.bigquery.listings import Listings, once
+from catalog_sync.warehouses.bigquery.listings import Listings, cache_across_threads
 from catalog_sync.warehouses.bigquery.naming import is_dated, shard_base
+from catalog_sync.warehouses.bigquery.resources import kind_of, read_table
 from catalog_sync.warehouses.bigquery.service import THREADS, Service, answer_of, reason_of, refusals
 from catalog_sync.warehouses.recipe import denied, is_on, lowers_urns
 from catalog_sync.warehouses.waiting import query_timeout, thread_pool
@@ -32,12 +33,11 @@ GRANT_FOR_QUERIES = (
     "To read schemas with queries, the account needs roles/bigquery.metadataViewer on the whole project, "
     "and bigquery.jobs.create (roles/bigquery.jobUser)."
 )
-_KINDS = {"VIEW": "view", "MATERIALIZED_VIEW": "view", "SNAPSHOT": "snapshot"}
-_NUMBERS = {"INTEGER", "INT64", "FLOAT", "FLOAT64", "NUMERIC", "BIGNUMERIC"}
-_TIMES = {"TIMESTAMP", "DATETIME", "DATE", "STRING"}  # a string may hold one
 
 
 class BigQueryWarehouse:
+    """A connection to BigQuery, which answers only for the tables that the recipe lets through."""
+
     def __init__(
         self,
         platform: Platform,
@@ -48,9 +48,12 @@ class BigQueryWarehouse:
         schemas_from: str,
     ) -> None:
         self._schemas_from = schemas_from
-        self.platform, self.config, self._locate = platform, config, locate
+        self.platform = platform
+        self.config = config
+        self._locate = locate
         # An edit of the rendered recipe may leave more tables out, but cannot bring one back.
-        self._filters, self._template_filters = Filters(config), template_filters
+        self._filters = Filters(config)
+        self._template_filters = template_filters
         self._answers: dict[TableName, Answer] = {}
         try:
             self._client = self._sign_in(parse)
@@ -60,8 +63,10 @@ class BigQueryWarehouse:
                 fix += " If the credentials name no project, set `project_on_behalf` in the recipe template."
             raise NoAccess("credentials", f"Google's client did not start: {error}", fix) from None
         self.service = Service(self._client, PATIENCE, query_timeout())
-        self._listings, self._hints = Listings(self._client, platform.urn), Hints(100)
-        self._datasets, self._read_by_source = once(self._get_dataset), once(self._tables_read)
+        self._listings = Listings(self._client, platform.urn)
+        self._hints = Hints(100)
+        self._datasets = cache_across_threads(self._get_dataset)
+        self._read_by_source = cache_across_threads(self._tables_read)
         self._labelled = cache(partial(self._labelled_projects, parse))
         self.comments = Comments(self._client, self._ask, platform)
 
@@ -110,11 +115,12 @@ class BigQueryWarehouse:
             return False
         with refusals(GRANT):
             others = self._listings.with_urn_of(table.name)
-        return any(
-            (shard_base(other) or other) != (shard_base(table.name) or table.name)
-            and not self._template_filters.excluding_table(other, _KINDS.get(kind, "table"))
-            for other, kind in others.items()
-        )
+        base = shard_base(table.name) or table.name
+        for other, table_type in others.items():
+            is_another_table = (shard_base(other) or other) != base
+            if is_another_table and not self._template_filters.excluding_table(other, kind_of(table_type)):
+                return True
+        return False
 
     def ddl(self, dataset: TableName, tables: Sequence[str]) -> dict[str, str] | Problem:
         """Read the statements that created these tables, or return a warning if the account may not."""
@@ -136,7 +142,8 @@ class BigQueryWarehouse:
         fix = "Correct the test. If it reads over `max_bytes_billed`, or needs a partition filter, "
         fix += "set `test_filter`, or `to_filter` for the parent of a relationship."
         with refusals("Tests also need bigquery.tables.getData (roles/bigquery.dataViewer).", fix):
-            return tuple(next(iter(self.service.query(sql, settings=settings))).values())
+            first_row = next(iter(self.service.query(sql, settings=settings)))
+            return tuple(first_row.values())
 
     def _labelled_projects(self, parse: Callable[[Json], Any]) -> set[str]:
         query = " OR ".join(f"labels.{label}" for label in self._filters.labels)
@@ -149,10 +156,11 @@ class BigQueryWarehouse:
             raise ServiceError("warehouse-refused", message, fix, self._locate("project_labels")) from None
 
     def _ask_if_included(self, labelled: set[str] | None, name: TableName) -> Answer:
-        """Refuse a table that the daily ingestion leaves out. We must leave it out too."""
+        """Look a table up, but refuse one that the daily ingestion leaves out."""
         if labelled is not None and name.project not in labelled:
             return denied(self.platform.template, name, "project_labels").problem
-        if not isinstance(answer := self._ask(name), Found):
+        answer = self._ask(name)
+        if not isinstance(answer, Found):
             return answer
         try:
             with refusals(GRANT):
@@ -161,20 +169,20 @@ class BigQueryWarehouse:
             return error.problem
         return denied(self.platform.template, name, setting).problem if setting else answer
 
-    def _excluding_setting(self, found: Found) -> str | None:
+    def _excluding_setting(self, table: Found) -> str | None:
         for filters in (self._template_filters, self._filters):
-            if setting := filters.excluding_table(found.name, found.kind):
+            if setting := filters.excluding_table(table.name, table.kind):
                 return setting
         if not self._filters.has_own_shards:
             return None
         setting = "sharded_table_pattern"
         try:
-            read = self._read_by_source(replace(found.name, table=""))
-            is_read = self._filters.is_read(found.name, read.get(self.platform.urn(found.name), []))
+            read = self._read_by_source(replace(table.name, table=""))
+            is_read = self._filters.is_read(table.name, read.get(self.platform.urn(table.name), []))
         except ShardPatternFault as fault:
             fix = "Remove it, or make it match every dated table, with the base in group 1 and the suffix in group 3."
             raise ConfigError("recipe", f"`{setting}` {fault}.", fix, self._locate(setting)) from None
-        return None if is_read or found.kind != "table" else setting
+        return None if is_read or table.kind != "table" else setting
 
     def _tables_read(self, dataset: TableName) -> dict[str, list[TableName]]:
         return self._filters.tables_read(self._listings.tables(dataset).types, self.platform.urn)
@@ -188,7 +196,8 @@ class BigQueryWarehouse:
             return error.problem
 
     def _find(self, name: TableName) -> Found | Missing:
-        urn, base = self.platform.urn(name), shard_base(name) or name
+        urn = self.platform.urn(name)
+        base = shard_base(name) or name
         plain = self._get(base) if self.platform.urn(base) == urn else None
         if plain and self.platform.urn(plain.name) == urn:
             if is_dated(name):
@@ -198,16 +207,24 @@ class BigQueryWarehouse:
             return plain
 
         # The table may be sharded, or spelt in another case under a recipe that lowers URNs.
-        same = self._listings.with_urn_of(name)
-        if same and (found := self._get(max(same, key=lambda table: (not is_dated(table), table.table[-8:])))):
-            # A wildcard cannot read a view or an external table, so a single one is read by its name.
-            is_shard = is_dated(found.name) and self.platform.joins_shards
-            is_sharded = is_shard and (len(same) > 1 or found.resource["type"] == "TABLE")
-            return replace(found, shards=tuple(table.table for table in same)) if is_sharded else found
+        same_urn = self._listings.with_urn_of(name)
+        if same_urn:
+            # A table with no date comes first, and then the newest shard.
+            preferred = max(same_urn, key=lambda other: (not is_dated(other), other.table[-8:]))
+            if table := self._get(preferred):
+                is_shard = is_dated(table.name) and self.platform.joins_shards
+                # A wildcard cannot read a view or an external table, so a single one is read by its name.
+                if is_shard and (len(same_urn) > 1 or table.resource["type"] == "TABLE"):
+                    return replace(table, shards=tuple(shard.table for shard in same_urn))
+                return table
+        return self._missing(name, same_urn)
+
+    def _missing(self, name: TableName, same_urn: Collection[TableName]) -> Missing:
+        """Suggest a similar table in the dataset, or if there is no such dataset, a similar dataset."""
         datasets = self._listings.datasets_like(name)
         if datasets or self._listings.tables(name).types:
-            tables = (table for dataset in datasets or [name] for table in self._listings.tables(dataset).types)
-            return Missing(self._hints.nearest(name.table, (table.table for table in tables if table not in same)))
+            tables = chain.from_iterable(self._listings.tables(dataset).types for dataset in datasets or [name])
+            return Missing(self._hints.nearest(name.table, (table.table for table in tables if table not in same_urn)))
         similar = self._hints.nearest(name.dataset, chain(*self._listings.datasets(name.project).values()))
         return Missing(similar and f"{similar}.{name.table}")
 
@@ -216,49 +233,4 @@ class BigQueryWarehouse:
             table = self._client.get_table(bigquery.DatasetReference(name.project, name.dataset).table(name.table))
         except NotFound:
             return None
-        resource = table._properties  # `to_api_repr` would copy every field
-        partitioning = resource.get("timePartitioning") or resource.get("rangePartitioning") or {}
-        return Found(
-            replace(name, dataset=table.dataset_id, table=table.table_id),
-            _KINDS.get(table.table_type, "table"),
-            tuple(_fields(resource.get("schema", {}))),
-            table.description or "",
-            (partitioning["field"],) if "field" in partitioning else (),
-            tuple(table.clustering_fields or ()),
-            resource,
-            pseudo_columns=_pseudo_columns(resource),
-            requires_partition_filter=any(one.get("requirePartitionFilter") for one in (resource, partitioning)),
-            type_name=table.table_type,
-        )
-
-
-def _fields(parent: Json, prefix: str = "", in_array: bool = False) -> Iterator[Field]:
-    for field in parent.get("fields", []):
-        name, kind = prefix + field["name"], field.get("type", "")
-        is_repeated = in_array or field.get("mode") == "REPEATED"
-        family: Any = "boolean" if kind.startswith("BOOL") else "number" if kind in _NUMBERS else "other"
-        is_array = field.get("mode") == "REPEATED"
-        yield Field(
-            name, field.get("description") or "", family, is_repeated, kind, _unsupported_tests(field), is_array
-        )
-        yield from _fields(field, f"{name}.", is_repeated)
-
-
-def _pseudo_columns(resource: Json) -> tuple[Field, ...]:
-    if (partitioning := resource.get("timePartitioning")) is None or partitioning.get("field"):
-        return ()
-    is_daily = partitioning.get("type", "DAY") == "DAY"
-    return (Field("_PARTITIONTIME"), Field("_PARTITIONDATE")) if is_daily else (Field("_PARTITIONTIME"),)
-
-
-def _unsupported_tests(field: Json) -> tuple[str, ...]:
-    if not _has_equality(field):
-        return ("freshness", "unique", "accepted_values", "relationships")
-    if "fields" in field:  # a struct can be joined on, but not counted as distinct or cast to text
-        return ("freshness", "unique", "accepted_values")
-    return () if field.get("type") in _TIMES else ("freshness",)
-
-
-def _has_equality(field: Json) -> bool:
-    is_comparable = field.get("type") not in ("JSON", "GEOGRAPHY") and field.get("mode") != "REPEATED"
-    return is_comparable and all(map(_has_equality, field.get("fields", [])))
+        return read_table(name, table)

@@ -24,23 +24,30 @@ _Job = TypeVar("_Job")
 
 class Comments(Store):
     def __init__(self, client: bigquery.Client, inspect: Callable[[TableName], Answer], platform: Platform) -> None:
-        self._client, self._inspect, self._platform = client, inspect, platform
-        self._found: dict[str, Found] = {}  # as last read, until it is written
+        self._client = client
+        self._inspect = inspect
+        self._platform = platform
+        self._tables: dict[str, Found] = {}  # as last read, until it is written
         self._refusals: dict[str, Problem] = {}  # asking again while a batch is halved would change nothing
 
     def require_versions(self) -> None:
         """Do nothing, since every table has an etag."""
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
-        self._found = {}
-        self._each(self._get, urns, urns)
-        return {urn: {COMMENTS: _stored(self._found[urn])} if urn in self._found else {} for urn in urns}
+        self._tables = {}
+        self._run_jobs(self._get, urns, urns)
+        stored: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
+        for urn, table in self._tables.items():
+            stored[urn][COMMENTS] = _stored(table)
+        return stored
 
     def write(self, writes: Sequence[Write]) -> None:
         """Update each table separately. If this raises, those that were already updated are not sent again."""
-        self._each(self._patch, writes, [write.urn for write in writes])
+        self._run_jobs(self._patch, writes, [write.urn for write in writes])
 
-    def _each(self, work: Callable[[_Job], None], jobs: Sequence[_Job], urns: Sequence[str]) -> None:
+    def _run_jobs(self, work: Callable[[_Job], None], jobs: Sequence[_Job], urns: Sequence[str]) -> None:
+        """Do a job for each table, in threads. Once all have ended, raise the first refusal, or else a conflict."""
+
         def attempt(job: _Job, urn: str) -> bool:
             try:
                 if urn not in self._refusals:
@@ -53,50 +60,64 @@ class Comments(Store):
 
         with thread_pool(THREADS) as pool:
             is_current = all(list(pool.map(attempt, jobs, urns)))
-        if refusal := next(filter(None, map(self._refusals.get, urns)), None):
-            raise Refused(refusal.rule, refusal.message, refusal.fix)
+        for urn in urns:
+            if refusal := self._refusals.get(urn):
+                raise Refused(refusal.rule, refusal.message, refusal.fix)
         if not is_current:
             raise Conflict
 
     def _get(self, urn: str) -> None:
-        answer = self._inspect(name) if (name := self._platform.name_of(urn)) else None
+        name = self._platform.name_of(urn)
+        answer = self._inspect(name) if name else None
         if isinstance(answer, Problem):
             raise SyncError.of([answer])
         if isinstance(answer, Found):
-            self._found[urn] = answer
+            self._tables[urn] = answer
 
     def _patch(self, write: Write) -> None:
-        if write.urn not in self._found:
+        if write.urn not in self._tables:
             self._get(write.urn)
-        if not (found := self._found.get(write.urn)) or (old := _stored(found)).value == write.new:
+        table = self._tables.get(write.urn)
+        if not table:
+            return
+        old = _stored(table).value
+        if old == write.new:
             return
         # All but the descriptions goes back as it came. A field that lacked its policy tags would lose them.
-        resource = {**found.resource, "etag": write.old and write.old.version}
+        resource = {**table.resource, "etag": write.old and write.old.version}
         resource["description"] = write.new["description"] or None
-        resource["schema"] = _described(found.resource.get("schema", {}), write.new["columns"], "")
-        keys = {"description": "description", "schema": "columns"}
-        fields = [field for field, key in keys.items() if old.value[key] != write.new[key]]
+        resource["schema"] = _with_descriptions(table.resource.get("schema", {}), write.new["columns"], "")
+        fields = []
+        if old["description"] != write.new["description"]:
+            fields.append("description")
+        if old["columns"] != write.new["columns"]:
+            fields.append("schema")
         sends_tags = "schema" in fields and _has_policy_tags(resource["schema"])
         with refusals(f"{_GRANT} {_GRANT_FOR_TAGS}" if sends_tags else _GRANT):
             self._client.update_table(bigquery.Table.from_api_repr(resource), fields)
-        del self._found[write.urn]
+        del self._tables[write.urn]
 
 
-def _stored(found: Found) -> Stored:
-    comments: Json = {"description": found.comment, "columns": {field.name: field.comment for field in found.fields}}
-    if found.resource["type"] == "MATERIALIZED_VIEW":  # it refuses any patch that holds a schema
+def _stored(table: Found) -> Stored:
+    comments: Json = {"description": table.comment, "columns": {field.name: field.comment for field in table.fields}}
+    if table.resource["type"] == "MATERIALIZED_VIEW":  # it refuses any patch that holds a schema
         comments["columns_are_read_only"] = True
-    return Stored(comments, found.resource["etag"])
+    return Stored(comments, table.resource["etag"])
 
 
 def _has_policy_tags(parent: Json) -> bool:
     return any("policyTags" in field or _has_policy_tags(field) for field in parent.get("fields", []))
 
 
-def _described(parent: Json, texts: dict[str, str], prefix: str) -> Json:
-    def field(own: Json) -> Json:
-        old = own.get("description") or ""
-        text = texts.get(prefix + own["name"], old)
-        return _described(own if text == old else {**own, "description": text}, texts, f"{prefix}{own['name']}.")
-
-    return {**parent, "fields": list(map(field, parent["fields"]))} if "fields" in parent else parent
+def _with_descriptions(parent: Json, texts: dict[str, str], prefix: str) -> Json:
+    """Copy a schema or a struct with these descriptions, which are given by dotted name."""
+    if "fields" not in parent:
+        return parent
+    fields = []
+    for field in parent["fields"]:
+        name = prefix + field["name"]
+        old = field.get("description") or ""
+        text = texts.get(name, old)
+        described = field if text == old else {**field, "description": text}
+        fields.append(_with_descriptions(described, texts, f"{name}."))
+    return {**parent, "fields": fields}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import product
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.table import TableName
@@ -21,6 +22,8 @@ class ShardPatternFault(Exception):
 
 
 class Filters:
+    """A recipe's filters. Each `excluding_...` method names the setting that leaves something out, if one does."""
+
     def __init__(self, config: Json) -> None:
         self._config = config
         projects = config.get("project_ids") or config.get("project_id") or []
@@ -28,9 +31,10 @@ class Filters:
         self.labels = [] if self.projects else _texts(config.get("project_labels") or [])
         self.shard_pattern = str(config.get("sharded_table_pattern", SHARD_PATTERN))
         self.has_own_shards = self.shard_pattern != SHARD_PATTERN
-        self._temporary = str(config.get("temp_table_dataset_prefix", "_"))
+        self._temporary_prefix = str(config.get("temp_table_dataset_prefix", "_"))
 
     def pattern_in_force(self, setting: str) -> str:
+        """Name the setting that the source reads for this pattern. Where one is not set, another may stand in."""
         if setting == "view_pattern" and not self._config.get(setting):
             return "table_pattern"
         if setting == "dataset_pattern" and plain_pattern(self._config.get(setting)) == plain_pattern(None):
@@ -39,7 +43,8 @@ class Filters:
 
     def in_force(self) -> Json:
         """Give what each filter comes to, so that two recipes can be compared however they spell it."""
-        config, patterns = self._config, ("dataset_pattern", *(pattern for _, pattern in _SETTINGS_OF_KIND.values()))
+        config = self._config
+        patterns = ("dataset_pattern", *(pattern for _, pattern in _SETTINGS_OF_KIND.values()))
         filters: Json = {setting: plain_pattern(config.get(self.pattern_in_force(setting))) for setting in patterns}
         filters_datasets = filters["dataset_pattern"] != plain_pattern(None)
         return filters | {
@@ -47,7 +52,7 @@ class Filters:
             "match_fully_qualified_names": not filters_datasets or is_on(config, "match_fully_qualified_names", True),
             "project_labels": sorted(self.labels),
             "project_id_pattern": plain_pattern(None if self.projects else config.get("project_id_pattern")),
-            "temp_table_dataset_prefix": self._temporary,
+            "temp_table_dataset_prefix": self._temporary_prefix,
         }
 
     def excluding_project(self, project: str) -> str | None:
@@ -58,13 +63,14 @@ class Filters:
     def excluding_name(self, name: TableName) -> str | None:
         """Name the setting that leaves out a sidecar's table. Offline, its kind and its shards are not known."""
         base = shard_base(name)
-        if not (as_table := self._excluding("table", [base or name])):
+        as_table = self._excluding("table", [base or name])
+        if not as_table:
             return self.excluding_project(name.project)
         real_names = [name, replace(name, table=f"{base.table}_20240101")] if base else [name]
         # Snapshots pass by default, so counting them always would let every name through.
         snapshots = plain_pattern(self._config.get("table_snapshot_pattern"))["allow"] != [".*"]
         kinds = ("view", "snapshot") if snapshots else ("view",)
-        is_excluded = all(self._excluding(kind, [one]) for kind in kinds for one in real_names)
+        is_excluded = all(self._excluding(kind, [real_name]) for kind, real_name in product(kinds, real_names))
         return self.excluding_project(name.project) or (as_table if is_excluded else None)
 
     def excluding_table(self, name: TableName, kind: str) -> str | None:
@@ -74,11 +80,12 @@ class Filters:
         if shard := self.shard(name):
             return self._excluding(kind, [shard[0], name])
         # Despite its name, the source compares this setting with the start of `project.dataset.table`.
-        is_temporary = str(name).startswith(self._temporary)
+        is_temporary = str(name).startswith(self._temporary_prefix)
         return self._excluding(kind, [name]) or ("temp_table_dataset_prefix" if is_temporary else None)
 
     def _excluding(self, kind: str, names: Sequence[TableName]) -> str | None:
-        config, setting = self._config, self.pattern_in_force("dataset_pattern")
+        config = self._config
+        setting = self.pattern_in_force("dataset_pattern")
         qualified = is_on(config, "match_fully_qualified_names", True)
         dataset = f"{names[0].project}.{names[0].dataset}" if qualified else names[0].dataset
         if not allows(config.get(setting), [dataset], qualified):
@@ -119,15 +126,19 @@ class Filters:
                 raise ShardPatternFault(f"matches {table} with no third group, so the source gives up its dataset")
             else:
                 plain.append(table)
-        newest = {base: _newest(group) for base, group in shards.items()}
+        newest = []
+        for base, group in shards.items():
+            table = _newest(group)
+            if base not in dataset or urn(base) != urn(table):
+                newest.append(table)
         read: dict[str, list[TableName]] = {}
-        for table in plain + [one for base, one in newest.items() if base not in dataset or urn(base) != urn(one)]:
+        for table in plain + newest:
             read.setdefault(urn(table), []).append(table)
         return read
 
     def is_read(self, name: TableName, with_its_urn: Sequence[TableName]) -> bool:
         """Tell whether the source reads this table, given what `tables_read` lists under its URN."""
-        same = [one for one in with_its_urn if not self.excluding_table(one, "table")]
+        same = [table for table in with_its_urn if not self.excluding_table(table, "table")]
         if len(same) > 1:
             raise ShardPatternFault(f"does not take {same[0]} and {same[1]} together, though they have one URN")
         return name in same
@@ -139,4 +150,5 @@ def _newest(shards: list[tuple[str, TableName]]) -> TableName:
 
 
 def _texts(setting: object) -> list[str]:
-    return [str(item) for item in (setting if isinstance(setting, list) else [setting])]
+    values = setting if isinstance(setting, list) else [setting]
+    return [str(value) for value in values]

@@ -25,8 +25,10 @@ class Listing:
 
 class Listings:
     def __init__(self, client: bigquery.Client, urn: Callable[[TableName], str]) -> None:
-        self._client, self._urn = client, urn
-        self.datasets, self._tables = once(self._list_datasets), once(self._list_tables)
+        self._client = client
+        self._urn = urn
+        self.datasets = cache_across_threads(self._list_datasets)
+        self._tables = cache_across_threads(self._list_tables)
 
     def tables(self, name: TableName) -> Listing:
         """List the dataset that this table is in."""
@@ -36,15 +38,20 @@ class Listings:
         """Put the table in each dataset where it would have its URN. A recipe that lowers URNs may find several."""
         spellings = self.datasets(name.project).get(name.dataset.lower(), [])
         names = (TableName(name.project, dataset, name.table) for dataset in spellings)
-        return [one for one in names if self._urn(one) == self._urn(name)]
+        return [candidate for candidate in names if self._urn(candidate) == self._urn(name)]
 
     def with_urn_of(self, name: TableName) -> dict[TableName, str]:
         """Give the type of each table that has this name's URN: itself, its shards, and those in another case."""
-        urn, listings = self._urn(name), map(self.tables, self.datasets_like(name) or [name])
-        return {table: listing.types[table] for listing in listings for table in listing.by_urn.get(urn, [])}
+        urn = self._urn(name)
+        listings = map(self.tables, self.datasets_like(name) or [name])
+        types = {}
+        for listing in listings:
+            for table in listing.by_urn.get(urn, []):
+                types[table] = listing.types[table]
+        return types
 
     def _list_datasets(self, project: str) -> dict[str, list[str]]:
-        """Group the names by their lower case."""
+        """List a project's datasets, grouped by their names in lower case."""
         names: dict[str, list[str]] = {}
         for dataset in self._client.list_datasets(project):
             names.setdefault(dataset.dataset_id.lower(), []).append(dataset.dataset_id)
@@ -60,10 +67,11 @@ class Listings:
         return listing
 
 
-def once(work: Callable[[_Key], _Value]) -> Callable[[_Key], _Value]:
+def cache_across_threads(work: Callable[[_Key], _Value]) -> Callable[[_Key], _Value]:
     """Cache a function, and let threads that ask for the same thing wait for one answer."""
     locks: defaultdict[_Key, Lock] = defaultdict(Lock)
-    cached, guard = cache(work), Lock()
+    cached = cache(work)
+    guard = Lock()
 
     def ask(key: _Key) -> _Value:
         with guard:

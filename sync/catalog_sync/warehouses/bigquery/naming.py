@@ -17,9 +17,11 @@ SHARD_PATTERN = r"((.+\D)[_$]?)?(\d\d\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[
 
 def shard_base(name: TableName) -> TableName | None:
     """Return `events` for `events_20240101`, `events_*` and `events_yyyymmdd`."""
-    if not (match := _SHARD.fullmatch(name.table)):
+    match = _SHARD.fullmatch(name.table)
+    if not match:
         return None
-    return replace(name, table=(match["dated"] or "").rstrip("_") or match["wild"] or match["named"] or name.dataset)
+    base = (match["dated"] or "").rstrip("_") or match["wild"] or match["named"]
+    return replace(name, table=base or name.dataset)
 
 
 def is_dated(name: TableName) -> bool:
@@ -40,7 +42,8 @@ def name_fault(name: TableName) -> tuple[str, str] | None:
 
 class Naming:
     def __init__(self, config: Json, lowers_every_urn: Callable[[], bool] = bool) -> None:
-        self.env, self._lower = env_of(config), lowers_urns(config)
+        self.env = env_of(config)
+        self._lower = lowers_urns(config)
         self._lowers_every_urn = lowers_every_urn
         self._suffix = "" if is_on(config, "enable_legacy_sharded_table_support", True) else "_yyyymmdd"
 

@@ -14,7 +14,7 @@ from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Warehouse
 from catalog_sync.warehouses.bigquery.filters import Filters
 from catalog_sync.warehouses.bigquery.naming import SHARD_PATTERN, Naming, name_fault, shard_base
-from catalog_sync.warehouses.recipe import SWITCHED_OFF, check_settings, check_urn, denied, is_on, locate, only
+from catalog_sync.warehouses.recipe import SWITCHED_OFF, allow_only, check_settings, check_urn, denied, is_on, locate
 from catalog_sync.yamlio.reader import Document
 
 _NAMING = ("project_id", "project_ids", "env", "convert_urns_to_lowercase", "enable_legacy_sharded_table_support")
@@ -27,10 +27,14 @@ _NAMING_DEFAULTS = {
 _DROPPED = ("domain", "schema_pattern", "project_id", "project_id_pattern", "project_labels")
 _FORCED: Json = {
     **SWITCHED_OFF,
-    **dict.fromkeys(("include_table_lineage", "include_linked_dataset_lineage"), False),
+    "include_table_lineage": False,
+    "include_linked_dataset_lineage": False,
     "extract_subscriptions_from_analytics_hub": False,
-    **dict.fromkeys(("extract_lineage_from_catalog", "extract_policy_tags_from_catalog"), False),
-    **{f"capture_{kind}_label_as_tag": False for kind in ("table", "view", "dataset")},
+    "extract_lineage_from_catalog": False,
+    "extract_policy_tags_from_catalog": False,
+    "capture_table_label_as_tag": False,
+    "capture_view_label_as_tag": False,
+    "capture_dataset_label_as_tag": False,
     "match_fully_qualified_names": True,
     "include_schema_metadata": True,
     "run_optimized_column_query": False,
@@ -48,10 +52,14 @@ class BigQuery:
     comment_limits: tuple[int, int] | None = (16_384, 1024)
 
     def __init__(self, config: Json, document: Document, lowers_every_urn: Callable[[], bool] = bool) -> None:
-        self.config, self.template, self._document = config, document.path, document
-        self.naming, self.filters = Naming(config, lowers_every_urn), Filters(config)
+        self.config = config
+        self.template = document.path
+        self._document = document
+        self.naming = Naming(config, lowers_every_urn)
+        self.filters = Filters(config)
         self.lowers_every_urn = lowers_every_urn
-        self.env, self.projects = self.naming.env, self.filters.projects
+        self.env = self.naming.env
+        self.projects = self.filters.projects
         changed = [key for key, default in _NAMING_DEFAULTS.items() if config.get(key, default) != default]
         self.naming_settings = {key: config[key] for key in (*_NAMING, *changed) if key in config}
         check_settings(config, document)
@@ -96,18 +104,22 @@ class BigQuery:
         filters = Filters(config)
 
         def pattern(setting: str, allowed: Iterable[str]) -> Json:
-            return only(config.get(filters.pattern_in_force(setting)), allowed)
+            return allow_only(config.get(filters.pattern_in_force(setting)), allowed)
 
         exact = [re.escape(str(name)) for name in names]
         # The source also tests a table by the base that the recipe's own `sharded_table_pattern` gives it.
-        shards = filter(None, map(filters.shard, names)) if filters.has_own_shards else ()
-        bases = [re.escape(str(base)) for base, _ in shards]
+        bases = []
+        if filters.has_own_shards:
+            for name in names:
+                if shard := filters.shard(name):
+                    bases.append(re.escape(str(shard[0])))
+        datasets = {"^" + re.escape(f"{name.project}.{name.dataset}") + "$" for name in names}
         return {
             **{key: value for key, value in config.items() if key not in _DROPPED},
             **_FORCED,
             "project_ids": sorted({name.project for name in names}),
             # The template's own dataset rules were applied in `name`, and may be written for unqualified names.
-            "dataset_pattern": {"allow": sorted({"^" + re.escape(f"{n.project}.{n.dataset}") + "$" for n in names})},
+            "dataset_pattern": {"allow": sorted(datasets)},
             "table_pattern": pattern("table_pattern", [*map(_with_shards, names), *bases]),
             "view_pattern": pattern("view_pattern", exact),
             "table_snapshot_pattern": pattern("table_snapshot_pattern", exact),

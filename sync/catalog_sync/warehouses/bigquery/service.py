@@ -30,9 +30,11 @@ _LATER = "Run again later."
 
 class Service:
     def __init__(self, client: bigquery.Client, request_seconds: float, job_seconds: float) -> None:
-        self.client, self._seconds = client, request_seconds
+        self.client = client
+        self._seconds = request_seconds
         self._requests: dict[str | None, Breaker] = {}  # by API method, since each has its own quota
-        self._job_seconds, self._jobs = job_seconds, Breaker(job_seconds)
+        self._job_seconds = job_seconds
+        self._jobs = Breaker(job_seconds)
         self._job_kinds: dict[frozenset[str], Breaker] = {}
         self._running: set[bigquery.QueryJob] = set()
         self._stopped = Event()
@@ -104,7 +106,12 @@ def refusals(if_denied: str, otherwise: str = "Fix the cause, and run again.") -
     except PreconditionFailed:
         raise
     except GoogleAPICallError as error:
-        fix = _LATER if reason_of(error) == "quotaExceeded" else if_denied if error.code in (401, 403) else otherwise
+        if reason_of(error) == "quotaExceeded":
+            fix = _LATER
+        elif error.code in (401, 403):
+            fix = if_denied
+        else:
+            fix = otherwise
         raise ServiceError("warehouse-refused", answer_of(error), fix) from None
 
 
@@ -118,7 +125,8 @@ def reason_of(error: GoogleAPICallError) -> str | None:
 
 
 def answer_of(error: GoogleAPICallError) -> str:
-    return f"BigQuery answered {error.code}: {(error.errors and error.errors[0].get('message')) or error.message}"
+    detail = error.errors[0].get("message") if error.errors else None
+    return f"BigQuery answered {error.code}: {detail or error.message}"
 
 
 def _is_transient(error: Exception) -> bool:

@@ -26,10 +26,13 @@ def sql_type(field: Json, is_nested: bool = False) -> str:
 def _member(field: Json) -> str:
     name = field["name"]
     is_plain = name.isascii() and name.isidentifier() and name.lower() not in _RESERVED
+    if not is_plain:
+        name = f"`{name}`"
     suffix = " NOT NULL" if field.get("mode") == "REQUIRED" else ""
-    return f"{name if is_plain else f'`{name}`'} {sql_type(field, is_nested=True)}{suffix}"
+    return f"{name} {sql_type(field, is_nested=True)}{suffix}"
 
 
 def description_option(resource: Json) -> str | None:
     """Give the description of a table or a dataset as a string literal, with its quotes and escapes."""
-    return json.dumps(text, ensure_ascii=False) if (text := resource.get("description")) else None
+    text = resource.get("description")
+    return json.dumps(text, ensure_ascii=False) if text else None

@@ -1,6 +1,6 @@
 """Builds a project's tables in DuckDB, from its seed files and its SQL models."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -19,15 +19,26 @@ from catalog_sync.templates.missing import marked_in, refusal
 _OFFLINE: Json = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _READERS = {".csv": "read_csv", ".jsonl": "read_json"}
 # BigQuery's name for each of DuckDB's types. Any other type is JSON, an integer or a string.
-_TYPES = {name: name.upper() for name in ("boolean", "float", "date", "time", "interval")}
-_TYPES |= {"double": "FLOAT", "decimal": "NUMERIC", "blob": "BYTES"}
-_TYPES |= {"timestamp": "DATETIME", "timestamp with time zone": "TIMESTAMP"}
+_TYPES = {
+    "boolean": "BOOLEAN",
+    "float": "FLOAT",
+    "double": "FLOAT",
+    "decimal": "NUMERIC",
+    "blob": "BYTES",
+    "date": "DATE",
+    "time": "TIME",
+    "interval": "INTERVAL",
+    "timestamp": "DATETIME",
+    "timestamp with time zone": "TIMESTAMP",
+}
 
 Models = Mapping[TableName, tuple[str, Callable[[], list[str]]]]  # each one's path, and a function that renders it
 
 
 @dataclass
 class Built:
+    """The database, with its tables as `tables.get` would return them."""
+
     database: duckdb.DuckDBPyConnection = field(default_factory=lambda: duckdb.connect(config=_OFFLINE))
     tables: dict[TableName, Json] = field(default_factory=dict)
     unbuilt: dict[TableName, str] = field(default_factory=dict)  # with the reason
@@ -37,7 +48,8 @@ class Built:
         try:
             with self.database.cursor() as cursor:
                 query = sqlglot.parse_one(sql, dialect="bigquery")
-                for table in [table for table in query.find_all(exp.Table) if table.name.endswith("*")]:
+                wildcards = [table for table in query.find_all(exp.Table) if table.name.endswith("*")]
+                for table in wildcards:
                     table.replace(_wildcard(cursor, table))
                 rows = cursor.execute(_for_duckdb(query)).fetchall()
         except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
@@ -49,12 +61,10 @@ def _wildcard(database: duckdb.DuckDBPyConnection, table: exp.Table) -> exp.Expr
     """Combine every table that has the prefix, with the rest of its name as `_TABLE_SUFFIX`."""
     prefix = table.name.removesuffix("*")
     listing = "SELECT table_name FROM duckdb_tables() WHERE schema_name = ? AND starts_with(table_name, ?)"
-    parts = [
-        exp.select("*", exp.Literal.string(name.removeprefix(prefix)).as_("_TABLE_SUFFIX"))
-        .from_(exp.table_(name, table.db, quoted=True))
-        .sql("duckdb")
-        for (name,) in database.execute(listing, [table.db, prefix]).fetchall()
-    ]
+    parts = []
+    for (name,) in database.execute(listing, [table.db, prefix]).fetchall():
+        suffix = exp.Literal.string(name.removeprefix(prefix)).as_("_TABLE_SUFFIX")
+        parts.append(exp.select("*", suffix).from_(exp.table_(name, table.db, quoted=True)).sql("duckdb"))
     if not parts:
         raise ValueError(f"{table.db}.{table.name} does not match any table.")
     union = sqlglot.parse_one(" UNION ALL BY NAME ".join(parts), dialect="duckdb")
@@ -67,65 +77,96 @@ def build(root: Path, seeds: str, project: str, models: Models) -> Built:
     A seed with a model's name stands in for that model if it cannot be built.
     """
     built = Built()
-    database = built.database
-    for file in sorted(file for file in (root / seeds).glob("*/*") if file.suffix in _READERS):
+    _load_seeds(built, root / seeds, project)
+    built.database.execute("SET enable_external_access = false")  # a model reads tables, never files
+
+    statements, failures = _parse_models(models)
+    for name in _in_order(statements, failures):
+        try:
+            built.tables[name] = _build_model(built.database, name, statements[name])
+        except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
+            failures[name] = _build_failure(models[name][0], error, _missing_inputs(statements[name], built))
+    for name, (path, _) in models.items():
+        if name in built.tables:
+            built.unbuilt.pop(name, None)
+        elif failure := failures.get(name):
+            built.unbuilt[name] = f"{_reason(path, failure.cause)} {_fix(name, failure, seeds)}"
+    return built
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """Why a model was not built."""
+
+    cause: Exception | str
+    needs: Sequence[str] = ()  # the settings under `sql` that would let it render
+    missing_inputs: Sequence[str] = ()
+
+
+def _load_seeds(built: Built, folder: Path, project: str) -> None:
+    files = sorted(file for file in folder.glob("*/*") if file.suffix in _READERS)
+    for file in files:
         name = TableName(project, file.parent.name, file.stem)
         try:
-            built.tables[name] = _create(database, name, f"FROM {_READERS[file.suffix]}(?)", str(file))
+            built.tables[name] = _create(built.database, name, f"FROM {_READERS[file.suffix]}(?)", str(file))
         except duckdb.Error as error:
             built.unbuilt[name] = _reason(file.name, error)
-    database.execute("SET enable_external_access = false")  # a model reads tables, never files
 
-    statements, absent, needs = {}, {}, {}
-    for name, (path, render) in models.items():
+
+def _parse_models(models: Models) -> tuple[dict[TableName, Any], dict[TableName, _Failure]]:
+    statements = {}
+    failures = {}
+    for name, (_, render) in models.items():
         try:
             statement = sqlglot.parse_one(render()[0], dialect="bigquery")
             if not isinstance(_query(statement), exp.Query):
                 raise ValueError("it is neither one SELECT nor one CREATE ... AS SELECT")
             statements[name] = statement
-        except (sqlglot.errors.SqlglotError, NotUnderstood, TypeError, ValueError) as error:
-            built.unbuilt[name] = _reason(path, error)
-            needs[name] = error.needs if isinstance(error, NotUnderstood) else ()
-    for name in _in_order(statements, models, built):
-        try:
-            built.tables[name] = _build_model(database, name, statements[name])
-        except (duckdb.Error, sqlglot.errors.SqlglotError) as error:
-            absent[name] = missing = _missing_inputs(statements[name], built)
-            lack = f"it reads {' and '.join(missing)}, which {'are' if missing[1:] else 'is'} not there"
-            built.unbuilt[name] = _reason(models[name][0], lack if missing else error)
-            if values := marked_in(built.unbuilt[name]):
-                cause = refusal(values)
-                built.unbuilt[name], needs[name], absent[name] = _reason(models[name][0], cause), cause.needs, []
-    for name in built.unbuilt.keys() & models.keys():
-        if name in built.tables:
-            del built.unbuilt[name]
-        elif needs.get(name):
-            built.unbuilt[name] += f" Set {' and '.join(f'`sql.{one}`' for one in needs[name])} in datasets.yml."
-        else:
-            tables = absent.get(name) or [f"{name.dataset}.{name.table}"]
-            files = " and ".join(f"{seeds}/{one.replace('.', '/')}.csv" for one in tables)
-            built.unbuilt[name] += f" To stand in for {' and '.join(tables)}, add {files}, with a header and one row."
-    return built
+        except NotUnderstood as error:
+            failures[name] = _Failure(str(error), needs=error.needs)
+        except (sqlglot.errors.SqlglotError, TypeError, ValueError) as error:
+            failures[name] = _Failure(str(error))
+    return statements, failures
+
+
+def _build_failure(path: str, error: Exception, missing: list[str]) -> _Failure:
+    cause = str(error)
+    if missing:
+        cause = f"it reads {' and '.join(missing)}, which {'are' if len(missing) > 1 else 'is'} not there"
+    if unknown_values := marked_in(_reason(path, cause)):
+        not_understood = refusal(unknown_values)
+        return _Failure(str(not_understood), needs=not_understood.needs)
+    return _Failure(cause, missing_inputs=missing)
+
+
+def _fix(name: TableName, failure: _Failure, seeds: str) -> str:
+    if failure.needs:
+        settings = " and ".join(f"`sql.{setting}`" for setting in failure.needs)
+        return f"Set {settings} in datasets.yml."
+    tables = failure.missing_inputs or [f"{name.dataset}.{name.table}"]
+    files = " and ".join(f"{seeds}/{table.replace('.', '/')}.csv" for table in tables)
+    return f"To stand in for {' and '.join(tables)}, add {files}, with a header and one row."
 
 
 def _missing_inputs(statement: Any, built: Built) -> list[str]:
     """List the tables that a model reads and the warehouse lacks, each as `DATASET.TABLE`."""
     present = {f"{name.dataset}.{name.table}".lower() for name in built.tables}
     read = (f"{table.db}.{table.name}" for table in _query(statement).find_all(exp.Table) if table.db)
-    return sorted({one for one in read if one.lower() not in present and not one.endswith("*")})
+    return sorted({table for table in read if table.lower() not in present and not table.endswith("*")})
 
 
-def _in_order(statements: dict[TableName, Any], models: Models, built: Built) -> list[TableName]:
-    inputs = {
-        name: {TableName(name.project, table.db, table.name) for table in _query(statement).find_all(exp.Table)}
-        for name, statement in statements.items()
-    }
+def _in_order(statements: dict[TableName, Any], failures: dict[TableName, _Failure]) -> list[TableName]:
+    """Put each model after its inputs. Those in a cycle are added to `failures` instead."""
+    inputs = {}
+    for name, statement in statements.items():
+        tables = _query(statement).find_all(exp.Table)
+        inputs[name] = {TableName(name.project, table.db, table.name) for table in tables}
     while True:
         try:
             return [name for name in TopologicalSorter(inputs).static_order() if name in inputs]
         except CycleError as error:
             for name in set(error.args[1]):
-                built.unbuilt[name] = _reason(models[name][0], "it depends on itself")
+                failures[name] = _Failure("it depends on itself")
                 del inputs[name]
 
 
@@ -162,8 +203,11 @@ def _field(name: str, kind: Any) -> Json:
         return _field(name, kind.child) | {"mode": "REPEATED"}
     if kind.id == "struct":
         return {"name": name, "type": "RECORD", "fields": [_field(*child) for child in kind.children]}
-    other = "JSON" if str(kind) == "JSON" else "INTEGER" if kind.id.endswith(("int", "integer")) else "STRING"
-    return {"name": name, "type": _TYPES.get(kind.id, other)}
+    if kind.id in _TYPES:
+        return {"name": name, "type": _TYPES[kind.id]}
+    if str(kind) == "JSON":
+        return {"name": name, "type": "JSON"}
+    return {"name": name, "type": "INTEGER" if kind.id.endswith(("int", "integer")) else "STRING"}
 
 
 def _reason(path: str, error: Exception | str) -> str:

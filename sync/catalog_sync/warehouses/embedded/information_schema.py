@@ -6,15 +6,21 @@ against it.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from itertools import product
 
 from catalog_sync.model.change import Json
 
 _SQL_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 _TABLE_TYPES = {"TABLE": "BASE TABLE", "MATERIALIZED_VIEW": "MATERIALIZED VIEW"}
-_RESULT_TYPES = dict.fromkeys(("created", "last_altered", "snapshot_time"), "TIMESTAMP")
-_RESULT_TYPES |= dict.fromkeys(("ordinal_position", "clustering_ordinal_position"), "INTEGER")
+_RESULT_TYPES = {
+    "created": "TIMESTAMP",
+    "last_altered": "TIMESTAMP",
+    "snapshot_time": "TIMESTAMP",
+    "ordinal_position": "INTEGER",
+    "clustering_ordinal_position": "INTEGER",
+}
 _IDENTITY = {"table_catalog": "projectId", "table_schema": "datasetId", "table_name": "tableId"}
 _RESERVED = re.compile(
     "ALL|AND|ANY|ARRAY|AS|ASC|ASSERT_ROWS_MODIFIED|AT|BETWEEN|BY|CASE|CAST|COLLATE|CONTAINS|CREATE|CROSS|CUBE|CURRENT|"
@@ -52,21 +58,33 @@ def answer(sql: str, tables: list[Json]) -> list[Json]:
     if kind == "datasets":
         return list(map(_dataset, tables))
     if kind == "columns":
-        return [_identity(table) | row for table in tables for row in _columns(table)]
+        return _rows_of_each(tables, _columns)
     if kind == "constraints":
-        return [_identity(table) | row for table in tables for row in _constraints(table)]
-    if only := re.search(r"table_name in \((.*)\)", sql, re.IGNORECASE):
-        names = set(re.findall("'([^']*)'", only[1]))
+        return _rows_of_each(tables, _constraints)
+    if name_filter := re.search(r"table_name in \((.*)\)", sql, re.IGNORECASE):
+        names = set(re.findall("'([^']*)'", name_filter[1]))
         tables = [table for table in tables if table["tableReference"]["tableId"] in names]
+    rows = [_table(table) for table in tables]
     if kind == "ddl":
-        return [{column: row[column] for column in ("table_name", "ddl")} for row in map(_table, tables)]
-    return [row for row in map(_table, tables) if f"'{row['table_type']}'" in sql.partition("WHERE")[2]]
+        return [{"table_name": row["table_name"], "ddl": row["ddl"]} for row in rows]
+    condition = sql.partition("WHERE")[2]
+    return [row for row in rows if f"'{row['table_type']}'" in condition]
+
+
+def _rows_of_each(tables: list[Json], rows_of: Callable[[Json], Iterator[Json]]) -> list[Json]:
+    rows = []
+    for table in tables:
+        rows += [_identity(table) | row for row in rows_of(table)]
+    return rows
 
 
 def result_page(rows: list[Json]) -> Json:
     """Format rows as `jobs.getQueryResults` returns them."""
-    fields = [{"name": name, "type": _RESULT_TYPES.get(name, "STRING")} for name in (rows[0] if rows else ["empty"])]
-    cells = [{"f": [{"v": None if value is None else str(value)} for value in row.values()]} for row in rows]
+    names = list(rows[0]) if rows else ["empty"]
+    fields = [{"name": name, "type": _RESULT_TYPES.get(name, "STRING")} for name in names]
+    cells = []
+    for row in rows:
+        cells.append({"f": [{"v": None if value is None else str(value)} for value in row.values()]})
     return {"jobComplete": True, "schema": {"fields": fields}, "totalRows": str(len(rows)), "rows": cells}
 
 
@@ -88,8 +106,10 @@ def _option_value(value: object) -> str | None:
 
 
 def _table(table: Json) -> Json:
-    ddl, snapshot = _ddl(table), table.get("snapshotDefinition", {})
-    base, taken = snapshot.get("baseTableReference", {}), snapshot.get("snapshotTime")
+    ddl = _ddl(table)
+    snapshot = table.get("snapshotDefinition", {})
+    base = snapshot.get("baseTableReference", {})
+    taken = snapshot.get("snapshotTime")
     labels = ", ".join(f'STRUCT("{key}", "{value}")' for key, value in table.get("labels", {}).items())
     return _identity(table) | {
         "table_type": "CLONE" if "cloneDefinition" in table else _TABLE_TYPES.get(table["type"], table["type"]),
@@ -110,28 +130,40 @@ def _ddl(table: Json) -> str:
     if base := table.get("snapshotDefinition", {}).get("baseTableReference"):
         return f"CREATE SNAPSHOT TABLE `{name}`\nCLONE `{'.'.join(base[key] for key in _IDENTITY.values())}`;"
     if external := table.get("externalDataConfiguration"):
-        keys = {"compression": "compression", "format": "sourceFormat", "max_bad_records": "maxBadRecords"}
-        values = {option: external.get(key) for option, key in (keys | {"uris": "sourceUris"}).items()}
-        options = ",\n".join(f"  {key}={_option_value(one)}" for key, one in values.items() if one and one != "NONE")
+        values = {
+            "compression": external.get("compression"),
+            "format": external.get("sourceFormat"),
+            "max_bad_records": external.get("maxBadRecords"),
+            "uris": external.get("sourceUris"),
+        }
+        given = {option: value for option, value in values.items() if value and value != "NONE"}
+        options = ",\n".join(f"  {option}={_option_value(value)}" for option, value in given.items())
         return f"CREATE EXTERNAL TABLE `{name}`\nOPTIONS(\n{options}\n);"
     return f"CREATE TABLE `{name}`;"
 
 
 def _constraints(table: Json) -> Iterator[Json]:
     """Join KEY_COLUMN_USAGE to CONSTRAINT_COLUMN_USAGE, which share only the constraint's name."""
-    own, keys = table["tableReference"], table.get("tableConstraints", {})
+    reference = table["tableReference"]
+    keys = table.get("tableConstraints", {})
     primary = keys.get("primaryKey", {}).get("columns", [])
-    constraints = [("pk$", "PRIMARY KEY", primary, own, primary)]
+    constraints = [("pk$", "PRIMARY KEY", primary, reference, primary)]
     for number, key in enumerate(keys.get("foreignKeys", []), 1):
-        sides = ([pair[side] for pair in key["columnReferences"]] for side in ("referencingColumn", "referencedColumn"))
-        constraints.append(
-            (key.get("name", f"fk${number}"), "FOREIGN KEY", next(sides), key["referencedTable"], next(sides))
-        )
-    for name, kind, columns, parent, used in constraints:
-        row = {"constraint_name": f"{own['tableId']}.{name}", "constraint_type": kind}
-        row |= {"referenced_catalog": parent["projectId"], "referenced_schema": parent["datasetId"]}
-        row |= {"referenced_table": parent["tableId"]}
-        yield from (row | {"column_name": one, "referenced_column": other} for one in columns for other in used)
+        referencing = [pair["referencingColumn"] for pair in key["columnReferences"]]
+        referenced = [pair["referencedColumn"] for pair in key["columnReferences"]]
+        name = key.get("name", f"fk${number}")
+        constraints.append((name, "FOREIGN KEY", referencing, key["referencedTable"], referenced))
+    for name, kind, columns, parent, parent_columns in constraints:
+        for column, parent_column in product(columns, parent_columns):
+            yield {
+                "constraint_name": f"{reference['tableId']}.{name}",
+                "constraint_type": kind,
+                "referenced_catalog": parent["projectId"],
+                "referenced_schema": parent["datasetId"],
+                "referenced_table": parent["tableId"],
+                "column_name": column,
+                "referenced_column": parent_column,
+            }
 
 
 def _columns(table: Json) -> Iterator[Json]:

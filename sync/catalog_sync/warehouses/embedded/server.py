@@ -19,11 +19,18 @@ Reply = tuple[int, Json]
 RunQuery = Callable[[str], list[Json]]
 
 _CREATED = {"creationTime": "1704067200000"}  # fixed, so that building again changes nothing
-# What a list says of each item.
+# The fields that a list gives of each dataset, and of each table.
 _LISTED_OF_DATASET = ("datasetReference", "location", "labels", "type")
 _LISTED_OF_TABLE = (
-    *("tableReference", "type", "labels", "creationTime", "expirationTime"),
-    *("timePartitioning", "rangePartitioning", "clustering", "requirePartitionFilter"),
+    "tableReference",
+    "type",
+    "labels",
+    "creationTime",
+    "expirationTime",
+    "timePartitioning",
+    "rangePartitioning",
+    "clustering",
+    "requirePartitionFilter",
 )
 
 
@@ -37,7 +44,8 @@ class BigQueryServer(ThreadingHTTPServer):
     def __init__(self, tables: dict[TableName, Json], unbuilt: dict[TableName, str], query: RunQuery) -> None:
         self.tables = tables  # as `tables.get` returns them, without `tableReference`
         self.datasets: dict[TableName, Json] = {}  # anything that `datasets.get` returns beyond the defaults
-        self._unbuilt, self._run_query = unbuilt, query
+        self._unbuilt = unbuilt
+        self._run_query = query
         self._results: dict[str, Json] = {}
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -50,17 +58,20 @@ class BigQueryServer(ThreadingHTTPServer):
         self.server_close()
 
     def respond(self, method: str, path: str, body: Json, etag: str | None = None) -> Reply:
-        match [method, *map(unquote, re.sub(r"^/bigquery/v2/projects/|^/", "", path).split("/"))]:
+        route = re.sub(r"^/bigquery/v2/projects/|^/", "", path)
+        match [method, *map(unquote, route.split("/"))]:
             case ["POST", "token"]:
                 return 200, {"access_token": "embedded", "expires_in": 3600}
             case ["GET", project, "datasets"]:
-                return 200, {"datasets": [_listed(one, _LISTED_OF_DATASET) for one in self._datasets_in(project)]}
+                return 200, {
+                    "datasets": [_listed(resource, _LISTED_OF_DATASET) for resource in self._datasets_in(project)]
+                }
             case ["GET", project, "datasets", dataset]:
                 if any((name.project, name.dataset) == (project, dataset) for name in self.tables):
                     return 200, self._dataset(project, dataset)
                 return error(404, "notFound", f"Not found: Dataset {project}:{dataset}")
             case ["GET", project, "datasets", dataset, "tables"]:
-                if tables := self._in(project, dataset):
+                if tables := self._tables_in(project, dataset):
                     return 200, {"tables": [_listed(table, _LISTED_OF_TABLE) for table in tables]}
                 return error(404, "notFound", f"Not found: Dataset {project}:{dataset}")
             case ["GET", project, "datasets", dataset, "tables", table]:
@@ -78,10 +89,10 @@ class BigQueryServer(ThreadingHTTPServer):
         return [self._dataset(project, name) for name in names]
 
     def _dataset(self, project: str, dataset: str) -> Json:
-        own = self.datasets.get(TableName(project, dataset, ""), {})
-        return {"datasetReference": {"projectId": project, "datasetId": dataset}, "location": "US", **_CREATED, **own}
+        extra = self.datasets.get(TableName(project, dataset, ""), {})
+        return {"datasetReference": {"projectId": project, "datasetId": dataset}, "location": "US", **_CREATED, **extra}
 
-    def _in(self, project: str, dataset: str | None) -> list[Json]:
+    def _tables_in(self, project: str, dataset: str | None) -> list[Json]:
         names = sorted(name for name in self.tables if name.project == project and dataset in (None, name.dataset))
         return [{"tableReference": _reference(name), **_CREATED, **self.tables[name]} for name in names]
 
@@ -104,15 +115,20 @@ class BigQueryServer(ThreadingHTTPServer):
     def _query(self, job: Json) -> Reply:
         sql = job["configuration"]["query"]["query"]
         try:
-            kind, (project, dataset) = information_schema.query_kind(sql), information_schema.query_scope(sql)
-            if kind:
-                in_scope = self._datasets_in(project) if kind == "datasets" else self._in(project, dataset)
-            rows = information_schema.answer(sql, in_scope) if kind else self._run_query(sql)
+            rows = self._rows(sql)
         except ValueError as reason:
             return error(400, "invalidQuery", str(reason))
         reference = job["jobReference"]
         self._results[reference["jobId"]] = {"jobReference": reference, **information_schema.result_page(rows)}
         return 200, {**job, "status": {"state": "DONE"}}
+
+    def _rows(self, sql: str) -> list[Json]:
+        kind = information_schema.query_kind(sql)
+        if not kind:
+            return self._run_query(sql)
+        project, dataset = information_schema.query_scope(sql)
+        in_scope = self._datasets_in(project) if kind == "datasets" else self._tables_in(project, dataset)
+        return information_schema.answer(sql, in_scope)
 
 
 def _listed(resource: Json, keys: tuple[str, ...]) -> Json:

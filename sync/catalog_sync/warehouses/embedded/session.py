@@ -15,7 +15,7 @@ class Session(AuthorizedSession):
         self.hooks["response"].append(_raise_refusal)
 
     def __deepcopy__(self, memo: object) -> "Session":
-        """It travels in a recipe's settings, which are copied. The usual copy would lose Google's attributes."""
+        # A session travels in a recipe's settings, which are copied. The usual copy would lose Google's attributes.
         return Session()
 
 

@@ -1,6 +1,7 @@
 """Starts the embedded warehouse for a project."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
@@ -19,7 +20,7 @@ from catalog_sync.warehouses.embedded.server import BigQueryServer
 
 
 def start_warehouse(project: Project, graph: Graph, template: str, source: Json) -> tuple[BigQueryServer, Json]:
-    """Return the server, and settings that lead to it. Unlisted models are built too, since others read them."""
+    """Build the project's tables and serve them. Return the server, and the source's settings that lead to it."""
     try:
         from catalog_sync.warehouses.embedded.build import build
         from catalog_sync.warehouses.embedded.session import Session
@@ -29,29 +30,42 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
         fix = 'Run `pip install ".[local]"` in a clone of catalog-sync.'
         raise ConfigError("local", f"--local needs the `local` extra: {error.name} is missing.", fix) from None
 
-    root, config = project.root, project.config
-    paths = {path for top in (config.sql_root, *(one.path for one in config.directories)) for path in walk(root, top)}
-    models, now = {}, datetime.now(timezone.utc)
-    sidecars = {stem(one): one for one in sorted(paths) if is_yaml(one) and peek_content(one, read_file(root, one))}
-    unlisted = Directory(".", template, Location(""), Table(TableName("", "", ""), Location("")), {}, {}, False, False)
-    own_project = next(iter(project.platform(template).projects), "embedded")
-    for path in sorted(filter(is_sql, paths)):
-        directory = config.directory_of(path) or replace(unlisted, layout=config.layout)
-        if not directory.layout.has_model(path):
-            continue
-        model = Model(path, sidecars.get(stem(path)), directory)
+    root = project.root
+    config = project.config
+    default_project = next(iter(project.platform(template).projects), "embedded")
+    models = {}
+    now = datetime.now(timezone.utc)
+    for path, model in _all_models(project, template):
         name, _ = graph.built_table(model)
         render = partial(_rendered, graph, model, now)
-        models[replace(name, project=name.project or own_project)] = path, render
+        models[replace(name, project=name.project or default_project)] = path, render
     for seed in (root / config.seeds).glob("*/*"):
-        inside(root, os.path.relpath(seed, root))
-    built = build(root, config.seeds, own_project, models)
+        inside(root, os.path.relpath(seed, root))  # raises if a link leads out of the project
+    built = build(root, config.seeds, default_project, models)
     server = BigQueryServer(built.tables, built.unbuilt, built.query)
     needs_google = ("gcp_wif", "auth_type", "project_labels")
     settings = {key: value for key, value in source.items() if not key.startswith(needs_google)}
     settings |= {"credential": account | {"token_uri": f"{server.url}/token"}, "project_on_behalf": "embedded"}
     options = {"client_options": {"api_endpoint": server.url}, "_http": Session()}
     return server, settings | {"extra_client_options": options}
+
+
+def _all_models(project: Project, template: str) -> Iterator[tuple[str, Model]]:
+    """Yield every SQL file and its model. Those in unlisted directories count too, since others read them."""
+    root = project.root
+    config = project.config
+    paths = set(walk(root, config.sql_root))
+    for directory in config.directories:
+        paths.update(walk(root, directory.path))
+    sidecars = {}
+    for path in sorted(paths):
+        if is_yaml(path) and peek_content(path, read_file(root, path)):
+            sidecars[stem(path)] = path
+    unlisted = Directory(".", template, Location(""), Table(TableName("", "", ""), Location("")), {}, {}, False, False)
+    for path in sorted(filter(is_sql, paths)):
+        directory = config.directory_of(path) or replace(unlisted, layout=config.layout)
+        if directory.layout.has_model(path):
+            yield path, Model(path, sidecars.get(stem(path)), directory)
 
 
 def _rendered(graph: Graph, model: Model, now: datetime) -> list[str]:
@@ -70,7 +84,9 @@ def throwaway_account(url: str) -> Json:
     pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     return {
         "type": "service_account",
-        **dict.fromkeys(("project_id", "private_key_id", "client_id"), "embedded"),
+        "project_id": "embedded",
+        "private_key_id": "embedded",
+        "client_id": "embedded",
         "private_key": pem.decode(),
         "client_email": "embedded@example.com",
         "token_uri": f"{url}/token",

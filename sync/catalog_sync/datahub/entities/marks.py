@@ -15,19 +15,25 @@ _MARK_FIELDS = ("attribution", "domainAssociations")
 
 
 def audit_stamp(stamp: Stamp) -> Json:
-    return {"time": stamp.time_ms, "actor": stamp.actor} | ({"message": _COMMIT + stamp.commit} if stamp.commit else {})
+    audit: Json = {"time": stamp.time_ms, "actor": stamp.actor}
+    if stamp.commit:
+        audit["message"] = _COMMIT + stamp.commit
+    return audit
 
 
 def mark(stamp: Stamp) -> Json:
-    detail = {"sourceDetail": {"commit": stamp.commit}} if stamp.commit else {}
-    return {"attribution": {"time": stamp.time_ms, "actor": stamp.actor, "source": MARK, **detail}}
+    """Return the field that marks an element of a list as ours."""
+    attribution: Json = {"time": stamp.time_ms, "actor": stamp.actor, "source": MARK}
+    if stamp.commit:
+        attribution["sourceDetail"] = {"commit": stamp.commit}
+    return {"attribution": attribution}
 
 
-def is_marked(item: Json) -> bool:
-    """The UI keeps a link's creator when somebody corrects it, and stamps the correction."""
-    if item.get("updateStamp", {}).get("actor", MARK) != MARK:
+def is_marked(element: Json) -> bool:
+    # The UI keeps a link's creator when somebody corrects it, and stamps the correction.
+    if element.get("updateStamp", {}).get("actor", MARK) != MARK:
         return False
-    return MARK in (item.get("attribution", {}).get("source"), item.get("createStamp", {}).get("actor"))
+    return MARK in (element.get("attribution", {}).get("source"), element.get("createStamp", {}).get("actor"))
 
 
 def stamps_in(value: Any, actor: str) -> Iterator[Stamp]:
@@ -40,12 +46,13 @@ def stamps_in(value: Any, actor: str) -> Iterator[Stamp]:
             yield Stamp(MARK, time_ms, message.removeprefix(_COMMIT))
         elif value.get("actor") in (actor, MARK):
             yield Stamp(MARK, time_ms)
-    for item in value.values() if isinstance(value, dict) else value:
-        if type(item) is not str and isinstance(item, dict | list):
-            yield from stamps_in(item, actor)
+    children = value.values() if isinstance(value, dict) else value
+    for child in children:
+        if type(child) is not str and isinstance(child, dict | list):  # most are texts, and that test is faster
+            yield from stamps_in(child, actor)
 
 
-class WhereMarksAreKept(Wrapper):
+class WithoutRefusedMarks(Wrapper):
     """Leaves a mark's field out of every write, once an older server has refused that field."""
 
     def __init__(self, real: Store) -> None:
@@ -62,6 +69,10 @@ class WhereMarksAreKept(Wrapper):
             self.write(writes)
 
     def _without_refused(self, value: Any) -> Any:
-        if self._refused and isinstance(value, dict):
-            return {key: self._without_refused(item) for key, item in value.items() if key not in self._refused}
-        return list(map(self._without_refused, value)) if self._refused and isinstance(value, list) else value
+        if not self._refused:
+            return value
+        if isinstance(value, dict):
+            return {key: self._without_refused(child) for key, child in value.items() if key not in self._refused}
+        if isinstance(value, list):
+            return [self._without_refused(child) for child in value]
+        return value

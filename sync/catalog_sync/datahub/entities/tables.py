@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from catalog_sync.catalog.draft import Draft, value, with_field
-from catalog_sync.datahub.fields import Schema, field_key, field_name, field_urn
-from catalog_sync.datahub.mappings import (
+from catalog_sync.datahub.entities.fields import Schema, field_key, field_name, field_urn
+from catalog_sync.datahub.entities.mappings import (
     COLUMN_EDITS,
     COLUMN_LIST,
     MAPPINGS,
@@ -17,8 +17,8 @@ from catalog_sync.datahub.mappings import (
     read_notes,
     with_notes,
 )
-from catalog_sync.datahub.marks import audit_stamp
-from catalog_sync.datahub.structs import unparsed_names
+from catalog_sync.datahub.entities.marks import audit_stamp
+from catalog_sync.datahub.entities.structs import unparsed_names
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Change, Documents, Json, Stamp, Stored, Write
 from catalog_sync.model.ids import id_parts
@@ -32,10 +32,13 @@ _ON_COLUMNS = {kind: mapping.aspect for kind, mapping in MAPPINGS.items() if kin
 
 
 def aspects_of(kinds: Collection[Kind]) -> list[str]:
-    columns = [COLUMN_EDITS] if any(kind.on_columns for kind in kinds) else []
-    view = ["viewProperties"] if UPSTREAM in kinds else []
-    own = (MAPPINGS[kind].aspect for kind in kinds if kind in MAPPINGS)
-    return list(dict.fromkeys([*_INGESTED, *columns, *view, *own]))
+    aspects = list(_INGESTED)
+    if any(kind.on_columns for kind in kinds):
+        aspects.append(COLUMN_EDITS)
+    if UPSTREAM in kinds:
+        aspects.append("viewProperties")
+    aspects += [MAPPINGS[kind].aspect for kind in kinds if kind in MAPPINGS]
+    return list(dict.fromkeys(aspects))
 
 
 def aspect_of(slot: Slot) -> str:
@@ -43,20 +46,35 @@ def aspect_of(slot: Slot) -> str:
 
 
 def read_state(urn: str, stored: Documents, actor: str) -> TableState:
-    schema, properties = Schema(value(stored, "schemaMetadata")), value(stored, "datasetProperties")
-    read = {kind: one.read(stored[one.aspect], actor) for kind, one in MAPPINGS.items() if one.aspect in stored}
-    values = {Slot(kind.key, name=name): entries for kind in read for name, entries in read[kind].items()}
-    stranded, dropped = {}, dict[str, str]()
+    schema = Schema(value(stored, "schemaMetadata"))
+    properties = value(stored, "datasetProperties")
+    values = _table_values(stored, actor)
+    stranded = {}
+    dropped = {}
     for path, edits in _column_edits(value(stored, COLUMN_EDITS)).items():
-        # The UI no longer shows these edits, though exactly one field still has their name.
-        if path not in schema.by_path and len(fields := schema.matches(field_key(path))) == 1:
-            slot, stranded[path] = Slot(STRANDED.key, fields[0]["fieldPath"]), _column_values(edits)
-            values[slot] = (*values.get(slot, ()), Entry(path, raw=edits))
-        else:
-            if path not in schema.by_path:
-                dropped[path] = field_name(path)
-            for kind, entries in _column_values(edits).items():
-                values[Slot(kind, path)] = entries
+        if path not in schema.by_path:
+            fields = schema.matches(field_key(path))
+            if len(fields) == 1:
+                # The UI no longer shows these edits, though exactly one field still has their name.
+                stranded[path] = _column_values(edits)
+                slot = Slot(STRANDED.key, fields[0]["fieldPath"])
+                values[slot] = (*values.get(slot, ()), Entry(path, raw=edits))
+                continue
+            dropped[path] = field_name(path)
+        for kind, entries in _column_values(edits).items():
+            values[Slot(kind, path)] = entries
+
+    columns = {}
+    unshown = set()
+    ingested = {}
+    for path, field in schema.by_path.items():
+        columns[path] = ColumnState(
+            path, field_name(path), field.get("nativeDataType", ""), field.get("description", "")
+        )
+        for name in unparsed_names(field):
+            unshown.add(field_key(path + name))
+        for kind, entries in _column_values(field, is_ingested=True).items():
+            ingested[Slot(kind, path)] = entries
     return TableState(
         urn,
         stored,
@@ -69,19 +87,10 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
         comment=_warehouse_comment(urn, properties.get("description", "")),
         shown_comment=properties.get("description", ""),
         view_sql=str(value(stored, "viewProperties").get("viewLogic") or ""),
-        columns={
-            path: ColumnState(path, field_name(path), field.get("nativeDataType", ""), field.get("description", ""))
-            for path, field in schema.by_path.items()
-        },
-        unshown=frozenset(
-            field_key(path + name) for path, field in schema.by_path.items() for name in unparsed_names(field)
-        ),
+        columns=columns,
+        unshown=frozenset(unshown),
         values=values,
-        ingested={
-            Slot(kind, path): entries
-            for path, field in schema.by_path.items()
-            for kind, entries in _column_values(field, with_text=False).items()
-        },
+        ingested=ingested,
         stranded=stranded,
         dropped=dropped,
         siblings=tuple(value(stored, "siblings").get("siblings", ())),
@@ -90,8 +99,18 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
     )
 
 
+def _table_values(stored: Documents, actor: str) -> dict[Slot, Entries]:
+    values = {}
+    for kind, mapping in MAPPINGS.items():
+        if mapping.aspect in stored:
+            for name, entries in mapping.read(stored[mapping.aspect], actor).items():
+                values[Slot(kind.key, name=name)] = entries
+    return values
+
+
 def _warehouse_comment(urn: str, stored: str) -> str:
-    """BigQuery gives the source a table's comment as a SQL literal, and the source stores it with its escapes."""
+    """Return a table's comment as the warehouse has it."""
+    # BigQuery gives the source the comment as a SQL literal, and the source stores it with its escapes.
     if "\\" in stored and "\n" not in stored and id_parts(urn)[0] == "bigquery":
         with suppress(ValueError):  # another program stored it, as plain text
             return str(json.loads(f'"{stored}"', strict=False))
@@ -103,19 +122,23 @@ def is_deleted(stored: Documents) -> bool:
 
 
 def _column_edits(aspect: Json) -> dict[str, Json]:
-    """Of several entries for one path, the server shows only the first, and refuses a write that has the others."""
+    """Index the columns' edits by path."""
+    # Of several entries for one path, the server shows only the first, and refuses a write that has the others.
     by_path: dict[str, Json] = {}
     for edits in aspect.get(COLUMN_LIST, []):
         by_path.setdefault(edits["fieldPath"], edits)
     return by_path
 
 
-def _column_values(column: Json, with_text: bool = True) -> dict[str, Entries]:
-    """A column holds its description itself, and each other kind in the form of the table's aspect."""
-    values: ByName = {DESCRIPTION.key: (Entry(column["description"]),)} if with_text and "description" in column else {}
+def _column_values(column: Json, is_ingested: bool = False) -> dict[str, Entries]:
+    """Read a column's edits, or its ingested field, by kind. An ingested description is left out."""
+    values: ByName = {}
+    if not is_ingested and "description" in column:
+        values[DESCRIPTION.key] = (Entry(column["description"]),)
+    # A column holds each other kind in the form of the table's aspect.
     for kind, aspect in _ON_COLUMNS.items():
         # The source gives every field an empty list of tags, which says nothing.
-        if aspect in column and (with_text or any(column[aspect].values())):
+        if aspect in column and (not is_ingested or any(column[aspect].values())):
             values[kind.key] = MAPPINGS[kind].read(Stored(column[aspect], None), "")[""]
     return values
 
@@ -133,43 +156,65 @@ def table_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
     for slot in decision.edits:
         groups[None if slot.column else ALL_KINDS[slot.kind]].append(slot)
     for kind, slots in groups.items():
-        old = draft.get(aspect := MAPPINGS[kind].aspect if kind else COLUMN_EDITS)
+        aspect = MAPPINGS[kind].aspect if kind else COLUMN_EDITS
+        old = draft.get(aspect)
         if kind:
-            names = [field_urn(draft.urn, slot.name) if kind is COLUMN_LINEAGE else slot.name for slot in slots]
-            new = MAPPINGS[kind].write(old, dict(zip(names, map(decision.entries, slots), strict=True)), stamp)
+            new = MAPPINGS[kind].write(old, _edits_by_name(decision, slots), stamp)
         else:
             new = {**old, COLUMN_LIST: _with_column_edits(_column_edits(old), decision, slots, stamp)}
-        put(aspect, new, *(change for slot in slots for change in decision.changes[slot]))
+        changes: list[Change] = []
+        for slot in slots:
+            changes += decision.changes[slot]
+        put(aspect, new, *changes)
     if decision.record:
         edits = draft.get(COLUMN_EDITS)
-        put(COLUMN_EDITS, with_notes(edits, read_notes(edits)[0], str(decision.record), stamp))
+        renames, _ = read_notes(edits)
+        put(COLUMN_EDITS, with_notes(edits, renames, str(decision.record), stamp))
     return draft.finish().writes
+
+
+def _edits_by_name(decision: Decision, slots: list[Slot]) -> ByName:
+    edits = {}
+    for slot in slots:
+        name = field_urn(decision.state.urn, slot.name) if slot.kind == COLUMN_LINEAGE.key else slot.name
+        edits[name] = decision.entries(slot)
+    return edits
 
 
 def _with_column_edits(by_path: dict[str, Json], decision: Decision, slots: list[Slot], stamp: Stamp) -> list[Json]:
     # Stranded edits move first, with any fields that we do not know. The other slots then take their place.
     for slot in sorted(slots, key=lambda slot: slot.kind != STRANDED.key):
-        kind, path, entries = ALL_KINDS[slot.kind], slot.column, decision.edits[slot]
+        kind = ALL_KINDS[slot.kind]
+        path = slot.column
+        entries = decision.edits[slot]
         edits = by_path.get(path, {"fieldPath": path})
         if kind is STRANDED:
-            for moved in (one for one in decision.state.values.get(slot, ()) if one not in (entries or ())):
-                edits = _unite(edits, by_path.pop(moved.value))
-            by_path |= {one.value: one.raw for one in entries or ()}
+            staying = entries or ()
+            for entry in decision.state.values.get(slot, ()):
+                if entry not in staying:
+                    edits = _unite(edits, by_path.pop(entry.value))
+            for entry in staying:
+                by_path[entry.value] = entry.raw
         elif kind is DESCRIPTION:
             edits = with_field(edits, "description", joined(entries or ()))
         elif entries != _column_values(edits).get(kind.key):
-            old = edits.get(aspect := MAPPINGS[kind].aspect, {})
+            aspect = MAPPINGS[kind].aspect
+            old = edits.get(aspect, {})
             new = None if entries is None else MAPPINGS[kind].write(old, {"": entries}, stamp)
             edits = with_field(edits, aspect, new)
         by_path[path] = edits
-        if entries is None and len(edits) == 1:
+        if entries is None and edits.keys() == {"fieldPath"}:
             del by_path[path]
     return list(by_path.values())
 
 
 def _unite(kept: Any, other: Any) -> Any:
+    """Merge two pieces of JSON. Where they disagree, `kept` wins."""
     if isinstance(kept, dict) and isinstance(other, dict):
-        return kept | {key: _unite(kept[key], item) if key in kept else item for key, item in other.items()}
+        united = dict(kept)
+        for key, child in other.items():
+            united[key] = _unite(kept[key], child) if key in kept else child
+        return united
     if isinstance(kept, list) and isinstance(other, list):
-        return kept + [item for item in other if item not in kept]
+        return kept + [element for element in other if element not in kept]
     return kept

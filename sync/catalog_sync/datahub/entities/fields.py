@@ -12,7 +12,7 @@ _ANNOTATION = re.compile(r"\[(?:version|type|key)=[^\]]*\]\.")
 
 
 def field_name(path: str) -> str:
-    """`[version=2.0].[type=struct].[type=struct].Addr.[type=string].city` is `Addr.city`."""
+    """Take the annotations out of a path: `[version=2.0].[type=struct].Addr.[type=string].city` is `Addr.city`."""
     return _ANNOTATION.sub("", path) if "[" in path else path
 
 
@@ -22,6 +22,8 @@ def field_key(path: str) -> str:
 
 
 class Schema:
+    """The fields of a `schemaMetadata`, by path and by name."""
+
     def __init__(self, schema_metadata: Json) -> None:
         self.by_path: dict[str, Json] = {field["fieldPath"]: field for field in schema_metadata.get("fields", [])}
 

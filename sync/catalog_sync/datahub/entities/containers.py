@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from catalog_sync.catalog.draft import Draft, value
-from catalog_sync.datahub.mappings import CONTAINER_MAPPINGS
-from catalog_sync.datahub.marks import audit_stamp
-from catalog_sync.datahub.tables import is_deleted
+from catalog_sync.datahub.entities.mappings import CONTAINER_MAPPINGS
+from catalog_sync.datahub.entities.marks import audit_stamp
+from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Stamp, Stored, Wrapper, Write
 from catalog_sync.model.ids import is_dataset_id
@@ -39,9 +39,11 @@ def aspect_of(slot: Slot) -> str:
 
 def read_state(urn: str, stored: Documents, actor: str) -> TableState:
     properties = value(stored, _PROPERTIES)
-    read = {
-        kind: one.read(stored[one.aspect], actor) for kind, one in CONTAINER_MAPPINGS.items() if one.aspect in stored
-    }
+    values = {}
+    for kind, mapping in CONTAINER_MAPPINGS.items():
+        if mapping.aspect in stored:
+            for entries in mapping.read(stored[mapping.aspect], actor).values():
+                values[Slot(kind.key)] = entries
     return TableState(
         urn,
         stored,
@@ -51,7 +53,7 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
         name=properties.get("qualifiedName") or properties.get("name", ""),
         comment=properties.get("description", ""),
         shown_comment=properties.get("description", ""),
-        values={Slot(kind.key): entries for kind in read for entries in read[kind].values()},
+        values=values,
         record=parse_record(value(stored, RECORD_ASPECT).get("auditStamp", {}).get("message")),
     )
 
@@ -63,7 +65,9 @@ def container_writes(decision: Decision, stamp: Stamp) -> tuple[Write, ...]:
         new = mapping.write(draft.get(mapping.aspect), {"": decision.entries(slot)}, stamp)
         draft.put(mapping.aspect, new, *decision.changes[slot])
     # Writing the terms renews their stamp, so an unchanged record is put back.
-    record = decision.record or (decision.state.record if Slot(TERMS.key) in decision.edits else None)
+    record = decision.record
+    if not record and Slot(TERMS.key) in decision.edits:
+        record = decision.state.record
     if record:
         with_record = audit_stamp(stamp) | {"message": str(record)}
         draft.put(RECORD_ASPECT, {"terms": [], **draft.get(RECORD_ASPECT), "auditStamp": with_record})

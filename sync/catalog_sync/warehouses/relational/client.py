@@ -7,9 +7,10 @@ from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NoReturn, Protocol, TypeVar
+from typing import Any, Literal, NoReturn, Protocol, TypeVar
 
 import sqlalchemy
+from sqlalchemy import types
 from sqlalchemy.dialects import mysql, postgresql
 from sqlalchemy.exc import NoSuchTableError, SQLAlchemyError
 
@@ -27,7 +28,7 @@ _Result = TypeVar("_Result")
 
 
 class Dialect(Platform, Protocol):
-    """A connection needs these from its platform, beyond what every platform has."""
+    """What a connection needs from its platform, beyond what every platform has."""
 
     session: tuple[str, ...]  # statements that make a connection read-only, and its times UTC
     grant: str  # the fix when the user is refused
@@ -41,10 +42,12 @@ class Dialect(Platform, Protocol):
 
 class RelationalWarehouse:
     def __init__(self, platform: Dialect, config: Json, parse: Callable[[Json], Any]) -> None:
-        self.platform, self.config = platform, config
+        self.platform = platform
+        self.config = config
         self._answers: dict[TableName, Answer] = {}
         self._outages: dict[str, Problem] = {}  # by database, since each would be waited out again
-        self._look_ups, self._queries = Breaker(PATIENCE), Breaker(query_timeout())
+        self._look_ups = Breaker(PATIENCE)
+        self._queries = Breaker(query_timeout())
         self._settings = parse(platform.narrow(config, []))
         self._engine = cache(self._create_engine)
         self._engine("")  # a missing driver shows here
@@ -70,7 +73,8 @@ class RelationalWarehouse:
     def _connected(self, database: str) -> Iterator[sqlalchemy.Connection]:
         if database in self._outages:
             raise ServiceError.of([self._outages[database]])
-        is_open, started = False, time.monotonic()
+        is_open = False
+        started = time.monotonic()
         try:
             with self._engine(database).connect() as connection, warnings.catch_warnings():
                 warnings.simplefilter("ignore", sqlalchemy.exc.SAWarning)  # about types that it does not know
@@ -82,11 +86,15 @@ class RelationalWarehouse:
             rule = "warehouse-refused" if is_open or is_denial else "warehouse-unreachable"
             fix = self.platform.grant if is_denial else "Fix the cause, and run again."
             is_silent = not is_open and time.monotonic() - started >= _CONNECT_SECONDS
-            failure = (Unavailable if is_silent else ServiceError)(rule, f"{self.platform.id} answered: {reason}", fix)
-            self._outages |= {} if is_open else {database: failure.problem}
+            error_class = Unavailable if is_silent else ServiceError
+            failure = error_class(rule, f"{self.platform.id} answered: {reason}", fix)
+            if not is_open:
+                self._outages[database] = failure.problem
             raise failure from None
 
-    def _limited(self, breaker: Breaker, database: str, work: Callable[[sqlalchemy.Connection], _Result]) -> _Result:
+    def _with_time_limit(
+        self, breaker: Breaker, database: str, work: Callable[[sqlalchemy.Connection], _Result]
+    ) -> _Result:
         """Do the work on a new connection. The server stops a slow statement, and a silent server is left behind."""
         seconds = breaker.time_limit()
 
@@ -112,9 +120,11 @@ class RelationalWarehouse:
         return Unavailable("warehouse-unreachable", message, "Check the network and the server, then run again.")
 
     def inspect(self, names: Sequence[TableName], advance: Callable[[], None]) -> dict[TableName, Answer]:
-        for name in (name for name in names if name not in self._answers):
+        for name in names:
+            if name in self._answers:
+                continue
             try:
-                self._answers[name] = self._limited(self._look_ups, name.project, partial(self._find, name))
+                self._answers[name] = self._with_time_limit(self._look_ups, name.project, partial(self._find, name))
             except SyncError as error:
                 self._answers[name] = error.problem
             advance()
@@ -123,23 +133,26 @@ class RelationalWarehouse:
     def _find(self, name: TableName, connection: sqlalchemy.Connection) -> Answer:
         platform = self.platform
         inspector: Any = sqlalchemy.inspect(connection)
+        urn = platform.urn(name)
         kinds: dict[TableName, str] = {}
         # A recipe that lowers URNs takes any spelling.
         schemas = inspector.get_schema_names()
-        for schema in (one for one in schemas if platform.urn(replace(name, dataset=one)) == platform.urn(name)):
-            kinds |= {replace(name, dataset=schema, table=one): "table" for one in inspector.get_table_names(schema)}
-            views = list(inspector.get_view_names(schema))
-            with suppress(NotImplementedError):
-                views += inspector.get_materialized_view_names(schema)
-            kinds |= {replace(name, dataset=schema, table=one): "view" for one in views}
-        real = name if name in kinds else next((one for one in kinds if platform.urn(one) == platform.urn(name)), name)
+        for schema in schemas:
+            if platform.urn(replace(name, dataset=schema)) == urn:
+                kinds |= _list_schema(inspector, name.project, schema)
+        real = name
+        if name not in kinds:
+            real = next((other for other in kinds if platform.urn(other) == urn), name)
         try:
             # Asked even if it is not listed: MySQL hides what the user may not see, and refuses here.
             columns = inspector.get_columns(real.table, real.dataset)
         except NoSuchTableError:
-            similar = nearest(name.table, (one.table for one in kinds)) if kinds else nearest(name.dataset, schemas)
-            return Missing(similar and (similar if kinds else f"{similar}.{name.table}"))
-        if not (kind := kinds.get(real)):
+            if kinds:
+                return Missing(nearest(name.table, (other.table for other in kinds)))
+            similar = nearest(name.dataset, schemas)
+            return Missing(similar and f"{similar}.{name.table}")
+        kind = kinds.get(real)
+        if not kind:
             message = f"{name} is not a table or view that DataHub's source ingests. It may be foreign, or a sequence."
             return Problem("ingestion-incomplete", message, "Remove its sidecar.")
         if setting := platform.excluding_setting(real, kind, self.config):
@@ -171,18 +184,31 @@ class RelationalWarehouse:
             # Or the driver would take a % in a value for a placeholder.
             return tuple(connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).one())
 
-        return self._limited(self._queries, project, run)
+        return self._with_time_limit(self._queries, project, run)
+
+
+def _list_schema(inspector: Any, database: str, schema: str) -> dict[TableName, str]:
+    """Give the kind of each table and view in a schema."""
+    kinds = {TableName(database, schema, table): "table" for table in inspector.get_table_names(schema)}
+    views = list(inspector.get_view_names(schema))
+    with suppress(NotImplementedError):
+        views += inspector.get_materialized_view_names(schema)
+    return kinds | {TableName(database, schema, view): "view" for view in views}
+
+
+def _family(kind: Any) -> Literal["number", "boolean", "other"]:
+    if isinstance(kind, types.Boolean):
+        return "boolean"
+    if isinstance(kind, types.REAL | mysql.FLOAT):
+        return "other"  # a 4-byte float equals no literal, so it is compared as text
+    return "number" if isinstance(kind, types.Integer | types.Numeric | types.Float | mysql.BIT) else "other"
 
 
 def _field(column: Json) -> Field:
-    kind, types = getattr(column["type"], "data_type", column["type"]), sqlalchemy.types  # a domain has its base's
-    # A 4-byte float equals no literal, so it is compared as text.
-    is_short = isinstance(kind, types.REAL | mysql.FLOAT)
-    is_number = isinstance(kind, types.Integer | types.Numeric | types.Float | mysql.BIT) and not is_short
-    family: Any = "boolean" if isinstance(kind, types.Boolean) else "number" if is_number else "other"
+    kind = getattr(column["type"], "data_type", column["type"])  # a domain has its base's type
     # Text may hold a time, and so may a type that SQLAlchemy does not know.
     may_be_time = isinstance(kind, types.Date | types.DateTime | types.String | types.NullType)
     unsupported: tuple[str, ...] = () if may_be_time else ("freshness",)
     if isinstance(kind, postgresql.JSON) and not isinstance(kind, postgresql.JSONB):
         unsupported += ("unique", "relationships")
-    return Field(column["name"], column.get("comment") or "", family, False, type(kind).__name__, unsupported)
+    return Field(column["name"], column.get("comment") or "", _family(kind), False, type(kind).__name__, unsupported)

@@ -14,10 +14,14 @@ def unparsed_names(field: Json) -> list[str]:
         return []
     names: list[str] = []
     around: list[str | None] = []  # for each open bracket, the path of its struct, or None if it is no struct's
-    path, previous, expects_name, is_unparsed = "", "", False, False
+    path = ""
+    previous = ""
+    expects_name = False
+    is_unparsed = False
     for token in _TOKEN.findall(text):
         if expects_name and token != ">":
-            names.append(path := f"{around[-1]}.{token.strip('`')}")
+            path = f"{around[-1]}.{token.strip('`')}"
+            names.append(path)
             is_unparsed |= bool(re.search("[ <>]", token))
         elif token == "<":
             around.append(path if previous == "struct" else None)
@@ -25,5 +29,6 @@ def unparsed_names(field: Json) -> list[str]:
             around = around[:-1]
         else:
             is_unparsed |= token in ("null", "collate")
-        previous, expects_name = token, token in ("<", ",") and bool(around) and around[-1] is not None
+        previous = token
+        expects_name = token in ("<", ",") and bool(around) and around[-1] is not None
     return names if is_unparsed else []

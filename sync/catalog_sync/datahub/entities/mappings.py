@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from catalog_sync.catalog.draft import with_field
-from catalog_sync.datahub.fields import field_name, field_parts, field_urn
-from catalog_sync.datahub.marks import MARK, audit_stamp, is_marked, mark
+from catalog_sync.datahub.entities.fields import field_name, field_parts, field_urn
+from catalog_sync.datahub.entities.marks import MARK, audit_stamp, is_marked, mark
 from catalog_sync.deciding.lineage import BY_HAND
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Json, Stamp, Stored
@@ -15,18 +15,21 @@ from catalog_sync.model.record import RECORD_PREFIX
 from catalog_sync.model.state import Author, Entries, Entry, joined
 
 TABLE_EDITS = "editableDatasetProperties"
-COLUMN_EDITS, COLUMN_LIST = "editableSchemaMetadata", "editableSchemaFieldInfo"
+COLUMN_EDITS = "editableSchemaMetadata"
+COLUMN_LIST = "editableSchemaFieldInfo"
 _NOTES = "catalog-sync has brought along "  # catalogs hold this, so it can never change
 
 ByName = dict[str, Entries]  # under "", unless a kind has several slots
 
 
 class AspectMapping(Protocol):
+    """How one kind of metadata is read from its aspect, and written to it."""
+
     @property
     def aspect(self) -> str: ...
 
     def read(self, stored: Stored, actor: str) -> ByName:
-        """`actor` is the user that this tool writes as."""
+        """Return the entries in the aspect. `actor` is the user that this tool writes as."""
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
         """Return the aspect with these slots replaced. An entry that was read goes back as its `raw`."""
@@ -47,49 +50,56 @@ class _Text:
 @dataclass(frozen=True)
 class _List:
     aspect: str
-    field: str  # that holds the items
-    key: str  # of an item, that holds its URN or URL
+    field: str  # that holds the list
+    key: str  # of an element, that holds its URN or URL
     stamp_field: str = ""
 
     def read(self, stored: Stored, actor: str) -> ByName:
-        def entry(item: Json) -> Entry:
-            source = item.get("attribution", {}).get("source", "")
-            return Entry(item[self.key], self.detail(item), _author(is_marked(item)), source, raw=item)
+        def entry(element: Json) -> Entry:
+            source = element.get("attribution", {}).get("source", "")
+            return Entry(element[self.key], self.detail(element), _author(is_marked(element)), source, raw=element)
 
         return {"": tuple(map(entry, stored.value.get(self.field, [])))}
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
-        def item(entry: Entry) -> Json:
+        def element(entry: Entry) -> Json:
             old: Json = entry.raw or {}
-            is_same = old and self.detail(old) == entry.detail
-            return old if is_same else {**old, self.key: entry.value, **self.fields(entry.detail, stamp)}
+            if old and self.detail(old) == entry.detail:
+                return old
+            return {**old, self.key: entry.value, **self.fields(entry.detail, stamp)}
 
         # DataHub derives `ownerTypes`, but only adds to a map that it is sent, so a removed owner would stay in it.
-        aspect = {**with_field(aspect, "ownerTypes", None), self.field: list(map(item, edits[""]))}
-        return aspect | ({self.stamp_field: audit_stamp(stamp)} if self.stamp_field else {})
+        new = with_field(aspect, "ownerTypes", None)
+        new[self.field] = [element(entry) for entry in edits[""]]
+        if self.stamp_field:
+            new[self.stamp_field] = audit_stamp(stamp)
+        return new
 
-    def detail(self, item: Json) -> str:
+    def detail(self, element: Json) -> str:
         return ""
 
     def fields(self, detail: str, stamp: Stamp) -> Json:
-        """Give the rest of a new item."""
+        """Give a new element's fields, apart from its key."""
         return mark(stamp)
 
 
 class _Owners(_List):
-    def detail(self, item: Json) -> str:
-        return str(item.get("typeUrn") or item.get("type", "none").lower()).removeprefix(kinds.BUILT_IN_OWNER_TYPE)
+    def detail(self, element: Json) -> str:
+        owner_type = element.get("typeUrn") or element.get("type", "none").lower()
+        return str(owner_type).removeprefix(kinds.BUILT_IN_OWNER_TYPE)
 
     def fields(self, detail: str, stamp: Stamp) -> Json:
         if entity_type(detail):
             return {**mark(stamp), "type": "CUSTOM", "typeUrn": detail}
-        urn = {} if detail in kinds.LEGACY_OWNER_TYPES else {"typeUrn": kinds.BUILT_IN_OWNER_TYPE + detail}
-        return {**mark(stamp), "type": detail.upper(), **urn}
+        fields = {**mark(stamp), "type": detail.upper()}
+        if detail not in kinds.LEGACY_OWNER_TYPES:
+            fields["typeUrn"] = kinds.BUILT_IN_OWNER_TYPE + detail
+        return fields
 
 
 class _Links(_List):
-    def detail(self, item: Json) -> str:
-        return str(item["description"])
+    def detail(self, element: Json) -> str:
+        return str(element["description"])
 
     def fields(self, detail: str, stamp: Stamp) -> Json:
         return {"description": detail, "createStamp": audit_stamp(stamp) | {"actor": MARK}}
@@ -99,17 +109,23 @@ class _Domain:
     aspect = "domains"
 
     def read(self, stored: Stored, actor: str) -> ByName:
-        items = {urn: {"domain": urn} for urn in stored.value.get("domains", [])}
-        items |= {one["domain"]: one for one in stored.value.get("domainAssociations", []) if one["domain"] in items}
-        author = _author(all(map(is_marked, items.values())))
-        if "domainAssociations" not in stored.value:
+        associations = {urn: {"domain": urn} for urn in stored.value.get("domains", [])}
+        for association in stored.value.get("domainAssociations", []):
+            if association["domain"] in associations:
+                associations[association["domain"]] = association
+        if not associations:
+            return {"": (Entry(""),)}
+        if "domainAssociations" in stored.value:
+            author = _author(all(map(is_marked, associations.values())))
+        else:
             # With no place for a mark, only a table's first domain cannot be somebody's change of mind.
             author = Author.UNKNOWN if str(stored.version) == "1" else Author.UNMARKED
-        return {"": tuple(Entry(urn, "", author, raw=item) for urn, item in items.items()) or (Entry(""),)}
+        return {"": tuple(Entry(urn, "", author, raw=association) for urn, association in associations.items())}
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
-        items = [entry.raw or {"domain": entry.value, **mark(stamp)} for entry in edits[""] if entry.value]
-        return {**aspect, "domains": [one["domain"] for one in items], "domainAssociations": items}
+        associations = [entry.raw or {"domain": entry.value, **mark(stamp)} for entry in edits[""] if entry.value]
+        domains = [association["domain"] for association in associations]
+        return {**aspect, "domains": domains, "domainAssociations": associations}
 
 
 @dataclass(frozen=True)
@@ -120,16 +136,23 @@ class _Deprecation:
     aspect = "deprecation"
 
     def read(self, stored: Stored, actor: str) -> ByName:
-        held, who = stored.value.get(self.field), stored.value.get("actor")
+        held = stored.value.get(self.field)
+        who = stored.value.get("actor")
         # A note is required, so ours is empty when the sidecar gave none. Somebody else's empty note is their edit.
         if held is None or (held == "" and who == MARK):
             return {}
-        return {"": (Entry(str(held).lower() if isinstance(held, bool) else held, "", _author(who == MARK), raw=who),)}
+        text = str(held).lower() if isinstance(held, bool) else held
+        return {"": (Entry(text, "", _author(who == MARK), raw=who),)}
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
         text = joined(edits[""]) or ""
-        held: Any = {"deprecated": text == "true", "note": text}.get(self.field, text or None)
-        who = next((entry.raw or MARK for entry in edits[""]), aspect.get("actor", MARK))
+        held: Any = text or None
+        if self.field == "deprecated":
+            held = text == "true"
+        elif self.field == "note":
+            held = text
+        entries = edits[""]
+        who = (entries[0].raw or MARK) if entries else aspect.get("actor", MARK)
         return with_field({"deprecated": False, "note": "", **aspect, "actor": who}, self.field, held)
 
 
@@ -137,24 +160,26 @@ class _Properties:
     aspect = "structuredProperties"
 
     def read(self, stored: Stored, actor: str) -> ByName:
-        def entries(item: Json) -> Entries:
+        def entries(assignment: Json) -> Entries:
             # An edit in the UI may leave our mark in place, but it stamps its own user.
-            ours = actor, item.get("attribution", {}).get("actor", actor)
-            author = _author(item.get("lastModified", {}).get("actor") in ours)
-            return tuple(Entry(property_text(one), "", author, raw=item) for one in item["values"])
+            ours = actor, assignment.get("attribution", {}).get("actor", actor)
+            author = _author(assignment.get("lastModified", {}).get("actor") in ours)
+            return tuple(
+                Entry(property_text(primitive), "", author, raw=assignment) for primitive in assignment["values"]
+            )
 
-        return {item["propertyUrn"]: entries(item) for item in stored.value.get("properties", [])}
+        return {assignment["propertyUrn"]: entries(assignment) for assignment in stored.value.get("properties", [])}
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
-        items = {item["propertyUrn"]: item for item in aspect.get("properties", [])}
+        assignments = {assignment["propertyUrn"]: assignment for assignment in aspect.get("properties", [])}
         for urn, entries in edits.items():
             if not joined(entries):
-                items.pop(urn, None)
+                assignments.pop(urn, None)
                 continue
-            old = items.get(urn, {"propertyUrn": urn, "created": audit_stamp(stamp)})
+            old = assignments.get(urn, {"propertyUrn": urn, "created": audit_stamp(stamp)})
             new = {"values": [property_value(entries[0].detail, entries[0].value)], "lastModified": audit_stamp(stamp)}
-            items[urn] = entries[0].raw or old | new | mark(stamp)
-        return {**aspect, "properties": list(items.values())}
+            assignments[urn] = entries[0].raw or old | new | mark(stamp)
+        return {**aspect, "properties": list(assignments.values())}
 
 
 class _Upstreams:
@@ -181,7 +206,7 @@ class _Upstreams:
 
 
 class _ColumnLineage:
-    """Only our own edges are ever written, one for each column, since DataHub cannot patch an edge that has several."""
+    """Writes only our own edges, one for each column, since DataHub cannot patch an edge that has several."""
 
     aspect = "upstreamLineage"
 
@@ -191,24 +216,30 @@ class _ColumnLineage:
             author = _author(edge.get("transformOperation") == MARK)
             for _, path in map(field_parts, edge.get("downstreams", [])):
                 name = field_name(path)
-                # The UI draws only an edge between dotted names.
-                columns[name] = columns.get(name, ()) + tuple(
-                    Entry(table, field_name(source), author, is_misplaced=(name, field_name(source)) != (path, source))
-                    for table, source in map(field_parts, edge.get("upstreams", []))
-                )
+                entries = []
+                for table, source_path in map(field_parts, edge.get("upstreams", [])):
+                    source = field_name(source_path)
+                    # The UI draws only an edge between dotted names.
+                    is_misplaced = name != path or source != source_path
+                    entries.append(Entry(table, source, author, is_misplaced=is_misplaced))
+                columns[name] = (*columns.get(name, ()), *entries)
         return columns
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
-        """Each slot's name is given as the URN of its field."""
-        edges, replaced = [], {}
+        """Replace our edges into some columns. Here `edits` is keyed by the URN of each column's field."""
+        edges = []
+        replaced = {}
         for edge in aspect.get("fineGrainedLineages", []):
-            table, path = field_parts(edge["downstreams"][0]) if edge.get("transformOperation") == MARK else ("", "")
-            if (urn := field_urn(table, field_name(path))) in edits:
-                replaced[urn] = edge
-            else:
-                edges.append(edge)
+            if edge.get("transformOperation") == MARK:
+                table, path = field_parts(edge["downstreams"][0])
+                urn = field_urn(table, field_name(path))
+                if urn in edits:
+                    replaced[urn] = edge
+                    continue
+            edges.append(edge)
         for urn, entries in edits.items():
-            if sources := sorted(field_urn(one.value, one.detail) for one in entries if one.author is Author.US):
+            sources = sorted(field_urn(entry.value, entry.detail) for entry in entries if entry.author is Author.US)
+            if sources:
                 old = replaced.get(urn, {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"})
                 edges.append({**old, "downstreams": [urn], "upstreams": sources, "transformOperation": MARK})
         return {"upstreams": [], **aspect, "fineGrainedLineages": edges}
@@ -222,7 +253,8 @@ class _Renames:
         return {"": tuple(Entry(rename, author=Author.US) for rename in renames)} if renames else {}
 
     def write(self, aspect: Json, edits: ByName, stamp: Stamp) -> Json:
-        return with_notes(aspect, [entry.value for entry in edits[""]], read_notes(aspect)[1], stamp)
+        _, record = read_notes(aspect)
+        return with_notes(aspect, [entry.value for entry in edits[""]], record, stamp)
 
 
 def read_notes(aspect: Json) -> tuple[list[str], str]:
@@ -240,7 +272,8 @@ def read_notes(aspect: Json) -> tuple[list[str], str]:
 
 
 def with_notes(aspect: Json, renames: list[str], record: str, stamp: Stamp) -> Json:
-    message = _NOTES + json.dumps([*renames, *filter(None, [record])])
+    notes = [*renames, record] if record else renames
+    message = _NOTES + json.dumps(notes)
     return {COLUMN_LIST: [], **aspect, "created": {**aspect.get("created", audit_stamp(stamp)), "message": message}}
 
 

@@ -1,0 +1,1 @@
+"""How tables and containers are held in aspects, now and in earlier versions."""
