@@ -22,6 +22,7 @@
     - markupsafe
     - mdurl
     - pathspec
+    - pendulum
     - pygments
     - python-dateutil
     - pyyaml
@@ -33,3 +34,4 @@
     - sqlglot
     - sqlglotc
     - typing-extensions
+    - tzdata

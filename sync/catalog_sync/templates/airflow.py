@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from dateutil import parser, relativedelta
 
 from catalog_sync.templates.missing import Missing
-from catalog_sync.templates.moments import FORMATS, Moment, datetime_module
+from catalog_sync.templates.moments import FORMATS, as_pendulum, time_zone
 from catalog_sync.templates.sandbox import Sandbox, Values
 
 _KNOWN_TO_THE_RUN = (
@@ -18,65 +17,89 @@ _KNOWN_TO_THE_RUN = (
     *("inlets", "outlets", "inlet_events", "outlet_events", "triggering_asset_events", "triggering_dataset_events"),
     *("exception", "reason", "try_number", "task_reschedule_count", "map_index_template", "expanded_ti_count"),
 )
-_NOW = ("logical_date", "execution_date", "data_interval_start")
-_EARLIER_RUN = ("data_interval_start", "data_interval_end", "start_date", "end_date", "execution_date")
+# Each date's distance from the run's moment, in days: first those given as text, and then as pendulum's objects.
+_DAYS_BY_PREFIX = {"prev_": -1, "yesterday_": -1, "next_": 1, "tomorrow_": 1}
+_DAYS = {
+    "logical_date": 0,
+    "execution_date": 0,
+    "data_interval_start": 0,
+    "data_interval_end": 1,
+    "next_execution_date": 1,
+    "prev_execution_date": -1,
+    "prev_data_interval_start_success": -1,
+    "prev_data_interval_end_success": -1,
+    "prev_start_date_success": -1,
+    "prev_end_date_success": -1,
+    "prev_execution_date_success": -1,
+}
+_DAYS_IN_DAG_RUN = {
+    "logical_date": 0,
+    "execution_date": 0,
+    "data_interval_start": 0,
+    "data_interval_end": 1,
+    "run_after": 1,
+    "start_date": 1,
+}
 _WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 
 
 def airflow_values(
     sandbox: Sandbox, settings: Mapping[str, Any], moment: datetime, is_used: Callable[[str], bool]
 ) -> dict[str, Any]:
-    """`settings` is the directory's `sql`. Only what is used is made, since this runs for each moment of each model."""
-    dates = _dates(moment)
-    run = {name: dates[name] for name in (*_NOW, "data_interval_end")}
-    run |= dict.fromkeys(("run_after", "start_date"), dates["data_interval_end"])
-    makers: dict[str, Callable[[], Any]] = {
-        "dag_run": lambda: Values(Missing("run", "dag_run"), run),
-        "macros": lambda: _macros(sandbox, moment),
-        "params": lambda: Values(Missing("params", "params"), settings.get("params", {})),
-        "var": lambda: {
-            one: Values(Missing("vars", f"var.{one}"), settings.get("vars", {})) for one in ("value", "json")
-        },
-    }
-    return {
-        **{name: sandbox.unknown("run", name) for name in filter(is_used, _KNOWN_TO_THE_RUN)},
-        **{name: dates[name] for name in filter(is_used, dates)},
-        **{name: makers[name]() for name in filter(is_used, makers)},
-        **settings.get("values", {}),
-    }
+    """Return the values for one rendering. `settings` is the directory's `sql`."""
+    # Only what is used is made, since this runs for each moment of each model.
+    values: dict[str, Any] = {name: sandbox.unknown("run", name) for name in _KNOWN_TO_THE_RUN if is_used(name)}
+    values |= {name: text for name, text in _date_texts(moment).items() if is_used(name)}
+    values |= {name: _days_after(moment, days) for name, days in _DAYS.items() if is_used(name)}
+    if is_used("dag_run"):
+        dates = {name: _days_after(moment, days) for name, days in _DAYS_IN_DAG_RUN.items()}
+        values["dag_run"] = Values(Missing("run", "dag_run"), dates)
+    if is_used("macros"):
+        values["macros"] = _macros(sandbox, moment)
+    if is_used("params"):
+        values["params"] = Values(Missing("params", "params"), settings.get("params", {}))
+    if is_used("var"):
+        variables = settings.get("vars", {})
+        values["var"] = {form: Values(Missing("vars", f"var.{form}"), variables) for form in ("value", "json")}
+    values.update(settings.get("values", {}))
+    return values
 
 
 @lru_cache(16)
-def _dates(moment: datetime) -> dict[str, Any]:
-    now = Moment.fromtimestamp(moment.timestamp(), timezone.utc)
-    before, after = now.subtract(days=1), now.add(days=1)
-    days = {"": now, "prev_": before, "yesterday_": before, "next_": after, "tomorrow_": after}
-    return {
-        **{name: function(now) for name, function in FORMATS.items()},
-        **{prefix + name: FORMATS[name](day) for prefix, day in days.items() for name in ("ds", "ds_nodash")},
-        **{f"prev_{name}_success": before for name in _EARLIER_RUN},
-        **dict.fromkeys(_NOW, now),
-        "data_interval_end": after,
-        "prev_execution_date": before,
-        "next_execution_date": after,
-    }
+def _date_texts(moment: datetime) -> dict[str, str]:
+    now = moment.astimezone(timezone.utc)
+    texts = {name: to_text(now) for name, to_text in FORMATS.items()}
+    for prefix, days in _DAYS_BY_PREFIX.items():
+        for name in ("ds", "ds_nodash"):
+            texts[prefix + name] = FORMATS[name](now + timedelta(days))
+    return texts
+
+
+@lru_cache(48)
+def _days_after(moment: datetime, days: int) -> Any:
+    return as_pendulum(moment).add(days=days)
 
 
 def _macros(sandbox: Sandbox, moment: datetime) -> dict[str, Any]:
     def ds_format(ds: str, input_format: str, output_format: str) -> str:
         return datetime.strptime(str(ds), input_format).strftime(output_format)
 
+    def parse(timestr: str, parserinfo: Any = None, default: datetime | None = None, **options: Any) -> Any:
+        # Without a default, dateutil takes what the text leaves out from the real clock.
+        today = datetime(moment.year, moment.month, moment.day)
+        return parser.parse(timestr, parserinfo, default=default or today, **options)
+
     unknowable = ("time", "uuid", "random", "datetime_diff_for_humans", "ds_format_locale", "hive")
     return {
         **{name: sandbox.unknown("run", f"macros.{name}") for name in unknowable},
-        "datetime": datetime_module(moment)["datetime"],
+        "datetime": datetime,
         "timedelta": timedelta,
         "ds_add": lambda ds, days: f"{datetime.fromisoformat(str(ds)) + timedelta(days):%Y-%m-%d}",
         "ds_format": ds_format,
         "json": {"loads": json.loads, "dumps": json.dumps},
         "dateutil": {
             "relativedelta": {name: getattr(relativedelta, name) for name in ("relativedelta", *_WEEKDAYS)},
-            "parser": {"parse": parser.parse, "isoparse": parser.isoparse},
-            "tz": {"gettz": lambda name: ZoneInfo(name), "tzutc": lambda: timezone.utc, "UTC": timezone.utc},
+            "parser": {"parse": parse, "isoparse": parser.isoparse},
+            "tz": {"gettz": time_zone, "tzutc": lambda: timezone.utc, "UTC": timezone.utc},
         },
     }

@@ -15,8 +15,8 @@ import signal
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -75,9 +75,14 @@ class Limits:
 
 class _Worker:
     def __init__(self) -> None:
+        environment = {**os.environ, "TZ": "UTC0"}  # so that no template depends on this machine's time zone
         self.process: Any
         self.process = subprocess.Popen(
-            worker_command(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            worker_command(__name__),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment,
         )
         lines = iter(self.process.stdout.readline, b"")
         if b'["ready", null]\n' not in lines:  # Python may print other lines as it starts
@@ -162,6 +167,19 @@ def _end_after(seconds: float) -> None:
         faulthandler.dump_traceback_later(seconds, exit=True)
     else:
         faulthandler.cancel_dump_traceback_later()
+
+
+@contextmanager
+def untimed() -> Iterator[None]:
+    """Keep work that is not the template's own, such as an import, from counting against its processor time."""
+    if sys.platform == "win32":  # its timer cannot be paused
+        yield
+        return
+    seconds_left, interval = signal.setitimer(signal.ITIMER_PROF, 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, seconds_left, interval)
 
 
 def _answer(kind: str, value: Any) -> None:

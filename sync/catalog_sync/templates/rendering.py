@@ -47,7 +47,7 @@ def render_airflow(
         return uses_other_files or name in words
 
     def generate(moment: datetime) -> Iterator[str]:
-        sandbox.use(airflow_values(sandbox, settings, moment, is_used))
+        sandbox.use(airflow_values(sandbox, settings, moment, is_used), moment)
         return template.generate()
 
     return render_branches(sandbox.choices, generate, moments)

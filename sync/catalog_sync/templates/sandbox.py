@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import datetime
 from functools import partial, wraps
 from itertools import chain
 from typing import Any, TypeVar
@@ -13,15 +14,19 @@ from jinja2.utils import Namespace
 from jinja2.utils import missing as no_object
 
 from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.templates.date_guards import WITHHELD, guard_attribute, is_date_like
 from catalog_sync.templates.missing import Missing
-from catalog_sync.templates.moments import FORMATS, Moment
+from catalog_sync.templates.moments import FORMATS
 from catalog_sync.templates.unknown import Choices, Unknown, missing_in
 
 Include = Callable[[str], str | None]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 EXTENSIONS = ["jinja2.ext.do", "jinja2.ext.loopcontrols"]
-_METHODS = {name for kind in (str, list, dict, Moment) for name in dir(kind)}
+# A call with one of these names is taken for a method of a missing value, and any other for a missing function.
+_METHODS = {*dir(str), *dir(list), *dir(dict), *dir(datetime)}
+_METHODS |= {"add", "subtract", "set", "at", "start_of", "end_of", "in_timezone", "in_tz", "naive"}  # pendulum's
+_METHODS |= {"to_date_string", "to_datetime_string", "to_time_string", "to_iso8601_string"}
 _ABOUT_ABSENCE = ("default", "d", "defined", "undefined")
 
 
@@ -60,6 +65,7 @@ class Sandbox(SandboxedEnvironment):
         super().__init__(loader=FunctionLoader(include), extensions=EXTENSIONS)
         self.choices = Choices()
         self._functions = functions
+        self._moment = datetime.min  # until `use` is called
         self.undefined = self._undefined  # type: ignore[assignment]
         self.absent: type[Undefined] = _Absent  # for a macro's argument, or a key of the template's own
         self.calls = "functions"  # the `source` of a missing function
@@ -72,8 +78,9 @@ class Sandbox(SandboxedEnvironment):
     def unknown(self, source: str, name: str, path: str = "") -> Unknown:
         return Unknown(self.choices, [Missing(source, name, path)])
 
-    def use(self, values: Mapping[str, Any]) -> None:
-        """Set the values for the next rendering."""
+    def use(self, values: Mapping[str, Any], moment: datetime) -> None:
+        """Set the values for the next rendering, and the moment at which its clock stands."""
+        self._moment = moment
         self.globals.update(Values(Missing("values", ""), values))
         for dotted, result in self._functions.items():
             self._define_function(dotted, result)
@@ -148,7 +155,14 @@ class Sandbox(SandboxedEnvironment):
             return obj[attribute]
         if isinstance(obj, Values) and attribute == "get":
             return takes_unknowns(partial(self._get, obj))
+        if is_date_like(obj):
+            return self._date_attribute(obj, attribute)
         return super().getattr(obj, attribute)
+
+    def _date_attribute(self, owner: Any, name: str) -> Any:
+        if name in WITHHELD:
+            return self.unknown("unsupported", name)
+        return guard_attribute(owner, name, super().getattr(owner, name), self._moment)
 
     def _get(self, values: Values, key: Any, *default: Any, **named_default: Any) -> Any:
         defaults = [*default, *named_default.values()]
@@ -159,6 +173,8 @@ class Sandbox(SandboxedEnvironment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         if missing_in(argument):
             return self._whole(argument)._derived("key of", obj)
+        if isinstance(argument, str) and is_date_like(obj):  # Jinja reads `day["now"]` as `day.now`
+            return self._date_attribute(obj, argument)
         return super().getitem(obj, argument)
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:

@@ -27,9 +27,8 @@ def _check_items(validator: Any, wanted: Json, items: Any, schema: Json) -> Iter
     text_keys = _text_keys(wanted)
     required = set(wanted.get("required", ()))
     for index, entry in enumerate(items):
-        if not (
-            text_keys and isinstance(entry, dict) and required <= entry.keys() <= text_keys and _is_all_text(entry)
-        ):
+        has_only_text_keys = text_keys and isinstance(entry, dict) and required <= entry.keys() <= text_keys
+        if not (has_only_text_keys and _is_all_text(entry)):
             yield from validator.descend(entry, wanted, path=index)
 
 

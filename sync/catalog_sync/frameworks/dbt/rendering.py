@@ -12,13 +12,12 @@ from datetime import datetime, timezone
 from functools import cache, lru_cache, partial
 from types import CodeType
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from jinja2 import Template, Undefined
 
 from catalog_sync.frameworks.dbt.macros import standard_macros
 from catalog_sync.templates.missing import Missing, Rendering, marked_in, refusal
-from catalog_sync.templates.moments import datetime_module
+from catalog_sync.templates.moments import datetime_module, time_zone
 from catalog_sync.templates.rendering import Rejected, capped, render_branches
 from catalog_sync.templates.sandbox import Sandbox, Values, takes_unknowns
 
@@ -135,7 +134,7 @@ class _Renderer:
     def renderings(self, text: str, moments: list[datetime]) -> list[Rendering]:
         def generate(moment: datetime) -> Iterator[str]:
             self._ephemeral, self._macros = {}, {}
-            self._sandbox.use(self._values(moment))
+            self._sandbox.use(self._values(moment), moment)
             sql = self._render(text)
             tables = ", ".join(f"{name} AS (\n{body}\n)" for name, body in self._ephemeral.items())
             yield f"WITH {tables} SELECT * FROM (\n{sql}\n) AS model" if tables else sql
@@ -172,8 +171,8 @@ class _Renderer:
             "adapter": {"dispatch": self._dispatch, "quote": lambda name: f"{self._quote}{name}{self._quote}"},
             "api": {"Relation": {"create": lambda type=None, **parts: relation(**parts)}},
             "modules": {
-                "datetime": datetime_module(moment),
-                "pytz": {"timezone": lambda name: ZoneInfo(name), "utc": timezone.utc, "UTC": timezone.utc},
+                "datetime": datetime_module(),
+                "pytz": {"timezone": time_zone, "utc": timezone.utc, "UTC": timezone.utc},
                 "re": {name: getattr(re, name) for name in ("match", "search", "fullmatch", "sub", "findall", "split")},
             },
             "generate_schema_name_for_env": lambda custom, node: (
