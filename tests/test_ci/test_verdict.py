@@ -54,6 +54,24 @@ def test_a_break_at_error_says_why_the_check_is_red(project, trips):
     assert "`allow-breaking`" in reply and "confirmed" not in comment + reply
 
 
+@pytest.mark.parametrize("selector", [("--base", "HEAD"), ()], ids=["base", "no base"])
+@pytest.mark.parametrize(
+    "settings",
+    [{"rules": {"breaking-change": "off"}}, {"directories": [{"path": "dw1", "rules": {"breaking-change": "off"}}]}],
+    ids=["project", "directory"],
+)
+def test_nothing_may_break_when_the_rule_is_off(project, trips, settings, selector):
+    project.config(vocabulary={"tags": ["pii"]}, **settings)
+    project.model("shop.notes", sql="SELECT note FROM shop.orders")
+    project.commit()
+    project.write("dags/sql/dw1/orders.sql", SQL.replace("note, ", ""))
+    terminal = project.text("plan", *selector).stdout
+    printed = project.write("printed.json", json.dumps(project.cli("plan", *selector).json).encode())
+    for text in (terminal, *texts(read_report(project.root / printed))):
+        assert "May break" not in text
+        assert "A dropped column is still read." in text and "shop.notes" in text
+
+
 def test_an_untagged_column_at_error_says_why_the_check_is_red(project, trips):
     project.config(vocabulary={"tags": ["pii"]}, rules={"sensitive-upstream": "error"})
     project.model("shop.mailing", sql="SELECT email FROM shop.orders")

@@ -16,7 +16,8 @@ ONCE_BUILT = "once it is built"
 Tone = Literal["failed", "breaks", "replaces", "unsure", "routine"]
 
 _MANY = 3  # tables with the same change, from which on it is one entry
-_BREAKS = (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE)
+# Not STILL_READ, which is reported whatever the level of `breaking-change`, and so must not speak for that rule.
+_BREAKS = (Effect.BREAKING, Effect.SENSITIVE)
 _STAYS = (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.DRIFT, Effect.HELD, Effect.HIDDEN)
 # Warnings that the change may do other than it seems to, so that its verdict is not green.
 _UNCHECKED, _HELD, _UNLISTED = "breaking-unchecked", "too-many-clears", "unlisted-sidecar"
@@ -54,7 +55,9 @@ class Review:
         self.doubts = [
             one
             for one in mild
-            if one.rule in (_UNCHECKED, _HELD, _UNLISTED) or (one.effect is Effect.PENDING and one.subject in own)
+            if one.rule in (_UNCHECKED, _HELD, _UNLISTED)
+            or one.effect is Effect.STILL_READ
+            or (one.effect is Effect.PENDING and one.subject in own)
         ]
         tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
         self.replaced = list(_entries(tables, lambda table: [one for one in table.changes if one.edit]))
@@ -105,6 +108,8 @@ class Review:
         rules = Counter(one.rule for one in self.doubts)
         if rules[_UNCHECKED] and not self.errors and not self._report.breaking:
             yield "Not fully checked for breaking changes."
+        if any(one.effect is Effect.STILL_READ for one in self.doubts):
+            yield "A dropped column is still read."
         if rules[_HELD]:
             yield "Clears too many values, so the merge will hold them back."
         if number := rules[_UNLISTED]:

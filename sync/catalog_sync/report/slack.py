@@ -73,7 +73,8 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
         return add(heading, _changes(entries), sum(len(entry.changes) for entry in entries), most, "change")
 
     room = _ROOM - _KEPT_FREE * bool(read.replaced or read.stranded)
-    notes = [f"_Note:_ {words.prose(_clipped(words.note(one), 300), _code)}" for one in read.doubts if not one.location]
+    noted = [one for one in read.doubts if not one.location or one.effect is Effect.STILL_READ]
+    notes = [f"_Note:_ {words.prose(_clipped(words.note(one), 300), _code)}" for one in noted]
     add("", notes, len(notes), 2, "note", room)
     is_whole = add(review.MAY_BREAK, map(_finding, read.breaks), len(read.breaks), _CHANGES, "problem", room)
     # After the merge too, since somebody may have edited the catalog since the plan.
@@ -101,7 +102,7 @@ def _error(error: Problem, mode: str) -> str:
 
 
 def _finding(problem: Problem) -> str:
-    is_named = problem.effect in (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE)
+    is_named = problem.effect in (Effect.BREAKING, Effect.SENSITIVE)
     lead = problem.message if is_named or not problem.subject else f"{problem.subject}: {problem.message}"
     details = [
         *problem.details[:_DETAILS],
