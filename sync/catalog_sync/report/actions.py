@@ -17,19 +17,26 @@ def annotations(problems: Iterable[Problem], folder: str = "") -> str:
     seen: Counter[str] = Counter()
     for problem in problems:
         seen[problem.level] += 1
-        if seen[problem.level] > _PER_LEVEL:
-            continue
-        properties: dict[str, object] = {"title": problem.rule}
-        if place := problem.location:
-            properties |= {"file": folder + place.path, "line": place.line, "col": place.column}
-        escaped = {name: _data(str(one)).replace(":", "%3A").replace(",", "%2C") for name, one in properties.items()}
-        listed = ",".join(map("=".join, escaped.items()))
-        lines.append(f"::{problem.level} {listed}::{_data(f'{problem.message} {problem.fix}'.strip())}\n")
+        if seen[problem.level] <= _PER_LEVEL:
+            lines.append(_annotation(problem, folder))
     return "".join(lines)
 
 
-def _data(text: str) -> str:
+def _annotation(problem: Problem, folder: str) -> str:
+    properties: dict[str, object] = {"title": problem.rule}
+    if location := problem.location:
+        properties |= {"file": folder + location.path, "line": location.line, "col": location.column}
+    listed = ",".join(f"{name}={_escape_property(str(value))}" for name, value in properties.items())
+    message = f"{problem.message} {problem.fix}".strip()
+    return f"::{problem.level} {listed}::{_escape_message(message)}\n"
+
+
+def _escape_message(text: str) -> str:
     return printable(text).replace("%", "%25").replace("\n", "%0A").replace("##[", "## [")
+
+
+def _escape_property(text: str) -> str:
+    return _escape_message(text).replace(":", "%3A").replace(",", "%2C")
 
 
 def inert(text: str) -> str:
@@ -40,9 +47,10 @@ def inert(text: str) -> str:
 def outputs(report: Report) -> str:
     counts = {
         "changed": sum(bool(table.changes) for table in report.tables),
-        "pending": len({p.subject for p in report.problems if p.effect is Effect.PENDING}),
+        "pending": len({problem.subject for problem in report.problems if problem.effect is Effect.PENDING}),
         "failed": sum(table.outcome == "failed" for table in report.tables),
     }
-    if report.exit_code != 0:  # a failure counts even if it belongs to no table
-        counts["failed"] = counts["failed"] + sum(table.outcome == "unfinished" for table in report.tables) or 1
+    if report.exit_code != 0:
+        unfinished = sum(table.outcome == "unfinished" for table in report.tables)
+        counts["failed"] = max(counts["failed"] + unfinished, 1)  # a failure counts even if it belongs to no table
     return "".join(f"{name}={number}\n" for name, number in counts.items())

@@ -19,9 +19,9 @@ _RESERVE = 2000  # bytes for headings and the closing lines
 
 
 def render(result: ImportedEdits, most_bytes: int) -> str:
-    conflicts = [_problem(one) for one in result.problems if one.effect is Effect.CONFLICT]
-    others = [_problem(one) for one in result.problems if one.effect is not Effect.CONFLICT]
-    taken = [f"{_place(one.table, one.location)}\n{_sides(one.value)}" for one in result.edits]
+    conflicts = [_problem(problem) for problem in result.problems if problem.effect is Effect.CONFLICT]
+    others = [_problem(problem) for problem in result.problems if problem.effect is not Effect.CONFLICT]
+    taken = [f"{_place(edit.table, edit.location)}\n{_sides(edit.value)}" for edit in result.edits]
     lead = f"This brings {count(len(taken), 'edit')} from the catalog into the sidecars."
     parts = [lead if taken else "The catalog differs from Git, but nothing could be imported, so no file changes."]
     parts.append("In each value, `-` is Git's side and `+` is the catalog's.")
@@ -32,21 +32,33 @@ def render(result: ImportedEdits, most_bytes: int) -> str:
         ("Needs attention", others, 0.4),
         ("Who changed what", taken, 1.0),
     ):
-        shown = blocks[: bisect_right(list(accumulate(size(one) + 2 for one in blocks)), int(room * share))]
-        room -= sum(size(one) + 2 for one in shown)
-        parts += [f"### {heading}", *shown] if blocks else []
-        if rest := len(blocks) - len(shown):
-            parts.append(f"**Not shown: {rest:,} more.** `catalog-sync import catalog --edits --dry-run` lists them.")
+        if not blocks:
+            continue
+        sizes = [size(block) + len("\n\n") for block in blocks]
+        fitting = bisect_right(list(accumulate(sizes)), int(room * share))
+        room -= sum(sizes[:fitting])
+        parts += [f"### {heading}", *blocks[:fitting]]
+        if omitted := len(blocks) - fitting:
+            parts.append(
+                f"**Not shown: {omitted:,} more.** `catalog-sync import catalog --edits --dry-run` lists them."
+            )
     return "\n\n".join([*parts, _CLOSING])
 
 
 def _place(table: str, location: Location | None) -> str:
-    return " in ".join(code(str(part)) for part in (table, location and f"{location.path}:{location.line}") if part)
+    parts = [code(table)] if table else []
+    if location:
+        parts.append(code(f"{location.path}:{location.line}"))
+    return " in ".join(parts)
 
 
 def _problem(problem: Problem) -> str:
-    said = [] if problem.effect is Effect.CONFLICT else [words.clipped(problem.message, CHARACTERS)]
-    notes = "\n".join([*said, *([f"Fix: {problem.fix}"] if problem.fix else [])])
+    lines = []
+    if problem.effect is not Effect.CONFLICT:
+        lines.append(words.clipped(problem.message, CHARACTERS))
+    if problem.fix:
+        lines.append(f"Fix: {problem.fix}")
+    notes = "\n".join(lines)
     block = _sides(problem.value, notes) if problem.value else fenced("text", wrapped("", notes))
     return f"{_place(problem.subject, problem.location)}\n{block}"
 

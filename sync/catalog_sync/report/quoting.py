@@ -21,13 +21,15 @@ def code(text: str) -> str:
 
 
 def codes(names: Sequence[str], most: int) -> str:
-    return ", ".join(map(code, names[:most])) + (f" and {len(names) - most:,} more" if names[most:] else "")
+    listed = ", ".join(map(code, names[:most]))
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def html_code(text: str) -> str:
-    """Inside `<summary>`, GitHub reads HTML and no Markdown."""
+    """Format text as code for a `<summary>`, inside which GitHub reads HTML and no Markdown."""
     line = " ".join(words.printable(text).split())
-    return f"<code>{re.sub(r'[^A-Za-z0-9_ ./-]', lambda match: f'&#{ord(match[0])};', line)}</code>"
+    escaped = re.sub(r"[^A-Za-z0-9_ ./-]", lambda match: f"&#{ord(match[0])};", line)
+    return f"<code>{escaped}</code>"
 
 
 def prose(text: str) -> str:
@@ -36,7 +38,8 @@ def prose(text: str) -> str:
 
 def fenced(language: str, lines: Iterable[str]) -> str:
     text = words.printable("\n".join(lines))
-    return f"{(fence := _ticks(text, 3))}{language}\n{text}\n{fence}"
+    fence = _ticks(text, 3)
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def wrapped(sign: str, text: str) -> Iterator[str]:
@@ -58,4 +61,5 @@ def cell(text: str) -> str:
 
 
 def _ticks(text: str, least: int) -> str:
+    """Return a run of backticks that is longer than any in the text."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -52,7 +52,12 @@ def render_result(result: object, everything: bool = False) -> Iterator[Renderab
     if isinstance(result, Written):
         return render_written(result, everything)
     renderers: dict[type, Callable[[Any], Iterator[RenderableType]]]
-    renderers = {View: render_view, Impact: _impact, TestReport: _tests, CheckReport: _check}
+    renderers = {
+        View: render_view,
+        Impact: _render_impact_result,
+        TestReport: _render_tests,
+        CheckReport: _render_check,
+    }
     return renderers[type(result)](result)
 
 
@@ -60,11 +65,14 @@ def render_written(written: Written, everything: bool = False) -> Iterator[Rende
     shown = written.files if everything or written.dry_run else written.files[:_LISTED]
     for file in shown:
         lines = [Text(line, _SIGNS.get(line[:1], "")) for line in printable(file.diff).splitlines()]
-        yield Text("\n").join(lines) or Text(printable(f"{'created' if file.created else 'updated'} {file.path}"))
-    if rest := len(written.files) - len(shown):
-        yield Text(f"and {rest:,} more", "dim")
-    for edit in written.edits if isinstance(written, ImportedEdits) else ():
-        yield Text(printable(f"took {edit.table}: {edited(edit.value)}"))
+        diff = Text("\n").join(lines)
+        verb = "created" if file.created else "updated"
+        yield diff or Text(printable(f"{verb} {file.path}"))
+    if omitted := len(written.files) - len(shown):
+        yield Text(f"and {omitted:,} more", "dim")
+    if isinstance(written, ImportedEdits):
+        for edit in written.edits:
+            yield Text(printable(f"took {edit.table}: {edited(edit.value)}"))
     yield from render_problems(written.problems, everything)
     created = sum(file.created for file in written.files)
     summary = f"{count(created, 'file')} created, {len(written.files) - created:,} updated"
@@ -86,23 +94,24 @@ def render_findings(findings: list[Finding]) -> Iterator[RenderableType]:
     yield closing_line(f"{count(failed, 'check')} failed." if failed else "No check failed.", failed)
 
 
-def _impact(impact: Impact) -> Iterator[RenderableType]:
+def _render_impact_result(impact: Impact) -> Iterator[RenderableType]:
     yield from render_impact(impact)
     if impact.from_sql_alone:
         yield Text("No catalog is configured, so this comes from the SQL alone, with no dashboards or jobs.", "yellow")
 
 
-def _line(status: str, name: str, detail: str) -> Text:
+def _status_line(status: str, name: str, detail: str) -> Text:
     style = _STYLES.get(status, "bold red")
     return Text.assemble((f"  {status:8}", style), safe_text(name), safe_text(f"  {detail}".rstrip(), "dim"))
 
 
-def _tests(report: TestReport) -> Iterator[Text]:
+def _render_tests(report: TestReport) -> Iterator[Text]:
     for table, results in groupby(report.results, lambda result: result.table):
         yield safe_text(table, "bold")
-        for one in results:
-            place = "" if one.status == "passed" else f", at {one.location}"
-            yield _line(one.status, f"{one.column}: {one.test}" if one.column else one.test, one.detail + place)
+        for result in results:
+            name = f"{result.column}: {result.test}" if result.column else result.test
+            place = "" if result.status == "passed" else f", at {result.location}"
+            yield _status_line(result.status, name, result.detail + place)
     yield from render_problems(report.problems)
     tally = Counter(result.status for result in report.results)
     counted = ", ".join(f"{number:,} {status}" for status, number in tally.most_common())
@@ -111,20 +120,21 @@ def _tests(report: TestReport) -> Iterator[Text]:
     yield closing_line(summary, report.exit_code)
 
 
-def _check(report: CheckReport) -> Iterator[Text]:
+def _render_check(report: CheckReport) -> Iterator[Text]:
     for health in report.tables:
         verdict = Text(health.verdict, _STYLES.get(health.verdict, "bold red"))
         yield Text.assemble(safe_text(health.table, "bold"), ": ", verdict)
-        yield from (_line(signal.status, signal.name, signal.detail) for signal in health.signals)
+        yield from (_status_line(signal.status, signal.name, signal.detail) for signal in health.signals)
 
 
 def render_coverage(coverage: Coverage) -> Iterator[RenderableType]:
     for name, counts in [*coverage.directories.items(), ("Total", coverage.total)]:
         size = f"  {count(counts.models, 'model')}, {count(counts.columns, 'column')}"
         yield Text.assemble((printable(name), "bold"), (size, "dim"))
-        in_git, in_catalog = counts.columns_in_git, counts.columns_only_in_catalog
+        in_git = counts.columns_in_git
+        in_catalog = counts.columns_only_in_catalog
         grid = Table.grid(padding=(0, 2))
-        column_shares = [100 * n / (counts.columns or 1) for n in (in_git, in_catalog)]
+        column_shares = [100 * number / (counts.columns or 1) for number in (in_git, in_catalog)]
         for measure in MEASURES:
             share = counts.percent(measure)
             bar = _bar(*column_shares) if measure == "columns" else _bar(share or 0, 0)
@@ -134,6 +144,11 @@ def render_coverage(coverage: Coverage) -> Iterator[RenderableType]:
         yield Text(f"  Columns: {described}, {counts.columns_undescribed:,} nowhere ·\n", "dim")
 
 
-def _bar(first: float, second: float) -> Text:
-    solid, both = (math.floor(_BAR * share / 100 + 1e-9) for share in (first, first + second))
+def _bar(solid_percent: float, shaded_percent: float) -> Text:
+    solid = _cells(solid_percent)
+    both = _cells(solid_percent + shaded_percent)
     return Text.assemble(("█" * solid, "green"), ("▒" * (both - solid), "cyan"), ("·" * (_BAR - both), "dim"))
+
+
+def _cells(share: float) -> int:
+    return math.floor(_BAR * share / 100 + 1e-9)  # a rounding error must not cost a whole cell

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Literal
 
 from catalog_sync.model.change import Change
@@ -11,21 +12,41 @@ from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
 
-MAY_BREAK, REPLACES, ROUTINE, STAYS = "May break", "Replaces somebody's work", "Routine", "Stays in the catalog"
+MAY_BREAK = "May break"
+REPLACES = "Replaces somebody's work"
+ROUTINE = "Routine"
+STAYS = "Stays in the catalog"
 ONCE_BUILT = "once it is built"
 Tone = Literal["failed", "breaks", "replaces", "unsure", "routine"]
+_ChangesOf = Callable[[TableResult], list[Change]]
 
 _MANY = 3  # tables with the same change, from which on it is one entry
 # Not STILL_READ, which is reported whatever the level of `breaking-change`, and so must not speak for that rule.
 _BREAKS = (Effect.BREAKING, Effect.SENSITIVE)
 _STAYS = (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.DRIFT, Effect.HELD, Effect.HIDDEN)
-# Warnings that the change may do other than it seems to, so that its verdict is not green.
-_UNCHECKED, _HELD, _UNLISTED = "breaking-unchecked", "too-many-clears", "unlisted-sidecar"
+
+
+class _Doubt(Enum):
+    """A way in which the change may do other than it seems to, so that its verdict is not green."""
+
+    NOT_FULLY_CHECKED = auto()
+    STILL_READ = auto()
+    TOO_MANY_CLEARS = auto()
+    NOT_SYNCED = auto()
+    NAME_NOT_FOUND = auto()
+
+
+# These rules have no effect of their own, so only the name tells them from other warnings.
+_DOUBT_BY_RULE = {
+    "breaking-unchecked": _Doubt.NOT_FULLY_CHECKED,
+    "too-many-clears": _Doubt.TOO_MANY_CLEARS,
+    "unlisted-sidecar": _Doubt.NOT_SYNCED,
+}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """Changes that each of these tables gets."""
+    """Some tables, and the changes that each of them gets."""
 
     tables: list[TableResult]
     changes: Sequence[Change]
@@ -37,149 +58,217 @@ class Entry:
 
 
 class Review:
+    """A report's problems and changes, sorted into the parts that every format shows."""
+
     def __init__(self, report: Report) -> None:
         self._report = report
-        # A breaking change names every reader of a dropped column.
-        problems = [one for one in report.problems if not (report.breaking and one.effect is Effect.STILL_READ)]
-        self.breaks = sorted(
-            (one for one in problems if one.effect in _BREAKS), key=lambda one: _BREAKS.index(one.effect)
-        )
-        self.stranded = [one for one in problems if one.effect is Effect.STRANDED]
-        self.others = [one for one in problems if one.effect not in (*_BREAKS, Effect.STRANDED)]
-        self.errors = [one for one in self.others if one.level == "error"]
-        mild = [one for one in self.others if one.level != "error" and not one.is_expected]
-        self.stays = [one for one in mild if one.effect in _STAYS]
-        self.notes = [one for one in mild if one.effect not in _STAYS and not one.location]  # about the whole run
-        self.hints = [one for one in mild if one.effect not in _STAYS and one.location]
-        own = {table.name for table in report.own_tables()}
-        self.doubts = [
-            one
-            for one in mild
-            if one.rule in (_UNCHECKED, _HELD, _UNLISTED)
-            or one.effect is Effect.STILL_READ
-            or (one.effect is Effect.PENDING and one.subject in own)
-        ]
+        problems = report.problems
+        if report.breaking:  # a breaking change names every reader of a dropped column
+            problems = [problem for problem in problems if problem.effect is not Effect.STILL_READ]
+        self.breaks = [problem for problem in problems if problem.effect in _BREAKS]
+        self.breaks.sort(key=lambda problem: _BREAKS.index(problem.effect))
+        self.stranded = [problem for problem in problems if problem.effect is Effect.STRANDED]
+        self.others = [problem for problem in problems if problem.effect not in (*_BREAKS, Effect.STRANDED)]
+        self.errors = [problem for problem in self.others if problem.level == "error"]
+
+        mild = [problem for problem in self.others if problem.level != "error" and not problem.is_expected]
+        self.stays = [problem for problem in mild if problem.effect in _STAYS]
+        remarks = [problem for problem in mild if problem.effect not in _STAYS]
+        self.notes = [problem for problem in remarks if not problem.location]  # about the whole run
+        self.hints = [problem for problem in remarks if problem.location]
+        self._selected_names = {table.name for table in report.own_tables()}
+        self.doubts = [problem for problem in mild if self._doubt_of(problem)]
+
         tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
-        self.replaced = list(_entries(tables, lambda table: [one for one in table.changes if one.edit]))
+        self.replaced = list(_entries(tables, lambda table: [change for change in table.changes if change.edit]))
         self.routine = [
             *_entries(tables, lambda table: table.upcoming, is_upcoming=True),
-            *_entries(tables, lambda table: [one for one in table.changes if not one.edit]),
+            *_entries(tables, lambda table: [change for change in table.changes if not change.edit]),
         ]
         self.routine.sort(key=lambda entry: -len(entry.tables))
 
     @property
     def tone(self) -> Tone:
-        if self.errors or _fails(self.breaks):
+        if self.errors or _has_error(self.breaks):
             return "failed"
         if self.breaks:
             return "breaks"
-        return "replaces" if self.replaced or self.stranded else "unsure" if self.doubts else "routine"
+        if self.replaced or self.stranded:
+            return "replaces"
+        return "unsure" if self.doubts else "routine"
 
     @property
     def verdict(self) -> str:
         """Say in one line what the reviewer must know, the gravest first."""
-        risks = [*self._failure(), *self._breakage(), *self._losses(), *self._doubts()]
-        return " ".join(risks if risks[1:] else [*risks, *self._rest(is_all=not risks)])
+        sentences = [*self._say_failure(), *self._say_breaks(), *self._say_losses(), *self._say_doubts()]
+        if not sentences:
+            sentences += self._say_all_is_routine()
+        elif len(sentences) == 1 and self.routine_count and not self.errors:
+            sentences.append(f"{count(self.routine_count, 'routine change')}.")
+        return " ".join(sentences)
 
-    def _failure(self) -> Iterator[str]:
+    @property
+    def routine_count(self) -> int:
+        return sum(entry.size for entry in self.routine) + len(self._report.other_changes)
+
+    @property
+    def routine_tables(self) -> list[TableResult]:
+        """List the tables of every routine entry. A table that is in several is listed for each."""
+        tables = []
+        for entry in self.routine:
+            tables += entry.tables
+        return tables
+
+    @property
+    def kept(self) -> list[Problem]:
+        """List the problems about values that the catalog keeps although Git no longer has them."""
+        return [problem for problem in self.stays if problem.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED)]
+
+    def _doubt_of(self, problem: Problem) -> _Doubt | None:
+        if problem.effect is Effect.STILL_READ:
+            return _Doubt.STILL_READ
+        if problem.effect is Effect.PENDING and problem.subject in self._selected_names:
+            return _Doubt.NAME_NOT_FOUND
+        return _DOUBT_BY_RULE.get(problem.rule)
+
+    def _say_failure(self) -> Iterator[str]:
         if self.errors:
-            what = "Planning failed" if self._report.mode == "plan" else "Failed"
-            yield f"{what} with {count(len(self.errors), 'error')}."
+            lead = "Planning failed" if self._report.mode == "plan" else "Failed"
+            yield f"{lead} with {count(len(self.errors), 'error')}."
 
-    def _breakage(self) -> Iterator[str]:
-        broken = [one for one in self.breaks if one.effect is not Effect.SENSITIVE]
-        dependents = {(one.name, one.path) for breakage in self._report.breaking for one in breakage.dependents}
-        if broken:
-            result = ", which is allowed" * all(one.level == "notice" for one in broken)
-            result += ", which fails the check until it is fixed or allowed" * _fails(broken)
-            yield f"May break {count(len(dependents) or len(broken), 'dependent')}{result}."
-        if sensitive := [one for one in self.breaks if one.effect is Effect.SENSITIVE]:
-            result = ", which fails the check" * _fails(sensitive)
-            yield f"Leaves {count(len(sensitive), 'sensitive column')} untagged{result}."
+    def _say_breaks(self) -> Iterator[str]:
+        if breaking := [problem for problem in self.breaks if problem.effect is Effect.BREAKING]:
+            dependents: set[tuple[str, str]] = set()
+            for breakage in self._report.breaking:
+                dependents.update((dependent.name, dependent.path) for dependent in breakage.dependents)
+            consequence = ""
+            if _has_error(breaking):
+                consequence = ", which fails the check until it is fixed or allowed"
+            elif all(problem.level == "notice" for problem in breaking):
+                consequence = ", which is allowed"
+            yield f"May break {count(len(dependents) or len(breaking), 'dependent')}{consequence}."
+        if sensitive := [problem for problem in self.breaks if problem.effect is Effect.SENSITIVE]:
+            consequence = ", which fails the check" if _has_error(sensitive) else ""
+            yield f"Leaves {count(len(sensitive), 'sensitive column')} untagged{consequence}."
 
-    def _losses(self) -> Iterator[str]:
+    def _say_losses(self) -> Iterator[str]:
         if edits := sum(entry.size for entry in self.replaced):
             verb = "Replaces" if self._report.mode == "plan" else "Replaced"
             yield f"{verb} {count(edits, 'catalog edit')}."
         if self.stranded:
             yield "Leaves people's work on an old name."
 
-    def _doubts(self) -> Iterator[str]:
-        rules = Counter(one.rule for one in self.doubts)
-        if rules[_UNCHECKED] and not self.errors and not self._report.breaking:
+    def _say_doubts(self) -> Iterator[str]:
+        tally = Counter(map(self._doubt_of, self.doubts))
+        if tally[_Doubt.NOT_FULLY_CHECKED] and not self.errors and not self._report.breaking:
             yield "Not fully checked for breaking changes."
-        if any(one.effect is Effect.STILL_READ for one in self.doubts):
+        if tally[_Doubt.STILL_READ]:
             yield "A dropped column is still read."
-        if rules[_HELD]:
+        if tally[_Doubt.TOO_MANY_CLEARS]:
             yield "Clears too many values, so the merge will hold them back."
-        if number := rules[_UNLISTED]:
+        if number := tally[_Doubt.NOT_SYNCED]:
             yield f"Changes {count(number, 'sidecar')} that {'is' if number == 1 else 'are'} not synced."
-        if number := sum(one.effect is Effect.PENDING for one in self.doubts):
+        if number := tally[_Doubt.NAME_NOT_FOUND]:
             yield f"{count(number, 'name')} {'was' if number == 1 else 'were'} not found, and may be misspelt."
 
-    def _rest(self, is_all: bool) -> Iterator[str]:
-        report = self._report
-        later = sum(entry.size for entry in self.routine if entry.is_upcoming)
-        changes = sum(entry.size for entry in self.routine) + len(report.other_changes)
-        if changes and is_all:
-            tables = [table for entry in self.routine for table in entry.tables]
-            where = f" to {words.counted(tables)}" if tables else ""
-            when = ", once built" if later == changes else f", {later:,} of them once built" if later else ""
-            yield f"{count(changes, 'routine change')}{where}{when}."
-            yield from self._removals()
-        elif changes and not self.errors:
-            yield f"{count(changes, 'routine change')}."
-        elif is_all:
-            is_compared = report.stages.keys() & {"publish", "undo"}
-            yield "No changes to the catalog." if is_compared else "The files are valid. The catalog was not compared."
-        if is_all and any(one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED) for one in self.stays):
+    def _say_all_is_routine(self) -> Iterator[str]:
+        if self.routine_count:
+            yield self._routine_sentence()
+            yield from self._say_removals()
+        elif self._report.stages.keys() & {"publish", "undo"}:
+            yield "No changes to the catalog."
+        else:
+            yield "The files are valid. The catalog was not compared."
+        if self.kept:
             yield "The catalog keeps what Git no longer has."
 
-    def _removals(self) -> Iterator[str]:
+    def _routine_sentence(self) -> str:
+        sentence = count(self.routine_count, "routine change")
+        if tables := self.routine_tables:
+            sentence += f" to {words.counted(tables)}"
+        upcoming = sum(entry.size for entry in self.routine if entry.is_upcoming)
+        if upcoming == self.routine_count:
+            sentence += ", once built"
+        elif upcoming:
+            sentence += f", {upcoming:,} of them once built"
+        return f"{sentence}."
+
+    def _say_removals(self) -> Iterator[str]:
         """Name the routine changes that take text or a tag away, since they are folded."""
-        every = ((one, len(entry.tables)) for entry in self.routine for one in entry.changes)
-        changes = [(one, tables) for one, tables in every if one.action in ("clear", "remove")]
+        clears = tags = 0
+        for entry in self.routine:
+            for change in entry.changes:
+                if change.action == "clear":
+                    clears += len(entry.tables)
+                elif change.action == "remove" and change.kind == "tag":
+                    tags += len(entry.tables)
         is_plan = self._report.mode == "plan"
-        if clears := sum(tables for one, tables in changes if one.action == "clear"):
+        if clears:
             yield f"{'Clears' if is_plan else 'Cleared'} {count(clears, 'value')}."
-        if tags := sum(tables for one, tables in changes if (one.action, one.kind) == ("remove", "tag")):
+        if tags:
             yield f"{'Removes' if is_plan else 'Removed'} {count(tags, 'tag')}."
 
 
-def _fails(problems: list[Problem]) -> bool:
-    return any(one.level == "error" for one in problems)
+def _has_error(problems: list[Problem]) -> bool:
+    return any(problem.level == "error" for problem in problems)
 
 
-def _entries(
-    tables: list[TableResult], changes_of: Callable[[TableResult], list[Change]], is_upcoming: bool = False
-) -> Iterator[Entry]:
-    """Yield first the changes that many tables share, and then each table's own. A new table reads best whole.
+@dataclass(frozen=True)
+class _SharedChange:
+    change: Change  # as the first of the tables has it
+    tables: dict[int, TableResult]  # by `id`, since a result cannot be hashed
+
+
+def _entries(tables: list[TableResult], changes_of: _ChangesOf, is_upcoming: bool = False) -> Iterator[Entry]:
+    """Yield first the changes that many tables share, and then each table's own.
 
     A first sync has too many changes to unpack at once, so this goes through them a table at a time.
     """
+    sharing = [table for table in tables if _may_share(changes_of(table), is_upcoming)]
+    shared_by_key = _shared_changes(sharing, changes_of)
+    by_tables: defaultdict[tuple[int, ...], list[_SharedChange]] = defaultdict(list)
+    for shared in shared_by_key.values():
+        by_tables[tuple(shared.tables)].append(shared)
+    for group in by_tables.values():
+        yield Entry(list(group[0].tables.values()), words.ordered(shared.change for shared in group), is_upcoming)
 
-    def key(change: Change) -> object:
-        return change.kind, change.action, change.column, repr(change.old), repr(change.new), change.note
+    def is_shared(change: Change, table: TableResult) -> bool:
+        shared = shared_by_key.get(_key(change))
+        return shared is not None and id(table) in shared.tables
 
-    def is_new(own: list[Change]) -> bool:
-        return any(one.kind == "table" or (is_upcoming and not one.column) for one in own)
-
-    holders: defaultdict[object, dict[int, TableResult]] = defaultdict(dict)
-    first: dict[object, Change] = {}
-    sharing = [table for table in tables if (own := changes_of(table)) and not is_new(own)]
-    repeats = Counter(hash(key(change)) for table in sharing for change in changes_of(table))
-    for table in sharing:
-        for change in (one for one in changes_of(table) if repeats[hash(key(one))] >= _MANY):
-            holders[key(change)][id(table)] = table
-            first.setdefault(key(change), change)
-    shared = {one: holders[one] for one in holders if len(holders[one]) >= _MANY}
-    together: defaultdict[tuple[int, ...], list[object]] = defaultdict(list)
-    for one, alike in shared.items():
-        together[tuple(alike)].append(one)
-    for keys in together.values():
-        yield Entry(list(shared[keys[0]].values()), words.ordered(first[one] for one in keys), is_upcoming)
     entries = []
     for table in tables:
-        if rest := words.ordered(one for one in changes_of(table) if id(table) not in shared.get(key(one), ())):
-            entries.append(Entry([table], Packed(rest) if isinstance(table.changes, Packed) else rest, is_upcoming))
+        unshared = words.ordered(change for change in changes_of(table) if not is_shared(change, table))
+        if unshared:
+            changes = Packed(unshared) if isinstance(table.changes, Packed) else unshared
+            entries.append(Entry([table], changes, is_upcoming))
     yield from sorted(entries, key=lambda entry: not entry.changes[0].destructive)
+
+
+def _may_share(changes: list[Change], is_upcoming: bool) -> bool:
+    # A new table reads best whole.
+    is_new_table = any(change.kind == "table" or (is_upcoming and not change.column) for change in changes)
+    return bool(changes) and not is_new_table
+
+
+def _shared_changes(tables: list[TableResult], changes_of: _ChangesOf) -> dict[object, _SharedChange]:
+    """Find the changes that many of the tables get, by their keys."""
+    # Hashes are counted first, so that only the changes that repeat are held in memory.
+    repeats: Counter[int] = Counter()
+    for table in tables:
+        repeats.update(hash(_key(change)) for change in changes_of(table))
+    candidates: dict[object, _SharedChange] = {}
+    for table in tables:
+        for change in changes_of(table):
+            key = _key(change)
+            if repeats[hash(key)] < _MANY:
+                continue
+            if key not in candidates:
+                candidates[key] = _SharedChange(change, {})
+            candidates[key].tables[id(table)] = table
+    return {key: shared for key, shared in candidates.items() if len(shared.tables) >= _MANY}
+
+
+def _key(change: Change) -> object:
+    """Identify a change, whichever table gets it."""
+    return change.kind, change.action, change.column, repr(change.old), repr(change.new), change.note

@@ -9,8 +9,8 @@ from itertools import accumulate, islice
 
 from catalog_sync.model.problem import Effect, Problem, count
 from catalog_sync.model.results.report import Report, TableResult
-from catalog_sync.report import review, words
-from catalog_sync.report.review import Entry, Review
+from catalog_sync.report import words
+from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, Entry, Review
 
 _ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
 _KEPT_FREE = 1000  # of those, for what replaces somebody's work
@@ -37,78 +37,115 @@ def escape(text: str) -> str:
 
 def prefix(subject: str, label: str, folder: str, is_open: bool) -> str:
     """Return the text that starts every message of one kind. A later run finds our messages by it."""
-    where = f" in {_code(_clipped(label, 100))}" if label else ""
-    where += f" of {_code(_clipped(folder, 200))}" if folder else ""
-    return f"*Catalog {'changes' if is_open else 'sync'}*{where}" + (f" for {subject}" if subject else "") + ":"
+    text = "*Catalog changes*" if is_open else "*Catalog sync*"
+    if label:
+        text += f" in {_code(_clipped(label, 100))}"
+    if folder:
+        text += f" of {_code(_clipped(folder, 200))}"
+    if subject:
+        text += f" for {subject}"
+    return f"{text}:"
+
+
+class _Message:
+    """Collects the lines of a message, and always leaves room for its closing lines."""
+
+    def __init__(self, opening: list[str], closing: list[str]) -> None:
+        self._lines = opening
+        self._closing = closing
+
+    def add(self, heading: str, texts: Iterable[str], total: int, most: int, noun: str, room: int = _ROOM) -> bool:
+        """Add the texts that fit, and tell whether all did."""
+        if heading and total:
+            self._lines.append(f"*{heading}*")
+        shown = 0
+        for text in islice(texts, most):
+            if len("\n".join([*self._lines, text, *self._closing]).encode()) > room:
+                break
+            self._lines.append(text)
+            shown += 1
+        if shown < total:
+            self._lines.append(f"… and {count(total - shown, f'more {noun}')}")
+        return shown == total
+
+    def add_changes(self, heading: str, entries: list[Entry], most: int = _CHANGES) -> bool:
+        total = sum(len(entry.changes) for entry in entries)
+        return self.add(heading, _changes(entries), total, most, "change")
+
+    def add_problems(self, heading: str, problems: list[Problem], noun: str = "problem", room: int = _ROOM) -> bool:
+        return self.add(heading, map(_finding, problems), len(problems), _CHANGES, noun, room)
+
+    def text(self) -> str:
+        return "\n".join([*self._lines, *self._closing]).rstrip()
 
 
 def render(report: Report, start: str, run_url: str | None, is_open: bool) -> str:
-    read, own = Review(report), report.own_tables()
-    has_failed = any(problem.level == "error" for problem in report.problems)
-    scope = _code(_clipped(words.scope(report), 200)) if report.scopes else ""
-    # An open pull request has one reply whatever happens. After the merge, a change of state is a new one.
-    lines = [start if is_open else f"{start} {'failed' if has_failed else 'done'}"]
-    lines.append(f"{_SIGNS[read.tone]} *{read.verdict}*")
-    lines += [_error(error, report.mode) for error in read.errors[:1]]
-    last = [
-        words.summary(report) if scope and (is_open or not own) else "",
-        scope,
-        f"<{run_url}|The run>" * bool(run_url),
-    ]
-    closing = [*(_caught_up(report) if own else []), " ".join(filter(None, last))]
+    review = Review(report)
+    selected = report.own_tables()
+    message = _Message(_opening(report, review, start, is_open), _closing(report, run_url, is_open))
 
-    def add(heading: str, items: Iterable[str], total: int, most: int, noun: str, room: int = _ROOM) -> bool:
-        """Add the items that fit, and tell whether all did."""
-        lines.extend([f"*{heading}*"] if heading and total else [])
-        shown = 0
-        for item in islice(items, most):
-            if len("\n".join([*lines, item, *closing]).encode()) > room:
-                break
-            lines.append(item)
-            shown += 1
-        lines.extend([f"… and {count(total - shown, f'more {noun}')}"] if shown < total else [])
-        return shown == total
-
-    def add_changes(heading: str, entries: list[Entry], most: int = _CHANGES) -> bool:
-        return add(heading, _changes(entries), sum(len(entry.changes) for entry in entries), most, "change")
-
-    room = _ROOM - _KEPT_FREE * bool(read.replaced or read.stranded)
-    noted = [one for one in read.doubts if not one.location or one.effect is Effect.STILL_READ]
-    notes = [f"_Note:_ {words.prose(_clipped(words.note(one), 300), _code)}" for one in noted]
-    add("", notes, len(notes), 2, "note", room)
-    is_whole = add(review.MAY_BREAK, map(_finding, read.breaks), len(read.breaks), _CHANGES, "problem", room)
+    room = _ROOM - _KEPT_FREE if review.replaced or review.stranded else _ROOM
+    notes = [_note(doubt) for doubt in review.doubts if not doubt.location or doubt.effect is Effect.STILL_READ]
+    message.add("", notes, len(notes), 2, "note", room)
+    all_risks_fit = message.add_problems(MAY_BREAK, review.breaks, room=room)
     # After the merge too, since somebody may have edited the catalog since the plan.
-    is_whole &= add_changes(review.REPLACES, read.replaced)
-    heading = "" if read.replaced else review.REPLACES
-    is_whole &= add(heading, map(_finding, read.stranded), len(read.stranded), _CHANGES, "problem")
+    all_risks_fit &= message.add_changes(REPLACES, review.replaced)
+    all_risks_fit &= message.add_problems("" if review.replaced else REPLACES, review.stranded)
     if is_open:
-        add_changes(review.ROUTINE, read.routine, _CHANGES * is_whole)
-        others = [_code(_clipped(words.other_changes(report), 200))] if report.other_changes else []
-        add("", others, len(others), 1, "change")
-        unusual = {one.subject for one in (*read.stays, *read.hints) if one.effect in _EXPLAINS}
-        listed = [table for table in own if table.name in unusual]
+        message.add_changes(ROUTINE, review.routine, _CHANGES if all_risks_fit else 0)
+        if report.other_changes:
+            other_changes = _code(_clipped(words.other_changes(report), 200))
+            message.add("", [other_changes], total=1, most=1, noun="change")
+        unusual = {problem.subject for problem in (*review.stays, *review.hints) if problem.effect in _EXPLAINS}
+        listed = [table for table in selected if table.name in unusual]
     else:
-        listed = own or [table for table in report.tables if table.outcome != "unchanged"]
-    add("", _tables(report, listed), len(listed), _TABLES, "table")
-    kept = [one for one in read.stays if one.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED)]
-    add(review.STAYS, map(_finding, kept), len(kept), _CHANGES, "note")
-    return "\n".join([*lines, *closing]).rstrip()
+        listed = selected or [table for table in report.tables if table.outcome != "unchanged"]
+    message.add("", _tables(report, listed), len(listed), _TABLES, "table")
+    message.add_problems(STAYS, review.kept, "note")
+    return message.text()
+
+
+def _opening(report: Report, review: Review, start: str, is_open: bool) -> list[str]:
+    # An open pull request has one reply whatever happens. After the merge, a change of state is a new one.
+    if not is_open:
+        has_failed = any(problem.level == "error" for problem in report.problems)
+        start += " failed" if has_failed else " done"
+    lines = [start, f"{_SIGNS[review.tone]} *{review.verdict}*"]
+    if review.errors:
+        lines.append(_error(review.errors[0], report.mode))
+    return lines
+
+
+def _closing(report: Report, run_url: str | None, is_open: bool) -> list[str]:
+    selected = report.own_tables()
+    footer = []
+    if report.scopes:
+        if is_open or not selected:
+            footer.append(words.summary(report))
+        footer.append(_code(_clipped(words.scope(report), 200)))
+    if run_url:
+        footer.append(f"<{run_url}|The run>")
+    lines = _caught_up(report) if selected else []
+    return [*lines, " ".join(footer)]
+
+
+def _note(problem: Problem) -> str:
+    return f"_Note:_ {words.prose(_clipped(words.note(problem), 300), _code)}"
 
 
 def _error(error: Problem, mode: str) -> str:
-    """Only the message is cut at its usual length, so that the fix stays whole."""
-    text = _clipped(f"{error.location or ''} {error.message}".strip(), _CHARACTERS) + f" {_clipped(error.fix, _FIX)}"
-    return ("" if mode == "plan" else f"Failed at *{escape(error.stage)}*\n") + _block(text.strip())
+    # The message and the fix are cut separately, so that the fix stays whole.
+    message = _clipped(f"{error.location or ''} {error.message}".strip(), _CHARACTERS)
+    block = _block(f"{message} {_clipped(error.fix, _FIX)}".strip())
+    return block if mode == "plan" else f"Failed at *{escape(error.stage)}*\n{block}"
 
 
 def _finding(problem: Problem) -> str:
-    is_named = problem.effect in (Effect.BREAKING, Effect.SENSITIVE)
-    lead = problem.message if is_named or not problem.subject else f"{problem.subject}: {problem.message}"
-    details = [
-        *problem.details[:_DETAILS],
-        *([f"and {rest:,} more"] if (rest := len(problem.details[_DETAILS:])) else []),
-    ]
-    lines = [_clipped(line, 200) for line in (lead, *details)]
+    names_its_table = problem.effect in (Effect.BREAKING, Effect.SENSITIVE)
+    lead = problem.message if names_its_table or not problem.subject else f"{problem.subject}: {problem.message}"
+    lines = [_clipped(line, 200) for line in (lead, *problem.details[:_DETAILS])]
+    if len(problem.details) > _DETAILS:
+        lines.append(f"and {len(problem.details) - _DETAILS:,} more")
     if problem.fix and (problem.level == "error" or problem.effect is not Effect.BREAKING):
         lines.append(_clipped(problem.fix, _FIX))
     return "• " + "\n    ◦ ".join(words.prose(line, _code) for line in lines)
@@ -126,9 +163,10 @@ def _clipped(text: str, most: int) -> str:
 
 def _changes(entries: list[Entry]) -> Iterator[str]:
     for entry in entries:
-        first, *others = entry.tables
-        lead = f"Each of {words.counted(entry.tables)}, such as {_name(first)}" if others else _name(first)
-        lead += f", {review.ONCE_BUILT}\n" if entry.is_upcoming else "\n"
+        lead = _name(entry.tables[0])
+        if len(entry.tables) > 1:
+            lead = f"Each of {words.counted(entry.tables)}, such as {lead}"
+        lead += f", {ONCE_BUILT}\n" if entry.is_upcoming else "\n"
         for change in entry.changes:
             most = min(_fitting(text, _CHARACTERS) for text in words.old_and_new(change, _CHARACTERS))
             diff = "\n".join(f"{sign} {line}" for sign, line in words.diff_lines(change, most))
@@ -137,20 +175,29 @@ def _changes(entries: list[Entry]) -> Iterator[str]:
 
 
 def _tables(report: Report, tables: list[TableResult]) -> Iterator[str]:
-    problems = report.problems_by_path()
+    problems_by_key = report.problems_by_path()
     for table in sorted(tables, key=lambda table: (table.outcome in ("changed", "unchanged"), not table.changes)):
+        problems = problems_by_key[table.key]
         state = _STATES.get(table.outcome, table.outcome)
-        if table.outcome == "unchanged" and any(one.effect is Effect.KEPT for one in problems[table.key]):
+        if table.outcome == "unchanged" and any(problem.effect is Effect.KEPT for problem in problems):
             state = "unchanged, and keeps values that Git no longer has"
-        line = f"• {_name(table)} {state}" + (f", {count(len(table.changes), 'change')}" if table.changes else "")
-        reasons: dict[str, str] = {}
-        for problem in sorted(problems[table.key], key=lambda problem: problem.level != "error"):
-            if (problem.level == "error" or problem.effect in _EXPLAINS) and not problem.is_expected:
-                fix = _clipped(problem.fix, _FIX) if problem.effect is not Effect.DRIFT else ""
-                said = f"{_clipped(problem.message, 200)} {fix}"
-                reasons.setdefault(problem.rule, words.prose(said, _code))
-        why = " ".join(list(reasons.values())[:2])
-        yield f"{line}: {why}" if why and table.outcome != "changed" else line
+        line = f"• {_name(table)} {state}"
+        if table.changes:
+            line += f", {count(len(table.changes), 'change')}"
+        explanation = _explain_state(problems)
+        if explanation and table.outcome != "changed":
+            line += f": {explanation}"
+        yield line
+
+
+def _explain_state(problems: list[Problem]) -> str:
+    """Quote up to two of a table's problems, errors first, and no two of the same rule."""
+    by_rule: dict[str, str] = {}
+    for problem in sorted(problems, key=lambda problem: problem.level != "error"):
+        if (problem.level == "error" or problem.effect in _EXPLAINS) and not problem.is_expected:
+            fix = "" if problem.effect is Effect.DRIFT else _clipped(problem.fix, _FIX)
+            by_rule.setdefault(problem.rule, words.prose(f"{_clipped(problem.message, 200)} {fix}", _code))
+    return " ".join(list(by_rule.values())[:2])
 
 
 def _caught_up(report: Report) -> list[str]:

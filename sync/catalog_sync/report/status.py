@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Edit, count
 from catalog_sync.model.results.status import State, StatusReport, TableStatus, Value
 from catalog_sync.report import words
@@ -35,18 +34,10 @@ _UPDATE_FIRST = "Some of these may be Git's own values, from a later commit. Upd
 
 
 def render_status(status: StatusReport, everything: bool = False) -> Iterator[RenderableType]:
-    counted = [f"{n:,} {_COUNTED.get(state, state)}" for state, n in reversed(status.counts.items()) if n]
-    total = count(len(status.tables), "table")
-    yield safe_text(f"{total} in {words.scope(status)}{': ' * bool(counted)}{', '.join(counted)}.", "bold")
-    for state, (title, colour, advice) in _SECTIONS.items():
+    yield safe_text(_headline(status), "bold")
+    for state in _SECTIONS:
         if tables := [table for table in status.tables if state in table.states]:
-            if any(value.may_be_newer and value.state == state for table in tables for value in table.values):
-                title, advice = "Different in the catalog", _UPDATE_FIRST
-            yield Text.assemble((f"\n{title}", f"bold {colour}"), (f"\n  {advice}", "dim"))
-            for table in tables[: None if everything else _TABLES]:
-                yield from _table(table, state, everything)
-            if tables[_TABLES:] and not everything:
-                yield Text(f"  and {count(len(tables) - _TABLES, 'more table')}: see --verbose", "dim")
+            yield from _section(state, tables, everything)
     if status.other_changes:
         yield safe_text(f"\nA run would also: {words.other_changes(status).removeprefix('Also: ')}")
     yield from render_problems(status.problems, everything)
@@ -54,26 +45,58 @@ def render_status(status: StatusReport, everything: bool = False) -> Iterator[Re
         yield closing_line(f"Failed with {count(errors, 'error')}, so not every table was compared.", errors)
 
 
+def _headline(status: StatusReport) -> str:
+    total = f"{count(len(status.tables), 'table')} in {words.scope(status)}"
+    tallies = []
+    for state, number in reversed(status.counts.items()):
+        if number:
+            tallies.append(f"{number:,} {_COUNTED.get(state, state)}")
+    return f"{total}: {', '.join(tallies)}." if tallies else f"{total}."
+
+
+def _section(state: State, tables: list[TableStatus], everything: bool) -> Iterator[Text]:
+    title, colour, advice = _SECTIONS[state]
+    if any(_may_be_newer(table, state) for table in tables):
+        title = "Different in the catalog"
+        advice = _UPDATE_FIRST
+    yield Text.assemble((f"\n{title}", f"bold {colour}"), (f"\n  {advice}", "dim"))
+    shown = tables if everything else tables[:_TABLES]
+    for table in shown:
+        yield from _table(table, state, everything)
+    if omitted := len(tables) - len(shown):
+        yield Text(f"  and {count(omitted, 'more table')}: see --verbose", "dim")
+
+
+def _may_be_newer(table: TableStatus, state: State) -> bool:
+    return any(value.may_be_newer and value.state == state for value in table.values)
+
+
 def _table(table: TableStatus, state: State, everything: bool) -> Iterator[Text]:
     yield Text.assemble("\n  ", safe_text(table.name, "bold"), "  ", safe_text(table.yml_path, "dim"))
     values = [value for value in table.values if value.state == state]
-    for value in values[: None if everything else _VALUES]:
+    shown = values if everything else values[:_VALUES]
+    for value in shown:
         yield from _value(value, everything)
-    if values[_VALUES:] and not everything:
-        yield Text(f"    and {count(len(values) - _VALUES, 'more value')}", "dim")
-    for problem in table.problems if state == table.state else ():
-        place = f"{problem.location}: " if problem.location and problem.location.line else ""
-        yield safe_text(f"    {place}{problem.message} {problem.fix}".rstrip())
+    if omitted := len(values) - len(shown):
+        yield Text(f"    and {count(omitted, 'more value')}", "dim")
+    if state == table.state:
+        for problem in table.problems:
+            place = f"{problem.location}: " if problem.location and problem.location.line else ""
+            yield safe_text(f"    {place}{problem.message} {problem.fix}".rstrip())
 
 
 def _value(value: Value, whole: bool) -> Iterator[Text]:
     if value.state == "pending":
         yield safe_text(f"    column {value.column}" if value.column else "    the whole table")
         return
-    edit = Edit(value.who, value.when)
-    subject = words.kind_name(value.kind) + (f" of {value.column}" if value.column else "")
-    yield safe_text(f"    {subject}" + (f", changed{edit}" if str(edit) else ""))
-    sides = Change("", value.kind, "replace", None, value.catalog, value.git)
-    catalog, git = words.old_and_new(sides, 10**9 if whole else _CHARACTERS)
+    subject = words.kind_name(value.kind)
+    if value.column:
+        subject += f" of {value.column}"
+    if who_and_when := str(Edit(value.who, value.when)):
+        subject += f", changed{who_and_when}"
+    yield safe_text(f"    {subject}")
+    most = 10**9 if whole else _CHARACTERS
+    catalog, git = words.clipped_apart(words.shown(value.catalog), words.shown(value.git), most)
     for label, text in (("Git:    ", git), ("catalog:", catalog)):
-        yield Text.assemble((f"      {label} ", "dim"), Text(" ".join(text.split())) or Text("(nothing)", "dim"))
+        line = " ".join(text.split())
+        yield Text.assemble((f"      {label} ", "dim"), Text(line) if line else Text("(nothing)", "dim"))

@@ -12,10 +12,10 @@ from rich.tree import Tree
 
 from catalog_sync.model.ids import noun_of
 from catalog_sync.model.problem import Problem, count, listing
-from catalog_sync.model.results.commands import Impact
+from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.results.report import Report
-from catalog_sync.report import review, words
-from catalog_sync.report.review import Entry, Review
+from catalog_sync.report import words
+from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, Entry, Review
 
 # These limits do not apply to what replaces somebody's work, and every destructive change gets a row.
 _ROWS_PER_TABLE = 25
@@ -51,27 +51,30 @@ def grid_of(widths: dict[str, int | None]) -> Table:
 
 
 def render_report(report: Report, everything: bool = False) -> Iterator[RenderableType]:
-    kind = "Undo" if "undo" in report.stages else "Validation" if list(report.stages) == ["validate"] else "Run"
-    yield safe_text(f"{'Plan' if report.mode == 'plan' else kind} for {words.scope(report)}", "bold")
-    read = Review(report)
-    if read.breaks or ("publish" in report.stages and (read.replaced or read.stranded or read.routine or read.doubts)):
-        yield Text(read.verdict, _TONES[read.tone])
-    if read.breaks:
-        yield Text(f"\n{review.MAY_BREAK}", _TONES["breaks"])
-        yield from render_problems(read.breaks, everything)
-    if read.replaced or read.stranded:
-        yield Text(f"\n{review.REPLACES}", _TONES["replaces"])
-        yield from (part for entry in read.replaced for part in _entry(entry, len(entry.changes), True, everything))
-        yield from render_problems(read.stranded, everything)
-    if read.routine and read.tone != "routine":
-        yield Text(f"\n{review.ROUTINE}", _TONES["routine"])
-    budget, omitted = _ROWS, 0
-    for entry in read.routine:
+    yield safe_text(f"{_title(report)} for {words.scope(report)}", "bold")
+    review = Review(report)
+    has_findings = review.replaced or review.stranded or review.routine or review.doubts
+    if review.breaks or ("publish" in report.stages and has_findings):
+        yield Text(review.verdict, _TONES[review.tone])
+    if review.breaks:
+        yield Text(f"\n{MAY_BREAK}", _TONES["breaks"])
+        yield from render_problems(review.breaks, everything)
+    if review.replaced or review.stranded:
+        yield Text(f"\n{REPLACES}", _TONES["replaces"])
+        for entry in review.replaced:
+            yield from _entry(entry, len(entry.changes), whole_texts=True, every_table=everything)
+        yield from render_problems(review.stranded, everything)
+    if review.routine and review.tone != "routine":
+        yield Text(f"\n{ROUTINE}", _TONES["routine"])
+    rows_left = _ROWS
+    omitted = 0
+    for entry in review.routine:
         losses = sum(change.destructive for change in entry.changes)
-        most = len(entry.changes) if everything else losses + min(_ROWS_PER_TABLE, budget)
-        budget -= len(entry.changes[losses:most])
+        most = len(entry.changes) if everything else losses + min(_ROWS_PER_TABLE, rows_left)
+        rows_left -= len(entry.changes[losses:most])
         omitted += len(entry.changes[most:]) * len(entry.tables)
-        yield from _entry(entry, most, everything, everything) if most else ()
+        if most:
+            yield from _entry(entry, most, whole_texts=everything, every_table=everything)
     if report.other_changes:
         yield safe_text(f"\n{words.other_changes(report)}")
     if omitted:
@@ -79,27 +82,41 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
     for impact in report.impact:
         yield Text("\nDownstream of the change:", "dim")
         yield from render_impact(impact, dropped=True)
-    yield from render_problems(read.others, everything)
+    yield from render_problems(review.others, everything)
     yield closing_line(words.summary(report), report.exit_code)
 
 
+def _title(report: Report) -> str:
+    if report.mode == "plan":
+        return "Plan"
+    if "undo" in report.stages:
+        return "Undo"
+    return "Validation" if list(report.stages) == ["validate"] else "Run"
+
+
 def _entry(entry: Entry, most: int, whole_texts: bool, every_table: bool) -> Iterator[RenderableType]:
-    first, *others = entry.tables
-    names = listing((table.name for table in entry.tables), len(entry.tables) if every_table else _NAMED)
-    title, detail = (f"Each of {words.counted(entry.tables)}", names) if others else (first.name, first.yml_path)
-    title += f", {review.ONCE_BUILT}" * entry.is_upcoming
+    if len(entry.tables) > 1:
+        title = f"Each of {words.counted(entry.tables)}"
+        detail = listing((table.name for table in entry.tables), len(entry.tables) if every_table else _NAMED)
+    else:
+        title = entry.tables[0].name
+        detail = entry.tables[0].yml_path
+    if entry.is_upcoming:
+        title += f", {ONCE_BUILT}"
     yield Text.assemble("\n", safe_text(title, "bold"), "  ", safe_text(detail, "dim"))
     grid = grid_of({"Change": 24, "Column": 22, "Old": None, "New": None})
     for change in entry.changes[:most]:
         old, new = words.shown(change.old), words.shown(change.new)
-        left, right = _highlighted(*((old, new) if whole_texts else words.clipped_apart(old, new, _CHARACTERS)))
+        if not whole_texts:
+            old, new = words.clipped_apart(old, new, _CHARACTERS)
+        left, right = _highlighted(old, new)
         if change.note:
             right.append(f"\n({words.printable(change.note)})", "dim")
-        action = Text(f"{'!' if change.edit else ' '} {words.what(change)}", _ACTIONS.get(change.action, "cyan"))
+        action = Text(f"{'!' if change.edit else ' '} {words.action_name(change)}", _ACTIONS.get(change.action, "cyan"))
         place = safe_text(change.column) if change.column else Text(f"({noun_of(change.urn)})", "dim")
         grid.add_row(action, place, left, right)
-    if rest := len(entry.changes[most:]):
-        grid.add_row(Text(f"  and {rest:,} more", "dim"))
+    if omitted := len(entry.changes[most:]):
+        grid.add_row(Text(f"  and {omitted:,} more", "dim"))
     yield grid
 
 
@@ -123,28 +140,45 @@ def render_problems(problems: Iterable[Problem], everything: bool = False) -> It
             (f"{first.level}[{first.rule}]", _LEVELS[first.level]), " ", safe_text(words.message_of(group))
         )
         yield from (safe_text(f"  - {line}") for line in first.details)
-        is_summed_up = words.is_summed_up(group)
-        places = [f"{one.location}{f': {one.message}' * is_summed_up}" for one in group if one.location]
-        most = len(places) if everything or first.stage == "validate" else _PLACES
-        if is_summed_up and not everything:
-            most = _PLACES if first.level == "error" else 0
-        yield from (safe_text(f"  at {place}", "dim") for place in places[:most])
-        if places[most:]:
-            yield Text(f"  and {len(places[most:]):,} more" if most else "  --verbose lists them", "dim")
+        yield from _places(group, everything)
         if first.fix:
             yield safe_text(f"  fix: {first.fix}")
 
 
+def _places(group: list[Problem], everything: bool) -> Iterator[Text]:
+    is_summed_up = words.is_summed_up(group)
+    located = [problem for problem in group if problem.location]
+    if everything:
+        shown = located
+    elif is_summed_up:
+        shown = located[:_PLACES] if group[0].level == "error" else []
+    else:
+        shown = located if group[0].stage == "validate" else located[:_PLACES]
+    for problem in shown:
+        detail = f": {problem.message}" if is_summed_up else ""
+        yield safe_text(f"  at {problem.location}{detail}", "dim")
+    if omitted := len(located) - len(shown):
+        yield Text(f"  and {omitted:,} more" if shown else "  --verbose lists them", "dim")
+
+
 def render_impact(impact: Impact, dropped: bool = False) -> Iterator[RenderableType]:
     """Draw a table's downstream dependents as a tree."""
-    columns = f"  {'drops ' * dropped}{', '.join(impact.columns)}" if impact.columns else ""
+    verb = "drops " if dropped else ""
+    columns = f"  {verb}{', '.join(impact.columns)}" if impact.columns else ""
     trees = {impact.table: Tree(Text.assemble(safe_text(impact.table, "bold"), safe_text(columns, "yellow")))}
-    for one in impact.dependents:
-        lists = {"reads": one.reads, "owned by": one.owners}
-        details = "; ".join([one.kind, *(f"{label} {', '.join(names)}" for label, names in lists.items() if names)])
-        label = Text.assemble(safe_text(one.name), safe_text(f"  {details}", "dim"))
-        trees.setdefault(one.name, trees[one.parent].add(label))
+    for dependent in impact.dependents:
+        branch = trees[dependent.parent].add(_dependent_label(dependent))
+        trees.setdefault(dependent.name, branch)
     yield trees[impact.table]
     if not impact.dependents:
         yield Text("Nothing is known to read it.", "dim")
     yield from (safe_text(caveat, "yellow") for caveat in words.caveats(impact))
+
+
+def _dependent_label(dependent: Dependent) -> Text:
+    details = dependent.kind
+    if dependent.reads:
+        details += f"; reads {', '.join(dependent.reads)}"
+    if dependent.owners:
+        details += f"; owned by {', '.join(dependent.owners)}"
+    return Text.assemble(safe_text(dependent.name), safe_text(f"  {details}", "dim"))

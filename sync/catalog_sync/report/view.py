@@ -17,8 +17,8 @@ _ORIGINS = {"git": "Git", "ui": "UI"}
 
 def render_view(view: View) -> Iterator[RenderableType]:
     values: defaultdict[str | None, dict[str, list[Traced]]] = defaultdict(dict)
-    for one in view.values:
-        values[one.column].setdefault(one.kind, []).append(one)
+    for value in view.values:
+        values[value.column].setdefault(value.kind, []).append(value)
     yield Text.assemble(safe_text(view.table.name, "bold"), "  ", safe_text(view.table.type, "dim"))
     yield safe_text(view.full_name or view.urn, "dim")
     if not view.in_catalog:
@@ -27,15 +27,13 @@ def render_view(view: View) -> Iterator[RenderableType]:
         yield Text("Soft-deleted: readers do not find it.", "bold red")
     text, origin = _description(values[None])
     yield Text.assemble("\n", text, safe_text(f"  ({origin})" if origin else "", "dim"))
-    yield from _others(values[None])
+    yield from _other_kinds(values[None])
     yield Text()
     grid = grid_of({"Column": 26, "Type": 14, "Description": None, "From": 24})
     for column in view.columns:
-        kind = re.sub(r"(?i)struct<.*", "struct", column.type)
-        kind += ">" * (kind.count("<") - kind.count(">"))
         text, origin = _description(values[column.name])
-        text = Text("\n").join([text, *_others(values[column.name])])
-        grid.add_row(safe_text(column.name), safe_text(kind.upper(), "dim"), text, safe_text(origin, "dim"))
+        text = Text("\n").join([text, *_other_kinds(values[column.name])])
+        grid.add_row(safe_text(column.name), safe_text(_short_type(column.type), "dim"), text, safe_text(origin, "dim"))
     yield grid
 
 
@@ -43,15 +41,26 @@ def _origin(value: Traced) -> str:
     return f"{_ORIGINS.get(value.origin, value.origin)}{Edit(value.who, value.when)}"
 
 
-def _description(values: dict[str, list[Traced]]) -> tuple[Text, str]:
-    for one in values.get(DESCRIPTION.key, ()):
-        return safe_text(one.value) or Text("(cleared)", "dim"), _origin(one)
-    return Text("(none)", "dim"), ""
+def _short_type(column_type: str) -> str:
+    """Leave out a struct's fields, and close the brackets that this leaves open."""
+    short = re.sub(r"(?i)struct<.*", "struct", column_type)
+    still_open = short.count("<") - short.count(">")
+    return short.upper() + ">" * still_open
 
 
-def _others(values: dict[str, list[Traced]]) -> Iterator[Text]:
-    for kind in (kind for kind in values if kind != DESCRIPTION.key):
-        items = (
-            Text.assemble(safe_text(one.value, "cyan"), safe_text(f" ({_origin(one)})", "dim")) for one in values[kind]
-        )
-        yield Text.assemble(safe_text(f"{kind}: ", "dim"), Text(", ").join(items))
+def _description(by_kind: dict[str, list[Traced]]) -> tuple[Text, str]:
+    descriptions = by_kind.get(DESCRIPTION.key)
+    if not descriptions:
+        return Text("(none)", "dim"), ""
+    description = descriptions[0]
+    return safe_text(description.value) or Text("(cleared)", "dim"), _origin(description)
+
+
+def _other_kinds(by_kind: dict[str, list[Traced]]) -> Iterator[Text]:
+    for kind, values in by_kind.items():
+        if kind != DESCRIPTION.key:
+            yield Text.assemble(safe_text(f"{kind}: ", "dim"), Text(", ").join(map(_with_origin, values)))
+
+
+def _with_origin(traced: Traced) -> Text:
+    return Text.assemble(safe_text(traced.value, "cyan"), safe_text(f" ({_origin(traced)})", "dim"))

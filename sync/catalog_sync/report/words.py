@@ -34,6 +34,7 @@ _KINDS = {
     "dataPlatformInstance": "platform instance",
 }
 _OUTCOMES = {"drift": "with drift", "held": "with clears held", "hidden": "partly hidden"}
+_INGESTIONS = {"done": "ingested", "skipped": "needing no ingestion", "absent": "not built yet", None: "unfinished"}
 _SHORT = 160  # characters; a text of up to this length is shown whole
 _NEIGHBOURS = 5  # unchanged words on each side of a change
 _MOST_WORDS = 20_000  # that are compared, which takes quadratic time
@@ -50,21 +51,23 @@ def printable(text: str) -> str:
 
 
 def scope(report: Report | StatusReport) -> str:
-    names = ", ".join(f"{one.project} ({one.env})" for one in report.scopes) or "no project"
+    names = ", ".join(f"{scope.project} ({scope.env})" for scope in report.scopes) or "no project"
     return f"{names}, embedded warehouse and catalog" if report.local else names
 
 
 def counted(tables: Iterable[TableResult]) -> str:
     """Count the different tables and datasets, as in `3 tables and 1 dataset`."""
-    kinds = Counter({one.key: one.kind for one in tables}.values())
+    kinds = Counter({table.key: table.kind for table in tables}.values())
     return " and ".join(count(number, kind) for kind, number in sorted(kinds.items(), reverse=True))
 
 
 def ordered(changes: Iterable[Change]) -> list[Change]:
-    return sorted(changes, key=lambda one: (not one.destructive, one.kind != "table", _ORDER.index(one.action)))
+    return sorted(
+        changes, key=lambda change: (not change.destructive, change.kind != "table", _ORDER.index(change.action))
+    )
 
 
-def what(change: Change) -> str:
+def action_name(change: Change) -> str:
     if change.kind == "rename":  # the record that people's edits were copied from the old name
         return "carry over edits" if change.action == "add" else "undo carry-over"
     return f"{change.action} {kind_name(change.kind)}"
@@ -75,6 +78,7 @@ def kind_name(kind: str) -> str:
 
 
 def shown(value: object) -> str:
+    """Format a stored value for people. None gives no text, and an empty text gives a pair of quotes."""
     if value is None:
         return ""
     if isinstance(value, dict) and "viewLogic" in value:
@@ -82,19 +86,23 @@ def shown(value: object) -> str:
     elif isinstance(value, dict) and "upstreams" in value:
         value = "\n".join(upstream["dataset"].split(",")[1] for upstream in value["upstreams"])
     elif isinstance(value, list):
-        value = [readable(one) if isinstance(one, str) else one for one in value]
+        value = [readable(member) if isinstance(member, str) else member for member in value]
     return printable(readable(value) if isinstance(value, str) else to_json(value, indent=None)) or '""'
 
 
 def headline(change: Change) -> str:
-    subject = change.column or (f"the {noun_of(change.urn)}" if change.kind.endswith("description") else "")
-    return " ".join(printable(f"{what(change)} of {subject}" if subject else what(change)).split())
+    subject = change.column
+    if not subject and change.kind.endswith("description"):
+        subject = f"the {noun_of(change.urn)}"
+    text = f"{action_name(change)} of {subject}" if subject else action_name(change)
+    return " ".join(printable(text).split())
 
 
 def edited(value: Difference) -> str:
     """Name a drifted value, with who edited it and when, as far as that is known."""
     subject = f"description of {value.column or 'the table'}" if value.kind == "description" else value.kind
-    return f"{subject}, edited{edit}" if str(edit := Edit(value.who, value.when)) else subject
+    who_and_when = str(Edit(value.who, value.when))
+    return f"{subject}, edited{who_and_when}" if who_and_when else subject
 
 
 def other_changes(report: Report | StatusReport) -> str:
@@ -108,12 +116,11 @@ def other_changes(report: Report | StatusReport) -> str:
 def _other_change(change: Change) -> tuple[str, str]:
     """Say what is done, and to what. An undo reports a test by its stored fields, and names it in the note."""
     if change.stage != "undo" or not change.note:
-        return what(change), shown(change.old if change.new is None else change.new)
+        return action_name(change), shown(change.old if change.new is None else change.new)
     if change.kind == "removed":
         return "remove test" if change.new else "add test", shown(change.note)
-    return f"restore the {'definition' if change.kind == 'customAssertion' else change.kind} of test", shown(
-        change.note
-    )
+    field = "definition" if change.kind == "customAssertion" else change.kind
+    return f"restore the {field} of test", shown(change.note)
 
 
 def percent(share: float | None) -> str:
@@ -143,14 +150,24 @@ def _changed_words(old: str, new: str) -> tuple[str, str]:
     before, after = (re.findall(r"\s*\S+|\s+", text) for text in (old, new))
     if old == new or len(before) + len(after) > _MOST_WORDS:
         return old, new
-    hunks = list(SequenceMatcher(None, before, after).get_grouped_opcodes(_NEIGHBOURS))
+    old_spans = []
+    new_spans = []
+    for hunk in SequenceMatcher(None, before, after).get_grouped_opcodes(_NEIGHBOURS):
+        _, old_start, _, new_start, _ = hunk[0]
+        _, _, old_end, _, new_end = hunk[-1]
+        old_spans.append((old_start, old_end))
+        new_spans.append((new_start, new_end))
+    return _excerpts(before, old_spans), _excerpts(after, new_spans)
 
-    def excerpts(side: list[str], spans: list[tuple[int, int]]) -> str:
-        kept = " … ".join("".join(side[start:end]).strip() for start, end in spans)
-        return "… " * (spans[0][0] > 0) + kept + " …" * (spans[-1][1] < len(side))
 
-    left, right = [(one[0][1], one[-1][2]) for one in hunks], [(one[0][3], one[-1][4]) for one in hunks]
-    return excerpts(before, left), excerpts(after, right)
+def _excerpts(words: list[str], spans: list[tuple[int, int]]) -> str:
+    """Join these spans of the words, with an ellipsis wherever some are left out."""
+    text = " … ".join("".join(words[start:end]).strip() for start, end in spans)
+    if spans[0][0] > 0:
+        text = f"… {text}"
+    if spans[-1][1] < len(words):
+        text = f"{text} …"
+    return text
 
 
 def diff_lines(change: Change, most: int) -> Iterator[tuple[str, str]]:
@@ -163,24 +180,31 @@ def diff_lines(change: Change, most: int) -> Iterator[tuple[str, str]]:
 def prose(text: str, code: Callable[[str], str]) -> str:
     """Format a message as running text. Whatever could be markup, a link or a mention is given to `code`."""
 
-    def part(match: re.Match[str]) -> str:
+    def quote(match: re.Match[str]) -> str:
         if not match["word"]:
             return code(match["quoted"] or "`")
-        return match[0] if _PLAIN.fullmatch(match["word"]) else match["before"] + code(match["word"]) + match["after"]
+        if _PLAIN.fullmatch(match["word"]):
+            return match[0]
+        return match["before"] + code(match["word"]) + match["after"]
 
-    line, end = "", 0
+    line = ""
+    previous_end = 0
     for match in _PARTS.finditer(" ".join(printable(text).split())):
-        piece = part(match)
+        piece = quote(match)
         # Two code spans that touch would be read as one longer fence, which lets the text after it out.
-        line += " " * (match.start() > end or (line.endswith("`") and piece.startswith("`"))) + piece
-        end = match.end()
+        spans_touch = line.endswith("`") and piece.startswith("`")
+        if match.start() > previous_end or spans_touch:
+            line += " "
+        line += piece
+        previous_end = match.end()
     return line
 
 
 def note(problem: Problem, most: int = 3) -> str:
-    """Put a problem about the whole run, with its first details and its fix, into one paragraph."""
+    """Put a problem, with its first details and its fix, into one paragraph."""
     details = [f"{line}." for line in problem.details[:most]]
-    details += [f"And {len(problem.details) - most:,} more."] if problem.details[most:] else []
+    if len(problem.details) > most:
+        details.append(f"And {len(problem.details) - most:,} more.")
     return " ".join([problem.message, *details, problem.fix])
 
 
@@ -193,7 +217,8 @@ def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
 
 
 def is_summed_up(group: list[Problem]) -> bool:
-    return bool(group[0].cause and group[1:])
+    """Tell whether one message about their shared cause stands for these problems."""
+    return bool(group[0].cause) and len(group) > 1
 
 
 def message_of(group: list[Problem]) -> str:
@@ -201,44 +226,70 @@ def message_of(group: list[Problem]) -> str:
 
 
 def summary(report: Report) -> str:
+    """Sum a run up in the line that closes each format."""
     errors = sum(problem.level == "error" for problem in report.problems)
-    stage = next(reversed(report.stages))
-    changes = sum(len(table.changes) for table in report.tables) + len(report.other_changes)
-    own, datasets = ([one for one in report.tables if one.kind == kind] for kind in ("table", "dataset"))
-    if not report.stages.keys() & {"ingest", "publish", "undo"}:
-        if errors:
-            return f"Failed with {count(errors, 'error')}." + " Nothing was written." * ("validate" in report.stages)
-        valid = count(sum(table.outcome != "skipped" for table in own), "sidecar")
-        if stage == "recipe":
-            return f"Rendered .catalog-sync/recipe.yml for {valid}." if own else "No targets, so no recipe."
-        valid = f"{count(sum(one.outcome != 'skipped' for one in datasets), 'dataset')} and " * bool(datasets) + valid
-        return f"{valid} valid, {count(len(report.models_without_sidecar), 'model')} without one."
+    failure = f"Failed with {count(errors, 'error')}."
+    if report.stages.keys() & {"ingest", "publish", "undo"}:
+        outcome = f"{_changes_summary(report)} {_tables_summary(report)}".rstrip()
+        return f"{failure} {outcome}" if errors else outcome
+    if not errors:
+        return _validation_summary(report)
+    return f"{failure} Nothing was written." if "validate" in report.stages else failure
 
+
+def _last_stage(report: Report) -> str:
+    return next(reversed(report.stages))
+
+
+def _results_of_kind(report: Report, kind: str) -> list[TableResult]:
+    return [result for result in report.tables if result.kind == kind]
+
+
+def _validation_summary(report: Report) -> str:
+    tables = _results_of_kind(report, "table")
+    valid = count(sum(table.outcome != "skipped" for table in tables), "sidecar")
+    if _last_stage(report) == "recipe":
+        return f"Rendered .catalog-sync/recipe.yml for {valid}." if tables else "No targets, so no recipe."
+    if datasets := _results_of_kind(report, "dataset"):
+        valid_datasets = sum(dataset.outcome != "skipped" for dataset in datasets)
+        valid = f"{count(valid_datasets, 'dataset')} and {valid}"
+    return f"{valid} valid, {count(len(report.models_without_sidecar), 'model')} without one."
+
+
+def _changes_summary(report: Report) -> str:
+    is_plan = report.mode == "plan"
+    if changes := sum(len(table.changes) for table in report.tables) + len(report.other_changes):
+        return f"{count(changes, 'change')} {'planned, none made' if is_plan else 'made'}."
+    if any(problem.level == "error" and problem.effect is not Effect.BREAKING for problem in report.problems):
+        return "The plan is incomplete." if is_plan else "No change was confirmed."
+    if any(table.upcoming for table in report.tables):
+        return "Nothing can be published yet."
+    return "No changes."
+
+
+def _tables_summary(report: Report) -> str:
+    stage = _last_stage(report)
+    tables = _results_of_kind(report, "table")
     if stage == "ingest":
-        words = {"done": "ingested", "skipped": "needing no ingestion", "absent": "not built yet", None: "unfinished"}
-        tallies = {"Tables": Counter(words.get(table.ingestion, "failed") for table in own)}
+        tallies = {"Tables": Counter(_INGESTIONS.get(table.ingestion, "failed") for table in tables)}
     else:
-        words = {"changed": "to change"} if report.mode == "plan" else {}
         tallies = {
-            label: Counter((_OUTCOMES | words).get(one.outcome, one.outcome) for one in results)
-            for label, results in (("Tables", own), ("Datasets", datasets))
+            "Tables": _tally_outcomes(tables, report.mode),
+            "Datasets": _tally_outcomes(_results_of_kind(report, "dataset"), report.mode),
         }
-    tables = " ".join(
-        f"{label}: {', '.join(f'{number:,} {word}' for word, number in tally.most_common())}."
-        for label, tally in tallies.items()
-        if tally
-    )
-    if changes:
-        lead = f"{count(changes, 'change')} {'planned, none made' if report.mode == 'plan' else 'made'}."
-    else:
-        is_early = any(table.upcoming for table in report.tables)
-        lead = "Nothing can be published yet." if is_early else "No changes."
-        if any(one.level == "error" and one.effect is not Effect.BREAKING for one in report.problems):
-            lead = "The plan is incomplete." if report.mode == "plan" else "No change was confirmed."
-    failed = f"Failed with {count(errors, 'error')}. " if errors else ""
-    if not tables and stage != "undo":
-        tables = "No sidecar was selected."
-    return f"{failed}{lead} {tables}".rstrip()
+    sentences = []
+    for label, tally in tallies.items():
+        if tally:
+            listed = ", ".join(f"{number:,} {word}" for word, number in tally.most_common())
+            sentences.append(f"{label}: {listed}.")
+    if not sentences and stage != "undo":
+        return "No sidecar was selected."
+    return " ".join(sentences)
+
+
+def _tally_outcomes(results: list[TableResult], mode: str) -> Counter[str]:
+    wording = {**_OUTCOMES, "changed": "to change"} if mode == "plan" else _OUTCOMES
+    return Counter(wording.get(result.outcome, result.outcome) for result in results)
 
 
 def caveats(impact: Impact) -> Iterator[str]:
