@@ -17,27 +17,34 @@ from catalog_sync.model.problem import ServiceError
 _COMMITTER = "catalog-sync"
 _EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
 _IDENTITY = {
-    f"GIT_{role}_{part}": text
-    for role in ("AUTHOR", "COMMITTER")
-    for part, text in (("NAME", _COMMITTER), ("EMAIL", _EMAIL))
+    "GIT_AUTHOR_NAME": _COMMITTER,
+    "GIT_AUTHOR_EMAIL": _EMAIL,
+    "GIT_COMMITTER_NAME": _COMMITTER,
+    "GIT_COMMITTER_EMAIL": _EMAIL,
 }
 
 
 class Branch:
     def __init__(self, folder: Path, name: str) -> None:
+        self.name = name
+        self._ref = f"refs/heads/{name}"
         self._top = Path(Git(folder).line("rev-parse", "--show-toplevel"))
-        self._git, self.name, self._ref = Checkout(self._top), name, f"refs/heads/{name}"
-        self.tip = self._remote_tip() and self._git.fetch_branch(name)  # empty if there is no such branch
-        log = ("log", "--no-show-signature", "--no-mailmap", "--format=by %cn", f"HEAD..{self.tip}")
-        self._committers = self._git.line(*log).splitlines() if self.tip else []
+        self._git = Checkout(self._top)
+        self.tip = ""  # empty if there is no such branch
+        self._committers: list[str] = []
+        if self._remote_tip():
+            self.tip = self._git.fetch_branch(name)
+            log = self._git.line("log", "--no-show-signature", "--no-mailmap", "--format=by %cn", f"HEAD..{self.tip}")
+            self._committers = log.splitlines()
 
     @property
     def has_other_commits(self) -> bool:
-        return any(one != f"by {_COMMITTER}" for one in self._committers)
+        return any(committer != f"by {_COMMITTER}" for committer in self._committers)
 
     def replace(self, files: Mapping[Path, bytes], message: str) -> bool:
         """Make it HEAD with these files, unless it has that change already. Return False if it has moved meanwhile."""
-        git, tree = self._git, self._tree(files)
+        git = self._git
+        tree = self._write_tree(files)
         is_ours = self._committers == [f"by {_COMMITTER}"]
         if is_ours and git.changes_between(f"{self.tip}^", self.tip) == git.changes_between("HEAD", tree):
             return True
@@ -45,10 +52,10 @@ class Branch:
         return self._push(commit.decode().strip())
 
     def delete(self) -> bool:
-        """Return False if it has moved meanwhile."""
+        """Delete the branch, if it exists. Return False if it has moved meanwhile."""
         return not self.tip or self._push("")
 
-    def _tree(self, files: Mapping[Path, bytes]) -> str:
+    def _write_tree(self, files: Mapping[Path, bytes]) -> str:
         with TemporaryDirectory() as folder:
             environment = os.environ | {"GIT_INDEX_FILE": f"{folder}/index"}
             self._git.run("read-tree", "HEAD", env=environment)
@@ -62,7 +69,9 @@ class Branch:
     def _push(self, commit: str) -> bool:
         lease = f"--force-with-lease={self._ref}:{self.tip}"
         try:
-            self._remote("push", "--quiet", "--no-verify", "--no-follow-tags", lease, "origin", f"{commit}:{self._ref}")
+            self._run_signed_in(
+                "push", "--quiet", "--no-verify", "--no-follow-tags", lease, "origin", f"{commit}:{self._ref}"
+            )
         except GitError as error:
             if re.search(r"returned error: 403\b", str(error)):
                 message = f"GitHub does not let this job push `{self.name}`."
@@ -74,8 +83,8 @@ class Branch:
         return True
 
     def _remote_tip(self) -> str:
-        lines = self._remote("ls-remote", "origin", self._ref).splitlines()
+        lines = self._run_signed_in("ls-remote", "origin", self._ref).splitlines()
         return next((line.split()[0] for line in lines if line.split()[1] == self._ref), "")
 
-    def _remote(self, *arguments: str) -> str:
+    def _run_signed_in(self, *arguments: str) -> str:
         return os.fsdecode(self._git.run(*arguments, env=os.environ | credentials(), timeout=FETCH_SECONDS))

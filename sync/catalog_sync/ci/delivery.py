@@ -24,10 +24,14 @@ _NEWS = (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE, Effect.SIDECAR_RE
 
 class Delivery:
     def __init__(self, report: Report, event: Event, root: Path, secrets: Secrets, pull: PullRequest | None) -> None:
-        self._report, self._event, self._secrets = report, event, secrets
+        self._report = report
+        self._event = event
+        self._secrets = secrets
         # Each environment, and each project of a repository, has its own comment and replies.
-        self._label, self._folder = github.environment(), github.folder_in_repository(root)
-        self._pull, self._run_url = pull or event.pull_request, github.run_url()
+        self._label = github.environment()
+        self._folder = github.folder_in_repository(root)
+        self._pull = pull or event.pull_request
+        self._run_url = github.run_url()
         self._is_open = event.is_open_pull_request or report.mode == "plan"
 
     def everywhere(self, may_post: bool = True) -> None:
@@ -36,8 +40,8 @@ class Delivery:
             self.to_comment()
             self.to_slack()
         with self._failure_as_warning("The step summary and outputs", "Check the runner's disk."):
-            _append("GITHUB_STEP_SUMMARY", self._markdown(_SUMMARY_BYTES))
-            _append("GITHUB_OUTPUT", actions.outputs(self._report))
+            _append_to_runner_file("GITHUB_STEP_SUMMARY", self._markdown(_SUMMARY_BYTES))
+            _append_to_runner_file("GITHUB_OUTPUT", actions.outputs(self._report))
 
     def to_comment(self) -> None:
         if not (self._pull and self._is_open and os.getenv("GITHUB_REPOSITORY")):
@@ -66,10 +70,11 @@ class Delivery:
 
     def _post_in(self, channel: Channel) -> None:
         report = self._secrets.hidden(self._report)
-        failed, own = report.exit_code != 0, report.own_tables()
+        failed = report.exit_code != 0
+        selected = report.own_tables()
         # A change that only deletes a model, or edits one with no sidecar, selects no table.
         has_news = any(problem.effect in _NEWS for problem in report.problems) or (failed and not report.tables)
-        concerns_pull = bool(own or has_news or (report.other_changes and self._is_open))
+        concerns_pull = bool(selected or has_news or (report.other_changes and self._is_open))
         pull = self._pull
         if pull is None and concerns_pull and self._event.name == "push":
             pull = github.merged_pull_request(self._event)
@@ -83,7 +88,7 @@ class Delivery:
                 opener=f"Catalog changes of {link}" if "validate" in report.stages or not self._is_open else None,
                 may_post=concerns_pull,
                 # A job that is run again and finds nothing to do must not erase what the first one did.
-                may_edit=self._is_open or failed or any(table.changes for table in own),
+                may_edit=self._is_open or failed or any(table.changes for table in selected),
                 is_urgent=failed or not self._is_open,
             )
             channel.reply(pull, reply)
@@ -110,15 +115,19 @@ def _fingerprint(report: Report) -> str | None:
     """Fingerprint the report, so that the same drift is announced once, and the same failure once a day."""
     if report.own_tables() or report.other_changes or any(table.changes for table in report.tables):
         return report.run_id
-    unresolved = sorted(
-        (problem.subject or str(problem.location), problem.message, str(date.today()) * (problem.level == "error"))
-        for problem in report.problems
-        if problem.level == "error" or problem.effect in (Effect.DRIFT, Effect.SKIPPED, Effect.HIDDEN)
-    )
-    return hashlib.sha256(repr((report.scopes, unresolved)).encode()).hexdigest()[:10] if unresolved else None
+    unresolved = []
+    for problem in report.problems:
+        place = problem.subject or str(problem.location)
+        if problem.level == "error":
+            unresolved.append((place, problem.message, str(date.today())))
+        elif problem.effect in (Effect.DRIFT, Effect.SKIPPED, Effect.HIDDEN):
+            unresolved.append((place, problem.message, ""))
+    if not unresolved:
+        return None
+    return hashlib.sha256(repr((report.scopes, sorted(unresolved))).encode()).hexdigest()[:10]
 
 
-def _append(variable: str, text: str) -> None:
+def _append_to_runner_file(variable: str, text: str) -> None:
     if path := os.getenv(variable):
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(text)

@@ -49,9 +49,10 @@ class Event:
             raise ConfigError("usage", "This command only works in GitHub Actions.", "Use `plan` or `run` instead.")
         path = os.getenv("GITHUB_EVENT_PATH")
         try:
-            return cls(os.getenv("GITHUB_EVENT_NAME", ""), dict(json.loads(Path(path).read_bytes())) if path else {})
+            payload = dict(json.loads(Path(path).read_bytes())) if path else {}
         except (OSError, TypeError, ValueError) as error:
             raise ConfigError("usage", f"GitHub's event cannot be read: {error}", "Check GITHUB_EVENT_PATH.") from None
+        return cls(os.getenv("GITHUB_EVENT_NAME", ""), payload)
 
     def get(self, *keys: str) -> Any:
         value: Any = self.payload
@@ -61,7 +62,7 @@ class Event:
 
     @property
     def default_branch(self) -> str | None:
-        """A scheduled event may name no repository, and always runs on the default branch."""
+        # A scheduled event may name no repository, and always runs on the default branch.
         scheduled_on = os.getenv("GITHUB_REF_NAME") if self.name == "schedule" else None
         return self.get("repository", "default_branch") or scheduled_on
 
@@ -84,7 +85,8 @@ class Event:
         """Tell whether this pull request is from a fork or Dependabot, which get no secrets and cannot comment."""
         if self.name != "pull_request":
             return False
-        head, base = (self.get("pull_request", side, "repo", "full_name") for side in ("head", "base"))
+        head = self.get("pull_request", "head", "repo", "full_name")
+        base = self.get("pull_request", "base", "repo", "full_name")
         people = (os.getenv("GITHUB_ACTOR"), self.get("pull_request", "user", "login"))
         return head != base or "dependabot[bot]" in people
 
@@ -113,7 +115,8 @@ def _repository_url() -> str | None:
 
 
 def run_url() -> str | None:
-    repository, run = _repository_url(), os.getenv("GITHUB_RUN_ID")
+    repository = _repository_url()
+    run = os.getenv("GITHUB_RUN_ID")
     return f"{repository}/actions/runs/{run}" if repository and run else None
 
 
@@ -127,7 +130,8 @@ def call(budget: WaitBudget, method: str, path: str, body: Json | None = None) -
 
 def merged_pull_request(event: Event, most_wait: float | None = None) -> PullRequest | None:
     """Find the pull request that this push merged. If the API does not say, read its number from the commit message."""
-    commit, branch = event.get("after"), str(event.get("ref")).removeprefix("refs/heads/")
+    commit = event.get("after")
+    branch = str(event.get("ref")).removeprefix("refs/heads/")
     try:
         pulls = call(WaitBudget(most_wait), "GET", f"/repos/{os.getenv('GITHUB_REPOSITORY')}/commits/{commit}/pulls")
     except OSError:
@@ -159,9 +163,10 @@ def has_label(event: Event, name: str) -> bool:
 
 def upsert_comment(pull: PullRequest, marker: str, text: str, create: bool) -> None:
     """Update our comment that starts with `marker`. If there is none, post it only if `create` is true."""
-    body, budget = f"{marker}\n{text}", WaitBudget()
-    marked = (one for one in _comments(budget, pull) if (one["body"] or "").startswith(marker))
-    existing = next((one for one in marked if is_ours(budget, one)), None)
+    body = f"{marker}\n{text}"
+    budget = WaitBudget()
+    marked = (comment for comment in _comments(budget, pull) if (comment["body"] or "").startswith(marker))
+    existing = next((comment for comment in marked if is_ours(budget, comment)), None)
     if existing and existing["body"] != body:
         call(budget, "PATCH", f"/repos/{pull.repository}/issues/comments/{existing['id']}", {"body": body})
     elif create and not existing:
@@ -171,13 +176,14 @@ def upsert_comment(pull: PullRequest, marker: str, text: str, create: bool) -> N
 def _comments(budget: WaitBudget, pull: PullRequest) -> Iterator[Json]:
     for page in count(1):
         path = f"/repos/{pull.repository}/issues/{pull.number}/comments?per_page={_PAGE}&page={page}"
-        yield from (comments := call(budget, "GET", path))
+        comments = call(budget, "GET", path)
+        yield from comments
         if len(comments) < _PAGE:
             return
 
 
 def is_ours(budget: WaitBudget, post: Json) -> bool:
-    """Check the author, since a person may paste the marker and our token could overwrite what they wrote."""
+    """Tell whether we wrote a post. A person may paste the marker, and our token could overwrite their text."""
     author = post.get("user") or {}
     if author.get("type") == "Bot":
         return True

@@ -27,15 +27,23 @@ def main() -> None:
 
 
 def _what_failed() -> tuple[str, str]:
+    """Return the stage that failed, and a message."""
     if os.getenv("INSTALL_OUTCOME") != "success":
-        log = Path(os.environ["INSTALL_LOG"])
-        lines = decode(log.name, log.read_bytes(), "replace").splitlines() if log.exists() else []
-        from_pip = [line.strip() for line in lines if "ERROR" in line][-3:]
-        from_uv = list(dropwhile(lambda line: not line.startswith("error:"), lines))[:3]  # its causes follow it
-        return "install", "\n".join(["catalog-sync could not be installed.", *(from_pip or from_uv or lines[-3:])])
+        errors = _install_errors(Path(os.environ["INSTALL_LOG"]))
+        return "install", "\n".join(["catalog-sync could not be installed.", *errors])
     if os.getenv("SYNC_OUTCOME") == "skipped":
         return "sign-in", "Signing in to Google Cloud failed."
     return "sync", "The sync ended without a result: an input is wrong, or it was killed. It may have written."
+
+
+def _install_errors(log: Path) -> list[str]:
+    """Pick the lines of the installer's log that say why it failed."""
+    if not log.exists():
+        return []
+    lines = decode(log.name, log.read_bytes(), "replace").splitlines()
+    from_pip = [line.strip() for line in lines if "ERROR" in line][-3:]
+    from_uv = list(dropwhile(lambda line: not line.startswith("error:"), lines))[:3]  # its causes follow it
+    return from_pip or from_uv or lines[-3:]
 
 
 if __name__ == "__main__":

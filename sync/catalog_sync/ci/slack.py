@@ -11,7 +11,11 @@ from catalog_sync.ci.slack_api import SlackApi, SlackError
 from catalog_sync.model.change import Json
 
 _AS_WRITTEN = {"parse": "none", "link_names": "false"}
-_CLOSED = {"cannot_reply_to_message", "restricted_action_thread_locked", "restricted_action_non_threadable_channel"}
+_TAKES_NO_REPLIES = {
+    "cannot_reply_to_message",
+    "restricted_action_thread_locked",
+    "restricted_action_non_threadable_channel",
+}
 _CLOCK_SKEW = 3600
 
 
@@ -27,7 +31,10 @@ class Reply:
 
 class Channel:
     def __init__(self, api: SlackApi, channel: str, thread: str | None, warn: Callable[[str], None]) -> None:
-        self._api, self._channel, self._given_thread, self._warn = api, channel, thread, warn
+        self._api = api
+        self._channel = channel
+        self._given_thread = thread
+        self._warn = warn
 
     def reply(self, pull: PullRequest, reply: Reply) -> None:
         """Post the reply, or edit our latest one with the same prefix if its first line is the same too."""
@@ -38,7 +45,8 @@ class Channel:
             if reply.may_post and (reply.is_urgent or self._given_thread):
                 self._post(reply.text, self._given_thread)
             return
-        ours = [one for one in earlier if one.get("text", "").startswith(reply.prefix) and self._is_ours(one)]
+        alike = [message for message in earlier if message.get("text", "").startswith(reply.prefix)]
+        ours = [message for message in alike if self._is_ours(message)]
         last = max(ours, key=lambda message: float(message["ts"]), default=None)
         if last and last["text"].partition("\n")[0] == reply.text.partition("\n")[0]:
             if reply.may_edit:
@@ -46,7 +54,8 @@ class Channel:
         elif reply.may_post and thread:
             self._post(reply.text, thread)
         elif reply.may_post and reply.opener:
-            self._post(reply.text, self._post(reply.opener, None))
+            new_thread = self._post(reply.opener, None)
+            self._post(reply.text, new_thread)
 
     def announce(self, text: str, prefix: str, reference: str) -> None:
         """Post a message that concerns no pull request, unless a recent one has the same prefix and `reference`."""
@@ -63,12 +72,14 @@ class Channel:
         """Return the thread and the messages that may be ours, which are in the channel if the thread is locked."""
         if self._given_thread:
             return self._thread(self._given_thread)
-        history = self._history(str(int(pull.opened_at - _CLOCK_SKEW)) if pull.opened_at else None)
+        since = str(int(pull.opened_at - _CLOCK_SKEW)) if pull.opened_at else None
+        history = self._history(since)
         about = [message for message in history if _is_about(message, pull)]
         if not about:
             return None, []
         # Take the oldest, so that every run picks the same thread.
-        thread, replies = self._thread(min((str(one.get("thread_ts", one["ts"])) for one in about), key=float))
+        starts = [str(message.get("thread_ts", message["ts"])) for message in about]
+        thread, replies = self._thread(min(starts, key=float))
         return thread, about + replies
 
     def _history(self, oldest: str | None) -> list[Json]:
@@ -84,7 +95,7 @@ class Channel:
         try:
             posted = self._api.call("chat.postMessage", channel=self._channel, text=text, thread_ts=thread, **options)
         except SlackError as error:
-            if thread and str(error) in _CLOSED:  # the thread takes no replies
+            if thread and str(error) in _TAKES_NO_REPLIES:
                 return self._post(text, None)
             raise
         return str(posted["ts"])
@@ -94,13 +105,15 @@ class Channel:
         return self._api.call("auth.test")
 
     def _is_ours(self, message: Json) -> bool:
-        return bool({message.get("bot_id"), message.get("user")} & {self._bot.get("bot_id", ""), self._bot["user_id"]})
+        our_ids = {self._bot.get("bot_id", ""), self._bot["user_id"]}
+        return message.get("bot_id") in our_ids or message.get("user") in our_ids
 
 
 def _is_about(message: Json, pull: PullRequest) -> bool:
     """Match a card by the link in its title. Any other message must link to this pull request and no other."""
     titles = [[card.get("title"), card.get("title_link")] for card in message.get("attachments") or []]
-    for part in (titles, [message.get(name) for name in ("text", "attachments", "blocks")]):
+    content = [message.get(name) for name in ("text", "attachments", "blocks")]
+    for part in (titles, content):
         if urls := set(re.findall(r"https?://[\w.:/-]+?/pull/\d+", json.dumps(part).lower())):
             return urls == {pull.url.lower()}
     return False

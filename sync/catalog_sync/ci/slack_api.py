@@ -10,8 +10,8 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Exit
 from catalog_sync.model.results.commands import Finding
 
-_PAGES = 10
-_PAGE = 200
+_MOST_PAGES = 10
+_PAGE_SIZE = 200
 _POST = "chat.postMessage"
 FIRST_WAIT = 1.0
 _RATE_LIMITS = {"ratelimited", "rate_limited"}
@@ -49,17 +49,19 @@ class SlackApi:
             answer = sent if isinstance(sent, dict) else {"error": "no_answer"}
             if answer.get("ok"):
                 return answer
-            code, asked = str(answer.get("error")), str(answer.get("retry_after"))
+            code = str(answer.get("error"))
+            asked = str(answer.get("retry_after"))
             seconds = int(asked) if asked.isdecimal() else FIRST_WAIT * 2**attempt
             if code not in retried or attempt == RETRIES or not self._budget.wait(seconds):
                 break
         raise SlackError(code)
 
     def messages(self, method: str, **arguments: str | None) -> list[Json]:
-        """Follow the cursor through the pages, since a short page need not be the last."""
-        messages, cursor = [], None
-        for _ in range(_PAGES):
-            page = self.call(method, limit=str(_PAGE), cursor=cursor, **arguments)
+        """List the messages of the first pages. This follows the cursor, since a short page need not be the last."""
+        messages = []
+        cursor = None
+        for _ in range(_MOST_PAGES):
+            page = self.call(method, limit=str(_PAGE_SIZE), cursor=cursor, **arguments)
             messages += page["messages"]
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
                 break
