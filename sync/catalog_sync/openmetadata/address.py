@@ -1,4 +1,4 @@
-"""Where the server and its pages are. This goes nowhere, and is quick to import."""
+"""Where the server and its pages are. This sends no request, and is quick to import."""
 
 import os
 import re
@@ -6,7 +6,9 @@ from urllib.parse import quote
 
 from catalog_sync.openmetadata.names import Naming
 
-URL, TOKEN, TIMEOUT = "OPENMETADATA_URL", "OPENMETADATA_TOKEN", "OPENMETADATA_TIMEOUT"
+URL = "OPENMETADATA_URL"
+TOKEN = "OPENMETADATA_TOKEN"
+TIMEOUT = "OPENMETADATA_TIMEOUT"
 
 
 def address() -> str:
@@ -14,5 +16,6 @@ def address() -> str:
 
 
 def page_of(naming: Naming, urn: str) -> str:
-    site, place = re.fullmatch(r"(https?://[^@\s]+)/api", address()), naming.place(urn)
+    site = re.fullmatch(r"(https?://[^@\s]+)/api", address())
+    place = naming.place(urn)
     return f"{site[1]}/{place.kind}/{quote(place.full_name, safe='')}" if site and place else ""

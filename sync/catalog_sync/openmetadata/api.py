@@ -17,8 +17,9 @@ from catalog_sync.model.problem import ConfigError, NoAccess, ServiceError, Sync
 from catalog_sync.openmetadata.address import TIMEOUT, TOKEN, URL, address
 from catalog_sync.openmetadata.names import join
 
-_SERVICES, _VERSION = "services/databaseServices", "system/version"
-_ADDRESS = f"{URL} must end in /api. If it does, a firewall or proxy may be in the way."
+_SERVICES = "services/databaseServices"
+_VERSION = "system/version"
+_CHECK_ADDRESS = f"{URL} must end in /api. If it does, a firewall or proxy may be in the way."
 _PAGE = 500
 
 
@@ -27,7 +28,7 @@ class Absent(Refused):
 
 
 class Denied(Refused):
-    pass
+    """The token's user lacks a permission."""
 
 
 def by_name(collection: str, full_name: str) -> str:
@@ -35,15 +36,18 @@ def by_name(collection: str, full_name: str) -> str:
 
 
 class Api(HttpConnection):
-    product, firewall_fix, authority_setting = "OpenMetadata", _ADDRESS, "REQUESTS_CA_BUNDLE"
+    product = "OpenMetadata"
+    firewall_fix = _CHECK_ADDRESS
+    authority_setting = "REQUESTS_CA_BUNDLE"
 
     def __init__(self, service: str) -> None:
         self.service = service
         if not address():
             fix = "Set it, or use --local to try the embedded warehouse and catalog."
             raise NoAccess("unset-variable", f"The environment does not set `{URL}`.", fix)
+        seconds = os.getenv(TIMEOUT)
+        settings = {"timeout_sec": seconds} if seconds else {}
         try:
-            settings = {"timeout_sec": seconds} if (seconds := os.getenv(TIMEOUT)) else {}
             super().__init__(address(), new_session({}, os.getenv(TOKEN, "")), settings)
         except ValueError as error:
             message = f"The settings for OpenMetadata cannot be used: {error}."
@@ -65,13 +69,15 @@ class Api(HttpConnection):
         with self.expecting_its_answers():
             if service := self.find(by_name(_SERVICES, join(self.service))):
                 return str(service["serviceType"])
-            names = [one["name"] for one in self.every(_SERVICES)]
+            names = [service["name"] for service in self.every(_SERVICES)]
         fix = (
             "Add it in OpenMetadata under Settings, Services, Databases, or correct `catalog.service` in datasets.yml."
         )
-        similar = nearest(self.service, names)
-        hint = f"Did you mean `{similar}`? " if similar else f"It has {listing(names)}. " if names else ""
-        raise ConfigError("unknown-service", f"OpenMetadata has no database service `{self.service}`.", hint + fix)
+        if similar := nearest(self.service, names):
+            fix = f"Did you mean `{similar}`? {fix}"
+        elif names:
+            fix = f"It has {listing(names)}. {fix}"
+        raise ConfigError("unknown-service", f"OpenMetadata has no database service `{self.service}`.", fix)
 
     def get(self, path: str, **query: str | int) -> Any:
         return self.call("GET", f"{path}?{urlencode(query)}" if query else path)
@@ -86,7 +92,8 @@ class Api(HttpConnection):
         while True:
             page = self.get(collection, limit=_PAGE, **query)
             yield from page["data"]
-            if (after := page["paging"].get("after")) in (None, query.get("after")):
+            after = page["paging"].get("after")
+            if after is None or after == query.get("after"):
                 return
             query = {**query, "after": after}
 
@@ -100,17 +107,19 @@ class Api(HttpConnection):
 
     @contextmanager
     def expecting_its_answers(self) -> Iterator[None]:
+        """Report an answer of the wrong shape as coming from some other server, and not as a bug."""
         try:
             yield
         except (AttributeError, KeyError, TypeError, ValueError):
             message = f"{self.server} answered, but not as OpenMetadata does."
-            raise ServiceError("catalog-unreachable", message, _ADDRESS) from None
+            raise ServiceError("catalog-unreachable", message, _CHECK_ADDRESS) from None
 
     def _probe(self, request: Request) -> Request | None:
         return None if request.path.endswith(_VERSION) else Request("GET", f"/v1/{_VERSION}")
 
     def _error(self, request: Request, response: requests.Response) -> SyncError | None:
-        if (status := response.status_code) in (200, 201):
+        status = response.status_code
+        if status in (200, 201):
             return None
         if status in (409, 412):
             return Conflict()
@@ -125,7 +134,8 @@ class Api(HttpConnection):
                 "catalog-denied", message, "Give the token's bot ViewAll, and to publish, Create and EditAll."
             )
         if status == 403:  # a firewall may object to the text of one table alone
-            return (ServiceError if request.method == "GET" else Refused)("catalog-denied", message, _ADDRESS)
+            error_type = ServiceError if request.method == "GET" else Refused
+            return error_type("catalog-denied", message, _CHECK_ADDRESS)
         if status == 404 and detail and not request.path.endswith(_VERSION):
             return Absent("catalog-refused", message, "If somebody has just deleted that, run again.")
         if status in (400, 413, 422, 500):
@@ -133,6 +143,6 @@ class Api(HttpConnection):
                 "catalog-refused", message, "The server's log has the details. Fix the cause, then run again."
             )
         if status in (404, 405) or status < 400:
-            return ServiceError("catalog-unreachable", message, _ADDRESS)
-        kind = Dropped if status in (502, 504) else ServiceError
-        return kind("catalog-unreachable", message, "Run again once OpenMetadata has recovered.")
+            return ServiceError("catalog-unreachable", message, _CHECK_ADDRESS)
+        error_type = Dropped if status in (502, 504) else ServiceError
+        return error_type("catalog-unreachable", message, "Run again once OpenMetadata has recovered.")

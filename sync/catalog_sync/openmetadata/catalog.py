@@ -28,13 +28,18 @@ from catalog_sync.openmetadata.vocabulary import declared_as, plan_definition, t
 
 class OpenMetadata:
     def __init__(self, store: Store, server: Server, address: str) -> None:
-        """Every write goes to `store`."""
-        self.store, self._server, self._naming, self.address = store, server, server.naming, address
+        self.store = store  # every write goes here, and never straight to `server`
+        self.address = address
+        self._server = server
+        self._naming = server.naming
         self._resolver = Resolver(server.directory)
-        self.look_up, self.spelling = self._resolver.look_up, self._resolver.spelling
-        own = limits.Limits(self._resolver, server.directory)
-        self.refusals, self.fit = own.refusals, own.fit
-        self.unsupported, self.storable = limits.unsupported, limits.storable
+        self.look_up = self._resolver.look_up
+        self.spelling = self._resolver.spelling
+        server_limits = limits.Limits(self._resolver, server.directory)
+        self.refusals = server_limits.refusals
+        self.fit = server_limits.fit
+        self.unsupported = limits.unsupported
+        self.storable = limits.storable
 
     def through(self, wrap: Callable[[Store], Store]) -> "OpenMetadata":
         return OpenMetadata(wrap(self.store), self._server, self.address)
@@ -68,12 +73,14 @@ class OpenMetadata:
         api = self._server.api
         _ = api.service_type  # without the service, the catalog would seem to be empty
         with api.expecting_its_answers():
-            databases = (one["fullyQualifiedName"] for one in api.every("databases", service=join(api.service)))
-            tables = (table for name in databases for table in api.every(TABLES, database=name))
-            return [self._naming.table_id(table["fullyQualifiedName"]) for table in tables]
+            urns = []
+            for database in api.every("databases", service=join(api.service)):
+                for table in api.every(TABLES, database=database["fullyQualifiedName"]):
+                    urns.append(self._naming.table_id(table["fullyQualifiedName"]))
+            return urns
 
     def create(self, declared: Sequence[Declared]) -> Iterator[Result]:
-        planners = {one.reference.urn: partial(plan_definition, one) for one in declared}
+        planners = {declaration.reference.urn: partial(plan_definition, declaration) for declaration in declared}
         for result in converge(self.store, [DEFINITION], planners):
             if DEFINITION in result.stored:
                 self._resolver.learn(*declared_as(result.urn), result.stored[DEFINITION].value)
@@ -85,11 +92,11 @@ class OpenMetadata:
         return ingestion.ingest(self.store, tables, progress, self._server.folds_our_writes)
 
     def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
-        """OpenMetadata keeps no copy of the warehouse's descriptions beside its own."""
+        """Do nothing, since OpenMetadata keeps no copy of the warehouse's descriptions beside its own."""
         return iter(())
 
     def events(self, written: Iterable[tuple[str, str, Json]]) -> list[Json]:
-        """OpenMetadata has no loader for files, so these are only for reading."""
+        """List the writes for people to read. OpenMetadata has no loader for files."""
         return [
             {"entity": self._naming.full_name(urn) or declared_as(urn)[1], "document": name, "value": new}
             for urn, name, new in written
@@ -102,13 +109,20 @@ class OpenMetadata:
         return examination.examine_tables(self._server, tables)
 
     def downstream(self, urn: str) -> list[Node]:
+        table_urns = []
+        assets = {}
         with self._server.api.expecting_its_answers():
             place = self._naming.place(urn)
-            nodes = [node for node, _ in self._server.neighbours(place, is_upstream=False)] if place else []
-            tables = [self._naming.table_id(one["fullyQualifiedName"]) for one in nodes if one["type"] == "table"]
-            others = {asset_id(one["type"], one["fullyQualifiedName"]): one for one in nodes if one["type"] != "table"}
-        found = [Node("dataset", id_parts(one.urn)[1], one) for one in require_tables(self, tables, [OWNERS, UPSTREAM])]
-        for state, _ in read_tables(self, others, [OWNERS]):  # one whose owners cannot be read is still downstream
-            node = others[state.urn]
-            found.append(Node(node["type"], node.get("displayName") or node["name"], state))
-        return found
+            neighbours = self._server.neighbours(place, is_upstream=False) if place else []
+            for neighbour, _ in neighbours:
+                full_name = neighbour["fullyQualifiedName"]
+                if neighbour["type"] == "table":
+                    table_urns.append(self._naming.table_id(full_name))
+                else:
+                    assets[asset_id(neighbour["type"], full_name)] = neighbour
+        tables = require_tables(self, table_urns, [OWNERS, UPSTREAM])
+        nodes = [Node("dataset", id_parts(state.urn)[1], state) for state in tables]
+        for state, _ in read_tables(self, assets, [OWNERS]):  # one whose owners cannot be read is still downstream
+            asset = assets[state.urn]
+            nodes.append(Node(asset["type"], asset.get("displayName") or asset["name"], state))
+        return nodes

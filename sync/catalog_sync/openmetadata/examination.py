@@ -41,16 +41,16 @@ def examine_tables(server: Server, tables: Sequence[TableState]) -> Iterator[Fin
     if not tables:
         yield Finding("Writes", "skipped", "No sample table is in the catalog to try a conditional write on.")
         return
-    yield from tried("Reads", _reads(server, tables[0]))
-    yield from tried("Writes", _conditional_write(server, Place("table", tables[0].full_name)))
+    yield from tried("Reads", _try_reads(server, tables[0]))
+    yield from tried("Writes", _try_conditional_write(server, Place("table", tables[0].full_name)))
 
 
-def _reads(server: Server, table: TableState) -> Iterator[Finding]:
+def _try_reads(server: Server, table: TableState) -> Iterator[Finding]:
     server.read([table.urn], [METADATA, CONTEXT, LINEAGE])
     yield Finding("Reads", "ok", "The token may read a table's metadata, versions and lineage.")
 
 
-def _conditional_write(server: Server, place: Place) -> Iterator[Finding]:
+def _try_conditional_write(server: Server, place: Place) -> Iterator[Finding]:
     """Send patches that hold only the condition, so that a server that ignores it still changes nothing."""
     entity = server.entity(place) or {}
     send_patch(server.api, place.collection, entity, [])

@@ -40,11 +40,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def unsupported(table: Table) -> Iterator[tuple[str, str]]:
+    """Yield each thing in the sidecar that OpenMetadata has no place for, with what to do instead."""
     if table.name.table.endswith("*"):
         yield "name: TABLE_*", "Name one shard, since each is a table of its own there."
     if table.lists.get(LINKS.key):
         yield LINKS.key, "Put the links in the description."
-    if (text := table.values.get(DEPRECATED.key)) and text.value == "true":
+    deprecated = table.values.get(DEPRECATED.key)
+    if deprecated and deprecated.value == "true":
         yield DEPRECATED.key, "Say so in the description, or with a tag."
     if any(map(_has_type, table.lists.get(OWNERS.key, ()))):
         yield "owners.type", "The owners themselves are published."
@@ -56,26 +58,29 @@ def _has_type(owner: Member) -> bool:
     return OWNERS.entry(OWNERS.key, owner, {}).detail != OWNER_TYPES[0]
 
 
+def _without_type(owner: Member) -> Member:
+    return replace(owner, detail="") if _has_type(owner) else owner
+
+
 def storable(table: Table) -> Table:
     lists = {key: members for key, members in table.lists.items() if key != LINKS.key}
     if OWNERS.key in lists:
-        lists[OWNERS.key] = tuple(replace(one, detail="") if _has_type(one) else one for one in lists[OWNERS.key])
+        lists[OWNERS.key] = tuple(map(_without_type, lists[OWNERS.key]))
     values = {key: text for key, text in table.values.items() if key.partition(".")[0] != DEPRECATED.key}
     return replace(table, lists=lists, values=values)
 
 
 class Limits:
     def __init__(self, resolver: Resolver, directory: Directory) -> None:
-        self._resolver, self._directory = resolver, directory
+        self._resolver = resolver
+        self._directory = directory
 
     def refusals(self, wishes: Sequence[Wish]) -> Iterator[Problem]:
         for number, wish in enumerate(wishes):
-            rivals = (
-                one
-                for one in wishes[:number]
-                if one.column == wish.column and _RIVALS.get(one.kind.key) == wish.kind.key
-            )
-            beside = [entry for one in rivals for entry in one.entries]
+            beside: list[Entry] = []
+            for earlier in wishes[:number]:
+                if earlier.column == wish.column and _RIVALS.get(earlier.kind.key) == wish.kind.key:
+                    beside += earlier.entries
             for index, (entry, member) in enumerate(zip(wish.entries, wish.members, strict=True)):
                 if fault := self._clash(wish.kind, entry, [*beside, *wish.entries[:index]]):
                     yield Problem("invalid-value", fault, "Keep one.", member.location)
@@ -85,27 +90,34 @@ class Limits:
     def _fault(self, wish: Wish, entry: Entry) -> str:
         if wish.kind is DESCRIPTION and not wish.column and _CONTROL.search(entry.value):
             return "OpenMetadata drops control characters from a description."
-        definition = self._resolver.records("property").get(name_in(wish.name)) if wish.kind is PROPERTIES else None
+        if wish.kind is not PROPERTIES:
+            return ""
+        definition = self._resolver.records("property").get(name_in(wish.name))
         if definition and type_name(definition) == "integer" and "." in (canonical("number", entry.value) or ""):
             return f"`{name_in(wish.name)}` takes a whole number, not `{entry.value}`."
         return ""
 
     def _clash(self, kind: Kind, entry: Entry, others: Sequence[Entry]) -> str:
         """Say why the server would refuse an entry beside the others of its list."""
-        for other in (one for one in others if one.value != entry.value):
+        for other in others:
+            if other.value == entry.value:
+                continue
             both = f"`{name_in(entry.value)}` cannot stand beside `{name_in(other.value)}`"
             if kind is OWNERS:
-                has_team = any(Reference.to_owner(one.value).kind == "group" for one in (entry, other))
+                has_team = any(Reference.to_owner(owner.value).kind == "group" for owner in (entry, other))
                 if has_team and self._directory.allows_one_team_only:
                     return f"The owner {both}: OpenMetadata allows one team, or any number of users."
             elif kind.refers_to in ROOTS:
-                pairs = product(*(self._resolver.exclusive_labels(one.value) for one in (entry, other)))
+                pairs = product(
+                    self._resolver.exclusive_labels(entry.value), self._resolver.exclusive_labels(other.value)
+                )
                 for (first, parent), (second, other_parent) in pairs:
                     if parent == other_parent and first != second:
                         return f"The {kind.noun} {both}: `{first}` and `{second}` are mutually exclusive."
         return ""
 
     def fit(self, decision: Decision, wishes: Sequence[Wish]) -> None:
+        """Change a decision so that it asks only for what the server can store."""
         by_slot = {wish.slot(decision.state): wish for wish in wishes}
         for slot in list(decision.edits):
             if slot.kind == DESCRIPTION.key:
@@ -119,24 +131,25 @@ class Limits:
 
     def _fit_list(self, decision: Decision, slot: Slot, wish: Wish | None) -> None:
         """Leave out each new entry that could be added only by removing somebody else's."""
-        kind, stored = KINDS[slot.kind], decision.state.values.get(slot, ())
+        kind = KINDS[slot.kind]
+        stored = decision.state.values.get(slot, ())
         listed = dict(zip(wish.entries, wish.members, strict=True)) if wish else {}
-        kept = [one for one in decision.entries(slot) if one in stored]
-        rival = slot._replace(kind=_RIVALS.get(slot.kind, ""))
+        kept = [entry for entry in decision.entries(slot) if entry in stored]
+        added = [entry for entry in decision.entries(slot) if entry not in stored]
         # The sidecar's own go before those that a rename brings along.
-        for entry in sorted(
-            (one for one in decision.entries(slot) if one not in stored), key=lambda one: one not in listed
-        ):
-            beside = (
-                one
-                for one in decision.entries(rival)
-                if entry not in listed or one in decision.state.values.get(rival, ())
-            )
-            if not (clash := self._clash(kind, entry, [*kept, *beside])):
+        added.sort(key=lambda entry: entry not in listed)
+        rival_slot = slot._replace(kind=_RIVALS.get(slot.kind, ""))
+        rivals = list(decision.entries(rival_slot))
+        stored_rivals = [rival for rival in rivals if rival in decision.state.values.get(rival_slot, ())]
+        for entry in added:
+            beside = stored_rivals if entry in listed else rivals
+            clash = self._clash(kind, entry, [*kept, *beside])
+            if not clash:
                 kept.append(entry)
                 continue
-            label, message = kind.label(entry), f"{clash} It was not added."
-            decision.changes[slot] = [one for one in decision.changes[slot] if one.new != label]
+            label = kind.label(entry)
+            message = f"{clash} It was not added."
+            decision.changes[slot] = [change for change in decision.changes[slot] if change.new != label]
             if wish and entry in listed:
                 fix = "Remove the other in the catalog, or take this one off the list."
                 difference = Difference(wish.key, wish.column or None, label, ", ".join(map(kind.label, kept)))
@@ -156,22 +169,23 @@ def _drop(decision: Decision, slot: Slot) -> None:
 
 
 def _fit_description(decision: Decision, slot: Slot) -> None:
-    """There is one text, so ours takes the place of the warehouse's comment where DataHub's only hides it."""
-    state, text = decision.state, joined(decision.entries(slot))
-    if text is None or slot in state.values or any(one.is_brought for one in decision.changes[slot]):
+    # There is one text, so ours takes the place of the warehouse's comment where DataHub's only hides it.
+    state = decision.state
+    text = joined(decision.entries(slot))
+    if text is None or slot in state.values or any(change.is_brought for change in decision.changes[slot]):
         return
     comment = trimmed(state.comment_on(slot.column))
     if text == comment:
         _drop(decision, slot)
     elif not text:
         note = f"it removes the warehouse's comment {excerpt(comment)}, which the daily ingestion may put back"
-        decision.changes[slot] = [replace(one, note=note) for one in decision.changes[slot]]
+        decision.changes[slot] = [replace(change, note=note) for change in decision.changes[slot]]
 
 
 def _fit_column_lineage(decision: Decision, slot: Slot) -> None:
-    """A column's sources are stored on the edges between the tables."""
-    upstreams = {one.value for one in decision.entries(UPSTREAMS)}
-    decision.edits[slot] = tuple(one for one in decision.entries(slot) if one.value in upstreams)
+    """Keep only a column's sources in upstream tables, since they are stored on the edges from those."""
+    upstreams = {upstream.value for upstream in decision.entries(UPSTREAMS)}
+    decision.edits[slot] = tuple(source for source in decision.entries(slot) if source.value in upstreams)
     if set(decision.entries(slot)) == set(our_entries(decision.state.values.get(slot, ()))):
         _drop(decision, slot)
 

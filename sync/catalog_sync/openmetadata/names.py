@@ -66,13 +66,13 @@ class Place:
 
 @dataclass(frozen=True)
 class Naming:
-    """The id of a table in another service has that service's name as its platform."""
+    """Maps ids to full names and back. A table in another service has that service's name as its platform."""
 
     service: str
     env: str  # OpenMetadata has none, so this only completes ids
 
     def place(self, urn: str) -> Place | None:
-        """Return None for an id that nothing in OpenMetadata can have."""
+        """Say which entity an id stands for, or return None if nothing in OpenMetadata can have it."""
         if is_dataset_id(urn):
             return Place("databaseSchema", join(self.service, *name_in(urn).rsplit(".", 1)))
         if entity_type(urn) == _ASSET:
@@ -81,14 +81,22 @@ class Naming:
             return None
         platform, name, _ = id_parts(urn)
         parts = split(name) if '"' in name else name.rsplit(".", 2)
-        return Place("table", join(self.service if platform == PLATFORM else platform.strip('"'), *parts))
+        service = self.service if platform == PLATFORM else platform.strip('"')
+        return Place("table", join(service, *parts))
 
     def full_name(self, urn: str) -> str:
-        return place.full_name if (place := self.place(urn)) else ""
+        place = self.place(urn)
+        return place.full_name if place else ""
 
     def table_id(self, full_name: str) -> str:
         service, *parts = split(full_name)
-        platform = PLATFORM if service == self.service else f'"{service}"' if service == PLATFORM else service
+        if service == self.service:
+            platform = PLATFORM
+        elif service == PLATFORM:  # the quotes tell a service of this name from ours
+            platform = f'"{service}"'
+        else:
+            platform = service
+        name = ".".join(parts)
         # Without quotes, only the database's name can hold a dot.
-        is_plain = (name := ".".join(parts)).rsplit(".", 2) == parts and '"' not in name
+        is_plain = name.rsplit(".", 2) == parts and '"' not in name
         return table_id(platform, name if is_plain else join(*parts), self.env)

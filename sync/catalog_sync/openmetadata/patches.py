@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from catalog_sync.model.change import Conflict, Json
 from catalog_sync.openmetadata.api import Api
 from catalog_sync.openmetadata.entities.documents import (
+    column_names,
     holders,
     identity,
     labels,
@@ -19,48 +20,63 @@ HAS_DOMAIN_LISTS = (1, 9)
 
 
 def send_patch(api: Api, collection: str, entity: Json, operations: list[Json]) -> None:
-    """The version alone is no condition: a person's second edit within ten minutes leaves it as it was."""
-    path, headers = f"{collection}/{entity['id']}", {"Content-Type": "application/json-patch+json"}
+    """Patch an entity, on condition that it has not changed since it was read."""
+    headers = {"Content-Type": "application/json-patch+json"}
     if api.version >= KEEPS_CONDITIONAL_WRITES:
         headers["If-Match"] = f'W/"{float(entity["version"])}"'
-    api.call("PATCH", path, [{"op": "test", "path": "/updatedAt", "value": entity["updatedAt"]}, *operations], headers)
+    # The version alone is no condition: a person's second edit within ten minutes leaves it as it was.
+    condition = {"op": "test", "path": "/updatedAt", "value": entity["updatedAt"]}
+    api.call("PATCH", f"{collection}/{entity['id']}", [condition, *operations], headers)
 
 
-def new_columns(entity: Json, schema: Json) -> Iterator[Json]:
+def column_operations(entity: Json, schema: Json) -> Iterator[Json]:
+    """Yield the operations that add the columns that the entity lacks."""
     stored = {name: (pointer, holder) for name, pointer, holder in holders(entity)}
     for name, _, column in holders(schema):
-        if name not in stored and (parent := name.rpartition(".")[0]) in stored:
-            (pointer, holder), key = stored[parent], "children" if parent else "columns"
-            if holder.get(key) is None:
-                holder[key] = []
-                yield _set(f"{pointer}/{key}", [])
-            yield _set(f"{pointer}/{key}/-", column)
+        parent = name.rpartition(".")[0]
+        if name in stored or parent not in stored:  # a new struct brings its own fields
+            continue
+        pointer, holder = stored[parent]
+        key = "children" if parent else "columns"
+        if holder.get(key) is None:
+            holder[key] = []
+            yield _set(f"{pointer}/{key}", [])
+        yield _set(f"{pointer}/{key}/-", column)
 
 
-def new_metadata(
+def metadata_operations(
     entity: Json, metadata: Json, refer: Callable[[Json], Json], encoded: Callable[[str], str], version: tuple[int, ...]
 ) -> Iterator[Json]:
-    """Lists go whole, with each item that stays as the server gave it."""
+    """Yield the operations that give the entity this metadata.
+
+    Lists go whole, with each item that stays as the server gave it.
+    """
     old = metadata_of(entity)
-    if metadata.keys() - {name for name, _, _ in holders(entity)}:
+    if metadata.keys() - column_names(entity):
         raise Conflict
     for name, pointer, holder in holders(entity):
         before, after = old.get(name, {}), metadata.get(name, {})
-        for key in sorted(one for one in before.keys() | after.keys() if before.get(one) != after.get(one)):
+        for key in changed_keys(before, after):
             value = after.get(key)
             if key == "description":
-                value = encoded(value) if value and not name else value
+                if value and not name:
+                    value = encoded(value)
             elif key == "tags":
-                kept = {identity(one): one for one in labels(holder)}
-                value = [kept.get(identity(one), one) for one in value or ()]
+                kept = {identity(label): label for label in labels(holder)}
+                value = [kept.get(identity(label), label) for label in value or ()]
             elif key == "extension":
                 value = value or {}
             else:
-                kept = {identity(reference_of(one)): one for one in references(entity, key)}
-                value = [kept.get(identity(one)) or refer(one) for one in value or ()]
+                kept = {identity(reference_of(reference)): reference for reference in references(entity, key)}
+                value = [kept.get(identity(reference)) or refer(reference) for reference in value or ()]
             if key == "domains" and version < HAS_DOMAIN_LISTS:
-                key, value = "domain", next(iter(value or ()), None)
-            yield _set(f"{pointer}/{key}", value)
+                yield _set(f"{pointer}/domain", value[0] if value else None)
+            else:
+                yield _set(f"{pointer}/{key}", value)
+
+
+def changed_keys(old: Json, new: Json) -> list[str]:
+    return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
 
 
 def _set(path: str, value: object) -> Json:

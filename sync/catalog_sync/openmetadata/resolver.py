@@ -30,7 +30,9 @@ class Resolver:
 
     def look_up(self, references: Iterable[Reference]) -> dict[Reference, Entity | Problem]:
         references = list(references)
-        for reference in (one for one in references if one not in self._answers):
+        for reference in references:
+            if reference in self._answers:
+                continue
             try:
                 self._answers[reference] = self._find(reference.kind, name_in(reference.urn))
             except Refused as error:
@@ -40,17 +42,22 @@ class Resolver:
     def spelling(self, sort: str, urn: str) -> str | None:
         names = name_in(urn).removeprefix(f"{HOME}."), name_in(urn)
         answers = self.look_up(Reference(sort, name) for name in names)
-        return next(
-            (one.name for one, answer in answers.items() if isinstance(answer, Entity) and answer.urn == urn), None
-        )
+        for reference, answer in answers.items():
+            if isinstance(answer, Entity) and answer.urn == urn:
+                return reference.name
+        return None
 
     def exclusive_labels(self, urn: str) -> Iterator[tuple[str, str]]:
         """Yield a tag or term, and each tag that a term brings, with its parent if that allows only one child."""
         sort, name = declared_as(urn)
-        brought = self.records(sort).get(name, {}).get("tags") or () if sort == "term" else ()
-        for own, label in [(sort, name), *(("tag", one["tagFQN"]) for one in brought)]:
+        labels = [(sort, name)]
+        if sort == "term":
+            brought = self.records(sort).get(name, {}).get("tags") or ()
+            labels += [("tag", tag["tagFQN"]) for tag in brought]
+        for label_sort, label in labels:
             parent = join(*split(label)[:-1])
-            if (self.records(own).get(parent) or self.records(ROOTS[own]).get(parent, {})).get("mutuallyExclusive"):
+            record = self.records(label_sort).get(parent) or self.records(ROOTS[label_sort]).get(parent, {})
+            if record.get("mutuallyExclusive"):
                 yield label, parent
 
     def _find(self, sort: str, name: str) -> Entity | Problem:
@@ -64,7 +71,9 @@ class Resolver:
             )
         section = SECTIONS.get(sort)
         fix = f"Declare it under `vocabulary.{section}` in datasets.yml." if section else "Check the name."
-        known = {other: key for key, record in records.items() for other in _names(sort, key, record)}
+        known: dict[str, str] = {}
+        for key, record in records.items():
+            known |= dict.fromkeys(_names(sort, key, record), key)
         if sort == "group" and "@" in name:
             fix = f"A bare name is a team. For a person, write `user:{name}`."
         elif similar := nearest(name, known):
@@ -76,11 +85,11 @@ def _names(sort: str, key: str, record: Json) -> list[str]:
     """List all that something answers to: its full name, each end of that, and its display name or address."""
     parts = split(key) if sort in (*ROOTS, "domain") else []
     ends = (".".join(parts[start:]) for start in range(len(parts)))
-    return [composed(one) for one in (key, *ends, record.get("displayName"), record.get("email")) if one]
+    return [composed(name) for name in (key, *ends, record.get("displayName"), record.get("email")) if name]
 
 
 def _matching(sort: str, name: str, records: dict[str, Json]) -> list[str]:
-    """Case decides only between several."""
+    """List the records that answer to a name. Case decides only between several."""
     names = {key: _names(sort, key, record) for key, record in records.items()}
     matches = [key for key in names if name.casefold() in map(str.casefold, names[key])]
     return [key for key in matches if name in names[key]] or matches
@@ -92,8 +101,9 @@ def _entity(sort: str, name: str, record: Json) -> Entity | Problem:
         return Problem(
             "deleted-reference", f"The {sort} `{name}` is disabled in the catalog.", "Enable it, or use another."
         )
-    if (kind := record.get("teamType", "Group")) != "Group":
-        message = f"The team `{name}` is of type {kind}, and only a team of type Group can be an owner."
+    team_type = record.get("teamType", "Group")
+    if team_type != "Group":
+        message = f"The team `{name}` is of type {team_type}, and only a team of type Group can be an owner."
         return Problem("invalid-value", message, "Name one of its groups.")
     if sort != "property":
         return Entity(urn)

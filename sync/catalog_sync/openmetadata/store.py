@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache, lru_cache, partial
 
 from catalog_sync.model.change import Conflict, Json, Refused, Store, Stored, Write
+from catalog_sync.model.state import Entries, Slot
 from catalog_sync.openmetadata.api import Absent, Api, by_name
 from catalog_sync.openmetadata.directory import Directory
 from catalog_sync.openmetadata.entities import documents
@@ -19,8 +20,9 @@ from catalog_sync.openmetadata.names import TABLES, Naming, Place, join, split, 
 from catalog_sync.openmetadata.patches import (
     HAS_DOMAIN_LISTS,
     KEEPS_CONDITIONAL_WRITES,
-    new_columns,
-    new_metadata,
+    changed_keys,
+    column_operations,
+    metadata_operations,
     send_patch,
 )
 from catalog_sync.openmetadata.vocabulary import declared_as, property_type
@@ -33,9 +35,12 @@ _ABOUT_RECORD = "What catalog-sync last published here, as digests. It tells peo
 
 class Server(Store):
     def __init__(self, api: Api, naming: Naming) -> None:
-        self.api, self.naming, self.directory = api, naming, Directory(api)
+        self.api = api
+        self.naming = naming
+        self.directory = Directory(api)
         self._history = lru_cache(2 * self.group)(self._read_history)
-        self._spellings, self._schema_size = Spellings(), cache(self._count_tables)
+        self._spellings = Spellings()
+        self._schema_size = cache(self._count_tables)
 
     @property
     def keeps_marks(self) -> bool:
@@ -47,7 +52,7 @@ class Server(Store):
         return self.api.version < KEEPS_CONDITIONAL_WRITES
 
     def require_versions(self) -> None:
-        """Every release checks a patch against `updatedAt`."""
+        """Require nothing, since every release checks a patch against `updatedAt`."""
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         _ = self.api.service_type  # without the service, every table would seem to be new
@@ -55,18 +60,18 @@ class Server(Store):
             if DEFINITION in documents:
                 return {urn: self._definition(*declared_as(urn)) for urn in urns}
             places = {urn: self.naming.place(urn) for urn in urns}
-            listed = self._listed(filter(None, places.values())) if list(documents) == [SCHEMA] else {}
+            listed = self._read_in_bulk(filter(None, places.values())) if list(documents) == [SCHEMA] else {}
             return {urn: self._documents(place, documents, listed.get(place))[1] for urn, place in places.items()}
 
-    def _listed(self, places: Iterable[Place]) -> dict[Place | None, Json]:
+    def _read_in_bulk(self, places: Iterable[Place]) -> dict[Place | None, Json]:
         """Read the tables of each schema at once, where enough of them are wanted."""
-        wanted = Counter(join(*split(one.full_name)[:-1]) for one in places if one.kind == "table")
-        return {
-            Place("table", table["fullyQualifiedName"]): table
-            for schema, number in wanted.items()
-            if number >= _LISTED_PER_REQUEST and 0 < self._schema_size(schema) <= number * _LISTED_PER_REQUEST
-            for table in self.api.every(TABLES, databaseSchema=schema, fields="columns")
-        }
+        wanted = Counter(join(*split(place.full_name)[:-1]) for place in places if place.kind == "table")
+        tables: dict[Place | None, Json] = {}
+        for schema, number in wanted.items():
+            if number >= _LISTED_PER_REQUEST and 0 < self._schema_size(schema) <= number * _LISTED_PER_REQUEST:
+                for table in self.api.every(TABLES, databaseSchema=schema, fields="columns"):
+                    tables[Place("table", table["fullyQualifiedName"])] = table
+        return tables
 
     def _count_tables(self, schema: str) -> int:
         page = self.api.find(TABLES, databaseSchema=schema, limit=1)
@@ -77,10 +82,11 @@ class Server(Store):
         return {DEFINITION: Stored(record, None)} if record else {}
 
     def entity(self, place: Place, with_metadata: bool = False) -> Json | None:
-        fields = ["columns"] * (place.kind == "table")
+        fields = ["columns"] if place.kind == "table" else []
         if with_metadata:
             fields += ["tags", "owners", "domains" if self.api.version >= HAS_DOMAIN_LISTS else "domain"]
-            fields += ["extension", "dataProducts"] * (place.kind in ("table", "databaseSchema"))
+            if place.kind in ("table", "databaseSchema"):
+                fields += ["extension", "dataProducts"]
         entity: Json | None = self.api.find(
             by_name(place.collection, place.full_name), fields=",".join(fields), include="all"
         )
@@ -89,7 +95,11 @@ class Server(Store):
     def _documents(
         self, place: Place | None, names: Sequence[str], listed: Json | None = None
     ) -> tuple[Json, dict[str, Stored]]:
-        if not (place and (entity := listed or self.entity(place, METADATA in names))):
+        """Return the entity at a place, and these documents of it."""
+        if place is None:
+            return {}, {}
+        entity = listed or self.entity(place, with_metadata=METADATA in names)
+        if not entity:
             return {}, {}
         readers = {
             SCHEMA: partial(documents.schema_of, entity),
@@ -101,19 +111,21 @@ class Server(Store):
         return entity, {name: Stored(readers[name](), None if name == LINEAGE else version) for name in names}
 
     def _context(self, place: Place, entity: Json) -> Json:
-        if entity["version"] == 0.1:
+        if entity["version"] == 0.1:  # it was never changed, so it is its own history
             history = self._history_from([entity])
         else:
             history = self._history(f"{place.collection}/{entity['id']}", entity["updatedAt"])
-        derived = (pair for name, _, one in holders(entity) for pair in label_entries(name, labels(one, derived=True)))
-        products = [one.get("name", "") for one in entity.get("dataProducts") or ()]
-        return {"history": history, "derived": dict(derived), "products": products}
+        derived: dict[Slot, Entries] = {}
+        for column, _, holder in holders(entity):
+            derived.update(label_entries(column, labels(holder, derived=True)))
+        products = [product.get("name", "") for product in entity.get("dataProducts") or ()]
+        return {"history": history, "derived": derived, "products": products}
 
     def _read_history(self, path: str, updated_at: int) -> History:
-        versions = [
-            json.loads(one) if isinstance(one, str) else one for one in self.api.get(f"{path}/versions")["versions"]
-        ]
-        return self._history_from(sorted(versions, key=lambda one: one["version"]))
+        """Read an entity's versions. `updated_at` is only there to be part of the cache's key."""
+        answer = self.api.get(f"{path}/versions")["versions"]
+        versions = [json.loads(version) if isinstance(version, str) else version for version in answer]
+        return self._history_from(sorted(versions, key=lambda version: version["version"]))
 
     def _history_from(self, versions: list[Json]) -> History:
         for version in versions:
@@ -125,16 +137,18 @@ class Server(Store):
         """List what is one step away and not deleted, each with the details of its edge."""
         depths = {"upstreamDepth": int(is_upstream), "downstreamDepth": int(not is_upstream)}
         graph = self.api.find(by_name(f"lineage/{place.kind}", place.full_name), **depths) or {}
-        nodes = {one["id"]: one for one in graph.get("nodes") or () if not one.get("deleted")}
+        nodes = {node["id"]: node for node in graph.get("nodes") or () if not node.get("deleted")}
         side, end = ("upstreamEdges", "fromEntity") if is_upstream else ("downstreamEdges", "toEntity")
         return [
-            (nodes[one[end]], details_of(one.get("lineageDetails")))
-            for one in graph.get(side) or ()
-            if one[end] in nodes
+            (nodes[edge[end]], details_of(edge.get("lineageDetails")))
+            for edge in graph.get(side) or ()
+            if edge[end] in nodes
         ]
 
     def _edges(self, place: Place, entity: Json) -> Json:
-        edges = self.neighbours(place, is_upstream=True) if place.kind == "table" and not entity.get("deleted") else []
+        if place.kind != "table" or entity.get("deleted"):
+            return {}
+        edges = self.neighbours(place, is_upstream=True)
         return {node["fullyQualifiedName"]: details for node, details in edges if node["type"] == "table"}
 
     def write(self, writes: Sequence[Write]) -> None:
@@ -143,13 +157,13 @@ class Server(Store):
         for write in writes:
             by_urn[write.urn][write.document] = write
         conflict = None
-        for urn, own in by_urn.items():
+        for urn, by_document in by_urn.items():
             try:
                 with self.api.expecting_its_answers():
                     if place := self.naming.place(urn):
-                        self._write(place, own)
+                        self._write(place, by_document)
                     else:
-                        self.directory.create(*declared_as(urn), own[DEFINITION].new)
+                        self.directory.create(*declared_as(urn), by_document[DEFINITION].new)
             except Conflict as error:
                 conflict = error
         if conflict:
@@ -166,33 +180,38 @@ class Server(Store):
         elif SCHEMA in due and entity.get("deleted"):
             self.api.call("PUT", f"{place.collection}/restore", {"id": entity["id"]})
         elif SCHEMA in due:
-            self._patch(place, entity, list(new_columns(entity, due[SCHEMA])))
+            self._patch(place, entity, list(column_operations(entity, due[SCHEMA])))
         elif not entity:
             raise Conflict
         if LINEAGE in due:
             self._write_edges(entity, now[LINEAGE].value, due[LINEAGE])
         if METADATA in due:
             self._define_own_properties(place, due[METADATA].get("", {}).get("extension", {}))
-            refer, spell = self.directory.reference, self._spellings.encoded
-            self._patch(place, entity, list(new_metadata(entity, due[METADATA], refer, spell, self.api.version)))
+            operations = metadata_operations(
+                entity, due[METADATA], self.directory.reference, self._spellings.encoded, self.api.version
+            )
+            self._patch(place, entity, list(operations))
 
     def _define_own_properties(self, place: Place, names: Iterable[str]) -> None:
         for name in names:
             if name == RENAMES or holds_record(name):
                 description = _ABOUT_RENAMES if name == RENAMES else _ABOUT_RECORD
-                self.directory.define(place.kind, name, {"description": description, **property_type("string")})
+                self.directory.define_property(
+                    place.kind, name, {"description": description, **property_type("string")}
+                )
 
     def _create(self, place: Place, schema: Json) -> None:
-        """POST only creates, where PUT would replace the columns of a table that the connector has just made."""
-        *above, _ = split(place.full_name)
+        above = split(place.full_name)[:-1]
         if place.kind == "table":
             body = {key: schema[key] for key in ("name", "tableType", "columns")} | {"databaseSchema": join(*above)}
-            body |= {"description": encoded(schema["description"])} if "description" in schema else {}
+            if "description" in schema:
+                body["description"] = encoded(schema["description"])
         else:
             body = {"name": schema["name"], "database": join(*above)}
             if not self.api.find(by_name("databases", join(*above))):
                 with suppress(Conflict):
                     self.api.call("POST", "databases", {"name": stored_name(above[1]), "service": join(above[0])})
+        # POST only creates, where PUT would replace the columns of a table that the connector has just made.
         self.api.call("POST", place.collection, body)
 
     def _patch(self, place: Place, entity: Json, operations: list[Json]) -> None:
@@ -206,7 +225,7 @@ class Server(Store):
             raise
 
     def _write_edges(self, table: Json, old: Json, new: Json) -> None:
-        for name in sorted(one for one in old.keys() | new.keys() if old.get(one) != new.get(one)):
+        for name in changed_keys(old, new):
             source = self.api.get(by_name(TABLES, name))["id"]
             if name in new:
                 ends = {"fromEntity": {"id": source, "type": "table"}, "toEntity": {"id": table["id"], "type": "table"}}

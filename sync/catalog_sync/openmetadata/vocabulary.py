@@ -13,20 +13,31 @@ from catalog_sync.openmetadata.names import name_in
 
 HOME = "catalog-sync"  # the classification and the glossary of bare names
 _DATE_FORMAT = "yyyy-MM-dd"
-_VALUE_TYPES = dict.fromkeys(("string", "markdown", "email", "sqlQuery", "enum"), "string")
-_VALUE_TYPES |= {"integer": "number", "number": "number"}
+_VALUE_TYPES = {
+    "string": "string",
+    "markdown": "string",
+    "email": "string",
+    "sqlQuery": "string",
+    "enum": "string",
+    "integer": "number",
+    "number": "number",
+}
 _SORTS = {kind: sort for sort, kind in ENTITY_TYPES.items()}
 
 
 def declared_as(urn: str) -> tuple[str, str]:
     """Give the sort and the full name of what an entry of `vocabulary` creates."""
-    sort, name = _SORTS[entity_type(urn)], name_in(urn)
-    return sort, f"{HOME}.{name}" if sort in ROOTS and "." not in name else name
+    sort = _SORTS[entity_type(urn)]
+    name = name_in(urn)
+    if sort in ROOTS and "." not in name:
+        name = f"{HOME}.{name}"
+    return sort, name
 
 
 def plan_definition(declared: Declared, stored: Documents) -> Plan:
     reference = declared.reference
-    draft, problems = Draft(reference.urn, stored), []
+    draft = Draft(reference.urn, stored)
+    problems = []
     definition: Json = {"description": declared.description}
     if reference.kind == "property":
         definition |= property_type(declared.value_type, declared.allowed)
@@ -52,7 +63,7 @@ def type_name(definition: Json) -> str:
 
 
 def value_type_of(definition: Json) -> str:
-    """Return "" for a type whose values a sidecar cannot write."""
+    """Name a property's type as a sidecar does, or return "" if a sidecar cannot write its values."""
     is_date = type_name(definition) == "date-cp" and _config(definition) == _DATE_FORMAT
     return "date" if is_date else _VALUE_TYPES.get(type_name(definition), "")
 
@@ -67,5 +78,6 @@ def _config(definition: Json) -> Any:
 
 def typed_value(definition: Json, text: str) -> Any:
     if value_type_of(definition) == "number":
-        return int(number) if (number := float(text)).is_integer() else number
+        number = float(text)
+        return int(number) if number.is_integer() else number
     return [text] if type_name(definition) == "enum" else text

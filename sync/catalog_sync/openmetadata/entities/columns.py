@@ -7,10 +7,18 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.warehouse import Field
 from catalog_sync.openmetadata.names import stored_name
 
-_SAME = ("STRING", "DATE", "TIME", "DATETIME", "TIMESTAMP", "GEOGRAPHY", "INTERVAL")
+_SAME = ("STRING", "DATE", "TIME", "DATETIME", "TIMESTAMP", "GEOGRAPHY", "INTERVAL", "STRUCT")
 # The connector's type for each of BigQuery's. It really does store NUMERIC as INT, and a changed type loses lineage.
-_TYPES = {name: name for name in (*_SAME, "STRUCT")} | dict.fromkeys(("INT64", "NUMERIC", "BIGNUMERIC"), "INT")
-_TYPES |= {"FLOAT64": "FLOAT", "JSON": "VARCHAR", "BYTES": "BINARY", "BOOL": "BOOLEAN"}
+_TYPES = {
+    **{name: name for name in _SAME},
+    "INT64": "INT",
+    "NUMERIC": "INT",
+    "BIGNUMERIC": "INT",
+    "FLOAT64": "FLOAT",
+    "JSON": "VARCHAR",
+    "BYTES": "BINARY",
+    "BOOL": "BOOLEAN",
+}
 _API_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 
 
@@ -19,20 +27,24 @@ def columns_of(fields: Iterable[Field]) -> list[Json]:
     for field in fields:
         children[field.name.rpartition(".")[0]].append(field)
 
-    def column(field: Field) -> Json:
-        kind = _TYPES.get(name := _API_NAMES.get(field.type_name, field.type_name), "UNKNOWN")
-        own: Json = {"name": stored_name(field.name.rpartition(".")[2]), "dataType": kind}
-        own |= {"dataLength": 1} if kind in ("VARCHAR", "BINARY") else {}
-        own |= {"description": field.comment} if field.comment else {}
-        shown = name.lower()
-        if kind == "STRUCT":
-            own["children"] = list(map(column, children[field.name]))
-            shown = f"struct<{','.join(one['name'] + ':' + one['dataTypeDisplay'] for one in own['children'])}>"
+    def column_of(field: Field) -> Json:
+        warehouse_type = _API_NAMES.get(field.type_name, field.type_name)
+        stored_type = _TYPES.get(warehouse_type, "UNKNOWN")
+        column: Json = {"name": stored_name(field.name.rpartition(".")[2]), "dataType": stored_type}
+        if stored_type in ("VARCHAR", "BINARY"):
+            column["dataLength"] = 1
+        if field.comment:
+            column["description"] = field.comment
+        shown = warehouse_type.lower()
+        if stored_type == "STRUCT":
+            column["children"] = list(map(column_of, children[field.name]))
+            members = ",".join(f"{child['name']}:{child['dataTypeDisplay']}" for child in column["children"])
+            shown = f"struct<{members}>"
         if field.is_array:
-            return own | {"dataType": "ARRAY", "arrayDataType": kind, "dataTypeDisplay": f"array<{shown}>"}
-        return own | {"dataTypeDisplay": shown}
+            return column | {"dataType": "ARRAY", "arrayDataType": stored_type, "dataTypeDisplay": f"array<{shown}>"}
+        return column | {"dataTypeDisplay": shown}
 
-    return list(map(column, children[""]))
+    return list(map(column_of, children[""]))
 
 
 def shown_type(column: Json) -> str:
@@ -41,6 +53,7 @@ def shown_type(column: Json) -> str:
 
 def warehouse_types(column: Json) -> tuple[str, ...]:
     """List the BigQuery types that a stored column may have."""
-    kind = column.get("arrayDataType" if (is_array := column.get("dataType") == "ARRAY") else "dataType")
+    is_array = column.get("dataType") == "ARRAY"
+    kind = column.get("arrayDataType" if is_array else "dataType")
     names = [name for name, stored in _TYPES.items() if kind in (stored, name)] or [*_TYPES, "RANGE"]
     return tuple(f"ARRAY<{name}>" if is_array else name for name in names)

@@ -21,58 +21,75 @@ def holders(parent: Json, name: str = "", pointer: str = "") -> Iterator[tuple[s
     yield name, pointer, parent
     key = "children" if pointer else "columns"
     for index, column in enumerate(parent.get(key) or ()):
-        own = real_name(column["name"])
-        yield from holders(column, f"{name}.{own}" if pointer else own, f"{pointer}/{key}/{index}")
+        column_name = real_name(column["name"])
+        yield from holders(column, f"{name}.{column_name}" if pointer else column_name, f"{pointer}/{key}/{index}")
+
+
+def column_names(entity: Json) -> set[str]:
+    """Return the dotted name of every column, and "" for the entity itself."""
+    return {name for name, _, _ in holders(entity)}
 
 
 def schema_of(entity: Json) -> Json:
-    own = {key: entity[key] for key in ("name", "displayName", "tableType") if entity.get(key)}
-    return {**own, "deleted": bool(entity.get("deleted")), "columns": list(map(_column, entity.get("columns") or ()))}
+    schema = {key: entity[key] for key in ("name", "displayName", "tableType") if entity.get(key)}
+    schema["deleted"] = bool(entity.get("deleted"))
+    schema["columns"] = list(map(_column_schema, entity.get("columns") or ()))
+    return schema
 
 
-def _column(column: Json) -> Json:
-    children = {} if column.get("children") is None else {"children": list(map(_column, column["children"]))}
-    return {key: column[key] for key in _COLUMN_KEYS if key in column} | children
+def _column_schema(column: Json) -> Json:
+    schema = {key: column[key] for key in _COLUMN_KEYS if key in column}
+    if column.get("children") is not None:
+        schema["children"] = list(map(_column_schema, column["children"]))
+    return schema
 
 
 def metadata_of(entity: Json) -> Json:
     metadata = {}
     for name, _, holder in holders(entity):
         text = holder.get("description")
-        own = {
+        fields = {
             "description": decoded(text) if text and not name else text,  # the sanitiser leaves columns alone
-            "tags": [{key: one[key] for key in _LABEL_KEYS if one.get(key)} for one in labels(holder)],
+            "tags": list(map(_label_fields, labels(holder))),
         }
         if not name:
-            own |= {key: list(map(reference_of, references(entity, key))) for key in ("owners", "domains")}
-            own["extension"] = entity.get("extension")
-        metadata[name] = own
+            for key in ("owners", "domains"):
+                fields[key] = list(map(reference_of, references(entity, key)))
+            fields["extension"] = entity.get("extension")
+        metadata[name] = fields
     return tidied(metadata)
+
+
+def _label_fields(label: Json) -> Json:
+    return {key: label[key] for key in _LABEL_KEYS if label.get(key)}
 
 
 def tidied(metadata: Json) -> Json:
     """Sort the lists, and leave out what is empty."""
     kept: Json = {}
-    for name, own in metadata.items():
-        for key, item in own.items():
-            if item or item == "":
-                kept.setdefault(name, {})[key] = sorted(item, key=identity) if isinstance(item, list) else item
+    for name, fields in metadata.items():
+        for key, value in fields.items():
+            if value or value == "":
+                kept.setdefault(name, {})[key] = sorted(value, key=identity) if isinstance(value, list) else value
     return kept
 
 
-def identity(item: Json) -> tuple[str, str]:
-    return (item["tagFQN"], item["source"]) if "tagFQN" in item else (item["name"], item["type"])
+def identity(member: Json) -> tuple[str, str]:
+    """Identify a label, an owner or a domain within its list."""
+    return (member["tagFQN"], member["source"]) if "tagFQN" in member else (member["name"], member["type"])
 
 
 def labels(holder: Json, derived: bool = False) -> list[Json]:
     """List the stored labels, or those that the server derives from a term's own tags."""
-    return [one for one in holder.get("tags") or () if (one.get("labelType") == "Derived") == derived]
+    return [label for label in holder.get("tags") or () if (label.get("labelType") == "Derived") == derived]
 
 
 def references(entity: Json, key: str) -> list[Json]:
     """List the entity's own owners or domains. An inherited one that was sent back would become its own."""
-    listed = entity.get(key) or ([entity["domain"]] if key == "domains" and entity.get("domain") else [])
-    return [one for one in listed if not one.get("inherited")]
+    listed = entity.get(key) or []
+    if not listed and key == "domains" and entity.get("domain"):  # as older releases have it
+        listed = [entity["domain"]]
+    return [reference for reference in listed if not reference.get("inherited")]
 
 
 def reference_of(reference: Json) -> Json:

@@ -23,11 +23,12 @@ _DESCRIPTION = re.compile(rf"From (sidecar|sql|sidecar,sql), by ({MARK}(?: at co
 
 
 def details_of(details: Json | None) -> Json:
-    return {"source": "Manual"} | {key: one for key, one in (details or {}).items() if one and key not in _AUDIT}
+    return {"source": "Manual"} | {key: value for key, value in (details or {}).items() if value and key not in _AUDIT}
 
 
 def stamp_of(details: Json) -> Stamp | None:
-    return stamp_in(match[2]) if (match := _DESCRIPTION.fullmatch(details.get("description", ""))) else None
+    match = _DESCRIPTION.fullmatch(details.get("description", ""))
+    return stamp_in(match[2]) if match else None
 
 
 def read_lineage(edges: Json, naming: Naming) -> dict[Slot, Entries]:
@@ -35,10 +36,10 @@ def read_lineage(edges: Json, naming: Naming) -> dict[Slot, Entries]:
     for full_name, details in edges.items():
         urn = naming.table_id(full_name)
         values[UPSTREAMS] += (_upstream(urn, details),)
-        for item in details.get(_COLUMNS, ()):
-            author = Author.US if _is_ours(item) else Author.SOMEBODY_ELSE
-            sources = tuple(Entry(urn, _column(one), author) for one in item.get("fromColumns") or ())
-            values[Slot(COLUMN_LINEAGE.key, name=_column(item.get("toColumn", "")))] += sources
+        for mapping in details.get(_COLUMNS, ()):
+            author = Author.US if _is_ours(mapping) else Author.SOMEBODY_ELSE
+            sources = tuple(Entry(urn, _column_name(column), author) for column in mapping.get("fromColumns") or ())
+            values[Slot(COLUMN_LINEAGE.key, name=_column_name(mapping.get("toColumn", "")))] += sources
     return dict(values)
 
 
@@ -54,36 +55,50 @@ def _upstream(urn: str, details: Json) -> Entry:
     return Entry(urn, BY_HAND, Author.SOMEBODY_ELSE, raw=details)
 
 
-def _column(full_name: str) -> str:
-    return ".".join(split(full_name)[4:])
+def _column_name(full_name: str) -> str:
+    return ".".join(split(full_name)[4:])  # after the service, database, schema and table
 
 
 def _signature(sources: list[str]) -> str:
     return f"{MARK} {zlib.crc32(' '.join(sorted(sources)).encode()):08x}"
 
 
-def _is_ours(item: Json) -> bool:
-    return item.get("function") == _signature(item.get("fromColumns") or [])
+def _is_ours(mapping: Json) -> bool:
+    return mapping.get("function") == _signature(mapping.get("fromColumns") or [])
 
 
 def with_lineage(edges: Json, decision: Decision, stamp: Stamp, naming: Naming) -> Json:
-    table, new = naming.full_name(decision.state.urn), {}
+    """Return the edges as the decision wants them."""
+    table = naming.full_name(decision.state.urn)
     columns = {slot.name: decision.entries(slot) for slot in decision.edits if slot.kind == COLUMN_LINEAGE.key}
-    for entry in decision.entries(UPSTREAMS):
-        source = naming.full_name(entry.value)
-        details = edges.get(source) or {key: one for key, one in (entry.raw or {}).items() if key != _COLUMNS}
-        if entry.author is Author.US and entry not in decision.state.values.get(UPSTREAMS, ()):
-            details = {**details, "description": f"From {entry.detail}, by {mark(stamp)}"}
+    new_edges = {}
+    for upstream in decision.entries(UPSTREAMS):
+        source = naming.full_name(upstream.value)
+        details = edges.get(source) or {key: value for key, value in (upstream.raw or {}).items() if key != _COLUMNS}
+        if upstream.author is Author.US and upstream not in decision.state.values.get(UPSTREAMS, ()):
+            details = {**details, "description": f"From {upstream.detail}, by {mark(stamp)}"}
         elif source not in edges and stamp_of(details):  # a rename brings it along as somebody's
             details = {**details, "description": ""}
-        items = [
-            one for one in details.get(_COLUMNS, ()) if not (_is_ours(one) and _column(one["toColumn"]) in columns)
+        old_mappings = details.get(_COLUMNS, ())
+        mappings = [
+            mapping
+            for mapping in old_mappings
+            if not (_is_ours(mapping) and _column_name(mapping["toColumn"]) in columns)
         ]
         for name, entries in columns.items():
-            own = (one.detail for one in our_entries(entries) if one.value == entry.value)
-            if sources := sorted(f"{source}.{join(*one.split('.'))}" for one in own):
-                target = f"{table}.{join(*name.split('.'))}"
-                items.append({"fromColumns": sources, "toColumn": target, "function": _signature(sources)})
-        is_same = sorted(map(str, items)) == sorted(map(str, details.get(_COLUMNS, ())))
-        new[source] = details_of(details if is_same else {**details, _COLUMNS: items})
-    return new
+            source_columns = [entry.detail for entry in our_entries(entries) if entry.value == upstream.value]
+            if source_columns:
+                mappings.append(_our_mapping(source, source_columns, table, name))
+        if sorted(map(str, mappings)) != sorted(map(str, old_mappings)):
+            details = {**details, _COLUMNS: mappings}
+        new_edges[source] = details_of(details)
+    return new_edges
+
+
+def _our_mapping(source_table: str, source_columns: list[str], table: str, column: str) -> Json:
+    sources = sorted(_column_full_name(source_table, name) for name in source_columns)
+    return {"fromColumns": sources, "toColumn": _column_full_name(table, column), "function": _signature(sources)}
+
+
+def _column_full_name(table: str, dotted_name: str) -> str:
+    return f"{table}.{join(*dotted_name.split('.'))}"

@@ -17,8 +17,8 @@ from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, DOMAIN
 from catalog_sync.model.problem import Edit
 from catalog_sync.model.record import parse_record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, Traces, ValueHistory, joined
-from catalog_sync.openmetadata.entities.documents import holders, metadata_of
-from catalog_sync.openmetadata.entities.mappings import brought, record_text
+from catalog_sync.openmetadata.entities.documents import column_names, metadata_of
+from catalog_sync.openmetadata.entities.mappings import brought_note, record_text
 
 INGESTION_BOT = "ingestion-bot"
 
@@ -48,31 +48,42 @@ class History:
         role_of: Callable[[str], Role] = lambda user: Role.PERSON,
         folds_our_writes: bool = False,
     ) -> None:
-        """`versions` are oldest first."""
+        """Replay the versions, which are oldest first."""
         self._steps: defaultdict[Question, list[Step]] = defaultdict(list)
         self.dropped: dict[Slot, Entries] = {}  # the last values of columns that are gone
         self._records: list[tuple[str, Entries]] = []  # each with the renames that were done by then
-        values, texts, columns = dict[Slot, Entries](), dict[Question, str](), set[str]()
-        noted: set[Entry] = set()
+        values: dict[Slot, Entries] = {}
+        texts: dict[Question, str] = {}
+        columns: set[str] = set()
+        known_notes: set[Entry] = set()  # about renames
         for version in versions:
-            had, columns = columns, {name for name, _, _ in holders(version)}
-            self.dropped = {slot: one for slot, one in (self.dropped | values).items() if slot.column not in columns}
+            old_columns = columns
+            columns = column_names(version)
+            last_values = self.dropped | values
+            self.dropped = {slot: entries for slot, entries in last_values.items() if slot.column not in columns}
             values = read(metadata_of(version))
-            if record := record_text(version.get("extension") or {}):
-                self._records.append((record, values.get(DONE, ())))
-            records = set(values.get(DONE, ())) - noted
+
+            notes = values.get(DONE, ())
+            record = record_text(version.get("extension") or {})
+            if record:
+                self._records.append((record, notes))
+            new_notes = set(notes) - known_notes
             if record or not self._records:  # notes that were wiped with the record are not new later
-                noted = set(values.get(DONE, ()))
-            before, texts = texts, dict(_texts(values))
+                known_notes = set(notes)
+
+            old_texts = texts
+            texts = dict(_texts(values))
             # A version that adds a column may also hold what was published just after. The first one never does.
-            is_ingestion = not (had and (folds_our_writes or records))
-            for question in (one for one in before.keys() | texts.keys() if before.get(one) != texts.get(one)):
-                user, column = version.get("updatedBy", ""), question.slot.column
-                if column in columns:
-                    step = Step(texts.get(question), user, version.get("updatedAt", 0), role_of(user))
-                    if step.text and brought(question.slot, step.text) in records:
-                        step = replace(step, role=Role.PERSON)
-                    self._add(question, step, is_new_column=is_ingestion and column not in had)
+            is_ingestion = not (old_columns and (folds_our_writes or new_notes))
+            user = version.get("updatedBy", "")
+            for question in old_texts.keys() | texts.keys():
+                column = question.slot.column
+                if old_texts.get(question) == texts.get(question) or column not in columns:
+                    continue
+                step = Step(texts.get(question), user, version.get("updatedAt", 0), role_of(user))
+                if step.text and brought_note(question.slot, step.text) in new_notes:
+                    step = replace(step, role=Role.PERSON)
+                self._add(question, step, is_new_column=is_ingestion and column not in old_columns)
 
     def _add(self, question: Question, step: Step, is_new_column: bool) -> None:
         if question.slot.kind == DESCRIPTION.key and step.text and step.role is not Role.PERSON:
@@ -92,14 +103,14 @@ class History:
 
     def attributed(self, stored: dict[Slot, Entries]) -> tuple[dict[Slot, Entries], dict[str, str]]:
         """Return the values with what is known of their authors, and apart from them, the comments by column."""
-        values, comments = {}, {}
+        values: dict[Slot, Entries] = {}
+        comments = {}
         for slot, entries in stored.items():
             if slot.kind != DESCRIPTION.key:
-                is_list = ALL_KINDS[slot.kind].is_list
-                values[slot] = tuple(
-                    self._authored(slot, one, one.value if is_list else None, entries) for one in entries
-                )
-            elif (step := self._setting(Question(slot), joined(entries))) and step.is_comment:
+                values[slot] = tuple(self._with_author(slot, entry, entries) for entry in entries)
+                continue
+            step = self._step_that_set(Question(slot), joined(entries))
+            if step and step.is_comment:
                 comments[slot.column] = entries[0].value
             else:
                 values[slot] = entries
@@ -110,15 +121,16 @@ class History:
                 values.setdefault(slot, ())
         return values, comments
 
-    def _authored(self, slot: Slot, entry: Entry, item: str | None, entries: Entries) -> Entry:
-        step = self._setting(Question(slot, item), item or joined(entries))
+    def _with_author(self, slot: Slot, entry: Entry, entries: Entries) -> Entry:
+        member = entry.value if ALL_KINDS[slot.kind].is_list else None
+        step = self._step_that_set(Question(slot, member), member or joined(entries))
         is_theirs = entry.author is Author.UNKNOWN and step and step.role is not Role.BOT
         return replace(entry, author=Author.SOMEBODY_ELSE) if is_theirs else entry
 
-    def _setting(self, question: Question, text: str | None) -> Step | None:
+    def _step_that_set(self, question: Question, text: str | None) -> Step | None:
         """Find the change that set this text. After a write in a plan, that need not be the last one."""
         steps = self._newest_first(question)
-        return next((one for one in steps if one.text == text and (one is steps[0] or one.is_comment)), None)
+        return next((step for step in steps if step.text == text and (step is steps[0] or step.is_comment)), None)
 
     def last_edit(self, question: Question) -> Edit | None:
         if not (steps := self._newest_first(question)):
@@ -134,16 +146,22 @@ class History:
 
     def published_at(self) -> int:
         """Give the time in milliseconds at which a bot last wrote anything but a comment, or 0."""
-        steps = (step for own in self._steps.values() for step in own)
-        return max((one.time_ms for one in steps if one.role is Role.BOT and not one.is_comment), default=0)
+        latest = 0
+        for steps in self._steps.values():
+            for step in steps:
+                if step.role is Role.BOT and not step.is_comment:
+                    latest = max(latest, step.time_ms)
+        return latest
 
     def of_value(self, slot: Slot) -> ValueHistory:
-        steps = (one for one in self._newest_first(Question(slot)) if not one.is_comment)
-        return ValueHistory((*((one.text, one.role is Role.BOT) for one in steps), (None, False)), True)
+        steps = [step for step in self._newest_first(Question(slot)) if not step.is_comment]
+        texts = [(step.text, step.role is Role.BOT) for step in steps]
+        before_the_first = (None, False)
+        return ValueHistory((*texts, before_the_first), True)
 
 
 def _is_cleared_by_person(steps: list[Step]) -> bool:
-    """An `undo` can only take our value away again, so what was there before that value counts."""
+    # An `undo` can only take our value away again, so what was there before that value counts.
     is_taken_back = len(steps) > 2 and all(step.role is Role.BOT for step in steps[-2:])
     last = steps[-3] if is_taken_back and not steps[-1].text else steps[-1]
     return not last.text and last.role is Role.PERSON
@@ -152,6 +170,6 @@ def _is_cleared_by_person(steps: list[Step]) -> bool:
 def _texts(values: dict[Slot, Entries]) -> Iterator[tuple[Question, str]]:
     for slot, entries in values.items():
         if ALL_KINDS[slot.kind].is_list:
-            yield from ((Question(slot, one.value), one.value) for one in entries)
+            yield from ((Question(slot, entry.value), entry.value) for entry in entries)
         else:
             yield Question(slot), joined(entries) or ""

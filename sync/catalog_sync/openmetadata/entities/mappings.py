@@ -38,9 +38,10 @@ def stamp_in(text: str) -> Stamp | None:
     return Stamp(MARK, 0, commit) if who == MARK else None
 
 
-def brought(slot: Slot, text: str) -> Entry:
-    """Make the record that a rename brought a value along. Written by our bot, it would otherwise pass for ours."""
-    name, value = name_in(slot.name) or slot.kind, name_in(text) if entity_type(text) else text
+def brought_note(slot: Slot, text: str) -> Entry:
+    """Make the note that a rename brought a value along. Written by our bot, it would otherwise pass for ours."""
+    name = name_in(slot.name) or slot.kind
+    value = name_in(text) if entity_type(text) else text
     return Entry(" ".join(["Brought", name, *value.split()]), author=Author.US)
 
 
@@ -55,30 +56,42 @@ def label_entries(column: str, labels: list[Json], keeps_marks: bool = True) -> 
         return Author.US if stamp_in(label.get("reason") or "") else Author.SOMEBODY_ELSE
 
     for kind, source in _SOURCES.items():
-        if own := [one for one in labels if one["source"] == source]:
-            yield Slot(kind, column), tuple(Entry(_id(source, one["tagFQN"]), "", author(one), raw=one) for one in own)
+        entries = tuple(
+            Entry(_id(source, label["tagFQN"]), "", author(label), raw=label)
+            for label in labels
+            if label["source"] == source
+        )
+        if entries:
+            yield Slot(kind, column), entries
 
 
 def read_values(metadata: Json, naming: Naming, keeps_marks: bool = True) -> dict[Slot, Entries]:
     values: dict[Slot, Entries] = {}
-    for column, own in metadata.items():
-        if "description" in own:
-            values[Slot(DESCRIPTION.key, column)] = (Entry(own["description"]),)
-        values.update(label_entries(column, own.get("tags", []), keeps_marks))
+    for column, fields in metadata.items():
+        if "description" in fields:
+            values[Slot(DESCRIPTION.key, column)] = (Entry(fields["description"]),)
+        values.update(label_entries(column, fields.get("tags", []), keeps_marks))
     table = metadata.get("", {})
     for kind, key, detail in ((OWNERS, "owners", OWNER_TYPES[0]), (DOMAIN, "domains", "")):
         if key in table:
-            values[Slot(kind.key)] = tuple(Entry(_id(one["type"], one["name"]), detail) for one in table[key])
+            values[Slot(kind.key)] = tuple(Entry(_id(member["type"], member["name"]), detail) for member in table[key])
     for name, value in table.get("extension", {}).items():
         if name == RENAMES:
             lines = str(value).splitlines()
-            records = (naming.table_id(one.removeprefix(_TABLE)) if one.startswith(_TABLE) else one for one in lines)
-            values[DONE] = tuple(Entry(one, author=Author.US) for one in records)
+            values[DONE] = tuple(Entry(_read_rename(line, naming), author=Author.US) for line in lines)
         elif not holds_record(name) and value not in (None, []):
-            items = value if isinstance(value, list) else [value]
+            members = value if isinstance(value, list) else [value]
             slot = Slot(PROPERTIES.key, name=make_id(ENTITY_TYPES["property"], name))
-            values[slot] = tuple(Entry(_property_text(one), raw=value) for one in items)
+            values[slot] = tuple(Entry(_property_text(member), raw=value) for member in members)
     return values
+
+
+def _read_rename(line: str, naming: Naming) -> str:
+    return naming.table_id(line.removeprefix(_TABLE)) if line.startswith(_TABLE) else line
+
+
+def _rename_line(note: str, naming: Naming) -> str:
+    return _TABLE + naming.full_name(note) if is_table_id(note) else note
 
 
 def holds_record(property_name: str) -> bool:
@@ -91,17 +104,17 @@ def record_text(extension: Json) -> str:
     return "".join(str(extension[name]) for name in names)
 
 
-def record_in(own: Json) -> Record | None:
-    return parse_record(record_text(own.get("extension", {})))
+def record_in(fields: Json) -> Record | None:
+    return parse_record(record_text(fields.get("extension", {})))
 
 
-def with_record(own: Json, record: Record) -> Json:
-    extension = {name: value for name, value in own.get("extension", {}).items() if not holds_record(name)}
+def with_record(fields: Json, record: Record) -> Json:
+    extension = {name: value for name, value in fields.get("extension", {}).items() if not holds_record(name)}
     text = str(record)
     length = _PART_BYTES if text.isascii() else _PART_BYTES // 4
     for number, start in enumerate(range(0, len(text), length), start=1):
         extension[RECORD if number == 1 else f"{RECORD}{number}"] = text[start : start + length]
-    return {**own, "extension": extension}
+    return {**fields, "extension": extension}
 
 
 def _property_text(value: Any) -> str:
@@ -109,32 +122,36 @@ def _property_text(value: Any) -> str:
 
 
 def with_entries(
-    own: Json, slot: Slot, entries: Entries, reason: str, naming: Naming, typed: Callable[[str, str], Any]
+    fields: Json, slot: Slot, entries: Entries, reason: str, naming: Naming, typed: Callable[[str, str], Any]
 ) -> Json:
     """Copy a table's or a column's metadata with one slot set. `typed` turns a property's text into its value."""
     if slot.kind == DESCRIPTION.key:
-        return {**own, "description": joined(entries)}
+        return {**fields, "description": joined(entries)}
     if source := _SOURCES.get(slot.kind):
-        others = [one for one in own.get("tags", ()) if one["source"] != source]
-        return {**own, "tags": [*others, *(one.raw or _label(one, source, reason) for one in entries)]}
+        others = [label for label in fields.get("tags", ()) if label["source"] != source]
+        labels = [entry.raw or _label(entry, source, reason) for entry in entries]
+        return {**fields, "tags": others + labels}
     if slot.kind == OWNERS.key:
-        sorts = ("user" if Reference.to_owner(one.value).kind == "user" else "team" for one in entries)
-        return {
-            **own,
-            "owners": [{"type": sort, "name": name_in(one.value)} for sort, one in zip(sorts, entries, strict=True)],
-        }
+        return {**fields, "owners": list(map(_owner, entries))}
     if slot.kind == DOMAIN.key:
-        return {**own, "domains": [{"type": "domain", "name": name_in(one.value)} for one in entries if one.value]}
+        domains = [{"type": "domain", "name": name_in(entry.value)} for entry in entries if entry.value]
+        return {**fields, "domains": domains}
     name = RENAMES if slot == DONE else name_in(slot.name)
-    extension = {key: item for key, item in own.get("extension", {}).items() if key != name}
+    extension = {key: value for key, value in fields.get("extension", {}).items() if key != name}
     if slot == DONE and entries:
-        records = (_TABLE + naming.full_name(one.value) if is_table_id(one.value) else one.value for one in entries)
-        extension[name] = "\n".join(records)
+        extension[name] = "\n".join(_rename_line(entry.value, naming) for entry in entries)
     elif text := joined(entries):
         extension[name] = typed(name, text) if entries[0].raw is None else entries[0].raw
-    return {**own, "extension": extension}
+    return {**fields, "extension": extension}
+
+
+def _owner(entry: Entry) -> Json:
+    is_user = Reference.to_owner(entry.value).kind == "user"
+    return {"type": "user" if is_user else "team", "name": name_in(entry.value)}
 
 
 def _label(entry: Entry, source: str, reason: str) -> Json:
     label = {"tagFQN": name_in(entry.value), "source": source, "labelType": "Manual", "state": "Confirmed"}
-    return label | ({"reason": reason} if reason else {})
+    if reason:
+        label["reason"] = reason
+    return label

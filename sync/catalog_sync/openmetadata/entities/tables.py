@@ -6,7 +6,7 @@ from typing import Any
 from catalog_sync.catalog.draft import Draft, value
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.moves import DONE
-from catalog_sync.model.change import Documents, Json, Stamp, Write
+from catalog_sync.model.change import Change, Documents, Json, Stamp, Write
 from catalog_sync.model.kinds import (
     COLUMN_LINEAGE,
     DESCRIPTION,
@@ -18,14 +18,14 @@ from catalog_sync.model.kinds import (
     UPSTREAM,
     Kind,
 )
-from catalog_sync.model.state import ColumnState, Entry, TableState, joined
+from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joined
 from catalog_sync.openmetadata.entities.columns import shown_type, warehouse_types
 from catalog_sync.openmetadata.entities.documents import CONTEXT, LINEAGE, METADATA, SCHEMA, holders, tidied
 from catalog_sync.openmetadata.entities.edges import read_lineage, stamp_of, with_lineage
 from catalog_sync.openmetadata.entities.history import History
 from catalog_sync.openmetadata.entities.mappings import (
     MARK,
-    brought,
+    brought_note,
     mark,
     read_values,
     record_in,
@@ -40,8 +40,14 @@ _TABLE_TYPES = {"View": "View", "MaterializedView": "Materialized View", "Extern
 
 
 def documents_of(kinds: Collection[Kind]) -> list[str]:
-    edited = [METADATA, CONTEXT] if any(kind.key in KINDS for kind in kinds) else [METADATA] * (RENAME in kinds)
-    return [SCHEMA, *edited, *([LINEAGE] if UPSTREAM in kinds else [])]
+    documents = [SCHEMA]
+    if any(kind.key in KINDS for kind in kinds):
+        documents += [METADATA, CONTEXT]
+    elif RENAME in kinds:
+        documents.append(METADATA)
+    if UPSTREAM in kinds:
+        documents.append(LINEAGE)
+    return documents
 
 
 def history_of(stored: Documents) -> History:
@@ -49,15 +55,15 @@ def history_of(stored: Documents) -> History:
 
 
 def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -> TableState:
-    schema, history = value(stored, SCHEMA), history_of(stored)
-    # Only a schema that a plan has just ingested holds comments itself.
-    own = {name: holder for name, _, holder in holders(schema)}
+    schema = value(stored, SCHEMA)
+    history = history_of(stored)
+    by_name = {name: holder for name, _, holder in holders(schema)}
     present = read_values(value(stored, METADATA), naming, keeps_marks)
-    values, comments = history.attributed(
-        {slot: one for slot, one in history.dropped.items() if slot.column not in own} | present
-    )
-    comments = {name: holder.get("description", "") for name, holder in own.items()} | comments
-    values = {slot: entries for slot, entries in values.items() if slot.column in own or entries}
+    dropped = {slot: entries for slot, entries in history.dropped.items() if slot.column not in by_name}
+    values, comments = history.attributed(dropped | present)
+    # Only a schema that a plan has just ingested holds comments itself.
+    comments = {name: holder.get("description", "") for name, holder in by_name.items()} | comments
+    values = {slot: entries for slot, entries in values.items() if slot.column in by_name or entries}
     return TableState(
         urn,
         stored,
@@ -71,46 +77,62 @@ def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -
         shown_comment=comments[""],
         columns={
             name: ColumnState(name, name, shown_type(column), comments[name], warehouse_types(column))
-            for name, column in own.items()
+            for name, column in by_name.items()
             if name
         },
         values=values | read_lineage(value(stored, LINEAGE), naming),
         ingested=value(stored, CONTEXT).get("derived", {}),
-        dropped={slot.column: slot.column for slot in values if slot.column not in own},
+        dropped={slot.column: slot.column for slot in values if slot.column not in by_name},
         full_name=naming.full_name(urn),
         record=record_in(value(stored, METADATA).get("", {})),
     )
 
 
 def stamps_of(stored: Documents) -> set[Stamp]:
-    labels = (label for own in value(stored, METADATA).values() for label in own.get("tags", ()))
-    stamps = (*(stamp_in(one.get("reason", "")) for one in labels), *map(stamp_of, value(stored, LINEAGE).values()))
+    marks: list[Stamp | None] = []
+    for fields in value(stored, METADATA).values():
+        marks += [stamp_in(label.get("reason", "")) for label in fields.get("tags", ())]
+    marks += map(stamp_of, value(stored, LINEAGE).values())
+    stamps = {stamp for stamp in marks if stamp and stamp.commit}
     # Only tags and edges can name a commit. Of any other write, the versions tell the time.
-    timed = {Stamp(MARK, time_ms)} if (time_ms := history_of(stored).published_at()) else set()
-    return {stamp for stamp in stamps if stamp and stamp.commit} | timed
+    if time_ms := history_of(stored).published_at():
+        stamps.add(Stamp(MARK, time_ms))
+    return stamps
 
 
-def _brought(decision: Decision) -> Iterator[Entry]:
-    """Record what a rename brings along of the kinds that have no place for a mark."""
+def _brought_notes(decision: Decision) -> Iterator[Entry]:
+    """Note what a rename brings along of the kinds that have no place for a mark."""
     for slot in decision.edits:
-        labels = {one.new for one in decision.changes[slot] if one.is_brought}
+        brought = {change.new for change in decision.changes[slot] if change.is_brought}
         if slot.kind == OWNERS.key:
-            yield from (brought(slot, one.value) for one in decision.entries(slot) if OWNERS.label(one) in labels)
-        elif slot.kind in (DOMAIN.key, PROPERTIES.key) and (text := joined(decision.entries(slot))) in labels:
-            yield brought(slot, text or "")
+            for owner in decision.entries(slot):
+                if OWNERS.label(owner) in brought:
+                    yield brought_note(slot, owner.value)
+        elif slot.kind in (DOMAIN.key, PROPERTIES.key):
+            text = joined(decision.entries(slot))
+            if text in brought:
+                yield brought_note(slot, text or "")
+
+
+def _changes_in(decision: Decision, slots: list[Slot]) -> Iterator[Change]:
+    for slot in slots:
+        yield from decision.changes[slot]
 
 
 def table_writes(
     decision: Decision, stamp: Stamp, naming: Naming, keeps_marks: bool, typed: Callable[[str, str], Any]
 ) -> tuple[Write, ...]:
     state = decision.state
-    draft, history = Draft(state.urn, state.stored), history_of(state.stored)
+    draft = Draft(state.urn, state.stored)
+    history = history_of(state.stored)
     in_lineage = [slot for slot in decision.edits if slot.kind in _LINEAGE_KINDS]
     # A dropped column's values are only in the history, where nothing can be written.
     slots = [slot for slot in decision.edits if slot not in in_lineage and slot.column not in state.dropped]
     metadata: Json = dict(draft.get(METADATA))
     for slot in slots:
-        entries = decision.entries(slot) + (tuple(_brought(decision)) if slot == DONE else ())
+        entries = decision.entries(slot)
+        if slot == DONE:
+            entries += tuple(_brought_notes(decision))
         if slot.kind == DESCRIPTION.key and not entries and (comment := history.comment(slot)):
             entries = (Entry(comment),)  # what would show if we had never written
         reason = mark(stamp) if keeps_marks else ""
@@ -118,8 +140,8 @@ def table_writes(
     if decision.record:
         metadata[""] = with_record(metadata.get("", {}), decision.record)
     if slots or decision.record:
-        draft.put(METADATA, tidied(metadata), *(change for slot in slots for change in decision.changes[slot]))
+        draft.put(METADATA, tidied(metadata), *_changes_in(decision, slots))
     if in_lineage:
         edges = with_lineage(draft.get(LINEAGE), decision, stamp, naming)
-        draft.put(LINEAGE, edges, *(change for slot in in_lineage for change in decision.changes[slot]))
+        draft.put(LINEAGE, edges, *_changes_in(decision, in_lineage))
     return draft.finish().writes

@@ -17,9 +17,16 @@ _ENTITY = re.compile(r"&(?:#\d+|#[xX][0-9a-fA-F]+|(\w+));")
 
 def decoded(stored: str) -> str:
     """Give the text that was sent. An entity without its semicolon was never the sanitiser's, so it stays."""
+    text = stored.replace("{<!-- -->", "{")
     # The editor saves code as HTML, where `&lt;STRING>` must not turn into a tag.
-    text = _CODE.sub(lambda code: re.sub(r"&(?=lt;[A-Za-z/!?])", "&amp;", code[0]), stored.replace("{<!-- -->", "{"))
-    return _ENTITY.sub(lambda one: unescape(one[0]) if not one[1] or f"{one[1]};" in html5 else one[0], text)
+    text = _CODE.sub(lambda code: re.sub(r"&(?=lt;[A-Za-z/!?])", "&amp;", code[0]), text)
+    return _ENTITY.sub(_decode_entity, text)
+
+
+def _decode_entity(match: re.Match[str]) -> str:
+    entity, name = match[0], match[1]
+    is_numeric = not name
+    return unescape(entity) if is_numeric or f"{name};" in html5 else entity
 
 
 def encoded(text: str) -> str:
@@ -49,22 +56,26 @@ class Spellings:
 
 
 def _escaped(text: str, keeps_entities: bool, keeps_tags: bool) -> str:
-    def ampersand(one: re.Match[str]) -> str:
-        is_kept = unescape(one[0]) == one[0] or (keeps_entities and decoded(one[0]) != one[0])
-        return one[0] if is_kept else escape(one[0])
+    def escape_ampersand(match: re.Match[str]) -> str:
+        is_kept = unescape(match[0]) == match[0] or (keeps_entities and decoded(match[0]) != match[0])
+        return match[0] if is_kept else escape(match[0])
 
-    text = re.sub(r"&#?\w+;?", ampersand, text)
+    text = re.sub(r"&#?\w+;?", escape_ampersand, text)
     kept = _well_formed_tags(text) if keeps_tags else set()
-    return re.sub(r"<(?=[A-Za-z/!?])", lambda one: "<" if one.start() in kept else "&lt;", text)
+    return re.sub(r"<(?=[A-Za-z/!?])", lambda match: "<" if match.start() in kept else "&lt;", text)
 
 
 def _well_formed_tags(text: str) -> set[int]:
     """Find where the tags start that the sanitiser keeps. It would alter those in code, or that do not pair up."""
-    starts, still_open = set(), list[str]()
+    starts = set()
+    still_open: list[str] = []
     for tag in _KEPT_TAG.finditer(text):
         starts.add(tag.start())
-        if tag[3] and (not still_open or still_open.pop() != tag[3]):
+        opened = tag[1] or tag[2]
+        closed = tag[3]
+        if opened:
+            still_open.append(opened)
+        elif closed and (not still_open or still_open.pop() != closed):
             return set()
-        still_open += filter(None, [tag[1] or tag[2]])
     is_in_code = starts and len(_KEPT_TAG.findall("".join(html_in(text)))) < len(starts)
     return set() if still_open or is_in_code else starts

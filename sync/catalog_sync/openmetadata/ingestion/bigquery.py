@@ -25,7 +25,7 @@ def find_platform(source_type: str, config: Json, document: Document) -> Platfor
 
 
 class _BigQuery(BigQuery):
-    """The connector keeps the case of names, and takes each date shard for a table of its own."""
+    """Names tables as the connector does, which keeps their case and takes each date shard for a table."""
 
     joins_shards = False
 
@@ -44,7 +44,8 @@ class SignIn:
     """Opens Google's clients with a recipe's credentials, or else with the environment's."""
 
     def __init__(self, config: Json) -> None:
-        self._config, self.project_on_behalf = config, config.get("project_on_behalf")
+        self._config = config
+        self.project_on_behalf = config.get("project_on_behalf")
 
     def get_bigquery_client(self) -> Any:
         from google.cloud import bigquery
@@ -63,13 +64,14 @@ class SignIn:
 
         config = self._config
         if key := config.get("credential"):
-            own = {**key, "private_key": str(key.get("private_key", "")).replace("\\n", "\n")}
-            return Credentials.from_service_account_info({"token_uri": "https://oauth2.googleapis.com/token", **own})
+            private_key = str(key.get("private_key", "")).replace("\\n", "\n")
+            account = {"token_uri": "https://oauth2.googleapis.com/token", **key, "private_key": private_key}
+            return Credentials.from_service_account_info(account)
         federation = config.get("gcp_wif_configuration_json") or config.get("gcp_wif_configuration_json_string")
         if path := config.get("gcp_wif_configuration"):
             federation = Path(path).read_text("utf-8")
         if not federation:
             return None
-        return load_credentials_from_dict(
-            json.loads(federation) if isinstance(federation, str) else federation, _SCOPES
-        )[0]
+        if isinstance(federation, str):
+            federation = json.loads(federation)
+        return load_credentials_from_dict(federation, _SCOPES)[0]

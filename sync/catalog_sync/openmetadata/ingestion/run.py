@@ -12,7 +12,7 @@ from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.table import column_key
 from catalog_sync.model.warehouse import Found
 from catalog_sync.openmetadata.entities.columns import columns_of, shown_type
-from catalog_sync.openmetadata.entities.documents import SCHEMA, holders
+from catalog_sync.openmetadata.entities.documents import SCHEMA, column_names, holders
 from catalog_sync.openmetadata.names import schema_id, stored_name
 
 _TABLE_TYPES = {"VIEW": "View", "MATERIALIZED_VIEW": "MaterializedView", "EXTERNAL": "External"}
@@ -38,7 +38,8 @@ def ingest(store: Store, tables: Mapping[str, Found], progress: Progress, folds_
 
 
 def _plan_schema(urn: str, table: Found, stored: Documents) -> Plan:
-    draft, name = Draft(urn, stored), table.name.dataset
+    draft = Draft(urn, stored)
+    name = table.name.dataset
     if draft.get(SCHEMA).get("deleted"):
         message = f"The schema `{name}` is deleted in OpenMetadata."
         fix = "Restore it there. That also restores its other tables, so it is not done for you."
@@ -50,32 +51,46 @@ def _plan_schema(urn: str, table: Found, stored: Documents) -> Plan:
 
 
 def _plan_table(urn: str, table: Found, folds_our_writes: bool, stored: Documents) -> Plan:
-    # There, an added column's comment could not be told from a sidecar's text, so it is left to the connector.
-    is_bare = folds_our_writes and SCHEMA in stored
-    draft, columns = (
-        Draft(urn, stored),
-        columns_of(replace(one, comment="") if is_bare else one for one in table.fields),
-    )
-    if not (old := draft.get(SCHEMA)):
-        usual = "Partitioned" if table.partitioned_by or table.pseudo_columns else "Regular"
-        new = {"name": stored_name(table.name.table), "tableType": _TABLE_TYPES.get(table.type_name, usual)}
-        described = {"description": table.comment} if table.comment else {}
+    fields = list(table.fields)
+    if folds_our_writes and SCHEMA in stored:
+        # On such a server an added column's comment could not be told from a sidecar's text, so the connector adds it.
+        fields = [replace(field, comment="") for field in fields]
+    columns = columns_of(fields)
+    draft = Draft(urn, stored)
+    old = draft.get(SCHEMA)
+    if not old:
         change = draft.change("table", "add", None, count(len(table.fields), "column"))
-        draft.put(SCHEMA, {**new, **described, "deleted": False, "columns": columns}, change)
+        draft.put(SCHEMA, _new_table(table, columns), change)
     elif old["deleted"]:
         draft.put(SCHEMA, {**old, "deleted": False}, draft.change("table", "update", "deleted", "restored"))
     else:
-        merged, had = {**old, "columns": _with_new(old["columns"], columns)}, {name for name, _, _ in holders(old)}
-        added = ((name, column) for name, _, column in holders(merged) if name not in had)
-        draft.put(SCHEMA, merged, *(draft.change("column", "add", None, shown_type(one), name) for name, one in added))
+        merged = {**old, "columns": _with_new_columns(old["columns"], columns)}
+        old_names = column_names(old)
+        changes = [
+            draft.change("column", "add", None, shown_type(column), name)
+            for name, _, column in holders(merged)
+            if name not in old_names
+        ]
+        draft.put(SCHEMA, merged, *changes)
     return draft.finish()
 
 
-def _with_new(stored: list[Json], real: list[Json]) -> list[Json]:
+def _new_table(table: Found, columns: list[Json]) -> Json:
+    plain_type = "Partitioned" if table.partitioned_by or table.pseudo_columns else "Regular"
+    schema = {"name": stored_name(table.name.table), "tableType": _TABLE_TYPES.get(table.type_name, plain_type)}
+    if table.comment:
+        schema["description"] = table.comment
+    return {**schema, "deleted": False, "columns": columns}
+
+
+def _with_new_columns(stored: list[Json], in_warehouse: list[Json]) -> list[Json]:
     """Add the new columns at the end. Removing one, or changing its type, would lose what people entered on it."""
-    new, merged = {column_key(column["name"]): column for column in real}, []
+    unmatched = {column_key(column["name"]): column for column in in_warehouse}
+    merged = []
     for column in stored:
-        children = new.pop(column_key(column["name"]), {}).get("children", [])
-        is_struct = children and "STRUCT" in (column["dataType"], column.get("arrayDataType"))
-        merged.append({**column, "children": _with_new(column.get("children", []), children)} if is_struct else column)
-    return [*merged, *new.values()]
+        children = unmatched.pop(column_key(column["name"]), {}).get("children", [])
+        if children and "STRUCT" in (column["dataType"], column.get("arrayDataType")):
+            merged.append({**column, "children": _with_new_columns(column.get("children", []), children)})
+        else:
+            merged.append(column)
+    return [*merged, *unmatched.values()]
