@@ -7,7 +7,9 @@ from contextlib import closing
 import pytest
 
 from catalog_sync import api
-from catalog_sync.git.commands import Blobs, Git, Timeline
+from catalog_sync.git.blobs import Blobs
+from catalog_sync.git.commands import Git
+from catalog_sync.git.timeline import Timeline
 from project import urn
 
 STAMP = {"time": 1, "actor": "urn:li:corpuser:steward"}

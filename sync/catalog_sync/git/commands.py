@@ -4,8 +4,6 @@ import io
 import os
 import re
 import subprocess
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,8 +15,8 @@ from catalog_sync.model.problem import ConfigError
 # --relative, since the project may be a folder of a larger repository.
 _RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative", "--no-ext-diff", "--no-color")
 _BRANCHES = ("refs/heads/", "refs/remotes/origin/")
-_READ_BLOBS = ("cat-file", "--batch", "--follow-symlinks")
-_BLOBS_AT_ONCE = 60  # so that a request fits in any system's pipe, and sending it never waits for the answer
+_LINK_MODE = ":120000"
+READ_BLOBS = ("cat-file", "--batch", "--follow-symlinks")
 
 
 @dataclass(frozen=True)
@@ -43,14 +41,15 @@ class Git:
     def run(self, *arguments: str, stdin: bytes = b"", **options: Any) -> bytes:
         """Return what the command prints. `options` are those of `subprocess.run`."""
         try:
-            done = subprocess.run(["git", *arguments], cwd=self._root, input=stdin, capture_output=True, **options)
+            result = subprocess.run(["git", *arguments], cwd=self._root, input=stdin, capture_output=True, **options)
         except OSError as error:
             raise GitError(f"git could not be started: {error.strerror}.") from None
-        if done.returncode:
-            raise GitError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
-        return bytes(done.stdout)
+        if result.returncode:
+            raise GitError(f"git {arguments[0]} failed: {os.fsdecode(result.stderr).strip()}")
+        return bytes(result.stdout)
 
     def line(self, *arguments: str) -> str:
+        """Return what the command prints, as text with no space around it."""
         return os.fsdecode(self.run(*arguments)).strip()
 
     def is_shallow(self) -> bool:
@@ -65,7 +64,8 @@ class Git:
             blame = self.run("blame", "--first-parent", "-w", "--line-porcelain", "--", path)
         except GitError:
             return {}
-        return dict(enumerate(map(int, re.findall(rb"\ncommitter-time (\d+)", blame)), 1))
+        times = re.findall(rb"\ncommitter-time (\d+)", blame)
+        return {line: int(seconds) for line, seconds in enumerate(times, 1)}
 
     def merge_base(self, ref: str) -> str:
         shallow = self.is_shallow()
@@ -112,12 +112,11 @@ class Git:
     def files_with(self, commit: str, text: str, *patterns: str) -> list[str]:
         """List the commit's files that hold a text, in any case."""
         options = ("--files-with-matches", "-z", "--fixed-strings", "--ignore-case", "--no-full-name", "--no-color")
-        with suppress(GitError):  # also if there are none
-            return [
-                name.partition(":")[2]
-                for name in _split(self.run("grep", *options, "-e", text, commit, "--", *patterns))
-            ]
-        return []
+        try:
+            names = _split(self.run("grep", *options, "-e", text, commit, "--", *patterns))
+        except GitError:  # also if there are none
+            return []
+        return [name.partition(":")[2] for name in names]
 
     def skipped_files(self) -> list[str]:
         """List the files that Git does not look for in the working tree, as in a sparse checkout."""
@@ -126,7 +125,8 @@ class Git:
     def deleted_anywhere(self, old: str, new: str | None) -> list[str]:
         """List the files of the whole repository that were deleted or moved away, since a commit or between two."""
         options = ("--name-only", "-z", "--no-renames", "--no-relative", "--diff-filter=D")
-        return _split(self.run("diff", *options, old, *filter(None, [new]), "--"))
+        commits = [old, new] if new else [old]
+        return _split(self.run("diff", *options, *commits, "--"))
 
     def branch(self) -> str:
         """Return the name of the checked-out branch, which is empty for a detached HEAD."""
@@ -135,22 +135,25 @@ class Git:
     def branches_at_head(self) -> set[str]:
         """Name the branches, local or of `origin`, whose tip is checked out."""
         refs = self.line("for-each-ref", "--points-at=HEAD", "--format=%(refname)", *_BRANCHES).splitlines()
-        return {ref.removeprefix(place) for ref in refs for place in _BRANCHES if ref.startswith(place)}
+        names: set[str] = set()
+        for prefix in _BRANCHES:
+            names.update(ref.removeprefix(prefix) for ref in refs if ref.startswith(prefix))
+        return names
 
     def default_branches(self) -> list[str]:
-        """A checkout in CI does not know the remote's default branch, so the usual names stand for it."""
+        """Name the default branch of `origin`, or else the branches that could be it."""
         default = self.line("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD")
         if default:
             return [default]
+        # A checkout in CI does not know the remote's default branch, so the usual names stand for it.
         usual = ["main", "master"]
-        has_usual = self.line("for-each-ref", *(place + name for place in _BRANCHES for name in usual))
+        has_usual = self.line("for-each-ref", *_refs(usual))
         return usual if has_usual else [*usual, "trunk", "develop"]
 
     def last_commit_before(self, seconds: int, branches: list[str]) -> tuple[str, int] | None:
         """Return the newest commit from before this second, with its time, on these branches or the checked-out one."""
-        tips = (place + name for name in branches for place in _BRANCHES)
         options = ("--ignore-missing", "--first-parent", "--timestamp", "--max-count=1", f"--min-age={seconds - 1}")
-        time, _, commit = self.line("rev-list", *options, "HEAD", *tips, "--").partition(" ")
+        time, _, commit = self.line("rev-list", *options, "HEAD", *_refs(branches), "--").partition(" ")
         return (commit, int(time)) if commit else None
 
     def ancestors(self) -> set[str]:
@@ -167,46 +170,32 @@ class Git:
         wanted = list(dict.fromkeys(blobs))
         if not wanted:
             return {}
-        output = io.BytesIO(self.run(*_READ_BLOBS, stdin=os.fsencode("".join(f"{blob}\n" for blob in wanted))))
-        return {blob: _next_blob(output) for blob in wanted}
+        output = io.BytesIO(self.run(*READ_BLOBS, stdin=blob_request(wanted)))
+        return {blob: next_blob(output) for blob in wanted}
 
 
-class Blobs:
-    """Reads contents by hash through one process, however often it is asked. The process lasts until `close`."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._process: Any = None
-
-    def read(self, blobs: list[str]) -> Iterator[bytes]:
-        for start in range(0, len(blobs), _BLOBS_AT_ONCE):
-            pipe, batch = subprocess.PIPE, blobs[start : start + _BLOBS_AT_ONCE]
-            self._process = self._process or subprocess.Popen(
-                ["git", *_READ_BLOBS], cwd=self._root, stdin=pipe, stdout=pipe, stderr=pipe
-            )
-            self._process.stdin.write(os.fsencode("".join(f"{blob}\n" for blob in batch)))
-            self._process.stdin.flush()
-            try:
-                contents = [_next_blob(self._process.stdout) for _ in batch]
-            except EOFError:
-                raise GitError(f"git cat-file failed: {self.close()}") from None
-            yield from contents
-
-    def file(self, commit: str, path: str) -> bytes:
-        """Return a file as a commit has it, through any link. It is empty if the file or the commit is not there."""
-        return b"" if "\n" in path else next(self.read([f"{commit}:./{path}"]))
-
-    def close(self) -> str:
-        """End the process, and return what it complained of."""
-        process, self._process = self._process, None
-        return os.fsdecode(process.communicate()[1]).strip() if process else ""
+def blob_request(blobs: list[str]) -> bytes:
+    """Write the input of `READ_BLOBS`."""
+    return os.fsencode("".join(f"{blob}\n" for blob in blobs))
 
 
-def _next_blob(output: IO[bytes]) -> bytes:
-    if not (header := output.readline().split()):
+def next_blob(output: IO[bytes]) -> bytes:
+    """Read the next answer of `READ_BLOBS`. It is empty for anything but a file."""
+    header = output.readline().split()
+    if not header:
         raise EOFError
-    content = b"" if header[-1] == b"missing" else output.read(int(header[-1]) + 1)[:-1]
-    return content if header[-2] == b"blob" else b""  # a folder, or a link that leads nowhere
+    if header[-1] == b"missing":
+        return b""
+    kind, size = header[-2:]
+    content = output.read(int(size) + 1)[:-1]  # a line break follows it
+    return content if kind == b"blob" else b""  # a folder, or a link that leads nowhere
+
+
+def _refs(branches: list[str]) -> Iterator[str]:
+    """Yield the local ref and that of `origin` for each branch."""
+    for branch in branches:
+        for prefix in _BRANCHES:
+            yield prefix + branch
 
 
 def _split(output: bytes) -> list[str]:
@@ -214,46 +203,20 @@ def _split(output: bytes) -> list[str]:
 
 
 def _parse_raw(output: bytes) -> list[FileChange]:
-    parts, changes = iter(_split(output)), []
+    """Parse the output of `--raw -z`, where each header is followed by one path, or two for a rename or a copy."""
+    parts = iter(_split(output))
+    changes = []
     for header in parts:
         old_mode, _, *hashes, status = header.split()
         old_blob, new_blob = (blob if blob.strip("0") else None for blob in hashes)
         old_path = None if status == "A" else next(parts)
-        new_path = next(parts) if status[0] in "ARC" else None if status == "D" else old_path
-        changes.append(FileChange(old_path, new_path, old_blob, new_blob, status == "R100", old_mode == ":120000"))
+        if status[0] in "ARC":
+            new_path: str | None = next(parts)
+        else:
+            new_path = None if status == "D" else old_path
+        changes.append(
+            FileChange(
+                old_path, new_path, old_blob, new_blob, only_moved=status == "R100", was_link=old_mode == _LINK_MODE
+            )
+        )
     return changes
-
-
-@dataclass
-class Span:
-    """One version of a file, which lasted from commit `start` until before `end`. Commits count from the oldest."""
-
-    path: str
-    blob: str
-    start: int
-    end: int
-
-
-class Timeline:
-    """Holds the versions that files have had along the branch's first-parent history."""
-
-    def __init__(self, git: Git, blobs: Blobs, *patterns: str) -> None:
-        self._blobs = blobs
-        self.spans: defaultdict[str, list[Span]] = defaultdict(list)
-        commits = git.log(*patterns)
-        self.length = len(commits)
-        for number, changes in enumerate(commits):
-            for change in changes:
-                if change.old_path and self.spans[change.old_path]:
-                    self.spans[change.old_path][-1].end = number
-                if change.new_path and change.new_blob:
-                    self.spans[change.new_path].append(Span(change.new_path, change.new_blob, number, len(commits)))
-
-    def at(self, path: str, commit: int) -> Span | None:
-        spans = self.spans.get(path, [])
-        index = bisect_right(spans, commit, key=lambda span: span.start)
-        return spans[index - 1] if index and commit < spans[index - 1].end else None
-
-    def read(self, spans: Iterable[Span]) -> Iterator[tuple[Span, bytes]]:
-        wanted = list(spans)
-        return zip(wanted, self._blobs.read([span.blob for span in wanted]), strict=True)

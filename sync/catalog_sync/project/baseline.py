@@ -30,10 +30,12 @@ def load_baseline(root: Path, path: str) -> Baseline:
         raise ConfigError.of([replace(problem, fix=fix) for problem in error.problems]) from None
     if problems := check_shape(document, load_schema("baseline")):
         raise ConfigError.of(problems)
-    return {
-        rule: {table: {"" if name == _TABLE else name for name in columns} for table, columns in tables.items()}
-        for rule, tables in document.data["violations"].items()
-    }
+    baseline: dict[str, dict[str, set[str]]] = {}
+    for rule, tables in document.data["violations"].items():
+        baseline[rule] = {}
+        for table, columns in tables.items():
+            baseline[rule][table] = {"" if name == _TABLE else name for name in columns}
+    return baseline
 
 
 def save_baseline(root: Path, path: str, baseline: Baseline) -> None:
@@ -42,7 +44,7 @@ def save_baseline(root: Path, path: str, baseline: Baseline) -> None:
 
     violations: dict[str, dict[Inline, Inline]] = {}
     for rule, tables in sorted(baseline.items()):
-        for table in sorted(table for table in tables if tables[table]):
-            names = [name or _TABLE for name in sorted(tables[table])]
-            violations.setdefault(rule, {})[Inline(table, '"')] = Inline(names, '"')
+        for table in sorted(tables):
+            if names := [name or _TABLE for name in sorted(tables[table])]:
+                violations.setdefault(rule, {})[Inline(table, '"')] = Inline(names, '"')
     write_atomically(root / path, _HEADER.format(_UPDATE) + dump({"version": 1, "violations": violations}))

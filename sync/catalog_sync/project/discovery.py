@@ -31,6 +31,8 @@ _OUR_KEYS = re.compile(r"[\s{,]external *: *(?:true|yes)\b|^columns *:", re.IGNO
 
 @dataclass(frozen=True)
 class Model:
+    """A SQL file, a sidecar, or the two together, in a listed directory."""
+
     sql_path: str | None
     yml_path: str | None
     directory: Directory
@@ -65,10 +67,13 @@ def is_yaml(path: str) -> bool:
 def is_dbt_file(path: str, content: bytes) -> bool:
     """Tell dbt's YAML from a sidecar: it has one of dbt's file names or top-level sections, and no `table`."""
     text = decode(path, content, "replace")
-    return not _has_table(path, text) and bool(posixpath.basename(path) in _DBT_NAMES or _DBT_SECTION.search(text))
+    if _has_table(path, text):
+        return False
+    return posixpath.basename(path) in _DBT_NAMES or bool(_DBT_SECTION.search(text))
 
 
 def walk(root: Path, directory: str) -> Iterator[str]:
+    """Yield the files under a directory, leaving out the names that start with a dot."""
     for folder, subfolders, names in os.walk(root / directory, onerror=_raise_if_denied):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         prefix = Path(folder).relative_to(root).as_posix()
@@ -92,42 +97,62 @@ def is_sidecar(path: str, content: bytes, is_named_like_model: bool) -> bool:
 
 def _has_table(path: str, text: str) -> bool:
     """Tell whether `table` is a top-level key. Only a file that is one flow mapping is parsed."""
-    first = _FIRST_LINE.search(text) if "table" in text else None
-    if first and first[2] == "{":
+    first_line = _FIRST_LINE.search(text) if "table" in text else None
+    if not first_line:
+        return False
+    indent, first_character = first_line.groups()
+    if first_character == "{":
         with suppress(SyncError):
             return "table" in read_yaml(path, text.encode(), until="table").data
-    return bool(first and re.search(rf"""(?:^|\r)(?:{first[1]})?["']?table["']? *:""", text, re.MULTILINE))
+    return bool(re.search(rf"""(?:^|\r)(?:{indent})?["']?table["']? *:""", text, re.MULTILINE))
 
 
 def listed_files(root: Path, config: Config) -> set[str]:
-    return {path for directory in config.directories for path in walk(root, directory.path)}
+    files: set[str] = set()
+    for directory in config.directories:
+        files.update(walk(root, directory.path))
+    return files
 
 
 def find_models(config: Config, files: Iterable[str], read: Callable[[str], bytes]) -> list[Model]:
     """Pair each model among these files with its sidecar."""
-    own = {config.path, baseline_path(config.path), *(directory.template for directory in config.directories)}
-    paths = (path for path in files if (is_sql(path) or is_yaml(path)) and path not in own)
-    kept = {path: one for path in paths if (one := config.directory_of(path)) and not one.layout.hides(path)}
-    sql = {stem(path): path for path, directory in kept.items() if is_sql(path) and directory.layout.name(path)}
+    candidates = _candidates(config, files)
+    sql_by_stem = {
+        stem(path): path for path, directory in candidates.items() if is_sql(path) and directory.layout.name(path)
+    }
 
     def is_ours(path: str) -> bool:
         try:
-            return is_sidecar(path, read(path), stem(path) in sql)
+            return is_sidecar(path, read(path), stem(path) in sql_by_stem)
         except SyncError:  # `validate` says what is wrong with it
             return True
 
-    models = [Model(sql.get(stem(path)), path, kept[path]) for path in kept if is_yaml(path) and is_ours(path)]
+    sidecars = [path for path in candidates if is_yaml(path) and is_ours(path)]
+    models = [Model(sql_by_stem.get(stem(path)), path, candidates[path]) for path in sidecars]
     described = {model.sql_path for model in models}
-    models += [Model(path, None, kept[path]) for path in sql.values() if path not in described]
+    models += [Model(path, None, candidates[path]) for path in sql_by_stem.values() if path not in described]
     return sorted(models, key=lambda model: model.path)
 
 
+def _candidates(config: Config, files: Iterable[str]) -> dict[str, Directory]:
+    """Map each SQL or YAML file that could belong to a model to its listed directory."""
+    settings_files = {config.path, baseline_path(config.path)}
+    settings_files.update(directory.template for directory in config.directories)
+    candidates = {}
+    for path in files:
+        if (is_sql(path) or is_yaml(path)) and path not in settings_files:
+            directory = config.directory_of(path)
+            if directory and not directory.layout.hides(path):
+                candidates[path] = directory
+    return candidates
+
+
 def unmatched_patterns(config: Config, files: Iterable[str]) -> Iterator[Problem]:
-    by_directory: dict[str, list[str]] = {one.path: [] for one in config.directories}
-    if any(one.layout.patterns or one.layout.exclude for one in config.directories):
+    by_directory: dict[str, list[str]] = {directory.path: [] for directory in config.directories}
+    if any(directory.layout.patterns or directory.layout.exclude for directory in config.directories):
         for path in files:
             by_directory[config.directory_of_model(path).path].append(path)
-    return unmatched([(one.layout, by_directory[one.path]) for one in config.directories])
+    return unmatched([(directory.layout, by_directory[directory.path]) for directory in config.directories])
 
 
 def missing_directories(root: Path, config: Config) -> Iterator[Problem]:

@@ -43,7 +43,10 @@ def require_tracked(root: Path, path: str) -> None:
 
 
 def _refuse_untracked(root: Path, path: str, file: str) -> None:
-    if not Path(file).exists() or _is_listed(root, relative := Path(file).relative_to(root).as_posix()):
+    if not Path(file).exists():
+        return
+    relative = Path(file).relative_to(root).as_posix()
+    if _is_listed(root, relative):
         return
     _listed.cache_clear()  # the file may be newer than the list
     if not _is_listed(root, relative):
@@ -72,9 +75,10 @@ def write_atomically(file: Path, content: str | bytes | Iterator[str]) -> None:
     """Write so that a killed run leaves the old file or the new one whole. Links and the file's mode are kept."""
     file = file.resolve()
     partial = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
+    parts = [content] if isinstance(content, str | bytes) else content
     try:
         with partial.open("wb") as opened:
-            for part in [content] if isinstance(content, str | bytes) else content:
+            for part in parts:
                 opened.write(part.encode() if isinstance(part, str) else part)
         if file.exists():
             shutil.copymode(file, partial)
@@ -94,13 +98,17 @@ def bundled_files() -> Path:
 
 
 def _is_listed(root: Path, path: str) -> bool:
-    if not (listed := _listed(root)):  # a deployed copy, outside any repository or in an ignored folder
+    """Tell whether Git tracks a file, or at least does not ignore it."""
+    listed = _listed(root)
+    if not listed:  # a deployed copy, outside any repository or in an ignored folder
         return ".git" not in path.lower().split("/")
     if path in listed or composed(path) in listed:
         return True
     # Git lists a submodule, or a repository inside this one, as a single entry.
-    inner = next((one for one in PurePosixPath(path).parents if str(one) in listed or f"{one}/" in listed), None)
-    return inner is not None and _is_listed(root / inner, path.removeprefix(f"{inner}/"))
+    for folder in PurePosixPath(path).parents:
+        if str(folder) in listed or f"{folder}/" in listed:
+            return _is_listed(root / folder, path.removeprefix(f"{folder}/"))
+    return False
 
 
 @lru_cache(100)

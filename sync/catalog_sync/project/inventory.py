@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from catalog_sync.model.ids import base_name, last_name
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table, TableName
+from catalog_sync.model.warehouse import Platform
 from catalog_sync.project.discovery import Model, find_models, listed_files
 from catalog_sync.project.files import ignored_among, read_file
 from catalog_sync.project.project import Project
@@ -28,8 +29,17 @@ class ModelTable:
     def template(self) -> str:
         return self.model.directory.template
 
+    @classmethod
+    def of(cls, model: Model, table: Table, platform: Platform, is_guess: bool = False) -> "ModelTable":
+        """Give a model's table its full name and its id, or raise if the recipe cannot ingest it."""
+        name = platform.name(table)
+        table_block = replace(table, columns=()) if model.yml_path else None
+        return cls(model, name, platform.urn(name), table_block, is_guess)
+
 
 class Inventory:
+    """Knows the tables that sidecars name, and reads no SQL. `Graph.entry` answers for the other models too."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self._entries: dict[str, ModelTable | None] = {}
@@ -47,14 +57,15 @@ class Inventory:
         if not ignored:
             return models
         # A copy that Git ignores, such as a backup, is no rival of the sidecar. Other such files may be generated.
-        entries = [entry for model in models if (entry := self.entry(model))]
+        entries = self._entries_of(models)
         described = {entry.urn for entry in entries if entry.model.path not in ignored}
         copies = {entry.model.path for entry in entries if entry.urn in described} & ignored
         return [model for model in models if model.path not in copies]
 
     @cached_property
     def described(self) -> list[ModelTable]:
-        return [entry for model in self.models if (entry := self.entry(model))]
+        """The models whose sidecars name a table."""
+        return self._entries_of(self.models)
 
     def read(self, model: Model) -> bytes:
         """Read a sidecar, and note whether it names a sensitive tag, so that finding those takes no second pass."""
@@ -72,15 +83,18 @@ class Inventory:
 
     def describing(self, urn: str) -> list[ModelTable]:
         """List the models whose sidecars name this table. Only sidecars with a like name are parsed."""
-        for model in self._by_name.pop(base_name(last_name(urn)), ()):
+        for model in self._unindexed_by_name.pop(base_name(last_name(urn)), ()):
             if entry := self.entry(model):
                 self._by_urn.setdefault(entry.urn, []).append(model)
-        return [entry for model in self._by_urn.get(urn, ()) if (entry := self.entry(model))]
+        return self._entries_of(self._by_urn.get(urn, []))
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Model]]:
+    def _unindexed_by_name(self) -> dict[str, list[Model]]:
+        """The models with a sidecar, by their table's base name. `describing` moves them from here to `_by_urn`."""
         models: dict[str, list[Model]] = {}
-        for model in (model for model in self.models if model.yml_path):
+        for model in self.models:
+            if not model.yml_path:
+                continue
             with suppress(SyncError):
                 content = b"" if model.path in self._entries else self.read(model)
                 if name := base_name(glimpse_name(content)):
@@ -94,14 +108,19 @@ class Inventory:
         if model.yml_path and model.path not in self._entries:
             self._entries[model.path] = None
             with suppress(SyncError):
-                content = self.read(model)
-                if table := load_table_block(model.path, content, model.defaults):
+                if table := self.table_block(model):
                     self.enter(model, table)
         return self._entries.get(model.path)
 
+    def _entries_of(self, models: list[Model]) -> list[ModelTable]:
+        return list(filter(None, map(self.entry, models)))
+
+    def table_block(self, model: Model) -> Table | None:
+        """Read the `table` block of a model's sidecar. Return None unless it has a sidecar that names a table."""
+        return load_table_block(model.path, self.read(model), model.defaults) if model.yml_path else None
+
     def enter(self, model: Model, table: Table) -> ModelTable:
         """Record a model's table, or raise if the recipe cannot ingest it."""
-        platform = self.project.platform(model.directory.template)
-        name = platform.name(table)
-        self._entries[model.path] = entry = ModelTable(model, name, platform.urn(name), replace(table, columns=()))
+        entry = ModelTable.of(model, table, self.project.platform(model.directory.template))
+        self._entries[model.path] = entry
         return entry

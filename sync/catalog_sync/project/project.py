@@ -1,7 +1,7 @@
 """A project's files and history, each read when it is first needed. Nothing here goes online."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from catalog_sync.git.commands import Git
@@ -17,7 +17,7 @@ from catalog_sync.project.history.branch import History
 from catalog_sync.project.history.commit import EarlierTables
 from catalog_sync.project.history.working_copy import WorkingCopy
 from catalog_sync.project.recipe_template import Template, expand, load_template, parse_template
-from catalog_sync.project.shared_text import SharedText
+from catalog_sync.project.shared_text import SharedText, markdown_files
 from catalog_sync.project.sidecars.reading import load_sidecar
 from catalog_sync.yamlio.reader import Document
 
@@ -28,7 +28,8 @@ FindPlatform = Callable[[str, Json, Document], Platform]
 class Project:
     def __init__(self, start: Path, secrets: Secrets, find_platform: FindPlatform) -> None:
         self.root, self.config_path = find_config(start.resolve())
-        self.secrets, self._find_platform = secrets, find_platform
+        self.secrets = secrets
+        self._find_platform = find_platform
         self.template = cache(self._template)
         self.platform = cache(lambda path: self.platform_of(self.template(path)))
         self.line_times = cache(Git(self.root).line_times)
@@ -44,7 +45,7 @@ class Project:
 
     @cached_property
     def shared_text(self) -> SharedText:
-        return SharedText(self.root, self.config.docs)
+        return SharedText(self.config.docs, partial(markdown_files, self.root))
 
     @cached_property
     def history(self) -> History:
@@ -63,6 +64,7 @@ class Project:
         return load_sidecar(path, content, defaults, self.shared_text.expand)
 
     def valid_sidecar(self, path: str, content: bytes | None = None) -> Table:
+        """Like `sidecar`, but raise if it has an error."""
         table, problems = self.sidecar(path, content)
         if table is None or has_errors(problems):
             raise SyncError.of(problems)
@@ -72,7 +74,8 @@ class Project:
         template = load_template(self.root, path)
         self.secrets.learn(expand(template.document.data))
         # Only the template tells that a variable with a harmless name holds a secret.
-        if names := {name for name in secret_variables(template.document.data) if not is_secret_variable(name)}:
+        names = {name for name in secret_variables(template.document.data) if not is_secret_variable(name)}
+        if names:  # both files are parsed again, only to refuse those variables where they do not belong
             parse_template(path, read_file(self.root, path), names.__contains__)
             parse_config(self.root, self.config_path, read_file(self.root, self.config_path), names.__contains__)
         return template

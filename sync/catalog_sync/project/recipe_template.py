@@ -21,6 +21,7 @@ from catalog_sync.yamlio.reader import Document, read_yaml, typed_scalar
 _DEFAULT_SINK = {"type": "datahub-rest", "config": {"server": "${DATAHUB_GMS_URL}", "token": "${DATAHUB_GMS_TOKEN}"}}
 _CONNECTION_SETTINGS = ("credential", "gcp_wif", "sqlalchemy_uri", "options", "extra_client_options", "username")
 _VARIABLE = re.compile(r"\$\{(\w+)|^\$([A-Z_][A-Z0-9_]*)$")
+_SEE_EXAMPLE = "`catalog-sync init --example` in a new folder shows one."
 # Lets `validate` check sidecars before a team has written its template.
 _STAND_IN = b"source: {type: bigquery, config: {project_ids: ['${PROJECT_OF_THE_RECIPE}']}}"
 
@@ -44,8 +45,9 @@ class Template:
 
     @property
     def sink(self) -> Json:
-        """Conditional writes need the REST API, whichever way the daily run delivers its records."""
-        sink, api = self.document.data.get("sink"), self.document.data.get("datahub_api")
+        """A REST sink, whatever the recipe's own is, since conditional writes need the REST API."""
+        sink = self.document.data.get("sink")
+        api = self.document.data.get("datahub_api")
         if isinstance(sink, dict) and sink.get("type") == "datahub-rest" and isinstance(sink.get("config"), dict):
             return dict(sink)
         return {**_DEFAULT_SINK, "config": api} if isinstance(api, dict) else _DEFAULT_SINK
@@ -63,6 +65,7 @@ class Template:
         return self.source_config.get("convert_urns_to_lowercase") is False and "datahub_api" not in self.document.data
 
     def require(self, settings: Json, *where: str) -> Json:
+        """Fill in settings that are under the keys `where`. Raise if the template or a variable is missing."""
         if not self.exists:
             fix = f"Write it, or point `recipe:` in datasets.yml at your daily recipe. {_SEE_EXAMPLE}"
             raise ConfigError("recipe", f"The recipe template {self.path} does not exist.", fix)
@@ -71,9 +74,6 @@ class Template:
             fix = "Set it, or use --local to try the embedded warehouse and catalog."
             raise NoAccess("unset-variable", message, fix, self.document.locate(*where, key=True))
         return expand(settings)  # type: ignore[no-any-return]
-
-
-_SEE_EXAMPLE = "`catalog-sync init --example` in a new folder shows one."
 
 
 def load_template(root: Path, path: str) -> Template:
@@ -107,13 +107,14 @@ def _takes_secrets(key: str) -> bool:
 
 def _map_text(settings: Any, function: Callable[[str], str]) -> Any:
     if isinstance(settings, dict):
-        return {key: _map_text(item, function) for key, item in settings.items()}
+        return {key: _map_text(value, function) for key, value in settings.items()}
     if isinstance(settings, list):
-        return [_map_text(item, function) for item in settings]
+        return [_map_text(value, function) for value in settings]
     return function(settings) if isinstance(settings, str) else settings
 
 
 def _expand_text(text: str) -> str | None:
+    """Fill in the variables, or return None if one is not set."""
     if not _VARIABLE.search(text):
         return text
     # GitHub passes a withheld secret as an empty string.
@@ -124,34 +125,41 @@ def _expand_text(text: str) -> str | None:
 
 
 def expand(settings: Any) -> Any:
-    """Text with a variable that is not set stays as it is."""
-    return _map_text(settings, lambda text: text if (filled := _expand_text(text)) is None else filled)
+    """Fill in the variables of all the settings. Text with a variable that is not set stays as it is."""
+
+    def expand_if_set(text: str) -> str:
+        filled = _expand_text(text)
+        return text if filled is None else filled
+
+    return _map_text(settings, expand_if_set)
 
 
 def unset_variables(settings: Any) -> list[str]:
-    names: list[str] = []
+    names: set[str] = set()
 
     def collect(text: str) -> str:
         if _expand_text(text) is None:
-            names.extend(name for match in _VARIABLE.findall(text) for name in match if name and not os.getenv(name))
+            names.update(braced or bare for braced, bare in _VARIABLE.findall(text))
         return text
 
     _map_text(settings, collect)
-    return sorted(set(names))
+    return sorted(name for name in names if not os.getenv(name))
 
 
 def without_secrets(settings: Any, name: str = "", secret: bool = False) -> Any:
-    """A secret typed into the template becomes a variable, since the rendered recipe is kept as a CI artifact."""
+    """Turn each secret that is typed into the template into a variable. The rendered recipe is a CI artifact."""
     if isinstance(settings, dict):
-        return {key: without_secrets(item, key, secret or is_secret(key)) for key, item in settings.items()}
+        return {key: without_secrets(value, key, secret or is_secret(key)) for key, value in settings.items()}
     if type(settings) not in (str, int) or not (secret or has_url_password(str(settings))):
         return settings
     text = re.sub(r"(\$\{\w+):?[-=][^}]*", r"\1", str(settings))  # a default value is the secret itself
     typed = re.sub(r"\$\{\w+\}|^\$[A-Z_][A-Z0-9_]*$|^(Bearer|Basic) ", "", text)
-    if not (typed if secret else has_url_password(typed)):
+    has_typed_secret = bool(typed) if secret else has_url_password(typed)
+    if not has_typed_secret:
         return text
-    known = {"token": "DATAHUB_GMS_TOKEN", "server": "DATAHUB_GMS_URL"}
-    return "${" + known.get(name, re.sub(r"\W+", "_", name).strip("_").upper()) + "}"
+    usual_variables = {"token": "DATAHUB_GMS_TOKEN", "server": "DATAHUB_GMS_URL"}
+    variable = usual_variables.get(name, re.sub(r"\W+", "_", name).strip("_").upper())
+    return "${" + variable + "}"
 
 
 def dump_recipe(recipe: Json) -> str:

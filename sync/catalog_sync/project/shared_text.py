@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -20,9 +20,22 @@ _BLOCK = re.compile(
 )
 MAX_DISTINCT_CHARACTERS = 50_000_000  # of a whole project's descriptions that use blocks
 
+# Takes the folders and files where shared text may be, and gives the path and content of each Markdown file there.
+ReadMarkdown = Callable[[tuple[str, ...]], Iterable[tuple[str, bytes]]]
+
 
 def is_markdown(path: str) -> bool:
     return path.lower().endswith(".md")
+
+
+def markdown_files(root: Path, places: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
+    """Yield the path and content of each Markdown file in these places of the working tree."""
+    paths = set(places)
+    for place in places:
+        paths.update(walk(root, place))
+    for path in sorted(filter(is_markdown, paths)):
+        if (root / path).is_file():
+            yield path, read_file(root, path)
 
 
 def reference_to(name: str) -> str:
@@ -33,7 +46,8 @@ def blocks_in(path: str, content: bytes) -> Iterator[tuple[str, Text]]:
     text = decode(path, content, "replace").replace("\r\n", "\n")
     line, position = 1, 0
     for match in _BLOCK.finditer(text):
-        line, position = line + text.count("\n", position, match.start()), match.start()
+        line += text.count("\n", position, match.start())
+        position = match.start()
         yield match[1], Text(match[2].strip(), Location(path, line))
 
 
@@ -64,20 +78,20 @@ def filled_in(typed: str, texts: Mapping[str, str]) -> str:
 class SharedText:
     """Holds a project's blocks. It reads the Markdown files only when a description first refers to a block."""
 
-    def __init__(self, root: Path, places: tuple[str, ...]) -> None:
-        self._root, self._places = root, places
+    def __init__(self, places: tuple[str, ...], read_markdown: ReadMarkdown) -> None:
+        self._places = places
+        self._read_markdown = read_markdown
         self._garbled: set[str] = set()
-        self._problem_with, self._hints = cache(self._find_problem), Hints()
+        self._problem_with = cache(self._find_problem)
+        self._hints = Hints()
         self._texts: dict[str, str] = {}  # keyed by the unexpanded text, so that equal descriptions share their memory
         self._characters = 0
 
     @cached_property
     def blocks(self) -> dict[str, list[Text]]:
-        paths = {path for place in self._places for path in (place, *walk(self._root, place))}
+        """Every definition of each block, by the block's name."""
         blocks: defaultdict[str, list[Text]] = defaultdict(list)
-        files = [path for path in paths if is_markdown(path) and (self._root / path).is_file()]
-        for path in sorted(files):
-            content = read_file(self._root, path)
+        for path, content in self._read_markdown(self._places):
             self._garbled |= garbled_blocks(path, content)
             for name, text in blocks_in(path, content):
                 blocks[name].append(text)
@@ -87,19 +101,28 @@ class SharedText:
         return None if self._problem_with(name) else self.blocks[name][0].value
 
     def expand(self, table: Table) -> tuple[Table, list[Problem]]:
+        """Fill in the blocks that a table's descriptions refer to. A text with a problem stays as it was typed."""
+        texts = table.description, *(column.description for column in table.columns)
+        if not any("{{" in text.value for text in texts if text):
+            return table, []
         problems: list[Problem] = []
-        size, is_too_large = 0, False
+        size = 0
+        is_too_large = False
 
         def expanded(text: Text | None) -> Text | None:
             nonlocal size, is_too_large
-            if text is None or "{{" not in text.value or not (names := REFERENCE.findall(text.value)):
+            if text is None or "{{" not in text.value:
                 return text
-            if found := [replace(one, location=text.location) for name in names if (one := self._problem_with(name))]:
-                problems.extend(found)
+            names = REFERENCE.findall(text.value)
+            if not names:
+                return text
+            if block_problems := list(filter(None, map(self._problem_with, names))):
+                problems.extend(replace(problem, location=text.location) for problem in block_problems)
             elif not is_too_large:
                 try:
                     filled = self._fill(text.value, {name: self.blocks[name][0].value for name in names})
-                    if (size := size + len(filled)) > MAX_CHARACTERS:
+                    size += len(filled)
+                    if size > MAX_CHARACTERS:
                         raise _too_large("this file's descriptions have", MAX_CHARACTERS)
                     return Text(filled, text.location, text.value)
                 except SyncError as error:
@@ -107,9 +130,6 @@ class SharedText:
                     problems.append(replace(error.problem, location=text.location))
             return replace(text, typed=text.value)
 
-        texts = table.description, *(column.description for column in table.columns)
-        if not any("{{" in text.value for text in texts if text):
-            return table, []
         columns = []
         for column in table.columns:
             text = expanded(column.description)
@@ -126,19 +146,20 @@ class SharedText:
         return self._texts[typed]
 
     def _find_problem(self, name: str) -> Problem | None:
-        found = self.blocks.get(name, [])
-        if not found:
+        definitions = self.blocks.get(name, [])
+        if not definitions:
             similar = self._hints.nearest(name, self.blocks)
             fix = f"Define it in a Markdown file under `{self._places[0]}`, and end it with `{{% enddocs %}}`."
-            fix = f"Did you mean `{similar}`?" if similar else fix
+            if similar:
+                fix = f"Did you mean `{similar}`?"
             return Problem("unknown-doc", f"No block is named `{name}`.", fix)
-        if found[1:]:
-            places = listing(f"{text.location.path}:{text.location.line}" for text in found)
+        if len(definitions) > 1:
+            places = listing(f"{text.location.path}:{text.location.line}" for text in definitions)
             return Problem("unknown-doc", f"The block `{name}` is defined more than once: {places}.", "Keep one.")
-        if not found[0].value:
-            message = f"The block `{name}` in {found[0].location.path} is empty, which could mean clear or keep."
+        if not definitions[0].value:
+            message = f"The block `{name}` in {definitions[0].location.path} is empty, which could mean clear or keep."
             return Problem("unknown-doc", message, 'Give it text, or write `description: ""` to clear.')
         if name in self._garbled:
-            message = f"The block `{name}` in {found[0].location.path} is not UTF-8."
+            message = f"The block `{name}` in {definitions[0].location.path} is not UTF-8."
             return Problem("encoding", message, "Save the file as UTF-8.")
         return None

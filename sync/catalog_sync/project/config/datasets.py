@@ -20,20 +20,21 @@ class Dataset:
 def read_datasets(
     document: Document, templates: set[str], find_template: Callable[[str | None, Location], str]
 ) -> Iterator[Dataset]:
-    """`templates` are those of the listed directories. If there is only one, no entry needs to name it."""
+    """Read each entry. `templates` are those of the listed directories."""
     data = document.data
-    for index, item in enumerate(data.get("datasets", ())):
+    for index, entry in enumerate(data.get("datasets", ())):
         steps = "datasets", index
-        project = item.get("project_id") or data.get("defaults", {}).get("project_id", "")
+        project = entry.get("project_id") or data.get("defaults", {}).get("project_id", "")
         table = Table(
-            TableName(composed(project.strip()), composed(item["dataset_id"].strip()), ""),
+            TableName(composed(project.strip()), composed(entry["dataset_id"].strip()), ""),
             document.locate(*steps, "dataset_id"),
-            description=text_at(document, item, *steps, "description"),
-            lists=read_lists(document, item, *steps),
-            values=read_values(document, item, *steps),
+            description=text_at(document, entry, *steps, "description"),
+            lists=read_lists(document, entry, *steps),
+            values=read_values(document, entry, *steps),
             is_dataset=True,
         )
-        is_obvious = len(templates) == 1 and "recipe" not in item
-        named = item.get("recipe") or data.get("recipe")
-        template = min(templates) if is_obvious else find_template(named, table.location)
-        yield Dataset(table, template, tuple(cut_description(document, item, *steps)))
+        if len(templates) == 1 and "recipe" not in entry:  # with only one template, no entry needs to name it
+            (template,) = templates
+        else:
+            template = find_template(entry.get("recipe") or data.get("recipe"), table.location)
+        yield Dataset(table, template, tuple(cut_description(document, entry, *steps)))

@@ -13,7 +13,7 @@ from catalog_sync.model.table import Table, composed
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.project.config.datasets import Dataset, read_datasets
 from catalog_sync.project.config.layout import Layout, read_layout
-from catalog_sync.project.config.settings import read_defaults, read_rules, read_sql, read_vocabulary
+from catalog_sync.project.config.settings import Layers, read_defaults, read_rules, read_sql, read_vocabulary
 from catalog_sync.project.config.variables import IsRefused
 from catalog_sync.project.files import is_within, read_file
 from catalog_sync.project.sidecars.schemas import load_schema
@@ -25,10 +25,14 @@ from catalog_sync.yamlio.shape import check_shape
 PLACES = ("datasets.yml", ".github/datahub/datasets.yml", "datasets.yaml", ".github/datahub/datasets.yaml")
 DEFAULT_ROOT = "dags/sql"
 DEFAULT_TEMPLATE = "templates/bigquery-recipe.template.yml"
+# The keys that `Config` takes as they are.
+_PLAIN_SETTINGS = ("actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed", "schemas_from")
 
 
 @dataclass(frozen=True)
 class Directory:
+    """A listed directory, with the settings that it has or takes from around it."""
+
     path: str  # like every path here, from the repository's root
     template: str
     location: Location
@@ -42,7 +46,8 @@ class Directory:
 
     def defaults_for(self, path: str) -> Table:
         """Return what a sidecar at this path may leave out: the defaults, and the name that `layout` gives."""
-        if not (self.layout.patterns and (name := self.layout.name(path))):
+        name = self.layout.name(path) if self.layout.patterns else None
+        if name is None:
             return self.defaults
         return replace(self.defaults, name=name.over(self.defaults.name))
 
@@ -74,8 +79,12 @@ class Config:
     @cached_property
     def sensitive_tags(self) -> dict[str, str]:
         """The tags that `sensitive-upstream` follows in any directory, as they were typed, by `tag_key`."""
-        options = (options_of(SENSITIVE_UPSTREAM, directory.rules) for directory in self.directories)
-        return {tag_key(tag): tag for one in options if one["level"] != "off" for tag in one["tags"]}
+        tags: dict[str, str] = {}
+        for directory in self.directories:
+            options = options_of(SENSITIVE_UPSTREAM, directory.rules)
+            if options["level"] != "off":
+                tags |= {tag_key(tag): tag for tag in options["tags"]}
+        return tags
 
     @property
     def seeds(self) -> str:
@@ -103,11 +112,12 @@ def find_config(start: Path) -> tuple[Path, str]:
     for root in (start, *start.parents):
         if root.parts[-2:] == (".github", "datahub"):
             continue
-        found = [place for place in PLACES if (root / place).is_file()]
-        if len(found) > 1:
-            raise ConfigError("config", f"Both {found[0]} and {found[1]} exist.", "Keep one.", Location(found[1]))
-        if found:
-            return root, found[0]
+        present = [place for place in PLACES if (root / place).is_file()]
+        if len(present) > 1:
+            message = f"Both {present[0]} and {present[1]} exist."
+            raise ConfigError("config", message, "Keep one.", Location(present[1]))
+        if present:
+            return root, present[0]
         if (root / ".git").exists():
             break
     fix = "`catalog-sync init` writes one, and `catalog-sync init --example` in a new folder writes a whole example."
@@ -125,8 +135,8 @@ def names_by_layout(start: Path) -> bool:
     """Tell whether there is a project here, and its `layout` gives tables their names."""
     with suppress(SyncError):
         root, path = find_config(start.resolve())
-        directories = parse_config(root, path, read_file(root, path)).directories
-        return any("{table}" in pattern.text for one in directories for pattern in one.layout.patterns)
+        config = parse_config(root, path, read_file(root, path))
+        return any(directory.layout.gives("table") for directory in config.directories)
     return False
 
 
@@ -137,10 +147,11 @@ def parse_config(root: Path, path: str, content: bytes, is_refused: IsRefused = 
         raise ConfigError.of(error.problems) from None
     if problems := check_shape(document, load_schema("datasets")):
         raise ConfigError.of(problems)
-    return _config(root, document, read_yaml(path, content, plain=typed_scalar), is_refused)
+    return _read_config(root, document, read_yaml(path, content, plain=typed_scalar), is_refused)
 
 
 def _long_form(document: Document) -> Document:
+    """Turn a file that is only a list into a mapping with that list under `directories`."""
     if not isinstance(document.data, list):
         return document
     mapping = Map(directories=document.data)
@@ -148,52 +159,80 @@ def _long_form(document: Document) -> Document:
     return replace(document, data=mapping)
 
 
-def _config(root: Path, document: Document, typed: Document, is_refused: IsRefused) -> Config:
+def _read_config(root: Path, document: Document, typed: Document, is_refused: IsRefused) -> Config:
     data = document.data
-    sql_root = _inside(".", data.get("root", DEFAULT_ROOT), document.locate("root"))
-    entries: dict[str, int] = {}
-    for index, item in enumerate(data["directories"]):
-        location = document.locate("directories", index)
-        path = _inside(sql_root, item if isinstance(item, str) else item["path"], location)
-        path = path if (root / path).exists() else composed(path)
-        if data["directories"][entries.setdefault(path, index)] != item:
-            raise ConfigError("config", f"`{path}` is listed twice.", "Keep one entry.", location)
+    sql_root = _join_inside(".", data.get("root", DEFAULT_ROOT), document.locate("root"))
+    indexes = _directory_indexes(root, document, sql_root)
+    find_template = partial(_find_template, root, document.path)
 
     directories = []
-    for path, index in entries.items():
-        # The file's own settings, then those of each listed directory around this one, the innermost last.
-        outers = (*map(str, reversed(PurePosixPath(path).parents)), path)
-        around = [entries[outer] for outer in outers if outer in entries]
-        blocks = [(data, ()), *((data["directories"][i], ("directories", i)) for i in around)]
-        layers = [(block, steps) for block, steps in blocks if isinstance(block, dict)]
+    for path, index in indexes.items():
+        layers = _layers_of(path, document, indexes)
         location = document.locate("directories", index)
-        own = {key: value for block, _ in layers for key, value in block.items()}
-        switches = own.get("lineage", False), own.get("persist_docs", False)
-        template = _find_template(root, document.path, own.get("recipe"), location)
-        defaults, rules, sql = read_defaults(document, layers), read_rules(layers), read_sql(typed, layers, is_refused)
-        layout = read_layout(document, layers, sql_root)
-        directories.append(
-            Directory(
-                path, template, location, defaults, rules, sql, *switches, layout, own.get("on_removed") == "withdraw"
-            )
+        settings: Json = {}
+        for block, _ in layers:
+            settings |= block
+        directory = Directory(
+            path=path,
+            template=find_template(settings.get("recipe"), location),
+            location=location,
+            defaults=read_defaults(document, layers),
+            rules=read_rules(layers),
+            sql=read_sql(typed, layers, is_refused),
+            lineage=settings.get("lineage", False),
+            persist_docs=settings.get("persist_docs", False),
+            layout=read_layout(document, layers, sql_root),
+            withdraws=settings.get("on_removed") == "withdraw",
         )
-    docs = (sql_root, *entries, *(_inside(".", path, document.locate("docs")) for path in data.get("docs", ())))
-    keys = data.keys() & {"actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed", "schemas_from"}
-    settings = {key: data[key] for key in keys}
-    datasets = read_datasets(
-        document, {one.template for one in directories}, partial(_find_template, root, document.path)
-    )
-    settings |= {"datasets": tuple(datasets), "withdraws": data.get("on_removed") == "withdraw"}
-    settings["openmetadata_service"] = _openmetadata_service(document)
-    settings["rules"] = read_rules([(data, ())])
-    layout = read_layout(document, [(data, ())], sql_root)
+        directories.append(directory)
+
+    more_docs = [_join_inside(".", path, document.locate("docs")) for path in data.get("docs", ())]
+    templates = {directory.template for directory in directories}
+    top_layer: Layers = [(data, ())]
     return Config(
-        document.path, sql_root, tuple(directories), tuple(read_vocabulary(document)), docs, layout, **settings
+        path=document.path,
+        sql_root=sql_root,
+        directories=tuple(directories),
+        docs=(sql_root, *indexes, *more_docs),
+        datasets=tuple(read_datasets(document, templates, find_template)),
+        withdraws=data.get("on_removed") == "withdraw",
+        openmetadata_service=_openmetadata_service(document),
+        rules=read_rules(top_layer),
+        layout=read_layout(document, top_layer, sql_root),
+        vocabulary=tuple(read_vocabulary(document)),
+        **{key: data[key] for key in _PLAIN_SETTINGS if key in data},
     )
+
+
+def _directory_indexes(root: Path, document: Document, sql_root: str) -> dict[str, int]:
+    """Map each listed directory's path to its index in `directories`. An entry may be repeated exactly."""
+    entries = document.data["directories"]
+    indexes: dict[str, int] = {}
+    for index, entry in enumerate(entries):
+        location = document.locate("directories", index)
+        path = _join_inside(sql_root, entry if isinstance(entry, str) else entry["path"], location)
+        if not (root / path).exists():
+            path = composed(path)
+        first_index = indexes.setdefault(path, index)
+        if entries[first_index] != entry:
+            raise ConfigError("config", f"`{path}` is listed twice.", "Keep one entry.", location)
+    return indexes
+
+
+def _layers_of(path: str, document: Document, indexes: dict[str, int]) -> Layers:
+    """List the file's own settings, then those of each listed directory around `path`, the innermost last."""
+    layers: list[tuple[Json, tuple[str | int, ...]]] = [(document.data, ())]
+    for folder in (*map(str, reversed(PurePosixPath(path).parents)), path):
+        if folder in indexes:
+            entry = document.data["directories"][indexes[folder]]
+            if isinstance(entry, dict):
+                layers.append((entry, ("directories", indexes[folder])))
+    return layers
 
 
 def _openmetadata_service(document: Document) -> str:
-    catalog, location = document.data.get("catalog", {}), document.locate("catalog", key=True)
+    catalog = document.data.get("catalog", {})
+    location = document.locate("catalog", key=True)
     service = str(catalog.get("service", "")).strip()
     if catalog.get("type") == "openmetadata" and not service:
         fix = "Add `service`, with the name of the BigQuery service in OpenMetadata."
@@ -203,7 +242,8 @@ def _openmetadata_service(document: Document) -> str:
     return service
 
 
-def _inside(base: str, path: str, location: Location) -> str:
+def _join_inside(base: str, path: str, location: Location) -> str:
+    """Join a typed path to `base`, and raise if the result is outside the repository."""
     joined = posixpath.normpath(posixpath.join(base, path.strip().replace("\\", "/")))
     if joined.startswith("/") or is_within(joined, ".."):
         raise ConfigError("config", f"`{path}` is outside the repository.", "Use a relative path inside it.", location)
@@ -211,7 +251,8 @@ def _inside(base: str, path: str, location: Location) -> str:
 
 
 def _find_template(root: Path, config_path: str, named: str | None, location: Location) -> str:
-    path = _inside(".", named or DEFAULT_TEMPLATE, location)
+    """Look for a template from the repository's root, and then beside datasets.yml."""
+    path = _join_inside(".", named or DEFAULT_TEMPLATE, location)
     beside = posixpath.dirname(config_path)
     places = (path, posixpath.join(beside, path), posixpath.join(beside, posixpath.basename(path)))
     return next((place for place in places if (root / place).is_file()), path)

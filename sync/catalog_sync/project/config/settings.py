@@ -38,29 +38,38 @@ def read_rules(layers: Layers) -> Settings:
     settings: dict[str, Json] = {}
     for block, _ in layers:
         for name, setting in block.get("rules", {}).items():
-            settings[name] = settings.get(name, {}) | ({"level": setting} if isinstance(setting, str) else setting)
+            options = {"level": setting} if isinstance(setting, str) else setting
+            settings[name] = settings.get(name, {}) | options
     return settings
 
 
 def read_sql(typed: Document, layers: Layers, is_refused: IsRefused) -> Json:
-    """An inner directory adds to the values of an outer one. `typed` has the numbers and booleans that Jinja needs."""
+    """Read `sql`, where an inner directory adds to the values of an outer one.
+
+    `typed` is the file with its numbers and booleans converted, as Jinja needs them.
+    """
     settings: Json = {}
     for block, steps in layers:
         for key in block.get("sql", {}):
             value = reduce(getitem, (*steps, "sql", key), typed.data)
             refuse_secrets(typed, value, (*steps, "sql", key), takes_secrets=lambda key: False, is_refused=is_refused)
-            settings[key] = {**settings.get(key, {}), **value} if isinstance(value, dict) else str(value)
+            if isinstance(value, dict):
+                settings[key] = {**settings.get(key, {}), **value}
+            else:
+                settings[key] = str(value)
     return settings
 
 
 def read_vocabulary(document: Document) -> Iterator[Declared]:
     for kind, section in SECTIONS.items():
         names: set[str] = set()
-        for index, item in enumerate(document.data.get("vocabulary", {}).get(section, [])):
-            entry = {"name": item} if isinstance(item, str) else item
-            name, location = entry["name"].strip(), document.locate("vocabulary", section, index)
-            value_type, allowed = entry.get("type", "string"), tuple(entry.get("values", ()))
-            if not all(re.fullmatch(_VALUE_FORMS[value_type], one) for one in allowed):
+        for index, listed in enumerate(document.data.get("vocabulary", {}).get(section, [])):
+            entry = {"name": listed} if isinstance(listed, str) else listed
+            name = entry["name"].strip()
+            location = document.locate("vocabulary", section, index)
+            value_type = entry.get("type", "string")
+            allowed = tuple(entry.get("values", ()))
+            if not all(re.fullmatch(_VALUE_FORMS[value_type], value) for value in allowed):
                 message = f"The `values` of a {value_type} must be {value_type}s."
                 raise ConfigError("invalid-value", message, "Correct them.", location)
             if name.casefold() in names:

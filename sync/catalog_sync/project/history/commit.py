@@ -1,19 +1,18 @@
 """Reads what one commit wanted for a table or a dataset, with the defaults and shared text of that commit."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import replace
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
-from catalog_sync.git.commands import Blobs, Git
+from catalog_sync.git.blobs import Blobs
+from catalog_sync.git.commands import Git
 from catalog_sync.model.ids import base_name
-from catalog_sync.model.problem import SyncError, has_errors
-from catalog_sync.model.table import Table, Text
+from catalog_sync.model.problem import has_errors
+from catalog_sync.model.table import Table
 from catalog_sync.project.config.file import Config
 from catalog_sync.project.discovery import is_yaml
 from catalog_sync.project.files import is_within
-from catalog_sync.project.shared_text import REFERENCE, blocks_in, filled_in
+from catalog_sync.project.shared_text import SharedText
 from catalog_sync.project.sidecars.reading import load_sidecar
 
 # Takes a table and the path of its recipe template, and tells whether it is the one that is looked for.
@@ -22,19 +21,29 @@ IsWanted = Callable[[Table, str], bool]
 
 class EarlierTables:
     def __init__(self, root: Path, blobs: Blobs, config_at: Callable[[str], Config | None]) -> None:
-        self._git, self._blobs, self._config_at = Git(root), blobs, config_at
-        self._blocks, self._files = cache(self._read_blocks), lru_cache(4)(self._git.files_at)
+        self._git = Git(root)
+        self._blobs = blobs
+        self._config_at = config_at
+        self._shared_text = cache(self._shared_text_at)
+        self._files = lru_cache(4)(self._git.files_at)
 
     def find(self, commit: str, table: Table, is_wanted: IsWanted) -> Table | None:
         """Return None if the commit cannot be read, or had no valid sidecar or entry for the table."""
         if not (config := self._config_at(commit)):
             return None
         if table.is_dataset:
-            found = [one.table for one in config.datasets if is_wanted(one.table, one.template)][:1]
-        else:
-            found = self._sidecars(commit, config, [table.location.path], is_wanted)
-            found = found or self._sidecars(commit, config, self._paths_naming(commit, table), is_wanted)
-        return self._with_shared_text(found[0], commit, config) if len(found) == 1 else None
+            return self._dataset(commit, config, is_wanted)
+        tables = self._sidecars(commit, config, [table.location.path], is_wanted)
+        if not tables:
+            tables = self._sidecars(commit, config, self._paths_naming(commit, table), is_wanted)
+        return tables[0] if len(tables) == 1 else None
+
+    def _dataset(self, commit: str, config: Config, is_wanted: IsWanted) -> Table | None:
+        for dataset in config.datasets:
+            if is_wanted(dataset.table, dataset.template):
+                table, problems = self._shared_text(commit, config.docs).expand(dataset.table)
+                return None if has_errors(problems) else table
+        return None
 
     def _paths_naming(self, commit: str, table: Table) -> list[str]:
         """List the files that have the table's name in their text or, for `layout`, in their path."""
@@ -44,29 +53,27 @@ class EarlierTables:
         return sorted(filter(is_yaml, named.union(mentioning)))
 
     def _sidecars(self, commit: str, config: Config, paths: Iterable[str], is_wanted: IsWanted) -> list[Table]:
-        found = []
+        shared_text = self._shared_text(commit, config.docs)
+        tables = []
         for path in paths:
             directory = config.directory_of(path)
             if directory and not directory.layout.hides(path) and (content := self._blobs.file(commit, path)):
-                table, problems = load_sidecar(path, content, directory.defaults_for(path))
+                table, problems = load_sidecar(path, content, directory.defaults_for(path), shared_text.expand)
+                # With an error, that commit published nothing for the table.
                 if table and not has_errors(problems) and is_wanted(table, directory.template):
-                    found.append(table)
-        return found
+                    tables.append(table)
+        return tables
 
-    def _with_shared_text(self, table: Table, commit: str, config: Config) -> Table | None:
-        def filled(text: Text | None) -> Text | None:
-            if not (text and REFERENCE.search(text.value)):
-                return text
-            return Text(filled_in(text.value, self._blocks(commit, config.docs)), text.location, text.value)
+    def _shared_text_at(self, commit: str, places: tuple[str, ...]) -> SharedText:
+        return SharedText(places, partial(self._markdown_files, commit))
 
-        with suppress(KeyError, SyncError):  # with a block missing, that commit published nothing for the table
-            columns = tuple(replace(column, description=filled(column.description)) for column in table.columns)
-            return replace(table, description=filled(table.description), columns=columns)
-        return None
-
-    def _read_blocks(self, commit: str, places: tuple[str, ...]) -> dict[str, str]:
-        blocks: dict[str, str] = {}
+    def _markdown_files(self, commit: str, places: tuple[str, ...]) -> Iterator[tuple[str, bytes]]:
         for path in self._git.files_with(commit, "enddocs", ":(icase)*.md"):
-            if any(is_within(path, place) for place in places):
-                blocks |= {name: text.value for name, text in blocks_in(path, self._blobs.file(commit, path))}
-        return blocks
+            if any(_is_visible_in(path, place) for place in places):
+                yield path, self._blobs.file(commit, path)
+
+
+def _is_visible_in(path: str, place: str) -> bool:
+    """Tell whether a walk from `place` comes to the file. A walk leaves out the names that start with a dot."""
+    below = f"/{path}" if place == "." else path.removeprefix(place)
+    return is_within(path, place) and "/." not in below

@@ -25,13 +25,15 @@ class Tip:
 
 class WorkingCopy:
     def __init__(self, root: Path) -> None:
-        self._root, self._git = root, Git(root)
+        self._root = root
+        self._git = Git(root)
         self.tip: Tip | None = None  # it must be set before anything is asked
-        self.is_older_than, self.commit_before = cache(self._is_older_than), cache(self._commit_before)
+        self.is_older_than = cache(self._is_older_than)
+        self.commit_before = cache(self._commit_before)
 
     @cached_property
     def commit(self) -> Commit | None:
-        """A deployed copy of the project has none."""
+        """The checked-out commit. A deployed copy of the project has none."""
         try:
             if not self._git.line("ls-files", "--", *PLACES):
                 return None
@@ -40,11 +42,12 @@ class WorkingCopy:
             return None
 
     def _branch(self) -> str:
-        """Other CI systems check out a branch's tip as a detached HEAD."""
         if branch := self._git.branch():
             return branch
+        # Other CI systems check out a branch's tip as a detached HEAD.
         branches = self._git.branches_at_head() - {"HEAD"}
-        return min(branches & self._default_branches or branches, default="")
+        defaults = branches & self._default_branches
+        return min(defaults or branches, default="")
 
     @cached_property
     def _default_branches(self) -> set[str]:
@@ -62,15 +65,18 @@ class WorkingCopy:
 
     def _is_older_than(self, published: Commit) -> bool:
         """Tell whether the catalog may have something from a commit that is newer than this checkout."""
-        if self.tip or not (own := self.commit) or published.id == own.id or published.id in self._ancestors:
+        if self.tip or not self.commit:
             return False
-        if published.branch != own.branch:
+        head = self.commit
+        if published.id == head.id or published.id in self._ancestors:
+            return False
+        if published.branch != head.branch:
             if not self.is_on_default_branch:
                 return True
             if published.branch:  # somebody ran it from a branch that was not merged, or was squashed
                 return False
         # A shallow or an older clone does not have the commit, and a rebase leaves it behind.
-        return published.time >= own.time or self._git.is_ancestor(own.id, published.id)
+        return published.time >= head.time or self._git.is_ancestor(head.id, published.id)
 
     @cached_property
     def _ancestors(self) -> set[str]:
@@ -81,8 +87,8 @@ class WorkingCopy:
         if not self.commit:
             return None
         branches = [self.commit.branch] if self.commit.branch else sorted(self._default_branches)
-        found = self._git.last_commit_before(seconds, branches)
-        return Commit(*found, self.commit.branch) if found else None
+        id_and_time = self._git.last_commit_before(seconds, branches)
+        return Commit(*id_and_time, self.commit.branch) if id_and_time else None
 
     def is_merged(self, table: Table) -> bool:
         """Tell whether the default branch holds the table's files as they are here. A deployed copy is taken to."""
@@ -94,7 +100,8 @@ class WorkingCopy:
             return True
         if any(real_path(self._root, path) in changed for path in (table.location.path, *PLACES)):
             return False
-        return not (any(text.typed for text in table.descriptions().values()) and any(map(is_markdown, changed)))
+        uses_shared_text = any(text.typed for text in table.descriptions().values())
+        return not (uses_shared_text and any(map(is_markdown, changed)))
 
     @cached_property
     def _unpushed(self) -> set[str]:
@@ -103,8 +110,10 @@ class WorkingCopy:
         if self.commit and not self.tip:
             with suppress(ConfigError):  # there is no such branch in `origin`
                 pushed = self._git.merge_base(f"refs/remotes/origin/{self.commit.branch}")
-        changes = self._git.changes_since(pushed)
-        return {path for change in changes for path in (change.old_path, change.new_path) if path}
+        paths: set[str] = set()
+        for change in self._git.changes_since(pushed):
+            paths.update(path for path in (change.old_path, change.new_path) if path)
+        return paths
 
     @cached_property
     def absent_files(self) -> set[str]:

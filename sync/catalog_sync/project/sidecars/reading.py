@@ -60,6 +60,7 @@ def load_table_block(path: str, content: bytes, defaults: Table | None = None) -
 
 
 def peek_content(path: str, content: bytes) -> Table | None:
+    """Do as `load_unchecked` does, with `ANY_NAME` for the defaults."""
     return load_unchecked(path, content, ANY_NAME)
 
 

@@ -31,11 +31,13 @@ def load_schema(name: str) -> Json:
 
 
 def _rule_schema(options: Json) -> Json:
-    keys = {name: {**_OPTION_TYPES[type(default)], "examples": [default]} for name, default in options.items()}
-    level = {"enum": _LEVELS, "examples": ["error"]}
+    """Describe a rule's setting, which is a level, or a mapping with a level and the rule's options."""
+    properties: Json = {"level": {"enum": _LEVELS, "examples": ["error"]}}
+    for name, default in options.items():
+        properties[name] = {**_OPTION_TYPES[type(default)], "examples": [default]}
     as_text = {"pattern": f"^({'|'.join(_LEVELS)})$", "examples": [" | ".join(_LEVELS)]}
-    as_mapping = {"required": ["level"], "additionalProperties": False}
-    return {"type": ["string", "object"], **as_text, **as_mapping, "properties": {"level": level, **keys}}
+    as_mapping = {"required": ["level"], "additionalProperties": False, "properties": properties}
+    return {"type": ["string", "object"], **as_text, **as_mapping}
 
 
 @cache
