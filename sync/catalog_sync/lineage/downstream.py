@@ -25,14 +25,18 @@ MOST = 200  # dependents of one table; the catalog is asked once for each
 
 @dataclass(frozen=True)
 class Step:
+    """Something that a walk has reached."""
+
     dependent: Dependent
     columns: frozenset[str] | None  # those of its own that are affected. None is all of it
 
 
 class Walk:
+    """Finds what depends on a table. With no catalog, only the SQL is followed."""
+
     def __init__(self, graph: Graph, catalog: Catalog | None) -> None:
-        """With no catalog, only the SQL is followed."""
-        self._graph, self._catalog = graph, catalog
+        self._graph = graph
+        self._catalog = catalog
         self._mentioning = cache(lambda table: graph.mentioning(table, graph.inventory.models))
         self._answers: dict[tuple[Catalog, str], list[Node]] = {}
         self._affected: dict[str, frozenset[str] | None] = {}  # what the current walk has reached, as in `Step`
@@ -44,93 +48,89 @@ class Walk:
         return len(self._answers)
 
     def downstream(self, urn: str, columns: list[str] | None, most: int = MOST) -> Impact:
+        """Find what depends on these columns of a table, or on any of it if `columns` is None."""
         impact = Impact(id_parts(urn)[1], urn, columns or [], from_sql_alone=not self._catalog)
         start = Dependent(impact.table, urn, "dataset", "")
-        queue = deque([Step(start, None if columns is None else frozenset(map(column_key, columns)))])
-        seen, affected = {urn: start}, {urn: queue[0].columns}
-        self._affected = affected
+        start_columns = None if columns is None else frozenset(map(column_key, columns))
+        queue = deque([Step(start, start_columns)])
+        seen = {urn: start}
+        self._affected = {urn: start_columns}
         while queue:
             parent = queue.popleft()
             for step in (*self._in_repository(parent, impact), *self._in_catalog(parent, bool(columns))):
-                one = step.dependent
-                key = one.urn or f"{one.path} {one.name}"
-                if key not in seen and len(seen) > most:
+                dependent = step.dependent
+                key = dependent.urn or f"{dependent.path} {dependent.name}"
+                if key in seen:
+                    seen[key].passes_on &= dependent.passes_on
+                elif len(seen) > most:
                     impact.is_complete = False
                     return self._with_owners(impact)
-                impact.dependents += [] if key in seen else [one]
-                seen.setdefault(key, one).passes_on &= one.passes_on
+                else:
+                    seen[key] = dependent
+                    impact.dependents.append(dependent)
                 # A second way to the same table may affect more of its columns.
-                known = affected.get(key, frozenset())
-                more = None if known is None or step.columns is None else known | step.columns
-                if key != urn and more != known:
-                    affected[key] = more
-                    queue += [step] if one.urn else []
+                before = self._affected.get(key, frozenset())
+                after = None if before is None or step.columns is None else before | step.columns
+                if key != urn and after != before:
+                    self._affected[key] = after
+                    if dependent.urn:
+                        queue.append(step)
         return self._with_owners(impact)
 
     def _in_repository(self, parent: Step, impact: Impact) -> Iterator[Step]:
+        """Yield the models that read the parent, and note in `impact` those whose SQL is not understood."""
         urn = parent.dependent.urn
-        table = last_name(urn)
-        for model in self._mentioning(table) if is_table_id(urn) else ():
+        if not is_table_id(urn):
+            return
+        for model in self._mentioning(last_name(urn)):
             try:
                 step = self._reader(model, parent)
             except NotUnderstood:
-                impact.unread += {model.sql_path or ""} - set(impact.unread)
+                path = model.sql_path or ""
+                if path not in impact.unread:
+                    impact.unread.append(path)
                 continue
             if step and step.dependent.urn != urn:
                 yield step
 
     def _reader(self, model: Model, parent: Step) -> Step | None:
-        graph, urn, columns = self._graph, parent.dependent.urn, parent.columns
-        if urn not in graph.inputs(model):
+        """Return the step to a model, or None if it uses nothing of the parent that is affected."""
+        if parent.dependent.urn not in self._graph.inputs(model):
             return None
         dependent = self._dependent(model, parent)
-        if columns is None:
+        if parent.columns is None:
             return Step(dependent, None)
-
-        def shapes(table: TableName) -> Value | None:
-            """Give an input's columns as if those in question were still there."""
-            known = graph.shape(model, table)
-            if graph.urn(model, table) != urn:
-                return known
-            paths = (path for column in sorted(columns) for path in accumulate(column.split("."), "{}.{}".format))
-            return _with(known or Value(), shape(paths))
-
-        def hit(origins: Iterable[Origin]) -> set[str]:
-            own = [origin.column for origin in origins if graph.urn(model, origin.table) == urn]
-            return {column for column in columns if any(f"{one}.".startswith(f"{column}.") for one in own)}
-
-        def holds(origins: Iterable[Origin]) -> bool:
-            """Tell whether one of these is a whole row or struct with one of the columns in it."""
-            own = [origin.column for origin in origins if graph.urn(model, origin.table) == urn]
-            return any(not one or f"{column}.".startswith(f"{one}.") for one in own for column in columns)
-
-        analysis = graph.script(model).analyse(cache(shapes))
-        dependent.reads = sorted(hit(analysis.reads))
-        rows = [output.row for output in analysis.outputs.values()]
-        # A struct that is put together here is affected only in some of its fields.
-        fields = (pair for row in rows for pair in row.walk() if pair[1].is_path or not pair[1].fields)
-        hits = {name: one for name, one in fields if hit(one.origins) or (not one.is_path and holds(one.origins))}
-        affected = set(map(column_key, hits))
+        source = _SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
+        analysis = self._graph.script(model).analyse(cache(source.input_shape))
+        dependent.reads = sorted(source.read_by(analysis.reads))
+        affected: dict[str, Value] = {}
+        for output in analysis.outputs.values():
+            affected |= {name: value for name, value in output.row.walk() if source.affects(value)}
         # Where the columns cannot be followed, or only choose the rows, any of it may be affected.
-        if holds(analysis.unfollowed) or (dependent.reads and not affected):
+        if source.are_inside(analysis.unfollowed) or (dependent.reads and not affected):
             return Step(dependent, None)
-        dependent.passes_on = not dependent.reads and all(one.is_path for one in hits.values())
-        return Step(dependent, frozenset(affected)) if affected else None
+        dependent.passes_on = not dependent.reads and all(value.is_path for value in affected.values())
+        return Step(dependent, frozenset(map(column_key, affected))) if affected else None
 
     def _dependent(self, model: Model, parent: Step) -> Dependent:
         entry = self._graph.entry(model)
-        name, path = id_parts(entry.urn)[1] if entry else model.path, model.sql_path or ""
-        owners = [one.value for one in entry.table.lists.get("owners", ())] if entry and entry.table else []
-        return Dependent(name, entry.urn if entry else "", "model", parent.dependent.name, path, owners=owners)
+        name = id_parts(entry.urn)[1] if entry else model.path
+        urn = entry.urn if entry else ""
+        members = entry.table.lists.get("owners", ()) if entry and entry.table else ()
+        owners = [member.value for member in members]
+        return Dependent(name, urn, "model", parent.dependent.name, model.sql_path or "", owners=owners)
 
     def _lineage(self, urn: str) -> list[Node]:
-        if not isinstance(catalog := self._catalog, HasLineage):
+        """Ask the catalog what is directly downstream, once for each id."""
+        catalog = self._catalog
+        if not isinstance(catalog, HasLineage):
             return []
         if (catalog, urn) not in self._answers:
             self._answers[catalog, urn] = catalog.downstream(urn)
         return self._answers[catalog, urn]
 
     def _nodes(self, parent: Step) -> list[Node]:
+        """List the catalog's nodes that the walk goes on to. A subclass may leave some out."""
         return self._lineage(parent.dependent.urn)
 
     def _in_catalog(self, parent: Step, is_about_columns: bool) -> Iterator[Step]:
@@ -153,30 +153,82 @@ class Walk:
         return bool(entry and entry.model.sql_path and isinstance(self._graph.row(entry.model), Value))
 
     def _with_owners(self, impact: Impact) -> Impact:
-        unread = (one.urn for one in impact.dependents if one.urn and one.urn not in self._owners)
-        for state, _ in read_tables(self._catalog, unread, [OWNERS]) if self._catalog else ():
-            self._owners[state.urn] = state.values.get(Slot(OWNERS.key), ())
+        if self._catalog:
+            urns = (dependent.urn for dependent in impact.dependents)
+            unread = (urn for urn in urns if urn and urn not in self._owners)
+            for state, _ in read_tables(self._catalog, unread, [OWNERS]):
+                self._owners[state.urn] = state.values.get(Slot(OWNERS.key), ())
         for dependent in impact.dependents:
-            owners = [Reference.to_owner(one).urn for one in dependent.owners]
-            owners += [one.value for one in self._owners.get(dependent.urn, ())]
+            owners = [Reference.to_owner(name).urn for name in dependent.owners]
+            owners += [owner.value for owner in self._owners.get(dependent.urn, ())]
             dependent.owners = list(dict.fromkeys(map(short, owners)))
         return impact
 
 
-def _with(known: Value, more: Value) -> Value:
+@dataclass(frozen=True)
+class _SourceColumns:
+    """The affected columns of the table `urn`, which are looked for in the SQL of the model `reader`."""
+
+    graph: Graph
+    reader: Model
+    urn: str
+    columns: frozenset[str]
+
+    def input_shape(self, table: TableName) -> Value | None:
+        """Give an input's columns as if those in question were still there."""
+        known = self.graph.shape(self.reader, table)
+        if self.graph.urn(self.reader, table) != self.urn:
+            return known
+        paths: list[str] = []
+        for column in sorted(self.columns):
+            paths += accumulate(column.split("."), "{}.{}".format)  # the structs around it, and then itself
+        return _with_fields(known or Value(), shape(paths))
+
+    def read_by(self, origins: Iterable[Origin]) -> set[str]:
+        """Find the columns that are among these origins, whole or in one of their fields."""
+        names = self._names_in(origins)
+        return {column for column in self.columns if any(_is_part_of(name, column) for name in names)}
+
+    def are_inside(self, origins: Iterable[Origin]) -> bool:
+        """Tell whether any of these origins is a whole row or struct with one of the columns in it."""
+        for name in self._names_in(origins):
+            if any(not name or _is_part_of(column, name) for column in self.columns):
+                return True
+        return False
+
+    def affects(self, value: Value) -> bool:
+        if value.is_path:
+            return bool(self.read_by(value.origins))
+        if value.fields:  # a struct that is put together here is affected only in some of its fields
+            return False
+        return bool(self.read_by(value.origins)) or self.are_inside(value.origins)
+
+    def _names_in(self, origins: Iterable[Origin]) -> list[str]:
+        return [origin.column for origin in origins if self.graph.urn(self.reader, origin.table) == self.urn]
+
+
+def _is_part_of(column: str, other: str) -> bool:
+    """Tell whether a column is the other, or a field inside it."""
+    return f"{column}.".startswith(f"{other}.")
+
+
+def _with_fields(known: Value, more: Value) -> Value:
     """Add the fields of `more` to `known`."""
     fields = dict(known.fields or {})
     for key, field in (more.fields or {}).items():
-        fields[key] = _with(fields.get(key, Value(field.name)), field)
+        fields[key] = _with_fields(fields.get(key, Value(field.name)), field)
     return replace(known, fields=fields, rest=known.rest if known.fields is not None else (Value(),))
 
 
 def _table_step(dependent: Dependent, state: TableState, parent: Step, has_sql: bool) -> Step | None:
-    edges = (one for one in state.values.get(Slot(UPSTREAM.key), ()) if one.value == parent.dependent.urn)
+    """Follow the catalog's edge from one table to another. Where SQL tells the rest, only a declared edge counts."""
+    parent_urn = parent.dependent.urn
+    edges = (edge for edge in state.values.get(Slot(UPSTREAM.key), ()) if edge.value == parent_urn)
     if has_sql and not any({BY_HAND, "sidecar"} & set(edge.detail.split(",")) for edge in edges):
         return None
-    sources = ((name, one) for name, own in column_edges(state).items() for one in own)
-    pairs = [(column_key(one.detail), column_key(name)) for name, one in sources if one.value == parent.dependent.urn]
+    pairs = []  # a column of the parent, and a column that is made from it
+    for column, sources in column_edges(state).items():
+        pairs += [(column_key(source.detail), column_key(column)) for source in sources if source.value == parent_urn]
     if parent.columns is None or not pairs:  # without column lineage, any of it may be affected
         return Step(dependent, None)
     hits = [(up, down) for up, down in pairs if up in parent.columns]

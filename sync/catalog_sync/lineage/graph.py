@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Analysis, Output
 
 # With these, Jinja may put a name together.
-_BORROWS = re.compile(
+_MAY_COMPOSE_NAME = re.compile(
     r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{[{%#]|[}%#]\}[\w{]|\{\{-|-\}\}"
     r"|\{\{[^{}]{0,500}(~|['\"]\s*[+%]|\+\s*['\"]|\b(replace|format|join)\b)"
 )
 _WORD = re.compile(r"\w+\*?")
 _KEPT_ANALYSES = 1000  # past these, they are kept compressed
-_DEEPEST = 40  # models behind a model whose columns are worked out; each costs stack
+_MAX_DEPTH = 40  # models behind a model whose columns are worked out; each costs stack
 
 
 class Graph(ModelSql):
@@ -40,31 +40,42 @@ class Graph(ModelSql):
         self._tables_read: dict[str, frozenset[TableName]] = {}  # kept for longer than the analyses
         self.packed: dict[str, bytes] = {}  # compressed analyses, by the model's path
         self._was_cut = False  # a circle or a very long chain was cut, where the order of the work decides
-        self._working: list[str] = []
-        self._clues, self.builder = cache(self._find_clues), cache(self._builder)
-        self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}
+        self._working: list[str] = []  # the paths of the models being analysed, the innermost last
+        self._clues = cache(self._find_clues)
+        self.builder = cache(self._find_builder)
+        self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}  # the models with no sidecar, by URN and then by path
 
     def mentioning(self, table: str, models: list[Model]) -> list[Model]:
         """List the models whose text may name the table, so that the others need not be parsed."""
         word = base_name(table)
-        return [m for m in models if m.sql_path and ((clues := self._clues(m.sql_path)) is None or word in clues)]
+        mentioning = []
+        for model in models:
+            if model.sql_path:
+                clues = self._clues(model.sql_path)
+                if clues is None or word in clues:
+                    mentioning.append(model)
+        return mentioning
 
     def _find_clues(self, path: str) -> str | None:
         """Return all the text that a table's name could come from, or None if some comes from elsewhere."""
-        text, model = self._text(path), Model(path, None, self._project.config.directory_of_model(path))
+        text = self._lowercase_text(path)
+        model = Model(path, None, self._project.config.directory_of_model(path))
         with suppress(NotUnderstood):
             if model.directory.sql.get("placeholders", "jinja") == "jinja" and not self._dbt_of(model):
                 settings = expand(model.directory.sql) if "{{" in text else ""
-                return None if _BORROWS.search(text) else f"{text} {path} {settings}".lower()
+                return None if _MAY_COMPOSE_NAME.search(text) else f"{text} {path} {settings}".lower()
             # Rendering takes far less time than parsing.
-            text = " ".join(sql for rendering in self.render(model) for sql in rendering.texts)
+            text = " ".join(self._rendered_texts(model))
         return f"{text} {path}".lower()
 
-    def _own_clues(self, model: Model) -> str | None:
+    def _clues_to_built_table(self, model: Model) -> str | None:
         """Return all the text that the name of the model's own table could come from, as `_find_clues` does."""
         with suppress(NotUnderstood):
             if dbt := self._dbt_of(model):
-                return (self.built_table(model)[0].table if dbt.may_be_renamed(model.path) else model.path).lower()
+                if not dbt.may_be_renamed(model.path):
+                    return model.path.lower()
+                name, _ = self.built_table(model)
+                return name.table.lower()
         return self._clues(model.path)
 
     @cached_property
@@ -74,18 +85,26 @@ class Graph(ModelSql):
         All the others are also under the empty word, for a name that has no word in it.
         """
         models: dict[str | None, list[Model]] = {}
-        base = cache(base_name)
-        for model in (model for model in self.inventory.models if not model.yml_path):
-            clues = self._own_clues(model)
-            for word in [None] if clues is None else {"", *map(base, set(_WORD.findall(clues)))}:
+        cached_base_name = cache(base_name)
+        for model in self.inventory.models:
+            if model.yml_path:
+                continue
+            clues = self._clues_to_built_table(model)
+            if clues is None:
+                models.setdefault(None, []).append(model)
+                continue
+            words = set(_WORD.findall(clues))
+            for word in {"", *map(cached_base_name, words)}:
                 models.setdefault(word, []).append(model)
         return models
 
-    def _builder(self, urn: str, name: TableName) -> ModelTable | None:
+    def _find_builder(self, urn: str, name: TableName) -> ModelTable | None:
+        """Return the first model whose sidecar names the table, or else the only other model that builds it."""
         if described := self.inventory.describing(urn):
             return described[0]
         # The builder has every word of the name, so the rarest will do. No word's models are gone through twice.
-        waiting, words = self._bare_by_word, map(base_name, _WORD.findall(base_name(name.table)))
+        waiting = self._bare_by_word
+        words = map(base_name, _WORD.findall(base_name(name.table)))
         rarest = min(words, key=lambda word: len(waiting.get(word, ())), default="")
         for model in (*waiting.pop(rarest, ()), *waiting.pop(None, ())):
             if entry := self.entry(model):
@@ -100,7 +119,8 @@ class Graph(ModelSql):
     def analysis(self, model: Model) -> Analysis:
         """Analyse a model offline. The columns of an input are known only if a model here builds it."""
         self._models[model.path] = model
-        if isinstance(analysis := self._analysis(model.path), NotUnderstood):
+        analysis = self._analysis(model.path)
+        if isinstance(analysis, NotUnderstood):
             raise analysis.with_traceback(None)
         return analysis
 
@@ -111,7 +131,8 @@ class Graph(ModelSql):
                 self._inputs[model.path] = {self.urn(model, table) for table in self.tables_read(model)}
             except NotUnderstood as error:
                 self._inputs[model.path] = error.with_traceback(None)
-        if isinstance(inputs := self._inputs[model.path], NotUnderstood):
+        inputs = self._inputs[model.path]
+        if isinstance(inputs, NotUnderstood):
             raise inputs.with_traceback(None)
         return inputs
 
@@ -121,7 +142,7 @@ class Graph(ModelSql):
         return self._tables_read[model.path]
 
     def _analyse(self, path: str) -> Analysis | NotUnderstood:
-        """Return a failure too, so that it is kept. Otherwise each path to a model would analyse it again."""
+        """Analyse a model. A failure is returned so that it is cached, or each path to the model would repeat it."""
         model = self._models[path]
         self._working.append(path)
         try:
@@ -141,10 +162,11 @@ class Graph(ModelSql):
             self._working.pop()
 
     def shape(self, reader: Model, name: TableName) -> Value | None:
+        """Return the columns of a table that `reader` reads, if a model here builds it and is understood."""
         entry = self.builder(self.urn(reader, name), name)
         if not (entry and entry.model.sql_path):
             return None
-        if entry.model.path in self._working or self._working[_DEEPEST:]:
+        if entry.model.path in self._working or len(self._working) > _MAX_DEPTH:
             self._was_cut |= self._working[-1] != entry.model.path  # many a model reads its own table
             return None
         with suppress(NotUnderstood):
@@ -162,6 +184,7 @@ class Graph(ModelSql):
                 return
 
     def row(self, model: Model) -> Value | NotUnderstood:
+        """Return the columns of the table that a model's sidecar names, or why its SQL is not understood."""
         try:
             if model.yml_path and (entry := self.entry(model)):
                 return self.output(entry).row
@@ -173,7 +196,8 @@ class Graph(ModelSql):
     def output(self, entry: ModelTable, shapes: Callable[[TableName], Value | None] | None = None) -> Output:
         """Return what the model's SQL puts in the entry's table."""
         model = entry.model
-        return self.output_in(self.script(model).analyse(shapes) if shapes else self.analysis(model), entry)
+        analysis = self.script(model).analyse(shapes) if shapes else self.analysis(model)
+        return self.output_in(analysis, entry)
 
     def inputs_of(self, entry: ModelTable) -> frozenset[TableName]:
         """List what the entry's table is made from. Other models are parsed only if its SQL needs their columns."""
@@ -183,12 +207,15 @@ class Graph(ModelSql):
         return self.output(entry).inputs
 
     def output_in(self, analysis: Analysis, entry: ModelTable) -> Output:
-        model, outputs = entry.model, analysis.outputs
-        own = next((name for name in outputs if name and self.urn(model, name) == entry.urn), None)
-        if own is None and analysis.has_rival_queries:
+        """Pick the output that fills the entry's table: the one that names it, or else that of a plain query."""
+        outputs = analysis.outputs
+        for name, output in outputs.items():
+            if name and self.urn(entry.model, name) == entry.urn:
+                return output
+        if analysis.has_rival_queries:
             raise NotUnderstood("it has several queries with different columns, and any could fill the table")
-        if own in outputs:
-            return outputs[own]
+        if None in outputs:
+            return outputs[None]
         written = ", ".join(f"`{name}`" for name in outputs)
         raise NotUnderstood(f"it writes {written}, not `{entry.name}`" if written else "it has no query")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -16,9 +17,8 @@ from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Location, SyncError
 from catalog_sync.model.table import NO_NAME, Table, TableName
 from catalog_sync.project.discovery import Model, stem
-from catalog_sync.project.files import read_file, read_text
+from catalog_sync.project.files import read_text
 from catalog_sync.project.inventory import Inventory, ModelTable
-from catalog_sync.project.sidecars.reading import load_table_block
 from catalog_sync.selection.shared_inputs import INCLUDE
 from catalog_sync.templates.bounded import Limits
 from catalog_sync.templates.missing import Rendering
@@ -33,22 +33,28 @@ _KEPT_SCRIPTS = 200  # a parsed file can take megabytes
 
 
 class ModelSql:
+    """Answers what can be known of a model without looking at the SQL of the others. `Graph` adds the links."""
+
     def __init__(self, inventory: Inventory) -> None:
-        self._project, self.inventory = inventory.project, inventory
-        self._script, self._text = lru_cache(_KEPT_SCRIPTS)(self._load), cache(self._read)
-        self._models: dict[str, Model] = {}
-        self._bare: dict[str, ModelTable | None] = {}
+        self.inventory = inventory
+        self._project = inventory.project
+        self._script = lru_cache(_KEPT_SCRIPTS)(self._load)
+        self._lowercase_text = cache(self._read_lowercase)
+        self._models: dict[str, Model] = {}  # by path, which is the key of the caches
+        self._entries_without_sidecar: dict[str, ModelTable | None] = {}
         self._limits = Limits()
         self._dbt = DbtProjects(self._project.root, self._limits)
 
-    def _read(self, path: str) -> str:
+    def _read_lowercase(self, path: str) -> str:
         with suppress(SyncError):
             return read_text(self._project.root, path, "replace").lower()
         return ""
 
     def script(self, model: Model) -> Script:
+        """Return a model's parsed SQL, or raise `NotUnderstood`."""
         self._models[model.path] = model
-        if isinstance(script := self._script(model.path), NotUnderstood):
+        script = self._script(model.path)
+        if isinstance(script, NotUnderstood):
             raise script.with_traceback(None)
         return script
 
@@ -56,24 +62,31 @@ class ModelSql:
         """List the URNs that another version of the model's SQL reads, as far as it is understood."""
         self._models[model.path] = model
         with suppress(NotUnderstood):
-            if not isinstance(script := self._load(model.path, text), NotUnderstood):
-                return {self.urn(model, name) for output in script.analyse().outputs.values() for name in output.inputs}
+            script = self._load(model.path, text)
+            if not isinstance(script, NotUnderstood):
+                urns: set[str] = set()
+                for output in script.analyse().outputs.values():
+                    urns.update(self.urn(model, name) for name in output.inputs)
+                return urns
         return set()
 
     def _load(self, path: str, text: str | None = None) -> Script | NotUnderstood:
+        """Parse a model's SQL, or `text` in its place. A failure is returned, so that the cache keeps it."""
         from catalog_sync.lineage.sql_files import with_default_dataset  # sqlglot and Jinja take long to import
         from catalog_sync.sql.branches import read_branches, read_dbt_model
 
         model = self._models[path]
-        directory, entry = model.directory, self.inventory.entry(model)
+        directory = model.directory
+        entry = self.inventory.entry(model)
         platform = self._project.platform(directory.template)
-        own = entry.name if entry else model.defaults.name
-        home = platform.home(replace(own, project=own.project or next(iter(platform.projects), "")))
+        name = entry.name if entry else model.defaults.name
+        project = name.project or next(iter(platform.projects), "")
+        home = platform.home(replace(name, project=project))
         home = with_default_dataset(home, directory.sql)
         try:
             renderings = self.render(model, text=text)
             if self._dbt_of(model):
-                return read_dbt_model(renderings, platform.dialect, home, self._this(model))
+                return read_dbt_model(renderings, platform.dialect, home, self._dbt_this(model))
             return read_branches(renderings, platform.dialect, home)
         except NotUnderstood as error:
             return error.with_traceback(None)
@@ -83,10 +96,12 @@ class ModelSql:
         from catalog_sync.lineage.sql_files import render_file
         from catalog_sync.sql.analysis import MOMENTS
 
-        path, directory, moments = model.sql_path or "", model.directory, [moment] if moment else MOMENTS
+        path = model.sql_path or ""
+        directory = model.directory
+        moments = [moment] if moment else MOMENTS
         if dbt := self._dbt_of(model):
             places = partial(place_of, self._project, directory)
-            return dbt.render(path, text, moments, self._this(model), places, self._sidecar_beside)
+            return dbt.render(path, text, moments, self._dbt_this(model), places, self._sidecar_beside)
         dialect = self._project.platform(directory.template).dialect
         return render_file(self._project.root, path, directory.sql, dialect, moments, self._limits, text)
 
@@ -94,7 +109,8 @@ class ModelSql:
         is_jinja = model.directory.sql.get("placeholders", "jinja") == "jinja"
         return self._dbt.of(model.sql_path) if model.sql_path and is_jinja else None
 
-    def _this(self, model: Model) -> TableName:
+    def _dbt_this(self, model: Model) -> TableName:
+        """Return the table that `{{ this }}` stands for in a dbt model."""
         name, _ = self.built_table(model)
         return replace(name, project=name.project or place_of(self._project, model.directory, model.path).project)
 
@@ -103,7 +119,9 @@ class ModelSql:
         return {stem(model.path): model for model in self.inventory.models if model.yml_path}
 
     def _sidecar_beside(self, path: str) -> TableName | None:
-        entry = (model := self._described_by_stem.get(stem(path))) and self.inventory.entry(model)
+        """Return the table that the sidecar of a SQL file names."""
+        model = self._described_by_stem.get(stem(path))
+        entry = self.inventory.entry(model) if model else None
         return entry.name if entry else None
 
     def why_no_table(self, model: Model) -> str:
@@ -113,16 +131,20 @@ class ModelSql:
         with suppress(NotUnderstood):
             if dbt := self._dbt_of(model):
                 return dbt.why_not_built(model.path)
-            if self._has(model, _STORED_FUNCTION) and not self.script(model).analyse().outputs:
+            if self._sql_matches(model, _STORED_FUNCTION) and not self.script(model).analyse().outputs:
                 return "it only defines functions"
         return ""
 
-    def _has(self, model: Model, words: re.Pattern[str]) -> bool:
+    def _sql_matches(self, model: Model, words: re.Pattern[str]) -> bool:
         """Search a model's SQL, with the files that it includes. That takes far less time than parsing."""
-        if words.search(text := self._text(model.sql_path or "")):
+        text = self._lowercase_text(model.sql_path or "")
+        if words.search(text):
             return True
-        renderings = self.render(model) if INCLUDE.search(text) else ()
-        return any(words.search(sql) for rendering in renderings for sql in rendering.texts)
+        return bool(INCLUDE.search(text)) and any(map(words.search, self._rendered_texts(model)))
+
+    def _rendered_texts(self, model: Model) -> Iterator[str]:
+        for rendering in self.render(model):
+            yield from rendering.texts
 
     def urn(self, model: Model, name: TableName) -> str:
         return self._project.platform(model.directory.template).urn(name)
@@ -132,38 +154,57 @@ class ModelSql:
 
         The answer comes from the sidecar, then `layout`, then the SQL's own target, and then the file's name.
         """
-        path, defaults, root = PurePosixPath(model.path), model.defaults, self._project.root
-        sidecar = load_table_block(model.path, read_file(root, model.path), defaults) if model.yml_path else None
-        target, is_assumed = (sidecar.name, False) if sidecar else self._own_target(model)
-        name = target or replace(defaults.name, table=path.stem)
-        placed = NO_NAME if sidecar else model.directory.layout.name(model.path) or NO_NAME
-        name, is_assumed = placed.over(name), is_assumed and not (placed.dataset and placed.table)
-        return replace(name, dataset=name.dataset or (root / path).parent.name), is_assumed or not name.dataset
+        if sidecar := self.inventory.table_block(model):
+            name, is_guess = sidecar.name, False
+        else:
+            name, is_guess = self._name_without_sidecar(model)
+        if name.dataset:
+            return name, is_guess
+        return replace(name, dataset=(self._project.root / model.path).parent.name), True
 
-    def _own_target(self, model: Model) -> tuple[TableName | None, bool]:
+    def _name_without_sidecar(self, model: Model) -> tuple[TableName, bool]:
+        target, is_guess = self._target_of_sql(model)
+        if target is None:
+            target = replace(model.defaults.name, table=PurePosixPath(model.path).stem)
+        from_layout = model.directory.layout.name(model.path) or NO_NAME
+        if from_layout.dataset and from_layout.table:
+            is_guess = False
+        return from_layout.over(target), is_guess
+
+    def _target_of_sql(self, model: Model) -> tuple[TableName | None, bool]:
         """Return the table that the SQL writes, or that dbt builds from it, and whether its name is only assumed."""
-        path, is_dbts = model.sql_path or "", True  # only a dbt project can fail to be read
-        with suppress(NotUnderstood):
+        path = model.sql_path or ""
+        try:
             if dbt := self._dbt_of(model):
                 built = dbt.built(path, place_of(self._project, model.directory, path))
                 project = built.table.project or model.directory.defaults.name.project
                 return replace(built.table, project=project), bool(built.doubt)
-            is_dbts = False
-            if self._has(model, _WRITES):
+        except NotUnderstood:  # its dbt project cannot be read, and may give it any name
+            return None, True
+        return self._written_table(model), False
+
+    def _written_table(self, model: Model) -> TableName | None:
+        """Return the only table that the SQL writes, or else the only one of them that has the file's name."""
+        with suppress(NotUnderstood):
+            if self._sql_matches(model, _WRITES):
                 written = [name for name in self.script(model).analyse().outputs if name]
-                names = [name for name in written if name.table == PurePosixPath(path).stem] or written
-                return names[0] if len(names) == 1 else None, False
-        return None, is_dbts
+                file_name = PurePosixPath(model.sql_path or "").stem
+                names = [name for name in written if name.table == file_name] or written
+                if len(names) == 1:
+                    return names[0]
+        return None
 
     def entry(self, model: Model) -> ModelTable | None:
-        """Return a model with its `built_table`, or None if the recipe cannot ingest that table."""
+        """Return a model with its `built_table`, or None if it builds none that the recipe can ingest."""
         if model.yml_path:
-            return self.inventory.entry(model)  # the same answer, with the sidecar kept
-        if model.path not in self._bare:
-            self._bare[model.path] = None
-            (name, is_guess), platform = self.built_table(model), self._project.platform(model.directory.template)
+            return self.inventory.entry(model)  # it reads the same `table_block`, and keeps it
+        entries = self._entries_without_sidecar
+        if model.path not in entries:
+            entries[model.path] = None
+            name, is_guess = self.built_table(model)
+            platform = self._project.platform(model.directory.template)
             with suppress(SyncError):
-                name = platform.name(Table(name, Location(model.path)))
+                entry = ModelTable.of(model, Table(name, Location(model.path)), platform, is_guess)
                 if not self.why_no_table(model):
-                    self._bare[model.path] = ModelTable(model, name, platform.urn(name), is_guess=is_guess)
-        return self._bare[model.path]
+                    entries[model.path] = entry
+        return entries[model.path]

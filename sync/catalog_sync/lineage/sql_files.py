@@ -21,7 +21,7 @@ from catalog_sync.templates.moments import FORMATS
 from catalog_sync.templates.placeholders import render_placeholders
 
 _DATE = re.compile(rf"(?<!\{{)\{{\{{ *({'|'.join(FORMATS)}) *\}}\}}")
-# It holds no brace, and trims no space around it.
+# A `{{ ... }}` that holds no brace, and trims no space around it.
 _EXPRESSION = re.compile(r"""(\{\{(?![-+])(?:[^{}'"]|'[^{}'\\]*'|"[^{}"\\]*")*(?<![-+])\}\})""")
 
 
@@ -64,9 +64,13 @@ def render_file(
             raise NotUnderstood(reason, "need a file that cannot be read") from None
 
     def include(name: str) -> str | None:
-        return read(found) if (found := find_include(root, path, name)) else None
+        included = find_include(root, path, name)
+        return read(included) if included else None
 
-    text, limits, moments = read(path) if text is None else text, limits or Limits(), list(moments)
+    if text is None:
+        text = read(path)
+    limits = limits or Limits()
+    moments = list(moments)
     if settings.get("placeholders", "jinja") != "jinja":
         return [Rendering(limits.run(render_placeholders, text, expand(settings), dialect, moments))]
     if not has_jinja(text):
@@ -77,40 +81,53 @@ def render_file(
     from catalog_sync.templates.rendering import render_airflow  # Jinja takes long to import
 
     def rendered(template: str) -> list[Rendering]:
-        answer = limits.run(render_airflow, template, expand(settings), moments, include=include)
-        return [Rendering(*one) for one in answer]
+        renderings = limits.run(render_airflow, template, expand(settings), moments, include=include)
+        return [Rendering(*fields) for fields in renderings]
 
-    return _by_expressions(text, rendered, limits.renderings[repr((settings, moments))]) or rendered(text)
+    known = limits.renderings[repr((settings, moments))]
+    return _render_expressions(text, rendered, known) or rendered(text)
 
 
-def _by_expressions(
+def _render_expressions(
     text: str, render: Callable[[str], list[Rendering]], known: dict[str, list[Rendering]]
 ) -> list[Rendering] | None:
     """Render only the expressions of a template that has no other Jinja, since many models have the same ones."""
     parts = _EXPRESSION.split(text.removesuffix("\n"))
-    between, key = parts[::2], "\0".join(parts[1::2])
-    if any(map(has_jinja, (f"{one}{{" for one in between))) or "\r" in text or len(text) > MAX_SQL_CHARACTERS:
+    literals = parts[::2]
+    expressions = parts[1::2]
+    # A literal may end in a brace, which would join the one that opens the next expression.
+    if any(has_jinja(literal + "{") for literal in literals) or not _is_ordinary(text):
         return None
+    template = "\0".join(expressions)
     try:
-        known[key] = known.get(key) or render(key)
+        known[template] = known.get(template) or render(template)
     except Refused:
         raise
     except NotUnderstood:  # the whole template fails too, and says on which line
         return None
-    if any(values.count("\0") != len(between) - 2 for one in known[key] for values in one.texts):
-        return None
 
-    def filled(values: str) -> str:
-        return "".join(chain(*zip(between, [*values.split("\0"), ""], strict=True)))
+    renderings = []
+    for rendering in known[template]:
+        texts = []
+        for rendered in rendering.texts:
+            values = rendered.split("\0")
+            if len(values) != len(expressions):
+                return None
+            texts.append("".join(chain(*zip(literals, [*values, ""], strict=True))))
+        renderings.append(rendering._replace(texts=list(dict.fromkeys(texts))))
+    return renderings
 
-    return [one._replace(texts=list(dict.fromkeys(map(filled, one.texts)))) for one in known[key]]
+
+def _is_ordinary(text: str) -> bool:
+    """Tell whether a template can do without Jinja's handling of line ends, and without the limit on its size."""
+    return "\r" not in text and len(text) <= MAX_SQL_CHARACTERS
 
 
 def _has_only_dates(text: str, settings: Json) -> bool:
     """Tell whether a template has nothing but `{{ ds }}` and its like, which run no code and so need no worker."""
-    is_usual = "\r" not in text and len(text) <= MAX_SQL_CHARACTERS
-    own_names = {name.partition(".")[0] for key in ("values", "functions") for name in settings.get(key, ())}
-    return is_usual and own_names.isdisjoint(FORMATS) and not has_jinja(_DATE.sub(" ", text))
+    defined = (*settings.get("values", ()), *settings.get("functions", ()))
+    redefines_a_date = any(name.partition(".")[0] in FORMATS for name in defined)
+    return _is_ordinary(text) and not redefines_a_date and not has_jinja(_DATE.sub(" ", text))
 
 
 def _with_dates(text: str, moment: datetime) -> str:

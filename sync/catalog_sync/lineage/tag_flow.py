@@ -11,8 +11,8 @@ from catalog_sync.model.table import TableName, column_key
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.sql.value import Value, shape
 
-Path = tuple[str, ...]  # of columns with their tables, starting at the tagged one
-Carried = dict[str, dict[str, Path]]  # by column and tag
+Route = tuple[str, ...]  # the columns that a value passes, with their tables, starting at the tagged one
+Routes = dict[str, dict[str, Route]]  # by column and tag
 
 
 @dataclass(frozen=True)
@@ -46,83 +46,108 @@ def upstream_of(graph: Graph, entries: Iterable[ModelTable]) -> dict[str, Node]:
         if has_inputs_listed:
             nodes[urn] = begun[urn]
         elif urn not in begun:
-            entry, inputs = given.get(urn) or graph.builder(urn, name), {}
-            if entry and entry.model.sql_path:
-                with suppress(NotUnderstood):
-                    inputs = {graph.urn(entry.model, one): one for one in sorted(graph.tables_read(entry.model))}
+            entry = given.get(urn) or graph.builder(urn, name)
+            inputs = _inputs_by_urn(graph, entry) if entry else {}
             begun[urn] = Node(entry.name if entry else name, entry, tuple(inputs))
-            waiting += [(urn, name, True), *((key, one, False) for key, one in inputs.items())]
+            waiting.append((urn, name, True))
+            waiting += [(input_urn, input_name, False) for input_urn, input_name in inputs.items()]
     return nodes
 
 
+def _inputs_by_urn(graph: Graph, entry: ModelTable) -> dict[str, TableName]:
+    if entry.model.sql_path:
+        with suppress(NotUnderstood):
+            return {graph.urn(entry.model, name): name for name in sorted(graph.tables_read(entry.model))}
+    return {}
+
+
 class TagFlow:
+    """Works out which sensitive tags reach each column. Each of the `nodes` must come after its inputs."""
+
     def __init__(self, graph: Graph, nodes: Mapping[str, Node], tagged: Mapping[str, Tagged]) -> None:
-        self._graph, self._nodes, self._tagged = graph, nodes, tagged
+        self._graph = graph
+        self._nodes = nodes
+        self._tagged = tagged
         self._rows: dict[str, Value] = {}
-        self.arriving: dict[str, Carried] = {}  # what each table's SQL brings in, by the column's name
-        self._leaving = {urn: self._own(urn) for urn in nodes}  # that and the table's own tags, by column key
+        self.arriving: dict[str, Routes] = {}  # what each table's SQL brings in, by the column's name
+        self._leaving = {urn: self._starting_at(urn) for urn in nodes}  # that and the table's own tags, by column key
         for urn, node in nodes.items():
-            if node.builder and any(self._leaving[one] for one in node.inputs):
+            if node.builder and any(self._leaving[input_urn] for input_urn in node.inputs):
                 with suppress(NotUnderstood):
                     self._follow(urn, node.builder)
 
-    def _own(self, urn: str) -> Carried:
-        name, tags = self._nodes[urn].name, self._tagged.get(urn, Tagged()).tags
-        return {key: dict.fromkeys(sorted(tags[key]), (_label(name, key),)) for key in tags if tags[key]}
+    def _starting_at(self, urn: str) -> Routes:
+        """Start a route for each tag that the table's columns have themselves."""
+        routes = {}
+        for key, tags in self._tagged.get(urn, Tagged()).tags.items():
+            if tags:
+                route: Route = (_label(self._nodes[urn].name, key),)
+                routes[key] = dict.fromkeys(sorted(tags), route)
+        return routes
 
     def _follow(self, urn: str, entry: ModelTable) -> None:
         graph, model = self._graph, entry.model
         shapes = cache(lambda name: self._shape(entry, name))
-        steps = [name for name in graph.analysis(model).outputs if name and graph.urn(model, name) != urn]
-        steps = [name for name in steps if graph.urn(model, name) in self._nodes]
         # A script may write another table and then read it. What reaches that one is known only after a pass.
-        for step in steps:
-            row = graph.script(model).analyse(shapes, values_only=True).outputs[step].row
-            self._arrive(graph.urn(model, step), entry, row)
-            shapes.cache_clear()
-        self._arrive(urn, entry, graph.output_in(graph.script(model).analyse(shapes, values_only=True), entry).row)
+        for name in filter(None, graph.analysis(model).outputs):
+            written_urn = graph.urn(model, name)
+            if written_urn != urn and written_urn in self._nodes:
+                analysis = graph.script(model).analyse(shapes, values_only=True)
+                self._arrive(written_urn, entry, analysis.outputs[name].row)
+                shapes.cache_clear()
+        analysis = graph.script(model).analyse(shapes, values_only=True)
+        self._arrive(urn, entry, graph.output_in(analysis, entry).row)
 
     def _arrive(self, urn: str, entry: ModelTable, row: Value) -> None:
-        self._rows[urn], self.arriving[urn] = row, {}
-        for column, tags in self._columns(entry, row, ""):
-            paths = {tag: (*path, _label(self._nodes[urn].name, column)) for tag, path in tags.items()}
-            self.arriving[urn][column] = paths
-            self._leaving[urn][column_key(column)] = paths | self._leaving[urn].get(column_key(column), {})
+        """Record the tags that come into a table with the row that the entry's SQL writes to it."""
+        self._rows[urn] = row
+        self.arriving[urn] = {}
+        leaving = self._leaving[urn]
+        for column, incoming in self._sensitive_columns(entry, row, ""):
+            label = _label(self._nodes[urn].name, column)
+            routes = {tag: (*route, label) for tag, route in incoming.items()}
+            self.arriving[urn][column] = routes
+            key = column_key(column)
+            leaving[key] = routes | leaving.get(key, {})
 
     def _shape(self, reader: ModelTable, name: TableName) -> Value | None:
         """Give an input's columns. Where not all are known, the sensitive ones are, so that `*` passes them on."""
         urn = self._graph.urn(reader.model, name)
         row = self._rows.get(urn) or self._graph.shape(reader.model, name) or Value()
-        sensitive, stored = self._leaving.get(urn, {}), self._tagged.get(urn, Tagged()).columns
+        sensitive = self._leaving.get(urn, {})
+        stored = self._tagged.get(urn, Tagged()).columns
         if not row.is_fully_named and stored and sensitive.keys() <= set(map(column_key, stored)):
             return shape(stored)
         for key in sensitive:
             row = row.having(key)
         return row
 
-    def _columns(self, entry: ModelTable, row: Value, prefix: str) -> Iterator[tuple[str, dict[str, Path]]]:
+    def _sensitive_columns(self, entry: ModelTable, row: Value, prefix: str) -> Iterator[tuple[str, dict[str, Route]]]:
         """Yield the columns that hold a sensitive value. Of a struct, only the fields that do, if those are known."""
         for value in row.named.values():
             is_whole = not value.named or len(value.named) < len(value.fields or ())
             tags = self._sources(entry, value, is_whole) if is_whole or value.is_path else {}
             if tags:
                 yield prefix + value.name, tags
-            for column, below in self._columns(entry, value, f"{prefix}{value.name}."):
-                if others := {tag: path for tag, path in below.items() if tag not in tags}:
+            for column, below in self._sensitive_columns(entry, value, f"{prefix}{value.name}."):
+                if others := {tag: route for tag, route in below.items() if tag not in tags}:
                     yield column, others
 
-    def _sources(self, entry: ModelTable, value: Value, with_fields: bool) -> dict[str, Path]:
+    def _sources(self, entry: ModelTable, value: Value, with_fields: bool) -> dict[str, Route]:
         """Find the tags of a value's origins, of the structs around them, and perhaps of the fields inside them."""
-        found: dict[str, Path] = {}
+        routes: dict[str, Route] = {}
         for origin in sorted(value.origins):
-            carried = self._leaving.get(self._graph.urn(entry.model, origin.table), {})
-            inside = (key for key in carried if with_fields and origin.column in ("", *_with_parents(key)))
-            for key in (*_with_parents(origin.column), *inside):
-                found = carried.get(key, {}) | found
-        return found
+            leaving = self._leaving.get(self._graph.urn(entry.model, origin.table), {})
+            keys = _with_parents(origin.column)
+            if with_fields:
+                keys += [key for key in leaving if not origin.column or origin.column in _with_parents(key)]
+            for key in keys:
+                routes = leaving.get(key, {}) | routes  # the first route of a tag stays
+        return routes
 
 
 def _with_parents(key: str) -> list[str]:
+    """List a column and the structs around it, the innermost first."""
     parts = key.split(".")
     return [".".join(parts[:length]) for length in range(len(parts), 0, -1)]
 
