@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,8 @@ _MOST_LISTED = 10  # excluded files of one sort, past which a pattern stands for
 
 @dataclass(frozen=True)
 class Survey:
+    """What a repository's files suggest for its datasets.yml."""
+
     root: str
     directories: dict[str, list[str]]  # the models of each directory, by its path from `root`
     dbt_projects: list[str]
@@ -40,26 +42,22 @@ class Survey:
     has_other_yaml: bool
 
 
-def survey(folder: Path) -> Survey:
+def survey_repository(folder: Path) -> Survey:
     try:
         every_file = Git(folder).files()
     except GitError:
         every_file = list(walk(folder, "."))
-    files = [path for path in every_file if not _odd_folder(path)]
+    files = [path for path in every_file if not _folder_without_models(path)]
     projects = sorted(posixpath.dirname(path) or "." for path in files if posixpath.basename(path) == "dbt_project.yml")
-    model_paths = [top for project in projects for top in _model_paths(folder, project)]
-    sql = {
-        path: decode(path, _content(folder, path), "replace")
-        for path in sorted(filter(is_sql, files))
-        if any(is_within(path, top) for top in model_paths) or not any(is_within(path, one) for one in projects)
-    }
-    of_dbt = {path: text for path, text in sql.items() if any(is_within(path, top) for top in model_paths)}
-    sql = of_dbt if len(of_dbt) > 0.95 * len(sql) else sql  # the few others are likely a program's own queries
-    layout = usual_layout(sql) if not projects else None
-    if not layout:
-        root = posixpath.commonpath([posixpath.dirname(path) for path in sql] or [""]) or "."
-        layout = Layout(next((top for top in (DEFAULT_ROOT, *model_paths) if is_within(root, top)), root))
-    root, models = layout.root, [path for path in sql if is_within(path, layout.root) and layout.name(path)]
+    model_paths = []
+    for project in projects:
+        model_paths += _model_paths(folder, project)
+    sql = _read_sql(folder, files, projects, model_paths)
+    layout = None if projects else usual_layout(sql)
+    if layout is None:
+        layout = Layout(_sql_root(sql, model_paths))
+    root = layout.root
+    models = [path for path in sql if is_within(path, root) and layout.name(path)]
 
     directories: defaultdict[str, list[str]] = defaultdict(list)
     for path in models:
@@ -67,17 +65,49 @@ def survey(folder: Path) -> Survey:
     if root == "." and len(directories) > 1 and not layout.patterns:  # scripts at the top are seldom models
         directories.pop(".", None)
     tops = [posixpath.normpath(f"{root}/{name}") for name in directories]
-    listed = [path for path in every_file if any(is_within(path, top) for top in tops)]
+    listed = [path for path in every_file if _is_within_any(path, tops)]
     reasons = dict(_exclusions(folder, layout, listed, {path: sql[path] for path in models}))
     layout = Layout(root, layout.patterns, tuple(map(Pattern, reasons)))
-    kept = {name: [path for path in paths if layout.has_model(path)] for name, paths in directories.items()}
-    styles = {name: style for name, paths in directories.items() if (style := _style([sql[path] for path in paths]))}
+
+    kept = {}
+    styles = {}
+    for name, paths in directories.items():
+        kept[name] = [path for path in paths if layout.has_model(path)]
+        if style := _style([sql[path] for path in paths]):
+            styles[name] = style
     has_other_yaml = any(is_yaml(path) and not _is_ours(_content(folder, path)) for path in listed)
     return Survey(root, kept, projects, layout, reasons, styles, has_other_yaml)
 
 
-def _odd_folder(path: str) -> str | None:
-    return next((part for part in path.split("/")[:-1] if part in _NOT_MODELS or part[0] == "."), None)
+def _read_sql(folder: Path, files: list[str], dbt_projects: list[str], model_paths: list[str]) -> dict[str, str]:
+    """Read the SQL files that could be models. In a dbt project, only those under its model paths could."""
+    sql = {}
+    for path in sorted(filter(is_sql, files)):
+        if _is_within_any(path, model_paths) or not _is_within_any(path, dbt_projects):
+            sql[path] = decode(path, _content(folder, path), "replace")
+    of_dbt = {path: text for path, text in sql.items() if _is_within_any(path, model_paths)}
+    return of_dbt if len(of_dbt) > 0.95 * len(sql) else sql  # the few others are likely a program's own queries
+
+
+def _sql_root(paths: Iterable[str], model_paths: list[str]) -> str:
+    """Return the folder that holds all these files, or the usual root or dbt's model path that it is in."""
+    common = posixpath.commonpath([posixpath.dirname(path) for path in paths] or [""]) or "."
+    for top in (DEFAULT_ROOT, *model_paths):
+        if is_within(common, top):
+            return top
+    return common
+
+
+def _is_within_any(path: str, folders: list[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def _folder_without_models(path: str) -> str | None:
+    """Name the first folder of a path that is hidden, or whose name says that it holds no models."""
+    for name in path.split("/")[:-1]:
+        if name in _NOT_MODELS or name.startswith("."):
+            return name
+    return None
 
 
 def _content(folder: Path, path: str) -> bytes:
@@ -94,10 +124,11 @@ def _is_ours(content: bytes) -> bool:
 def _directory(path: str, layout: Layout, models: list[str], model_paths: list[str]) -> str:
     """Return the file's first folder under `root`. If `root` is ".", go down to where that folder's SQL is."""
     # dbt's sources and blocks can be anywhere under its models.
-    if top := next((top for top in model_paths if is_within(path, top)), None):
-        return posixpath.relpath(top, layout.root)
+    for top in model_paths:
+        if is_within(path, top):
+            return posixpath.relpath(top, layout.root)
     first, slash, _ = posixpath.relpath(path, layout.root).partition("/")
-    if not slash or any(one.text.startswith("{table}") for one in layout.patterns):
+    if not slash or any(pattern.text.startswith("{table}") for pattern in layout.patterns):
         return "."
     if layout.root != "." or layout.patterns:
         return first
@@ -105,6 +136,7 @@ def _directory(path: str, layout: Layout, models: list[str], model_paths: list[s
 
 
 def _model_paths(folder: Path, project: str) -> list[str]:
+    """List the folders where a dbt project keeps its models."""
     path = posixpath.join(project, "dbt_project.yml")
     tops = as_list(mapping(read_yaml(path, read_file(folder, path)).data).get("model-paths", "models"))
     return [posixpath.normpath(posixpath.join(project, top)) for top in tops]
@@ -112,41 +144,68 @@ def _model_paths(folder: Path, project: str) -> list[str]:
 
 def _exclusions(folder: Path, layout: Layout, files: list[str], sql: dict[str, str]) -> Iterator[tuple[str, str]]:
     """Yield patterns for the files that would be taken for models or sidecars and are not, each with its reason."""
-
-    def pattern(path: str) -> str:
-        return "/" + re.sub(r"([][*?\\])", r"\\\1", posixpath.relpath(path, layout.root))
-
-    inside = (posixpath.relpath(path, layout.root) for path in files if is_sql(path) and layout.name(path))
-    for name in sorted({name for path in inside if (name := _odd_folder(path)) and name[0] != "."}):
+    for name in _folders_to_exclude(layout, files):
         yield f"{name}/", "not models"
+    yield from _included_files(folder, layout.root, sql)
+    for pattern in _other_tools_yaml(folder, layout.root, files, sql):
+        yield pattern, "another tool's"
 
-    included = {find_include(folder, path, name) for path, text in sql.items() for name in INCLUDE.findall(text)}
-    parts = included & sql.keys()
-    for parent, number in sorted(Counter(posixpath.dirname(str(path)) for path in parts).items()):
-        if number >= 0.75 * sum(is_within(path, parent or ".") for path in sql) and parent not in ("", layout.root):
-            yield f"{pattern(parent)}/", "other files include these"
+
+def _folders_to_exclude(layout: Layout, files: list[str]) -> list[str]:
+    names = set()
+    for path in files:
+        if is_sql(path) and layout.name(path):
+            name = _folder_without_models(posixpath.relpath(path, layout.root))
+            if name and not name.startswith("."):  # a hidden folder is never read
+                names.add(name)
+    return sorted(names)
+
+
+def _included_files(folder: Path, root: str, sql: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield a pattern and a reason for each SQL file that another includes, or for a folder that has little else."""
+    targets: set[str | None] = set()
+    for path, text in sql.items():
+        targets.update(find_include(folder, path, name) for name in INCLUDE.findall(text))
+    by_parent: defaultdict[str, list[str]] = defaultdict(list)
+    for path in sql:
+        if path in targets:
+            by_parent[posixpath.dirname(path)].append(path)
+    for parent, included in sorted(by_parent.items()):
+        files_in_parent = sum(is_within(path, parent or ".") for path in sql)
+        if len(included) >= 0.75 * files_in_parent and parent not in ("", root):
+            yield f"{_exact_pattern(parent, root)}/", "other files include these"
         else:
-            yield from (
-                (pattern(path), "another file includes it")
-                for path in sql
-                if path in parts and posixpath.dirname(path) == parent
-            )
+            for path in included:
+                yield _exact_pattern(path, root), "another file includes it"
 
-    stems = set(map(stem, sql))
-    contents = ((path, _content(folder, path)) for path in files if is_yaml(path) and not re.search(r"(^|/)\.", path))
-    others = [
-        path for path, content in contents if is_sidecar(path, content, stem(path) in stems) and not _is_ours(content)
-    ]
-    names, endings = {posixpath.basename(path) for path in others}, {posixpath.splitext(path)[1] for path in others}
-    if len(others) <= _MOST_LISTED or (len(names) > _MOST_LISTED and len(endings) > 1):
-        yield from ((pattern(path), "another tool's") for path in others)
-    else:
-        yield from (
-            (name, "another tool's") for name in sorted(names if len(names) <= _MOST_LISTED else [f"*{endings.pop()}"])
-        )
+
+def _other_tools_yaml(folder: Path, root: str, files: list[str], sql_paths: Iterable[str]) -> list[str]:
+    """List patterns for the YAML files that would be taken for sidecars, and are not."""
+    stems = set(map(stem, sql_paths))
+    paths = []
+    for path in files:
+        if is_yaml(path) and not re.search(r"(^|/)\.", path):
+            content = _content(folder, path)
+            if is_sidecar(path, content, stem(path) in stems) and not _is_ours(content):
+                paths.append(path)
+    if len(paths) > _MOST_LISTED:
+        names = {posixpath.basename(path) for path in paths}
+        if len(names) <= _MOST_LISTED:
+            return sorted(names)
+        endings = {posixpath.splitext(path)[1] for path in paths}
+        if len(endings) == 1:
+            return [f"*{endings.pop()}"]
+    return [_exact_pattern(path, root) for path in paths]
+
+
+def _exact_pattern(path: str, root: str) -> str:
+    return "/" + re.sub(r"([][*?\\])", r"\\\1", posixpath.relpath(path, root))
 
 
 def _style(texts: list[str]) -> str | None:
     """Name the style of placeholder that most of these files use."""
-    uses = Counter({style: sum(bool(pattern.search(text)) for text in texts) for style, pattern in _STYLES.items()})
-    return next((style for style, number in uses.most_common(1) if number), None)
+    uses: Counter[str] = Counter()
+    for style, pattern in _STYLES.items():
+        uses[style] = sum(bool(pattern.search(text)) for text in texts)
+    style, number = uses.most_common(1)[0]
+    return style if number else None

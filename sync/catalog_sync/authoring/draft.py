@@ -1,6 +1,5 @@
 """`draft`: creates or completes a sidecar from what is already known. It invents no text."""
 
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -23,7 +22,8 @@ from catalog_sync.yamlio.writer import COMMENT
 
 def draft(services: Services, paths: tuple[Path, ...], dataset: str | None, dry_run: bool) -> Written:
     author = Author(services.inventory, dry_run)
-    drafter = _Drafter(services, author, dataset, {stem(str(path.resolve())) for path in paths if path.is_file()})
+    named = {stem(str(path.resolve())) for path in paths if path.is_file()}
+    drafter = _Drafter(services, author, dataset, named)
     models = author.select(paths)
     advance = services.progress("Drafting", len(models))
     for model in models:
@@ -36,10 +36,13 @@ def draft(services: Services, paths: tuple[Path, ...], dataset: str | None, dry_
 class _Drafter:
     def __init__(self, services: Services, author: Author, dataset: str | None, named: set[str]) -> None:
         self._named = named  # the models that were named one by one, each as a path without its extension
-        self._services, self._project, self._graph = services, services.project, services.graph
-        self._author, self._dataset = author, dataset
+        self._services = services
+        self._project = services.project
+        self._graph = services.graph
+        self._author = author
+        self._dataset = dataset
         self._texts = cache(self._read_texts)
-        self._is_offline: defaultdict[str, bool] = defaultdict(bool)  # by service
+        self._offline: set[str] = set()  # "warehouse" and "catalog", once they cannot be reached
 
     def complete(self, model: Model) -> None:
         if why := self._graph.why_no_table(model):
@@ -54,30 +57,38 @@ class _Drafter:
             message = f"This sidecar already gives the dataset `{name.dataset}`, not `{self._dataset}`."
             raise SyncError("not-edited", message, "Correct its `dataset_id`.", sidecar.table.location)
         entry = ModelTable(model, name, platform.urn(name))
-        if isinstance(answer := self._from_warehouse(entry), Problem):
+        answer = self._from_warehouse(entry)
+        if isinstance(answer, Problem):
             message = f"Nothing was drafted for {name}. {answer.message}"
             self._author.add(replace(answer, message=message, location=Location(model.path)))
             return
-        if not (found := answer or self._from_sql(entry)):
+        table = answer or self._from_sql(entry)
+        if not table:
             return
-        # Text in a sidecar would replace what somebody typed into the catalog.
-        taken = sidecar.table.descriptions().keys() | self._edited(entry, sidecar)
-        for field in (Field("", found.comment), *found.fields):
-            key = column_key(field.name)
-            if key and not sidecar.listed(field.name):
-                sidecar.column(field.name).update(_marks(found, field.name))
-            comment = field.comment.strip() if is_literal(field.comment) else ""
-            if key not in taken and (text := comment or self._inherited(entry, key, ())):
-                sidecar.describe(field.name, text)
+        self._fill(sidecar, entry, table)
         self._author.save(sidecar, even_empty=True)
-        if is_guess and self._is_offline["warehouse"] and not self._dataset:
+        if is_guess and "warehouse" in self._offline and not self._dataset:
             cause = f"were put in the dataset `{name.dataset}`, which is only a guess"
             fix = "If it is wrong, delete the new sidecars, set `defaults.dataset_id` or `layout`, and draft again."
             message = f"The dataset `{name.dataset}` is only a guess."
             self._author.add(Problem("drafted-from-sql", message, fix, Location(sidecar.path), "notice", cause=cause))
 
+    def _fill(self, sidecar: SidecarEdit, entry: ModelTable, table: Found) -> None:
+        """List the table's columns, and describe it and them with the warehouse's comments or with upstream text."""
+        # Text in a sidecar would replace what somebody typed into the catalog.
+        described = sidecar.table.descriptions().keys() | self._edited_in_catalog(entry, sidecar)
+        for field in (Field("", table.comment), *table.fields):
+            key = column_key(field.name)
+            if key and not sidecar.listed(field.name):
+                sidecar.column(field.name).update(_role_comment(table, field.name))
+            if key in described:
+                continue
+            comment = field.comment.strip() if is_literal(field.comment) else ""
+            if text := comment or self._inherited(entry, key, ()):
+                sidecar.describe(field.name, text)
+
     def _from_warehouse(self, entry: ModelTable) -> Found | Problem | None:
-        if self._is_offline["warehouse"]:
+        if "warehouse" in self._offline:
             return None
         try:
             answer = self._services.warehouse(entry.template).inspect([entry.name], lambda: None)[entry.name]
@@ -93,7 +104,7 @@ class _Drafter:
         return None
 
     def _go_offline(self, service: str, error: NoAccess, consequence: str) -> None:
-        self._is_offline[service] = True
+        self._offline.add(service)
         self._author.add(replace(error.problem, message=f"{consequence} {error}", level="warning"))
 
     def _from_sql(self, entry: ModelTable) -> Found | None:
@@ -120,8 +131,9 @@ class _Drafter:
         fields = tuple(Field(name) for name, _ in row.walk())
         return Found(entry.name, "table", fields, "", *self._graph.script(model).layout())
 
-    def _edited(self, entry: ModelTable, sidecar: SidecarEdit) -> set[str]:
-        if self._is_offline["catalog"]:
+    def _edited_in_catalog(self, entry: ModelTable, sidecar: SidecarEdit) -> set[str]:
+        """Find the keys of the descriptions that somebody has edited in the catalog."""
+        if "catalog" in self._offline:
             return set()
         try:
             state = read_table(self._services.catalog(entry.template), entry.urn, [DESCRIPTION])
@@ -144,19 +156,22 @@ class _Drafter:
         if not (value and value.is_copy):
             return ""
         (origin,) = value.origins
-        if not (upstream := self._graph.builder(self._graph.urn(entry.model, origin.table), origin.table)):
+        upstream = self._graph.builder(self._graph.urn(entry.model, origin.table), origin.table)
+        if not upstream:
             return ""
         if origin.column and (text := self._texts(upstream.model.yml_path).get(origin.column)):
             return text.typed or text.value
         return self._inherited(upstream, origin.column, (*seen, entry.urn))
 
     def _read_texts(self, path: str | None) -> dict[str, Text]:
-        table, _ = self._project.sidecar(path) if path else (None, [])
+        if not path:
+            return {}
+        table, _ = self._project.sidecar(path)
         return table.descriptions() if table else {}
 
 
-def _marks(found: Found, column: str) -> dict[str, str]:
+def _role_comment(table: Found, column: str) -> dict[str, str]:
     """Note a partition or clustering column in a comment, since a description would replace the column's own."""
-    roles = {"partition": found.partitioned_by, "clustering": found.clustered_by}
+    roles = {"partition": table.partitioned_by, "clustering": table.clustered_by}
     held = [role for role, names in roles.items() if column_key(column) in map(column_key, names)]
     return {COMMENT: f"{' and '.join(held)} column"} if held else {}

@@ -1,7 +1,7 @@
 """`import dbt`: a sidecar for each model, seed and source table. What a sidecar already says is never replaced."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -32,10 +32,10 @@ def import_dbt(services: Services, path: Path, dataset: str | None, dry_run: boo
     if manifest and not dataset:
         shown = Path(os.path.relpath(manifest, services.project.root)).as_posix()
         resources = read_manifest(manifest, shown, services.project.shared_text)
-        beside = (file for one in {(folder / one.file).parent for one in resources} for file in one.glob("*.y*ml"))
-        newer = (file for file in beside if file.stat().st_mtime > manifest.stat().st_mtime)
-        is_stale = any(is_dbt_file(file.name, file.read_bytes()) for file in newer)
-        message = "This manifest was read" + (", although dbt's files have changed since." if is_stale else ".")
+        is_stale = _is_stale(manifest, {(folder / resource.file).parent for resource in resources})
+        message = "This manifest was read."
+        if is_stale:
+            message = "This manifest was read, although dbt's files have changed since."
         fix = "Its datasets are those of the target that wrote it. Give --dataset to read the files instead."
         author.add(Problem("dataset-assumed", message, fix, Location(shown), "warning" if is_stale else "notice"))
     else:
@@ -45,10 +45,20 @@ def import_dbt(services: Services, path: Path, dataset: str | None, dry_run: boo
         author.add(*files.problems)
     importer = _Importer(services.project, author, folder)
     # Models first, since a source may name the table of one.
-    for resource in sorted(resources, key=lambda one: not is_sql(one.file)):
+    for resource in sorted(resources, key=lambda resource: not is_sql(resource.file)):
         importer.convert(resource)
     importer.report_left_out()
     return author.finish()
+
+
+def _is_stale(manifest: Path, folders: Iterable[Path]) -> bool:
+    """Tell whether any of dbt's YAML files in these folders is newer than the manifest."""
+    written = manifest.stat().st_mtime
+    for folder in folders:
+        for file in folder.glob("*.y*ml"):
+            if file.stat().st_mtime > written and is_dbt_file(file.name, file.read_bytes()):
+                return True
+    return False
 
 
 def _place(project: Project, dataset: str | None, path: str) -> Place:
@@ -59,23 +69,39 @@ def _place(project: Project, dataset: str | None, path: str) -> Place:
 
 def _locate(path: Path) -> tuple[Path, Path | None]:
     """Find the project's folder, and the manifest to read, if any."""
-    for folder in (path, *path.parents) if path.exists() else ():
-        if (folder / "dbt_project.yml").is_file():
-            manifest = path if path.suffix == ".json" else path / "target/manifest.json"
-            return folder, manifest if manifest.is_file() else None
+    if path.exists():
+        for folder in (path, *path.parents):
+            if (folder / "dbt_project.yml").is_file():
+                manifest = path if path.suffix == ".json" else path / "target/manifest.json"
+                return folder, manifest if manifest.is_file() else None
     for manifest in (path, path / "manifest.json", path / "target/manifest.json"):
         if manifest.suffix == ".json" and manifest.is_file():
-            return manifest.parent.parent if manifest.parent.name == "target" else manifest.parent, manifest
+            folder = manifest.parent.parent if manifest.parent.name == "target" else manifest.parent
+            return folder, manifest
     fix = "Name the folder with dbt_project.yml, or a manifest.json."
     raise ConfigError("path-not-found", f"{path} is not a dbt project.", fix)
 
 
+def _without_overridden_text(parts: Sequence[Described]) -> Iterator[Described]:
+    """Yield each part. Where a column is listed again, only its last entry keeps its text, as in dbt."""
+    last_parts = {column_key(part.name): part for part in parts}
+    for part in parts:
+        last = last_parts[column_key(part.name)]
+        if part is last:
+            yield part
+        else:
+            fault = "" if part.text in ("", last.text) else "dbt takes a later entry"
+            yield replace(part, text="", fault=fault)
+
+
 class _Importer:
     def __init__(self, project: Project, author: Author, folder: Path) -> None:
-        self._project, self._author, self._folder = project, author, folder
+        self._project = project
+        self._author = author
+        self._folder = folder
         self._by_stem = {stem(model.path): model for model in author.inventory.models}
-        self._used: set[Reference] = set()
-        self._meta_keys: set[str] = set()
+        self._used: set[Reference] = set()  # the tags and owners that were added
+        self._meta_keys: set[str] = set()  # those that were left out
         self._tests = 0
 
     def convert(self, resource: Resource) -> None:
@@ -103,7 +129,9 @@ class _Importer:
             self._author.add(Problem("not-imported", message, error.problem.fix, resource.location, "warning"))
 
     def _model(self, resource: Resource) -> Model:
-        config, file = self._project.config, self._folder / resource.file
+        """Find the model that a resource describes. A source or a seed may get a new one, with only a sidecar."""
+        config = self._project.config
+        file = self._folder / resource.file
         if not file.is_relative_to(self._project.root) or (is_sql(resource.file) and not file.exists()):
             alike = [model for path, model in self._by_stem.items() if PurePosixPath(path).name == file.stem]
             if len(alike) != 1:
@@ -114,44 +142,51 @@ class _Importer:
         if not (directory := config.directory_of(path)):
             raise SyncError("not-imported", "Its directory is not listed.", how_to_list(config, path))
         if directory.layout.hides(path) or (is_sql(path) and not directory.layout.name(path)):
-            raise SyncError(
-                "not-imported", "`layout` or `exclude` leaves its file out.", f"Change that in {config.path}."
-            )
+            fix = f"Change that in {config.path}."
+            raise SyncError("not-imported", "`layout` or `exclude` leaves its file out.", fix)
         if stem(path) in self._by_stem:
             return self._by_stem[stem(path)]
         suffix = ".yaml" if (self._project.root / f"{stem(path)}.yml").exists() else ".yml"
         return Model(None, stem(path) + suffix, directory)
 
     def _fill(self, sidecar: SidecarEdit, resource: Resource) -> list[Problem]:
-        own, skipped = sidecar.table.descriptions(), []
-        last = {column_key(part.name): part for part in resource.parts}
-        for part in resource.parts:
-            if (later := last[column_key(part.name)]) is not part:
-                fault = "dbt takes a later entry" if part.text not in ("", later.text) else ""
-                part = replace(part, text="", fault=fault)
-            key, column = column_key(part.name), sidecar.listed(part.name)
-            if why := part.fault or self._conflict(part, own.get(key)):
+        """Add the descriptions, tags and owners that the sidecar lacks, and report the descriptions left out."""
+        existing = sidecar.table.descriptions()
+        skipped = []
+        for part in _without_overridden_text(resource.parts):
+            key = column_key(part.name)
+            if why := part.fault or self._conflict(part, existing.get(key)):
                 subject = f"`{part.name}` in the {resource.title}" if part.name else f"the {resource.title}"
                 message = f"The description of {subject} was not imported: {why}."
                 skipped.append(Problem("not-imported", message, "Write it in the sidecar.", part.location, "warning"))
-            elif part.text and key not in own:
+            elif part.text and key not in existing:
                 sidecar.describe(part.name, part.text)
-            lists = sidecar.table.lists if not part.name else column.lists if column else {}
-            if tags := self._missing("tag", part.tags, lists.get("tags", ())):
-                (sidecar.column(part.name) if part.name else sidecar.block)["tags"] = Extend(tags)
-        if owners := self._missing("owner", resource.owners, sidecar.table.lists.get("owners", ())):
+            self._add_tags(sidecar, part)
+        if owners := self._new_names("owner", resource.owners, sidecar.table.lists.get("owners", ())):
             sidecar.block["owners"] = Extend(owners)
-        self._meta_keys.update(resource.meta.keys() - {"owner", "owners"}, *(one.meta for one in resource.parts))
+        self._meta_keys.update(resource.meta.keys() - {"owner", "owners"})
+        for part in resource.parts:
+            self._meta_keys.update(part.meta)
         return skipped
 
-    def _conflict(self, part: Described, own: Text | None) -> str:
-        if own and part.text and part.text not in (own.value, own.typed):
+    def _add_tags(self, sidecar: SidecarEdit, part: Described) -> None:
+        holder = sidecar.listed(part.name) if part.name else sidecar.table
+        listed = holder.lists.get("tags", ()) if holder else ()
+        if tags := self._new_names("tag", part.tags, listed):
+            patch = sidecar.column(part.name) if part.name else sidecar.block
+            patch["tags"] = Extend(tags)
+
+    def _conflict(self, part: Described, existing: Text | None) -> str:
+        """Say why a description cannot go into the sidecar. The answer is empty if it can."""
+        if existing and part.text and part.text not in (existing.value, existing.typed):
             return "the sidecar has another"
         if any(self._project.shared_text.text_of(name) is None for name in REFERENCE.findall(part.text)):
             return "a sidecar would not read it as the same text"
         return ""
 
-    def _missing(self, kind: str, names: list[str], listed: Iterable[Member]) -> list[str]:
+    def _new_names(self, kind: str, names: list[str], listed: Iterable[Member]) -> list[str]:
+        """Return the tags or owners to add. Note them for the report, as well as those that Jinja computes."""
+
         def reference(name: str) -> Reference:
             return Reference.to_owner(name) if kind == "owner" else Reference(kind, name)
 
@@ -162,9 +197,9 @@ class _Importer:
         return missing
 
     def report_left_out(self) -> None:
-        declared = {one.reference for one in self._project.config.vocabulary}
+        declared = {entry.reference for entry in self._project.config.vocabulary}
         for kind in ("tag", "group"):
-            if names := sorted(one.name for one in self._used - declared if one.kind == kind):
+            if names := sorted(reference.name for reference in self._used - declared if reference.kind == kind):
                 message = f"The sidecars now name these {kind}s: {listing(names, 100)}."
                 fix = f"Declare those that the catalog lacks under `vocabulary.{kind}s` in datasets.yml."
                 self._author.add(Problem("unknown-reference", message, fix, level="notice"))

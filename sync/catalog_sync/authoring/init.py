@@ -1,12 +1,12 @@
 """`init` sets a repository up, or writes a small example project. It overwrites nothing."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
 
-from catalog_sync.authoring.detect import Survey, survey
+from catalog_sync.authoring.detect import Survey, survey_repository
 from catalog_sync.authoring.first_config import FirstConfig
 from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.codec import to_json
@@ -23,7 +23,8 @@ from catalog_sync.yamlio.writer import inline
 
 _WORKFLOW = ".github/workflows/datahub-metadata-sync.yaml"
 _SKILL = "datahub-metadata/SKILL.md"
-_SCHEMA, _EDITOR = ".vscode/catalog-sync.schema.json", ".vscode/settings.json"
+_SCHEMA = ".vscode/catalog-sync.schema.json"
+_EDITOR = ".vscode/settings.json"
 _USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
 _SOME_SERVICE = "my-service"
 _KEPT = "This file already exists, so it was not changed."
@@ -36,11 +37,11 @@ def write_example(folder: Path) -> Written:
     source = bundled_files()
     dags = sorted(path for path in walk(source, "dags") if "__pycache__" not in path)
     paths = ["datasets.yml", baseline_path("datasets.yml"), DEFAULT_TEMPLATE, *dags]
-    return _write(folder, {path: (source / path).read_bytes() for path in paths})
+    return _write_new(folder, {path: (source / path).read_bytes() for path in paths})
 
 
 def write_skill(folder: Path, skills: str) -> Written:
-    return _write(folder, {f"{skills}/{_SKILL}": _bundled(f"templates/skills/{_SKILL}")})
+    return _write_new(folder, {f"{skills}/{_SKILL}": _bundled(f"templates/skills/{_SKILL}")})
 
 
 def init(
@@ -50,67 +51,83 @@ def init(
         raise ConfigError("usage", "With OpenMetadata, the warehouse must be BigQuery.", "Leave out --platform.")
     if service and catalog != "openmetadata":
         raise ConfigError("usage", "Only OpenMetadata has services.", "Add `--catalog openmetadata`.")
-    found = survey(folder := folder.resolve())
-    if not found.directories:
+    folder = folder.resolve()
+    survey = survey_repository(folder)
+    if not survey.directories:
         fix = "Run this at your repository's root, or try `catalog-sync init --example` in a new folder."
         raise ConfigError("config", f"There are no SQL files in {folder}.", fix)
+    service = (service or _SOME_SERVICE) if catalog == "openmetadata" else ""
     config = next((place for place in PLACES if lexists(folder / place)), PLACES[0])
     template = f"templates/{platform}-recipe.template.yml"
-    first = FirstConfig(folder, found, platform, template)
-    first.service = (service or _SOME_SERVICE) if catalog == "openmetadata" else ""
-    projects = [project] if project else first.projects
-    files = {config: first.text()}
+    first_config = FirstConfig(folder, survey, platform, template, service)
+    projects = [project] if project else first_config.projects
+    branch = _default_branch(folder)
+
+    files = {config: first_config.text()}
     if not lexists(folder / config):  # an existing datasets.yml may name another template
-        names = (projects if platform == "bigquery" else projects[:1]) or ["my-project"]
-        files[template] = _bundled(template).replace("my-project", inline(names)[1:-1])
-    branch = _branch(folder)
+        files[template] = _recipe(template, projects if platform == "bigquery" else projects[:1])
     files[_WORKFLOW] = _workflow(platform).replace("[main]", inline([branch]))
-    if first.service:
+    if service:
         files |= {path: _for_openmetadata(files[path]) for path in files.keys() & {template, _WORKFLOW}}
-    files[_SCHEMA] = to_json(sidecar_schema(any("{table}" in one.text for one in found.layout.patterns))) + "\n"
-    setting = {"yaml.schemas": {f"./{_SCHEMA}": (globs := _sidecar_globs(found))}}
+    files[_SCHEMA] = to_json(sidecar_schema(survey.layout.gives("table"))) + "\n"
+    globs = _sidecar_globs(survey)
+    editor_setting = {"yaml.schemas": {f"./{_SCHEMA}": globs}}
     if globs:
-        files[_EDITOR] = to_json(setting) + "\n"
-    written = _write(folder, files)
+        files[_EDITOR] = to_json(editor_setting) + "\n"
+    written = _write_new(folder, files)
     created = {file.path for file in written.files}
 
-    def todo(path: str, message: str, fix: str) -> None:
-        written.problems.append(Problem("to-do", message, fix, Location(path), "notice"))
-
     if template in created and not projects and "my-project" in files[template]:
-        todo(
-            template,
-            "The SQL does not say which project it writes to.",
-            "Put yours in place of `my-project`, or use your daily recipe.",
-        )
-    written.problems += _service_to_do(first.service, config, config in created)
+        fix = "Put yours in place of `my-project`, or use your daily recipe."
+        written.problems.append(_to_do(template, "The SQL does not say which project it writes to.", fix))
+    written.problems += _service_to_dos(service, config, config in created)
     if _WORKFLOW in created:
-        todo(_WORKFLOW, "The action has no version yet.", "Replace `OWNER/catalog-sync@COMMIT`.")
-        fix = f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
-        fix += "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN."
-        todo(
-            _WORKFLOW,
-            "Any branch can use the secrets of an environment that has no rules.",
-            _for_openmetadata(fix) if first.service else fix,
-        )
-    if _EDITOR in files.keys() - created and _SCHEMA not in decode(_EDITOR, (folder / _EDITOR).read_bytes(), "replace"):
-        todo(_EDITOR, "The editor does not know the sidecars' schema.", f"Add {to_json(setting, None)[1:-1]}.")
-    for path in found.dbt_projects:
-        todo(f"{path}/dbt_project.yml", "This is a dbt project.", f"`catalog-sync import dbt {path}` converts it.")
+        written.problems += _workflow_to_dos(branch, is_openmetadata=bool(service))
+    if globs and _EDITOR not in created:
+        written.problems += _editor_to_dos(folder, editor_setting)
+    written.problems += map(_dbt_to_do, survey.dbt_projects)
     with suppress(ConfigError):  # a datasets.yml or a template that was there may be faulty, and `validate` says how
-        written.problems += first.read_models(config, config in created, projects)
+        written.problems += first_config.read_models(config, config in created, projects)
     return written
 
 
-def _service_to_do(service: str, config: str, is_new: bool) -> list[Problem]:
+def _to_do(path: str, message: str, fix: str) -> Problem:
+    return Problem("to-do", message, fix, Location(path), "notice")
+
+
+def _service_to_dos(service: str, config: str, is_new: bool) -> Iterator[Problem]:
     if service and not is_new:
-        message = "This file chooses the catalog."
         fix = f"Unless it has `catalog`, add `catalog: {inline({'type': 'openmetadata', 'service': service})}`."
+        yield _to_do(config, "This file chooses the catalog.", fix)
     elif service == _SOME_SERVICE:
-        message, fix = "The service has no name yet.", f"Put that of your BigQuery service in place of `{service}`."
-    else:
-        return []
-    return [Problem("to-do", message, fix, Location(config), "notice")]
+        fix = f"Put that of your BigQuery service in place of `{service}`."
+        yield _to_do(config, "The service has no name yet.", fix)
+
+
+def _workflow_to_dos(branch: str, is_openmetadata: bool) -> Iterator[Problem]:
+    yield _to_do(_WORKFLOW, "The action has no version yet.", "Replace `OWNER/catalog-sync@COMMIT`.")
+    fix = f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
+    fix += "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN."
+    if is_openmetadata:
+        fix = _for_openmetadata(fix)
+    yield _to_do(_WORKFLOW, "Any branch can use the secrets of an environment that has no rules.", fix)
+
+
+def _editor_to_dos(folder: Path, setting: Mapping[str, object]) -> Iterator[Problem]:
+    """Say what to add to the editor's settings, which were there already."""
+    if _SCHEMA not in decode(_EDITOR, (folder / _EDITOR).read_bytes(), "replace"):
+        without_braces = to_json(setting, None)[1:-1]
+        yield _to_do(_EDITOR, "The editor does not know the sidecars' schema.", f"Add {without_braces}.")
+
+
+def _dbt_to_do(path: str) -> Problem:
+    return _to_do(f"{path}/dbt_project.yml", "This is a dbt project.", f"`catalog-sync import dbt {path}` converts it.")
+
+
+def _recipe(template: str, projects: list[str]) -> str:
+    """Return a bundled recipe template, with these projects in place of its example."""
+    without_brackets = inline(projects or ["my-project"])[1:-1]
+    return _bundled(template).replace("my-project", without_brackets)
 
 
 def _for_openmetadata(text: str) -> str:
@@ -124,13 +141,14 @@ def _for_openmetadata(text: str) -> str:
     return re.sub("DATAHUB_(?:GMS_)?", "OPENMETADATA_", text).replace("DataHub metadata sync", "OpenMetadata sync")
 
 
-def _sidecar_globs(found: Survey) -> list[str]:
+def _sidecar_globs(survey: Survey) -> list[str]:
     """List patterns that match sidecars and no other tool's YAML, for the editor."""
-    stems = [re.sub(r"\{\w+\}", "*", one.text.removesuffix(".sql")) for one in found.layout.patterns]
-    if found.dbt_projects or (found.has_other_yaml and (not stems or any(one.endswith("*") for one in stems))):
+    stems = [re.sub(r"\{\w+\}", "*", pattern.text.removesuffix(".sql")) for pattern in survey.layout.patterns]
+    matches_any_name = not stems or any(stem.endswith("*") for stem in stems)
+    if survey.dbt_projects or (survey.has_other_yaml and matches_any_name):
         return []
-    stems = stems or [f"{name}/**/*" for name in found.directories]
-    return [f"{found.root}/{one}.{{yml,yaml}}".replace("./", "") for one in stems]
+    stems = stems or [f"{name}/**/*" for name in survey.directories]
+    return [f"{survey.root}/{stem}.{{yml,yaml}}".replace("./", "") for stem in stems]
 
 
 def _bundled(path: str) -> str:
@@ -138,6 +156,7 @@ def _bundled(path: str) -> str:
 
 
 def _workflow(platform: str) -> str:
+    """Return the workflow. For a database, its variables take the place of Google's sign-in."""
     text = _bundled(_WORKFLOW.replace(".github", "templates"))
     if platform == "bigquery":
         return text
@@ -146,13 +165,13 @@ def _workflow(platform: str) -> str:
     plan, publish = text.split("\n  publish:")
     for name in re.findall(rf"\$\{{({platform.upper()}_\w+)", recipe):
         store = "secrets" if is_secret(name) else "vars"
-        reading = re.sub("_(USER|PASSWORD)$", r"_READ_\1", name)
-        plan += f"          {name}: ${{{{ {store}.{reading} }}}}\n"
+        read_only_name = re.sub("_(USER|PASSWORD)$", r"_READ_\1", name)
+        plan += f"          {name}: ${{{{ {store}.{read_only_name} }}}}\n"
         publish += f"          {name}: ${{{{ {store}.{name} }}}}\n"
     return f"{plan}\n  publish:{publish}"
 
 
-def _write(folder: Path, files: Mapping[str, str | bytes]) -> Written:
+def _write_new(folder: Path, files: Mapping[str, str | bytes]) -> Written:
     written = Written()
     for path, text in files.items():
         if lexists(folder / path):
@@ -164,7 +183,7 @@ def _write(folder: Path, files: Mapping[str, str | bytes]) -> Written:
     return written
 
 
-def _branch(folder: Path) -> str:
+def _default_branch(folder: Path) -> str:
     with suppress(GitError):
         return Git(folder).line("symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
     with suppress(GitError):

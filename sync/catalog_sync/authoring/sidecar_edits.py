@@ -11,6 +11,7 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Exit, Location, Problem, SyncError, exit_code_of
 from catalog_sync.model.results.commands import FileEdit, Written
 from catalog_sync.model.table import Column, Table, TableName, column_key
+from catalog_sync.model.warehouse import Platform
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.files import read_file, write_atomically
 from catalog_sync.project.inventory import Inventory
@@ -27,14 +28,17 @@ class SidecarEdit:
     """A sidecar as it stands, and what is to change in it."""
 
     def __init__(self, path: str, content: bytes | None, table: Table, identity: Json) -> None:
-        self.path, self.content, self.table = path, content, table
-        self._identity = identity
+        self.path = path
+        self.content = content  # None if the file does not exist yet
+        self.table = table
+        self._identity = identity  # the keys that name the table in a new file
         self._listed = list(table.columns)
         self._indexes = {column_key(column.name): index for index, column in enumerate(table.columns)}
-        self._columns: dict[str, Json] = {}
+        self._columns: dict[str, Json] = {}  # the patch for each column, by its key
         self.block: Json = {}  # the patch for `table`
 
     def listed(self, name: str) -> Column | None:
+        """Return the column as the file has it now."""
         index = self._indexes.get(column_key(name))
         return None if index is None else self._listed[index]
 
@@ -43,9 +47,12 @@ class SidecarEdit:
         return self._columns.setdefault(column_key(name), {} if self.listed(name) else {"name": name})
 
     def describe(self, column: str, text: str) -> None:
-        (self.column(column) if column else self.block)["description"] = text
+        """Give a column a description, or the table if `column` is empty."""
+        patch = self.column(column) if column else self.block
+        patch["description"] = text
 
     def descriptions(self) -> int:
+        """Count the new descriptions."""
         return sum("description" in patch for patch in (self.block, *self._columns.values()))
 
     def drop_descriptions(self, is_unwanted: Callable[[str], bool]) -> list[str]:
@@ -57,10 +64,19 @@ class SidecarEdit:
         return keys
 
     def patch(self, even_empty: bool) -> Json:
-        added = [patch for key, patch in self._columns.items() if key not in self._indexes]
-        patched = {self._indexes[key]: patch for key, patch in self._columns.items() if key in self._indexes and patch}
-        patch: Json = {"table": self.block} if self.block else {}
-        patch |= {"columns": Extend(added, patched)} if added or patched else {}
+        """Return the patch for the whole file. With `even_empty`, a new file is made though it only names a table."""
+        added = []
+        changed = {}
+        for key, column_patch in self._columns.items():
+            if key not in self._indexes:
+                added.append(column_patch)
+            elif column_patch:
+                changed[self._indexes[key]] = column_patch
+        patch: Json = {}
+        if self.block:
+            patch["table"] = self.block
+        if added or changed:
+            patch["columns"] = Extend(added, changed)
         if self.content is None and (patch or even_empty):
             patch.pop("table", None)
             return {"version": 1, "table": self._identity | self.block, **patch}
@@ -69,17 +85,22 @@ class SidecarEdit:
 
 def is_literal(text: str) -> bool:
     """Tell whether a sidecar that held this text would read it back the same."""
-    return not REFERENCE.search(text) and not any("\ud800" <= character <= "\udfff" for character in text)
+    has_surrogate = any("\ud800" <= character <= "\udfff" for character in text)
+    return not REFERENCE.search(text) and not has_surrogate
 
 
 class Author:
+    """Opens and saves sidecars for a command, and gathers the files and problems that it reports."""
+
     def __init__(self, inventory: Inventory, dry_run: bool, into: Written | None = None) -> None:
-        self._project, self.inventory = inventory.project, inventory
+        self.inventory = inventory
+        self._project = inventory.project
         self._written = into or Written(dry_run)
         self._paths = {entry.urn: entry.model.path for entry in self.inventory.described}
 
     def add(self, *problems: Problem) -> None:
-        self._written.problems += [replace(one, message=self._project.secrets.redact(one.message)) for one in problems]
+        for problem in problems:
+            self._written.problems.append(replace(problem, message=self._project.secrets.redact(problem.message)))
 
     def select(self, paths: tuple[Path, ...]) -> list[Model]:
         selection = select(self._project.root, self._project.config, self.inventory.models, Selector(paths))
@@ -94,7 +115,8 @@ class Author:
         except SyncError as error:
             if error.exit_code != Exit.FILES:
                 raise
-            self.add(*(replace(one, location=one.location or Location(path)) for one in error.problems))
+            for problem in error.problems:
+                self.add(replace(problem, location=problem.location or Location(path)))
 
     def open(self, model: Model, name: TableName) -> SidecarEdit:
         """Open a model's sidecar, or start one for the table `name` if it has none."""
@@ -102,45 +124,72 @@ class Author:
         if model.yml_path and lexists(root / model.yml_path):
             content = read_file(root, model.yml_path)
             return SidecarEdit(model.yml_path, content, self._project.valid_sidecar(model.yml_path, content), {})
-        # A file that already has the usual name is another tool's.
-        names = (stem(model.path) + suffix for suffix in (".yml", ".yaml"))
-        free = (path for path in names if not (lexists(root / path) or model.directory.layout.hides(path)))
-        if not (path := next(free, "")):
-            raise SyncError("not-edited", "Both names that its sidecar could have are taken or excluded.", "Free one.")
+        path = self._free_path(model)
         table = with_defaults(Table(name, Location(path)), model.defaults)
         platform = self._project.named_platform(model.directory.template)
         name = platform.name(table)
-        if (other := self._paths.setdefault(platform.urn(name), path)) != path:
+        first_path = self._paths.setdefault(platform.urn(name), path)
+        if first_path != path:
             fix = "Keep one sidecar, beside the file that builds it. Put files that only update it under `exclude`."
-            raise SyncError("duplicate-table", f"{name} is already described in {other}.", fix)
-        defaults = model.defaults.name
-        usual_project = [defaults.project] if defaults.project else platform.projects or [""]
-        identity: Json = {} if usual_project == [name.project] else {"project_id": name.project}
-        identity |= {} if name.dataset == defaults.dataset else {"dataset_id": name.dataset}
-        identity |= {"name": name.table} | ({} if model.sql_path else {"external": True})
-        return SidecarEdit(path, None, table, identity)
+            raise SyncError("duplicate-table", f"{name} is already described in {first_path}.", fix)
+        return SidecarEdit(path, None, table, _identity(model, name, platform))
+
+    def _free_path(self, model: Model) -> str:
+        """Choose the path of a new sidecar. A file that already has the usual name is another tool's."""
+        for suffix in (".yml", ".yaml"):
+            path = stem(model.path) + suffix
+            if not (lexists(self._project.root / path) or model.directory.layout.hides(path)):
+                return path
+        raise SyncError("not-edited", "Both names that its sidecar could have are taken or excluded.", "Free one.")
 
     def save(self, sidecar: SidecarEdit, even_empty: bool = False) -> None:
         for column in sidecar.drop_descriptions(self._project.secrets.is_in):
             subject = f"The description of `{column}`" if column else "The table's description"
-            message, fix = f"{subject} was left out: {HOLDS_SECRET}.", "Take the secret out of it, and run again."
+            message = f"{subject} was left out: {HOLDS_SECRET}."
+            fix = "Take the secret out of it, and run again."
             self.add(Problem("not-imported", message, fix, Location(sidecar.path), "warning"))
         if not (patch := sidecar.patch(even_empty)):
             return
         edited = edit_yaml(sidecar.path, sidecar.content, patch)
-        file, diff = self._project.root / sidecar.path, ""
+        diff = ""
         if self._written.dry_run:
-            old, new = (decode(sidecar.path, content).splitlines() for content in (sidecar.content or b"", edited))
-            before = f"a/{sidecar.path}" if sidecar.content else "/dev/null"
-            diff = "".join(f"{line}\n" for line in unified_diff(old, new, before, f"b/{sidecar.path}", lineterm=""))
-        elif (file.read_bytes() if file.exists() else None) != sidecar.content:
-            raise SyncError("not-edited", "This file was saved by something else meanwhile.", "Run again.")
+            diff = _diff(sidecar, edited)
         else:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(file, edited)
+            self._write(sidecar, edited)
         self._written.files.append(FileEdit(sidecar.path, sidecar.content is None, diff, edited if diff else b""))
         self._written.descriptions += sidecar.descriptions()
+
+    def _write(self, sidecar: SidecarEdit, edited: bytes) -> None:
+        file = self._project.root / sidecar.path
+        on_disk = file.read_bytes() if file.exists() else None
+        if on_disk != sidecar.content:
+            raise SyncError("not-edited", "This file was saved by something else meanwhile.", "Run again.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, edited)
 
     def finish(self) -> Written:
         self._written.exit_code = exit_code_of(self._written.problems)
         return self._written
+
+
+def _identity(model: Model, name: TableName, platform: Platform) -> Json:
+    """Return the keys by which a new sidecar names its table. A project or dataset that is implied is left out."""
+    defaults = model.defaults.name
+    implied_projects = [defaults.project] if defaults.project else platform.projects or [""]
+    identity: Json = {}
+    if implied_projects != [name.project]:
+        identity["project_id"] = name.project
+    if name.dataset != defaults.dataset:
+        identity["dataset_id"] = name.dataset
+    identity["name"] = name.table
+    if not model.sql_path:
+        identity["external"] = True
+    return identity
+
+
+def _diff(sidecar: SidecarEdit, edited: bytes) -> str:
+    old_lines = decode(sidecar.path, sidecar.content or b"").splitlines()
+    new_lines = decode(sidecar.path, edited).splitlines()
+    old_name = f"a/{sidecar.path}" if sidecar.content else "/dev/null"
+    lines = unified_diff(old_lines, new_lines, old_name, f"b/{sidecar.path}", lineterm="")
+    return "".join(f"{line}\n" for line in lines)
