@@ -2,11 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO_READY := .venv/.installed-for-demo
 READY := .venv/.installed
+PYTEST := $(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 
 # uv compiles nothing, so with this set, every command would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo week test bench lint lint-workflows lock picture
+.PHONY: demo week test test-all bench lint lint-workflows lock picture
 
 demo: $(DEMO_READY)
 	@$(BIN)/python examples/demo.py
@@ -15,7 +16,11 @@ week: $(DEMO_READY)
 	$(BIN)/python examples/week.py
 
 test: $(READY)
-	$(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+# Adds the long sweeps, large inputs, builds and real waits.
+test-all: $(READY)
+	$(PYTEST)
 
 # For example: make bench ARGS="--only quick"
 bench: $(READY)

@@ -11,6 +11,7 @@ from hypothesis import settings
 
 import speed
 from catalog_sync.datahub.workarounds import silence_sdk
+from snapshot import STAND_INS, Snapshot, move_journals
 
 OFFLINE = Path(__file__).parent / "offline"
 _AMBIENT = (
@@ -27,6 +28,7 @@ _AMBIENT = (
     "COLUMNS",
     "FORCE_COLOR",
 )
+_fixtures_so_far = set()  # those that the current test has begun to set up, each with its parameter
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
@@ -54,10 +56,26 @@ def pytest_configure(config):
     silence_sdk()
     Path(home.name, ".gitconfig").write_text(speed.GIT_CONFIG)
     speed.trust_private_keys()
+    speed.reuse_private_keys()
 
 
 def pytest_collection_finish():
-    speed.freeze_imported_objects()
+    speed.freeze_live_objects()
+
+
+def pytest_runtest_setup():
+    _fixtures_so_far.clear()
+
+
+def pytest_fixture_setup(fixturedef, request):
+    if fixturedef.scope == "function":
+        _fixtures_so_far.add((fixturedef.argname, fixturedef.func, repr(getattr(request, "param", None))))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _short_garbage_collections():
+    yield
+    speed.freeze_live_objects()
 
 
 @pytest.fixture(autouse=True)
@@ -179,6 +197,32 @@ def actions(project, github, slack, orders, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def _snapshots():
+    return {}
+
+
+@pytest.fixture
+def set_up_once(request, project, tmp_path_factory, _snapshots):
+    """Lets a fixture run its costly steps for one test, and give later tests a copy of the result.
+
+    The copy has the project's files and what the catalog and BigQuery hold, so the steps must change nothing else.
+    Tests share a copy only if the same fixtures came before the steps.
+    """
+
+    def set_up_once(steps):
+        names = {name for name, _, _ in _fixtures_so_far}
+        servers = {name: request.getfixturevalue(name) for name in names & STAND_INS}
+        key = steps.__code__, frozenset(_fixtures_so_far)
+        if key in _snapshots:
+            _snapshots[key].restore(project, servers)
+        else:
+            steps()
+            _snapshots[key] = Snapshot(tmp_path_factory.mktemp("snapshot"), project, servers)
+
+    return set_up_once
+
+
+@pytest.fixture(scope="session")
 def _ingested(account, tmp_path_factory):
     """The project and the closed stand-ins after the one real run that `orders` copies."""
     folder, attempts = tmp_path_factory.mktemp("ingested"), Path(os.environ["OUTSIDE_ATTEMPTS"])
@@ -206,8 +250,7 @@ def orders(project, gms, bigquery, _ingested):
     first_project, first_gms, first_bigquery = _ingested
     shutil.copytree(first_project.root, project.root, dirs_exist_ok=True)
     project.git("update-index", "--refresh")
-    for journal in project.root.glob(".catalog-sync/runs/*.jsonl"):
-        journal.write_text(journal.read_text().replace(first_gms.url, gms.url))
+    move_journals(project, first_gms.url, gms.url)
     gms.aspects.update(deepcopy(first_gms.aspects))
     gms.versions.update(first_gms.versions)
     gms.history.update(deepcopy(first_gms.history))

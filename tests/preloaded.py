@@ -27,4 +27,4 @@ for name in _LIBRARIES:
 import_module("datahub.ingestion.source.source_registry").source_registry.get("bigquery")
 import_module("datahub.ingestion.sink.sink_registry").sink_registry.get("console")
 speed.trust_private_keys()
-speed.freeze_imported_objects()
+speed.freeze_live_objects()

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import dedent
 
 import yaml
@@ -68,8 +71,10 @@ class Project:
     def __init__(self, root):
         self.root = root
         self.settings = {}  # those that every datasets.yml of this project has
-        root.mkdir()
-        self.git("init", "--initial-branch=main")
+        for folder in (".git/objects/info", ".git/objects/pack", ".git/refs/heads", ".git/refs/tags"):
+            (root / folder).mkdir(parents=True)
+        for path, content in _files_of_a_new_repository().items():
+            self.write(path, content)
         self.write("datasets.yml", "- dw1\n")
         self.write(TEMPLATE, (CHECKOUT / TEMPLATE).read_text())
         (root / "dags/sql/dw1").mkdir(parents=True)
@@ -81,8 +86,8 @@ class Project:
 
     def commit(self, message="Change"):
         self.git("add", "--all")
-        self.git("commit", "--allow-empty", "--message", message)
-        return self.git("rev-parse", "HEAD")
+        summary = self.git("-c", "core.abbrev=40", "commit", "--allow-empty", "--message", message)
+        return re.search(r"([0-9a-f]{40})\]", summary)[1]
 
     def write(self, path, text):
         file = self.root / path
@@ -103,16 +108,16 @@ class Project:
         stem = f"dags/sql/{at or f'dw1/{table}'}"
         if sql:
             self.write(f"{stem}.sql", sql)
-        return self.write(f"{stem}.yml", yaml.dump(sidecar, Dumper=yaml.CSafeDumper, sort_keys=False).encode())
+        return self.write(f"{stem}.yml", _dump(sidecar, sort_keys=False).encode())
 
     def config(self, **settings):
-        self.write("datasets.yml", yaml.safe_dump({"directories": ["dw1"], **self.settings, **settings}))
+        self.write("datasets.yml", _dump({"directories": ["dw1"], **self.settings, **settings}))
 
     def template(self, sink=None, **config):
-        recipe = yaml.safe_load((CHECKOUT / TEMPLATE).read_text())
+        recipe = _load((CHECKOUT / TEMPLATE).read_text())
         recipe["source"]["config"] |= config
         recipe["sink"]["config"] |= sink or {}
-        self.write(TEMPLATE, yaml.safe_dump(recipe))
+        self.write(TEMPLATE, _dump(recipe))
 
     def text(self, *arguments):
         result = CliRunner().invoke(main, list(map(os.fspath, arguments)), catch_exceptions=False)
@@ -125,7 +130,7 @@ class Project:
         return result
 
     def saved(self, name):
-        return yaml.safe_load((self.root / ".catalog-sync" / name).read_text())
+        return _load((self.root / ".catalog-sync" / name).read_text())
 
     def journal(self):
         files = sorted(self.root.glob(".catalog-sync/runs/*.jsonl"), key=lambda file: file.stat().st_mtime_ns)
@@ -138,6 +143,23 @@ def last_journal(project):
 
 def everything_saved(project):
     return "".join(file.read_text() for file in project.root.glob(".catalog-sync/**/*") if file.is_file())
+
+
+@cache
+def _files_of_a_new_repository():
+    """Run `git init` once, which is faster than running it for each project."""
+    with TemporaryDirectory() as folder:
+        subprocess.run(["git", "init", "--quiet", "--initial-branch=main", folder], check=True)
+        files = [path for path in Path(folder).rglob("*") if path.is_file()]
+        return {file.relative_to(folder): file.read_bytes() for file in files}
+
+
+def _load(text):
+    return yaml.load(text, Loader=yaml.CSafeLoader)
+
+
+def _dump(value, **options):
+    return yaml.dump(value, Dumper=yaml.CSafeDumper, **options)
 
 
 def _described(text):

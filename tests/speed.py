@@ -6,10 +6,11 @@ import os
 import shutil
 import sys
 import tempfile
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 # Git's sample hooks, its housekeeping and its waits for the disk are of no use in a throwaway repository.
 GIT_CONFIG = """
@@ -44,7 +45,12 @@ def trust_private_keys():
     )
 
 
-def freeze_imported_objects():
+def reuse_private_keys():
+    """The embedded warehouse makes up a key each time that it starts, and finding the primes is slow."""
+    rsa.generate_private_key = cache(rsa.generate_private_key)
+
+
+def freeze_live_objects():
     """Keep the garbage collector from searching the SDK's many objects again and again."""
     gc.collect()
     gc.freeze()

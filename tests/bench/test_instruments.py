@@ -13,6 +13,7 @@ from bench.world import World, urn_of
 from project import CHECKOUT
 
 
+@pytest.mark.slow
 def test_memory_is_summed_over_child_processes(tmp_path):
     hold = "import os, time; child = os.fork(); held = b'x' * 100_000_000; time.sleep(2); child and os.wait()"
     assert 200 < measure([sys.executable, "-c", hold], tmp_path, os.environ).megabytes < 300
@@ -53,6 +54,7 @@ def test_a_long_history_edits_sidecars_and_leaves_the_models_as_they_were(world)
     assert not world.project.git("diff", first, "--", "dags")
 
 
+@pytest.mark.slow
 def test_a_sync_that_left_something_out_is_not_accepted(world):
     with world.without_latency(gms := world.catalog()):
         world.cost(gms, programs.tool("catalog-sync", CHECKOUT), "run")
@@ -65,6 +67,7 @@ def test_a_sync_that_left_something_out_is_not_accepted(world):
     gms.close()
 
 
+@pytest.mark.slow
 def test_a_job_is_for_views_only_if_it_names_nothing_else(world):
     for index in (0, 1):
         world.change(index, is_view=True)

@@ -1,6 +1,8 @@
 import json
 import socket
+import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -49,43 +51,79 @@ class Server(ThreadingHTTPServer):
             self._stopped.wait()
 
 
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # keeps a connection open for the next request, as the real services do
+    disable_nagle_algorithm = True
+    wbufsize = -1  # sends the headers and the body together
+
+    def handle(self):
+        self.server.connections.add(self.connection)
+        try:
+            super().handle()
+        finally:
+            self.server.connections.discard(self.connection)
+
+    def do_GET(self):
+        reply = self.server.receive(self._read_request())
+        if reply is HANG_UP:
+            self.close_connection = True
+        else:
+            self._send(reply)
+
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
+
+    def _read_request(self):
+        url = urlsplit(self.path)
+        query = {name: ",".join(values) for name, values in parse_qs(url.query).items()}
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        body = self.rfile.read(int(headers.get("content-length") or 0))
+        return Request(self.command, url.path, query, headers, body)
+
+    def _send(self, reply):
+        kind = "application/json"
+        if isinstance(reply.body, bytes):
+            content = reply.body
+        elif isinstance(reply.body, str):
+            kind, content = "text/html", reply.body.encode()
+        else:
+            content = json.dumps(reply.body).encode()
+        headers = {"Content-Type": kind, "Content-Length": len(content), **reply.headers}
+        self.send_response(reply.status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+        if int(headers["Content-Length"]) != len(content):  # a reply that breaks off
+            self.close_connection = True
+
+    def log_message(self, *arguments):
+        pass
+
+
+class _ServiceServer(Server):
+    def __init__(self, receive):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.receive = receive
+        self.connections = set()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # the client was stopped, or gave up waiting
+            super().handle_error(request, client_address)
+
+    def server_close(self):
+        super().server_close()
+        for connection in list(self.connections):
+            with suppress(OSError):  # the client has just closed it
+                connection.shutdown(socket.SHUT_RDWR)
+
+
 class Service:
     """An HTTP server on loopback. Each of its faults sees every request first, and may answer it."""
 
     def __init__(self, tls=None):
         self.requests = []
         self.faults = []
-        service = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                url = urlsplit(self.path)
-                body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-                headers = {name.lower(): value for name, value in self.headers.items()}
-                reply = service.receive(
-                    Request(
-                        self.command, url.path, {k: ",".join(v) for k, v in parse_qs(url.query).items()}, headers, body
-                    )
-                )
-                if reply is HANG_UP:
-                    return
-                is_page = isinstance(reply.body, str)
-                content = reply.body
-                if not isinstance(content, bytes):
-                    content = (content if is_page else json.dumps(content)).encode()
-                self.send_response(reply.status)
-                kind = "text/html" if is_page else "application/json"
-                for name, value in {"Content-Type": kind, "Content-Length": len(content), **reply.headers}.items():
-                    self.send_header(name, str(value))
-                self.end_headers()
-                self.wfile.write(content)
-
-            do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
-
-            def log_message(self, *arguments):
-                pass
-
-        self._server = Server(("127.0.0.1", 0), Handler)
+        self._server = _ServiceServer(self.receive)
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"

@@ -10,11 +10,14 @@ from standins.http import Reply
 
 
 @pytest.fixture
-def published(project, orders):
-    project.model("shop.orders", "First", {"email": "First"})
-    project.commit()
-    project.cli("run")
-    shutil.rmtree(project.root / ".catalog-sync")
+def published(project, orders, set_up_once):
+    def publish():
+        project.model("shop.orders", "First", {"email": "First"})
+        project.commit()
+        project.cli("run")
+        shutil.rmtree(project.root / ".catalog-sync")
+
+    set_up_once(publish)
     return orders
 
 

@@ -35,10 +35,13 @@ LISTS = {
 
 
 @pytest.fixture
-def orders(project, gms, orders):
-    project.config(vocabulary=dict.fromkeys(("tags", "terms", "groups", "domains", "properties"), ABC))
-    project.commit()
-    project.cli("run", "--base", "HEAD")
+def orders(project, gms, orders, set_up_once):
+    def declare_vocabulary():
+        project.config(vocabulary=dict.fromkeys(("tags", "terms", "groups", "domains", "properties"), ABC))
+        project.commit()
+        project.cli("run", "--base", "HEAD")
+
+    set_up_once(declare_vocabulary)
     return orders
 
 

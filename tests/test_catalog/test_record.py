@@ -31,9 +31,12 @@ class Sales:
     def commit(self, note=None, **more):
         if note is not None or more:
             self.write(note, **more)
-        self._minute += 1
-        self._monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-01-05T09:{self._minute:02}:00Z")
+        self.set_clock(self._minute + 1)
         return self._project.commit()
+
+    def set_clock(self, minute):
+        self._minute = minute
+        self._monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-01-05T09:{minute:02}:00Z")
 
     def push(self, note=None, **more):
         self.commit(note, **more)
@@ -45,13 +48,18 @@ class Sales:
 
 
 @pytest.fixture(autouse=True)
-def sales(project, bigquery, ui, monkeypatch):
+def sales(project, bigquery, ui, monkeypatch, set_up_once):
     """`note` was published as "First", and then as "Second"."""
     sales = Sales(project, bigquery, ui, monkeypatch)
-    sales.build("id", "note")
-    sales.commit()
-    for text in ("First", "Second"):
-        sales.push(text)
+
+    def publish():
+        sales.build("id", "note")
+        sales.commit()
+        for text in ("First", "Second"):
+            sales.push(text)
+
+    set_up_once(publish)
+    sales.set_clock(minute=3)  # of the last commit
     return sales
 
 

@@ -14,16 +14,19 @@ RENAMED = {"address": {"renamed_from": "email"}, "payer": {"renamed_from": "bill
 
 
 @pytest.fixture
-def edited(project, gms, orders):
-    project.config(vocabulary={"tags": ["core"]})
-    project.model(
-        "shop.orders",
-        "From Git",
-        {"email": {"tags": ["core"]}, "note": "From Git"},
-        "SELECT id, email, note FROM shop.raw",
-    )
-    project.commit()
-    project.cli("run")
+def edited(project, gms, orders, set_up_once):
+    def publish():
+        project.config(vocabulary={"tags": ["core"]})
+        project.model(
+            "shop.orders",
+            "From Git",
+            {"email": {"tags": ["core"]}, "note": "From Git"},
+            "SELECT id, email, note FROM shop.raw",
+        )
+        project.commit()
+        project.cli("run")
+
+    set_up_once(publish)
     ours = gms.entries(orders)["email"]["globalTags"]["tags"]
     gms.edit_column(orders, "email", description="Checked", globalTags={"tags": ours + tags("pii")["tags"]})
     gms.edit_column(orders, gms.fields(orders)["billing.city"]["fieldPath"], description="Town")

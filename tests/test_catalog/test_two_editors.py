@@ -50,9 +50,12 @@ def merge(project, gms, settings):
 
 
 @pytest.fixture
-def published(project, orders, merge):
-    project.model("shop.orders", "Orders", TEXTS)
-    merge()
+def published(project, orders, merge, set_up_once):
+    def publish():
+        project.model("shop.orders", "Orders", TEXTS)
+        merge()
+
+    set_up_once(publish)
     return orders
 
 

@@ -12,8 +12,12 @@ from weeks.week import Week
 WEEKS = {name: int(os.environ.get("WEEKS", usual)) for name, usual in (("datahub", 6), ("openmetadata", 3))}
 
 
-@pytest.mark.parametrize(
-    ("ui", "seed"), [(name, seed) for name in WEEKS for seed in range(WEEKS[name])], indirect=["ui"]
-)
+def cases():
+    for catalog, weeks in WEEKS.items():
+        for seed in range(weeks):
+            yield pytest.param(catalog, seed, marks=pytest.mark.slow if seed > 0 else ())
+
+
+@pytest.mark.parametrize(("ui", "seed"), list(cases()), indirect=["ui"])
 def test_a_week_loses_no_stewards_edit_and_leaves_gits_values_everywhere_else(project, bigquery, ui, seed, monkeypatch):
     Week(seed, project, bigquery, ui, monkeypatch).play()

@@ -21,12 +21,16 @@ PERSON = {"login": "engineer", "type": "User"}
 
 
 @pytest.fixture
-def edit(project, actions, github, gms, orders):
+def edit(project, actions, github, gms, orders, set_up_once):
     """Publishes two descriptions, has one edited, and returns the function that edits them."""
     actions.server_url = github.url  # for which the job sends its token with a push
-    project.model("shop.orders", columns={"note": "Git's", "email": "Git's"})
-    project.commit()
-    project.cli("run")
+
+    def publish():
+        project.model("shop.orders", columns={"note": "Git's", "email": "Git's"})
+        project.commit()
+        project.cli("run")
+
+    set_up_once(publish)
 
     def edit(text, column="note"):
         gms.edit_column(orders, column, by="ana", description=text)

@@ -27,7 +27,7 @@ def configure(project, owner):
 
 
 @pytest.fixture
-def shop(project, gms, bigquery, orders):
+def shop(project, gms, bigquery, orders, set_up_once):
     """Two models read `orders`, a dashboard reads one of those, and forty other tables share a default owner."""
 
     def built(name, *arguments, **more):
@@ -36,15 +36,18 @@ def shop(project, gms, bigquery, orders):
             if at == orders:
                 gms.put(urn(name), aspect, value, by="ingestion")
 
-    built("shop.notes", "Notes on orders.", sql="SELECT id, note FROM shop.orders", owners=["growth"])
-    built("shop.staged", "Orders as they arrive.", sql="SELECT id FROM raw.orders")
-    built("shop.revenue", "Revenue by order.", sql="SELECT id FROM shop.staged", owners=["finance"])
-    for number in range(40):
-        built(f"events.page_{number:02}", at=f"events/page_{number:02}")
-    project.model("shop.orders", ORDERS, COLUMNS, ORDERS_SQL)
-    configure(project, "web")
-    project.commit()
-    project.cli("run", "--catch-up")
+    def publish():
+        built("shop.notes", "Notes on orders.", sql="SELECT id, note FROM shop.orders", owners=["growth"])
+        built("shop.staged", "Orders as they arrive.", sql="SELECT id FROM raw.orders")
+        built("shop.revenue", "Revenue by order.", sql="SELECT id FROM shop.staged", owners=["finance"])
+        for number in range(40):
+            built(f"events.page_{number:02}", at=f"events/page_{number:02}")
+        project.model("shop.orders", ORDERS, COLUMNS, ORDERS_SQL)
+        configure(project, "web")
+        project.commit()
+        project.cli("run", "--catch-up")
+
+    set_up_once(publish)
     info = {"title": "Weekly revenue", "description": "", "lastModified": {}, "datasets": [urn("shop.revenue")]}
     gms.put(dashboard := "urn:li:dashboard:(looker,weekly)", "dashboardInfo", info)
     gms.put(dashboard, "ownership", {"owners": [{"owner": "urn:li:corpGroup:finance", "type": "BUSINESS_OWNER"}]})

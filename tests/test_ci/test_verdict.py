@@ -37,11 +37,14 @@ def verdict(comment):
 
 
 @pytest.fixture
-def trips(project, orders):
-    project.config(vocabulary={"tags": ["pii"]}, rules={"column-in-sidecar": "off"})
-    project.model("shop.orders", "Orders.", {"id": "The key.", "email": {"tags": ["pii"]}}, SQL)
-    project.commit()
-    project.cli("run")
+def trips(project, orders, set_up_once):
+    def publish():
+        project.config(vocabulary={"tags": ["pii"]}, rules={"column-in-sidecar": "off"})
+        project.model("shop.orders", "Orders.", {"id": "The key.", "email": {"tags": ["pii"]}}, SQL)
+        project.commit()
+        project.cli("run")
+
+    set_up_once(publish)
 
 
 def test_a_break_at_error_says_why_the_check_is_red(project, trips):

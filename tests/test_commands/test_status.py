@@ -80,6 +80,7 @@ def test_a_catalog_that_refuses_is_never_in_sync(project, gms, published):
     assert not result.json["tables"] and not result.json["counts"]["in-sync"]
 
 
+@pytest.mark.slow
 def test_two_thousand_tables_take_at_most_fifty_requests(project, gms, published):
     """Some have lineage and a data test. Each lacks a tag that Git has gained, so nobody can have removed it."""
     gms.put(published, "globalTags", tags())

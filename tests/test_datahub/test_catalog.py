@@ -23,14 +23,18 @@ def on_write(gms, action, times=1):
 
 
 @pytest.fixture
-def five(project, gms, bigquery):
+def five(project, gms, bigquery, set_up_once):
     """Five ingested tables, each with a new description waiting."""
     names = [f"shop.t{number}" for number in range(5)]
-    for name in names:
-        bigquery.add(name, {"id": "INTEGER"})
-        project.model(name)
-    project.commit()
-    project.cli("run")
+
+    def ingest():
+        for name in names:
+            bigquery.add(name, {"id": "INTEGER"})
+            project.model(name)
+        project.commit()
+        project.cli("run")
+
+    set_up_once(ingest)
     for name in names:
         project.model(name, "New")
     gms.written.clear()
@@ -129,6 +133,7 @@ def test_a_table_whose_ingestion_is_refused_is_not_published(project, gms, bigqu
     assert gms.datasets() == {urn("shop.b")}
 
 
+@pytest.mark.slow
 def test_batches_stay_under_the_servers_size_limit(project, gms, five):
     for number in range(5):
         project.model(f"shop.t{number}", "x" * 4_000_000)

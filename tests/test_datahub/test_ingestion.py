@@ -36,15 +36,19 @@ sink:
 
 
 @pytest.fixture
-def daily(project, gms, bigquery):
+def daily(project, gms, bigquery, set_up_once):
     """A catalog that a rich daily recipe has filled, with that recipe as the template."""
     key = {"primaryKey": {"columns": ["id"]}}
     columns = {"id": "INTEGER", "email": "STRING", "billing": {"email": "STRING"}}
     bigquery.add("shop.orders", columns, labels={"team": "sales"}, clustering={"fields": ["id"]}, tableConstraints=key)
     bigquery.add("shop.customers", {"id": "INTEGER", "email": "STRING"})
     bigquery.add("shop.mailing", {"email": "STRING"}, view="SELECT email FROM shop.customers", labels={"kind": "list"})
-    project.write(TEMPLATE, DAILY)
-    datahub_ingest(TEMPLATE).raise_from_status()
+
+    def ingest():
+        project.write(TEMPLATE, DAILY)
+        datahub_ingest(TEMPLATE).raise_from_status()
+
+    set_up_once(ingest)
     gms.written.clear()
 
 

@@ -258,11 +258,15 @@ def scene(request, service, project, bigquery, tmp_path):
     scene.warehouse.close()
 
 
-@pytest.mark.parametrize(
-    ("name", "service"),
-    [(name, catalog) for catalog in ("gms", "openmetadata") for name in FAULTS]
-    + [(name, "warehouse") for name in FAULTS if FAULTS[name].in_bigquery],
-)
+def cases():
+    quick = [("200 that stored nothing", "gms"), ("edit in the UI", "openmetadata")]
+    for service in ("gms", "openmetadata", "warehouse"):
+        for name, fault in FAULTS.items():
+            if service != "warehouse" or fault.in_bigquery:
+                yield pytest.param(name, service, marks=() if (name, service) in quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("name", "service"), list(cases()))
 def test_a_fault_at_any_request(scene, name, service):
     fault, rng, codes = FAULTS[name], random.Random(name), []
     variables = dict.fromkeys(["TIMEOUT", "OPENMETADATA_TIMEOUT"] * (name == "time-out"), str(TIMEOUT))

@@ -147,6 +147,7 @@ def test_init_overwrites_nothing(example):
     assert "path: dw3" in (example.root / "datasets.yml").read_text()
 
 
+@pytest.mark.slow
 def test_a_wheel_built_through_the_sdist_runs_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, CHECKOUT]
     subprocess.run(build, check=True, capture_output=True)

@@ -82,6 +82,7 @@ def test_the_hooks_packages_are_locked_and_need_no_others():
     assert needed <= HOOK_PACKAGES <= LOCKED - {"acryl-datahub"}
 
 
+@pytest.mark.slow
 def test_the_hook_works_with_only_its_own_packages(project, tmp_path):
     (site := tmp_path / "site").mkdir()
     (site / "catalog_sync").symlink_to(CHECKOUT / "sync/catalog_sync")

@@ -8,13 +8,16 @@ SIDECAR = "dags/sql/dw1/orders.yml"
 
 
 @pytest.fixture
-def published(project, orders):
-    project.config(on_removed="withdraw")
-    project.write("dags/sql/dw1/README", "")
-    for text in ("First", "Second"):
-        project.model("shop.orders", text)
-        project.commit()
-        project.cli("run")
+def published(project, orders, set_up_once):
+    def publish():
+        project.config(on_removed="withdraw")
+        project.write("dags/sql/dw1/README", "")
+        for text in ("First", "Second"):
+            project.model("shop.orders", text)
+            project.commit()
+            project.cli("run")
+
+    set_up_once(publish)
     return orders
 
 

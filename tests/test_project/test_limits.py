@@ -42,6 +42,7 @@ def messages(result):
     return [problem["message"] for problem in result.json["problems"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_a_template_over_a_limit_is_refused_and_the_next_is_still_checked(project, name):
     before = resource.getrlimit(resource.RLIMIT_AS)
@@ -79,6 +80,7 @@ def test_a_file_of_the_project_is_never_imported_in_place_of_jinja(project):
     assert project.cli("validate").rules == ["sql-understood"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sql", "description"),
     [

@@ -138,6 +138,7 @@ def template(project, **options):
     project.template({"retry_max_times": 0}, **{"project_ids": ["my-project", "other"], "table_pattern": {}, **options})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 def test_a_run_gives_the_tables_and_columns_of_the_daily_run(project, gms, bigquery, options):
     add_tables(project, bigquery)

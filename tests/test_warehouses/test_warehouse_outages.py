@@ -51,6 +51,7 @@ def refuse(bigquery, status, applies):
     return paths
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "status", "applies"),
     [
@@ -71,6 +72,7 @@ def test_a_service_that_refuses_every_table_is_given_up(project, bigquery, table
     assert command != "run" or set(result.outcomes.values()) == {"failed"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["run"], ["doctor"], ["test", "--no-record"]], ids=lambda words: words[0])
 def test_refused_jobs_are_given_up(project, bigquery, tables, command):
     tables(TABLES)
@@ -95,6 +97,7 @@ def test_a_views_job_that_hangs_fails_only_the_view(project, bigquery, tables, m
     assert (project.cli("run", expect=3).outcomes, bigquery.running) == ({"t00": "failed", "t01": "changed"}, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", REFUSALS)
 def test_one_table_that_is_always_refused_holds_back_no_other(project, bigquery, tables, status):
     tables(3)
@@ -104,6 +107,7 @@ def test_one_table_that_is_always_refused_holds_back_no_other(project, bigquery,
     assert [one["status"] for one in results] == ["error"] * 2 + ["passed"] * 4
 
 
+@pytest.mark.slow
 def test_a_request_of_the_source_that_hangs_is_given_up(project, gms, bigquery, tables, released):
     tables(2)
     bigquery.faults.append(lambda method, path: path.endswith("/datasets") and released.wait(60) and None)
@@ -151,6 +155,7 @@ def stopped(project, tmp_path, is_waiting, *arguments, **variables):
         process.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "ending"), [("GET", "/t00"), ("POST", "/jobs"), ("PATCH", "/t00")])
 def test_sigterm_does_not_wait_for_a_request(project, bigquery, tables, released, tmp_path, method, ending):
     tables(1)
@@ -162,6 +167,7 @@ def test_sigterm_does_not_wait_for_a_request(project, bigquery, tables, released
     assert project.saved("report.json")["exit_code"] == 130
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", ["the source's", "a view's", "a test's"])
 def test_sigterm_cancels_a_running_job(project, bigquery, tables, tmp_path, job):
     tables(1)
@@ -175,6 +181,7 @@ def test_sigterm_cancels_a_running_job(project, bigquery, tables, tmp_path, job)
     assert (stopped(project, tmp_path, lambda: polled.wait(60), *command), bigquery.running) == (130, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", ["postgres", "mysql"])
 def test_sigterm_does_not_wait_for_a_silent_database(project, gms, tmp_path, platform):
     project.write(TEMPLATE, (CHECKOUT / f"templates/{platform}-recipe.template.yml").read_text())
@@ -201,6 +208,7 @@ main(["run"])
 """
 
 
+@pytest.mark.slow
 def test_sigterm_ends_a_run_that_cannot_be_interrupted(project, gms):
     project.model("shop.orders")
     with subprocess.Popen([sys.executable, "-c", STUCK], stdout=subprocess.PIPE) as process:
