@@ -33,7 +33,7 @@ def tags(*names):
 
 def domains(gms, table):
     """The last letter of each stored domain."""
-    return "".join(one[-1] for one in (gms.get(table, "domains") or {"domains": []})["domains"])
+    return "".join(domain[-1] for domain in (gms.get(table, "domains") or {"domains": []})["domains"])
 
 
 def terms(*names):

@@ -49,7 +49,7 @@ class Bench:
     @cached_property
     def one_dataset(self):
         size = self.scaled(2000)
-        shapes = (tables.chained(self.tables(one, has_widest=False)) for one in (size, size * 10))
+        shapes = (tables.chained(self.tables(count, has_widest=False)) for count in (size, size * 10))
         return [World.build(self.new_folder(), shape, lineage=True) for shape in shapes]
 
     def synced(self, world):
@@ -97,7 +97,9 @@ def changed(bench):
     work, (world, gms) = "3 changed tables", bench.synced(bench.small)
     column = {"name": "added", "type": "STRING", "description": "A new column."}
     paths = [world.change(index, fields=[*world.tables[index]["fields"], column]) for index in range(3)]
-    ours, release = (bench.sync(work, world, world.catalog(gms), one, "run", "--base", "HEAD") for one in bench.both)
+    ours, release = (
+        bench.sync(work, world, world.catalog(gms), program, "run", "--base", "HEAD") for program in bench.both
+    )
     bench.results.faster(work, ours.seconds, bench.release.name, release.seconds, 2)
     bench.results.condition(work, f"{len(ours.jobs)} jobs", "No query job", not ours.jobs)
     bench.results.faster(work, ours.seconds, SCRIPT.name, bench.run(work, world, gms, SCRIPT, *paths).seconds)
@@ -106,7 +108,7 @@ def changed(bench):
 def validate(bench):
     world, gms, loader = bench.small, bench.small.catalog(), peer("ruamel's round-trip loader", "ruamel")
     work = f"`validate`, {len(world.tables):,} sidecars with their SQL"
-    ours, release = (bench.run(work, world, gms, one, "validate") for one in bench.both)
+    ours, release = (bench.run(work, world, gms, program, "validate") for program in bench.both)
     bench.results.faster(work, ours.seconds, loader.name, bench.run(work, world, gms, loader).seconds, 8)
     bench.results.faster(work, ours.seconds, bench.release.name, release.seconds)
 
@@ -144,7 +146,9 @@ def history(bench):
         for index in range(count, 2 * count):
             world.edit_in_catalog(before, index, "A description that a steward wrote.")
         work = f"Catch-up of {len(world.tables):,} tables, {commits:,} commits"
-        costs.append([bench.sync(work, world, world.catalog(before), one, "run", "--catch-up") for one in bench.both])
+        costs.append(
+            [bench.sync(work, world, world.catalog(before), program, "run", "--catch-up") for program in bench.both]
+        )
     (short, _), (long, release) = costs
     bench.results.slower(work, long.seconds, f"{few:,} commits", short.seconds, 1.5)
     bench.results.faster(work, long.seconds, bench.release.name, release.seconds)

@@ -35,7 +35,7 @@ def script(*paths):
     from datahub.metadata import schema_classes as models
 
     sidecars = [yaml.load(path.read_bytes(), yaml.CSafeLoader) for path in _sidecars(paths)]
-    names = [f"my-project.{one['table']['dataset_id']}.{one['table']['name']}" for one in sidecars]
+    names = [f"my-project.{sidecar['table']['dataset_id']}.{sidecar['table']['name']}" for sidecar in sidecars]
     recipe = _recipe()
     recipe["source"]["config"]["table_pattern"]["allow"] = [f"^{re.escape(name)}$" for name in names]
     graph = _ingest(recipe).graph

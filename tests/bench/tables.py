@@ -82,7 +82,7 @@ def read(file, size):
             "fields": _readable(table["fields"]),
             "is_view": index % 20 == 7,
         }
-        for index, table in enumerate(islice(cycle(one for one in real if one["fields"]), size))
+        for index, table in enumerate(islice(cycle(table for table in real if table["fields"]), size))
     ]
 
 

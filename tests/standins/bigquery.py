@@ -31,7 +31,7 @@ def _field(kind):
 
 
 def _walk(parent):
-    return [one for field in parent.get("fields", []) for one in (field, *_walk(field))]
+    return [descendant for field in parent.get("fields", []) for descendant in (field, *_walk(field))]
 
 
 def _refusal(method, body):
@@ -49,7 +49,7 @@ def _refusal(method, body):
 def _query_fault(sql, tables):
     """Why BigQuery would refuse a query that DuckDB would run."""
     for select in sqlglot.parse_one(sql, dialect="bigquery").find_all(exp.Select):
-        for table in (one for one in select.find_all(exp.Table) if one.parent_select is select):
+        for table in (source for source in select.find_all(exp.Table) if source.parent_select is select):
             prefix, is_wildcard = table.name.removesuffix("*"), table.name.endswith("*")
             for name, resource in tables.items():
                 is_read = name.table.startswith(prefix) if is_wildcard else name.table == prefix
@@ -76,7 +76,7 @@ def _read_fault(select, name, resource, is_wildcard):
         ):
             return f"Unrecognized name: {column.name}"
         if (field := types.get(column.name)) and not isinstance(column.parent, exp.Dot):
-            is_opaque = any(one["type"] in ("JSON", "GEOGRAPHY") for one in (field, *_walk(field)))
+            is_opaque = any(part["type"] in ("JSON", "GEOGRAPHY") for part in (field, *_walk(field)))
             is_compound = field["type"] == "RECORD" or field.get("mode") == "REPEATED"
             is_compared = isinstance(column.parent, exp.Distinct | exp.Max | exp.Cast)
             if (is_compared and (is_opaque or is_compound)) or (is_opaque and select.args.get("distinct")):
@@ -169,7 +169,9 @@ class BigQuery(BigQueryServer, Server):
         if parts[-1] == "datasets":
             listed = super().respond("GET", path, body)[1]["datasets"]
             return 200, {
-                "datasets": [one for one in listed if one["datasetReference"]["datasetId"] in self.granted_datasets]
+                "datasets": [
+                    dataset for dataset in listed if dataset["datasetReference"]["datasetId"] in self.granted_datasets
+                ]
             }
         if parts[-1] == "jobs":  # SCHEMATA names no dataset, and needs the role on the project
             dataset = information_schema.query_scope(body["configuration"]["query"]["query"])[1]

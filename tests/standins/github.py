@@ -39,7 +39,9 @@ class GitHub(Service):
         return self.comments[-1]
 
     def ours(self, number):
-        return [one["body"] for one in self.comments if one["issue"] == number and one["user"] == self.user]
+        return [
+            comment["body"] for comment in self.comments if comment["issue"] == number and comment["user"] == self.user
+        ]
 
     def open_pull(self, head, base, title, body, user=None):
         number = max(self.pulls, default=0) + 1
@@ -61,7 +63,7 @@ class GitHub(Service):
 
     def follow_branches(self):
         """An open pull request moves with its branch, and is closed when that is deleted."""
-        for pull in (one for one in self.pulls.values() if one["state"] == "open" and "ref" in one["head"]):
+        for pull in (pull for pull in self.pulls.values() if pull["state"] == "open" and "ref" in pull["head"]):
             tip = self.tip(pull["head"]["ref"])
             pull["head"]["sha"], pull["state"] = tip or pull["head"]["sha"], "open" if tip else "closed"
 
@@ -88,8 +90,8 @@ class GitHub(Service):
         self.follow_branches()
         if request.method == "GET":
             head, state = request.query.get("head"), request.query.get("state", "open")
-            pulls = [one for _, one in sorted(self.pulls.items(), reverse=True) if state in ("all", one["state"])]
-            pulls = [one for one in pulls if head in (None, one["head"].get("label"))]
+            pulls = [pull for _, pull in sorted(self.pulls.items(), reverse=True) if state in ("all", pull["state"])]
+            pulls = [pull for pull in pulls if head in (None, pull["head"].get("label"))]
             return Reply(200, pulls[: min(int(request.query.get("per_page", 30)), 100)])
         if request.method == "PATCH":
             self.pulls[int(number)].update(request.json)
@@ -99,7 +101,7 @@ class GitHub(Service):
         head, base = request.json["head"], request.json["base"]
         if not (self.tip(head) and self.tip(base)):
             fault = "head or base is invalid"
-        elif any(one["state"] == "open" and one["head"].get("ref") == head for one in self.pulls.values()):
+        elif any(pull["state"] == "open" and pull["head"].get("ref") == head for pull in self.pulls.values()):
             fault = f"A pull request already exists for acme:{head}."
         elif not self._git("rev-list", f"{base}..{head}"):
             fault = f"No commits between {base} and {head}"

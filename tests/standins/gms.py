@@ -82,7 +82,10 @@ class Gms(Service):
     def _with_associations(self, value, stored):
         if self.domain_associations != "kept":
             return without("domainAssociations", value)
-        known = {one["domain"]: one for one in value.get("domainAssociations", stored.get("domainAssociations", []))}
+        known = {
+            association["domain"]: association
+            for association in value.get("domainAssociations", stored.get("domainAssociations", []))
+        }
         return {**value, "domainAssociations": [known.get(urn, {"domain": urn}) for urn in value["domains"]]}
 
     def get(self, urn, name):
@@ -135,7 +138,9 @@ class Gms(Service):
                 return self._search(request.json)
             if request.query.get("action") == "getTimeseriesAspectValues":
                 key = request.json["urn"], request.json["aspect"]
-                events = sorted((one for at, one in self.timeseries if at == key), key=itemgetter("timestampMillis"))
+                events = sorted(
+                    (event for at, event in self.timeseries if at == key), key=itemgetter("timestampMillis")
+                )
                 values = [{"aspect": {"value": json.dumps(value)}} for value in events]
                 return Reply(200, {"value": {"values": values[-1:]}})
             if request.path.startswith("/entitiesV2/"):
@@ -256,26 +261,30 @@ class Gms(Service):
     def _domain_fault(self, key, value):
         associations = value.get("domainAssociations")
         is_changed = key[1] == "domains" and associations != self.aspects.get(key, {}).get("domainAssociations")
-        if is_changed and associations is not None and [one["domain"] for one in associations] != value["domains"]:
+        if (
+            is_changed
+            and associations is not None
+            and [association["domain"] for association in associations] != value["domains"]
+        ):
             return "domains and domainAssociations disagree"
         return None
 
     def _property_fault(self, key, value):
         assigned = value["properties"] if key[1] == "structuredProperties" else []
-        if len({one["propertyUrn"] for one in assigned}) < len(assigned):
+        if len({assignment["propertyUrn"] for assignment in assigned}) < len(assigned):
             return "a property is listed twice"
         for old in self.aspects.get(key, {}).get("properties", []) if key[1] == "structuredProperties" else []:
             is_kept = any(
-                (one["propertyUrn"], one["values"]) == (old["propertyUrn"], old["values"]) for one in assigned
+                (new["propertyUrn"], new["values"]) == (old["propertyUrn"], old["values"]) for new in assigned
             )
             if self.aspects.get((old["propertyUrn"], "propertyDefinition"), {}).get("immutable") and not is_kept:
                 return f"{old['propertyUrn']} is immutable"
-        for one in assigned:
-            definition = self.aspects.get((one["propertyUrn"], "propertyDefinition"))
+        for assignment in assigned:
+            definition = self.aspects.get((assignment["propertyUrn"], "propertyDefinition"))
             if not definition:
-                return f"no definition for {one['propertyUrn']}"
+                return f"no definition for {assignment['propertyUrn']}"
             allowed = [entry["value"] for entry in definition.get("allowedValues", [])]
             member = "double" if definition["valueType"].endswith("number") else "string"
-            if any(member not in item or (allowed and item not in allowed) for item in one["values"]):
-                return f"{one['values']} does not fit {one['propertyUrn']}"
+            if any(member not in item or (allowed and item not in allowed) for item in assignment["values"]):
+                return f"{assignment['values']} does not fit {assignment['propertyUrn']}"
         return None

@@ -7,13 +7,13 @@ def edges(aspects):
     """Each edge as (upstream, downstream)."""
     for (urn, name), value in sorted(aspects.items()):
         upstreams = {
-            "upstreamLineage": [one["dataset"] for one in value.get("upstreams", [])],
+            "upstreamLineage": [upstream["dataset"] for upstream in value.get("upstreams", [])],
             "dashboardInfo": value.get("datasets", []) + value.get("charts", []),
-            "chartInfo": [one["string"] for one in value.get("inputs", [])],
+            "chartInfo": [source["string"] for source in value.get("inputs", [])],
             "dataJobInputOutput": value.get("inputDatasets", []) + value.get("inputDatajobs", []),
         }
-        yield from ((one, urn) for one in upstreams.get(name, []))
-        yield from ((urn, one) for one in value.get("outputDatasets", []))
+        yield from ((upstream, urn) for upstream in upstreams.get(name, []))
+        yield from ((urn, output) for output in value.get("outputDatasets", []))
 
 
 def answer(gms, query, variables):
@@ -23,7 +23,11 @@ def answer(gms, query, variables):
     def page(urns):
         """Soft-deleted entries leave the page, and stay in the total."""
         start, count = variables["start"], variables["count"]
-        return [one for one in urns[start : start + count] if not gms.aspects.get((one, "status"), {}).get("removed")]
+        return [
+            entity
+            for entity in urns[start : start + count]
+            if not gms.aspects.get((entity, "status"), {}).get("removed")
+        ]
 
     def newest(urn, aspect, by, limit):
         events = [value for at, value in gms.timeseries if at == (urn, aspect)]
@@ -32,21 +36,23 @@ def answer(gms, query, variables):
     if "lineage(" in query:
         assert "separateSiblings: true" in query, "without it, DataHub mixes in the edges of the table's siblings"
         urns = [down for up, down in edges(gms.aspects) if up == urn]
-        related = [{"entity": {"urn": one}} for one in page(urns)]
+        related = [{"entity": {"urn": entity}} for entity in page(urns)]
         return {"entity": {"lineage": {"total": len(urns), "relationships": related}}}
     if "assertions(" in query:
         urns = [
-            one
-            for (one, name), info in sorted(gms.aspects.items())
+            assertion
+            for (assertion, name), info in sorted(gms.aspects.items())
             if name == "assertionInfo"
             and any(urn in (part.get("entity"), part.get("dataset")) for part in info.values() if type(part) is dict)
         ]
         listed = [
             {
-                "urn": one,
-                "runEvents": {"runEvents": list(map(_run, newest(one, "assertionRunEvent", "timestampMillis", 1)))},
+                "urn": assertion,
+                "runEvents": {
+                    "runEvents": list(map(_run, newest(assertion, "assertionRunEvent", "timestampMillis", 1)))
+                },
             }
-            for one in page(urns)
+            for assertion in page(urns)
         ]
         return {"dataset": {"assertions": {"total": len(urns), "assertions": listed}}}
     if match := re.search(r"operations\(limit: (\d+)", query):

@@ -168,8 +168,8 @@ class OpenMetadata(Service):
             return self._save("tables", old, {**_copy(old), **new}, "ingestion-bot", may_fold=False)
 
     def draw(self, start, end, **details):
-        ends = (one if isinstance(one, dict) else self.stored(one) for one in (start, end))
-        self.edges[tuple(one["id"] for one in ends)] = {"source": "Manual", **details}
+        ends = (side if isinstance(side, dict) else self.stored(side) for side in (start, end))
+        self.edges[tuple(entity["id"] for entity in ends)] = {"source": "Manual", **details}
 
     def upstreams(self, name):
         own = self.stored(name)["id"]
@@ -233,7 +233,9 @@ class OpenMetadata(Service):
         return entity
 
     def _by_id(self, key):
-        found = [(name, one) for name, own in self.entities.items() for one in own.values() if one["id"] == key]
+        found = [
+            (name, entity) for name, own in self.entities.items() for entity in own.values() if entity["id"] == key
+        ]
         require(found, 404, f"Entity instance for {key} not found")
         return found[0]
 
@@ -252,26 +254,30 @@ class OpenMetadata(Service):
         for holder in (shown, *columns_of(shown).values()):
             labels = holder.pop("tags", [])
             if "tags" in fields and (holder is shown or "columns" in fields):
-                terms = (self.entities["glossaryTerms"][one["tagFQN"]] for one in labels if one["source"] == "Glossary")
-                derived = [{**one, "labelType": "Derived"} for term in terms for one in term.get("tags", ())]
+                terms = (
+                    self.entities["glossaryTerms"][applied["tagFQN"]]
+                    for applied in labels
+                    if applied["source"] == "Glossary"
+                )
+                derived = [{**tag, "labelType": "Derived"} for term in terms for tag in term.get("tags", ())]
                 named = {
-                    one["tagFQN"]: {**one, "name": one["tagFQN"].rpartition(".")[2]} for one in (*derived, *labels)
+                    tag["tagFQN"]: {**tag, "name": tag["tagFQN"].rpartition(".")[2]} for tag in (*derived, *labels)
                 }
                 holder["tags"] = [named[name] for name in sorted(named)]
         if collection == "tables":
             parent = self._by_id(entity["databaseSchema"]["id"])[1]
             for key in fields & {"owners", "domains"}:
-                shown[key] = shown.get(key) or [{**one, "inherited": True} for one in parent.get(key, ())]
+                shown[key] = shown.get(key) or [{**reference, "inherited": True} for reference in parent.get(key, ())]
         return shown
 
     def _list(self, collection, query):
-        live = [one for _, one in sorted(self.entities[collection].items()) if not one["deleted"]]
+        live = [entity for _, entity in sorted(self.entities[collection].items()) if not entity["deleted"]]
         for key in query.keys() & {"service", "database", "databaseSchema"}:
             if (collection, key) != ("tables", "service"):  # which is no filter, and is ignored
-                live = [one for one in live if one["fullyQualifiedName"].startswith(f"{query[key]}.")]
+                live = [entity for entity in live if entity["fullyQualifiedName"].startswith(f"{query[key]}.")]
         end = (start := int(query.get("after", 0))) + int(query.get("limit", 10))
         paging = {"total": len(live)} | ({"after": str(end)} if live[end:] else {})
-        return {"data": [self._shown(collection, one, query) for one in live[start:end]], "paging": paging}
+        return {"data": [self._shown(collection, entity, query) for entity in live[start:end]], "paging": paging}
 
     def _pointer(self, collection, entity):
         return {"type": COLLECTIONS[collection][0]} | {
@@ -289,7 +295,7 @@ class OpenMetadata(Service):
         require({"name", *needed} <= body.keys(), 400, f"{needed - body.keys()} must not be null")
         require(re.fullmatch(r'((?!::)[^>"])+', body["name"]), 400, "name must match its pattern")
         above = {key: self._pointer(at, self._find(at, body[key])) for key, at in parents.items() if key in body}
-        name = ".".join([*[one["fullyQualifiedName"] for one in above.values()][:1], _quoted(body["name"])])
+        name = ".".join([*[ancestor["fullyQualifiedName"] for ancestor in above.values()][:1], _quoted(body["name"])])
         require(name not in self.entities[collection], 409, "Entity already exists")
         entity = {**_copy(body), **above, "id": str(uuid4()), "fullyQualifiedName": name, "deleted": False}
         entity |= {"description": sanitised(body["description"])} if body.get("description") else {}
@@ -302,7 +308,9 @@ class OpenMetadata(Service):
         require({"name", "description", "propertyType"} <= body.keys(), 400, "must not be null")
         kind = self._by_id(body["propertyType"]["id"])[1]
         require(kind["name"] not in ("enum", "date-cp") or "customPropertyConfig" in body, 400, "It needs a config")
-        others = [one for one in entity_type.get("customProperties", ()) if one["name"] != body["name"]]
+        others = [
+            definition for definition in entity_type.get("customProperties", ()) if definition["name"] != body["name"]
+        ]
         entity_type["customProperties"] = [*others, {**body, "propertyType": self._pointer(TYPES, kind)}]
         return entity_type
 
@@ -326,7 +334,7 @@ class OpenMetadata(Service):
         return self._save(collection, old, new, user, may_fold=not condition)
 
     def _apply(self, entity, operation):
-        *steps, last = (one.replace("~1", "/").replace("~0", "~") for one in operation["path"].split("/")[1:])
+        *steps, last = (token.replace("~1", "/").replace("~0", "~") for token in operation["path"].split("/")[1:])
         try:
             for step in steps:
                 entity = entity[int(step) if isinstance(entity, list) else step]
@@ -368,11 +376,11 @@ class OpenMetadata(Service):
             if "tags" in holder:
                 holder["tags"] = self._labels(holder["tags"], before.get(path, {}).get("tags", ()), user)
         for key in new.keys() & {"owners", "domains"}:
-            new[key] = [self._referred(one) for one in new[key]]
+            new[key] = [self._referred(reference) for reference in new[key]]
         if "domain" in new:
             new["domain"] = self._referred(new["domain"])
-        teams = [self._by_id(one["id"])[1] for one in new.get("owners", ()) if one["type"] == "team"]
-        require(all(one["teamType"] == "Group" for one in teams), 400, "Entities can only be owned by a Group")
+        teams = [self._by_id(owner["id"])[1] for owner in new.get("owners", ()) if owner["type"] == "team"]
+        require(all(team["teamType"] == "Group" for team in teams), 400, "Entities can only be owned by a Group")
         is_mixed = teams and len(new["owners"]) > 1 and self.allows_one_team_only
         require(not is_mixed, 400, f"Rule [{ONE_TEAM}] validation failed")
         require(len(new.get("domains", ())) < 2, 400, "Rule [Multiple Domains are not allowed] validation failed")
@@ -388,7 +396,7 @@ class OpenMetadata(Service):
         return pointer
 
     def _check_columns(self, columns, parent):
-        require(len({one["name"] for one in columns}) == len(columns), 400, "Column name is repeated")
+        require(len({column["name"] for column in columns}) == len(columns), 400, "Column name is repeated")
         for column in columns:
             kind = column.get("dataType")
             require(column.keys() <= COLUMN_KEYS, 400, f"Unrecognized field {column.keys() - COLUMN_KEYS}")
@@ -401,26 +409,31 @@ class OpenMetadata(Service):
             self._check_columns(column.get("children", ()), column["fullyQualifiedName"])
 
     def _labels(self, sent, stored, user):
-        present, labels, parents = {(one["tagFQN"], one["source"]): one for one in stored}, {}, {}
-        sent = [one for one in sent if one.get("labelType") != "Derived"]
-        terms = [self._find("glossaryTerms", one["tagFQN"]) for one in sent if one.get("source") == "Glossary"]
-        for one in [*sent, *({**tag, "labelType": "Derived"} for term in terms for tag in term.get("tags", ()))]:
-            require({"tagFQN", "source", "labelType", "state"} <= one.keys(), 400, "must not be null")
-            require("reason" not in one or self.version >= (1, 10), 500, "Unrecognized field reason")
-            own, top = ("glossaryTerms", "glossaries") if one["source"] == "Glossary" else ("tags", "classifications")
-            require(not self._find(own, one["tagFQN"]).get("disabled"), 400, f"Tag {one['tagFQN']} is disabled")
-            name = one["tagFQN"].rpartition(".")[0]
+        present, labels, parents = {(tag["tagFQN"], tag["source"]): tag for tag in stored}, {}, {}
+        sent = [tag for tag in sent if tag.get("labelType") != "Derived"]
+        terms = [self._find("glossaryTerms", tag["tagFQN"]) for tag in sent if tag.get("source") == "Glossary"]
+        for applied in [*sent, *({**tag, "labelType": "Derived"} for term in terms for tag in term.get("tags", ()))]:
+            require({"tagFQN", "source", "labelType", "state"} <= applied.keys(), 400, "must not be null")
+            require("reason" not in applied or self.version >= (1, 10), 500, "Unrecognized field reason")
+            own, top = (
+                ("glossaryTerms", "glossaries") if applied["source"] == "Glossary" else ("tags", "classifications")
+            )
+            require(not self._find(own, applied["tagFQN"]).get("disabled"), 400, f"Tag {applied['tagFQN']} is disabled")
+            name = applied["tagFQN"].rpartition(".")[0]
             is_exclusive = (self.entities[own].get(name) or self.entities[top][name]).get("mutuallyExclusive")
-            is_alone = parents.setdefault((own, name), one["tagFQN"]) == one["tagFQN"]
+            is_alone = parents.setdefault((own, name), applied["tagFQN"]) == applied["tagFQN"]
             require(is_alone or not is_exclusive, 400, f"Tag labels in {name} are mutually exclusive")
-            if one["labelType"] == "Derived":
+            if applied["labelType"] == "Derived":
                 continue
-            key = one["tagFQN"], one["source"]
-            labels[key] = present.get(key) or one | ({"appliedBy": user} if self.version >= (1, 11) else {})
+            key = applied["tagFQN"], applied["source"]
+            labels[key] = present.get(key) or applied | ({"appliedBy": user} if self.version >= (1, 11) else {})
         return [labels[key] for key in sorted(labels)]
 
     def _check_property(self, entity_type, name, value):
-        defined = {one["name"]: one for one in self.entities[TYPES][entity_type].get("customProperties", ())}
+        defined = {
+            definition["name"]: definition
+            for definition in self.entities[TYPES][entity_type].get("customProperties", ())
+        }
         require(name in defined, 400, f"Unknown custom field {name}")
         kind, config = (
             defined[name]["propertyType"]["name"],
@@ -441,15 +454,16 @@ class OpenMetadata(Service):
                 require(self.edges.pop((start, end), None), 404, "No such edge")
                 return None
             case "GET", kind, "name", name:
-                (collection,) = [one for one in COLLECTIONS if COLLECTIONS[one][0] == kind]
+                (collection,) = [name for name in COLLECTIONS if COLLECTIONS[name][0] == kind]
                 entity = self._find(collection, name)
                 graph = {"entity": self._pointer(collection, entity), "nodes": []}
                 for side, own in (("upstream", 1), ("downstream", 0)):
-                    pairs = [one for one in self.edges if one[own] == entity["id"]]
+                    pairs = [edge for edge in self.edges if edge[own] == entity["id"]]
                     pairs *= request.query.get(f"{side}Depth", "1") != "0"
-                    graph["nodes"] += [self._pointer(*self._by_id(one[1 - own])) for one in pairs]
+                    graph["nodes"] += [self._pointer(*self._by_id(edge[1 - own])) for edge in pairs]
                     graph[f"{side}Edges"] = [
-                        {"fromEntity": one[0], "toEntity": one[1], "lineageDetails": self.edges[one]} for one in pairs
+                        {"fromEntity": edge[0], "toEntity": edge[1], "lineageDetails": self.edges[edge]}
+                        for edge in pairs
                     ]
                 return graph
         raise Refusal(405, "HTTP 405 Method Not Allowed")
@@ -458,14 +472,14 @@ class OpenMetadata(Service):
         ends = [
             self._find("tables", self._referred(edge[end])["fullyQualifiedName"]) for end in ("fromEntity", "toEntity")
         ]
-        details, key = {"source": "Manual", **edge.get("lineageDetails", {})}, tuple(one["id"] for one in ends)
+        details, key = {"source": "Manual", **edge.get("lineageDetails", {})}, tuple(entity["id"] for entity in ends)
         require(details.keys() <= EDGE_KEYS, 400, f"Unrecognized field {details.keys() - EDGE_KEYS}")
         require(details["source"] in ("Manual", "QueryLineage", "ViewLineage", "DbtLineage"), 400, "Invalid source")
-        sources, targets = ({one["fullyQualifiedName"] for one in columns_of(end).values()} for end in ends)
+        sources, targets = ({column["fullyQualifiedName"] for column in columns_of(end).values()} for end in ends)
         if "columnsLineage" in details:
             known = (
-                {**one, "fromColumns": [name for name in one["fromColumns"] if name in sources]}
-                for one in details["columnsLineage"]
+                {**link, "fromColumns": [name for name in link["fromColumns"] if name in sources]}
+                for link in details["columnsLineage"]
             )
-            details["columnsLineage"] = [one for one in known if one["fromColumns"] and one["toColumn"] in targets]
+            details["columnsLineage"] = [link for link in known if link["fromColumns"] and link["toColumn"] in targets]
         self.edges[key] = details | {"createdBy": self.edges.get(key, {}).get("createdBy", user)}

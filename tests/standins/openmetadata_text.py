@@ -33,9 +33,9 @@ def sanitised(text):
     return "".join([*parts, *(f"</{name}>" for name in reversed(still_open))])
 
 
-def _character(one):
-    if one < " " and one not in "\t\r\n":
+def _character(character):
+    if character < " " and character not in "\t\r\n":
         return ""
-    if one in "\"'+=@`\u1fef":
-        return f"&#{ord(one)};"
-    return f"&#x{ord(one):x};" if one >= "\ufe60" else NAMED.get(one, one)
+    if character in "\"'+=@`\u1fef":
+        return f"&#{ord(character)};"
+    return f"&#x{ord(character):x};" if character >= "\ufe60" else NAMED.get(character, character)

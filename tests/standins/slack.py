@@ -58,7 +58,7 @@ class Slack(Service):
         return Reply(200, {"ok": True, "ts": self.say(form["text"][:40_000], **US, **thread)})
 
     def _update(self, form):
-        message = next((one for one in self.messages if one["ts"] == form["ts"]), {})
+        message = next((message for message in self.messages if message["ts"] == form["ts"]), {})
         if message.get("user") != US["user"]:
             return failure("cant_update_message")
         if len(form["text"].encode()) > 4000:
@@ -67,11 +67,11 @@ class Slack(Service):
         return Reply(200, {"ok": True})
 
     def _history(self, form):
-        top = [one for one in reversed(self.messages) if "thread_ts" not in one or one.get("subtype")]
-        return self._page([one for one in top if float(one["ts"]) > float(form.get("oldest", 0))], form)
+        top = [message for message in reversed(self.messages) if "thread_ts" not in message or message.get("subtype")]
+        return self._page([message for message in top if float(message["ts"]) > float(form.get("oldest", 0))], form)
 
     def _replies(self, form):
-        thread = [one for one in self.messages if form["ts"] in (one["ts"], one.get("thread_ts"))]
+        thread = [message for message in self.messages if form["ts"] in (message["ts"], message.get("thread_ts"))]
         return self._page(thread, form) if thread else failure("thread_not_found")
 
     def _page(self, messages, form):

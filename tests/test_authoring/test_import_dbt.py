@@ -163,7 +163,7 @@ def test_snapshots_that_share_a_file_each_get_a_sidecar(plain):
     plain.cli("import", "dbt", ".")
     for name in nodes:
         sidecar = yaml.safe_load((plain.root / f"snapshots/history/{name}.yml").read_text())
-        assert (sidecar["table"]["name"], [one["name"] for one in sidecar["columns"]]) == (name, [f"{name}_id"])
+        assert (sidecar["table"]["name"], [column["name"] for column in sidecar["columns"]]) == (name, [f"{name}_id"])
     assert plain.cli("import", "dbt", ".").json["files"] == [] and plain.cli("validate").rules == []
 
 
@@ -190,7 +190,7 @@ def test_the_most_specific_owner_wins_with_or_without_an_entry(plain):
     plain.write("models/finance/budget_v1.sql", "SELECT 1")
     files = plain.cli("import", "dbt", ".", "--dataset", "shop").json["files"]
     tables = [table(plain, file["path"]) for file in files]
-    assert {one["name"]: (one["owners"], one.get("tags")) for one in tables} == {
+    assert {table["name"]: (table["owners"], table.get("tags")) for table in tables} == {
         "costs": (["finance"], None),
         "hits": (["platform"], None),
         "people": (["support"], ["raw"]),

@@ -65,15 +65,15 @@ def test_only_drift_is_taken_and_each_value_says_who_and_when(project, gms, bigq
 def test_every_kind_of_single_value_is_taken(project, gms, orders, before, stored, after):
     definition = {"valueType": "urn:li:dataType:datahub.string", "entityTypes": ["urn:li:entityType:datahub.dataset"]}
     properties = {name: f"urn:li:structuredProperty:{name}" for name in ("classification", "io.acme.sla", "other")}
-    for one in properties.values():
-        gms.put(one, "propertyDefinition", definition)
+    for property_urn in properties.values():
+        gms.put(property_urn, "propertyDefinition", definition)
     for name in ("sales", "finance"):
         gms.put(f"urn:li:domain:{name}", "domainProperties", {"name": name})
     publish(project, "Text", domain="sales", deprecated=before, classification="a", properties={"io.acme.sla": "b"})
     gms.put(orders, "editableDatasetProperties", {"description": "&nbsp;"})
     gms.put(orders, "domains", {"domains": ["urn:li:domain:finance"]})
     gms.put(orders, "deprecation", {**stored, "actor": "urn:li:corpuser:steward"})
-    values = [{"propertyUrn": one, "values": [{"string": "edited"}]} for one in properties.values()]
+    values = [{"propertyUrn": property_urn, "values": [{"string": "edited"}]} for property_urn in properties.values()]
     gms.put(orders, "structuredProperties", {"properties": values})
 
     assert project.cli(*EDITS).rules == []

@@ -105,7 +105,7 @@ def test_the_style_of_most_models_is_the_files_own(start):
     files = {f"sql/main/{name}.sql": "SELECT '{{ ds }}' AS day" for name in "abc"}
     config = start(files | {f"sql/{name}/{name}_days.sql": "SELECT '{day}' AS day" for name in ("one", "two")})
     assert "sql" not in config
-    assert [one["path"] for one in config["directories"] if "sql" in one] == ["one", "two"]
+    assert [directory["path"] for directory in config["directories"] if "sql" in directory] == ["one", "two"]
 
 
 def test_a_project_that_dbt_may_read_only_in_development_is_pointed_out(start):

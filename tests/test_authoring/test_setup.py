@@ -134,7 +134,7 @@ def test_the_hook_sees_only_the_commits_changes_when_git_runs_it(project, tmp_pa
 
 def statuses(project, *options, expect=0):
     findings = project.cli("doctor", *options, expect=expect).json["findings"]
-    return {one["subject"]: f"{one['status']}: {one['message']} {one['fix']}" for one in findings}
+    return {finding["subject"]: f"{finding['status']}: {finding['message']} {finding['fix']}" for finding in findings}
 
 
 def test_a_healthy_set_up_passes_and_nothing_changes(project, gms, slack, orders, monkeypatch):
@@ -191,7 +191,7 @@ def test_the_daily_recipes_harmful_settings_are_named_with_their_lines(project, 
           - {type: simple_add_dataset_tags, config: {semantics: PATCH}}
     """
     findings = project.cli("doctor", "--daily-recipe", project.write("daily.yml", daily), expect=2).json["findings"]
-    messages = [one["message"] for one in findings if one["subject"] == "Daily recipe"]
+    messages = [finding["message"] for finding in findings if finding["subject"] == "Daily recipe"]
     assert [message.split(":")[1] for message in messages[:3]] == ["5", "6", "8"] and ",DEV)" in messages[3]
 
 

@@ -17,7 +17,7 @@ def follow(project, path, *options):
     def run(command):
         return project.text(*shlex.split(command.replace("PATH", path), comments=True), *options)
 
-    results = [run(command) for command in (*GATHER, *(one.replace("--dry-run", "") for one in GATHER[1:]))]
+    results = [run(command) for command in (*GATHER, *(command.replace("--dry-run", "") for command in GATHER[1:]))]
     if "baseline-outdated" in run(f"{VALIDATE} --format json").rules:
         results.append(run(re.search(r"`baseline-outdated`.*?`catalog-sync (.*?)`", SKILL)[1]))
     for result in (*results, run(VALIDATE), run(PLAN)):
@@ -53,6 +53,7 @@ def test_for_a_catalogued_model_with_a_stewards_text(project, gms, orders, monke
     monkeypatch.chdir(project.root / "dags/sql")
     assert project.cli("show", wanted).json["urn"] == orders
     origins = {
-        one["column"]: one["origin"] for one in follow(project, str(project.root / "dags/sql/dw1/orders.sql"))["values"]
+        value["column"]: value["origin"]
+        for value in follow(project, str(project.root / "dags/sql/dw1/orders.sql"))["values"]
     }
     assert (origins["note"], origins["email"]) == ("ui", "warehouse")

@@ -60,8 +60,8 @@ def test_an_edit_is_drift_until_it_is_imported_or_the_change_alters_that_value(p
     project.cli("run")
     ui.edit(TEXT, "Edited & <b>bold</b>")
     ui.edit(KEY, "Edited key")
-    (status,) = [one for one in project.cli("status").json["tables"] if one["name"].endswith("sales")]
-    assert (status["state"], {one["who"] for one in status["values"]}) == ("drift", {"steward"})
+    (status,) = [table for table in project.cli("status").json["tables"] if table["name"].endswith("sales")]
+    assert (status["state"], {value["who"] for value in status["values"]}) == ("drift", {"steward"})
     result = change(project, "Sales", {"id": "New key"})
     assert result.changes("description")[0]["edit"]["who"] == "steward" and "drift" in result.rules
     assert (ui.read("sales")[TEXT], ui.read("sales")[KEY]) == ("Edited & <b>bold</b>", "New key")
@@ -106,7 +106,7 @@ def test_show_says_where_each_value_came_from(project, ui):
     project.cli("run")
     ui.edit(owner("b"), True)
     values = project.cli("show", "sales").json["values"]
-    assert [(one["kind"], one["who"]) for one in values if one["origin"] != "git"] == [("owners", "steward")]
+    assert [(value["kind"], value["who"]) for value in values if value["origin"] != "git"] == [("owners", "steward")]
     assert len(values) == len(PUBLISHED) + 1
 
 

@@ -48,7 +48,7 @@ class Shop:
 
     @property
     def tags(self):
-        return [one["tag"].split(":")[-1] for one in (self._gms.get(self.urn, "globalTags") or tags())["tags"]]
+        return [tag["tag"].split(":")[-1] for tag in (self._gms.get(self.urn, "globalTags") or tags())["tags"]]
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def shop(project, gms, orders):
 
 
 def outcomes(result):
-    return {one["name"].removeprefix("my-project."): one["outcome"] for one in result.json["tables"]}
+    return {table["name"].removeprefix("my-project."): table["outcome"] for table in result.json["tables"]}
 
 
 def test_every_kind_is_planned_published_once_and_undone(project, gms, shop):
@@ -145,7 +145,9 @@ def test_text_that_this_tool_wrote_from_no_commit_is_no_edit(project, shop):
     project.cli("run", "datasets.yml")
     project.git("checkout", "datasets.yml")
     result = project.cli("run", "--catch-up")
-    assert result.rules == [] and [(one["new"], one["edit"]) for one in result.changes()] == [("Committed", None)]
+    assert result.rules == [] and [(change["new"], change["edit"]) for change in result.changes()] == [
+        ("Committed", None)
+    ]
 
 
 def test_an_older_checkout_takes_nothing_back(project, shop):

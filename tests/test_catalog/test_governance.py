@@ -120,7 +120,7 @@ def test_an_owner_is_a_person_or_group_with_a_type(gms, orders, sync):
     gms.put("urn:li:ownershipType:77", "ownershipTypeInfo", {"name": "Data architect"})
     sync(owners=["a", {"id": "user:steward@example.com", "type": "data_steward"}])
     sync(owners=[{"id": "group:a", "type": "Data architect"}, {"id": "urn:li:corpuser:u1", "type": "DATA_STEWARD"}])
-    assert [(one["owner"], one["type"], one["typeUrn"]) for one in gms.get(orders, "ownership")["owners"]] == [
+    assert [(owner["owner"], owner["type"], owner["typeUrn"]) for owner in gms.get(orders, "ownership")["owners"]] == [
         ("urn:li:corpuser:u1", "DATA_STEWARD", "urn:li:ownershipType:__system__data_steward"),
         ("urn:li:corpGroup:a", "CUSTOM", "urn:li:ownershipType:77"),
     ]
@@ -209,7 +209,7 @@ def test_properties_are_typed_and_others_stay(project, gms, orders, sync):
     project.config(vocabulary={"properties": declared})
     gms.put(orders, "structuredProperties", assignment("c", "Theirs"))
     sync(properties={"days": "30.0", "tier": "gold", "since": "2024-01-01"})
-    values = [one["values"] for one in gms.get(orders, "structuredProperties")["properties"]]
+    values = [assignment["values"] for assignment in gms.get(orders, "structuredProperties")["properties"]]
     assert values == [[{"string": "Theirs"}], [{"double": 30}], [{"string": "gold"}], [{"string": "2024-01-01"}]]
     project.model("shop.orders", properties={"days": "soon", "tier": "gld", "since": "today", "DAYS": "1"})
     assert project.cli("plan", expect=1).rules == ["invalid-value"] * 3 + ["duplicate-key"]

@@ -97,7 +97,7 @@ def test_no_interleaving_loses_a_persons_value_or_keeps_one_of_ours(steps):
             stored = publish(stored, sidecar(target, name), policy)
             assert publish(stored, sidecar(target, name), policy) == stored
             for place, listed in target.items():
-                kept = {one: who for one, who in whose[place].items() if who == "theirs" or one in listed}
+                kept = {value: who for value, who in whose[place].items() if who == "theirs" or value in listed}
                 whose[place] = dict.fromkeys(listed, "ours") | kept
             if name and (action == "sync" or domain in (None, name, published_domain)):
                 domain = published_domain = name

@@ -113,7 +113,7 @@ def test_an_earlier_description_that_is_typed_back_in_is_an_edit(project, ui, sa
     ui.edit(NOTE, "First")
     assert project.cli("run", "--catch-up").problem("drift")["value"]["who"] == "steward"
     assert sales.note == "First" and [
-        one["origin"] for one in project.cli("show", "sales").json["values"] if one["column"]
+        value["origin"] for value in project.cli("show", "sales").json["values"] if value["column"]
     ] == ["ui"]
 
 

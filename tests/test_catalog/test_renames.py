@@ -58,7 +58,7 @@ def test_a_column_is_pending_until_built_and_brought_along_once(project, gms, bi
 def test_the_sidecars_own_text_wins_and_what_stays_is_said(project, gms, bigquery, edited):
     bigquery.add("shop.orders", AFTER)
     project.model("shop.orders", columns={"address": {"renamed_from": "email", "description": "Ours"}})
-    messages = [one["message"] for one in push(project).json["problems"] if one["rule"] == "stranded-edits"]
+    messages = [problem["message"] for problem in push(project).json["problems"] if problem["rule"] == "stranded-edits"]
     assert ["Checked" in message for message in messages] == [True, False] and "Town" in messages[1]
     assert gms.shown(edited)["address"] == "Ours" and gms.entries(edited)["address"]["globalTags"] == tags("pii")
 
@@ -100,7 +100,9 @@ def test_the_plan_prints_the_line_for_a_column(project, bigquery, edited, is_bui
         bigquery.add("shop.orders", {"address" if name == "email" else name: kind for name, kind in BEFORE.items()})
     project.model("shop.orders", "From Git", {"note": "From Git"}, "SELECT id, email AS address, note FROM shop.raw")
     (problem,) = (
-        one for one in project.cli("plan", "--base", "HEAD").json["problems"] if "drops `email`" in one["message"]
+        problem
+        for problem in project.cli("plan", "--base", "HEAD").json["problems"]
+        if "drops `email`" in problem["message"]
     )
     assert "Checked" in problem["message"] and "pii" in problem["message"] and "core" not in problem["message"]
     assert "`address`" in problem["fix"] and "`renamed_from: email`" in problem["fix"]
@@ -111,7 +113,7 @@ def test_the_plan_prints_the_line_for_a_table(project, edited, at):
     project.git("rm", "-r", "dags/sql/dw1")
     project.model("shop.sales", "Quite another text, so that Git sees no rename", at=at, sql="SELECT 2")
     problems = project.cli("plan", "--base", "HEAD").json["problems"]
-    assert [one["level"] for one in problems if "`renamed_from: orders`" in one["fix"]] == ["warning"]
+    assert [problem["level"] for problem in problems if "`renamed_from: orders`" in problem["fix"]] == ["warning"]
 
 
 def test_a_name_that_the_catalog_never_had_is_reported(project, edited):
@@ -128,7 +130,7 @@ def entered(gms, table):
     entries, found = gms.entries(table), {}
     for name, field in gms.fields(table).items():
         entry = entries.get(field["fieldPath"], {})
-        names = [one["tag"].rpartition(":")[2] for one in entry.get("globalTags", {}).get("tags", [])]
+        names = [tag["tag"].rpartition(":")[2] for tag in entry.get("globalTags", {}).get("tags", [])]
         found[name] = [*filter(None, [entry.get("description")]), *names]
     return {name: values for name, values in found.items() if values}
 
@@ -144,7 +146,7 @@ def rename(project, gms, bigquery, orders):
             "shop.orders", columns={new: {"renamed_from": old} for new, old in names.items()}, sql=f"-- {built}"
         )
         result = push(project)
-        assert [one for one in project.cli("run", "--catch-up").changes() if one["stage"] == "publish"] == []
+        assert [change for change in project.cli("run", "--catch-up").changes() if change["stage"] == "publish"] == []
         return result
 
     return rename
@@ -152,7 +154,9 @@ def rename(project, gms, bigquery, orders):
 
 def stranded(result):
     return " ".join(
-        f"{one['message']} {one['fix']}" for one in result.json["problems"] if one["rule"] == "stranded-edits"
+        f"{problem['message']} {problem['fix']}"
+        for problem in result.json["problems"]
+        if problem["rule"] == "stranded-edits"
     )
 
 

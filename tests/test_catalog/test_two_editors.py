@@ -129,7 +129,7 @@ def test_the_report_and_the_journal_name_the_commit_and_the_pull_request(project
     actions.branch(7)
     project.model("shop.orders", "Orders")
     job = actions.push(push := actions.merge(7)).job
-    said = {(one["commit"], one["pull_request"]) for one in (job.saved("report.json"), *job.journal())}
+    said = {(saved["commit"], saved["pull_request"]) for saved in (job.saved("report.json"), *job.journal())}
     assert said == {(push["after"], pull_url(7))}
 
 
@@ -138,10 +138,10 @@ def test_the_plan_says_what_stays_for_every_kind(project, gms, orders, merge):
     merge()
     project.model("shop.orders")
     result = merge()
-    kept = [one for one in result.json["problems"] if one["rule"].endswith("-kept")]
-    assert not result.changes() and all("on_removed: withdraw" in one["fix"] for one in kept)
+    kept = [problem for problem in result.json["problems"] if problem["rule"].endswith("-kept")]
+    assert not result.changes() and all("on_removed: withdraw" in problem["fix"] for problem in kept)
     for word in (*EVERYTHING, "Orders", "Address", "`tags` of `email`"):
-        assert any(word in one["message"] for one in kept), word
+        assert any(word in problem["message"] for problem in kept), word
 
 
 def test_slack_says_what_a_revert_leaves_behind(project, slack, settings, actions):
@@ -168,8 +168,8 @@ def test_withdrawing_takes_back_only_what_came_from_git(project, gms, orders, se
         project.commit()
     merge()
     after = project.cli("show", orders).json
-    assert [one for one in after["values"] if one["origin"] != "ui"] == before["values"]
-    assert {one["value"] for one in after["values"] if one["origin"] == "ui"} == {"Theirs", "c"}
+    assert [value for value in after["values"] if value["origin"] != "ui"] == before["values"]
+    assert {value["value"] for value in after["values"] if value["origin"] == "ui"} == {"Theirs", "c"}
     assert "description" not in gms.entries(orders).get("email", {})
     assert not gms.get(orders, "upstreamLineage")["upstreams"]
 

@@ -44,11 +44,11 @@ def schedule(actions, *options, **more):
 
 
 def proposed(project, branch=BRANCH, path=SIDECAR):
-    return [one["description"] for one in yaml.safe_load(project.git("show", f"{branch}:{path}"))["columns"]]
+    return [column["description"] for column in yaml.safe_load(project.git("show", f"{branch}:{path}"))["columns"]]
 
 
 def writes(github):
-    return [one for one in github.requests if one.method != "GET"]
+    return [request for request in github.requests if request.method != "GET"]
 
 
 def add_commit(project, *options):
@@ -149,7 +149,7 @@ def test_what_a_person_closed_comes_back_only_with_other_edits(project, actions,
     assert "same edits" in schedule(actions).problem("edits-proposed")["message"] and not github.tip(BRANCH)
     edit("More", "email")
     schedule(actions)
-    assert [one["state"] for one in github.pulls.values()] == ["closed", "open"]
+    assert [pull["state"] for pull in github.pulls.values()] == ["closed", "open"]
 
 
 @pytest.mark.parametrize("text", ["Newer", "Git's"], ids=["update", "close"])
@@ -231,9 +231,12 @@ def test_projects_and_the_jobs_of_a_matrix_each_have_a_branch(project, actions, 
     schedule(actions, "--directory", "dags/sql/dw1")
     schedule(actions, "--directory", "dags/sql/dw2")
     schedule(actions, folder="sub")
-    first, second = (one["head"]["ref"] for one in github.pulls.values() if one["state"] == "open")
+    first, second = (pull["head"]["ref"] for pull in github.pulls.values() if pull["state"] == "open")
     assert first.startswith(f"{BRANCH}-dags-sql-dw1-") and second.startswith(f"{BRANCH}-sub-")
-    assert [project.git("diff", "--name-only", "main", one) for one in (first, second)] == [SIDECAR, f"sub/{SIDECAR}"]
+    assert [project.git("diff", "--name-only", "main", branch) for branch in (first, second)] == [
+        SIDECAR,
+        f"sub/{SIDECAR}",
+    ]
 
 
 def test_the_commit_keeps_line_ends_and_holds_nothing_that_the_job_changed(project, actions, github, edit):

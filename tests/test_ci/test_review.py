@@ -168,7 +168,7 @@ def test_only_a_name_that_the_sql_does_not_produce_gets_a_guess(project, orders)
     project.model("shop.orders", columns=columns, sql="SELECT id, email AS emails FROM raw.orders")
     project.model("shop.orders_2", sql="SELECT 1 AS id")
     problems = project.cli("plan", "--base", "HEAD").json["problems"]
-    fixes = [one["fix"] for one in problems if one["rule"].startswith("pending")]
+    fixes = [problem["fix"] for problem in problems if problem["rule"].startswith("pending")]
     assert ["nearest" in fix for fix in fixes] == [False, False, True, False]
 
 
@@ -186,5 +186,5 @@ def test_a_message_as_running_text_starts_no_markup(text):
     )
     assert {child.type for child in paragraph.children} == {"text", "code_inline"}
     assert not re.search(
-        r"[@#:<$`\d]", "".join(one.content for one in paragraph.children if one.type == "text").replace(":", "")
+        r"[@#:<$`\d]", "".join(token.content for token in paragraph.children if token.type == "text").replace(":", "")
     )

@@ -18,7 +18,9 @@ URL = pull_url(12)
 @pytest.fixture
 def notify(project, slack):
     def notify(*reports):
-        files = [project.write(f"{n}.json", to_json(one).encode()) for n, one in enumerate(reports or [big_report(1)])]
+        files = [
+            project.write(f"{n}.json", to_json(report).encode()) for n, report in enumerate(reports or [big_report(1)])
+        ]
         return project.cli("notify", *files, "--pr-url", f"{URL}/files")
 
     return notify

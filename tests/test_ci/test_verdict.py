@@ -162,7 +162,7 @@ def test_the_limits_hold_and_a_replaced_edit_shows_whatever_the_text(text):
 @given(st.lists(st.sampled_from(["`", "``", " ", "@a", "b", "<i>", ".", "(", '"', "\\", "`@c`"]), max_size=12))
 def test_no_run_of_backticks_lets_a_mention_out(pieces):
     tokens = MarkdownIt().parseInline(quoting.prose("".join(pieces)))[0].children
-    assert not re.search("[@<`]", "".join(one.content for one in tokens if one.type != "code_inline"))
+    assert not re.search("[@<`]", "".join(token.content for token in tokens if token.type != "code_inline"))
 
 
 def test_datasets_are_not_called_tables():

@@ -54,7 +54,7 @@ def run_workflow(file, secrets):
     }
     use = job["steps"][1]
     assert use["with"].keys() <= ACTION["inputs"].keys()
-    defaults = {name: one.get("default", "") for name, one in ACTION["inputs"].items()}
+    defaults = {name: declared.get("default", "") for name, declared in ACTION["inputs"].items()}
     contexts["inputs"] = filled(defaults | use["with"], contexts)
     variables = os.environ | filled(use["env"] | STEPS["sync"]["env"], contexts)
     subprocess.run(["bash", "-eo", "pipefail", "-c", STEPS["sync"]["run"]], env=variables, check=True)
@@ -119,7 +119,7 @@ def test_init_names_an_unusual_default_branch_for_the_workflow_and_the_environme
     project.git("checkout", "-b", "trunk")
     project.model("shop.orders")
     project.commit()
-    assert any("limit it to the branch `trunk`" in one["fix"] for one in project.cli("init").json["problems"])
+    assert any("limit it to the branch `trunk`" in problem["fix"] for problem in project.cli("init").json["problems"])
     text = (project.root / ".github/workflows/datahub-metadata-sync.yaml").read_text()
     assert "branches: [trunk]" in text and "main" not in text
 

@@ -27,13 +27,13 @@ def parse(command, arguments):
 def test_the_help_has_a_sentence_and_an_example(project, names):
     for path in (".catalog-sync/runs/RUN_ID.jsonl", "daily.yml"):  # the command line checks that these exist
         project.write(path, "")
-    _, sentence, *paragraphs = (one.strip() for one in project.text(*names, "--help").stdout.split("\n\n"))
+    _, sentence, *paragraphs = (paragraph.strip() for paragraph in project.text(*names, "--help").stdout.split("\n\n"))
     command = main
     for name in names:
         command = command.commands[name]
 
     assert re.fullmatch(r"[A-Z][^\n]+\.", sentence) and ". " not in sentence
     assert sentence in project.text(*names[:-1], "--help").stdout, "the list of commands shows it whole"
-    (example,) = [one for one in paragraphs if one.startswith("Example: catalog-sync ")]
+    (example,) = [paragraph for paragraph in paragraphs if paragraph.startswith("Example: catalog-sync ")]
     assert "\n" not in example, "it can be copied as one line"
     assert command in parse(main, shlex.split(example.partition(" > ")[0])[2:])

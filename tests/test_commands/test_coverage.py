@@ -67,7 +67,7 @@ def unfinished(project, gms, documented):
 def test_todo_ranks_by_what_depends_on_a_table(project, gms, unfinished):
     gms.requests.clear()
     tables = project.cli("coverage", "--todo").json["tables"]
-    assert [(one["table"].rpartition(".")[2], one["dependents"], one["lacks"]) for one in tables] == [
+    assert [(table["table"].rpartition(".")[2], table["dependents"], table["lacks"]) for table in tables] == [
         ("bare", 3, ["description", "columns"]),
         ("orders", 1, ["owner", "columns"]),
         ("odd", 0, ["owner"]),

@@ -28,7 +28,7 @@ def events(table, bigquery):
 
 
 def outcomes(result):
-    return [(one["status"], one["rows"], one["failing_rows"]) for one in result.json["results"]]
+    return [(test["status"], test["rows"], test["failing_rows"]) for test in result.json["results"]]
 
 
 def related(to, field, **more):
@@ -65,7 +65,7 @@ def test_freshness_can_use_the_ingestion_time(project, gms, table, column):
     project.model("shop.plain", tests=tests)
     project.cli("run")
     results = project.cli("test", expect=1).json["results"]
-    assert [(one["status"], one["recorded"]) for one in results] == [
+    assert [(test["status"], test["recorded"]) for test in results] == [
         ("passed", True),
         ("failed", True),
         ("error", True),
@@ -109,7 +109,7 @@ def test_a_refused_test_leaves_those_that_the_type_supports(project, bigquery, t
         tests=[{"freshness": {"column": column, "max_age": "1d"}} for column in ("id", "at")],
     )
     results = project.cli("test", "--no-record", expect=1).json["results"]
-    assert [one["status"] for one in results] == ["error"] * 3 + ["passed"] * 2 + ["error"]
+    assert [test["status"] for test in results] == ["error"] * 3 + ["passed"] * 2 + ["error"]
     assert "INTEGER" in results[0]["detail"] and len(bigquery.jobs) == 2
 
 
@@ -119,7 +119,7 @@ def test_a_key_of_ones_own_is_no_test_and_no_argument(project, table):
     columns = {"id": {"tests": [later, {"x-why": "Text", "accepted_values": {"values": [1], "x-by": ["Jo"]}}]}}
     project.model("shop.users", columns=columns, tests=[later, {"row_count": {"min": 1, **later}}])
     results = project.cli("test", "--no-record").json["results"]
-    assert [one["test"] for one in results] == ["row_count (min: 1)", "accepted_values (values: 1)"]
+    assert [test["test"] for test in results] == ["row_count (min: 1)", "accepted_values (values: 1)"]
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def rows(project, bigquery, orders):
 
 
 def statuses(result):
-    return [one["status"] for one in result.json["results"]]
+    return [test["status"] for test in result.json["results"]]
 
 
 def assertions(gms):
@@ -57,7 +57,7 @@ def test_each_kind_passes_and_fails_in_one_scan_and_the_gate_follows(project, gm
     rows((3, 3, "bad", 8), (3, 3, "ok", 7), (None, 3, None, 7))
     result = project.cli("test", "orders", expect=1)
     assert statuses(result) == ["failed"] * 8
-    assert [one["failing_rows"] for one in result.json["results"]] == [None, None, 2, 1, 1, 2, 1, 1]
+    assert [test["failing_rows"] for test in result.json["results"]] == [None, None, 2, 1, 1, 2, 1, 1]
     assert "failed  id: unique  1 of 3 rows repeated" in project.text("check", orders).stdout
     assert project.cli("run").changes("test") == [], "`test` defined them as `publish` would"
 
@@ -66,15 +66,17 @@ def test_publish_defines_updates_and_retires_under_stable_ids(project, gms, orde
     assert len(project.cli("run").changes("test")) == 8
     ids = assertions(gms)
     assert "urn:li:assertion:catalog-sync-daf48e07333a3369-0db1a94d65c58d5f" in ids
-    for one in ids:
-        gms.put(one, "assertionInfo", {**gms.get(one, "assertionInfo"), "externalUrl": "https://example.com"})
+    for assertion in ids:
+        gms.put(
+            assertion, "assertionInfo", {**gms.get(assertion, "assertionInfo"), "externalUrl": "https://example.com"}
+        )
     project.model(
         "shop.orders",
         columns={"ID": {"tests": ["unique", {"accepted_values": {"values": [1]}}]}, "later": {"tests": ["unique"]}},
     )
     assert sorted(c["action"] for c in project.cli("run").changes("test")) == ["remove"] * 6 + ["update"]
     assert assertions(gms).keys() == ids.keys() and list(assertions(gms).values()).count(False) == 2
-    assert all("externalUrl" in gms.get(one, "assertionInfo") for one in ids)
+    assert all("externalUrl" in gms.get(assertion, "assertionInfo") for assertion in ids)
     gms.written.clear()
     project.cli("run")
     assert gms.written == []

@@ -106,7 +106,9 @@ def test_show_says_where_each_value_came_from(project, gms, published):
     gms.edit_column(published, "note", by="ana", description="Theirs")
     gms.edit_column(published, "email", by="ben", globalTags=tags("pii"))
     shown = project.cli("show", "orders").json
-    assert {(one["kind"], one["column"], one["value"], one["origin"], one["who"]) for one in shown["values"]} == {
+    assert {
+        (value["kind"], value["column"], value["value"], value["origin"], value["who"]) for value in shown["values"]
+    } == {
         ("description", None, "Orders", "git", ""),
         ("description", "email", "Address", "git", ""),
         ("description", "note", "Theirs", "ui", "ana"),
@@ -118,7 +120,7 @@ def test_show_says_where_each_value_came_from(project, gms, published):
 
 
 def test_show_names_the_warehouse_and_needs_no_history(project, gms, orders):
-    origins = {one["column"]: one["origin"] for one in project.cli("show", "orders").json["values"]}
+    origins = {value["column"]: value["origin"] for value in project.cli("show", "orders").json["values"]}
     assert origins == {None: "warehouse", "email": "warehouse"}
     project.model("shop.orders", "First")
     project.cli("run")

@@ -93,7 +93,7 @@ def test_what_was_ingested_stays(project, gms, bigquery, orders):
     ingested = {key: value for key, value in gms.aspects.items() if not key[1].startswith(("editable", "upstream"))}
     assert "not-undone" in project.cli("undo", last_journal(project)).rules
     assert {key: gms.aspects[key] for key in ingested} == ingested and list(gms.fields(orders)) == ["note", "new"]
-    assert [one["dataset"] for one in gms.get(orders, "upstreamLineage")["upstreams"]] == [urn("raw.orders")]
+    assert [edge["dataset"] for edge in gms.get(orders, "upstreamLineage")["upstreams"]] == [urn("raw.orders")]
     assert (gms.description(orders), gms.description(urn("shop.fresh"))) == (None, None)
 
 
@@ -176,7 +176,7 @@ def test_a_list_item_that_was_written_since_is_left(project, gms, orders, how):
     later = gms.get(orders, "globalTags")
     result = project.cli("undo", journal)
     assert gms.get(orders, "globalTags") == later and len(later["tags"]) == 1
-    assert [one["rule"] for one in result.json["problems"] if one["level"] == "warning"] == ["not-undone"]
+    assert [problem["rule"] for problem in result.json["problems"] if problem["level"] == "warning"] == ["not-undone"]
 
 
 def test_a_property_that_somebody_entered_again_is_left(project, gms, orders):

@@ -337,7 +337,7 @@ def test_a_command_that_goes_table_by_table_waits_for_a_dead_server_once(project
         project.model(f"shop.t{number}", columns={"id": {"tests": ["unique"]}})
     gms.faults.append(lambda _: Reply(503, "<html>"))
     results = project.cli("test", expect=3).json["results"]
-    assert ([one["recorded"] for one in results], len(gms.requests)) == ([False] * 5, 5)
+    assert ([test["recorded"] for test in results], len(gms.requests)) == ([False] * 5, 5)
 
 
 @pytest.mark.parametrize(

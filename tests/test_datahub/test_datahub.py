@@ -33,14 +33,16 @@ def test_impact_goes_through_a_job(project, gms, orders):
     gms.put("urn:li:chart:(looker,1)", "chartInfo", {"title": "Chart", "inputs": [{"string": loaded}]})
     for subject in ("orders", "orders.email"):
         dependents = project.cli("impact", subject).json["dependents"]
-        assert [one["name"] for one in dependents] == ["export", "my-project.far.loaded", "Chart"]
+        assert [dependent["name"] for dependent in dependents] == ["export", "my-project.far.loaded", "Chart"]
 
 
 def test_impact_reads_past_a_page_of_deleted_dependents(project, gms, orders):
     for number in range(251):
         gms.put(urn(f"far.t{number:03}"), "upstreamLineage", {"upstreams": [{"dataset": orders}]})
         gms.put(urn(f"far.t{number:03}"), "status", {"removed": number < 250})
-    assert [one["name"] for one in project.cli("impact", "orders").json["dependents"]] == ["my-project.far.t250"]
+    assert [dependent["name"] for dependent in project.cli("impact", "orders").json["dependents"]] == [
+        "my-project.far.t250"
+    ]
 
 
 def test_the_age_is_that_of_the_newest_change_to_the_data(project, gms, orders):
@@ -75,8 +77,8 @@ def test_a_siblings_deprecation_and_assertions_count(project, gms, orders, prima
 
 def test_doctor_tries_the_queries_of_check_and_impact(project, gms, orders):
     gms.faults.append(lambda request: Reply(200, {"errors": ["No index"]}) if b"lineage(" in request.body else None)
-    failed = [one for one in project.cli("doctor", expect=3).json["findings"] if one["status"] == "failed"]
-    assert [one["subject"] for one in failed] == ["GraphQL"]
+    failed = [finding for finding in project.cli("doctor", expect=3).json["findings"] if finding["status"] == "failed"]
+    assert [finding["subject"] for finding in failed] == ["GraphQL"]
 
 
 @pytest.mark.parametrize("correction", [{"url": "https://example.com/moved"}, {"description": "Corrected"}])

@@ -129,7 +129,9 @@ def test_ingestion_keeps_what_it_did_not_read_and_is_idempotent(stored, record, 
         after["datasetProperties"]["customProperties"].keys() >= stored["datasetProperties"]["customProperties"].keys()
     )
     assert all(upstream in after["upstreamLineage"]["upstreams"] for upstream in stored["upstreamLineage"]["upstreams"])
-    old, new, read = ({f["fieldPath"]: f for f in one["schemaMetadata"]["fields"]} for one in (stored, after, record))
+    old, new, read = (
+        {f["fieldPath"]: f for f in aspects["schemaMetadata"]["fields"]} for aspects in (stored, after, record)
+    )
     assert list(new) == list(read)
     for path in old.keys() & new.keys():
         assert all(tag in new[path]["globalTags"]["tags"] for tag in old[path].get("globalTags", {}).get("tags", []))

@@ -18,8 +18,8 @@ PLAIN = "STRING BYTES INTEGER FLOAT NUMERIC BIGNUMERIC BOOLEAN TIMESTAMP DATE TI
 # Each type as `tables.get` gives it, under the spelling in BigQuery's reference for data types.
 TYPES = {
     **{
-        {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}.get(one, one): {"type": one}
-        for one in PLAIN.split()
+        {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}.get(kind, kind): {"type": kind}
+        for kind in PLAIN.split()
     },
     "STRING(10)": {"type": "STRING", "maxLength": "10"},
     "BYTES(16)": {"type": "BYTES", "maxLength": "16"},
@@ -40,7 +40,7 @@ def foreign_key(table, **pairs):
 
 
 def every_type(**more):
-    return [{"name": f"C{number}", **one, **more} for number, one in enumerate(TYPES.values())]
+    return [{"name": f"C{number}", **field, **more} for number, field in enumerate(TYPES.values())]
 
 
 def fill(bigquery):
@@ -100,9 +100,9 @@ def run_daily(project, **settings):
 
 def ingested(gms):
     """Of lineage, a targeted run stores only the upstream tables."""
-    stored = {key: deepcopy(one) for key, one in gms.aspects.items() if key[1] in (*ASPECTS, *CONTAINER_ASPECTS)}
+    stored = {key: deepcopy(value) for key, value in gms.aspects.items() if key[1] in (*ASPECTS, *CONTAINER_ASPECTS)}
     return {
-        (at, name): [one["dataset"] for one in value["upstreams"]] if name == "upstreamLineage" else value
+        (at, name): [edge["dataset"] for edge in value["upstreams"]] if name == "upstreamLineage" else value
         for (at, name), value in stored.items()
         if at.startswith(("urn:li:dataset:", "urn:li:container:"))
     }
@@ -144,7 +144,7 @@ def test_types_are_spelt_as_in_bigquerys_reference(project, gms, bigquery):
         return [field["nativeDataType"] for field in gms.fields(urn(f"shop.{table}")).values()]
 
     assert types("NULLABLE") == list(TYPES)
-    assert types("REPEATED") == [f"array<{one.lower()}>" for one in TYPES]
+    assert types("REPEATED") == [f"array<{kind.lower()}>" for kind in TYPES]
     assert types("options") == ["STRING", "STRING", "struct<text string collate 'und:ci'>"]
     assert types("names")[0] == "struct<`order` string, z date>"
     properties = gms.get(urn("shop.NULLABLE"), "datasetProperties")
@@ -193,7 +193,7 @@ def test_no_share_of_a_dataset_asks_about_all_of_it(project, gms, bigquery, monk
     assert len(bigquery.jobs) > 1 and sum(job.count("'v") for job in bigquery.jobs) == 4
     calls = Counter(path.rpartition("/")[2] for _, path in bigquery.calls)
     assert (calls["datasets"], calls["shop"], calls["tables"]) == (1, 1, 1)
-    assert sum(b'"container"' in one.body and "graphql" in one.path for one in gms.requests) == 1
+    assert sum(b'"container"' in request.body and "graphql" in request.path for request in gms.requests) == 1
 
 
 def test_twins_are_not_split_between_shares(project, gms, bigquery, monkeypatch):
@@ -221,7 +221,7 @@ def test_without_the_permission_to_run_jobs_only_a_views_sql_is_left_out(project
     assert "bigquery.jobs.create" in project.cli("run").problem("ddl-not-read")["message"]
     view = urn("shop.recent")
     assert (gms.description(view), gms.get(view, "viewProperties")) == ("Recent orders.", None)
-    assert [one["dataset"] for one in gms.get(view, "upstreamLineage")["upstreams"]] == [orders]
+    assert [edge["dataset"] for edge in gms.get(view, "upstreamLineage")["upstreams"]] == [orders]
 
     bigquery.may_create_jobs = True
     run_daily(project)
@@ -262,7 +262,11 @@ def test_a_query_that_the_api_does_not_answer_is_never_run(project, gms, bigquer
 
 def test_doctor_compares_the_api_with_the_queries(project, bigquery, orders, monkeypatch):
     def finding(expect=0):
-        (found,) = (one for one in project.cli("doctor", expect=expect).json["findings"] if one["subject"] == "Schemas")
+        (found,) = (
+            finding
+            for finding in project.cli("doctor", expect=expect).json["findings"]
+            if finding["subject"] == "Schemas"
+        )
         return json.dumps(found)
 
     assert "the same records for 1 table" in finding()

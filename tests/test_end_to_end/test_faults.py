@@ -66,7 +66,7 @@ class InDataHub:
         return {None: self.server.description(table), **shown}
 
     def tags(self, table):
-        return {one["tag"].removeprefix("urn:li:tag:") for one in self.server.get(table, "globalTags")["tags"]}
+        return {tag["tag"].removeprefix("urn:li:tag:") for tag in self.server.get(table, "globalTags")["tags"]}
 
     def check_the_rest(self, table, display_name):
         assert self.server.entries(table)["note"]["globalTags"] == tags("theirs")
@@ -111,14 +111,14 @@ class InOpenMetadata:
 
     def texts(self, table):
         stored = self.server.stored(self._name(table)) or {}
-        return {name: one.get("description") or "" for name, one in {None: stored, **columns_of(stored)}.items()}
+        return {name: holder.get("description") or "" for name, holder in {None: stored, **columns_of(stored)}.items()}
 
     def tags(self, table):
-        return {one["tagFQN"].removeprefix("Shop.") for one in self.server.stored(self._name(table))["tags"]}
+        return {tag["tagFQN"].removeprefix("Shop.") for tag in self.server.stored(self._name(table))["tags"]}
 
     def check_the_rest(self, table, display_name):
         stored = self.server.stored(self._name(table))
-        assert [one["tagFQN"] for one in columns_of(stored)["note"]["tags"]] == ["Shop.theirs"]
+        assert [tag["tagFQN"] for tag in columns_of(stored)["note"]["tags"]] == ["Shop.theirs"]
         assert (stored["displayName"], stored["extension"]["daily"]) == (display_name, "run")
 
 
@@ -193,7 +193,7 @@ class Scene:
         for table in report["tables"]:
             if code == 0 or table["outcome"] in ("changed", "unchanged"):
                 assert self.in_sync(table["urn"])
-            for change in (one for one in table["changes"] if one["kind"] == "description"):
+            for change in (change for change in table["changes"] if change["kind"] == "description"):
                 assert self.catalog.texts(table["urn"])[change["column"]] == change["new"]
         assert len(report["tables"]) == len(WANTED)
 

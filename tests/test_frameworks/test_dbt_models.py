@@ -60,7 +60,7 @@ def read(project, sql):
     project.write("dbt/models/a.sql", sql)
     graph, models = graph_of(project)
     (output,) = graph.analysis(models["a"]).outputs.values()
-    columns = {name: sorted(f"{o.table.table}.{o.column}" for o in one.origins) for name, one in output.row.walk()}
+    columns = {name: sorted(f"{o.table.table}.{o.column}" for o in value.origins) for name, value in output.row.walk()}
     return {str(name).removeprefix("my-project.") for name in output.inputs}, columns
 
 
@@ -186,7 +186,9 @@ def test_the_production_target_is_read_from_a_profile(dbt, outputs, target):
 def test_macros_that_list_a_tables_columns_are_followed(dbt, sql, columns):
     dbt.write("dbt/models/wide.sql", "SELECT 1 AS id, 2 AS a, 3 AS b, 4 AS c")
     found = read(dbt, sql)[1].items()
-    assert " ".join(f"{name}:{','.join(one.split('.')[1] for one in origins)}" for name, origins in found) == columns
+    assert (
+        " ".join(f"{name}:{','.join(origin.split('.')[1] for origin in origins)}" for name, origins in found) == columns
+    )
 
 
 @pytest.mark.parametrize(

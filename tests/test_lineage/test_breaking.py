@@ -31,8 +31,8 @@ def check(project, *options, command="validate", expect=0):
 
 def found(result):
     return [
-        (one["what"], one["columns"], [short(dependent["name"]) for dependent in one["dependents"]])
-        for one in result.json["breaking"]
+        (breakage["what"], breakage["columns"], [short(dependent["name"]) for dependent in breakage["dependents"]])
+        for breakage in result.json["breaking"]
     ]
 
 
@@ -42,9 +42,9 @@ def short(name):
 
 def unchecked(result):
     return " ".join(
-        " ".join([one["message"], *one["details"]])
-        for one in result.json["problems"]
-        if one["rule"] == "breaking-unchecked"
+        " ".join([problem["message"], *problem["details"]])
+        for problem in result.json["problems"]
+        if problem["rule"] == "breaking-unchecked"
     )
 
 
@@ -197,7 +197,9 @@ def test_what_the_change_fixes_is_left_out_with_its_job_and_all_behind_it(projec
     sql(project, "orders", WITHOUT_AMOUNT) if loss == "column" else remove(project, "orders")
     assert "build_revenue" in found(check(project, command="plan"))[0][2]
     sql(project, "revenue", "SELECT 1 AS id, 0 AS total") if reader == "fixed" else remove(project, "revenue")
-    assert [one for one in check(project, command="plan").json["breaking"] if one["table"].endswith("orders")] == []
+    assert [
+        breakage for breakage in check(project, command="plan").json["breaking"] if breakage["table"].endswith("orders")
+    ] == []
 
 
 def test_lineage_is_followed_through_jobs(project, gms, live):
@@ -307,7 +309,7 @@ def test_a_large_change_asks_the_catalog_a_bounded_number_of_times(project, gms,
     for n in range(10):
         remove(project, f"t{n}")
     result = check(project, command="plan")
-    assert [one["from_sql_alone"] for one in result.json["breaking"]] == [False] * 2 + [True] * 8
+    assert [breakage["from_sql_alone"] for breakage in result.json["breaking"]] == [False] * 2 + [True] * 8
     assert sum(b"lineage(" in request.body for request in gms.requests) == 4
 
 
@@ -321,7 +323,7 @@ def breaking_branch(project, live, actions):
 
 def level(result):
     problems = result.job.saved("report.json")["problems"]
-    return next((one["level"] for one in problems if one["rule"] == "breaking-change"), None)
+    return next((problem["level"] for problem in problems if problem["rule"] == "breaking-change"), None)
 
 
 @pytest.mark.parametrize("repository", ["acme/warehouse", "outsider/warehouse"])

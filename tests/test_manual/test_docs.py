@@ -44,7 +44,9 @@ def test_every_command_and_option_is_documented_and_in_the_help(project):
     options = re.findall(r"(?<![\w-])--?[\w-]+", page("commands.md"))  # whole words, since `--skills-dir` has `--skill`
     for name, command in main.commands.items():
         assert f"`{name}" in page("commands.md") and f"\n  {name} " in help_text
-        for option in (one for part in (command, *getattr(command, "commands", {}).values()) for one in part.params):
+        for option in (
+            parameter for part in (command, *getattr(command, "commands", {}).values()) for parameter in part.params
+        ):
             assert not isinstance(option, click.Option) or option.opts[0] in options
 
 
@@ -61,7 +63,7 @@ def spellings(node, function):
     if isinstance(node, ast.IfExp):
         return spellings(node.body, function) + spellings(node.orelse, function)
     if isinstance(node, ast.JoinedStr) and " " not in ast.unparse(node):  # with a space, it is a message
-        types = {one.arg: one.annotation for one in function.args.args}
+        types = {parameter.arg: parameter.annotation for parameter in function.args.args}
         parts = [
             [part.value] if isinstance(part, ast.Constant) else ast.literal_eval(types[part.value.id].slice)
             for part in node.values
@@ -78,13 +80,13 @@ def printable_names(source):
     places |= {error.__name__: 0 for error in family(SyncError)}
     for node, _ in nodes:
         if isinstance(node, ast.FunctionDef) and node.name != "__init__":
-            names = [one.arg for one in node.args.args if one.arg != "self"]
+            names = [parameter.arg for parameter in node.args.args if parameter.arg != "self"]
             places |= {node.name: names.index("rule")} if "rule" in names else {}
     for node, function in nodes:
         values = []
         if isinstance(node, ast.Call):
             place = places.get(getattr(node.func, "id", None) or getattr(node.func, "attr", None))
-            values = [one.value for one in node.keywords if one.arg == "rule"]
+            values = [keyword.value for keyword in node.keywords if keyword.arg == "rule"]
             values += node.args[place : place + 1] if place is not None and len(node.args) > 1 else []
         elif isinstance(node, ast.Assign):
             pairs = zip(*(getattr(side, "elts", [side]) for side in (node.targets[0], node.value)), strict=False)
@@ -93,11 +95,11 @@ def printable_names(source):
 
 
 def scopes(tree):
-    return [one for node in tree.body for one in (node.body if isinstance(node, ast.ClassDef) else [node])]
+    return [statement for node in tree.body for statement in (node.body if isinstance(node, ast.ClassDef) else [node])]
 
 
 def family(error):
-    return [error, *(one for child in error.__subclasses__() for one in family(child))]
+    return [error, *(descendant for child in error.__subclasses__() for descendant in family(child))]
 
 
 def test_every_printable_name_has_its_cause_and_its_fix():

@@ -197,7 +197,9 @@ def test_undo_leaves_a_masked_value_that_no_version_has(project, gms, bigquery, 
     project.cli("run", project.model("shop.orders", "Ours", {"id": "Ours"}))
     gms.history.clear()
     result = project.cli("undo", last_journal(project))
-    assert ["secret" in one["message"] for one in result.json["problems"] if one["rule"] == "not-undone"] == [True] * 2
+    assert [
+        "secret" in problem["message"] for problem in result.json["problems"] if problem["rule"] == "not-undone"
+    ] == [True] * 2
     assert gms.shown(orders)["id"] == bigquery.tables[table_name("shop.orders")]["description"] == "Ours"
     assert gms.description(orders) == "***Bold***, and no secret"
 

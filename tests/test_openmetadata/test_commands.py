@@ -31,7 +31,7 @@ def test_a_catalog_imported_from_datahub_has_the_same_text_owners_and_tags_in_op
 
     def shown():
         values = project.cli("show", "orders").json["values"]
-        return {(one["kind"], one["column"], one["value"].removeprefix("catalog-sync.")) for one in values}
+        return {(value["kind"], value["column"], value["value"].removeprefix("catalog-sync.")) for value in values}
 
     in_datahub, server = shown(), request.getfixturevalue("openmetadata")
     project.config(vocabulary={"tags": ["pii", "gold"], "groups": ["data"]})
@@ -40,8 +40,8 @@ def test_a_catalog_imported_from_datahub_has_the_same_text_owners_and_tags_in_op
     stored = server.stored("shop.orders")
     city = columns_of(stored)["billing.city"]
     assert unescape(stored["description"]).replace("<!-- -->", "") == city["description"] == text
-    assert [one["tagFQN"] for one in (*stored["tags"], *city["tags"])] == ["catalog-sync.gold", "catalog-sync.pii"]
-    assert [(one["type"], one["name"]) for one in stored["owners"]] == [("team", "data")]
+    assert [tag["tagFQN"] for tag in (*stored["tags"], *city["tags"])] == ["catalog-sync.gold", "catalog-sync.pii"]
+    assert [(owner["type"], owner["name"]) for owner in stored["owners"]] == [("team", "data")]
 
 
 def test_init_writes_a_project_and_a_workflow_that_need_nothing_of_datahub(project, server):
@@ -52,7 +52,9 @@ def test_init_writes_a_project_and_a_workflow_that_need_nothing_of_datahub(proje
     workflow = (project.root / WORKFLOW).read_text()
     assert "DATAHUB" not in workflow + (project.root / TEMPLATE).read_text() + result.stdout
     variables = [job["steps"][1]["env"] for job in yaml.safe_load(workflow)["jobs"].values()]
-    assert [(one["OPENMETADATA_URL"], one["OPENMETADATA_TOKEN"]) for one in variables] == [
+    assert [
+        (job_variables["OPENMETADATA_URL"], job_variables["OPENMETADATA_TOKEN"]) for job_variables in variables
+    ] == [
         ("${{ vars.OPENMETADATA_URL }}", f"${{{{ secrets.OPENMETADATA_{name} }}}}") for name in ("READ_TOKEN", "TOKEN")
     ]
     server.edit("shop.orders", description="Theirs")
@@ -123,10 +125,10 @@ def test_tests_run_without_being_recorded_and_check_says_what_it_cannot_tell(pro
     bigquery.data.database.execute(ORDERS)
     project.model("shop.orders", columns={"id": {"tests": ["unique", "not_null"]}})
     result = project.cli("test")
-    assert [(one["status"], one["recorded"]) for one in result.json["results"]] == [("passed", False)] * 2
+    assert [(test["status"], test["recorded"]) for test in result.json["results"]] == [("passed", False)] * 2
     assert result.rules == ["not-supported"] and not server.written
     (table,) = project.cli("check", "orders").json["tables"]
-    assert [one["status"] for one in table["signals"]] == ["passed", "unknown", "unknown", "unknown"]
+    assert [signal["status"] for signal in table["signals"]] == ["passed", "unknown", "unknown", "unknown"]
     server.edit("shop.orders", deleted=True)
     project.cli("check", "orders", expect=1)
 

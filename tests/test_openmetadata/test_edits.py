@@ -110,7 +110,7 @@ def test_our_text_on_a_column_that_the_same_run_added_is_taken_back(project, ser
     assert project.cli("run", "--catch-up").rules == []
     project.model("shop.orders")
     project.cli(*(("undo", last_journal(project)) if how == "undo" else ("run", "--base", "HEAD")))
-    texts = [one.get("description") for one in server.stored("shop.orders")["columns"][-2:]]
+    texts = [column.get("description") for column in server.stored("shop.orders")["columns"][-2:]]
     assert texts == [None, None if version == FOLDING else "A comment"]
 
 

@@ -21,7 +21,7 @@ def test_a_new_table_is_named_and_typed_as_the_connector_would(project, openmeta
     plan = project.cli("plan")
     assert not openmetadata.written and project.cli("run").changes() == plan.changes() and plan.rules == []
     stored = openmetadata.stored('bq."acme.com:prod".Shop.Events_20240101')
-    assert {name: (one["dataType"], one.get("arrayDataType")) for name, one in columns_of(stored).items()} == {
+    assert {name: (column["dataType"], column.get("arrayDataType")) for name, column in columns_of(stored).items()} == {
         **{name: (kind, None) for name, kind in {"n": "INT", "f": "FLOAT", "j": "VARCHAR", "b": "BINARY"}.items()},
         **{"ok": ("BOOLEAN", None), "a__reserved__arrow__b": ("DATE", None)},
         **{"items": ("ARRAY", "STRUCT"), "items.skus": ("ARRAY", "STRING")},
@@ -41,7 +41,9 @@ def test_new_columns_are_added_and_nothing_is_removed_or_retyped(project, server
     project.model("shop.orders", columns={"billing.zip": "Zip", "new": "Ours"})
     project.commit()
     result = project.cli("run", "--catch-up")
-    assert sorted(one["column"] for one in result.changes("column")) == ["billing.zip", "new"] and result.rules == []
+    assert (
+        sorted(change["column"] for change in result.changes("column")) == ["billing.zip", "new"] and result.rules == []
+    )
     after = columns_of(server.stored("shop.orders"))
     assert all(after[name] == before[name] for name in ("id", "email", "billing.city"))
     assert (after["billing.zip"]["description"], after["new"]["description"]) == ("Zip", "Ours")
@@ -97,7 +99,7 @@ def test_a_date_shard_is_a_table_of_its_own(project, server, bigquery):
     project.cli("run")
     assert server.stored("shop.events_20240101")["description"] == "One day"
     assert not server.stored("shop.events_20240102") and not server.stored("shop.events")
-    assert [one["status"] for one in project.cli("test").json["results"]] == ["passed"]
+    assert [test["status"] for test in project.cli("test").json["results"]] == ["passed"]
 
 
 def test_a_sidecar_for_all_shards_is_told_that_it_has_no_counterpart(project, server, bigquery):

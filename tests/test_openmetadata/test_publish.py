@@ -17,7 +17,7 @@ HARD_TEXT = "`ARRAY<STRING>` of ids, a<b, {{ ds }} 😀 <https://x.example/?a=1&
 
 
 def names(items):
-    return [one.get("tagFQN") or one["name"] for one in items]
+    return [reference.get("tagFQN") or reference["name"] for reference in items]
 
 
 def writes_nothing(project, server, *arguments):
@@ -99,7 +99,7 @@ def test_the_warehouses_comment_is_nobodys_edit_and_comes_back_when_ours_goes(pr
     project.cli("undo", last_journal(project))
     stored = server.stored("shop.orders")
     assert (stored["description"], columns_of(stored)["email"]["description"]) == ("Ingested", "A comment")
-    assert {one["origin"] for one in project.cli("show", "orders").json["values"]} == {"warehouse"}
+    assert {value["origin"] for value in project.cli("show", "orders").json["values"]} == {"warehouse"}
 
 
 def test_a_stewards_clear_is_still_drift_after_the_daily_ingestion(project, server):
@@ -172,8 +172,8 @@ def test_an_entry_that_clashes_with_a_stewards_is_drift_and_the_rest_is_publishe
     server.edit("shop.orders", tags=[label("Tier.Tier2")], owners=[server.reference("users", "steward")])
     project.model("shop.orders", "Orders", owners=["data"], tags=["Tier1", "PII.Sensitive"])
     result = project.cli("run")
-    assert [line_of(project, one).strip() for one in result.json["problems"]] == ["- data", "- Tier1"]
-    assert result.rules == ["drift", "drift"] and [one["new"] for one in result.changes()] == [
+    assert [line_of(project, problem).strip() for problem in result.json["problems"]] == ["- data", "- Tier1"]
+    assert result.rules == ["drift", "drift"] and [change["new"] for change in result.changes()] == [
         "Orders",
         "PII.Sensitive",
     ]
@@ -191,7 +191,7 @@ def test_a_plan_with_the_reading_token_replaces_our_team_and_inherited_owners_ar
     project.commit()
     monkeypatch.setenv("OPENMETADATA_TOKEN", READ_TOKEN)
     changes = project.cli("plan", "--catch-up").changes()
-    assert [(one["action"], one["edit"]) for one in changes] == [("remove", None), ("add", None)]
+    assert [(change["action"], change["edit"]) for change in changes] == [("remove", None), ("add", None)]
 
 
 def test_a_domain_is_not_changed_at_the_cost_of_data_products(project, server):
@@ -209,8 +209,10 @@ def test_what_has_no_counterpart_is_reported_once_with_a_count(project, server):
     project.model(
         "shop.orders", columns={"id": {"tests": ["unique"]}}, links=links, deprecated={"note": "Old"}, owners=owners
     )
-    problems = [one["message"] for one in project.cli("run").json["problems"] if one["rule"] == "not-supported"]
-    counts = {one.split("`")[1]: one.rpartition("(")[2] for one in problems}
+    problems = [
+        problem["message"] for problem in project.cli("run").json["problems"] if problem["rule"] == "not-supported"
+    ]
+    counts = {message.split("`")[1]: message.rpartition("(")[2] for message in problems}
     assert counts == {"links": "2 tables).", **dict.fromkeys(["deprecated", "owners.type", "tests"], "1 table).")}
     assert len(problems) == 4 and names(server.stored("shop.orders")["owners"]) == ["data"]
     assert writes_nothing(project, server)
@@ -259,7 +261,7 @@ def report(project, server, bigquery):
 
 def test_lineage_is_drawn_once_and_ours_goes_when_the_sql_no_longer_reads_it(project, server, report):
     columns = server.upstreams("shop.report")["orders"]["columnsLineage"]
-    assert {one["toColumn"].removeprefix("bq.my-project.shop."): one["fromColumns"] for one in columns} == {
+    assert {link["toColumn"].removeprefix("bq.my-project.shop."): link["fromColumns"] for link in columns} == {
         "report.id": ["bq.my-project.shop.orders.id"],
         "report.city": ["bq.my-project.shop.orders.billing.city"],
     }
@@ -316,7 +318,7 @@ def test_impact_follows_the_catalog_to_dashboards_and_their_owners(project, serv
     dashboard["owners"] = [{**server.reference("teams", "finance"), "name": "finance"}]
     server.draw("shop.report", dashboard)
     dependents = project.cli("impact", "shop.orders.id").json["dependents"]
-    assert [(one["name"], one["owners"]) for one in dependents] == [
+    assert [(dependent["name"], dependent["owners"]) for dependent in dependents] == [
         ("my-project.shop.report", []),
         ("revenue", ["finance"]),
     ]
@@ -342,7 +344,7 @@ def test_a_catch_up_learns_which_tables_exist_from_a_listing(project, server):
     project.cli("run", "--catch-up")
     server.requests.clear()
     assert project.cli("run", "--catch-up").changes() == []
-    assert len([one for one in server.requests if "/tables/" in one.path]) == 2 * 12
+    assert len([request for request in server.requests if "/tables/" in request.path]) == 2 * 12
 
 
 @pytest.mark.parametrize("prefix", ["column", "数据列"])

@@ -135,8 +135,8 @@ def test_the_embedded_catalog_refuses_a_stale_write(tmp_path):
     from catalog_sync.model.change import Conflict, Write
     from project import urn
 
-    one, other = Lite(tmp_path / "catalog.db"), Lite(tmp_path / "catalog.db")
-    one.write([Write(urn("a.b"), "status", None, {"removed": True})])
+    first, other = Lite(tmp_path / "catalog.db"), Lite(tmp_path / "catalog.db")
+    first.write([Write(urn("a.b"), "status", None, {"removed": True})])
     with pytest.raises(Conflict):
         other.write([Write(urn("a.b"), "status", None, {"removed": False})])
 
@@ -185,7 +185,9 @@ def test_a_seed_that_links_out_of_the_repository_is_not_read(example, tmp_path):
 
 
 def test_the_dags_tasks_run_in_their_own_python_with_nothing_else_of_the_file(example):
-    tasks = [one for one in ast.parse(Path("dags/warehouse_dag.py").read_text()).body if type(one) is ast.FunctionDef]
+    tasks = [
+        node for node in ast.parse(Path("dags/warehouse_dag.py").read_text()).body if type(node) is ast.FunctionDef
+    ]
     functions = {}
     for task in tasks:
         assert ast.unparse(task.decorator_list.pop()) == "task.external_python(python=PYTHON, expect_airflow=False)"

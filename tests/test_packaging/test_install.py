@@ -77,8 +77,8 @@ def test_make_installs_only_what_a_target_lacks(tmp_path, installed, target, exp
 
 
 def test_the_hooks_packages_are_locked_and_need_no_others():
-    needs = (Requirement(one) for name in HOOK_PACKAGES for one in distribution(name).requires or [])
-    needed = {canonicalize_name(one.name) for one in needs if not one.marker or one.marker.evaluate({"extra": ""})}
+    needs = (Requirement(requirement) for name in HOOK_PACKAGES for requirement in distribution(name).requires or [])
+    needed = {canonicalize_name(need.name) for need in needs if not need.marker or need.marker.evaluate({"extra": ""})}
     assert needed <= HOOK_PACKAGES <= LOCKED - {"acryl-datahub"}
 
 
@@ -86,7 +86,7 @@ def test_the_hooks_packages_are_locked_and_need_no_others():
 def test_the_hook_works_with_only_its_own_packages(project, tmp_path):
     (site := tmp_path / "site").mkdir()
     (site / "catalog_sync").symlink_to(CHECKOUT / "sync/catalog_sync")
-    tops = {file.parts[0]: one for one in map(distribution, HOOK_PACKAGES) for file in one.files}
+    tops = {file.parts[0]: package for package in map(distribution, HOOK_PACKAGES) for file in package.files}
     for top in tops.keys() - {"..", "__pycache__"}:
         (site / top).symlink_to(tops[top].locate_file(top))
     example = tmp_path / "example"

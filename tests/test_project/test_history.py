@@ -41,7 +41,7 @@ def edit(gms, urn, text):
 
 def governance(gms, urn):
     tags, owners, domains = ((gms.get(urn, name) or {}) for name in ("globalTags", "ownership", "domains"))
-    lists = [one["tag"] for one in tags.get("tags", [])], [one["owner"] for one in owners.get("owners", [])]
+    lists = [tag["tag"] for tag in tags.get("tags", [])], [owner["owner"] for owner in owners.get("owners", [])]
     return ["".join(urn[-1] for urn in urns) for urns in (*lists, domains.get("domains", []))]
 
 
@@ -192,7 +192,7 @@ def test_catch_up_takes_back_what_an_earlier_commit_published(project, gms, orde
     project.model("shop.orders", **version(1))
     assert "drift" not in catch_up(project).rules
     assert project.cli("plan").changes() == []
-    assert [one["dataset"] for one in gms.get(orders, "upstreamLineage")["upstreams"]] == [urn("raw.source_1")]
+    assert [edge["dataset"] for edge in gms.get(orders, "upstreamLineage")["upstreams"]] == [urn("raw.source_1")]
 
 
 @pytest.mark.parametrize("on_drift", ["report", "overwrite"])

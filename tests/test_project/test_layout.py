@@ -51,7 +51,9 @@ def test_every_command_finds_the_table_by_the_layout(laid_out, gms, bigquery):
         bigquery.add(f"shop.{name}", {"id": "INTEGER: The key"})
     laid_out.write("sql/my-project/shop/totals/query.sql", "SELECT id FROM shop.orders")
     configure(laid_out, lineage=True)
-    assert [one["name"] for one in laid_out.cli("impact", "orders").json["dependents"]] == ["my-project.shop.totals"]
+    assert [dependent["name"] for dependent in laid_out.cli("impact", "orders").json["dependents"]] == [
+        "my-project.shop.totals"
+    ]
     assert [file["path"] for file in laid_out.cli("draft", "sql/my-project/shop/totals").json["files"]] == [
         "sql/my-project/shop/totals/query.yml"
     ]

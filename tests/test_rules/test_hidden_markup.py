@@ -40,7 +40,7 @@ def test_columns_datasets_and_shared_text_are_checked_and_can_be_excused(project
     project.write("dags/sql/docs.md", "{% docs ids %}An ARRAY<INT64>.{% enddocs %}")
     project.model("shop.orders", columns={"ids": '{{ doc("ids") }}'}, sql="SELECT [1] AS ids")
     problems = project.cli("validate", expect=1).json["problems"]
-    assert [(one["rule"], one["subject"]) for one in problems] == [
+    assert [(problem["rule"], problem["subject"]) for problem in problems] == [
         (RULE, f"my-project.{name}") for name in ("shop.orders", "raw", "shop")
     ]
     assert "shared text" in problems[0]["fix"]

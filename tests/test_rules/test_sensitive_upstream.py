@@ -137,7 +137,7 @@ def test_a_new_model_is_told_once_of_each_tag_in_a_sidecar_or_the_catalog(
     configure()
     gms.edit_column(orders, "note", globalTags=tags("pii"))
     schema = gms.get(orders, "schemaMetadata")
-    next(one for one in schema["fields"] if one["fieldPath"].endswith("city"))["globalTags"] = tags("PII")
+    next(field for field in schema["fields"] if field["fieldPath"].endswith("city"))["globalTags"] = tags("PII")
     gms.put(orders, "schemaMetadata", schema)
     project.write(MAILING, sql := "SELECT * FROM shop.orders")
     if has_sidecar:

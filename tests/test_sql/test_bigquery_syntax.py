@@ -32,7 +32,7 @@ def described(name, value):
 
 def columns(sql, dialect="bigquery"):
     row = output(sql, dialect).row
-    known = [described(one.name, one) for one in (row.fields or {}).values()]
+    known = [described(field.name, field) for field in (row.fields or {}).values()]
     return " ".join(known + ["..."] * (not row.is_closed))
 
 
@@ -287,7 +287,7 @@ def test_a_column_that_is_taken_out_of_an_unknown_table_is_gone(operator):
 
 
 def test_what_an_unknown_function_is_given_may_affect_any_column():
-    assert {one.column for one in analyse("SELECT a FROM s.mine((SELECT day FROM o))").unfollowed} == {"day"}
+    assert {origin.column for origin in analyse("SELECT a FROM s.mine((SELECT day FROM o))").unfollowed} == {"day"}
 
 
 @pytest.mark.parametrize("start", ["INSERT ml.scores (model)", "CREATE TABLE ml.scores (model STRING) AS"])

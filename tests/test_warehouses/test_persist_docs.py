@@ -25,7 +25,7 @@ def table(project, bigquery, orders):
 
 def comments(table):
     fields = table()["schema"]["fields"]
-    return [one.get("description") or None for one in (table(), *fields, *fields[3]["fields"])]
+    return [holder.get("description") or None for holder in (table(), *fields, *fields[3]["fields"])]
 
 
 def test_set_clear_and_keep_change_only_descriptions(project, gms, bigquery, orders, table):
@@ -84,7 +84,7 @@ def test_a_refusal_fails_its_table_alone_and_a_sharded_table_is_its_newest(proje
     result = project.cli("run", expect=3)
     assert result.outcomes == {"events": "changed", "orders": "failed", "unbuilt": "pending"}
     assert "tables.update" in result.problem("warehouse-refused")["fix"] and gms.description(orders) == "Text"
-    assert [name.table for name, one in bigquery.tables.items() if one.get("description") == "Text"] == [
+    assert [name.table for name, resource in bigquery.tables.items() if resource.get("description") == "Text"] == [
         "events_20240102"
     ]
 

@@ -79,8 +79,8 @@ def _projects(bigquery, monkeypatch):
         if path.endswith("projects:search"):
             return 200, {"projects": [{"projectId": "other"}] if queries[-1] == "labels.team:sales" else []}
         if path.endswith("/projects"):  # BigQuery's own list, for a recipe with no labels
-            listed = ({"id": one, "friendlyName": one, "numericId": "1"} for one in ("my-project", "other"))
-            return 200, {"projects": [{**one, "projectReference": {"projectId": one["id"]}} for one in listed]}
+            listed = ({"id": name, "friendlyName": name, "numericId": "1"} for name in ("my-project", "other"))
+            return 200, {"projects": [{**entry, "projectReference": {"projectId": entry["id"]}} for entry in listed]}
         return None
 
     queries, real_search = [], ProjectsClient.search_projects
@@ -98,7 +98,7 @@ def add_tables(project, bigquery):
 
 
 def schemas(gms):
-    return {one: list(gms.fields(one)) for one in gms.datasets() if gms.get(one, "schemaMetadata")}
+    return {table: list(gms.fields(table)) for table in gms.datasets() if gms.get(table, "schemaMetadata")}
 
 
 def daily_schemas(gms, *recipes):
@@ -125,7 +125,7 @@ def assert_same_as_daily(project, gms, *recipes):
     expected = daily_schemas(gms, *recipes)
     assert set(run_all(project).rules) <= {"denied-by-template"}
     assert schemas(gms) == expected
-    assert all(gms.description(one) == "Text." for one in expected)
+    assert all(gms.description(table) == "Text." for table in expected)
     for recipe in recipes:
         datahub_ingest(recipe)
     gms.written.clear()
@@ -295,7 +295,7 @@ def test_an_edited_recipe_may_hold_harmless_options_but_cannot_bring_back_an_exc
 def daily_findings(project, options, expect=0):
     recipe = {"source": {"type": "bigquery", "config": {"project_ids": ["my-project"], **options}}}
     result = project.cli("doctor", "--daily-recipe", project.write("daily.yml", yaml.dump(recipe)), expect=expect)
-    return [one for one in result.json["findings"] if one["subject"] == "Daily recipe"]
+    return [finding for finding in result.json["findings"] if finding["subject"] == "Daily recipe"]
 
 
 @pytest.mark.parametrize(

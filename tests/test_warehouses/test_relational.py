@@ -61,7 +61,7 @@ def use(project, gms, servers, monkeypatch):
             (CHECKOUT / f"templates/{platform}-recipe.template.yml").read_text().replace("my-project", "shop")
         )
         recipe["source"]["config"] = {
-            key: one for key, one in (recipe["source"]["config"] | config).items() if one is not None
+            key: value for key, value in (recipe["source"]["config"] | config).items() if value is not None
         }
         directories.append({"path": directory, "recipe": project.write(f"{directory}.yml", yaml.dump(recipe))})
         project.config(directories=directories, lineage=True, persist_docs=True, rules={"column-in-sidecar": "off"})
@@ -87,13 +87,13 @@ def test_the_four_stages_agree_with_a_full_ingestion(project, gms, use):
     assert gms.shown(orders) == {"id": None, "total due": "Money", "status": "From the server", "placed": None}
     assert gms.fields(orders)["id"]["isPartOfKey"] and gms.get(view, "subTypes") == {"typeNames": ["View"]}
     lineage = gms.get(view, "upstreamLineage")
-    assert ([one["dataset"] for one in lineage["upstreams"]], len(lineage["fineGrainedLineages"])) == ([orders], 2)
+    assert ([edge["dataset"] for edge in lineage["upstreams"]], len(lineage["fineGrainedLineages"])) == ([orders], 2)
     gms.written.clear()
     project.cli("run")
     assert gms.written == []
 
     datahub_ingest("dw1.yml").raise_from_status()
-    assert {(one, "schemaMetadata") for one in (orders, lines, view)} <= set(gms.written)
+    assert {(table, "schemaMetadata") for table in (orders, lines, view)} <= set(gms.written)
     assert gms.shown(lines) == {"orderid": "Key"} and project.cli("run").changes("description") == []
     project.cli("doctor")
 
@@ -111,9 +111,9 @@ def test_two_instances_and_bigquery_in_one_repository(project, gms, bigquery, se
     project.model("sales.orders", "BigQuery", upstream=[f"{platform}:{name}"])
     assert "3 violations" in project.cli("validate", "--update-baseline").problem("baseline-updated")["message"]
     assert len(project.cli("run").json["scopes"]) == 3
-    assert [gms.description(one("sales.orders")) for one in (eu, us, urn)] == ["eu", "us", "BigQuery"]
-    assert ["extra" in gms.fields(one("sales.orders")) for one in (eu, us)] == [False, True]
-    assert [one["urn"] for one in project.cli("impact", name).json["dependents"]] == [urn("sales.orders")]
+    assert [gms.description(urn_of("sales.orders")) for urn_of in (eu, us, urn)] == ["eu", "us", "BigQuery"]
+    assert ["extra" in gms.fields(urn_of("sales.orders")) for urn_of in (eu, us)] == [False, True]
+    assert [dependent["urn"] for dependent in project.cli("impact", name).json["dependents"]] == [urn("sales.orders")]
     assert project.cli("show", "orders", expect=2).rules == ["ambiguous-table"]
 
 
@@ -157,7 +157,9 @@ def test_draft_and_data_tests(project, gms, servers, use):
     )
     project.cli("run")
     results = project.cli("test", expect=1).json["results"]
-    assert [(one["status"], one["failing_rows"]) for one in results if one["status"] != "passed"] == [("failed", 1)] * 2
+    assert [(test["status"], test["failing_rows"]) for test in results if test["status"] != "passed"] == [
+        ("failed", 1)
+    ] * 2
     assert len(gms.timeseries) == 7
 
     project.model("vault.secrets", tests=[{"row_count": {"min": 0}}])
@@ -195,14 +197,14 @@ def test_unusual_types_and_relations(project, gms, servers, use):
     )
     use(options={"pool_size": 3, "pool_timeout": 30})
     columns = {
-        name: {"tests": [{"accepted_values": {"values": [one]}}]}
-        for name, one in {"five": 5, "tenth": 0.1, "ok": True}.items()
+        name: {"tests": [{"accepted_values": {"values": [value]}}]}
+        for name, value in {"five": 5, "tenth": 0.1, "ok": True}.items()
     }
     project.model("sales.odd", columns=columns | {"x[0].y": {"description": "Text", "tests": ["unique"]}})
     project.model("sales.other")
     result = project.cli("run", expect=1)
     assert result.outcomes == {"odd": "changed", "other": "failed"} and "foreign" in result.stdout
-    statuses = [one["status"] for one in project.cli("test", "odd", expect=int(is_postgres)).json["results"]]
+    statuses = [test["status"] for test in project.cli("test", "odd", expect=int(is_postgres)).json["results"]]
     assert statuses == ["passed"] * 3 + ["error" if is_postgres else "passed"]
 
 
@@ -225,7 +227,7 @@ def test_a_slow_query_is_stopped_and_two_in_a_row_end_the_waiting(project, gms, 
     project.model("sales.orders", tests=quick)
     project.model("sales.orders_v2", tests=[{"freshness": {"column": "id", "max_age": "1d"}}, *quick])
     results = project.cli("test", "--no-record", expect=3).json["results"]
-    assert [one["status"] for one in results] == ["error", "passed", "error", "passed"]
+    assert [test["status"] for test in results] == ["error", "passed", "error", "passed"]
     assert "did not finish a query" in results[0]["detail"] and "INTEGER" in results[2]["detail"]
     project.model("sales.orders", tests=slow)
     assert "was not tried" in project.cli("test", "--no-record", expect=3).json["results"][-1]["detail"]

@@ -104,7 +104,7 @@ def test_one_table_that_is_always_refused_holds_back_no_other(project, bigquery,
     refuse(bigquery, status, lambda method, path: path.endswith("/t00"))
     assert project.cli("run", expect=3).outcomes == {"t00": "failed", "t01": "changed", "t02": "changed"}
     results = project.cli("test", "--no-record", expect=3).json["results"]
-    assert [one["status"] for one in results] == ["error"] * 2 + ["passed"] * 4
+    assert [test["status"] for test in results] == ["error"] * 2 + ["passed"] * 4
 
 
 @pytest.mark.slow
@@ -138,7 +138,7 @@ def test_one_slow_query_holds_back_no_other_table(project, bigquery, tables, mon
     bigquery.hangs = lambda sql: "t00" in sql or "t02" in sql
     with pytest.raises(api.Failed) as failure:
         api.test(record=False)
-    assert [one.status for one in failure.value.result.results[::2]] == ["error", "passed"] * 2
+    assert [test.status for test in failure.value.result.results[::2]] == ["error", "passed"] * 2
     monkeypatch.setenv("CATALOG_SYNC_QUERY_TIMEOUT", "soon")
     assert project.cli("test", "--no-record", expect=2).rules == ["usage"]
 

@@ -111,7 +111,7 @@ def test_any_text_in_any_place_reads_back_the_same_in_another_reader(text, index
     patch = {"table": {"description": text}, "columns": Extend([{"name": text}], {index: {"description": text}})}
     data = yaml.safe_load(edit_yaml("x.yml", SIDECAR.replace("\n", "\r\n" if crlf else "\n").encode(), patch))
     texts = data["table"]["description"], data["columns"][index]["description"], data["columns"][-1]["name"]
-    assert {one.strip() for one in texts} == {text}
+    assert {text.strip() for text in texts} == {text}
 
 
 @pytest.mark.parametrize(

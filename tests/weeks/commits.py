@@ -52,7 +52,7 @@ class Commit:
     withdraws: tuple  # the directories that have `on_removed: withdraw`
 
     def sidecar(self, table):
-        return next((one for one in self.sidecars.values() if one.table == table), None)
+        return next((sidecar for sidecar in self.sidecars.values() if sidecar.table == table), None)
 
     def own(self, slot):
         """Return what the sidecar itself has under the slot's key, or None."""
@@ -69,7 +69,7 @@ class Commit:
         vocabulary = {kind: [*NAMES, ONLY_IN_THE_UI] for kind in ("tags", "groups", "domains")}
         config = {**common, "max_clears": 1000, "vocabulary": {**vocabulary, "properties": ["tier"]}}
         config["directories"] = [{"path": path, "defaults": self.defaults[path]} for path in DIRECTORIES]
-        listed = [one for one in config["directories"] if one["path"] in self.withdraws]
+        listed = [directory for directory in config["directories"] if directory["path"] in self.withdraws]
         for settings in [config] if self.withdraws == DIRECTORIES else listed:
             settings["on_removed"] = "withdraw"
         files = {"datasets.yml": _dump(config)} | {f"dags/sql/{path}/.keep": "" for path in DIRECTORIES}

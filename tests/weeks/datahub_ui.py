@@ -38,15 +38,15 @@ class DataHubUi:
             Slot(table, "", "description"): get("editableDatasetProperties").get("description"),
             Slot(table, "", "domain"): next(map(_name, get("domains").get("domains", [])), None),
         }
-        for one in get("structuredProperties").get("properties", []):
-            values[Slot(table, "", "property")] = one["values"][0]["string"]
-        for one in get("ownership").get("owners", []):
-            values[Slot(table, "", "owners", _name(one["owner"]))] = True
+        for assignment in get("structuredProperties").get("properties", []):
+            values[Slot(table, "", "property")] = assignment["values"][0]["string"]
+        for owner in get("ownership").get("owners", []):
+            values[Slot(table, "", "owners", _name(owner["owner"]))] = True
         holders = {"": {"globalTags": get("globalTags")}, **self._gms.entries(_urn(table))}
         for column, holder in holders.items():
             values.setdefault(Slot(table, column, "description"), holder.get("description"))
-            for one in holder.get("globalTags", {}).get("tags", []):
-                values[Slot(table, column, "tags", _name(one["tag"]))] = True
+            for tag in holder.get("globalTags", {}).get("tags", []):
+                values[Slot(table, column, "tags", _name(tag["tag"]))] = True
         return {slot: value for slot, value in values.items() if value is not None}
 
     def edit(self, slot, value):
@@ -68,7 +68,7 @@ class DataHubUi:
             self._gms.put(table, "globalTags", _with_tag(get("globalTags"), slot.entry, value))
         else:
             owner = {"owner": f"urn:li:corpGroup:{slot.entry}", "type": "TECHNICAL_OWNER"}
-            others = [one for one in get("ownership").get("owners", []) if one["owner"] != owner["owner"]]
+            others = [other for other in get("ownership").get("owners", []) if other["owner"] != owner["owner"]]
             self._gms.put(table, "ownership", {"owners": [*others, owner] if value else others, "lastModified": STAMP})
 
     def wait_until(self, seconds):
@@ -110,7 +110,7 @@ class DataHubUi:
 
 
 def _with_tag(stored, name, is_added):
-    others = [one for one in stored.get("tags", []) if _name(one["tag"]) != name]
+    others = [tag for tag in stored.get("tags", []) if _name(tag["tag"]) != name]
     return {"tags": [*others, {"tag": f"urn:li:tag:{name}"}] if is_added else others}
 
 

@@ -75,11 +75,11 @@ class Model:
                 for start in starts.get(slot, [self.at(slot)])
                 for outcome in self._outcomes(run, slot, start, schemas)
             ]
-            if fitting := [one for one in allowed if one.value == found.get(slot)]:
+            if fitting := [outcome for outcome in allowed if outcome.value == found.get(slot)]:
                 changed |= {slot.table} if fitting[0].value != self.at(slot).value else set()
                 self._note(slot, fitting[0])
             else:
-                expected = " or ".join(sorted({repr(one.value) for one in allowed}))
+                expected = " or ".join(sorted({repr(outcome.value) for outcome in allowed}))
                 faults.append(f"{slot}: must be {expected}, is {found.get(slot)!r}, after {self._past[slot]}")
         self.changed_at |= dict.fromkeys(changed if not run.age else (), len(self.history))
         return faults
@@ -116,7 +116,7 @@ class Model:
             self.successors[table, old] = column
             self._bring(run, starts, (table, old), (table, column))
             # If the table's rename came first, the rules do not say that the old table is never read again.
-            is_blank = not any(slot[:2] == (table, old) and one.value for slot, one in self.held.items())
+            is_blank = not any(slot[:2] == (table, old) and held.value for slot, held in self.held.items())
             if old_table and (table in new_tables or is_blank) and (old_table, column) not in self.renamed:
                 self._bring(run, starts, (old_table, old), (table, column), is_optional=table not in new_tables)
         return starts
@@ -177,7 +177,7 @@ class Model:
         outcomes = self._outcomes_at_the_tip(run, slot, held)
         if not run.age:
             return outcomes
-        filled = [one for one in outcomes if held.value is None]
+        filled = [outcome for outcome in outcomes if held.value is None]
         is_surely_older = self.changed_at.get(slot.table, 0) > len(self.history) - run.age
         # A later run that only wrote the record makes the checkout older too, and the model does not follow those.
         return [held, *(filled if is_surely_older else outcomes)]
@@ -275,7 +275,7 @@ class Model:
         if run.tree.sidecar(slot.table):
             return self._taken_back(slot, held) if _withdraws(run.tree, slot) else [held]
         last = next((commit for commit in reversed(self.history) if commit.sidecar(slot.table)), None)
-        is_old_name = any(one.renamed_from == slot.table for one in run.tree.sidecars.values())
+        is_old_name = any(sidecar.renamed_from == slot.table for sidecar in run.tree.sidecars.values())
         if is_old_name or not ((last and _withdraws(last, slot)) or run.age):
             return [held]
         # Only the history of a whole clone shows that a sidecar is gone.

@@ -32,14 +32,14 @@ class OpenMetadataUi:
     def read(self, table):
         """Return the table's values by slot."""
         stored = self._server.stored(f"shop.{table}")
-        values = {Slot(table, "", "domain"): one["name"] for one in stored.get("domains", ())}
+        values = {Slot(table, "", "domain"): domain["name"] for domain in stored.get("domains", ())}
         values[Slot(table, "", "property")] = stored.get("extension", {}).get("tier")
-        values |= {Slot(table, "", "owners", one["name"]): True for one in stored.get("owners", ())}
+        values |= {Slot(table, "", "owners", owner["name"]): True for owner in stored.get("owners", ())}
         for column, holder in {"": stored, **columns_of(stored)}.items():
             text = holder.get("description")
             values[Slot(table, column, "description")] = text and unescape(text)
             values |= {
-                Slot(table, column, "tags", one["tagFQN"].partition(".")[2]): True for one in holder.get("tags", ())
+                Slot(table, column, "tags", tag["tagFQN"].partition(".")[2]): True for tag in holder.get("tags", ())
             }
         return {slot: value for slot, value in values.items() if value is not None}
 
@@ -53,15 +53,15 @@ class OpenMetadataUi:
         elif slot.kind == "domain":
             fields = {"domains": [server.reference("domains", value)] if value else []}
         elif slot.kind == "property":
-            others = {name: one for name, one in stored.get("extension", {}).items() if name != "tier"}
+            others = {name: other for name, other in stored.get("extension", {}).items() if name != "tier"}
             fields = {"extension": others | ({"tier": value} if value else {})}
         elif slot.kind == "tags":
             name, holder = f"catalog-sync.{slot.entry}", columns_of(stored)[slot.column] if slot.column else stored
             fields = {
-                "tags": [one for one in holder.get("tags", ()) if one["tagFQN"] != name] + [label(name)] * bool(value)
+                "tags": [tag for tag in holder.get("tags", ()) if tag["tagFQN"] != name] + [label(name)] * bool(value)
             }
         else:
-            others = [one for one in stored.get("owners", ()) if one["name"] != slot.entry]
+            others = [owner for owner in stored.get("owners", ()) if owner["name"] != slot.entry]
             fields = {"owners": others + [server.reference("teams", slot.entry)] * bool(value)}
         server.edit(f"shop.{slot.table}", slot.column, **fields)
 

@@ -87,7 +87,9 @@ class Week:
         self.say("run", " ".join(selector) or "with no selector")
         report = self.command("run", *selector).json
         schemas = self.schemas()
-        selected = [one for one in run.tree.sidecars.values() if run.tables is None or one.table in run.tables]
+        selected = [
+            sidecar for sidecar in run.tree.sidecars.values() if run.tables is None or sidecar.table in run.tables
+        ]
         self.require(
             [
                 f"{sidecar.table} {column} is built, but is not in the catalog"
@@ -98,7 +100,7 @@ class Week:
         )
         self.require(self.model.check_run(run, schemas, self.found()))
         # A steward's domain that was once the default is reported too, although no sidecar differs from it.
-        reported = sorted(one for one in _drift_in(report) if one.kind != "domain" or run.tree.own(one) is not None)
+        reported = sorted(slot for slot in _drift_in(report) if slot.kind != "domain" or run.tree.own(slot) is not None)
         if not run.age and reported != (drift := self.model.drift(run, schemas)):
             self.require([f"It reported the drift {reported}, and not {drift}"])
         if again:
@@ -210,7 +212,7 @@ class Week:
     def build(self, sidecar, is_ingested):
         columns = list(sidecar.columns)
         if self.chance(0.25):  # the old columns stay for a while, for their readers
-            columns += [one for one in self.built.get(sidecar.table, ()) if one not in columns]
+            columns += [column for column in self.built.get(sidecar.table, ()) if column not in columns]
         self.built[sidecar.table] = columns
         self.bigquery.add(f"shop.{sidecar.table}", dict.fromkeys(columns, "STRING"))
         if is_ingested:
