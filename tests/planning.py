@@ -22,8 +22,8 @@ def applied(planner, stored):
 def publish(stored, wanted, policy=Policy(overwrites=True), time=1):  # noqa: B008
     def writes(aspects):
         state, wishes = read_state("urn", aspects, "ci"), wishes_of(wanted, {})
-        own = replace(policy, record=state.record or Record(), adopts=True)
-        update_record(decision := decide_table(wanted, wishes, state, own), own, wishes)
+        with_record = replace(policy, record=state.record or Record(), adopts=True)
+        update_record(decision := decide_table(wanted, wishes, state, with_record), with_record, wishes)
         return table_writes(decision, Stamp("ci", time))
 
     return applied(writes, stored)

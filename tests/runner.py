@@ -81,10 +81,9 @@ class Actions:
         job.git("checkout", "FETCH_HEAD")
         fields = {"action": "synchronize", "state": "open", "merged": "false", "labels": "[]", **fields}
         files = {name: job.root.parent / name for name in ("EVENT_PATH", "STEP_SUMMARY", "OUTPUT")}
-        for name, file in files.items():
-            file.write_text(
-                Template((EVENTS / f"{event}.json").read_text()).substitute(fields) * (name == "EVENT_PATH")
-            )
+        files["EVENT_PATH"].write_text(Template((EVENTS / f"{event}.json").read_text()).substitute(fields))
+        files["STEP_SUMMARY"].write_text("")
+        files["OUTPUT"].write_text("")
         variables = {
             "ACTIONS": "true",
             "API_URL": self._github.url,

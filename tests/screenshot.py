@@ -47,8 +47,8 @@ def comment_page(markdown):
 
 
 def thread_page(thread):
-    def markup(found):
-        block, code, link, bold, emoji = found.groups()
+    def markup(match):
+        block, code, link, bold, emoji = match.groups()
         if block:
             return f"<pre>{block}</pre>"
         if code:

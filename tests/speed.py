@@ -31,10 +31,10 @@ def keep_temporary_files_in_memory(folder="/dev/shm"):
         return
     if shutil.disk_usage(folder).free > 2 * 10**9 and not os.statvfs(folder).f_flag & os.ST_NOEXEC:
         os.environ["PYTEST_DEBUG_TEMPROOT"] = folder  # where a failed test's files stay
-        os.environ["TMPDIR"] = tempfile.tempdir = own = tempfile.mkdtemp(dir=folder)
-        Path(own).chmod(0o711)  # the database servers may run as another user
+        os.environ["TMPDIR"] = tempfile.tempdir = temporary = tempfile.mkdtemp(dir=folder)
+        Path(temporary).chmod(0o711)  # the database servers may run as another user
         # DataHub's source keeps files until Python ends, and would then complain that they are gone.
-        atexit.register(shutil.rmtree, own)
+        atexit.register(shutil.rmtree, temporary)
         atexit.register(setattr, sys, "unraisablehook", lambda _: None)
 
 

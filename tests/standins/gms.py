@@ -23,8 +23,8 @@ SEARCH_TYPES |= {"CUSTOM_OWNERSHIP_TYPE": "ownershipType", "ASSERTION": "asserti
 
 def without(key, value):
     if isinstance(value, dict):
-        return {name: without(key, item) for name, item in value.items() if name != key}
-    return [without(key, item) for item in value] if isinstance(value, list) else value
+        return {name: without(key, child) for name, child in value.items() if name != key}
+    return [without(key, child) for child in value] if isinstance(value, list) else value
 
 
 def _copy(value):
@@ -158,20 +158,20 @@ class Gms(Service):
             known = {KEY_ASPECTS[kind].ASPECT_NAME, *KEY_ASPECTS[kind].ASPECT_INFO["entityAspects"]}
             if unknown := wanted.keys() - (known - self.unknown_aspects):  # as servers around 0.14 do
                 return Reply(400, {"error": f"Unknown aspect {min(unknown)} for entity {kind}"})
-            found = {name: {"value": self.aspects[urn, name]} for name in wanted if (urn, name) in self.aspects}
-            for name, aspect in list(found.items()):
+            aspects = {name: {"value": self.aspects[urn, name]} for name in wanted if (urn, name) in self.aspects}
+            for name, aspect in list(aspects.items()):
                 version = self.versions[urn, name] if self.gives_versions else None
                 kept = self.history.get((urn, name), {})
                 if asked := wanted[name].get("headers", {}).get("If-Version-Match"):  # here it selects a version
                     if (version := int(asked)) not in kept:
-                        del found[name]
+                        del aspects[name]
                         continue
                     aspect["value"] = kept[version][0]
                 if request.query.get("systemMetadata") == "true":
                     aspect |= {"auditStamp": kept[version][1]} if version in kept else {}
                     aspect["systemMetadata"] = {"runId": "some-run"} | ({"version": str(version)} if version else {})
-            if found:
-                entities.append({"urn": urn, **found})
+            if aspects:
+                entities.append({"urn": urn, **aspects})
         return Reply(200, entities)
 
     def _indexed(self, urn):
@@ -285,6 +285,6 @@ class Gms(Service):
                 return f"no definition for {assignment['propertyUrn']}"
             allowed = [entry["value"] for entry in definition.get("allowedValues", [])]
             member = "double" if definition["valueType"].endswith("number") else "string"
-            if any(member not in item or (allowed and item not in allowed) for item in assignment["values"]):
+            if any(member not in typed or (allowed and typed not in allowed) for typed in assignment["values"]):
                 return f"{assignment['values']} does not fit {assignment['propertyUrn']}"
         return None

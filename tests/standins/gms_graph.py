@@ -45,15 +45,10 @@ def answer(gms, query, variables):
             if name == "assertionInfo"
             and any(urn in (part.get("entity"), part.get("dataset")) for part in info.values() if type(part) is dict)
         ]
-        listed = [
-            {
-                "urn": assertion,
-                "runEvents": {
-                    "runEvents": list(map(_run, newest(assertion, "assertionRunEvent", "timestampMillis", 1)))
-                },
-            }
-            for assertion in page(urns)
-        ]
+        listed = []
+        for assertion in page(urns):
+            events = newest(assertion, "assertionRunEvent", "timestampMillis", 1)
+            listed.append({"urn": assertion, "runEvents": {"runEvents": list(map(_run, events))}})
         return {"dataset": {"assertions": {"total": len(urns), "assertions": listed}}}
     if match := re.search(r"operations\(limit: (\d+)", query):
         events = newest(urn, "operation", "lastUpdatedTimestamp", int(match[1]))

@@ -69,10 +69,10 @@ def label(name, source="Classification", **more):
 
 def columns_of(holder, prefix=""):
     """Return the columns by dotted name."""
-    found = {}
+    columns = {}
     for column in holder.get("columns") or holder.get("children") or ():
-        found |= {prefix + column["name"]: column, **columns_of(column, f"{prefix}{column['name']}.")}
-    return found
+        columns |= {prefix + column["name"]: column, **columns_of(column, f"{prefix}{column['name']}.")}
+    return columns
 
 
 def _copy(value):
@@ -172,8 +172,10 @@ class OpenMetadata(Service):
         self.edges[tuple(entity["id"] for entity in ends)] = {"source": "Manual", **details}
 
     def upstreams(self, name):
-        own = self.stored(name)["id"]
-        return {self._by_id(start)[1]["name"]: details for (start, end), details in self.edges.items() if end == own}
+        table_id = self.stored(name)["id"]
+        return {
+            self._by_id(start)[1]["name"]: details for (start, end), details in self.edges.items() if end == table_id
+        }
 
     # The API
 
@@ -189,7 +191,8 @@ class OpenMetadata(Service):
             require(user != "reader-bot" or not is_write(request), 403, f"Principal: {user} operations not allowed")
             with self._lock:
                 answer = self._route(request, path, user)
-                self.written += [(request.method, path)] * is_write(request)
+                if is_write(request):
+                    self.written.append((request.method, path))
                 return Reply(201 if request.method == "POST" else 200, b"" if answer is None else _copy(answer))
         except Refusal as error:
             return refusal(*error.args)
@@ -198,7 +201,7 @@ class OpenMetadata(Service):
         if path == "users/loggedInUser":
             return self.entities["users"][user]
         if path == "system/settings/entityRulesSettings/table":
-            return [{"name": ONE_TEAM, "enabled": True}] * self.allows_one_team_only
+            return [{"name": ONE_TEAM, "enabled": True}] if self.allows_one_team_only else []
         if path.startswith("lineage"):
             return self._lineage(request, list(map(unquote, path.split("/")[1:])), user)
         collection = next((name for name in COLLECTIONS if f"{path}/".startswith(f"{name}/")), None)
@@ -233,11 +236,11 @@ class OpenMetadata(Service):
         return entity
 
     def _by_id(self, key):
-        found = [
-            (name, entity) for name, own in self.entities.items() for entity in own.values() if entity["id"] == key
-        ]
-        require(found, 404, f"Entity instance for {key} not found")
-        return found[0]
+        for collection, entities in self.entities.items():
+            for entity in entities.values():
+                if entity["id"] == key:
+                    return collection, entity
+        raise Refusal(404, f"Entity instance for {key} not found")
 
     def _domain_key(self):
         return "domains" if self.version >= (1, 9) else "domain"
@@ -250,7 +253,7 @@ class OpenMetadata(Service):
             | ({"columns"} if collection == "tables" else set())
         )
         require(fields <= known, 400, f"Invalid field name {fields - known}")
-        shown = {key: item for key, item in _copy(entity).items() if key in fields or key not in ASKED_FOR}
+        shown = {key: value for key, value in _copy(entity).items() if key in fields or key not in ASKED_FOR}
         for holder in (shown, *columns_of(shown).values()):
             labels = holder.pop("tags", [])
             if "tags" in fields and (holder is shown or "columns" in fields):
@@ -415,13 +418,17 @@ class OpenMetadata(Service):
         for applied in [*sent, *({**tag, "labelType": "Derived"} for term in terms for tag in term.get("tags", ()))]:
             require({"tagFQN", "source", "labelType", "state"} <= applied.keys(), 400, "must not be null")
             require("reason" not in applied or self.version >= (1, 10), 500, "Unrecognized field reason")
-            own, top = (
+            collection, top = (
                 ("glossaryTerms", "glossaries") if applied["source"] == "Glossary" else ("tags", "classifications")
             )
-            require(not self._find(own, applied["tagFQN"]).get("disabled"), 400, f"Tag {applied['tagFQN']} is disabled")
+            require(
+                not self._find(collection, applied["tagFQN"]).get("disabled"),
+                400,
+                f"Tag {applied['tagFQN']} is disabled",
+            )
             name = applied["tagFQN"].rpartition(".")[0]
-            is_exclusive = (self.entities[own].get(name) or self.entities[top][name]).get("mutuallyExclusive")
-            is_alone = parents.setdefault((own, name), applied["tagFQN"]) == applied["tagFQN"]
+            is_exclusive = (self.entities[collection].get(name) or self.entities[top][name]).get("mutuallyExclusive")
+            is_alone = parents.setdefault((collection, name), applied["tagFQN"]) == applied["tagFQN"]
             require(is_alone or not is_exclusive, 400, f"Tag labels in {name} are mutually exclusive")
             if applied["labelType"] == "Derived":
                 continue
@@ -457,10 +464,11 @@ class OpenMetadata(Service):
                 (collection,) = [name for name in COLLECTIONS if COLLECTIONS[name][0] == kind]
                 entity = self._find(collection, name)
                 graph = {"entity": self._pointer(collection, entity), "nodes": []}
-                for side, own in (("upstream", 1), ("downstream", 0)):
-                    pairs = [edge for edge in self.edges if edge[own] == entity["id"]]
-                    pairs *= request.query.get(f"{side}Depth", "1") != "0"
-                    graph["nodes"] += [self._pointer(*self._by_id(edge[1 - own])) for edge in pairs]
+                for side, near_end in (("upstream", 1), ("downstream", 0)):
+                    pairs = [edge for edge in self.edges if edge[near_end] == entity["id"]]
+                    if request.query.get(f"{side}Depth") == "0":
+                        pairs = []
+                    graph["nodes"] += [self._pointer(*self._by_id(edge[1 - near_end])) for edge in pairs]
                     graph[f"{side}Edges"] = [
                         {"fromEntity": edge[0], "toEntity": edge[1], "lineageDetails": self.edges[edge]}
                         for edge in pairs

@@ -62,25 +62,25 @@ class Model:
         self._note(slot, held._replace(value=value, by=held.by if is_respelling else "steward"))
         self.entered[slot].add(plain(value or ""))
 
-    def check_run(self, run, schemas, found):
+    def check_run(self, run, schemas, stored):
         """Return how the values found after a run break the rules, and remember them for the next run.
 
         `schemas` has the columns of each table in the catalog.
         """
         starts = self._after_renames(run, schemas)
         faults, changed = [], set()
-        for slot in sorted({*self.held, *starts, *found, *slots(schemas)}):
+        for slot in sorted({*self.held, *starts, *stored, *slots(schemas)}):
             allowed = [
                 outcome
                 for start in starts.get(slot, [self.at(slot)])
                 for outcome in self._outcomes(run, slot, start, schemas)
             ]
-            if fitting := [outcome for outcome in allowed if outcome.value == found.get(slot)]:
+            if fitting := [outcome for outcome in allowed if outcome.value == stored.get(slot)]:
                 changed |= {slot.table} if fitting[0].value != self.at(slot).value else set()
                 self._note(slot, fitting[0])
             else:
                 expected = " or ".join(sorted({repr(outcome.value) for outcome in allowed}))
-                faults.append(f"{slot}: must be {expected}, is {found.get(slot)!r}, after {self._past[slot]}")
+                faults.append(f"{slot}: must be {expected}, is {stored.get(slot)!r}, after {self._past[slot]}")
         self.changed_at |= dict.fromkeys(changed if not run.age else (), len(self.history))
         return faults
 

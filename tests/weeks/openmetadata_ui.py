@@ -57,12 +57,11 @@ class OpenMetadataUi:
             fields = {"extension": others | ({"tier": value} if value else {})}
         elif slot.kind == "tags":
             name, holder = f"catalog-sync.{slot.entry}", columns_of(stored)[slot.column] if slot.column else stored
-            fields = {
-                "tags": [tag for tag in holder.get("tags", ()) if tag["tagFQN"] != name] + [label(name)] * bool(value)
-            }
+            others = [tag for tag in holder.get("tags", ()) if tag["tagFQN"] != name]
+            fields = {"tags": [*others, label(name)] if value else others}
         else:
             others = [owner for owner in stored.get("owners", ()) if owner["name"] != slot.entry]
-            fields = {"owners": others + [server.reference("teams", slot.entry)] * bool(value)}
+            fields = {"owners": [*others, server.reference("teams", slot.entry)] if value else others}
         server.edit(f"shop.{slot.table}", slot.column, **fields)
 
     def wait_until(self, seconds):

@@ -76,9 +76,12 @@ class Week:
     def say(self, who, what):
         self.log.append(f"  {who:<9} {what}")
 
-    def require(self, faults):
+    def fail_if_any(self, faults):
         if faults:
-            pytest.fail("\n".join([*self.log, "", *faults]), pytrace=False)
+            self.fail(*faults)
+
+    def fail(self, *faults):
+        pytest.fail("\n".join([*self.log, "", *faults]), pytrace=False)
 
     # Runs
 
@@ -90,7 +93,7 @@ class Week:
         selected = [
             sidecar for sidecar in run.tree.sidecars.values() if run.tables is None or sidecar.table in run.tables
         ]
-        self.require(
+        self.fail_if_any(
             [
                 f"{sidecar.table} {column} is built, but is not in the catalog"
                 for sidecar in selected
@@ -98,15 +101,16 @@ class Week:
                 if column in sidecar.columns and column not in schemas.get(sidecar.table, ())
             ]
         )
-        self.require(self.model.check_run(run, schemas, self.found()))
+        self.fail_if_any(self.model.check_run(run, schemas, self.found()))
         # A steward's domain that was once the default is reported too, although no sidecar differs from it.
         reported = sorted(slot for slot in _drift_in(report) if slot.kind != "domain" or run.tree.own(slot) is not None)
         if not run.age and reported != (drift := self.model.drift(run, schemas)):
-            self.require([f"It reported the drift {reported}, and not {drift}"])
+            self.fail(f"It reported the drift {reported}, and not {drift}")
         if again:
             self.say("run", "once more")
             writes, result = self.ui.writes(), self.command("run", *selector)
-            self.require([f"It wrote again: {result.stdout}"] * (self.ui.writes() > writes))
+            if self.ui.writes() > writes:
+                self.fail(f"It wrote again: {result.stdout}")
 
     def run_for_push(self, before, again=False):
         """Run as the action does. `before` is the number of the commit that the push started from."""
@@ -114,7 +118,8 @@ class Week:
 
     def command(self, *arguments):
         result = self.project.text(*arguments, "--format", "json")
-        self.require([f"Exit code {result.code}: {result.stdout}{result.stderr}"] * (result.code != 0))
+        if result.code != 0:
+            self.fail(f"Exit code {result.code}: {result.stdout}{result.stderr}")
         return result
 
     def schemas(self):
@@ -179,7 +184,8 @@ class Week:
         # An edit that the run only recorded as ours is an edit again.
         restored |= {slot for slot in held if held[slot].by == "steward" and slot.kind not in LISTS}
         self.command("undo", str(last_journal(self.project)))
-        self.require([f"The undo left {self.found().items() ^ found.items()}"] * (self.found() != found))
+        if self.found() != found:
+            self.fail(f"The undo left {self.found().items() ^ found.items()}")
         listed = {sidecar.table: sidecar.columns for sidecar in tree.sidecars.values()}
         self.model.undone |= {slot for slot in slots(listed) if self.tree.own(slot) != tree.own(slot)}
         for slot in restored:
@@ -284,7 +290,8 @@ class Week:
         yield slot
         kept = self.model.at(slot).value
         self.run_for_push(before)
-        self.require([f"The edit of {slot} is lost"] * (plain(self.model.at(slot).value) != kept))
+        if plain(self.model.at(slot).value) != kept:
+            self.fail(f"The edit of {slot} is lost")
 
     def copy_an_edit_and_take_that_back(self):
         tree = deepcopy(self.tree)
