@@ -130,7 +130,8 @@ class Project:
         return result
 
     def saved(self, name):
-        return _load((self.root / ".catalog-sync" / name).read_text())
+        text = (self.root / ".catalog-sync" / name).read_text()
+        return json.loads(text) if name.endswith(".json") else _load(text)
 
     def journal(self):
         files = sorted(self.root.glob(".catalog-sync/runs/*.jsonl"), key=lambda file: file.stat().st_mtime_ns)

@@ -63,7 +63,8 @@ def edited(stored, place, entries):
 def sidecar(lists, domain):
     table = {key: listed for key, listed in lists.items() if key != "column"} | ({"domain": domain} if domain else {})
     if "links" in lists:
-        table["links"] = [{"url": f"https://{name}", "label": name} for name in lists["links"]]
+        distinct = dict.fromkeys(lists["links"])  # a sidecar that lists a URL twice is refused
+        table["links"] = [{"url": f"https://{name}", "label": name} for name in distinct]
     column = {"name": "id", **({"tags": lists["column"]} if "column" in lists else {})}
     document = {"version": 1, "table": {"dataset_id": "d", "name": "t", **table}, "columns": [column]}
     table, problems = load_sidecar("t.yml", repr(document).encode())

@@ -26,6 +26,7 @@ def notify(actions, report):
     return actions.finish(job, result)
 
 
+@pytest.mark.slow
 def test_a_huge_plan_is_one_comment_with_losses_first_among_many_others(actions, github):
     for number in range(150):
         github.comment(12, f"Comment {number}", PERSON)

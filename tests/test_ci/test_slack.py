@@ -95,6 +95,7 @@ def test_a_passing_fault_starts_no_second_thread(slack, notify, fault):
     assert (notify().rules, len(slack.ours(thread)), slack.ours()) == ([], 1, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["plan", "run"])
 def test_a_huge_failure_is_one_short_message(slack, notify, monkeypatch, mode):
     monkeypatch.setenv("GITHUB_REPOSITORY", "acme/warehouse")
