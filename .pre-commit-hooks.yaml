@@ -21,6 +21,7 @@
     - markdown-it-py
     - markupsafe
     - mdurl
+    - msgspec
     - pathspec
     - pendulum
     - pygments

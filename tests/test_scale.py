@@ -1,7 +1,6 @@
 """What large projects cost, in counts. The benchmark has the times."""
 
 import gc
-import re
 import sys
 import weakref
 from itertools import count
@@ -9,18 +8,14 @@ from itertools import count
 import pytest
 
 from bench import tables
-from catalog_sync import api
 from catalog_sync.project.shared_text import blocks_in
 from catalog_sync.warehouses.imports import OWNS_PROCESS, import_large
 from daily_run import datahub_ingest
 from project import TEMPLATE, tags, urn
 from standins.bigquery import table_name
-from standins.gms import TOKEN
 
 
-@pytest.mark.parametrize(("cores", "catch_up"), [(1, 9), (2, 11)])
-def test_requests_grow_by_the_hundred_tables(project, gms, bigquery, monkeypatch, cores, catch_up):
-    monkeypatch.setattr("os.cpu_count", lambda: cores)
+def test_requests_grow_by_the_hundred_tables(project, gms, bigquery):
     gms.checks_models = False
     gms.put("urn:li:corpGroup:analytics", "corpGroupInfo", {})
     gms.put("urn:li:tag:certified", "tagProperties", {})
@@ -37,7 +32,7 @@ def test_requests_grow_by_the_hundred_tables(project, gms, bigquery, monkeypatch
         return len(gms.requests), len(gms.written), len(bigquery.jobs), bigquery.requests
 
     assert cost() == (42, 3317, 0, 302)
-    assert cost("--catch-up") == (catch_up, 0, 0, 0)
+    assert cost("--catch-up") == (9, 0, 0, 0)
     project.model("d0.t0", "New", {"id": "Key"}, **keys)
     assert cost("--base", "HEAD") == (6, 2, 0, 0)
 
@@ -49,7 +44,6 @@ def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monk
         bigquery.add(f"d{number % 3}.t{number}", {"id": "INTEGER", "box": {"size": "INTEGER"}})
         project.model(f"d{number % 3}.t{number}", columns={"id": {"tests": ["unique"]}, "box.size": "Size", "no": "No"})
     usual = project.cli("plan").json
-    monkeypatch.setattr("catalog_sync.pipeline.run.UNPACKED_COLUMNS", 0)
     monkeypatch.setattr("catalog_sync.pipeline.ingest.SHARE", 1)
     monkeypatch.setattr("catalog_sync.warehouses.bigquery.client._KEPT_ANSWERS", 1)
     frugal = project.cli("run").json
@@ -192,32 +186,6 @@ def test_a_file_of_blocks_is_read_once_for_its_line_numbers(monkeypatch):
     monkeypatch.setattr("catalog_sync.project.shared_text.decode", lambda *arguments: Counted(text))
     assert [block.location.line for _, block in blocks_in("a.md", b"")] == list(range(1, 300, 3))
     assert 0 < sum(scanned) <= len(text)
-
-
-@pytest.mark.parametrize("output", ["text", "json"])
-def test_compressed_changes_read_the_same_and_hide_secrets(project, gms, bigquery, monkeypatch, output):
-    for number in range(4):
-        bigquery.add(f"shop.t{number}", {"id": "INTEGER", "size": "INTEGER"})
-        project.model(f"shop.t{number}")
-    project.cli("run")
-    for number in range(4):
-        project.model(f"shop.t{number}", f"Table {number}", {"id": "The same key", "size": f"{number} {TOKEN}"})
-
-    def plan():
-        return re.sub(r"\d{8}T\d{6}Z-\w+", "", project.text("plan", "--format", output).stdout)
-
-    usual = plan()
-    monkeypatch.setattr("catalog_sync.pipeline.log.UNPACKED_CHANGES", 0)
-    assert plan() == usual and "The same key" in usual and "***" in usual
-    assert TOKEN not in (project.root / ".catalog-sync/report.json").read_text()
-
-
-def test_a_program_gets_lists_of_changes_however_many_there_are(project, gms, orders, monkeypatch):
-    monkeypatch.setattr("catalog_sync.pipeline.log.UNPACKED_CHANGES", 0)
-    project.model("shop.orders", "Text")
-    OWNS_PROCESS.clear()  # which an earlier test's command has set
-    (table,) = api.run(project=project.root).tables
-    assert type(table.changes) is list and table.changes
 
 
 def test_garbage_is_not_frozen_with_a_large_library():

@@ -16,13 +16,13 @@ from rich.console import Console, Group, RenderableType
 
 from catalog_sync.commands.check import check as check_tables
 from catalog_sync.commands.lookup import Lookup
-from catalog_sync.commands.sync import sync
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.results.commands import CheckReport, TestReport
 from catalog_sync.model.results.report import Report
-from catalog_sync.pipeline.guards import Guards
-from catalog_sync.pipeline.run import Run
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.opening import OpenProject
+from catalog_sync.pipeline.publish.guards import Guards
+from catalog_sync.pipeline.review.stage import Review
+from catalog_sync.pipeline.run import sync
 from catalog_sync.report.results import render_result
 from catalog_sync.report.terminal import render_problems
 from catalog_sync.selection.selector import Selector
@@ -54,12 +54,11 @@ def run(
 
     `workspace` takes the place of .catalog-sync/, for a project that cannot be written to.
     """
-    with _opened(project, local, workspace) as services:
-        started = Run.start(services)
-        paths = Lookup(services.inventory).paths(_listed(tables), services.project.root)
+    with _open(project, local, workspace) as opened:
+        paths = Lookup(opened.inventory).paths(_listed(tables), opened.project.root)
         selector = Selector(paths, catch_up=catch_up, overwrite_edits=not catch_up)
-        report = sync(started, selector, Guards(fail_on_pending=fail_on_pending))
-    return _passed(services.secrets.hidden(report))
+        report = sync(opened, opened.new_log(), selector, Guards(fail_on_pending=fail_on_pending), Review())
+    return _passed(opened.secrets.hidden(report))
 
 
 def test(
@@ -73,10 +72,9 @@ def test(
     """Runs the data tests of these tables or paths, or all."""
     from catalog_sync.commands.test.command import run_tests
 
-    with _opened(project, local, workspace) as services:
-        started = Run.start(services)
-        report = run_tests(started, Lookup(services.inventory).paths(_listed(tables), services.project.root), record)
-    return _passed(services.secrets.hidden(report))
+    with _open(project, local, workspace) as opened:
+        report = run_tests(opened, Lookup(opened.inventory).paths(_listed(tables), opened.project.root), record)
+    return _passed(opened.secrets.hidden(report))
 
 
 def check(
@@ -89,9 +87,9 @@ def check(
     workspace: _Folder | None = None,
 ) -> CheckReport:
     """Asks the catalog whether these tables, by name or URN, are fit for use."""
-    with _opened(project, local, workspace) as services:
-        report = check_tables(services, _listed(tables), max_age, fail_on_unknown)
-    return _passed(services.secrets.hidden(report))
+    with _open(project, local, workspace) as opened:
+        report = check_tables(opened.inventory, opened.destinations, _listed(tables), max_age, fail_on_unknown)
+    return _passed(opened.secrets.hidden(report))
 
 
 def _listed(tables: Sequence[str]) -> Sequence[str]:
@@ -99,12 +97,12 @@ def _listed(tables: Sequence[str]) -> Sequence[str]:
 
 
 @contextmanager
-def _opened(project: _Folder, local: bool, workspace: _Folder | None) -> Iterator[Services]:
+def _open(project: _Folder, local: bool, workspace: _Folder | None) -> Iterator[OpenProject]:
     redact: Callable[[str], str] = str
     try:
-        with Services(Path(project), local, workspace=Path(workspace) if workspace else None) as services:
-            redact = services.secrets.redact
-            yield services
+        with OpenProject(Path(project), local, workspace=Path(workspace) if workspace else None) as opened:
+            redact = opened.secrets.redact
+            yield opened
     except SyncError as error:
         raise Failed(redact(_text(render_problems(error.problems))), error.exit_code) from None
 

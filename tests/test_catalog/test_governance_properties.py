@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog_sync.datahub.ingestion.merge import Records, plan_ingestion
-from catalog_sync.deciding.decision import Policy
+from catalog_sync.deciding.policy import Policy
 from catalog_sync.project.sidecars.reading import load_sidecar
 from planning import applied, publish
 

@@ -289,3 +289,20 @@ def test_the_same_failure_in_two_projects_is_announced_for_each(actions, slack, 
         monkeypatch.chdir(job.root / folder)
         actions.fail_to_install()
     assert ["`dags`" in text for text in slack.ours()] == [False, True]
+
+
+@pytest.mark.parametrize("command", ["run", "notify"])
+def test_taking_a_directory_off_the_list_is_posted_whichever_command_delivers_it(project, slack, monkeypatch, command):
+    thread = slack.card(URL)
+    project.model("shop.orders", "Orders.")
+    project.commit()
+    project.write("datasets.yml", "[]")
+    if command == "run":
+        project.cli("run", "--base", "HEAD", "--pr-url", URL)
+    else:
+        with monkeypatch.context() as without_slack:
+            without_slack.delenv("SLACK_BOT_TOKEN")
+            without_slack.delenv("SLACK_CHANNEL_ID")
+            project.cli("run", "--base", "HEAD")
+        project.cli("notify", "--pr-url", URL)
+    assert ["is no longer listed" in text for text in slack.ours(thread)] == [True]

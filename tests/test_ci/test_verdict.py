@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from catalog_sync.model.codec import to_json
-from catalog_sync.model.problem import Effect, Location, Problem
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Location, Problem
 from catalog_sync.report import markdown, quoting, slack
-from catalog_sync.workspace.folder import read_report
+from catalog_sync.workspace.reading import read_report
 from reports import HOSTILE, report_of, table
 
 SQL = "SELECT id, email, note, billing FROM raw.orders"
@@ -69,10 +70,18 @@ def test_nothing_may_break_when_the_rule_is_off(project, trips, settings, select
     project.commit()
     project.write("dags/sql/dw1/orders.sql", SQL.replace("note, ", ""))
     terminal = project.text("plan", *selector).stdout
-    printed = project.write("printed.json", json.dumps(project.cli("plan", *selector).json).encode())
-    for text in (terminal, *texts(read_report(project.root / printed))):
+    for text in (terminal, *texts(read_report(project.root / ".catalog-sync/report.json"))):
         assert "May break" not in text
         assert "A dropped column is still read." in text and "shop.notes" in text
+
+
+@pytest.mark.parametrize("options", [[], ["--update-baseline"]])
+def test_a_plan_with_no_base_saves_what_it_prints(project, trips, options):
+    project.model("shop.notes", sql="SELECT note FROM shop.orders")
+    project.write("dags/sql/dw1/orders.sql", SQL.replace("note, ", ""))
+    printed = project.cli("plan", *options)
+    assert printed.json["impact"] and "column-still-read" in printed.rules
+    assert project.saved("report.json") == printed.json
 
 
 def test_an_untagged_column_at_error_says_why_the_check_is_red(project, trips):
@@ -133,7 +142,7 @@ def test_a_report_that_does_not_say_whose_text_it_replaces_is_not_green(tmp_path
 
 def breaks(number, reader="shop.a_reader_with_a_long_name (model, owned by finance) reads `note`"):
     first = Problem("breaking-change", "", "Add the label.", Location("a.sql"), "warning", details=(reader,) * 50)
-    return [replace(first, message=f"Drops from t{n}.", effect=Effect.BREAKING) for n in range(number)]
+    return [replace(first, message=f"Drops from t{n}.", special_effect=Effect.BREAKING) for n in range(number)]
 
 
 @pytest.mark.parametrize("number", [60, 200])
@@ -149,7 +158,7 @@ def test_routine_changes_are_cut_before_what_may_break(number):
 def test_the_limits_hold_and_a_replaced_edit_shows_whatever_the_text(text):
     first = Problem("rule", text, text, Location(text), "warning", text, details=(text,) * 15)
     kinds = (Effect.SENSITIVE, Effect.STRANDED, Effect.KEPT, None)
-    problems = [replace(first, message=f"{n}{text}", effect=kind) for n in range(8) for kind in kinds]
+    problems = [replace(first, message=f"{n}{text}", special_effect=kind) for n in range(8) for kind in kinds]
     problems += [replace(first, level="error"), replace(first, location=None), *breaks(8, text)]
     report = report_of([table("edited", "A steward's", "Ours"), table(text, None, text)], problems)
     report.models_without_sidecar = [text] * 3

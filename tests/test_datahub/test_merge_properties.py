@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog_sync.datahub.ingestion.merge import Records, plan_ingestion
-from catalog_sync.deciding.decision import Policy
+from catalog_sync.deciding.policy import Policy
 from catalog_sync.model.problem import Location
 from catalog_sync.model.table import Column, Table, TableName, Text
 from planning import applied, publish

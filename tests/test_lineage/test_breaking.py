@@ -300,7 +300,7 @@ def test_paths_narrow_it(project, shop):
 
 
 def test_a_large_change_asks_the_catalog_a_bounded_number_of_times(project, gms, orders, monkeypatch):
-    monkeypatch.setattr("catalog_sync.pipeline.breaking.MOST_LOOKUPS", 4)
+    monkeypatch.setattr("catalog_sync.pipeline.review.breaking.MOST_LOOKUPS", 4)
     configure(project)
     for n in range(10):
         sql(project, f"t{n}", "SELECT 1 AS id")

@@ -1,13 +1,10 @@
 """What a catch-up and `validate` leave undone, in counts, and that the shortcuts change no result."""
 
-import multiprocessing
 import subprocess
-import sys
 import threading
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -20,7 +17,7 @@ from catalog_sync.lineage.model_sql import ModelSql
 from catalog_sync.lineage.sql_files import render_file
 from catalog_sync.model.change import Plan
 from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.pipeline import recipe, validate
+from catalog_sync.pipeline import recipe
 from catalog_sync.sql.analysis import MOMENTS
 from catalog_sync.templates import bounded
 from catalog_sync.templates.missing import Rendering
@@ -148,66 +145,3 @@ def test_models_with_the_same_expressions_are_rendered_once(project, monkeypatch
         project.model(f"shop.{name}", columns={name: "Day"}, sql=f"SELECT '{{{{ macros.ds_add(ds, 1) }}}}' AS {name}")
     runs = calls_of(monkeypatch, bounded.Limits, "run")
     assert project.cli("validate").rules == [] and len(runs) == 1
-
-
-@pytest.fixture
-def workers(project, monkeypatch):
-    """A chain of models that is large enough for a second core, and the processes that are started."""
-    for number in range(3):
-        sql = f"SELECT * FROM shop.t{number - 1}" if number else "SELECT 1 AS id"
-        project.model(f"shop.t{number}", columns={"id": "Key", "no": "No"}, sql=sql)
-    monkeypatch.setattr("catalog_sync.pipeline.workers.MIN_MODELS", 3)
-    monkeypatch.setattr("os.cpu_count", lambda: 2)
-    started = calls_of(monkeypatch, subprocess.Popen, "__init__")
-    return lambda: [process for process, command in started if "analyser" in " ".join(command[:3])]
-
-
-def after_the_worker(monkeypatch):
-    """Hold the run back until all that the worker sent has arrived."""
-    check = validate._check
-
-    def late(*given):
-        for thread in threading.enumerate():
-            if thread.name.endswith("(collect)"):
-                thread.join(120)
-        check(*given)
-
-    monkeypatch.setattr(validate, "_check", late)
-
-
-@pytest.mark.parametrize("is_circle", [False, True])
-def test_the_second_core_changes_no_result(project, workers, monkeypatch, is_circle):
-    if is_circle:
-        project.write("dags/sql/dw1/t0.sql", "SELECT id FROM shop.t2")
-    with monkeypatch.context() as patch:
-        patch.setattr("catalog_sync.pipeline.workers.MIN_MODELS", 4)
-        alone = project.cli("validate", expect=1).json["problems"]
-    assert not workers()
-    after_the_worker(monkeypatch)
-    parsed = calls_of(monkeypatch, ModelSql, "_load")
-    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)  # as in an Airflow worker
-    assert project.cli("validate", expect=1).json["problems"] == alone
-    assert (len(workers()), len(parsed)) == (1, 3 * is_circle)
-
-
-def test_the_second_core_names_tables_as_a_local_run_does(project, workers, monkeypatch):
-    project.config(catalog={"type": "openmetadata", "service": "bq"})
-    project.model("shop.events_*", sql="SELECT 1 AS id", at="dw1/events")
-    project.model("shop.z", columns={"no": "No"}, sql="SELECT * FROM shop.events_20260101")
-    with monkeypatch.context() as patch:
-        patch.setattr("catalog_sync.pipeline.workers.MIN_MODELS", 6)
-        alone = project.cli("plan", "--local", expect=1).json["problems"]
-    after_the_worker(monkeypatch)
-    assert project.cli("plan", "--local", expect=1).json["problems"] == alone
-    assert len(workers()) == 1
-
-
-def test_ctrl_c_leaves_no_worker_behind(project, workers, monkeypatch):
-    monkeypatch.setattr(validate, "_check", Mock(side_effect=KeyboardInterrupt))
-    assert project.cli("validate", expect=130).rules == ["interrupted"]
-    assert [worker.returncode is not None for worker in workers()] == [True]
-
-
-def test_a_worker_that_dies_costs_only_time(project, workers, monkeypatch):
-    monkeypatch.setattr("catalog_sync.pipeline.workers.worker_command", lambda module: [sys.executable, "-c", ""])
-    assert project.cli("validate", expect=1).rules == ["column-in-sql"] * 3

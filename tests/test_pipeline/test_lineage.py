@@ -3,9 +3,9 @@
 import json
 import shutil
 
+import msgspec
 import pytest
 
-from catalog_sync.model.codec import from_json
 from catalog_sync.model.results.report import Report
 from catalog_sync.report import markdown
 from project import urn
@@ -179,7 +179,9 @@ def test_the_plan_warns_of_a_dropped_column_that_is_still_read_and_draws_the_gra
         ("totals.sql", "email"),
     ]
     assert result.json["impact"][0]["columns"] == ["email", "note", "billing.zip"]
-    graph = markdown.render(from_json(Report, result.json), "", None, 65_000).split("```mermaid\n")[1].split("```")[0]
+    graph = (
+        markdown.render(msgspec.convert(result.json, Report), "", None, 65_000).split("```mermaid\n")[1].split("```")[0]
+    )
     assert graph.count("-->") == 5 and "Sales #34;#93;--#62;#64;all<br>dashboard, finance" in graph
 
 

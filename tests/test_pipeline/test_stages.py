@@ -174,3 +174,10 @@ def test_a_sidecar_found_wrong_only_once_variables_are_set_fails_alone(project, 
     monkeypatch.setenv("GCP_PROJECT", "my-project")
     project.cli("ingest", expect=1)
     assert project.cli("publish", expect=1).outcomes == {"leads": "changed", "orders": "changed", "stray": "failed"}
+
+
+def test_a_sidecar_that_a_catch_up_skips_keeps_no_other_from_the_later_stages(project, gms, two):
+    project.write("dags/sql/dw1/broken.yml", "version: 1\ntable: {name: broken, dataset_id: shop, colour: red}")
+    project.cli("validate", "--catch-up")
+    project.cli("ingest")
+    assert project.cli("publish").outcomes == {"broken": "skipped", "leads": "changed", "orders": "changed"}

@@ -3,7 +3,7 @@
 import pytest
 
 from catalog_sync.report import markdown
-from catalog_sync.workspace.folder import read_report
+from catalog_sync.workspace.reading import read_report
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ SECTIONS = dict(
 
 
 def test_the_manual_has_exactly_the_rules():
-    assert list(SECTIONS) == list(RULES)
+    assert list(SECTIONS) == [name for name, rule in RULES.items() if rule.check]
 
 
 @pytest.mark.parametrize("rule", SECTIONS)

@@ -6,7 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from catalog_sync.authoring.sidecar_edits import Author, SidecarEdit, is_literal
+from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import read_table
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Location, NoAccess, Problem, SyncError
@@ -14,18 +16,25 @@ from catalog_sync.model.results.commands import Written
 from catalog_sync.model.results.view import view
 from catalog_sync.model.table import Text, column_key
 from catalog_sync.model.warehouse import Field, Found
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.yamlio.writer import COMMENT
 
 
-def draft(services: Services, paths: tuple[Path, ...], dataset: str | None, dry_run: bool) -> Written:
-    author = Author(services.inventory, dry_run)
+def draft(
+    graph: Graph,
+    destinations: Destinations,
+    progress: Progress,
+    paths: tuple[Path, ...],
+    dataset: str | None,
+    dry_run: bool,
+) -> Written:
+    author = Author(graph.inventory, dry_run)
     named = {stem(str(path.resolve())) for path in paths if path.is_file()}
-    drafter = _Drafter(services, author, dataset, named)
+    drafter = _Drafter(graph, destinations, author, dataset, named)
     models = author.select(paths)
-    advance = services.progress("Drafting", len(models))
+    advance = progress("Drafting", len(models))
     for model in models:
         with author.attempt(model.path):
             drafter.complete(model)
@@ -34,11 +43,13 @@ def draft(services: Services, paths: tuple[Path, ...], dataset: str | None, dry_
 
 
 class _Drafter:
-    def __init__(self, services: Services, author: Author, dataset: str | None, named: set[str]) -> None:
+    def __init__(
+        self, graph: Graph, destinations: Destinations, author: Author, dataset: str | None, named: set[str]
+    ) -> None:
         self._named = named  # the models that were named one by one, each as a path without its extension
-        self._services = services
-        self._project = services.project
-        self._graph = services.graph
+        self._destinations = destinations
+        self._project = graph.inventory.project
+        self._graph = graph
         self._author = author
         self._dataset = dataset
         self._texts = cache(self._read_texts)
@@ -91,7 +102,7 @@ class _Drafter:
         if "warehouse" in self._offline:
             return None
         try:
-            answer = self._services.warehouse(entry.template).inspect([entry.name], lambda: None)[entry.name]
+            answer = self._destinations[entry.template].warehouse().inspect([entry.name], lambda: None)[entry.name]
         except NoAccess as error:
             self._go_offline("warehouse", error, "Columns come from the SQL alone.")
             return None
@@ -136,7 +147,7 @@ class _Drafter:
         if "catalog" in self._offline:
             return set()
         try:
-            state = read_table(self._services.catalog(entry.template), entry.urn, [DESCRIPTION])
+            state = read_table(self._destinations[entry.template].catalog, entry.urn, [DESCRIPTION])
         except NoAccess as error:
             self._go_offline("catalog", error, "Drafted text may replace edits in the catalog: read the plan.")
             return set()

@@ -16,22 +16,22 @@ from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, Syn
 from catalog_sync.model.results.commands import Written
 from catalog_sync.model.table import Member, Text, column_key
 from catalog_sync.model.vocabulary import Reference
-from catalog_sync.pipeline.services import Services
 from catalog_sync.project.discovery import Model, how_to_list, is_dbt_file, is_sql, stem
+from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
 from catalog_sync.project.shared_text import REFERENCE
 from catalog_sync.templates.bounded import Limits
 from catalog_sync.yamlio.editor import Extend
 
 
-def import_dbt(services: Services, path: Path, dataset: str | None, dry_run: bool) -> Written:
-    author = Author(services.inventory, dry_run)
+def import_dbt(inventory: Inventory, path: Path, dataset: str | None, dry_run: bool) -> Written:
+    author = Author(inventory, dry_run)
     folder, manifest = _locate(path.resolve())
     if dataset and manifest and path.suffix == ".json":
         raise ConfigError("usage", "A manifest gives the datasets itself.", "Leave out --dataset.")
     if manifest and not dataset:
-        shown = Path(os.path.relpath(manifest, services.project.root)).as_posix()
-        resources = read_manifest(manifest, shown, services.project.shared_text)
+        shown = Path(os.path.relpath(manifest, inventory.project.root)).as_posix()
+        resources = read_manifest(manifest, shown, inventory.project.shared_text)
         is_stale = _is_stale(manifest, {(folder / resource.file).parent for resource in resources})
         message = "This manifest was read."
         if is_stale:
@@ -39,11 +39,11 @@ def import_dbt(services: Services, path: Path, dataset: str | None, dry_run: boo
         fix = "Its datasets are those of the target that wrote it. Give --dataset to read the files instead."
         author.add(Problem("dataset-assumed", message, fix, Location(shown), "warning" if is_stale else "notice"))
     else:
-        project = DbtProject(folder, services.project.root, Limits())
-        files = SchemaFiles(project, services.project.shared_text, partial(_place, services.project, dataset))
+        project = DbtProject(folder, inventory.project.root, Limits())
+        files = SchemaFiles(project, inventory.project.shared_text, partial(_place, inventory.project, dataset))
         resources = list(files.resources())
         author.add(*files.problems)
-    importer = _Importer(services.project, author, folder)
+    importer = _Importer(inventory.project, author, folder)
     # Models first, since a source may name the table of one.
     for resource in sorted(resources, key=lambda resource: not is_sql(resource.file)):
         importer.convert(resource)

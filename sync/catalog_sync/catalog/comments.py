@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from catalog_sync.catalog.draft import Draft, value
+from catalog_sync.deciding.compare import MATERIALIZED_VIEW
 from catalog_sync.deciding.decision import Decision
-from catalog_sync.deciding.table import MATERIALIZED_VIEW
 from catalog_sync.model.change import Documents, Stamp, Store, Write
 from catalog_sync.model.kinds import DESCRIPTION, Kind
 from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joined

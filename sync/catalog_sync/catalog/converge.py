@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from threading import Thread
 
 from catalog_sync.model.change import Change, Conflict, Documents, Plan, Refused, Store, Stored, Write
-from catalog_sync.model.problem import Effect, Exit, Problem, listing
+from catalog_sync.model.problem import Exit, Problem, listing
 
 BATCH = 200  # documents in one of the server's transactions
 ATTEMPTS = 5
@@ -16,7 +16,6 @@ _OVERTAKEN = Problem(
     "Somebody edited the same text just after it was published. Theirs was left.",
     "See it with `catalog-sync plan`.",
     level="warning",
-    effect=Effect.DRIFT,
 )
 
 Planner = Callable[[Documents], Plan]

@@ -6,7 +6,8 @@ from typing import Protocol, runtime_checkable
 
 from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.journal import Attempt
-from catalog_sync.deciding.decision import Decision, Question
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.ownership import Question
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.kinds import Kind, Wish
 from catalog_sync.model.problem import Edit, Problem

@@ -12,7 +12,8 @@ from catalog_sync.ci.github import Event, PullRequest
 from catalog_sync.ci.slack import Channel, Reply
 from catalog_sync.ci.slack_api import SlackApi, slack_settings
 from catalog_sync.ci.web import RateLimited
-from catalog_sync.model.problem import Effect, Problem
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Problem
 from catalog_sync.model.results.report import Report
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.report import actions, markdown, slack

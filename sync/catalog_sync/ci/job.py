@@ -9,18 +9,16 @@ from subprocess import TimeoutExpired
 from typing import Literal
 
 from catalog_sync.ci.github import CLOSED, Event, environment, has_label, is_current, is_rerun
-from catalog_sync.commands.coverage import movement
-from catalog_sync.commands.sync import sync
 from catalog_sync.git.commands import Git, GitError
-from catalog_sync.model.problem import ConfigError, Effect, Level, Problem, ServiceError, SyncError
+from catalog_sync.model.problem import ConfigError, Level, Problem, ServiceError, SyncError
 from catalog_sync.model.results.report import Report
-from catalog_sync.pipeline.breaking import add_breaking
-from catalog_sync.pipeline.guards import Guards
-from catalog_sync.pipeline.run import Run
-from catalog_sync.pipeline.services import Services
-from catalog_sync.pipeline.validate import validate
+from catalog_sync.pipeline.opening import OpenProject
+from catalog_sync.pipeline.publish.guards import Guards
+from catalog_sync.pipeline.review.stage import Review
+from catalog_sync.pipeline.run import sync, validate_only
 from catalog_sync.project.config.file import PLACES
 from catalog_sync.project.history.working_copy import Tip
+from catalog_sync.project.project import Project
 from catalog_sync.selection.selector import Selector
 
 FETCH_SECONDS = 900
@@ -166,7 +164,7 @@ def _if_target_publishes(job: Job, target: str, branch: str) -> Job:
 
 def _validation_only(selector: Selector, why: str) -> Job:
     message = f"The live plan was skipped: {why}. Only validation ran."
-    notice = Problem("plan-skipped", message, level="notice", effect=Effect.ONLY_VALIDATED)
+    notice = Problem("plan-skipped", message, level="notice")
     return Job("validate", selector, notice, may_post=False)
 
 
@@ -182,35 +180,22 @@ def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
     return Job("run", Selector(base=before, until=after, catch_up=True, keep_edits=is_rerun()))
 
 
-def perform(services: Services, job: Job, guards: Guards, pull_request: str = "") -> Report:
-    services.project.working_copy.tip = job.tip
+def perform(opened: OpenProject, job: Job, guards: Guards, pull_request: str = "") -> Report:
+    opened.project.working_copy.tip = job.tip
+    wanted = Review(job.breaking, measures_coverage=job.measures_coverage, notice=job.notice)
     if job.verb == "validate":
-        services.is_offline = True
-        validate(run := Run.start(services, "plan", pull_request=pull_request), job.selector)
-        report = run.report
-    else:
-        _require_environment(services)
-        guards = replace(guards, expire_pending=job.is_routine, preview_clears=job.verb == "plan")
-        run = Run.start(services, job.verb, pull_request=pull_request)
-        report = sync(run, job.selector, guards)
-        if job.measures_coverage and report.stages.get("publish") in ("done", "partial"):
-            try:
-                report.coverage = movement(run)
-            except SyncError as error:
-                run.log.add(replace(error.problem, level="warning", message=f"Coverage was not measured. {error}"))
-    if job.breaking:
-        add_breaking(run, job.breaking, offline=job.verb == "validate")
-    if job.notice:
-        report.problems.append(job.notice)
-    return report
+        return validate_only(opened, opened.new_log("plan", pull_request), job.selector, wanted)
+    _require_environment(opened.project)
+    guards = replace(guards, expire_pending=job.is_routine, preview_clears=job.verb == "plan")
+    return sync(opened, opened.new_log(job.verb, pull_request), job.selector, guards, wanted)
 
 
-def _require_environment(services: Services) -> None:
+def _require_environment(project: Project) -> None:
     """Refuse a template that ignores the job's environment, since a DEV job would then publish to PROD."""
-    found, project = {}, services.project
+    envs = {}
     with suppress(SyncError):  # `validate` reports it, with its place
-        found = {one.template: project.platform(one.template).env for one in project.config.directories}
-    for template, env in found.items():
+        envs = {template: project.platform(template).env for template in project.templates}
+    for template, env in envs.items():
         if environment() not in ("", env):
             message = f"The job's environment is {environment()}, but {template} gives `env: {env}`."
             raise ConfigError("recipe", message, "Write `env: ${CATALOG_SYNC_ENV}` in the template's source config.")

@@ -17,9 +17,10 @@ from catalog_sync.ci.branch import Branch
 from catalog_sync.ci.web import WaitBudget
 from catalog_sync.git.commands import Git
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import Difference, Effect, Exit, Problem, ServiceError, SyncError, excerpt, problems_of
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Difference, Exit, Problem, ServiceError, SyncError, excerpt, problems_of
 from catalog_sync.model.results.commands import ImportedEdits
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.report import proposal
 
 _BRANCH = "catalog-sync/edits"
@@ -28,16 +29,23 @@ _BODY_BYTES = 64_000  # GitHub takes 65,536 characters
 _SETTING = "Allow GitHub Actions to create and approve pull requests"
 
 
-def propose_edits(services: Services, event: github.Event, branch: str | None, directory: str) -> list[Problem]:
+def propose_edits(opened: OpenProject, event: github.Event, branch: str | None, directory: str) -> list[Problem]:
     """Open, update or close the pull request, and return what the run's report should say of it.
 
     `branch` and `directory` are the action's inputs.
     """
-    root = services.project.root
+    root = opened.project.root
     base = branch or event.default_branch or ""
     try:
         uncommitted = {change.new_path or "" for change in Git(root).changes_since("HEAD")}
-        result = import_edits(services, (Path(directory),) if directory else (), True, uncommitted)
+        result = import_edits(
+            opened.inventory,
+            opened.destinations,
+            opened.progress,
+            (Path(directory),) if directory else (),
+            True,
+            uncommitted,
+        )
         if result.exit_code > Exit.FILES:  # what was not read may have drift
             raise SyncError.of([problem for problem in result.problems if problem.exit_code == result.exit_code])
         # Each project, directory of a matrix, environment and publishing branch has a branch of its own.
@@ -47,12 +55,12 @@ def propose_edits(services: Services, event: github.Event, branch: str | None, d
         name = _branch_name([place, environment, other_base])
         title = proposal.TITLE + "".join(f" ({part})" for part in (place, environment) if part)
         files = {root / file.path: file.content for file in result.files}
-        problems = list(_Proposal(Branch(root, name), base, title).update(services.secrets.hidden(result), files))
+        problems = list(_Proposal(Branch(root, name), base, title).update(opened.secrets.hidden(result), files))
     except (OSError, TimeoutExpired) as error:
         problems = [_not_proposed(f"{error}.", "Run the job again later.")]
     except (Exception, KeyboardInterrupt) as error:  # the sync's result stands
         problems = [_not_proposed(problem.message, problem.fix) for problem in problems_of(error)[:1]]
-    return [replace(problem, message=services.secrets.redact(problem.message)) for problem in problems]
+    return [replace(problem, message=opened.secrets.redact(problem.message)) for problem in problems]
 
 
 def _branch_name(parts: list[str]) -> str:

@@ -1,6 +1,5 @@
 """The commands that read or write the catalog."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,41 +7,36 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from catalog_sync.cli import options
-from catalog_sync.model.codec import to_duration, to_json
+from catalog_sync.model.codec import to_duration
 from catalog_sync.model.results.commands import MEASURES, Coverage
 from catalog_sync.model.results.status import STATES, State
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
+    from catalog_sync.model.problem import Level
     from catalog_sync.model.results.report import Mode, Report
-    from catalog_sync.pipeline.services import Services
+    from catalog_sync.pipeline.opening import OpenProject
+    from catalog_sync.pipeline.review.stage import Review
 
 
-def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given: Any) -> "Report":
+def _sync(opened: "OpenProject", mode: "Mode", wanted: "Review", pr_url: str | None = None, **given: Any) -> "Report":
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import Event, PullRequest
-    from catalog_sync.commands.sync import sync
-    from catalog_sync.pipeline.breaking import add_breaking
-    from catalog_sync.pipeline.guards import Guards
-    from catalog_sync.pipeline.run import Run
-    from catalog_sync.project.files import write_atomically
+    from catalog_sync.pipeline.publish.guards import Guards
+    from catalog_sync.pipeline.run import sync
     from catalog_sync.selection.selector import Selector
 
-    event, pull = Event.from_environment(), PullRequest.from_url(pr_url) if pr_url else None
-    url = one.url if (one := pull or event.pull_request) else ""
-    started = Run.start(services, mode, given.get("update_baseline", False), url)
+    event = Event.from_environment()
+    named_pull = PullRequest.from_url(pr_url) if pr_url else None
+    pull = named_pull or event.pull_request
+    log = opened.new_log(mode, pull.url if pull else "")
     selector = Selector(given["paths"], given["base"], given["catch_up"], overwrite_edits=given["overwrite_edits"])
-    report = sync(started, selector, Guards(given["force"], given["fail_on_pending"]))
-    if mode == "plan":
-        add_breaking(started, "notice" if given["allow_breaking"] else "error")
-    if file := given.get("events"):  # a failed plan writes no events, since they would be incomplete
-        write_atomically(file, to_json([] if report.exit_code else started.events()) + "\n")
-        started.log.save()
+    report = sync(opened, log, selector, Guards(given["force"], given["fail_on_pending"]), wanted)
     if mode == "run":
         known = len(report.problems)
-        Delivery(report, event, services.project.root, services.secrets, pull).to_slack()
-        if report.problems[known:]:
-            services.workspace.save_report(report)
+        Delivery(report, event, opened.project.root, opened.secrets, named_pull).to_slack()
+        if len(report.problems) > known:  # the delivery has warnings of its own
+            log.save()
     return report
 
 
@@ -50,18 +44,21 @@ def _sync(services: "Services", mode: "Mode", pr_url: str | None = None, **given
     *options.selectors, *options.guards, options.allow_breaking, options.update_baseline, *options.common
 )
 @click.option("--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned aspects here.")
-def plan(services: "Services", **given: Any) -> object:
+def plan(opened: "OpenProject", **given: Any) -> object:
     """Show what `run` would change in the catalog, and change nothing.
 
     PATHS are sidecars, SQL files or directories. By default, every sidecar is planned.
 
     Example: catalog-sync plan --base origin/main
     """
-    return _sync(services, "plan", **given)
+    from catalog_sync.pipeline.review.stage import Review
+
+    breaking: Level = "notice" if given["allow_breaking"] else "error"
+    return _sync(opened, "plan", Review(breaking, given["update_baseline"], events_file=given["events"]), **given)
 
 
 @options.project_command(*options.selectors, *options.guards, options.pr_url, *options.common)
-def run(services: "Services", **given: Any) -> object:
+def run(opened: "OpenProject", **given: Any) -> object:
     """Update the catalog from the sidecars and the warehouse.
 
     PATHS are sidecars, SQL files or directories. By default, every sidecar is synced.
@@ -69,7 +66,9 @@ def run(services: "Services", **given: Any) -> object:
 
     Example: catalog-sync run --base HEAD~ --catch-up
     """
-    return _sync(services, "run", **given)
+    from catalog_sync.pipeline.review.stage import Review
+
+    return _sync(opened, "run", Review(), **given)
 
 
 @options.command(*options.selectors, options.allow_breaking, options.update_baseline, *options.common)
@@ -82,88 +81,75 @@ def validate(output: "Output", paths: options.Paths, all_projects: bool, **given
     Example: catalog-sync validate --base origin/main
     """
     from catalog_sync.commands.projects import validate_projects
-    from catalog_sync.pipeline.breaking import add_breaking
-    from catalog_sync.pipeline.run import Run
-    from catalog_sync.pipeline.validate import validate
+    from catalog_sync.pipeline.review.stage import Review
+    from catalog_sync.pipeline.run import validate_only
     from catalog_sync.selection.selector import Selector
 
+    # A breaking change is never an error here, which would keep the later stages from publishing.
+    wanted = Review("notice" if given["allow_breaking"] else "warning", given["update_baseline"])
+
     def validate_here(selected: options.Paths) -> "Report":
-        with output.project(given["local"]) as services:
-            services.is_offline = True
-            started = Run.start(services, update_baseline=given["update_baseline"])
-            selector = Selector(selected, given["base"], given["catch_up"], overwrite_edits=given["overwrite_edits"])
-            validate(started, selector)
-            # Never an error, which would keep the later stages from publishing.
-            add_breaking(started, "notice" if given["allow_breaking"] else "warning", offline=True)
-            started.save_baseline()
-        return started.report
+        selector = Selector(selected, given["base"], given["catch_up"], overwrite_edits=given["overwrite_edits"])
+        with output.project(given["local"]) as opened:
+            return validate_only(opened, opened.new_log(), selector, wanted)
 
     with output.failures():
         report = validate_projects(paths, validate_here) if all_projects else validate_here(paths)
     output.finish(report)
 
 
-def _continue(services: "Services", stage: Callable[..., None], **given: Any) -> "Report":
-    from catalog_sync.pipeline.run import Run
-
-    stage(resumed := Run.resume(services), **given)
-    return resumed.report
-
-
 @options.project_command(*options.common)
-def recipe(services: "Services") -> object:
+def recipe(opened: "OpenProject") -> object:
     """Write DataHub's ingestion recipe for the validated tables.
 
     Example: catalog-sync recipe
     """
-    from catalog_sync.pipeline.recipe import recipe
+    from catalog_sync.pipeline.resume import resume_recipe
 
-    services.is_offline = True
-    return _continue(services, recipe)
+    return resume_recipe(opened)
 
 
 @options.project_command(*options.common)
-def ingest(services: "Services") -> object:
+def ingest(opened: "OpenProject") -> object:
     """Copy the validated tables' schemas into the catalog.
 
     Example: catalog-sync ingest
     """
-    from catalog_sync.pipeline.ingest import ingest
+    from catalog_sync.pipeline.resume import resume_ingest
 
-    return _continue(services, ingest)
+    return resume_ingest(opened)
 
 
 @options.project_command(*options.guards, *options.common)
-def publish(services: "Services", force: bool, fail_on_pending: bool) -> object:
+def publish(opened: "OpenProject", force: bool, fail_on_pending: bool) -> object:
     """Write what the validated sidecars say into the catalog.
 
     Example: catalog-sync publish --fail-on-pending
     """
-    from catalog_sync.pipeline.guards import Guards
-    from catalog_sync.pipeline.publish import publish
+    from catalog_sync.pipeline.publish.guards import Guards
+    from catalog_sync.pipeline.resume import resume_publish
 
-    return _continue(services, publish, guards=Guards(force, fail_on_pending))
+    return resume_publish(opened, Guards(force, fail_on_pending))
 
 
 @options.project_command(options.dry_run, *options.common)
 @click.argument("journal", type=options.FILE)
-def undo(services: "Services", journal: Path, dry_run: bool) -> object:
+def undo(opened: "OpenProject", journal: Path, dry_run: bool) -> object:
     """Put back what a run replaced, unless it was changed since.
 
     JOURNAL is that run's file in .catalog-sync/runs/.
 
     Example: catalog-sync undo .catalog-sync/runs/RUN_ID.jsonl --dry-run
     """
-    from catalog_sync.commands.undo import undo
-    from catalog_sync.pipeline.run import Run
+    from catalog_sync.commands.undo.command import undo
 
-    return undo(Run.start(services, "plan" if dry_run else "run"), journal)
+    return undo(opened, journal, dry_run)
 
 
 @options.project_command(*options.common)
 @click.argument("tables", nargs=-1)
 @click.option("--no-record", is_flag=True, help="Do not record the results in the catalog.")
-def test(services: "Services", tables: tuple[str, ...], no_record: bool) -> object:
+def test(opened: "OpenProject", tables: tuple[str, ...], no_record: bool) -> object:
     """Run the data tests in the warehouse, and record the results.
 
     TABLES are names, sidecars, SQL files or directories. With none, every test runs.
@@ -172,14 +158,13 @@ def test(services: "Services", tables: tuple[str, ...], no_record: bool) -> obje
     """
     from catalog_sync.commands.lookup import Lookup
     from catalog_sync.commands.test.command import run_tests
-    from catalog_sync.pipeline.run import Run
 
-    return run_tests(Run.start(services), Lookup(services.inventory).paths(tables, Path()), keep_results=not no_record)
+    return run_tests(opened, Lookup(opened.inventory).paths(tables, Path()), keep_results=not no_record)
 
 
 @options.project_command(options.paths, *options.common)
 @click.option("--fail-on", type=click.Choice(STATES[:-1]), multiple=True, help="Exit 1 if a table is in this state.")
-def status(services: "Services", paths: options.Paths, fail_on: tuple[State, ...]) -> object:
+def status(opened: "OpenProject", paths: options.Paths, fail_on: tuple[State, ...]) -> object:
     """List the tables where Git and the catalog differ, and say why.
 
     PATHS are sidecars, SQL files or directories. It writes nothing, and does not ask the warehouse.
@@ -188,13 +173,13 @@ def status(services: "Services", paths: options.Paths, fail_on: tuple[State, ...
     """
     from catalog_sync.commands.status import status
 
-    return status(services, paths, fail_on)
+    return status(opened, paths, fail_on)
 
 
 @options.project_command(*options.common)
 @click.argument("table")
 @click.option("--or-sql", is_flag=True, help="If the catalog lacks a model's table, show the columns of its SQL.")
-def show(services: "Services", table: str, or_sql: bool) -> object:
+def show(opened: "OpenProject", table: str, or_sql: bool) -> object:
     """Print a table as a reader of the catalog sees it.
 
     TABLE is NAME, DATASET.NAME, PROJECT.DATASET.NAME, a model's path or a URN.
@@ -203,7 +188,7 @@ def show(services: "Services", table: str, or_sql: bool) -> object:
     """
     from catalog_sync.commands.show import show
 
-    return show(services, table, or_sql)
+    return show(opened.graph, opened.destinations, table, or_sql)
 
 
 @options.command(options.formats("text", "json", "markdown"), options.local, options.verbose)
@@ -220,10 +205,12 @@ def coverage(output: "Output", todo: bool, fail_under: float | None, measure: st
     from catalog_sync.report import markdown, results
     from catalog_sync.report.todo import render_todo, todo_as_markdown
 
-    with output.failures(), output.project(local) as services:
-        services.is_offline = not todo
-        listed = list_todo(services) if todo else None
-        measured = coverage(services) if not todo or fail_under is not None else Coverage()
+    with output.failures(), output.project(local) as opened:
+        opened.connections.is_offline = not todo
+        listed = list_todo(opened.graph, opened.destinations, opened.progress) if todo else None
+        measured = Coverage()
+        if not todo or fail_under is not None:
+            measured = coverage(opened.graph, opened.destinations, opened.progress)
     if output.format == "markdown":
         click.echo(todo_as_markdown(listed, output.verbose) if listed else markdown.render_coverage(measured))
     elif listed:
@@ -238,21 +225,21 @@ def coverage(output: "Output", todo: bool, fail_under: float | None, measure: st
 
 @options.project_command(*options.common)
 @click.argument("table", metavar="TABLE[.COLUMN]")
-def impact(services: "Services", table: str) -> object:
+def impact(opened: "OpenProject", table: str) -> object:
     """List what depends on a table or a column.
 
     Example: catalog-sync impact fact_orders.amount
     """
     from catalog_sync.commands.impact import impact
 
-    return impact(services, table)
+    return impact(opened.graph, opened.destinations, table)
 
 
 @options.project_command(*options.common)
 @click.argument("tables", nargs=-1, required=True)
 @click.option("--max-age", type=to_duration, metavar="DURATION", help="How old its data may be, such as 26h or 2d.")
 @click.option("--fail-on-unknown", is_flag=True, help="Exit 1 also if the catalog cannot tell.")
-def check(services: "Services", tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: bool) -> object:
+def check(opened: "OpenProject", tables: tuple[str, ...], max_age: timedelta | None, fail_on_unknown: bool) -> object:
     """Ask the catalog whether tables are fit for use.
 
     TABLES are names or URNs. The exit code is 1 if one is absent, deprecated or too old, or failed a test.
@@ -261,4 +248,4 @@ def check(services: "Services", tables: tuple[str, ...], max_age: timedelta | No
     """
     from catalog_sync.commands.check import check
 
-    return check(services, tables, max_age, fail_on_unknown)
+    return check(opened.inventory, opened.destinations, tables, max_age, fail_on_unknown)

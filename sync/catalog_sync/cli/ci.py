@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from catalog_sync.cli import options
-from catalog_sync.model.problem import Effect, Exit
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Exit
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
@@ -55,7 +56,7 @@ def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> No
     from catalog_sync.ci.job import limit_to_directory, perform, prepare
     from catalog_sync.ci.proposal import propose_edits
     from catalog_sync.model.results.report import failed_report
-    from catalog_sync.pipeline.guards import Guards
+    from catalog_sync.pipeline.publish.guards import Guards
     from catalog_sync.project.config.file import project_root
     from catalog_sync.workspace.folder import Workspace
 
@@ -68,14 +69,14 @@ def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> No
                 output.skip(job)
             may_post &= job.may_post
             job = limit_to_directory(job, Path(directory)) if directory else job
-            with output.project(given["local"]) as services:
+            with output.project(given["local"]) as opened:
                 # The report and the journal name the pull request, so it is looked up first, with no waiting.
                 known = pull or event.pull_request or (merged_pull_request(event, 0) if event.name == "push" else None)
                 guards = Guards(given["force"], given["fail_on_pending"])
-                report = perform(services, job, guards, known.url if known else "")
+                report = perform(opened, job, guards, known.url if known else "")
                 if given["propose_edits"] and job.is_routine and report.exit_code != Exit.INTERRUPTED:
                     # First, since GitHub shows only ten warnings, and each drifted value has one.
-                    report.problems[:0] = propose_edits(services, event, given["branch"], directory)
+                    report.problems[:0] = propose_edits(opened, event, given["branch"], directory)
         except (Exception, KeyboardInterrupt) as error:
             report = failed_report("setup", output.explain(error))
         root = project_root(Path.cwd())

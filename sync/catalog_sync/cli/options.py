@@ -52,13 +52,13 @@ def command(*shared: click.Parameter) -> Decorator:
 
 
 def project_command(*shared: click.Parameter) -> Decorator:
-    """Make a command that opens the project. The function gets the `Services`, and returns the result to print."""
+    """Make a command that opens the project. The function gets the `OpenProject`, and returns the result to print."""
 
     def build(work: Callable[..., object]) -> click.Command:
         @wraps(work)
         def in_project(output: Any, local: bool = False, **given: Any) -> None:
-            with output.failures(), output.project(local) as services:
-                result = work(services, **given)
+            with output.failures(), output.project(local) as opened:
+                result = work(opened, **given)
             output.finish(result)
 
         return command(*shared)(in_project)

@@ -23,7 +23,7 @@ from catalog_sync.model.codec import json_pieces
 from catalog_sync.model.problem import EXPECTED, Problem, problems_of
 from catalog_sync.model.results.report import Report
 from catalog_sync.model.secrets import Secrets
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.project.config.file import project_root
 from catalog_sync.report import actions
 from catalog_sync.report.results import render_result
@@ -45,12 +45,12 @@ class Output:
         self._bars = Progress(*columns, console=self._errors, transient=True, redirect_stdout=False)
 
     @contextmanager
-    def project(self, local: bool) -> Iterator[Services]:
-        with self._logging(), Services(Path.cwd(), local, self._progress, secrets=self.secrets) as services:
+    def project(self, local: bool) -> Iterator[OpenProject]:
+        with self._logging(), OpenProject(Path.cwd(), local, self._progress, secrets=self.secrets) as opened:
             if self._errors.is_terminal:
-                services.callback(self._bars.stop)
-            self._workspace = services.workspace
-            yield services
+                opened.callback(self._bars.stop)
+            self._workspace = opened.workspace
+            yield opened
 
     @contextmanager
     def failures(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from catalog_sync.model.problem import ConfigError
 
 if TYPE_CHECKING:
     from catalog_sync.cli.output import Output
-    from catalog_sync.pipeline.services import Services
+    from catalog_sync.pipeline.opening import OpenProject
 
 _PLATFORMS = ("bigquery", "postgres", "mysql")
 
@@ -51,27 +51,29 @@ def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: 
 @click.option("--include-ingested", is_flag=True, help="Also import warehouse comments where nobody edited the text.")
 @click.option("--external", metavar="DATASET", multiple=True, help="Also import tables here that no model builds.")
 @click.option("--edits", is_flag=True, help="Import only drift: edits to values that the sidecars already have.")
-def datahub(services: "Services", paths: options.Paths, external: tuple[str, ...], **flags: bool) -> object:
+def datahub(opened: "OpenProject", paths: options.Paths, external: tuple[str, ...], **flags: bool) -> object:
     """Copy what people entered in the catalog into sidecars.
 
     PATHS are sidecars, SQL files or directories. With none, every model is imported.
 
     Example: catalog-sync import datahub --edits --dry-run
     """
-    from catalog_sync.authoring.import_catalog.command import import_datahub
+    from catalog_sync.authoring.import_catalog.command import import_catalog
     from catalog_sync.authoring.import_catalog.edits import import_edits
 
     if flags["edits"] and (external or flags["include_ingested"]):
         raise ConfigError("usage", "--edits imports only drift.", "Leave out --external and --include-ingested.")
     if flags["edits"]:
-        return import_edits(services, paths, flags["dry_run"])
-    return import_datahub(services, paths, external, flags["include_ingested"], flags["dry_run"])
+        return import_edits(opened.inventory, opened.destinations, opened.progress, paths, flags["dry_run"])
+    return import_catalog(
+        opened.graph, opened.destinations, opened.progress, paths, external, flags["include_ingested"], flags["dry_run"]
+    )
 
 
 @options.project_command(options.dry_run, *options.display)
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest needs none.")
-def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) -> object:
+def dbt(opened: "OpenProject", path: Path, dataset: str | None, dry_run: bool) -> object:
     """Copy a dbt project's descriptions, tags and owners into sidecars.
 
     PATH is the project's folder, or its manifest.json. dbt's own files are never changed.
@@ -80,8 +82,8 @@ def dbt(services: "Services", path: Path, dataset: str | None, dry_run: bool) ->
     """
     from catalog_sync.authoring.import_dbt import import_dbt
 
-    services.is_offline = True
-    return import_dbt(services, path, dataset, dry_run)
+    opened.connections.is_offline = True
+    return import_dbt(opened.inventory, path, dataset, dry_run)
 
 
 import_ = click.Group(
@@ -95,7 +97,7 @@ import_.add_command(datahub, "catalog")
 @options.project_command(options.dry_run, *options.common)
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset, for a model that has no sidecar yet.")
-def draft(services: "Services", paths: options.Paths, dataset: str | None, dry_run: bool) -> object:
+def draft(opened: "OpenProject", paths: options.Paths, dataset: str | None, dry_run: bool) -> object:
     """Create or complete sidecars, from the warehouse or the SQL.
 
     PATHS are sidecars, SQL files or directories.
@@ -104,7 +106,7 @@ def draft(services: "Services", paths: options.Paths, dataset: str | None, dry_r
     """
     from catalog_sync.authoring.draft import draft
 
-    return draft(services, paths, dataset, dry_run)
+    return draft(opened.graph, opened.destinations, opened.progress, paths, dataset, dry_run)
 
 
 @options.command(*options.common)
@@ -118,8 +120,8 @@ def doctor(output: "Output", daily_recipe: Path | None, local: bool) -> None:
     from catalog_sync.commands.doctor import doctor
     from catalog_sync.report.results import render_findings
 
-    with output.failures(), output.project(local) as services:
-        findings = [*doctor(services, daily_recipe), *examine_slack()]
+    with output.failures(), output.project(local) as opened:
+        findings = [*doctor(opened.graph, opened.destinations, daily_recipe), *examine_slack()]
     exit_code = max(finding.exit_code for finding in findings)
     result: dict[str, Any] = {"exit_code": exit_code, "findings": findings}
     output.result(result, lambda shown: render_findings(shown["findings"]))

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from catalog_sync.model.problem import Exit, problems_of
 from catalog_sync.workspace.folder import Workspace
+from catalog_sync.workspace.reading import read_report
 
 _GRACE_SECONDS = 3.5
 
@@ -49,7 +50,7 @@ def _watch(reader: socket.socket, workspace: Callable[[], Workspace | None]) -> 
 
 def _close_report(workspace: Workspace) -> None:
     """Mark the saved report as stopped, if the run did not get that far."""
-    report = workspace.load_report()
+    report = read_report(workspace.report_file)
     if running := [stage for stage, status in report.stages.items() if status == "running"]:
         report.stages |= dict.fromkeys(running, "failed")
         report.problems += [replace(problem, stage=running[0]) for problem in problems_of(KeyboardInterrupt())]

@@ -13,16 +13,23 @@ from catalog_sync.model.kinds import DEPRECATED, DEPRECATION_NOTE, REPLACEMENT
 from catalog_sync.model.problem import ConfigError, Exit
 from catalog_sync.model.results.commands import CheckReport, Health, Signal, Verdict
 from catalog_sync.model.state import TableState
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.destination import Destinations
+from catalog_sync.project.inventory import Inventory
 
 
-def check(services: Services, tables: Sequence[str], max_age: timedelta | None, fail_on_unknown: bool) -> CheckReport:
+def check(
+    inventory: Inventory,
+    destinations: Destinations,
+    tables: Sequence[str],
+    max_age: timedelta | None,
+    fail_on_unknown: bool,
+) -> CheckReport:
     if not tables:
         raise ConfigError("usage", "No table was named, so nothing would be checked.", "Name at least one.")
-    lookup = Lookup(services.inventory)
+    lookup = Lookup(inventory)
     healths = []
     for template, urn in dict.fromkeys(map(lookup.identify, tables)):
-        signals = list(_signals(services.catalog(template), urn, max_age))
+        signals = list(_signals(destinations[template].catalog, urn, max_age))
         # An unknown age matters only if there is a limit on it.
         statuses = {one.status for one in signals if max_age is not None or one.name != "last change"}
         verdict: Verdict = "unfit" if statuses & {"failed", "error"} else "unknown" if "unknown" in statuses else "fit"

@@ -10,12 +10,14 @@ from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.commands.lookup import catalogued
 from catalog_sync.datahub.ingestion.daily_recipe import bigquery_differences, hazards
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import ENVS, id_parts, in_env
 from catalog_sync.model.problem import ConfigError, Exit, Problem, count, listing
 from catalog_sync.model.results.commands import Finding, tried
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Found, Warehouse
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.connections import Connections
+from catalog_sync.pipeline.destination import Destination, Destinations
 from catalog_sync.project.discovery import missing_directories
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.recipe_template import expand, parse_template
@@ -26,39 +28,41 @@ if TYPE_CHECKING:
 _SAMPLE = 10
 
 
-def doctor(services: Services, daily_recipe: Path | None) -> list[Finding]:
-    config, inventory = services.project.config, services.inventory
-    findings = [Finding.of("Files", problem) for problem in missing_directories(services.project.root, config)]
+def doctor(graph: Graph, destinations: Destinations, daily_recipe: Path | None) -> list[Finding]:
+    inventory, project = graph.inventory, graph.inventory.project
+    config = project.config
+    findings = [Finding.of("Files", problem) for problem in missing_directories(project.root, config)]
     sidecars = sum(bool(model.yml_path) for model in inventory.models)
     message = f"{config.path} lists {count(len(inventory.models), 'model')}, {sidecars:,} with a sidecar."
     findings.append(Finding("Files", "ok", message))
     if broken := sidecars - len(inventory.described):
         message = f"{count(broken, 'sidecar')} cannot be used."
         findings.append(Finding("Files", "warning", message, "`catalog-sync validate` says why."))
-    for template in services.project.templates:
-        findings += _Examination(services, template).findings(daily_recipe)
-    redact = services.secrets.redact
+    for destination in destinations:
+        findings += _Examination(graph, destination, destinations.connections).findings(daily_recipe)
+    redact = project.secrets.redact
     return [replace(finding, message=redact(finding.message)) for finding in findings]
 
 
 class _Examination:
-    def __init__(self, services: Services, template: str) -> None:
-        self._services, self._template = services, template
-        self._project, self._inventory = services.project, services.inventory
+    def __init__(self, graph: Graph, destination: Destination, connections: Connections) -> None:
+        self._graph, self._inventory, self._project = graph, graph.inventory, destination.project
+        self._destination, self._template = destination, destination.template
+        self._uses_datahub, self._catalog_name = connections.uses_datahub, connections.catalog_name
         self._sample: list[ModelTable] = []
 
     def findings(self, daily_recipe: Path | None) -> list[Finding]:
         findings = list(tried("Recipe", self._recipe()))
         if not findings[-1].exit_code:
-            findings += [*tried(self._services.catalog_name, self._catalog()), *tried("Warehouse", self._warehouse())]
-            if self._services.uses_datahub:
+            findings += [*tried(self._catalog_name, self._catalog()), *tried("Warehouse", self._warehouse())]
+            if self._uses_datahub:
                 findings += tried("Daily recipe", self._daily(daily_recipe))
             elif daily_recipe:
                 findings.append(Finding("Daily recipe", "skipped", "Only a DataHub recipe can be checked."))
         return findings
 
     def _recipe(self) -> Iterator[Finding]:
-        platform, graph = self._project.named_platform(self._template), self._services.graph
+        platform, graph = self._project.named_platform(self._template), self._graph
         models = [model for model in self._inventory.models if model.directory.template == self._template]
         models = [model for model in models if model.yml_path] or models
         spread = models[:: max(len(models) // _SAMPLE, 1)][:_SAMPLE]
@@ -67,12 +71,12 @@ class _Examination:
         yield Finding("Recipe", "ok", f"{self._template} is for {projects}, in {platform.env}.")
 
     def _catalog(self) -> Iterator[Finding]:
-        catalog = self._services.catalog(self._template)
+        catalog = self._destination.catalog
         yield from catalog.examine()
         self._sample = self._sample or list(islice(self._namesakes(catalog), _SAMPLE))
         live = {one.urn: one for one in require_tables(catalog, (entry.urn for entry in self._sample)) if one.is_live}
         names = self._names(catalog, [entry for entry in self._sample if entry.urn not in live])
-        yield names if self._services.uses_datahub else replace(names, subject="Tables")
+        yield names if self._uses_datahub else replace(names, subject="Tables")
         yield from catalog.examine_tables(list(live.values()))
 
     def _namesakes(self, catalog: Catalog) -> Iterator[ModelTable]:
@@ -101,13 +105,13 @@ class _Examination:
         return Finding("URNs", "warning", message, fix)
 
     def _warehouse(self) -> Iterator[Finding]:
-        warehouse = self._services.warehouse(self._template)
+        warehouse = self._destination.warehouse()
         answers = list(warehouse.inspect([entry.name for entry in self._sample], lambda: None).values())
         problems = [answer for answer in answers if isinstance(answer, Problem)]
         found = [answer for answer in answers if isinstance(answer, Found)]
         # The source itself is the surest test of every permission that it needs.
         tables, extraction = {warehouse.platform.urn(table.name): table for table in found}, None
-        if found and self._services.uses_datahub:
+        if found and self._uses_datahub:
             from catalog_sync.datahub.ingestion.sources import extract
 
             extraction = extract(warehouse, tables, lambda: None)
@@ -131,7 +135,7 @@ class _Examination:
             return
         daily, ours = parse_template(str(file), file.read_bytes()), self._project.platform(self._template)
         document = daily.document
-        self._services.secrets.learn(expand(document.data))
+        self._project.secrets.learn(expand(document.data))
         if daily.source_type != ours.id:
             yield Finding("Daily recipe", "skipped", f"It is for {daily.source_type}, not {ours.id}.")
             return

@@ -6,7 +6,8 @@ from pathlib import Path
 from catalog_sync.model.problem import ConfigError, Exit, Problem, SyncError
 from catalog_sync.model.results.report import Mode, Report, Status, failed_report
 from catalog_sync.project.config.file import project_root
-from catalog_sync.workspace.folder import FOLDER, read_report
+from catalog_sync.workspace.folder import FOLDER
+from catalog_sync.workspace.reading import read_report
 
 _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "done")
 

@@ -6,14 +6,18 @@ from dataclasses import asdict
 from pathlib import Path
 
 from catalog_sync.model.change import Change
-from catalog_sync.model.problem import Edit, Effect, Exit, Problem, exit_code_of
-from catalog_sync.model.results.report import TableResult
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Edit, Exit, Problem, exit_code_of
+from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.model.results.status import STATES, State, StatusReport, TableStatus, Value
-from catalog_sync.pipeline.guards import Guards
-from catalog_sync.pipeline.publish import publish
-from catalog_sync.pipeline.run import Run
-from catalog_sync.pipeline.services import Services
-from catalog_sync.pipeline.validate import validate
+from catalog_sync.pipeline.batches import batches
+from catalog_sync.pipeline.destination import Destinations
+from catalog_sync.pipeline.naming import name_tasks
+from catalog_sync.pipeline.opening import OpenProject
+from catalog_sync.pipeline.publish.guards import Guards
+from catalog_sync.pipeline.publish.stage import Publisher
+from catalog_sync.pipeline.run import start
+from catalog_sync.pipeline.task import Batch, Stage, TableOutcome
 from catalog_sync.selection.selector import Selector
 
 _GROUP = 500  # tables in one request; more than a run reads, since nothing has to be written and read back
@@ -26,13 +30,24 @@ _STATES: dict[Effect | None, State] = {
 }
 
 
-def status(services: Services, paths: tuple[Path, ...], fail_on: Collection[State]) -> StatusReport:
-    services.workspace.is_read_only = True
-    run = Run.start(services, "plan")
-    run.group = _GROUP
-    validate(run, Selector(paths, catch_up=True))
-    if (report := run.report).stages["validate"] == "done":
-        publish(run, Guards(force=True, only_looks=True))
+def status(opened: OpenProject, paths: tuple[Path, ...], fail_on: Collection[State]) -> StatusReport:
+    opened.workspace.is_read_only = True
+    log = opened.new_log("plan")
+    destinations = opened.destinations_for(log.report, _GROUP)
+    if checked := start(opened, log, Selector(paths, catch_up=True), updates_baseline=False, will_publish=True):
+        guards = Guards(force=True, only_looks=True)
+        publisher = Publisher(opened.graph, destinations, checked.ratchet, guards, opened.progress, base=None)
+        for batch in batches(checked, log, opened.workspace):
+            log.record("publish", _compare(batch, destinations, publisher), batch.has_more)
+    return _summary(log.report, fail_on)
+
+
+def _compare(batch: Batch, destinations: Destinations, publisher: Publisher) -> Stage[None]:
+    tasks = yield from name_tasks(batch.tasks, destinations)
+    yield from publisher.publish(batch, [TableOutcome(task) for task in tasks])
+
+
+def _summary(report: Report, fail_on: Collection[State]) -> StatusReport:
     by_path, tables = report.problems_by_path(), []
     for table in report.tables:
         problems = by_path[table.key]

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
+from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import require_tables
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import DESCRIPTION, OWNERS, UPSTREAM
 from catalog_sync.model.not_understood import NotUnderstood
@@ -14,46 +16,45 @@ from catalog_sync.model.results.commands import Todo, TodoList
 from catalog_sync.model.results.view import view
 from catalog_sync.model.state import Slot, TableState
 from catalog_sync.model.table import Table, column_key
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.sidecars.reading import load_unchecked
 
 
-def todo(services: Services) -> TodoList:
+def todo(graph: Graph, destinations: Destinations, progress: Progress) -> TodoList:
     """Rank the tables that lack something. Lineage comes from the SQL and from their own records, read in batches."""
-    graph, found = services.graph, []
+    found = []
     readers: defaultdict[str, set[str]] = defaultdict(set)
-    entries = [entry for model in services.inventory.models if (entry := graph.entry(model))]
-    advance = services.progress("Reading models", len(entries))
-    for entry, state in _with_states(services, entries):
+    entries = [entry for model in graph.inventory.models if (entry := graph.entry(model))]
+    advance = progress("Reading models", len(entries))
+    for entry, state in _with_states(destinations, entries):
         inputs = {one.value for one in state.values.get(Slot(UPSTREAM.key), ())}
         with suppress(NotUnderstood):
             inputs |= graph.inputs(entry.model) if entry.model.sql_path else set()
         for urn in inputs:
             readers[urn].add(entry.urn)
-        found.append(_todo(services, entry, state))
+        found.append(_todo(graph, entry, state))
         advance()
     tables = [one for one in found if one.lacks]
     for one in tables:
         one.dependents = _count_behind(one.urn, readers)
     tables.sort(key=lambda one: (-one.dependents, -len(one.lacks), one.table))
-    return TodoList(tables, not all(map(services.has_catalog, services.project.templates)))
+    return TodoList(tables, not all(destination.has_catalog for destination in destinations))
 
 
-def _with_states(services: Services, entries: list[ModelTable]) -> Iterator[tuple[ModelTable, TableState]]:
-    for template in services.project.templates:
-        own = {entry.urn: entry for entry in entries if entry.template == template}
+def _with_states(destinations: Destinations, entries: list[ModelTable]) -> Iterator[tuple[ModelTable, TableState]]:
+    for destination in destinations:
+        own = {entry.urn: entry for entry in entries if entry.template == destination.template}
         states: Iterator[TableState] = map(TableState, own)
-        if services.has_catalog(template):
-            services.project.named_platform(template)  # raises if the ids depend on a variable that is not set
-            states = require_tables(services.catalog(template), own, [DESCRIPTION, OWNERS, UPSTREAM])
+        if catalog := destination.catalog_if_configured():
+            states = require_tables(catalog, own, [DESCRIPTION, OWNERS, UPSTREAM])
         yield from ((own[one.urn], TableState(one.urn) if one.is_deleted else one) for one in states)
 
 
-def _todo(services: Services, entry: ModelTable, state: TableState) -> Todo:
+def _todo(graph: Graph, entry: ModelTable, state: TableState) -> Todo:
     model, shown = entry.model, view(state)
-    content = read_file(services.project.root, model.path) if model.yml_path else b""
+    content = read_file(graph.inventory.project.root, model.path) if model.yml_path else b""
     sidecar = load_unchecked(model.path, content, model.defaults) if content else None
     table = sidecar or Table(entry.name, Location(model.path))
     texts = {key: one.description.strip() for key, one in shown.descriptions().items()}
@@ -61,7 +62,7 @@ def _todo(services: Services, entry: ModelTable, state: TableState) -> Todo:
     names = [column.name for column in shown.columns]
     if not names:  # it is not in the catalog yet
         with suppress(NotUnderstood):
-            names = [name for name, _ in services.graph.output(entry).row.walk()] if model.sql_path else []
+            names = [name for name, _ in graph.output(entry).row.walk()] if model.sql_path else []
     columns = [name for name in names or (one.name for one in table.columns) if not texts.get(column_key(name))]
     has = {"owner": table.lists.get("owners") or shown.details.get("owners"), "description": texts[""]}
     lacks = [what for what, value in (has | {"columns": not columns}).items() if not value]

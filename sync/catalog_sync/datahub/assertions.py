@@ -14,9 +14,9 @@ from catalog_sync.datahub.entities.fields import field_name, field_parts, field_
 from catalog_sync.datahub.entities.marks import audit_stamp
 from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.datahub.server import Index, Record
+from catalog_sync.deciding.compare import DEFINED, RETIRED
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.reversal import masked_in_journal, not_undone
-from catalog_sync.deciding.table import DEFINED, RETIRED
 from catalog_sync.model.change import Documents, Json, Plan, Stamp, Store, Write
 from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import Kind

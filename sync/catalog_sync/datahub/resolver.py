@@ -12,9 +12,10 @@ from catalog_sync.datahub.entities.mappings import property_text
 from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.datahub.server import SEARCH_LIMIT, Index
 from catalog_sync.model.change import Refused, Store
+from catalog_sync.model.effects import Effect
 from catalog_sync.model.ids import entity_type, short
 from catalog_sync.model.kinds import OWNER_TYPES
-from catalog_sync.model.problem import Effect, Problem, listing, nearest
+from catalog_sync.model.problem import Problem, listing, nearest
 from catalog_sync.model.table import composed
 from catalog_sync.model.vocabulary import ENTITY_TYPES, SECTIONS, Entity, Reference
 
@@ -108,7 +109,9 @@ class Resolver:
             fix = "Restore it, or use another."
             return Problem("deleted-reference", f"The {kind} `{name}` is deleted in the catalog.", fix)
         fix = _fix_for_unknown(kind, name, known)
-        return Problem("unknown-reference", f"The catalog has no {kind} `{name}`.", fix, effect=Effect.NOT_IN_CATALOG)
+        return Problem(
+            "unknown-reference", f"The catalog has no {kind} `{name}`.", fix, special_effect=Effect.NOT_IN_CATALOG
+        )
 
     def _candidates(self, kind: str, name: str) -> list[Entity]:
         """List every entity of a kind. If there are too many, also search for the name."""

@@ -14,7 +14,7 @@ from catalog_sync.model.kinds import (
     Wish,
     kind_of,
 )
-from catalog_sync.model.problem import Effect, Problem, count, excerpt, listing
+from catalog_sync.model.problem import Problem, count, excerpt, listing
 from catalog_sync.model.record import Basis, Published, Record, record_key
 from catalog_sync.model.results.view import view
 from catalog_sync.model.state import Author, Entry, TableState
@@ -46,9 +46,7 @@ def removed_keys(
         labels = [upstream_label(one.value, state.urn) if kind is UPSTREAM else kind.label(one) for one in kept]
         message += f" The catalog keeps {listing(labels) if kind.is_list else excerpt(', '.join(labels))}."
         fix = f"To remove it, write `{(name or kind.key).rpartition('.')[2]}: {'[]' if kind.is_list else kind.empty}`"
-        yield Problem(
-            rule, message, f"{fix}, or set `on_removed: withdraw`.", table.location, "notice", effect=Effect.KEPT
-        )
+        yield Problem(rule, message, f"{fix}, or set `on_removed: withdraw`.", table.location, "notice")
 
 
 def _may_be_ours(kind: Kind, entry: Entry, recorded: tuple[Published, ...]) -> bool:
@@ -64,7 +62,7 @@ def hidden_texts(table: Table, state: TableState, sibling: TableState) -> Iterat
         if key in shown and shown[key].source == "sibling" and shown[key].description.strip() != text.value:
             message = f"Readers see {excerpt(shown[key].description)} instead, from the primary sibling {sibling.urn}."
             fix = "Change or clear that text on the table's page in DataHub."
-            yield Problem("hidden-by-sibling", message, fix, text.location, "warning", effect=Effect.HIDDEN)
+            yield Problem("hidden-by-sibling", message, fix, text.location, "warning")
 
 
 def unshown_columns(table: Table, state: TableState) -> Iterator[Problem]:
@@ -74,7 +72,7 @@ def unshown_columns(table: Table, state: TableState) -> Iterator[Problem]:
             message = f"DataHub cannot show `{column.name}`, so nothing about it is published. Its source cannot parse "
             message += f"`{struct}`, which has a NOT NULL or collated field, or a name with a space, `<` or `>`."
             fix = f"Describe it in the text of `{struct}` instead, or change the struct."
-            yield Problem("column-not-shown", message, fix, column.location, "warning", effect=Effect.HIDDEN)
+            yield Problem("column-not-shown", message, fix, column.location, "warning")
 
 
 def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
@@ -99,7 +97,7 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
     message = f"Renamed from {id_parts(old.urn)[1]}, which stays in the catalog. "
     message += f"Left behind with it: {', '.join(dict.fromkeys([*things, 'its edit history']))}."
     fix = f"To bring along what people entered, add `renamed_from: {short_name(old.urn, table)}` under `table`."
-    yield Problem("table-renamed", message, fix, table.location, "warning", effect=Effect.STRANDED)
+    yield Problem("table-renamed", message, fix, table.location, "warning")
 
 
 def short_name(urn: str, beside: Table) -> str:

@@ -7,7 +7,8 @@ the column, and each of its entries is an upstream table, with a column of that 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from catalog_sync.deciding.decision import Age, Decision, Policy
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.ownership import Age, Ownership
 from catalog_sync.model.change import Action
 from catalog_sync.model.ids import id_parts, last_name
 from catalog_sync.model.kinds import COLUMN_LINEAGE, UPSTREAM
@@ -32,32 +33,34 @@ class Lineage:
         return frozenset().union(self.declared or (), self.inputs or ())
 
 
-def decide_lineage(decision: Decision, policy: Policy, lineage: Lineage) -> None:
+def decide_lineage(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
     proposal = Decision(decision.state)
-    _tables(proposal, policy, lineage)
-    _columns(proposal, policy, lineage)
-    if proposal.edits and policy.age is Age.OLDER and _TABLES in decision.state.values:
-        decision.leave(policy)
+    _tables(proposal, ownership, lineage)
+    _columns(proposal, ownership, lineage)
+    if proposal.edits and ownership.age is Age.OLDER and _TABLES in decision.state.values:
+        decision.leave(ownership)
     else:
         decision.edits |= proposal.edits
         decision.changes |= proposal.changes
 
 
-def _tables(decision: Decision, policy: Policy, lineage: Lineage) -> None:
+def _tables(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
     urn, claims = decision.state.urn, {"sidecar": lineage.declared, "sql": lineage.inputs}
     wanted = lineage.upstreams - {urn}
     behind_our_columns = {one.value for edges in column_edges(decision.state).values() for one in our_entries(edges)}
 
     def claimants(upstream: str, earlier: list[str]) -> str:
         """Unreadable SQL and a shorter list each withdraw only their own claim."""
-        kept = [name for name in earlier if name in claims and (claims[name] is None or not policy.is_current)]
+        kept = [name for name in earlier if name in claims and (claims[name] is None or not ownership.is_current)]
         return ",".join(name for name, urns in claims.items() if upstream in (urns or ()) or name in kept)
 
     def was_ours(entry: Entry) -> bool:
         """The daily ingestion erases the mark on an edge that it finds too, and then never removes that edge."""
         traces = lineage.at_base | (behind_our_columns if lineage.sources is not None else set())
         return (
-            entry.author is Author.UNMARKED and entry.value in traces - wanted - lineage.in_view and policy.is_current
+            entry.author is Author.UNMARKED
+            and entry.value in traces - wanted - lineage.in_view
+            and ownership.is_current
         )
 
     kept, changes = [], []
@@ -78,7 +81,7 @@ def _tables(decision: Decision, policy: Policy, lineage: Lineage) -> None:
         decision.put(_TABLES, tuple(kept), *changes)
 
 
-def _columns(decision: Decision, policy: Policy, lineage: Lineage) -> None:
+def _columns(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
     stored = column_edges(decision.state)
     edges = ((name, one) for name, entries in stored.items() for one in entries if one.author is not Author.US)
     theirs = {(name.lower(), one.value, one.detail.lower()) for name, one in edges}
@@ -88,7 +91,7 @@ def _columns(decision: Decision, policy: Policy, lineage: Lineage) -> None:
         if lineage.sources is not None:
             wanted = lineage.sources.get(name, set())
             new = {one for one in wanted if one in old or (name.lower(), one[0], one[1].lower()) not in theirs}
-        if old - new and not policy.is_current:
+        if old - new and not ownership.is_current:
             new = old
         before, after = (column_labels(side) or None for side in (old, new))
         if new != old:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from catalog_sync.deciding.decision import Age, Decision, Policy, Question
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.ownership import Age, Ownership, Question
 from catalog_sync.deciding.values import WITHDRAWN, subject_of
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import Wish
@@ -12,54 +13,54 @@ from catalog_sync.model.state import Entry, Slot
 from catalog_sync.model.table import column_key
 
 
-def decide_list(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> None:
+def decide_list(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> None:
     kind, kept, changes = wish.kind, list[Entry](), list[Change]()
     wanted = {kind.identity(entry): (entry, member) for entry, member in zip(wish.entries, wish.members, strict=True)}
 
     def label(entry: Entry) -> str:
-        name = policy.display_name(kind, entry)
+        name = ownership.display_name(kind, entry)
         return kind.label(entry) + (f", named {name}" if name else "")
 
     for entry in decision.entries(slot):
-        is_ours = policy.owns(kind, wish.record_key, slot, entry)
+        is_ours = ownership.owns(kind, wish.record_key, slot, entry)
         new, member = wanted.get(kind.identity(entry), (None, None))
-        if new is None and _goes(policy, wish, entry, is_ours):
-            if not policy.is_current:
-                _leave(decision, policy, wish, None, entry)
-            elif removal := _removal(decision, policy, wish, slot, entry, label(entry)):
+        if new is None and _goes(ownership, wish, entry, is_ours):
+            if not ownership.is_current:
+                _leave(decision, ownership, wish, None, entry)
+            elif removal := _removal(decision, ownership, wish, slot, entry, label(entry)):
                 changes.append(removal)
                 continue
         elif new and member and new.detail != entry.detail:
             if not is_ours:
                 message = f"The {kind.noun} keeps the label {excerpt(entry.detail)}, which somebody else gave it."
                 decision.report("value-kept", message, "Change it in the catalog.", member.location, "notice")
-            elif policy.is_current:
+            elif ownership.is_current:
                 changes.append(decision.change(kind.noun, "update", label(entry), label(new), wish.column))
                 entry = replace(entry, detail=new.detail)
             else:
-                _leave(decision, policy, wish, new, entry)
+                _leave(decision, ownership, wish, new, entry)
         kept.append(entry)
 
     present = set(map(kind.identity, kept))
     for entry in (entry for identity, (entry, _) in wanted.items() if identity not in present):
         # The later commit may have taken it off the list.
-        if policy.age is Age.OLDER and slot in decision.state.values:
-            _leave(decision, policy, wish, entry, None)
+        if ownership.age is Age.OLDER and slot in decision.state.values:
+            _leave(decision, ownership, wish, entry, None)
             continue
-        changes.append(_addition(decision, policy, wish, Question(slot, entry.value), label(entry)))
+        changes.append(_addition(decision, ownership, wish, Question(slot, entry.value), label(entry)))
         kept.append(entry)
     if changes:
         decision.put(slot, tuple(kept), *changes)
 
 
-def _leave(decision: Decision, policy: Policy, wish: Wish, wanted: Entry | None, stored: Entry | None) -> None:
+def _leave(decision: Decision, ownership: Ownership, wish: Wish, wanted: Entry | None, stored: Entry | None) -> None:
     git, catalog = (wish.kind.label(entry) if entry else None for entry in (wanted, stored))
-    decision.leave(policy, None, Difference(wish.key, wish.column or None, git, catalog))
+    decision.leave(ownership, None, Difference(wish.key, wish.column or None, git, catalog))
 
 
-def _addition(decision: Decision, policy: Policy, wish: Wish, question: Question, label: str) -> Change:
+def _addition(decision: Decision, ownership: Ownership, wish: Wish, question: Question, label: str) -> Change:
     change = decision.change(wish.kind.noun, "add", None, label, wish.column)
-    if not str(edit := policy.edits.get(question) or Edit()):
+    if not str(edit := ownership.edits.get(question) or Edit()):
         return change
     file = "the sidecar" if wish.holder == "table" else wish.location.path
     return replace(
@@ -67,32 +68,34 @@ def _addition(decision: Decision, policy: Policy, wish: Wish, question: Question
     )
 
 
-def _removal(decision: Decision, policy: Policy, wish: Wish, slot: Slot, entry: Entry, label: str) -> Change | None:
+def _removal(
+    decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, entry: Entry, label: str
+) -> Change | None:
     change = decision.change(wish.kind.noun, "remove", label, None, wish.column, destructive=True)
-    if not policy.owns(wish.kind, wish.record_key, slot, entry):
-        edit = policy.edits.get(Question(slot, entry.value)) or Edit()
+    if not ownership.owns(wish.kind, wish.record_key, slot, entry):
+        edit = ownership.edits.get(Question(slot, entry.value)) or Edit()
         added = f"it was added{edit}" if edit.who else "somebody else added it"
         return replace(change, note=f"{added}, and this change takes it off the list", edit=edit)
-    if wish.is_removed or (wish.is_default and not _was_default(policy, wish, entry)):
-        if decision.holds(policy, subject_of(wish), label, wish.location):
+    if wish.is_removed or (wish.is_default and not _was_default(ownership, wish, entry)):
+        if decision.holds(ownership, subject_of(wish), label, wish.location):
             return None
         decision.withdrawals[slot].append(label)
         return replace(change, note=WITHDRAWN)
     return change
 
 
-def is_withdrawn(policy: Policy, wish: Wish, entry: Entry) -> bool:
-    return (wish.key, column_key(wish.column), wish.kind.identity(entry)) in policy.withdrawn
+def is_withdrawn(ownership: Ownership, wish: Wish, entry: Entry) -> bool:
+    return (wish.key, column_key(wish.column), wish.kind.identity(entry)) in ownership.policy.withdrawn
 
 
-def _was_default(policy: Policy, wish: Wish, entry: Entry) -> bool:
-    published = policy.recorded_entry(wish.kind, wish.record_key, entry)
+def _was_default(ownership: Ownership, wish: Wish, entry: Entry) -> bool:
+    published = ownership.recorded_entry(wish.kind, wish.record_key, entry)
     return published is not None and published.source is Source.DEFAULT
 
 
-def _goes(policy: Policy, wish: Wish, entry: Entry, is_ours: bool) -> bool:
+def _goes(ownership: Ownership, wish: Wish, entry: Entry, is_ours: bool) -> bool:
     """Tell whether Git wants an entry that is not listed to be removed."""
-    if is_withdrawn(policy, wish, entry):
+    if is_withdrawn(ownership, wish, entry):
         return True
     # With no key in the sidecar, what it once listed is kept.
-    return is_ours and (not wish.is_default or policy.withdraws or _was_default(policy, wish, entry))
+    return is_ours and (not wish.is_default or ownership.policy.withdraws or _was_default(ownership, wish, entry))

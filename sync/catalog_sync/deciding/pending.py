@@ -6,7 +6,7 @@ from typing import Literal
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import DESCRIPTION, RENAME, TEST, Wish
-from catalog_sync.model.problem import Difference, Effect, Hints, Location, Problem
+from catalog_sync.model.problem import Difference, Hints, Location, Problem
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, Target, column_key
 from catalog_sync.model.warehouse import Found, Missing
@@ -92,7 +92,7 @@ def pending_dataset(target: Target, table: Table) -> Problem:
 
 def pending(what: Literal["table", "column", "dataset"], message: str, fix: str | None, location: Location) -> Problem:
     """With no `fix`, the name is known to be new, and there is nothing to do but wait."""
-    problem = Problem(f"pending-{what}", message, fix or f"The {_LATER}", location, "warning", effect=Effect.PENDING)
+    problem = Problem(f"pending-{what}", message, fix or f"The {_LATER}", location, "warning")
     return replace(problem, is_expected=fix is None)
 
 

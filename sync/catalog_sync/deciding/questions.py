@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from catalog_sync.deciding.decision import Policy, Question
 from catalog_sync.deciding.lists import is_withdrawn
+from catalog_sync.deciding.ownership import Ownership, Question
 from catalog_sync.deciding.values import is_in_place, reads_the_same
 from catalog_sync.model.kinds import STRANDED, Wish
 from catalog_sync.model.record import Basis, Published, Record
@@ -17,34 +17,34 @@ def stored_values(state: TableState, slot: Slot) -> list[Entries]:
     return [entries for entries in (state.values.get(slot, ()), *stranded) if entries]
 
 
-def edited(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator[tuple[Wish, Slot]]:
+def edited(wishes: list[Wish], state: TableState, ownership: Ownership) -> Iterator[tuple[Wish, Slot]]:
     """Yield each of the sidecar's single values for which the catalog has somebody's edit."""
     for wish in wishes:
         if wish.kind.is_list or wish.is_default or wish.is_removed or not (slot := wish.slot(state)):
             continue
         for stored in stored_values(state, slot):
-            if not (is_in_place(policy, wish, stored) or policy.is_as_recorded(wish, stored)):
+            if not (is_in_place(ownership, wish, stored) or ownership.is_as_recorded(wish, stored)):
                 yield wish, slot
 
 
-def questions(wishes: list[Wish], state: TableState, policy: Policy) -> Iterator[Question]:
+def questions(wishes: list[Wish], state: TableState, ownership: Ownership) -> Iterator[Question]:
     """Yield what to ask about the edits that are left as drift, replaced or taken back."""
-    yield from (Question(slot) for _, slot in edited(wishes, state, policy))
+    yield from (Question(slot) for _, slot in edited(wishes, state, ownership))
     for wish in wishes:
         if wish.kind.is_list and (slot := wish.slot(state)) and slot in state.values:
-            yield from (Question(slot, entry.value) for entry in _entries_in_doubt(wish, state.values[slot], policy))
+            yield from (Question(slot, entry.value) for entry in _entries_in_doubt(wish, state.values[slot], ownership))
 
 
-def _entries_in_doubt(wish: Wish, stored: Entries, policy: Policy) -> Iterator[Entry]:
+def _entries_in_doubt(wish: Wish, stored: Entries, ownership: Ownership) -> Iterator[Entry]:
     """Yield the listed entries that somebody removed, and the unlisted ones that may go although they lack our mark."""
     stored_ids, listed_ids = ({entry.value for entry in side} for side in (stored, wish.entries))
     for entry in wish.entries:
-        if entry.value not in stored_ids and policy.recorded_entry(wish.kind, wish.record_key, entry):
+        if entry.value not in stored_ids and ownership.recorded_entry(wish.kind, wish.record_key, entry):
             yield entry
     for entry in (entry for entry in stored if entry.author is not Author.US):
-        published = policy.recorded_entry(wish.kind, wish.record_key, entry)
+        published = ownership.recorded_entry(wish.kind, wish.record_key, entry)
         was_added = published and published.basis is not Basis.FOUND
-        if is_withdrawn(policy, wish, entry) or (was_added and entry.value not in listed_ids):
+        if is_withdrawn(ownership, wish, entry) or (was_added and entry.value not in listed_ids):
             yield entry
 
 
@@ -75,9 +75,9 @@ def shows_last_write(history: ValueHistory) -> bool:
     return history.is_complete or any(is_ours for _, is_ours in history.texts)
 
 
-def may_be_new(wish: Wish, history: ValueHistory, policy: Policy) -> bool:
+def may_be_new(wish: Wish, history: ValueHistory, ownership: Ownership) -> bool:
     """Tell whether the versions allow that the sidecar's value is new since the edit that it would replace."""
-    published = policy.record.value(wish.record_key)
+    published = ownership.record.value(wish.record_key)
     if was_there_before(wish, history, published):
         return False
     if not published or published.is_certain:
@@ -85,4 +85,4 @@ def may_be_new(wish: Wish, history: ValueHistory, policy: Policy) -> bool:
     # After an `undo` by a release that kept no record, the commit of the last write is not what was last published.
     if any(text is not None and reads_the_same(wish, (Entry(text),)) for text, _ in history.texts):
         return False
-    return policy.is_typed(wish) or shows_last_write(history)
+    return ownership.policy.is_typed(wish) or shows_last_write(history)

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from catalog_sync.deciding.decision import Decision, Policy, Question
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.ownership import Ownership, Question
 from catalog_sync.deciding.questions import stored_values
 from catalog_sync.deciding.values import is_in_place
 from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, DOMAIN, KINDS, PROPERTIES, STRANDED, Wish
@@ -17,51 +18,51 @@ NO_DOMAIN = (Published(digest(""), Source.DEFAULT),)
 _MARKED = (DOMAIN.key, PROPERTIES.key, DEPRECATED.key)
 
 
-def update_record(decision: Decision, policy: Policy, wishes: list[Wish]) -> None:
+def update_record(decision: Decision, ownership: Ownership, wishes: list[Wish]) -> None:
     """Give a finished decision the record to store with its values, if that is to change."""
     written = {slot for slot, changes in decision.changes.items() if changes and not changes[-1].is_brought}
-    policy = replace(policy, record=policy.record.updated(decision.carried, decision.carried_comments))
-    record = policy.record.updated(record_updates(decision, policy, wishes, written))
+    ownership = replace(ownership, record=ownership.record.updated(decision.carried, decision.carried_comments))
+    record = ownership.record.updated(record_updates(decision, ownership, wishes, written))
     # A table to which nothing was ever published gets no record.
     has_news = record != (decision.state.record or Record()) and bool(wishes or record.commit)
-    if decision.edits or (has_news and policy.adopts):
-        record = stamped(record, policy)
+    if decision.edits or (has_news and ownership.adopts):
+        record = stamped(record, ownership)
         decision.record = record if record != (decision.state.record or Record()) else None
 
 
-def stamped(record: Record, policy: Policy) -> Record:
+def stamped(record: Record, ownership: Ownership) -> Record:
     """Name the checked-out commit in a record. An older checkout leaves the later commit there."""
-    return replace(record, commit=policy.commit) if policy.commit and policy.is_current else record
+    return replace(record, commit=ownership.commit) if ownership.commit and ownership.is_current else record
 
 
-def record_updates(decision: Decision, policy: Policy, wishes: list[Wish], written: Collection[Slot]) -> Updates:
+def record_updates(decision: Decision, ownership: Ownership, wishes: list[Wish], written: Collection[Slot]) -> Updates:
     """Say what changes in the record, once the table is as decided. `written` are the slots that got Git's value."""
     updates: dict[str, tuple[Published, ...]] = {}
     for wish in wishes:
         if not (slot := wish.slot(decision.state)):
             continue
         if wish.kind.is_list:
-            updates[wish.record_key] = _entries(decision, policy, wish, slot)
+            updates[wish.record_key] = _entries(decision, ownership, wish, slot)
         elif wish.is_removed and slot in written:
             updates[wish.record_key] = NO_DOMAIN if wish.kind is DOMAIN else ()
-        elif not wish.is_removed and (published := _value(decision, policy, wish, slot, slot in written)):
+        elif not wish.is_removed and (published := _value(decision, ownership, wish, slot, slot in written)):
             updates[wish.record_key] = (published,)
-    return {key: entries for key, entries in updates.items() if set(entries) != set(policy.record.entries(key))}
+    return {key: entries for key, entries in updates.items() if set(entries) != set(ownership.record.entries(key))}
 
 
-def _value(decision: Decision, policy: Policy, wish: Wish, slot: Slot, is_written: bool) -> Published | None:
+def _value(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, is_written: bool) -> Published | None:
     """Return what to record of a single value, or None to leave the record as it is."""
     stored, wanted = decision.entries(slot), wish.entries[0].value
     # Where a catalog has one text, the warehouse's comment may already say the same.
     is_comment = wish.kind is DESCRIPTION and not stored and wanted == trimmed(decision.state.comment_on(slot.column))
-    if not (is_comment or is_in_place(policy, wish, stored)):
+    if not (is_comment or is_in_place(ownership, wish, stored)):
         return None
     if is_written:
         return _published(wish, Basis.WRITTEN)
     is_ours = not stored or stored[0].author is Author.US
-    if not (policy.adopts or (is_ours and policy.is_current)):
+    if not (ownership.adopts or (is_ours and ownership.is_current)):
         return None
-    old = policy.record.value(wish.record_key)
+    old = ownership.record.value(wish.record_key)
     if old and old.digest == wish.kind.digest(*wish.entries):
         return old._replace(source=wish.source(), basis=Basis.WRITTEN if old.basis is Basis.ASSUMED else old.basis)
     return _published(wish, Basis.WRITTEN if is_ours else Basis.FOUND)
@@ -73,7 +74,7 @@ def _published(wish: Wish, basis: Basis) -> Published:
     return Published(wish.kind.digest(*wish.entries), wish.source(), basis)
 
 
-def _entries(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> tuple[Published, ...]:
+def _entries(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> tuple[Published, ...]:
     """List what to record of a list: its listed entries, and ours that are still there."""
     kind, key = wish.kind, wish.record_key
     sources = _sources(wish)
@@ -81,12 +82,12 @@ def _entries(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> tupl
     brought = {change.new for change in decision.changes.get(slot, ()) if change.is_brought}
     recorded: dict[str, Published] = {}
     for entry in decision.entries(slot):
-        own_digest, old = kind.digest(entry), policy.recorded_entry(kind, key, entry)
+        own_digest, old = kind.digest(entry), ownership.recorded_entry(kind, key, entry)
         is_added = own_digest not in before and kind.label(entry) not in brought
-        if own_digest in sources and (is_added or policy.is_current):
-            is_ours = is_added or entry.author is Author.US or _may_be_ours(policy, slot, entry, old)
+        if own_digest in sources and (is_added or ownership.is_current):
+            is_ours = is_added or entry.author is Author.US or _may_be_ours(ownership, slot, entry, old)
             recorded[own_digest] = Published(own_digest, sources[own_digest], Basis.WRITTEN if is_ours else Basis.FOUND)
-        elif old and (not policy.is_current or _may_be_ours(policy, slot, entry, old)):
+        elif old and (not ownership.is_current or _may_be_ours(ownership, slot, entry, old)):
             recorded[own_digest] = old
     return tuple(recorded.values())
 
@@ -97,8 +98,8 @@ def _sources(wish: Wish) -> dict[str, Source]:
     return {wish.kind.digest(entry): wish.source(member) for entry, member in listed}
 
 
-def _may_be_ours(policy: Policy, slot: Slot, entry: Entry, published: Published | None) -> bool:
-    edit = policy.edits.get(Question(slot, entry.value))
+def _may_be_ours(ownership: Ownership, slot: Slot, entry: Entry, published: Published | None) -> bool:
+    edit = ownership.edits.get(Question(slot, entry.value))
     return published is not None and published.basis is not Basis.FOUND and not (edit and edit.who)
 
 

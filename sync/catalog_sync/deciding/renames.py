@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from catalog_sync.deciding.decision import Decision, Policy
+from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.lineage import BY_HAND
 from catalog_sync.deciding.moves import DONE, Move, Work
+from catalog_sync.deciding.ownership import Ownership
 from catalog_sync.deciding.values import is_their_choice, reads_the_same
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import id_parts, is_table_id, short
 from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, DESCRIPTION, KINDS, RENAME, UPSTREAM, Wish
-from catalog_sync.model.problem import Effect, excerpt, listing
+from catalog_sync.model.problem import excerpt, listing
 from catalog_sync.model.record import Basis, Published, Record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 from catalog_sync.model.table import trimmed
@@ -22,20 +23,20 @@ _BROUGHT = {key for key in KINDS if not key.startswith(DEPRECATED.key)} | {UPSTR
 
 def peoples_work(state: TableState, record: Record) -> Work:
     work: defaultdict[str, dict[Slot, Entries]] = defaultdict(dict)
-    policy = Policy(record=record)
+    ownership = Ownership(record=record)
     for slot in (slot for slot in state.values if slot.kind in _BROUGHT):
-        if entries := _entered_by_people(state, policy, slot):
+        if entries := _entered_by_people(state, ownership, slot):
             work[slot.column][slot] = entries
     return dict(work)
 
 
-def _entered_by_people(state: TableState, policy: Policy, slot: Slot) -> Entries:
+def _entered_by_people(state: TableState, ownership: Ownership, slot: Slot) -> Entries:
     kind, key, stored = ALL_KINDS[slot.kind], state.record_key(slot), state.values[slot]
     if kind is UPSTREAM:
         return tuple(entry for entry in stored if entry.author is not Author.US and entry.detail == BY_HAND)
     if kind.is_list:
-        return tuple(entry for entry in stored if not policy.owns(kind, key, slot, entry))
-    if (published := policy.recorded_as(kind, key, stored)) and not is_their_choice(kind, published, stored):
+        return tuple(entry for entry in stored if not ownership.owns(kind, key, slot, entry))
+    if (published := ownership.recorded_as(kind, key, stored)) and not is_their_choice(kind, published, stored):
         return ()
     # An empty description is work too, since it hides the warehouse's comment.
     return tuple(one for one in stored if one.author is not Author.US and (kind is DESCRIPTION or trimmed(one.value)))
@@ -56,9 +57,9 @@ def described(state: TableState, work: Mapping[Slot, Entries]) -> str:
     return ", ".join(parts[:8]) + (f" and {len(parts) - 8:,} more" if parts[8:] else "")
 
 
-def bring_along(decision: Decision, policy: Policy, wishes: list[Wish], moves: Sequence[Move]) -> None:
-    copier = _Copier(decision.state, policy, wishes)
-    if not policy.is_current:  # such a checkout removes nothing, so a rename that does waits for the next run
+def bring_along(decision: Decision, ownership: Ownership, wishes: list[Wish], moves: Sequence[Move]) -> None:
+    copier = _Copier(decision.state, ownership, wishes)
+    if not ownership.is_current:  # such a checkout removes nothing, so a rename that does waits for the next run
         _carry_out(trial := _trial(decision), copier, moves)
         if any(change.old is not None for change in trial.all_changes()):
             return
@@ -73,7 +74,7 @@ def _carry_out(decision: Decision, copier: "_Copier", moves: Sequence[Move]) -> 
         if left := copier.copy(decision, move) | work_on(move.work, move.homeless):
             message = "Not brought along, since the new name has its own value or no such column: "
             message, fix = f"{message}{described(move.source, left)}.", "Copy what matters into the sidecar."
-            decision.report("stranded-edits", message, fix, move.location, "warning", effect=Effect.STRANDED)
+            decision.report("stranded-edits", message, fix, move.location, "warning")
         if move.note not in done:
             done.pop(move.reverses, None)
             done[move.note] = Entry(move.note, author=Author.US)
@@ -121,8 +122,8 @@ def _take_off(decision: Decision, work: Mapping[Slot, Entries], note: str) -> No
 class _Copier:
     """Copies people's work to a table's new names, with what the record says of it."""
 
-    def __init__(self, state: TableState, policy: Policy, wishes: list[Wish]) -> None:
-        self._state, self._policy = state, policy
+    def __init__(self, state: TableState, ownership: Ownership, wishes: list[Wish]) -> None:
+        self._state, self._ownership = state, ownership
         self._defaults = {wish.slot(state): joined(wish.entries) for wish in wishes if wish.is_default}
         self._own: defaultdict[str, dict[Slot, Wish]] = defaultdict(dict)  # by column id
         for wish in wishes:
@@ -146,11 +147,11 @@ class _Copier:
         for old, new in move.columns.items():
             for slot, wish in self._own.get(new, {}).items():
                 old_slot = slot._replace(column=old)
-                published, own = _recorded(move, old_slot), self._policy.record.value(wish.record_key)
+                published, own = _recorded(move, old_slot), self._ownership.record.value(wish.record_key)
                 if published and not wish.kind.is_list and not (own and own.digest):
                     decision.carried.setdefault(wish.record_key, published)
                 comment = move.record.of_warehouse().entries(move.source.record_key(old_slot))
-                if comment and not self._policy.record.of_warehouse().entries(wish.record_key):
+                if comment and not self._ownership.record.of_warehouse().entries(wish.record_key):
                     decision.carried_comments.setdefault(wish.record_key, comment)
 
     def _copy_list(self, decision: Decision, move: Move, old_slot: Slot, slot: Slot, entries: Entries) -> None:
@@ -169,9 +170,9 @@ class _Copier:
         if wish and reads_the_same(wish, entries):
             return True
         if wish:
-            if self._policy.wins(wish, next(iter(_recorded(move, old_slot)), None)):
+            if self._ownership.wins(wish, next(iter(_recorded(move, old_slot)), None)):
                 return False
-            has_room = not stored or self._policy.is_as_recorded(wish, stored)
+            has_room = not stored or self._ownership.is_as_recorded(wish, stored)
         else:
             has_room = not stored or _is_default(stored, self._defaults.get(slot))
         if not has_room:

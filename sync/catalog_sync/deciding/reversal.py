@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from catalog_sync.deciding.decision import Decision, Policy
+from catalog_sync.deciding.compare import WAREHOUSE_DESCRIPTION
+from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.descriptions import move_stranded
 from catalog_sync.deciding.lineage import column_labels, our_entries
+from catalog_sync.deciding.ownership import Ownership
 from catalog_sync.deciding.recording import NO_DOMAIN, single_values
-from catalog_sync.deciding.table import WAREHOUSE_DESCRIPTION
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Action
 from catalog_sync.model.ids import readable, short
@@ -36,7 +37,7 @@ def reverse(
     old_values, new_values = _united(before), _united(after)
     slots = [slot for slot in old_values | new_values if old_values.get(slot, ()) != new_values.get(slot, ())]
     for column in {slot.column for slot in slots if slot.kind != kinds.STRANDED.key} & decision.state.columns.keys():
-        move_stranded(decision, Policy(), decision.state.column_name(column), decision.state.columns[column], None)
+        move_stranded(decision, Ownership(), decision.state.column_name(column), decision.state.columns[column], None)
 
     own = Decision(decision.state)
     own.edits |= decision.edits
@@ -126,7 +127,7 @@ def _united(state: TableState) -> dict[Slot, Entries]:
     """Read stranded edits as if they were in place. A column's id may have changed since the write."""
     moves = Decision(state)
     for column in (state.columns[slot.column] for slot in state.values if slot.kind == kinds.STRANDED.key):
-        move_stranded(moves, Policy(), column.name, column, None)
+        move_stranded(moves, Ownership(), column.name, column, None)
     return state.values | {slot: moves.entries(slot) for slot in moves.edits}
 
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from catalog_sync.deciding.decision import Age, Decision, Policy, Question
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.ownership import Age, Ownership, Question
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import readable, short
 from catalog_sync.model.kinds import DESCRIPTION, Kind, Wish
 from catalog_sync.model.markdown import is_respelling
-from catalog_sync.model.problem import Difference, Edit, Effect, excerpt
+from catalog_sync.model.problem import Difference, Edit, excerpt
 from catalog_sync.model.record import Basis, Published, Source
 from catalog_sync.model.state import Author, Entries, Slot, joined
 from catalog_sync.model.vocabulary import Reference
@@ -39,13 +40,13 @@ def reads_the_same(wish: Wish, stored: Entries) -> bool:
     return wish.kind is DESCRIPTION and bool(stored) and is_respelling(wish.kind.text(stored), wish.entries[0].value)
 
 
-def is_in_place(policy: Policy, wish: Wish, stored: Entries) -> bool:
+def is_in_place(ownership: Ownership, wish: Wish, stored: Entries) -> bool:
     """Tell whether the value needs no write. A text that the editor spelt again needs none, unless Git did too."""
     if not differs(wish, stored):
         return True
-    if policy.in_warehouse or not reads_the_same(wish, stored):
+    if ownership.in_warehouse or not reads_the_same(wish, stored):
         return False
-    published = policy.recorded_as(wish.kind, wish.record_key, stored)
+    published = ownership.recorded_as(wish.kind, wish.record_key, stored)
     return not published or published.digest == wish.kind.digest(*wish.entries)
 
 
@@ -54,36 +55,36 @@ def overwrite_command(wish: Wish) -> str:
 
 
 def decide_value(
-    decision: Decision, policy: Policy, wish: Wish, slot: Slot, hidden: str = "", place: Place = CATALOG
+    decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, hidden: str = "", place: Place = CATALOG
 ) -> Change | None:
     """Set the slot to what Git wants, unless that is drift or a held clear. `hidden` is text that it would hide."""
     stored, new = decision.entries(slot), wish.entries[0].value
-    if is_in_place(policy, wish, stored):
+    if is_in_place(ownership, wish, stored):
         return None
-    edit = policy.edits.get(Question(slot)) or Edit()
+    edit = ownership.edits.get(Question(slot)) or Edit()
     if wish.is_default and stored:
-        if not _gives_way_to_default(decision, policy, wish, stored):
+        if not _gives_way_to_default(decision, ownership, wish, stored):
             return None
-    elif stored and not policy.may_replace(wish, stored):
-        _report_drift(decision, policy, wish, stored, edit, place)
+    elif stored and not ownership.may_replace(wish, stored):
+        _report_drift(decision, ownership, wish, stored, edit, place)
         return None
 
     old = wish.kind.text(stored)
     lost = "" if old == wish.kind.same_as_unset else old or hidden
-    if lost and not new and decision.holds(policy, subject_of(wish), lost, wish.location):
+    if lost and not new and decision.holds(ownership, subject_of(wish), lost, wish.location):
         return None
-    definition = policy.names.get(Reference("property", wish.name)) if wish.name else None
+    definition = ownership.names.get(Reference("property", wish.name)) if wish.name else None
     if stored and definition and definition.is_immutable:
         message = f"`{short(wish.name)}` is immutable, and already has the value `{old}`."
         fix = "Write that value, or no key."
-        decision.report("immutable-property", message, fix, wish.location, effect=Effect.ONE_VALUE_FAILED)
+        decision.report("immutable-property", message, fix, wish.location)
         return None
 
-    is_theirs = bool(stored) and not policy.is_as_recorded(wish, stored)
-    origin = _origin(policy, wish, edit)
+    is_theirs = bool(stored) and not ownership.is_as_recorded(wish, stored)
+    origin = _origin(ownership, wish, edit)
     notes = [f"the old text was {origin}"] if is_theirs and lost and old else []
     notes += [f"it was cleared{edit}"] if is_theirs and str(edit) and not lost else []
-    names = ((one, policy.display_name(wish.kind, one)) for one in (*stored, *wish.entries))
+    names = ((one, ownership.display_name(wish.kind, one)) for one in (*stored, *wish.entries))
     notes += [f"{short(one.value)} is {name}" for one, name in names if name]
     action: Action = ("replace" if old else "add") if new else "clear"
     change = decision.change(wish.key, action, joined(stored), new, wish.column, destructive=bool(lost))
@@ -92,41 +93,45 @@ def decide_value(
     return change
 
 
-def _report_drift(decision: Decision, policy: Policy, wish: Wish, stored: Entries, edit: Edit, place: Place) -> None:
+def _report_drift(
+    decision: Decision, ownership: Ownership, wish: Wish, stored: Entries, edit: Edit, place: Place
+) -> None:
     text = joined(stored) or ""
     value = Difference(wish.key, wish.column or None, wish.entries[0].value, text, edit.who, edit.when)
-    if policy.age is Age.OLDER or policy.is_as_recorded(wish, stored):
-        decision.leave(policy, wish.location, value)
+    if ownership.age is Age.OLDER or ownership.is_as_recorded(wish, stored):
+        decision.leave(ownership, wish.location, value)
         return
-    origin = _origin(policy, wish, edit) if str(edit) else f"which was {_origin(policy, wish, edit)}"
+    origin = _origin(ownership, wish, edit) if str(edit) else f"which was {_origin(ownership, wish, edit)}"
     message = f"For {subject_of(wish)}, {place.name} has {excerpt(readable(text))}, {origin}. It was left."
     fix = f"{place.how_to_take.format(path=wish.location.path)}, or overwrite it with `{overwrite_command(wish)}`."
     decision.drift(message, fix, wish.location, value)
 
 
-def _origin(policy: Policy, wish: Wish, edit: Edit) -> str:
+def _origin(ownership: Ownership, wish: Wish, edit: Edit) -> str:
     """Say where a value that is not as recorded came from, as far as that is known."""
     if str(edit):
         return f"edited{edit}"
-    published = policy.record.value(wish.record_key)
+    published = ownership.record.value(wish.record_key)
     return "not known to be from Git" if published and published.basis is Basis.UNKNOWN else "not from Git"
 
 
-def withdraw_value(decision: Decision, policy: Policy, wish: Wish, slot: Slot) -> Change | None:
+def withdraw_value(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> Change | None:
     """Delete a value that came from Git and whose key is gone. Unlike a clear, that hides nothing."""
     stored = decision.entries(slot)
     old = joined(stored)
-    published = policy.recorded_as(wish.kind, wish.record_key, stored)
+    published = ownership.recorded_as(wish.kind, wish.record_key, stored)
     if (
-        not (published and policy.is_current)
+        not (published and ownership.is_current)
         or old == wish.kind.same_as_unset
         or is_their_choice(wish.kind, published, stored)
     ):
         return None
     if not old and published.source is Source.DEFAULT:  # all that is left of a value that was withdrawn
         return None
-    definition = policy.names.get(Reference("property", wish.name)) if wish.name else None
-    if (definition and definition.is_immutable) or decision.holds(policy, subject_of(wish), old or "", wish.location):
+    definition = ownership.names.get(Reference("property", wish.name)) if wish.name else None
+    if (definition and definition.is_immutable) or decision.holds(
+        ownership, subject_of(wish), old or "", wish.location
+    ):
         return None
     change = decision.change(wish.key, "remove", old, None, wish.column, destructive=bool(old), note=WITHDRAWN)
     decision.put(slot, None, change)
@@ -145,15 +150,15 @@ def is_their_choice(kind: Kind, published: Published, stored: Entries) -> bool:
     return kind is not DESCRIPTION and (published.basis is Basis.FOUND or stored[0].author is Author.SOMEBODY_ELSE)
 
 
-def _gives_way_to_default(decision: Decision, policy: Policy, wish: Wish, stored: Entries) -> bool:
+def _gives_way_to_default(decision: Decision, ownership: Ownership, wish: Wish, stored: Entries) -> bool:
     """A default replaces only an earlier default, or a value that is withdrawn. Any other stays, and is no drift."""
-    published = policy.recorded_as(wish.kind, wish.record_key, stored)
-    if not published or not (published.source is Source.DEFAULT or policy.withdraws):
+    published = ownership.recorded_as(wish.kind, wish.record_key, stored)
+    if not published or not (published.source is Source.DEFAULT or ownership.policy.withdraws):
         return False
     text = wish.kind.text(stored)
     value = Difference(wish.key, None, wish.entries[0].value, text)
-    if not policy.is_current:
-        decision.leave(policy, None, value)
+    if not ownership.is_current:
+        decision.leave(ownership, None, value)
         return False
     if not is_their_choice(wish.kind, published, stored):
         return True

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING
@@ -38,8 +38,7 @@ class Graph(ModelSql):
         self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
         self._inputs: dict[str, set[str] | NotUnderstood] = {}
         self._tables_read: dict[str, frozenset[TableName]] = {}  # kept for longer than the analyses
-        self.packed: dict[str, bytes] = {}  # compressed analyses, by the model's path
-        self._was_cut = False  # a circle or a very long chain was cut, where the order of the work decides
+        self._compressed: dict[str, bytes] = {}  # compressed analyses, by the model's path
         self._working: list[str] = []  # the paths of the models being analysed, the innermost last
         self._clues = cache(self._find_clues)
         self.builder = cache(self._find_builder)
@@ -147,13 +146,13 @@ class Graph(ModelSql):
         self._working.append(path)
         try:
             analysis: Analysis
-            if path in self.packed:
-                analysis = pickle.loads(zlib.decompress(self.packed[path]))
+            if path in self._compressed:
+                analysis = pickle.loads(zlib.decompress(self._compressed[path]))
             else:
                 analysis = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
                 if len(self._tables_read) >= _KEPT_ANALYSES:  # or analysing it again would repeat all that it reads
                     with suppress(RecursionError):
-                        self.packed[path] = _packed(analysis)
+                        self._compressed[path] = zlib.compress(pickle.dumps(analysis), 1)
             self._tables_read[path] = frozenset(origin.table for origin in analysis.reads)
             return analysis
         except NotUnderstood as error:
@@ -167,21 +166,16 @@ class Graph(ModelSql):
         if not (entry and entry.model.sql_path):
             return None
         if entry.model.path in self._working or len(self._working) > _MAX_DEPTH:
-            self._was_cut |= self._working[-1] != entry.model.path  # many a model reads its own table
             return None
         with suppress(NotUnderstood):
             return self.output(entry).row
         return None
 
-    def pack(self, models: Iterable[Model]) -> Iterator[tuple[str, bytes]]:
-        """Yield entries for another graph's `packed`, for as long as it would itself come to the same analyses."""
-        for model in models:
-            with suppress(NotUnderstood, RecursionError):
-                analysis = self.analysis(model)
-                if not self._was_cut:
-                    yield model.path, self.packed.get(model.path) or _packed(analysis)
-            if self._was_cut:
-                return
+    def known_columns(self, entry: ModelTable) -> Value:
+        """Return what a model's SQL puts in its table. Without SQL that is understood, that may be anything."""
+        with suppress(NotUnderstood):
+            return self.output(entry).row if entry.model.sql_path else Value()
+        return Value()
 
     def row(self, model: Model) -> Value | NotUnderstood:
         """Return the columns of the table that a model's sidecar names, or why its SQL is not understood."""
@@ -218,7 +212,3 @@ class Graph(ModelSql):
             return outputs[None]
         written = ", ".join(f"`{name}`" for name in outputs)
         raise NotUnderstood(f"it writes {written}, not `{entry.name}`" if written else "it has no query")
-
-
-def _packed(analysis: Analysis) -> bytes:
-    return zlib.compress(pickle.dumps(analysis), 1)

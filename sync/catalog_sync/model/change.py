@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any, Literal, Protocol
 
 from catalog_sync.model.problem import Edit, Problem, ServiceError
@@ -24,13 +23,6 @@ class Change:
     stage: str = ""
     is_brought: bool = field(default=False, repr=False)  # by `renamed_from`, so the value is not ours
     edit: Edit | None = None  # of a person, that this change replaces or takes back
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        """The default way to pickle a class with slots is slower, and a large run unpacks millions."""
-        return Change, _change_fields(self)
-
-
-_change_fields = attrgetter(*Change.__dataclass_fields__)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,17 @@
-"""Values to text and back."""
+"""Reads settings that are given as text, and writes JSON.
+
+This needs only the standard library, since the action must write a report even if its install has failed.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import is_dataclass
 from datetime import timedelta
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
-
-from catalog_sync.model.packed import Packed
+from typing import Any
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_hints = cache(get_type_hints)
 
 
 def to_bool(setting: object, default: bool = False) -> bool:
@@ -35,14 +33,14 @@ def duration_text(duration: timedelta) -> str:
 
 
 def to_json(value: object, indent: int | None = 2) -> str:
-    return json.dumps(value, default=_plain, indent=indent)
+    return json.dumps(value, default=_fields, indent=indent)
 
 
 def json_pieces(value: Any, levels: int = 4, margin: str = "\n") -> Iterator[str]:
     """Yield JSON in pieces, since a report may not fit in memory twice. Values below `levels` take one line each."""
     if levels and is_dataclass(value):
         value = _fields(value)
-    if not (levels and value and isinstance(value, dict | list | tuple | Packed)):
+    if not (levels and value and isinstance(value, dict | list | tuple)):
         yield _encode(value)
         return
     opener, closer = "{}" if isinstance(value, dict) else "[]"
@@ -58,22 +56,4 @@ def _fields(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name, field in value.__dataclass_fields__.items() if field.repr}
 
 
-def _plain(value: Any) -> object:
-    return list(value) if type(value) is Packed else _fields(value)
-
-
-_encode = json.JSONEncoder(default=_plain).encode
-
-
-def from_json(kind: Any, data: Any) -> Any:
-    """Rebuild a value of type `kind`. Keys that only a later release knows are passed over."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if data is None:
-        return None
-    if origin in (Union, UnionType):
-        return from_json(next(option for option in arguments if option is not NoneType), data)
-    if origin in (list, tuple):
-        return origin(from_json(arguments[0], item) for item in data)
-    if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: from_json(hint, data[name]) for name, hint in _hints(kind).items() if name in data})
-    return data
+_encode = json.JSONEncoder(default=_fields).encode

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from enum import Enum, IntEnum
+from enum import IntEnum
 from typing import Literal
 
+from catalog_sync.model.effects import EFFECTS, Effect
 from catalog_sync.model.frozen import frozen
 
 Level = Literal["error", "warning", "notice"]
@@ -18,26 +19,6 @@ class Exit(IntEnum):
     USAGE = 2
     SERVICE = 3
     INTERRUPTED = 130
-
-
-class Effect(str, Enum):
-    """What a problem means, beyond its level. The first five are a table's outcomes, most pressing first."""
-
-    SKIPPED = "skipped"
-    HELD = "held"
-    PENDING = "pending"
-    DRIFT = "drift"
-    CONFLICT = "conflict"  # drift in a value that Git has changed too
-    HIDDEN = "hidden"
-    ONE_VALUE_FAILED = "one value failed"  # the rest of the table is still published
-    KEPT = "kept"  # a value stays in the catalog although Git no longer has it
-    STRANDED = "stranded"  # what people entered stays on a name that is gone
-    BREAKING = "breaking"  # something still reads what the change takes away
-    STILL_READ = "still read"  # one reader of a dropped column, which a breaking change may already name
-    SENSITIVE = "sensitive"  # sensitive data flows into a column that is not tagged for it
-    SIDECAR_REMOVED = "sidecar removed"
-    ONLY_VALIDATED = "only validated"
-    NOT_IN_CATALOG = "not in the catalog"
 
 
 @frozen
@@ -92,8 +73,12 @@ class Problem:
     cause: str = ""  # completes "41 models …", to sum up the problems that share it
     details: tuple[str, ...] = ()  # one line each, such as the readers of a dropped column
     value: Difference | None = None  # for drift, and for what is pending in `status`
-    effect: Effect | None = field(default=None, repr=False)  # not saved; see `with_effect`
+    special_effect: Effect | None = field(default=None, repr=False)  # of one case of a rule. It is not saved
     is_expected: bool = False  # a pending name that is known to be new, and so no hint
+
+    @property
+    def effect(self) -> Effect | None:
+        return self.special_effect or EFFECTS.get(self.rule)
 
 
 class SyncError(Exception):

@@ -8,7 +8,6 @@ from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar, cast
 
 from catalog_sync.model.codec import json_pieces
-from catalog_sync.model.packed import Packed
 
 SECRET_NAME = re.compile(
     r"token$|secret|password|passwd|(?<![a-z])key(_id)?$|apikey|authorization|cookie|configuration_json", re.IGNORECASE
@@ -96,7 +95,7 @@ class Secrets:
             return value
         if isinstance(value, dict):
             return {key: self._hidden(item) for key, item in value.items()}
-        if isinstance(value, list | tuple | Packed):
+        if isinstance(value, list | tuple):
             return type(value)(map(self._hidden, value))
         if not hasattr(value, "__dataclass_fields__"):
             return value
@@ -113,7 +112,7 @@ def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     """Yield each text inside a value with its key. The key of a dataclass's field starts with a dot."""
     if isinstance(value, str):
         yield key, value
-    elif isinstance(value, list | tuple | Packed):
+    elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts(item, key)
     elif isinstance(value, dict):

@@ -7,7 +7,8 @@ from typing import Any
 from catalog_sync.catalog.converge import Result, converge
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.catalog.tables import read_tables, require_tables
-from catalog_sync.deciding.decision import Decision, Question
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.ownership import Question
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import OWNERS, UPSTREAM, Kind

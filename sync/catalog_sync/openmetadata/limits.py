@@ -8,6 +8,7 @@ from itertools import product
 from catalog_sync.catalog.draft import value
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.lineage import our_entries
+from catalog_sync.model.effects import Effect
 from catalog_sync.model.kinds import (
     COLUMN_LINEAGE,
     DEPRECATED,
@@ -24,7 +25,7 @@ from catalog_sync.model.kinds import (
     Wish,
     canonical,
 )
-from catalog_sync.model.problem import Difference, Effect, Problem, excerpt, listing
+from catalog_sync.model.problem import Difference, Problem, excerpt, listing
 from catalog_sync.model.state import Entry, Slot, joined
 from catalog_sync.model.table import Member, Table, trimmed
 from catalog_sync.model.vocabulary import Reference
@@ -155,9 +156,7 @@ class Limits:
                 difference = Difference(wish.key, wish.column or None, label, ", ".join(map(kind.label, kept)))
                 decision.drift(message, fix, listed[entry].location, difference)
             else:
-                decision.report(
-                    "stranded-edits", message, "It stays on the old name.", None, "warning", effect=Effect.STRANDED
-                )
+                decision.report("stranded-edits", message, "It stays on the old name.", None, "warning")
         decision.edits[slot] = tuple(kept)
         if not decision.changes[slot]:
             _drop(decision, slot)
@@ -195,4 +194,4 @@ def _fit_domain(decision: Decision, slot: Slot, wish: Wish | None) -> None:
         _drop(decision, slot)
         message = f"The domain was not changed, since that would take the table out of {listing(products)}."
         fix = "Take it out of those data products in the catalog, or keep the domain."
-        decision.report("invalid-value", message, fix, wish and wish.location, effect=Effect.ONE_VALUE_FAILED)
+        decision.report("invalid-value", message, fix, wish and wish.location, special_effect=Effect.ONE_VALUE_FAILED)

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from catalog_sync.model.change import Json, Refused
+from catalog_sync.model.effects import Effect
 from catalog_sync.model.ids import make_id
-from catalog_sync.model.problem import Effect, Problem, listing, nearest
+from catalog_sync.model.problem import Problem, listing, nearest
 from catalog_sync.model.table import composed
 from catalog_sync.model.vocabulary import ENTITY_TYPES, SECTIONS, Entity, Reference
 from catalog_sync.openmetadata.directory import COLLECTIONS, ROOTS, Directory
@@ -78,7 +79,9 @@ class Resolver:
             fix = f"A bare name is a team. For a person, write `user:{name}`."
         elif similar := nearest(name, known):
             fix = f"Did you mean `{known[similar]}`?"
-        return Problem("unknown-reference", f"The catalog has no {sort} `{name}`.", fix, effect=Effect.NOT_IN_CATALOG)
+        return Problem(
+            "unknown-reference", f"The catalog has no {sort} `{name}`.", fix, special_effect=Effect.NOT_IN_CATALOG
+        )
 
 
 def _names(sort: str, key: str, record: Json) -> list[str]:

@@ -1,1 +1,1 @@
-"""The four stages. Each takes a run, and records in its report whatever goes wrong."""
+"""Runs the four stages. Start reading at `run.py`."""

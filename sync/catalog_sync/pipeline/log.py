@@ -1,108 +1,215 @@
-"""Keeps a run's report true while its stages go on."""
+"""Keeps a run's report. Stages only yield what they find, and this module alone puts that into the report."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import cast
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from typing import TypeVar
 
-from catalog_sync.catalog.converge import Result
 from catalog_sync.model.change import Change
-from catalog_sync.model.packed import Packed
+from catalog_sync.model.effects import Effect
 from catalog_sync.model.problem import EXPECTED, Problem, problems_of
-from catalog_sync.model.results.report import Report, Status, TableResult
+from catalog_sync.model.results.commands import Breakage, Impact, Movement
+from catalog_sync.model.results.report import DatasetTarget, Report, Scope, TableResult
 from catalog_sync.model.secrets import Secrets
-from catalog_sync.model.table import Table, Target
-from catalog_sync.warehouses.imports import OWNS_PROCESS
+from catalog_sync.model.table import Target
+from catalog_sync.pipeline.task import Named, ReportItem, Selected, Stage, TableOutcome, TagsFollowedAgain, Task
 from catalog_sync.workspace.folder import Workspace
 
-UNPACKED_CHANGES = 100_000  # past these, memory matters more than the time to unpack
+STAGES = ("validate", "recipe", "ingest", "publish")
 
-
-@dataclass
-class Item:
-    """A table of the run: why it was selected, what its sidecar wants, and its part of the report."""
-
-    target: Target
-    table: Table
-    result: TableResult
-    is_gone: bool = False  # it has no sidecar any more
-    is_done: bool = False  # `publish` dealt with it early
-    is_settled: bool = False  # a worker found nothing to do for it, so `table` comes without its columns
-    upstreams: frozenset[str] = frozenset()  # of its lineage, once `publish` has worked that out
+_Value = TypeVar("_Value")
 
 
 class Log:
+    """The saved report is true however a run ends, even if its process is killed."""
+
     def __init__(self, report: Report, workspace: Workspace, secrets: Secrets) -> None:
-        self._report, self._workspace, self._secrets, self._stage = report, workspace, secrets, ""
-        self._active: list[str] = []
-        self._changes = 0
-        self._unfinished: set[str] = set()  # the stages that ran early, and have yet to run for the other tables
+        self.report, self._workspace, self._secrets = report, workspace, secrets
+        self._stage = ""
+        self._begun: set[str] = set()
+        self._blocked: set[str] = set()  # the stages that a failure keeps from running
+        self._said: set[Problem] = set()  # by `validate`, or by this stage in an earlier batch
+        self._urls: dict[str, str] = {}  # of the tasks that have been named
+        self._rows: dict[str, TableResult] = {}  # by sidecar, and by id
+        for row in report.tables:
+            self._index(row)
 
     @property
-    def is_early(self) -> bool:
-        """Tell whether this stage runs inside `validate`, for only the tables that are checked so far."""
-        return len(self._active) > 1
+    def has_passed_validation(self) -> bool:
+        return self._is_clean("validate")
 
-    @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
-        """Run a stage. The saved report is true however it ends, even if the process is killed.
+    def _is_clean(self, stage: str) -> bool:
+        return not any(problem.level == "error" and problem.stage == stage for problem in self.report.problems)
 
-        A stage that runs early stays "running" until it has run again, and then reports on both runs.
+    def record(self, stage: str, work: Stage[_Value], has_more: bool = False) -> _Value | None:
+        """Run a stage for one batch, and return what it returns. It stays "running" while it `has_more` to do.
+
+        Return None if it fails. After that, neither it nor a later stage is run again.
         """
-        report, self._stage, ran_early = self._report, name, name in self._unfinished
-        self._active.append(name)
-        self._unfinished.discard(name)
-        if not ran_early:
-            report.begin(name)
-            self.save()
-        status: Status = "failed"
+        if stage in self._blocked:
+            return None
+        is_first = stage not in self._begun
+        self._stage, value = stage, None
         try:
-            yield
-            is_clean = not any(one.level == "error" and one.stage == name for one in report.problems)
-            status = "done" if is_clean else "failed" if name == "validate" else "partial"
+            if is_first:
+                self._begun.add(stage)
+                self.report.begin(stage)
+                self.save()
+            value = self._consume(work)
+            self._end_batch(stage, has_more)
         except (Exception, KeyboardInterrupt) as error:
-            if self.is_early and isinstance(error, KeyboardInterrupt):
-                status = "running"  # `validate` ends it, once the report says why
-                raise
-            self.add(*problems_of(error))
-            if not isinstance(error, EXPECTED):
-                logging.getLogger(__name__).critical("Unexpected failure", exc_info=True)
-        finally:
-            if ran_early:  # both runs may meet the same problem, such as an outage
-                report.problems = list({replace(one, stage=""): one for one in report.problems}.values())
-            if self.is_early and status != "failed":
-                self._unfinished.add(name)
-            else:
-                report.stages[name] = status
-            if status == "failed" and not self.is_early:
-                report.stages |= dict.fromkeys(self._unfinished, status)
-            self._active.pop()
-            self._stage = self._active[-1] if self._active else name
+            self._fail(stage, error)
+        # Saving a large report after every batch would take longer than the batches.
+        if is_first or self.report.stages[stage] != "running":
             self.save()
+        return value
+
+    def add(self, items: Iterable[ReportItem]) -> None:
+        """Record what is found outside the stages."""
+        self._said = set()
+        for item in items:
+            self._apply(item)
+        self.save()
 
     def save(self) -> None:
-        self._report.settle()
-        self._workspace.save_report(self._report)
+        self.report.settle()
+        self._workspace.save_report(self.report)
 
-    def add(self, *problems: Problem, item: Item | None = None) -> None:
-        for problem in problems:
-            if item:
-                location = problem.location or item.table.location
-                problem = replace(problem, subject=str(item.target.name), location=location)
-            message = self._secrets.redact(problem.message)
-            self._report.problems.append(replace(problem, message=message, stage=self._stage))
+    def _consume(self, work: Stage[_Value]) -> _Value:
+        self._note_what_was_said()
+        with closing(work):
+            try:
+                while True:
+                    self._apply(next(work))
+            except StopIteration as end:
+                value: _Value = end.value
+                return value
 
-    def add_changes(self, changes: list[Change], table: TableResult | None = None) -> None:
-        staged = [replace(change, stage=self._stage) for change in changes]
-        self._changes += len(staged)
-        if not table:
-            self._report.other_changes += staged
-        elif staged:
-            table.changes = [*table.changes, *staged]
-            if self._changes > UNPACKED_CHANGES and OWNS_PROCESS.is_set():  # `api` promises a real list
-                table.changes = cast("list[Change]", Packed(table.changes))
+    def _end_batch(self, stage: str, has_more: bool) -> None:
+        is_clean = self._is_clean(stage)
+        if stage == "validate" and not is_clean:
+            self._block(STAGES[1:])  # the other sidecars are still checked
+        if stage == "validate" and not has_more:
+            self.report.tables.sort(key=lambda row: (row.kind == "dataset", row.yml_path))
+        if not has_more:
+            self.report.stages[stage] = "done" if is_clean else "failed" if stage == "validate" else "partial"
 
-    def add_result(self, result: Result, item: Item | None = None) -> None:
-        self.add_changes(result.changes, item.result if item else None)
-        self.add(*result.all_problems, item=item)
+    def _fail(self, stage: str, error: BaseException) -> None:
+        self._said = set()
+        known = len(self.report.problems)
+        for problem in problems_of(error):
+            self._apply(problem)
+        # An outage that stopped `publish` may go on to stop `ingest` in the next batch. It is reported once.
+        earlier, new = self.report.problems[:known], self.report.problems[known:]
+        self.report.problems = [problem for problem in earlier if replace(problem, stage=stage) not in new] + new
+        if not isinstance(error, EXPECTED):
+            logging.getLogger(__name__).critical("Unexpected failure", exc_info=error)
+        self.report.stages[stage] = "failed"
+        if isinstance(error, KeyboardInterrupt):
+            self._block(STAGES)
+        elif stage in STAGES:
+            self._block(STAGES[STAGES.index(stage) :])
+
+    def _block(self, stages: Iterable[str]) -> None:
+        for stage in stages:
+            self._blocked.add(stage)
+            if stage in self._begun and self.report.stages.get(stage) == "running":
+                self.report.stages[stage] = "failed"
+
+    def _apply(self, item: ReportItem) -> None:  # noqa: C901
+        report = self.report
+        match item:
+            case TableOutcome():
+                self._add_outcome(item)
+            case TableResult():
+                report.tables.append(item)
+                self._index(item)
+            case Problem():
+                self._add_problem(item)
+            case Change():
+                report.other_changes.append(replace(item, stage=self._stage))
+            case Selected():
+                report.base, report.overwrite_edits = item.base, item.overwrite_edits
+                report.models_without_sidecar = item.models_without_sidecar
+            case Named():
+                self._rename(item)
+            case Scope():
+                report.scopes = sorted({*report.scopes, item})
+            case Target():
+                report.removed_sidecars.append(item)
+            case DatasetTarget():
+                report.datasets.append(item)
+            case TagsFollowedAgain():
+                self._forget_sensitive_tags(item.names)
+            case Impact():
+                report.impact.append(item)
+            case Breakage():
+                report.breaking.append(item)
+            case Movement():
+                report.coverage.append(item)
+
+    def _add_outcome(self, outcome: TableOutcome) -> None:
+        task = outcome.task
+        row = self._row_of(task)
+        if row is None:
+            # Every catch-up looks at the sidecars that went long ago, which is no news once nothing is left of them.
+            if not (outcome.changes or outcome.problems):
+                return
+            row = self._add_row(task)
+        row.changes += [replace(change, stage=self._stage) for change in outcome.changes]
+        row.upcoming += outcome.upcoming
+        row.ingestion = outcome.ingestion or row.ingestion
+        row.published = outcome.is_published or row.published
+        for problem in outcome.problems:
+            location = problem.location or task.table.location
+            self._add_problem(replace(problem, subject=str(task.target.name), location=location))
+
+    def _add_problem(self, problem: Problem) -> None:
+        problem = replace(problem, message=self._secrets.redact(problem.message), stage="")
+        if problem not in self._said:
+            self.report.problems.append(replace(problem, stage=self._stage))
+
+    def _note_what_was_said(self) -> None:
+        stages = {"validate", self._stage}
+        self._said = {replace(problem, stage="") for problem in self.report.problems if problem.stage in stages}
+
+    def _forget_sensitive_tags(self, names: frozenset[str]) -> None:
+        self.report.problems = [
+            problem
+            for problem in self.report.problems
+            if problem.effect is not Effect.SENSITIVE or problem.subject not in names
+        ]
+        self._note_what_was_said()
+
+    def _index(self, row: TableResult) -> None:
+        self._rows.setdefault(row.yml_path, row)
+        self._rows.setdefault(row.urn, row)
+
+    def _row_of(self, task: Task) -> TableResult | None:
+        has_own_file = not (task.is_gone or task.table.is_dataset)
+        return self._rows.get(task.target.yml_path if has_own_file else task.urn)
+
+    def _add_row(self, task: Task) -> TableResult:
+        target = task.target
+        row = TableResult(target.yml_path, target.reason, str(target.name), target.urn, self._urls.get(task.urn, ""))
+        if task.table.is_dataset:
+            row.kind = "dataset"
+        else:
+            row.ingestion = "skipped"
+        self._apply(row)
+        return row
+
+    def _rename(self, named: Named) -> None:
+        task, report = named.task, self.report
+        # Once tables have their names, the report is about their projects, and not about all that the recipes have.
+        report.scopes = sorted({*report.scopes, named.scope}) if self._urls else [named.scope]
+        self._urls[task.urn] = named.url
+        if task.table.is_dataset and task.urn != named.earlier_urn:
+            for dataset in report.datasets:
+                if dataset.target.urn == named.earlier_urn:
+                    dataset.target = task.target
+            if named.earlier_urn in self._rows:
+                self._rows[task.urn] = self._rows[named.earlier_urn]
+        if row := self._row_of(task):
+            row.name, row.urn, row.url = str(task.target.name), task.urn, named.url

@@ -42,6 +42,10 @@ class Model:
         return self.yml_path or self.sql_path or ""
 
     @property
+    def template(self) -> str:
+        return self.directory.template
+
+    @property
     def defaults(self) -> Table:
         return self.directory.defaults_for(self.path)
 

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from catalog_sync.model.problem import Effect, Problem
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Problem
 from catalog_sync.model.results.report import Report
 from catalog_sync.report.words import printable
 

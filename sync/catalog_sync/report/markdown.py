@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from catalog_sync.model.problem import Effect, Problem, count
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.results.commands import MEASURES, Coverage, Impact, Movement
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words

@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from itertools import accumulate
 
-from catalog_sync.model.problem import Difference, Effect, Location, Problem, count
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Difference, Location, Problem, count
 from catalog_sync.model.results.commands import ImportedEdits
 from catalog_sync.report import words
 from catalog_sync.report.quoting import CHARACTERS, code, fenced, size, wrapped

@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Literal
 
 from catalog_sync.model.change import Change
-from catalog_sync.model.packed import Packed
-from catalog_sync.model.problem import Effect, Problem, count
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
 
@@ -24,24 +23,8 @@ _MANY = 3  # tables with the same change, from which on it is one entry
 # Not STILL_READ, which is reported whatever the level of `breaking-change`, and so must not speak for that rule.
 _BREAKS = (Effect.BREAKING, Effect.SENSITIVE)
 _STAYS = (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.DRIFT, Effect.HELD, Effect.HIDDEN)
-
-
-class _Doubt(Enum):
-    """A way in which the change may do other than it seems to, so that its verdict is not green."""
-
-    NOT_FULLY_CHECKED = auto()
-    STILL_READ = auto()
-    TOO_MANY_CLEARS = auto()
-    NOT_SYNCED = auto()
-    NAME_NOT_FOUND = auto()
-
-
-# These rules have no effect of their own, so only the name tells them from other warnings.
-_DOUBT_BY_RULE = {
-    "breaking-unchecked": _Doubt.NOT_FULLY_CHECKED,
-    "too-many-clears": _Doubt.TOO_MANY_CLEARS,
-    "unlisted-sidecar": _Doubt.NOT_SYNCED,
-}
+# With these, the change may do other than it seems to, so its verdict is not green.
+_DOUBTS = (Effect.NOT_FULLY_CHECKED, Effect.STILL_READ, Effect.TOO_MANY_CLEARS, Effect.NOT_SYNCED)
 
 
 @dataclass(frozen=True)
@@ -77,7 +60,7 @@ class Review:
         self.notes = [problem for problem in remarks if not problem.location]  # about the whole run
         self.hints = [problem for problem in remarks if problem.location]
         self._selected_names = {table.name for table in report.own_tables()}
-        self.doubts = [problem for problem in mild if self._doubt_of(problem)]
+        self.doubts = [problem for problem in mild if self._is_doubt(problem)]
 
         tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
         self.replaced = list(_entries(tables, lambda table: [change for change in table.changes if change.edit]))
@@ -124,12 +107,10 @@ class Review:
         """List the problems about values that the catalog keeps although Git no longer has them."""
         return [problem for problem in self.stays if problem.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED)]
 
-    def _doubt_of(self, problem: Problem) -> _Doubt | None:
-        if problem.effect is Effect.STILL_READ:
-            return _Doubt.STILL_READ
-        if problem.effect is Effect.PENDING and problem.subject in self._selected_names:
-            return _Doubt.NAME_NOT_FOUND
-        return _DOUBT_BY_RULE.get(problem.rule)
+    def _is_doubt(self, problem: Problem) -> bool:
+        if problem.effect is Effect.PENDING:
+            return problem.subject in self._selected_names
+        return problem.effect in _DOUBTS
 
     def _say_failure(self) -> Iterator[str]:
         if self.errors:
@@ -159,16 +140,16 @@ class Review:
             yield "Leaves people's work on an old name."
 
     def _say_doubts(self) -> Iterator[str]:
-        tally = Counter(map(self._doubt_of, self.doubts))
-        if tally[_Doubt.NOT_FULLY_CHECKED] and not self.errors and not self._report.breaking:
+        tally = Counter(problem.effect for problem in self.doubts)
+        if tally[Effect.NOT_FULLY_CHECKED] and not self.errors and not self._report.breaking:
             yield "Not fully checked for breaking changes."
-        if tally[_Doubt.STILL_READ]:
+        if tally[Effect.STILL_READ]:
             yield "A dropped column is still read."
-        if tally[_Doubt.TOO_MANY_CLEARS]:
+        if tally[Effect.TOO_MANY_CLEARS]:
             yield "Clears too many values, so the merge will hold them back."
-        if number := tally[_Doubt.NOT_SYNCED]:
+        if number := tally[Effect.NOT_SYNCED]:
             yield f"Changes {count(number, 'sidecar')} that {'is' if number == 1 else 'are'} not synced."
-        if number := tally[_Doubt.NAME_NOT_FOUND]:
+        if number := tally[Effect.PENDING]:
             yield f"{count(number, 'name')} {'was' if number == 1 else 'were'} not found, and may be misspelt."
 
     def _say_all_is_routine(self) -> Iterator[str]:
@@ -240,8 +221,7 @@ def _entries(tables: list[TableResult], changes_of: _ChangesOf, is_upcoming: boo
     for table in tables:
         unshared = words.ordered(change for change in changes_of(table) if not is_shared(change, table))
         if unshared:
-            changes = Packed(unshared) if isinstance(table.changes, Packed) else unshared
-            entries.append(Entry([table], changes, is_upcoming))
+            entries.append(Entry([table], unshared, is_upcoming))
     yield from sorted(entries, key=lambda entry: not entry.changes[0].destructive)
 
 

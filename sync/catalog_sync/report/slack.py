@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
-from catalog_sync.model.problem import Effect, Problem, count
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
 from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, Entry, Review

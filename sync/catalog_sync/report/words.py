@@ -9,8 +9,9 @@ from posixpath import commonprefix
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import to_json
+from catalog_sync.model.effects import Effect
 from catalog_sync.model.ids import noun_of, readable
-from catalog_sync.model.problem import Difference, Edit, Effect, Problem, count, listing
+from catalog_sync.model.problem import Difference, Edit, Problem, count, listing
 from catalog_sync.model.results.commands import Impact
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.model.results.status import StatusReport

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.model.problem import Effect, Location
+from catalog_sync.model.problem import Location
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table
 from catalog_sync.model.vocabulary import Declared
@@ -47,5 +47,4 @@ class Violation:
     column: str = ""  # where a table can offend with several values, the value follows in brackets
     cause: str = ""
     details: tuple[str, ...] = ()
-    effect: Effect | None = None
     is_settled: bool = False  # it is not reported, but the baseline lists it for the sake of offline checks

@@ -14,8 +14,6 @@ from catalog_sync.rules.standards import RULES
 Baseline = dict[str, dict[str, set[str]]]
 Settings = Mapping[str, Json]
 
-_ABOUT_THE_CHANGE = "stale-sidecar"  # it has no standing violations to list
-
 
 def subject(table: Table, instance: str) -> str:
     """Name a table without the recipe's project, so that one baseline serves DEV and PROD."""
@@ -27,6 +25,11 @@ def options_of(name: str, settings: Settings) -> Json:
     return {"level": RULES[name].level, **RULES[name].options, **settings.get(name, {})}
 
 
+def level_of(name: str, settings: Settings) -> str:
+    """Give a rule's level: `off`, `warn` or `error`."""
+    return str(options_of(name, settings)["level"])
+
+
 class Ratchet:
     def __init__(self, baseline: Baseline, path: str, is_recording: bool = False) -> None:
         self.baseline: Baseline = defaultdict(dict, baseline)
@@ -35,21 +38,27 @@ class Ratchet:
     def check(self, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
         for name, rule in RULES.items():
             lacks_facts = (rule.needs_sidecar and not facts.has_sidecar) or (rule.needs_sql and not facts.output)
-            if rule.needs_catalog == with_catalog and not (lacks_facts or rule.needs_flows):
+            if rule.check and rule.needs_catalog == with_catalog and not (lacks_facts or rule.needs_flows):
                 yield from self.apply(name, facts, settings, with_catalog)
+
+    def check_dataset(self, facts: Facts, settings: Settings) -> Iterator[Problem]:
+        for name, rule in RULES.items():
+            if rule.checks_datasets:
+                yield from self.apply(name, facts, settings)
 
     def apply(self, name: str, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
         rule, table, options = RULES[name], subject(facts.table, facts.instance), options_of(name, settings)
-        found = [] if options["level"] == "off" else list(rule.check(facts, options))
+        violations = list(rule.check(facts, options)) if rule.check and options["level"] != "off" else []
         known = self.baseline[name].get(table, set())
         of_catalog = {key for key in known if key.endswith(CATALOG_ONLY)}
-        standing = {violation.column for violation in found} | (set() if with_catalog else of_catalog)
-        if self.is_recording and name != _ABOUT_THE_CHANGE:
+        standing = {violation.column for violation in violations} | (set() if with_catalog else of_catalog)
+        if self.is_recording and rule.has_baseline:
             known = self.baseline[name][table] = standing
         level: Level = "error" if options["level"] == "error" else "warning"
-        for one in (one for one in found if one.column not in known and not one.is_settled):
-            problem = Problem(name, one.message, one.fix, one.location or facts.table.location, level)
-            yield replace(problem, cause=one.cause, details=one.details, effect=one.effect)
+        for violation in violations:
+            if violation.column not in known and not violation.is_settled:
+                problem = Problem(name, violation.message, violation.fix, violation.location or facts.table.location)
+                yield replace(problem, level=level, cause=violation.cause, details=violation.details)
         if options["level"] != "off" and (fixed := known - standing):
             where = f" for {listing(sorted(fixed - {''}))}" if fixed - {""} else ""
             # An edit in the UI can satisfy a rule about the catalog, and that must not fail somebody's merge.

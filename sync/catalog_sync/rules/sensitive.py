@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import short
-from catalog_sync.model.problem import Effect
 from catalog_sync.model.table import Column, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.rules.facts import CATALOG_ONLY, Facts, Flow, Violation
@@ -30,7 +29,6 @@ def sensitive_upstream(facts: Facts, options: Json) -> Iterator[Violation]:
             listed[key].location if key in listed else None,
             f"{key}({flow.tag}){'' if flow.is_seen_offline else CATALOG_ONLY}",
             details=(" → ".join([f"{source} ({flow.tag})", *steps]),),
-            effect=Effect.SENSITIVE,
             is_settled=flow.is_settled,
         )
 

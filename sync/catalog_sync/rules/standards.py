@@ -17,7 +17,7 @@ from catalog_sync.rules.markup import hidden_markup
 from catalog_sync.rules.sensitive import sensitive_upstream
 from catalog_sync.sql.value import Value
 
-BREAKING_CHANGE = "breaking-change"  # it is about a change and not a table, so `commands/breaking` applies it
+BREAKING_CHANGE = "breaking-change"
 _PLACEHOLDERS = ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]
 _TYPE_EXAMPLES = "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
 
@@ -93,7 +93,8 @@ def known_classification(facts: Facts, options: Json) -> Iterator[Violation]:
 
 
 def known_tags(facts: Facts, options: Json) -> Iterator[Violation]:
-    known = {one.reference.urn.lower(): one.reference.name for one in facts.vocabulary if one.reference.kind == "tag"}
+    references = (declared.reference for declared in facts.vocabulary)
+    known = {tag.urn.lower(): tag.name for tag in references if tag.kind == "tag"}
     for key, tags in facts.table.all_lists().items():
         column, _, name = key.rpartition("/")
         for tag in tags if name == "tags" else ():
@@ -130,7 +131,7 @@ def type_matches(facts: Facts, options: Json) -> Iterator[Violation]:
         if not (column.type and (stored := facts.state.column(column.name))):
             continue
         real = " or ".join(stored.stands_for) or stored.type
-        if any(column_types.overlaps(column.type.value, one) for one in stored.stands_for):
+        if any(column_types.overlaps(column.type.value, candidate) for candidate in stored.stands_for):
             continue
         if real and not column_types.matches(column.type.value, real, facts.dialect):
             message = f"`{column.name}` is {real.upper()[:200]} in the warehouse, not {column.type.value}."
@@ -167,13 +168,15 @@ def column_in_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
 
 @dataclass(frozen=True)
 class Rule:
-    check: Callable[[Facts, Json], Iterator[Violation]]
+    check: Callable[[Facts, Json], Iterator[Violation]] | None  # None for a rule that the run's review applies
     level: str = "off"
     options: Mapping[str, object] = field(default_factory=dict)
     needs_catalog: bool = False
     needs_sql: bool = False
     needs_sidecar: bool = True
     needs_flows: bool = False  # it runs on its own, once every selected model is known
+    checks_datasets: bool = False  # it also applies to the entries of `datasets`
+    has_baseline: bool = True  # a rule about a change has no standing violations to list
 
 
 RULES = {
@@ -181,12 +184,12 @@ RULES = {
     for rule in (
         Rule(sidecar_required, needs_sidecar=False),
         Rule(name_matches_file),
-        Rule(stale_sidecar, "warn"),
+        Rule(stale_sidecar, "warn", has_baseline=False),
         Rule(table_description, options={"min_length": 20}),
         Rule(column_description, needs_catalog=True),
         Rule(no_placeholder, options={"words": _PLACEHOLDERS}),
         Rule(long_description, options={"max_length": 120}),
-        Rule(hidden_markup, "warn"),
+        Rule(hidden_markup, "warn", checks_datasets=True),
         Rule(owner_required),
         Rule(group_owners),
         Rule(known_classification, "warn", {"allowed": ["public", "internal", "confidential", "restricted"]}),
@@ -199,4 +202,5 @@ RULES = {
         Rule(column_in_sql, "error", needs_sql=True),
         Rule(column_in_sidecar, "warn", needs_sql=True),
     )
-}
+    if rule.check
+} | {BREAKING_CHANGE: Rule(None, "warn")}

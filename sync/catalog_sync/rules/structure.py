@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from catalog_sync.model.problem import Effect, Exit, Location, Problem
+from catalog_sync.model.problem import Exit, Location, Problem
 from catalog_sync.model.table import Column, DataTest, Member, Table, column_key
 
 
@@ -65,7 +65,7 @@ def downgraded_for_catch_up(problems: list[Problem], path: str, noun: str = "sid
     errors = [problem for problem in problems if problem.level == "error"]
     if not errors or any(problem.exit_code != Exit.FILES for problem in errors):
         return errors
-    skipped = Problem("sidecar-skipped", f"This {noun} was skipped.", "Fix it.", Location(path), effect=Effect.SKIPPED)
+    skipped = Problem("sidecar-skipped", f"This {noun} was skipped.", "Fix it.", Location(path))
     return [replace(problem, level="warning") for problem in (*errors, skipped)]
 
 

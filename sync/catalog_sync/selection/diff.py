@@ -31,7 +31,7 @@ _CONFIG_NAMES = set(map(posixpath.basename, PLACES))
 
 
 @dataclass(frozen=True)
-class Former:
+class EarlierSidecar:
     """A sidecar as it was at the base."""
 
     table: Table
@@ -119,7 +119,7 @@ class Diff:
             return "touched"
         return "touched" if model.yml_path and self._shared.alters_sidecar(model.yml_path) else None
 
-    def formers(self) -> Iterator[Former]:
+    def earlier_sidecars(self) -> Iterator[EarlierSidecar]:
         config = self._old_config or self._config
         changed = [
             (change.old_path, self._old_content(change), change.new_path, directory)
@@ -130,10 +130,10 @@ class Diff:
         contents = self._git.read_blobs(blob for _, blob, _, _ in changed)
         for old_path, blob, new_path, directory in changed:
             if table := load_unchecked(old_path, contents[blob], directory.defaults_for(old_path)):
-                yield Former(table, directory.template, new_path)
+                yield EarlierSidecar(table, directory.template, new_path)
         for model in (one for one in self._former_models if one.yml_path and one.path not in self._paths):
             if table := load_unchecked(model.path, read_file(self._root, model.path), model.defaults):
-                yield Former(table, model.directory.template, model.path)
+                yield EarlierSidecar(table, model.directory.template, model.path)
 
     def _old_content(self, change: FileChange) -> str:
         """Name what a changed file held. A link's own blob is only the path that it leads to."""

@@ -16,7 +16,7 @@ from catalog_sync.project.discovery import (
     stem,
 )
 from catalog_sync.project.files import is_within
-from catalog_sync.selection.diff import Diff, Former, model_stem, through_links
+from catalog_sync.selection.diff import Diff, EarlierSidecar, model_stem, through_links
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Pick:
 class Selection:
     picks: list[Pick]
     base: str | None = None
-    formers: list[Former] = field(default_factory=list)
+    earlier_sidecars: list[EarlierSidecar] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     loses_sql: bool = False  # the change deletes or moves a SQL file
     changes_config: bool = False
@@ -79,7 +79,9 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
             reason = "touched" if keeps_edits and why == "changed" else why
             picks.append(Pick(model, reason, diff.changes_sql(model), why == "changed"))
-    formers = [former for former in diff.formers() if wanted(former.new_path or former.table.location.path)]
+    earlier_sidecars = [
+        earlier for earlier in diff.earlier_sidecars() if wanted(earlier.new_path or earlier.table.location.path)
+    ]
     problems = [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)]
     problems += [*diff.delisted(), *_unlisted_paths(config, [path for path in paths if not model_stem(path)])]
     problems += excluded
@@ -93,7 +95,9 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         if wanted(one.new_path or one.old_path)
     }
     changes_config = config.path in touched
-    return Selection(picks, base, formers, problems, loses_sql, changes_config, edited, changes, moves, keeps_edits)
+    return Selection(
+        picks, base, earlier_sidecars, problems, loses_sql, changes_config, edited, changes, moves, keeps_edits
+    )
 
 
 def _from_root(root: Path, path: Path) -> str:

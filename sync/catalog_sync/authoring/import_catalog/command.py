@@ -1,4 +1,4 @@
-"""`import datahub`: finds each model's table in the catalog, and writes down what people entered there."""
+"""`import catalog`: finds each model's table in the catalog, and writes down what people entered there."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,14 +8,16 @@ from pathlib import Path, PurePosixPath
 
 from catalog_sync.authoring.import_catalog.transcript import Transcript
 from catalog_sync.authoring.sidecar_edits import Author
+from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.commands.lookup import catalogued
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.kinds import KINDS
 from catalog_sync.model.problem import EXPECTED, ConfigError, Location, Problem, listing, problems_of
 from catalog_sync.model.results.commands import Written
 from catalog_sync.model.table import NO_NAME, TableName
-from catalog_sync.pipeline.policies import Policies
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.destination import Destination, Destinations
+from catalog_sync.pipeline.merging.evidence import Evidence
 from catalog_sync.project.config.file import Config
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import is_within
@@ -24,21 +26,28 @@ from catalog_sync.project.inventory import ModelTable
 _ELSEWHERE = "If it is there under another `env` or casing, `catalog-sync doctor` says so."
 
 
-def import_datahub(
-    services: Services, paths: tuple[Path, ...], external: tuple[str, ...], include_ingested: bool, dry_run: bool
+def import_catalog(
+    graph: Graph,
+    destinations: Destinations,
+    progress: Progress,
+    paths: tuple[Path, ...],
+    external: tuple[str, ...],
+    include_ingested: bool,
+    dry_run: bool,
 ) -> Written:
-    author = Author(services.inventory, dry_run)
-    by_template: dict[str, list[Model]] = {template: [] for template in services.project.templates}
+    project = graph.inventory.project
+    author = Author(graph.inventory, dry_run)
+    by_template: dict[str, list[Model]] = {template: [] for template in project.templates}
     for model in author.select(paths):
         by_template[model.directory.template].append(model)
-    homes = {dataset: _home_of(services.project.config, services.inventory.models, dataset) for dataset in external}
+    homes = {dataset: _home_of(project.config, graph.inventory.models, dataset) for dataset in external}
     try:
         for template, models in by_template.items():
-            importer = _Importer(services, author, template, include_ingested)
+            importer = _Importer(graph, destinations[template], author, include_ingested)
             entries = [entry for model in models if (entry := importer.entry(model))]
             for dataset, home in homes.items():
                 entries += importer.external(dataset, home, entries) if home.directory.template == template else ()
-            importer.transcribe(entries)
+            importer.transcribe(entries, progress)
     except EXPECTED as error:  # the files written so far are still reported
         author.add(*problems_of(error))
     return author.finish()
@@ -57,17 +66,17 @@ def _home_of(config: Config, models: list[Model], dataset: str) -> Model:
 
 
 class _Importer:
-    def __init__(self, services: Services, author: Author, template: str, include_ingested: bool) -> None:
-        self._services, self._project, self._author = services, services.project, author
-        self._template, self._include_ingested = template, include_ingested
-        self._platform = services.project.named_platform(template)
+    def __init__(self, graph: Graph, destination: Destination, author: Author, include_ingested: bool) -> None:
+        self._graph, self._destination, self._project = graph, destination, destination.project
+        self._author, self._include_ingested = author, include_ingested
+        self._platform = destination.named_platform
 
     @cached_property
     def _catalogued(self) -> defaultdict[str, list[TableName]]:
-        return catalogued(self._services.catalog(self._template), self._platform)
+        return catalogued(self._destination.catalog, self._platform)
 
     def entry(self, model: Model) -> ModelTable | None:
-        entry = self._services.graph.entry(model)
+        entry = self._graph.entry(model)
         if entry and not (entry.is_guess and entry.name not in self._catalogued[entry.name.table.lower()]):
             return entry
         if model.yml_path:
@@ -88,7 +97,7 @@ class _Importer:
         urns = {entry.urn for entry in known}
         for name in sorted(name for names in self._catalogued.values() for name in names if name.dataset == dataset):
             urn, path = self._platform.urn(name), f"{home.directory.path}/{name.table}.yml".removeprefix("./")
-            if urn in urns or self._services.graph.builder(urn, name):
+            if urn in urns or self._graph.builder(urn, name):
                 continue
             if any(self._project.root.glob(f"{path.removesuffix('.yml')}.*")):
                 message = f"The sidecar of {name} would have the name of another table's file."
@@ -96,15 +105,15 @@ class _Importer:
             else:
                 yield ModelTable(replace(home, yml_path=path), name, urn)
 
-    def transcribe(self, entries: list[ModelTable]) -> None:
+    def transcribe(self, entries: list[ModelTable], progress: Progress) -> None:
         if not entries:
             return
-        catalog = self._services.catalog(self._template)
-        policies = Policies(self._project, self._template, catalog)
+        catalog = self._destination.catalog
+        evidence = Evidence(self._destination)
         by_urn: defaultdict[str, list[ModelTable]] = defaultdict(list)
         for entry in entries:
             by_urn[entry.urn].append(entry)
-        advance = self._services.progress("Importing", len(by_urn))
+        advance = progress("Importing", len(by_urn))
         for state, failure in read_tables(catalog, by_urn, KINDS.values()):
             rivals = by_urn[state.urn]
             for entry in [one for one in rivals if one.model.yml_path] or rivals:
@@ -121,7 +130,7 @@ class _Importer:
                     with self._author.attempt(entry.model.path):
                         sidecar = self._author.open(entry.model, entry.name)
                         transcript = Transcript(
-                            sidecar, state, catalog, policies, self._platform, self._project.secrets
+                            sidecar, state, catalog, evidence, self._platform, self._project.secrets
                         )
                         problems = transcript.write(self._include_ingested)
                         self._author.save(sidecar)

@@ -1,4 +1,4 @@
-"""`import datahub --edits`: writes into the sidecars only what catch-up calls drift."""
+"""`import catalog --edits`: writes into the sidecars only what catch-up calls drift."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -9,53 +9,49 @@ from pathlib import Path
 from catalog_sync.authoring.import_catalog.conflicts import GitChanged, git_changed
 from catalog_sync.authoring.import_catalog.transcript import lost_texts, spell
 from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, Author, SidecarEdit, is_literal
+from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import found, read_tables, require_tables
-from catalog_sync.deciding.table import decide_table
+from catalog_sync.deciding.compare import compare
 from catalog_sync.deciding.values import overwrite_command, subject_of
 from catalog_sync.model.change import Json
+from catalog_sync.model.effects import Effect
 from catalog_sync.model.ids import readable
 from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, KINDS, PROPERTIES, Unwritable, Wish, property_fault
-from catalog_sync.model.problem import (
-    EXPECTED,
-    Difference,
-    Edit,
-    Effect,
-    Location,
-    Problem,
-    excerpt,
-    has_errors,
-    problems_of,
-)
+from catalog_sync.model.problem import EXPECTED, Difference, Edit, Location, Problem, excerpt, has_errors, problems_of
 from catalog_sync.model.results.commands import ImportedEdits, TakenEdit
 from catalog_sync.model.state import Entries, TableState
 from catalog_sync.model.table import NO_NAME, Table, Text, trimmed
 from catalog_sync.model.vocabulary import Reference
-from catalog_sync.pipeline.datasets import datasets_by_urn
-from catalog_sync.pipeline.policies import Policies
-from catalog_sync.pipeline.services import Services
+from catalog_sync.pipeline.destination import Destination, Destinations
+from catalog_sync.pipeline.merging.evidence import Evidence
+from catalog_sync.pipeline.validate.datasets import datasets_by_urn
 from catalog_sync.project.discovery import Model
+from catalog_sync.project.inventory import Inventory
 from catalog_sync.yamlio.editor import Extend
 
 
 def import_edits(
-    services: Services, paths: tuple[Path, ...], dry_run: bool, uncommitted: Collection[str] = ()
+    inventory: Inventory,
+    destinations: Destinations,
+    progress: Progress,
+    paths: tuple[Path, ...],
+    dry_run: bool,
+    uncommitted: Collection[str] = (),
 ) -> ImportedEdits:
     """The sidecars among `uncommitted` are left as they are."""
     result = ImportedEdits(dry_run)
-    author = Author(services.inventory, dry_run, result)
-    by_template: defaultdict[str, list[Model]] = defaultdict(list)
-    for model in (one for one in author.select(paths) if one.yml_path):
-        by_template[model.directory.template].append(model)
+    author = Author(inventory, dry_run, result)
+    described = [model for model in author.select(paths) if model.yml_path]
     try:
-        for template, models in by_template.items():
-            _Importer(services, author, template, uncommitted).take(models, result.edits)
-        project = services.project
+        for destination, models in destinations.group(described).items():
+            _Importer(inventory, destination, author, uncommitted).take(models, result.edits, progress)
+        project = inventory.project
         config = (project.root / project.config.path).resolve()
         if project.config.datasets and (not paths or any(config.is_relative_to(path.resolve()) for path in paths)):
             with author.attempt(project.config.path):
                 sidecar, edits = _DatasetsEdit(project.config.path, config.read_bytes()), list[TakenEdit]()
-                for template in project.templates:
-                    edits += _Importer(services, author, template, uncommitted).take_datasets(sidecar)
+                for destination in destinations:
+                    edits += _Importer(inventory, destination, author, uncommitted).take_datasets(sidecar)
                 author.save(sidecar)
                 result.edits += edits
     except EXPECTED as error:  # the files written so far are still reported
@@ -90,22 +86,22 @@ class _DatasetsEdit(SidecarEdit):
 
 
 class _Importer:
-    """Serves the tables of one template."""
+    def __init__(
+        self, inventory: Inventory, destination: Destination, author: Author, uncommitted: Collection[str]
+    ) -> None:
+        self._inventory, self._project, self._template = inventory, inventory.project, destination.template
+        self._platform, self._catalog = destination.named_platform, destination.catalog
+        self._evidence, self._author, self._uncommitted = Evidence(destination), author, uncommitted
 
-    def __init__(self, services: Services, author: Author, template: str, uncommitted: Collection[str]) -> None:
-        self._services, self._project, self._author, self._template = services, services.project, author, template
-        self._platform, self._catalog = services.project.named_platform(template), services.catalog(template)
-        self._policies, self._uncommitted = Policies(services.project, template, self._catalog), uncommitted
-
-    def take(self, models: list[Model], taken: list[TakenEdit]) -> None:
+    def take(self, models: list[Model], taken: list[TakenEdit], progress: Progress) -> None:
         by_urn: defaultdict[str, list[Model]] = defaultdict(list)
         for model in models:
             with self._author.attempt(model.path):
-                entry = self._services.inventory.entry(model)
+                entry = self._inventory.entry(model)
                 # Without an entry, this raises what is wrong with the sidecar.
                 name = entry.name if entry else self._platform.name(self._project.valid_sidecar(model.path))
                 by_urn[self._platform.urn(name)].append(model)
-        advance = self._services.progress("Looking for edits", len(by_urn))
+        advance = progress("Looking for edits", len(by_urn))
         for state, failure in read_tables(self._catalog, by_urn, KINDS.values()):
             for model in by_urn[state.urn]:
                 if failure:
@@ -129,15 +125,15 @@ class _Importer:
                 yield from self._take_drift(sidecar, state)
 
     def _take_drift(self, sidecar: SidecarEdit, state: TableState) -> list[TakenEdit]:
-        table, policies = sidecar.table, self._policies
+        table, evidence = sidecar.table, self._evidence
         name = str(self._platform.dataset(table)[0] if table.is_dataset else self._platform.name(table))
-        wishes = policies.wishes.of(table)
-        policy = policies.for_reading(table, wishes, state)
-        decision = decide_table(table, wishes, state, policy)
+        wishes = evidence.wishes.of(table)
+        ownership = evidence.for_reading(table, wishes, state)
+        decision = compare(table, wishes, state, ownership)
         by_key = {(wish.key, wish.column or None): (wish, slot) for wish in wishes if (slot := wish.slot(state))}
         values, edits, replaced = [], [], []
         for drift in dict.fromkeys(one for one in decision.problems if one.effect is Effect.DRIFT):
-            own = drift.value and policy.is_current and by_key.get((drift.value.kind, drift.value.column))
+            own = drift.value and ownership.is_current and by_key.get((drift.value.kind, drift.value.column))
             if drift.value and own and not (own[0].kind.is_list or own[0].is_default):
                 values.append((drift.value, *own))
             else:  # it is not known to be anybody's edit, and already says what to do
@@ -145,7 +141,7 @@ class _Importer:
         histories = self._catalog.histories(state, [slot for _, _, slot in values])
         texts = table.texts()
         for value, wish, slot in values:
-            changed = git_changed(wish, policy.record.value(wish.record_key), histories[slot])
+            changed = git_changed(wish, ownership.record.value(wish.record_key), histories[slot])
             if changed is GitChanged.YES:
                 problems = [_conflict(wish, value)]
             else:
@@ -157,7 +153,7 @@ class _Importer:
                 except Unwritable as error:
                     problems = [_not_imported(wish, value, error.args[1])]
             self._author.add(*(replace(one, subject=name) for one in problems))
-        self._author.add(*(replace(one, subject=name) for one in lost_texts(policies, table, state.urn, replaced)))
+        self._author.add(*(replace(one, subject=name) for one in lost_texts(evidence, table, state.urn, replaced)))
         return edits
 
     def _item(self, table: Table, wish: Wish, own: Text, stored: Entries) -> object:
@@ -191,13 +187,13 @@ def _conflict(wish: Wish, value: Difference) -> Problem:
     wanted = excerpt(readable(value.git or ""))
     message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {wanted}."
     fix = f"Write the right value in the sidecar, or keep Git's with `{overwrite_command(wish)}`."
-    return Problem("edit-conflict", message, fix, wish.location, "warning", value=value, effect=Effect.CONFLICT)
+    return Problem("edit-conflict", message, fix, wish.location, "warning", value=value)
 
 
 def _not_imported(wish: Wish, value: Difference, reason: str) -> Problem:
     message = f"For {subject_of(wish)}, {_stored(value)}. It could not be imported: {reason}."
     fix = f"Make the two agree by hand, or overwrite the edit with `{overwrite_command(wish)}`."
-    return Problem("not-imported", message, fix, wish.location, "warning", value=value, effect=Effect.DRIFT)
+    return Problem("not-imported", message, fix, wish.location, "warning", value=value, special_effect=Effect.DRIFT)
 
 
 def _unchecked(wish: Wish) -> Problem:

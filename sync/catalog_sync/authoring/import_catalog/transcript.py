@@ -8,8 +8,9 @@ from typing import Any
 from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, SidecarEdit, is_literal
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import found
-from catalog_sync.deciding.table import decide_table
+from catalog_sync.deciding.compare import compare
 from catalog_sync.deciding.values import differs
+from catalog_sync.model.effects import Effect
 from catalog_sync.model.ids import short
 from catalog_sync.model.kinds import (
     DEPRECATED,
@@ -21,13 +22,13 @@ from catalog_sync.model.kinds import (
     Wish,
     property_fault,
 )
-from catalog_sync.model.problem import Effect, Location, Problem, excerpt
+from catalog_sync.model.problem import Location, Problem, excerpt
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joined
 from catalog_sync.model.table import Table, trimmed
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.model.warehouse import Platform
-from catalog_sync.pipeline.policies import Policies
+from catalog_sync.pipeline.merging.evidence import Evidence
 from catalog_sync.yamlio.editor import Extend
 
 
@@ -42,10 +43,10 @@ def spell(catalog: Catalog, platform: Platform, table: Table, sort: str, urn: st
     return f"{name.dataset}.{name.table}" if name and name.project == own.project else urn
 
 
-def lost_texts(policies: Policies, table: Table, urn: str, replaced: Iterable[Wish]) -> Iterator[Problem]:
+def lost_texts(evidence: Evidence, table: Table, urn: str, replaced: Iterable[Wish]) -> Iterator[Problem]:
     """Print in full each value of the sidecar that is replaced and is not committed, since it would be lost."""
     own = [wish for wish in replaced if wish.members[0].value and not wish.is_default]
-    committed = policies.records.table_at("HEAD", table, urn) if own else None
+    committed = evidence.records.table_at("HEAD", table, urn) if own else None
     texts = {key: text.value for key, text in committed.texts().items()} if committed else {}
     now = table.texts()
     for wish in (wish for wish in own if texts.get(wish.value_key()) != now[wish.value_key()].value):
@@ -59,23 +60,23 @@ class Transcript:
         sidecar: SidecarEdit,
         state: TableState,
         catalog: Catalog,
-        policies: Policies,
+        evidence: Evidence,
         platform: Platform,
         secrets: Secrets,
     ) -> None:
         self._sidecar, self._state, self._catalog, self._secrets = sidecar, state, catalog, secrets
-        self._policies, self._spell = policies, partial(spell, catalog, platform, sidecar.table)
-        self._table, wishes = sidecar.table, policies.wishes.of(sidecar.table)
+        self._evidence, self._spell = evidence, partial(spell, catalog, platform, sidecar.table)
+        self._table, wishes = sidecar.table, evidence.wishes.of(sidecar.table)
         self._wishes = {wish.slot(state): wish for wish in wishes}
         # Any other difference is an edit in Git that has not been published yet.
-        policy = policies.for_reading(self._table, wishes, state)
-        problems = decide_table(self._table, wishes, state, policy).problems
+        ownership = evidence.for_reading(self._table, wishes, state)
+        problems = compare(self._table, wishes, state, ownership).problems
         self._drifted = {problem.location for problem in problems if problem.effect is Effect.DRIFT}
         # An older checkout reports what a later commit published as drift too, and that is no edit.
         for slot, wish in self._wishes.items():
-            if slot and not wish.kind.is_list and policy.is_as_recorded(wish, state.values.get(slot, ())):
+            if slot and not wish.kind.is_list and ownership.is_as_recorded(wish, state.values.get(slot, ())):
                 self._drifted.discard(wish.location)
-        self._policy = policy
+        self._ownership = ownership
         self._problems: list[Problem] = []
         self._replaced: list[Slot] = []
 
@@ -102,7 +103,7 @@ class Transcript:
         if stranded := (edited - state.columns.keys()) | state.stranded.keys():
             self._skip(f"The edits under `{min(stranded)}`", "the schema has no such path, so readers do not see them")
         replaced = filter(None, map(self._wishes.get, self._replaced))
-        return [*self._problems, *lost_texts(self._policies, self._table, state.urn, replaced)]
+        return [*self._problems, *lost_texts(self._evidence, self._table, state.urn, replaced)]
 
     def _skip(self, what: str, why: str, location: Location | None = None) -> None:
         message, place = f"{what} could not be imported: {why}.", location or Location(self._sidecar.path)
@@ -148,7 +149,7 @@ class Transcript:
         listed = set(map(kind.identity, wish.entries if wish else ()))
         for identity, entry in {kind.identity(one): one for one in self._state.values.get(slot, ())}.items():
             # One of ours that the sidecar's own list lacks is about to be removed.
-            is_leaving = wish and not wish.is_default and self._policy.owns(kind, wish.record_key, slot, entry)
+            is_leaving = wish and not wish.is_default and self._ownership.owns(kind, wish.record_key, slot, entry)
             if identity not in listed and not is_leaving:
                 with self._skipping():
                     items.append(self._checked(f"A {kind.noun}", kind.item(entry, self._spell)))

@@ -8,15 +8,15 @@ from pathlib import Path
 from catalog_sync.catalog.protocol import HasHealth
 from catalog_sync.catalog.tables import change_tables, read_table
 from catalog_sync.commands.test.measuring import Measuring
-from catalog_sync.deciding.decision import Age, Policy
-from catalog_sync.deciding.table import decide_test
+from catalog_sync.deciding.compare import compare_test
+from catalog_sync.deciding.ownership import Age, Ownership
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import TEST
 from catalog_sync.model.problem import ConfigError, Exit, Problem, ServiceError, SyncError, count, exit_code_of
 from catalog_sync.model.results.commands import TestReport, TestResult
 from catalog_sync.model.table import Table
-from catalog_sync.pipeline.run import Run
-from catalog_sync.project.discovery import Model
+from catalog_sync.pipeline.destination import Destination
+from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.selection.selector import Selector, select
 from catalog_sync.sql.data_tests import faulty_conditions
 
@@ -25,43 +25,46 @@ _NO_PLACE = Problem(
 )
 
 
-def run_tests(run: Run, paths: tuple[Path, ...], keep_results: bool) -> TestReport:
-    services = run.services
-    selection = select(services.project.root, services.project.config, run.services.inventory.models, Selector(paths))
+def run_tests(opened: OpenProject, paths: tuple[Path, ...], keep_results: bool) -> TestReport:
+    project, run = opened.project, opened.new_log().report
+    destinations = opened.destinations_for(run)
+    selection = select(project.root, project.config, opened.inventory.models, Selector(paths))
     report = TestReport(problems=selection.problems)
     models = [pick.model for pick in selection.picks if pick.model.yml_path]
-    advance = services.progress("Testing", len(models))
+    advance = opened.progress("Testing", len(models))
     for model in models:
         try:
-            if (table := services.project.valid_sidecar(model.path)).tests:
-                _test(run, model, table, report, keep_results)
+            if (table := project.valid_sidecar(model.path)).tests:
+                _test(destinations[model.template], table, report, run.run_id if keep_results else None)
         except ConfigError:
             raise
         except SyncError as error:
             report.problems += error.problems
         advance()
-    report.problems = [replace(one, message=services.secrets.redact(one.message)) for one in report.problems]
+    report.problems = [replace(one, message=project.secrets.redact(one.message)) for one in report.problems]
     has_failures = any(result.status != "passed" for result in report.results)
     report.exit_code = max(exit_code_of(report.problems), Exit.FILES if has_failures else Exit.DONE)
     return report
 
 
-def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results: bool) -> None:
-    services, template = run.services, model.directory.template
-    platform = services.project.named_platform(template)
+def _test(destination: Destination, table: Table, report: TestReport, run_id: str | None) -> None:
+    """Add a table's results to the report. With a `run_id`, record them in the catalog too."""
+    project, platform = destination.project, destination.named_platform
     if faults := list(faulty_conditions(table, platform.dialect)):
         raise SyncError.of(faults)
-    name, catalog = platform.name(table), run.catalog(template) if keep_results else None
+    name, catalog = platform.name(table), destination.catalog if run_id else None
     if catalog and not isinstance(catalog, HasHealth):
-        report.problems += [_NO_PLACE] * (_NO_PLACE not in report.problems)
+        if _NO_PLACE not in report.problems:
+            report.problems.append(_NO_PLACE)
         catalog = None
-    max_bytes = services.project.config.max_bytes_billed
-    measuring = Measuring(table, name, services.warehouse(template), platform.dialect, max_bytes)
-    results = [replace(result, detail=services.secrets.redact(result.detail)) for result in measuring.results()]
+    max_bytes = project.config.max_bytes_billed
+    measuring = Measuring(table, name, destination.warehouse(), platform.dialect, max_bytes)
+    results = [replace(result, detail=project.secrets.redact(result.detail)) for result in measuring.results()]
     report.problems += measuring.problems
     recorded: set[str] = set()
     try:
-        recorded = _record(run, template, platform.urn(name), table, results) if catalog else recorded
+        if catalog and run_id:
+            recorded = _record(destination, run_id, platform.urn(name), table, results)
     finally:
         pairs = zip(table.tests, results, strict=True)
         report.results += [replace(result, recorded=test.key in recorded) for test, result in pairs]
@@ -75,9 +78,9 @@ def _test(run: Run, model: Model, table: Table, report: TestReport, keep_results
         report.problems.append(Problem("not-recorded", message, fix, table.location, "warning"))
 
 
-def _record(run: Run, template: str, urn: str, table: Table, results: list[TestResult]) -> set[str]:
+def _record(destination: Destination, run_id: str, urn: str, table: Table, results: list[TestResult]) -> set[str]:
     """Return the keys of the tests that were recorded. A pass counts only for the test as the catalog defines it."""
-    catalog, real = run.catalog(template), run.services.catalog(template)
+    catalog, real = destination.catalog, destination.real_catalog
     state = read_table(catalog, urn)
     if not (isinstance(catalog, HasHealth) and isinstance(real, HasHealth) and state.is_live):
         return set()
@@ -85,14 +88,18 @@ def _record(run: Run, template: str, urn: str, table: Table, results: list[TestR
     outcomes = {tests.id_of(urn, test): (test, result) for test, result in zip(table.tests, results, strict=True)}
     wanted = {one: entry for one, (test, _) in outcomes.items() if (entry := tests.definition(table, state, test))}
     # This only defines a test that is absent. Changing one is the job of `publish`.
-    deciders = {one: partial(decide_test, entry, state, policy=Policy(age=Age.OLDER)) for one, entry in wanted.items()}
+    deciders = {
+        one: partial(compare_test, entry, state, ownership=Ownership(age=Age.OLDER)) for one, entry in wanted.items()
+    }
     recorded = {}
-    for test, done in change_tables(tests, deciders, [TEST], Stamp(run.project.config.actor, int(time.time() * 1000))):
+    for test, done in change_tables(
+        tests, deciders, [TEST], Stamp(destination.project.config.actor, int(time.time() * 1000))
+    ):
         if done.failure:
             raise ServiceError.of([done.failure])
         result, logic, defined = outcomes[test.urn][1], wanted[test.urn].value, test.text(TEST.key)
         if defined is not None and (defined == logic or result.status != "passed"):
             recorded[test.urn] = result, logic
     if recorded:
-        real.tests.record(urn, run.report.run_id, recorded)
+        real.tests.record(urn, run_id, recorded)
     return {outcomes[one][0].key for one in recorded}

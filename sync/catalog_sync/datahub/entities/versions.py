@@ -14,8 +14,8 @@ from typing import Protocol, cast
 from catalog_sync.datahub.entities import containers, tables
 from catalog_sync.datahub.entities.marks import stamps_in
 from catalog_sync.datahub.server import Index
-from catalog_sync.deciding.decision import Question
 from catalog_sync.deciding.moves import DONE
+from catalog_sync.deciding.ownership import Question
 from catalog_sync.model.change import Documents, Refused, Stamp, Stored
 from catalog_sync.model.ids import is_dataset_id, short
 from catalog_sync.model.kinds import STRANDED

@@ -26,7 +26,9 @@ class Loss:
     breakage: Breakage  # with no dependents yet
 
 
-class Comparison:
+class Losses:
+    """Going through this yields each loss."""
+
     def __init__(self, before: Graph, now: Graph, selection: Selection) -> None:
         self.before, self.now, self._selection = before, now, selection
         self._old = {stem(model.path): model for model in before.inventory.models if model.sql_path}
@@ -35,7 +37,7 @@ class Comparison:
         self._changed_sql = {stem(pick.model.path) for pick in selection.picks if pick.sql_changed}
         self.unchecked: dict[str, str] = {}  # the reason, by SQL file
 
-    def losses(self) -> Iterator[Loss]:
+    def __iter__(self) -> Iterator[Loss]:
         picked = {stem(pick.model.path) for pick in self._selection.picks if pick.reason != "catch-up"}
         for key in sorted((picked | self._moves.keys()) & self._old.keys()):
             try:

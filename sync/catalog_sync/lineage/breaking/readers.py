@@ -8,7 +8,7 @@ from functools import cached_property
 from catalog_sync.catalog.protocol import Catalog, Node
 from catalog_sync.deciding.lineage import BY_HAND
 from catalog_sync.lineage.breaking.data_tests import tests_by_table
-from catalog_sync.lineage.breaking.losses import Comparison, Loss
+from catalog_sync.lineage.breaking.losses import Loss, Losses
 from catalog_sync.lineage.downstream import Step, Walk
 from catalog_sync.model.ids import is_table_id, last_name
 from catalog_sync.model.kinds import UPSTREAM
@@ -26,9 +26,9 @@ class Readers(Walk):
 
     _loss: Loss
 
-    def __init__(self, comparison: Comparison) -> None:
-        super().__init__(comparison.now, None)
-        self._comparison = comparison
+    def __init__(self, losses: Losses) -> None:
+        super().__init__(losses.now, None)
+        self._losses = losses
 
     def of(self, loss: Loss, catalog: Catalog | None, most: int) -> Impact:
         self._loss, self._catalog = loss, catalog
@@ -67,7 +67,7 @@ class Readers(Walk):
     def _refers_to(self, model: Model, old: ModelTable) -> bool:
         text = read_text(self._graph.inventory.project.root, model.sql_path or "", "replace")
         is_named = re.search(rf"""\bref\s*\([^)]*['"]{re.escape(old.model.name)}['"]""", text)
-        return bool(is_named) and self._comparison.read_before(model, old.urn)
+        return bool(is_named) and self._losses.read_before(model, old.urn)
 
     def _nodes(self, parent: Step) -> list[Node]:
         urn, nodes = parent.dependent.urn, super()._nodes(parent)
@@ -82,14 +82,14 @@ class Readers(Walk):
             return bool(outputs) and all(one == upstream or self._is_freed(one, upstream) for one in outputs)
         if not is_table_id(upstream):
             return self._is_freed(urn, self._loss.entry.urn)
-        return self._comparison.is_gone(urn, _name(urn)) or self._is_undeclared(node, upstream)
+        return self._losses.is_gone(urn, _name(urn)) or self._is_undeclared(node, upstream)
 
     def _is_freed(self, urn: str, upstream: str) -> bool:
         """Tell whether the change deletes a table's model, or its SQL shows that the loss does not reach it."""
-        if self._comparison.is_gone(urn, _name(urn)):
+        if self._losses.is_gone(urn, _name(urn)):
             return True
         entry = self._graph.builder(urn, _name(urn))
-        if not (entry and self._has_understood_sql(urn) and self._comparison.read_before(entry.model, upstream)):
+        if not (entry and self._has_understood_sql(urn) and self._losses.read_before(entry.model, upstream)):
             return False
         step = super()._reader(entry.model, Step(Dependent("", upstream, "", ""), self._affected.get(upstream)))
         return not step or step.dependent.passes_on

@@ -1,6 +1,6 @@
 """Puts a breakage into words."""
 
-from catalog_sync.model.problem import Effect, Level, Location, Problem, count, listing
+from catalog_sync.model.problem import Level, Location, Problem, count, listing
 from catalog_sync.model.results.commands import Breakage, Dependent
 from catalog_sync.model.table import TableName
 
@@ -31,9 +31,7 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
     message = f"This change {change}, and {things} still depend{'s' * (number == 1)} on {target}."
     fix = "" if level == "notice" else _FIX
     details = tuple(map(line, breakage.dependents))
-    return Problem(
-        "breaking-change", message, fix, Location(path), level, str(name), details=details, effect=Effect.BREAKING
-    )
+    return Problem("breaking-change", message, fix, Location(path), level, str(name), details=details)
 
 
 def unchecked(message: str, details: list[str]) -> Problem:

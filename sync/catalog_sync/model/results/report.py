@@ -7,7 +7,8 @@ from typing import Literal, cast
 from uuid import uuid4
 
 from catalog_sync.model.change import Change
-from catalog_sync.model.problem import Effect, Problem, exit_code_of
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.problem import Problem, exit_code_of
 from catalog_sync.model.results.commands import Breakage, Impact, Movement
 from catalog_sync.model.table import Reason, Target
 
@@ -18,22 +19,6 @@ Status = Literal["running", "done", "partial", "failed"]
 Ingestion = Literal["done", "skipped", "absent", "failed"]
 Outcome = Literal["failed", "skipped", "unfinished", "held", "pending", "drift", "hidden", "changed", "unchanged"]
 
-# Format version 1 saves a problem's rule but not its effect, so reading a report puts the effect back.
-_SAVED_EFFECTS = {
-    "sidecar-skipped": Effect.SKIPPED,
-    "clear-held": Effect.HELD,
-    **dict.fromkeys(("pending-table", "pending-column", "pending-dataset"), Effect.PENDING),
-    **dict.fromkeys(("drift", "overtaken"), Effect.DRIFT),
-    **dict.fromkeys(("hidden-by-sibling", "column-not-shown"), Effect.HIDDEN),
-    **dict.fromkeys(("ambiguous-column", "immutable-property"), Effect.ONE_VALUE_FAILED),
-    **dict.fromkeys(("value-kept", "description-kept"), Effect.KEPT),
-    **dict.fromkeys(("stranded-edits", "table-renamed"), Effect.STRANDED),
-    "breaking-change": Effect.BREAKING,
-    "column-still-read": Effect.STILL_READ,
-    "sensitive-upstream": Effect.SENSITIVE,
-    "sidecar-removed": Effect.SIDECAR_REMOVED,
-    "plan-skipped": Effect.ONLY_VALIDATED,
-}
 _OUTCOMES = (Effect.SKIPPED, Effect.HELD, Effect.PENDING, Effect.DRIFT, Effect.HIDDEN)
 
 
@@ -141,10 +126,6 @@ def failed_report(stage: str, problems: list[Problem]) -> Report:
     report.problems = [replace(problem, stage=stage) for problem in problems]
     report.settle()
     return report
-
-
-def with_effect(saved: Problem) -> Problem:
-    return replace(saved, effect=_SAVED_EFFECTS.get(saved.rule))
 
 
 def _outcome(table: TableResult, problems: list[Problem]) -> Outcome:

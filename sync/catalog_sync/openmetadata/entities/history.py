@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from enum import Enum, auto
 
-from catalog_sync.deciding.decision import Question
 from catalog_sync.deciding.moves import DONE
+from catalog_sync.deciding.ownership import Question
 from catalog_sync.model.change import Json
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, DOMAIN
 from catalog_sync.model.problem import Edit

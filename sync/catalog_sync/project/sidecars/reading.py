@@ -59,11 +59,6 @@ def load_table_block(path: str, content: bytes, defaults: Table | None = None) -
     return load_unchecked(path, content, defaults, until="table")
 
 
-def peek_content(path: str, content: bytes) -> Table | None:
-    """Do as `load_unchecked` does, with `ANY_NAME` for the defaults."""
-    return load_unchecked(path, content, ANY_NAME)
-
-
 def glimpse_name(content: bytes) -> str:
     """Find the table's name without parsing. Return "" unless the file gives it in the usual way."""
     match = _TABLE_BLOCK.search(decode("", content, "replace") + "\n")

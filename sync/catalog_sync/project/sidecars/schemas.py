@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from catalog_sync.model.change import Json
-from catalog_sync.rules.standards import BREAKING_CHANGE, RULES
+from catalog_sync.rules.standards import RULES
 
 _LEVELS = ["off", "warn", "error"]
 _OPTION_TYPES: dict[type, Json] = {
@@ -22,7 +22,6 @@ def _schemas() -> dict[str, Json]:
     schemas: dict[str, Json] = yaml.load(Path(__file__).with_name("schemas.yml").read_bytes(), yaml.CSafeLoader)
     rules = schemas["datasets"]["properties"]["rules"]["properties"]
     rules |= {name: _rule_schema(dict(rule.options)) for name, rule in RULES.items()}
-    rules[BREAKING_CHANGE] = _rule_schema({})
     return schemas
 
 

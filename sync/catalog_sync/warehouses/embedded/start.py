@@ -14,7 +14,7 @@ from catalog_sync.project.config.file import Directory
 from catalog_sync.project.discovery import Model, is_sql, is_yaml, stem, walk
 from catalog_sync.project.files import inside, read_file
 from catalog_sync.project.project import Project
-from catalog_sync.project.sidecars.reading import peek_content
+from catalog_sync.project.sidecars.reading import ANY_NAME, load_unchecked
 from catalog_sync.templates.missing import marked_in, refusal
 from catalog_sync.warehouses.embedded.server import BigQueryServer
 
@@ -59,7 +59,7 @@ def _all_models(project: Project, template: str) -> Iterator[tuple[str, Model]]:
         paths.update(walk(root, directory.path))
     sidecars = {}
     for path in sorted(paths):
-        if is_yaml(path) and peek_content(path, read_file(root, path)):
+        if is_yaml(path) and load_unchecked(path, read_file(root, path), ANY_NAME):
             sidecars[stem(path)] = path
     unlisted = Directory(".", template, Location(""), Table(TableName("", "", ""), Location("")), {}, {}, False, False)
     for path in sorted(filter(is_sql, paths)):

@@ -1,0 +1,124 @@
+"""Compares what Git wants of a table with what is stored: in the catalog, in the warehouse, and as its tests."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from catalog_sync.deciding.decision import Decision
+from catalog_sync.deciding.descriptions import decide_description, move_stranded
+from catalog_sync.deciding.lineage import Lineage, decide_lineage
+from catalog_sync.deciding.lists import decide_list
+from catalog_sync.deciding.moves import Move
+from catalog_sync.deciding.ownership import Ownership
+from catalog_sync.deciding.renames import bring_along
+from catalog_sync.deciding.values import Place, decide_value, differs, withdraw_value
+from catalog_sync.model.change import Action
+from catalog_sync.model.kinds import DESCRIPTION, STRANDED, TEST, Wish
+from catalog_sync.model.problem import Problem, listing
+from catalog_sync.model.state import Entry, Slot, TableState
+from catalog_sync.model.table import Table, column_key
+
+MATERIALIZED_VIEW = "materialized view"
+WAREHOUSE_DESCRIPTION = "warehouse-description"
+DEFINED, RETIRED = Slot(TEST.key), Slot(TEST.key, name="retired")
+_WAREHOUSE = Place("BigQuery", "Copy it into the sidecar")
+
+
+def compare(
+    table: Table,
+    wishes: list[Wish],
+    state: TableState,
+    ownership: Ownership,
+    lineage: Lineage | None = None,
+    moves: Sequence[Move] = (),
+) -> Decision:
+    """Decide a table. `publish`, `status`, `import catalog` and `undo` all go by this."""
+    decision = Decision(state)
+    if not state.is_live:
+        return decision
+    _prepare_columns(decision, ownership, table, wishes)
+    if moves:
+        bring_along(decision, ownership, wishes, moves)
+        ownership = replace(ownership, record=ownership.record.updated(decision.carried))
+    for wish in wishes:
+        if not (slot := wish.slot(state)) or _is_part_of_reversed(decision, wish, wishes):
+            continue
+        if wish.kind.is_list:
+            decide_list(decision, ownership, wish, slot)
+        elif wish.is_removed:
+            withdraw_value(decision, ownership, wish, slot)
+        elif wish.kind is DESCRIPTION:
+            decide_description(decision, ownership, wish, slot)
+        else:
+            decide_value(decision, ownership, wish, slot)
+    if lineage:
+        decide_lineage(decision, ownership, lineage)
+    return decision
+
+
+def _prepare_columns(decision: Decision, ownership: Ownership, table: Table, wishes: list[Wish]) -> None:
+    state = decision.state
+    descriptions = (
+        {wish.column: wish for wish in wishes if wish.kind is DESCRIPTION and wish.entries} if state.stranded else {}
+    )
+    for listed in table.columns:
+        if column := state.column(listed.name):
+            move_stranded(decision, ownership, listed.name, column, descriptions.get(listed.name))
+        elif several := state.matches(listed.name):
+            message = f"`{listed.name}` matches several stored fields: {listing(one.id for one in several)}."
+            fix = "Spell it as one of them is spelt, or ingest the table again."
+            decision.report("ambiguous-column", message, fix, listed.location)
+    named = {column_key(column.name) for column in table.columns} if state.stranded else set()
+    stranded = (state.columns[slot.column].name for slot in state.values if slot.kind == STRANDED.key and slot.column)
+    if unnamed := [name for name in stranded if column_key(name) not in named]:
+        message = f"Edits to {listing(unnamed)} are stored under an outdated path, where DataHub does not show them."
+        fix = "List each under `columns` (the name is enough), and its edits are moved."
+        decision.problems.append(Problem("outdated-entry", message, fix, table.location, "warning"))
+
+
+def _is_part_of_reversed(decision: Decision, wish: Wish, wishes: list[Wish]) -> bool:
+    """A deprecation's note and replacement belong to it, so they are not written where somebody has reversed it."""
+    parent, dot, _ = wish.kind.key.partition(".")
+    return bool(dot) and any(
+        one.key == parent and one.entries and differs(one, decision.entries(Slot(parent))) for one in wishes
+    )
+
+
+def compare_comments(table: Table, wishes: list[Wish], state: TableState, ownership: Ownership) -> Decision:
+    """Decide the warehouse's own descriptions, for which no text and cleared text are the same."""
+    decision, read_only = Decision(state), []
+    for wish in wishes if state.is_live else ():
+        slot = wish.slot(state)
+        if not (slot and (wish.is_removed or differs(wish, decision.entries(slot) or (Entry(""),)))):
+            continue
+        if slot.column and state.type == MATERIALIZED_VIEW:
+            read_only += [] if wish.is_removed else [slot.column]
+            continue
+        decide = withdraw_value if wish.is_removed else partial(decide_value, place=_WAREHOUSE)
+        if change := decide(decision, ownership, wish, slot):
+            old = change.old and change.old.strip()
+            decision.changes[slot] = [replace(change, kind=WAREHOUSE_DESCRIPTION, column=slot.column or None, old=old)]
+    if read_only:
+        message = "A materialized view's columns cannot be described in BigQuery, "
+        message += f"so the text of {listing(read_only)} goes only to the catalog."
+        decision.problems.append(Problem("description-not-copied", message, location=table.location, level="notice"))
+    return decision
+
+
+def compare_test(wanted: Entry | None, table: TableState, state: TableState, ownership: Ownership) -> Decision:
+    """Define a test, or retire it if it is not `wanted`. An entry holds the test's logic, and the id of its column."""
+    decision = Decision(state)
+    defined = next(iter(state.values.get(DEFINED, ())), None)
+    last = defined or next(iter(state.values.get(RETIRED, ())), None)
+    if wanted == defined:
+        return decision
+    if last and not ownership.is_current:
+        decision.leave(ownership)
+        return decision
+    column = next(one.detail for one in (wanted, defined) if one)
+    name = (table if wanted else state).column_name(column)
+    action: Action = "remove" if not wanted else "update" if defined else "add"
+    old, new = defined and defined.value, wanted and wanted.value
+    change = decision.change(TEST.key, action, old, new, name, destructive=not wanted)
+    decision.put(DEFINED, (wanted,) if wanted else (), change)
+    return decision

@@ -1,0 +1,24 @@
+"""How far Git may go for one table."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from catalog_sync.model.kinds import Wish
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Follows from the settings and from how the table was selected, and from nothing in the catalog."""
+
+    overwrites: bool = False  # Git wins for every value
+    ignores_age: bool = False  # even an older checkout replaces and removes values
+    cannot_know_age: bool = False  # it is a catch-up in a copy with no Git
+    is_named: bool = False  # the run has only paths, or no selector
+    typed: frozenset[str] | None = frozenset()  # the values that the `--base` change typed. None is all of them
+    withdrawn: frozenset[Hashable] = frozenset()  # kind, column key and identity of what that change took off a list
+    holds_clears: bool = False
+    persists: bool = False  # the warehouse's own descriptions are published too
+    withdraws: bool = False  # `on_removed: withdraw`
+
+    def is_typed(self, wish: Wish) -> bool:
+        return self.typed is None or wish.value_key() in self.typed

@@ -1,0 +1,84 @@
+"""Compares the models before and after a change, for every rule that judges a change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+
+from catalog_sync.git.commands import Git
+from catalog_sync.lineage.breaking.losses import Losses
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.lineage.snapshot import graph_at
+from catalog_sync.model.problem import SyncError
+from catalog_sync.project.discovery import Model, is_sql
+from catalog_sync.project.files import read_file
+from catalog_sync.selection.selector import Selection
+from catalog_sync.selection.shared_inputs import SharedInputs
+from catalog_sync.yamlio.text import decode
+
+
+class Comparison:
+    """Reads no more of the base commit than a question needs, since most changes alter no SQL."""
+
+    def __init__(self, now: Graph, selection: Selection) -> None:
+        self.now, self.selection = now, selection
+        self._project = now.inventory.project
+        self._git = Git(self._project.root)
+        self._changes = {change.new_path: change for change in selection.changes if change.new_path}
+        self._shared = SharedInputs(self._project.root, self._git, selection.changes)
+        self._is_rewritten = cache(self._compare_texts)
+
+    @property
+    def rebuilt(self) -> list[Model]:
+        """The selected models whose SQL counts as changed."""
+        return [pick.model for pick in self.selection.picks if pick.sql_changed and pick.model.sql_path]
+
+    def rewrites(self, model: Model) -> bool:
+        """Tell whether the change alters more than comments and whitespace, in a model's SQL or in what it includes."""
+        if not model.sql_path:
+            return False
+        dialect = self._project.platform(model.directory.template).dialect
+        changed = (self._changes.keys() & {model.sql_path}) | self._shared.changed_includes(model.sql_path)
+        return any(self._is_rewritten(path, dialect) for path in changed)
+
+    def may_lose_something(self) -> bool:
+        """Rule out a change that only edits what sidecars say."""
+        selection = self.selection
+        if self.rebuilt or selection.moves or selection.changes_config:
+            return True
+        old_names = {earlier.new_path: earlier.table.name for earlier in selection.earlier_sidecars}
+        for pick in selection.picks:
+            entry = self.now.inventory.entry(pick.model) if pick.model.path in old_names else None
+            if entry and entry.table and entry.table.name != old_names[pick.model.path]:
+                return True
+        return False
+
+    @contextmanager
+    def losses(self) -> Iterator[Losses]:
+        """Open the whole project as it was at the base, to find the tables and columns that the change takes away."""
+        with graph_at(self._project, self.selection.base or "HEAD") as before:
+            yield Losses(before, self.now, self.selection)
+
+    def _compare_texts(self, path: str, dialect: str) -> bool:
+        from catalog_sync.sql.syntax.formatting import is_reformatted  # sqlglot takes long to import
+
+        change = self._changes[path]
+        if change.old_blob:
+            with suppress(SyncError):
+                return not is_reformatted(self._text(path, change.old_blob), self._text(path, change.new_blob), dialect)
+        return True
+
+    def _text(self, path: str, blob: str | None) -> str:
+        """Read a version of a file. With no blob, it is the one in the working tree."""
+        if blob:
+            content = self._sql_blobs.get(blob) or self._git.read_blobs([blob])[blob]
+        else:
+            content = read_file(self._project.root, path)
+        return decode(path, content, "replace")
+
+    @cached_property
+    def _sql_blobs(self) -> dict[str, bytes]:
+        blobs: list[str] = []
+        for path, change in self._changes.items():
+            if is_sql(path) and change.old_blob:
+                blobs += filter(None, [change.old_blob, change.new_blob])
+        return self._git.read_blobs(blobs)

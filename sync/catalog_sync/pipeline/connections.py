@@ -1,0 +1,155 @@
+"""Opens a project's catalogs and warehouses, each when it is first needed. Only here is the kind of catalog chosen."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.datahub.catalog import DataHub, page_of
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.change import Json
+from catalog_sync.model.codec import to_json
+from catalog_sync.model.problem import ConfigError, SyncError
+from catalog_sync.model.warehouse import Platform, Warehouse
+from catalog_sync.openmetadata import address as openmetadata_address
+from catalog_sync.openmetadata.ingestion import bigquery as openmetadata_bigquery
+from catalog_sync.openmetadata.names import Naming
+from catalog_sync.project.recipe_template import expand, unset_variables
+from catalog_sync.warehouses.platforms import find_platform
+from catalog_sync.workspace.folder import Workspace
+from catalog_sync.yamlio.reader import Document
+
+if TYPE_CHECKING:
+    from catalog_sync.datahub.gms import Gms
+
+EMBEDDED = "embedded"  # the address of the embedded catalog
+
+
+class Connections(ExitStack):
+    def __init__(self, graph: Graph, workspace: Workspace, local: bool) -> None:
+        super().__init__()
+        self._graph, self._workspace = graph, workspace
+        self.project = graph.inventory.project
+        self.local = local  # the embedded warehouse and catalog stand in for the real ones
+        self.is_offline = False  # for a command that asks no service. It must be set before a table is named
+        self.lower_case_urns: dict[str, bool] = {}  # what each template's DataHub has said
+        self._servers: dict[str, Gms] = {}  # by the sink's settings
+        self._casing_failure: SyncError | None = None
+        self._catalogs: dict[str, Catalog] = {}
+        self._warehouses: dict[str, Warehouse] = {}
+        self.catalog = cache(self._catalog)
+        self._server = cache(lambda template: str(expand(self.project.template(template).sink["config"].get("server"))))
+
+    @property
+    def uses_datahub(self) -> bool:
+        """The embedded catalog is a DataHub too."""
+        return self.local or not self.project.config.openmetadata_service
+
+    @property
+    def catalog_name(self) -> str:
+        return "DataHub" if self.uses_datahub else "OpenMetadata"
+
+    def find_platform(self, source_type: str, config: Json, document: Document) -> Platform:
+        if not self.uses_datahub:
+            return openmetadata_bigquery.find_platform(source_type, config, document)
+        return find_platform(source_type, config, document, partial(self._lowers_every_urn, document.path))
+
+    def _lowers_every_urn(self, template: str) -> bool:
+        """Follow the variable and the server's setting, as the daily ingestion does."""
+        if os.getenv("DATAHUB_DATASET_URN_TO_LOWER") == "true":
+            return True
+        if template not in self.project.templates:  # a rendered or a daily recipe
+            return any(map(self._lowers_every_urn, self.project.templates))
+        if self.project.template(template).keeps_case:
+            return False
+        if template not in self.lower_case_urns and not (self.is_offline or self.local or self._casing_failure):
+            try:
+                self.lower_case_urns[template] = self._gms(template).lowers_urns()
+            except SyncError as error:
+                self._casing_failure = error  # checking files goes on, and opening the catalog then fails
+        if self._casing_failure and self._catalogs:
+            raise self._casing_failure
+        return self.lower_case_urns.get(template, False)
+
+    def _gms(self, template: str) -> "Gms":
+        from catalog_sync.datahub.connection import Connection
+        from catalog_sync.datahub.gms import Gms
+
+        settings = self.project.template(template).connection()
+        if (key := to_json(settings)) not in self._servers:
+            self.callback((connection := Connection(settings)).close)
+            self._servers[key] = Gms(connection)
+        return self._servers[key]
+
+    def _naming(self, template: str) -> Naming:
+        return Naming(self.project.config.openmetadata_service, self.project.platform(template).env)
+
+    def _openmetadata(self, naming: Naming) -> Catalog:
+        if naming.env not in self._catalogs:
+            from catalog_sync.openmetadata.api import Api
+            from catalog_sync.openmetadata.catalog import OpenMetadata
+            from catalog_sync.openmetadata.store import Server
+
+            self.callback((api := Api(naming.service)).close)
+            server = Server(api, naming)
+            self._catalogs[naming.env] = OpenMetadata(server, server, self.project.secrets.redact(api.server))
+        return self._catalogs[naming.env]
+
+    def _catalog(self, template: str) -> Catalog:
+        """Open the real catalog. Templates with the same sink share one."""
+        if not self.uses_datahub:
+            return self._openmetadata(self._naming(template))
+        if self._casing_failure:
+            raise self._casing_failure
+        project = self.project
+        settings = {} if self.local else project.template(template).connection()
+        if (key := to_json(settings)) not in self._catalogs:
+            from catalog_sync.datahub.lite import Lite, open_lite
+
+            server: Gms | Lite
+            if self.local:
+                seed = f"{project.config.seeds}/catalog.json"
+                server, address = open_lite(self._workspace.folder("local"), project.root, seed), EMBEDDED
+                self.callback(server.close)
+            else:
+                server = self._gms(template)
+                address = self.project.secrets.redact(server.address)
+            self._catalogs[key] = DataHub(server, server, address, project.config.actor, server.record)
+        return self._catalogs[key]
+
+    def has_catalog(self, template: str) -> bool:
+        """Tell whether a catalog is configured. It need not be reachable."""
+        recipe = self.project.template(template)
+        if not self.uses_datahub:
+            return recipe.exists and bool(openmetadata_address.address())
+        return self.local or (recipe.exists and not unset_variables(recipe.sink["config"].get("server")))
+
+    def page_of(self, template: str, urn: str) -> str:
+        """Give the address of a table's page in the catalog, or "" if it is not known."""
+        if not self.uses_datahub:
+            return openmetadata_address.page_of(self._naming(template), urn)
+        return "" if self.local else page_of(self._server(template), urn)
+
+    def warehouse(self, path: str, config: Json | None = None) -> Warehouse:
+        """Open a template's warehouse. The first call may give settings to use in place of the template's."""
+        if path not in self._warehouses:
+            template, platform = self.project.template(path), self.project.named_platform(path)
+            config = template.source_config if config is None else config
+            if self.local and platform.id != "bigquery":
+                raise ConfigError("local", f"The embedded warehouse cannot be {platform.id}.", "Leave out --local.")
+            if self.local:
+                from catalog_sync.warehouses.embedded.start import start_warehouse
+
+                server, config = start_warehouse(self.project, self._graph, path, config)
+                self.callback(server.close)
+            # Settings that narrowing drops may hold variables that only the daily run sets.
+            template.require(platform.narrow(config, []), "source")
+            parse: Callable[[Json], object] = openmetadata_bigquery.SignIn
+            if self.uses_datahub:
+                from catalog_sync.datahub.ingestion.sources import parse_settings
+
+                parse = partial(parse_settings, platform.id)
+            self._warehouses[path] = platform.connect(expand(config), parse, self.project.config.schemas_from)
+        return self._warehouses[path]

@@ -1,0 +1,1 @@
+"""Gathers the facts that `deciding.compare` needs about a table, from Git and the catalog."""

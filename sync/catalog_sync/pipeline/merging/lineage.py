@@ -1,0 +1,153 @@
+"""Gathers what each table's lineage should be: its sidecar's `upstream`, and what its SQL reads."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from catalog_sync.catalog.protocol import HasLimits
+from catalog_sync.catalog.tables import read_tables
+from catalog_sync.deciding.lineage import Lineage
+from catalog_sync.git.commands import Git
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.ids import id_parts, table_id
+from catalog_sync.model.kinds import UPSTREAM
+from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.model.problem import Location, Problem
+from catalog_sync.model.state import Author, Slot, TableState
+from catalog_sync.model.table import Member, Table, TableName, Target, column_key
+from catalog_sync.pipeline.destination import Destination
+from catalog_sync.pipeline.merging.wishes import Wishes
+from catalog_sync.pipeline.task import Task
+from catalog_sync.project.inventory import ModelTable
+from catalog_sync.project.sidecars.reading import ANY_NAME, load_unchecked
+from catalog_sync.sql.value import Value, shape
+from catalog_sync.yamlio.text import decode
+
+_CHECK = "The edge is kept all the same. Check the name, with its platform instance if it has one."
+_LATER = "Check the name. The first run after the catalog has that table draws the edge."
+
+
+class Lineages:
+    def __init__(self, graph: Graph, destination: Destination, tasks: Iterable[Task], base: str | None) -> None:
+        self._graph, self._catalog, self._wishes, self._base = graph, destination.catalog, Wishes(destination), base
+        self._needs_both_ends = isinstance(self._catalog, HasLimits)
+        self.tasks: dict[str, Task] = {}  # those of which Git says what their lineage is
+        self._models: dict[str, ModelTable] = {}  # of the tables whose SQL gives lineage
+        for task in tasks:
+            if not (entry := task.model_table):
+                continue
+            if entry.model.directory.lineage and entry.model.sql_path:
+                self._models[task.urn] = entry
+            if task.urn in self._models or _declares_upstreams(task):
+                self.tasks.setdefault(task.urn, task)
+        self._group: list[str] = []  # the tables whose inputs have been read
+        self._columns: dict[str, dict[str, str]] = {}  # the names by column key, of each input that could be read
+        self._absent: dict[str, str] = {}  # each with its name for people
+
+    def of(self, state: TableState) -> tuple[Lineage | None, list[Problem]]:
+        task = self.tasks.get(state.urn)
+        if not (task and task.model and state.is_live):
+            return None, []
+        if state.urn not in self._group:
+            self._read_inputs(state.urn)
+        declared = self._declared(task.target, task.table)
+        lineage = Lineage(frozenset(declared) if _declares_upstreams(task) else None)
+        if state.urn in self._models:
+            with suppress(NotUnderstood):  # `validate` says why
+                lineage = self._with_sql(lineage, state)
+        edges = state.values.get(Slot(UPSTREAM.key), ())
+        unmarked = {edge.value for edge in edges if edge.author is Author.UNMARKED}
+        if unmarked - lineage.upstreams:
+            # A view whose SQL is not understood may read any of them.
+            in_view = state.view_sql and (self._graph.inputs_of_text(task.model, state.view_sql) or unmarked)
+            lineage = replace(lineage, at_base=self._at_base(task, lineage), in_view=frozenset(in_view))
+        places = {urn: member.location for urn, member in declared.items()}
+        if not self._needs_both_ends:
+            return lineage, self._unknown_upstreams(places, _CHECK)
+        places = dict.fromkeys(sorted(lineage.upstreams), task.table.location) | places
+        lineage = replace(lineage, declared=self._present(lineage.declared), inputs=self._present(lineage.inputs))
+        return lineage, self._unknown_upstreams(places, _LATER)
+
+    def inputs(self, urn: str) -> set[str]:
+        """List the tables that a table's lineage names, in its sidecar or its SQL."""
+        task = self.tasks.get(urn)
+        named = set(self._declared(task.target, task.table)) if task else set()
+        with suppress(NotUnderstood):
+            if entry := self._models.get(urn):
+                named |= {urn, *(self._graph.urn(entry.model, name) for name in self._graph.inputs_of(entry))}
+        return named
+
+    def _present(self, urns: frozenset[str] | None) -> frozenset[str] | None:
+        return urns and urns.difference(self._absent)
+
+    def _unknown_upstreams(self, places: dict[str, Location], fix: str) -> list[Problem]:
+        return [
+            Problem("unknown-upstream", f"The catalog has no {self._absent[urn]}.", fix, place, "warning")
+            for urn, place in places.items()
+            if urn in self._absent
+        ]
+
+    def _read_inputs(self, first: str) -> None:
+        """Read the schemas of the inputs for a group of tables at a time, since tables are decided in order."""
+        urns = list(self.tasks)
+        start = urns.index(first)
+        self._group = urns[start : start + self._catalog.store.group]
+        self._columns, self._absent = {}, {}
+        for state, failure in read_tables(self._catalog, sorted(set().union(*map(self.inputs, self._group)))):
+            if failure:
+                continue
+            self._columns[state.urn] = {column_key(column.name): column.name for column in state.columns.values()}
+            if not (state.is_live if self._needs_both_ends else state.is_known):
+                self._absent[state.urn] = state.label
+
+    def _declared(self, target: Target, table: Table) -> dict[str, Member]:
+        def urn(typed: str) -> str:
+            platform, colon, name = typed.partition(":")
+            if colon and platform != "urn" and "." not in platform:
+                return table_id(platform, name.strip(), id_parts(target.urn)[2])
+            return self._wishes.table_id(table, typed)
+
+        return {urn(member.value): member for member in table.upstream or ()}
+
+    def _with_sql(self, lineage: Lineage, state: TableState) -> Lineage:
+        entry = self._models[state.urn]
+        urn_of = cache(lambda name: self._graph.urn(entry.model, name))
+
+        def stored_shape(name: TableName) -> Value | None:
+            columns = self._columns.get(urn_of(name))
+            return shape(columns.values()) if columns else None
+
+        def sources(column: str) -> set[tuple[str, str]]:
+            pairs = set()
+            for origin in (output.row.at(column) or Value()).origins:
+                urn = urn_of(origin.table)
+                if urn != state.urn and (name := self._columns.get(urn, {}).get(origin.column)):
+                    pairs.add((urn, name))
+            return pairs
+
+        output = self._graph.output(entry, cache(stored_shape))
+        inputs = frozenset(map(urn_of, output.inputs)) - {state.urn}
+        if not inputs <= self._columns.keys():
+            return replace(lineage, inputs=inputs)
+        by_column = {column.name: sources(column.name) for column in state.columns.values()}
+        return replace(lineage, inputs=inputs, sources=by_column)
+
+    def _at_base(self, task: Task, now: Lineage) -> frozenset[str]:
+        """List the upstreams that Git asked for at the base. None count if today's SQL is not understood."""
+        target, entry = task.target, self._models.get(task.urn)
+        if not self._base or target.reason == "catch-up" or (entry and now.inputs is None):
+            return frozenset()
+        sidecar, sql = f"{self._base}:./{target.yml_path}", f"{self._base}:./{target.sql_path}"
+        contents = Git(self._graph.inventory.project.root).read_blobs([sidecar, sql])
+        urns: set[str] = set()
+        if now.declared is not None and (old := load_unchecked(target.yml_path, contents[sidecar], ANY_NAME)):
+            urns.update(self._declared(target, replace(task.table, upstream=old.upstream)))
+        if entry and target.sql_changed:
+            urns |= self._graph.inputs_of_text(entry.model, decode("", contents[sql], "replace"))
+        return frozenset(urns)
+
+
+def _declares_upstreams(task: Task) -> bool:
+    """Tell whether Git lists a table's upstreams. Under `on_removed: withdraw`, no key is an empty list."""
+    return task.table.upstream is not None or bool(task.model and task.model.directory.withdraws)

@@ -1,0 +1,61 @@
+"""Opens a project for a command. Only the entry points hold the result, and they pass on the parts that are needed."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from catalog_sync.catalog.protocol import Progress
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.change import Json
+from catalog_sync.model.results.report import Mode, Report, new_run_id
+from catalog_sync.model.secrets import Secrets
+from catalog_sync.model.warehouse import Platform
+from catalog_sync.pipeline.connections import Connections
+from catalog_sync.pipeline.destination import Destinations
+from catalog_sync.pipeline.log import Log
+from catalog_sync.pipeline.writes import Writes
+from catalog_sync.project.inventory import Inventory
+from catalog_sync.project.project import Project
+from catalog_sync.workspace.folder import Workspace
+from catalog_sync.yamlio.reader import Document
+
+
+class OpenProject(ExitStack):
+    def __init__(
+        self,
+        start: Path,
+        local: bool = False,
+        progress: Progress | None = None,
+        workspace: Path | None = None,
+        secrets: Secrets | None = None,
+    ) -> None:
+        super().__init__()
+        self.secrets = secrets or Secrets(os.environ)
+        self.progress: Progress = progress or (lambda label, total: lambda: None)
+        self.project = Project(start, self.secrets, self._find_platform)
+        self.callback(self.project.history.blobs.close)
+        self.inventory = Inventory(self.project)
+        self.graph = Graph(self.inventory)
+        self.workspace = Workspace(self.project.root, self.secrets, workspace)
+        self.connections = self.enter_context(Connections(self.graph, self.workspace, local))
+        self.destinations = Destinations(self.connections)  # for reading
+
+    def _find_platform(self, source_type: str, config: Json, document: Document) -> Platform:
+        return self.connections.find_platform(source_type, config, document)
+
+    def new_log(self, mode: Mode = "run", pull_request: str = "") -> Log:
+        """Start the report of a new run."""
+        head = self.project.working_copy.commit
+        report = Report(new_run_id(), mode, self.connections.local, commit=head.id if head else "")
+        report.pull_request = pull_request
+        return self.log_of(report)
+
+    def log_of(self, report: Report) -> Log:
+        """Go on with a report. It keeps what DataHub says of the case of URNs, so that a run asks only once."""
+        self.connections.lower_case_urns.update(report.lower_case_urns)
+        report.lower_case_urns = self.connections.lower_case_urns
+        return Log(report, self.workspace, self.secrets)
+
+    def destinations_for(self, report: Report, tables_at_once: int | None = None) -> Destinations:
+        """Return destinations that a run may write to: into memory for a plan, or else through its journal."""
+        return Destinations(self.connections, Writes(report, self.workspace, self.secrets, tables_at_once))

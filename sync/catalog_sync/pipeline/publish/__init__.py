@@ -1,0 +1,1 @@
+"""The last stage: merges the sidecars into the catalog."""

@@ -1,0 +1,109 @@
+"""Publishes a run's batches. Tables that clear values, or that wait for another table, go with the last one."""
+
+from collections.abc import Iterator, Sequence
+
+from catalog_sync.catalog.protocol import Progress
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.change import Change
+from catalog_sync.model.problem import Problem
+from catalog_sync.pipeline.destination import Destination, Destinations
+from catalog_sync.pipeline.naming import name_tasks
+from catalog_sync.pipeline.publish.guards import Guards
+from catalog_sync.pipeline.publish.publication import Publication
+from catalog_sync.pipeline.publish.references import UnsupportedKeys
+from catalog_sync.pipeline.publish.waiting import waiting_for_later
+from catalog_sync.pipeline.saved_tasks import load_dataset_tasks, removed_sidecar_task
+from catalog_sync.pipeline.sensitive import follow_tags
+from catalog_sync.pipeline.task import Batch, Stage, TableOutcome, Task
+from catalog_sync.project.project import Project
+from catalog_sync.rules.ratchet import Ratchet
+
+
+class Publisher:
+    def __init__(
+        self,
+        graph: Graph,
+        destinations: Destinations,
+        ratchet: Ratchet,
+        guards: Guards,
+        progress: Progress,
+        base: str | None,
+    ) -> None:
+        self._graph, self._project, self._destinations = graph, graph.inventory.project, destinations
+        self._ratchet, self._guards, self._progress, self._base = ratchet, guards, progress, base
+        self._waiting: list[Task] = []
+        self._schema_changes: dict[str, Sequence[Change]] = {}  # what `ingest` did, by the table's id
+        self._unsupported = UnsupportedKeys()
+
+    def publish(self, batch: Batch, ingested: Sequence[TableOutcome]) -> Stage[None]:
+        """`ingested` has an outcome for each of the batch's tables that can be published."""
+        tasks = [outcome.task for outcome in ingested]
+        self._schema_changes |= {outcome.task.urn: outcome.changes for outcome in ingested if outcome.changes}
+        if self._waiting and not batch.has_more:
+            tasks = sorted([*self._waiting, *tasks], key=lambda task: task.target.yml_path)
+        tasks = yield from follow_tags(
+            self._graph, self._ratchet, self._destinations, tasks, batch.models_without_sidecar
+        )
+        groups = self._destinations.group(tasks)
+        if batch.has_more:
+            for destination, group in groups.items():
+                yield from self._publish_what_is_ready(destination, group, batch.later_sidecars)
+            self._unsupported.note(self._destinations, batch.tasks)
+        else:
+            yield from self._publish_last(batch, groups)
+
+    def _publication(self, destination: Destination, tasks: list[Task]) -> Publication:
+        return Publication(
+            self._graph, destination, tasks, self._ratchet, self._guards, self._base, self._schema_changes
+        )
+
+    def _publish_what_is_ready(self, destination: Destination, tasks: list[Task], later: frozenset[str]) -> Stage[None]:
+        waiting = set() if self._guards.only_looks else waiting_for_later(self._graph, destination, tasks, later)
+        publication = self._publication(destination, [task for task in tasks if task.urn not in waiting])
+        yield from publication.check_references()
+        if not self._guards.force:  # `max_clears` counts the whole run
+            clearing = {clear.urn for clear in publication.clears()}
+            publication.leave_out(clearing)
+            waiting |= clearing
+        self._waiting += [task for task in tasks if task.urn in waiting]
+        yield from publication.write(self._progress, holds_clears=False)
+
+    def _publish_last(self, batch: Batch, groups: dict[Destination, list[Task]]) -> Stage[None]:
+        project = self._project
+        if not (batch.tasks or batch.earlier_targets) and project.config.vocabulary:
+            groups = {destination: [] for destination in self._destinations}  # a change may only declare a term
+        yield from _warn_of_missing_history(project)
+        others = [removed_sidecar_task(project, target) for target in batch.removed_sidecars]
+        others += load_dataset_tasks(project, batch.datasets)
+        others = yield from name_tasks(others, self._destinations)
+        for task in others:
+            groups.setdefault(self._destinations[task.template], []).append(task)
+
+        publications = [self._publication(destination, tasks) for destination, tasks in groups.items()]
+        for publication in publications:
+            yield from publication.check_references()
+        self._unsupported.note(self._destinations, [*batch.tasks, *(task for task in others if not task.is_gone)])
+        yield from self._unsupported.problems()
+        holds_clears = yield from self._count_clears(publications)
+        for publication in publications:
+            yield from publication.write(self._progress, holds_clears)
+
+    def _count_clears(self, publications: list[Publication]) -> Stage[bool]:
+        """Tell whether the run's clears are to be held back."""
+        limit = self._project.config.max_clears
+        if self._guards.force or sum(publication.most_clears() for publication in publications) <= limit:
+            return False
+        clears = sum(len(publication.clears()) for publication in publications)
+        if clears <= limit:
+            return False
+        yield self._guards.too_many_clears(clears, limit)
+        return not self._guards.preview_clears
+
+
+def _warn_of_missing_history(project: Project) -> Iterator[Problem]:
+    withdraws = project.config.withdraws or any(directory.withdraws for directory in project.config.directories)
+    if withdraws and not project.working_copy.has_whole_history:
+        message = "Without Git's whole history, `on_removed: withdraw` misses the sidecars and `datasets` entries "
+        message += "that were deleted before it begins."
+        fix = "Run this in a full clone, as after `git fetch --unshallow`."
+        yield Problem("not-withdrawn", message, fix, level="warning")

@@ -1,0 +1,1 @@
+"""Adds to a run's report what its change means for others: impact, breaks and coverage."""

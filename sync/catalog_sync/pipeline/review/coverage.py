@@ -1,0 +1,120 @@
+"""Measures how much is documented, and how a change moves that."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from catalog_sync.catalog.protocol import Progress
+from catalog_sync.catalog.tables import require_tables
+from catalog_sync.git.commands import Git
+from catalog_sync.lineage.comparison import Comparison
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.effects import Effect
+from catalog_sync.model.kinds import DESCRIPTION, OWNERS
+from catalog_sync.model.problem import Location, SyncError
+from catalog_sync.model.results.commands import Counts, Movement
+from catalog_sync.model.results.report import Report
+from catalog_sync.model.results.view import view
+from catalog_sync.model.state import TableState
+from catalog_sync.model.table import Table, column_key
+from catalog_sync.pipeline.destination import Destinations
+from catalog_sync.project.discovery import Model, find_models, is_yaml, stem
+from catalog_sync.project.files import read_file
+from catalog_sync.project.project import Project
+from catalog_sync.project.sidecars.reading import load_unchecked
+
+_Read = Callable[[str], bytes]
+
+
+def coverage_movement(
+    report: Report, comparison: Comparison, destinations: Destinations, progress: Progress
+) -> list[Movement]:
+    """Compare the directories that a run touched before it, in the real catalog, and after it, as the run sees them.
+
+    A model or column that is gone is left out of both sides, so that deleting it is no progress.
+    """
+    graph, project = comparison.now, comparison.now.inventory.project
+    touched = _touched_directories(report, project)
+    if not (touched and report.base):
+        return []
+
+    before, after = dict.fromkeys(touched, Counts()), dict.fromkeys(touched, Counts())
+    kept: dict[str, tuple[str, set[str]]] = {}  # each model's directory and columns, by its path and by its id
+    models = [model for model in graph.inventory.models if model.directory.path in touched]
+    for model, table, state in read_models(graph, models, partial(read_file, project.root), destinations, progress):
+        after[model.directory.path] += counts_of(model, table, state)
+        columns = {column_key(column.name) for column in state.columns.values()}
+        kept[stem(model.path)] = kept[state.urn or model.path] = model.directory.path, columns
+
+    moves = {stem(old): stem(new) for old, new in comparison.selection.moves.items() if new}
+    old_models, read_old = _models_at(project, report.base, touched, moves.keys() | kept.keys())
+    real = Destinations(destinations.connections)
+    for model, table, state in read_models(graph, old_models, read_old, real, progress):
+        if successor := kept.get(moves.get(stem(model.path), stem(model.path))) or kept.get(state.urn):
+            directory, columns = successor
+            remaining = {key: column for key, column in state.columns.items() if column_key(column.name) in columns}
+            before[directory] += counts_of(model, table, replace(state, columns=remaining))
+    return [Movement(path, before[path], after[path]) for path in sorted(touched)]
+
+
+def _touched_directories(report: Report, project: Project) -> set[str]:
+    paths = [*(table.yml_path for table in report.tables if table.kind == "table"), *report.models_without_sidecar]
+    for problem in report.problems:
+        if problem.effect is Effect.SIDECAR_REMOVED and problem.location:
+            paths.append(problem.location.path)
+    return {directory.path for directory in map(project.config.directory_of, paths) if directory}
+
+
+def _models_at(project: Project, commit: str, directories: set[str], stems: set[str]) -> tuple[list[Model], _Read]:
+    """Find a commit's models that are in these directories or have these paths, and a way to read their sidecars."""
+    git, config = Git(project.root), project.history.config_at(commit) or project.config
+    blobs, files = git.files_at(commit), []
+    for path in blobs:
+        directory = config.directory_of(path)
+        if directory and (directory.path in directories or stem(path) in stems):
+            files.append(path)
+    contents = git.read_blobs(blobs[path] for path in files if is_yaml(path))
+
+    def read(path: str) -> bytes:
+        return contents[blobs[path]]
+
+    return find_models(config, files, read), read
+
+
+def read_models(
+    graph: Graph, models: list[Model], read: _Read, destinations: Destinations, progress: Progress
+) -> Iterator[tuple[Model, Table, TableState]]:
+    """Yield each model that builds a table, with what its sidecar and the catalog say."""
+    for destination, group in destinations.group(model for model in models if not graph.why_no_table(model)).items():
+        platform = destination.named_platform
+        by_urn: defaultdict[str, list[tuple[Model, Table]]] = defaultdict(list)
+        for model in group:
+            sidecar = load_unchecked(model.path, read(model.path), model.defaults) if model.yml_path else None
+            # The sidecar may be an earlier version. Defaults reach the catalog only through a sidecar.
+            table = sidecar or Table(graph.built_table(replace(model, yml_path=None))[0], Location(""))
+            try:
+                by_urn[platform.urn(platform.name(table))].append((model, table))
+            except SyncError:  # the recipe cannot ingest its table
+                yield model, table, TableState("")
+        advance = progress("Measuring coverage", len(by_urn))
+        for state in require_tables(destination.catalog, by_urn, [DESCRIPTION, OWNERS]):
+            for model, table in by_urn[state.urn]:
+                yield model, table, state if state.is_live else TableState(state.urn)
+            advance()
+
+
+def counts_of(model: Model, table: Table, state: TableState) -> Counts:
+    shown, ours = view(state), table.descriptions()
+    in_git = sum(bool(ours[key].value) for key in shown.descriptions().keys() & ours.keys() - {""})
+    others = [column for column in shown.columns if column_key(column.name) not in ours]
+    elsewhere = sum(bool(column.description.strip()) for column in others)
+    return Counts(
+        models=1,
+        with_sidecar=int(table.location.path == model.yml_path),
+        with_owner=int(bool(table.lists.get("owners") or shown.details.get("owners"))),
+        with_description=int(bool(ours[""].value if "" in ours else shown.table.description.strip())),
+        columns_in_git=in_git,
+        columns_only_in_catalog=elsewhere,
+        columns_undescribed=len(shown.columns) - in_git - elsewhere,
+    )

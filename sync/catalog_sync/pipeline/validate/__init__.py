@@ -1,0 +1,1 @@
+"""The first stage: finds the sidecars and checks them, offline."""

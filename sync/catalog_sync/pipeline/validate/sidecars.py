@@ -1,0 +1,143 @@
+"""Reads sidecars and applies the rules to them. Each valid one becomes a task."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+from catalog_sync.catalog.protocol import Progress
+from catalog_sync.lineage.comparison import Comparison
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
+from catalog_sync.model.results.report import TableResult
+from catalog_sync.model.table import NO_NAME, Table, Target
+from catalog_sync.pipeline.saved_tasks import file_digest
+from catalog_sync.pipeline.task import Stage, Task
+from catalog_sync.pipeline.validate.changes import SidecarChanges
+from catalog_sync.project.discovery import Model, stem
+from catalog_sync.project.inventory import ModelTable
+from catalog_sync.rules import structure
+from catalog_sync.rules.facts import Facts
+from catalog_sync.rules.ratchet import Ratchet
+from catalog_sync.selection.selector import Pick
+
+
+@dataclass
+class _Sidecar:
+    """As much of a sidecar as could be read."""
+
+    pick: Pick
+    sha256: str = ""
+    table: Table | None = None
+    entry: ModelTable | None = None  # once it is known which table it describes
+    problems: list[Problem] = field(default_factory=list)
+
+
+class SidecarCheck:
+    def __init__(
+        self, graph: Graph, ratchet: Ratchet, comparison: Comparison, changes: SidecarChanges, progress: Progress
+    ) -> None:
+        self._graph, self._inventory, self._project = graph, graph.inventory, graph.inventory.project
+        self._ratchet, self._comparison, self._progress = ratchet, comparison, progress
+        self.changes = changes
+
+    def check(self, picks: list[Pick]) -> Stage[list[Task]]:
+        advance = self._progress("Checking sidecars", len(picks))
+        sidecars = {pick.model.path: _Sidecar(pick) for pick in picks}
+        for sidecar in sidecars.values():
+            try:
+                self._read(sidecar)
+            except SyncError as error:
+                sidecar.problems.append(error.problem)
+            advance()
+        # Only now is every table's name known, which the SQL of the others needs.
+        for sidecar in sidecars.values():
+            if sidecar.table and not has_errors(sidecar.problems):  # the rules would misjudge what could not be read
+                sidecar.problems += self._apply_rules(sidecar.pick, sidecar.table)
+        for problem in self._duplicates({sidecar.entry.urn for sidecar in sidecars.values() if sidecar.entry}):
+            if problem.location and problem.location.path in sidecars:
+                sidecars[problem.location.path].problems.append(problem)
+        tasks = []
+        for sidecar in sidecars.values():
+            if task := (yield from self._report(sidecar)):
+                tasks.append(task)
+        return tasks
+
+    def check_models_without(self, picks: list[Pick]) -> Stage[list[Model]]:
+        """Apply the rules to models that have no sidecar, and return those that build a table."""
+        models = []
+        for pick in picks:
+            if not self._graph.why_no_table(pick.model):
+                yield from self._apply_rules(pick, Table(NO_NAME, Location(pick.model.path)))
+                models.append(pick.model)
+        return models
+
+    def _read(self, sidecar: _Sidecar) -> None:
+        model = sidecar.pick.model
+        content = self._inventory.read(model)
+        sidecar.sha256 = file_digest(content)
+        sidecar.table, sidecar.problems = self._project.sidecar(model.path, content)
+        if not (table := sidecar.table):
+            return
+        has_sql_file = f"{stem(model.path)}.sql" in self._inventory.files
+        sidecar.problems += structure.missing_sql(table, model.sql_path, has_sql_file)
+        if table.name.dataset and table.name.table:
+            sidecar.entry = self._inventory.enter(model, table)
+        platform = self._project.platform(model.directory.template)
+        if model.directory.persist_docs and platform.comment_limits:
+            sidecar.problems += structure.too_long(table, *platform.comment_limits)
+        if table.tests and not has_errors(sidecar.problems):
+            from catalog_sync.sql.data_tests import faulty_conditions  # sqlglot takes long to import
+
+            sidecar.problems += faulty_conditions(table, platform.dialect)
+
+    def _apply_rules(self, pick: Pick, table: Table) -> Iterator[Problem]:
+        model = pick.model
+        platform = self._project.platform(model.directory.template)
+        changed_alone = model.yml_path and pick.sql_changed and not pick.sidecar_changed
+        # A catch-up repeats no warnings, so it need not read everybody's SQL.
+        reads_sql = model.sql_path and pick.reason != "catch-up"
+        facts = Facts(
+            table,
+            has_sidecar=bool(model.yml_path),
+            model_name=model.name,
+            changed_sql_alone=model.sql_path if changed_alone and self._comparison.rewrites(model) else None,
+            vocabulary=self._project.config.vocabulary,
+            sql_path=model.sql_path or "",
+            dialect=platform.dialect,
+            instance=platform.instance,
+            output=cache(partial(self._graph.row, model)) if reads_sql else None,
+        )
+        return self._ratchet.check(facts, model.directory.rules)
+
+    def _duplicates(self, urns: set[str]) -> Iterator[Problem]:
+        entries = (entry for urn in urns for entry in self._inventory.describing(urn))
+        return structure.duplicate_table((entry.urn, entry.table) for entry in entries if entry.table)
+
+    def _report(self, sidecar: _Sidecar) -> Stage[Task | None]:
+        pick, entry, problems = sidecar.pick, sidecar.entry, sidecar.problems
+        if pick.reason == "catch-up":
+            problems = structure.downgraded_for_catch_up(problems, pick.model.path)
+        task = None
+        if entry and sidecar.table and not has_errors(problems):
+            target = self.changes.annotate(_target(pick, sidecar.sha256, entry), sidecar.table)
+            task = Task(target, sidecar.table, pick.model)
+        name, urn = (str(entry.name), entry.urn) if entry else ("", "")
+        yield TableResult(pick.model.path, task.target.reason if task else pick.reason, name, urn)
+        for problem in sorted(problems, key=lambda problem: problem.location or Location("")):
+            yield replace(problem, subject=name)
+        return task
+
+
+def _target(pick: Pick, sha256: str, entry: ModelTable) -> Target:
+    return Target(
+        yml_path=pick.model.path,
+        yml_sha256=sha256,
+        sql_path=pick.model.sql_path,
+        template=entry.template,
+        project_id=entry.name.project,
+        dataset_id=entry.name.dataset,
+        table_name=entry.name.table,
+        urn=entry.urn,
+        reason=pick.reason,
+        sql_changed=pick.sql_changed,
+    )
