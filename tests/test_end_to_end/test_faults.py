@@ -1,4 +1,7 @@
-"""Each fault, at each request of a run. A seed decides whether it lasts, and which kind of run comes next."""
+"""Each fault, at each request of a run. A seed decides whether it lasts, and which kind of run comes next.
+
+BigQuery's faults last for one request, and leave out the time-out and those about writes.
+"""
 
 import json
 import os

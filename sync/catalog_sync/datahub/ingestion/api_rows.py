@@ -1,4 +1,8 @@
-"""Gives DataHub's BigQuery source the rows that its queries would return, made from what the API said."""
+"""Gives DataHub's BigQuery source the rows that its queries would return, made from what the API said.
+
+Where BigQuery documents no single form, as for the order of foreign keys and the quotes around a struct's names, the
+merge keeps the stored one. A test compares these rows with what the embedded warehouse answers to the real queries.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
