@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from catalog_sync.git.commands import Git
+from catalog_sync.git.snapshot import temporary_copy
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
@@ -18,18 +16,12 @@ _ONLY_NAMED = (".csv", ".py")  # dbt's seeds and Python models
 
 @contextmanager
 def graph_at(project: Project, commit: str) -> Iterator[Graph]:
-    """Copy the commit's files to a temporary folder, so that includes and macros are those of the time.
+    """Give a commit's graph, from a copy of its files, so that includes and macros are those of the time.
 
     Today's recipes name the tables, so a table has the same id in both graphs.
     """
-    git = Git(project.root)
-    blobs = {path: blob for path, blob in git.files_at(commit).items() if path.lower().endswith(_READ + _ONLY_NAMED)}
-    contents = git.read_blobs(blob for path, blob in blobs.items() if path.lower().endswith(_READ))
-    with TemporaryDirectory(prefix="catalog-sync-") as folder:
+    with temporary_copy(project.root, commit, suffixes=_READ, empty_suffixes=_ONLY_NAMED) as folder:
         earlier = copy(project)
-        earlier.root, earlier.config = Path(folder).resolve(), project.history.config_at(commit) or project.config
-        for path, blob in blobs.items():
-            (earlier.root / path).parent.mkdir(parents=True, exist_ok=True)
-            (earlier.root / path).write_bytes(contents.get(blob, b""))
-        contents.clear()
+        earlier.root = folder
+        earlier.config = project.history.config_at(commit) or project.config
         yield Graph(Inventory(earlier))
