@@ -17,7 +17,7 @@ from catalog_sync.model.kinds import (
 from catalog_sync.model.problem import Problem, count, excerpt, listing
 from catalog_sync.model.record import Basis, Published, Record, record_key
 from catalog_sync.model.results.view import view
-from catalog_sync.model.state import Author, Entry, TableState
+from catalog_sync.model.state import Author, ColumnState, Entry, Slot, TableState
 from catalog_sync.model.table import Table, Target, column_key, trimmed
 
 
@@ -25,28 +25,50 @@ def removed_keys(
     target: Target, table: Table, wishes: list[Wish], state: TableState, record: Record, properties: Mapping[str, str]
 ) -> Iterator[Problem]:
     """Say what stays for each key that the change took out. `properties` has the id for each key of a property."""
-    listed = {(wish.slot(state), entry.value) for wish in wishes for entry in wish.entries}
+    listed: set[tuple[Slot | None, str]] = set()
+    for wish in wishes:
+        listed.update((wish.slot(state), entry.value) for entry in wish.entries)
     for key in target.removed_keys:
-        column, slash, name = key.partition("/")
-        kind, stored = kind_of(name) if slash else DESCRIPTION, state.column(column)
-        slots = (slot for slot in state.values if (slot.kind, slot.column) == (kind.key, stored.id if stored else ""))
-        slots = (slot for slot in slots if slot.name in ("", properties.get(key)))
-        kept = [one for slot in slots for one in state.values[slot] if (slot, one.value) not in listed]
-        kept = [one for one in kept if trimmed(one.value) not in ("", kind.same_as_unset)]
-        kept = [one for one in kept if _may_be_ours(kind, one, record.entries(record_key(kind.key, column)))]
-        if not kept or (column and not stored):
+        column_name, slash, name = key.partition("/")
+        kind = kind_of(name) if slash else DESCRIPTION
+        column = state.column(column_name)
+        if column_name and not column:
             continue
-        place = f"`{stored.name}`" if stored else str(target.name) if table.is_dataset else "the table"
-        file = table.location.path if table.is_dataset else "The sidecar"
-        of_place = f" of {place}" if stored or table.is_dataset else ""
-        if kind is DESCRIPTION:
-            rule, message = "description-kept", f"{file} no longer describes {place}."
-        else:
-            rule, message = "value-kept", f"{file} no longer sets `{name}`{of_place}."
-        labels = [upstream_label(one.value, state.urn) if kind is UPSTREAM else kind.label(one) for one in kept]
-        message += f" The catalog keeps {listing(labels) if kind.is_list else excerpt(', '.join(labels))}."
-        fix = f"To remove it, write `{(name or kind.key).rpartition('.')[2]}: {'[]' if kind.is_list else kind.empty}`"
-        yield Problem(rule, message, f"{fix}, or set `on_removed: withdraw`.", table.location, "notice")
+        column_id = column.id if column else ""
+        kept = []
+        for slot, entries in state.values.items():
+            if slot.kind == kind.key and slot.column == column_id and slot.name in ("", properties.get(key)):
+                kept += [entry for entry in entries if (slot, entry.value) not in listed]
+        kept = [entry for entry in kept if trimmed(entry.value) not in ("", kind.same_as_unset)]
+        kept = [entry for entry in kept if _may_be_ours(kind, entry, record.entries(record_key(kind.key, column_name)))]
+        if kept:
+            labels = [
+                upstream_label(entry.value, state.urn) if kind is UPSTREAM else kind.label(entry) for entry in kept
+            ]
+            yield _kept_notice(table, _place(target, table, column), kind, name, labels)
+
+
+def _place(target: Target, table: Table, column: ColumnState | None) -> str:
+    """Name the column or the dataset that holds a value. The result is empty for a table."""
+    if column:
+        return f"`{column.name}`"
+    return str(target.name) if table.is_dataset else ""
+
+
+def _kept_notice(table: Table, place: str, kind: Kind, key: str, labels: list[str]) -> Problem:
+    file = table.location.path if table.is_dataset else "The sidecar"
+    if kind is DESCRIPTION:
+        rule = "description-kept"
+        message = f"{file} no longer describes {place or 'the table'}."
+    else:
+        rule = "value-kept"
+        of_place = f" of {place}" if place else ""
+        message = f"{file} no longer sets `{key}`{of_place}."
+    shown = listing(labels) if kind.is_list else excerpt(", ".join(labels))
+    last_key = (key or kind.key).rpartition(".")[2]
+    empty = "[]" if kind.is_list else kind.empty
+    fix = f"To remove it, write `{last_key}: {empty}`, or set `on_removed: withdraw`."
+    return Problem(rule, f"{message} The catalog keeps {shown}.", fix, table.location, "notice")
 
 
 def _may_be_ours(kind: Kind, entry: Entry, recorded: tuple[Published, ...]) -> bool:
@@ -66,7 +88,9 @@ def hidden_texts(table: Table, state: TableState, sibling: TableState) -> Iterat
 
 
 def unshown_columns(table: Table, state: TableState) -> Iterator[Problem]:
-    for column in table.columns if state.unshown and state.is_live else ():
+    if not (state.unshown and state.is_live):
+        return
+    for column in table.columns:
         if column_key(column.name) in state.unshown and not state.matches(column.name):
             struct = column.name.partition(".")[0]
             message = f"DataHub cannot show `{column.name}`, so nothing about it is published. Its source cannot parse "
@@ -79,20 +103,25 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
     """Say what stays on a renamed table's old id, since the catalog carries nothing over."""
     if not old.stored:
         return
-    described, things, columns = table.descriptions(), ["display name"] if old.display_name else [], list[str]()
+    described = table.descriptions()
+    things = ["display name"] if old.display_name else []
+    columns = []
     for slot, entries in old.values.items():
-        name, kind = old.column_name(slot.column), ALL_KINDS[slot.kind]
+        kind = ALL_KINDS[slot.kind]
+        column = old.column_name(slot.column)
         # What this tool added follows through the sidecar.
-        is_theirs = any(one.value not in ("", kind.same_as_unset) and one.author is not Author.US for one in entries)
-        if (
-            is_theirs
-            and kind not in (COLUMN_LINEAGE, RENAME)
-            and not (kind is DESCRIPTION and column_key(name) in described)
-        ):
-            (columns if name else things).append(
-                name or ("lineage" if kind is UPSTREAM else kind.key.partition(".")[0])
-            )
-    if columns := list(dict.fromkeys(columns)):
+        if all(entry.value in ("", kind.same_as_unset) or entry.author is Author.US for entry in entries):
+            continue
+        if kind in (COLUMN_LINEAGE, RENAME) or (kind is DESCRIPTION and column_key(column) in described):
+            continue
+        if column:
+            columns.append(column)
+        elif kind is UPSTREAM:
+            things.append("lineage")
+        else:
+            things.append(kind.key.partition(".")[0])
+    columns = list(dict.fromkeys(columns))
+    if columns:
         things.append(f"edits to {count(len(columns), 'column')} ({listing(columns)})")
     message = f"Renamed from {id_parts(old.urn)[1]}, which stays in the catalog. "
     message += f"Left behind with it: {', '.join(dict.fromkeys([*things, 'its edit history']))}."
@@ -101,5 +130,6 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
 
 
 def short_name(urn: str, beside: Table) -> str:
+    """Name a table as the sidecar of `beside` would: with its dataset only if that is another."""
     *_, dataset, name = id_parts(urn)[1].split(".")
     return name if dataset == beside.name.dataset else f"{dataset}.{name}"

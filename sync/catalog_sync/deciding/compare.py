@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.descriptions import decide_description, move_stranded
@@ -20,7 +19,8 @@ from catalog_sync.model.table import Table, column_key
 
 MATERIALIZED_VIEW = "materialized view"
 WAREHOUSE_DESCRIPTION = "warehouse-description"
-DEFINED, RETIRED = Slot(TEST.key), Slot(TEST.key, name="retired")
+DEFINED = Slot(TEST.key)
+RETIRED = Slot(TEST.key, name="retired")
 _WAREHOUSE = Place("BigQuery", "Copy it into the sidecar")
 
 
@@ -41,7 +41,8 @@ def compare(
         bring_along(decision, ownership, wishes, moves)
         ownership = replace(ownership, record=ownership.record.updated(decision.carried))
     for wish in wishes:
-        if not (slot := wish.slot(state)) or _is_part_of_reversed(decision, wish, wishes):
+        slot = wish.slot(state)
+        if not slot or _is_part_of_reversed(decision, wish, wishes):
             continue
         if wish.kind.is_list:
             decide_list(decision, ownership, wish, slot)
@@ -57,18 +58,20 @@ def compare(
 
 
 def _prepare_columns(decision: Decision, ownership: Ownership, table: Table, wishes: list[Wish]) -> None:
+    """Move the listed columns' stranded edits, and report ambiguous names and the edits that stay stranded."""
     state = decision.state
-    descriptions = (
-        {wish.column: wish for wish in wishes if wish.kind is DESCRIPTION and wish.entries} if state.stranded else {}
-    )
+    descriptions: dict[str, Wish] = {}
+    named: set[str] = set()
+    if state.stranded:
+        descriptions = {wish.column: wish for wish in wishes if wish.kind is DESCRIPTION and wish.entries}
+        named = {column_key(column.name) for column in table.columns}
     for listed in table.columns:
         if column := state.column(listed.name):
             move_stranded(decision, ownership, listed.name, column, descriptions.get(listed.name))
         elif several := state.matches(listed.name):
-            message = f"`{listed.name}` matches several stored fields: {listing(one.id for one in several)}."
+            message = f"`{listed.name}` matches several stored fields: {listing(match.id for match in several)}."
             fix = "Spell it as one of them is spelt, or ingest the table again."
             decision.report("ambiguous-column", message, fix, listed.location)
-    named = {column_key(column.name) for column in table.columns} if state.stranded else set()
     stranded = (state.columns[slot.column].name for slot in state.values if slot.kind == STRANDED.key and slot.column)
     if unnamed := [name for name in stranded if column_key(name) not in named]:
         message = f"Edits to {listing(unnamed)} are stored under an outdated path, where DataHub does not show them."
@@ -77,25 +80,36 @@ def _prepare_columns(decision: Decision, ownership: Ownership, table: Table, wis
 
 
 def _is_part_of_reversed(decision: Decision, wish: Wish, wishes: list[Wish]) -> bool:
-    """A deprecation's note and replacement belong to it, so they are not written where somebody has reversed it."""
-    parent, dot, _ = wish.kind.key.partition(".")
-    return bool(dot) and any(
-        one.key == parent and one.entries and differs(one, decision.entries(Slot(parent))) for one in wishes
-    )
+    """Tell whether a wish is for the note or the replacement of a deprecation that somebody has reversed."""
+    # Those two belong to the deprecation, so they are not written without it.
+    parent_key, dot, _ = wish.kind.key.partition(".")
+    if not dot:
+        return False
+    stored = decision.entries(Slot(parent_key))
+    return any(parent.key == parent_key and parent.entries and differs(parent, stored) for parent in wishes)
 
 
 def compare_comments(table: Table, wishes: list[Wish], state: TableState, ownership: Ownership) -> Decision:
     """Decide the warehouse's own descriptions, for which no text and cleared text are the same."""
-    decision, read_only = Decision(state), []
-    for wish in wishes if state.is_live else ():
+    decision = Decision(state)
+    if not state.is_live:
+        return decision
+    read_only = []
+    for wish in wishes:
         slot = wish.slot(state)
-        if not (slot and (wish.is_removed or differs(wish, decision.entries(slot) or (Entry(""),)))):
+        if not slot:
+            continue
+        if not wish.is_removed and not differs(wish, decision.entries(slot) or (Entry(""),)):
             continue
         if slot.column and state.type == MATERIALIZED_VIEW:
-            read_only += [] if wish.is_removed else [slot.column]
+            if not wish.is_removed:
+                read_only.append(slot.column)
             continue
-        decide = withdraw_value if wish.is_removed else partial(decide_value, place=_WAREHOUSE)
-        if change := decide(decision, ownership, wish, slot):
+        if wish.is_removed:
+            change = withdraw_value(decision, ownership, wish, slot)
+        else:
+            change = decide_value(decision, ownership, wish, slot, place=_WAREHOUSE)
+        if change:
             old = change.old and change.old.strip()
             decision.changes[slot] = [replace(change, kind=WAREHOUSE_DESCRIPTION, column=slot.column or None, old=old)]
     if read_only:
@@ -115,10 +129,16 @@ def compare_test(wanted: Entry | None, table: TableState, state: TableState, own
     if last and not ownership.is_current:
         decision.leave(ownership)
         return decision
-    column = next(one.detail for one in (wanted, defined) if one)
-    name = (table if wanted else state).column_name(column)
-    action: Action = "remove" if not wanted else "update" if defined else "add"
-    old, new = defined and defined.value, wanted and wanted.value
+    column_id = next(entry.detail for entry in (wanted, defined) if entry)
+    action: Action
+    if wanted:
+        action = "update" if defined else "add"
+        name = table.column_name(column_id)
+    else:
+        action = "remove"
+        name = state.column_name(column_id)
+    old = defined.value if defined else None
+    new = wanted.value if wanted else None
     change = decision.change(TEST.key, action, old, new, name, destructive=not wanted)
     decision.put(DEFINED, (wanted,) if wanted else (), change)
     return decision

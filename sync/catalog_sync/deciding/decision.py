@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from catalog_sync.deciding.ownership import Age, Ownership
@@ -35,6 +36,7 @@ class Decision:
         return decision
 
     def entries(self, slot: Slot) -> Entries:
+        """Return what a slot holds after the edits so far."""
         return self.edits.get(slot, self.state.values.get(slot)) or ()
 
     def put(self, slot: Slot, entries: Entries | None, *changes: Change) -> None:
@@ -45,7 +47,7 @@ class Decision:
         return Change(self.state.urn, kind, action, column or None, old, new, **more)
 
     def all_changes(self) -> list[Change]:
-        return [change for changes in self.changes.values() for change in changes]
+        return list(chain.from_iterable(self.changes.values()))
 
     def report(self, *details: Any, special_effect: Effect | None = None) -> None:
         self.problems.append(replace(Problem(*details), special_effect=special_effect))
@@ -58,7 +60,9 @@ class Decision:
         noun = noun_of(self.state.urn)
         left = "what differs"
         if value:
-            left = f"the value of `{value.kind}`" + (f" for `{value.column}`" if value.column else "")
+            left = f"the value of `{value.kind}`"
+            if value.column:
+                left += f" for `{value.column}`"
             value = replace(value, may_be_newer=ownership.age is Age.OLDER)
         if ownership.age is Age.OLDER:
             message = f"A later commit, or another branch, has published to this {noun}, so {left} was left."

@@ -5,20 +5,22 @@ from dataclasses import replace
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.ownership import Ownership
 from catalog_sync.deciding.values import decide_value, differs
-from catalog_sync.model.change import Action
+from catalog_sync.model.change import Action, Change
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, STRANDED, Wish
 from catalog_sync.model.problem import Edit, excerpt
 from catalog_sync.model.state import ColumnState, Entries, Slot, joined
 
 
 def decide_description(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> None:
-    state, stored = decision.state, decision.entries(slot)
-    comment = state.comment_on(slot.column).strip()
+    """Decide a description as any single value, and add a note on what readers will see."""
+    comment = decision.state.comment_on(slot.column).strip()
     is_clear = not wish.entries[0].value
-    change = decide_value(decision, ownership, wish, slot, comment if slot.column and is_clear and not stored else "")
+    hides_comment = slot.column and is_clear and not decision.entries(slot)
+    change = decide_value(decision, ownership, wish, slot, hidden=comment if hides_comment else "")
     if not change:
         return
-    comment = "" if ownership.policy.persists else comment
+    if ownership.policy.persists:  # the warehouse's comment gets Git's text too
+        comment = ""
     if is_clear:
         note = _after_clear(bool(slot.column), comment)
     elif comment and change.action == "add" and comment != change.new:
@@ -38,32 +40,49 @@ def _after_clear(is_column: bool, comment: str) -> str:
 
 def move_stranded(decision: Decision, ownership: Ownership, name: str, column: ColumnState, wish: Wish | None) -> None:
     """Unite a listed column's stranded edits with its visible ones. `wish` is for its description."""
-    slot, text_slot = Slot(STRANDED.key, column.id), Slot(DESCRIPTION.key, column.id)
-    for entry in decision.entries(slot):
-        values = decision.state.stranded[entry.value]
-        kept, hidden = decision.entries(text_slot), values.get(DESCRIPTION.key, ())
-        text = (joined(hidden) or "").strip()
-        changes = [decision.change(STRANDED.key, "move", entry.value, column.id, name)]
-        if kept and text not in ("", kept[0].value.strip(), wish and wish.entries[0].value):
-            if not (wish and _may_replace_both(ownership, wish, kept, hidden)):
-                message = f"`{name}` has a second description under an outdated path: {excerpt(text)}."
-                fix = "Put the right text in the sidecar, and the two entries are united."
-                decision.report("outdated-entry", message, fix, wish.location if wish else None, "warning")
-                continue
-            new, note = wish.entries[0].value, "the old text was under an outdated path"
-            action: Action = "replace" if new else "clear"
-            lost = decision.change(DESCRIPTION.key, action, text, new, name, destructive=True, note=note)
-            changes.insert(0, lost if ownership.is_as_recorded(wish, hidden) else replace(lost, edit=Edit()))
-        elif kept and text and text != kept[0].value.strip() and wish and not _may_replace(ownership, wish, kept):
-            continue  # the visible text is drift, and this one is Git's
-        elif hidden and not (kept or text) and column.comment and not (wish and wish.entries[0].value):
-            note = f"it was cleared under the old path, and now hides the warehouse's comment {excerpt(column.comment)}"
-            changes = [replace(changes[0], destructive=True, note=note)]
-        decision.put(slot, tuple(one for one in decision.entries(slot) if one != entry), *changes)
-        for kind, entries in values.items():
-            present = decision.entries(target := Slot(kind, column.id))
+    slot = Slot(STRANDED.key, column.id)
+    for old_path in decision.entries(slot):
+        changes = _changes_of_move(decision, ownership, name, column, wish, old_path.value)
+        if not changes:
+            continue
+        decision.put(slot, tuple(path for path in decision.entries(slot) if path != old_path), *changes)
+        for kind, entries in decision.state.stranded[old_path.value].items():
+            target = Slot(kind, column.id)
+            present = decision.entries(target)
             if KINDS[kind].is_list or not present:
-                decision.put(target, present + tuple(one for one in entries if one not in present))
+                decision.put(target, present + tuple(entry for entry in entries if entry not in present))
+
+
+def _changes_of_move(
+    decision: Decision, ownership: Ownership, name: str, column: ColumnState, wish: Wish | None, old_path: str
+) -> list[Change]:
+    """List the changes that moving an outdated path's edits makes. There are none if the edits must stay."""
+    visible = decision.entries(Slot(DESCRIPTION.key, column.id))
+    hidden = decision.state.stranded[old_path].get(DESCRIPTION.key, ())
+    hidden_text = (joined(hidden) or "").strip()
+    wanted_text = wish.entries[0].value if wish else None
+    move = decision.change(STRANDED.key, "move", old_path, column.id, name)
+
+    has_two_texts = visible and hidden_text and hidden_text != visible[0].value.strip()
+    if has_two_texts and hidden_text != wanted_text:
+        # A column holds one text, so uniting two drops one. Only the sidecar's own text may do that.
+        if not (wish and _may_replace_both(ownership, wish, visible, hidden)):
+            message = f"`{name}` has a second description under an outdated path: {excerpt(hidden_text)}."
+            fix = "Put the right text in the sidecar, and the two entries are united."
+            decision.report("outdated-entry", message, fix, wish.location if wish else None, "warning")
+            return []
+        action: Action = "replace" if wanted_text else "clear"
+        note = "the old text was under an outdated path"
+        lost = decision.change(DESCRIPTION.key, action, hidden_text, wanted_text, name, destructive=True, note=note)
+        if not ownership.is_as_recorded(wish, hidden):
+            lost = replace(lost, edit=Edit())
+        return [lost, move]
+    if has_two_texts and wish and not _may_replace(ownership, wish, visible):
+        return []  # the visible text is drift, and the hidden one is Git's
+    if hidden and not (visible or hidden_text or wanted_text) and column.comment:
+        note = f"it was cleared under the old path, and now hides the warehouse's comment {excerpt(column.comment)}"
+        return [replace(move, destructive=True, note=note)]
+    return [move]
 
 
 def _may_replace(ownership: Ownership, wish: Wish, stored: Entries) -> bool:
@@ -71,6 +90,6 @@ def _may_replace(ownership: Ownership, wish: Wish, stored: Entries) -> bool:
 
 
 def _may_replace_both(ownership: Ownership, wish: Wish, *texts: Entries) -> bool:
-    """A column holds one text, so uniting two drops one. Only the sidecar's own text may do that."""
+    """Tell whether the sidecar's text may replace two stored texts."""
     is_held = ownership.policy.holds_clears and not wish.entries[0].value
     return not is_held and all(_may_replace(ownership, wish, stored) for stored in texts)

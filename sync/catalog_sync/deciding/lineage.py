@@ -35,8 +35,8 @@ class Lineage:
 
 def decide_lineage(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
     proposal = Decision(decision.state)
-    _tables(proposal, ownership, lineage)
-    _columns(proposal, ownership, lineage)
+    _decide_upstreams(proposal, ownership, lineage)
+    _decide_column_edges(proposal, ownership, lineage)
     if proposal.edits and ownership.age is Age.OLDER and _TABLES in decision.state.values:
         decision.leave(ownership)
     else:
@@ -44,26 +44,29 @@ def decide_lineage(decision: Decision, ownership: Ownership, lineage: Lineage) -
         decision.changes |= proposal.changes
 
 
-def _tables(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
-    urn, claims = decision.state.urn, {"sidecar": lineage.declared, "sql": lineage.inputs}
+def _decide_upstreams(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
+    urn = decision.state.urn
+    claims = {"sidecar": lineage.declared, "sql": lineage.inputs}
     wanted = lineage.upstreams - {urn}
-    behind_our_columns = {one.value for edges in column_edges(decision.state).values() for one in our_entries(edges)}
+    # The daily ingestion erases the mark on an edge that it finds too, and then never removes that edge.
+    # So the base commit and our column edges have to show which of the unmarked edges were ours.
+    once_wanted = set(lineage.at_base)
+    if lineage.sources is not None:
+        for edges in column_edges(decision.state).values():
+            once_wanted.update(edge.value for edge in our_entries(edges))
+    outdated = once_wanted - wanted - lineage.in_view
 
     def claimants(upstream: str, earlier: list[str]) -> str:
-        """Unreadable SQL and a shorter list each withdraw only their own claim."""
+        """Say who asks for an edge, in the form of its detail."""
+        # Unreadable SQL and a shorter list each withdraw only their own claim.
         kept = [name for name in earlier if name in claims and (claims[name] is None or not ownership.is_current)]
         return ",".join(name for name, urns in claims.items() if upstream in (urns or ()) or name in kept)
 
     def was_ours(entry: Entry) -> bool:
-        """The daily ingestion erases the mark on an edge that it finds too, and then never removes that edge."""
-        traces = lineage.at_base | (behind_our_columns if lineage.sources is not None else set())
-        return (
-            entry.author is Author.UNMARKED
-            and entry.value in traces - wanted - lineage.in_view
-            and ownership.is_current
-        )
+        return entry.author is Author.UNMARKED and entry.value in outdated and ownership.is_current
 
-    kept, changes = [], []
+    kept = []
+    changes = []
     for entry in decision.entries(_TABLES):
         name = upstream_label(entry.value, urn)
         detail = claimants(entry.value, entry.detail.split(",")) if entry.author is Author.US else entry.detail
@@ -71,8 +74,8 @@ def _tables(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
             changes.append(decision.change(UPSTREAM.noun, "remove", name, None, destructive=True))
             continue
         if detail != entry.detail:
-            sides = f"{name}, from {entry.detail}", f"{name}, from {detail}"
-            changes.append(decision.change(UPSTREAM.noun, "update", *sides))
+            old, new = f"{name}, from {entry.detail}", f"{name}, from {detail}"
+            changes.append(decision.change(UPSTREAM.noun, "update", old, new))
         kept.append(replace(entry, detail=detail))
     for upstream in sorted(wanted - {entry.value for entry in kept}):
         changes.append(decision.change(UPSTREAM.noun, "add", None, upstream_label(upstream, urn)))
@@ -81,23 +84,31 @@ def _tables(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
         decision.put(_TABLES, tuple(kept), *changes)
 
 
-def _columns(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
+def _decide_column_edges(decision: Decision, ownership: Ownership, lineage: Lineage) -> None:
     stored = column_edges(decision.state)
-    edges = ((name, one) for name, entries in stored.items() for one in entries if one.author is not Author.US)
-    theirs = {(name.lower(), one.value, one.detail.lower()) for name, one in edges}
+    theirs = set()
+    for name, edges in stored.items():
+        for edge in edges:
+            if edge.author is not Author.US:
+                theirs.add((name.lower(), edge.value, edge.detail.lower()))
     for name in {**(lineage.sources or {}), **stored}:
         ours = our_entries(stored.get(name, ()))
-        old = new = {(one.value, one.detail) for one in ours}
+        old = new = {(edge.value, edge.detail) for edge in ours}
         if lineage.sources is not None:
-            wanted = lineage.sources.get(name, set())
-            new = {one for one in wanted if one in old or (name.lower(), one[0], one[1].lower()) not in theirs}
+            new = set()
+            for table, column in lineage.sources.get(name, ()):
+                if (table, column) in old or (name.lower(), table, column.lower()) not in theirs:
+                    new.add((table, column))
         if old - new and not ownership.is_current:
             new = old
-        before, after = (column_labels(side) or None for side in (old, new))
+        before = column_labels(old) or None
+        after = column_labels(new) or None
         if new != old:
-            action: Action = "add" if not old else "update" if new else "remove"
+            action: Action = "add"
+            if old:
+                action = "update" if new else "remove"
             change = decision.change(COLUMN_LINEAGE.noun, action, before, after, name)
-        elif any(one.is_misplaced for one in ours):
+        elif any(edge.is_misplaced for edge in ours):
             note = "DataHub did not draw it under its old paths"
             change = decision.change(COLUMN_LINEAGE.noun, "move", before, after, name, note=note)
         else:

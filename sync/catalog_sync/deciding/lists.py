@@ -14,7 +14,9 @@ from catalog_sync.model.table import column_key
 
 
 def decide_list(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> None:
-    kind, kept, changes = wish.kind, list[Entry](), list[Change]()
+    kind = wish.kind
+    kept: list[Entry] = []
+    changes: list[Change] = []
     wanted = {kind.identity(entry): (entry, member) for entry, member in zip(wish.entries, wish.members, strict=True)}
 
     def label(entry: Entry) -> str:
@@ -24,7 +26,7 @@ def decide_list(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot
     for entry in decision.entries(slot):
         is_ours = ownership.owns(kind, wish.record_key, slot, entry)
         new, member = wanted.get(kind.identity(entry), (None, None))
-        if new is None and _goes(ownership, wish, entry, is_ours):
+        if new is None and _is_to_be_removed(ownership, wish, entry, is_ours):
             if not ownership.is_current:
                 _leave(decision, ownership, wish, None, entry)
             elif removal := _removal(decision, ownership, wish, slot, entry, label(entry)):
@@ -42,7 +44,8 @@ def decide_list(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot
         kept.append(entry)
 
     present = set(map(kind.identity, kept))
-    for entry in (entry for identity, (entry, _) in wanted.items() if identity not in present):
+    missing = [entry for identity, (entry, _) in wanted.items() if identity not in present]
+    for entry in missing:
         # The later commit may have taken it off the list.
         if ownership.age is Age.OLDER and slot in decision.state.values:
             _leave(decision, ownership, wish, entry, None)
@@ -54,23 +57,25 @@ def decide_list(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot
 
 
 def _leave(decision: Decision, ownership: Ownership, wish: Wish, wanted: Entry | None, stored: Entry | None) -> None:
-    git, catalog = (wish.kind.label(entry) if entry else None for entry in (wanted, stored))
+    git = wish.kind.label(wanted) if wanted else None
+    catalog = wish.kind.label(stored) if stored else None
     decision.leave(ownership, None, Difference(wish.key, wish.column or None, git, catalog))
 
 
 def _addition(decision: Decision, ownership: Ownership, wish: Wish, question: Question, label: str) -> Change:
     change = decision.change(wish.kind.noun, "add", None, label, wish.column)
-    if not str(edit := ownership.edits.get(question) or Edit()):
+    edit = ownership.edits.get(question) or Edit()
+    if not (edit.who or edit.when):
         return change
     file = "the sidecar" if wish.holder == "table" else wish.location.path
-    return replace(
-        change, note=f"it was removed in the catalog{edit}, and {file} lists it, so it is put back", edit=edit
-    )
+    note = f"it was removed in the catalog{edit}, and {file} lists it, so it is put back"
+    return replace(change, note=note, edit=edit)
 
 
 def _removal(
     decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, entry: Entry, label: str
 ) -> Change | None:
+    """Return the change that removes an entry, or None if it is held back."""
     change = decision.change(wish.kind.noun, "remove", label, None, wish.column, destructive=True)
     if not ownership.owns(wish.kind, wish.record_key, slot, entry):
         edit = ownership.edits.get(Question(slot, entry.value)) or Edit()
@@ -85,6 +90,7 @@ def _removal(
 
 
 def is_withdrawn(ownership: Ownership, wish: Wish, entry: Entry) -> bool:
+    """Tell whether the `--base` change took this entry off the list."""
     return (wish.key, column_key(wish.column), wish.kind.identity(entry)) in ownership.policy.withdrawn
 
 
@@ -93,7 +99,7 @@ def _was_default(ownership: Ownership, wish: Wish, entry: Entry) -> bool:
     return published is not None and published.source is Source.DEFAULT
 
 
-def _goes(ownership: Ownership, wish: Wish, entry: Entry, is_ours: bool) -> bool:
+def _is_to_be_removed(ownership: Ownership, wish: Wish, entry: Entry, is_ours: bool) -> bool:
     """Tell whether Git wants an entry that is not listed to be removed."""
     if is_withdrawn(ownership, wish, entry):
         return True

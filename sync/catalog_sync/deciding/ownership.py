@@ -1,4 +1,4 @@
-"""Tells whose each stored value is."""
+"""Tells who wrote each stored value, and whether Git may replace it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -35,39 +35,44 @@ class Ownership:
 
     policy: Policy = field(default_factory=Policy)
     record: Record = field(default_factory=Record)
-    record_at_start: Record = field(default_factory=Record)  # a server may store our record and drop the value
+    # A server may store our record and drop the value, so the record from before our write counts too.
+    record_at_start: Record = field(default_factory=Record)
     commit: Commit | None = None  # that is checked out
     age: Age = Age.CURRENT
     adopts: bool = False  # a value that is already as Git wants it may be recorded as ours
     in_warehouse: bool = False  # no editor spells a text again there, so every difference counts
     not_new: frozenset[str] = frozenset()  # values that the catalog's versions do not let replace an edit
     names: Names = field(default_factory=dict)
-    edits: Mapping[Question, Edit | None] = field(default_factory=dict)
+    edits: Mapping[Question, Edit | None] = field(default_factory=dict)  # the answers from the catalog's versions
 
     @property
     def is_current(self) -> bool:
         """Tell whether this checkout may replace and remove values. Any other only fills in what is missing."""
         return self.age is Age.CURRENT
 
-    def is_for(self, wish: Wish, published: Published | None) -> bool:
+    def _is_purpose_of_run(self, wish: Wish, published: Published | None) -> bool:
         """Tell whether the run was started to publish this very value. `published` is what the record has for it."""
         if wish.source() is not Source.SIDECAR or wish.value_key() in self.not_new:
             return False
         if published and wish.kind.digest(*wish.entries) in (published.digest, published.declined):
             return False
-        return self.policy.is_typed(wish) or (
-            self.policy.is_named and not (published and published.basis is Basis.UNKNOWN)
-        )
+        if self.policy.is_typed(wish):
+            return True
+        is_unknown = published is not None and published.basis is Basis.UNKNOWN
+        return self.policy.is_named and not is_unknown
 
     def wins(self, wish: Wish, published: Published | None) -> bool:
         """Tell whether Git's value is written even over somebody's edit."""
-        return self.is_current and (self.policy.overwrites or self.is_for(wish, published))
+        return self.is_current and (self.policy.overwrites or self._is_purpose_of_run(wish, published))
 
     def recorded_as(self, kind: Kind, key: str, stored: Entries) -> Published | None:
         """Return what the record has for a stored single value. None means that the value is somebody's edit."""
+        if not stored:
+            return None
         may_be_respelt = kind is DESCRIPTION and not self.in_warehouse
-        for record in (self.record, self.record_at_start) if stored else ():
-            if not (published := record.value(key)):
+        for record in (self.record, self.record_at_start):
+            published = record.value(key)
+            if not published:
                 continue
             # Whoever saves our deprecation again, with a note of their own, has made it theirs.
             if kind is DEPRECATED and published.basis is Basis.WRITTEN and stored[0].author is Author.SOMEBODY_ELSE:
@@ -80,10 +85,13 @@ class Ownership:
         return self.recorded_as(wish.kind, wish.record_key, stored) is not None
 
     def may_replace(self, wish: Wish, stored: Entries) -> bool:
-        is_routine = self.is_current and self.is_as_recorded(wish, stored)
-        return is_routine or self.wins(wish, self.record.value(wish.record_key))
+        """Tell whether Git's value may replace the stored one: either nobody has edited that, or Git wins."""
+        if self.is_current and self.is_as_recorded(wish, stored):
+            return True
+        return self.wins(wish, self.record.value(wish.record_key))
 
     def recorded_entry(self, kind: Kind, key: str, entry: Entry) -> Published | None:
+        """Return what the record has for a list's entry."""
         wanted = kind.digest(entry)
         recorded = (*self.record.entries(key), *self.record_at_start.entries(key))
         return next((published for published in recorded if published.digest == wanted), None)
@@ -100,6 +108,7 @@ class Ownership:
 
     def display_name(self, kind: Kind, entry: Entry) -> str:
         """Give the name of what an entry refers to, where its id does not tell it."""
-        entity = self.names.get(reference) if (reference := kind.reference_to(entry)) else None
+        reference = kind.reference_to(entry)
+        entity = self.names.get(reference) if reference else None
         name = entity.names[0] if entity and entity.names else ""
         return "" if name.casefold() == short(entry.value).casefold() else name

@@ -8,7 +8,7 @@ from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import DESCRIPTION, RENAME, TEST, Wish
 from catalog_sync.model.problem import Difference, Hints, Location, Problem
 from catalog_sync.model.state import TableState
-from catalog_sync.model.table import Table, Target, column_key
+from catalog_sync.model.table import Column, Table, Target, column_key
 from catalog_sync.model.warehouse import Found, Missing
 
 _LATER = "next catch-up after it is built publishes it."
@@ -23,14 +23,21 @@ def upcoming(table: Table, wishes: list[Wish], state: TableState) -> Iterator[Ch
     def added(kind: str, column: str, new: str) -> Change:
         return Change(state.urn, kind, "add", column or None, None, new)
 
-    for wish in (one for one in wishes if is_unbuilt(one.column)):
-        entries = (entry for entry in wish.entries if entry.value not in ("", wish.kind.same_as_unset))
+    for wish in wishes:
+        if not is_unbuilt(wish.column):
+            continue
         kind = wish.kind.noun if wish.kind.is_list else wish.key
-        yield from (added(kind, wish.column, wish.kind.label(entry)) for entry in entries)
-    for name, old in [("", table.renamed_from), *((column.name, column.renamed_from) for column in table.columns)]:
-        if old and is_unbuilt(name):
-            yield added(RENAME.noun, name, f"what people entered on {old.value}")
-    yield from (added(TEST.key, test.column, test.title) for test in table.tests if is_unbuilt(test.column))
+        for entry in wish.entries:
+            if entry.value not in ("", wish.kind.same_as_unset):
+                yield added(kind, wish.column, wish.kind.label(entry))
+    renames = [("", table.renamed_from)]
+    renames += [(column.name, column.renamed_from) for column in table.columns]
+    for name, old_name in renames:
+        if old_name and is_unbuilt(name):
+            yield added(RENAME.noun, name, f"what people entered on {old_name.value}")
+    for test in table.tests:
+        if is_unbuilt(test.column):
+            yield added(TEST.key, test.column, test.title)
 
 
 def unresolved(
@@ -40,38 +47,45 @@ def unresolved(
 
     `new` has the keys of the columns, and "" for the table, that are known to be no typos.
     """
-    again = f"Run `catalog-sync run {target.yml_path}`, which ingests it first."
+    ingest_fix = f"Run `catalog-sync run {target.yml_path}`, which ingests it first."
     if not state.is_live:
         if isinstance(answer, Found):
             message = "The table is in the warehouse, but the catalog lacks it or has it as deleted."
-            yield Problem("not-ingested", message, again, table.location)
+            yield Problem("not-ingested", message, ingest_fix, table.location)
         else:
             message = f"{target.name} is not in the warehouse yet."
             hint = None if "" in new else _hint(target, answer.nearest)
             yield pending("table", message, hint, table.location)
         return
     fields = answer.fields if isinstance(answer, Found) else state.columns.values()
-    real = {column_key(one.name): one.name for one in fields}
+    real_names = {column_key(field.name): field.name for field in fields}
     hints = Hints()
     for column in state.unknown_columns(table):
-        if column_key(column.name) in real:
+        if column_key(column.name) in real_names:
             message = f"`{column.name}` is in the warehouse, but not in the catalog's schema."
-            yield Problem("not-ingested", message, again, column.location)
+            yield Problem("not-ingested", message, ingest_fix, column.location)
         elif column_key(column.name) in new:
             yield pending("column", f"`{column.name}` is not in the warehouse yet.", None, column.location)
         else:
             message = f"The table in the warehouse has no `{column.name}`, or not yet."
-            yield pending("column", message, _hint(target, hints.nearest(column.name, real.values())), column.location)
+            hint = _hint(target, hints.nearest(column.name, real_names.values()))
+            yield pending("column", message, hint, column.location)
 
 
 def not_in_catalog(table: Table, state: TableState) -> Iterator[Problem]:
     """Report the names that the catalog lacks, without asking the warehouse why."""
     fix = "If it is built, `catalog-sync run --catch-up` ingests it."
-    for column in state.unknown_columns(table) if state.is_live else [None]:
-        holder, name = column or table, column.name if column else None
-        message = f"The catalog has no column `{name}`." if column else "The catalog does not have this table."
-        value = Difference(DESCRIPTION.key, name, holder.description.value if holder.description else None, None)
-        yield replace(pending("column" if column else "table", message, fix, holder.location), value=value)
+
+    def missing(what: Literal["table", "column"], message: str, holder: Table | Column, column: str | None) -> Problem:
+        text = holder.description.value if holder.description else None
+        value = Difference(DESCRIPTION.key, column, text, None)
+        return replace(pending(what, message, fix, holder.location), value=value)
+
+    if not state.is_live:
+        yield missing("table", "The catalog does not have this table.", table, None)
+        return
+    for column in state.unknown_columns(table):
+        yield missing("column", f"The catalog has no column `{column.name}`.", column, column.name)
 
 
 def not_in_warehouse(table: Table, comments: TableState) -> Iterator[Problem]:
@@ -91,7 +105,7 @@ def pending_dataset(target: Target, table: Table) -> Problem:
 
 
 def pending(what: Literal["table", "column", "dataset"], message: str, fix: str | None, location: Location) -> Problem:
-    """With no `fix`, the name is known to be new, and there is nothing to do but wait."""
+    """Report a name that is not there yet. With no `fix`, it is known to be new, and only has to be built."""
     problem = Problem(f"pending-{what}", message, fix or f"The {_LATER}", location, "warning")
     return replace(problem, is_expected=fix is None)
 

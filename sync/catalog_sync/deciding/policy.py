@@ -8,7 +8,7 @@ from catalog_sync.model.kinds import Wish
 
 @dataclass(frozen=True)
 class Policy:
-    """Follows from the settings and from how the table was selected, and from nothing in the catalog."""
+    """What the settings and the table's selection allow. What depends on the catalog is in `Ownership`."""
 
     overwrites: bool = False  # Git wins for every value
     ignores_age: bool = False  # even an older checkout replaces and removes values
@@ -16,7 +16,7 @@ class Policy:
     is_named: bool = False  # the run has only paths, or no selector
     typed: frozenset[str] | None = frozenset()  # the values that the `--base` change typed. None is all of them
     withdrawn: frozenset[Hashable] = frozenset()  # kind, column key and identity of what that change took off a list
-    holds_clears: bool = False
+    holds_clears: bool = False  # clears and withdrawals are reported, and not made
     persists: bool = False  # the warehouse's own descriptions are published too
     withdraws: bool = False  # `on_removed: withdraw`
 

@@ -12,15 +12,20 @@ from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, V
 
 def stored_values(state: TableState, slot: Slot) -> list[Entries]:
     """List what a slot holds, with what is stranded under its column's outdated paths."""
-    paths = state.values.get(Slot(STRANDED.key, slot.column), ()) if slot.column else ()
-    stranded = (state.stranded[path.value].get(slot.kind, ()) for path in paths)
-    return [entries for entries in (state.values.get(slot, ()), *stranded) if entries]
+    values = [state.values.get(slot, ())]
+    if slot.column:
+        for path in state.values.get(Slot(STRANDED.key, slot.column), ()):
+            values.append(state.stranded[path.value].get(slot.kind, ()))
+    return [entries for entries in values if entries]
 
 
 def edited(wishes: list[Wish], state: TableState, ownership: Ownership) -> Iterator[tuple[Wish, Slot]]:
     """Yield each of the sidecar's single values for which the catalog has somebody's edit."""
     for wish in wishes:
-        if wish.kind.is_list or wish.is_default or wish.is_removed or not (slot := wish.slot(state)):
+        if wish.kind.is_list or wish.is_default or wish.is_removed:
+            continue
+        slot = wish.slot(state)
+        if not slot:
             continue
         for stored in stored_values(state, slot):
             if not (is_in_place(ownership, wish, stored) or ownership.is_as_recorded(wish, stored)):
@@ -29,19 +34,24 @@ def edited(wishes: list[Wish], state: TableState, ownership: Ownership) -> Itera
 
 def questions(wishes: list[Wish], state: TableState, ownership: Ownership) -> Iterator[Question]:
     """Yield what to ask about the edits that are left as drift, replaced or taken back."""
-    yield from (Question(slot) for _, slot in edited(wishes, state, ownership))
+    for _, edited_slot in edited(wishes, state, ownership):
+        yield Question(edited_slot)
     for wish in wishes:
         if wish.kind.is_list and (slot := wish.slot(state)) and slot in state.values:
-            yield from (Question(slot, entry.value) for entry in _entries_in_doubt(wish, state.values[slot], ownership))
+            for entry in _entries_in_doubt(wish, state.values[slot], ownership):
+                yield Question(slot, entry.value)
 
 
 def _entries_in_doubt(wish: Wish, stored: Entries, ownership: Ownership) -> Iterator[Entry]:
     """Yield the listed entries that somebody removed, and the unlisted ones that may go although they lack our mark."""
-    stored_ids, listed_ids = ({entry.value for entry in side} for side in (stored, wish.entries))
+    stored_ids = {entry.value for entry in stored}
+    listed_ids = {entry.value for entry in wish.entries}
     for entry in wish.entries:
         if entry.value not in stored_ids and ownership.recorded_entry(wish.kind, wish.record_key, entry):
             yield entry
-    for entry in (entry for entry in stored if entry.author is not Author.US):
+    for entry in stored:
+        if entry.author is Author.US:
+            continue
         published = ownership.recorded_entry(wish.kind, wish.record_key, entry)
         was_added = published and published.basis is not Basis.FOUND
         if is_withdrawn(ownership, wish, entry) or (was_added and entry.value not in listed_ids):
@@ -52,7 +62,8 @@ def was_there_before(wish: Wish, history: ValueHistory, published: Published | N
     """Tell whether the sidecar's value only copies an earlier edit, or is the text that people have since edited."""
     *changes, (oldest, _) = history.texts  # who wrote the oldest is not known
     earlier = [text for text, is_ours in changes if not is_ours]
-    if not (ours := [text for text, is_ours in changes if is_ours]):
+    ours = [text for text, is_ours in changes if is_ours]
+    if not ours:
         earlier.append(oldest)
     elif published and not published.is_certain:  # a certain record says better what was last published
         earlier.append(ours[0])

@@ -23,36 +23,44 @@ def update_record(decision: Decision, ownership: Ownership, wishes: list[Wish]) 
     written = {slot for slot, changes in decision.changes.items() if changes and not changes[-1].is_brought}
     ownership = replace(ownership, record=ownership.record.updated(decision.carried, decision.carried_comments))
     record = ownership.record.updated(record_updates(decision, ownership, wishes, written))
+    stored = decision.state.record or Record()
     # A table to which nothing was ever published gets no record.
-    has_news = record != (decision.state.record or Record()) and bool(wishes or record.commit)
+    has_news = record != stored and bool(wishes or record.commit)
     if decision.edits or (has_news and ownership.adopts):
         record = stamped(record, ownership)
-        decision.record = record if record != (decision.state.record or Record()) else None
+        decision.record = record if record != stored else None
 
 
 def stamped(record: Record, ownership: Ownership) -> Record:
     """Name the checked-out commit in a record. An older checkout leaves the later commit there."""
-    return replace(record, commit=ownership.commit) if ownership.commit and ownership.is_current else record
+    if ownership.commit and ownership.is_current:
+        return replace(record, commit=ownership.commit)
+    return record
 
 
 def record_updates(decision: Decision, ownership: Ownership, wishes: list[Wish], written: Collection[Slot]) -> Updates:
     """Say what changes in the record, once the table is as decided. `written` are the slots that got Git's value."""
     updates: dict[str, tuple[Published, ...]] = {}
     for wish in wishes:
-        if not (slot := wish.slot(decision.state)):
+        slot = wish.slot(decision.state)
+        if not slot:
             continue
         if wish.kind.is_list:
-            updates[wish.record_key] = _entries(decision, ownership, wish, slot)
-        elif wish.is_removed and slot in written:
-            updates[wish.record_key] = NO_DOMAIN if wish.kind is DOMAIN else ()
-        elif not wish.is_removed and (published := _value(decision, ownership, wish, slot, slot in written)):
+            updates[wish.record_key] = _entries_to_record(decision, ownership, wish, slot)
+        elif wish.is_removed:
+            if slot in written:
+                updates[wish.record_key] = NO_DOMAIN if wish.kind is DOMAIN else ()
+        elif published := _value_to_record(decision, ownership, wish, slot, slot in written):
             updates[wish.record_key] = (published,)
     return {key: entries for key, entries in updates.items() if set(entries) != set(ownership.record.entries(key))}
 
 
-def _value(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, is_written: bool) -> Published | None:
+def _value_to_record(
+    decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, is_written: bool
+) -> Published | None:
     """Return what to record of a single value, or None to leave the record as it is."""
-    stored, wanted = decision.entries(slot), wish.entries[0].value
+    stored = decision.entries(slot)
+    wanted = wish.entries[0].value
     # Where a catalog has one text, the warehouse's comment may already say the same.
     is_comment = wish.kind is DESCRIPTION and not stored and wanted == trimmed(decision.state.comment_on(slot.column))
     if not (is_comment or is_in_place(ownership, wish, stored)):
@@ -64,7 +72,8 @@ def _value(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, is_
         return None
     old = ownership.record.value(wish.record_key)
     if old and old.digest == wish.kind.digest(*wish.entries):
-        return old._replace(source=wish.source(), basis=Basis.WRITTEN if old.basis is Basis.ASSUMED else old.basis)
+        basis = Basis.WRITTEN if old.basis is Basis.ASSUMED else old.basis
+        return old._replace(source=wish.source(), basis=basis)
     return _published(wish, Basis.WRITTEN if is_ours else Basis.FOUND)
 
 
@@ -74,7 +83,7 @@ def _published(wish: Wish, basis: Basis) -> Published:
     return Published(wish.kind.digest(*wish.entries), wish.source(), basis)
 
 
-def _entries(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> tuple[Published, ...]:
+def _entries_to_record(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> tuple[Published, ...]:
     """List what to record of a list: its listed entries, and ours that are still there."""
     kind, key = wish.kind, wish.record_key
     sources = _sources(wish)
@@ -82,13 +91,15 @@ def _entries(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -
     brought = {change.new for change in decision.changes.get(slot, ()) if change.is_brought}
     recorded: dict[str, Published] = {}
     for entry in decision.entries(slot):
-        own_digest, old = kind.digest(entry), ownership.recorded_entry(kind, key, entry)
-        is_added = own_digest not in before and kind.label(entry) not in brought
-        if own_digest in sources and (is_added or ownership.is_current):
+        entry_digest = kind.digest(entry)
+        old = ownership.recorded_entry(kind, key, entry)
+        is_added = entry_digest not in before and kind.label(entry) not in brought
+        if entry_digest in sources and (is_added or ownership.is_current):
             is_ours = is_added or entry.author is Author.US or _may_be_ours(ownership, slot, entry, old)
-            recorded[own_digest] = Published(own_digest, sources[own_digest], Basis.WRITTEN if is_ours else Basis.FOUND)
+            basis = Basis.WRITTEN if is_ours else Basis.FOUND
+            recorded[entry_digest] = Published(entry_digest, sources[entry_digest], basis)
         elif old and (not ownership.is_current or _may_be_ours(ownership, slot, entry, old)):
-            recorded[own_digest] = old
+            recorded[entry_digest] = old
     return tuple(recorded.values())
 
 
@@ -108,21 +119,33 @@ def assumed_record(state: TableState, commit: Commit | None, earlier: list[Wish]
     nothing = Published("", basis=Basis.UNKNOWN if earlier is None else Basis.ASSUMED)
     values: dict[str, tuple[Published, ...]] = {state.record_key(slot): (nothing,) for slot in single_values(state)}
     for wish in earlier or ():
-        slot = wish.slot(state)
         if wish.kind.is_list:
-            stored = state.values.get(slot, ()) if slot else ()
-            theirs = {wish.kind.digest(entry) for entry in stored if entry.author is Author.SOMEBODY_ELSE}
-            values[wish.record_key] = tuple(
-                Published(own_digest, source, Basis.FOUND if own_digest in theirs else Basis.ASSUMED)
-                for own_digest, source in _sources(wish).items()
-            )
-        elif stored_values(state, slot) if slot else state.with_fields(wish.column):
+            values[wish.record_key] = _assumed_entries(state, wish)
+        elif _has_stored_value(state, wish):
             values[wish.record_key] = (_published(wish, Basis.ASSUMED),)
     for slot, stored in state.values.items():
         if slot.kind in _MARKED and stored and stored[0].author is Author.US:
             key = state.record_key(slot)
             values[key] = (Published(KINDS[slot.kind].digest(*stored), values[key][0].source, Basis.ASSUMED),)
     return Record(commit).updated(values)
+
+
+def _assumed_entries(state: TableState, wish: Wish) -> tuple[Published, ...]:
+    slot = wish.slot(state)
+    stored = state.values.get(slot, ()) if slot else ()
+    theirs = {wish.kind.digest(entry) for entry in stored if entry.author is Author.SOMEBODY_ELSE}
+    assumed = []
+    for entry_digest, source in _sources(wish).items():
+        basis = Basis.FOUND if entry_digest in theirs else Basis.ASSUMED
+        assumed.append(Published(entry_digest, source, basis))
+    return tuple(assumed)
+
+
+def _has_stored_value(state: TableState, wish: Wish) -> bool:
+    """Tell whether the catalog holds a value in the wish's place. A dropped column counts if it left edits."""
+    if slot := wish.slot(state):
+        return bool(stored_values(state, slot))
+    return bool(state.with_fields(wish.column))
 
 
 def single_values(state: TableState) -> set[Slot]:

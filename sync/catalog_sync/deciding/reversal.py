@@ -1,6 +1,6 @@
 """Takes a write back, value by value, wherever the catalog still holds what was written."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from catalog_sync.deciding.compare import WAREHOUSE_DESCRIPTION
@@ -19,7 +19,7 @@ from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, V
 
 # The report's format has its own names and forms for these kinds in an undo.
 _REPORTED: dict[kinds.Kind, tuple[str, Callable[[Entries], Any]]] = {
-    kinds.DOMAIN: ("domains", lambda entries: [one.value for one in entries if one.value]),
+    kinds.DOMAIN: ("domains", lambda entries: [entry.value for entry in entries if entry.value]),
     kinds.DEPRECATED: ("deprecated", lambda entries: joined(entries) == "true"),
     kinds.DEPRECATION_NOTE: ("note", lambda entries: joined(entries) or ""),
     kinds.REPLACEMENT: ("replacement", joined),
@@ -36,21 +36,25 @@ def reverse(
     """
     old_values, new_values = _united(before), _united(after)
     slots = [slot for slot in old_values | new_values if old_values.get(slot, ()) != new_values.get(slot, ())]
-    for column in {slot.column for slot in slots if slot.kind != kinds.STRANDED.key} & decision.state.columns.keys():
+    written_columns = {slot.column for slot in slots if slot.kind != kinds.STRANDED.key}
+    for column in written_columns & decision.state.columns.keys():
         move_stranded(decision, Ownership(), decision.state.column_name(column), decision.state.columns[column], None)
 
-    own = Decision(decision.state)
-    own.edits |= decision.edits
+    proposal = Decision(decision.state)
+    proposal.edits |= decision.edits
     left = set()
     for slot in slots:
-        old, new = old_values.get(slot), new_values.get(slot, ())
-        subject = _Subject(own, slot, in_warehouse, old is None, masked)
-        if not (subject.reverse_list if subject.kind.is_list else subject.reverse_value)(old or (), new):
-            left.add(_whole(slot))
-    for slot, changes in own.changes.items():
-        if kinds.ALL_KINDS[slot.kind].is_list or _whole(slot) not in left:
-            decision.put(slot, own.edits[slot], *changes)
-    return own.problems
+        old = old_values.get(slot, ())
+        new = new_values.get(slot, ())
+        reverser = _SlotReverser(proposal, slot, in_warehouse, is_new=slot not in old_values, masked=masked)
+        take_back = reverser.reverse_list if reverser.kind.is_list else reverser.reverse_value
+        if not take_back(old, new):
+            left.add(_parent_slot(slot))
+    # A note belongs to its deprecation, so the two go back together or not at all.
+    for slot, changes in proposal.changes.items():
+        if kinds.ALL_KINDS[slot.kind].is_list or _parent_slot(slot) not in left:
+            decision.put(slot, proposal.edits[slot], *changes)
+    return proposal.problems
 
 
 def not_undone(subject: str, now: Any) -> Problem:
@@ -74,9 +78,11 @@ def restored_record(
     """
     writes = [(before.record or Record(), after.record or Record()) for before, after in sides]
     keys = {decision.state.record_key(slot) for slot in decision.edits if slot.kind in kinds.KINDS}
-    keys.update(*(_only_recorded(before, after) for before, after in sides))
+    for before, after in sides:
+        keys |= _only_recorded(before, after)
     values = _earlier_digests(now, keys, writes)
-    if (domain := Slot(kinds.DOMAIN.key)) in decision.edits and not decision.entries(domain):
+    domain = Slot(kinds.DOMAIN.key)
+    if domain in decision.edits and not decision.entries(domain):
         key = decision.state.record_key(domain)
         values[key] = values.get(key) or NO_DOMAIN
     in_warehouse = [(before.of_warehouse(), after.of_warehouse()) for before, after in writes]
@@ -111,84 +117,124 @@ def _earlier_digests(
     """Give what the record had for each key before its last write. A write is two records, and the newest is first."""
     digests = {}
     for key in keys:
-        sides = ((set(before.entries(key)), set(after.entries(key))) for before, after in writes)
-        old, new = next((pair for pair in sides if pair[0] != pair[1]), (set(), set()))
-        if new - old <= (entries := set(now.entries(key))):  # or a later run has published it again
-            digests[key] = tuple((entries - (new - old)) | (old - new))
+        added, removed = _last_difference(key, writes)
+        entries = set(now.entries(key))
+        if added <= entries:  # otherwise a later run has published it again
+            digests[key] = tuple((entries - added) | removed)
     return digests
 
 
-def _whole(slot: Slot) -> Slot:
-    """A note belongs to its deprecation, so the two go back together or not at all."""
+def _last_difference(key: str, writes: Sequence[tuple[Record, Record]]) -> tuple[set[Published], set[Published]]:
+    """Give what was added and what was removed by the newest write that changed a key of the record."""
+    for before, after in writes:
+        old = set(before.entries(key))
+        new = set(after.entries(key))
+        if old != new:
+            return new - old, old - new
+    return set(), set()
+
+
+def _parent_slot(slot: Slot) -> Slot:
+    """Give the deprecation's slot for its note or its replacement. Any other slot is its own parent."""
     return slot._replace(kind=slot.kind.partition(".")[0])
 
 
 def _united(state: TableState) -> dict[Slot, Entries]:
     """Read stranded edits as if they were in place. A column's id may have changed since the write."""
     moves = Decision(state)
-    for column in (state.columns[slot.column] for slot in state.values if slot.kind == kinds.STRANDED.key):
-        move_stranded(moves, Ownership(), column.name, column, None)
+    for slot in state.values:
+        if slot.kind == kinds.STRANDED.key:
+            column = state.columns[slot.column]
+            move_stranded(moves, Ownership(), column.name, column, None)
     return state.values | {slot: moves.entries(slot) for slot in moves.edits}
 
 
-class _Subject:
+class _SlotReverser:
+    """Takes back what a write did to one slot."""
+
     def __init__(
         self, decision: Decision, slot: Slot, in_warehouse: bool, is_new: bool, masked: Collection[str]
     ) -> None:
-        self._decision, self._slot, self._is_new, self._masked = decision, slot, is_new, masked
-        self.kind, self._column = kinds.ALL_KINDS[slot.kind], decision.state.column_name(slot.column)
+        self._decision = decision
+        self._slot = slot
+        self._is_new = is_new  # the write created the slot
+        self._masked = masked
+        self.kind = kinds.ALL_KINDS[slot.kind]
+        self._column = decision.state.column_name(slot.column)
         self._noun, self._text = _REPORTED.get(self.kind, (self.kind.noun or self.kind.key, joined))
         if in_warehouse:
-            self._noun, self._text = WAREHOUSE_DESCRIPTION, lambda entries: joined(entries) or ""
+            self._noun = WAREHOUSE_DESCRIPTION
+            self._text = lambda entries: joined(entries) or ""
 
     def reverse_value(self, old: Entries, new: Entries) -> bool:
-        """Return False if somebody has changed the value since."""
+        """Restore a single value. Return False if it is left, as it is when somebody has changed it since."""
         now = self._decision.entries(self._slot)
-        was, wrote, has = (joined(entries) if entries else self.kind.same_as_unset for entries in (old, new, now))
-        is_rewritten = self.kind is kinds.PROPERTIES and [one.raw for one in now] != [one.raw for one in new]
-        if has == wrote != was and not is_rewritten:
-            return self._put(old, self._text(now), self._text(old))
-        return self._leave(joined(now)) if has != was != wrote else True
+        old_text, written_text, present_text = map(self._compared_text, (old, new, now))
+        if old_text in (written_text, present_text):
+            return True
+        is_rewritten = self.kind is kinds.PROPERTIES and [entry.raw for entry in now] != [entry.raw for entry in new]
+        if present_text != written_text or is_rewritten:
+            self._leave(joined(now))
+            return False
+        return self._put(old, self._text(now), self._text(old))
 
     def reverse_list(self, old: Entries, new: Entries) -> bool:
+        """Restore a list entry by entry. Return False if it is left as a whole."""
         if self.kind is kinds.COLUMN_LINEAGE:  # our sources for one column go back together or not at all
-            *known, ours = (set(our_entries(one)) for one in (old, new, self._decision.entries(self._slot)))
-            if ours not in known:
-                return self._leave(min(map(str, map(self._label, ours)), default=None))
-        identity = (lambda entry: entry) if self.kind is kinds.COLUMN_LINEAGE else self.kind.identity
-        removed = {identity(one): one for one in old if one not in new}
-        added = {identity(one): one for one in new if one not in old}
-        is_listed = self.kind.key in kinds.KINDS
-        for key in removed | added:
-            was, wrote, now = removed.get(key), added.get(key), self._decision.entries(self._slot)
-            if self.kind is kinds.UPSTREAM and wrote and not was and wrote.author is not Author.US:
-                continue  # ingestion added it, and only publishing is undone
-            same = [one for one in now if identity(one) == key]  # two sources may each claim one tag
-            if was in same or not (was or same):
-                continue
-            # A later edit or run shows in the item's other fields. Every write of lineage renews an edge's stamp.
-            is_untouched = any(one == wrote and (one.raw == wrote.raw or not is_listed) for one in same)
-            if is_untouched or not (wrote or same):
-                others = tuple(one for one in now if one != wrote)
-                self._put((*others, was) if was else others, self._label(wrote), self._label(was))
-            else:
-                self._leave(self._label(same[0]) if same else None)
+            ours = set(our_entries(self._decision.entries(self._slot)))
+            if ours not in (set(our_entries(old)), set(our_entries(new))):
+                self._leave(min((str(self._label(entry)) for entry in ours), default=None))
+                return False
+        removed = {self._identity(entry): entry for entry in old if entry not in new}
+        added = {self._identity(entry): entry for entry in new if entry not in old}
+        for identity in removed | added:
+            self._reverse_entry(identity, removed.get(identity), added.get(identity))
         return True
+
+    def _reverse_entry(self, identity: Hashable, old: Entry | None, written: Entry | None) -> None:
+        if self.kind is kinds.UPSTREAM and written and not old and written.author is not Author.US:
+            return  # ingestion added it, and only publishing is undone
+        now = self._decision.entries(self._slot)
+        present = [entry for entry in now if self._identity(entry) == identity]  # two sources may each claim one tag
+        if old in present or not (old or present):
+            return  # it is already as it was
+        if written:
+            # A later edit or run shows in the entry's other fields. Every write of lineage renews an edge's stamp.
+            ignores_raw = self.kind.key not in kinds.KINDS
+            is_untouched = any(entry == written and (entry.raw == written.raw or ignores_raw) for entry in present)
+        else:
+            is_untouched = not present
+        if is_untouched:
+            others = tuple(entry for entry in now if entry != written)
+            self._put((*others, old) if old else others, self._label(written), self._label(old))
+        else:
+            self._leave(self._label(present[0]) if present else None)
+
+    def _compared_text(self, entries: Entries) -> str | None:
+        return joined(entries) if entries else self.kind.same_as_unset
+
+    def _identity(self, entry: Entry) -> Hashable:
+        return entry if self.kind is kinds.COLUMN_LINEAGE else self.kind.identity(entry)
 
     def _label(self, entry: Entry | None) -> str | None:
         if entry and self.kind is kinds.COLUMN_LINEAGE:
-            sides = (self._decision.state.urn, self._slot.name), (entry.value, entry.detail)
-            return " from ".join(column_labels([side]) for side in sides)
+            column = column_labels([(self._decision.state.urn, self._slot.name)])
+            source = column_labels([(entry.value, entry.detail)])
+            return f"{column} from {source}"
         return self.kind.label(entry) if entry else None
 
     def _put(self, entries: Entries, old: Any, new: Any) -> bool:
-        """Return False if the value is left, because the journal does not have it whole."""
+        """Put the entries in the slot. Return False if it is left, because the journal does not have them whole."""
         if self._masked and not masked_texts(entries).isdisjoint(self._masked):
             self._decision.problems.append(masked_in_journal(self._name))
             return False
-        action: Action = "add" if old is None else "remove" if new is None else "replace"
+        action: Action = "add"
+        if old is not None:
+            action = "remove" if new is None else "replace"
         if self.kind is kinds.PROPERTIES:
-            old, new = (text and f"{short(self._slot.name)} = {text}" for text in (old, new))
+            name = short(self._slot.name)
+            old = old and f"{name} = {old}"
+            new = new and f"{name} = {new}"
         change = self._decision.change(self._noun, action, old, new, self._column, destructive=old is not None)
         self._decision.put(self._slot, None if self._is_new and not entries else entries, change)
         return True
@@ -197,6 +243,5 @@ class _Subject:
     def _name(self) -> str:
         return f"{self._noun} of `{self._column}`" if self._column else self._noun
 
-    def _leave(self, now: str | None) -> bool:
+    def _leave(self, now: str | None) -> None:
         self._decision.problems.append(not_undone(self._name, now))
-        return False

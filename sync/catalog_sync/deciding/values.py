@@ -27,7 +27,8 @@ CATALOG = Place("the catalog", "Take it with `catalog-sync import catalog --edit
 
 
 def differs(wish: Wish, stored: Entries) -> bool:
-    text, wanted = joined(stored), wish.entries[0].value
+    text = joined(stored)
+    wanted = wish.entries[0].value
     if text is None:
         return wish.kind.same_as_unset is None or wanted not in ("", wish.kind.same_as_unset)
     return wanted != text.strip() and wanted != wish.kind.text(stored)
@@ -58,7 +59,8 @@ def decide_value(
     decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, hidden: str = "", place: Place = CATALOG
 ) -> Change | None:
     """Set the slot to what Git wants, unless that is drift or a held clear. `hidden` is text that it would hide."""
-    stored, new = decision.entries(slot), wish.entries[0].value
+    stored = decision.entries(slot)
+    new = wish.entries[0].value
     if is_in_place(ownership, wish, stored):
         return None
     edit = ownership.edits.get(Question(slot)) or Edit()
@@ -73,24 +75,33 @@ def decide_value(
     lost = "" if old == wish.kind.same_as_unset else old or hidden
     if lost and not new and decision.holds(ownership, subject_of(wish), lost, wish.location):
         return None
-    definition = ownership.names.get(Reference("property", wish.name)) if wish.name else None
-    if stored and definition and definition.is_immutable:
+    if stored and _is_immutable(ownership, wish):
         message = f"`{short(wish.name)}` is immutable, and already has the value `{old}`."
         fix = "Write that value, or no key."
         decision.report("immutable-property", message, fix, wish.location)
         return None
 
     is_theirs = bool(stored) and not ownership.is_as_recorded(wish, stored)
-    origin = _origin(ownership, wish, edit)
-    notes = [f"the old text was {origin}"] if is_theirs and lost and old else []
-    notes += [f"it was cleared{edit}"] if is_theirs and str(edit) and not lost else []
-    names = ((one, ownership.display_name(wish.kind, one)) for one in (*stored, *wish.entries))
-    notes += [f"{short(one.value)} is {name}" for one, name in names if name]
-    action: Action = ("replace" if old else "add") if new else "clear"
+    notes = []
+    if is_theirs and lost and old:
+        notes.append(f"the old text was {_origin(ownership, wish, edit)}")
+    if is_theirs and not lost and (edit.who or edit.when):
+        notes.append(f"it was cleared{edit}")
+    for entry in (*stored, *wish.entries):
+        if name := ownership.display_name(wish.kind, entry):
+            notes.append(f"{short(entry.value)} is {name}")
+    action: Action = "clear"
+    if new:
+        action = "replace" if old else "add"
     change = decision.change(wish.key, action, joined(stored), new, wish.column, destructive=bool(lost))
     change = replace(change, note="; ".join(notes), edit=edit if is_theirs else None)
     decision.put(slot, wish.entries, change)
     return change
+
+
+def _is_immutable(ownership: Ownership, wish: Wish) -> bool:
+    definition = ownership.names.get(Reference("property", wish.name)) if wish.name else None
+    return definition is not None and definition.is_immutable
 
 
 def _report_drift(
@@ -101,7 +112,9 @@ def _report_drift(
     if ownership.age is Age.OLDER or ownership.is_as_recorded(wish, stored):
         decision.leave(ownership, wish.location, value)
         return
-    origin = _origin(ownership, wish, edit) if str(edit) else f"which was {_origin(ownership, wish, edit)}"
+    origin = _origin(ownership, wish, edit)
+    if not (edit.who or edit.when):
+        origin = f"which was {origin}"
     message = f"For {subject_of(wish)}, {place.name} has {excerpt(readable(text))}, {origin}. It was left."
     fix = f"{place.how_to_take.format(path=wish.location.path)}, or overwrite it with `{overwrite_command(wish)}`."
     decision.drift(message, fix, wish.location, value)
@@ -109,7 +122,7 @@ def _report_drift(
 
 def _origin(ownership: Ownership, wish: Wish, edit: Edit) -> str:
     """Say where a value that is not as recorded came from, as far as that is known."""
-    if str(edit):
+    if edit.who or edit.when:
         return f"edited{edit}"
     published = ownership.record.value(wish.record_key)
     return "not known to be from Git" if published and published.basis is Basis.UNKNOWN else "not from Git"
@@ -120,18 +133,15 @@ def withdraw_value(decision: Decision, ownership: Ownership, wish: Wish, slot: S
     stored = decision.entries(slot)
     old = joined(stored)
     published = ownership.recorded_as(wish.kind, wish.record_key, stored)
-    if (
-        not (published and ownership.is_current)
-        or old == wish.kind.same_as_unset
-        or is_their_choice(wish.kind, published, stored)
-    ):
+    if not (published and ownership.is_current):
+        return None
+    if old == wish.kind.same_as_unset or is_their_choice(wish.kind, published, stored):
         return None
     if not old and published.source is Source.DEFAULT:  # all that is left of a value that was withdrawn
         return None
-    definition = ownership.names.get(Reference("property", wish.name)) if wish.name else None
-    if (definition and definition.is_immutable) or decision.holds(
-        ownership, subject_of(wish), old or "", wish.location
-    ):
+    if _is_immutable(ownership, wish):
+        return None
+    if decision.holds(ownership, subject_of(wish), old or "", wish.location):
         return None
     change = decision.change(wish.key, "remove", old, None, wish.column, destructive=bool(old), note=WITHDRAWN)
     decision.put(slot, None, change)
@@ -151,7 +161,8 @@ def is_their_choice(kind: Kind, published: Published, stored: Entries) -> bool:
 
 
 def _gives_way_to_default(decision: Decision, ownership: Ownership, wish: Wish, stored: Entries) -> bool:
-    """A default replaces only an earlier default, or a value that is withdrawn. Any other stays, and is no drift."""
+    """Tell whether a default replaces the stored value, and report an earlier default that has to stay."""
+    # A default replaces only an earlier default, or a value that is withdrawn. Any other stays, and is no drift.
     published = ownership.recorded_as(wish.kind, wish.record_key, stored)
     if not published or not (published.source is Source.DEFAULT or ownership.policy.withdraws):
         return False
