@@ -93,7 +93,9 @@ class Wrapper(Store):
     """The base of a store that reads another, and does something of its own with each write."""
 
     def __init__(self, real: Store) -> None:
-        self._real, self.group, self.reads_ahead = real, real.group, real.reads_ahead
+        self._real = real
+        self.group = real.group
+        self.reads_ahead = real.reads_ahead
 
     def require_versions(self) -> None:
         self._real.require_versions()

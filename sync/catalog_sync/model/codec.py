@@ -16,7 +16,10 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 def to_bool(setting: object, default: bool = False) -> bool:
     """Read a setting as true or false. One that was filled in from the environment is text."""
-    return BOOLEANS.get(str(setting).lower(), {"1": True, "0": False}.get(str(setting), default))
+    text = str(setting).lower()
+    if text in ("0", "1"):
+        return text == "1"
+    return BOOLEANS.get(text, default)
 
 
 def to_duration(text: str) -> timedelta:
@@ -43,16 +46,19 @@ def json_pieces(value: Any, levels: int = 4, margin: str = "\n") -> Iterator[str
     if not (levels and value and isinstance(value, dict | list | tuple)):
         yield _encode(value)
         return
-    opener, closer = "{}" if isinstance(value, dict) else "[]"
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield f"{opener}{margin}  " + (f"{_encode(key)}: " if closer == "}" else "")
-        yield from json_pieces(item, levels - 1, f"{margin}  ")
-        opener = ","
-    yield margin + closer
+    is_dict = isinstance(value, dict)
+    separator = "{" if is_dict else "["
+    children = value.items() if isinstance(value, dict) else enumerate(value)
+    for key, child in children:
+        label = f"{_encode(key)}: " if is_dict else ""
+        yield f"{separator}{margin}  {label}"
+        yield from json_pieces(child, levels - 1, f"{margin}  ")
+        separator = ","
+    yield margin + ("}" if is_dict else "]")
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    """Fields that are left out of `repr` are left out of JSON too."""
+    """Give a dataclass's fields for JSON, without those that are left out of `repr`."""
     return {name: getattr(value, name) for name, field in value.__dataclass_fields__.items() if field.repr}
 
 

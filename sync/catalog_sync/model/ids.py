@@ -31,8 +31,8 @@ def noun_of(urn: str) -> str:
 
 def id_parts(urn: str) -> tuple[str, str, str]:
     """Split a table's id into its platform, its full name and its env."""
-    platform, _, rest = urn.removeprefix(_TABLE).removesuffix(")").partition(",")
-    name, _, env = rest.rpartition(",")
+    platform, _, name_and_env = urn.removeprefix(_TABLE).removesuffix(")").partition(",")
+    name, _, env = name_and_env.rpartition(",")
     return platform, name, env
 
 

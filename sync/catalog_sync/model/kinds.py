@@ -29,7 +29,7 @@ class Unwritable(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """A single value: text sets it, "" clears it, and no key keeps it."""
+    """A kind of metadata. Unless it is a list, text sets it, "" clears it, and no key keeps it."""
 
     key: str  # in a sidecar, with a dot for a key inside another
     noun: str = ""  # for one item of a list
@@ -59,7 +59,9 @@ class Kind:
 
     def digest(self, *entries: Entry) -> str:
         """Give the record's digest of a single value, or of one entry of a list."""
-        return digest(f"{entries[0].value.strip()}\n{entries[0].detail}" if self.is_list else self.text(entries))
+        if self.is_list:
+            return digest(f"{entries[0].value.strip()}\n{entries[0].detail}")
+        return digest(self.text(entries))
 
     def label(self, entry: Entry) -> str:
         return short(entry.value) if self.refers_to not in ("", "table") else entry.value
@@ -74,8 +76,10 @@ class Kind:
 
 class _Owners(Kind):
     def references(self, key: str, member: Member) -> list[Reference]:
-        is_custom = _owner_type(member) not in (*OWNER_TYPES, *LEGACY_OWNER_TYPES)
-        return [Reference.to_owner(member.value), *([Reference("ownership type", member.detail)] if is_custom else [])]
+        references = [Reference.to_owner(member.value)]
+        if _owner_type(member) not in (*OWNER_TYPES, *LEGACY_OWNER_TYPES):
+            references.append(Reference("ownership type", member.detail))
+        return references
 
     def entry(self, key: str, member: Member, names: Names) -> Entry:
         owner, *custom_type = (_id(reference, names) for reference in self.references(key, member))
@@ -92,7 +96,8 @@ class _Owners(Kind):
 
     def item(self, entry: Entry, spell: Spell) -> Any:
         sort = self.reference_to(entry).kind
-        owner = name if (name := spell(sort, entry.value)) == entry.value else f"{sort}:{name}"
+        name = spell(sort, entry.value)
+        owner = name if name == entry.value else f"{sort}:{name}"
         role = spell("ownership type", entry.detail) if entity_type(entry.detail) else entry.detail
         return owner if role == OWNER_TYPES[0] else {"id": owner, "type": role}
 
@@ -114,7 +119,8 @@ class _Properties(Kind):
         return [Reference("property", key.removeprefix("properties."))]
 
     def entry(self, key: str, member: Member, names: Names) -> Entry:
-        value_type = one.value_type if (one := names.get(self.references(key, member)[0])) else ""
+        definition = names.get(self.references(key, member)[0])
+        value_type = definition.value_type if definition else ""
         return Entry(canonical(value_type, member.value) or member.value, value_type)
 
 
@@ -167,7 +173,8 @@ class Wish:
 
     def value_key(self) -> str:
         """Name the value as `Table.texts` does."""
-        return column_key(self.column) + ("" if self.kind is DESCRIPTION else f"/{self.key}")
+        column = column_key(self.column)
+        return column if self.kind is DESCRIPTION else f"{column}/{self.key}"
 
     @property
     def record_key(self) -> str:
@@ -180,49 +187,60 @@ class Wish:
         return Source.SHARED_TEXT if self.is_shared else Source.SIDECAR
 
     def slot(self, state: TableState) -> Slot | None:
-        """Return None while the table lacks the column."""
-        column = state.column(self.column) if self.column else None
-        return None if self.column and not column else Slot(self.kind.key, column.id if column else "", self.name)
+        """Find where the value is stored. Return None while the table lacks the column."""
+        if not self.column:
+            return Slot(self.kind.key, "", self.name)
+        column = state.column(self.column)
+        return Slot(self.kind.key, column.id, self.name) if column else None
 
 
 def wishes_of(table: Table, names: Names, kinds: Iterable[Kind] = KINDS.values()) -> list[Wish]:
     wishes = []
     texts = [("", table.description), *((column.name, column.description) for column in table.columns)]
     shared = {name for name, text in texts if text and text.typed}
-    for kind, key, column, members, location in _typed(table, kinds):
+    for kind, key, column, members, location in _typed_values(table, kinds):
         name = _id(kind.references(key, members[0])[0], names) if kind is PROPERTIES else ""
         entries = tuple(kind.entry(key, member, names) for member in members)
         is_default = not column and key in table.inherited
         is_shared = kind is DESCRIPTION and column in shared
-        wishes.append(
-            Wish(kind, key, column, name, entries, members, location, is_default, False, table.noun, is_shared)
+        wish = Wish(
+            kind, key, column, name, entries, members, location, is_default, holder=table.noun, is_shared=is_shared
         )
+        wishes.append(wish)
     return wishes
 
 
 def removed_wishes(wishes: list[Wish], state: TableState, location: Location) -> Iterator[Wish]:
     """Yield a wish to take back each stored value or list that these wishes say nothing of."""
     wanted = {wish.slot(state) for wish in wishes}
-    for slot in (slot for slot in state.values if slot not in wanted and slot.kind in KINDS):
-        if not slot.column or slot.column in state.columns:
-            kind, column = KINDS[slot.kind], state.column_name(slot.column)
-            key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
-            yield Wish(
-                kind, key, column, slot.name, (), (), location, False, is_removed=True, holder=noun_of(state.urn)
-            )
+    holder = noun_of(state.urn)
+    for slot in state.values:
+        if slot in wanted or slot.kind not in KINDS:
+            continue
+        if slot.column and slot.column not in state.columns:
+            continue
+        kind = KINDS[slot.kind]
+        key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
+        column = state.column_name(slot.column)
+        yield Wish(kind, key, column, slot.name, (), (), location, is_default=False, is_removed=True, holder=holder)
 
 
 def references_of(table: Table, kinds: Iterable[Kind] = KINDS.values()) -> Iterator[tuple[Reference, Location]]:
-    for kind, key, _, members, _ in _typed(table, (kind for kind in kinds if kind is not DESCRIPTION)):
-        yield from ((reference, one.location) for one in members for reference in kind.references(key, one))
+    referring_kinds = [kind for kind in kinds if kind is not DESCRIPTION]
+    for kind, key, _, members, _ in _typed_values(table, referring_kinds):
+        for member in members:
+            for reference in kind.references(key, member):
+                yield reference, member.location
 
 
-def _typed(table: Table, kinds: Iterable[Kind]) -> Iterator[tuple[Kind, str, str, tuple[Member, ...], Location]]:
+def _typed_values(table: Table, kinds: Iterable[Kind]) -> Iterator[tuple[Kind, str, str, tuple[Member, ...], Location]]:
+    """Yield the kind, key, column, members and location of each value or list that a table has."""
     with_lists = [column for column in table.columns if column.lists]
     for kind in kinds:
         holders: list[tuple[str, Table | Column]] = [("", table)]
         if kind.on_columns:
-            holders += [(column.name, column) for column in (with_lists if kind.is_list else table.columns)]
+            columns = with_lists if kind.is_list else table.columns
+            holders += [(column.name, column) for column in columns]
         for column, holder in holders:
             if kind.is_list and kind.key in holder.lists:
                 yield kind, kind.key, column, holder.lists[kind.key], holder.location
@@ -260,7 +278,8 @@ def property_fault(definition: Entity, typed: str) -> tuple[str, str] | None:
         return f"The property `{name}` is not defined for datasets.", "Allow it for datasets in the catalog."
     if not typed:
         return None
-    if (text := canonical(definition.value_type, typed)) is None:
+    text = canonical(definition.value_type, typed)
+    if text is None:
         return f"`{name}` takes a {definition.value_type}, not `{typed}`.", "Correct the value."
     if definition.allowed and text not in definition.allowed:
         similar = nearest(typed, definition.allowed)

@@ -18,24 +18,32 @@ _PLAIN = re.compile(r"""[A-Za-z](?:[A-Za-z0-9,.;:'"()/?%=+-]|(?<=[A-Za-z0-9])_+(
 
 
 def is_respelling(stored: str, typed: str) -> bool:
-    """The editor saves what it showed: with other escapes, bullets and spaces, and without HTML that Markdown lacks."""
+    """Tell whether the stored text is the typed one, as the catalog's editor may have saved it."""
+    # The editor saves what it showed: with other escapes, bullets and spaces, and without HTML that Markdown lacks.
     return reading_of(stored) in readings_of(typed)
 
 
 def reading_of(stored: str) -> str:
     """Give a form of a stored text that is the same for all its spellings."""
-    return stored if _PLAIN.fullmatch(stored) else _shown(stored, True)
+    return stored if _PLAIN.fullmatch(stored) else _shown(stored, with_other_tags=True)
 
 
 def readings_of(typed: str) -> set[str]:
     """Give each form that `reading_of` may find once the editor has saved this text."""
-    return {reading_of(typed), _shown(typed, False)} if "<" in typed else {reading_of(typed)}
+    readings = {reading_of(typed)}
+    if "<" in typed:
+        readings.add(_shown(typed, with_other_tags=False))
+    return readings
 
 
 def html_in(text: str) -> list[str]:
     """List the parts of a text that count as HTML, which those in code and in links' addresses do not."""
-    tokens = (token for block in _parser().parse(text) for token in block.children or [block])
-    return [token.content for token in tokens if token.type in ("html_inline", "html_block")]
+    html = []
+    for block in _parser().parse(text):
+        for token in block.children or [block]:
+            if token.type in ("html_inline", "html_block"):
+                html.append(token.content)
+    return html
 
 
 @cache
@@ -47,13 +55,16 @@ def _parser() -> Any:
 
 @lru_cache(maxsize=1024)
 def _shown(text: str, with_other_tags: bool) -> str:
-    parts = " ".join("".join(_parts(_parser().render(text), with_other_tags)).split())
+    """Render a text, with its tags marked as `_parts` does, and without what the editor may spell differently."""
+    html = _parser().render(text)
+    shown = "".join(_parts(html, with_other_tags))
+    shown = " ".join(shown.split())
     # A bare address becomes a link to itself.
-    parts = re.sub(r"\0a href=(?:http://|mailto:)?([^\0]*)\0([^\0]*)\0/a\0", _bare_address, parts)
+    shown = re.sub(r"\0a href=(?:http://|mailto:)?([^\0]*)\0([^\0]*)\0/a\0", _bare_address, shown)
     # Paragraphs come and go around the items of a list, so they count only between two texts.
-    return re.sub(r"\x01?(\x02[^\x02]*\x02)[ \x01]*| (?=\x02)", r"\1", re.sub(r" ?\x01[ \x01]*", "\1", parts)).strip(
-        "\1"
-    )
+    shown = re.sub(r" ?\x01[ \x01]*", "\1", shown)
+    shown = re.sub(r"\x01?(\x02[^\x02]*\x02)[ \x01]*| (?=\x02)", r"\1", shown)
+    return shown.strip("\1")
 
 
 def _bare_address(link: re.Match[str]) -> str:
@@ -61,17 +72,33 @@ def _bare_address(link: re.Match[str]) -> str:
 
 
 def _parts(html: str, with_other_tags: bool) -> Iterator[str]:
-    """Yield the text, with a 1 for a paragraph's edge, another block's tag between 2s, and other tags between 0s."""
+    """Yield the text, with control characters in place of its tags.
+
+    Character 1 is a paragraph's edge. Another block's tag stands between two of character 2, and any other tag
+    between two of character 0.
+    """
     in_code = False
     for number, part in enumerate(_TAG.split(html)):
-        name = re.split(r"[\s/>]", part.lstrip("</"))[0].lower() if number % 2 else ""
-        name, slash = _SAME_TAG.get(name, name), "/" * part.startswith("</")
-        attributes = sorted((key, one.strip("\"'")) for key, one in _ATTRIBUTE.findall(part))
-        tag = slash + name + "".join(f" {key}={unquote(unescape(one))}" for key, one in attributes)
+        is_tag = number % 2 == 1
+        name = re.split(r"[\s/>]", part.lstrip("</"))[0].lower() if is_tag else ""
         if not name:
-            yield unescape(part).rstrip("\n").encode().hex() if in_code else unescape(part)  # all spaces in code count
-        elif name not in _MARKDOWN_TAGS or tag == "a":  # `<a INT64>`, as in a struct's type, is no link
-            yield part * with_other_tags
+            text = unescape(part)
+            yield text.rstrip("\n").encode().hex() if in_code else text  # all spaces in code count
+            continue
+        name = _SAME_TAG.get(name, name)
+        is_closing = part.startswith("</")
+        tag = f"/{name}" if is_closing else name
+        attributes = sorted((key, value.strip("\"'")) for key, value in _ATTRIBUTE.findall(part))
+        tag += "".join(f" {key}={unquote(unescape(value))}" for key, value in attributes)
+        if name not in _MARKDOWN_TAGS or tag == "a":  # `<a INT64>`, as in a struct's type, is no link
+            if with_other_tags:
+                yield part
+            continue
+        if name in ("code", "pre"):
+            in_code = not is_closing
+        if name == "p":
+            yield "\1"
+        elif name in _BLOCKS:
+            yield f"\2{tag}\2"
         else:
-            in_code = not slash if name in ("code", "pre") else in_code
-            yield "\1" if name == "p" else f"\2{tag}\2" if name in _BLOCKS else f"\0{tag}\0"
+            yield f"\0{tag}\0"

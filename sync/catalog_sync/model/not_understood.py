@@ -13,7 +13,8 @@ class NotUnderstood(Exception):
 
     def __init__(self, reason: str = "", cause: str = "", needs: Iterable[str] = ()) -> None:
         super().__init__(reason)
-        self.cause, self.needs = cause, tuple(needs)
+        self.cause = cause
+        self.needs = tuple(needs)
 
     @property
     def summary(self) -> str:

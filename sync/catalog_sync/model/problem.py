@@ -155,18 +155,24 @@ def count(number: int, noun: str) -> str:
 
 def listing(names: Iterable[str], most: int = 5) -> str:
     quoted = [f"`{name}`" for name in names]
-    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
+    text = ", ".join(quoted[:most])
+    if len(quoted) > most:
+        text += f" and {len(quoted) - most:,} more"
+    return text
 
 
 def has_errors(problems: Iterable[Problem]) -> bool:
     """Tell whether these problems keep a table from being published."""
-    errors = (one for one in problems if one.level == "error" or one.effect is Effect.SKIPPED)
+    errors = (problem for problem in problems if problem.level == "error" or problem.effect is Effect.SKIPPED)
     return any(error.effect is not Effect.ONE_VALUE_FAILED for error in errors)
 
 
 def cut_short(text: str, most: int) -> str:
     """Shorten a text that is yet to be redacted. No ASCII word is split, since half a secret would not be found."""
-    return text if len(text) <= most else re.sub(r"[!-~]*$", "", text[:most])[: most - 1].rstrip() + "…"
+    if len(text) <= most:
+        return text
+    whole_words = re.sub(r"[!-~]*$", "", text[:most])
+    return whole_words[: most - 1].rstrip() + "…"
 
 
 def excerpt(text: str, most: int = 120) -> str:

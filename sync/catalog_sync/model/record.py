@@ -49,13 +49,14 @@ class Published(NamedTuple):
 
     @classmethod
     def of_description(cls, text: str, source: Source, basis: Basis) -> "Published":
-        return cls(digest(text), source, basis, tuple(sorted(map(digest, readings_of(text) - {text}))))
+        other_readings = readings_of(text) - {text}
+        return cls(digest(text), source, basis, tuple(sorted(map(digest, other_readings))))
 
     @classmethod
     def parse(cls, text: str) -> "Published":
         published, _, declined = text.partition("!")
-        letters, own, *readings = published.split(":")
-        return cls(own, Source(letters[0]), Basis(letters[1]), tuple(readings), declined)
+        letters, value_digest, *readings = published.split(":")
+        return cls(value_digest, Source(letters[0]), Basis(letters[1]), tuple(readings), declined)
 
     def __str__(self) -> str:
         published = ":".join([self.source.value + self.basis.value, self.digest, *self.readings])
@@ -90,7 +91,10 @@ Updates = Mapping[str, tuple[Published, ...]]  # by `record_key`. An empty tuple
 
 @dataclass(frozen=True)
 class Record:
-    """Values are kept as the text that is stored, since a catch-up reads every record and uses little of it."""
+    """What was last published to a table or dataset.
+
+    Values are kept as the text that is stored, since a catch-up reads every record and uses little of it.
+    """
 
     commit: Commit | None = None  # that last changed the table
     values: Mapping[str, str] = field(default_factory=dict)  # by `record_key`
@@ -106,7 +110,7 @@ class Record:
 
     def has_text(self, key: str, text: str, source: Source) -> bool:
         """Tell quickly whether there is nothing more to record of this description."""
-        stored = self.values.get(key, "")
+        stored = self.values.get(key, "")  # such as `sw:DIGEST`, with the letters of the source and the basis
         return stored[:1] == source and stored[1:2] in "wf" and stored.startswith(digest(text), 3)
 
     def updated(self, values: Updates, warehouse: Updates | None = None) -> "Record":
@@ -126,7 +130,9 @@ class Record:
 def _updated(stored: Mapping[str, str], updates: Updates) -> Mapping[str, str]:
     if not updates:
         return stored
-    merged = {**stored, **{key: " ".join(sorted(map(str, entries))) for key, entries in updates.items()}}
+    merged = dict(stored)
+    for key, entries in updates.items():
+        merged[key] = " ".join(sorted(map(str, entries)))
     return {key: merged[key] for key in sorted(merged) if merged[key]}
 
 
@@ -138,7 +144,8 @@ def parse_record(text: object) -> Record | None:
         content = json.loads(text.removeprefix(RECORD_PREFIX))
         if content["version"] > RECORD_VERSION:
             return Record(version=content["version"])
-        commit, displaced = (Commit.parse(content.get(key, "")) for key in ("commit", "displaced"))
+        commit = Commit.parse(content.get("commit", ""))
+        displaced = Commit.parse(content.get("displaced", ""))
         record = Record(commit, content.get("values", {}), content.get("warehouse", {}), displaced=displaced)
         is_whole = all(map(_PUBLISHED_LIST.fullmatch, [*record.values.values(), *record.warehouse.values()]))
     except (AttributeError, KeyError, TypeError, ValueError):

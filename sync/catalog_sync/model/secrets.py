@@ -55,15 +55,18 @@ class Secrets:
 
     def _add(self, texts: set[str]) -> None:
         # Line by line, since a private key is also quoted with its line ends escaped.
-        lines = {line.strip() for text in texts for line in re.split(r"\n|\\n", text)}
+        lines: set[str] = set()
+        for text in texts:
+            lines.update(line.strip() for line in re.split(r"\n|\\n", text))
         lines |= {json.dumps(line)[1:-1] for line in lines}
-        values = {*self._values, *(one for one in lines if len(one) >= _SHORTEST)} - self._public
-        self._values = sorted(values, key=len)[::-1]
-        self._unmistakable = [one for one in self._values if len(one) >= (10 if re.search(r"\d", one) else 20)]
+        values = {*self._values, *(line for line in lines if len(line) >= _SHORTEST)} - self._public
+        self._values = sorted(values, key=len)[::-1]  # longest first, since a secret may contain another
+        self._unmistakable = [value for value in self._values if _is_unmistakable(value)]
 
     def spare(self, names: Iterable[str]) -> None:
         """Stop hiding any value that is part of these URNs, names or paths, which later commands need whole."""
-        self._public |= {secret for name in names for secret in self._unmistakable if secret in name}
+        for name in names:
+            self._public.update(secret for secret in self._unmistakable if secret in name)
         self._add(set())
 
     def redact(self, message: str) -> str:
@@ -77,9 +80,7 @@ class Secrets:
 
         A password such as `postgres` is left, or it would be cut out of table names and descriptions.
         """
-        # Searching the JSON is much faster than walking through a large report, which seldom holds a secret.
-        pieces = json_pieces(value, 2 if is_dataclass(value) else 0) if self._unmistakable else ()
-        if not any(secret in piece for piece in pieces for secret in self._unmistakable):
+        if not self._occurs_in_json(value):
             return value
         self.spare(_names(value))
         return cast("_Value", self._hidden(value))
@@ -88,24 +89,43 @@ class Secrets:
         """Tell whether a value would be saved with a mask in it."""
         return bool(self._unmistakable) and self.hidden(value) != value
 
+    def _occurs_in_json(self, value: object) -> bool:
+        if not self._unmistakable:
+            return False
+        # Searching the JSON is much faster than walking through a large report, which seldom holds a secret.
+        for piece in json_pieces(value, levels=2 if is_dataclass(value) else 0):
+            for secret in self._unmistakable:
+                if secret in piece:
+                    return True
+        return False
+
     def _hidden(self, value: Any) -> Any:
         if type(value) is str:
             for secret in self._unmistakable:
                 value = value.replace(secret, MASK)
             return value
         if isinstance(value, dict):
-            return {key: self._hidden(item) for key, item in value.items()}
+            return {key: self._hidden(child) for key, child in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self._hidden, value))
         if not hasattr(value, "__dataclass_fields__"):
             return value
         old = {name: getattr(value, name) for name in value.__dataclass_fields__}
-        return value if (new := self._hidden(old)) == old else replace(value, **new)
+        new = self._hidden(old)
+        return value if new == old else replace(value, **new)
+
+
+def _is_unmistakable(secret: str) -> bool:
+    """Tell whether a secret is too long to be an ordinary word or name."""
+    shortest = 10 if re.search(r"\d", secret) else 20
+    return len(secret) >= shortest
 
 
 def _json_object(text: Any) -> Any:
     with suppress(ValueError):
-        return isinstance(text, str) and text.lstrip().startswith("{") and json.loads(text)
+        if isinstance(text, str) and text.lstrip().startswith("{"):
+            return json.loads(text)
+    return None
 
 
 def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
@@ -113,11 +133,11 @@ def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
         yield key, value
     elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item, key)
+        for child in value:
+            yield from _texts(child, key)
     elif isinstance(value, dict):
-        for name, item in value.items():
-            yield from _texts(item, str(name))
+        for name, child in value.items():
+            yield from _texts(child, str(name))
     else:
         for name in getattr(value, "__dataclass_fields__", ()):
             yield from _texts(getattr(value, name), f".{name}")

@@ -136,12 +136,12 @@ class TableState:
 
     @cached_property
     def _with_fields(self) -> dict[str, dict[str, str]]:
-        found: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        by_struct: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for path in (*self.columns, *self.dropped):
             key = column_key(self.column_name(path))
             for struct in with_structs(key):
-                found[struct][path] = key[len(struct) :]
-        return found
+                by_struct[struct][path] = key[len(struct) :]
+        return by_struct
 
     def column_name(self, column_id: str) -> str:
         return self.columns[column_id].name if column_id in self.columns else self.dropped.get(column_id, column_id)
@@ -159,17 +159,20 @@ class TableState:
 
     def unknown_columns(self, table: Table) -> list[Column]:
         """List the columns that an ingestion could still bring."""
-        return [one for one in table.columns if not self.matches(one.name) and column_key(one.name) not in self.unshown]
+        unmatched = [column for column in table.columns if not self.matches(column.name)]
+        return [column for column in unmatched if column_key(column.name) not in self.unshown]
 
     def unsettled_columns(self, table: Table) -> list[Column]:
         """Leave out the columns that ask only for a description that is stored and recorded. Most do, in a catch-up."""
 
         def is_settled(listed: Column) -> bool:
-            if listed.lists or len(found := self.matches(listed.name)) != 1:
+            matches = self.matches(listed.name)
+            if listed.lists or len(matches) != 1:
                 return False
-            if not (text := listed.description):
+            text = listed.description
+            if not text:
                 return True
-            stored = self.values.get(Slot("description", found[0].id), ())
+            stored = self.values.get(Slot("description", matches[0].id), ())
             if not (self.record and len(stored) == 1 and stored[0].value == text.value):
                 return False
             source = Source.SHARED_TEXT if text.typed else Source.SIDECAR

@@ -14,7 +14,7 @@ from catalog_sync.model.problem import Location
 Reason = Literal["named", "changed", "touched", "catch-up"]
 
 
-_LEADING = ("column", "min", "name", "to")  # of a data test's arguments
+_LEADING = ("column", "min", "name", "to")  # the arguments that come first in a data test's title
 
 
 def is_blank(text: str) -> bool:
@@ -50,7 +50,8 @@ class TableName:
     def resolve(self, typed: str) -> "TableName":
         """Complete `TABLE` or `DATASET.TABLE` with this table's project and dataset."""
         parts = typed.rsplit(".", 2)
-        return TableName(*[self.project, self.dataset][: 3 - len(parts)], *parts)
+        missing = [self.project, self.dataset][: 3 - len(parts)]
+        return TableName(*missing, *parts)
 
     def over(self, other: "TableName") -> "TableName":
         """Fill this name's empty parts from `other`."""
@@ -102,8 +103,11 @@ class DataTest:
     def title(self) -> str:
         # The order is fixed, so that moving a key in the file changes no test.
         pairs = sorted(self.arguments.items(), key=lambda pair: (pair[0] not in _LEADING, pair[0]))
-        details = "; ".join(f"{name}: {', '.join(one) if isinstance(one, list) else one}" for name, one in pairs)
-        return self.kind + (f" ({details})" if details else "")
+        details = []
+        for name, argument in pairs:
+            text = ", ".join(argument) if isinstance(argument, list) else argument
+            details.append(f"{name}: {text}")
+        return f"{self.kind} ({'; '.join(details)})" if details else self.kind
 
 
 @frozen
@@ -156,20 +160,28 @@ class Table:
 
     def all_lists(self) -> dict[str, tuple[Member, ...]]:
         """Return every list, keyed as `/tags` for the table's and `email/tags` for a column's."""
-        holders = [("", self.lists), *((column_key(one.name), one.lists) for one in self.columns if one.lists)]
-        return {f"{key}/{name}": members for key, lists in holders for name, members in lists.items()}
+        lists = {f"/{name}": members for name, members in self.lists.items()}
+        for column in self.columns:
+            for name, members in column.lists.items():
+                lists[f"{column_key(column.name)}/{name}"] = members
+        return lists
 
     def without_defaults(self) -> "Table":
-        own = {name: members for name, members in self.lists.items() if name not in self.inherited}
-        lists = {name: tuple(one for one in own[name] if one.location.path == self.location.path) for name in own}
+        lists = {}
+        for name, members in self.lists.items():
+            if name not in self.inherited:
+                lists[name] = tuple(member for member in members if member.location.path == self.location.path)
         values = {key: text for key, text in self.values.items() if key not in self.inherited}
         return replace(self, lists=lists, values=values, inherited=frozenset())
 
     def content(self) -> dict[str, object]:
         """Return all that the table asks of the catalog, without positions in files."""
-        lists = {key: {(one.value, one.detail) for one in members} for key, members in self.all_lists().items()}
-        lists |= {} if self.upstream is None else {"/upstream": {(one.value, "") for one in self.upstream}}
-        return {**{key: text.value for key, text in self.texts().items()}, **lists}
+        content: dict[str, object] = {key: text.value for key, text in self.texts().items()}
+        for key, members in self.all_lists().items():
+            content[key] = {(member.value, member.detail) for member in members}
+        if self.upstream is not None:
+            content["/upstream"] = {(member.value, "") for member in self.upstream}
+        return content
 
 
 @dataclass(frozen=True)

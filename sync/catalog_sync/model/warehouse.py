@@ -98,7 +98,7 @@ class Platform(Protocol):
         """Give the project and dataset in which this table's SQL looks for a table with an incomplete name."""
 
     def name_of(self, urn: str) -> TableName | None:
-        """Return None unless this recipe gives a table that id."""
+        """Give the name of the table with this id, or None if this recipe gives no table that id."""
 
     def spellings(self, name: TableName) -> set[str]:
         """List the ids that the table would have with and without `convert_urns_to_lowercase`."""

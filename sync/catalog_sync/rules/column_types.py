@@ -12,19 +12,22 @@ _ELEMENT = (
 )
 
 
-def _normal(text: str) -> str:
+def _normalized(text: str) -> str:
     tight = re.sub(r" ?([<>(),]) ?", r"\1", " ".join(text.upper().split()))
     return re.sub(r"\w+", lambda word: _ALIASES.get(word[0], word[0]), tight)
 
 
 def is_valid(declared: str) -> bool:
-    return bool(re.fullmatch(rf"{_ELEMENT}|ARRAY(?:<{_ELEMENT}>)?", _normal(declared)))
+    return bool(re.fullmatch(rf"{_ELEMENT}|ARRAY(?:<{_ELEMENT}>)?", _normalized(declared)))
 
 
 def matches(declared: str, stored: str, dialect: str = "bigquery") -> bool:
     """Compare only what is declared: `ARRAY<STRUCT>` is any array of structs, and `NUMERIC` has any precision."""
-    normal = _normal if dialect == "bigquery" else lambda text: _in_dialect(text, dialect)
-    return bool(re.match(re.escape(normal(declared).rstrip(">")) + r"($|[<>(])", normal(stored)))
+    if dialect == "bigquery":
+        declared, stored = _normalized(declared), _normalized(stored)
+    else:
+        declared, stored = _in_dialect(declared, dialect), _in_dialect(stored, dialect)
+    return bool(re.match(re.escape(declared.rstrip(">")) + r"($|[<>(])", stored))
 
 
 def overlaps(first: str, second: str) -> bool:

@@ -17,8 +17,9 @@ Settings = Mapping[str, Json]
 
 def subject(table: Table, instance: str) -> str:
     """Name a table without the recipe's project, so that one baseline serves DEV and PROD."""
-    is_named = table.name.table or table.is_dataset
-    return ".".join(filter(None, (instance, str(table.name)))) if is_named else table.location.path
+    if not (table.name.table or table.is_dataset):
+        return table.location.path
+    return ".".join(filter(None, (instance, str(table.name))))
 
 
 def options_of(name: str, settings: Settings) -> Json:
@@ -31,9 +32,12 @@ def level_of(name: str, settings: Settings) -> str:
 
 
 class Ratchet:
+    """Reports the violations that the baseline does not list. With `is_recording`, it updates the baseline instead."""
+
     def __init__(self, baseline: Baseline, path: str, is_recording: bool = False) -> None:
         self.baseline: Baseline = defaultdict(dict, baseline)
-        self.path, self.is_recording = path, is_recording
+        self.path = path
+        self.is_recording = is_recording
 
     def check(self, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
         for name, rule in RULES.items():
@@ -47,11 +51,17 @@ class Ratchet:
                 yield from self.apply(name, facts, settings)
 
     def apply(self, name: str, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
-        rule, table, options = RULES[name], subject(facts.table, facts.instance), options_of(name, settings)
-        violations = list(rule.check(facts, options)) if rule.check and options["level"] != "off" else []
+        """Run a rule on a table, and report its new violations and the baseline's entries that are fixed."""
+        rule = RULES[name]
+        table = subject(facts.table, facts.instance)
+        options = options_of(name, settings)
+        is_on = options["level"] != "off"
+        violations = list(rule.check(facts, options)) if rule.check and is_on else []
         known = self.baseline[name].get(table, set())
         of_catalog = {key for key in known if key.endswith(CATALOG_ONLY)}
-        standing = {violation.column for violation in violations} | (set() if with_catalog else of_catalog)
+        standing = {violation.column for violation in violations}
+        if not with_catalog:  # an offline check cannot see whether these are fixed
+            standing |= of_catalog
         if self.is_recording and rule.has_baseline:
             known = self.baseline[name][table] = standing
         level: Level = "error" if options["level"] == "error" else "warning"
@@ -59,10 +69,13 @@ class Ratchet:
             if violation.column not in known and not violation.is_settled:
                 problem = Problem(name, violation.message, violation.fix, violation.location or facts.table.location)
                 yield replace(problem, level=level, cause=violation.cause, details=violation.details)
-        if options["level"] != "off" and (fixed := known - standing):
-            where = f" for {listing(sorted(fixed - {''}))}" if fixed - {""} else ""
+        fixed = known - standing
+        if is_on and fixed:
+            columns = sorted(fixed - {""})
+            where = f" for {listing(columns)}" if columns else ""
             # An edit in the UI can satisfy a rule about the catalog, and that must not fail somebody's merge.
-            level = "warning" if rule.needs_catalog or fixed <= of_catalog else level
+            if rule.needs_catalog or fixed <= of_catalog:
+                level = "warning"
             command = "plan" if rule.needs_catalog or fixed & of_catalog else "validate"
             yield self._outdated(command, f"{table} now passes `{name}`{where}", facts.table.location, level)
 
@@ -71,7 +84,8 @@ class Ratchet:
         for name, tables in self.baseline.items():
             default = RULES[name].level if name in RULES else "off"
             levels = {settings.get(name, {}).get("level", default) for settings in directories}
-            for table in [table for table, columns in tables.items() if columns and table not in subjects]:
+            gone = [table for table, columns in tables.items() if columns and table not in subjects]
+            for table in gone:
                 if self.is_recording:
                     del tables[table]
                 elif levels - {"off"}:

@@ -21,8 +21,11 @@ def tag_key(tag: str) -> str:
 def sensitive_upstream(facts: Facts, options: Json) -> Iterator[Violation]:
     listed = {column_key(column.name): column for column in facts.table.columns}
     watched = set(map(tag_key, options["tags"]))
-    for flow in (flow for flow in facts.flows if tag_key(flow.tag) in watched):
-        key, (source, *steps) = column_key(flow.column), flow.path
+    for flow in facts.flows:
+        if tag_key(flow.tag) not in watched:
+            continue
+        key = column_key(flow.column)
+        source, *steps = flow.path
         yield Violation(
             f"`{flow.column}` is made from `{source}`, and lacks its tag `{flow.tag}`.",
             _fix(facts, flow, listed.get(key)),
@@ -34,14 +37,16 @@ def sensitive_upstream(facts: Facts, options: Json) -> Iterator[Violation]:
 
 
 def _fix(facts: Facts, flow: Flow, column: Column | None) -> str:
-    path, present = facts.table.location.path, column.lists.get("tags", ()) if column else ()
-    tags = f"tags: [{', '.join(map(_scalar, [*(tag.value for tag in present), flow.tag]))}]"
+    path = facts.table.location.path
+    present = column.lists.get("tags", ()) if column else ()
+    names = [*(tag.value for tag in present), flow.tag]
+    tags = f"tags: [{', '.join(map(_yaml_scalar, names))}]"
     if not facts.has_sidecar:
         return f"Start a sidecar with `catalog-sync draft {path}`, and write `{tags}` under `{flow.column}`."
     if column:
         return f"Write `{tags}` under `{column.name}` in {path}."
-    return f"Add `- {{name: {_scalar(flow.column)}, {tags}}}` under `columns` in {path}."
+    return f"Add `- {{name: {_yaml_scalar(flow.column)}, {tags}}}` under `columns` in {path}."
 
 
-def _scalar(text: str) -> str:
+def _yaml_scalar(text: str) -> str:
     return text if re.fullmatch(r"\w[\w.-]*", text) else json.dumps(text, ensure_ascii=False)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from catalog_sync.model.change import Json
-from catalog_sync.model.ids import short
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Hints, Location, listing, nearest
 from catalog_sync.model.results.view import view
@@ -14,7 +13,7 @@ from catalog_sync.model.vocabulary import Reference
 from catalog_sync.rules import column_types
 from catalog_sync.rules.facts import Facts, Violation
 from catalog_sync.rules.markup import hidden_markup
-from catalog_sync.rules.sensitive import sensitive_upstream
+from catalog_sync.rules.sensitive import sensitive_upstream, tag_key
 from catalog_sync.sql.value import Value
 
 BREAKING_CHANGE = "breaking-change"
@@ -28,19 +27,22 @@ def sidecar_required(facts: Facts, options: Json) -> Iterator[Violation]:
 
 
 def name_matches_file(facts: Facts, options: Json) -> Iterator[Violation]:
-    name, file = facts.table.name.table, facts.model_name
+    name = facts.table.name.table
+    file = facts.model_name
     if name.removesuffix("_*") != file:
         yield Violation(f"The table is `{name}`, but its file's path gives `{file}`.", "Name them alike.")
 
 
 def stale_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
     if path := facts.changed_sql_alone:
-        message, fix = "This model's SQL changed, and its sidecar did not.", "Check that its descriptions still hold."
+        message = "This model's SQL changed, and its sidecar did not."
+        fix = "Check that its descriptions still hold."
         yield Violation(message, fix, Location(path))
 
 
 def table_description(facts: Facts, options: Json) -> Iterator[Violation]:
-    text, least = facts.table.description, options["min_length"]
+    text = facts.table.description
+    least = options["min_length"]
     if len(text.value if text else "") < least:
         message = f"The table needs a description of at least {least} characters."
         yield Violation(message, "Say what one row is.", text.location if text else None)
@@ -51,10 +53,10 @@ def column_description(facts: Facts, options: Json) -> Iterator[Violation]:
     places = {column_key(column.name): column.location for column in facts.table.columns}
     for column in view(facts.state).columns:
         key = column_key(column.name)
-        if not (ours[key].value if key in ours else column.description.strip()):
-            yield Violation(
-                f"`{column.name}` has no description.", "Describe it under `columns`.", places.get(key), key
-            )
+        text = ours[key].value if key in ours else column.description.strip()
+        if not text:
+            message = f"`{column.name}` has no description."
+            yield Violation(message, "Describe it under `columns`.", places.get(key), key)
 
 
 def no_placeholder(facts: Facts, options: Json) -> Iterator[Violation]:
@@ -97,7 +99,9 @@ def known_tags(facts: Facts, options: Json) -> Iterator[Violation]:
     known = {tag.urn.lower(): tag.name for tag in references if tag.kind == "tag"}
     for key, tags in facts.table.all_lists().items():
         column, _, name = key.rpartition("/")
-        for tag in tags if name == "tags" else ():
+        if name != "tags":
+            continue
+        for tag in tags:
             if Reference("tag", tag.value).urn.lower() not in known:
                 similar = nearest(tag.value, known.values())
                 fix = f"Did you mean `{similar}`?" if similar else "Add it to `vocabulary.tags` in datasets.yml."
@@ -111,7 +115,7 @@ def pii_classification(facts: Facts, options: Json) -> Iterator[Violation]:
         return
     for column in facts.table.columns:
         for tag in column.lists.get("tags", ()):
-            if short(Reference("tag", tag.value).urn).lower() == options["tag"].lower():
+            if tag_key(tag.value) == options["tag"].lower():
                 message = f"`{column.name}` is tagged `{options['tag']}`, and the table is not classified for that."
                 fix = f"Set `classification` to one of {listing(options['allowed'])}."
                 yield Violation(message, fix, tag.location, column_key(column.name))
@@ -128,7 +132,10 @@ def valid_type(facts: Facts, options: Json) -> Iterator[Violation]:
 
 def type_matches(facts: Facts, options: Json) -> Iterator[Violation]:
     for column in facts.table.columns:
-        if not (column.type and (stored := facts.state.column(column.name))):
+        if not column.type:
+            continue
+        stored = facts.state.column(column.name)
+        if not stored:
             continue
         real = " or ".join(stored.stands_for) or stored.type
         if any(column_types.overlaps(column.type.value, candidate) for candidate in stored.stands_for):
@@ -168,6 +175,8 @@ def column_in_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
 
 @dataclass(frozen=True)
 class Rule:
+    """A check with its default level and options, and what it needs in order to run."""
+
     check: Callable[[Facts, Json], Iterator[Violation]] | None  # None for a rule that the run's review applies
     level: str = "off"
     options: Mapping[str, object] = field(default_factory=dict)

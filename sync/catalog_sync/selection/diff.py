@@ -43,28 +43,51 @@ def model_stem(path: str) -> str | None:
     return stem(path) if is_sql(path) or is_yaml(path) else None
 
 
-def through_links(root: Path, changes: list[FileChange], config: Config, models: list[Model]) -> list[FileChange]:
+def changes_through_links(
+    root: Path, changes: list[FileChange], config: Config, models: list[Model]
+) -> list[FileChange]:
     """List a change for each of the project's files that is a link to a changed file, or lies in a linked folder."""
-    linked = {one.path for one in config.directories if real_path(root, one.path) != one.path}
-    paths = [config.path, *(one.template for one in config.directories)]
-    links = {path for path in paths if real_path(root, path) != path}
+    linked_folders = {
+        directory.path for directory in config.directories if real_path(root, directory.path) != directory.path
+    }
+    settings_files = [config.path, *(directory.template for directory in config.directories)]
+    links = {path for path in settings_files if real_path(root, path) != path}
     for model in models:
-        own = filter(None, (model.sql_path, model.yml_path))
-        links.update(path for path in own if model.directory.path in linked or os.path.islink(f"{root}/{path}"))  # noqa: PTH114
+        for path in filter(None, (model.sql_path, model.yml_path)):
+            if model.directory.path in linked_folders or os.path.islink(f"{root}/{path}"):  # noqa: PTH114
+                links.add(path)
     by_path = {change.new_path: change for change in changes}
-    found = []
+    link_changes = []
     for link in sorted(links - by_path.keys()):
         if change := by_path.get(real_path(root, link)):
-            found.append(replace(change, old_path=change.old_path and link, new_path=link))
-    return found
+            link_changes.append(replace(change, old_path=change.old_path and link, new_path=link))
+    return link_changes
+
+
+def _has_other_layout(old: Config, new: Config) -> bool:
+    """Tell whether a directory that both list has another `layout` or `exclude`."""
+    for directory in (*new.directories, *old.directories):
+        before = old.directory_of(directory.path)
+        now = new.directory_of(directory.path)
+        if before and now and before.layout != now.layout:
+            return True
+    return False
 
 
 class Diff:
+    """The changes since a base commit, as they concern the project's models."""
+
     def __init__(
         self, root: Path, config: Config, git: Git, base: str, changes: list[FileChange], models: list[Model]
     ) -> None:
-        self._root, self._config, self._git, self._base, self._changes = root, config, git, base, changes
-        self._paths = {path for change in changes for path in (change.old_path, change.new_path) if path}
+        self._root = root
+        self._config = config
+        self._git = git
+        self._base = base
+        self._changes = changes
+        self._paths: set[str] = set()
+        for change in changes:
+            self._paths.update(filter(None, (change.old_path, change.new_path)))
         self._stems = {model_stem(path) for path in self._paths}
         self._shared = SharedInputs(root, git, changes)
         edited = (change.new_path for change in changes if not change.only_moved)
@@ -74,23 +97,22 @@ class Diff:
 
     def _compare_layouts(self, models: list[Model]) -> tuple[set[str], list[Model]]:
         """Find the paths that a change of `layout` or `exclude` adds, drops or renames, and their old models."""
-        old, read = self._old_config, partial(read_file, self._root)
-        pairs = (
-            ((one, old.directory_of(one.path)) for one in (*self._config.directories, *old.directories)) if old else ()
-        )
-        layouts = ((self._config.directory_of(one.path), before) for one, before in pairs)
-        if not (old and any(now and before and now.layout != before.layout for now, before in layouts)):
+        old = self._old_config
+        if not (old and _has_other_layout(old, self._config)):
             return set(), []
+        old_models = find_models(old, listed_files(self._root, old), partial(read_file, self._root))
+        differences = set(map(self._identity, old_models)) ^ set(map(self._identity, models))
+        paths = {path for path, _, _ in differences}
+        return paths, [model for model in old_models if model.path in paths and self._config.directory_of(model.path)]
 
-        def meaning(model: Model) -> tuple[str, str | None, TableName]:
-            placed = Table(model.directory.layout.name(model.path) or NO_NAME, Location(""))
+    def _identity(self, model: Model) -> tuple[str, str | None, TableName]:
+        """Give a model's path, its SQL file and its table's name, which are what a layout decides."""
+        name = model.directory.layout.name(model.path) or NO_NAME
+        if model.yml_path:
             with suppress(SyncError):
-                placed = (model.yml_path and load_table_block(model.path, read(model.path), model.defaults)) or placed
-            return model.path, model.sql_path, placed.name
-
-        before = find_models(old, listed_files(self._root, old), read)
-        paths = {path for path, _, _ in set(map(meaning, before)) ^ set(map(meaning, models))}
-        return paths, [one for one in before if one.path in paths and self._config.directory_of(one.path)]
+                if table := load_table_block(model.path, read_file(self._root, model.path), model.defaults):
+                    name = table.name
+        return model.path, model.sql_path, name
 
     def has_moved_project(self, until: str | None) -> bool:
         """Tell whether datasets.yml is new here, and the same change takes one away from another folder."""
@@ -104,6 +126,7 @@ class Diff:
         return bool(model.sql_path and self._shared.changed_includes(model.sql_path))
 
     def reason(self, model: Model) -> Reason | None:
+        """Say why the changes select a model, or return None if they do not."""
         if model.yml_path in self._paths or model.path in self._rearranged:
             return "changed"
         if self._old_config is None:
@@ -121,17 +144,20 @@ class Diff:
 
     def earlier_sidecars(self) -> Iterator[EarlierSidecar]:
         config = self._old_config or self._config
-        changed = [
-            (change.old_path, self._old_content(change), change.new_path, directory)
-            for change in self._changes
-            if change.old_path and change.old_blob and is_yaml(change.old_path)
-            if (directory := config.directory_of(change.old_path)) and not directory.layout.hides(change.old_path)
-        ]
+        changed = []
+        for change in self._changes:
+            if not (change.old_path and change.old_blob and is_yaml(change.old_path)):
+                continue
+            directory = config.directory_of(change.old_path)
+            if directory and not directory.layout.hides(change.old_path):
+                changed.append((change.old_path, self._old_content(change), change.new_path, directory))
         contents = self._git.read_blobs(blob for _, blob, _, _ in changed)
         for old_path, blob, new_path, directory in changed:
             if table := load_unchecked(old_path, contents[blob], directory.defaults_for(old_path)):
                 yield EarlierSidecar(table, directory.template, new_path)
-        for model in (one for one in self._former_models if one.yml_path and one.path not in self._paths):
+        for model in self._former_models:
+            if not model.yml_path or model.path in self._paths:
+                continue
             if table := load_unchecked(model.path, read_file(self._root, model.path), model.defaults):
                 yield EarlierSidecar(table, model.directory.template, model.path)
 
@@ -139,8 +165,11 @@ class Diff:
         """Name what a changed file held. A link's own blob is only the path that it leads to."""
         return f"{self._base}:./{change.old_path}" if change.was_link else change.old_blob or ""
 
-    def delisted(self) -> Iterator[Problem]:
-        for directory in self._old_config.directories if self._old_config else ():
+    def removed_from_config(self) -> Iterator[Problem]:
+        """Report the directories and the defaults that the change takes out of datasets.yml."""
+        if not self._old_config:
+            return
+        for directory in self._old_config.directories:
             if not self._config.directory_of(directory.path) and (self._root / directory.path).is_dir():
                 message = f"`{directory.path}` is no longer listed. The catalog keeps what its sidecars published."
                 fix = 'To clear a description, write `description: ""` before taking its directory off the list.'
@@ -151,14 +180,16 @@ class Diff:
                     fix = "To remove the values of a list, keep the key as `[]`."
                     yield Problem("value-kept", message, fix, Location(self._config.path), "notice")
 
-    def unlisted(self) -> Iterator[Problem]:
+    def unlisted_sidecars(self) -> Iterator[Problem]:
+        """Report the changed sidecars that lie outside the listed directories."""
         changed = {change.new_path for change in self._changes if change.new_path}
         linked = {real_path(self._root, path) for path in changed if self._config.directory_of(path)}
         for path in sorted(changed - linked):
             file = self._root / path
             if not is_yaml(path) or self._config.directory_of(path) or file.is_symlink() or not file.is_file():
                 continue
-            sql, layout = f"{stem(path)}.sql", self._config.layout
+            sql = f"{stem(path)}.sql"
+            layout = self._config.layout
             if layout.hides(path):
                 continue
             beside_sql = is_within(path, layout.root) and (self._root / sql).exists() and layout.has_model(sql)

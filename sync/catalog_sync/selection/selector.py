@@ -16,7 +16,7 @@ from catalog_sync.project.discovery import (
     stem,
 )
 from catalog_sync.project.files import is_within
-from catalog_sync.selection.diff import Diff, EarlierSidecar, model_stem, through_links
+from catalog_sync.selection.diff import Diff, EarlierSidecar, changes_through_links, model_stem
 
 
 @dataclass(frozen=True)
@@ -57,47 +57,78 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
     stems = set(map(model_stem, paths))
     folders = [path for path in paths if (root / path).is_dir()]
 
-    def wanted(path: str) -> bool:
+    def is_wanted(path: str) -> bool:
         return not paths or stem(path) in stems or any(is_within(path, folder) for folder in folders)
 
-    every_model, models = models, [model for model in models if wanted(model.path)]
-    empty = [folder for folder in folders if not any(is_within(model.path, folder) for model in models)]
-    excluded = list(_excluded_folders(config, empty))
+    wanted_models = [model for model in models if is_wanted(model.path)]
+    empty_folders = [folder for folder in folders if not any(is_within(model.path, folder) for model in wanted_models)]
+    excluded = list(_excluded_folders(config, empty_folders))
     if selector.base is None:
         reason: Reason = "catch-up" if selector.catch_up else "named"
-        picks = [Pick(model, reason, sql_changed=not selector.catch_up) for model in models]
+        picks = [Pick(model, reason, sql_changed=not selector.catch_up) for model in wanted_models]
         return Selection(picks, problems=[*_unlisted_paths(config, paths), *excluded])
 
     git = Git(root)
     base = selector.base if selector.until else git.merge_base(selector.base)
     changes = git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
-    changes += through_links(root, changes, config, every_model)
-    diff, picks = Diff(root, config, git, base, changes, every_model), []
+    changes += changes_through_links(root, changes, config, models)
+    diff = Diff(root, config, git, base, changes, models)
     # In a project that has moved, every file looks new, and nobody has typed any of it.
     keeps_edits = selector.keep_edits or diff.has_moved_project(selector.until)
-    for model in models:
-        if why := diff.reason(model) or ("catch-up" if selector.catch_up else None):
-            reason = "touched" if keeps_edits and why == "changed" else why
-            picks.append(Pick(model, reason, diff.changes_sql(model), why == "changed"))
+    picks = _picks(diff, wanted_models, selector.catch_up, keeps_edits)
     earlier_sidecars = [
-        earlier for earlier in diff.earlier_sidecars() if wanted(earlier.new_path or earlier.table.location.path)
+        earlier for earlier in diff.earlier_sidecars() if is_wanted(earlier.new_path or earlier.table.location.path)
     ]
-    problems = [problem for problem in diff.unlisted() if problem.location and wanted(problem.location.path)]
-    problems += [*diff.delisted(), *_unlisted_paths(config, [path for path in paths if not model_stem(path)])]
+    problems = [
+        problem for problem in diff.unlisted_sidecars() if problem.location and is_wanted(problem.location.path)
+    ]
+    problems += diff.removed_from_config()
+    problems += _unlisted_paths(config, [path for path in paths if not model_stem(path)])
     problems += excluded
-    touched = {one.new_path for one in changes}
-    edited = {one.new_path for one in changes if one.new_path and one.old_path and config.directory_of(one.old_path)}
-    loses_sql = any(is_sql(one.old_path or "") and one.old_path != one.new_path for one in changes)
-    moves = {
-        one.old_path: one.new_path
-        for one in changes
-        if one.old_path and is_sql(one.old_path) and one.old_path != one.new_path
-        if wanted(one.new_path or one.old_path)
-    }
-    changes_config = config.path in touched
+    moves = _sql_moves(changes)
     return Selection(
-        picks, base, earlier_sidecars, problems, loses_sql, changes_config, edited, changes, moves, keeps_edits
+        picks,
+        base,
+        earlier_sidecars,
+        problems,
+        loses_sql=bool(moves),
+        changes_config=any(change.new_path == config.path for change in changes),
+        edited=_edited_files(config, changes),
+        changes=changes,
+        moves={old_path: new_path for old_path, new_path in moves.items() if is_wanted(new_path or old_path)},
+        keeps_edits=keeps_edits,
     )
+
+
+def _picks(diff: Diff, models: list[Model], catch_up: bool, keeps_edits: bool) -> list[Pick]:
+    picks = []
+    for model in models:
+        reason = diff.reason(model)
+        if reason is None and not catch_up:
+            continue
+        sidecar_changed = reason == "changed"
+        if sidecar_changed and keeps_edits:
+            reason = "touched"
+        picks.append(Pick(model, reason or "catch-up", diff.changes_sql(model), sidecar_changed))
+    return picks
+
+
+def _sql_moves(changes: list[FileChange]) -> dict[str, str | None]:
+    """Give the new path of each SQL file that is moved, and None for each that is deleted."""
+    moves = {}
+    for change in changes:
+        if change.old_path and is_sql(change.old_path) and change.old_path != change.new_path:
+            moves[change.old_path] = change.new_path
+    return moves
+
+
+def _edited_files(config: Config, changes: list[FileChange]) -> set[str]:
+    """Give the new paths of the changed files that were in a listed directory before."""
+    edited = set()
+    for change in changes:
+        if change.new_path and change.old_path and config.directory_of(change.old_path):
+            edited.add(change.new_path)
+    return edited
 
 
 def _from_root(root: Path, path: Path) -> str:
@@ -121,7 +152,9 @@ def _excluded_folders(config: Config, folders: list[str]) -> Iterator[Problem]:
 
 
 def _unlisted_paths(config: Config, paths: list[str]) -> Iterator[Problem]:
-    for path in (path for path in paths if path != config.path):  # which selects its datasets
+    for path in paths:
+        if path == config.path:  # naming datasets.yml selects its datasets
+            continue
         if not config.directory_of(path) and not any(is_within(listed.path, path) for listed in config.directories):
             fix = how_to_list(config, path if model_stem(path) else f"{path}/")
             yield Problem("unlisted-sidecar", f"`{path}` is not in a listed directory.", fix, Location(path))

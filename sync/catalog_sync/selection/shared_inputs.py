@@ -32,30 +32,35 @@ def find_include(root: Path, sql_path: str, name: str) -> str | None:
 
 
 class SharedInputs:
+    """Tells which models the changed files affect from outside the models' own files."""
+
     def __init__(self, root: Path, git: Git, changes: list[FileChange]) -> None:
-        self._root, self._git, self._changes = root, git, changes
-        self._includable = {one.new_path for one in changes if one.new_path and not is_yaml(one.new_path)}
+        self._root = root
+        self._git = git
+        self._changes = changes
+        self._includable = {change.new_path for change in changes if change.new_path and not is_yaml(change.new_path)}
         self._dbt = DbtProjects(root, Limits())
         self._renamed = cache(self._find_renamed)
 
     def _versions(self, is_wanted: Callable[[str], bool]) -> tuple[_Contents, _Contents]:
         """Read the changed files of one sort, as they were and as they are."""
         changes = [change for change in self._changes if is_wanted(change.new_path or change.old_path or "")]
-        blobs = self._git.read_blobs(blob for one in changes for blob in (one.old_blob, one.new_blob) if blob)
-        old = [(one.old_path or "", blobs[one.old_blob]) for one in changes if one.old_blob]
-        new = [(one.new_path or "", blobs[one.new_blob]) for one in changes if one.new_blob]
-        for path in (one.new_path for one in changes if one.new_path and not one.new_blob):
-            with suppress(SyncError):
-                new.append((path, read_file(self._root, path)))
+        blobs: list[str] = []
+        for change in changes:
+            blobs += filter(None, (change.old_blob, change.new_blob))
+        contents = self._git.read_blobs(blobs)
+        old = [(change.old_path or "", contents[change.old_blob]) for change in changes if change.old_blob]
+        new = [(change.new_path or "", contents[change.new_blob]) for change in changes if change.new_blob]
+        for change in changes:
+            if change.new_path and not change.new_blob:  # only the working tree has it
+                with suppress(SyncError):
+                    new.append((change.new_path, read_file(self._root, change.new_path)))
         return old, new
 
     @cached_property
     def _edited_blocks(self) -> set[str]:
-        before, after = (
-            {(name, text.value) for _, content in files for name, text in blocks_in("", content)}
-            for files in self._versions(is_markdown)
-        )
-        return {name for name, _ in before ^ after}
+        old, new = self._versions(is_markdown)
+        return {name for name, _ in _shared_texts(old) ^ _shared_texts(new)}
 
     def alters_sidecar(self, path: str) -> bool:
         with suppress(SyncError):
@@ -67,20 +72,34 @@ class SharedInputs:
         return False
 
     def alters_text(self, table: Table) -> bool:
-        names = (name for text in table.descriptions().values() for name in REFERENCE.findall(text.value))
-        return any(name in self._edited_blocks for name in names)
+        """Tell whether a description of the table refers to shared text that has changed."""
+        for text in table.descriptions().values():
+            if any(name in self._edited_blocks for name in REFERENCE.findall(text.value)):
+                return True
+        return False
 
     def changed_includes(self, sql_path: str) -> set[str]:
         """List the changed files that a model includes or takes a macro from."""
-        paths = [sql_path] if self._includable else []
-        for path in paths:
-            with suppress(SyncError):
-                names = INCLUDE.findall(read_text(self._root, path, "replace"))
-                paths += {found for name in names if (found := find_include(self._root, sql_path, name))} - set(paths)
+        if not self._includable:
+            return set()
+        included = self._includes(sql_path)
         with suppress(NotUnderstood):
             if any(map(is_sql, self._includable)) and (dbt := self._dbt.of(sql_path)):
-                paths += dbt.borrowed(sql_path)
-        return self._includable.intersection(paths[1:])
+                included.update(dbt.borrowed(sql_path))
+        return self._includable & included
+
+    def _includes(self, sql_path: str) -> set[str]:
+        """Find the files that a model includes, directly or through other files."""
+        seen = {sql_path}
+        unread = [sql_path]
+        while unread:
+            with suppress(SyncError):
+                for name in INCLUDE.findall(read_text(self._root, unread.pop(), "replace")):
+                    path = find_include(self._root, sql_path, name)
+                    if path and path not in seen:
+                        seen.add(path)
+                        unread.append(path)
+        return seen - {sql_path}
 
     def alters_dbt_names(self, sql_path: str) -> bool:
         """Tell whether a change to dbt's own settings may lead a model's `ref`, `source` or `var` elsewhere."""
@@ -93,6 +112,20 @@ class SharedInputs:
         return False
 
     def _find_renamed(self, folder: str) -> set[str]:
-        versions = self._versions(lambda path: is_within(path, folder) and (is_yaml(path) or is_sql(path)))
-        before, after = ({fact for file in files for fact in naming_facts(*file)} for files in versions)
-        return {name for name, _ in before ^ after}
+        old, new = self._versions(lambda path: is_within(path, folder) and (is_yaml(path) or is_sql(path)))
+        return {name for name, _ in _naming_facts(old) ^ _naming_facts(new)}
+
+
+def _shared_texts(files: _Contents) -> set[tuple[str, str]]:
+    """Collect the name and the text of each block in these Markdown files."""
+    texts: set[tuple[str, str]] = set()
+    for _, content in files:
+        texts.update((name, text.value) for name, text in blocks_in("", content))
+    return texts
+
+
+def _naming_facts(files: _Contents) -> set[tuple[str, object]]:
+    facts: set[tuple[str, object]] = set()
+    for path, content in files:
+        facts.update(naming_facts(path, content))
+    return facts

@@ -16,15 +16,22 @@ from catalog_sync.sql.value import Origin
 
 def tests_by_table(graph: Graph) -> dict[str, list[Dependent]]:
     """List the tests under the id of each table that they read, with all the columns that they name in it."""
-    project, tests = graph.inventory.project, defaultdict(list)
-    for model in (one for one in graph.inventory.models if one.yml_path):
+    project = graph.inventory.project
+    tests = defaultdict(list)
+    for model in graph.inventory.models:
+        if not model.yml_path:
+            continue
         with suppress(SyncError):  # `validate` reports a sidecar's problems
             text = read_text(project.root, model.path, "replace")
-            if not (("tests" in text or "test_filter" in text) and (entry := graph.entry(model))):
+            if "tests" not in text and "test_filter" not in text:
                 continue
-            table, dialect = project.valid_sidecar(model.path), project.platform(entry.template).dialect
-            owners = [one.value for one in table.lists.get("owners", ())]
-            for kind, column, origins in _named(table, entry.name, dialect):
+            entry = graph.entry(model)
+            if not entry:
+                continue
+            table = project.valid_sidecar(model.path)
+            dialect = project.platform(entry.template).dialect
+            owners = [owner.value for owner in table.lists.get("owners", ())]
+            for kind, column, origins in _columns_read(table, entry.name, dialect):
                 name = f"`{kind}` of {entry.name.dataset}.{entry.name.table}.{column}".removesuffix(".")
                 columns = defaultdict(set)
                 for origin in origins:
@@ -34,18 +41,23 @@ def tests_by_table(graph: Graph) -> dict[str, list[Dependent]]:
     return tests
 
 
-def _named(table: Table, own: TableName, dialect: str) -> Iterator[tuple[str, str, set[Origin]]]:
+def _columns_read(table: Table, table_name: TableName, dialect: str) -> Iterator[tuple[str, str, set[Origin]]]:
+    """Yield each test's name and column, with the columns that it reads. `test_filter` counts as a test."""
+
     def reads(condition: str | None, name: TableName) -> frozenset[Origin]:
         with suppress(NotUnderstood):
             return condition_reads(condition, name, dialect) if condition else frozenset()
         return frozenset()
 
     for test in table.tests:
-        given = test.arguments
-        origins = {Origin(own, column_key(given.get("column", test.column))), *reads(given.get("sql"), own)}
-        if "to" in given:
-            parent = own.resolve(given["to"])
-            origins |= {Origin(parent, column_key(given["field"])), *reads(given.get("to_filter"), parent)}
-        yield given.get("name", test.kind), test.column, origins
+        arguments = test.arguments
+        origins = {
+            Origin(table_name, column_key(arguments.get("column", test.column))),
+            *reads(arguments.get("sql"), table_name),
+        }
+        if "to" in arguments:
+            parent = table_name.resolve(arguments["to"])
+            origins |= {Origin(parent, column_key(arguments["field"])), *reads(arguments.get("to_filter"), parent)}
+        yield arguments.get("name", test.kind), test.column, origins
     if table.test_filter:
-        yield "test_filter", "", set(reads(table.test_filter.value, own))
+        yield "test_filter", "", set(reads(table.test_filter.value, table_name))

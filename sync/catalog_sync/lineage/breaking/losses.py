@@ -27,10 +27,12 @@ class Loss:
 
 
 class Losses:
-    """Going through this yields each loss."""
+    """The tables and columns that a change takes away. Iterating finds them, and fills `unchecked`."""
 
     def __init__(self, before: Graph, now: Graph, selection: Selection) -> None:
-        self.before, self.now, self._selection = before, now, selection
+        self.before = before
+        self.now = now
+        self._selection = selection
         self._old = {stem(model.path): model for model in before.inventory.models if model.sql_path}
         self._new = {stem(model.path): model for model in now.inventory.models}
         self._moves = {stem(old): new and stem(new) for old, new in selection.moves.items()}
@@ -54,30 +56,35 @@ class Losses:
         return False
 
     def read_before(self, model: Model, urn: str) -> bool:
+        """Tell whether a model read this table before the change."""
         with suppress(NotUnderstood, SyncError):
-            return bool((old := self._old.get(stem(model.path))) and urn in self.before.inputs(old))
+            old = self._old.get(stem(model.path))
+            return bool(old and urn in self.before.inputs(old))
         return False
 
     def _compare(self, old: ModelTable) -> Iterator[Loss]:
-        new, path = self._successor(old), old.model.sql_path or ""
-        if is_lost := self._is_lost(old, new):
+        new = self._successor(old)
+        path = old.model.sql_path or ""
+        is_lost = self._is_lost(old, new)
+        if is_lost:
             if new:
                 yield _loss(old, new.model.path, "renamed-model", [], id_parts(new.urn)[1])
             else:
                 yield _loss(old, path, "deleted-model", [])
         if new and new.model.sql_path and (stem(new.model.path) in self._changed_sql or new.model.sql_path != path):
             # Readers use the name that a sidecar gave, also after the sidecar is removed.
-            yield from self._columns(old, new, new if is_lost or new.table else old)
+            named = new if is_lost or new.table else old
+            yield from self._lost_columns(old, new, named)
 
     def _successor(self, old: ModelTable) -> ModelTable | None:
         """Find the model that builds the table today, or else the one that took the old model's place."""
         key = stem(old.model.path)
         model = self._new.get(self._moves.get(key) or key) or self._new.get(key)
-        own = self.now.entry(model) if model else None
-        if own and own.urn == old.urn:
-            return own
+        same_file = self.now.entry(model) if model else None
+        if same_file and same_file.urn == old.urn:
+            return same_file
         builder = self.now.builder(old.urn, old.name)
-        return builder or self._claims.get(old.urn) or own or self._by_text.get(_text(self.before, old.model))
+        return builder or self._claims.get(old.urn) or same_file or self._by_text.get(_sql_of(self.before, old.model))
 
     def _is_lost(self, old: ModelTable, new: ModelTable | None) -> bool:
         if self.now.is_built(old.urn, old.name):
@@ -101,25 +108,27 @@ class Losses:
 
     @cached_property
     def _picked(self) -> list[ModelTable]:
-        models = (pick.model for pick in self._selection.picks if pick.reason != "catch-up")
-        return [entry for model in models if (entry := self.now.entry(model))]
+        entries = [self.now.entry(pick.model) for pick in self._selection.picks if pick.reason != "catch-up"]
+        return [entry for entry in entries if entry]
 
     @cached_property
     def _claims(self) -> dict[str, ModelTable]:
         """The changed models that have `renamed_from`, by the id of the table that it names."""
-        return {
-            self.now.urn(one.model, one.name.resolve(one.table.renamed_from.value)): one
-            for one in self._picked
-            if one.table and one.table.renamed_from
-        }
+        claims = {}
+        for entry in self._picked:
+            if entry.table and entry.table.renamed_from:
+                old_name = entry.name.resolve(entry.table.renamed_from.value)
+                claims[self.now.urn(entry.model, old_name)] = entry
+        return claims
 
     @cached_property
     def _by_text(self) -> dict[bytes, ModelTable]:
         """The added models by their SQL, since Git sees no move to a file that it does not track yet."""
-        added = (one for one in self._picked if one.model.sql_path and stem(one.model.path) not in self._old)
-        return {_text(self.now, one.model): one for one in added}
+        added = (entry for entry in self._picked if entry.model.sql_path and stem(entry.model.path) not in self._old)
+        return {_sql_of(self.now, entry.model): entry for entry in added}
 
-    def _columns(self, old: ModelTable, new: ModelTable, named: ModelTable) -> Iterator[Loss]:
+    def _lost_columns(self, old: ModelTable, new: ModelTable, named: ModelTable) -> Iterator[Loss]:
+        """Yield the columns that `new` drops or renames, as losses of the table `named`."""
         today = self.now.output(new).row
         try:
             was = self.before.output(old).row
@@ -137,34 +146,45 @@ class Losses:
             return self.before.shape(new.model, table) or self.now.shape(new.model, table)
 
         # What `SELECT *` only passes on is reported at the model that drops it.
-        own = self.now.output(new, old_shape).row
-        dropped = [name for key, name in gone.items() if key.rpartition(".")[0] not in gone and not own.at(name)][::-1]
-        renames = {column_key(one.renamed_from.value): one.name for one in _listed(self.now, new) if one.renamed_from}
+        with_old_inputs = self.now.output(new, old_shape).row
+        dropped = []
+        for key, name in reversed(gone.items()):
+            is_in_lost_struct = key.rpartition(".")[0] in gone
+            if not is_in_lost_struct and not with_old_inputs.at(name):
+                dropped.append(name)
+        new_names = {}
+        for column in _sidecar_columns(self.now, new):
+            if column.renamed_from:
+                new_names[column_key(column.renamed_from.value)] = column.name
         path = new.model.sql_path or ""
-        if plain := [name for name in dropped if column_key(name) not in renames]:
-            yield _loss(named, path, "dropped-column", plain)
-        for name in (name for name in dropped if name not in plain):
-            yield _loss(named, path, "renamed-column", [name], renames[column_key(name)])
+        if not_renamed := [name for name in dropped if column_key(name) not in new_names]:
+            yield _loss(named, path, "dropped-column", not_renamed)
+        for name in dropped:
+            if column_key(name) in new_names:
+                yield _loss(named, path, "renamed-column", [name], new_names[column_key(name)])
 
     def _named_elsewhere(self, old: ModelTable) -> Iterator[str]:
         """Yield the columns that its sidecar and its readers named, for SQL that did not name them all."""
         graph = self.before
-        yield from (column.name for column in _listed(graph, old))
+        yield from (column.name for column in _sidecar_columns(graph, old))
         for model in graph.mentioning(old.name.table, graph.inventory.models):
             with suppress(NotUnderstood):
-                reads = sorted(graph.analysis(model).reads)
-                yield from (one.column for one in reads if one.column and graph.urn(model, one.table) == old.urn)
+                for origin in sorted(graph.analysis(model).reads):
+                    if origin.column and graph.urn(model, origin.table) == old.urn:
+                        yield origin.column
 
 
 def _loss(entry: ModelTable, path: str, what: Removal, columns: list[str], new_name: str = "") -> Loss:
     return Loss(entry, path, Breakage(id_parts(entry.urn)[1], entry.urn, what, columns, new_name))
 
 
-def _text(graph: Graph, model: Model) -> bytes:
+def _sql_of(graph: Graph, model: Model) -> bytes:
     return read_file(graph.inventory.project.root, model.sql_path or "")
 
 
-def _listed(graph: Graph, entry: ModelTable) -> list[Column]:
-    path, root = entry.model.yml_path, graph.inventory.project.root
-    table = load_unchecked(path, read_file(root, path), entry.model.defaults) if path else None
+def _sidecar_columns(graph: Graph, entry: ModelTable) -> list[Column]:
+    path = entry.model.yml_path
+    if not path:
+        return []
+    table = load_unchecked(path, read_file(graph.inventory.project.root, path), entry.model.defaults)
     return list(table.columns) if table else []

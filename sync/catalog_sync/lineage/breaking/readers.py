@@ -31,15 +31,16 @@ class Readers(Walk):
         self._losses = losses
 
     def of(self, loss: Loss, catalog: Catalog | None, most: int) -> Impact:
-        self._loss, self._catalog = loss, catalog
+        self._loss = loss
+        self._catalog = catalog
         impact = self.downstream(loss.entry.urn, loss.breakage.columns or None, most)
         # A model that only passes a column on matters only if something behind it reads the column.
         needed: set[str] = set()
-        for one in reversed(impact.dependents):
-            if not one.passes_on or one.name in needed:
-                needed |= {one.name, one.parent}
-        dependents = [one for one in impact.dependents if one.name in needed]
-        named = {one.path for one in dependents}
+        for dependent in reversed(impact.dependents):
+            if not dependent.passes_on or dependent.name in needed:
+                needed |= {dependent.name, dependent.parent}
+        dependents = [dependent for dependent in impact.dependents if dependent.name in needed]
+        named = {dependent.path for dependent in dependents}
         return replace(impact, dependents=dependents, unread=[path for path in impact.unread if path not in named])
 
     @cached_property
@@ -48,9 +49,11 @@ class Readers(Walk):
 
     def _in_repository(self, parent: Step, impact: Impact) -> Iterator[Step]:
         yield from super()._in_repository(parent, impact)
-        table, columns = parent.dependent, parent.columns or ()
-        for test in self._tests.get(table.urn, ()) if table.urn == impact.urn or table.passes_on else ():
-            reads = sorted(name for name in columns if any(f"{one}.".startswith(f"{name}.") for one in test.reads))
+        table = parent.dependent
+        if table.urn != impact.urn and not table.passes_on:
+            return
+        for test in self._tests.get(table.urn, ()):
+            reads = sorted(column for column in parent.columns or () if _reads_column(test, column))
             if reads or parent.columns is None:
                 yield Step(replace(test, parent=table.name, reads=reads), None)
 
@@ -70,25 +73,27 @@ class Readers(Walk):
         return bool(is_named) and self._losses.read_before(model, old.urn)
 
     def _nodes(self, parent: Step) -> list[Node]:
-        urn, nodes = parent.dependent.urn, super()._nodes(parent)
-        return [node for node in nodes if not self._is_outdated(node, urn)]
+        return [node for node in super()._nodes(parent) if not self._is_outdated(node, parent.dependent.urn)]
 
     def _is_outdated(self, node: Node, upstream: str) -> bool:
         urn = node.state.urn
         if not is_table_id(urn):
+            if node.kind != "dataJob":
+                return False
             # A job stands for the SQL of the models that it builds.
-            tables = (one.state.urn for one in self._lineage(urn)) if node.kind == "dataJob" else ()
-            outputs = [one for one in tables if is_table_id(one)]
-            return bool(outputs) and all(one == upstream or self._is_freed(one, upstream) for one in outputs)
+            outputs = [output.state.urn for output in self._lineage(urn) if is_table_id(output.state.urn)]
+            return bool(outputs) and all(
+                output == upstream or self._is_unaffected(output, upstream) for output in outputs
+            )
         if not is_table_id(upstream):
-            return self._is_freed(urn, self._loss.entry.urn)
-        return self._losses.is_gone(urn, _name(urn)) or self._is_undeclared(node, upstream)
+            return self._is_unaffected(urn, self._loss.entry.urn)
+        return self._losses.is_gone(urn, _bare_name(urn)) or self._is_undeclared(node, upstream)
 
-    def _is_freed(self, urn: str, upstream: str) -> bool:
+    def _is_unaffected(self, urn: str, upstream: str) -> bool:
         """Tell whether the change deletes a table's model, or its SQL shows that the loss does not reach it."""
-        if self._losses.is_gone(urn, _name(urn)):
+        if self._losses.is_gone(urn, _bare_name(urn)):
             return True
-        entry = self._graph.builder(urn, _name(urn))
+        entry = self._graph.builder(urn, _bare_name(urn))
         if not (entry and self._has_understood_sql(urn) and self._losses.read_before(entry.model, upstream)):
             return False
         step = super()._reader(entry.model, Step(Dependent("", upstream, "", ""), self._affected.get(upstream)))
@@ -96,14 +101,21 @@ class Readers(Walk):
 
     def _is_undeclared(self, node: Node, upstream: str) -> bool:
         """Tell whether an edge came from a sidecar's `upstream`, which no longer lists the table."""
-        edges = (one for one in node.state.values.get(Slot(UPSTREAM.key), ()) if one.value == upstream)
-        sources = {source for edge in edges for source in edge.detail.split(",")}
-        entry = self._graph.builder(node.state.urn, _name(node.state.urn))
+        sources: set[str] = set()
+        for edge in node.state.values.get(Slot(UPSTREAM.key), ()):
+            if edge.value == upstream:
+                sources.update(edge.detail.split(","))
+        entry = self._graph.builder(node.state.urn, _bare_name(node.state.urn))
         listed = entry.table.upstream if entry and entry.table else None
         if listed is None or "sidecar" not in sources or BY_HAND in sources:
             return False
-        return all(last_name(upstream).lower() not in re.split(r"[.,:]", one.value.lower()) for one in listed)
+        return all(last_name(upstream).lower() not in re.split(r"[.,:]", member.value.lower()) for member in listed)
 
 
-def _name(urn: str) -> TableName:
+def _reads_column(test: Dependent, column: str) -> bool:
+    """Tell whether a test reads a column, or a field inside it."""
+    return any(name == column or name.startswith(f"{column}.") for name in test.reads)
+
+
+def _bare_name(urn: str) -> TableName:
     return TableName("", "", last_name(urn))

@@ -12,26 +12,37 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
     def short(full: str) -> str:
         return full.removeprefix(f"{name.project}.")
 
-    def line(one: Dependent) -> str:
-        owners = f", owned by {', '.join(one.owners)}" if one.owners else ""
-        does = f" reads {listing(one.reads)}" if one.reads else " passes it on" if one.passes_on else ""
-        through = f", through {short(one.parent)}" if one.parent != breakage.table else ""
-        # Further down, a model reads columns that are made from the lost one, which would only confuse.
-        is_direct = not through or one.passes_on or set(one.reads) <= {column.lower() for column in breakage.columns}
-        return f"{short(one.name)} ({_KINDS.get(one.kind, one.kind)}{owners}){does * is_direct}{through}"
+    def line(dependent: Dependent) -> str:
+        kind = _KINDS.get(dependent.kind, dependent.kind)
+        owners = f", owned by {', '.join(dependent.owners)}" if dependent.owners else ""
+        through = f", through {short(dependent.parent)}" if dependent.parent != breakage.table else ""
+        return f"{short(dependent.name)} ({kind}{owners}){_what_it_reads(dependent, breakage)}{through}"
 
-    table, columns, number = short(breakage.table), listing(breakage.columns), len(breakage.dependents)
+    table = short(breakage.table)
+    columns = listing(breakage.columns)
     change, target = {
-        "dropped-column": (f"drops {columns} from {table}", "them" if breakage.columns[1:] else "it"),
+        "dropped-column": (f"drops {columns} from {table}", "them" if len(breakage.columns) > 1 else "it"),
         "renamed-column": (f"renames {columns} to `{breakage.new_name}` in {table}", "the old name"),
         "deleted-model": (f"deletes {table}", "it"),
         "renamed-model": (f"renames {table} to {short(breakage.new_name)}", "the old name"),
     }[breakage.what]
-    things = f"{'' if breakage.is_complete else 'at least '}{count(number, 'thing')}"
-    message = f"This change {change}, and {things} still depend{'s' * (number == 1)} on {target}."
+    things = count(len(breakage.dependents), "thing")
+    if not breakage.is_complete:
+        things = f"at least {things}"
+    depend = "depends" if len(breakage.dependents) == 1 else "depend"
+    message = f"This change {change}, and {things} still {depend} on {target}."
     fix = "" if level == "notice" else _FIX
     details = tuple(map(line, breakage.dependents))
     return Problem("breaking-change", message, fix, Location(path), level, str(name), details=details)
+
+
+def _what_it_reads(dependent: Dependent, breakage: Breakage) -> str:
+    if not dependent.reads:
+        return " passes it on" if dependent.passes_on else ""
+    # Further down, a model reads columns that are made from the lost one, which would only confuse.
+    lost = {column.lower() for column in breakage.columns}
+    is_direct = dependent.parent == breakage.table or dependent.passes_on or set(dependent.reads) <= lost
+    return f" reads {listing(dependent.reads)}" if is_direct else ""
 
 
 def unchecked(message: str, details: list[str]) -> Problem:

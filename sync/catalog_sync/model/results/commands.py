@@ -78,7 +78,7 @@ class Counts:
     columns_undescribed: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*(one + two for one, two in zip(astuple(self), astuple(other), strict=True)))
+        return Counts(*(left + right for left, right in zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def columns(self) -> int:

@@ -83,20 +83,24 @@ class Report:
     def begin(self, stage: str) -> None:
         """Start a stage, and forget its earlier attempt. The changes that an unfinished attempt made still count."""
         outdated = ("ingest", "publish") if stage == "ingest" else (stage,)
-        finished = [name for name in outdated if self.stages.pop(name, None) == "done"]
+        finished = [name for name in outdated if self.stages.get(name) == "done"]
+        for name in outdated:
+            self.stages.pop(name, None)
         self.stages[stage] = "running"
         self.problems = [problem for problem in self.problems if problem.stage not in outdated]
         self.other_changes = [change for change in self.other_changes if change.stage not in finished]
         for table in self.tables:
             table.changes = [change for change in table.changes if change.stage not in finished]
             if "publish" in outdated:
-                table.published, table.upcoming = False, []
+                table.published = False
+                table.upcoming = []
             if "ingest" in outdated:
                 table.ingestion = None
 
     def settle(self) -> None:
         """Derive the exit code and each table's outcome, so that neither can disagree with the problems."""
-        self.exit_code = None if list(self.stages.values())[-1:] == ["running"] else exit_code_of(self.problems)
+        last_status = next(reversed(self.stages.values()), None)
+        self.exit_code = None if last_status == "running" else exit_code_of(self.problems)
         by_path = self.problems_by_path()
         for table in self.tables:
             table.outcome = _outcome(table, by_path[table.key])
@@ -107,11 +111,13 @@ class Report:
 
     def problems_by_path(self) -> defaultdict[str, list[Problem]]:
         by_path: defaultdict[str, list[Problem]] = defaultdict(list)
-        sidecars, by_name = {one.key for one in self.tables}, {one.name: one.key for one in self.tables}
+        sidecars = {table.key for table in self.tables}
+        by_name = {table.name: table.key for table in self.tables}
         for problem in self.problems:
             path = problem.location.path if problem.location else ""
             # A table's problem may lie in another file, such as the defaults in datasets.yml or the model's SQL.
-            path = by_name.get(problem.subject, path) if problem.subject and path not in sidecars else path
+            if problem.subject and path not in sidecars:
+                path = by_name.get(problem.subject, path)
             by_path[path].append(problem)
         return by_path
 
@@ -133,8 +139,9 @@ def _outcome(table: TableResult, problems: list[Problem]) -> Outcome:
     if any(problem.level == "error" and problem.effect not in (*_OUTCOMES, Effect.BREAKING) for problem in problems):
         return "failed"
     effects = {problem.effect for problem in problems}
-    if effect := next((one for one in _OUTCOMES if one in effects), None):
-        return cast("Outcome", effect.value)
+    for effect in _OUTCOMES:
+        if effect in effects:
+            return cast("Outcome", effect.value)
     if not table.published:
         return "unfinished"
     return "changed" if table.changes else "unchanged"

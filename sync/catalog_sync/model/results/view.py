@@ -60,20 +60,25 @@ def view(state: TableState, sibling: TableState | None = None) -> View:
 
 
 def _shown(state: TableState, column: ColumnState) -> Shown:
-    slots = Slot(TAGS.key, column.id), Slot(TERMS.key, column.id)
-    lists = (state.ingested.get(slot, ()) + state.values.get(slot, ()) for slot in slots)
-    tags, terms = (tuple(dict.fromkeys(one.value for one in entries)) for entries in lists)
+    tags = _shown_ids(state, Slot(TAGS.key, column.id))
+    terms = _shown_ids(state, Slot(TERMS.key, column.id))
     edited = state.text(DESCRIPTION.key, column.id)
     if edited or (edited is not None and column.id):  # a table's cleared text falls back, and a column's does not
         return Shown(column.name, column.type, "" if is_blank(edited) else edited, "edited", tags, terms)
     return Shown(column.name, column.type, column.comment, "ingested" if column.comment else None, tags, terms)
 
 
-def _merged(own: Shown, primary: Shown | None) -> Shown:
-    """The catalog merges edited text with edited text and ingested with ingested, and then shows the edited one."""
-    if primary and primary.description.strip() and (primary.source == "edited" or own.source != "edited"):
-        return replace(own, description=primary.description, source="sibling")
-    return own
+def _shown_ids(state: TableState, slot: Slot) -> tuple[str, ...]:
+    entries = state.ingested.get(slot, ()) + state.values.get(slot, ())
+    return tuple(dict.fromkeys(entry.value for entry in entries))
+
+
+def _merged(shown: Shown, primary: Shown | None) -> Shown:
+    """Give a table or column the description of its primary sibling, where readers see that instead."""
+    # The catalog merges edited text with edited text and ingested with ingested, and then shows the edited one.
+    if primary and primary.description.strip() and (primary.source == "edited" or shown.source != "edited"):
+        return replace(shown, description=primary.description, source="sibling")
+    return shown
 
 
 def _details(state: TableState) -> dict[str, list[str]]:
@@ -83,9 +88,13 @@ def _details(state: TableState) -> dict[str, list[str]]:
         if not kind or kind.on_columns or "." in kind.key:
             continue
         labels = [kind.label(entry) for entry in entries if entry.value not in ("", kind.same_as_unset)]
-        if labels and kind is DEPRECATED:
-            labels = [state.text(DEPRECATION_NOTE.key) or "yes", *filter(None, [state.text(REPLACEMENT.key)])]
-        if labels:
-            labels = [f"{short(slot.name)} = {joined(entries)}"] if slot.name else labels
-            details.setdefault(kind.key, []).extend(labels)
+        if not labels:
+            continue
+        if slot.name:
+            labels = [f"{short(slot.name)} = {joined(entries)}"]
+        elif kind is DEPRECATED:
+            labels = [state.text(DEPRECATION_NOTE.key) or "yes"]
+            if replacement := state.text(REPLACEMENT.key):
+                labels.append(replacement)
+        details.setdefault(kind.key, []).extend(labels)
     return details
