@@ -56,6 +56,22 @@ def test_a_run_that_wrote_says_where_its_journal_is(project, gms, orders, monkey
     assert path.startswith("../.catalog-sync/runs/") and project.cli("undo", path).changes()
 
 
+@pytest.mark.parametrize("options", [(), ("--dry-run",)])
+def test_notify_does_not_call_a_finished_undo_interrupted(project, journal, options):
+    project.cli("undo", journal[0], *options)
+    result = project.cli("notify")
+    assert (result.json["stages"], result.json["exit_code"]) == ({"undo": "done"}, 0)
+    assert "interrupted" not in result.rules
+
+
+def test_notify_calls_a_killed_undo_interrupted(project, journal):
+    project.cli("undo", journal[0])
+    killed = project.saved("report.json") | {"stages": {"undo": "running"}, "exit_code": None}
+    project.write(".catalog-sync/report.json", json.dumps(killed))
+    result = project.cli("notify")
+    assert (result.problem("interrupted")["stage"], result.json["exit_code"]) == ("undo", 130)
+
+
 def test_what_somebody_changed_since_is_left_even_in_the_same_instant(project, gms, orders, journal):
     gms.edit_column(orders, "id", description="Later")
     gms.put(orders, "globalTags", {"tags": gms.get(orders, "globalTags")["tags"] + tags("later")["tags"]})

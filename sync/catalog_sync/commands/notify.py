@@ -37,7 +37,7 @@ def _unfinished(report: Report, validation_suffices: bool) -> list[Problem]:
     message = "The job was killed or cancelled during this stage."
     if stage is None:
         is_whole = "publish" in report.stages or (validation_suffices and "ingest" not in report.stages)
-        if is_whole or report.exit_code:
+        if is_whole or "undo" in report.stages or report.exit_code:
             return []
         stage = "publish" if "ingest" in report.stages else "ingest" if "recipe" in report.stages else "recipe"
         message = "The job ended before this stage had run."
