@@ -34,11 +34,12 @@ _Result = TypeVar("_Result", Report, TestReport, CheckReport)
 
 
 class Failed(Exception):
-    """Its text is what the command would print. `result` is None if the work could not start."""
+    """The command would have failed. The text is what it would print, and `result` is None if it could not start."""
 
     def __init__(self, text: str, exit_code: int = 1, result: Report | TestReport | CheckReport | None = None) -> None:
         super().__init__(text)
-        self.exit_code, self.result = exit_code, result
+        self.exit_code = exit_code
+        self.result = result
 
 
 def run(
@@ -50,15 +51,15 @@ def run(
     local: bool = False,
     workspace: _Folder | None = None,
 ) -> Report:
-    """The four stages, for these tables or paths, or all. Unless `catch_up`, Git wins over edits in the catalog.
+    """Run the four stages for these tables or paths, or all. Unless `catch_up`, Git wins over edits in the catalog.
 
     `workspace` takes the place of .catalog-sync/, for a project that cannot be written to.
     """
     with _open(project, local, workspace) as opened:
-        paths = Lookup(opened.inventory).paths(_listed(tables), opened.project.root)
+        paths = Lookup(opened.inventory).paths(_as_sequence(tables), opened.project.root)
         selector = Selector(paths, catch_up=catch_up, overwrite_edits=not catch_up)
         report = sync(opened, opened.new_log(), selector, Guards(fail_on_pending=fail_on_pending), Review())
-    return _passed(opened.secrets.hidden(report))
+    return _raise_if_failed(opened.secrets.hidden(report))
 
 
 def test(
@@ -69,12 +70,13 @@ def test(
     local: bool = False,
     workspace: _Folder | None = None,
 ) -> TestReport:
-    """Runs the data tests of these tables or paths, or all."""
+    """Run the data tests of these tables or paths, or all."""
     from catalog_sync.commands.test.command import run_tests
 
     with _open(project, local, workspace) as opened:
-        report = run_tests(opened, Lookup(opened.inventory).paths(_listed(tables), opened.project.root), record)
-    return _passed(opened.secrets.hidden(report))
+        paths = Lookup(opened.inventory).paths(_as_sequence(tables), opened.project.root)
+        report = run_tests(opened, paths, keep_results=record)
+    return _raise_if_failed(opened.secrets.hidden(report))
 
 
 def check(
@@ -86,33 +88,34 @@ def check(
     local: bool = False,
     workspace: _Folder | None = None,
 ) -> CheckReport:
-    """Asks the catalog whether these tables, by name or URN, are fit for use."""
+    """Ask the catalog whether these tables, by name or URN, are fit for use."""
     with _open(project, local, workspace) as opened:
-        report = check_tables(opened.inventory, opened.destinations, _listed(tables), max_age, fail_on_unknown)
-    return _passed(opened.secrets.hidden(report))
+        report = check_tables(opened.inventory, opened.destinations, _as_sequence(tables), max_age, fail_on_unknown)
+    return _raise_if_failed(opened.secrets.hidden(report))
 
 
-def _listed(tables: Sequence[str]) -> Sequence[str]:
+def _as_sequence(tables: Sequence[str]) -> Sequence[str]:
     return [tables] if isinstance(tables, str) else tables
 
 
 @contextmanager
 def _open(project: _Folder, local: bool, workspace: _Folder | None) -> Iterator[OpenProject]:
-    redact: Callable[[str], str] = str
+    redact: Callable[[str], str] = str  # no secret is known until the project is open
     try:
         with OpenProject(Path(project), local, workspace=Path(workspace) if workspace else None) as opened:
             redact = opened.secrets.redact
             yield opened
     except SyncError as error:
-        raise Failed(redact(_text(render_problems(error.problems))), error.exit_code) from None
+        raise Failed(redact(_plain_text(render_problems(error.problems))), error.exit_code) from None
 
 
-def _passed(result: _Result) -> _Result:
+def _raise_if_failed(result: _Result) -> _Result:
     if result.exit_code != 0:
-        raise Failed(_text(render_result(result)), result.exit_code or 1, result)
+        raise Failed(_plain_text(render_result(result)), result.exit_code or 1, result)
     return result
 
 
-def _text(parts: Iterable[RenderableType]) -> str:
-    Console(file=(buffer := StringIO()), width=120, color_system=None).print(Group(*parts))
+def _plain_text(parts: Iterable[RenderableType]) -> str:
+    buffer = StringIO()
+    Console(file=buffer, width=120, color_system=None).print(Group(*parts))
     return buffer.getvalue().strip()

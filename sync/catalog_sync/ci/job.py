@@ -27,6 +27,8 @@ ALLOW_BREAKING = "allow-breaking"  # the label
 
 @dataclass(frozen=True)
 class Job:
+    """What the action does for one event."""
+
     verb: Literal["validate", "plan", "run"]
     selector: Selector
     notice: Problem | None = None
@@ -52,20 +54,23 @@ class Checkout(Git):
 
     def fetch_commit(self, commit: str | None) -> str | None:
         """Fetch the commit, or return None. A first push names no commit, and a force push may name a lost one."""
-        with suppress(GitError):
-            if commit and commit.strip("0"):
-                if self.is_shallow() or not self.has_commit(commit):
-                    self._fetch(commit)
-                return commit
-        return None
+        if not commit or not commit.strip("0"):
+            return None
+        try:
+            if self.is_shallow() or not self.has_commit(commit):
+                self._fetch(commit)
+        except GitError:
+            return None
+        return commit
 
     def switch_to(self, branch: str) -> None:
-        if (commit := self.fetch_branch(branch)) != self.line("rev-parse", "HEAD"):
+        commit = self.fetch_branch(branch)
+        if commit != self.line("rev-parse", "HEAD"):
             self.run("checkout", "--quiet", "--detach", commit)
 
-    def _fetch(self, wanted: str) -> None:
+    def _fetch(self, refspec: str) -> None:
         deepen = ["--unshallow"] if self.is_shallow() else []
-        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen, "--end-of-options", "origin", wanted]
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen, "--end-of-options", "origin", refspec]
         try:
             self.run("fetch", *options, env=os.environ | credentials(), timeout=FETCH_SECONDS)
         except TimeoutExpired:
@@ -76,16 +81,17 @@ class Checkout(Git):
 
 def credentials() -> dict[str, str]:
     """Pass the token to Git in environment variables, where no error message or process list shows it."""
-    environment = {"GIT_TERMINAL_PROMPT": "0"}
+    variables = {"GIT_TERMINAL_PROMPT": "0"}
     if token := os.getenv("GITHUB_TOKEN", "").strip():
         key = f"http.{os.getenv('GITHUB_SERVER_URL', 'https://github.com')}/.extraheader"
-        header = f"Authorization: Basic {b64encode(f'x-access-token:{token}'.encode()).decode()}"
+        login = b64encode(f"x-access-token:{token}".encode()).decode()
         first = int(os.getenv("GIT_CONFIG_COUNT") or 0)
         # The empty value drops a header that the checkout left, since GitHub refuses two.
-        for index, value in enumerate(("", header), first):
-            environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        environment["GIT_CONFIG_COUNT"] = str(first + 2)
-    return environment
+        for index, value in enumerate(("", f"Authorization: Basic {login}"), first):
+            variables[f"GIT_CONFIG_KEY_{index}"] = key
+            variables[f"GIT_CONFIG_VALUE_{index}"] = value
+        variables["GIT_CONFIG_COUNT"] = str(first + 2)
+    return variables
 
 
 def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, paths: str) -> Job | str:
@@ -93,7 +99,7 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
     branch = branch or event.default_branch
     if not branch:
         raise ConfigError("usage", "The event does not name the default branch.", "Set the action's `branch` input.")
-    job = _choose(event, Checkout(folder), branch, publish_on, paths)
+    job = _choose_job(event, Checkout(folder), branch, publish_on, paths)
     if isinstance(job, str):
         return job
     if event.name in ("pull_request", "merge_group"):
@@ -102,19 +108,21 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
     return replace(job, tip=Tip(branch, publishes=True))
 
 
-def _choose(event: Event, checkout: Checkout, branch: str, publish_on: str, paths: str) -> Job | str:
+def _choose_job(event: Event, checkout: Checkout, branch: str, publish_on: str, paths: str) -> Job | str:
     match event.name:
         case "pull_request":
-            if isinstance(job := _pull_request(event, checkout, branch, publish_on), str):
+            job = _pull_request_job(event, checkout, branch, publish_on)
+            if isinstance(job, str):
                 return job
             return replace(job, breaking="notice" if has_label(event, ALLOW_BREAKING) else "error")
         case "merge_group":
-            checkout.fetch_commit(base := str(event.get("merge_group", "base_sha")))
+            base = str(event.get("merge_group", "base_sha"))
+            checkout.fetch_commit(base)
             job = _if_target_publishes(Job("plan", Selector(base=base)), event.get("merge_group", "base_ref"), branch)
             # The event has no labels, and each pull request in the queue has passed its own check.
             return replace(job, breaking="warning")
         case "push":
-            return _push(event, checkout, branch)
+            return _push_job(event, checkout, branch)
         case "schedule" | "workflow_dispatch":
             checkout.switch_to(branch)
             # Naming sidecars is how a team settles drift, or finishes held clears, with no credentials on a laptop.
@@ -126,23 +134,28 @@ def _choose(event: Event, checkout: Checkout, branch: str, publish_on: str, path
 
 def limit_to_directory(job: Job, directory: Path) -> Job:
     """Limit the job to one directory of a matrix. A later job merges the reports and delivers them."""
-    if not job.selector.paths:
-        return replace(job, selector=replace(job.selector, paths=(directory,), share=directory))
-    own, named = directory.resolve(), []
-    for path in job.selector.paths:
-        if own.is_relative_to(path.resolve()):
+    return replace(job, selector=_limit_selector(job.selector, directory))
+
+
+def _limit_selector(selector: Selector, directory: Path) -> Selector:
+    if not selector.paths:
+        return replace(selector, paths=(directory,), share=directory)
+    resolved = directory.resolve()
+    named = []
+    for path in selector.paths:
+        if resolved.is_relative_to(path.resolve()):
             named.append(directory)
-        elif path.resolve().is_relative_to(own) or not path.exists():  # `validate` says which is missing
+        elif path.resolve().is_relative_to(resolved) or not path.exists():  # `validate` says which is missing
             named.append(path)
-    if config := [path for path in job.selector.paths if path.name in PLACES]:
-        return replace(job, selector=replace(job.selector, paths=(*named, *config), share=directory))
-    # If none is in this directory, select nothing: a catch-up would get the `force` meant for the named sidecars.
-    return replace(
-        job, selector=replace(job.selector, paths=tuple(named)) if named else Selector(base="HEAD", until="HEAD")
-    )
+    if config_files := [path for path in selector.paths if path.name in PLACES]:
+        return replace(selector, paths=(*named, *config_files), share=directory)
+    if named:
+        return replace(selector, paths=tuple(named))
+    # None is in this directory, so select nothing: a catch-up would get the `force` meant for the named sidecars.
+    return Selector(base="HEAD", until="HEAD")
 
 
-def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str) -> Job | str:
+def _pull_request_job(event: Event, checkout: Checkout, branch: str, publish_on: str) -> Job | str:
     if event.get("action") == "closed" or event.is_after_closing:
         return CLOSED
     target = event.get("pull_request", "base", "ref")
@@ -150,7 +163,8 @@ def _pull_request(event: Event, checkout: Checkout, branch: str, publish_on: str
     selector = Selector(base=checkout.fetch_branch(target))
     if event.lacks_secrets:
         return _validation_only(selector, "GitHub gives pull requests from forks and Dependabot no secrets")
-    if is_rerun() and (pull := event.pull_request) and not is_current(pull, event.get("pull_request", "head", "sha")):
+    pull = event.pull_request if is_rerun() else None
+    if pull and not is_current(pull, event.get("pull_request", "head", "sha")):
         return _validation_only(selector, "the pull request has moved on since this job first ran")
     job = Job("run" if publish_on == "pull-request" else "plan", selector, measures_coverage=True)
     return _if_target_publishes(job, target, branch)
@@ -168,11 +182,12 @@ def _validation_only(selector: Selector, why: str) -> Job:
     return Job("validate", selector, notice, may_post=False)
 
 
-def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
+def _push_job(event: Event, checkout: Checkout, branch: str) -> Job | str:
     if event.get("ref") != f"refs/heads/{branch}" or event.get("deleted"):
         return "Only a push to the publishing branch is synced."
     checkout.switch_to(branch)
-    before, after = checkout.fetch_commit(event.get("before")), checkout.fetch_commit(event.get("after"))
+    before = checkout.fetch_commit(event.get("before"))
+    after = checkout.fetch_commit(event.get("after"))
     if not (before and after):
         message = "The commit before this push is unknown, so every sidecar was only caught up."
         return Job("run", Selector(catch_up=True), Problem("base-unknown", message, level="notice"))
@@ -182,12 +197,12 @@ def _push(event: Event, checkout: Checkout, branch: str) -> Job | str:
 
 def perform(opened: OpenProject, job: Job, guards: Guards, pull_request: str = "") -> Report:
     opened.project.working_copy.tip = job.tip
-    wanted = Review(job.breaking, measures_coverage=job.measures_coverage, notice=job.notice)
+    review = Review(job.breaking, measures_coverage=job.measures_coverage, notice=job.notice)
     if job.verb == "validate":
-        return validate_only(opened, opened.new_log("plan", pull_request), job.selector, wanted)
+        return validate_only(opened, opened.new_log("plan", pull_request), job.selector, review)
     _require_environment(opened.project)
     guards = replace(guards, expire_pending=job.is_routine, preview_clears=job.verb == "plan")
-    return sync(opened, opened.new_log(job.verb, pull_request), job.selector, guards, wanted)
+    return sync(opened, opened.new_log(job.verb, pull_request), job.selector, guards, review)
 
 
 def _require_environment(project: Project) -> None:

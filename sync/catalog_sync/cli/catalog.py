@@ -19,7 +19,20 @@ if TYPE_CHECKING:
     from catalog_sync.pipeline.review.stage import Review
 
 
-def _sync(opened: "OpenProject", mode: "Mode", wanted: "Review", pr_url: str | None = None, **given: Any) -> "Report":
+def _sync(
+    opened: "OpenProject",
+    mode: "Mode",
+    review: "Review",
+    *,
+    paths: options.Paths,
+    base: str | None,
+    catch_up: bool,
+    overwrite_edits: bool,
+    force: bool,
+    fail_on_pending: bool,
+    pr_url: str | None = None,
+) -> "Report":
+    """Do the work of `plan` or `run`."""
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import Event, PullRequest
     from catalog_sync.pipeline.publish.guards import Guards
@@ -30,12 +43,12 @@ def _sync(opened: "OpenProject", mode: "Mode", wanted: "Review", pr_url: str | N
     named_pull = PullRequest.from_url(pr_url) if pr_url else None
     pull = named_pull or event.pull_request
     log = opened.new_log(mode, pull.url if pull else "")
-    selector = Selector(given["paths"], given["base"], given["catch_up"], overwrite_edits=given["overwrite_edits"])
-    report = sync(opened, log, selector, Guards(given["force"], given["fail_on_pending"]), wanted)
+    selector = Selector(paths, base, catch_up, overwrite_edits=overwrite_edits)
+    report = sync(opened, log, selector, Guards(force, fail_on_pending), review)
     if mode == "run":
-        known = len(report.problems)
+        problems_before = len(report.problems)
         Delivery(report, event, opened.project.root, opened.secrets, named_pull).to_slack()
-        if len(report.problems) > known:  # the delivery has warnings of its own
+        if len(report.problems) > problems_before:  # the delivery has warnings of its own
             log.save()
     return report
 
@@ -44,7 +57,9 @@ def _sync(opened: "OpenProject", mode: "Mode", wanted: "Review", pr_url: str | N
     *options.selectors, *options.guards, options.allow_breaking, options.update_baseline, *options.common
 )
 @click.option("--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned aspects here.")
-def plan(opened: "OpenProject", **given: Any) -> object:
+def plan(
+    opened: "OpenProject", allow_breaking: bool, update_baseline: bool, events: Path | None, **shared: Any
+) -> object:
     """Show what `run` would change in the catalog, and change nothing.
 
     PATHS are sidecars, SQL files or directories. By default, every sidecar is planned.
@@ -53,12 +68,12 @@ def plan(opened: "OpenProject", **given: Any) -> object:
     """
     from catalog_sync.pipeline.review.stage import Review
 
-    breaking: Level = "notice" if given["allow_breaking"] else "error"
-    return _sync(opened, "plan", Review(breaking, given["update_baseline"], events_file=given["events"]), **given)
+    breaking: Level = "notice" if allow_breaking else "error"
+    return _sync(opened, "plan", Review(breaking, update_baseline, events_file=events), **shared)
 
 
 @options.project_command(*options.selectors, *options.guards, options.pr_url, *options.common)
-def run(opened: "OpenProject", **given: Any) -> object:
+def run(opened: "OpenProject", **shared: Any) -> object:
     """Update the catalog from the sidecars and the warehouse.
 
     PATHS are sidecars, SQL files or directories. By default, every sidecar is synced.
@@ -68,12 +83,22 @@ def run(opened: "OpenProject", **given: Any) -> object:
     """
     from catalog_sync.pipeline.review.stage import Review
 
-    return _sync(opened, "run", Review(), **given)
+    return _sync(opened, "run", Review(), **shared)
 
 
 @options.command(*options.selectors, options.allow_breaking, options.update_baseline, *options.common)
 @click.option("--all-projects", is_flag=True, help="Check every project in this folder and below it.")
-def validate(output: "Output", paths: options.Paths, all_projects: bool, **given: Any) -> None:
+def validate(
+    output: "Output",
+    paths: options.Paths,
+    base: str | None,
+    catch_up: bool,
+    overwrite_edits: bool,
+    allow_breaking: bool,
+    update_baseline: bool,
+    all_projects: bool,
+    local: bool,
+) -> None:
     """Check the sidecars offline, as the first stage of a run.
 
     PATHS are sidecars, SQL files or directories. By default, every sidecar is checked.
@@ -86,14 +111,14 @@ def validate(output: "Output", paths: options.Paths, all_projects: bool, **given
     from catalog_sync.selection.selector import Selector
 
     # A breaking change is never an error here, which would keep the later stages from publishing.
-    wanted = Review("notice" if given["allow_breaking"] else "warning", given["update_baseline"])
+    review = Review("notice" if allow_breaking else "warning", update_baseline)
 
     def validate_here(selected: options.Paths) -> "Report":
-        selector = Selector(selected, given["base"], given["catch_up"], overwrite_edits=given["overwrite_edits"])
-        with output.project(given["local"]) as opened:
-            return validate_only(opened, opened.new_log(), selector, wanted)
+        selector = Selector(selected, base, catch_up, overwrite_edits=overwrite_edits)
+        with output.open_project(local) as opened:
+            return validate_only(opened, opened.new_log(), selector, review)
 
-    with output.failures():
+    with output.exit_on_failure():
         report = validate_projects(paths, validate_here) if all_projects else validate_here(paths)
     output.finish(report)
 
@@ -205,21 +230,22 @@ def coverage(output: "Output", todo: bool, fail_under: float | None, measure: st
     from catalog_sync.report import markdown, results
     from catalog_sync.report.todo import render_todo, todo_as_markdown
 
-    with output.failures(), output.project(local) as opened:
+    with output.exit_on_failure(), output.open_project(local) as opened:
         opened.connections.is_offline = not todo
-        listed = list_todo(opened.graph, opened.destinations, opened.progress) if todo else None
+        todo_list = list_todo(opened.graph, opened.destinations, opened.progress) if todo else None
         measured = Coverage()
         if not todo or fail_under is not None:
             measured = coverage(opened.graph, opened.destinations, opened.progress)
     if output.format == "markdown":
-        click.echo(todo_as_markdown(listed, output.verbose) if listed else markdown.render_coverage(measured))
-    elif listed:
-        output.result(listed, lambda shown: render_todo(shown, output.verbose))
+        click.echo(todo_as_markdown(todo_list, output.verbose) if todo_list else markdown.render_coverage(measured))
+    elif todo_list:
+        output.print_result(todo_list, lambda shown: render_todo(shown, output.verbose))
     else:
-        output.result(measured, results.render_coverage)
-    share = measured.total.percent(measure) or 0
-    if fail_under is not None and share < fail_under:
-        click.echo(f"Coverage of {measure} is {int(share * 10) / 10:g}%, under {fail_under:g}%.", err=True)
+        output.print_result(measured, results.render_coverage)
+    percent = measured.total.percent(measure) or 0
+    if fail_under is not None and percent < fail_under:
+        rounded_down = int(percent * 10) / 10
+        click.echo(f"Coverage of {measure} is {rounded_down:g}%, under {fail_under:g}%.", err=True)
         raise SystemExit(1)
 
 

@@ -1,7 +1,7 @@
 """The commands for GitHub Actions."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -25,19 +25,19 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
     """
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import CLOSED, Event, PullRequest
-    from catalog_sync.commands.notify import gather
+    from catalog_sync.commands.notify import gather_reports
     from catalog_sync.project.config.file import project_root
 
-    with output.failures():
+    with output.exit_on_failure():
         event = Event.from_environment()
         if event.is_after_closing:
             output.skip(CLOSED)
         validation_suffices = event.is_open_pull_request or event.name == "merge_group"
-        report = gather(Path.cwd(), reports, expect, validation_suffices)
+        report = gather_reports(Path.cwd(), reports, expect, validation_suffices)
         may_post = all(problem.effect is not Effect.ONLY_VALIDATED for problem in report.problems)
         pull = PullRequest.from_url(pr_url) if pr_url else None
         Delivery(report, event, project_root(Path.cwd()), output.secrets, pull).everywhere(may_post)
-    output.annotated(report)
+    output.print_with_annotations(report)
 
 
 @options.command(*options.guards, options.pr_url, *options.common)
@@ -46,41 +46,55 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
 @click.option("--paths", default="", help="In a manual run: comma-separated sidecars or folders for which Git wins.")
 @click.option("--directory", default="", help="In a matrix: sync only this folder, and leave posting to `notify`.")
 @click.option("--propose-edits", is_flag=True, help="In a scheduled or manual run: offer drift as a pull request.")
-def ci(output: "Output", directory: str, pr_url: str | None, **given: Any) -> None:
+def ci(
+    output: "Output",
+    branch: str | None,
+    publish_on: str,
+    paths: str,
+    directory: str,
+    propose_edits: bool,
+    force: bool,
+    fail_on_pending: bool,
+    pr_url: str | None,
+    local: bool,
+) -> None:
     """Plan or publish in GitHub Actions, as the event calls for.
 
     Example: catalog-sync ci --branch main
     """
+    from catalog_sync.ci import proposal
     from catalog_sync.ci.delivery import Delivery
     from catalog_sync.ci.github import Event, PullRequest, merged_pull_request
     from catalog_sync.ci.job import limit_to_directory, perform, prepare
-    from catalog_sync.ci.proposal import propose_edits
     from catalog_sync.model.results.report import failed_report
     from catalog_sync.pipeline.publish.guards import Guards
     from catalog_sync.project.config.file import project_root
     from catalog_sync.workspace.folder import Workspace
 
-    with output.failures():
-        event, pull = Event.from_environment(required=True), PullRequest.from_url(pr_url) if pr_url else None
+    with output.exit_on_failure():
+        event = Event.from_environment(required=True)
+        named_pull = PullRequest.from_url(pr_url) if pr_url else None
         may_post = not directory
         try:
-            job = prepare(event, Path.cwd(), given["branch"], given["publish_on"], given["paths"])
+            job = prepare(event, Path.cwd(), branch, publish_on, paths)
             if isinstance(job, str):
                 output.skip(job)
-            may_post &= job.may_post
-            job = limit_to_directory(job, Path(directory)) if directory else job
-            with output.project(given["local"]) as opened:
+            may_post = may_post and job.may_post
+            if directory:
+                job = limit_to_directory(job, Path(directory))
+            with output.open_project(local) as opened:
                 # The report and the journal name the pull request, so it is looked up first, with no waiting.
-                known = pull or event.pull_request or (merged_pull_request(event, 0) if event.name == "push" else None)
-                guards = Guards(given["force"], given["fail_on_pending"])
-                report = perform(opened, job, guards, known.url if known else "")
-                if given["propose_edits"] and job.is_routine and report.exit_code != Exit.INTERRUPTED:
+                pull = named_pull or event.pull_request
+                if not pull and event.name == "push":
+                    pull = merged_pull_request(event, 0)
+                report = perform(opened, job, Guards(force, fail_on_pending), pull.url if pull else "")
+                if propose_edits and job.is_routine and report.exit_code != Exit.INTERRUPTED:
                     # First, since GitHub shows only ten warnings, and each drifted value has one.
-                    report.problems[:0] = propose_edits(opened, event, given["branch"], directory)
+                    report.problems[:0] = proposal.propose_edits(opened, event, branch, directory)
         except (Exception, KeyboardInterrupt) as error:
             report = failed_report("setup", output.explain(error))
         root = project_root(Path.cwd())
-        Delivery(report, event, root, output.secrets, pull).everywhere(may_post)
+        Delivery(report, event, root, output.secrets, named_pull).everywhere(may_post)
         Workspace(root, output.secrets).save_report(report)
-    output.annotated(report)
+    output.print_with_annotations(report)
     raise SystemExit(report.exit_code)

@@ -1,6 +1,7 @@
 """Defines the `catalog-sync` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
 
 import gc
+from itertools import chain
 
 import click
 
@@ -15,22 +16,22 @@ _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Set up": (setup.init, setup.import_, setup.draft, setup.doctor, setup.schema),
     "CI": (ci.notify, ci.ci),
 }
-_EXITS = """\b
+_EXIT_CODES = """\b
 Exit codes: 0 done; 1 the files, a rule, a guard or a check have a problem;
 2 wrong usage or configuration; 3 a service failed or refused."""
 
 
-class _Sections(click.Group):
+class _GroupWithSections(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{one.name:8}", one.get_short_help_str(66)) for one in commands])
+                formatter.write_dl([(f"{command.name:8}", command.get_short_help_str(66)) for command in commands])
 
 
 @click.group(
-    cls=_Sections,
-    commands=[command for commands in _SECTIONS.values() for command in commands],
-    epilog=_EXITS,
+    cls=_GroupWithSections,
+    commands=list(chain.from_iterable(_SECTIONS.values())),
+    epilog=_EXIT_CODES,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="catalog-sync")

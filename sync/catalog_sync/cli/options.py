@@ -19,7 +19,7 @@ def formats(*names: str) -> Option:
 
 paths = click.Argument(["paths"], nargs=-1, type=click.Path(path_type=Path))
 base = Option(["--base"], metavar="REF", help="Select what changed since the merge base with REF.")
-catch_up = Option(["--catch-up"], is_flag=True, help="Select every sidecar, but keep edits made in the catalog.")
+catch_up = Option(["--catch-up"], is_flag=True, help="Select every sidecar, but keep edits with_output in the catalog.")
 overwrite_edits = Option(["--overwrite-edits"], is_flag=True, help="Let Git's values replace edits in the catalog.")
 force = Option(["--force"], is_flag=True, help="Clear descriptions even past max_clears.")
 fail_on_pending = Option(["--fail-on-pending"], is_flag=True, help="Exit 1 if a table or column is not built yet.")
@@ -30,37 +30,38 @@ verbose = Option(["--verbose", "-v"], is_flag=True, help="Show every change, and
 local = Option(["--local"], is_flag=True, help="Use the embedded warehouse and catalog.")
 dry_run = Option(["--dry-run"], is_flag=True, help="Show what would change, and change nothing.")
 selectors = (paths, base, catch_up, overwrite_edits)
-guards, display = (force, fail_on_pending), (formats("text", "json"), verbose)
+guards = (force, fail_on_pending)
+display = (formats("text", "json"), verbose)
 common = (local, *display)
 
 
 def command(*shared: click.Parameter) -> Decorator:
     """Make a command that has the `shared` options after its own. The function's first argument is the `Output`."""
 
-    def build(work: Callable[..., object]) -> click.Command:
+    def decorate(function: Callable[..., object]) -> click.Command:
         @click.command()
-        @wraps(work)
-        def made(output_format: str, verbose: bool = False, **given: Any) -> None:
+        @wraps(function)
+        def with_output(output_format: str, verbose: bool = False, **arguments: Any) -> None:
             from catalog_sync.cli.output import Output
 
-            work(Output(output_format, verbose), **given)
+            function(Output(output_format, verbose), **arguments)
 
-        made.params += shared
-        return made
+        with_output.params += shared
+        return with_output
 
-    return build
+    return decorate
 
 
 def project_command(*shared: click.Parameter) -> Decorator:
     """Make a command that opens the project. The function gets the `OpenProject`, and returns the result to print."""
 
-    def build(work: Callable[..., object]) -> click.Command:
-        @wraps(work)
-        def in_project(output: Any, local: bool = False, **given: Any) -> None:
-            with output.failures(), output.project(local) as opened:
-                result = work(opened, **given)
+    def decorate(function: Callable[..., object]) -> click.Command:
+        @wraps(function)
+        def in_project(output: Any, local: bool = False, **arguments: Any) -> None:
+            with output.exit_on_failure(), output.open_project(local) as opened:
+                result = function(opened, **arguments)
             output.finish(result)
 
         return command(*shared)(in_project)
 
-    return build
+    return decorate

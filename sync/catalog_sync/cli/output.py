@@ -36,8 +36,12 @@ _Value = TypeVar("_Value")
 
 
 class Output:
+    """Prints what a command has to say, in the chosen format and with secrets hidden."""
+
     def __init__(self, output_format: str, verbose: bool) -> None:
-        self.format, self._json, self.verbose = output_format, output_format == "json", verbose
+        self.format = output_format
+        self.verbose = verbose
+        self._json = output_format == "json"
         self.secrets = Secrets(os.environ)
         self._errors = _console(stderr=True)
         self._workspace: Workspace | None = None
@@ -45,7 +49,8 @@ class Output:
         self._bars = Progress(*columns, console=self._errors, transient=True, redirect_stdout=False)
 
     @contextmanager
-    def project(self, local: bool) -> Iterator[OpenProject]:
+    def open_project(self, local: bool) -> Iterator[OpenProject]:
+        """Open the project of the current folder, with its progress and logs on standard error."""
         with self._logging(), OpenProject(Path.cwd(), local, self._progress, secrets=self.secrets) as opened:
             if self._errors.is_terminal:
                 opened.callback(self._bars.stop)
@@ -53,7 +58,7 @@ class Output:
             yield opened
 
     @contextmanager
-    def failures(self) -> Iterator[None]:
+    def exit_on_failure(self) -> Iterator[None]:
         """Print any exception as problems, and exit with their exit code."""
         try:
             with stop_on_signal(lambda: self._workspace):
@@ -64,16 +69,18 @@ class Output:
             if self._json:
                 _echo_json({"exit_code": exit_code, "problems": problems})
             else:
-                _print(self._errors, list(render_problems(problems))[1:])
+                _, *lines = render_problems(problems)  # the first part is a blank line
+                _print(self._errors, lines)
             sys.exit(exit_code)
 
     def explain(self, error: BaseException) -> list[Problem]:
+        """Turn an exception into problems. For an unexpected one, also log the traceback."""
         if not isinstance(error, EXPECTED):
             self._log("".join(traceback.format_exception(error)))
         return [replace(problem, message=self.secrets.redact(problem.message)) for problem in problems_of(error)]
 
-    def result(self, value: _Value, render: Callable[[_Value], Iterable[RenderableType]]) -> None:
-        # Before rendering, which may cut a secret short or wrap it.
+    def print_result(self, value: _Value, render: Callable[[_Value], Iterable[RenderableType]]) -> None:
+        # Secrets are hidden before rendering, which may cut one short or wrap it.
         value = self.secrets.hidden(value)
         if self._json:
             _echo_json(value)
@@ -82,7 +89,7 @@ class Output:
 
     def finish(self, result: object, *closing: str) -> NoReturn:
         """Print a command's result and any closing lines, and exit with the result's exit code if it has one."""
-        self.result(result, lambda shown: [*self._rendered(shown), *map(Text, closing)])
+        self.print_result(result, lambda shown: [*self._rendered(shown), *map(Text, closing)])
         sys.exit(getattr(result, "exit_code", 0))
 
     def _rendered(self, result: object) -> list[RenderableType]:
@@ -96,12 +103,13 @@ class Output:
         return parts
 
     def skip(self, reason: str) -> NoReturn:
-        self.result({"exit_code": 0, "skipped": reason}, lambda _: [reason])
+        """Say why there is nothing to do, and exit with 0."""
+        self.print_result({"exit_code": 0, "skipped": reason}, lambda _: [reason])
         sys.exit(0)
 
-    def annotated(self, report: Report) -> None:
+    def print_with_annotations(self, report: Report) -> None:
         """Print a report, and on GitHub's runner also its problems as annotations."""
-        self.result(report, lambda shown: render_result(shown, self.verbose))
+        self.print_result(report, lambda shown: render_result(shown, self.verbose))
         if _on_runner():
             folder = os.path.relpath(project_root(Path.cwd()), os.getenv("GITHUB_WORKSPACE") or ".")
             prefix = "" if folder == "." else f"{Path(folder).as_posix()}/"
@@ -117,7 +125,8 @@ class Output:
         steps = count(1)
 
         def advance() -> None:
-            if (step := next(steps)) % _LINE_EVERY == 0:
+            step = next(steps)
+            if step % _LINE_EVERY == 0:
                 self._log(f"{label}: {step:,} of {total:,}")
 
         return advance
@@ -152,7 +161,8 @@ def _console(stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
     if hasattr(stream, "reconfigure"):
         stream.reconfigure(errors="backslashreplace")  # a description may not fit the console's encoding
-    return Console(stderr=stderr, width=None if stream.isatty() or os.getenv("COLUMNS") else 120)
+    knows_width = stream.isatty() or os.getenv("COLUMNS")
+    return Console(stderr=stderr, width=None if knows_width else 120)
 
 
 def _print(console: Console, parts: Iterable[RenderableType]) -> None:
@@ -165,6 +175,6 @@ def _print(console: Console, parts: Iterable[RenderableType]) -> None:
 
 
 def _echo_json(value: object) -> None:
-    # The same JSON, but no command to GitHub's runner.
+    # GitHub's runner takes `##[` for a command. The escape keeps the JSON's meaning.
     sys.stdout.writelines(piece.replace("##[", "#\\u0023[") for piece in json_pieces(value))
     click.echo()

@@ -33,17 +33,27 @@ def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: 
     """
     from catalog_sync.authoring import init as command
 
-    with output.failures():
+    with output.exit_on_failure():
         if example:
             written = command.write_example(folder)
+        elif skill:
+            written = command.write_skill(folder, skills_dir)
         else:
-            written = command.write_skill(folder, skills_dir) if skill else command.init(folder, **warehouse)
-    enter = "" if folder == Path() else f"  cd {folder}\n"
-    steps = ("run --local", "show fact_events --local") if example else ("doctor", "import catalog", "draft PATH")
-    hint = f"Now try:\n{enter}" + "\n".join(f"  catalog-sync {step}" for step in steps)
-    if not example and warehouse["platform"] == "bigquery":
-        hint += "\nWith no account yet, try `catalog-sync draft PATH --local`."
-    output.finish(written, *([] if skill else [hint]))
+            written = command.init(folder, **warehouse)
+    if skill:
+        output.finish(written)
+    output.finish(written, _next_steps(folder, example, warehouse["platform"]))
+
+
+def _next_steps(folder: Path, is_example: bool, platform: str) -> str:
+    lines = ["Now try:"]
+    if folder != Path():
+        lines.append(f"  cd {folder}")
+    steps = ("run --local", "show fact_events --local") if is_example else ("doctor", "import catalog", "draft PATH")
+    lines += [f"  catalog-sync {step}" for step in steps]
+    if not is_example and platform == "bigquery":
+        lines.append("With no account yet, try `catalog-sync draft PATH --local`.")
+    return "\n".join(lines)
 
 
 @options.project_command(options.dry_run, *options.common)
@@ -51,7 +61,14 @@ def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: 
 @click.option("--include-ingested", is_flag=True, help="Also import warehouse comments where nobody edited the text.")
 @click.option("--external", metavar="DATASET", multiple=True, help="Also import tables here that no model builds.")
 @click.option("--edits", is_flag=True, help="Import only drift: edits to values that the sidecars already have.")
-def datahub(opened: "OpenProject", paths: options.Paths, external: tuple[str, ...], **flags: bool) -> object:
+def datahub(
+    opened: "OpenProject",
+    paths: options.Paths,
+    external: tuple[str, ...],
+    include_ingested: bool,
+    edits: bool,
+    dry_run: bool,
+) -> object:
     """Copy what people entered in the catalog into sidecars.
 
     PATHS are sidecars, SQL files or directories. With none, every model is imported.
@@ -61,12 +78,12 @@ def datahub(opened: "OpenProject", paths: options.Paths, external: tuple[str, ..
     from catalog_sync.authoring.import_catalog.command import import_catalog
     from catalog_sync.authoring.import_catalog.edits import import_edits
 
-    if flags["edits"] and (external or flags["include_ingested"]):
+    if edits and (external or include_ingested):
         raise ConfigError("usage", "--edits imports only drift.", "Leave out --external and --include-ingested.")
-    if flags["edits"]:
-        return import_edits(opened.inventory, opened.destinations, opened.progress, paths, flags["dry_run"])
+    if edits:
+        return import_edits(opened.inventory, opened.destinations, opened.progress, paths, dry_run)
     return import_catalog(
-        opened.graph, opened.destinations, opened.progress, paths, external, flags["include_ingested"], flags["dry_run"]
+        opened.graph, opened.destinations, opened.progress, paths, external, include_ingested, dry_run
     )
 
 
@@ -120,11 +137,11 @@ def doctor(output: "Output", daily_recipe: Path | None, local: bool) -> None:
     from catalog_sync.commands.doctor import doctor
     from catalog_sync.report.results import render_findings
 
-    with output.failures(), output.project(local) as opened:
+    with output.exit_on_failure(), output.open_project(local) as opened:
         findings = [*doctor(opened.graph, opened.destinations, daily_recipe), *examine_slack()]
     exit_code = max(finding.exit_code for finding in findings)
     result: dict[str, Any] = {"exit_code": exit_code, "findings": findings}
-    output.result(result, lambda shown: render_findings(shown["findings"]))
+    output.print_result(result, lambda shown: render_findings(shown["findings"]))
     raise SystemExit(exit_code)
 
 

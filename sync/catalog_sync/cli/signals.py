@@ -16,7 +16,7 @@ _GRACE_SECONDS = 3.5
 
 
 @contextmanager
-def stop_on_signal(workspace: Callable[[], Workspace | None]) -> Iterator[None]:
+def stop_on_signal(get_workspace: Callable[[], Workspace | None]) -> Iterator[None]:
     """Treat SIGTERM like Ctrl-C, so that the run saves its report. Exit by force if it does not end in time."""
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -25,30 +25,38 @@ def stop_on_signal(workspace: Callable[[], Workspace | None]) -> Iterator[None]:
     reader, writer = socket.socketpair()
     with writer:
         writer.setblocking(False)
-        threading.Thread(target=_watch, args=(reader, workspace), daemon=True).start()
-        usual_socket = signal.set_wakeup_fd(writer.fileno())
-        usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        threading.Thread(target=_exit_after_signal, args=(reader, get_workspace), daemon=True).start()
+        previous_socket = signal.set_wakeup_fd(writer.fileno())
+        previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             yield
         finally:
-            signal.signal(signal.SIGTERM, usual_handler)
-            signal.set_wakeup_fd(usual_socket)
+            signal.signal(signal.SIGTERM, previous_handler)
+            signal.set_wakeup_fd(previous_socket)
 
 
-def _watch(reader: socket.socket, workspace: Callable[[], Workspace | None]) -> None:
+def _exit_after_signal(reader: socket.socket, get_workspace: Callable[[], Workspace | None]) -> None:
     with reader:
-        if not any(byte[0] in (signal.SIGTERM, signal.SIGINT) for byte in iter(lambda: reader.recv(1), b"")):
+        if not _wait_for_signal(reader):
             return
     threading.Event().wait(_GRACE_SECONDS)
     # Python would go on to wait for every thread pool, DataHub's too, and each may be waiting for a server.
     try:
-        if opened := workspace():
-            _close_report(opened)
+        if workspace := get_workspace():
+            _mark_interrupted(workspace)
     finally:
         os._exit(Exit.INTERRUPTED)
 
 
-def _close_report(workspace: Workspace) -> None:
+def _wait_for_signal(reader: socket.socket) -> bool:
+    """Wait for SIGTERM or Ctrl-C. Return False if the command ends first, which closes the socket."""
+    while signal_number := reader.recv(1):
+        if signal_number[0] in (signal.SIGTERM, signal.SIGINT):
+            return True
+    return False
+
+
+def _mark_interrupted(workspace: Workspace) -> None:
     """Mark the saved report as stopped, if the run did not get that far."""
     report = read_report(workspace.report_file)
     if running := [stage for stage, status in report.stages.items() if status == "running"]:

@@ -30,12 +30,19 @@ def check(
     healths = []
     for template, urn in dict.fromkeys(map(lookup.identify, tables)):
         signals = list(_signals(destinations[template].catalog, urn, max_age))
-        # An unknown age matters only if there is a limit on it.
-        statuses = {one.status for one in signals if max_age is not None or one.name != "last change"}
-        verdict: Verdict = "unfit" if statuses & {"failed", "error"} else "unknown" if "unknown" in statuses else "fit"
-        healths.append(Health(id_parts(urn)[1], urn, verdict, signals))
+        healths.append(Health(id_parts(urn)[1], urn, _verdict(signals, max_age), signals))
     failing = {"unfit", "unknown"} if fail_on_unknown else {"unfit"}
-    return CheckReport(healths, Exit.FILES if any(health.verdict in failing for health in healths) else Exit.DONE)
+    has_failed = any(health.verdict in failing for health in healths)
+    return CheckReport(healths, Exit.FILES if has_failed else Exit.DONE)
+
+
+def _verdict(signals: list[Signal], max_age: timedelta | None) -> Verdict:
+    if max_age is None:  # an unknown age matters only if there is a limit on it
+        signals = [signal for signal in signals if signal.name != "last change"]
+    statuses = {signal.status for signal in signals}
+    if statuses & {"failed", "error"}:
+        return "unfit"
+    return "unknown" if "unknown" in statuses else "fit"
 
 
 def _signals(catalog: Catalog, urn: str, max_age: timedelta | None) -> Iterator[Signal]:
@@ -45,35 +52,45 @@ def _signals(catalog: Catalog, urn: str, max_age: timedelta | None) -> Iterator[
         return
     yield Signal("exists", "passed", "it is in the catalog")
     # The catalog shows a table and its siblings as one, and the primary one's deprecation comes first.
-    siblings = [one for one in require_tables(catalog, state.siblings, [DEPRECATED]) if not one.is_deleted]
+    siblings = [table for table in require_tables(catalog, state.siblings, [DEPRECATED]) if not table.is_deleted]
     family = [state, *siblings] if state.is_primary else [*siblings, state]
     if not isinstance(catalog, HasHealth):
-        names = "not deprecated", "last change", "tests"
-        yield from (Signal(name, "unknown", "this cannot be checked in this catalog") for name in names)
+        for name in ("not deprecated", "last change", "tests"):
+            yield Signal(name, "unknown", "this cannot be checked in this catalog")
         return
-    yield _deprecation(next((one for one in family if one.text(DEPRECATED.key)), state))
+    yield _deprecation(next((table for table in family if table.text(DEPRECATED.key)), state))
     yield _last_change(catalog.last_change(state), max_age)
-    for run in {test: run for one in family for test, run in catalog.tests.latest_runs(one.urn).items()}.values():
-        details = (run.detail, f"{duration_text(_age(run.time_ms))} ago" if run.time_ms else "")
-        yield Signal(run.name, run.status, ", ".join(filter(None, details)))
+    yield from _test_signals(catalog, family)
+
+
+def _test_signals(catalog: HasHealth, tables: list[TableState]) -> Iterator[Signal]:
+    latest_runs = {}
+    for table in tables:
+        latest_runs.update(catalog.tests.latest_runs(table.urn))
+    for run in latest_runs.values():
+        details = [run.detail] if run.detail else []
+        if run.time_ms:
+            details.append(f"{duration_text(_age(run.time_ms))} ago")
+        yield Signal(run.name, run.status, ", ".join(details))
 
 
 def _deprecation(state: TableState) -> Signal:
     if state.text(DEPRECATED.key) != "true":
         return Signal("not deprecated", "passed", "")
-    note, replacement = (state.text(kind.key) or "" for kind in (DEPRECATION_NOTE, REPLACEMENT))
+    note = state.text(DEPRECATION_NOTE.key) or ""
+    replacement = state.text(REPLACEMENT.key)
     successor = f"Its replacement is {id_parts(replacement)[1] or replacement}." if replacement else ""
     return Signal("not deprecated", "failed", f"it is deprecated. {note} {successor}".strip())
 
 
-def _last_change(moment: int, max_age: timedelta | None) -> Signal:
-    if not moment:
+def _last_change(changed_at_ms: int, max_age: timedelta | None) -> Signal:
+    if not changed_at_ms:
         return Signal("last change", "unknown", "the catalog does not say when its data changed")
-    age = _age(moment)
+    age = _age(changed_at_ms)
     if max_age is not None and age > max_age:
         return Signal("last change", "failed", f"{duration_text(age)} ago, over the limit of {duration_text(max_age)}")
     return Signal("last change", "passed", f"{duration_text(age)} ago")
 
 
-def _age(milliseconds: int) -> timedelta:
-    return timedelta(seconds=time.time() - milliseconds / 1000)
+def _age(time_ms: int) -> timedelta:
+    return timedelta(seconds=time.time() - time_ms / 1000)

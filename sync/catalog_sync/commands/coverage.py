@@ -12,8 +12,8 @@ from catalog_sync.project.files import read_file
 
 def coverage(graph: Graph, destinations: Destinations, progress: Progress) -> Coverage:
     project = graph.inventory.project
-    directories = {directory.path: Counts() for directory in project.config.directories}
+    counts = {directory.path: Counts() for directory in project.config.directories}
     read = partial(read_file, project.root)
     for model, table, state in read_models(graph, graph.inventory.models, read, destinations, progress):
-        directories[model.directory.path] += counts_of(model, table, state)
-    return Coverage(directories, sum(directories.values(), Counts()))
+        counts[model.directory.path] += counts_of(model, table, state)
+    return Coverage(counts, sum(counts.values(), Counts()))

@@ -1,9 +1,10 @@
 """`impact`: what depends on a table or a column."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from catalog_sync.catalog.tables import read_table
-from catalog_sync.commands.lookup import Lookup, without_sidecar
+from catalog_sync.commands.lookup import Lookup, find_without_sidecar
 from catalog_sync.lineage.downstream import Walk
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import last_name
@@ -20,27 +21,41 @@ from catalog_sync.sql.value import Value, shape
 def impact(graph: Graph, destinations: Destinations, wanted: str) -> Impact:
     """Find what lies downstream of `wanted`, which is a table as for `show`, perhaps with a dot and a column."""
     lookup = Lookup(graph.inventory)
-    splits = [(wanted, "")]
-    splits += [(wanted[:dot], wanted[dot + 1 :]) for dot in reversed(range(len(wanted))) if wanted[dot] == "."]
-    for table, column in sorted(splits, key=lambda split: not lookup.matches(split[0])):
-        if not (known := _known_table(graph, destinations, table)):
+    # A reading in which a sidecar describes the table comes first.
+    for table, column in sorted(_readings(wanted), key=lambda reading: not lookup.matches(reading[0])):
+        known = _known_table(graph, destinations, table)
+        if not known:
             continue
         template, urn, rows = known
         if column and all(row.at(column) is None for row in rows):
-            similar = nearest(column, (name for row in rows for name, _ in row.walk()))
+            similar = nearest(column, _column_names(rows))
             fix = f"Did you mean `{similar}`?" if similar else f"`catalog-sync show {table}` lists its columns."
             raise NotFound(f"`{table}` has no column `{column}`.", fix)
-        return Walk(graph, destinations[template].catalog_if_configured()).downstream(urn, [column] if column else None)
+        walk = Walk(graph, destinations[template].catalog_if_configured())
+        return walk.downstream(urn, [column] if column else None)
     message = f"Neither the catalog nor a model here knows `{wanted}`."
     raise NotFound(message, lookup.hint(wanted, "Name it as DATASET.TABLE, perhaps with .COLUMN."))
 
 
+def _readings(wanted: str) -> Iterator[tuple[str, str]]:
+    """Yield each way to read a dotted name as a table and a column, the longest table first."""
+    parts = wanted.split(".")
+    for length in range(len(parts), 0, -1):
+        yield ".".join(parts[:length]), ".".join(parts[length:])
+
+
+def _column_names(rows: list[Value]) -> Iterator[str]:
+    for row in rows:
+        for name, _ in row.walk():
+            yield name
+
+
 def _known_table(graph: Graph, destinations: Destinations, name: str) -> tuple[str, str, list[Value]] | None:
     """Return a table's template and id, and what the catalog and its SQL say of its columns."""
-    inventory, lookup = graph.inventory, Lookup(graph.inventory)
+    inventory = graph.inventory
     try:
-        entry = without_sidecar(graph, name)
-        template, urn = (entry.template, entry.urn) if entry else lookup.identify(name, offline=True)
+        entry = find_without_sidecar(graph, name)
+        template, urn = (entry.template, entry.urn) if entry else Lookup(inventory).identify(name, offline=True)
     except NotFound:
         return None
     catalog = destinations[template].catalog_if_configured()

@@ -12,54 +12,71 @@ from catalog_sync.workspace.reading import read_report
 _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "done")
 
 
-def gather(start: Path, files: Sequence[Path], expected: int, validation_suffices: bool) -> Report:
+def gather_reports(start: Path, files: Sequence[Path], expected: int, validation_suffices: bool) -> Report:
     """Read and merge the reports. Each one that is missing becomes an error."""
     reports = []
-    for file in files or (None,):
+    for file in files or [project_root(start) / FOLDER / "report.json"]:
         try:
-            reports.append(read_report(file or project_root(start) / FOLDER / "report.json"))
+            reports.append(read_report(file))
         except SyncError as error:
-            reports.append(_missing(f"{error} The job failed before `validate` left a report.", "See the job's log."))
+            message = f"{error} The job failed before `validate` left a report."
+            reports.append(_missing_report(message, "See the job's log."))
     if len(reports) < expected:
-        reports.append(_missing(f"Only {len(reports)} of {expected} jobs left a report.", "See the other jobs' logs."))
+        message = f"Only {len(reports)} of {expected} jobs left a report."
+        reports.append(_missing_report(message, "See the other jobs' logs."))
     for report in reports:
-        report.problems += _unfinished(report, validation_suffices)
-    return merged(reports)
+        if problem := _interruption(report, validation_suffices):
+            report.problems.append(problem)
+    return merge_reports(reports)
 
 
-def _missing(message: str, fix: str) -> Report:
+def _missing_report(message: str, fix: str) -> Report:
     return failed_report("setup", ConfigError("setup", message, fix).problems)
 
 
-def _unfinished(report: Report, validation_suffices: bool) -> list[Problem]:
+def _interruption(report: Report, validation_suffices: bool) -> Problem | None:
     """Return an error for a stage that was killed or never ran, since it could not record one itself."""
-    stage = next((name for name, status in report.stages.items() if status == "running"), None)
-    message = "The job was killed or cancelled during this stage."
-    if stage is None:
-        is_whole = "publish" in report.stages or (validation_suffices and "ingest" not in report.stages)
-        if is_whole or "undo" in report.stages or report.exit_code:
-            return []
-        stage = "publish" if "ingest" in report.stages else "ingest" if "recipe" in report.stages else "recipe"
+    running = [stage for stage, status in report.stages.items() if status == "running"]
+    if running:
+        stage = running[0]
+        message = "The job was killed or cancelled during this stage."
+    elif report.exit_code or _is_complete(report, validation_suffices):
+        return None
+    else:
+        stage = _next_stage(report)
         message = "The job ended before this stage had run."
-    return [Problem("interrupted", message, "See the job's log.", exit_code=Exit.INTERRUPTED, stage=stage)]
+    return Problem("interrupted", message, "See the job's log.", exit_code=Exit.INTERRUPTED, stage=stage)
 
 
-def merged(reports: list[Report]) -> Report:
+def _is_complete(report: Report, validation_suffices: bool) -> bool:
+    """Tell whether the job reached the last stage that it was meant to run."""
+    if "publish" in report.stages or "undo" in report.stages:
+        return True
+    return validation_suffices and "ingest" not in report.stages
+
+
+def _next_stage(report: Report) -> str:
+    if "ingest" in report.stages:
+        return "publish"
+    return "ingest" if "recipe" in report.stages else "recipe"
+
+
+def merge_reports(reports: list[Report]) -> Report:
     # A job that failed before its run cannot know that it was a plan.
     mode: Mode = "plan" if any(report.mode == "plan" for report in reports) else "run"
-    whole = Report(reports[0].run_id, mode, any(report.local for report in reports))
+    merged = Report(reports[0].run_id, mode, any(report.local for report in reports))
     for report in reports:
-        whole.scopes = sorted({*whole.scopes, *report.scopes})
-        whole.tables += report.tables
+        merged.scopes = sorted({*merged.scopes, *report.scopes})
+        merged.tables += report.tables
         # Each job of a matrix finds the same problems in datasets.yml, and plans the same vocabulary.
-        whole.problems = list(dict.fromkeys([*whole.problems, *report.problems]))
-        whole.other_changes += [change for change in report.other_changes if change not in whole.other_changes]
-        whole.coverage += report.coverage
-        whole.impact += report.impact
-        whole.breaking += report.breaking
-        whole.models_without_sidecar += report.models_without_sidecar
+        merged.problems = list(dict.fromkeys([*merged.problems, *report.problems]))
+        merged.other_changes += [change for change in report.other_changes if change not in merged.other_changes]
+        merged.coverage += report.coverage
+        merged.impact += report.impact
+        merged.breaking += report.breaking
+        merged.models_without_sidecar += report.models_without_sidecar
         for stage, status in report.stages.items():
-            both = ("failed" if status == "running" else status, whole.stages.get(stage, "done"))
-            whole.stages[stage] = min(both, key=_WORST_FIRST.index)
-    whole.settle()
-    return whole
+            final_status: Status = "failed" if status == "running" else status
+            merged.stages[stage] = min(final_status, merged.stages.get(stage, "done"), key=_WORST_FIRST.index)
+    merged.settle()
+    return merged

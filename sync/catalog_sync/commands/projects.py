@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from catalog_sync.commands.notify import merged
+from catalog_sync.commands.notify import merge_reports
 from catalog_sync.git.commands import Git
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.results.report import Report, failed_report
@@ -22,41 +22,51 @@ Validation = Callable[[tuple[Path, ...]], Report]
 def validate_projects(paths: Sequence[Path], validate: Validation) -> Report:
     """Call `validate` inside each project. If `paths` are given, validate only those, each in its own project."""
     start = Path.cwd()
-    roots = _find(start)
-    projects: dict[Path, tuple[Path, ...]] = {} if paths else dict.fromkeys(roots, ())
-    for path in paths:
-        root = max((one for one in roots if path.resolve().is_relative_to(one)), default=start)  # the innermost
-        projects[root] = (*projects.get(root, ()), start / path)
     reports = []
-    for root, own in projects.items():
+    for root, project_paths in _paths_by_project(start, paths).items():
         try:
             with _inside(root):
-                report = validate(own)
+                report = validate(tuple(project_paths))
         except SyncError as error:
             report = failed_report("validate", error.problems)
         _prefix_paths(report, os.path.relpath(root, start))
         reports.append(report)
-    return merged(reports) if reports[1:] else reports[0]
+    return merge_reports(reports) if len(reports) > 1 else reports[0]
 
 
-def _find(start: Path) -> list[Path]:
+def _paths_by_project(start: Path, paths: Sequence[Path]) -> dict[Path, list[Path]]:
+    """Give each path to the innermost project that holds it. With no paths, list every project."""
+    roots = _find_roots(start)
+    if not paths:
+        return {root: [] for root in roots}
+    by_root: dict[Path, list[Path]] = {}
+    for path in paths:
+        enclosing = [root for root in roots if path.resolve().is_relative_to(root)]
+        by_root.setdefault(max(enclosing, default=start), []).append(start / path)
+    return by_root
+
+
+def _find_roots(start: Path) -> list[Path]:
     files = [start / path for path in Git(start).files() if Path(path).name in PLACES]
-    roots = {project_root(file.parent) for file in files if file.is_file() and _is_ours(file, start)}
+    roots = {project_root(file.parent) for file in files if file.is_file() and _is_project_config(file, start)}
     return sorted(roots) or [start]
 
 
-def _is_ours(file: Path, start: Path) -> bool:
+def _is_project_config(file: Path, start: Path) -> bool:
     """Tell a project's datasets.yml, even an invalid one, from a sidecar or another tool's file of that name."""
     root = project_root(file.parent)
     if file not in (root / place for place in PLACES):
         return False
-    is_certain = root == start or (root / DEFAULT_TEMPLATE).exists()
-    return is_certain or bool(_DIRECTORIES_KEY.search(decode(file.name, file.read_bytes(), "replace")))
+    if root == start or (root / DEFAULT_TEMPLATE).exists():
+        return True
+    text = decode(file.name, file.read_bytes(), "replace")
+    return bool(_DIRECTORIES_KEY.search(text))
 
 
 @contextmanager
 def _inside(folder: Path) -> Iterator[None]:
-    start, variables = Path.cwd(), os.environ.copy()
+    start = Path.cwd()
+    variables = os.environ.copy()
     # In a linked worktree, Git gives a hook GIT_DIR alone, which makes any current folder the top of the tree.
     if "GIT_DIR" in variables:
         for name in ("GIT_DIR", "GIT_WORK_TREE"):
@@ -71,13 +81,13 @@ def _inside(folder: Path) -> Iterator[None]:
 
 
 def _prefix_paths(report: Report, folder: str) -> None:
-    def moved(path: str) -> str:
+    def prefixed(path: str) -> str:
         return Path(folder, path).as_posix()
 
-    report.models_without_sidecar = list(map(moved, report.models_without_sidecar))
+    report.models_without_sidecar = list(map(prefixed, report.models_without_sidecar))
     for table in report.tables:
-        table.yml_path = moved(table.yml_path)
-    report.problems = [
-        replace(one, location=replace(one.location, path=moved(one.location.path))) if one.location else one
-        for one in report.problems
-    ]
+        table.yml_path = prefixed(table.yml_path)
+    for index, problem in enumerate(report.problems):
+        if problem.location:
+            location = replace(problem.location, path=prefixed(problem.location.path))
+            report.problems[index] = replace(problem, location=location)

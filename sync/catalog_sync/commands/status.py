@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 
 from catalog_sync.model.change import Change
@@ -20,9 +21,9 @@ from catalog_sync.pipeline.run import start
 from catalog_sync.pipeline.task import Batch, Stage, TableOutcome
 from catalog_sync.selection.selector import Selector
 
-_GROUP = 500  # tables in one request; more than a run reads, since nothing has to be written and read back
+_TABLES_PER_REQUEST = 500  # more than a run reads, since nothing has to be written and read back
 # A hidden text counts as drift, since readers do not see it and no run changes that.
-_STATES: dict[Effect | None, State] = {
+_STATE_OF_EFFECT: dict[Effect | None, State] = {
     Effect.SKIPPED: "invalid",
     Effect.DRIFT: "drift",
     Effect.HIDDEN: "drift",
@@ -33,8 +34,9 @@ _STATES: dict[Effect | None, State] = {
 def status(opened: OpenProject, paths: tuple[Path, ...], fail_on: Collection[State]) -> StatusReport:
     opened.workspace.is_read_only = True
     log = opened.new_log("plan")
-    destinations = opened.destinations_for(log.report, _GROUP)
-    if checked := start(opened, log, Selector(paths, catch_up=True), updates_baseline=False, will_publish=True):
+    destinations = opened.destinations_for(log.report, _TABLES_PER_REQUEST)
+    checked = start(opened, log, Selector(paths, catch_up=True), updates_baseline=False, will_publish=True)
+    if checked:
         guards = Guards(force=True, only_looks=True)
         publisher = Publisher(opened.graph, destinations, checked.ratchet, guards, opened.progress, base=None)
         for batch in batches(checked, log, opened.workspace):
@@ -48,30 +50,56 @@ def _compare(batch: Batch, destinations: Destinations, publisher: Publisher) -> 
 
 
 def _summary(report: Report, fail_on: Collection[State]) -> StatusReport:
-    by_path, tables = report.problems_by_path(), []
+    by_path = report.problems_by_path()
+    tables = []
     for table in report.tables:
-        problems = by_path[table.key]
-        is_unread = any(one.level == "error" and one.exit_code != Exit.FILES for one in problems)
+        is_unread = any(problem.level == "error" and problem.exit_code != Exit.FILES for problem in by_path[table.key])
         if table.outcome != "unfinished" and not is_unread:
-            tables.append(_table(table, by_path.pop(table.key)))
-    others = [one for problems in by_path.values() for one in problems if one.level != "notice"]
-    found = {state for table in tables for state in table.states} | ({"behind"} if report.other_changes else set())
+            tables.append(_table_status(table, by_path.pop(table.key)))
+    others = [problem for problem in chain.from_iterable(by_path.values()) if problem.level != "notice"]
+
+    states: set[State] = set()
+    for listed in tables:
+        states.update(listed.states)
+    if report.other_changes:
+        states.add("behind")
+    exit_code = exit_code_of(others) or (Exit.FILES if states & set(fail_on) else Exit.DONE)
+
     tally = Counter(table.state for table in tables)
-    exit_code = exit_code_of(others) or (Exit.FILES if found & set(fail_on) else Exit.DONE)
     counts = {state: tally[state] for state in STATES}
     return StatusReport(report.local, report.scopes, counts, tables, report.other_changes, others, exit_code)
 
 
-def _table(table: TableResult, problems: list[Problem]) -> TableStatus:
-    found = {_STATES.get(one.effect, "invalid" if one.level == "error" else None) for one in problems}
-    states = tuple(state for state in STATES if state in found or (state == "behind" and table.changes)) or STATES[-1:]
-    values = [Value(**asdict(one.value), state=_STATES[one.effect]) for one in problems if one.value]
-    values = sorted([*values, *map(_value, table.changes)], key=lambda value: STATES.index(value.state))
-    rest = [one for one in problems if not one.value and one.level != "notice" and one.effect is not Effect.SKIPPED]
+def _table_status(table: TableResult, problems: list[Problem]) -> TableStatus:
+    values = []
+    unexplained = []
+    for problem in problems:
+        if problem.value:
+            values.append(Value(**asdict(problem.value), state=_STATE_OF_EFFECT[problem.effect]))
+        elif problem.level != "notice" and problem.effect is not Effect.SKIPPED:
+            unexplained.append(problem)
+    values += map(_changed_value, table.changes)
+    values.sort(key=lambda value: STATES.index(value.state))
+    states = _states_of(table, problems)
     name = table.name or table.yml_path
-    return TableStatus(name, table.yml_path, table.urn, table.url, states[0], states, values, rest)
+    return TableStatus(name, table.yml_path, table.urn, table.url, states[0], states, values, unexplained)
 
 
-def _value(change: Change) -> Value:
+def _states_of(table: TableResult, problems: list[Problem]) -> tuple[State, ...]:
+    """List the states that fit a table, the worst first."""
+    states: set[State] = set()
+    for problem in problems:
+        if problem.effect in _STATE_OF_EFFECT:
+            states.add(_STATE_OF_EFFECT[problem.effect])
+        elif problem.level == "error":
+            states.add("invalid")
+    if table.changes:
+        states.add("behind")
+    if not states:
+        return (STATES[-1],)  # Git and the catalog agree
+    return tuple(sorted(states, key=STATES.index))
+
+
+def _changed_value(change: Change) -> Value:
     edit = change.edit or Edit()
     return Value(change.kind, change.column or None, change.new, change.old, edit.who, edit.when)

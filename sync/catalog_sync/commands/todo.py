@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import require_tables
+from catalog_sync.commands.lookup import sql_column_names
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import DESCRIPTION, OWNERS, UPSTREAM
@@ -24,54 +25,77 @@ from catalog_sync.project.sidecars.reading import load_unchecked
 
 def todo(graph: Graph, destinations: Destinations, progress: Progress) -> TodoList:
     """Rank the tables that lack something. Lineage comes from the SQL and from their own records, read in batches."""
-    found = []
+    tables = []
     readers: defaultdict[str, set[str]] = defaultdict(set)
-    entries = [entry for model in graph.inventory.models if (entry := graph.entry(model))]
+    entries = [entry for entry in map(graph.entry, graph.inventory.models) if entry]
     advance = progress("Reading models", len(entries))
     for entry, state in _with_states(destinations, entries):
-        inputs = {one.value for one in state.values.get(Slot(UPSTREAM.key), ())}
-        with suppress(NotUnderstood):
-            inputs |= graph.inputs(entry.model) if entry.model.sql_path else set()
-        for urn in inputs:
+        for urn in _inputs(graph, entry, state):
             readers[urn].add(entry.urn)
-        found.append(_todo(graph, entry, state))
+        table = _todo_for(graph, entry, state)
+        if table.lacks:
+            tables.append(table)
         advance()
-    tables = [one for one in found if one.lacks]
-    for one in tables:
-        one.dependents = _count_behind(one.urn, readers)
-    tables.sort(key=lambda one: (-one.dependents, -len(one.lacks), one.table))
+    for table in tables:
+        table.dependents = _count_dependents(table.urn, readers)
+    tables.sort(key=lambda table: (-table.dependents, -len(table.lacks), table.table))
     return TodoList(tables, not all(destination.has_catalog for destination in destinations))
 
 
 def _with_states(destinations: Destinations, entries: list[ModelTable]) -> Iterator[tuple[ModelTable, TableState]]:
+    """Pair each table with what the catalog has for it, which is nothing if it is deleted or there is no catalog."""
+    groups = destinations.group(entries)
     for destination in destinations:
-        own = {entry.urn: entry for entry in entries if entry.template == destination.template}
-        states: Iterator[TableState] = map(TableState, own)
+        by_urn = {entry.urn: entry for entry in groups.get(destination, [])}
+        states: Iterator[TableState]
         if catalog := destination.catalog_if_configured():
-            states = require_tables(catalog, own, [DESCRIPTION, OWNERS, UPSTREAM])
-        yield from ((own[one.urn], TableState(one.urn) if one.is_deleted else one) for one in states)
+            states = require_tables(catalog, by_urn, [DESCRIPTION, OWNERS, UPSTREAM])
+        else:
+            states = map(TableState, by_urn)
+        for state in states:
+            yield by_urn[state.urn], (TableState(state.urn) if state.is_deleted else state)
 
 
-def _todo(graph: Graph, entry: ModelTable, state: TableState) -> Todo:
-    model, shown = entry.model, view(state)
+def _inputs(graph: Graph, entry: ModelTable, state: TableState) -> set[str]:
+    urns = {upstream.value for upstream in state.values.get(Slot(UPSTREAM.key), ())}
+    if entry.model.sql_path:
+        with suppress(NotUnderstood):
+            urns |= graph.inputs(entry.model)
+    return urns
+
+
+def _todo_for(graph: Graph, entry: ModelTable, state: TableState) -> Todo:
+    model = entry.model
     content = read_file(graph.inventory.project.root, model.path) if model.yml_path else b""
     sidecar = load_unchecked(model.path, content, model.defaults) if content else None
     table = sidecar or Table(entry.name, Location(model.path))
-    texts = {key: one.description.strip() for key, one in shown.descriptions().items()}
+    shown = view(state)
+    texts = {key: holder.description.strip() for key, holder in shown.descriptions().items()}
     texts |= {key: text.value for key, text in table.descriptions().items()}
+
     names = [column.name for column in shown.columns]
     if not names:  # it is not in the catalog yet
-        with suppress(NotUnderstood):
-            names = [name for name, _ in graph.output(entry).row.walk()] if model.sql_path else []
-    columns = [name for name in names or (one.name for one in table.columns) if not texts.get(column_key(name))]
-    has = {"owner": table.lists.get("owners") or shown.details.get("owners"), "description": texts[""]}
-    lacks = [what for what, value in (has | {"columns": not columns}).items() if not value]
+        names = sql_column_names(graph, entry) or [column.name for column in table.columns]
+    columns = [name for name in names if not texts.get(column_key(name))]
+
+    lacks = []
+    if not (table.lists.get("owners") or shown.details.get("owners")):
+        lacks.append("owner")
+    if not texts[""]:
+        lacks.append("description")
+    if columns:
+        lacks.append("columns")
     command = f"catalog-sync draft {shlex.quote(model.path)}"
     return Todo(id_parts(entry.urn)[1], entry.urn, model.path, lacks, columns, command)
 
 
-def _count_behind(urn: str, readers: dict[str, set[str]]) -> int:
-    seen, level = {urn}, {urn}
-    while level := {reader for one in level for reader in readers.get(one, ())} - seen:
-        seen |= level
+def _count_dependents(urn: str, readers: dict[str, set[str]]) -> int:
+    """Count the tables that read this one, directly or through others."""
+    seen = {urn}
+    to_visit = [urn]
+    while to_visit:
+        for reader in readers.get(to_visit.pop(), ()):
+            if reader not in seen:
+                seen.add(reader)
+                to_visit.append(reader)
     return len(seen) - 1

@@ -28,9 +28,12 @@ EMBEDDED = "embedded"  # the address of the embedded catalog
 
 
 class Connections(ExitStack):
+    """Keeps each catalog and warehouse that has been opened, and closes them all on exit."""
+
     def __init__(self, graph: Graph, workspace: Workspace, local: bool) -> None:
         super().__init__()
-        self._graph, self._workspace = graph, workspace
+        self._graph = graph
+        self._workspace = workspace
         self.project = graph.inventory.project
         self.local = local  # the embedded warehouse and catalog stand in for the real ones
         self.is_offline = False  # for a command that asks no service. It must be set before a table is named
@@ -39,12 +42,12 @@ class Connections(ExitStack):
         self._casing_failure: SyncError | None = None
         self._catalogs: dict[str, Catalog] = {}
         self._warehouses: dict[str, Warehouse] = {}
-        self.catalog = cache(self._catalog)
-        self._server = cache(lambda template: str(expand(self.project.template(template).sink["config"].get("server"))))
+        self.catalog = cache(self._open_catalog)
+        self._server_address = cache(self._read_server_address)
 
     @property
     def uses_datahub(self) -> bool:
-        """The embedded catalog is a DataHub too."""
+        """Tell whether the catalog is a DataHub, which the embedded one is too."""
         return self.local or not self.project.config.openmetadata_service
 
     @property
@@ -57,19 +60,20 @@ class Connections(ExitStack):
         return find_platform(source_type, config, document, partial(self._lowers_every_urn, document.path))
 
     def _lowers_every_urn(self, template: str) -> bool:
-        """Follow the variable and the server's setting, as the daily ingestion does."""
+        """Tell whether URNs are in lower case. Like the daily ingestion, follow the variable and the server."""
         if os.getenv("DATAHUB_DATASET_URN_TO_LOWER") == "true":
             return True
         if template not in self.project.templates:  # a rendered or a daily recipe
             return any(map(self._lowers_every_urn, self.project.templates))
         if self.project.template(template).keeps_case:
             return False
-        if template not in self.lower_case_urns and not (self.is_offline or self.local or self._casing_failure):
+        may_ask = not (self.is_offline or self.local or self._casing_failure)
+        if may_ask and template not in self.lower_case_urns:
             try:
                 self.lower_case_urns[template] = self._gms(template).lowers_urns()
             except SyncError as error:
                 self._casing_failure = error  # checking files goes on, and opening the catalog then fails
-        if self._casing_failure and self._catalogs:
+        if self._casing_failure and self._catalogs:  # a catalog is open already, so opening it cannot fail
             raise self._casing_failure
         return self.lower_case_urns.get(template, False)
 
@@ -78,46 +82,58 @@ class Connections(ExitStack):
         from catalog_sync.datahub.gms import Gms
 
         settings = self.project.template(template).connection()
-        if (key := to_json(settings)) not in self._servers:
-            self.callback((connection := Connection(settings)).close)
+        key = to_json(settings)
+        if key not in self._servers:
+            connection = Connection(settings)
+            self.callback(connection.close)
             self._servers[key] = Gms(connection)
         return self._servers[key]
 
     def _naming(self, template: str) -> Naming:
         return Naming(self.project.config.openmetadata_service, self.project.platform(template).env)
 
-    def _openmetadata(self, naming: Naming) -> Catalog:
+    def _open_openmetadata(self, naming: Naming) -> Catalog:
         if naming.env not in self._catalogs:
             from catalog_sync.openmetadata.api import Api
             from catalog_sync.openmetadata.catalog import OpenMetadata
             from catalog_sync.openmetadata.store import Server
 
-            self.callback((api := Api(naming.service)).close)
+            api = Api(naming.service)
+            self.callback(api.close)
             server = Server(api, naming)
             self._catalogs[naming.env] = OpenMetadata(server, server, self.project.secrets.redact(api.server))
         return self._catalogs[naming.env]
 
-    def _catalog(self, template: str) -> Catalog:
+    def _open_catalog(self, template: str) -> Catalog:
         """Open the real catalog. Templates with the same sink share one."""
         if not self.uses_datahub:
-            return self._openmetadata(self._naming(template))
+            return self._open_openmetadata(self._naming(template))
         if self._casing_failure:
             raise self._casing_failure
+        return self._open_datahub(template)
+
+    def _open_datahub(self, template: str) -> Catalog:
         project = self.project
         settings = {} if self.local else project.template(template).connection()
-        if (key := to_json(settings)) not in self._catalogs:
+        key = to_json(settings)
+        if key not in self._catalogs:
             from catalog_sync.datahub.lite import Lite, open_lite
 
             server: Gms | Lite
             if self.local:
                 seed = f"{project.config.seeds}/catalog.json"
-                server, address = open_lite(self._workspace.folder("local"), project.root, seed), EMBEDDED
+                server = open_lite(self._workspace.folder("local"), project.root, seed)
+                address = EMBEDDED
                 self.callback(server.close)
             else:
                 server = self._gms(template)
                 address = self.project.secrets.redact(server.address)
             self._catalogs[key] = DataHub(server, server, address, project.config.actor, server.record)
         return self._catalogs[key]
+
+    def _read_server_address(self, template: str) -> str:
+        sink_settings = self.project.template(template).sink["config"]
+        return str(expand(sink_settings.get("server")))
 
     def has_catalog(self, template: str) -> bool:
         """Tell whether a catalog is configured. It need not be reachable."""
@@ -130,26 +146,33 @@ class Connections(ExitStack):
         """Give the address of a table's page in the catalog, or "" if it is not known."""
         if not self.uses_datahub:
             return openmetadata_address.page_of(self._naming(template), urn)
-        return "" if self.local else page_of(self._server(template), urn)
+        return "" if self.local else page_of(self._server_address(template), urn)
 
-    def warehouse(self, path: str, config: Json | None = None) -> Warehouse:
+    def warehouse(self, template: str, config: Json | None = None) -> Warehouse:
         """Open a template's warehouse. The first call may give settings to use in place of the template's."""
-        if path not in self._warehouses:
-            template, platform = self.project.template(path), self.project.named_platform(path)
-            config = template.source_config if config is None else config
-            if self.local and platform.id != "bigquery":
+        if template not in self._warehouses:
+            self._warehouses[template] = self._open_warehouse(template, config)
+        return self._warehouses[template]
+
+    def _open_warehouse(self, template: str, config: Json | None) -> Warehouse:
+        recipe = self.project.template(template)
+        platform = self.project.named_platform(template)
+        if config is None:
+            config = recipe.source_config
+        if self.local:
+            if platform.id != "bigquery":
                 raise ConfigError("local", f"The embedded warehouse cannot be {platform.id}.", "Leave out --local.")
-            if self.local:
-                from catalog_sync.warehouses.embedded.start import start_warehouse
+            from catalog_sync.warehouses.embedded.start import start_warehouse
 
-                server, config = start_warehouse(self.project, self._graph, path, config)
-                self.callback(server.close)
-            # Settings that narrowing drops may hold variables that only the daily run sets.
-            template.require(platform.narrow(config, []), "source")
-            parse: Callable[[Json], object] = openmetadata_bigquery.SignIn
-            if self.uses_datahub:
-                from catalog_sync.datahub.ingestion.sources import parse_settings
+            server, config = start_warehouse(self.project, self._graph, template, config)
+            self.callback(server.close)
+        # Settings that narrowing drops may hold variables that only the daily run sets.
+        recipe.require(platform.narrow(config, []), "source")
+        parse: Callable[[Json], object]
+        if self.uses_datahub:
+            from catalog_sync.datahub.ingestion.sources import parse_settings
 
-                parse = partial(parse_settings, platform.id)
-            self._warehouses[path] = platform.connect(expand(config), parse, self.project.config.schemas_from)
-        return self._warehouses[path]
+            parse = partial(parse_settings, platform.id)
+        else:
+            parse = openmetadata_bigquery.SignIn
+        return platform.connect(expand(config), parse, self.project.config.schemas_from)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from catalog_sync.authoring.import_catalog.conflicts import GitChanged, git_changed
-from catalog_sync.authoring.import_catalog.transcript import lost_texts, spell
+from catalog_sync.authoring.import_catalog.table_import import name_in_sidecar, warn_of_lost_texts
 from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, Author, SidecarEdit, is_literal
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import found, read_tables, require_tables
@@ -19,12 +19,13 @@ from catalog_sync.model.ids import readable
 from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, KINDS, PROPERTIES, Unwritable, Wish, property_fault
 from catalog_sync.model.problem import EXPECTED, Difference, Edit, Location, Problem, excerpt, has_errors, problems_of
 from catalog_sync.model.results.commands import ImportedEdits, TakenEdit
-from catalog_sync.model.state import Entries, TableState
+from catalog_sync.model.state import Entries, Slot, TableState
 from catalog_sync.model.table import NO_NAME, Table, Text, trimmed
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.destination import Destination, Destinations
 from catalog_sync.pipeline.merging.evidence import Evidence
 from catalog_sync.pipeline.validate.datasets import datasets_by_urn
+from catalog_sync.project.config.datasets import Dataset
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.yamlio.editor import Extend
@@ -38,20 +39,24 @@ def import_edits(
     dry_run: bool,
     uncommitted: Collection[str] = (),
 ) -> ImportedEdits:
-    """The sidecars among `uncommitted` are left as they are."""
+    """Copy drifted values into the sidecars and datasets.yml. The files among `uncommitted` are left as they are."""
     result = ImportedEdits(dry_run)
     author = Author(inventory, dry_run, result)
     described = [model for model in author.select(paths) if model.yml_path]
     try:
         for destination, models in destinations.group(described).items():
-            _Importer(inventory, destination, author, uncommitted).take(models, result.edits, progress)
+            _DriftImporter(inventory, destination, author, uncommitted).import_models(models, result.edits, progress)
         project = inventory.project
-        config = (project.root / project.config.path).resolve()
-        if project.config.datasets and (not paths or any(config.is_relative_to(path.resolve()) for path in paths)):
+        config_file = (project.root / project.config.path).resolve()
+        is_config_selected = not paths or any(config_file.is_relative_to(path.resolve()) for path in paths)
+        if project.config.datasets and is_config_selected:
             with author.attempt(project.config.path):
-                sidecar, edits = _DatasetsEdit(project.config.path, config.read_bytes()), list[TakenEdit]()
+                sidecar = _DatasetsEdit(project.config.path, config_file.read_bytes())
+                datasets = destinations.group(project.config.datasets)
+                edits: list[TakenEdit] = []
                 for destination in destinations:
-                    edits += _Importer(inventory, destination, author, uncommitted).take_datasets(sidecar)
+                    importer = _DriftImporter(inventory, destination, author, uncommitted)
+                    edits += importer.import_datasets(datasets.get(destination, []), sidecar)
                 author.save(sidecar)
                 result.edits += edits
     except EXPECTED as error:  # the files written so far are still reported
@@ -60,11 +65,14 @@ def import_edits(
     return result
 
 
-def put(sidecar: SidecarEdit, value: Difference, item: object) -> None:
+def _write_value(sidecar: SidecarEdit, difference: Difference, value: object) -> None:
     """Write a drifted value under its key, which may be inside another, as `properties.sla` is."""
-    holder = sidecar.column(value.column) if value.column else sidecar.block
-    key, dot, inner = value.kind.partition(".")
-    holder[key] = {**holder.get(key, {}), inner: item} if dot else item
+    holder = sidecar.column(difference.column) if difference.column else sidecar.block
+    key, dot, inner_key = difference.kind.partition(".")
+    if dot:
+        holder[key] = {**holder.get(key, {}), inner_key: value}
+    else:
+        holder[key] = value
 
 
 class _DatasetsEdit(SidecarEdit):
@@ -74,8 +82,9 @@ class _DatasetsEdit(SidecarEdit):
         super().__init__(path, content, Table(NO_NAME, Location(path)), {})
         self._blocks: dict[int, Json] = {}
 
-    def turn_to(self, index: int, table: Table) -> None:
-        self.table, self.block = table, self._blocks.setdefault(index, {})
+    def select_dataset(self, index: int, table: Table) -> None:
+        self.table = table
+        self.block = self._blocks.setdefault(index, {})
 
     def descriptions(self) -> int:
         return sum(DESCRIPTION.key in block for block in self._blocks.values())
@@ -85,15 +94,20 @@ class _DatasetsEdit(SidecarEdit):
         return {"datasets": Extend([], patched)} if patched else {}
 
 
-class _Importer:
+class _DriftImporter:
     def __init__(
         self, inventory: Inventory, destination: Destination, author: Author, uncommitted: Collection[str]
     ) -> None:
-        self._inventory, self._project, self._template = inventory, inventory.project, destination.template
-        self._platform, self._catalog = destination.named_platform, destination.catalog
-        self._evidence, self._author, self._uncommitted = Evidence(destination), author, uncommitted
+        self._inventory = inventory
+        self._project = inventory.project
+        self._platform = destination.named_platform
+        self._catalog = destination.catalog
+        self._evidence = Evidence(destination)
+        self._author = author
+        self._uncommitted = uncommitted
 
-    def take(self, models: list[Model], taken: list[TakenEdit], progress: Progress) -> None:
+    def import_models(self, models: list[Model], taken: list[TakenEdit], progress: Progress) -> None:
+        """Import the models' drift. Edits join `taken` as each file is saved, so that a failure loses none."""
         by_urn: defaultdict[str, list[Model]] = defaultdict(list)
         for model in models:
             with self._author.attempt(model.path):
@@ -109,89 +123,122 @@ class _Importer:
                 elif state.is_live:
                     with self._author.attempt(model.path):
                         sidecar = self._author.open(model, NO_NAME)
-                        edits = self._take_drift(sidecar, state)
+                        edits = self._import_drift(sidecar, state)
                         self._author.save(sidecar)
                         taken += edits
             advance()
 
-    def take_datasets(self, sidecar: _DatasetsEdit) -> Iterator[TakenEdit]:
-        datasets = self._project.config.datasets
-        by_urn = datasets_by_urn(self._project, (one for one in datasets if one.template == self._template))
+    def import_datasets(self, datasets: list[Dataset], sidecar: _DatasetsEdit) -> Iterator[TakenEdit]:
+        by_urn = datasets_by_urn(self._project, datasets)
         for state in require_tables(self._catalog, by_urn, KINDS.values()):
-            table, problems = self._project.shared_text.expand(by_urn[state.urn].table)
+            dataset = by_urn[state.urn]
+            table, problems = self._project.shared_text.expand(dataset.table)
             self._author.add(*problems)
             if state.is_live and not has_errors(problems):
-                sidecar.turn_to(datasets.index(by_urn[state.urn]), table)
-                yield from self._take_drift(sidecar, state)
+                sidecar.select_dataset(self._project.config.datasets.index(dataset), table)
+                yield from self._import_drift(sidecar, state)
 
-    def _take_drift(self, sidecar: SidecarEdit, state: TableState) -> list[TakenEdit]:
-        table, evidence = sidecar.table, self._evidence
+    def _import_drift(self, sidecar: SidecarEdit, state: TableState) -> list[TakenEdit]:
+        table = sidecar.table
         name = str(self._platform.dataset(table)[0] if table.is_dataset else self._platform.name(table))
-        wishes = evidence.wishes.of(table)
-        ownership = evidence.for_reading(table, wishes, state)
+
+        def report(problem: Problem) -> None:
+            self._author.add(replace(problem, subject=name))
+
+        wishes = self._evidence.wishes.of(table)
+        ownership = self._evidence.for_reading(table, wishes, state)
         decision = compare(table, wishes, state, ownership)
-        by_key = {(wish.key, wish.column or None): (wish, slot) for wish in wishes if (slot := wish.slot(state))}
-        values, edits, replaced = [], [], []
-        for drift in dict.fromkeys(one for one in decision.problems if one.effect is Effect.DRIFT):
-            own = drift.value and ownership.is_current and by_key.get((drift.value.kind, drift.value.column))
-            if drift.value and own and not (own[0].kind.is_list or own[0].is_default):
-                values.append((drift.value, *own))
+        importable = _importable_wishes(wishes, state) if ownership.is_current else {}
+        drifted = []
+        for drift in dict.fromkeys(problem for problem in decision.problems if problem.effect is Effect.DRIFT):
+            difference = drift.value
+            if difference and (difference.kind, difference.column) in importable:
+                wish, slot = importable[difference.kind, difference.column]
+                drifted.append((difference, wish, slot))
             else:  # it is not known to be anybody's edit, and already says what to do
-                self._author.add(replace(drift, subject=name, location=drift.location or table.location))
-        histories = self._catalog.histories(state, [slot for _, _, slot in values])
+                report(replace(drift, location=drift.location or table.location))
+
+        histories = self._catalog.histories(state, [slot for _, _, slot in drifted])
         texts = table.texts()
-        for value, wish, slot in values:
+        edits = []
+        replaced = []
+        for difference, wish, slot in drifted:
             changed = git_changed(wish, ownership.record.value(wish.record_key), histories[slot])
             if changed is GitChanged.YES:
-                problems = [_conflict(wish, value)]
-            else:
-                try:
-                    put(sidecar, value, self._item(table, wish, texts[wish.value_key()], decision.entries(slot)))
-                    edits.append(TakenEdit(name, wish.location, value))
-                    replaced.append(wish)
-                    problems = [_unchecked(wish)] * (changed is GitChanged.UNKNOWN)
-                except Unwritable as error:
-                    problems = [_not_imported(wish, value, error.args[1])]
-            self._author.add(*(replace(one, subject=name) for one in problems))
-        self._author.add(*(replace(one, subject=name) for one in lost_texts(evidence, table, state.urn, replaced)))
+                report(_conflict(wish, difference))
+                continue
+            try:
+                value = self._sidecar_value(table, wish, texts[wish.value_key()], decision.entries(slot))
+            except Unwritable as error:
+                _, reason = error.args
+                report(_not_imported(wish, difference, reason))
+                continue
+            _write_value(sidecar, difference, value)
+            edits.append(TakenEdit(name, wish.location, difference))
+            replaced.append(wish)
+            if changed is GitChanged.UNKNOWN:
+                report(_unchecked(wish))
+        for problem in warn_of_lost_texts(self._evidence, table, state.urn, replaced):
+            report(problem)
         return edits
 
-    def _item(self, table: Table, wish: Wish, own: Text, stored: Entries) -> object:
+    def _sidecar_value(self, table: Table, wish: Wish, in_sidecar: Text, stored: Entries) -> object:
         """Turn a stored value into what the sidecar writes for it, or raise `Unwritable`."""
         text = stored[0].value
-        reference = Reference("property", wish.name)
-        definition = found(self._catalog.look_up([reference])).get(reference) if wish.kind is PROPERTIES else None
-        reasons = {
-            "this job has changed the sidecar, or made it": table.location.path in self._uncommitted,
-            "the sidecar refers to shared text, which other tables may use": own.typed,
-            HOLDS_SECRET: self._project.secrets.is_in(text),
-            "the catalog has several values": stored[1:],
-            "a sidecar would not read it as the same text": wish.kind is DESCRIPTION and not is_literal(text),
-            "the property's definition does not allow it": definition and property_fault(definition, text.strip()),
-        }
-        if reason := next((reason for reason, applies in reasons.items() if applies), None):
+        if reason := self._why_unwritable(table, wish, in_sidecar, stored):
             raise Unwritable(text, reason)
         if wish.kind is DEPRECATED:
             return text == "true"
         if wish.kind is DESCRIPTION:
             return trimmed(text)
-        return wish.kind.item(stored[0], partial(spell, self._catalog, self._platform, table))
+        return wish.kind.item(stored[0], partial(name_in_sidecar, self._catalog, self._platform, table))
+
+    def _why_unwritable(self, table: Table, wish: Wish, in_sidecar: Text, stored: Entries) -> str | None:
+        text = stored[0].value
+        if table.location.path in self._uncommitted:
+            return "this job has changed the sidecar, or made it"
+        if in_sidecar.typed:
+            return "the sidecar refers to shared text, which other tables may use"
+        if self._project.secrets.is_in(text):
+            return HOLDS_SECRET
+        if len(stored) > 1:
+            return "the catalog has several values"
+        if wish.kind is DESCRIPTION and not is_literal(text):
+            return "a sidecar would not read it as the same text"
+        if wish.kind is PROPERTIES:
+            reference = Reference("property", wish.name)
+            definition = found(self._catalog.look_up([reference])).get(reference)
+            if definition and property_fault(definition, text.strip()):
+                return "the property's definition does not allow it"
+        return None
 
 
-def _stored(value: Difference) -> str:
-    edit = Edit(value.who, value.when)
-    return f"the catalog has {excerpt(readable(value.catalog or ''))}" + f", edited{edit}" * bool(str(edit))
+def _importable_wishes(wishes: list[Wish], state: TableState) -> dict[tuple[str, str | None], tuple[Wish, Slot]]:
+    """List the single values that the sidecar itself gives, with their slots, by key and column."""
+    importable = {}
+    for wish in wishes:
+        slot = wish.slot(state)
+        if slot and not (wish.kind.is_list or wish.is_default):
+            importable[wish.key, wish.column or None] = wish, slot
+    return importable
+
+
+def _describe_edit(value: Difference) -> str:
+    description = f"the catalog has {excerpt(readable(value.catalog or ''))}"
+    if value.who or value.when:
+        description += f", edited{Edit(value.who, value.when)}"
+    return description
 
 
 def _conflict(wish: Wish, value: Difference) -> Problem:
     wanted = excerpt(readable(value.git or ""))
-    message = f"For {subject_of(wish)}, {_stored(value)}, but Git has changed it too, to {wanted}."
+    message = f"For {subject_of(wish)}, {_describe_edit(value)}, but Git has changed it too, to {wanted}."
     fix = f"Write the right value in the sidecar, or keep Git's with `{overwrite_command(wish)}`."
     return Problem("edit-conflict", message, fix, wish.location, "warning", value=value)
 
 
 def _not_imported(wish: Wish, value: Difference, reason: str) -> Problem:
-    message = f"For {subject_of(wish)}, {_stored(value)}. It could not be imported: {reason}."
+    message = f"For {subject_of(wish)}, {_describe_edit(value)}. It could not be imported: {reason}."
     fix = f"Make the two agree by hand, or overwrite the edit with `{overwrite_command(wish)}`."
     return Problem("not-imported", message, fix, wish.location, "warning", value=value, special_effect=Effect.DRIFT)
 

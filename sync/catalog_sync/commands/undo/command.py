@@ -1,7 +1,7 @@
 """`undo`: puts back the old values of a run's journal. It is a run itself, with a journal of its own."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from catalog_sync.catalog.comments import WarehouseComments, texts_of
 from catalog_sync.catalog.converge import Result
 from catalog_sync.catalog.journal import Attempt, read_journal
-from catalog_sync.catalog.protocol import HasHealth
+from catalog_sync.catalog.protocol import Catalog, HasHealth
 from catalog_sync.catalog.tables import change_tables
 from catalog_sync.commands.undo.reversing import CatalogUndo, undo_in_warehouse
 from catalog_sync.deciding.compare import compare
@@ -46,22 +46,23 @@ def _undo(journal: Path, inventory: Inventory, destinations: Destinations, repor
         by_address[attempt.catalog][attempt.urn].append(attempt)
     if not by_address:
         raise ConfigError("journal", f"{journal} is empty.", "That run wrote nothing.")
-    reached = {
-        address: _destination_at(destinations, address, next(iter(by_address[address]))) for address in by_address
-    }
-    undoing = _Undoing(inventory, destinations)
-    # The warehouse goes first, since the catalog holds the record of what is restored there.
-    for address, destination in reached.items():
-        if address == destination.platform.id:
-            yield from undoing.in_warehouse(destination, by_address.pop(address))
+    destination_at = {}
     for address, attempts in by_address.items():
-        yield from undoing.in_catalog(reached[address], attempts)
+        first_urn = next(iter(attempts))
+        destination_at[address] = _find_destination(destinations, address, first_urn)
+    journal_undo = _JournalUndo(inventory, destinations)
+    # The warehouse goes first, since the catalog holds the record of what is restored there.
+    for address, destination in destination_at.items():
+        if address == destination.platform.id:
+            yield from journal_undo.in_warehouse(destination, by_address.pop(address))
+    for address, attempts in by_address.items():
+        yield from journal_undo.in_catalog(destination_at[address], attempts)
     if not report.scopes:  # the journal names no table, as when only tests changed
-        for destination in reached.values():
+        for destination in destination_at.values():
             yield from map(destination.platform.scope, destination.platform.projects)
 
 
-def _destination_at(destinations: Destinations, address: str, urn: str) -> Destination:
+def _find_destination(destinations: Destinations, address: str, urn: str) -> Destination:
     """Find the recipe that leads to a journal's warehouse or catalog."""
     if address == EMBEDDED and not destinations.connections.local:
         raise ConfigError("journal", "That run wrote to the embedded catalog.", "Add --local.")
@@ -76,16 +77,20 @@ def _destination_at(destinations: Destinations, address: str, urn: str) -> Desti
     return catalogs[address]
 
 
-class _Undoing:
+class _JournalUndo:
+    """Takes back a journal's writes, and yields what the report is to say of them."""
+
     def __init__(self, inventory: Inventory, destinations: Destinations) -> None:
-        self._project, self._destinations = inventory.project, destinations
+        self._project = inventory.project
+        self._destinations = destinations
         self._entries = {entry.urn: entry for entry in inventory.described}
         self._datasets = datasets_by_urn(self._project, self._project.config.datasets)
         self._reported: set[str] = set()
         self._restored_comments: dict[str, set[str]] = {}  # the column keys, by table
 
     def in_warehouse(self, destination: Destination, attempts: Attempts) -> Iterator[ReportItem]:
-        comments, texts = destination.comments(), {}
+        comments = destination.comments()
+        texts = {}
         deciders = {urn: partial(undo_in_warehouse, comments, attempts[urn]) for urn in attempts}
         for state, result in change_tables(comments, deciders, [DESCRIPTION], Stamp("", 0)):
             yield from self._report_table(result)
@@ -97,7 +102,8 @@ class _Undoing:
             yield from self._report_table(result)
 
     def in_catalog(self, destination: Destination, attempts: Attempts) -> Iterator[ReportItem]:
-        catalog, deciders = destination.catalog, {}
+        catalog = destination.catalog
+        deciders = {}
         for urn in attempts:
             if is_table_id(urn) or is_dataset_id(urn):
                 deciders[urn] = CatalogUndo(catalog, attempts[urn], self._restored_comments.get(urn, ())).decide
@@ -111,11 +117,7 @@ class _Undoing:
             for result in catalog.tests.undo(attempts):
                 yield from result.changes
                 yield from result.all_problems
-        ingested, created = catalog.documents(()), 0
-        for urn, writes in attempts.items():
-            first_writes = (attempt for attempt in writes if attempt.old is None)
-            created += any(urn not in deciders or attempt.document in ingested for attempt in first_writes)
-        if created:
+        if created := _count_created(catalog, attempts, deciders.keys()):
             message = f"The tables, containers and vocabulary that the run created stay ({created:,})."
             yield Problem("not-undone", message, "This tool deletes nothing. Do that in the catalog.", level="notice")
 
@@ -126,16 +128,19 @@ class _Undoing:
         yield from self._report(Table(TableName("", "", name), place), result, warnings)
 
     def _report_dataset(self, stored_name: str, result: Result, warnings: Sequence[Problem]) -> Iterator[ReportItem]:
-        name, place = TableName("", stored_name, ""), Location(self._project.config.path)
+        name = TableName("", stored_name, "")
+        place = Location(self._project.config.path)
         if dataset := self._datasets.get(result.urn):
             platform = self._project.platform(dataset.template)
-            name, place = platform.dataset(dataset.table)[0], dataset.table.location
+            name = platform.dataset(dataset.table)[0]
+            place = dataset.table.location
             yield platform.scope(name.project)
         yield from self._report(Table(name, place, is_dataset=True), result, warnings)
 
     def _report(self, table: Table, result: Result, warnings: Sequence[Problem]) -> Iterator[ReportItem]:
-        """`table` has only the name and the place under which the result is shown."""
-        name, path = table.name, table.location.path
+        """Report a result under the name and the place of `table`, which has nothing else."""
+        name = table.name
+        path = table.location.path
         if result.urn not in self._reported:
             self._reported.add(result.urn)
             yield TableResult(path, "named", str(name), result.urn, kind="dataset" if table.is_dataset else "table")
@@ -144,11 +149,14 @@ class _Undoing:
         yield TableOutcome(Task(target, table), result.changes, problems, is_published=True)
 
     def _would_republish(self, state: TableState) -> list[Problem]:
+        """Warn if the next run would write again what was just undone."""
         table: Table | None
         if entry := self._entries.get(state.urn):
-            table, template = self._project.sidecar(entry.model.path)[0], entry.template
+            table, _ = self._project.sidecar(entry.model.path)
+            template = entry.template
         elif dataset := self._datasets.get(state.urn):
-            table, template = self._project.shared_text.expand(dataset.table)[0], dataset.template
+            table, _ = self._project.shared_text.expand(dataset.table)
+            template = dataset.template
         else:
             return []
         if not table:
@@ -156,11 +164,25 @@ class _Undoing:
         evidence = Evidence(self._destinations[template])
         # The next run may have no selector, and so be for the values whose digests were restored.
         policy = replace(evidence.catch_up_policy(table), is_named=True)
-        if not compare(table, evidence.wishes.of(table), state, Ownership(policy, state.record or Record())).edits:
+        ownership = Ownership(policy, state.record or Record())
+        if not compare(table, evidence.wishes.of(table), state, ownership).edits:
             return []
         fix = "Revert the change to them before the next run. `import catalog` restores text, but removes nothing."
         message = f"These {'entries' if table.is_dataset else 'sidecars'} would publish what was undone again."
         return [Problem("would-republish", message, fix, level="warning")]
+
+
+def _count_created(catalog: Catalog, attempts: Attempts, undone: Collection[str]) -> int:
+    """Count the things that the run created. Of the `undone` tables and datasets, only ingestion creates one."""
+    ingested_documents = catalog.documents(())
+    created = 0
+    for urn, writes in attempts.items():
+        new_documents = [attempt.document for attempt in writes if attempt.old is None]
+        if urn in undone:
+            new_documents = [document for document in new_documents if document in ingested_documents]
+        if new_documents:
+            created += 1
+    return created
 
 
 def _written_keys(comments: WarehouseComments, attempts: Sequence[Attempt]) -> set[str]:
@@ -170,4 +192,7 @@ def _written_keys(comments: WarehouseComments, attempts: Sequence[Attempt]) -> s
         for document in (attempt.old or {}, attempt.new):
             versions.append(texts_of(comments.state(attempt.urn, {COMMENTS: Stored(document, None)})))
     first, *later = versions
-    return {key for version in later for key, _ in version.items() - first.items()}
+    keys: set[str] = set()
+    for version in later:
+        keys.update(key for key, text in version.items() if first.get(key) != text)
+    return keys

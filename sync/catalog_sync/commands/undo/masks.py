@@ -6,22 +6,29 @@ from typing import Any
 
 from catalog_sync.model.secrets import MASK
 
+# Three stars may hide a secret, or be Markdown.
+_MASK_OR_SECRET = rf"(?:{re.escape(MASK)}|\S{{10,}})"
+
 
 def real_texts(masked: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
-    """Match each masked text with the one candidate that it can stand for. Three stars may also be Markdown."""
-    known, found = set(candidates), {}
+    """Match each masked text with the one candidate that it can stand for."""
+    known = set(candidates)
+    real = {}
     for text in masked:
-        pattern = re.compile(rf"(?:{re.escape(MASK)}|\S{{10,}})".join(map(re.escape, text.split(MASK))))
-        matches = [text] if text in known else list(filter(pattern.fullmatch, known))
+        if text in known:  # its stars are only Markdown
+            real[text] = text
+            continue
+        pattern = re.compile(_MASK_OR_SECRET.join(re.escape(part) for part in text.split(MASK)))
+        matches = [candidate for candidate in known if pattern.fullmatch(candidate)]
         if len(matches) == 1:
-            found[text] = matches[0]
-    return found
+            real[text] = matches[0]
+    return real
 
 
 def with_texts(document: Any, real: Mapping[str, str]) -> Any:
     """Copy a JSON document with these texts replaced."""
     if isinstance(document, dict):
-        return {key: with_texts(item, real) for key, item in document.items()}
+        return {key: with_texts(value, real) for key, value in document.items()}
     if isinstance(document, list):
-        return [with_texts(item, real) for item in document]
+        return [with_texts(value, real) for value in document]
     return real.get(document, document) if isinstance(document, str) else document

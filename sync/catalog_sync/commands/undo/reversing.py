@@ -19,18 +19,22 @@ from catalog_sync.model.secrets import masked_texts
 from catalog_sync.model.state import TableState
 from catalog_sync.model.warehouse import COMMENTS
 
-_SINGLE = {key for key, kind in KINDS.items() if not kind.is_list}
+_SINGLE_VALUE_KINDS = {key for key, kind in KINDS.items() if not kind.is_list}
 
 
 def _with_document(store: TableStore, state: TableState, name: str, content: Json | None) -> TableState:
-    others = {other: document for other, document in state.stored.items() if other != name}
-    return store.state(state.urn, others | ({} if content is None else {name: Stored(content, None)}))
+    """Read the table with one document replaced, or without it if `content` is None."""
+    documents = {key: document for key, document in state.stored.items() if key != name}
+    if content is not None:
+        documents[name] = Stored(content, None)
+    return store.state(state.urn, documents)
 
 
-def _sides(store: TableStore, state: TableState, attempt: Attempt) -> tuple[TableState, TableState]:
+def _before_and_after(store: TableStore, state: TableState, attempt: Attempt) -> tuple[TableState, TableState]:
     """Read the table with one document as it was before a write, and as it was after it."""
     before = _with_document(store, state, attempt.document, attempt.old)
-    return before, _with_document(store, state, attempt.document, attempt.new)
+    after = _with_document(store, state, attempt.document, attempt.new)
+    return before, after
 
 
 def _undoable(store: TableStore, attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -38,68 +42,79 @@ def _undoable(store: TableStore, attempts: Sequence[Attempt]) -> list[Attempt]:
     return [attempt for attempt in reversed(attempts) if attempt.document not in store.documents(())]
 
 
-def _decide(store: TableStore, attempts: Sequence[Attempt], state: TableState) -> Decision:
+def _take_back(store: TableStore, attempts: Sequence[Attempt], state: TableState) -> Decision:
     """Take back writes, which are given newest first. One that was refused or overtaken finds nothing to take back."""
-    decision, left = Decision(state), dict[str, list[Problem]]()
+    decision = Decision(state)
+    problems_by_document: dict[str, list[Problem]] = {}  # those of its newest write
     for attempt in attempts:
-        before, after = _sides(store, state, attempt)
+        before, after = _before_and_after(store, state, attempt)
         problems = reverse(decision, before, after, attempt.document == COMMENTS, attempt.masked)
         # A write of only the record says nothing of the values.
         if before.values != after.values:
-            left.setdefault(attempt.document, problems)
-    decision.problems += [problem for problems in left.values() for problem in problems]
+            problems_by_document.setdefault(attempt.document, problems)
+    for problems in problems_by_document.values():
+        decision.problems += problems
     return decision
 
 
 def _unmasked(attempt: Attempt, candidates: Iterable[str]) -> Attempt:
-    if not (real := real_texts(attempt.masked, candidates)):
+    real = real_texts(attempt.masked, candidates)
+    if not real:
         return attempt
-    old, new = with_texts(attempt.old, real), with_texts(attempt.new, real)
+    old = with_texts(attempt.old, real)
+    new = with_texts(attempt.new, real)
     return replace(attempt, old=old, new=new, masked=attempt.masked - real.keys())
 
 
 def undo_in_warehouse(comments: TableStore, attempts: Sequence[Attempt], state: TableState) -> Decision:
     present = texts_of(state).values()
-    return _decide(comments, [_unmasked(attempt, present) for attempt in _undoable(comments, attempts)], state)
+    return _take_back(comments, [_unmasked(attempt, present) for attempt in _undoable(comments, attempts)], state)
 
 
 class CatalogUndo:
     """Takes back one table's writes to the catalog, with the record's digests of the values that are restored."""
 
     def __init__(self, catalog: Catalog, attempts: Sequence[Attempt], restored_comments: Collection[str]) -> None:
-        self._catalog, self._attempts, self._comments = catalog, _undoable(catalog, attempts), restored_comments
+        self._catalog = catalog
+        self._attempts = _undoable(catalog, attempts)
+        self._restored_comments = restored_comments
 
     def decide(self, state: TableState) -> Decision:
         if problem := version_problem(state.record):
             return Decision.refusal(state, problem)
         # The real texts are kept, since a dry run's own writes have no versions to find them in.
         self._attempts = [self._with_real_texts(attempt, state) for attempt in self._attempts]
-        decision = _decide(self._catalog, self._attempts, state)
+        decision = _take_back(self._catalog, self._attempts, state)
         self._restore_record(decision, state)
         return decision
 
     def _restore_record(self, decision: Decision, state: TableState) -> None:
-        sides = [_sides(self._catalog, state, attempt) for attempt in self._attempts]
-        last_written = next((after.record for _, after in sides if after.record), None)
-        now = state.record
-        if not now and decision.edits:  # or the next run would find the record from before this undo
+        versions = [_before_and_after(self._catalog, state, attempt) for attempt in self._attempts]
+        last_written = next((after.record for _, after in versions if after.record), None)
+        current = state.record
+        if not current and decision.edits:  # or the next run would find the record from before this undo
             traces = self._catalog.traces(state, single_values(state))
-            now = traces.record or last_written
+            current = traces.record or last_written
             if traces.renames and not decision.entries(DONE):
                 decision.put(DONE, traces.renames)
-        if not now or version_problem(now):
+        if not current or version_problem(current):
             return
         if last_written:
-            record = restored_record(decision, now, self._comments, sides)
+            record = restored_record(decision, current, self._restored_comments, versions)
         else:
-            restored = [slot for slot in decision.edits if slot.kind in _SINGLE]
-            record = with_guessed_digests(decision, now, self._catalog.histories(state, restored))
+            restored = [slot for slot in decision.edits if slot.kind in _SINGLE_VALUE_KINDS]
+            record = with_guessed_digests(decision, current, self._catalog.histories(state, restored))
         decision.record = record if record != state.record else None
 
     def _with_real_texts(self, attempt: Attempt, state: TableState) -> Attempt:
         if not attempt.masked:
             return attempt
-        values = (pair for side in _sides(self._catalog, state, attempt) for pair in side.values.items())
-        slots = {slot for slot, entries in values if slot.kind in _SINGLE and masked_texts(entries) & attempt.masked}
-        histories = self._catalog.histories(state, slots).values()
-        return _unmasked(attempt, (text for history in histories for text, _ in history.texts if text))
+        slots = set()
+        for version in _before_and_after(self._catalog, state, attempt):
+            for slot, entries in version.values.items():
+                if slot.kind in _SINGLE_VALUE_KINDS and masked_texts(entries) & attempt.masked:
+                    slots.add(slot)
+        candidates = []
+        for history in self._catalog.histories(state, slots).values():
+            candidates += [text for text, _ in history.texts if text]
+        return _unmasked(attempt, candidates)

@@ -30,28 +30,39 @@ class FoundRecord:
 
 class Records:
     def __init__(self, destination: Destination) -> None:
-        self._project, self._template, self._catalog = destination.project, destination.template, destination.catalog
-        self._platform, self._working_copy = destination.platform, destination.project.working_copy
+        self._project = destination.project
+        self._template = destination.template
+        self._catalog = destination.catalog
+        self._platform = destination.platform
+        self._working_copy = destination.project.working_copy
         self._wishes = Wishes(destination)
 
     def find(self, table: Table, state: TableState, persists: bool = False) -> FoundRecord:
-        """Return the stored record, or the best one that can be had. `table` must have all of its columns."""
+        """Return the stored record, or the best one that can be had. `table` must have all of its columns.
+
+        `persists` says that its descriptions are written to the warehouse too, so that the record must cover those.
+        """
         if state.record:
             return FoundRecord(state.record)
-        if not persists and self._needs_no_past(table, state):
+        if not persists and self._needs_no_history(table, state):
             return FoundRecord(Record(self._last_commit(self._catalog.stamps(state))))
         traces = self._catalog.traces(state, single_values(state))
         if traces.record:
             return FoundRecord(traces.record, traces.renames)
         if not traces.stamps:  # as far as the catalog shows, nothing was ever published here
             record = assumed_record(state, None, [])
-            return FoundRecord(record.updated({}, self._imported_comments(table, state)) if persists else record)
+            if persists:
+                record = record.updated({}, self._imported_comments(table, state))
+            return FoundRecord(record)
         commit = self._last_commit(traces.stamps)
         earlier = self.table_at(commit.id, table, state.urn) if commit else None
-        record = assumed_record(state, commit, self._wishes.of(earlier) if earlier else None)
-        return FoundRecord(record.updated({}, self._assumed_comments(table, earlier)) if persists else record)
+        earlier_wishes = self._wishes.of(earlier) if earlier else None
+        record = assumed_record(state, commit, earlier_wishes)
+        if persists:
+            record = record.updated({}, self._assumed_comments(table, earlier))
+        return FoundRecord(record)
 
-    def _needs_no_past(self, table: Table, state: TableState) -> bool:
+    def _needs_no_history(self, table: Table, state: TableState) -> bool:
         """Tell whether the table's next record would be the same whatever was published before. That saves requests."""
         slots = [slot for slot in state.values if slot.kind in KINDS]
         if table.renamed_from or state.stranded or any(column.renamed_from for column in table.columns):
@@ -69,9 +80,13 @@ class Records:
             return None
         last = max(stamps, key=lambda stamp: (stamp.time_ms, stamp.commit))
         latest = Commit.parse(last.commit) or self._working_copy.commit_before(last.time_ms // 1000)
-        others = filter(None, map(Commit.parse, sorted(stamp.commit for stamp in stamps)))
-        is_own = latest and not self._working_copy.is_older_than(latest)
-        return next(filter(self._working_copy.is_older_than, others), latest) if is_own else latest
+        if not latest or self._working_copy.is_older_than(latest):
+            return latest
+        for text in sorted(stamp.commit for stamp in stamps):
+            commit = Commit.parse(text)
+            if commit and self._working_copy.is_older_than(commit):
+                return commit
+        return latest
 
     def table_at(self, commit: str, table: Table, urn: str) -> Table | None:
         """Read what a commit wanted for a table. Today's recipe names it, whatever project that commit's did."""
@@ -90,22 +105,25 @@ class Records:
             return False
 
         earlier = self._project.earlier_tables.find(commit, table, is_wanted)
-        return earlier and with_project(earlier)
+        return with_project(earlier) if earlier else None
 
     def _imported_comments(self, table: Table, state: TableState) -> Updates:
         """Mark as unknown each text that the catalog has already, since it may have been copied to the warehouse."""
         comments = {}
         for wish in self._wishes.of(table, [DESCRIPTION]):
-            if (slot := wish.slot(state)) and slot in state.values and not differs(wish, state.values[slot]):
+            slot = wish.slot(state)
+            if slot and slot in state.values and not differs(wish, state.values[slot]):
                 comments[wish.record_key] = (Published("", basis=Basis.UNKNOWN),)
         return comments
 
-    def _assumed_comments(self, table: Table, earlier: Table | None) -> dict[str, tuple[Published, ...]]:
+    def _assumed_comments(self, table: Table, earlier: Table | None) -> Updates:
         """Mark the warehouse's descriptions as unknown, since it has no versions to confirm what Git had."""
         comments = dict.fromkeys(table.descriptions(), (Published("", basis=Basis.UNKNOWN),))
-        for wish in self._wishes.of(earlier, [DESCRIPTION]) if earlier else ():
-            comments[wish.record_key] = (Published(DESCRIPTION.digest(*wish.entries), wish.source(), Basis.UNKNOWN),)
-        return {**comments}
+        if earlier:
+            for wish in self._wishes.of(earlier, [DESCRIPTION]):
+                digest = DESCRIPTION.digest(*wish.entries)
+                comments[wish.record_key] = (Published(digest, wish.source(), Basis.UNKNOWN),)
+        return comments
 
 
 def _is_plainly_ours(wish: Wish, state: TableState) -> bool:

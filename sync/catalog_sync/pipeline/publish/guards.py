@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.project.project import Project
 
+_SECONDS_PER_DAY = 86_400
+
 
 @dataclass(frozen=True)
 class Guards:
@@ -24,9 +26,11 @@ class Guards:
         return Problem("too-many-clears", f"{message} They were held back, and the rest goes ahead.", fix)
 
     def judge_pending(self, project: Project, problem: Problem) -> Problem:
-        if self.expire_pending and problem.level == "warning" and (place := problem.location):
-            merged_at = project.line_times(place.path).get(place.line)
-            days, limit = (time.time() - (merged_at or time.time())) / 86_400, project.config.pending_days
+        """Make the problem of a pending name an error, if it has waited too long or none is allowed."""
+        if self.expire_pending and problem.level == "warning" and problem.location:
+            merged_at = project.line_times(problem.location.path).get(problem.location.line)
+            days = (time.time() - merged_at) / _SECONDS_PER_DAY if merged_at else 0
+            limit = project.config.pending_days
             if days > limit:
                 message = f"{problem.message} It has waited {count(int(days), 'day')}, and `pending_days` is {limit}."
                 return replace(problem, level="error", message=message)

@@ -19,8 +19,8 @@ from catalog_sync.model.warehouse import Found, Missing, Warehouse
 from catalog_sync.sql.data_tests import Queries
 from catalog_sync.warehouses.waiting import Unavailable
 
-_MOST_AHEAD = timedelta(days=1)  # a local time with no zone
-_OFFENCES = {
+_FUTURE_TOLERANCE = timedelta(days=1)  # a local time with no zone may be ahead of UTC
+_FAILING_ROWS_ARE = {
     "not_null": "null",
     "unique": "repeated",
     "accepted_values": "with another value",
@@ -28,28 +28,33 @@ _OFFENCES = {
 }
 
 
-class Measuring:
+class DataTestRunner:
     def __init__(self, table: Table, name: TableName, warehouse: Warehouse, dialect: str, max_bytes: int) -> None:
-        self._table, self._name, self._warehouse = table, name, warehouse
-        self._dialect, self._max_bytes = dialect, max_bytes
+        self._table = table
+        self._name = name
+        self._warehouse = warehouse
+        self._dialect = dialect
+        self._max_bytes = max_bytes
         self._results: dict[str, TestResult] = {}
         self._unavailable: Unavailable | None = None
         self.problems: list[Problem] = []  # the errors that have a fix
 
-    def results(self) -> list[TestResult]:
+    def run(self) -> list[TestResult]:
         """Run the tests, and return their results in the same order."""
-        self._guarded(list(self._table.tests), self._run)
+        self._attempt(list(self._table.tests), self._run_all)
         return [self._results[test.key] for test in self._table.tests]
 
-    def _guarded(self, tests: list[DataTest], work: Callable[[], object]) -> None:
+    def _attempt(self, tests: list[DataTest], work: Callable[[], object]) -> None:
+        """Do the work. If it fails, its error becomes the result of each of these tests."""
         try:
             work()
         except (NotUnderstood, SyncError) as error:
             if isinstance(error, SyncError):
                 self.problems.append(replace(error.problem, location=tests[0].location))
-            self._results |= {test.key: self._result(test, "error", str(error).rstrip(".")) for test in tests}
+            for test in tests:
+                self._results[test.key] = self._result(test, "error", str(error).rstrip("."))
 
-    def _find(self, name: TableName) -> Found:
+    def _find_table(self, name: TableName) -> Found:
         answer = self._warehouse.inspect([name], lambda: None)[name]
         if isinstance(answer, Missing):
             raise NotUnderstood(f"{name} is not in the warehouse")
@@ -57,19 +62,19 @@ class Measuring:
             raise ServiceError.of([answer])
         return answer
 
-    def _run(self) -> None:
-        queries = Queries(self._find(self._name), self._table.test_filter, self._dialect)
+    def _run_all(self) -> None:
+        queries = Queries(self._find_table(self._name), self._table.test_filter, self._dialect)
         relationships = [test for test in self._table.tests if test.kind == "relationships"]
         others = [test for test in self._table.tests if test.kind != "relationships"]
+        # Leave out of the scan each test for which no SQL can be written.
         for test in others:
-            self._guarded([test], partial(queries.measure, test))
+            self._attempt([test], partial(queries.measure, test))
         self._scan_all(queries, [test for test in others if test.key not in self._results])
         for test in relationships:
-            self._guarded([test], partial(self._relate, queries, test))
+            self._attempt([test], partial(self._test_relationship, queries, test))
 
     def _query(self, sql: str) -> Sequence[Any]:
-        """After one query has been waited for in vain, the table's others are not sent."""
-        if self._unavailable:
+        if self._unavailable:  # after one query has been waited for in vain, the table's others are not sent
             raise self._unavailable
         try:
             return self._warehouse.query(sql, self._name.project, self._max_bytes)
@@ -77,44 +82,54 @@ class Measuring:
             self._unavailable = error
             raise
 
-    def _scan_all(self, queries: Queries, scanned: list[DataTest]) -> None:
+    def _scan_all(self, queries: Queries, tests: list[DataTest]) -> None:
+        """Run the tests in one scan. If that fails, run each risky test in a scan of its own."""
         # One faulty condition, or a type with no equality, must not take the other tests with it.
-        apart = [test for test in scanned if test.kind in ("condition", "unique")]
-        groups = [[test for test in scanned if test not in apart], *([test] for test in apart)]
-        if len(groups := list(filter(None, groups))) > 1:
+        risky = [test for test in tests if test.kind in ("condition", "unique")]
+        safe = [test for test in tests if test not in risky]
+        groups = [safe] if safe else []
+        groups += [[test] for test in risky]
+        if len(groups) > 1:
             with suppress(SyncError):
-                self._scan(queries, scanned)
+                self._scan(queries, tests)
                 return
         for group in groups:
-            self._guarded(group, partial(self._scan, queries, group))
+            self._attempt(group, partial(self._scan, queries, group))
 
     def _scan(self, queries: Queries, tests: list[DataTest]) -> None:
         rows, *measures = self._query(queries.scan(list(map(queries.measure, tests))))
-        self._results |= {test.key: self._judge(test, rows, one) for test, one in zip(tests, measures, strict=True)}
+        for test, measure in zip(tests, measures, strict=True):
+            self._results[test.key] = self._judge(test, rows, measure)
 
-    def _relate(self, queries: Queries, test: DataTest) -> None:
-        parent = self._find(name := self._name.resolve(test.arguments["to"]))
+    def _test_relationship(self, queries: Queries, test: DataTest) -> None:
+        name = self._name.resolve(test.arguments["to"])
+        parent = self._find_table(name)
         if name.table in parent.shards:  # one shard, named with its date
             parent = replace(parent, name=replace(parent.name, table=name.table), shards=())
-        self._results[test.key] = self._judge(test, *self._query(queries.orphans(test, parent)))
+        rows, orphans = self._query(queries.orphans(test, parent))
+        self._results[test.key] = self._judge(test, rows, orphans)
 
     def _judge(self, test: DataTest, rows: Any, measure: Any) -> TestResult:
-        rows, failing = int(rows), None
+        rows = int(rows)
+        failing = None
         if test.kind == "row_count":
             passed = int(test.arguments.get("min", 0)) <= rows <= int(test.arguments.get("max", rows))
             detail = count(rows, "row")
         elif test.kind == "freshness" and measure is None:
-            passed, detail = False, "no row has a value"
+            passed = False
+            detail = "no row has a value"
         elif test.kind == "freshness":
-            if (age := _age(measure)) is None:
+            age = _age(measure)
+            if age is None:
                 return self._result(test, "error", f"`{measure}` is not a date or a time")
-            if age < -_MOST_AHEAD:  # one mistyped year would keep the table fresh for good
+            if age < -_FUTURE_TOLERANCE:  # one mistyped year would keep the table fresh for good
                 return self._result(test, "error", f"the newest value is {duration_text(-age)} in the future")
             passed = age <= to_duration(test.arguments["max_age"])
             detail = f"the newest value is {duration_text(age)} old"
         else:
             failing = int(measure)
-            passed, detail = not failing, f"{failing:,} of {count(rows, 'row')} {_OFFENCES.get(test.kind, 'failing')}"
+            passed = not failing
+            detail = f"{failing:,} of {count(rows, 'row')} {_FAILING_ROWS_ARE.get(test.kind, 'failing')}"
         return replace(self._result(test, "passed" if passed else "failed", detail), rows=rows, failing_rows=failing)
 
     def _result(self, test: DataTest, status: Status, detail: str) -> TestResult:
@@ -122,9 +137,13 @@ class Measuring:
 
 
 def _age(text: str) -> timedelta | None:
-    """A time with no zone is UTC's, and a date is its first moment."""
+    """Return how long ago a time was, or None if the text is no time. A date counts from its first moment."""
+    if not re.match(r"\d{4}-\d\d-\d\d", text):
+        return None
     try:
-        moment = parse(text) if re.match(r"\d{4}-\d\d-\d\d", text) else None
+        moment = parse(text)
     except (OverflowError, ValueError):
         return None
-    return datetime.now(timezone.utc) - moment.replace(tzinfo=moment.tzinfo or timezone.utc) if moment else None
+    if not moment.tzinfo:
+        moment = moment.replace(tzinfo=timezone.utc)
+    return datetime.now(timezone.utc) - moment
