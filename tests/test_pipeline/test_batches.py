@@ -6,7 +6,7 @@ import weakref
 import pytest
 
 from catalog_sync.pipeline import run
-from project import urn
+from project import TEMPLATE, urn
 from standins.gms import is_write
 from standins.http import Reply
 
@@ -91,3 +91,37 @@ def test_publish_cannot_succeed_after_a_run_that_stopped_before_it_had_ingested_
     project.cli("ingest")
     project.cli("publish")
     assert gms.description(urn("shop.c")) == "Text"
+
+
+def test_tables_that_differ_only_in_case_are_refused_together(project, gms, bigquery, small_batches):
+    for name, file in (("Sales", "a"), ("other", "b"), ("SALES", "c")):
+        bigquery.add(f"shop.{name}", {"id": "INTEGER"})
+        project.model(f"shop.{name}", at=f"dw1/{file}", sql=None, external=True)
+    project.commit()
+    small_batches()
+    assert project.cli("run", "--catch-up", expect=1).rules == ["twin-table"] * 2
+    assert gms.datasets() == {urn("shop.other")}
+
+
+def test_a_warehouse_that_is_read_by_whole_datasets_is_asked_once(project, gms, bigquery, chain, small_batches):
+    project.config(schemas_from="queries")
+    project.cli("plan", "--catch-up")
+    jobs = len(bigquery.jobs)
+    small_batches()
+    project.cli("plan", "--catch-up")
+    assert len(bigquery.jobs) == 2 * jobs > 0
+
+
+def test_a_stage_that_another_stages_failure_stopped_is_no_success_later(project, gms, bigquery, orders, monkeypatch):
+    project.write("late.yml", (project.root / TEMPLATE).read_text().replace("my-project", '"${LATE_PROJECT}"'))
+    project.config(directories=["dw1", {"path": "dw2", "recipe": "late.yml"}])
+    project.model("shop.late", "Text", at="dw2/late")
+    project.commit()
+    project.model("shop.orders", "New")
+    assert project.cli("run", "--base", "HEAD", "--catch-up", expect=2).json["stages"]["publish"] == "failed"
+    monkeypatch.setenv("LATE_PROJECT", "my-project")
+    assert project.cli("recipe", expect=1).rules == ["stage-order"] * 2
+    bigquery.add("shop.late", {"id": "INTEGER"})
+    project.cli("ingest")
+    project.cli("publish")
+    assert gms.description(urn("shop.late")) == "Text"

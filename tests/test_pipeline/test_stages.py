@@ -181,3 +181,23 @@ def test_a_sidecar_that_a_catch_up_skips_keeps_no_other_from_the_later_stages(pr
     project.cli("validate", "--catch-up")
     project.cli("ingest")
     assert project.cli("publish").outcomes == {"broken": "skipped", "leads": "changed", "orders": "changed"}
+
+
+def test_a_stage_keeps_its_error_when_another_command_meets_the_same_one(project, gms, two, monkeypatch):
+    project.template(project_ids=["${GCP_PROJECT}"])
+    project.cli("validate")
+    for stage in ("publish", "recipe"):
+        project.cli(stage, expect=2)
+    monkeypatch.setenv("GCP_PROJECT", "my-project")
+    assert [problem["stage"] for problem in project.cli("recipe", expect=2).json["problems"]] == ["publish"]
+
+
+def test_publishing_again_does_not_list_a_removed_sidecar_of_which_nothing_is_left(project, gms, two):
+    project.config(on_removed="withdraw")
+    project.commit()
+    project.cli("run")
+    project.git("rm", "dags/sql/dw1/leads.yml")
+    project.commit()
+    project.cli("validate", "--catch-up")
+    assert project.cli("publish").outcomes == {"orders": "unchanged", "leads": "changed"}
+    assert project.cli("publish").outcomes == {"orders": "unchanged"}

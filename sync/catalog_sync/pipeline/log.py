@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.effects import Effect
-from catalog_sync.model.problem import EXPECTED, Problem, problems_of
+from catalog_sync.model.problem import EXPECTED, Exit, Problem, exit_code_of, problems_of
 from catalog_sync.model.results.commands import Breakage, Impact, Movement
 from catalog_sync.model.results.report import DatasetTarget, Report, Scope, TableResult
 from catalog_sync.model.secrets import Secrets
@@ -53,9 +53,7 @@ class Log:
         self._stage, value = stage, None
         try:
             if is_first:
-                self._begun.add(stage)
-                self.report.begin(stage)
-                self.save()
+                self._begin(stage)
             value = self._consume(work)
             self._end_batch(stage, has_more)
         except (Exception, KeyboardInterrupt) as error:
@@ -75,6 +73,17 @@ class Log:
     def save(self) -> None:
         self.report.settle()
         self._workspace.save_report(self.report)
+
+    def _begin(self, stage: str) -> None:
+        self._begun.add(stage)
+        self.report.begin(stage)
+        # Running a stage again forgets its error, which may be all that said why the later ones stopped.
+        if exit_code_of(self.report.problems) == Exit.DONE:
+            for name, status in self.report.stages.items():
+                if status == "failed":
+                    problem = Problem("stage-order", f"`{name}` did not finish.", "Run it again.", stage=name)
+                    self.report.problems.append(problem)
+        self.save()
 
     def _consume(self, work: Stage[_Value]) -> _Value:
         self._note_what_was_said()
@@ -97,12 +106,12 @@ class Log:
 
     def _fail(self, stage: str, error: BaseException) -> None:
         self._said = set()
-        known = len(self.report.problems)
         for problem in problems_of(error):
             self._apply(problem)
-        # An outage that stopped `publish` may go on to stop `ingest` in the next batch. It is reported once.
-        earlier, new = self.report.problems[:known], self.report.problems[known:]
-        self.report.problems = [problem for problem in earlier if replace(problem, stage=stage) not in new] + new
+            # An outage that stopped `publish` may go on to stop `ingest` in the next batch. It is reported once.
+            *earlier, new = self.report.problems
+            repeats = {replace(new, stage=name) for name in self._begun}
+            self.report.problems = [known for known in earlier if known not in repeats] + [new]
         if not isinstance(error, EXPECTED):
             logging.getLogger(__name__).critical("Unexpected failure", exc_info=error)
         self.report.stages[stage] = "failed"
@@ -164,6 +173,12 @@ class Log:
         for problem in outcome.problems:
             location = problem.location or task.table.location
             self._add_problem(replace(problem, subject=str(task.target.name), location=location))
+        if task.is_gone and outcome.is_published and not row.changes:  # an earlier `publish` may have listed it
+            self._drop_if_silent(row)
+
+    def _drop_if_silent(self, row: TableResult) -> None:
+        if not any(problem.subject == row.name for problem in self.report.problems):
+            self.report.tables = [other for other in self.report.tables if other is not row]
 
     def _add_problem(self, problem: Problem) -> None:
         problem = replace(problem, message=self._secrets.redact(problem.message), stage="")

@@ -87,8 +87,7 @@ def _saved_tasks(opened: OpenProject, report: Report) -> list[Task]:
 
 def _check_order(report: Report, tasks: Sequence[Task]) -> Iterator[Problem]:
     ingestion = report.stages.get("ingest")
-    has_reason = any(problem.stage == "ingest" and problem.level == "error" for problem in report.problems)
-    if ingestion == "running" or (ingestion == "failed" and not has_reason):
+    if ingestion == "running":
         yield Problem("stage-order", "`ingest` did not finish.", "Run it again, and then `publish`.")
     elif not ingestion and any(task.target.sql_changed for task in tasks):
         message = "`ingest` has not run, so names are resolved against the schemas that the catalog already has."

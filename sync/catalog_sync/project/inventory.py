@@ -83,10 +83,13 @@ class Inventory:
 
     def describing(self, urn: str) -> list[ModelTable]:
         """List the models whose sidecars name this table. Only sidecars with a like name are parsed."""
+        return [entry for entry in self.describing_in_any_case(urn) if entry.urn == urn]
+
+    def describing_in_any_case(self, urn: str) -> list[ModelTable]:
         for model in self._unindexed_by_name.pop(base_name(last_name(urn)), ()):
             if entry := self.entry(model):
-                self._by_urn.setdefault(entry.urn, []).append(model)
-        return self._entries_of(self._by_urn.get(urn, []))
+                self._by_urn.setdefault(entry.urn.lower(), []).append(model)
+        return self._entries_of(self._by_urn.get(urn.lower(), []))
 
     @cached_property
     def _unindexed_by_name(self) -> dict[str, list[Model]]:
