@@ -8,7 +8,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from catalog_sync.catalog.draft import value
+from catalog_sync.catalog.draft import content_of
 from catalog_sync.datahub.lite import Lite
 from catalog_sync.model.change import Write
 
@@ -22,12 +22,12 @@ def steward_edits(table: str, column: str, **fields: object) -> None:
         sys.exit("There is no embedded catalog here. Run `catalog-sync run --local` in this folder first.")
     with closing(Lite(CATALOG)) as catalog:
         stored = catalog.read([urn], ["schemaMetadata", EDITS])[urn]
-        if column not in (one["fieldPath"] for one in value(stored, "schemaMetadata").get("fields", [])):
+        if column not in (field["fieldPath"] for field in content_of(stored, "schemaMetadata").get("fields", [])):
             sys.exit(f"The embedded catalog has no plain column `{column}` in {table}.")
-        columns = {one["fieldPath"]: one for one in value(stored, EDITS).get("editableSchemaFieldInfo", [])}
+        columns = {field["fieldPath"]: field for field in content_of(stored, EDITS).get("editableSchemaFieldInfo", [])}
         columns[column] = {"fieldPath": column, **columns.get(column, {}), **fields}
         stamp = {"time": int(time.time() * 1000), "actor": "urn:li:corpuser:steward"}
-        new = {**value(stored, EDITS), "editableSchemaFieldInfo": list(columns.values()), "lastModified": stamp}
+        new = {**content_of(stored, EDITS), "editableSchemaFieldInfo": list(columns.values()), "lastModified": stamp}
         catalog.write([Write(urn, EDITS, stored.get(EDITS), new)])
 
 

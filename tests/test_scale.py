@@ -57,13 +57,15 @@ def test_nested_comments_land_where_datahubs_own_search_puts_them(project, gms, 
         bigquery.tables[table_name(f"d.{table['table']}")] = {"type": "TABLE", "schema": {"fields": table["fields"]}}
         project.model(f"d.{table['table']}")
     project.cli("run")
-    ours = {one: gms.fields(one) for one in gms.datasets()}
-    assert sum("." in name and "description" in field for one in ours.values() for name, field in one.items()) > 20
+    ours = {dataset: gms.fields(dataset) for dataset in gms.datasets()}
+    assert (
+        sum("." in name and "description" in field for fields in ours.values() for name, field in fields.items()) > 20
+    )
     project.template(table_pattern={"allow": [".*"]}, max_threads_dataset_parallelism=1)
     gms.written.clear()
     datahub_ingest(TEMPLATE).raise_from_status()
     assert (urn(f"d.{generated[0]['table']}"), "schemaMetadata") in gms.written
-    assert {one: gms.fields(one) for one in gms.datasets()} == ours
+    assert {dataset: gms.fields(dataset) for dataset in gms.datasets()} == ours
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,7 @@ def test_a_second_sidecar_is_found_however_it_gives_the_name(project, block):
 def test_a_catch_up_retires_a_test_that_the_base_never_had(project, gms, orders):
     project.cli("run", project.model("shop.orders", columns={"id": {"tests": ["unique"]}}), "--base", "HEAD")
     project.cli("run", project.model("shop.orders", "Text"), "--base", "HEAD", "--catch-up")
-    assert [one for (urn, name), one in gms.aspects.items() if "assertion" in urn and name == "status"] == [
+    assert [aspect for (urn, name), aspect in gms.aspects.items() if "assertion" in urn and name == "status"] == [
         {"removed": True}
     ]
 

@@ -21,7 +21,7 @@ from catalog_sync.model.results.commands import CheckReport, TestReport
 from catalog_sync.model.results.report import Report
 from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.pipeline.publish.guards import Guards
-from catalog_sync.pipeline.review.stage import Review
+from catalog_sync.pipeline.review.stage import ReviewOptions
 from catalog_sync.pipeline.run import sync
 from catalog_sync.report.results import render_result
 from catalog_sync.report.terminal import render_problems
@@ -58,7 +58,7 @@ def run(
     with _open(project, local, workspace) as opened:
         paths = Lookup(opened.inventory).paths(_as_sequence(tables), opened.project.root)
         selector = Selector(paths, catch_up=catch_up, overwrite_edits=not catch_up)
-        report = sync(opened, opened.new_log(), selector, Guards(fail_on_pending=fail_on_pending), Review())
+        report = sync(opened, opened.new_log(), selector, Guards(fail_on_pending=fail_on_pending), ReviewOptions())
     return _raise_if_failed(opened.secrets.hidden(report))
 
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from catalog_sync.model.table import TableName
 from catalog_sync.warehouses.embedded import information_schema
-from catalog_sync.warehouses.embedded.build import Built
+from catalog_sync.warehouses.embedded.build import EmbeddedDatabase
 from catalog_sync.warehouses.embedded.server import BigQueryServer, error
 from standins.http import Server
 
@@ -101,7 +101,7 @@ class BigQuery(BigQueryServer, Server):
     @cached_property
     def data(self):
         """The rows. DuckDB is slow to open, and most tests need none."""
-        return Built()
+        return EmbeddedDatabase()
 
     @property
     def requests(self):

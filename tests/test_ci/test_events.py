@@ -234,7 +234,7 @@ def test_a_fetch_that_hangs_is_given_up(actions, slack, monkeypatch):
 
     remote, released = Service(), threading.Event()
     remote.handle = lambda request: released.wait(20) and HANG_UP
-    monkeypatch.setattr("catalog_sync.ci.job.FETCH_SECONDS", 0.3)
+    monkeypatch.setattr("catalog_sync.ci.checkout.FETCH_SECONDS", 0.3)
     job = actions.start("schedule")
     job.git("remote", "set-url", "origin", f"{remote.url}/acme/warehouse")
     result = job.cli("ci", expect=3)

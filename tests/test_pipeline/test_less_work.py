@@ -114,9 +114,9 @@ def test_the_next_group_is_read_while_this_one_is_planned(gms):
     ],
 )
 def test_a_template_with_only_the_dates_of_its_run_needs_no_worker(tmp_path, monkeypatch, text, settings, workers):
-    runs = calls_of(monkeypatch, bounded.Limits, "run")
+    runs = calls_of(monkeypatch, bounded.TemplateRunner, "run")
     rendered = render_file(tmp_path, "a.sql", settings, "bigquery", MOMENTS, text=text)
-    assert rendered == [Rendering(*one) for one in render_airflow(text, settings, list(MOMENTS), None)]
+    assert rendered == [Rendering(*result) for result in render_airflow(text, settings, list(MOMENTS), None)]
     assert len(runs) == workers
 
 
@@ -143,5 +143,5 @@ def test_rendering_only_the_expressions_changes_no_result(text):
 def test_models_with_the_same_expressions_are_rendered_once(project, monkeypatch):
     for name in "abc":
         project.model(f"shop.{name}", columns={name: "Day"}, sql=f"SELECT '{{{{ macros.ds_add(ds, 1) }}}}' AS {name}")
-    runs = calls_of(monkeypatch, bounded.Limits, "run")
+    runs = calls_of(monkeypatch, bounded.TemplateRunner, "run")
     assert project.cli("validate").rules == [] and len(runs) == 1

@@ -34,8 +34,8 @@ def sync(project, gms, bigquery, orders):
 
 def upstreams(gms):
     return [
-        one["dataset"].split(",")[1].removeprefix("my-project.")
-        for one in gms.get(TOTALS, "upstreamLineage")["upstreams"]
+        edge["dataset"].split(",")[1].removeprefix("my-project.")
+        for edge in gms.get(TOTALS, "upstreamLineage")["upstreams"]
     ]
 
 
@@ -154,7 +154,7 @@ def chain(project, gms, bigquery, orders):
 
 
 def names(impact):
-    return [one["name"].removeprefix("my-project.") for one in impact["dependents"]]
+    return [dependent["name"].removeprefix("my-project.") for dependent in impact["dependents"]]
 
 
 def test_impact_follows_the_sql_and_the_catalog(project, chain):
@@ -204,7 +204,7 @@ def test_impact_finds_readers_that_never_name_the_column(project, gms, orders):
         project.model(f"shop.{name}", sql=sql)
     project.model("shop.orders", sql="SELECT * FROM raw.orders")
     dependents = project.cli("impact", "orders.note").json["dependents"]
-    assert {one["name"].rpartition(".")[2] for one in dependents} == set(readers)
+    assert {dependent["name"].rpartition(".")[2] for dependent in dependents} == set(readers)
 
 
 @pytest.mark.parametrize("template", ["whole", "needs a variable", "missing"])
@@ -216,5 +216,5 @@ def test_impact_with_no_catalog_works_from_the_sql_and_says_so(project, template
     elif template == "needs a variable":
         project.template(project_ids=["${NOT_SET}"])
     impact = project.cli("impact", "orders.amount").json
-    assert impact["from_sql_alone"] and [one["owners"] for one in impact["dependents"]] == [["finance"]]
+    assert impact["from_sql_alone"] and [dependent["owners"] for dependent in impact["dependents"]] == [["finance"]]
     assert "No catalog is configured" in project.text("impact", "orders").stdout

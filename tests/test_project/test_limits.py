@@ -9,7 +9,7 @@ import pytest
 
 from catalog_sync.model.problem import SyncError
 from catalog_sync.project.shared_text import filled_in
-from catalog_sync.templates.bounded import Limits
+from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.templates.rendering import render
 from catalog_sync.yamlio.reader import read_yaml
 
@@ -61,7 +61,7 @@ def test_a_run_gives_up_on_templates_after_many_bad_ones_and_the_next_run_starts
 
 
 def numbers(start):
-    return [int(Limits().run(render, "{{ n() }}", n=lambda n=n: n)) for n in range(start, start + 50)]
+    return [int(TemplateRunner().run(render, "{{ n() }}", n=lambda n=n: n)) for n in range(start, start + 50)]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from catalog_sync.authoring.sidecar_edits import Author, SidecarEdit, is_literal
+from catalog_sync.authoring.sidecar_edits import SidecarEdit, SidecarWriter, is_literal
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import read_table
 from catalog_sync.lineage.graph import Graph
@@ -30,7 +30,7 @@ def draft(
     dataset: str | None,
     dry_run: bool,
 ) -> Written:
-    author = Author(graph.inventory, dry_run)
+    author = SidecarWriter(graph.inventory, dry_run)
     named = {stem(str(path.resolve())) for path in paths if path.is_file()}
     drafter = _Drafter(graph, destinations, author, dataset, named)
     models = author.select(paths)
@@ -44,7 +44,7 @@ def draft(
 
 class _Drafter:
     def __init__(
-        self, graph: Graph, destinations: Destinations, author: Author, dataset: str | None, named: set[str]
+        self, graph: Graph, destinations: Destinations, author: SidecarWriter, dataset: str | None, named: set[str]
     ) -> None:
         self._named = named  # the models that were named one by one, each as a path without its extension
         self._destinations = destinations

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from catalog_sync.authoring.sidecar_edits import Author, SidecarEdit
+from catalog_sync.authoring.sidecar_edits import SidecarEdit, SidecarWriter
 from catalog_sync.frameworks.dbt.manifest import read_manifest
-from catalog_sync.frameworks.dbt.place import Place, place_of
+from catalog_sync.frameworks.dbt.place import DirectoryTarget, place_of
 from catalog_sync.frameworks.dbt.project import DbtProject
 from catalog_sync.frameworks.dbt.resource import Described, Resource
 from catalog_sync.frameworks.dbt.schema_files import SchemaFiles
@@ -20,12 +20,12 @@ from catalog_sync.project.discovery import Model, how_to_list, is_dbt_file, is_s
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
 from catalog_sync.project.shared_text import REFERENCE
-from catalog_sync.templates.bounded import Limits
+from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.yamlio.editor import Extend
 
 
 def import_dbt(inventory: Inventory, path: Path, dataset: str | None, dry_run: bool) -> Written:
-    author = Author(inventory, dry_run)
+    author = SidecarWriter(inventory, dry_run)
     folder, manifest = _locate(path.resolve())
     if dataset and manifest and path.suffix == ".json":
         raise ConfigError("usage", "A manifest gives the datasets itself.", "Leave out --dataset.")
@@ -39,7 +39,7 @@ def import_dbt(inventory: Inventory, path: Path, dataset: str | None, dry_run: b
         fix = "Its datasets are those of the target that wrote it. Give --dataset to read the files instead."
         author.add(Problem("dataset-assumed", message, fix, Location(shown), "warning" if is_stale else "notice"))
     else:
-        project = DbtProject(folder, inventory.project.root, Limits())
+        project = DbtProject(folder, inventory.project.root, TemplateRunner())
         files = SchemaFiles(project, inventory.project.shared_text, partial(_place, inventory.project, dataset))
         resources = list(files.resources())
         author.add(*files.problems)
@@ -61,7 +61,7 @@ def _is_stale(manifest: Path, folders: Iterable[Path]) -> bool:
     return False
 
 
-def _place(project: Project, dataset: str | None, path: str) -> Place:
+def _place(project: Project, dataset: str | None, path: str) -> DirectoryTarget:
     """Take the target's dataset from --dataset, or else from the defaults of the file's directory."""
     place = place_of(project, project.config.directories[0], path)
     return replace(place, dataset=dataset or (place.dataset if project.config.directory_of(path) else ""))
@@ -95,7 +95,7 @@ def _without_overridden_text(parts: Sequence[Described]) -> Iterator[Described]:
 
 
 class _Importer:
-    def __init__(self, project: Project, author: Author, folder: Path) -> None:
+    def __init__(self, project: Project, author: SidecarWriter, folder: Path) -> None:
         self._project = project
         self._author = author
         self._folder = folder

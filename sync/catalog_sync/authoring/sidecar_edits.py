@@ -89,7 +89,7 @@ def is_literal(text: str) -> bool:
     return not REFERENCE.search(text) and not has_surrogate
 
 
-class Author:
+class SidecarWriter:
     """Opens and saves sidecars for a command, and gathers the files and problems that it reports."""
 
     def __init__(self, inventory: Inventory, dry_run: bool, into: Written | None = None) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from catalog_sync.catalog.draft import Draft, value
+from catalog_sync.catalog.draft import Draft, content_of
 from catalog_sync.deciding.compare import MATERIALIZED_VIEW
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Stamp, Store, Write
@@ -23,7 +23,7 @@ class WarehouseComments:
         return [COMMENTS] if kinds else []
 
     def state(self, urn: str, stored: Documents) -> TableState:
-        comments = value(stored, COMMENTS)
+        comments = content_of(stored, COMMENTS)
         texts = {"": comments["description"], **comments["columns"]} if comments else {}
         kind = MATERIALIZED_VIEW if comments.get("columns_are_read_only") else ""
         columns = {name: ColumnState(name, name) for name in texts if name}

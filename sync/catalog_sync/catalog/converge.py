@@ -22,7 +22,7 @@ Planner = Callable[[Documents], Plan]
 
 
 @dataclass
-class Result:
+class EntityResult:
     """What `converge` did to one entity."""
 
     urn: str
@@ -36,7 +36,7 @@ class Result:
         return [self.failure] if self.failure else self.problems
 
 
-def converge(store: Store, documents: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[Result]:
+def converge(store: Store, documents: Sequence[str], planners: Mapping[str, Planner]) -> Iterator[EntityResult]:
     """Write until no planner wants more. This raises only if the service is down or refuses everything."""
     groups = _groups(store, documents, planners)
     group = next(groups, None)
@@ -46,7 +46,7 @@ def converge(store: Store, documents: Sequence[str], planners: Mapping[str, Plan
         group = following
 
 
-def read_in_batches(store: Store, documents: Sequence[str], urns: Sequence[str]) -> Iterator[Result]:
+def read_in_batches(store: Store, documents: Sequence[str], urns: Sequence[str]) -> Iterator[EntityResult]:
     """Read without writing. An id that the service refuses fails alone."""
     return converge(store, documents, dict.fromkeys(urns, lambda stored: Plan()))
 
@@ -66,12 +66,12 @@ class _Group:
         self._store = store
         self._documents = documents
         self._planners = planners
-        self._unfinished = {urn: Result(urn) for urn in urns}
+        self._unfinished = {urn: EntityResult(urn) for urn in urns}
         self._sent: dict[str, Sequence[Write]] = {}
         self._conflicted: set[str] = set()
         self._ahead: Future[dict[str, Refused]] | None = None
 
-    def run(self, following: "_Group | None") -> Iterator[Result]:
+    def run(self, following: "_Group | None") -> Iterator[EntityResult]:
         for attempt in range(ATTEMPTS + 1):
             is_first = attempt == 0
             refused = self._ahead.result() if is_first and self._ahead else self._read_all()
@@ -135,7 +135,7 @@ class _Group:
             size += len(self._sent[urn])
         yield batch
 
-    def _is_overtaken(self, result: Result, plan: Plan) -> bool:
+    def _is_overtaken(self, result: EntityResult, plan: Plan) -> bool:
         """Tell whether all that is left to do is to undo edits that somebody made after our write."""
         if result.urn in self._conflicted:
             return False
@@ -150,7 +150,7 @@ class _Group:
             replaced.get((change.kind, change.column), change.old) != change.old for change in remaining
         )
 
-    def _confirm(self, result: Result, plan: Plan) -> None:
+    def _confirm(self, result: EntityResult, plan: Plan) -> None:
         """Count the changes that the read just made shows. A reply proves nothing: neither a 200 nor a conflict."""
         still_wanted = {(change.kind, change.column) for change in _changes_in(plan)}
         for write in self._sent.get(result.urn, ()):
@@ -160,7 +160,7 @@ class _Group:
                     change for change in write.changes if (change.kind, change.column) not in still_wanted
                 ]
 
-    def _fail(self, errors: Mapping[str, Refused]) -> Iterator[Result]:
+    def _fail(self, errors: Mapping[str, Refused]) -> Iterator[EntityResult]:
         for urn, error in errors.items():
             self._unfinished[urn].failure = error.problem
             yield self._unfinished.pop(urn)

@@ -6,7 +6,7 @@ from typing import Any
 from catalog_sync.model.change import Action, Change, Documents, Json, Plan, Write
 
 
-def value(stored: Documents, document: str) -> Json:
+def content_of(stored: Documents, document: str) -> Json:
     """Return a document's content, which is empty if it is not stored."""
     return stored[document].value if document in stored else {}
 
@@ -32,7 +32,7 @@ class Draft:
         self._changes: defaultdict[str, list[Change]] = defaultdict(list)
 
     def get(self, document: str) -> Json:
-        return self._values.get(document, value(self.stored, document))
+        return self._values.get(document, content_of(self.stored, document))
 
     def put(self, document: str, new: Json, *changes: Change) -> None:
         self._values[document] = new

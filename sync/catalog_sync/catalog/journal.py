@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
-from catalog_sync.model.change import Json, Store, Wrapper, Write
+from catalog_sync.model.change import Json, Store, StoreWrapper, Write
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ConfigError, Location
@@ -19,7 +19,7 @@ _OPENING = b'{"version": 1, "time": "'
 _BEFORE_OPENING = re.compile(b"(?=%b)" % re.escape(_OPENING))
 
 
-class Journaled(Wrapper):
+class Journaled(StoreWrapper):
     """A store that appends each write to a file before it passes the write on."""
 
     def __init__(self, real: Store, file: Path, run: Json, secrets: Secrets) -> None:

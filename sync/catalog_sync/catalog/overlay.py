@@ -5,10 +5,10 @@ import zlib
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from catalog_sync.model.change import Json, Store, Stored, Wrapper, Write
+from catalog_sync.model.change import Json, Store, Stored, StoreWrapper, Write
 
 
-class Overlay(Wrapper):
+class Overlay(StoreWrapper):
     def __init__(self, real: Store, group: int | None = None) -> None:
         super().__init__(real)
         self.group = group or real.group

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from catalog_sync.catalog.converge import Result
+from catalog_sync.catalog.converge import EntityResult
 from catalog_sync.catalog.journal import Attempt
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.ownership import Question
@@ -68,15 +68,15 @@ class Catalog(TableStore, Protocol):
     def spelling(self, kind: str, urn: str) -> str | None:
         """Give the most readable name that leads only to this entity, or None if it is not there."""
 
-    def create(self, declared: Sequence[Declared]) -> Iterator[Result]:
+    def create(self, declared: Sequence[Declared]) -> Iterator[EntityResult]:
         """Create tags, terms and other vocabulary."""
 
     def ingest(
         self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, "Presence"], progress: Progress
-    ) -> Iterator[Result]:
+    ) -> Iterator[EntityResult]:
         """Merge these tables' schemas into the catalog. A result under any other id concerns no single table."""
 
-    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
+    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[EntityResult]:
         """Update the catalog's copy of the warehouse's descriptions, given by table and column key."""
 
     def events(self, written: Iterable[tuple[str, str, Json]]) -> list[Json]:
@@ -129,7 +129,7 @@ class HasLimits(Protocol):
         """Take out of a decision what the catalog would refuse beside what it holds, or would not tell apart."""
 
 
-class Tests(TableStore, Protocol):
+class DataTestStore(TableStore, Protocol):
     """A catalog's data tests. Each test has its own id, and a state that holds just the kind `TEST`."""
 
     def id_of(self, urn: str, test: DataTest) -> str: ...
@@ -146,7 +146,7 @@ class Tests(TableStore, Protocol):
     def latest_runs(self, urn: str) -> dict[str, TestRun]:
         """Return each of a table's tests by its id, whoever defined it."""
 
-    def undo(self, attempts: Mapping[str, Sequence[Attempt]]) -> Iterator[Result]:
+    def undo(self, attempts: Mapping[str, Sequence[Attempt]]) -> Iterator[EntityResult]:
         """Take back a journal's changes to tests. Those that it created stay."""
 
 
@@ -155,7 +155,7 @@ class HasHealth(Protocol):
     """A catalog that keeps data tests, and knows when a table's data changed."""
 
     @property
-    def tests(self) -> Tests: ...
+    def tests(self) -> DataTestStore: ...
 
     def last_change(self, state: TableState) -> int:
         """Give the time in milliseconds at which a table's data last changed, or 0 if that is not known."""

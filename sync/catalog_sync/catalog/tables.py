@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 
-from catalog_sync.catalog.converge import Result, converge, read_in_batches
+from catalog_sync.catalog.converge import EntityResult, converge, read_in_batches
 from catalog_sync.catalog.protocol import TableStore
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Plan, Stamp
@@ -37,7 +37,7 @@ def read_table(store: TableStore, urn: str, kinds: Collection[Kind] = ()) -> Tab
 
 def change_tables(
     store: TableStore, deciders: Mapping[str, Decider], kinds: Collection[Kind], stamp: Stamp
-) -> Iterator[tuple[TableState, Result]]:
+) -> Iterator[tuple[TableState, EntityResult]]:
     """Write until no decider wants more. Yield each table as it then is, with what was done to it."""
     latest: dict[str, TableState] = {}
 
@@ -51,7 +51,7 @@ def change_tables(
         yield latest.pop(result.urn, TableState(result.urn)), result
 
 
-def found(answers: Mapping[Reference, Entity | Problem]) -> dict[Reference, Entity]:
+def existing_entities(answers: Mapping[Reference, Entity | Problem]) -> dict[Reference, Entity]:
     """Keep the references that exist, each under its name as it was typed and under its id."""
     entities = {reference: answer for reference, answer in answers.items() if isinstance(answer, Entity)}
     return entities | {Reference(reference.kind, entity.urn): entity for reference, entity in entities.items()}

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from catalog_sync.ci.job import FETCH_SECONDS, Checkout, credentials
+from catalog_sync.ci.checkout import FETCH_SECONDS, Checkout, credentials
 from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.problem import ServiceError
 

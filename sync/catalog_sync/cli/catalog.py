@@ -12,17 +12,17 @@ from catalog_sync.model.results.commands import MEASURES, Coverage
 from catalog_sync.model.results.status import STATES, State
 
 if TYPE_CHECKING:
-    from catalog_sync.cli.output import Output
+    from catalog_sync.cli.output import Terminal
     from catalog_sync.model.problem import Level
     from catalog_sync.model.results.report import Mode, Report
     from catalog_sync.pipeline.opening import OpenProject
-    from catalog_sync.pipeline.review.stage import Review
+    from catalog_sync.pipeline.review.stage import ReviewOptions
 
 
 def _sync(
     opened: "OpenProject",
     mode: "Mode",
-    review: "Review",
+    review: "ReviewOptions",
     *,
     paths: options.Paths,
     base: str | None,
@@ -66,10 +66,10 @@ def plan(
 
     Example: catalog-sync plan --base origin/main
     """
-    from catalog_sync.pipeline.review.stage import Review
+    from catalog_sync.pipeline.review.stage import ReviewOptions
 
     breaking: Level = "notice" if allow_breaking else "error"
-    return _sync(opened, "plan", Review(breaking, update_baseline, events_file=events), **shared)
+    return _sync(opened, "plan", ReviewOptions(breaking, update_baseline, events_file=events), **shared)
 
 
 @options.project_command(*options.selectors, *options.guards, options.pr_url, *options.common)
@@ -81,15 +81,15 @@ def run(opened: "OpenProject", **shared: Any) -> object:
 
     Example: catalog-sync run --base HEAD~ --catch-up
     """
-    from catalog_sync.pipeline.review.stage import Review
+    from catalog_sync.pipeline.review.stage import ReviewOptions
 
-    return _sync(opened, "run", Review(), **shared)
+    return _sync(opened, "run", ReviewOptions(), **shared)
 
 
 @options.command(*options.selectors, options.allow_breaking, options.update_baseline, *options.common)
 @click.option("--all-projects", is_flag=True, help="Check every project in this folder and below it.")
 def validate(
-    output: "Output",
+    output: "Terminal",
     paths: options.Paths,
     base: str | None,
     catch_up: bool,
@@ -106,12 +106,12 @@ def validate(
     Example: catalog-sync validate --base origin/main
     """
     from catalog_sync.commands.projects import validate_projects
-    from catalog_sync.pipeline.review.stage import Review
+    from catalog_sync.pipeline.review.stage import ReviewOptions
     from catalog_sync.pipeline.run import validate_only
     from catalog_sync.selection.selector import Selector
 
     # A breaking change is never an error here, which would keep the later stages from publishing.
-    review = Review("notice" if allow_breaking else "warning", update_baseline)
+    review = ReviewOptions("notice" if allow_breaking else "warning", update_baseline)
 
     def validate_here(selected: options.Paths) -> "Report":
         selector = Selector(selected, base, catch_up, overwrite_edits=overwrite_edits)
@@ -220,7 +220,7 @@ def show(opened: "OpenProject", table: str, or_sql: bool) -> object:
 @click.option("--todo", is_flag=True, help="List what to document next, most depended on first.")
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is lower.")
 @click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under applies to.")
-def coverage(output: "Output", todo: bool, fail_under: float | None, measure: str, local: bool) -> None:
+def coverage(output: "Terminal", todo: bool, fail_under: float | None, measure: str, local: bool) -> None:
     """Measure how much of each directory is documented.
 
     Example: catalog-sync coverage --fail-under 80

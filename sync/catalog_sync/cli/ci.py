@@ -10,13 +10,13 @@ from catalog_sync.model.effects import Effect
 from catalog_sync.model.problem import Exit
 
 if TYPE_CHECKING:
-    from catalog_sync.cli.output import Output
+    from catalog_sync.cli.output import Terminal
 
 
 @options.command(options.pr_url, *options.display)
 @click.argument("reports", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--expect", type=click.IntRange(0), default=1, metavar="N", help="How many reports there should be.")
-def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str | None) -> None:
+def notify(output: "Terminal", reports: tuple[Path, ...], expect: int, pr_url: str | None) -> None:
     """Post the last run's result to the pull request and Slack.
 
     Several REPORTS are merged into one. The exit code is 0 whatever they say.
@@ -47,7 +47,7 @@ def notify(output: "Output", reports: tuple[Path, ...], expect: int, pr_url: str
 @click.option("--directory", default="", help="In a matrix: sync only this folder, and leave posting to `notify`.")
 @click.option("--propose-edits", is_flag=True, help="In a scheduled or manual run: offer drift as a pull request.")
 def ci(
-    output: "Output",
+    output: "Terminal",
     branch: str | None,
     publish_on: str,
     paths: str,

@@ -36,15 +36,15 @@ common = (local, *display)
 
 
 def command(*shared: click.Parameter) -> Decorator:
-    """Make a command that has the `shared` options after its own. The function's first argument is the `Output`."""
+    """Make a command that has the `shared` options after its own. The function's first argument is the `Terminal`."""
 
     def decorate(function: Callable[..., object]) -> click.Command:
         @click.command()
         @wraps(function)
         def with_output(output_format: str, verbose: bool = False, **arguments: Any) -> None:
-            from catalog_sync.cli.output import Output
+            from catalog_sync.cli.output import Terminal
 
-            function(Output(output_format, verbose), **arguments)
+            function(Terminal(output_format, verbose), **arguments)
 
         with_output.params += shared
         return with_output

@@ -35,7 +35,7 @@ _LINE_EVERY = 250  # steps between two lines of progress where there is no termi
 _Value = TypeVar("_Value")
 
 
-class Output:
+class Terminal:
     """Prints what a command has to say, in the chosen format and with secrets hidden."""
 
     def __init__(self, output_format: str, verbose: bool) -> None:

@@ -9,7 +9,7 @@ from catalog_sync.cli import options
 from catalog_sync.model.problem import ConfigError
 
 if TYPE_CHECKING:
-    from catalog_sync.cli.output import Output
+    from catalog_sync.cli.output import Terminal
     from catalog_sync.pipeline.opening import OpenProject
 
 _PLATFORMS = ("bigquery", "postgres", "mysql")
@@ -24,7 +24,7 @@ _PLATFORMS = ("bigquery", "postgres", "mysql")
 @click.option("--skill", is_flag=True, help="Install only the skill for coding agents.")
 @click.option("--skills-dir", default=".agents/skills", show_default=True, help="Where your agent looks for skills.")
 @click.option("--example", is_flag=True, help="Write a small project to try with `run --local`.")
-def init(output: "Output", folder: Path, skill: bool, skills_dir: str, example: bool, **warehouse: Any) -> None:
+def init(output: "Terminal", folder: Path, skill: bool, skills_dir: str, example: bool, **warehouse: Any) -> None:
     """Set up a repository that has SQL files.
 
     FOLDER is the repository's root. It gets datasets.yml, the recipe template and the workflow. Nothing is overwritten.
@@ -128,7 +128,7 @@ def draft(opened: "OpenProject", paths: options.Paths, dataset: str | None, dry_
 
 @options.command(*options.common)
 @click.option("--daily-recipe", type=options.FILE, help="Also check that this recipe keeps what is published.")
-def doctor(output: "Output", daily_recipe: Path | None, local: bool) -> None:
+def doctor(output: "Terminal", daily_recipe: Path | None, local: bool) -> None:
     """Try each connection, and say what to change.
 
     Example: catalog-sync doctor --daily-recipe daily.yml

@@ -10,7 +10,7 @@ from catalog_sync.model.change import Change
 from catalog_sync.model.effects import Effect
 from catalog_sync.model.problem import Edit, Exit, Problem, exit_code_of
 from catalog_sync.model.results.report import Report, TableResult
-from catalog_sync.model.results.status import STATES, State, StatusReport, TableStatus, Value
+from catalog_sync.model.results.status import STATES, State, StatusReport, TableStatus, ValueStatus
 from catalog_sync.pipeline.batches import batches
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.pipeline.naming import name_tasks
@@ -37,7 +37,7 @@ def status(opened: OpenProject, paths: tuple[Path, ...], fail_on: Collection[Sta
     destinations = opened.destinations_for(log.report, _TABLES_PER_REQUEST)
     checked = start(opened, log, Selector(paths, catch_up=True), updates_baseline=False, will_publish=True)
     if checked:
-        guards = Guards(force=True, only_looks=True)
+        guards = Guards(force=True, is_status=True)
         publisher = Publisher(opened.graph, destinations, checked.ratchet, guards, opened.progress, base=None)
         for batch in batches(checked, log, opened.workspace):
             log.record("publish", _compare(batch, destinations, publisher), batch.has_more)
@@ -75,7 +75,7 @@ def _table_status(table: TableResult, problems: list[Problem]) -> TableStatus:
     unexplained = []
     for problem in problems:
         if problem.value:
-            values.append(Value(**asdict(problem.value), state=_STATE_OF_EFFECT[problem.effect]))
+            values.append(ValueStatus(**asdict(problem.value), state=_STATE_OF_EFFECT[problem.effect]))
         elif problem.level != "notice" and problem.effect is not Effect.SKIPPED:
             unexplained.append(problem)
     values += map(_changed_value, table.changes)
@@ -100,6 +100,6 @@ def _states_of(table: TableResult, problems: list[Problem]) -> tuple[State, ...]
     return tuple(sorted(states, key=STATES.index))
 
 
-def _changed_value(change: Change) -> Value:
+def _changed_value(change: Change) -> ValueStatus:
     edit = change.edit or Edit()
-    return Value(change.kind, change.column or None, change.new, change.old, edit.who, edit.when)
+    return ValueStatus(change.kind, change.column or None, change.new, change.old, edit.who, edit.when)

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
-from catalog_sync.catalog.converge import Result, converge
-from catalog_sync.catalog.draft import Draft, value, with_field
+from catalog_sync.catalog.converge import EntityResult, converge
+from catalog_sync.catalog.draft import Draft, content_of, with_field
 from catalog_sync.catalog.journal import Attempt
 from catalog_sync.catalog.tables import require_tables
 from catalog_sync.datahub.entities.fields import field_name, field_parts, field_urn
@@ -49,7 +49,7 @@ class Assertions:
         return _ASPECTS
 
     def state(self, urn: str, stored: Documents) -> TableState:
-        info = value(stored, "assertionInfo")
+        info = content_of(stored, "assertionInfo")
         if not info:
             return TableState(urn, stored)
         entry = _entry(info)
@@ -135,7 +135,7 @@ class Assertions:
                 runs[test.urn] = _test_run(test.urn, test.values[DEFINED][0], events[test.urn] or {})
         return runs
 
-    def undo(self, attempts: Mapping[str, Sequence[Attempt]]) -> Iterator[Result]:
+    def undo(self, attempts: Mapping[str, Sequence[Attempt]]) -> Iterator[EntityResult]:
         planners = {urn: partial(_plan_undo, urn, attempts[urn]) for urn in attempts if urn.startswith(PREFIX)}
         return converge(self.store, _ASPECTS, planners)
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import partial
 from urllib.parse import quote
 
-from catalog_sync.catalog.converge import Result, converge, read_in_batches
-from catalog_sync.catalog.draft import value
+from catalog_sync.catalog.converge import EntityResult, converge, read_in_batches
+from catalog_sync.catalog.draft import content_of
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.datahub import vocabulary
 from catalog_sync.datahub.assertions import Assertions
@@ -74,7 +74,7 @@ class DataHub:
     def tables(self, platform: str) -> list[str]:
         return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))
 
-    def create(self, declared: Sequence[Declared]) -> Iterator[Result]:
+    def create(self, declared: Sequence[Declared]) -> Iterator[EntityResult]:
         by_kind: dict[str, list[Declared]] = {}
         for declaration in declared:
             by_kind.setdefault(declaration.reference.kind, []).append(declaration)
@@ -85,12 +85,12 @@ class DataHub:
 
     def ingest(
         self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, Presence], progress: Progress
-    ) -> Iterator[Result]:
+    ) -> Iterator[EntityResult]:
         from catalog_sync.datahub.ingestion.run import Ingestion  # the SDK takes seconds to import
 
         return Ingestion(self.store, self._namesakes, before, progress).run(warehouse, tables)
 
-    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
+    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[EntityResult]:
         planners = {urn: partial(plan_mirror, urn, texts) for urn, texts in comments.items()}
         return converge(self.store, ["datasetProperties", "schemaMetadata"], planners)
 
@@ -115,7 +115,7 @@ class DataHub:
             for result in read_in_batches(self.store, [aspect, "status", "ownership"], of_kind):
                 if result.failure:
                     raise ServiceError.of([result.failure])
-                info = value(result.stored, aspect)
+                info = content_of(result.stored, aspect)
                 name = id_parts(result.urn)[1] if kind == "dataset" else info.get("title") or info.get("name")
                 nodes.append(Node(kind, name or short(result.urn), self.state(result.urn, result.stored)))
         return [node for node in nodes if not node.state.is_deleted]
@@ -128,7 +128,7 @@ class DataHub:
             if operation.get("operationType") != "DROP":
                 written = operation.get("lastUpdatedTimestamp", 0)
             break
-        modified = value(state.stored, "datasetProperties").get("lastModified", {}).get("time", 0)
+        modified = content_of(state.stored, "datasetProperties").get("lastModified", {}).get("time", 0)
         return int(max(written, modified))
 
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from catalog_sync.catalog.converge import Result, read_in_batches
-from catalog_sync.catalog.draft import value
-from catalog_sync.catalog.tables import found
+from catalog_sync.catalog.converge import EntityResult, read_in_batches
+from catalog_sync.catalog.draft import content_of
+from catalog_sync.catalog.tables import existing_entities
 from catalog_sync.datahub.entities.mappings import property_text
 from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.datahub.server import SEARCH_LIMIT, Index
@@ -42,7 +42,7 @@ class Resolver:
         self._search = cache(self._search_entities)
 
     def find(self, reference: Reference) -> Entity | None:
-        return found(self.look_up([reference])).get(reference)
+        return existing_entities(self.look_up([reference])).get(reference)
 
     def spelling(self, kind: str, urn: str) -> str | None:
         if not (entity := self.find(Reference(kind, urn))):
@@ -54,7 +54,7 @@ class Resolver:
                 return name
         return urn
 
-    def learn(self, kind: str, created: Result) -> None:
+    def learn(self, kind: str, created: EntityResult) -> None:
         """Remember what was just created, since search lags behind writes and never sees a plan's."""
         if entity := _entity(kind, created):
             self._created[kind].append(entity)
@@ -81,7 +81,7 @@ class Resolver:
                     self._answers[Reference(kind, answer.urn)] = answer
         return {reference: self._answers[reference] for reference in references}
 
-    def _read(self, kind: str, urns: list[str]) -> Iterable[Result]:
+    def _read(self, kind: str, urns: list[str]) -> Iterable[EntityResult]:
         aspects = [INFO_ASPECTS[kind]]
         if kind != "domain":  # a domain has no status, and older servers fail if asked for it
             aspects.append("status")
@@ -92,7 +92,7 @@ class Resolver:
             aspects.append(f"{ENTITY_TYPES[kind]}Key")
         return read_in_batches(self._store, aspects, urns)
 
-    def _by_name(self, reference: Reference, by_id: Result) -> Entity | Problem:
+    def _by_name(self, reference: Reference, by_id: EntityResult) -> Entity | Problem:
         kind = reference.kind
         name = reference.name
         try:
@@ -144,10 +144,12 @@ def _fix_for_unknown(kind: str, name: str, known: list[Entity]) -> str:
     return "Check the name."
 
 
-def _entity(kind: str, result: Result) -> Entity | None:
+def _entity(kind: str, result: EntityResult) -> Entity | None:
     if is_deleted(result.stored) or not result.stored.keys() - {"status"}:
         return None
-    info = {} if kind == "table" else value(result.stored, _PROFILE) | value(result.stored, INFO_ASPECTS[kind])
+    info = (
+        {} if kind == "table" else content_of(result.stored, _PROFILE) | content_of(result.stored, INFO_ASPECTS[kind])
+    )
     return Entity(
         result.urn,
         names=tuple(composed(info[field]) for field in _NAME_FIELDS if info.get(field)),

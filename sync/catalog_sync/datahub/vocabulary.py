@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from catalog_sync.catalog.converge import Result, converge
+from catalog_sync.catalog.converge import EntityResult, converge
 from catalog_sync.catalog.draft import Draft, with_field
 from catalog_sync.datahub.entities.mappings import property_value
 from catalog_sync.datahub.resolver import INFO_ASPECTS
@@ -13,7 +13,7 @@ from catalog_sync.model.vocabulary import Declared
 _SETTINGS = "structuredPropertySettings"
 
 
-def create(store: Store, kind: str, declared: Sequence[Declared], with_settings: bool = True) -> Iterator[Result]:
+def create(store: Store, kind: str, declared: Sequence[Declared], with_settings: bool = True) -> Iterator[EntityResult]:
     aspects = [INFO_ASPECTS[kind]]
     if with_settings and kind == "property":
         aspects.append(_SETTINGS)

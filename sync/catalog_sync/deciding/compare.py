@@ -10,7 +10,7 @@ from catalog_sync.deciding.lists import decide_list
 from catalog_sync.deciding.moves import Move
 from catalog_sync.deciding.ownership import Ownership
 from catalog_sync.deciding.renames import bring_along
-from catalog_sync.deciding.values import Place, decide_value, differs, withdraw_value
+from catalog_sync.deciding.values import Storage, decide_value, differs, withdraw_value
 from catalog_sync.model.change import Action
 from catalog_sync.model.kinds import DESCRIPTION, STRANDED, TEST, Wish
 from catalog_sync.model.problem import Problem, listing
@@ -21,7 +21,7 @@ MATERIALIZED_VIEW = "materialized view"
 WAREHOUSE_DESCRIPTION = "warehouse-description"
 DEFINED = Slot(TEST.key)
 RETIRED = Slot(TEST.key, name="retired")
-_WAREHOUSE = Place("BigQuery", "Copy it into the sidecar")
+_WAREHOUSE = Storage("BigQuery", "Copy it into the sidecar")
 
 
 def compare(
@@ -127,7 +127,7 @@ def compare_test(wanted: Entry | None, table: TableState, state: TableState, own
     if wanted == defined:
         return decision
     if last and not ownership.is_current:
-        decision.leave(ownership)
+        decision.report_left(ownership)
         return decision
     column_id = next(entry.detail for entry in (wanted, defined) if entry)
     action: Action

@@ -55,7 +55,9 @@ class Decision:
     def drift(self, message: str, fix: str, location: Location | None, value: Difference | None = None) -> None:
         self.problems.append(Problem("drift", message, fix, location, "warning", value=value))
 
-    def leave(self, ownership: Ownership, location: Location | None = None, value: Difference | None = None) -> None:
+    def report_left(
+        self, ownership: Ownership, location: Location | None = None, value: Difference | None = None
+    ) -> None:
         """Report something that stays as it is, because the checkout may be older than what was published."""
         noun = noun_of(self.state.urn)
         left = "what differs"
@@ -73,7 +75,7 @@ class Decision:
             fix = "Run the catch-up in a clone, or run without --catch-up."
         self.drift(message, fix, location, value)
 
-    def holds(self, ownership: Ownership, subject: str, text: str, location: Location) -> bool:
+    def hold_clear(self, ownership: Ownership, subject: str, text: str, location: Location) -> bool:
         """Tell whether clears are held back, and report this one if so."""
         if ownership.policy.holds_clears:
             message = f"For {subject}, {excerpt(readable(text))} was not cleared."

@@ -38,7 +38,7 @@ def decide_lineage(decision: Decision, ownership: Ownership, lineage: Lineage) -
     _decide_upstreams(proposal, ownership, lineage)
     _decide_column_edges(proposal, ownership, lineage)
     if proposal.edits and ownership.age is Age.OLDER and _TABLES in decision.state.values:
-        decision.leave(ownership)
+        decision.report_left(ownership)
     else:
         decision.edits |= proposal.edits
         decision.changes |= proposal.changes

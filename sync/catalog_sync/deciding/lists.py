@@ -59,7 +59,7 @@ def decide_list(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot
 def _leave(decision: Decision, ownership: Ownership, wish: Wish, wanted: Entry | None, stored: Entry | None) -> None:
     git = wish.kind.label(wanted) if wanted else None
     catalog = wish.kind.label(stored) if stored else None
-    decision.leave(ownership, None, Difference(wish.key, wish.column or None, git, catalog))
+    decision.report_left(ownership, None, Difference(wish.key, wish.column or None, git, catalog))
 
 
 def _addition(decision: Decision, ownership: Ownership, wish: Wish, question: Question, label: str) -> Change:
@@ -82,7 +82,7 @@ def _removal(
         added = f"it was added{edit}" if edit.who else "somebody else added it"
         return replace(change, note=f"{added}, and this change takes it off the list", edit=edit)
     if wish.is_removed or (wish.is_default and not _was_default(ownership, wish, entry)):
-        if decision.holds(ownership, subject_of(wish), label, wish.location):
+        if decision.hold_clear(ownership, subject_of(wish), label, wish.location):
             return None
         decision.withdrawals[slot].append(label)
         return replace(change, note=WITHDRAWN)

@@ -19,7 +19,7 @@ def stored_values(state: TableState, slot: Slot) -> list[Entries]:
     return [entries for entries in values if entries]
 
 
-def edited(wishes: list[Wish], state: TableState, ownership: Ownership) -> Iterator[tuple[Wish, Slot]]:
+def edited_values(wishes: list[Wish], state: TableState, ownership: Ownership) -> Iterator[tuple[Wish, Slot]]:
     """Yield each of the sidecar's single values for which the catalog has somebody's edit."""
     for wish in wishes:
         if wish.kind.is_list or wish.is_default or wish.is_removed:
@@ -34,7 +34,7 @@ def edited(wishes: list[Wish], state: TableState, ownership: Ownership) -> Itera
 
 def questions(wishes: list[Wish], state: TableState, ownership: Ownership) -> Iterator[Question]:
     """Yield what to ask about the edits that are left as drift, replaced or taken back."""
-    for _, edited_slot in edited(wishes, state, ownership):
+    for _, edited_slot in edited_values(wishes, state, ownership):
         yield Question(edited_slot)
     for wish in wishes:
         if wish.kind.is_list and (slot := wish.slot(state)) and slot in state.values:

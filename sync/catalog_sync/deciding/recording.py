@@ -27,11 +27,11 @@ def update_record(decision: Decision, ownership: Ownership, wishes: list[Wish]) 
     # A table to which nothing was ever published gets no record.
     has_news = record != stored and bool(wishes or record.commit)
     if decision.edits or (has_news and ownership.adopts):
-        record = stamped(record, ownership)
+        record = with_commit(record, ownership)
         decision.record = record if record != stored else None
 
 
-def stamped(record: Record, ownership: Ownership) -> Record:
+def with_commit(record: Record, ownership: Ownership) -> Record:
     """Name the checked-out commit in a record. An older checkout leaves the later commit there."""
     if ownership.commit and ownership.is_current:
         return replace(record, commit=ownership.commit)

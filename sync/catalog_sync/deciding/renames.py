@@ -57,7 +57,7 @@ def work_on(work: Work, columns: Collection[str]) -> dict[Slot, Entries]:
     return selected
 
 
-def described(state: TableState, work: Mapping[Slot, Entries]) -> str:
+def describe_work(state: TableState, work: Mapping[Slot, Entries]) -> str:
     """List people's work for a message."""
     parts = []
     for slot, entries in work.items():
@@ -91,7 +91,7 @@ def _carry_out(decision: Decision, copier: "_Copier", moves: Sequence[Move]) -> 
         left = copier.copy(decision, move) | work_on(move.work, move.homeless)
         if left:
             message = "Not brought along, since the new name has its own value or no such column: "
-            message += f"{described(move.source, left)}."
+            message += f"{describe_work(move.source, left)}."
             fix = "Copy what matters into the sidecar."
             decision.report("stranded-edits", message, fix, move.location, "warning")
         if move.note not in done:

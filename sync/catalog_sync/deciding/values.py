@@ -15,7 +15,7 @@ from catalog_sync.model.vocabulary import Reference
 
 
 @dataclass(frozen=True)
-class Place:
+class Storage:
     """Where the value is stored, for messages."""
 
     name: str
@@ -23,7 +23,7 @@ class Place:
 
 
 WITHDRAWN = "it came from Git, and its key is gone"
-CATALOG = Place("the catalog", "Take it with `catalog-sync import catalog --edits {path}`")
+CATALOG = Storage("the catalog", "Take it with `catalog-sync import catalog --edits {path}`")
 
 
 def differs(wish: Wish, stored: Entries) -> bool:
@@ -56,7 +56,7 @@ def overwrite_command(wish: Wish) -> str:
 
 
 def decide_value(
-    decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, hidden: str = "", place: Place = CATALOG
+    decision: Decision, ownership: Ownership, wish: Wish, slot: Slot, hidden: str = "", place: Storage = CATALOG
 ) -> Change | None:
     """Set the slot to what Git wants, unless that is drift or a held clear. `hidden` is text that it would hide."""
     stored = decision.entries(slot)
@@ -73,7 +73,7 @@ def decide_value(
 
     old = wish.kind.text(stored)
     lost = "" if old == wish.kind.same_as_unset else old or hidden
-    if lost and not new and decision.holds(ownership, subject_of(wish), lost, wish.location):
+    if lost and not new and decision.hold_clear(ownership, subject_of(wish), lost, wish.location):
         return None
     if stored and _is_immutable(ownership, wish):
         message = f"`{short(wish.name)}` is immutable, and already has the value `{old}`."
@@ -105,12 +105,12 @@ def _is_immutable(ownership: Ownership, wish: Wish) -> bool:
 
 
 def _report_drift(
-    decision: Decision, ownership: Ownership, wish: Wish, stored: Entries, edit: Edit, place: Place
+    decision: Decision, ownership: Ownership, wish: Wish, stored: Entries, edit: Edit, place: Storage
 ) -> None:
     text = joined(stored) or ""
     value = Difference(wish.key, wish.column or None, wish.entries[0].value, text, edit.who, edit.when)
     if ownership.age is Age.OLDER or ownership.is_as_recorded(wish, stored):
-        decision.leave(ownership, wish.location, value)
+        decision.report_left(ownership, wish.location, value)
         return
     origin = _origin(ownership, wish, edit)
     if not (edit.who or edit.when):
@@ -141,7 +141,7 @@ def withdraw_value(decision: Decision, ownership: Ownership, wish: Wish, slot: S
         return None
     if _is_immutable(ownership, wish):
         return None
-    if decision.holds(ownership, subject_of(wish), old or "", wish.location):
+    if decision.hold_clear(ownership, subject_of(wish), old or "", wish.location):
         return None
     change = decision.change(wish.key, "remove", old, None, wish.column, destructive=bool(old), note=WITHDRAWN)
     decision.put(slot, None, change)
@@ -169,7 +169,7 @@ def _gives_way_to_default(decision: Decision, ownership: Ownership, wish: Wish, 
     text = wish.kind.text(stored)
     value = Difference(wish.key, None, wish.entries[0].value, text)
     if not ownership.is_current:
-        decision.leave(ownership, None, value)
+        decision.report_left(ownership, None, value)
         return False
     if not is_their_choice(wish.kind, published, stored):
         return True

@@ -20,7 +20,7 @@ from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.files import read_text
 from catalog_sync.project.inventory import Inventory, ModelTable
 from catalog_sync.selection.shared_inputs import INCLUDE
-from catalog_sync.templates.bounded import Limits
+from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.templates.missing import Rendering
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class ModelSql:
         self._lowercase_text = cache(self._read_lowercase)
         self._models: dict[str, Model] = {}  # by path, which is the key of the caches
         self._entries_without_sidecar: dict[str, ModelTable | None] = {}
-        self._limits = Limits()
+        self._limits = TemplateRunner()
         self._dbt = DbtProjects(self._project.root, self._limits)
 
     def _read_lowercase(self, path: str) -> str:

@@ -15,7 +15,7 @@ from catalog_sync.project.recipe_template import expand
 from catalog_sync.selection.shared_inputs import find_include
 from catalog_sync.sql.analysis import MAX_SQL_CHARACTERS, MOMENTS, Script
 from catalog_sync.sql.branches import read_branches
-from catalog_sync.templates.bounded import Limits, Refused, has_jinja
+from catalog_sync.templates.bounded import OverLimit, TemplateRunner, has_jinja
 from catalog_sync.templates.missing import Rendering
 from catalog_sync.templates.moments import FORMATS
 from catalog_sync.templates.placeholders import render_placeholders
@@ -31,7 +31,7 @@ def load_script(
     settings: Json,
     dialect: str,
     home: TableName,
-    limits: Limits | None = None,
+    limits: TemplateRunner | None = None,
     text: str | None = None,
 ) -> Script:
     """Parse a model with its directory's `sql` settings. `home` gives the default project and dataset."""
@@ -49,7 +49,7 @@ def render_file(
     settings: Json,
     dialect: str,
     moments: Iterable[datetime],
-    limits: Limits | None = None,
+    limits: TemplateRunner | None = None,
     text: str | None = None,
 ) -> list[Rendering]:
     """Render the file at each moment. `text` replaces the file's content, to render an earlier version."""
@@ -69,7 +69,7 @@ def render_file(
 
     if text is None:
         text = read(path)
-    limits = limits or Limits()
+    limits = limits or TemplateRunner()
     moments = list(moments)
     if settings.get("placeholders", "jinja") != "jinja":
         return [Rendering(limits.run(render_placeholders, text, expand(settings), dialect, moments))]
@@ -101,7 +101,7 @@ def _render_expressions(
     template = "\0".join(expressions)
     try:
         known[template] = known.get(template) or render(template)
-    except Refused:
+    except OverLimit:
         raise
     except NotUnderstood:  # the whole template fails too, and says on which line
         return None

@@ -16,7 +16,7 @@ Routes = dict[str, dict[str, Route]]  # by column and tag
 
 
 @dataclass(frozen=True)
-class Node:
+class UpstreamTable:
     """A table, with the model that builds it and the ids of the tables that this model reads."""
 
     name: TableName
@@ -35,11 +35,11 @@ class Tagged:
         return any(tag in self.tags.get(key, ()) for key in _with_parents(column_key(column)))
 
 
-def upstream_of(graph: Graph, entries: Iterable[ModelTable]) -> dict[str, Node]:
+def upstream_of(graph: Graph, entries: Iterable[ModelTable]) -> dict[str, UpstreamTable]:
     """List these tables and all that they are made from, by id, each after its inputs. A circle is cut somewhere."""
     given = {entry.urn: entry for entry in entries}
-    nodes: dict[str, Node] = {}
-    begun: dict[str, Node] = {}
+    nodes: dict[str, UpstreamTable] = {}
+    begun: dict[str, UpstreamTable] = {}
     waiting = [(urn, entry.name, False) for urn, entry in given.items()]
     while waiting:  # not by recursion, since a chain of models may be of any length
         urn, name, has_inputs_listed = waiting.pop()
@@ -48,7 +48,7 @@ def upstream_of(graph: Graph, entries: Iterable[ModelTable]) -> dict[str, Node]:
         elif urn not in begun:
             entry = given.get(urn) or graph.builder(urn, name)
             inputs = _inputs_by_urn(graph, entry) if entry else {}
-            begun[urn] = Node(entry.name if entry else name, entry, tuple(inputs))
+            begun[urn] = UpstreamTable(entry.name if entry else name, entry, tuple(inputs))
             waiting.append((urn, name, True))
             waiting += [(input_urn, input_name, False) for input_urn, input_name in inputs.items()]
     return nodes
@@ -64,7 +64,7 @@ def _inputs_by_urn(graph: Graph, entry: ModelTable) -> dict[str, TableName]:
 class TagFlow:
     """Works out which sensitive tags reach each column. Each of the `nodes` must come after its inputs."""
 
-    def __init__(self, graph: Graph, nodes: Mapping[str, Node], tagged: Mapping[str, Tagged]) -> None:
+    def __init__(self, graph: Graph, nodes: Mapping[str, UpstreamTable], tagged: Mapping[str, Tagged]) -> None:
         self._graph = graph
         self._nodes = nodes
         self._tagged = tagged

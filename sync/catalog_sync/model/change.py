@@ -89,7 +89,7 @@ class Store(Protocol):
         """Raise if writes could not be made conditional."""
 
 
-class Wrapper(Store):
+class StoreWrapper(Store):
     """The base of a store that reads another, and does something of its own with each write."""
 
     def __init__(self, real: Store) -> None:

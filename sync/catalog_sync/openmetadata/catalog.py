@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import partial
 from typing import Any
 
-from catalog_sync.catalog.converge import Result, converge
+from catalog_sync.catalog.converge import EntityResult, converge
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.deciding.decision import Decision
@@ -80,7 +80,7 @@ class OpenMetadata:
                     urns.append(self._naming.table_id(table["fullyQualifiedName"]))
             return urns
 
-    def create(self, declared: Sequence[Declared]) -> Iterator[Result]:
+    def create(self, declared: Sequence[Declared]) -> Iterator[EntityResult]:
         planners = {declaration.reference.urn: partial(plan_definition, declaration) for declaration in declared}
         for result in converge(self.store, [DEFINITION], planners):
             if DEFINITION in result.stored:
@@ -89,10 +89,10 @@ class OpenMetadata:
 
     def ingest(
         self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, Presence], progress: Progress
-    ) -> Iterator[Result]:
+    ) -> Iterator[EntityResult]:
         return ingestion.ingest(self.store, tables, progress, self._server.folds_our_writes)
 
-    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[Result]:
+    def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[EntityResult]:
         """Do nothing, since OpenMetadata keeps no copy of the warehouse's descriptions beside its own."""
         return iter(())
 

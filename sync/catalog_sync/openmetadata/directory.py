@@ -22,7 +22,7 @@ _TYPES = "metadata/types"
 _ONE_TEAM = "Multiple Users or Single Team Ownership"
 
 
-class Directory:
+class ServerDirectory:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._listed: dict[str, dict[str, Json]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from catalog_sync.catalog.draft import value
+from catalog_sync.catalog.draft import content_of
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.lineage import our_entries
 from catalog_sync.model.effects import Effect
@@ -29,7 +29,7 @@ from catalog_sync.model.problem import Difference, Problem, excerpt, listing
 from catalog_sync.model.state import Entry, Slot, joined
 from catalog_sync.model.table import Member, Table, trimmed
 from catalog_sync.model.vocabulary import Reference
-from catalog_sync.openmetadata.directory import ROOTS, Directory
+from catalog_sync.openmetadata.directory import ROOTS, ServerDirectory
 from catalog_sync.openmetadata.entities.documents import CONTEXT
 from catalog_sync.openmetadata.entities.edges import UPSTREAMS
 from catalog_sync.openmetadata.names import name_in
@@ -72,7 +72,7 @@ def storable(table: Table) -> Table:
 
 
 class Limits:
-    def __init__(self, resolver: Resolver, directory: Directory) -> None:
+    def __init__(self, resolver: Resolver, directory: ServerDirectory) -> None:
         self._resolver = resolver
         self._directory = directory
 
@@ -190,7 +190,7 @@ def _fit_column_lineage(decision: Decision, slot: Slot) -> None:
 
 
 def _fit_domain(decision: Decision, slot: Slot, wish: Wish | None) -> None:
-    if products := value(decision.state.stored, CONTEXT).get("products"):
+    if products := content_of(decision.state.stored, CONTEXT).get("products"):
         _drop(decision, slot)
         message = f"The domain was not changed, since that would take the table out of {listing(products)}."
         fix = "Take it out of those data products in the catalog, or keep the domain."

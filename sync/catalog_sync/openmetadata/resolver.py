@@ -9,13 +9,13 @@ from catalog_sync.model.ids import make_id
 from catalog_sync.model.problem import Problem, listing, nearest
 from catalog_sync.model.table import composed
 from catalog_sync.model.vocabulary import ENTITY_TYPES, SECTIONS, Entity, Reference
-from catalog_sync.openmetadata.directory import COLLECTIONS, ROOTS, Directory
+from catalog_sync.openmetadata.directory import COLLECTIONS, ROOTS, ServerDirectory
 from catalog_sync.openmetadata.names import join, name_in, split
 from catalog_sync.openmetadata.vocabulary import HOME, allowed_values, declared_as, type_name, value_type_of
 
 
 class Resolver:
-    def __init__(self, directory: Directory) -> None:
+    def __init__(self, directory: ServerDirectory) -> None:
         self._directory = directory
         self._answers: dict[Reference, Entity | Problem] = {}
         self._created: defaultdict[str, dict[str, Json]] = defaultdict(dict)

@@ -9,11 +9,11 @@ from functools import cache, lru_cache, partial
 from catalog_sync.model.change import Conflict, Json, Refused, Store, Stored, Write
 from catalog_sync.model.state import Entries, Slot
 from catalog_sync.openmetadata.api import Absent, Api, by_name
-from catalog_sync.openmetadata.directory import Directory
+from catalog_sync.openmetadata.directory import ServerDirectory
 from catalog_sync.openmetadata.entities import documents
 from catalog_sync.openmetadata.entities.documents import CONTEXT, DEFINITION, LINEAGE, METADATA, SCHEMA, holders, labels
 from catalog_sync.openmetadata.entities.edges import details_of
-from catalog_sync.openmetadata.entities.history import History
+from catalog_sync.openmetadata.entities.history import Versions
 from catalog_sync.openmetadata.entities.mappings import RENAMES, holds_record, label_entries, read_values
 from catalog_sync.openmetadata.entities.text import Spellings, encoded
 from catalog_sync.openmetadata.names import TABLES, Naming, Place, join, split, stored_name
@@ -37,7 +37,7 @@ class Server(Store):
     def __init__(self, api: Api, naming: Naming) -> None:
         self.api = api
         self.naming = naming
-        self.directory = Directory(api)
+        self.directory = ServerDirectory(api)
         self._history = lru_cache(2 * self.group)(self._read_history)
         self._spellings = Spellings()
         self._schema_size = cache(self._count_tables)
@@ -121,17 +121,17 @@ class Server(Store):
         products = [product.get("name", "") for product in entity.get("dataProducts") or ()]
         return {"history": history, "derived": derived, "products": products}
 
-    def _read_history(self, path: str, updated_at: int) -> History:
+    def _read_history(self, path: str, updated_at: int) -> Versions:
         """Read an entity's versions. `updated_at` is only there to be part of the cache's key."""
         answer = self.api.get(f"{path}/versions")["versions"]
         versions = [json.loads(version) if isinstance(version, str) else version for version in answer]
         return self._history_from(sorted(versions, key=lambda version: version["version"]))
 
-    def _history_from(self, versions: list[Json]) -> History:
+    def _history_from(self, versions: list[Json]) -> Versions:
         for version in versions:
             self._spellings.note(version.get("description"))
         read = partial(read_values, naming=self.naming, keeps_marks=self.keeps_marks)
-        return History(versions, read, self.directory.role_of, self.folds_our_writes)
+        return Versions(versions, read, self.directory.role_of, self.folds_our_writes)
 
     def neighbours(self, place: Place, is_upstream: bool) -> list[tuple[Json, Json]]:
         """List what is one step away and not deleted, each with the details of its edge."""

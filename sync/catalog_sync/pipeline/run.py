@@ -10,13 +10,13 @@ from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.pipeline.publish.guards import Guards
 from catalog_sync.pipeline.publish.stage import Publisher
 from catalog_sync.pipeline.recipe import render
-from catalog_sync.pipeline.review.stage import Review, review
+from catalog_sync.pipeline.review.stage import ReviewOptions, review
 from catalog_sync.pipeline.sensitive import follow_tags_offline
 from catalog_sync.pipeline.validate.stage import Checked, validate
 from catalog_sync.selection.selector import Selector
 
 
-def sync(opened: OpenProject, log: Log, selector: Selector, guards: Guards, wanted: Review) -> Report:
+def sync(opened: OpenProject, log: Log, selector: Selector, guards: Guards, wanted: ReviewOptions) -> Report:
     """Run or plan the four stages. A plan differs only in where its destinations put what is written."""
     graph, workspace, progress = opened.graph, opened.workspace, opened.progress
     destinations = opened.destinations_for(log.report)
@@ -32,7 +32,7 @@ def sync(opened: OpenProject, log: Log, selector: Selector, guards: Guards, want
     return log.report
 
 
-def validate_only(opened: OpenProject, log: Log, selector: Selector, wanted: Review) -> Report:
+def validate_only(opened: OpenProject, log: Log, selector: Selector, wanted: ReviewOptions) -> Report:
     """Run the first stage, offline. The other stages can follow as commands of their own."""
     opened.connections.is_offline = True
     checked = start(opened, log, selector, wanted.updates_baseline, will_publish=False)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cache
 
 from catalog_sync.catalog.protocol import Catalog
-from catalog_sync.catalog.tables import found, read_tables
+from catalog_sync.catalog.tables import existing_entities, read_tables
 from catalog_sync.lineage.graph import Graph
-from catalog_sync.lineage.tag_flow import Node, TagFlow, Tagged, upstream_of
+from catalog_sync.lineage.tag_flow import TagFlow, Tagged, UpstreamTable, upstream_of
 from catalog_sync.model.kinds import TAGS
 from catalog_sync.model.problem import Location, SyncError, has_errors
 from catalog_sync.model.state import Author, TableState
@@ -130,7 +130,7 @@ class _Check:
         return tags
 
     def _read_catalog(
-        self, catalog: Catalog, nodes: Mapping[str, Node], urns: Collection[str]
+        self, catalog: Catalog, nodes: Mapping[str, UpstreamTable], urns: Collection[str]
     ) -> Stage[dict[str, Tagged]]:
         tagged = {}
         for state, failure in read_tables(catalog, sorted(urns), [TAGS]):
@@ -162,7 +162,7 @@ class _Check:
         """Say which sensitive tag an id stands for, if any. A tag that was made in the UI may have a random id."""
         if tag_key(urn) in self._watched:
             return {tag_key(urn)}
-        entities = found(catalog.look_up(Reference("tag", tag) for tag in self._watched.values()))
+        entities = existing_entities(catalog.look_up(Reference("tag", tag) for tag in self._watched.values()))
         return {tag_key(name.name) for name, entity in entities.items() if entity.urn == urn} & self._watched.keys()
 
     def _flows(self, flow: TagFlow, tagged: Mapping[str, Tagged]) -> _Flows:

@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from catalog_sync.catalog.converge import Result
+from catalog_sync.catalog.converge import EntityResult
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Problem
 from catalog_sync.model.results.commands import Breakage, Impact, Movement
@@ -65,7 +65,7 @@ class TableOutcome:
     is_published: bool = False
 
     @classmethod
-    def of(cls, task: Task, result: Result) -> "TableOutcome":
+    def of(cls, task: Task, result: EntityResult) -> "TableOutcome":
         return cls(task, result.changes, result.all_problems)
 
 

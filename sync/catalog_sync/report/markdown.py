@@ -23,7 +23,7 @@ from catalog_sync.report.quoting import (
     size,
     wrapped,
 )
-from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, Entry, Review, Tone
+from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, ChangeGroup, Review, Tone
 
 _SIGNS: dict[Tone, str] = {"failed": "❌", "breaks": "🛑", "replaces": "⚠️", "unsure": "⚠️", "routine": "✅"}
 _STAYING: dict[Effect | None, str] = {
@@ -137,11 +137,11 @@ def _routine_headline(review: Review) -> str:
     return f"{changes} to {', '.join(short_names)}"
 
 
-def _changes_part(entries: list[Entry], noun: str) -> Part:
+def _changes_part(entries: list[ChangeGroup], noun: str) -> Part:
     return Part(_changes(entries, noun), sum(entry.size for entry in entries), noun)
 
 
-def _changes(entries: list[Entry], noun: str) -> Iterator[Block]:
+def _changes(entries: list[ChangeGroup], noun: str) -> Iterator[Block]:
     for entry in entries:
         is_shared = len(entry.tables) > 1
         lead = f"Each of {words.counted(entry.tables)}" if is_shared else _link(entry.tables[0])

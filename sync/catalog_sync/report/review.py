@@ -28,7 +28,7 @@ _DOUBTS = (Effect.NOT_FULLY_CHECKED, Effect.STILL_READ, Effect.TOO_MANY_CLEARS, 
 
 
 @dataclass(frozen=True)
-class Entry:
+class ChangeGroup:
     """Some tables, and the changes that each of them gets."""
 
     tables: list[TableResult]
@@ -200,7 +200,7 @@ class _SharedChange:
     tables: dict[int, TableResult]  # by `id`, since a result cannot be hashed
 
 
-def _entries(tables: list[TableResult], changes_of: _ChangesOf, is_upcoming: bool = False) -> Iterator[Entry]:
+def _entries(tables: list[TableResult], changes_of: _ChangesOf, is_upcoming: bool = False) -> Iterator[ChangeGroup]:
     """Yield first the changes that many tables share, and then each table's own.
 
     A first sync has too many changes to unpack at once, so this goes through them a table at a time.
@@ -211,7 +211,7 @@ def _entries(tables: list[TableResult], changes_of: _ChangesOf, is_upcoming: boo
     for shared in shared_by_key.values():
         by_tables[tuple(shared.tables)].append(shared)
     for group in by_tables.values():
-        yield Entry(list(group[0].tables.values()), words.ordered(shared.change for shared in group), is_upcoming)
+        yield ChangeGroup(list(group[0].tables.values()), words.ordered(shared.change for shared in group), is_upcoming)
 
     def is_shared(change: Change, table: TableResult) -> bool:
         shared = shared_by_key.get(_key(change))
@@ -221,7 +221,7 @@ def _entries(tables: list[TableResult], changes_of: _ChangesOf, is_upcoming: boo
     for table in tables:
         unshared = words.ordered(change for change in changes_of(table) if not is_shared(change, table))
         if unshared:
-            entries.append(Entry([table], unshared, is_upcoming))
+            entries.append(ChangeGroup([table], unshared, is_upcoming))
     yield from sorted(entries, key=lambda entry: not entry.changes[0].destructive)
 
 

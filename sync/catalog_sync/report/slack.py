@@ -11,7 +11,7 @@ from catalog_sync.model.effects import Effect
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
-from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, Entry, Review
+from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, ChangeGroup, Review
 
 _ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
 _KEPT_FREE = 1000  # of those, for what replaces somebody's work
@@ -69,7 +69,7 @@ class _Message:
             self._lines.append(f"… and {count(total - shown, f'more {noun}')}")
         return shown == total
 
-    def add_changes(self, heading: str, entries: list[Entry], most: int = _CHANGES) -> bool:
+    def add_changes(self, heading: str, entries: list[ChangeGroup], most: int = _CHANGES) -> bool:
         total = sum(len(entry.changes) for entry in entries)
         return self.add(heading, _changes(entries), total, most, "change")
 
@@ -162,7 +162,7 @@ def _clipped(text: str, most: int) -> str:
     return words.clipped(text, _fitting(text, most))
 
 
-def _changes(entries: list[Entry]) -> Iterator[str]:
+def _changes(entries: list[ChangeGroup]) -> Iterator[str]:
     for entry in entries:
         lead = _name(entry.tables[0])
         if len(entry.tables) > 1:

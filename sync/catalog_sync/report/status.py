@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from catalog_sync.model.problem import Edit, count
-from catalog_sync.model.results.status import State, StatusReport, TableStatus, Value
+from catalog_sync.model.results.status import State, StatusReport, TableStatus, ValueStatus
 from catalog_sync.report import words
 from catalog_sync.report.terminal import closing_line, render_problems, safe_text
 
@@ -85,7 +85,7 @@ def _table(table: TableStatus, state: State, everything: bool) -> Iterator[Text]
             yield safe_text(f"    {place}{problem.message} {problem.fix}".rstrip())
 
 
-def _value(value: Value, whole: bool) -> Iterator[Text]:
+def _value(value: ValueStatus, whole: bool) -> Iterator[Text]:
     if value.state == "pending":
         yield safe_text(f"    column {value.column}" if value.column else "    the whole table")
         return

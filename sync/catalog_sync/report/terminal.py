@@ -15,7 +15,7 @@ from catalog_sync.model.problem import Problem, count, listing
 from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.results.report import Report
 from catalog_sync.report import words
-from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, Entry, Review
+from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, ChangeGroup, Review
 
 # These limits do not apply to what replaces somebody's work, and every destructive change gets a row.
 _ROWS_PER_TABLE = 25
@@ -94,7 +94,7 @@ def _title(report: Report) -> str:
     return "Validation" if list(report.stages) == ["validate"] else "Run"
 
 
-def _entry(entry: Entry, most: int, whole_texts: bool, every_table: bool) -> Iterator[RenderableType]:
+def _entry(entry: ChangeGroup, most: int, whole_texts: bool, every_table: bool) -> Iterator[RenderableType]:
     if len(entry.tables) > 1:
         title = f"Each of {words.counted(entry.tables)}"
         detail = listing((table.name for table in entry.tables), len(entry.tables) if every_table else _NAMED)

@@ -8,7 +8,7 @@ from catalog_sync.model.problem import Exit, Location, Problem
 from catalog_sync.model.table import Column, DataTest, Member, Table, column_key
 
 
-def duplicates(table: Table) -> Iterator[Problem]:
+def structure_problems(table: Table) -> Iterator[Problem]:
     """Report what a sidecar lists twice, and the values that contradict each other or are in the wrong place."""
     yield from _column_problems(table)
     if table.renamed_from and table.name.resolve(table.renamed_from.value) == table.name:

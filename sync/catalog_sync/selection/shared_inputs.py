@@ -17,7 +17,7 @@ from catalog_sync.project.discovery import is_sql, is_yaml
 from catalog_sync.project.files import is_within, read_file, read_text
 from catalog_sync.project.shared_text import REFERENCE, blocks_in, is_markdown
 from catalog_sync.project.sidecars.reading import ANY_NAME, load_unchecked
-from catalog_sync.templates.bounded import Limits
+from catalog_sync.templates.bounded import TemplateRunner
 
 _Contents = list[tuple[str, bytes]]  # each with its path
 
@@ -39,7 +39,7 @@ class SharedInputs:
         self._git = git
         self._changes = changes
         self._includable = {change.new_path for change in changes if change.new_path and not is_yaml(change.new_path)}
-        self._dbt = DbtProjects(root, Limits())
+        self._dbt = DbtProjects(root, TemplateRunner())
         self._renamed = cache(self._find_renamed)
 
     def _versions(self, is_wanted: Callable[[str], bool]) -> tuple[_Contents, _Contents]:

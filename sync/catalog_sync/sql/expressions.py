@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.model.table import TableName
-from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.bigquery import CHAINED_CALL
 from catalog_sync.sql.value import Origin, Value, renamed, struct, unite
 
@@ -37,7 +37,7 @@ class ExpressionReader(ABC):
         self.reads: set[Origin] = set()  # every table, and every column that is named
 
     @abstractmethod
-    def query(self, node: Any, outer: Scope) -> Value:
+    def query(self, node: Any, outer: NameScope) -> Value:
         """Return the row that a query or a table gives."""
 
     def is_ignored(self, node: Any) -> bool:
@@ -50,7 +50,7 @@ class ExpressionReader(ABC):
             query = query.this
         return bool(query.args.get("kind"))
 
-    def named(self, node: Any, scope: Scope) -> Value:
+    def named(self, node: Any, scope: NameScope) -> Value:
         """Return an item of a SELECT list or a struct, under its alias or the name that it implies."""
         if isinstance(node, exp.PropertyEQ):
             return replace(self.value(node.expression, scope), name=node.name)
@@ -59,7 +59,7 @@ class ExpressionReader(ABC):
         is_function = not self.is_bigquery and isinstance(bare, exp.Dot)  # PostgreSQL names a column after it
         return replace(self.value(node, scope), name=bare.output_name if has_name or is_function else "")
 
-    def value(self, node: Any, scope: Scope) -> Value:
+    def value(self, node: Any, scope: NameScope) -> Value:
         if isinstance(node, exp.Alias | exp.Paren):
             return self.value(node.this, scope)
         if isinstance(node, exp.Column):
@@ -86,7 +86,7 @@ class ExpressionReader(ABC):
             return kept if kept.is_path or kept.fields else Value(origins=kept.origins | others)
         return Value(origins=self.origins(list(node.iter_expressions()), scope))
 
-    def _subquery(self, node: exp.Query, scope: Scope) -> Value:
+    def _subquery(self, node: exp.Query, scope: NameScope) -> Value:
         row = self.query(node, scope)
         if node.find_ancestor(exp.Exists):  # what it selects is never used
             return Value()
@@ -95,7 +95,7 @@ class ExpressionReader(ABC):
             return row.changed()
         return columns[0].changed() if columns else Value(origins=row.origins)
 
-    def _chosen(self, node: Any, scope: Scope) -> Value:
+    def _chosen(self, node: Any, scope: NameScope) -> Value:
         """Keep the fields of structs apart, so that a field is not said to be made of its neighbours."""
         keys = _CHOOSERS[type(node)]
         children = list(node.iter_expressions())
@@ -106,7 +106,7 @@ class ExpressionReader(ABC):
             return reduce(unite, options).also_from(conditions)
         return Value(origins=conditions.union(*(option.origins for option in options)))
 
-    def origins(self, nodes: list[Any], scope: Scope) -> frozenset[Origin]:
+    def origins(self, nodes: list[Any], scope: NameScope) -> frozenset[Origin]:
         """Collect the origins of expressions without recursion, since a thousand ORs nest a thousand levels deep."""
         origins: set[Origin] = set()
         while nodes:
@@ -122,7 +122,7 @@ class ExpressionReader(ABC):
                 nodes += node.iter_expressions()
         return frozenset(origins)
 
-    def path(self, parts: list[str], scope: Scope) -> Value:
+    def path(self, parts: list[str], scope: NameScope) -> Value:
         first, *fields = parts
         # Where a source and one of its columns share a name, only BigQuery takes the source.
         value = scope.source(first) if fields or self.is_bigquery or not scope.knows(first) else None

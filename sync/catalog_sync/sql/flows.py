@@ -5,7 +5,7 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.sql.pipes import PipeReader
-from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.value import Value
 
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Hll, exp.Grouping)
@@ -17,7 +17,7 @@ _PICKERS = (exp.Window, exp.Order, exp.Limit, exp.Filter, exp.HavingMax, exp.Arg
 
 
 class FlowReader(PipeReader):
-    def value(self, node: Any, scope: Scope) -> Value:
+    def value(self, node: Any, scope: NameScope) -> Value:
         return Value() if self.is_ignored(node) else super().value(node, scope)
 
     def is_ignored(self, node: Any) -> bool:

@@ -10,7 +10,7 @@ from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.expressions import typed
 from catalog_sync.sql.query import QueryReader, Shapes
-from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.value import Value, renamed, struct, unite
 
 # A table that a file only adds to may have columns that the file never names.
@@ -36,7 +36,7 @@ class OutputCollector:
     def follow(self, statement: Any) -> None:
         reader = self.reader
         reader.inputs = set(self._function_inputs)
-        scope = reader.with_tables(statement, Scope()) if not isinstance(statement, exp.Query) else Scope()
+        scope = reader.with_tables(statement, NameScope()) if not isinstance(statement, exp.Query) else NameScope()
         if isinstance(statement, exp.Query):
             row = reader.query(statement, scope)
             if into := statement.args.get("into"):
@@ -87,12 +87,12 @@ class OutputCollector:
                     output = self.outputs[key]
                     self.outputs[key] = replace(output, inputs=(output.inputs | staged.inputs) - {name})
 
-    def _follow_create(self, statement: exp.Create, scope: Scope) -> None:
+    def _follow_create(self, statement: exp.Create, scope: NameScope) -> None:
         reader = self.reader
         body = statement.expression
         if statement.kind == "FUNCTION" and body:
             parameters = struct(Value(parameter.name) for parameter in statement.this.expressions)
-            reader.value(body, Scope(scope, rows=[parameters]))
+            reader.value(body, NameScope(scope, rows=[parameters]))
             self._function_inputs |= reader.inputs
         elif statement.kind in ("TABLE", "VIEW"):
             table, names = _target(statement.this)
@@ -145,7 +145,7 @@ class OutputCollector:
             self.reader.unfollowed |= row.origins
         return renamed(row, names) if names else struct([])
 
-    def _follow_modification(self, statement: Any, scope: Scope) -> None:
+    def _follow_modification(self, statement: Any, scope: NameScope) -> None:
         reader = self.reader
         table = statement.this or statement.args["tables"][0]  # BigQuery's DELETE needs no FROM
         using = statement.args.get("using")
@@ -165,7 +165,7 @@ class OutputCollector:
             reader.value(condition, scope)
         self._add(table, struct([]))
 
-    def _follow_action(self, table: exp.Table, action: Any, scope: Scope) -> None:
+    def _follow_action(self, table: exp.Table, action: Any, scope: NameScope) -> None:
         if isinstance(action, exp.Update):
             columns = []
             for assignment in action.expressions:
@@ -175,7 +175,7 @@ class OutputCollector:
                     columns.append(replace(self.reader.value(assignment.expression, scope), name=target.name))
             self._add(table, struct(columns))
         elif isinstance(action, exp.Insert):
-            incoming = Scope(scope.outer, scope.sources[1:], scope.rows[1:], scope.tables)
+            incoming = NameScope(scope.outer, scope.sources[1:], scope.rows[1:], scope.tables)
             row = incoming.row
             if action.expression:
                 cells = action.expression.expressions

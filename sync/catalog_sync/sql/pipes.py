@@ -7,14 +7,14 @@ from sqlglot import exp
 
 from catalog_sync.sql.query import QueryReader
 from catalog_sync.sql.reshaping import row_of_pivot, row_of_set_operation
-from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.pipes import MARK
 from catalog_sync.sql.table_functions import row_of_call
 from catalog_sync.sql.value import Value
 
 
 class PipeReader(QueryReader):
-    def select(self, node: exp.Select, scope: Scope) -> Value:
+    def select(self, node: exp.Select, scope: NameScope) -> Value:
         if not (steps := _steps(node)):
             return super().select(node, scope)
         for operator, query in steps:
@@ -27,7 +27,7 @@ class PipeReader(QueryReader):
         selects = [step for operator, step in _steps(query) if operator in ("QUERY", "SELECT")]
         return self.gives_values(selects[-1]) if selects else super().gives_values(query)
 
-    def _apply(self, operator: str, node: Any, scope: Scope) -> None:
+    def _apply(self, operator: str, node: Any, scope: NameScope) -> None:
         """Change the scope as the operator does. Aliases of tables last until an operator makes a new table."""
         if operator in ("FROM", "WHERE"):
             self.select(node, scope)
@@ -42,7 +42,7 @@ class PipeReader(QueryReader):
         else:
             scope.reset(self._new_table(operator, node, scope))
 
-    def _edited(self, operator: str, columns: list[Any], scope: Scope) -> Value:
+    def _edited(self, operator: str, columns: list[Any], scope: NameScope) -> Value:
         row = scope.row
         if operator == "SET":
             return row.replacing({column.alias: self.named(column, scope) for column in columns})
@@ -52,7 +52,7 @@ class PipeReader(QueryReader):
             changes[old_name] = replace(self.read(row.child(old_name)), name=column.alias)
         return row.replacing(changes) if operator == "RENAME" else row.without(changes)
 
-    def _new_table(self, operator: str, node: Any, scope: Scope) -> Value:
+    def _new_table(self, operator: str, node: Any, scope: NameScope) -> Value:
         if operator == "AS":
             return replace(scope.row, name=node.expressions[0].name)
         if operator == "CALL":

@@ -15,7 +15,7 @@ from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.expressions import ExpressionReader
 from catalog_sync.sql.reshaping import row_of_pivot, row_of_set_operation
-from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.table_functions import row_of_call
 from catalog_sync.sql.value import Origin, Value, renamed, side_by_side, stored, struct, unite
 
@@ -50,7 +50,7 @@ class QueryReader(ExpressionReader):
     def is_temporary(self, table: exp.Table) -> bool:
         return table.db in ("", "_SESSION", "pg_temp") and table.name in self.temporary
 
-    def query(self, node: Any, outer: Scope) -> Value:
+    def query(self, node: Any, outer: NameScope) -> Value:
         scope = self.with_tables(node, outer)
         if isinstance(node, exp.SetOperation):
             return row_of_set_operation(self, node, self.query(node.this, scope), self.query(node.expression, scope))
@@ -67,8 +67,8 @@ class QueryReader(ExpressionReader):
             return struct(Value(f"column{number}", origins) for number, origins in enumerate(cells, 1))
         return self._source(node, scope)
 
-    def with_tables(self, node: Any, outer: Scope) -> Scope:
-        scope = Scope(outer)
+    def with_tables(self, node: Any, outer: NameScope) -> NameScope:
+        scope = NameScope(outer)
         clause = node.args.get("with_") or exp.With()
         tables = _in_order_of_use(clause.expressions) if clause.recursive else clause.expressions
         for table in tables:
@@ -80,7 +80,7 @@ class QueryReader(ExpressionReader):
                 scope.tables[table.alias.lower()] = renamed(self.query(table.this, scope), table.alias_column_names)
         return scope
 
-    def _add_recursive_table(self, table: exp.CTE, scope: Scope) -> None:
+    def _add_recursive_table(self, table: exp.CTE, scope: NameScope) -> None:
         body = table.this.unnest()
         name = table.alias.lower()
         row = self.query(body.this, scope) if isinstance(body, exp.SetOperation) else struct([], [Value()])
@@ -91,7 +91,7 @@ class QueryReader(ExpressionReader):
             scope.tables[name] = row
             row = self.query(table.this, scope)
 
-    def select(self, node: exp.Select, scope: Scope) -> Value:
+    def select(self, node: exp.Select, scope: NameScope) -> Value:
         if from_clause := node.args.get("from_"):
             self.join(from_clause.this, scope)
         self.joins(node, scope)
@@ -106,13 +106,13 @@ class QueryReader(ExpressionReader):
             else:
                 parts.append(struct([self.named(selected, scope)]))
         row = side_by_side(*parts)
-        projected = Scope(scope, rows=[struct(row.named.values())])
+        projected = NameScope(scope, rows=[struct(row.named.values())])
         for clause in node.iter_expressions():
             if clause.arg_key not in ("with_", "from_", "joins", "expressions", "into"):
                 self.value(clause, projected if clause.arg_key in _AFTER_PROJECTION else scope)
         return next(iter(row.fields.values())) if node.args.get("kind") == "VALUE" and row.fields else row
 
-    def _expand_star(self, selected: Any, scope: Scope) -> Value:
+    def _expand_star(self, selected: Any, scope: NameScope) -> Value:
         if isinstance(selected, exp.Column):
             row = self.path([part.name for part in selected.parts[:-1]], scope)
             row = struct([], [Value()]) if row.fields == {} and not row.rest else side_by_side(row)
@@ -126,7 +126,7 @@ class QueryReader(ExpressionReader):
             self.read(row.child(name))
         return row.without(excluded).replacing(replaced)
 
-    def join(self, node: Any, scope: Scope) -> None:
+    def join(self, node: Any, scope: NameScope) -> None:
         first_source, first_row = len(scope.sources), len(scope.rows)
         if isinstance(node, exp.Subquery) and not node.alias and isinstance(node.this, exp.Table | exp.Subquery):
             self.join(node.this, scope)  # it is a table or a join in brackets
@@ -135,11 +135,13 @@ class QueryReader(ExpressionReader):
         else:
             scope.add(self._source(node, scope))
         for pivot in node.args.get("pivots") or ():
-            row = row_of_pivot(self, pivot, Scope(scope.outer, scope.sources[first_source:], scope.rows[first_row:]))
+            row = row_of_pivot(
+                self, pivot, NameScope(scope.outer, scope.sources[first_source:], scope.rows[first_row:])
+            )
             scope.sources[first_source:], scope.rows[first_row:] = [row], [row]
         self.joins(node, scope, first_row)
 
-    def joins(self, node: Any, scope: Scope, first_row: int = 0) -> None:
+    def joins(self, node: Any, scope: NameScope, first_row: int = 0) -> None:
         for join in node.args.get("joins") or ():
             middle = len(scope.rows)
             self.join(join.this, scope)
@@ -149,7 +151,7 @@ class QueryReader(ExpressionReader):
                 left, right = side_by_side(*scope.rows[first_row:middle]), side_by_side(*scope.rows[middle:])
                 scope.rows[first_row:] = [self._row_after_using(join, left, right, scope)]
 
-    def _row_after_using(self, join: exp.Join, left: Value, right: Value, scope: Scope) -> Value:
+    def _row_after_using(self, join: exp.Join, left: Value, right: Value, scope: NameScope) -> Value:
         """Return the row after USING: each shared column once, then the rest of each side."""
         if using := join.args.get("using"):
             names = [column.name for column in using]
@@ -168,7 +170,7 @@ class QueryReader(ExpressionReader):
             shared.append(replace(value, name=value.name if value.name.lower() == name.lower() else name))
         return side_by_side(struct(shared), left.without(names), right.without(names))
 
-    def _array(self, node: Any, scope: Scope) -> Value | None:
+    def _array(self, node: Any, scope: NameScope) -> Value | None:
         """Return the array that an item of FROM reads. `orders.items` is one if a source is called `orders`."""
         if isinstance(node, exp.Unnest):
             array, *others = (self.value(argument, scope) for argument in node.expressions)
@@ -183,14 +185,14 @@ class QueryReader(ExpressionReader):
                 return self.read(self.path(parts, scope))
         return None
 
-    def _add_elements(self, array: Value, node: Any, scope: Scope) -> None:
+    def _add_elements(self, array: Value, node: Any, scope: NameScope) -> None:
         element = replace(array.changed(), name=next(iter(node.alias_column_names), node.alias_or_name))
         scope.sources.append(element)
         scope.rows.append(struct([element]) if element.is_closed and not element.fields else element)
         if isinstance(offset := node.args.get("offset"), exp.Expr):
             scope.rows.append(struct([Value(offset.name)]))
 
-    def _source(self, node: Any, scope: Scope) -> Value:
+    def _source(self, node: Any, scope: NameScope) -> Value:
         if isinstance(node, exp.Table) and not isinstance(node.this, exp.Func):
             row = self._table(node, scope)
             if moment := node.args.get("version"):
@@ -208,7 +210,7 @@ class QueryReader(ExpressionReader):
             row = struct([replace(row, name="")])
         return replace(renamed(row, node.alias_column_names), name=node.alias_or_name)
 
-    def _table(self, node: exp.Table, scope: Scope) -> Value:
+    def _table(self, node: exp.Table, scope: NameScope) -> Value:
         if not node.db:
             for enclosing in scope.chain():
                 if node.name.lower() in enclosing.tables:

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from catalog_sync.model.table import column_key
 from catalog_sync.sql.expressions import ExpressionReader
-from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.bigquery import MATCH_RECOGNIZE
 from catalog_sync.sql.value import Value, side_by_side, struct, unite
 
@@ -51,7 +51,7 @@ def row_of_set_operation(reader: ExpressionReader, node: exp.SetOperation, left:
     return struct(map(column, names), [source.changed() for source in rest])
 
 
-def row_of_pivot(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Value:
+def row_of_pivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Value:
     """Apply a PIVOT, an UNPIVOT or a MATCH_RECOGNIZE to the row of the scope."""
     if node.expressions[0].name == MATCH_RECOGNIZE:
         row = _match_recognize(reader, node.expressions[0], scope)
@@ -62,7 +62,7 @@ def row_of_pivot(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Val
     return replace(row, name=node.alias)
 
 
-def _pivot(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Value:
+def _pivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Value:
     (choice,) = node.fields
     chooser = reader.value(choice.this, scope).origins
     totals = [(total.alias, reader.value(total, scope).also_from(chooser)) for total in node.expressions]
@@ -105,7 +105,7 @@ def _pivot_name(prefix: str, value: Any) -> str:
     return f"{prefix}_{name}" if prefix and name else name
 
 
-def _unpivot(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Value:
+def _unpivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Value:
     def members(group: Any) -> list[Any]:
         bare = group.unalias().unnest()
         return bare.expressions if isinstance(bare, exp.Tuple) else [bare]
@@ -122,7 +122,7 @@ def _unpivot(reader: ExpressionReader, node: exp.Pivot, scope: Scope) -> Value:
     return side_by_side(kept, struct([*added, Value(choice.this.name)]))
 
 
-def _match_recognize(reader: ExpressionReader, call: Any, scope: Scope) -> Value:
+def _match_recognize(reader: ExpressionReader, call: Any, scope: NameScope) -> Value:
     columns, definitions = (argument.unnest() for argument in call.expressions)
     symbols = [replace(scope.row, name=column_key(symbol.alias)) for symbol in definitions.expressions]
     inner = replace(scope, sources=symbols + scope.sources)

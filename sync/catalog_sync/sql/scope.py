@@ -7,8 +7,8 @@ from catalog_sync.sql.value import Value, side_by_side
 
 
 @dataclass
-class Scope:
-    outer: "Scope | None" = None
+class NameScope:
+    outer: "NameScope | None" = None
     sources: list[Value] = field(default_factory=list)  # each is named by its alias
     # The rows that `*` and a bare name see. After USING or a pipe operator, they are no longer the sources.
     rows: list[Value] = field(default_factory=list)
@@ -25,12 +25,12 @@ class Scope:
     def reset(self, source: Value) -> None:
         self.sources, self.rows = [source], [source]
 
-    def without_columns(self) -> "Scope":
+    def without_columns(self) -> "NameScope":
         """Return what a subquery in FROM sees, which is not the sources beside it."""
-        return Scope(self.outer, tables=self.tables)
+        return NameScope(self.outer, tables=self.tables)
 
-    def chain(self) -> Iterator["Scope"]:
-        scope: Scope | None = self
+    def chain(self) -> Iterator["NameScope"]:
+        scope: NameScope | None = self
         while scope:  # not by recursion, since a long union nests hundreds deep
             yield scope
             scope = scope.outer

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.sql.expressions import ExpressionReader
-from catalog_sync.sql.scope import Scope
+from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.pipes import MARK
 from catalog_sync.sql.value import Value, side_by_side, struct
 
@@ -44,7 +44,7 @@ class _Call:
         return struct([], [row if row.rest else replace(row, rest=(Value(),))])
 
 
-def row_of_call(reader: ExpressionReader, node: Any, scope: Scope, piped: Value | None = None) -> Value:
+def row_of_call(reader: ExpressionReader, node: Any, scope: NameScope, piped: Value | None = None) -> Value:
     """Return the row of a call in FROM. `piped` is the table that `|> CALL` passes as the first argument."""
     function = node.this
     if not reader.is_bigquery:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dateutil import parser, relativedelta
 
-from catalog_sync.templates.missing import Missing
+from catalog_sync.templates.missing import MissingValue
 from catalog_sync.templates.moments import FORMATS, as_pendulum, time_zone
 from catalog_sync.templates.sandbox import Sandbox, Values
 
@@ -53,14 +53,14 @@ def airflow_values(
     values |= {name: _days_after(moment, days) for name, days in _DAYS.items() if is_used(name)}
     if is_used("dag_run"):
         dates = {name: _days_after(moment, days) for name, days in _DAYS_IN_DAG_RUN.items()}
-        values["dag_run"] = Values(Missing("run", "dag_run"), dates)
+        values["dag_run"] = Values(MissingValue("run", "dag_run"), dates)
     if is_used("macros"):
         values["macros"] = _macros(sandbox, moment)
     if is_used("params"):
-        values["params"] = Values(Missing("params", "params"), settings.get("params", {}))
+        values["params"] = Values(MissingValue("params", "params"), settings.get("params", {}))
     if is_used("var"):
         variables = settings.get("vars", {})
-        values["var"] = {form: Values(Missing("vars", f"var.{form}"), variables) for form in ("value", "json")}
+        values["var"] = {form: Values(MissingValue("vars", f"var.{form}"), variables) for form in ("value", "json")}
     values.update(settings.get("values", {}))
     return values
 

@@ -39,11 +39,11 @@ def has_jinja(text: str) -> bool:
     return "{{" in text or "{%" in text or "{#" in text
 
 
-class Refused(NotUnderstood):
+class OverLimit(NotUnderstood):
     """The template went over a limit, or uses text that cannot be read."""
 
 
-class Limits:
+class TemplateRunner:
     """Runs templates within the limits. Use one for a whole run, since it counts the templates that went over."""
 
     def __init__(self) -> None:
@@ -54,7 +54,7 @@ class Limits:
         """Call `function(*arguments, **callbacks)` in a worker process. The callbacks run in this process."""
         if self._overruns >= len(SECONDS):
             reason = f"its template was not rendered, since {len(SECONDS)} others went over the limits"
-            raise Refused(reason, "were not rendered, since too many other templates went over the limits")
+            raise OverLimit(reason, "were not rendered, since too many other templates went over the limits")
         seconds = SECONDS[self._overruns]
         worker = _idle_worker() or _Worker()
         try:
@@ -63,7 +63,7 @@ class Limits:
             worker.stop()
             self._overruns += 1
             reason = f"its template takes over {seconds:g} seconds or {MEGABYTES} MB to render"
-            raise Refused(reason, _TOO_MUCH) from None
+            raise OverLimit(reason, _TOO_MUCH) from None
         except BaseException:
             worker.stop()
             raise

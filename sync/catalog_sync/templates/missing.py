@@ -18,13 +18,13 @@ _WHY = {
 }
 
 
-class Missing(NamedTuple):
+class MissingValue(NamedTuple):
     source: str  # the key under `sql` that could give it, or else one of the other keys of `_WHY`
     name: str  # as the template spells it
     path: str = ""  # below that key
 
-    def child(self, key: object) -> "Missing":
-        return Missing(self.source, f"{self.name}.{key}".lstrip("."), f"{self.path}.{key}".lstrip("."))
+    def child(self, key: object) -> "MissingValue":
+        return MissingValue(self.source, f"{self.name}.{key}".lstrip("."), f"{self.path}.{key}".lstrip("."))
 
     @property
     def is_call(self) -> bool:
@@ -44,17 +44,17 @@ class Rendering(NamedTuple):
     is_incremental: bool = False  # dbt's `is_incremental()` was true
 
 
-def marked_in(text: str) -> list[Missing]:
+def marked_in(text: str) -> list[MissingValue]:
     """List the missing values whose marks are in the text."""
     missing = []
     for code in MARK.findall(text):
         fields = bytes.fromhex(code).decode(errors="replace").split("\0")
-        if len(fields) == len(Missing._fields) and fields[0] in _WHY:
-            missing.append(Missing(*fields))
+        if len(fields) == len(MissingValue._fields) and fields[0] in _WHY:
+            missing.append(MissingValue(*fields))
     return missing
 
 
-def refusal(missing: Iterable[Missing]) -> NotUnderstood:
+def refusal(missing: Iterable[MissingValue]) -> NotUnderstood:
     """Build the error for missing values. It names the first, and needs all that datasets.yml could give."""
     missing = list(missing)
     first, *_ = missing

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from catalog_sync.templates.missing import Missing
+from catalog_sync.templates.missing import MissingValue
 
 _FORMAT = re.compile(r"\{\{|\}\}|\{(?P<name>(?:\w[^{}!:\n]*)?)(?:!(?P<conversion>[rsa]))?(?::(?P<spec>[^{}\n]*))?\}")
 _DOLLAR = re.compile(r"\$\$|\$\{\s*(?P<name>\w[^{}\n]*?)(?::?-(?P<default>[^{}\n]*))?\}|\$(?P<bare>(?!__)[A-Za-z_]\w*)")
@@ -44,7 +44,7 @@ IsQuoted = Callable[[re.Match[str]], bool]
 def _fill_dollar(settings: Mapping[str, Any], is_quoted: IsQuoted, dialect: str, match: re.Match[str]) -> str:
     if not (name := match["name"] or match["bare"]):
         return "$$" if dialect == "postgres" else "$"  # there it quotes a body
-    if not isinstance(value := _look_up(settings, name), Missing):
+    if not isinstance(value := _look_up(settings, name), MissingValue):
         return str(value)
     if match["default"] is not None:
         return match["default"]
@@ -67,11 +67,11 @@ def _fill_format(text: str, settings: Mapping[str, Any], is_quoted: IsQuoted, mo
         spec = match["spec"] or ""
         if re.search("%[A-Za-z]", spec):  # only a date takes this, and any date shows which table is meant
             with suppress(ValueError):
-                return format(moment if isinstance(value, Missing) else datetime.fromisoformat(str(value)), spec)
-        if not isinstance(value, Missing):
+                return format(moment if isinstance(value, MissingValue) else datetime.fromisoformat(str(value)), spec)
+        if not isinstance(value, MissingValue):
             with suppress(TypeError, ValueError):
                 return format(repr(value) if match["conversion"] in ("r", "a") else value, spec)
-            return match[0] if is_quoted(match) else Missing("unsupported", match[0]).mark
+            return match[0] if is_quoted(match) else MissingValue("unsupported", match[0]).mark
         if is_quoted(match):
             return match[0]
         return f"('{value.mark}')" if match["conversion"] in ("r", "a") else value.mark  # `repr` gives a constant
@@ -92,4 +92,4 @@ def _look_up(settings: Mapping[str, Any], name: str) -> Any:
         for step in steps:
             value = value[int(step) if isinstance(value, list) else step]
         return value
-    return Missing(source, path, path)
+    return MissingValue(source, path, path)

@@ -1,6 +1,6 @@
 """Renders Jinja in a sandbox, once for each moment and for each way in which an unknown value could lead it.
 
-Nothing here limits time or memory, so call it through `bounded.Limits`.
+Nothing here limits time or memory, so call it through `bounded.TemplateRunner`.
 """
 
 import re

@@ -15,7 +15,7 @@ from jinja2.utils import missing as no_object
 
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.templates.date_guards import WITHHELD, guard_attribute, is_date_like
-from catalog_sync.templates.missing import Missing
+from catalog_sync.templates.missing import MissingValue
 from catalog_sync.templates.moments import FORMATS
 from catalog_sync.templates.unknown import Choices, Unknown, missing_in
 
@@ -39,13 +39,13 @@ def takes_unknowns(function: Function) -> Function:
 class Values(dict[str, Any]):
     """Named values, such as Airflow's `params`. A key wins over a method of the same name, such as `items`."""
 
-    def __init__(self, missing: Missing, values: Mapping[str, Any]) -> None:
+    def __init__(self, missing: MissingValue, values: Mapping[str, Any]) -> None:
         """`missing` is the parent of the keys that it lacks."""
         super().__init__({key: _wrap_mapping(missing.child(key), value) for key, value in values.items()})
         self._missing = missing
 
 
-def _wrap_mapping(missing: Missing, value: Any) -> Any:
+def _wrap_mapping(missing: MissingValue, value: Any) -> Any:
     return Values(missing, value) if type(value) is dict else value
 
 
@@ -53,7 +53,7 @@ class _Absent(StrictUndefined):
     """An undefined value that can only be printed, since inside a string literal it does not matter."""
 
     def __str__(self) -> str:  # type: ignore[override]
-        return Missing("unsupported", str(self._undefined_name)).mark
+        return MissingValue("unsupported", str(self._undefined_name)).mark
 
 
 class Sandbox(SandboxedEnvironment):
@@ -76,12 +76,12 @@ class Sandbox(SandboxedEnvironment):
         self.filters |= {"_whole": self._whole, "_other": self._other_filter}
 
     def unknown(self, source: str, name: str, path: str = "") -> Unknown:
-        return Unknown(self.choices, [Missing(source, name, path)])
+        return Unknown(self.choices, [MissingValue(source, name, path)])
 
     def use(self, values: Mapping[str, Any], moment: datetime) -> None:
         """Set the values for the next rendering, and the moment at which its clock stands."""
         self._moment = moment
-        self.globals.update(Values(Missing("values", ""), values))
+        self.globals.update(Values(MissingValue("values", ""), values))
         for dotted, result in self._functions.items():
             self._define_function(dotted, result)
         for imported in (self.cache or {}).values():
@@ -99,7 +99,7 @@ class Sandbox(SandboxedEnvironment):
                 scope[parent] = Values(existing._missing[0], {})
             else:
                 path = ".".join(parents[:depth])
-                scope[parent] = Values(Missing("values", path, path), {})
+                scope[parent] = Values(MissingValue("values", path, path), {})
             scope = scope[parent]
         scope[name] = _constant_function(result)
 

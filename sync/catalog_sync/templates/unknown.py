@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from catalog_sync.templates.missing import Missing, marked_in, refusal
+from catalog_sync.templates.missing import MissingValue, marked_in, refusal
 
 
 class Choices:
@@ -13,11 +13,11 @@ class Choices:
         self.restart()
 
     def restart(self) -> None:
-        self.missing: dict[Missing, None] = {}  # all that any question was about
+        self.missing: dict[MissingValue, None] = {}  # all that any question was about
         self.answers: dict[str, bool] = {}
         self._planned: list[bool] = []
 
-    def ask(self, question: str, missing: Iterable[Missing]) -> bool:
+    def ask(self, question: str, missing: Iterable[MissingValue]) -> bool:
         self.missing |= dict.fromkeys(missing)
         position = len(self.answers)
         answer = self._planned[position] if position < len(self._planned) else True
@@ -41,7 +41,7 @@ class Unknown:
 
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, choices: Choices, missing: Iterable[Missing], expression: str = "") -> None:
+    def __init__(self, choices: Choices, missing: Iterable[MissingValue], expression: str = "") -> None:
         """`expression` tells what was done to the missing values, so that equal questions get equal answers."""
         self._choices = choices
         self._missing = tuple(dict.fromkeys(missing))
@@ -101,7 +101,7 @@ class Unknown:
         return self._derived(">=", other)
 
 
-def missing_in(*values: Any) -> list[Missing]:
+def missing_in(*values: Any) -> list[MissingValue]:
     """List what these values lack, whether they are unknown or are text with an unknown part."""
     missing = []
     for value in values:

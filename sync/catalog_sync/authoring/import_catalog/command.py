@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from catalog_sync.authoring.import_catalog.table_import import TableImport
-from catalog_sync.authoring.sidecar_edits import Author
+from catalog_sync.authoring.sidecar_edits import SidecarWriter
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.commands.lookup import tables_by_name
@@ -38,7 +38,7 @@ def import_catalog(
     dry_run: bool,
 ) -> Written:
     project = graph.inventory.project
-    author = Author(graph.inventory, dry_run)
+    author = SidecarWriter(graph.inventory, dry_run)
     models = destinations.group(author.select(paths))
     directories = {dataset: _directory_for(project.config, graph.inventory.models, dataset) for dataset in external}
     try:
@@ -71,7 +71,7 @@ def _directory_for(config: Config, models: list[Model], dataset: str) -> Directo
 
 
 class _Importer:
-    def __init__(self, graph: Graph, destination: Destination, author: Author, include_ingested: bool) -> None:
+    def __init__(self, graph: Graph, destination: Destination, author: SidecarWriter, include_ingested: bool) -> None:
         self._graph = graph
         self._destination = destination
         self._project = destination.project

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from catalog_sync.authoring.import_catalog.conflicts import GitChanged, git_changed
 from catalog_sync.authoring.import_catalog.table_import import name_in_sidecar, warn_of_lost_texts
-from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, Author, SidecarEdit, is_literal
+from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, SidecarEdit, SidecarWriter, is_literal
 from catalog_sync.catalog.protocol import Progress
-from catalog_sync.catalog.tables import found, read_tables, require_tables
+from catalog_sync.catalog.tables import existing_entities, read_tables, require_tables
 from catalog_sync.deciding.compare import compare
 from catalog_sync.deciding.values import overwrite_command, subject_of
 from catalog_sync.model.change import Json
@@ -41,7 +41,7 @@ def import_edits(
 ) -> ImportedEdits:
     """Copy drifted values into the sidecars and datasets.yml. The files among `uncommitted` are left as they are."""
     result = ImportedEdits(dry_run)
-    author = Author(inventory, dry_run, result)
+    author = SidecarWriter(inventory, dry_run, result)
     described = [model for model in author.select(paths) if model.yml_path]
     try:
         for destination, models in destinations.group(described).items():
@@ -96,7 +96,7 @@ class _DatasetsEdit(SidecarEdit):
 
 class _DriftImporter:
     def __init__(
-        self, inventory: Inventory, destination: Destination, author: Author, uncommitted: Collection[str]
+        self, inventory: Inventory, destination: Destination, author: SidecarWriter, uncommitted: Collection[str]
     ) -> None:
         self._inventory = inventory
         self._project = inventory.project
@@ -207,7 +207,7 @@ class _DriftImporter:
             return "a sidecar would not read it as the same text"
         if wish.kind is PROPERTIES:
             reference = Reference("property", wish.name)
-            definition = found(self._catalog.look_up([reference])).get(reference)
+            definition = existing_entities(self._catalog.look_up([reference])).get(reference)
             if definition and property_fault(definition, text.strip()):
                 return "the property's definition does not allow it"
         return None

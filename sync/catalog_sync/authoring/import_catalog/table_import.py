@@ -6,7 +6,7 @@ from functools import partial
 
 from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, SidecarEdit, is_literal
 from catalog_sync.catalog.protocol import Catalog
-from catalog_sync.catalog.tables import found
+from catalog_sync.catalog.tables import existing_entities
 from catalog_sync.deciding.compare import compare
 from catalog_sync.deciding.values import differs
 from catalog_sync.model.effects import Effect
@@ -231,7 +231,7 @@ class TableImport:
         if not self._may_import(slot):
             return
         reference = Reference("property", slot.name)
-        definition = found(self._catalog.look_up([reference])).get(reference)
+        definition = existing_entities(self._catalog.look_up([reference])).get(reference)
         if not definition:
             return
         entries = self._state.values[slot]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from catalog_sync.catalog.comments import WarehouseComments, texts_of
-from catalog_sync.catalog.converge import Result
+from catalog_sync.catalog.converge import EntityResult
 from catalog_sync.catalog.journal import Attempt, read_journal
 from catalog_sync.catalog.protocol import Catalog, HasHealth
 from catalog_sync.catalog.tables import change_tables
@@ -121,13 +121,15 @@ class _JournalUndo:
             message = f"The tables, containers and vocabulary that the run created stay ({created:,})."
             yield Problem("not-undone", message, "This tool deletes nothing. Do that in the catalog.", level="notice")
 
-    def _report_table(self, result: Result, warnings: Sequence[Problem] = ()) -> Iterator[ReportItem]:
+    def _report_table(self, result: EntityResult, warnings: Sequence[Problem] = ()) -> Iterator[ReportItem]:
         _, name, env = id_parts(result.urn)
         place = Location(self._entries[result.urn].model.path if result.urn in self._entries else name)
         yield Scope(name.rsplit(".", 2)[0], env)
         yield from self._report(Table(TableName("", "", name), place), result, warnings)
 
-    def _report_dataset(self, stored_name: str, result: Result, warnings: Sequence[Problem]) -> Iterator[ReportItem]:
+    def _report_dataset(
+        self, stored_name: str, result: EntityResult, warnings: Sequence[Problem]
+    ) -> Iterator[ReportItem]:
         name = TableName("", stored_name, "")
         place = Location(self._project.config.path)
         if dataset := self._datasets.get(result.urn):
@@ -137,7 +139,7 @@ class _JournalUndo:
             yield platform.scope(name.project)
         yield from self._report(Table(name, place, is_dataset=True), result, warnings)
 
-    def _report(self, table: Table, result: Result, warnings: Sequence[Problem]) -> Iterator[ReportItem]:
+    def _report(self, table: Table, result: EntityResult, warnings: Sequence[Problem]) -> Iterator[ReportItem]:
         """Report a result under the name and the place of `table`, which has nothing else."""
         name = table.name
         path = table.location.path

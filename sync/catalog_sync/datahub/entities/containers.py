@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from catalog_sync.catalog.draft import Draft, value
+from catalog_sync.catalog.draft import Draft, content_of
 from catalog_sync.datahub.entities.mappings import CONTAINER_MAPPINGS
 from catalog_sync.datahub.entities.marks import audit_stamp
 from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.deciding.decision import Decision
-from catalog_sync.model.change import Documents, Stamp, Stored, Wrapper, Write
+from catalog_sync.model.change import Documents, Stamp, Stored, StoreWrapper, Write
 from catalog_sync.model.ids import is_dataset_id
 from catalog_sync.model.kinds import ALL_KINDS, TERMS
 from catalog_sync.model.record import parse_record
@@ -19,7 +19,7 @@ _ASPECTS = (_PROPERTIES, "status", *(mapping.aspect for mapping in CONTAINER_MAP
 RECORD_ASPECT = CONTAINER_MAPPINGS[TERMS].aspect
 
 
-class ContainersAsTables(Wrapper):
+class ContainersAsTables(StoreWrapper):
     """Reads a container's own aspects where a table's are asked for, since some servers refuse those."""
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
@@ -38,7 +38,7 @@ def aspect_of(slot: Slot) -> str:
 
 
 def read_state(urn: str, stored: Documents, actor: str) -> TableState:
-    properties = value(stored, _PROPERTIES)
+    properties = content_of(stored, _PROPERTIES)
     values = {}
     for kind, mapping in CONTAINER_MAPPINGS.items():
         if mapping.aspect in stored:
@@ -54,7 +54,7 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
         comment=properties.get("description", ""),
         shown_comment=properties.get("description", ""),
         values=values,
-        record=parse_record(value(stored, RECORD_ASPECT).get("auditStamp", {}).get("message")),
+        record=parse_record(content_of(stored, RECORD_ASPECT).get("auditStamp", {}).get("message")),
     )
 
 

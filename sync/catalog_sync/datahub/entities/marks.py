@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_sync.datahub.server import UnknownField
-from catalog_sync.model.change import Json, Stamp, Store, Wrapper, Write
+from catalog_sync.model.change import Json, Stamp, Store, StoreWrapper, Write
 
 # Catalogs hold these two, so they can never change.
 MARK = "urn:li:corpuser:catalog-sync"
@@ -52,7 +52,7 @@ def stamps_in(value: Any, actor: str) -> Iterator[Stamp]:
             yield from stamps_in(child, actor)
 
 
-class WithoutRefusedMarks(Wrapper):
+class WithoutRefusedMarks(StoreWrapper):
     """Leaves a mark's field out of every write, once an older server has refused that field."""
 
     def __init__(self, real: Store) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from catalog_sync.catalog.draft import Draft, value, with_field
+from catalog_sync.catalog.draft import Draft, content_of, with_field
 from catalog_sync.datahub.entities.fields import Schema, field_key, field_name, field_urn
 from catalog_sync.datahub.entities.mappings import (
     COLUMN_EDITS,
@@ -46,12 +46,12 @@ def aspect_of(slot: Slot) -> str:
 
 
 def read_state(urn: str, stored: Documents, actor: str) -> TableState:
-    schema = Schema(value(stored, "schemaMetadata"))
-    properties = value(stored, "datasetProperties")
+    schema = Schema(content_of(stored, "schemaMetadata"))
+    properties = content_of(stored, "datasetProperties")
     values = _table_values(stored, actor)
     stranded = {}
     dropped = {}
-    for path, edits in _column_edits(value(stored, COLUMN_EDITS)).items():
+    for path, edits in _column_edits(content_of(stored, COLUMN_EDITS)).items():
         if path not in schema.by_path:
             fields = schema.matches(field_key(path))
             if len(fields) == 1:
@@ -82,20 +82,20 @@ def read_state(urn: str, stored: Documents, actor: str) -> TableState:
         has_schema="schemaMetadata" in stored,
         is_deleted=is_deleted(stored),
         name=properties.get("name", ""),
-        display_name=value(stored, TABLE_EDITS).get("name", ""),
-        type=", ".join(value(stored, "subTypes").get("typeNames", [])),
+        display_name=content_of(stored, TABLE_EDITS).get("name", ""),
+        type=", ".join(content_of(stored, "subTypes").get("typeNames", [])),
         comment=_warehouse_comment(urn, properties.get("description", "")),
         shown_comment=properties.get("description", ""),
-        view_sql=str(value(stored, "viewProperties").get("viewLogic") or ""),
+        view_sql=str(content_of(stored, "viewProperties").get("viewLogic") or ""),
         columns=columns,
         unshown=frozenset(unshown),
         values=values,
         ingested=ingested,
         stranded=stranded,
         dropped=dropped,
-        siblings=tuple(value(stored, "siblings").get("siblings", ())),
-        is_primary=bool(value(stored, "siblings").get("primary")),
-        record=parse_record(read_notes(value(stored, RECORD_ASPECT))[1]),
+        siblings=tuple(content_of(stored, "siblings").get("siblings", ())),
+        is_primary=bool(content_of(stored, "siblings").get("primary")),
+        record=parse_record(read_notes(content_of(stored, RECORD_ASPECT))[1]),
     )
 
 
@@ -118,7 +118,7 @@ def _warehouse_comment(urn: str, stored: str) -> str:
 
 
 def is_deleted(stored: Documents) -> bool:
-    return bool(value(stored, "status").get("removed"))
+    return bool(content_of(stored, "status").get("removed"))
 
 
 def _column_edits(aspect: Json) -> dict[str, Json]:

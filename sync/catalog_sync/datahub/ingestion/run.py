@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from catalog_sync.catalog.converge import Result, converge, read_in_batches
+from catalog_sync.catalog.converge import EntityResult, converge, read_in_batches
 from catalog_sync.catalog.protocol import Presence, Progress
 from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.datahub.ingestion.extraction import Extraction
@@ -27,7 +27,7 @@ class Ingestion:
         self._progress = progress
         self._records: dict[str, Records] = {}
 
-    def run(self, warehouse: Warehouse, tables: Mapping[str, Found]) -> Iterator[Result]:
+    def run(self, warehouse: Warehouse, tables: Mapping[str, Found]) -> Iterator[EntityResult]:
         # BigQuery's API lists no pseudo-column. If the daily ingestion has stored one, only its queries can keep it.
         tables = dict(tables)
         for urn, table in tables.items():
@@ -37,7 +37,7 @@ class Ingestion:
             extraction = extract(warehouse, tables, self._progress("Running DataHub's source", len(tables)))
         except SyncError as error:
             extraction = Extraction(dict.fromkeys(tables, error.problem))
-        yield Result("", problems=extraction.warnings)
+        yield EntityResult("", problems=extraction.warnings)
         for urn, outcome in extraction.tables.items():
             if isinstance(outcome, Records):
                 self._records[urn] = outcome
@@ -54,14 +54,14 @@ class Ingestion:
             yield result
             advance()
 
-    def _fail(self, urn: str, problem: Problem) -> Result:
+    def _fail(self, urn: str, problem: Problem) -> EntityResult:
         self._records.pop(urn, None)
-        return Result(urn, failure=problem)
+        return EntityResult(urn, failure=problem)
 
     def _new_tables(self) -> list[str]:
         return sorted(urn for urn in self._records if not self._before[urn].is_live)
 
-    def _refuse_twins(self, platform: Platform, tables: Mapping[str, Found]) -> Iterator[Result]:
+    def _refuse_twins(self, platform: Platform, tables: Mapping[str, Found]) -> Iterator[EntityResult]:
         """Fail each new table whose URN differs from another only in case, which would split its readers and edits."""
         new = self._new_tables()
         if not new:
@@ -78,7 +78,7 @@ class Ingestion:
             others.update(self._namesakes.of(new, datasets))
         except Refused as error:
             message = f"New tables were checked for twins only in lower case and as the warehouse spells them. {error}"
-            yield Result("", problems=[Problem("twin-search", message, level="warning")])
+            yield EntityResult("", problems=[Problem("twin-search", message, level="warning")])
         candidates = sorted(urn for urn in others - set(new) if urn.lower() in existing)
         for other in read_in_batches(self._store, ["status", "schemaMetadata"], candidates):
             if other.failure or ("schemaMetadata" in other.stored and not is_deleted(other.stored)):
@@ -90,7 +90,7 @@ class Ingestion:
                 fix += "soft-delete the outdated table."
                 yield self._fail(urn, Problem("twin-table", message, fix))
 
-    def _store_containers(self) -> Iterator[Result]:
+    def _store_containers(self) -> Iterator[EntityResult]:
         containers: dict[str, dict[str, Json]] = {}
         for records in self._records.values():
             containers |= records.containers

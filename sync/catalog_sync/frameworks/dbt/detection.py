@@ -7,14 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from catalog_sync.templates.bounded import Limits
+from catalog_sync.templates.bounded import TemplateRunner
 
 if TYPE_CHECKING:
     from catalog_sync.frameworks.dbt.models import DbtModels
 
 
 class DbtProjects:
-    def __init__(self, root: Path, limits: Limits) -> None:
+    def __init__(self, root: Path, limits: TemplateRunner) -> None:
         self._root, self._limits = root, limits
         self._around = cache(self._find)
 

@@ -12,7 +12,7 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.secrets import is_secret_variable
 from catalog_sync.project.shared_text import SharedText, reference_to
-from catalog_sync.templates.bounded import Limits, Refused, has_jinja
+from catalog_sync.templates.bounded import OverLimit, TemplateRunner, has_jinja
 from catalog_sync.templates.rendering import render
 from catalog_sync.yamlio.text import MAX_CHARACTERS
 
@@ -28,7 +28,7 @@ class Jinja:
     def __init__(
         self,
         variables: Json,
-        limits: Limits,
+        limits: TemplateRunner,
         blocks: Mapping[str, str | None] | None = None,
         shared: SharedText | None = None,
     ) -> None:
@@ -58,12 +58,12 @@ class Jinja:
         if not has_jinja(text):
             return text.strip()
         if self._characters > MAX_CHARACTERS:
-            raise Refused(f"the project's templates give over {MAX_CHARACTERS:,} characters")
+            raise OverLimit(f"the project's templates give over {MAX_CHARACTERS:,} characters")
         try:
             rendered: str = self._limits.run(render, text, **functions)
             self._characters += len(rendered)
             return rendered.strip()
-        except Refused:
+        except OverLimit:
             raise
         except NotUnderstood:
             raise NotUnderstood(f"only dbt can render `{' '.join(text.split())[:80]}`") from None
@@ -71,7 +71,7 @@ class Jinja:
     def _render_block(self, name: str) -> str:
         """Render a block, or keep the reference to it if that gives the same text in a sidecar."""
         if (block := self._blocks[name]) is None:
-            raise Refused("its block is not UTF-8")
+            raise OverLimit("its block is not UTF-8")
         text = self._render(block)
         return reference_to(name) if self._shared and self._shared.text_of(name) == text else text
 
@@ -87,12 +87,12 @@ def environment_variable(name: str) -> tuple[bool, str | None]:
 
 def _env_var(name: str, *default: Any) -> Any:
     if is_secret_variable(name):
-        raise Refused(f"its name would hold the secret `{name}`")
+        raise OverLimit(f"its name would hold the secret `{name}`")
     return os.environ[name] if name in os.environ or not default else default[0]
 
 
 def _constants_of_config(sql: str) -> tuple[Json, list[str]]:
-    """Return the constant arguments and the names of the others. This can be slow, so run it within `Limits`."""
+    """Return the constant arguments and the names of the others. This can be slow, so run it within `TemplateRunner`."""
     jinja = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], undefined=StrictUndefined)
     try:
         calls = [call for call in jinja.parse(sql).find_all(nodes.Call) if getattr(call.node, "name", "") == "config"]

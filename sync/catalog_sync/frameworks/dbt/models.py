@@ -6,8 +6,8 @@ from dataclasses import astuple, replace
 from datetime import datetime
 from pathlib import Path
 
-from catalog_sync.frameworks.dbt.nodes import Node, Nodes
-from catalog_sync.frameworks.dbt.place import Place
+from catalog_sync.frameworks.dbt.nodes import DbtNode, Nodes
+from catalog_sync.frameworks.dbt.place import DirectoryTarget
 from catalog_sync.frameworks.dbt.project import Built, DbtProject
 from catalog_sync.frameworks.dbt.rendering import render_dbt
 from catalog_sync.frameworks.dbt.resource import is_disabled, is_ephemeral, plain, source_file, why_not_built
@@ -15,7 +15,7 @@ from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import TableName
 from catalog_sync.project.files import require_tracked
-from catalog_sync.templates.bounded import Limits
+from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.templates.missing import Rendering
 
 
@@ -36,7 +36,7 @@ def _lacking(what: str) -> NotUnderstood:
 class DbtModels:
     """The models of one dbt project. Paths are from the repository's root. Any method may raise `NotUnderstood`."""
 
-    def __init__(self, root: Path, folder: str, limits: Limits) -> None:
+    def __init__(self, root: Path, folder: str, limits: TemplateRunner) -> None:
         self.folder = folder
         self._root, self._prefix = root, "" if folder == "." else f"{folder}/"
         with _reading():
@@ -52,11 +52,11 @@ class DbtModels:
             is_snapshot = project.steps_to("snapshot", file) and "endsnapshot" in project.text(file)
         return bool(is_snapshot or project.steps_to("model", file))
 
-    def built(self, path: str, place: Place) -> Built:
+    def built(self, path: str, place: DirectoryTarget) -> Built:
         with _reading():
             return self._built(self._nodes.in_file(self._file(path)), place)
 
-    def _built(self, node: Node, place: Place) -> Built:
+    def _built(self, node: DbtNode, place: DirectoryTarget) -> Built:
         return self._project.table(node.kind, node.name, self._nodes.config(node), place, node.version)
 
     def why_not_built(self, path: str) -> str:
@@ -79,7 +79,7 @@ class DbtModels:
         text: str | None,
         moments: Iterable[datetime],
         this: TableName,
-        place_of: Callable[[str], Place],
+        place_of: Callable[[str], DirectoryTarget],
         sidecar_of: Callable[[str], TableName | None],
     ) -> list[Rendering]:
         """`sidecar_of` gives the table in the sidecar beside a file, if it has one."""
@@ -89,7 +89,7 @@ class DbtModels:
             require_tracked(self._root, self._prefix + file)
             return file
 
-        def parts(file: str, built: Callable[[Place], Built]) -> tuple[str, ...]:
+        def parts(file: str, built: Callable[[DirectoryTarget], Built]) -> tuple[str, ...]:
             place = place_of(self._prefix + file)
             if not (table := sidecar_of(self._prefix + file)):
                 if (answer := built(place)).doubt:

@@ -20,7 +20,7 @@ _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_vali
 
 
 @dataclass(frozen=True)
-class Node:
+class DbtNode:
     kind: str
     name: str
     file: str
@@ -66,7 +66,7 @@ class Nodes:
             yield from ((path, item) for item in items if "name" in item and name in ("", item["name"]))
 
     @cached_property
-    def _versioned(self) -> list[Node]:
+    def _versioned(self) -> list[DbtNode]:
         """Each version of the models that have them, with the latest first."""
         nodes = []
         for _, model in self._entries("model", ""):
@@ -83,19 +83,19 @@ class Nodes:
                     files += [path for _, path in self._files.get(stem, ())]
                 entry = model | {"config": mapping(model.get("config")) | mapping(version_entry.get("config"))}
                 if files:
-                    nodes.append(Node("model", name, files[0], entry, number))
+                    nodes.append(DbtNode("model", name, files[0], entry, number))
         return nodes
 
-    def _named(self, name: str) -> list[Node]:
+    def _named(self, name: str) -> list[DbtNode]:
         if versions := [node for node in self._versioned if node.name == name]:
             return versions
-        nodes = [Node(kind, name, file) for kind, file in self._files.get(name, ())]
+        nodes = [DbtNode(kind, name, file) for kind, file in self._files.get(name, ())]
         nodes = [replace(node, item=next(self._entries(node.kind, name), ("", {}))[1]) for node in nodes]
         return nodes or [
-            Node("snapshot", name, _beside(path, name), entry) for path, entry in self._entries("snapshot", name)
+            DbtNode("snapshot", name, _beside(path, name), entry) for path, entry in self._entries("snapshot", name)
         ]
 
-    def in_file(self, file: str) -> Node:
+    def in_file(self, file: str) -> DbtNode:
         names = [name for name, _ in _SNAPSHOT.findall(self.project.text(file))] or [PurePosixPath(file).stem]
         nodes = [node for node in (*self._versioned, *self.named(names[0])) if node.file == file]
         if names[1:] or not nodes:
@@ -110,11 +110,11 @@ class Nodes:
                     return path, item, entry
         return None
 
-    def _config(self, node: Node) -> Json:
+    def _config(self, node: DbtNode) -> Json:
         text = self.project.text(node.file) if is_sql(node.file) else ""
         return merged(self.project.layers(node.kind, node.file, node.item, _body(node, text)))
 
-    def sql(self, node: Node, text: str) -> str:
+    def sql(self, node: DbtNode, text: str) -> str:
         """Return the template of a node's query. A snapshot's has the columns that dbt adds."""
         if node.kind != "snapshot":
             return text
@@ -149,5 +149,5 @@ def _beside(path: str, name: str) -> str:
     return str(PurePosixPath(path).with_name(f"{name}.yml"))
 
 
-def _body(node: Node, text: str) -> str:
+def _body(node: DbtNode, text: str) -> str:
     return dict(_SNAPSHOT.findall(text)).get(node.name, "") if node.kind == "snapshot" else text

@@ -8,16 +8,16 @@ from catalog_sync.project.project import Project
 
 
 @dataclass(frozen=True)
-class Place:
+class DirectoryTarget:
     project: str
     dataset: str
     sql: Json
     dialect: str
 
 
-def place_of(project: Project, fallback: Directory, path: str) -> Place:
+def place_of(project: Project, fallback: Directory, path: str) -> DirectoryTarget:
     """`fallback` stands for the directory of a file that is in no listed one, such as a seed."""
     directory = project.config.directory_of(path) or fallback
     platform, defaults = project.platform(directory.template), directory.defaults.name
     only_project = platform.projects[0] if len(platform.projects) == 1 else ""
-    return Place(defaults.project or only_project, defaults.dataset, directory.sql, platform.dialect)
+    return DirectoryTarget(defaults.project or only_project, defaults.dataset, directory.sql, platform.dialect)

@@ -10,19 +10,19 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import SyncError
 from catalog_sync.project.files import read_file
-from catalog_sync.templates.bounded import Limits
+from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.yamlio.reader import read_yaml
 
 _PRODUCTION = ("prod", "prd", "live")
 
 
-class Target(NamedTuple):
+class ProfileTarget(NamedTuple):
     name: str
     project: str  # empty, like the dataset, if it is not given or only dbt can render it
     dataset: str
 
 
-def production_target(root: Path, folder: str) -> Target | None:
+def production_target(root: Path, folder: str) -> ProfileTarget | None:
     """Return the target that is named like production, or else the only one, unless it is named for development."""
 
     def read(name: str) -> Json:
@@ -33,7 +33,7 @@ def production_target(root: Path, folder: str) -> Target | None:
 
     def setting(*keys: str) -> str:
         with suppress(NotUnderstood):
-            return Jinja({}, Limits()).name(next(filter(None, map(mapping(outputs[name]).get, keys)), ""))
+            return Jinja({}, TemplateRunner()).name(next(filter(None, map(mapping(outputs[name]).get, keys)), ""))
         return ""
 
     profiles = read("profiles.yml")
@@ -42,4 +42,4 @@ def production_target(root: Path, folder: str) -> Target | None:
     if not names and (len(outputs) != 1 or next(iter(outputs)).lower().startswith(("dev", "local", "ci", "test"))):
         return None
     name = next(iter(names or outputs))
-    return Target(name, setting("project", "database", "dbname"), setting("dataset", "schema"))
+    return ProfileTarget(name, setting("project", "database", "dbname"), setting("dataset", "schema"))

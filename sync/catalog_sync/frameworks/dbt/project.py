@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from catalog_sync.frameworks.dbt.jinja import Jinja, environment_variable
-from catalog_sync.frameworks.dbt.place import Place
+from catalog_sync.frameworks.dbt.place import DirectoryTarget
 from catalog_sync.frameworks.dbt.profiles import production_target
 from catalog_sync.frameworks.dbt.rendering import Context, render_name
 from catalog_sync.frameworks.dbt.resource import as_list, mapping, plain
@@ -20,7 +20,7 @@ from catalog_sync.model.table import TableName
 from catalog_sync.project.discovery import is_sql, walk
 from catalog_sync.project.files import read_file
 from catalog_sync.project.recipe_template import expand
-from catalog_sync.templates.bounded import Limits, has_jinja
+from catalog_sync.templates.bounded import TemplateRunner, has_jinja
 from catalog_sync.yamlio.reader import Document, read_yaml, typed_scalar
 from catalog_sync.yamlio.text import decode
 
@@ -38,7 +38,7 @@ class Built:
 
 
 class DbtProject:
-    def __init__(self, folder: Path, root: Path, limits: Limits) -> None:
+    def __init__(self, folder: Path, root: Path, limits: TemplateRunner) -> None:
         """Paths are from `folder`, except those in problems, which are from `root`."""
         self.folder, self._root, self.limits = folder, root, limits
         self.document, self.text = cache(self._document), cache(self._text)
@@ -90,7 +90,7 @@ class DbtProject:
     def shown(self, path: str) -> str:
         return Path(os.path.relpath(self.folder / path, self._root)).as_posix()
 
-    def context(self, place: Place) -> Context:
+    def context(self, place: DirectoryTarget) -> Context:
         settings = expand(place.sql)
         parts = {"project": place.project, "database": place.project, "dataset": place.dataset, "schema": place.dataset}
         target = {"name": self._target_name, "type": place.dialect} | {key: part for key, part in parts.items() if part}
@@ -101,7 +101,7 @@ class DbtProject:
     def lookups(self) -> dict[str, Callable[..., Any]]:
         return {"macro": lambda name: self.macros[name][1], "environment": environment_variable}
 
-    def render_name(self, text: Any, place: Place, node: Json | None = None) -> str:
+    def render_name(self, text: Any, place: DirectoryTarget, node: Json | None = None) -> str:
         if isinstance(text, NotUnderstood):
             raise text
         if not has_jinja(text := str(text or "").strip()):
@@ -117,7 +117,7 @@ class DbtProject:
         inherited = self.inherited(f"{kind}s", *self.steps_to(kind, file))
         return [*inherited, own, mapping(item.get("config")), self.jinja.config_in(sql)]
 
-    def table(self, kind: str, name: str, config: Json, place: Place, version: Any = None) -> Built:
+    def table(self, kind: str, name: str, config: Json, place: DirectoryTarget, version: Any = None) -> Built:
         """Name a model, seed or snapshot, with the project's own macros for that where it has them."""
         custom = {
             "database": self.render_name(config.get("database") or config.get("project"), place),
@@ -147,7 +147,7 @@ class DbtProject:
             return Built(TableName(project or parts["database"], self.render_name(fixed, place), parts["alias"]))
         return Built(TableName(*parts.values()), doubt)
 
-    def source_table(self, source: Json, table: Json, place: Place) -> TableName:
+    def source_table(self, source: Json, table: Json, place: DirectoryTarget) -> TableName:
         project = source.get("database") or source.get("project")
         dataset = source.get("schema") or source.get("dataset") or source["name"]
         name = table.get("identifier") or table["name"]

@@ -1,6 +1,6 @@
 """Renders a dbt model as dbt would for production, as far as that needs no warehouse.
 
-Nothing here limits time or memory, so call it through `bounded.Limits`.
+Nothing here limits time or memory, so call it through `bounded.TemplateRunner`.
 """
 
 import json
@@ -16,7 +16,7 @@ from typing import Any
 from jinja2 import Template, Undefined
 
 from catalog_sync.frameworks.dbt.macros import standard_macros
-from catalog_sync.templates.missing import Missing, Rendering, marked_in, refusal
+from catalog_sync.templates.missing import MissingValue, Rendering, marked_in, refusal
 from catalog_sync.templates.moments import datetime_module, time_zone
 from catalog_sync.templates.rendering import Rejected, capped, render_branches
 from catalog_sync.templates.sandbox import Sandbox, Values, takes_unknowns
@@ -165,8 +165,8 @@ class _Renderer:
             "is_incremental": self._is_incremental,
             "this": Relation(*context.this, self._quote),
             "config": _Config(context.config),
-            "target": Values(Missing("values", "target", "target"), context.target),
-            "model": Values(Missing("unsupported", "model"), context.model),
+            "target": Values(MissingValue("values", "target", "target"), context.target),
+            "model": Values(MissingValue("unsupported", "model"), context.model),
             "exceptions": {"raise_compiler_error": _reject, "warn": silent},
             "adapter": {"dispatch": self._dispatch, "quote": lambda name: f"{self._quote}{name}{self._quote}"},
             "api": {"Relation": {"create": lambda type=None, **parts: relation(**parts)}},

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from catalog_sync.frameworks.dbt.jinja import Jinja
-from catalog_sync.frameworks.dbt.place import Place
+from catalog_sync.frameworks.dbt.place import DirectoryTarget
 from catalog_sync.frameworks.dbt.project import PROJECT_FILE, SUFFIXES, DbtProject
 from catalog_sync.frameworks.dbt.resource import (
     Described,
@@ -28,7 +28,7 @@ Steps = tuple[Any, ...]
 
 
 class SchemaFiles:
-    def __init__(self, project: DbtProject, shared: SharedText, place_of: Callable[[str], Place]) -> None:
+    def __init__(self, project: DbtProject, shared: SharedText, place_of: Callable[[str], DirectoryTarget]) -> None:
         """`place_of` takes a path from the repository's root."""
         self._project, self._place_of = project, place_of
         self.problems: list[Problem] = []
@@ -153,5 +153,5 @@ class SchemaFiles:
             notice = Problem("dataset-assumed", message, fix, Location(self._project.shown(PROJECT_FILE)), "notice")
             self.problems += [] if notice in self.problems else [notice]
 
-    def _place(self, resource: Resource) -> Place:
+    def _place(self, resource: Resource) -> DirectoryTarget:
         return self._place_of(self._project.shown(resource.file))

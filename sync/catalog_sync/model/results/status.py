@@ -12,7 +12,7 @@ STATES: tuple[State, ...] = ("invalid", "drift", "behind", "pending", "in-sync")
 
 
 @dataclass(frozen=True)
-class Value(Difference):
+class ValueStatus(Difference):
     state: State = "behind"
 
 
@@ -24,7 +24,7 @@ class TableStatus:
     url: str
     state: State
     states: tuple[State, ...]  # all that fit
-    values: list[Value]
+    values: list[ValueStatus]
     problems: list[Problem]  # that no value explains
 
 

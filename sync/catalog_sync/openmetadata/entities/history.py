@@ -30,7 +30,7 @@ class Role(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class VersionStep:
     """One change to a value."""
 
     text: str | None  # None if it was taken away
@@ -40,7 +40,7 @@ class Step:
     is_comment: bool = False  # it is a description that came from the warehouse
 
 
-class History:
+class Versions:
     def __init__(
         self,
         versions: Iterable[Json] = (),
@@ -49,7 +49,7 @@ class History:
         folds_our_writes: bool = False,
     ) -> None:
         """Replay the versions, which are oldest first."""
-        self._steps: defaultdict[Question, list[Step]] = defaultdict(list)
+        self._steps: defaultdict[Question, list[VersionStep]] = defaultdict(list)
         self.dropped: dict[Slot, Entries] = {}  # the last values of columns that are gone
         self._records: list[tuple[str, Entries]] = []  # each with the renames that were done by then
         values: dict[Slot, Entries] = {}
@@ -80,12 +80,12 @@ class History:
                 column = question.slot.column
                 if old_texts.get(question) == texts.get(question) or column not in columns:
                     continue
-                step = Step(texts.get(question), user, version.get("updatedAt", 0), role_of(user))
+                step = VersionStep(texts.get(question), user, version.get("updatedAt", 0), role_of(user))
                 if step.text and brought_note(question.slot, step.text) in new_notes:
                     step = replace(step, role=Role.PERSON)
                 self._add(question, step, is_new_column=is_ingestion and column not in old_columns)
 
-    def _add(self, question: Question, step: Step, is_new_column: bool) -> None:
+    def _add(self, question: Question, step: VersionStep, is_new_column: bool) -> None:
         if question.slot.kind == DESCRIPTION.key and step.text and step.role is not Role.PERSON:
             is_comment = step.role is Role.CONNECTOR or is_new_column or step.text == self.comment(question.slot)
             step = replace(step, is_comment=is_comment)
@@ -94,7 +94,7 @@ class History:
         if not (steps and steps[-1].text == "" and step.text is None and step.role is Role.CONNECTOR):
             steps.append(step)
 
-    def _newest_first(self, question: Question) -> list[Step]:
+    def _newest_first(self, question: Question) -> list[VersionStep]:
         return self._steps.get(question, [])[::-1]
 
     def comment(self, slot: Slot) -> str | None:
@@ -127,7 +127,7 @@ class History:
         is_theirs = entry.author is Author.UNKNOWN and step and step.role is not Role.BOT
         return replace(entry, author=Author.SOMEBODY_ELSE) if is_theirs else entry
 
-    def _step_that_set(self, question: Question, text: str | None) -> Step | None:
+    def _step_that_set(self, question: Question, text: str | None) -> VersionStep | None:
         """Find the change that set this text. After a write in a plan, that need not be the last one."""
         steps = self._newest_first(question)
         return next((step for step in steps if step.text == text and (step is steps[0] or step.is_comment)), None)
@@ -160,7 +160,7 @@ class History:
         return ValueHistory((*texts, before_the_first), True)
 
 
-def _is_cleared_by_person(steps: list[Step]) -> bool:
+def _is_cleared_by_person(steps: list[VersionStep]) -> bool:
     # An `undo` can only take our value away again, so what was there before that value counts.
     is_taken_back = len(steps) > 2 and all(step.role is Role.BOT for step in steps[-2:])
     last = steps[-3] if is_taken_back and not steps[-1].text else steps[-1]

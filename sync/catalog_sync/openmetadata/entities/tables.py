@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from catalog_sync.catalog.draft import Draft, value
+from catalog_sync.catalog.draft import Draft, content_of
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.moves import DONE
 from catalog_sync.model.change import Change, Documents, Json, Stamp, Write
@@ -22,7 +22,7 @@ from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joine
 from catalog_sync.openmetadata.entities.columns import shown_type, warehouse_types
 from catalog_sync.openmetadata.entities.documents import CONTEXT, LINEAGE, METADATA, SCHEMA, holders, tidied
 from catalog_sync.openmetadata.entities.edges import read_lineage, stamp_of, with_lineage
-from catalog_sync.openmetadata.entities.history import History
+from catalog_sync.openmetadata.entities.history import Versions
 from catalog_sync.openmetadata.entities.mappings import (
     MARK,
     brought_note,
@@ -50,15 +50,15 @@ def documents_of(kinds: Collection[Kind]) -> list[str]:
     return documents
 
 
-def history_of(stored: Documents) -> History:
-    return value(stored, CONTEXT).get("history") or History()
+def history_of(stored: Documents) -> Versions:
+    return content_of(stored, CONTEXT).get("history") or Versions()
 
 
 def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -> TableState:
-    schema = value(stored, SCHEMA)
+    schema = content_of(stored, SCHEMA)
     history = history_of(stored)
     by_name = {name: holder for name, _, holder in holders(schema)}
-    present = read_values(value(stored, METADATA), naming, keeps_marks)
+    present = read_values(content_of(stored, METADATA), naming, keeps_marks)
     dropped = {slot: entries for slot, entries in history.dropped.items() if slot.column not in by_name}
     values, comments = history.attributed(dropped | present)
     # Only a schema that a plan has just ingested holds comments itself.
@@ -80,19 +80,19 @@ def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -
             for name, column in by_name.items()
             if name
         },
-        values=values | read_lineage(value(stored, LINEAGE), naming),
-        ingested=value(stored, CONTEXT).get("derived", {}),
+        values=values | read_lineage(content_of(stored, LINEAGE), naming),
+        ingested=content_of(stored, CONTEXT).get("derived", {}),
         dropped={slot.column: slot.column for slot in values if slot.column not in by_name},
         full_name=naming.full_name(urn),
-        record=record_in(value(stored, METADATA).get("", {})),
+        record=record_in(content_of(stored, METADATA).get("", {})),
     )
 
 
 def stamps_of(stored: Documents) -> set[Stamp]:
     marks: list[Stamp | None] = []
-    for fields in value(stored, METADATA).values():
+    for fields in content_of(stored, METADATA).values():
         marks += [stamp_in(label.get("reason", "")) for label in fields.get("tags", ())]
-    marks += map(stamp_of, value(stored, LINEAGE).values())
+    marks += map(stamp_of, content_of(stored, LINEAGE).values())
     stamps = {stamp for stamp in marks if stamp and stamp.commit}
     # Only tags and edges can name a commit. Of any other write, the versions tell the time.
     if time_ms := history_of(stored).published_at():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from catalog_sync.catalog.converge import Result, converge
+from catalog_sync.catalog.converge import EntityResult, converge
 from catalog_sync.catalog.draft import Draft
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.model.change import Documents, Json, Plan, Store
@@ -18,14 +18,16 @@ from catalog_sync.openmetadata.names import schema_id, stored_name
 _TABLE_TYPES = {"VIEW": "View", "MATERIALIZED_VIEW": "MaterializedView", "EXTERNAL": "External"}
 
 
-def ingest(store: Store, tables: Mapping[str, Found], progress: Progress, folds_our_writes: bool) -> Iterator[Result]:
+def ingest(
+    store: Store, tables: Mapping[str, Found], progress: Progress, folds_our_writes: bool
+) -> Iterator[EntityResult]:
     parents = {urn: schema_id(table.name.project, table.name.dataset) for urn, table in tables.items()}
     datasets = {parents[urn]: partial(_plan_schema, parents[urn], table) for urn, table in tables.items()}
     failures = {}
     for result in converge(store, [SCHEMA], datasets):
         failures[result.urn] = next(iter(result.all_problems), None)
         yield replace(result, problems=(), failure=None)
-    yield from (Result(urn, failure=failures[parent]) for urn, parent in parents.items() if failures[parent])
+    yield from (EntityResult(urn, failure=failures[parent]) for urn, parent in parents.items() if failures[parent])
     planners = {
         urn: partial(_plan_table, urn, table, folds_our_writes)
         for urn, table in tables.items()

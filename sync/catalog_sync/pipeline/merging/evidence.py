@@ -7,7 +7,7 @@ from dataclasses import replace
 from catalog_sync.deciding.lists import is_withdrawn
 from catalog_sync.deciding.ownership import Age, Ownership, Question
 from catalog_sync.deciding.policy import Policy
-from catalog_sync.deciding.questions import edited, may_be_new, questions, with_declined
+from catalog_sync.deciding.questions import edited_values, may_be_new, questions, with_declined
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import DESCRIPTION, Wish, references_of
 from catalog_sync.model.problem import ConfigError
@@ -16,7 +16,7 @@ from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.destination import Destination
-from catalog_sync.pipeline.merging.records import Records
+from catalog_sync.pipeline.merging.records import RecordFinder
 from catalog_sync.pipeline.merging.wishes import Wishes
 
 
@@ -24,7 +24,7 @@ class Evidence:
     def __init__(self, destination: Destination) -> None:
         self.catalog = destination.catalog
         self._config, self._working_copy = destination.project.config, destination.project.working_copy
-        self.wishes, self.records = Wishes(destination), Records(destination)
+        self.wishes, self.records = Wishes(destination), RecordFinder(destination)
         self.stamp = Stamp(self._config.actor, int(time.time() * 1000), str(self._working_copy.commit or ""))
 
     def catch_up_policy(self, table: Table) -> Policy:
@@ -71,7 +71,7 @@ class Evidence:
         edits = self.catalog.last_edits(first, asked - changed) | self.catalog.last_edits(state, changed)
 
         replacing = {}
-        for wish, slot in edited(wishes, state, ownership):
+        for wish, slot in edited_values(wishes, state, ownership):
             if not ownership.policy.overwrites and ownership.wins(wish, ownership.record.value(wish.record_key)):
                 replacing[slot] = wish
         histories = self.catalog.histories(first, [slot for slot in replacing if Question(slot) not in changed])

@@ -9,7 +9,7 @@ from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.moves import DONE
 from catalog_sync.deciding.ownership import Ownership
 from catalog_sync.deciding.policy import Policy
-from catalog_sync.deciding.recording import record_updates, stamped, update_record
+from catalog_sync.deciding.recording import record_updates, update_record, with_commit
 from catalog_sync.model.change import Change
 from catalog_sync.model.effects import Effect
 from catalog_sync.model.kinds import DESCRIPTION, Wish, removed_wishes
@@ -119,7 +119,7 @@ class Merge:
     def record_comments(self, updates: Updates, state: TableState) -> Decision:
         decision, record = Decision(state), state.record or self.ownership.record
         if not version_problem(record) and (updated := record.updated({}, updates)) != state.record:
-            decision.record = stamped(updated, self.ownership)
+            decision.record = with_commit(updated, self.ownership)
         return decision
 
     def decide_test(self, wanted: Entry | None, state: TableState, test: TableState) -> Decision:

@@ -28,7 +28,7 @@ class FoundRecord:
         return replace(state, values={**state.values, DONE: self.wiped_renames})
 
 
-class Records:
+class RecordFinder:
     def __init__(self, destination: Destination) -> None:
         self._project = destination.project
         self._template = destination.template

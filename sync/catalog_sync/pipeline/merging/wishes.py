@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from catalog_sync.catalog.protocol import HasLimits
-from catalog_sync.catalog.tables import found
+from catalog_sync.catalog.tables import existing_entities
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.kinds import KINDS, Kind, Wish, kind_of, references_of, wishes_of
 from catalog_sync.model.table import Table
@@ -41,4 +41,4 @@ class Wishes:
         return self._platform.urn(name)
 
     def names(self, references: Iterable[Reference]) -> Names:
-        return found(self._catalog.look_up(references))
+        return existing_entities(self._catalog.look_up(references))

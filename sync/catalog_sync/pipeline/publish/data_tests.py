@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from catalog_sync.catalog.protocol import Catalog, HasHealth, Tests
+from catalog_sync.catalog.protocol import Catalog, DataTestStore, HasHealth
 from catalog_sync.catalog.tables import Decider, change_tables
 from catalog_sync.model.change import Refused, Stamp
 from catalog_sync.model.kinds import TEST
@@ -38,7 +38,7 @@ class DataTests:
         for _, result in change_tables(tests, deciders, [TEST], self._stamp):
             yield TableOutcome.of(tasks[result.urn], result)
 
-    def _our_tests(self, tests: Tests, urn: str) -> Stage[set[str]]:
+    def _our_tests(self, tests: DataTestStore, urn: str) -> Stage[set[str]]:
         try:
             return tests.ours(urn) if self._can_list else set()
         except Refused as error:

@@ -75,7 +75,7 @@ class Explainer:
             elif not merged.state.is_live:
                 yield self.pending(task, [pending.pending_dataset(task.target, task.table)])
         incomplete = [(task, state) for task, state in tables if not state.has_all_of(task.table)]
-        if self._guards.only_looks:
+        if self._guards.is_status:
             for task, state in incomplete:
                 yield TableOutcome(task, problems=list(pending.not_in_catalog(task.table, state)))
             return

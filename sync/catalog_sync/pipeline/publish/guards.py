@@ -16,7 +16,7 @@ class Guards:
     overwrite_edits: bool = False  # Git wins for every selected value
     expire_pending: bool = False  # fail on a name that has waited for over `pending_days`
     preview_clears: bool = False  # a pull request cannot say --force, so its plan shows them all, with a warning
-    only_looks: bool = False  # for `status`: ask no warehouse, and call drift drift whatever `on_drift` says
+    is_status: bool = False  # for `status`: ask no warehouse, and call drift drift whatever `on_drift` says
 
     def too_many_clears(self, clears: int, limit: int) -> Problem:
         message = f"This would clear {count(clears, 'value')}, and `max_clears` is {limit}."

@@ -14,7 +14,7 @@ def policy_of(task: Task, destination: Destination, guards: Guards, holds_clears
     project, target = destination.project, task.target
     directory = task.model.directory if task.model else None
     withdraws = (directory or project.config).withdraws
-    if guards.only_looks:
+    if guards.is_status:
         return Policy(withdraws=withdraws)
     typed = target.altered if target.reason == "changed" else ()
     return Policy(

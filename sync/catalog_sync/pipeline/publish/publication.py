@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from catalog_sync.catalog.protocol import Progress
-from catalog_sync.catalog.tables import Decider, change_tables, found, read_tables
+from catalog_sync.catalog.tables import Decider, change_tables, existing_entities, read_tables
 from catalog_sync.deciding import pending
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.lineage.graph import Graph
@@ -104,7 +104,7 @@ class Publication:
     def _unbuilt_replacement(self, table: Table) -> Problem | None:
         """Notice a replacement that has a sidecar and is not built yet, as when one change adds it."""
         text = table.values.get(REPLACEMENT.key)
-        if not (text and text.value) or found(self._catalog.look_up([Reference("table", text.value)])):
+        if not (text and text.value) or existing_entities(self._catalog.look_up([Reference("table", text.value)])):
             return None
         if not (described := self._inventory.describing(text.value)):
             return None
@@ -141,7 +141,7 @@ class Publication:
             del self._tables[urn]
 
     def write(self, progress: Progress, holds_clears: bool) -> Stage[None]:
-        label = "Comparing sidecars" if self._guards.only_looks else "Merging sidecars"
+        label = "Comparing sidecars" if self._guards.is_status else "Merging sidecars"
         advance = progress(label, len(self._tables))
         merges = {urn: self._merge(urn, holds_clears) for urn in self._tables}
         deciders = dict.fromkeys(self._tables, lambda state: self._decide(merges[state.urn].next_write, state))

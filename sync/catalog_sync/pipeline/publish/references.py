@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from catalog_sync.catalog.protocol import Catalog, HasLimits
-from catalog_sync.catalog.tables import found
+from catalog_sync.catalog.tables import existing_entities
 from catalog_sync.model.change import Change
 from catalog_sync.model.effects import Effect
 from catalog_sync.model.kinds import PROPERTIES, canonical, property_fault, references_of, wishes_of
@@ -56,7 +56,7 @@ def check_references(table: Table, catalog: Catalog) -> Iterator[Problem]:
     for reference, location in references:
         if isinstance(answer := answers[reference], Problem):
             yield replace(answer, location=location)
-    names = found(answers)
+    names = existing_entities(answers)
     first_keys: dict[str, str] = {}  # by the property's id
     for wish in wishes_of(table, names, [PROPERTIES]):
         if definition := names.get(Reference("property", wish.name)):

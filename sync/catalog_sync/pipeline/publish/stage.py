@@ -58,7 +58,7 @@ class Publisher:
         )
 
     def _publish_what_is_ready(self, destination: Destination, tasks: list[Task], later: frozenset[str]) -> Stage[None]:
-        waiting = set() if self._guards.only_looks else waiting_for_later(self._graph, destination, tasks, later)
+        waiting = set() if self._guards.is_status else waiting_for_later(self._graph, destination, tasks, later)
         publication = self._publication(destination, [task for task in tasks if task.urn not in waiting])
         yield from publication.check_references()
         if not self._guards.force:  # `max_clears` counts the whole run

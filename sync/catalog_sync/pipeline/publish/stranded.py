@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.deciding.caveats import left_behind, short_name
 from catalog_sync.deciding.moves import latest_name, old_names
-from catalog_sync.deciding.renames import described, peoples_work, work_on
+from catalog_sync.deciding.renames import describe_work, peoples_work, work_on
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Change
 from catalog_sync.model.ids import id_parts, last_name
@@ -44,7 +44,7 @@ class Stranded:
         for name in sorted(dropped):
             if column_key(name) in claimed or column_key(name).rpartition(".")[0] in gone:
                 continue
-            if work := described(state, work_on(all_work, state.with_fields(name))):
+            if work := describe_work(state, work_on(all_work, state.with_fields(name))):
                 message = f"This change drops `{name}`, which would strand what people entered: {work}."
                 yield Problem("stranded-edits", message, _fix_for_column(name, added), task.table.location, "warning")
 
@@ -103,7 +103,7 @@ class Stranded:
         by_name = {task.target.table_name: task for task in successors}
         task = by_name[nearest(last_name(old.urn), by_name) or min(by_name)]
         all_work = peoples_work(old, self._renames.with_record(old, task.table).record or Record())
-        if work := described(old, work_on(all_work, ["", *old.columns])):
+        if work := describe_work(old, work_on(all_work, ["", *old.columns])):
             message = f"This change removes the sidecar of {id_parts(old.urn)[1]}, where people entered {work}."
             line = f"renamed_from: {short_name(old.urn, task.table)}"
             fix = f"If this table is its new name, add `{line}` under `table`."

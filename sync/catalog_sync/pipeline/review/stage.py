@@ -20,7 +20,7 @@ from catalog_sync.project.files import write_atomically
 
 
 @dataclass(frozen=True)
-class Review:
+class ReviewOptions:
     """What a command wants beyond the stages."""
 
     breaking: Level | None = None  # the highest level of a breaking change, if they are to be looked for
@@ -31,7 +31,11 @@ class Review:
 
 
 def review(
-    report: Report, checked: Checked | None, destinations: Destinations | None, wanted: Review, progress: Progress
+    report: Report,
+    checked: Checked | None,
+    destinations: Destinations | None,
+    wanted: ReviewOptions,
+    progress: Progress,
 ) -> Iterator[ReportItem]:
     """`destinations` is None for a run that is offline."""
     if checked and report.exit_code != Exit.INTERRUPTED:
@@ -43,7 +47,7 @@ def review(
 
 
 def _review_change(
-    report: Report, checked: Checked, destinations: Destinations | None, wanted: Review, progress: Progress
+    report: Report, checked: Checked, destinations: Destinations | None, wanted: ReviewOptions, progress: Progress
 ) -> Iterator[ReportItem]:
     comparison = checked.comparison
     if destinations and report.stages.get("publish") in ("done", "partial"):

@@ -19,7 +19,7 @@ from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import Ratchet
-from catalog_sync.rules.structure import downgraded_for_catch_up, duplicates
+from catalog_sync.rules.structure import downgraded_for_catch_up, structure_problems
 from catalog_sync.selection.selector import Selection, Selector
 from catalog_sync.selection.shared_inputs import SharedInputs
 
@@ -91,7 +91,7 @@ class DatasetCheck:
         if not (reason := self._reason(dataset, urn, old if first is dataset else None)):
             return None
         table, problems = self._project.shared_text.expand(dataset.table)
-        problems += [*dataset.warnings, *duplicates(table)]
+        problems += [*dataset.warnings, *structure_problems(table)]
         target, name = None, str(table.name)
         try:
             target = replace(self._target(dataset, reason), borrowed_sha256=borrowed_digest(table))

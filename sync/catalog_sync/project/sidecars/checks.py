@@ -40,7 +40,7 @@ def check_table(document: Document, table: Table) -> Iterator[Problem]:
         fix = "Add `dataset_id: analytics`, here or to the directory's `defaults` in datasets.yml."
         yield Problem("missing-key", "`table` has no `dataset_id`.", fix, document.locate("table", key=True))
     yield from cut_descriptions(document)
-    yield from structure.duplicates(table)
+    yield from structure.structure_problems(table)
 
 
 def cut_descriptions(document: Document) -> Iterator[Problem]:

@@ -36,7 +36,7 @@ Models = Mapping[TableName, tuple[str, Callable[[], list[str]]]]  # each one's p
 
 
 @dataclass
-class Built:
+class EmbeddedDatabase:
     """The database, with its tables as `tables.get` would return them."""
 
     database: duckdb.DuckDBPyConnection = field(default_factory=lambda: duckdb.connect(config=_OFFLINE))
@@ -71,12 +71,12 @@ def _wildcard(database: duckdb.DuckDBPyConnection, table: exp.Table) -> exp.Expr
     return exp.Subquery(this=union, alias=table.args.get("alias"))
 
 
-def build(root: Path, seeds: str, project: str, models: Models) -> Built:
+def build(root: Path, seeds: str, project: str, models: Models) -> EmbeddedDatabase:
     """Build the seeds, then the models. Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`.
 
     A seed with a model's name stands in for that model if it cannot be built.
     """
-    built = Built()
+    built = EmbeddedDatabase()
     _load_seeds(built, root / seeds, project)
     built.database.execute("SET enable_external_access = false")  # a model reads tables, never files
 
@@ -103,7 +103,7 @@ class _Failure:
     missing_inputs: Sequence[str] = ()
 
 
-def _load_seeds(built: Built, folder: Path, project: str) -> None:
+def _load_seeds(built: EmbeddedDatabase, folder: Path, project: str) -> None:
     files = sorted(file for file in folder.glob("*/*") if file.suffix in _READERS)
     for file in files:
         name = TableName(project, file.parent.name, file.stem)
@@ -148,7 +148,7 @@ def _fix(name: TableName, failure: _Failure, seeds: str) -> str:
     return f"To stand in for {' and '.join(tables)}, add {files}, with a header and one row."
 
 
-def _missing_inputs(statement: Any, built: Built) -> list[str]:
+def _missing_inputs(statement: Any, built: EmbeddedDatabase) -> list[str]:
     """List the tables that a model reads and the warehouse lacks, each as `DATASET.TABLE`."""
     present = {f"{name.dataset}.{name.table}".lower() for name in built.tables}
     read = (f"{table.db}.{table.name}" for table in _query(statement).find_all(exp.Table) if table.db)
