@@ -92,7 +92,7 @@ def _env_var(name: str, *default: Any) -> Any:
 
 
 def _constants_of_config(sql: str) -> tuple[Json, list[str]]:
-    """Return the constant arguments and the names of the others. This can be slow, so run it within `TemplateRunner`."""
+    """Return the constant arguments and the names of the others. This can be slow, so use `TemplateRunner`."""
     jinja = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], undefined=StrictUndefined)
     try:
         calls = [call for call in jinja.parse(sql).find_all(nodes.Call) if getattr(call.node, "name", "") == "config"]
