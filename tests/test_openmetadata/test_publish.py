@@ -7,7 +7,11 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from catalog_sync.model.kinds import ALL_KINDS, Kind
 from catalog_sync.model.markdown import is_respelling
+from catalog_sync.model.problem import Location
+from catalog_sync.model.table import Member, Table, TableName, Text
+from catalog_sync.openmetadata import limits
 from catalog_sync.openmetadata.entities.text import decoded, encoded
 from project import RECORD_PROPERTY, last_journal
 from standins.openmetadata import READ_TOKEN, columns_of, label
@@ -364,3 +368,13 @@ def test_a_wide_tables_record_is_split_so_that_the_search_index_takes_it(project
     stored = server.stored("shop.wide")
     assert [column["description"] for column in stored["columns"] if column.get("description")] == ["Second"]
     assert list(stored["extension"]) == [RECORD_PROPERTY]
+
+
+def test_a_kind_that_is_not_mapped_here_is_reported_and_left_out(monkeypatch):
+    for kind in (Kind("motto"), Kind("mascots", is_list=True)):
+        monkeypatch.setitem(ALL_KINDS, kind.key, kind)
+    place = Location("orders.yml")
+    values = {key: Text("Text", place) for key in ("domain", "properties.sla", "motto")}
+    table = Table(TableName("", "shop", "orders"), place, values=values, lists={"mascots": (Member("Owl", place),)})
+    assert [key for key, _ in limits.unsupported(table)] == ["mascots", "motto"]
+    assert (list(limits.storable(table).values), limits.storable(table).lists) == (["domain", "properties.sla"], {})

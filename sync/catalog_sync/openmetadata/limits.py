@@ -24,6 +24,7 @@ from catalog_sync.model.kinds import (
     Kind,
     Wish,
     canonical,
+    kind_of,
 )
 from catalog_sync.model.problem import Difference, Problem, excerpt, listing
 from catalog_sync.model.state import Entry, Slot, joined
@@ -36,6 +37,9 @@ from catalog_sync.openmetadata.names import name_in
 from catalog_sync.openmetadata.resolver import Resolver
 from catalog_sync.openmetadata.vocabulary import type_name
 
+# The kinds that `entities/mappings.py` reads and writes. Any other is reported, and not published.
+MAPPED = (DESCRIPTION, OWNERS, TAGS, TERMS, DOMAIN, PROPERTIES)
+_INSTEAD = {LINKS.key: "Put the links in the description.", DEPRECATED.key: "Say so in the description, or with a tag."}
 _RIVALS = {TAGS.key: TERMS.key, TERMS.key: TAGS.key}  # a term brings its own tags, which can clash with others
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -44,11 +48,11 @@ def unsupported(table: Table) -> Iterator[tuple[str, str]]:
     """Yield each thing in the sidecar that OpenMetadata has no place for, with what to do instead."""
     if table.name.table.endswith("*"):
         yield "name: TABLE_*", "Name one shard, since each is a table of its own there."
-    if table.lists.get(LINKS.key):
-        yield LINKS.key, "Put the links in the description."
-    deprecated = table.values.get(DEPRECATED.key)
-    if deprecated and deprecated.value == "true":
-        yield DEPRECATED.key, "Say so in the description, or with a tag."
+    given = [key for key, members in table.lists.items() if members]
+    given += [key for key, text in table.values.items() if text.value not in ("", kind_of(key).same_as_unset)]
+    for key in given:
+        if kind_of(key) not in MAPPED and "." not in key:  # a key inside another goes with that one
+            yield key, _INSTEAD.get(key, "Put it in the description.")
     if any(map(_has_type, table.lists.get(OWNERS.key, ()))):
         yield "owners.type", "The owners themselves are published."
     if table.tests:
@@ -64,10 +68,10 @@ def _without_type(owner: Member) -> Member:
 
 
 def storable(table: Table) -> Table:
-    lists = {key: members for key, members in table.lists.items() if key != LINKS.key}
+    lists = {key: members for key, members in table.lists.items() if kind_of(key) in MAPPED}
     if OWNERS.key in lists:
         lists[OWNERS.key] = tuple(map(_without_type, lists[OWNERS.key]))
-    values = {key: text for key, text in table.values.items() if key.partition(".")[0] != DEPRECATED.key}
+    values = {key: text for key, text in table.values.items() if kind_of(key) in MAPPED}
     return replace(table, lists=lists, values=values)
 
 
