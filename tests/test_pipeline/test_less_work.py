@@ -145,3 +145,17 @@ def test_models_with_the_same_expressions_are_rendered_once(project, monkeypatch
         project.model(f"shop.{name}", columns={name: "Day"}, sql=f"SELECT '{{{{ macros.ds_add(ds, 1) }}}}' AS {name}")
     runs = calls_of(monkeypatch, bounded.TemplateRunner, "run")
     assert project.cli("validate").rules == [] and len(runs) == 1
+
+
+def test_a_catch_up_in_batches_parses_each_query_once(project, gms, orders, monkeypatch):
+    project.config(lineage=True)
+    for number in range(7):
+        like_orders(gms, orders, f"shop.t{number}")
+        project.model(f"shop.t{number}", sql="SELECT id FROM raw.orders")
+    project.commit()
+    project.cli("run", "--catch-up")
+    monkeypatch.setattr("catalog_sync.pipeline.batches.CATCH_UP_BATCH", 6)
+    monkeypatch.setattr("catalog_sync.lineage.model_sql.KEPT_SCRIPTS", 2)
+    parsed = calls_of(monkeypatch, ModelSql, "_load")
+    project.cli("run", "--catch-up")
+    assert list(Counter(path for _, path in parsed).values()) == [1] * 8

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
 _STORED_FUNCTION = re.compile(r"\b(create|replace|table|aggregate)\s+function\b", re.IGNORECASE)
-_KEPT_SCRIPTS = 200  # a parsed file can take megabytes
+KEPT_SCRIPTS = 200  # a parsed file can take megabytes
 
 
 class ModelSql:
@@ -38,7 +38,7 @@ class ModelSql:
     def __init__(self, inventory: Inventory) -> None:
         self.inventory = inventory
         self._project = inventory.project
-        self._script = lru_cache(_KEPT_SCRIPTS)(self._load)
+        self._script = lru_cache(KEPT_SCRIPTS)(self._load)
         self._lowercase_text = cache(self._read_lowercase)
         self._models: dict[str, Model] = {}  # by path, which is the key of the caches
         self._entries_without_sidecar: dict[str, ModelTable | None] = {}

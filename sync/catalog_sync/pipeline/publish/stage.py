@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from catalog_sync.catalog.protocol import Progress
+from catalog_sync.lineage import model_sql
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Problem
@@ -47,10 +48,18 @@ class Publisher:
         groups = self._destinations.group(tasks)
         if batch.has_more:
             for destination, group in groups.items():
-                yield from self._publish_what_is_ready(destination, group, batch.later_sidecars)
+                for part in self._parts(group):
+                    yield from self._publish_what_is_ready(destination, part, batch.later_sidecars)
             self._unsupported.note(self._destinations, batch.tasks)
         else:
             yield from self._publish_last(batch, groups)
+
+    def _parts(self, tasks: list[Task]) -> list[list[Task]]:
+        """Split tasks so that the SQL which tells whether they must wait is still parsed when they are published."""
+        if self._guards.is_status or not any(task.model and task.model.directory.lineage for task in tasks):
+            return [tasks]
+        size = model_sql.KEPT_SCRIPTS
+        return [tasks[start : start + size] for start in range(0, len(tasks), size)]
 
     def _publication(self, destination: Destination, tasks: list[Task]) -> Publication:
         return Publication(
