@@ -179,13 +179,13 @@ def test_a_change_of_the_projects_shape_types_no_value(project, sales, edited, m
 
 @pytest.mark.parametrize("selector", [["--base", "HEAD~"], ["--catch-up"]])
 def test_a_change_to_a_linked_sidecar_is_published(project, ui, sales, selector):
-    (project.root / "shared").mkdir()
-    project.git("mv", SIDECAR, "shared/sales.yml")
-    (project.root / SIDECAR).symlink_to("../../../shared/sales.yml")
+    (project.root / "common").mkdir()
+    project.git("mv", SIDECAR, "common/sales.yml")
+    (project.root / SIDECAR).symlink_to("../../../common/sales.yml")
     sales.push(columns={"note": "Second", "id": "Key"})
     ui.edit(key := Slot("sales", "id", "description"), "Theirs")
     sales.commit(columns={"note": "Third", "id": "Key"})
-    assert project.git("show", "--name-only", "--format=") == "shared/sales.yml"
+    assert project.git("show", "--name-only", "--format=") == "common/sales.yml"
     project.cli("run", *selector)
     assert ui.read("sales") == {NOTE: "Third", key: "Theirs"}
 

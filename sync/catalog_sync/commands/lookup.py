@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts, in_env, is_table_id
-from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import ConfigError, NotFound, listing, nearest
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Platform
@@ -103,10 +101,7 @@ def find_without_sidecar(graph: Graph, wanted: str) -> ModelTable | None:
 
 def sql_column_names(graph: Graph, entry: ModelTable) -> list[str]:
     """List the columns of a model's SQL. The list is empty if it has no SQL, or if that is not understood."""
-    if entry.model.sql_path:
-        with suppress(NotUnderstood):
-            return [name for name, _ in graph.output(entry).row.walk()]
-    return []
+    return [name for name, _ in graph.known_columns(entry).walk()]
 
 
 def tables_by_name(catalog: Catalog, platform: Platform, any_env: bool = False) -> defaultdict[str, list[TableName]]:

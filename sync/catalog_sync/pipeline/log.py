@@ -66,9 +66,12 @@ class Log:
     def add(self, items: Iterable[ReportItem]) -> None:
         """Record what is found outside the stages."""
         self._said = set()
+        has_changed = False
         for item in items:
             self._apply(item)
-        self.save()
+            has_changed = True
+        if has_changed:  # the last stage has saved the rest
+            self.save()
 
     def save(self) -> None:
         self.report.settle()

@@ -52,6 +52,11 @@ class Selection:
     keeps_edits: bool = False  # the change counts as having typed no value
 
 
+def looks_at_history(selector: Selector, selection: Selection) -> bool:
+    """Tell whether a run also looks for what was deleted before its base."""
+    return selector.base is None or selector.catch_up or selection.changes_config
+
+
 def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
     paths = [_from_root(root, path) for path in selector.paths]
     stems = set(map(model_stem, paths))

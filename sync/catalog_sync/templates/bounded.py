@@ -29,9 +29,9 @@ _MAX_CALL_BYTES = 1_000_000
 _TOO_MUCH = "have a template that goes over the limits"
 
 
-def worker_command(module: str) -> list[str]:
-    """Return the command that calls a module's `serve`, with this process's import path and not the current folder."""
-    start = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import serve; serve()"
+def _worker_command() -> list[str]:
+    """Return the command that calls `serve`, with this process's import path and not the current folder."""
+    start = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
     return [sys.executable, "-c", start, *map(str, sys.path)]
 
 
@@ -78,7 +78,7 @@ class _Worker:
         environment = {**os.environ, "TZ": "UTC0"}  # so that no template depends on this machine's time zone
         self.process: Any
         self.process = subprocess.Popen(
-            worker_command(__name__),
+            _worker_command(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -29,8 +29,7 @@ class Evidence:
 
     def catch_up_policy(self, table: Table) -> Policy:
         """Return the policy of a run that is for no value, and that leaves the warehouse alone."""
-        settings = self._config if table.is_dataset else self._config.directory_of(table.location.path)
-        return Policy(withdraws=bool(settings and settings.withdraws))
+        return Policy(withdraws=self._config.withdraws_from(table))
 
     def for_reading(self, table: Table, wishes: list[Wish], state: TableState) -> Ownership:
         """Find all the facts, for a command that only tells edits from Git's values."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from catalog_sync.catalog.protocol import HasLimits
 from catalog_sync.deciding.compare import DEFINED, compare, compare_comments, compare_test
@@ -30,12 +31,15 @@ class Merge:
     def __init__(self, table: Table, policy: Policy, evidence: Evidence, lineages: Lineages, renames: Renames) -> None:
         self.table, self._policy = table, policy
         self._evidence, self._lineages, self._renames = evidence, lineages, renames
-        # As it was last decided. A table that the catalog lacks is never decided there, and has no record.
-        self.ownership = evidence.from_record(policy, table, Record())
         self._found: FoundRecord | None = None
         self._first_state: TableState | None = None
         self._first_record = Record()
         self._stranded: dict[Problem, None] = {}  # known only until the rename is noted as done
+
+    @cached_property
+    def ownership(self) -> Ownership:
+        """`decide` sets this. A table that the catalog lacks is never decided there, and has no record."""
+        return self._evidence.from_record(self._policy, self.table, Record())
 
     def decide(self, stored: TableState) -> Decision:
         table, evidence = self.table, self._evidence

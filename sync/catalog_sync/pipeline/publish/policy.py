@@ -13,7 +13,7 @@ from catalog_sync.pipeline.task import Task
 def policy_of(task: Task, destination: Destination, guards: Guards, holds_clears: bool) -> Policy:
     project, target = destination.project, task.target
     directory = task.model.directory if task.model else None
-    withdraws = (directory or project.config).withdraws
+    withdraws = project.config.withdraws_from(task.table)
     if guards.is_status:
         return Policy(withdraws=withdraws)
     typed = target.altered if target.reason == "changed" else ()

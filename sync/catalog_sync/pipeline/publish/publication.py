@@ -83,7 +83,7 @@ class Publication:
         return kinds
 
     def _withdraws(self, task: Task) -> bool:
-        return task.model.directory.withdraws if task.model else self._destination.project.config.withdraws
+        return self._destination.project.config.withdraws_from(task.table)
 
     def check_references(self) -> Stage[None]:
         """Create the vocabulary, and go on with only the tables whose references are all in the catalog."""

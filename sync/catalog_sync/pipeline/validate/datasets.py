@@ -20,7 +20,7 @@ from catalog_sync.project.project import Project
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import Ratchet
 from catalog_sync.rules.structure import downgraded_for_catch_up, structure_problems
-from catalog_sync.selection.selector import Selection, Selector
+from catalog_sync.selection.selector import Selection, Selector, looks_at_history
 from catalog_sync.selection.shared_inputs import SharedInputs
 
 
@@ -55,7 +55,7 @@ class DatasetCheck:
         # A misspelt entry may mean any dataset that seems gone.
         if not all(_urn(self._project, dataset) for dataset in self._config.datasets):
             return
-        looks_back = self._selector.base is None or self._selector.catch_up or self._selection.changes_config
+        looks_back = looks_at_history(self._selector, self._selection)
         earlier = self._project.history.earlier_datasets() if self._config.withdraws and looks_back else ()
         for urn, dataset in (datasets_by_urn(self._project, earlier) | self._before).items():
             if urn not in now and self._is_selected(dataset):

@@ -21,7 +21,7 @@ from catalog_sync.project.discovery import Model, missing_directories, unmatched
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.project import Project
 from catalog_sync.rules.ratchet import Ratchet
-from catalog_sync.selection.selector import Pick, Selection, Selector, select
+from catalog_sync.selection.selector import Pick, Selection, Selector, looks_at_history, select
 from catalog_sync.workspace.folder import Workspace
 
 
@@ -70,7 +70,7 @@ def finish_validation(checked: Checked, targets: list[Target], workspace: Worksp
     """Save the targets, and return the tables whose sidecars are gone. Only every sidecar together tells which are."""
     inventory, selector = checked.comparison.now.inventory, checked.selector
     root, gone = inventory.project.root, checked.sidecars.changes.gone
-    looks_back = selector.base is None or selector.catch_up or checked.selection.changes_config
+    looks_back = looks_at_history(selector, checked.selection)
     places = [path.resolve() for path in selector.paths] or [root]
     removed = []
     for target in tables_to_withdraw(inventory, gone, looks_back):

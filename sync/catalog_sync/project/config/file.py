@@ -101,6 +101,13 @@ class Config:
     def _by_path(self) -> dict[str, Directory]:
         return {directory.path: directory for directory in self.directories}
 
+    def withdraws_from(self, table: Table) -> bool:
+        """Tell whether `on_removed: withdraw` applies to a sidecar's table, or to an entry of `datasets`."""
+        if table.is_dataset:
+            return self.withdraws
+        directory = self.directory_of(table.location.path)
+        return bool(directory and directory.withdraws)
+
     def directory_of_model(self, path: str) -> Directory:
         if directory := self.directory_of(path):
             return directory
