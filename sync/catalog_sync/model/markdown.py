@@ -1,10 +1,10 @@
 """Reads a text as a catalog's Markdown editor does."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 from html import unescape
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 _TAG = re.compile(r"(<!--.*?-->|</?[A-Za-z][^<>]*>)", re.DOTALL)
@@ -15,6 +15,18 @@ _BLOCKS |= {f"h{level}" for level in range(1, 7)}
 _MARKDOWN_TAGS = _BLOCKS | {"a", "img", "strong", "em", "s", "code"}
 # One line of words with no markup reads as it is typed. Most descriptions are that, and parsing them is slow.
 _PLAIN = re.compile(r"""[A-Za-z](?:[A-Za-z0-9,.;:'"()/?%=+-]|(?<=[A-Za-z0-9])_+(?=[A-Za-z0-9])| (?=\S))*""")
+_NO_TAG = "\ufdd0"  # stands for a `<` while a text is parsed; Unicode keeps it free for such uses
+
+
+class Code(NamedTuple):
+    """A code span or a code block, and its place in a text, with its backticks."""
+
+    start: int
+    end: int
+    content: str
+    is_block: bool = False
+    language: str = ""
+    margin: str = ""  # that starts each further line of a block in a list or a quotation
 
 
 def is_respelling(stored: str, typed: str) -> bool:
@@ -44,6 +56,48 @@ def html_in(text: str) -> list[str]:
             if token.type in ("html_inline", "html_block"):
                 html.append(token.content)
     return html
+
+
+def code_in(text: str, html: Collection[int]) -> list[Code]:
+    """Find the code in a text, in order. A `<` is read as a plain character unless its position is in `html`."""
+    text = re.sub(r"<(?!!--)", lambda bracket: "<" if bracket.start() in html else _NO_TAG, text)
+    line_starts = [0, *(line_end.end() for line_end in re.finditer(r"\r\n?|\n", text)), len(text)]
+    found: list[Code] = []
+    for block in _parser().parse(text):
+        if not block.map:
+            continue
+        start, end = (line_starts[line] for line in block.map)
+        if block.type in ("fence", "code_block"):
+            found.append(_code_block(text, block, start, end))
+        for token in block.children or []:
+            if token.type == "code_inline":
+                start = max(start, found[-1].end) if found else start
+                found += _code_span(text, token, start, end)
+    return [code._replace(content=code.content.replace(_NO_TAG, "<")) for code in found]
+
+
+def _code_span(text: str, token: Any, start: int, end: int) -> list[Code]:
+    """Find the first place that spells a span, since the parser gives only the lines of its paragraph."""
+    ticks = token.markup
+    dropped = re.compile(r"[\s>\\]")  # the parser drops margins, and the backslash of a table's `\|`
+    spans = re.compile(rf"(?=({ticks}(?!`)(.+?)(?<!`){ticks}(?!`)))", re.DOTALL)
+    for span in spans.finditer(text, start, end):
+        if dropped.sub("", span[2]) == dropped.sub("", token.content):
+            return [Code(span.start(1), span.end(1), token.content)]
+    return []
+
+
+def _code_block(text: str, token: Any, start: int, end: int) -> Code:
+    source = text[start:end].rstrip("\r\n")
+    if not token.level:
+        before = ""
+    elif token.type == "fence":
+        before = source.partition(token.markup)[0]
+    else:
+        first_line = token.content.partition("\n")[0]
+        before = re.sub(r"(?: {4}|\t)$", "", source.partition(first_line)[0])
+    language = re.split(r"[^\w+#-]", token.info.strip())[0]
+    return Code(start + len(before), start + len(source), token.content, True, language, re.sub(r"[^>\s]", " ", before))
 
 
 @cache

@@ -35,6 +35,7 @@ class Facts:
     sql_path: str = ""
     dialect: str = "bigquery"
     instance: str = ""  # of its platform
+    is_for_datahub: bool = True
     output: Callable[[], Value | NotUnderstood] | None = None  # the row that the SQL gives, worked out on demand
     flows: tuple[Flow, ...] = ()
 

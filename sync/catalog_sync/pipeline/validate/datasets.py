@@ -96,7 +96,8 @@ class DatasetCheck:
         try:
             target = replace(self._target(dataset, reason), borrowed_sha256=borrowed_digest(table))
             name = str(target.name)
-            facts = Facts(table, instance=self._project.platform(dataset.template).instance)
+            instance = self._project.platform(dataset.template).instance
+            facts = Facts(table, instance=instance, is_for_datahub=not self._config.openmetadata_service)
             problems += self._ratchet.check_dataset(facts, self._config.rules)
         except SyncError as error:
             problems.append(error.problem)

@@ -105,6 +105,7 @@ class SidecarCheck:
             sql_path=model.sql_path or "",
             dialect=platform.dialect,
             instance=platform.instance,
+            is_for_datahub=not self._project.config.openmetadata_service,
             output=cache(partial(self._graph.row, model)) if reads_sql else None,
         )
         return self._ratchet.check(facts, model.directory.rules)
