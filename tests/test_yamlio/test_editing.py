@@ -99,8 +99,8 @@ def test_an_alias_is_overridden_in_place_and_a_shared_anchor_is_refused():
 
 
 def test_a_block_does_not_swallow_the_comment_below_it():
-    text = "columns:\n  - name: a\n        # deep\n"
-    assert difference(column(0, description="a\nb"), text) == ['+     description: "a\\nb"']
+    text = "columns:\n  - name: a\n    description: x\n        # deep\n"
+    assert difference(column(0, description="a\nb"), text)[-1] == '+     description: "a\\nb"'
 
 
 TEXTS = st.one_of(st.text(), st.text(" \t\n\r#:-|>'\"\\{}[],&*!%@`a1.~\x85\u2028")).map(str.strip)

@@ -7,18 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from yaml import CBaseLoader, events
+from yaml import events
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Location, SyncError
 from catalog_sync.yamlio.reader import read_yaml
+from catalog_sync.yamlio.source import PROPERTIES, Node, Source, Splice
 from catalog_sync.yamlio.text import decode, encode_like
 from catalog_sync.yamlio.writer import COMMENT, dump, fits_block, inline
-
-_LINE_END = re.compile(r"\r?\n|\r|\Z")
-_PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")  # an anchor or a tag
-
-Splice = tuple[int, int, str]  # a start, an end, and the text that replaces what lies between them
 
 
 class _CommentLost(Exception):
@@ -33,18 +29,6 @@ class Extend:
     patched: dict[int, Json] = field(default_factory=dict)
 
 
-@dataclass
-class _Node:
-    event: Any
-    start: int
-    end: int
-    children: list["_Node"]  # for a mapping, its keys and values in turn
-
-    @property
-    def is_flow(self) -> bool:
-        return bool(getattr(self.event, "flow_style", False))
-
-
 def edit_yaml(path: str, content: bytes | None, patch: Json) -> bytes:
     """Apply the patch. The result is read back, and refused unless the patch is the only change to its data."""
     data: Any = read_yaml(path, content).data if content else None
@@ -54,7 +38,7 @@ def edit_yaml(path: str, content: bytes | None, patch: Json) -> bytes:
             text = _Editor(decode(path, content), literals).edit(data, patch) if content else dump(wanted, literals)
             edited = encode_like(content or b"", text)
             result = read_yaml(path, edited)
-            if _comparable(result.data) == _comparable(wanted) and not result.problems:
+            if comparable(result.data) == comparable(wanted) and not result.problems:
                 return edited
     message = "This file was not edited, since that would also change a comment or what an alias holds."
     raise SyncError("not-edited", message, "Edit it by hand, or remove the comment or alias first.", Location(path))
@@ -73,51 +57,24 @@ def _patched(data: Any, patch: Any) -> Any:
     return patch
 
 
-def _comparable(data: Any) -> Any:
+def comparable(data: Any) -> Any:
     if isinstance(data, dict):
-        return {key: _comparable(value) for key, value in data.items() if key != COMMENT}
+        return {key: comparable(value) for key, value in data.items() if key != COMMENT}
     if isinstance(data, list):
-        return list(map(_comparable, data))
+        return list(map(comparable, data))
     return data.strip() if isinstance(data, str) else json.dumps(data)
 
 
 class _Editor:
     def __init__(self, text: str, literals: bool) -> None:
+        self._source = Source(text)
         self._text, self._literals = text, literals
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        self._next: Any = CBaseLoader(text).get_event
 
     def edit(self, data: Json, patch: Json) -> str:
-        self._next()  # the start of the stream
-        self._next()  # the start of the document
-        splices = self._edit_mapping(self._read_node(self._next()), data, patch)
-        parts = []
-        position = 0
-        # The sort is stable, so what is added inside a node comes before what is added after it.
-        for start, end, new in sorted(splices, key=lambda splice: splice[0]):
-            parts += [self._text[position:start], new]
-            position = end
-        return "".join([*parts, self._text[position:]])
+        return self._source.spliced(self._edit_mapping(self._source.root, data, patch))
 
-    def _read_node(self, event: Any) -> _Node:
-        start, end = event.start_mark.index, event.end_mark.index
-        children = []
-        if isinstance(event, events.CollectionStartEvent):
-            while not isinstance(last := self._next(), events.CollectionEndEvent):
-                children.append(self._read_node(last))
-            closer: Any = last.end_mark
-            end = closer.index if event.flow_style else children[-1].end
-        elif getattr(event, "style", "") in ("|", ">"):  # libyaml counts the blank lines below as part of it
-            end = start + len(self._text[start:end].rstrip(" \t\r\n"))
-        return _Node(event, start, end, children)
-
-    def _line_end(self, position: int) -> int:
-        return next(_LINE_END.finditer(self._text, position)).start()
-
-    def _column(self, position: int) -> int:
-        return position - self._text.rfind("\n", 0, position) - 1
-
-    def _has_comment(self, node: _Node) -> bool:
+    def _has_comment(self, node: Node) -> bool:
         return bool(re.search(r"(^|\s)#", self._text[node.start : node.end]))
 
     def _indented(self, lines: list[str], indent: int) -> str:
@@ -126,29 +83,59 @@ class _Editor:
     def _dump_lines(self, value: Any) -> list[str]:
         return dump(value, self._literals).split("\n")[:-1]
 
-    def _insert_below(self, node: _Node, lines: list[str], indent: int) -> Splice:
-        return self._line_end(node.end), self._line_end(node.end), self._indented(lines, indent)
+    def _insert_below(self, node: Node, lines: list[str], indent: int) -> Splice:
+        return self._source.line_end(node.end), self._source.line_end(node.end), self._indented(lines, indent)
 
-    def _insert_in_brackets(self, node: _Node, added: Any) -> Splice:
-        place = node.children[-1].end if node.children else node.end - 1
-        return place, place, (", " if node.children else "") + inline(added)[1:-1]
+    def _append(self, node: Node, lines: list[str], indent: int, comment_indent: int) -> Splice:
+        """Add lines to a block, after the comments below it that are indented by `comment_indent` or more."""
+        place = self._source.end_with_comments(node.end, comment_indent)
+        return place, place, self._indented(lines, indent)
 
-    def _edit_mapping(self, node: _Node, data: Json, patch: Json) -> Iterator[Splice]:
+    def _insert_in_brackets(self, node: Node, added: Any) -> Iterator[Splice]:
+        source = self._source
+        new = inline(added)[1:-1]
+        if not node.children:
+            yield node.end - 1, node.end - 1, new
+            return
+        last = node.children[-1]
+        start = node.children[-2].start if isinstance(added, dict) else last.start
+        closer = node.end - 1
+        line_end = source.line_end(last.end)
+        is_closed_below = closer > line_end
+        has_own_line = source.starts_line(start) and (is_closed_below or source.comment_after(node.end))
+        if not (has_own_line or (is_closed_below and source.comments_in(last.end, closer))):
+            yield last.end, last.end, f", {new}"
+            return
+        # On the last item's line, the new ones would come between it and its comment.
+        indent = source.column(start)
+        comma = source.comma_after(last.end)
+        if comma is None:
+            yield last.end, last.end, ","
+        if is_closed_below:
+            lines = [f"{new},"] if isinstance(added, dict) else [f"{inline([entry])[1:-1]}," for entry in added]
+            if comma is None:
+                lines[-1] = lines[-1].removesuffix(",")
+            place = source.end_with_comments(last.end if comma is None else comma, indent + 1)
+            yield place, place, self._indented(lines, indent)
+        else:
+            yield closer, node.end, ""
+            yield line_end, line_end, self._indented([new + self._text[closer]], indent)
+
+    def _edit_mapping(self, node: Node, data: Json, patch: Json) -> Iterator[Splice]:
         keys = node.children[::2]
         value_nodes = {key.event.value: value for key, value in zip(keys, node.children[1::2], strict=True)}
-        indent = None if node.is_flow else self._column(keys[0].start)
+        indent = None if node.is_flow else self._source.column(keys[0].start)
         for key in patch:
             if key in value_nodes:
                 yield from self._edit_value(value_nodes[key], data[key], patch[key], indent)
         # A key that only a merge gives is overridden here, which leaves the anchor alone.
         if added := {key: _patched(data.get(key), value) for key, value in patch.items() if key not in value_nodes}:
-            yield (
-                self._insert_in_brackets(node, added)
-                if indent is None
-                else self._insert_below(node, self._dump_lines(added), indent)
-            )
+            if indent is None:
+                yield from self._insert_in_brackets(node, added)
+            else:  # a comment in the margin is the file's, and stays at its end
+                yield self._append(node, self._dump_lines(added), indent, max(indent, 1))
 
-    def _edit_sequence(self, node: _Node, data: list[Any], patch: Extend) -> Iterator[Splice]:
+    def _edit_sequence(self, node: Node, data: list[Any], patch: Extend) -> Iterator[Splice]:
         for index, entry_patch in patch.patched.items():
             child = node.children[index]
             if isinstance(child.event, events.AliasEvent):
@@ -157,14 +144,13 @@ class _Editor:
             else:
                 yield from self._edit_mapping(child, data[index], entry_patch)
         if added := [_patched(None, entry) for entry in patch.added]:
-            lines = self._dump_lines(added)
-            dash = re.compile(r"^ *(?=-\s)", re.MULTILINE).search(self._text, node.start - self._column(node.start))
-            if node.is_flow or not dash:
-                yield self._insert_in_brackets(node, added)
-            else:
-                yield self._insert_below(node, lines, len(dash[0]))
+            if node.is_flow:
+                yield from self._insert_in_brackets(node, added)
+            else:  # a comment in line with the dashes is the list's, and stays at its end
+                indent = self._source.column(self._source.dash(node, 0))
+                yield self._append(node, self._dump_lines(added), indent, indent + 1)
 
-    def _edit_value(self, node: _Node, data: Any, patch: Any, indent: int | None) -> Iterator[Splice]:
+    def _edit_value(self, node: Node, data: Any, patch: Any, indent: int | None) -> Iterator[Splice]:
         """Edit one value. `indent` is the indentation of its key, or None between braces."""
         if isinstance(patch, dict) and isinstance(node.event, events.MappingStartEvent):
             yield from self._edit_mapping(node, data, patch)
@@ -173,9 +159,9 @@ class _Editor:
         else:
             yield from self._replace(node, _patched(data, patch), indent)
 
-    def _replace(self, node: _Node, value: Any, indent: int | None) -> Iterator[Splice]:
+    def _replace(self, node: Node, value: Any, indent: int | None) -> Iterator[Splice]:
         style = getattr(node.event, "style", "") or ""
-        start = next(_PROPERTIES.finditer(self._text, node.start)).end()
+        start = next(PROPERTIES.finditer(self._text, node.start)).end()
         if style in ("|", ">"):
             yield from self._replace_block(node, start, value, (indent or 0) + 2)
             return
@@ -197,13 +183,16 @@ class _Editor:
             if not head and self._text[start - 1] == " ":
                 start -= 1  # leave no space at the end of the key's line
             yield start, node.end, head
-            yield self._insert_below(node, body, indent or 0)
+            if isinstance(value, str):
+                yield self._insert_below(node, body, indent or 0)
+            else:  # or the key's comments would end up under the last of the new entries
+                yield self._append(node, body, indent or 0, (indent or 0) + 1)
 
-    def _replace_block(self, node: _Node, start: int, value: Any, least_indent: int) -> Iterator[Splice]:
+    def _replace_block(self, node: Node, start: int, value: Any, least_indent: int) -> Iterator[Splice]:
         """Replace the text of a `|` or `>` block, keeping its indicator, comment and indentation."""
-        header_end = self._line_end(start)
+        header_end = self._source.line_end(start)
         indicator = self._text[start:header_end].split()[0]
-        end = self._line_end(node.end)
+        end = self._source.line_end(node.end)
         if not (self._literals and fits_block(value)):
             yield from [(start, start + len(indicator), inline(value)), (header_end, end, "")]
             return
