@@ -9,7 +9,7 @@ from pathlib import Path
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Exit, Location, Problem, SyncError, exit_code_of
-from catalog_sync.model.results.commands import FileEdit, Written
+from catalog_sync.model.results.commands import FileEdit, RemovedColumn, Written
 from catalog_sync.model.table import Column, Table, TableName, column_key
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.project.discovery import Model, stem
@@ -19,6 +19,7 @@ from catalog_sync.project.shared_text import REFERENCE
 from catalog_sync.project.sidecars.table import with_defaults
 from catalog_sync.selection.selector import Selector, select
 from catalog_sync.yamlio.editor import Extend, edit_yaml
+from catalog_sync.yamlio.removal import remove_entries
 from catalog_sync.yamlio.text import decode
 
 HOLDS_SECRET = "it holds a secret of this run"
@@ -36,6 +37,7 @@ class SidecarEdit:
         self._indexes = {column_key(column.name): index for index, column in enumerate(table.columns)}
         self._columns: dict[str, Json] = {}  # the patch for each column, by its key
         self.block: Json = {}  # the patch for `table`
+        self.unwanted: dict[int, Column] = {}  # the entries to remove, by their place in the list
 
     def listed(self, name: str) -> Column | None:
         """Return the column as the file has it now."""
@@ -45,6 +47,9 @@ class SidecarEdit:
     def column(self, name: str) -> Json:
         """Return the patch for a column, which is listed from now on."""
         return self._columns.setdefault(column_key(name), {} if self.listed(name) else {"name": name})
+
+    def remove(self, column: Column) -> None:
+        self.unwanted[self._indexes[column_key(column.name)]] = column
 
     def describe(self, column: str, text: str) -> None:
         """Give a column a description, or the table if `column` is empty."""
@@ -142,15 +147,18 @@ class SidecarWriter:
                 return path
         raise SyncError("not-edited", "Both names that its sidecar could have are taken or excluded.", "Free one.")
 
-    def save(self, sidecar: SidecarEdit, even_empty: bool = False) -> None:
+    def save(self, sidecar: SidecarEdit, even_empty: bool = False) -> list[RemovedColumn]:
+        """Write the sidecar if anything changes in it, and return the entries that were removed."""
         for column in sidecar.drop_descriptions(self._project.secrets.is_in):
             subject = f"The description of `{column}`" if column else "The table's description"
             message = f"{subject} was left out: {HOLDS_SECRET}."
             fix = "Take the secret out of it, and run again."
             self.add(Problem("not-imported", message, fix, Location(sidecar.path), "warning"))
-        if not (patch := sidecar.patch(even_empty)):
-            return
-        edited = edit_yaml(sidecar.path, sidecar.content, patch)
+        patch = sidecar.patch(even_empty)
+        edited = edit_yaml(sidecar.path, sidecar.content, patch) if patch else sidecar.content or b""
+        edited, removed = self._without_unwanted(sidecar, edited)
+        if not (patch or removed):
+            return []
         diff = ""
         if self._written.dry_run:
             diff = _diff(sidecar, edited)
@@ -158,6 +166,22 @@ class SidecarWriter:
             self._write(sidecar, edited)
         self._written.files.append(FileEdit(sidecar.path, sidecar.content is None, diff, edited if diff else b""))
         self._written.descriptions += sidecar.descriptions()
+        return removed
+
+    def _without_unwanted(self, sidecar: SidecarEdit, content: bytes) -> tuple[bytes, list[RemovedColumn]]:
+        if not sidecar.unwanted:
+            return content, []
+        content, entries = remove_entries(sidecar.path, content, "columns", sidecar.unwanted.keys())
+        removed = []
+        for index, column in sorted(sidecar.unwanted.items()):
+            if entry := entries.get(index):
+                values = {key: value for key, value in entry.data.items() if key != "name"}
+                removed.append(RemovedColumn(column.name, column.location, values, entry.comments))
+            else:
+                message = f"`{column.name}` is gone, but its entry stays, since an alias elsewhere uses its anchor."
+                fix = "Move the anchor and its value to where it is used, and run again."
+                self.add(Problem("not-pruned", message, fix, column.location, "warning"))
+        return content, removed
 
     def _write(self, sidecar: SidecarEdit, edited: bytes) -> None:
         file = self._project.root / sidecar.path

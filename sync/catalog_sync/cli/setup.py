@@ -114,16 +114,18 @@ import_.add_command(datahub, "catalog")
 @options.project_command(options.dry_run, *options.common)
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset, for a model that has no sidecar yet.")
-def draft(opened: "OpenProject", paths: options.Paths, dataset: str | None, dry_run: bool) -> object:
+@click.option("--from-comments", is_flag=True, help="Describe a column that has no text with its SQL comment.")
+@click.option("--prune", is_flag=True, help="Remove the columns that the SQL no longer has, and print their text.")
+def draft(opened: "OpenProject", paths: options.Paths, **choices: Any) -> object:
     """Create or complete sidecars, from the warehouse or the SQL.
 
     PATHS are sidecars, SQL files or directories.
 
     Example: catalog-sync draft dags/sql/dw1/fact_orders.sql
     """
-    from catalog_sync.authoring.draft import draft
+    from catalog_sync.authoring.draft.command import DraftOptions, draft
 
-    return draft(opened.graph, opened.destinations, opened.progress, paths, dataset, dry_run)
+    return draft(opened.graph, opened.destinations, opened.progress, paths, DraftOptions(**choices))
 
 
 @options.command(*options.common)

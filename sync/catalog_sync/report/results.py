@@ -15,9 +15,11 @@ from catalog_sync.model.results.commands import (
     MEASURES,
     CheckReport,
     Coverage,
+    Drafted,
     Finding,
     Impact,
     ImportedEdits,
+    RemovedColumn,
     TestReport,
     Written,
 )
@@ -73,15 +75,37 @@ def render_written(written: Written, everything: bool = False) -> Iterator[Rende
     if isinstance(written, ImportedEdits):
         for edit in written.edits:
             yield Text(printable(f"took {edit.table}: {edited(edit.value)}"))
+    removed = written.removed if isinstance(written, Drafted) else []
+    for column in removed:  # never cut short, since this may be the only copy of the text
+        yield from _render_removed(column, written.dry_run)
     yield from render_problems(written.problems, everything)
     created = sum(file.created for file in written.files)
     summary = f"{count(created, 'file')} created, {len(written.files) - created:,} updated"
     summary += f", with {count(written.descriptions, 'description')}." if written.descriptions else "."
+    if removed:
+        summary += f" {count(len(removed), 'column')} removed."
     if written.dry_run:
         summary = f"Nothing was written. Without --dry-run: {summary}"
     if errors := sum(problem.level == "error" for problem in written.problems):
         summary = f"Failed with {count(errors, 'error')}. {summary}"
     yield closing_line(summary, errors)
+
+
+def _render_removed(column: RemovedColumn, dry_run: bool) -> Iterator[Text]:
+    verb = "would remove" if dry_run else "removed"
+    yield Text(printable(f"{verb} `{column.name}` from {column.location.path}"))
+    held = [f"{key}: {_on_one_line(value)}" for key, value in column.values.items()]
+    for text in (*held, *column.comments):
+        yield Text(printable("  " + text.replace("\n", "\n    ")))
+
+
+def _on_one_line(value: object) -> str:
+    """Write a list or a mapping much as YAML does between brackets. Text keeps its own line breaks."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_on_one_line(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_on_one_line, value)) + "]"
+    return "null" if value is None else str(value).strip() or '""'
 
 
 def render_findings(findings: list[Finding]) -> Iterator[RenderableType]:

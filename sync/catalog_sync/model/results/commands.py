@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from catalog_sync.model.problem import Difference, Location, Problem, SyncError
 
@@ -41,6 +41,21 @@ class ImportedEdits(Written):
     """Drift that was not taken is among the problems, each with its table as `subject`."""
 
     edits: list[TakenEdit] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RemovedColumn:
+    """An entry that was taken out of a sidecar, with all that it held."""
+
+    name: str
+    location: Location  # where it was
+    values: dict[str, Any]  # its other keys, such as `description`, as they were written
+    comments: list[str]
+
+
+@dataclass
+class Drafted(Written):
+    removed: list[RemovedColumn] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

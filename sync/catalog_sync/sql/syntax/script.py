@@ -25,14 +25,14 @@ _WITHOUT_LINEAGE = _FLOW | _TRANSACTIONS | {"GRANT", "REVOKE", "TRUNCATE", "DROP
 
 
 @cache
-def _tokenizer(dialect: str) -> Any:
+def tokenizer(dialect: str) -> Any:
     """Make a tokenizer without sqlglot's commands, which would read all that follows BEGIN or WHILE as one string."""
     return type("Tokenizer", (Dialect.get_or_raise(dialect).tokenizer_class,), {"COMMANDS": set()})(dialect)
 
 
 def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
     try:
-        tokens = _tokenizer(dialect).tokenize(text)
+        tokens = tokenizer(dialect).tokenize(text)
     except TokenError:
         unclosed = "a quote or a comment is never closed", "have a quote or a comment that is never closed"
         raise NotUnderstood(*unclosed) from None

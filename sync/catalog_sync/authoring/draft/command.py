@@ -1,20 +1,22 @@
 """`draft`: creates or completes a sidecar from what is already known. It invents no text."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from catalog_sync.authoring.draft.from_comments import comment_texts
+from catalog_sync.authoring.draft.pruning import Pruner
 from catalog_sync.authoring.sidecar_edits import SidecarEdit, SidecarWriter, is_literal
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import read_table
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.model.problem import Location, NoAccess, Problem, SyncError
-from catalog_sync.model.results.commands import Written
-from catalog_sync.model.results.view import view
-from catalog_sync.model.table import Text, column_key
+from catalog_sync.model.problem import EXPECTED, Location, NoAccess, Problem, SyncError, problems_of
+from catalog_sync.model.results.commands import Drafted, RemovedColumn
+from catalog_sync.model.results.view import Shown, view
+from catalog_sync.model.table import Text, column_key, with_structs
 from catalog_sync.model.warehouse import Field, Found
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.project.discovery import Model, stem
@@ -22,44 +24,54 @@ from catalog_sync.project.inventory import ModelTable
 from catalog_sync.yamlio.writer import COMMENT
 
 
+@dataclass(frozen=True)
+class DraftOptions:
+    dataset: str | None = None
+    from_comments: bool = False
+    prune: bool = False
+    dry_run: bool = False
+
+
 def draft(
-    graph: Graph,
-    destinations: Destinations,
-    progress: Progress,
-    paths: tuple[Path, ...],
-    dataset: str | None,
-    dry_run: bool,
-) -> Written:
-    author = SidecarWriter(graph.inventory, dry_run)
+    graph: Graph, destinations: Destinations, progress: Progress, paths: tuple[Path, ...], options: DraftOptions
+) -> Drafted:
+    result = Drafted(options.dry_run)
+    author = SidecarWriter(graph.inventory, options.dry_run, result)
     named = {stem(str(path.resolve())) for path in paths if path.is_file()}
-    drafter = _Drafter(graph, destinations, author, dataset, named)
+    drafter = _Drafter(graph, destinations, author, options, named)
     models = author.select(paths)
     advance = progress("Drafting", len(models))
-    for model in models:
-        with author.attempt(model.path):
-            drafter.complete(model)
-        advance()
-    return author.finish()
+    try:
+        for model in models:
+            with author.attempt(model.path):
+                result.removed += drafter.complete(model)
+            advance()
+    except EXPECTED as error:  # what was removed so far must still be printed
+        author.add(*problems_of(error))
+    author.finish()
+    return result
 
 
 class _Drafter:
     def __init__(
-        self, graph: Graph, destinations: Destinations, author: SidecarWriter, dataset: str | None, named: set[str]
+        self, graph: Graph, destinations: Destinations, author: SidecarWriter, options: DraftOptions, named: set[str]
     ) -> None:
         self._named = named  # the models that were named one by one, each as a path without its extension
         self._destinations = destinations
         self._project = graph.inventory.project
         self._graph = graph
         self._author = author
-        self._dataset = dataset
+        self._options = options
+        self._dataset = options.dataset
         self._texts = cache(self._read_texts)
         self._offline: set[str] = set()  # "warehouse" and "catalog", once they cannot be reached
 
-    def complete(self, model: Model) -> None:
+    def complete(self, model: Model) -> list[RemovedColumn]:
+        """Draft a model's sidecar, and return the entries that were removed from it."""
         if why := self._graph.why_no_table(model):
             message = f"No sidecar was drafted: {why}."
             self._author.add(Problem("not-edited", message, "", Location(model.path), "notice", cause="build no table"))
-            return
+            return []
         name, is_guess = self._graph.built_table(model)
         sidecar = self._author.open(model, replace(name, dataset=self._dataset or name.dataset))
         platform = self._project.named_platform(model.directory.template)
@@ -72,22 +84,29 @@ class _Drafter:
         if isinstance(answer, Problem):
             message = f"Nothing was drafted for {name}. {answer.message}"
             self._author.add(replace(answer, message=message, location=Location(model.path)))
-            return
+            return []
         table = answer or self._from_sql(entry)
         if not table:
-            return
+            return []
+        if self._options.prune:
+            pruner = Pruner(self._graph, entry, answer)
+            self._author.add(*pruner.prune(sidecar))
+            # Until the table is rebuilt, the warehouse still has the columns that the SQL dropped.
+            table = replace(table, fields=tuple(field for field in table.fields if not pruner.is_gone(field.name)))
         self._fill(sidecar, entry, table)
-        self._author.save(sidecar, even_empty=True)
+        removed = self._author.save(sidecar, even_empty=True)
         if is_guess and "warehouse" in self._offline and not self._dataset:
             cause = f"were put in the dataset `{name.dataset}`, which is only a guess"
             fix = "If it is wrong, delete the new sidecars, set `defaults.dataset_id` or `layout`, and draft again."
             message = f"The dataset `{name.dataset}` is only a guess."
             self._author.add(Problem("drafted-from-sql", message, fix, Location(sidecar.path), "notice", cause=cause))
+        return removed
 
     def _fill(self, sidecar: SidecarEdit, entry: ModelTable, table: Found) -> None:
         """List the table's columns, and describe it and them with the warehouse's comments or with upstream text."""
+        shown = self._shown_in_catalog(entry)
         # Text in a sidecar would replace what somebody typed into the catalog.
-        described = sidecar.table.descriptions().keys() | self._edited_in_catalog(entry, sidecar)
+        described = sidecar.table.descriptions().keys() | self._edited_in_catalog(shown, sidecar)
         for field in (Field("", table.comment), *table.fields):
             key = column_key(field.name)
             if key and not sidecar.listed(field.name):
@@ -97,6 +116,27 @@ class _Drafter:
             comment = field.comment.strip() if is_literal(field.comment) else ""
             if text := comment or self._inherited(entry, key, ()):
                 sidecar.describe(field.name, text)
+        if self._options.from_comments:
+            described |= {column_key(field.name) for field in table.fields if field.comment.strip()}
+            described |= {key for key, column in shown.items() if column.description.strip()}
+            self._fill_from_comments(sidecar, entry, described)
+
+    def _fill_from_comments(self, sidecar: SidecarEdit, entry: ModelTable, described: set[str]) -> None:
+        """Describe the columns that have no text anywhere, including those that are not built yet."""
+        try:
+            texts = comment_texts(self._graph, entry)
+        except NotUnderstood as error:
+            message = f"No comments could be taken from the SQL: {error}."
+            fix = "Draft again once the SQL is understood."
+            cause = f"{error.summary}. Their comments were not read"
+            location = Location(entry.model.sql_path or entry.model.path)
+            self._author.add(Problem("not-imported", message, fix, location, "warning", cause=cause))
+            return
+        for name, text in texts.items():
+            if column_key(name) not in described and is_literal(text):
+                for struct in with_structs(name):
+                    sidecar.column(struct)
+                sidecar.column(name).setdefault("description", text)
 
     def _from_warehouse(self, entry: ModelTable) -> Found | Problem | None:
         if "warehouse" in self._offline:
@@ -142,16 +182,19 @@ class _Drafter:
         fields = tuple(Field(name) for name, _ in row.walk())
         return Found(entry.name, "table", fields, "", *self._graph.script(model).layout())
 
-    def _edited_in_catalog(self, entry: ModelTable, sidecar: SidecarEdit) -> set[str]:
-        """Find the keys of the descriptions that somebody has edited in the catalog."""
+    def _shown_in_catalog(self, entry: ModelTable) -> dict[str, Shown]:
         if "catalog" in self._offline:
-            return set()
+            return {}
         try:
             state = read_table(self._destinations[entry.template].catalog, entry.urn, [DESCRIPTION])
         except NoAccess as error:
             self._go_offline("catalog", error, "Drafted text may replace edits in the catalog: read the plan.")
-            return set()
-        edited = {key for key, shown in view(state).descriptions().items() if shown.source == "edited"}
+            return {}
+        return view(state).descriptions()
+
+    def _edited_in_catalog(self, shown: dict[str, Shown], sidecar: SidecarEdit) -> set[str]:
+        """Find the keys of the descriptions that somebody has edited in the catalog."""
+        edited = {key for key, column in shown.items() if column.source == "edited"}
         if edited - sidecar.table.descriptions().keys():
             message = "Where somebody has edited the text in the catalog, none was drafted."
             fix = "`catalog-sync import catalog` brings theirs in."

@@ -1,0 +1,1 @@
+"""`draft`, which creates, completes and prunes sidecars."""

@@ -1,0 +1,1 @@
+"""Finds the SQL comments that describe a model's columns."""
