@@ -27,7 +27,7 @@ def output(sql, dialect="bigquery"):
 
 def described(name, value):
     origins = "+".join(sorted(f"{origin.table.table}.{origin.column}" for origin in value.origins))
-    return f"{name or '?'}{'=' if value.is_copy else '<'}{origins}"
+    return f"{name or '?'}{'=' if len(value.copied) == 1 else '<'}{origins}"
 
 
 def columns(sql, dialect="bigquery"):
@@ -76,7 +76,7 @@ def cases(text):
     FROM o |> SELECT day, id |> FULL JOIN r USING (id)
         id<o.id+r.id day=o.day why=r.why
     FROM n |> JOIN n.items AS i |> CROSS JOIN UNNEST(tags) AS tag |> SELECT i.sku, tag
-        sku<n.items.sku tag<n.tags
+        sku=n.items.sku tag<n.tags
     FROM r |> UNION ALL (SELECT day, id FROM o), (FROM x |> SELECT a, b)
         why<o.day+r.why+x.a id<o.id+r.id+x.b
     FROM r |> INNER UNION ALL BY NAME (FROM o)
@@ -218,7 +218,7 @@ def test_table_functions(sql, expected):
     SELECT * FROM UNNEST(GENERATE_ARRAY(1, 3)) AS k, UNNEST(['a']) AS letter
         k< letter<
     SELECT sku, at_item, tags FROM n, n.items AS i WITH OFFSET AS at_item, n.tags WITH OFFSET
-        sku<n.items.sku at_item< tags<n.tags
+        sku=n.items.sku at_item< tags<n.tags
     SELECT value FROM (SELECT day AS value, amount FROM o), UNNEST(SPLIT(amount)) AS value
         value<o.amount
     SELECT t.* FROM (SELECT AS VALUE STRUCT(id AS a) FROM o) AS t

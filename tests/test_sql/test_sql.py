@@ -31,7 +31,9 @@ def test_table_and_column_lineage(file):
     shapes = {name: shape(columns.split(", ")) for name, columns in (line.split(": ") for line in given)}
     analysis = load_script(CASES, file.name, {}, "bigquery", HOME).analyse(lambda name: shapes.get(short(name)))
     (output,) = analysis.outputs.values()
-    lines = [f"{name} {'=' if value.is_copy else '<'} {origins(value)}".strip() for name, value in output.row.walk()]
+    lines = [
+        f"{name} {'=' if len(value.copied) == 1 else '<'} {origins(value)}".strip() for name, value in output.row.walk()
+    ]
     assert lines + ["..."] * (not output.row.is_closed) == gives
     assert set(map(short, output.inputs)) == set(reads.split(", "))
 

@@ -61,6 +61,14 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    """A part of a formula, before and after a change. One side is empty if the part is added or removed."""
+
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
 class Problem:
     rule: str
     message: str

@@ -43,7 +43,10 @@ class Script:
     def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
         reader_class = FlowReader if values_only else PipeReader
         reader = reader_class(self.home, shapes, self.dialect)
-        collector = OutputCollector(reader, shapes)
+        return self.follow(OutputCollector(reader, shapes))
+
+    def follow(self, collector: OutputCollector) -> Analysis:
+        reader = collector.reader
         try:
             for statement in self.statements:
                 collector.follow(statement)
@@ -53,6 +56,10 @@ class Script:
         return Analysis(
             collector.outputs, frozenset(reader.reads), frozenset(reader.unfollowed), collector.has_rival_queries
         )
+
+    def variants(self) -> tuple["Script", ...]:
+        """List the scripts that a template may give, depending on values that are not known."""
+        return (Script(self.statements, self.home, self.dialect),)
 
     def layout(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Return the columns that the script partitions by, and those that it clusters by."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
@@ -26,6 +27,9 @@ class _UndecidedScript(Script):
                 raise refusal(marked_in(self.deciding))
             first = replace(first, reads=first.reads | other.reads)
         return first
+
+    def variants(self) -> tuple[Script, ...]:
+        return (*super().variants(), *self.others)
 
 
 def _column_order(analysis: Analysis) -> list[str]:
@@ -61,6 +65,9 @@ class _DbtModel(Script):
             reads.update(origin for origin in analysis.reads if origin.table != self.this)
             unfollowed.update(origin for origin in analysis.unfollowed if origin.table != self.this)
         return replace(full, outputs=outputs, reads=frozenset(reads), unfollowed=frozenset(unfollowed))
+
+    def variants(self) -> tuple[Script, ...]:
+        return tuple(chain.from_iterable(build.variants() for build in self.builds))
 
     def _without_this(self, value: Value) -> Value:
         origins = frozenset(origin for origin in value.origins if origin.table != self.this)

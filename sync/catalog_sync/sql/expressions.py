@@ -55,7 +55,7 @@ class ExpressionReader(ABC):
         if isinstance(node, exp.PropertyEQ):
             return replace(self.value(node.expression, scope), name=node.name)
         bare = node.unnest() if isinstance(node, exp.Paren) else node
-        has_name = isinstance(bare, exp.Alias | exp.Column) or _is_field(bare)
+        has_name = isinstance(bare, exp.Alias | exp.Column) or is_field(bare)
         is_function = not self.is_bigquery and isinstance(bare, exp.Dot)  # PostgreSQL names a column after it
         return replace(self.value(node, scope), name=bare.output_name if has_name or is_function else "")
 
@@ -64,7 +64,7 @@ class ExpressionReader(ABC):
             return self.value(node.this, scope)
         if isinstance(node, exp.Column):
             return self.read(self.path([part.name for part in node.parts], scope))
-        if _is_field(node):
+        if is_field(node):
             return self.read(_field(self.value(node.this, scope), node.name))
         if isinstance(node, exp.Struct):
             return struct(self.named(member, scope) for member in node.expressions)
@@ -74,7 +74,7 @@ class ExpressionReader(ABC):
             return typed(self.value(node.this, scope).changed(), node.to)
         if isinstance(node, exp.Query):
             return self._subquery(node, scope)
-        if isinstance(node, _PLAIN_ARRAYS) or _is_list_of_literals(node):
+        if has_plain_elements(node):
             return Value(origins=self.origins(list(node.iter_expressions()), scope), fields={})
         if isinstance(node, exp.Array) and len(node.expressions) == 1:
             return self.value(node.expressions[0], scope).changed()
@@ -161,7 +161,7 @@ def _field(value: Value, name: str) -> Value:
     return value.child(name) or Value(name, frozenset() if value.fields else value.origins)
 
 
-def _is_field(node: Any) -> bool:
+def is_field(node: Any) -> bool:
     return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier)
 
 
@@ -169,7 +169,15 @@ def _is_chained_call(node: Any) -> bool:
     return isinstance(node, exp.Bracket) and any(index.name == CHAINED_CALL for index in node.expressions)
 
 
-def _is_list_of_literals(node: Any) -> bool:
+def carried_arguments(node: Any) -> tuple[str, ...]:
+    """Name the arguments whose fields the result of an expression has too."""
+    if isinstance(node, _SHAPE_KEEPERS) and not _is_chained_call(node):
+        return ("this",)
+    return _CHOOSERS.get(type(node), ())
+
+
+def has_plain_elements(node: Any) -> bool:
+    """Tell whether an expression is known to give an array whose elements have no fields."""
     if not isinstance(node, exp.Array):
-        return False
+        return isinstance(node, _PLAIN_ARRAYS)
     return any(isinstance(element, exp.Literal | exp.Boolean) for element in node.expressions)

@@ -40,7 +40,7 @@ class OutputCollector:
         if isinstance(statement, exp.Query):
             row = reader.query(statement, scope)
             if into := statement.args.get("into"):
-                self._create(into.this, row, bool(into.args.get("temporary")))
+                self.create(into.this, row, bool(into.args.get("temporary")))
             else:
                 before = self.outputs.get(None, Output(row, frozenset()))
                 self.has_rival_queries |= before.row.named.keys() != row.named.keys()
@@ -49,7 +49,7 @@ class OutputCollector:
             self._follow_create(statement, scope)
         elif isinstance(statement, exp.Insert):
             table, names = _target(statement.this)
-            self._add(table, self._named_by_position(table, names, reader.query(statement.expression, scope)))
+            self._add(table, self.named_by_position(table, names, reader.query(statement.expression, scope)))
         elif isinstance(statement, exp.Merge | exp.Update | exp.Delete):
             self._follow_modification(statement, scope)
         elif isinstance(statement, exp.Alter) and statement.find(exp.ColumnDef, exp.RenameColumn, exp.Drop):
@@ -73,7 +73,7 @@ class OutputCollector:
                 row = row.without(column.name for column in action.find_all(exp.Column))
             elif action.find(exp.ColumnDef):
                 row = unite(row, _OPEN, by_name=True)
-        self._store(table, replace(before, row=row))
+        self.store(table, replace(before, row=row))
 
     def _follow_drop(self, statement: exp.Drop) -> None:
         """Replace a table that the script builds and then drops with its inputs, in the tables that read it."""
@@ -109,9 +109,9 @@ class OutputCollector:
             if statement.args.get("exists") and not is_temporary:  # it may have been altered since
                 self._add(table, row)
             else:
-                self._create(table, row, is_temporary)
+                self.create(table, row, is_temporary)
 
-    def _create(self, table: exp.Table, row: Value, is_temporary: bool) -> None:
+    def create(self, table: exp.Table, row: Value, is_temporary: bool) -> None:
         if is_temporary or table.db == "_SESSION":
             self.reader.temporary[table.name] = row, frozenset(self.reader.inputs)
         else:
@@ -126,15 +126,15 @@ class OutputCollector:
         before = self._output_so_far(table) or Output(start, frozenset())
         if start is _OPEN and not before.row.is_closed:
             row = _with_open_structs(row)
-        self._store(table, Output(unite(before.row, row, by_name=True), before.inputs | self.reader.inputs))
+        self.store(table, Output(unite(before.row, row, by_name=True), before.inputs | self.reader.inputs))
 
-    def _store(self, table: exp.Table, after: Output) -> None:
+    def store(self, table: exp.Table, after: Output) -> None:
         if self.reader.is_temporary(table):
             self.reader.temporary[table.name] = after.row, after.inputs
         else:
             self.outputs[self.reader.name(table)] = after
 
-    def _named_by_position(self, table: exp.Table, names: list[str], row: Value) -> Value:
+    def named_by_position(self, table: exp.Table, names: list[str], row: Value) -> Value:
         """Name an INSERT's columns by position, from its column list or else from the table's own columns."""
         if not names:
             known = self._output_so_far(table)
@@ -162,7 +162,7 @@ class OutputCollector:
             self._follow_action(table, statement, scope)
         conditions = [when.args.get("condition") for when in statement.find_all(exp.When)]
         for condition in filter(None, [*conditions, statement.args.get("on"), statement.args.get("where")]):
-            reader.value(condition, scope)
+            reader.condition(condition, scope)
         self._add(table, struct([]))
 
     def _follow_action(self, table: exp.Table, action: Any, scope: NameScope) -> None:
@@ -181,7 +181,7 @@ class OutputCollector:
                 cells = action.expression.expressions
                 row = struct(replace(self.reader.value(cell, incoming), name="") for cell in cells)
             names = [column.name for column in action.this.expressions] if action.this else []
-            self._add(table, self._named_by_position(table, names, row))
+            self._add(table, self.named_by_position(table, names, row))
 
 
 def _target(node: Any) -> tuple[exp.Table, list[str]]:

@@ -6,10 +6,8 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.sql.query import QueryReader
-from catalog_sync.sql.reshaping import row_of_pivot, row_of_set_operation
 from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.pipes import MARK
-from catalog_sync.sql.table_functions import row_of_call
 from catalog_sync.sql.value import Value
 
 
@@ -29,7 +27,7 @@ class PipeReader(QueryReader):
 
     def _apply(self, operator: str, node: Any, scope: NameScope) -> None:
         """Change the scope as the operator does. Aliases of tables last until an operator makes a new table."""
-        if operator in ("FROM", "WHERE"):
+        if operator in ("FROM", "ROWS"):
             self.select(node, scope)
         elif operator == "JOIN":
             self.joins(node, scope)
@@ -57,12 +55,12 @@ class PipeReader(QueryReader):
             return replace(scope.row, name=node.expressions[0].name)
         if operator == "CALL":
             call = node.args["from_"].this
-            return replace(row_of_call(self, call, scope.without_columns(), scope.row), name=call.alias)
+            return replace(self.called(call, scope.without_columns(), scope.row), name=call.alias)
         if operator == "PIVOT":
             (pivot,) = node.args["from_"].this.args["pivots"]
-            return row_of_pivot(self, pivot, scope)
+            return self.pivoted(pivot, scope)
         if operator == "UNION":
-            row = row_of_set_operation(self, node, scope.row, self.query(node.expression, scope.without_columns()))
+            row = self.combined(node, scope.row, self.branch(node.expression, scope.without_columns()))
         else:
             row = self.select(node, scope) if operator == "SELECT" else self.query(node, scope)
         return replace(row, name="")

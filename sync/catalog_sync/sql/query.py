@@ -22,10 +22,11 @@ from catalog_sync.sql.value import Origin, Value, renamed, side_by_side, stored,
 Shapes = Callable[[TableName], Value | None]
 
 _AFTER_PROJECTION = ("group", "having", "qualify", "order")
-_MOST_ROUNDS = 10  # of a recursive query. Each follows a value through one more of its columns
 
 
 class QueryReader(ExpressionReader):
+    most_rounds = 10  # of a recursive query. Each follows a value through one more of its columns
+
     def __init__(self, home: TableName, shapes: Shapes, dialect: str) -> None:
         """`home` gives the project and dataset of a name that leaves them out."""
         super().__init__(dialect)
@@ -53,7 +54,7 @@ class QueryReader(ExpressionReader):
     def query(self, node: Any, outer: NameScope) -> Value:
         scope = self.with_tables(node, outer)
         if isinstance(node, exp.SetOperation):
-            return row_of_set_operation(self, node, self.query(node.this, scope), self.query(node.expression, scope))
+            return self.combined(node, self.branch(node.this, scope), self.branch(node.expression, scope))
         if isinstance(node, exp.Subquery | exp.Paren):
             if not _is_joined(node.this):
                 return self.query(node.this, scope)
@@ -62,10 +63,26 @@ class QueryReader(ExpressionReader):
         if isinstance(node, exp.Select):
             return self.select(node, scope)
         if isinstance(node, exp.Values):
-            rows = [[self.value(cell, scope) for cell in row.expressions] for row in node.expressions]
-            cells = (frozenset().union(*(cell.origins for cell in column)) for column in zip(*rows, strict=False))
-            return struct(Value(f"column{number}", origins) for number, origins in enumerate(cells, 1))
-        return self._source(node, scope)
+            return self.listed_rows(node, scope)
+        return self.source(node, scope)
+
+    def branch(self, node: Any, scope: NameScope) -> Value:
+        """Return the row of one side of a set operation."""
+        return self.query(node, scope)
+
+    def combined(self, node: exp.SetOperation, left: Value, right: Value) -> Value:
+        return row_of_set_operation(self, node, left, right)
+
+    def pivoted(self, node: exp.Pivot, scope: NameScope) -> Value:
+        return row_of_pivot(self, node, scope)
+
+    def called(self, node: Any, scope: NameScope, piped: Value | None = None) -> Value:
+        return row_of_call(self, node, scope, piped)
+
+    def listed_rows(self, node: exp.Values, scope: NameScope) -> Value:
+        rows = [[self.value(cell, scope) for cell in row.expressions] for row in node.expressions]
+        cells = (frozenset().union(*(cell.origins for cell in column)) for column in zip(*rows, strict=False))
+        return struct(Value(f"column{number}", origins) for number, origins in enumerate(cells, 1))
 
     def with_tables(self, node: Any, outer: NameScope) -> NameScope:
         scope = NameScope(outer)
@@ -74,22 +91,24 @@ class QueryReader(ExpressionReader):
         for table in tables:
             if isinstance(table.this, exp.DML):
                 raise NotUnderstood(f"`{table.alias}` changes a table inside WITH", "change a table inside WITH")
-            if clause.recursive and table.alias.lower() in _bare_names(table):
-                self._add_recursive_table(table, scope)
-            else:
-                scope.tables[table.alias.lower()] = renamed(self.query(table.this, scope), table.alias_column_names)
+            is_recursive = clause.recursive and table.alias.lower() in _bare_names(table)
+            scope.tables[table.alias.lower()] = self.common_table(table, scope, is_recursive)
         return scope
 
-    def _add_recursive_table(self, table: exp.CTE, scope: NameScope) -> None:
+    def common_table(self, table: exp.CTE, scope: NameScope, is_recursive: bool) -> Value:
+        names = table.alias_column_names
+        if not is_recursive:
+            return renamed(self.query(table.this, scope), names)
         body = table.this.unnest()
         name = table.alias.lower()
         row = self.query(body.this, scope) if isinstance(body, exp.SetOperation) else struct([], [Value()])
-        for _ in range(_MOST_ROUNDS):
-            row = renamed(row, table.alias_column_names)
+        row = renamed(row, names)
+        for _ in range(self.most_rounds):
             if scope.tables.get(name) == row:
                 break
             scope.tables[name] = row
-            row = self.query(table.this, scope)
+            row = renamed(self.query(table.this, scope), names)
+        return row
 
     def select(self, node: exp.Select, scope: NameScope) -> Value:
         if from_clause := node.args.get("from_"):
@@ -106,11 +125,14 @@ class QueryReader(ExpressionReader):
             else:
                 parts.append(struct([self.named(selected, scope)]))
         row = side_by_side(*parts)
-        projected = NameScope(scope, rows=[struct(row.named.values())])
+        self.clauses(node, row, scope, NameScope(scope, rows=[struct(row.named.values())]))
+        return next(iter(row.fields.values())) if node.args.get("kind") == "VALUE" and row.fields else row
+
+    def clauses(self, node: exp.Select, row: Value, scope: NameScope, projected: NameScope) -> None:
+        """Follow what filters, groups and sorts a SELECT. `projected` also has the names that it gives."""
         for clause in node.iter_expressions():
             if clause.arg_key not in ("with_", "from_", "joins", "expressions", "into"):
                 self.value(clause, projected if clause.arg_key in _AFTER_PROJECTION else scope)
-        return next(iter(row.fields.values())) if node.args.get("kind") == "VALUE" and row.fields else row
 
     def _expand_star(self, selected: Any, scope: NameScope) -> Value:
         if isinstance(selected, exp.Column):
@@ -131,25 +153,39 @@ class QueryReader(ExpressionReader):
         if isinstance(node, exp.Subquery) and not node.alias and isinstance(node.this, exp.Table | exp.Subquery):
             self.join(node.this, scope)  # it is a table or a join in brackets
         elif array := self._array(node, scope):
-            self._add_elements(array, node, scope)
+            self.add_elements(array, node, scope)
         else:
-            scope.add(self._source(node, scope))
+            scope.add(self.source(node, scope))
         for pivot in node.args.get("pivots") or ():
-            row = row_of_pivot(
-                self, pivot, NameScope(scope.outer, scope.sources[first_source:], scope.rows[first_row:])
-            )
+            row = self.pivoted(pivot, NameScope(scope.outer, scope.sources[first_source:], scope.rows[first_row:]))
             scope.sources[first_source:], scope.rows[first_row:] = [row], [row]
         self.joins(node, scope, first_row)
 
     def joins(self, node: Any, scope: NameScope, first_row: int = 0) -> None:
         for join in node.args.get("joins") or ():
             middle = len(scope.rows)
-            self.join(join.this, scope)
+            self.joined_side(join, scope)
             if condition := join.args.get("on"):
-                self.value(condition, scope)
+                self.condition(condition, scope)
             if join.args.get("using") or join.method == "NATURAL":
                 left, right = side_by_side(*scope.rows[first_row:middle]), side_by_side(*scope.rows[middle:])
                 scope.rows[first_row:] = [self._row_after_using(join, left, right, scope)]
+            self.end_join(join)
+
+    def joined_side(self, join: exp.Join, scope: NameScope) -> None:
+        self.join(join.this, scope)
+
+    def end_join(self, join: exp.Join) -> None:
+        """Do nothing. A reader that follows what decides the rows has the whole join at this point."""
+
+    def condition(self, node: Any, scope: NameScope) -> None:
+        self.value(node, scope)
+
+    def shared_column(self, join: exp.Join, left: Value, right: Value) -> Value:
+        """Return the one column that USING makes of two."""
+        if join.side == "FULL":
+            return unite(left, right)
+        return right if join.side == "RIGHT" else left
 
     def _row_after_using(self, join: exp.Join, left: Value, right: Value, scope: NameScope) -> Value:
         """Return the row after USING: each shared column once, then the rest of each side."""
@@ -161,12 +197,7 @@ class QueryReader(ExpressionReader):
         for name in names:
             from_left = self.read(left.child(name) or scope.source(name))
             from_right = self.read(right.child(name) or scope.source(name))
-            if join.side == "RIGHT":
-                value = from_right
-            elif join.side == "FULL":
-                value = unite(from_left, from_right)
-            else:
-                value = from_left
+            value = self.shared_column(join, from_left, from_right)
             shared.append(replace(value, name=value.name if value.name.lower() == name.lower() else name))
         return side_by_side(struct(shared), left.without(names), right.without(names))
 
@@ -185,16 +216,20 @@ class QueryReader(ExpressionReader):
                 return self.read(self.path(parts, scope))
         return None
 
-    def _add_elements(self, array: Value, node: Any, scope: NameScope) -> None:
-        element = replace(array.changed(), name=next(iter(node.alias_column_names), node.alias_or_name))
+    def add_elements(self, array: Value, node: Any, scope: NameScope) -> None:
+        element = replace(array, name=next(iter(node.alias_column_names), node.alias_or_name), is_element=True)
         scope.sources.append(element)
         scope.rows.append(struct([element]) if element.is_closed and not element.fields else element)
         if isinstance(offset := node.args.get("offset"), exp.Expr):
-            scope.rows.append(struct([Value(offset.name)]))
+            scope.rows.append(struct([replace(self.position_in(array), name=offset.name)]))
 
-    def _source(self, node: Any, scope: NameScope) -> Value:
+    def position_in(self, array: Value) -> Value:
+        """Return the column that WITH OFFSET adds."""
+        return Value()
+
+    def source(self, node: Any, scope: NameScope) -> Value:
         if isinstance(node, exp.Table) and not isinstance(node.this, exp.Func):
-            row = self._table(node, scope)
+            row = self.table(node, scope)
             if moment := node.args.get("version"):
                 self.value(moment, scope.without_columns())
         elif isinstance(node, exp.Subquery | exp.Values):
@@ -202,7 +237,7 @@ class QueryReader(ExpressionReader):
         elif isinstance(node, exp.Lateral) and isinstance(node.this, exp.Subquery):
             row = self.query(node.this, scope)
         elif isinstance(node, exp.Table | exp.Lateral):
-            row = row_of_call(self, node, scope)
+            row = self.called(node, scope)
         else:
             what = f"{node.key.upper()} as a table, which is not followed"
             raise NotUnderstood(f"it uses {what}", f"use {what}")
@@ -210,7 +245,7 @@ class QueryReader(ExpressionReader):
             row = struct([replace(row, name="")])
         return replace(renamed(row, node.alias_column_names), name=node.alias_or_name)
 
-    def _table(self, node: exp.Table, scope: NameScope) -> Value:
+    def table(self, node: exp.Table, scope: NameScope) -> Value:
         if not node.db:
             for enclosing in scope.chain():
                 if node.name.lower() in enclosing.tables:
@@ -223,7 +258,9 @@ class QueryReader(ExpressionReader):
             return Value()
         if node.name.upper() == "DUAL" and not node.db and not node.this.quoted:
             return struct([])
-        name = self.name(node)
+        return self.stored_table(self.name(node))
+
+    def stored_table(self, name: TableName) -> Value:
         self.inputs.add(name)
         self.reads.add(Origin(name))
         known = self._shapes(name)

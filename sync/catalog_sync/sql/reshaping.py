@@ -68,7 +68,8 @@ def _pivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Value
     totals = [(total.alias, reader.value(total, scope).also_from(chooser)) for total in node.expressions]
     added: list[Value] = []
     for pivot_value in choice.expressions:
-        added += [replace(total, name=_pivot_name(alias, pivot_value)) for alias, total in totals]
+        chosen = reader.value(pivot_value.unalias(), scope).origins
+        added += [replace(total.also_from(chosen), name=_pivot_name(alias, pivot_value)) for alias, total in totals]
     aliases = {source.name.lower() for source in scope.sources}
     used = []
     for expression in (choice.this, *node.expressions):

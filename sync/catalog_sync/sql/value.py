@@ -21,10 +21,18 @@ class Value:
     name: str = ""
     origins: frozenset[Origin] = frozenset()
     is_path: bool = False  # its fields are those of its origins, as for an array's element
-    is_copy: bool = False  # it is its one origin, unchanged
+    is_copy: bool = False  # in each row, it is one of its origins, unchanged
     fields: Mapping[str, "Value"] | None = None  # by column key. None if nothing is known of them
     rest: tuple["Value", ...] = ()  # it also has the unknown fields of these, as after `SELECT *`
     hidden: frozenset[str] = frozenset()  # unknown fields that `EXCEPT` took out
+    is_element: bool = False  # it is an element of that array, so only its fields can be copies
+
+    @property
+    def copied(self) -> frozenset[Origin]:
+        """The columns that it passes on unchanged: one, or one for each side of a union."""
+        if self.is_copy and not self.is_element and all(origin.column for origin in self.origins):
+            return self.origins
+        return frozenset()
 
     @property
     def is_closed(self) -> bool:
@@ -165,17 +173,18 @@ def unite(first: Value, second: Value, by_name: bool = False) -> Value:
         # The first gives the names, so the second's fields are not surely there. They must still be kept apart.
         unsure = replace(unite(second, first), rest=(first.changed(),))
         return Value(first.name, first.origins | second.origins, fields={}, rest=(unsure,))
+    own = first.fields or {}
     fields = dict(first.changed().fields or {})
     if by_name:
         for key, field in (second.fields or {}).items():
-            fields[key] = unite(fields[key], field, field.is_fully_named) if key in fields else field.changed()
+            fields[key] = unite(own[key], field, field.is_fully_named) if key in own else field.changed()
     elif first.is_closed and second.is_closed and len(fields) == len(second.fields or ()):
-        fields |= dict(zip(fields, map(unite, fields.values(), (second.fields or {}).values()), strict=False))
+        fields |= dict(zip(own, map(unite, own.values(), (second.fields or {}).values()), strict=False))
     elif second.fields is None and not second.is_path:  # it was computed, so each field is made of all that it is
         fields = {key: field.also_from(second.origins) for key, field in fields.items()}
     open_sources = first.rest + second.rest if by_name else first.rest
     rest = tuple(source.changed() for source in open_sources)
     is_path = all(value.is_path or not value.origins for value in (first, second))
-    return Value(
-        first.name, first.origins | second.origins, is_path, False, None if first.fields is None else fields, rest
-    )
+    is_copy = all(value.is_copy and not value.is_element for value in (first, second))
+    known = None if first.fields is None else fields
+    return Value(first.name, first.origins | second.origins, is_path, is_copy, known, rest)

@@ -207,7 +207,7 @@ class _Drafter:
         if column and entry.model.sql_path and entry.urn not in seen:
             with suppress(NotUnderstood):
                 value = self._graph.output(entry).row.at(column)
-        if not (value and value.is_copy):
+        if not (value and len(value.copied) == 1):
             return ""
         (origin,) = value.origins
         upstream = self._graph.builder(self._graph.urn(entry.model, origin.table), origin.table)

@@ -144,8 +144,9 @@ def _rewrite_match_recognize(done: list[Piece]) -> None:
             clause.append(piece)
     columns = at.around("SELECT", listed(split(clauses["PARTITION BY"]) + split(clauses["MEASURES"])))
     symbols = at.around("SELECT", listed(map(aliased, split(clauses["DEFINE"]))), "ORDER_BY", clauses["ORDER BY"])
+    pattern = at.quoted(clauses["AFTER"] + clauses["PATTERN"])
     call = at.make(at.named(MATCH_RECOGNIZE), at.around(columns, ",", symbols))
-    done[-2:] = at.make("PIVOT", at.around(call, "FOR", at.named(MARK), "IN", at.around("NULL")))
+    done[-2:] = at.make("PIVOT", at.around(call, "FOR", at.named(MARK), "IN", at.around(pattern)))
 
 
 def _unnest_path_with_offset(done: list[Piece]) -> None:
@@ -181,10 +182,11 @@ def _rewrite_set_mode(done: list[Piece]) -> None:
         done[-2] = done[-2].new(TokenType.OUTER, done[-2].word)
 
 
-def _drop_null_handling(done: list[Piece]) -> None:
-    """Drop IGNORE NULLS and RESPECT NULLS, on which sqlglot fails after a call such as `a.b.f(x)`."""
-    if words(done[-2:-1]) in (["IGNORE"], ["RESPECT"]):
-        del done[-2:]
+def _bracket_call_before_nulls(done: list[Piece]) -> None:
+    """Put brackets around the argument before IGNORE NULLS. sqlglot fails on it after a call such as `a.b.f(x)`."""
+    if words(done[-2:-1]) in (["IGNORE"], ["RESPECT"]) and words(done[-5:-2]) == [".", "", "("]:
+        start = _path_start(done, len(done) - 4)
+        done[start:-2] = [done[-1].around(done[start:-2])]
 
 
 def _rewrite_aggregate_clauses(done: list[Piece]) -> None:
@@ -213,7 +215,7 @@ _RULES: dict[str, tuple[Callable[[list[Piece]], None], ...]] = {
         _rewrite_match_recognize,
         _drop_privacy_options,
     ),
-    "NULLS": (_drop_null_handling,),
+    "NULLS": (_bracket_call_before_nulls,),
     **dict.fromkeys(("UNION", "INTERSECT", "EXCEPT"), (_rewrite_set_mode,)),
     **dict.fromkeys(_FOREIGN_KEYWORDS.split(), (_make_plain_name,)),
     "OFFSET": (_unnest_path_with_offset,),

@@ -34,6 +34,10 @@ class Piece:
     def named(self, name: str) -> "Piece":
         return self.new(TokenType.VAR, name)
 
+    def quoted(self, pieces: "list[Piece]") -> "Piece":
+        """Make a string of SQL that is not followed, so that a change to it can still be seen."""
+        return self.new(TokenType.STRING, " ".join(word_of(token) or token.text for token in flatten(pieces)))
+
     def around(self, *parts: "str | Piece | list[Piece]", bracket: str = "(") -> "Piece":
         return Piece(self.make(bracket)[0].token, bracket, self.make(*parts))
 

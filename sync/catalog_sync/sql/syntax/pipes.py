@@ -12,7 +12,6 @@ from catalog_sync.sql.syntax.pieces import Piece, aliased, flatten, listed, spli
 MARK = "|>"  # no name in a file can start with this, unless it is quoted
 _SET_OPERATORS = {"UNION", "INTERSECT", "EXCEPT"}
 _GROUPINGS = {"ROLLUP", "CUBE", "GROUPING SETS"}
-_ONLY_ROWS = ("DISTINCT", "LIMIT", "TABLESAMPLE")
 
 
 def without_pipes(pieces: list[Piece]) -> list[Piece]:
@@ -54,14 +53,10 @@ def _steps(operator: list[Piece]) -> list[list[Piece]]:
     word = at.word
     seen = words(operator)
     from_input = at.make("SELECT * FROM", at.named(MARK))
-    if word in _ONLY_ROWS:
-        return []
-    if word in ("SELECT", "DROP", "RENAME", "AS", "WHERE", "EXTEND"):
-        return [_step(at, word, "SELECT", arguments)]
-    if word in ("WINDOW", "ASSERT"):
-        return [_step(at, "EXTEND" if word == "WINDOW" else "WHERE", "SELECT", arguments)]
-    if word == "ORDER BY":
-        return [_step(at, "WHERE", "SELECT", listed(map(_without_direction, split(arguments))))]
+    if query := _query_of_rows(operator):
+        return [_step(at, "ROWS", query)]
+    if word in ("SELECT", "DROP", "RENAME", "AS", "EXTEND", "WINDOW"):
+        return [_step(at, "EXTEND" if word == "WINDOW" else word, "SELECT", arguments)]
     if word == "SET":
         return [_step(at, word, "SELECT", listed(map(aliased, split(arguments))))]
     if word == "AGGREGATE":
@@ -80,14 +75,31 @@ def _steps(operator: list[Piece]) -> list[list[Piece]]:
     raise _refused(at, f"the pipe operator `{at.token.text.upper()}`")
 
 
+def _query_of_rows(operator: list[Piece]) -> list[Piece] | None:
+    """Write an operator that leaves the columns as they are. Return None for any other."""
+    at, *arguments = operator
+    if at.word in ("WHERE", "ORDER BY", "LIMIT"):
+        return at.make("SELECT NULL", operator)
+    if at.word == "TABLESAMPLE":
+        return at.make("SELECT NULL WHERE", at.quoted(operator))
+    if at.word == "DISTINCT":
+        return at.make("SELECT DISTINCT *")
+    return at.make("SELECT", arguments) if at.word == "ASSERT" else None
+
+
 def _aggregated(pieces: list[Piece]) -> list[Piece]:
-    """List the columns that AGGREGATE gives: those that it groups by, and then its aggregates."""
+    """List the columns that AGGREGATE gives, which are its keys and then its aggregates, and group by the keys."""
     seen = words(pieces)
     end = next((index for index, word in enumerate(seen) if word in ("GROUP BY", "GROUP")), len(seen))
     keys = _group_keys(pieces[end + (3 if "GROUP" in seen else 1) :])
     if _GROUPINGS & set(seen):  # a key may be in several of the sets
         keys = list({tuple(token.text.lower() for token in flatten(key)): key for key in keys}.values())
-    return listed([*keys, *map(_without_direction, split(pieces[:end]))])
+    columns = listed([*keys, *map(_without_direction, split(pieces[:end]))])
+    if not keys:
+        return columns
+    at = pieces[0]
+    numbers = [[at.new(TokenType.NUMBER, str(number))] for number in range(1, len(keys) + 1)]
+    return at.make(columns, "GROUP_BY", listed(numbers))
 
 
 def _group_keys(pieces: list[Piece], is_nested: bool = False) -> list[list[Piece]]:

@@ -1,0 +1,157 @@
+"""Compares the formulas of two versions of a model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from catalog_sync.model.problem import Rewrite
+from catalog_sync.model.table import TableName
+from catalog_sync.sql.analysis import Script
+from catalog_sync.sql.formulas.differences import Differences
+from catalog_sync.sql.formulas.facts import unmarked
+from catalog_sync.sql.formulas.matching import match_sources
+from catalog_sync.sql.formulas.scripts import ChooseOutput, Formulas, read_formulas
+from catalog_sync.sql.formulas.terms import Digests, Form, Term, either, leaves
+from catalog_sync.sql.formulas.values import TermStore, is_built_struct, unknown_fields
+from catalog_sync.sql.value import Origin, Value
+
+# Gives today's name of an input or of its column, where a sidecar says that it was renamed.
+Renames = Callable[[Origin], Origin]
+
+
+@dataclass(frozen=True)
+class Version:
+    script: Script
+    choose: ChooseOutput
+
+
+class FormulaChanges:
+    """Says how each formula differs between two versions of a model's SQL. It needs no schema."""
+
+    def __init__(self, old: Version, new: Version, renames: Renames = lambda origin: origin) -> None:
+        self._variants = []
+        for before, now in zip(old.script.variants(), new.script.variants(), strict=False):
+            read_before, read_now = before.analyse().reads, now.analyse().reads
+            shapes = _shapes(read_before | read_now)
+            moved = {origin: renames(origin) for origin in read_before - read_now}
+            old_formulas = read_formulas(before, old.choose, shapes.get, TermStore(moved))
+            new_formulas = read_formulas(now, new.choose, shapes.get, TermStore({}))
+            self._variants.append(_Comparison(old_formulas, new_formulas, now.dialect))
+
+    def names(self) -> set[str]:
+        """List the keys of the columns that either version names, with their fields."""
+        rows = [formulas.row for variant in self._variants for formulas in (variant.old, variant.new)]
+        return {name.lower() for row in rows for name, _ in row.walk()}
+
+    def of_rows(self) -> list[Rewrite]:
+        return next(filter(None, (variant.of_rows() for variant in self._variants)), [])
+
+    def of_column(self, name: str, old_name: str = "") -> list[Rewrite]:
+        """Return nothing for a column that is added or dropped."""
+        return next(filter(None, (variant.of_column(name, old_name) for variant in self._variants)), [])
+
+
+def _shapes(reads: frozenset[Origin]) -> dict[TableName, Value]:
+    """Give each input the columns that either version surely reads, so that a qualifier makes no difference."""
+    shapes: dict[TableName, Value] = {}
+    for origin in sorted(reads):
+        if origin.column:
+            shapes[origin.table] = shapes.get(origin.table, Value()).having(origin.column)
+    return shapes
+
+
+class _Comparison:
+    def __init__(self, old: Formulas, new: Formulas, dialect: str) -> None:
+        self.old, self.new, self._dialect = old, new, dialect
+        self._numbers = match_sources(old, new)
+        self._digests = cache(self._new_digests)
+        self._by_table, self._by_source = self._digests(frozenset())
+
+    def _new_digests(self, unplaced: frozenset[str]) -> tuple[Digests, Digests]:
+        """Give digests for which all reads of a table are alike, and digests that tell them apart."""
+        return Digests(lambda source: source.label, False, unplaced), Digests(self._numbers.get, True, unplaced)
+
+    def _digests_for(self, terms: list[Term]) -> tuple[Digests, Digests]:
+        # Where one version cannot tell which table has a column, it is taken to be the one that the other has.
+        return self._digests(frozenset(term.label for term in leaves(terms, Form.UNKNOWN)))
+
+    def of_column(self, name: str, old_name: str) -> list[Rewrite]:
+        old, new = self.old.row.at(old_name or name) or self.old.row.at(name), self.new.row.at(name)
+        if not (old and new) or _is_added(name, self.old.row, self.new.row):
+            return []
+        if not old_name and _is_added(name, self.new.row, self.old.row):
+            return []
+        return list(dict.fromkeys(self._of_values(old, new)))
+
+    def _of_values(self, old: Value, new: Value) -> Iterator[Rewrite]:
+        """Compare two structs by the fields that both have, since a new field is a new column."""
+        if is_built_struct(old) or is_built_struct(new):
+            shared = [key for key in old.named | new.named if old.child(key) and new.child(key)]
+            has_unnamed = any(len(value.named) < len(value.fields or ()) for value in (old, new))
+            are_open = unknown_fields(old) and unknown_fields(new)
+            if (shared or are_open) and not has_unnamed:
+                for key in shared:
+                    if not (_is_added(key, old, new) or _is_added(key, new, old)):
+                        yield from self._of_values(old.child(key) or old, new.child(key) or new)
+                if are_open:
+                    yield from self._of_terms(_rest(self.old, old), _rest(self.new, new))
+                return
+        yield from self._of_terms(self.old.store.term(old), self.new.store.term(new))
+
+    def _of_terms(self, old: Term, new: Term) -> list[Rewrite]:
+        if self._by_source(old) == self._by_source(new) is not None:
+            return []
+        by_table, by_source = self._digests_for([old, new])
+        if by_table(old) != by_table(new):
+            return Differences(by_table, self._dialect).between(old, new)
+        # A source that only one version has is a change to the rows.
+        if None not in (by_source(old), by_source(new)) and by_source(old) != by_source(new):
+            return Differences(by_source, self._dialect).between(old, new)
+        return []
+
+    def of_rows(self) -> list[Rewrite]:
+        old, new = ([fact for fact in side.facts if fact.form is not Form.AFTER] for side in (self.old, self.new))
+        for digests in self._digests_for([*old, *new]):
+            if rewrites := Differences(digests, self._dialect).between_facts(old, new):
+                return rewrites
+        return self._moved(new)
+
+    def _moved(self, new: list[Term]) -> list[Rewrite]:
+        """Find what has crossed a window, a grouping or a limit."""
+        before, now = self._earlier_facts(self.old), self._earlier_facts(self.new)
+        barriers = {self._by_source(fact.parts[0]): fact.parts[0] for fact in self.new.facts if fact.form is Form.AFTER}
+        differences = Differences(self._by_source, self._dialect)
+        moves = []
+        for digest in filter(before.__contains__, now):
+            for fact in map(unmarked, new):
+                was_earlier, is_earlier = (self._by_source(fact) in side[digest] for side in (before, now))
+                if was_earlier != is_earlier:
+                    moves.append(differences.of_move(fact, barriers[digest], is_earlier))
+        return list(dict.fromkeys(moves))
+
+    def _earlier_facts(self, formulas: Formulas) -> dict[int | None, set[int | None]]:
+        earlier: defaultdict[int | None, set[int | None]] = defaultdict(set)
+        for fact in formulas.facts:
+            if fact.form is Form.AFTER and (digest := self._by_source(fact.parts[0])) is not None:
+                earlier[digest].update(self._by_source(unmarked(part)) for part in fact.parts[1:])
+        return earlier
+
+
+def _is_added(name: str, old: Value, new: Value) -> bool:
+    """Tell whether `new` has a column beside a `*` that would also give it, so that the `*` of `old` did not."""
+    first = name.partition(".")[0]
+    if old.knows(first) or not (is_built_struct(new) and new.knows(first)):
+        return False
+    return any(source.child(first) for source in new.rest if not source.knows(first)) and _is_own(new, first)
+
+
+def _is_own(row: Value, name: str) -> bool:
+    """Tell whether a column is more than a known column of one of the row's `*`s."""
+    column = row.child(name)
+    return not any(column and (child := source.child(name)) and child.origins == column.origins for source in row.rest)
+
+
+def _rest(formulas: Formulas, value: Value) -> Term:
+    terms = map(formulas.store.term, unknown_fields(value))
+    return either(term.parts[0] if term.form is Form.EXCEPT else term for term in terms)

@@ -1,0 +1,81 @@
+"""Pairs the sources of two versions of a query. Their roles tell apart those that read the same table."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from catalog_sync.sql.formulas.facts import unmarked
+from catalog_sync.sql.formulas.scripts import Formulas
+from catalog_sync.sql.formulas.terms import Digests, Form, Term, bottom_up
+
+_FACTS = (Form.CONDITION, Form.GROUPING, Form.STEP)
+
+
+@dataclass
+class _Role:
+    """What a query does with a source."""
+
+    facts: set[Hashable] = field(default_factory=set)
+    columns: set[Hashable] = field(default_factory=set)
+
+
+def match_sources(old: Formulas, new: Formulas) -> dict[Term, int]:
+    """Number the sources that both versions have. The two of a pair get the same number."""
+    digests = Digests(lambda source: source.label)
+    before, now = _by_table(old), _by_table(new)
+    repeated = {table for table in before.keys() & now.keys() if len(before[table]) + len(now[table]) > 2}
+    roles = _roles(old, digests) | _roles(new, digests) if repeated else defaultdict(_Role)
+    numbers: dict[Term, int] = {}
+    for table in sorted(before.keys() & now.keys()):
+        pairs = [(first, second) for first in before[table] for second in now[table]]
+        if table in repeated:
+            pairs.sort(key=lambda pair: _likeness(pair[0], pair[1], roles), reverse=True)
+        for first, second in pairs:
+            if first not in numbers and second not in numbers:
+                numbers[first] = numbers[second] = len(numbers)
+    return numbers
+
+
+def _terms(formulas: Formulas) -> Iterable[Term]:
+    return bottom_up([*formulas.facts, *formulas.store.roots(formulas.row)])
+
+
+def _by_table(formulas: Formulas) -> dict[str, list[Term]]:
+    sources = defaultdict(list)
+    for term in _terms(formulas):
+        if term.form is Form.SOURCE:
+            sources[term.label].append(term)
+    return sources
+
+
+def _roles(formulas: Formulas, digests: Digests) -> defaultdict[Term, _Role]:
+    roles: defaultdict[Term, _Role] = defaultdict(_Role)
+    for term in _terms(formulas):
+        if term.form in _FACTS:
+            for source, column in _reads(term):
+                roles[source].facts.add((digests(term), column))
+        elif term.form is Form.WITHIN and unmarked(term).form is Form.INPUT:
+            roles[unmarked(term).parts[0]].facts.add(term.label)
+    for value in (*formulas.row.named.values(), *formulas.row.rest):
+        for source, column in _reads(formulas.store.term(value)):
+            roles[source].columns.add((value.name.lower() if column else "*", column))
+    return roles
+
+
+def _reads(root: Term) -> Iterable[tuple[Term, str]]:
+    """Yield the sources that a term reads, each with the column."""
+    if root.form is Form.SOURCE:
+        yield root, ""
+    for term in bottom_up([root]):
+        for part in term.parts:
+            if part.form is Form.SOURCE:
+                yield part, term.label
+
+
+def _likeness(old: Term, new: Term, roles: dict[Term, _Role]) -> tuple[float, ...]:
+    facts = _overlap(roles[old].facts, roles[new].facts)
+    return facts, _overlap(roles[old].columns, roles[new].columns), _overlap(set(old.names), set(new.names))
+
+
+def _overlap(old: set[Hashable], new: set[Hashable]) -> float:
+    return len(old & new) / len(old | new) if old or new else 1.0
