@@ -70,6 +70,7 @@ class FirstConfig:
             settings["recipe"] = self._template
         settings["directories"] = [self._directory(name) for name in sorted(survey.directories)]
         text += f"# The directories whose sidecars are synced.\n{dump(settings)}"
+        text += "\n# A column with no description takes the text of the column that it is a copy of.\ninherit: true\n"
         if survey.layout.patterns:
             text += "\n# Only these files are models, and the path names their table.\nlayout:\n"
             text += "".join(f"  - {inline(pattern.text)}\n" for pattern in survey.layout.patterns)

@@ -1,5 +1,6 @@
 """The commands that read or write the catalog."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -201,6 +202,20 @@ def status(opened: "OpenProject", paths: options.Paths, fail_on: tuple[State, ..
     return status(opened, paths, fail_on)
 
 
+@options.project_command(options.paths, *options.common)
+def stale(opened: "OpenProject", paths: options.Paths) -> object:
+    """List the descriptions that are older than their formulas.
+
+    PATHS are sidecars, SQL files or directories. It reads only the files and Git's history.
+
+    Example: catalog-sync stale dags/sql/dw1
+    """
+    from catalog_sync.commands.stale import stale
+
+    opened.connections.is_offline = True
+    return stale(opened.graph, paths, opened.progress)
+
+
 @options.project_command(*options.common)
 @click.argument("table")
 @click.option("--or-sql", is_flag=True, help="If the catalog lacks a model's table, show the columns of its SQL.")
@@ -218,28 +233,36 @@ def show(opened: "OpenProject", table: str, or_sql: bool) -> object:
 
 @options.command(options.formats("text", "json", "markdown"), options.local, options.verbose)
 @click.option("--todo", is_flag=True, help="List what to document next, most depended on first.")
+@click.option("--columns", is_flag=True, help="With --todo, list columns: first those with the most copies.")
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is lower.")
 @click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under applies to.")
-def coverage(output: "Terminal", todo: bool, fail_under: float | None, measure: str, local: bool) -> None:
+def coverage(
+    output: "Terminal", todo: bool, columns: bool, fail_under: float | None, measure: str, local: bool
+) -> None:
     """Measure how much of each directory is documented.
 
     Example: catalog-sync coverage --fail-under 80
     """
+    from catalog_sync.commands import todo as listing
     from catalog_sync.commands.coverage import coverage
-    from catalog_sync.commands.todo import todo as list_todo
     from catalog_sync.report import markdown, results
-    from catalog_sync.report.todo import render_todo, todo_as_markdown
+    from catalog_sync.report import todo as wording
 
+    if columns and not todo:
+        raise click.UsageError("--columns goes with --todo.")
+    find: Callable[..., Any] = listing.todo_columns if columns else listing.todo
+    as_text: Callable[..., Any] = wording.render_columns if columns else wording.render_todo
+    as_markdown: Callable[..., str] = wording.columns_as_markdown if columns else wording.todo_as_markdown
     with output.exit_on_failure(), output.open_project(local) as opened:
         opened.connections.is_offline = not todo
-        todo_list = list_todo(opened.graph, opened.destinations, opened.progress) if todo else None
+        todo_list = find(opened.graph, opened.destinations, opened.progress) if todo else None
         measured = Coverage()
         if not todo or fail_under is not None:
             measured = coverage(opened.graph, opened.destinations, opened.progress)
     if output.format == "markdown":
-        click.echo(todo_as_markdown(todo_list, output.verbose) if todo_list else markdown.render_coverage(measured))
+        click.echo(as_markdown(todo_list, output.verbose) if todo_list else markdown.render_coverage(measured))
     elif todo_list:
-        output.print_result(todo_list, lambda shown: render_todo(shown, output.verbose))
+        output.print_result(todo_list, lambda shown: as_text(shown, output.verbose))
     else:
         output.print_result(measured, results.render_coverage)
     percent = measured.total.percent(measure) or 0

@@ -11,9 +11,10 @@ from catalog_sync.warehouses.imports import GC_THRESHOLDS, OWNS_PROCESS
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Sync": (catalog.plan, catalog.run, catalog.undo),
     "Stages": (catalog.validate, catalog.recipe, catalog.ingest, catalog.publish),
-    "Read": (catalog.status, catalog.show, catalog.coverage, catalog.impact, catalog.check),
+    "Read": (catalog.status, catalog.stale, catalog.show, catalog.coverage, catalog.impact, catalog.check),
     "Data": (catalog.test,),
-    "Set up": (setup.init, setup.import_, setup.draft, setup.doctor, setup.schema),
+    "Write": (setup.draft, setup.confirm, setup.import_),
+    "Set up": (setup.init, setup.doctor, setup.schema),
     "CI": (ci.notify, ci.ci),
 }
 _EXIT_CODES = """\b

@@ -19,7 +19,7 @@ def formats(*names: str) -> Option:
 
 paths = click.Argument(["paths"], nargs=-1, type=click.Path(path_type=Path))
 base = Option(["--base"], metavar="REF", help="Select what changed since the merge base with REF.")
-catch_up = Option(["--catch-up"], is_flag=True, help="Select every sidecar, but keep edits with_output in the catalog.")
+catch_up = Option(["--catch-up"], is_flag=True, help="Select every sidecar, but keep edits made in the catalog.")
 overwrite_edits = Option(["--overwrite-edits"], is_flag=True, help="Let Git's values replace edits in the catalog.")
 force = Option(["--force"], is_flag=True, help="Clear descriptions even past max_clears.")
 fail_on_pending = Option(["--fail-on-pending"], is_flag=True, help="Exit 1 if a table or column is not built yet.")

@@ -128,6 +128,26 @@ def draft(opened: "OpenProject", paths: options.Paths, **choices: Any) -> object
     return draft(opened.graph, opened.destinations, opened.progress, paths, DraftOptions(**choices))
 
 
+@options.project_command(options.dry_run, *options.common)
+@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("columns", nargs=-1)
+@click.option("--table", is_flag=True, help="Confirm the table's own description.")
+@click.option("--base", metavar="REF", help="Look for doubts since the merge base with REF, not the default branch.")
+def confirm(
+    opened: "OpenProject", path: Path, columns: tuple[str, ...], table: bool, base: str | None, dry_run: bool
+) -> object:
+    """Say that descriptions are still true after their SQL changed.
+
+    PATH is a sidecar, a SQL file or a directory. With no COLUMNS and no --table, all that is in doubt is confirmed.
+
+    Example: catalog-sync confirm dags/sql/dw1/fact_orders.yml amount
+    """
+    from catalog_sync.authoring.confirm import ConfirmOptions, confirm
+
+    names = [column.strip() for column in columns]
+    return confirm(opened, path, ConfirmOptions(("", *names) if table else tuple(names), base, dry_run))
+
+
 @options.command(*options.common)
 @click.option("--daily-recipe", type=options.FILE, help="Also check that this recipe keeps what is published.")
 def doctor(output: "Terminal", daily_recipe: Path | None, local: bool) -> None:

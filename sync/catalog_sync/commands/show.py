@@ -9,13 +9,14 @@ from catalog_sync.commands.lookup import Lookup, find_without_sidecar, sql_colum
 from catalog_sync.deciding.ownership import Question
 from catalog_sync.deciding.values import reads_the_same
 from catalog_sync.lineage.graph import Graph
+from catalog_sync.lineage.inheritance import Inheritance
 from catalog_sync.model.ids import last_name
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, Wish, removed_wishes
 from catalog_sync.model.problem import Edit, Location, NotFound
-from catalog_sync.model.record import Basis
+from catalog_sync.model.record import Basis, Source
 from catalog_sync.model.results.view import Origin, Shown, Traced, View, view
 from catalog_sync.model.state import Author, Entry, TableState, joined
-from catalog_sync.model.table import NO_NAME, Table, TableName
+from catalog_sync.model.table import NO_NAME, Table, TableName, Text, column_key
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.pipeline.merging.evidence import Evidence
 from catalog_sync.project.files import read_file
@@ -41,7 +42,21 @@ def show(graph: Graph, destinations: Destinations, wanted: str, or_sql: bool = F
     shown = view(state, sibling)
     table = _sidecar_of(graph.inventory, urn) or Table(destination.platform.name_of(urn) or NO_NAME, Location(""))
     stored = list(_stored_values(state, table, catalog, Evidence(destination)))
+    stored = list(_with_sources(graph, catalog, state, stored))
     return replace(shown, values=tuple(_shown_values(shown, state, stored)))
+
+
+def _with_sources(graph: Graph, catalog: Catalog, state: TableState, values: list[Traced]) -> Iterator[Traced]:
+    """Say which texts are inherited or defaults, and which column each inherited one is from."""
+    texts: dict[str, Text] = {}
+    if state.record and state.record.has_filled_texts:
+        texts = Inheritance(graph, catalog, graph.inventory.describing(state.urn)).of(state.urn)
+    for value in values:
+        source = state.filled_from(value.column) if value.column and value.kind == DESCRIPTION.key else None
+        if source is Source.INHERITED:
+            text = texts.get(column_key(value.column or ""))
+            value = replace(value, origin="inherited", source=text.inherited_from if text else "")
+        yield replace(value, origin="default") if source is Source.DEFAULT else value
 
 
 def _sidecar_of(inventory: Inventory, urn: str) -> Table | None:

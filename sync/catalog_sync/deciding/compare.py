@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from catalog_sync.deciding.decision import Decision
-from catalog_sync.deciding.descriptions import decide_description, move_stranded
+from catalog_sync.deciding.descriptions import decide_description, decide_filling, move_stranded
 from catalog_sync.deciding.lineage import Lineage, decide_lineage
 from catalog_sync.deciding.lists import decide_list
 from catalog_sync.deciding.moves import Move
@@ -36,7 +36,8 @@ def compare(
     decision = Decision(state)
     if not state.is_live:
         return decision
-    _prepare_columns(decision, ownership, table, wishes)
+    if not ownership.policy.only_fills:
+        _prepare_columns(decision, ownership, table, wishes)
     if moves:
         bring_along(decision, ownership, wishes, moves)
         ownership = replace(ownership, record=ownership.record.updated(decision.carried))
@@ -46,6 +47,8 @@ def compare(
             continue
         if wish.kind.is_list:
             decide_list(decision, ownership, wish, slot)
+        elif wish.fills:
+            decide_filling(decision, ownership, wish, slot)
         elif wish.is_removed:
             withdraw_value(decision, ownership, wish, slot)
         elif wish.kind is DESCRIPTION:
@@ -102,10 +105,12 @@ def compare_comments(table: Table, wishes: list[Wish], state: TableState, owners
         if not wish.is_removed and not differs(wish, decision.entries(slot) or (Entry(""),)):
             continue
         if slot.column and state.type == MATERIALIZED_VIEW:
-            if not wish.is_removed:
+            if not (wish.is_removed or wish.fills):
                 read_only.append(slot.column)
             continue
-        if wish.is_removed:
+        if wish.fills:
+            change = decide_filling(decision, ownership, wish, slot)
+        elif wish.is_removed:
             change = withdraw_value(decision, ownership, wish, slot)
         else:
             change = decide_value(decision, ownership, wish, slot, place=_WAREHOUSE)

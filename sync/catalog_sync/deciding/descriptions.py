@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.ownership import Ownership
-from catalog_sync.deciding.values import decide_value, differs
+from catalog_sync.deciding.values import decide_value, differs, withdraw_value
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, STRANDED, Wish
 from catalog_sync.model.problem import Edit, excerpt
+from catalog_sync.model.record import FILLING
 from catalog_sync.model.state import ColumnState, Entries, Slot, joined
 
 
@@ -28,6 +29,28 @@ def decide_description(decision: Decision, ownership: Ownership, wish: Wish, slo
     else:
         return
     decision.changes[slot][-1] = replace(change, note="; ".join(filter(None, [change.note, note])))
+
+
+def decide_filling(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> Change | None:
+    """Put an inherited or default text in an empty place, keep it up to date, or take it back. No edit is drift."""
+    stored = decision.entries(slot)
+    published = ownership.recorded_as(DESCRIPTION, wish.record_key, stored)
+    is_filled = published is not None and published.source in FILLING
+    if wish.is_removed:
+        change = withdraw_value(decision, ownership, wish, slot) if is_filled else None
+        return _with_note(decision, slot, change, "it was inherited or a default, and now has no source")
+    is_our_clear = published is not None and not DESCRIPTION.text(stored)
+    if stored and not (is_filled or is_our_clear):
+        return None
+    note = f"inherited from {wish.inherited_from}" if wish.inherited_from else "the default for its name"
+    change = decide_value(decision, ownership, replace(wish, is_default=False), slot)
+    return _with_note(decision, slot, change, note)
+
+
+def _with_note(decision: Decision, slot: Slot, change: Change | None, note: str) -> Change | None:
+    if change:
+        change = decision.changes[slot][-1] = replace(change, note=note)
+    return change
 
 
 def _after_clear(is_column: bool, comment: str) -> str:

@@ -23,8 +23,10 @@ def upcoming(table: Table, wishes: list[Wish], state: TableState) -> Iterator[Ch
     def added(kind: str, column: str, new: str) -> Change:
         return Change(state.urn, kind, "add", column or None, None, new)
 
+    listed = {column_key(column.name) for column in table.columns}
     for wish in wishes:
-        if not is_unbuilt(wish.column):
+        is_for_any_table = wish.column and wish.is_default and column_key(wish.column) not in listed
+        if is_for_any_table or not is_unbuilt(wish.column):
             continue
         kind = wish.kind.noun if wish.kind.is_list else wish.key
         for entry in wish.entries:

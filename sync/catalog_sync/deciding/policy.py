@@ -18,7 +18,10 @@ class Policy:
     withdrawn: frozenset[Hashable] = frozenset()  # kind, column key and identity of what that change took off a list
     holds_clears: bool = False  # clears and withdrawals are reported, and not made
     persists: bool = False  # the warehouse's own descriptions are published too
+    longest_comment: int = 0  # that the warehouse takes for a column
     withdraws: bool = False  # `on_removed: withdraw`
+    is_gone: bool = False  # Git no longer describes the table, so its inherited texts are withdrawn too
+    only_fills: bool = False  # the table's own values have been published, and these are its inherited texts
 
     def is_typed(self, wish: Wish) -> bool:
         return self.typed is None or wish.value_key() in self.typed

@@ -67,6 +67,8 @@ def _value_to_record(
         return None
     if is_written:
         return _published(wish, Basis.WRITTEN)
+    if wish.fills and not ownership.is_as_recorded(wish, stored):  # somebody has typed the same text
+        return None
     is_ours = not stored or stored[0].author is Author.US
     if not (ownership.adopts or (is_ours and ownership.is_current)):
         return None

@@ -29,6 +29,13 @@ class FileChange:
     was_link: bool = False
 
 
+@dataclass(frozen=True)
+class LoggedCommit:
+    id: str
+    date: str
+    changes: list[FileChange]
+
+
 class GitError(ConfigError):
     def __init__(self, message: str, fix: str = "Run this inside a Git repository, with git installed.") -> None:
         super().__init__("git", message, fix)
@@ -96,13 +103,16 @@ class Git:
         entries = (entry.split("\t", 1) for entry in _split(self.run("ls-tree", "-r", "-z", commit)))
         return {path: header.split()[2] for header, path in entries}
 
-    def log(self, *patterns: str) -> list[list[FileChange]]:
-        """List the changes to these files of each commit on the first-parent line, oldest first."""
+    def log(self, *patterns: str, finds_renames: bool = False) -> list[LoggedCommit]:
+        """List the commits on the first-parent line that change these files, oldest first."""
         # Without --sparse, Git compares each commit twice. The filter still leaves out those that change none.
-        history = ("--first-parent", "-m", "--root", "--reverse", "--sparse", "--diff-filter=ADMT")
-        options = (*_RAW, *history, "--no-renames", "--no-show-signature", "--format=%x00%ct")
+        history = ("--first-parent", "-m", "--root", "--reverse", "--sparse", "--diff-filter=ADMRT")
+        renames = "--find-renames" if finds_renames else "--no-renames"
+        options = (*_RAW, *history, renames, "--no-show-signature", "--format=%x00%H %cs")
         output = self.run("-c", "log.diffMerges=separate", "log", *options, "HEAD", "--", *patterns)
-        return list(map(_parse_raw, re.split(rb"\0\d+\0\n", output)[1:]))
+        _, *parts = re.split(rb"\0([0-9a-f]{40,64}) ([\d-]+)\0\n", output)
+        fields = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+        return [LoggedCommit(commit.decode(), date.decode(), _parse_raw(changes)) for commit, date, changes in fields]
 
     def head(self) -> tuple[str, int]:
         """Return the checked-out commit, and its time in seconds since the epoch."""
@@ -149,6 +159,14 @@ class Git:
         usual = ["main", "master"]
         has_usual = self.line("for-each-ref", *_refs(usual))
         return usual if has_usual else [*usual, "trunk", "develop"]
+
+    def default_base(self) -> str:
+        """Return the commit at which this branch left the default one, or HEAD if there is no such branch."""
+        for branch in self.default_branches():
+            for prefix in reversed(_BRANCHES):
+                with suppress(GitError):
+                    return self.line("merge-base", prefix + branch, "HEAD")
+        return "HEAD"
 
     def last_commit_before(self, seconds: int, branches: list[str]) -> tuple[str, int] | None:
         """Return the newest commit from before this second, with its time, on these branches or the checked-out one."""

@@ -1,13 +1,15 @@
 """Compares the models before and after a change, for every rule that judges a change."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cache, cached_property
 
 from catalog_sync.git.commands import Git
 from catalog_sync.lineage.breaking.losses import Losses
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.lineage.snapshot import graph_at
+from catalog_sync.lineage.succession import Succession
+from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import SyncError
 from catalog_sync.project.discovery import Model, is_sql
 from catalog_sync.project.files import read_file
@@ -19,26 +21,54 @@ from catalog_sync.yamlio.text import decode
 class Comparison:
     """Reads no more of the base commit than a question needs, since most changes alter no SQL."""
 
-    def __init__(self, now: Graph, selection: Selection) -> None:
-        self.now, self.selection = now, selection
+    def __init__(self, now: Graph, selection: Selection, closing: ExitStack) -> None:
+        """`closing` deletes the copy of the base commit, if one is made."""
+        self.now, self.selection, self._closing = now, selection, closing
         self._project = now.inventory.project
         self._git = Git(self._project.root)
         self._changes = {change.new_path: change for change in selection.changes if change.new_path}
         self._shared = SharedInputs(self._project.root, self._git, selection.changes)
         self._is_rewritten = cache(self._compare_texts)
+        self._with_other_values: dict[str, bool] = {}
 
-    @property
+    @cached_property
     def rebuilt(self) -> list[Model]:
         """The selected models whose SQL counts as changed."""
-        return [pick.model for pick in self.selection.picks if pick.sql_changed and pick.model.sql_path]
+        picks = [pick for pick in self.selection.picks if pick.model.sql_path and pick.reason != "catch-up"]
+        return [pick.model for pick in picks if pick.sql_changed or self._gets_other_values(pick.model)]
 
     def rewrites(self, model: Model) -> bool:
-        """Tell whether the change alters more than comments and whitespace, in a model's SQL or in what it includes."""
+        """Tell whether the change alters more than comments and whitespace, in a model's SQL or in what it uses."""
         if not model.sql_path:
             return False
         dialect = self._project.platform(model.directory.template).dialect
         changed = (self._changes.keys() & {model.sql_path}) | self._shared.changed_includes(model.sql_path)
-        return any(self._is_rewritten(path, dialect) for path in changed)
+        return any(self._is_rewritten(path, dialect) for path in changed) or self._gets_other_values(model)
+
+    def _gets_other_values(self, model: Model) -> bool:
+        """Tell whether a change under `sql` in datasets.yml gives the model other SQL."""
+        if not (self.selection.changes_config and self.selection.base):
+            return False
+        config = self._project.history.config_at(self.selection.base)
+        directory = config and config.directory_of(model.path)
+        if not directory or directory.sql == model.directory.sql:
+            return False
+        if model.path not in self._with_other_values:
+            earlier = replace(model, directory=replace(model.directory, sql=directory.sql))
+            self._with_other_values[model.path] = self._rendered(earlier) != self._rendered(model)
+        return self._with_other_values[model.path]
+
+    def _rendered(self, model: Model) -> object:
+        try:
+            return self.now.render(model), model.directory.sql.get("default_dataset")
+        except NotUnderstood as error:
+            return str(error)
+
+    @cached_property
+    def succession(self) -> Succession:
+        """Opens the whole project as it was at the base."""
+        before = self._closing.enter_context(graph_at(self._project, self.selection.base or "HEAD"))
+        return Succession(before, self.now, self.selection)
 
     def may_lose_something(self) -> bool:
         """Rule out a change that only edits what sidecars say."""
@@ -52,11 +82,8 @@ class Comparison:
                 return True
         return False
 
-    @contextmanager
-    def losses(self) -> Iterator[Losses]:
-        """Open the whole project as it was at the base, to find the tables and columns that the change takes away."""
-        with graph_at(self._project, self.selection.base or "HEAD") as before:
-            yield Losses(before, self.now, self.selection)
+    def losses(self) -> Losses:
+        return Losses(self.succession, self.rebuilt)
 
     def _compare_texts(self, path: str, dialect: str) -> bool:
         from catalog_sync.sql.syntax.formatting import is_reformatted  # sqlglot takes long to import

@@ -201,14 +201,17 @@ class Graph(ModelSql):
         return self.output(entry).inputs
 
     def output_in(self, analysis: Analysis, entry: ModelTable) -> Output:
+        return analysis.outputs[self.output_name(analysis, entry)]
+
+    def output_name(self, analysis: Analysis, entry: ModelTable) -> TableName | None:
         """Pick the output that fills the entry's table: the one that names it, or else that of a plain query."""
         outputs = analysis.outputs
-        for name, output in outputs.items():
+        for name in outputs:
             if name and self.urn(entry.model, name) == entry.urn:
-                return output
+                return name
         if analysis.has_rival_queries:
             raise NotUnderstood("it has several queries with different columns, and any could fill the table")
         if None in outputs:
-            return outputs[None]
+            return None
         written = ", ".join(f"`{name}`" for name in outputs)
         raise NotUnderstood(f"it writes {written}, not `{entry.name}`" if written else "it has no query")

@@ -60,22 +60,24 @@ class ModelSql:
 
     def inputs_of_text(self, model: Model, text: str) -> set[str]:
         """List the URNs that another version of the model's SQL reads, as far as it is understood."""
-        self._models[model.path] = model
+        urns: set[str] = set()
         with suppress(NotUnderstood):
-            script = self._load(model.path, text)
-            if not isinstance(script, NotUnderstood):
-                urns: set[str] = set()
-                for output in script.analyse().outputs.values():
-                    urns.update(self.urn(model, name) for name in output.inputs)
-                return urns
-        return set()
+            for output in self.parse(model, text).analyse().outputs.values():
+                urns.update(self.urn(model, name) for name in output.inputs)
+        return urns
 
-    def _load(self, path: str, text: str | None = None) -> Script | NotUnderstood:
-        """Parse a model's SQL, or `text` in its place. A failure is returned, so that the cache keeps it."""
+    def _load(self, path: str) -> Script | NotUnderstood:
+        """Parse a model's SQL. A failure is returned, so that the cache keeps it."""
+        try:
+            return self.parse(self._models[path])
+        except NotUnderstood as error:
+            return error.with_traceback(None)
+
+    def parse(self, model: Model, text: str | None = None) -> Script:
+        """Parse a model's SQL, or `text` in its place. Unlike `script`, this keeps nothing."""
         from catalog_sync.lineage.sql_files import with_default_dataset  # sqlglot and Jinja take long to import
         from catalog_sync.sql.branches import read_branches, read_dbt_model
 
-        model = self._models[path]
         directory = model.directory
         entry = self.inventory.entry(model)
         platform = self._project.platform(directory.template)
@@ -83,13 +85,10 @@ class ModelSql:
         project = name.project or next(iter(platform.projects), "")
         home = platform.home(replace(name, project=project))
         home = with_default_dataset(home, directory.sql)
-        try:
-            renderings = self.render(model, text=text)
-            if self._dbt_of(model):
-                return read_dbt_model(renderings, platform.dialect, home, self._dbt_this(model))
-            return read_branches(renderings, platform.dialect, home)
-        except NotUnderstood as error:
-            return error.with_traceback(None)
+        renderings = self.render(model, text=text)
+        if self._dbt_of(model):
+            return read_dbt_model(renderings, platform.dialect, home, self._dbt_this(model))
+        return read_branches(renderings, platform.dialect, home)
 
     def render(self, model: Model, moment: datetime | None = None, text: str | None = None) -> list[Rendering]:
         """Render a model's SQL for a run at this moment, or else at each of those that are tried."""

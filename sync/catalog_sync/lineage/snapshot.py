@@ -10,7 +10,7 @@ from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
 
 # Models, sidecars and what templates include. The rest of a repository may be very large.
-_READ = (".sql", ".yml", ".yaml", ".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".inc")
+SOURCE_SUFFIXES = (".sql", ".yml", ".yaml", ".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".inc")
 _ONLY_NAMED = (".csv", ".py")  # dbt's seeds and Python models
 
 
@@ -20,7 +20,7 @@ def graph_at(project: Project, commit: str) -> Iterator[Graph]:
 
     Today's recipes name the tables, so a table has the same id in both graphs.
     """
-    with temporary_copy(project.root, commit, suffixes=_READ, empty_suffixes=_ONLY_NAMED) as folder:
+    with temporary_copy(project.root, commit, suffixes=SOURCE_SUFFIXES, empty_suffixes=_ONLY_NAMED) as folder:
         earlier = copy(project)
         earlier.root = folder
         earlier.config = project.history.config_at(commit) or project.config

@@ -18,9 +18,11 @@ class Effect(str, Enum):
     BREAKING = "breaking"  # something still reads what the change takes away
     STILL_READ = "still read"  # one reader of a dropped column, which a breaking change may already name
     SENSITIVE = "sensitive"  # sensitive data flows into a column that is not tagged for it
+    IN_DOUBT = "in doubt"  # a description may no longer be true
     SIDECAR_REMOVED = "sidecar removed"
     ONLY_VALIDATED = "only validated"
     NOT_FULLY_CHECKED = "not fully checked"  # a breaking change may have been missed
+    TEXTS_UNCHECKED = "texts unchecked"  # a description in doubt may have been missed
     TOO_MANY_CLEARS = "too many clears"
     NOT_SYNCED = "not synced"  # a sidecar is outside the listed directories
     NOT_IN_CATALOG = "not in the catalog"
@@ -35,6 +37,7 @@ EFFECTS = {
     "column-not-shown": Effect.HIDDEN,
     "column-still-read": Effect.STILL_READ,
     "description-kept": Effect.KEPT,
+    "doubts-unchecked": Effect.TEXTS_UNCHECKED,
     "drift": Effect.DRIFT,
     "edit-conflict": Effect.CONFLICT,
     "hidden-by-sibling": Effect.HIDDEN,
@@ -47,6 +50,7 @@ EFFECTS = {
     "sensitive-upstream": Effect.SENSITIVE,
     "sidecar-removed": Effect.SIDECAR_REMOVED,
     "sidecar-skipped": Effect.SKIPPED,
+    "stale-sidecar": Effect.IN_DOUBT,
     "stranded-edits": Effect.STRANDED,
     "table-renamed": Effect.STRANDED,
     "too-many-clears": Effect.TOO_MANY_CLEARS,

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -166,10 +166,16 @@ class Wish:
     entries: Entries
     members: tuple[Member, ...]  # what each entry was made from
     location: Location
-    is_default: bool  # only the directory's defaults give this key
+    is_default: bool  # the sidecar has no such key, and only the directory's defaults or another column give it
     is_removed: bool = False  # Git has no key for it, so what came from Git is taken back
     holder: str = "table"  # or "dataset", for messages
     is_shared: bool = False  # it is a description that refers to shared text
+    inherited_from: str = ""  # the column whose description it is
+
+    @property
+    def fills(self) -> bool:
+        """Tell whether it is a text that only fills an empty place."""
+        return self.kind is DESCRIPTION and self.is_default
 
     def value_key(self) -> str:
         """Name the value as `Table.texts` does."""
@@ -182,6 +188,8 @@ class Wish:
 
     def source(self, member: Member | None = None) -> Source:
         """Say where the value, or this entry of the list, is typed."""
+        if self.inherited_from:
+            return Source.INHERITED
         if self.is_default or (member and member.location.path != self.location.path):
             return Source.DEFAULT
         return Source.SHARED_TEXT if self.is_shared else Source.SIDECAR
@@ -196,16 +204,20 @@ class Wish:
 
 def wishes_of(table: Table, names: Names, kinds: Iterable[Kind] = KINDS.values()) -> list[Wish]:
     wishes = []
-    texts = [("", table.description), *((column.name, column.description) for column in table.columns)]
-    shared = {name for name, text in texts if text and text.typed}
+    texts = {"": table.description} | {column.name: column.description for column in table.columns}
+    own_lists = table.all_lists() if table.default_columns else None
     for kind, key, column, members, location in _typed_values(table, kinds):
         name = _id(kind.references(key, members[0])[0], names) if kind is PROPERTIES else ""
         entries = tuple(kind.entry(key, member, names) for member in members)
         is_default = not column and key in table.inherited
-        is_shared = kind is DESCRIPTION and column in shared
-        wish = Wish(
-            kind, key, column, name, entries, members, location, is_default, holder=table.noun, is_shared=is_shared
-        )
+        if column and kind.is_list and own_lists is not None:
+            is_default = f"{column_key(column)}/{key}" not in own_lists
+        wish = Wish(kind, key, column, name, entries, members, location, is_default, holder=table.noun)
+        text = texts[column] if kind is DESCRIPTION else None
+        if text and text.fills:
+            wish = replace(wish, is_default=True, is_removed=not text.value, inherited_from=text.inherited_from)
+        elif text and text.typed:
+            wish = replace(wish, is_shared=True)
         wishes.append(wish)
     return wishes
 
@@ -235,7 +247,7 @@ def references_of(table: Table, kinds: Iterable[Kind] = KINDS.values()) -> Itera
 
 def _typed_values(table: Table, kinds: Iterable[Kind]) -> Iterator[tuple[Kind, str, str, tuple[Member, ...], Location]]:
     """Yield the kind, key, column, members and location of each value or list that a table has."""
-    with_lists = [column for column in table.columns if column.lists]
+    with_lists = table.columns_with_lists()
     for kind in kinds:
         holders: list[tuple[str, Table | Column]] = [("", table)]
         if kind.on_columns:

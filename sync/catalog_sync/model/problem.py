@@ -1,6 +1,7 @@
 """Problems as data, and the error that carries one."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -69,6 +70,26 @@ class Rewrite:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """A description whose formula has changed. An empty column is the table itself, whose formula decides its rows."""
+
+    column: str
+    text: str
+    path: str  # of its model
+    source: str  # the table whose SQL changed, which is another one for a copy
+    source_column: str
+    rewrites: tuple[Rewrite, ...]
+    is_copy: bool = False
+    is_in_catalog: bool = False  # no sidecar has the text
+    written: str = ""  # for `stale`: the commit that last wrote or confirmed the text, and its date
+
+
+def confirm_command(path: str, columns: Iterable[str] = ()) -> str:
+    """Write the command that confirms these descriptions of a model. An empty name is the table's own."""
+    return shlex.join(["catalog-sync", "confirm", path, *(column or "--table" for column in columns)])
+
+
+@dataclass(frozen=True)
 class Problem:
     rule: str
     message: str
@@ -81,6 +102,7 @@ class Problem:
     cause: str = ""  # completes "41 models …", to sum up the problems that share it
     details: tuple[str, ...] = ()  # one line each, such as the readers of a dropped column
     value: Difference | None = None  # for drift, and for what is pending in `status`
+    doubt: Doubt | None = None
     special_effect: Effect | None = field(default=None, repr=False)  # of one case of a rule. It is not saved
     is_expected: bool = False  # a pending name that is known to be new, and so no hint
 

@@ -16,7 +16,7 @@ from catalog_sync.model.table import column_key
 RECORD_VERSION = 1
 RECORD_PREFIX = "catalog-sync record "  # catalogs hold this, so it can never change
 
-_PUBLISHED = r"[std][wfau]:[0-9a-f:]*(?:![0-9a-f]+)?"
+_PUBLISHED = r"[stdi][wfau]:[0-9a-f:]*(?:![0-9a-f]+)?"
 _PUBLISHED_LIST = re.compile(rf"{_PUBLISHED}(?: {_PUBLISHED})*")
 _COMMIT = re.compile(r"([0-9a-f]{40,64})(?: (\d{1,18})(?: (\S+))?)?")
 
@@ -27,6 +27,10 @@ class Source(str, Enum):
     SIDECAR = "s"  # or a dataset's entry
     SHARED_TEXT = "t"
     DEFAULT = "d"
+    INHERITED = "i"  # the text of the column that it is a copy of
+
+
+FILLING = (Source.INHERITED, Source.DEFAULT)  # a column's text from these only fills a place that is empty
 
 
 class Basis(str, Enum):
@@ -107,6 +111,21 @@ class Record:
 
     def value(self, key: str) -> Published | None:
         return next(iter(self.entries(key)), None)
+
+    def is_filled(self, key: str) -> bool:
+        """Tell whether the last text that was published to a column was inherited or a default."""
+        return self.values.get(key, "")[:1] in FILLING and "/" not in key
+
+    def filling(self, key: str, text: str) -> Source | None:
+        """Give the source of a column's stored text, if it is inherited or a default and nobody has edited it."""
+        published = self.value(key) if self.is_filled(key) else None
+        if published and (published.digest == digest(text.strip()) or published.reads_as(text.strip())):
+            return published.source
+        return None
+
+    @property
+    def has_filled_texts(self) -> bool:
+        return any(map(self.is_filled, self.values)) or any(map(self.of_warehouse().is_filled, self.warehouse))
 
     def has_text(self, key: str, text: str, source: Source) -> bool:
         """Tell quickly whether there is nothing more to record of this description."""

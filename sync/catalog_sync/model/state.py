@@ -157,6 +157,12 @@ class TableState:
         """Return a single value, or None if it was never set."""
         return joined(self.values.get(Slot(kind, column), ()))
 
+    def filled_from(self, name: str) -> Source | None:
+        """Say whether a column's stored text is inherited or a default, as recorded. Return None for any other."""
+        column = self.column(name)
+        text = self.text("description", column.id) if column else None
+        return self.record.filling(column_key(name), text) if self.record and text else None
+
     def unknown_columns(self, table: Table) -> list[Column]:
         """List the columns that an ingestion could still bring."""
         unmatched = [column for column in table.columns if not self.matches(column.name)]
@@ -170,8 +176,8 @@ class TableState:
             if listed.lists or len(matches) != 1:
                 return False
             text = listed.description
-            if not text:
-                return True
+            if not text or text.fills:
+                return not text
             stored = self.values.get(Slot("description", matches[0].id), ())
             if not (self.record and len(stored) == 1 and stored[0].value == text.value):
                 return False

@@ -71,6 +71,8 @@ class Text:
     value: str
     location: Location
     typed: str = ""  # as it stands in the file, if it refers to shared text
+    fills: bool = False  # it is a column's inherited or default text. An empty one takes such a text back
+    inherited_from: str = ""  # the column that has it as its own
 
 
 @frozen
@@ -118,6 +120,7 @@ class Column:
     type: Text | None = None
     lists: Lists = field(default_factory=dict)
     renamed_from: Text | None = None
+    confirmed: Text | None = None  # any new value says that the description is still true
 
 
 @dataclass(frozen=True)
@@ -134,6 +137,8 @@ class Table:
     tests: tuple[DataTest, ...] = ()  # its columns' too
     test_filter: Text | None = None
     renamed_from: Text | None = None
+    confirmed: Text | None = None
+    default_columns: Collection[Column] = ()  # the directory's, for whichever of them the table has
     is_dataset: bool = False  # an entry of `datasets`, which has no table name and no columns
 
     @property
@@ -154,6 +159,11 @@ class Table:
         texts = {"": self.description} | {column_key(column.name): column.description for column in self.columns}
         return {key: text for key, text in texts.items() if text}
 
+    def statements(self) -> dict[str, tuple[str | None, str | None]]:
+        """Return the description and the `confirmed` of the table and of each listed column, keyed likewise."""
+        holders: dict[str, Table | Column] = {"": self} | {column_key(column.name): column for column in self.columns}
+        return {key: (_value(holder.description), _value(holder.confirmed)) for key, holder in holders.items()}
+
     def texts(self) -> dict[str, Text]:
         """Return every single value. Keys other than descriptions start with a slash, which no column name holds."""
         return self.descriptions() | {f"/{key}": text for key, text in self.values.items()}
@@ -166,13 +176,23 @@ class Table:
                 lists[f"{column_key(column.name)}/{name}"] = members
         return lists
 
+    def columns_with_lists(self) -> list[Column]:
+        """List the columns that have tags or terms, with those of the default columns joined to their own."""
+        columns = {column_key(column.name): column for column in self.columns if column.lists}
+        for default in self.default_columns:
+            if default.lists:
+                own = columns.get(column_key(default.name)) or Column(default.name, self.location)
+                joined = {name: (*members, *own.lists.get(name, ())) for name, members in default.lists.items()}
+                columns[column_key(default.name)] = replace(own, lists={**own.lists, **joined})
+        return list(columns.values())
+
     def without_defaults(self) -> "Table":
         lists = {}
         for name, members in self.lists.items():
             if name not in self.inherited:
                 lists[name] = tuple(member for member in members if member.location.path == self.location.path)
         values = {key: text for key, text in self.values.items() if key not in self.inherited}
-        return replace(self, lists=lists, values=values, inherited=frozenset())
+        return replace(self, lists=lists, values=values, inherited=frozenset(), default_columns=())
 
     def content(self) -> dict[str, object]:
         """Return all that the table asks of the catalog, without positions in files."""
@@ -182,6 +202,10 @@ class Table:
         if self.upstream is not None:
             content["/upstream"] = {(member.value, "") for member in self.upstream}
         return content
+
+
+def _value(text: Text | None) -> str | None:
+    return text.value if text else None
 
 
 @dataclass(frozen=True)

@@ -169,6 +169,8 @@ class Log:
             if not (outcome.changes or outcome.problems):
                 return
             row = self._add_row(task)
+        if outcome.changes and row.reason == "catch-up":  # its inherited text may follow the change
+            row.reason = task.target.reason
         row.changes += [replace(change, stage=self._stage) for change in outcome.changes]
         row.upcoming += outcome.upcoming
         row.ingestion = outcome.ingestion or row.ingestion

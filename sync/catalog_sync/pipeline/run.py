@@ -47,7 +47,7 @@ def start(
     opened: OpenProject, log: Log, selector: Selector, updates_baseline: bool, will_publish: bool
 ) -> Checked | None:
     """Check all but the sidecars that only a catch-up selects. Return None if that could not be done."""
-    checking = validate(opened.graph, opened.workspace, selector, updates_baseline, opened.progress)
+    checking = validate(opened, selector, updates_baseline)
     checked = log.record("validate", checking, has_more=True)
     # A column may have its tag in the catalog, so this rule waits for `publish` if the run will get there.
     if checked and not (will_publish and log.has_passed_validation):

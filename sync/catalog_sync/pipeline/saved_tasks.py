@@ -21,6 +21,9 @@ def borrowed_digest(table: Table) -> str:
     """Hash what a sidecar takes from other files: its directory's defaults, and shared text."""
     shared = [text.value for text in table.descriptions().values() if text.typed]
     lists = {name: [(member.value, member.detail) for member in members] for name, members in table.lists.items()}
+    for column in table.default_columns:
+        for name, members in column.lists.items():
+            lists[f"{column.name}/{name}"] = [(member.value, member.detail) for member in members]
     return file_digest(repr((table.name, lists, [text.value for text in table.values.values()], shared)).encode())
 
 

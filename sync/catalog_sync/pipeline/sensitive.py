@@ -88,7 +88,7 @@ class _Check:
 
     def flows_offline(self) -> _Flows:
         models = self._graph.inventory.models if self._described or self._bare else []
-        if not any(any(self._in_sidecar(model).values()) for model in models):
+        if not any(self._by_default(model) or any(self._in_sidecar(model).values()) for model in models):
             return {}
         nodes = upstream_of(self._graph, self.entries)
         tagged = {urn: Tagged(self._in_sidecar(node.builder.model)) for urn, node in nodes.items() if node.builder}
@@ -113,15 +113,26 @@ class _Check:
         return {urn: _compared(online.get(urn, []), offline.get(urn, [])) for urn in online.keys() | offline.keys()}
 
     def _in_sidecar(self, model: Model) -> dict[str, set[str]]:
-        return self._listed(model.path) if self._graph.inventory.may_have_sensitive_tag(model) else {}
+        """Give the sensitive tags that Git gives a model's columns."""
+        tags = self._listed(model.path) if self._graph.inventory.may_have_sensitive_tag(model) else {}
+        if defaults := self._by_default(model):
+            entry = self._graph.entry(model)
+            known = map(column_key, (name for name, _ in self._graph.known_columns(entry).walk())) if entry else ()
+            tags = tags | {key: defaults[key] | tags.get(key, set()) for key in known if key in defaults}
+        return tags
+
+    def _by_default(self, model: Model) -> dict[str, set[str]]:
+        tags = self._sensitive_tags(model.directory.defaults) if model.yml_path else {}
+        return {key: listed for key, listed in tags.items() if listed}
 
     def _read_sidecar(self, path: str) -> dict[str, set[str]]:
         """Give the sensitive tags of each column that has a `tags` key."""
         table = self._tables.get(path)
         with suppress(SyncError):
             table = table or load_unchecked(path, read_file(self._project.root, path), ANY_NAME)
-        if not table:
-            return {}
+        return self._sensitive_tags(table) if table else {}
+
+    def _sensitive_tags(self, table: Table) -> dict[str, set[str]]:
         tags = {}
         for column in table.columns:
             if "tags" in column.lists:
@@ -168,11 +179,13 @@ class _Check:
     def _flows(self, flow: TagFlow, tagged: Mapping[str, Tagged]) -> _Flows:
         """List the tags that reach a column which lacks them."""
         flows: _Flows = {}
+        models = {entry.urn: entry.model for entry in self.entries}
         for urn, columns in flow.arriving.items():
             present = tagged.get(urn, Tagged())
+            by_default = Tagged(self._by_default(models[urn]) if urn in models else {})
             flows[urn] = []
             for column, paths in columns.items():
-                lacking = [tag for tag in paths if not present.covers(column, tag)]
+                lacking = [tag for tag in paths if not (present.covers(column, tag) or by_default.covers(column, tag))]
                 flows[urn] += [Flow(column, self._watched[tag], paths[tag]) for tag in lacking]
         return flows
 

@@ -2,14 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from catalog_sync.model.effects import Effect
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.results.commands import MEASURES, Coverage, Impact, Movement
 from catalog_sync.model.results.report import Report, TableResult
+from catalog_sync.model.table import column_key
 from catalog_sync.report import words
 from catalog_sync.report.budget import Block, Budget, Part, up_to
 from catalog_sync.report.diagram import mermaid
+from catalog_sync.report.doubts import ANSWER, TO_CHECK, doubt_groups
 from catalog_sync.report.quoting import (
     CHARACTERS,
     cell,
@@ -40,23 +43,26 @@ _DETAILS = 12  # lines of one problem
 _NAMED = 100  # tables under one entry
 _HINTED = 3  # tables whose hints have a line on the first screen
 _DIRECTORIES = 10
+_TEXTS, _REWRITES = 10, 4  # of one change to a formula
+_TO_CHECK_NOUN = "doubtful description"
 
 
 def render(report: Report, label: str, run_url: str | None, most_bytes: int, folder: str = "") -> str:
     review = Review(report)
     budget = Budget(most_bytes - _RESERVE)
     notes = budget.take(Part(map(_note, review.notes), len(review.notes)), 0.1)
-    breaks, replaced, stranded, errors = budget.share_out(
+    breaks, replaced, stranded, doubts, errors = budget.share_out(
         [
             Part(_findings(review.breaks), len(review.breaks)),
             _changes_part(review.replaced, "replaced edit"),
             Part(_findings(review.stranded), len(review.stranded)),
+            Part(_doubts(review.doubts), len(review.doubts), _TO_CHECK_NOUN),
             Part(_problems(review.errors), len(review.errors)),
         ]
     )
     context = budget.take(Part([*_downstream(report.impact), *_coverage_change(report.coverage)]), 0.3)
     stays = budget.take(Part(_problems(review.stays), len(review.stays)), 0.2)
-    hints = budget.take(Part(_hints(review.hints, review.doubts), len(review.hints)), 0.3)
+    hints = budget.take(Part(_hints(review.hints, review.caveats), len(review.hints)), 0.3)
     routine = budget.take(_changes_part(review.routine, "routine change"))
 
     paragraphs = [f"### {_SIGNS[review.tone]} {review.verdict}", *notes, *errors]
@@ -64,6 +70,8 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
         paragraphs += [f"#### {MAY_BREAK}", "\n".join(breaks)]
     if replaced or stranded:
         paragraphs += [f"#### {REPLACES}", *replaced, "\n".join(stranded)]
+    if doubts:
+        paragraphs += [f"#### {TO_CHECK}", *doubts]
     paragraphs.append(_routine_section(report, review, routine))
     if stays:
         paragraphs.append(folded(f"<b>{STAYS}:</b> {_count_staying(review.stays)}", "\n\n".join(stays)))
@@ -106,9 +114,31 @@ def _findings(problems: list[Problem]) -> Iterator[Block]:
         if problem.fix and (problem.effect is not Effect.BREAKING or problem == break_with_fix):
             lines.append(problem.fix)
         lead = prose(problem.message)
-        if problem.effect is Effect.STRANDED and problem.subject:  # the other messages name their table
+        if (
+            problem.effect in (Effect.STRANDED, Effect.IN_DOUBT) and problem.subject
+        ):  # the other messages name their table
             lead = f"{code(problem.subject)}: {lead}"
         yield Block("\n".join([f"- {lead}", *(f"  - {prose(line)}" for line in lines)]))
+
+
+def _doubts(problems: list[Problem]) -> Iterator[Block]:
+    for group in doubt_groups(problems):
+        lines = []
+        under_source = None
+        for text in group.texts[:_TEXTS]:
+            source = column_key(text.doubt.source_column)
+            indent = "  " if text.doubt.is_copy and source == under_source else ""
+            under_source = under_source if text.doubt.is_copy else source
+            name = code(text.name) if text.name else "The table"
+            lines.append(f"{indent}- {name}{text.remark}: {code(words.clipped(text.doubt.text, 300))}")
+        if left_out := group.left_out(_TEXTS):
+            lines.append(f"- {left_out}, which `catalog-sync plan --base BRANCH` lists")
+        diff = [part for line in group.diff(_REWRITES) for part in wrapped(line[:2], line[2:])]
+        answer = f"<sub>{ANSWER} {', '.join(map(code, group.commands(_TEXTS)))}</sub>"
+        paragraphs = [f"{prose(group.headline)}\n{fenced('diff', diff)}", "\n".join(lines), answer]
+        yield Block("\n\n".join(paragraphs), len(group.texts), _TO_CHECK_NOUN)
+    for block in _findings([problem for problem in problems if not problem.doubt]):
+        yield replace(block, noun=_TO_CHECK_NOUN)
 
 
 def _routine_section(report: Report, review: Review, changes: list[str]) -> str:
@@ -173,7 +203,7 @@ def _count_staying(problems: list[Problem]) -> str:
     return ", ".join(count(number, noun) for noun, number in tally.items())
 
 
-def _hints(problems: list[Problem], doubts: list[Problem]) -> Iterator[Block]:
+def _hints(problems: list[Problem], caveats: list[Problem]) -> Iterator[Block]:
     """Fold each table's hints into one line. A cause that several models share has a line of its own."""
     by_place: defaultdict[str, list[Problem]] = defaultdict(list)
     for group in words.grouped(problems):
@@ -184,7 +214,7 @@ def _hints(problems: list[Problem], doubts: list[Problem]) -> Iterator[Block]:
         for problem in group:
             path = problem.location.path if problem.location else ""
             by_place[problem.subject or path].append(problem)
-    in_verdict = set(doubts)  # the places that have these come first
+    in_verdict = set(caveats)  # the places that have these come first
     for place in sorted(by_place, key=lambda place: (in_verdict.isdisjoint(by_place[place]), place)):
         shown = by_place[place][:_NAMED]
         body = "\n\n".join(block.text for block in _problems(shown))
@@ -249,6 +279,8 @@ def render_coverage(coverage: Coverage) -> str:
     rows = []
     for label, counts in [*labelled, ("Total", coverage.total)]:
         shares = [words.percent(counts.percent(measure)) for measure in MEASURES]
-        columns = (counts.columns_in_git, counts.columns_only_in_catalog, counts.columns_undescribed)
+        inherited = [counts.columns_inherited] if coverage.total.columns_inherited else []
+        columns = (counts.columns_in_git, *inherited, counts.columns_only_in_catalog, counts.columns_undescribed)
         rows.append([label, f"{counts.models:,}", *shares, *(f"{number:,}" for number in columns)])
-    return grid(["Directory", "Models", *_MEASURES, "In Git", "Only in the catalog", "Nowhere"], rows)
+    places = ["In Git", "Inherited"] if coverage.total.columns_inherited else ["In Git"]
+    return grid(["Directory", "Models", *_MEASURES, *places, "Only in the catalog", "Nowhere"], rows)

@@ -10,16 +10,18 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from catalog_sync.model.problem import count
+from catalog_sync.model.problem import count, excerpt
 from catalog_sync.model.results.commands import (
     MEASURES,
     CheckReport,
+    Confirmed,
     Coverage,
     Drafted,
     Finding,
     Impact,
     ImportedEdits,
     RemovedColumn,
+    StaleReport,
     TestReport,
     Written,
 )
@@ -29,6 +31,7 @@ from catalog_sync.model.results.view import View
 from catalog_sync.report.status import render_status
 from catalog_sync.report.terminal import (
     closing_line,
+    render_doubts,
     render_impact,
     render_problems,
     render_report,
@@ -51,6 +54,8 @@ def render_result(result: object, everything: bool = False) -> Iterator[Renderab
         return render_report(result, everything)
     if isinstance(result, StatusReport):
         return render_status(result, everything)
+    if isinstance(result, StaleReport):
+        return _render_stale(result, everything)
     if isinstance(result, Written):
         return render_written(result, everything)
     renderers: dict[type, Callable[[Any], Iterator[RenderableType]]]
@@ -72,6 +77,8 @@ def render_written(written: Written, everything: bool = False) -> Iterator[Rende
         yield diff or Text(printable(f"{verb} {file.path}"))
     if omitted := len(written.files) - len(shown):
         yield Text(f"and {omitted:,} more", "dim")
+    if isinstance(written, Confirmed):
+        yield from _render_confirmations(written)
     if isinstance(written, ImportedEdits):
         for edit in written.edits:
             yield Text(printable(f"took {edit.table}: {edited(edit.value)}"))
@@ -106,6 +113,27 @@ def _on_one_line(value: object) -> str:
     if isinstance(value, list):
         return "[" + ", ".join(map(_on_one_line, value)) + "]"
     return "null" if value is None else str(value).strip() or '""'
+
+
+def _render_stale(report: StaleReport, everything: bool) -> Iterator[RenderableType]:
+    doubts = [problem.doubt for problem in report.problems if problem.doubt]
+    yield from render_doubts(report.problems, everything)
+    sidecars = count(report.sidecars, "sidecar")
+    if doubts:
+        stale = len({doubt.path for doubt in doubts})
+        yield Text(f"\n{count(len(doubts), 'description')} to check, in {stale:,} of {sidecars}.", "bold yellow")
+    elif report.problems:
+        yield Text(f"\nNo stale description was found in {sidecars}, but not all could be checked.", "bold yellow")
+    else:
+        yield Text(f"No description is stale in {sidecars}.", "bold green")
+
+
+def _render_confirmations(result: Confirmed) -> Iterator[Text]:
+    for confirmation in result.confirmations:
+        text = f": {excerpt(confirmation.text)}" if confirmation.text else ""
+        yield safe_text(f"confirmed {confirmation.column or 'the table'} in {confirmation.path}{text}")
+    if not (result.confirmations or result.exit_code):
+        yield Text("Nothing there is in doubt. To confirm a description all the same, name its column.")
 
 
 def render_findings(findings: list[Finding]) -> Iterator[RenderableType]:
@@ -155,7 +183,7 @@ def render_coverage(coverage: Coverage) -> Iterator[RenderableType]:
     for name, counts in [*coverage.directories.items(), ("Total", coverage.total)]:
         size = f"  {count(counts.models, 'model')}, {count(counts.columns, 'column')}"
         yield Text.assemble((printable(name), "bold"), (size, "dim"))
-        in_git = counts.columns_in_git
+        in_git = counts.columns_in_git + counts.columns_inherited
         in_catalog = counts.columns_only_in_catalog
         grid = Table.grid(padding=(0, 2))
         column_shares = [100 * number / (counts.columns or 1) for number in (in_git, in_catalog)]
@@ -164,7 +192,8 @@ def render_coverage(coverage: Coverage) -> Iterator[RenderableType]:
             bar = _bar(*column_shares) if measure == "columns" else _bar(share or 0, 0)
             grid.add_row(f"  {_LABELS.get(measure, 'Columns described')}", bar, f"{percent(share):>4}")
         yield grid
-        described = f"{in_git:,} in Git █, {in_catalog:,} only in the catalog ▒"
+        inherited = f" and {counts.columns_inherited:,} inherited" if counts.columns_inherited else ""
+        described = f"{counts.columns_in_git:,} in Git{inherited} █, {in_catalog:,} only in the catalog ▒"
         yield Text(f"  Columns: {described}, {counts.columns_undescribed:,} nowhere ·\n", "dim")
 
 

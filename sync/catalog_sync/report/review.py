@@ -24,7 +24,13 @@ _MANY = 3  # tables with the same change, from which on it is one entry
 _BREAKS = (Effect.BREAKING, Effect.SENSITIVE)
 _STAYS = (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.DRIFT, Effect.HELD, Effect.HIDDEN)
 # With these, the change may do other than it seems to, so its verdict is not green.
-_DOUBTS = (Effect.NOT_FULLY_CHECKED, Effect.STILL_READ, Effect.TOO_MANY_CLEARS, Effect.NOT_SYNCED)
+_CAVEATS = (
+    Effect.NOT_FULLY_CHECKED,
+    Effect.TEXTS_UNCHECKED,
+    Effect.STILL_READ,
+    Effect.TOO_MANY_CLEARS,
+    Effect.NOT_SYNCED,
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,9 @@ class Review:
         self.breaks = [problem for problem in problems if problem.effect in _BREAKS]
         self.breaks.sort(key=lambda problem: _BREAKS.index(problem.effect))
         self.stranded = [problem for problem in problems if problem.effect is Effect.STRANDED]
-        self.others = [problem for problem in problems if problem.effect not in (*_BREAKS, Effect.STRANDED)]
+        self.doubts = [problem for problem in problems if problem.effect is Effect.IN_DOUBT]
+        with_own_part = (*_BREAKS, Effect.STRANDED, Effect.IN_DOUBT)
+        self.others = [problem for problem in problems if problem.effect not in with_own_part]
         self.errors = [problem for problem in self.others if problem.level == "error"]
 
         mild = [problem for problem in self.others if problem.level != "error" and not problem.is_expected]
@@ -60,7 +68,7 @@ class Review:
         self.notes = [problem for problem in remarks if not problem.location]  # about the whole run
         self.hints = [problem for problem in remarks if problem.location]
         self._selected_names = {table.name for table in report.own_tables()}
-        self.doubts = [problem for problem in mild if self._is_doubt(problem)]
+        self.caveats = [problem for problem in mild if self._is_caveat(problem)]
 
         tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
         self.replaced = list(_entries(tables, lambda table: [change for change in table.changes if change.edit]))
@@ -72,18 +80,19 @@ class Review:
 
     @property
     def tone(self) -> Tone:
-        if self.errors or _has_error(self.breaks):
+        if self.errors or _has_error([*self.breaks, *self.doubts]):
             return "failed"
         if self.breaks:
             return "breaks"
         if self.replaced or self.stranded:
             return "replaces"
-        return "unsure" if self.doubts else "routine"
+        return "unsure" if self.doubts or self.caveats else "routine"
 
     @property
     def verdict(self) -> str:
         """Say in one line what the reviewer must know, the gravest first."""
-        sentences = [*self._say_failure(), *self._say_breaks(), *self._say_losses(), *self._say_doubts()]
+        sentences = [*self._say_failure(), *self._say_breaks(), *self._say_losses()]
+        sentences += [*self._say_doubts(), *self._say_caveats()]
         if not sentences:
             sentences += self._say_all_is_routine()
         elif len(sentences) == 1 and self.routine_count and not self.errors:
@@ -107,10 +116,10 @@ class Review:
         """List the problems about values that the catalog keeps although Git no longer has them."""
         return [problem for problem in self.stays if problem.effect in (Effect.KEPT, Effect.SIDECAR_REMOVED)]
 
-    def _is_doubt(self, problem: Problem) -> bool:
+    def _is_caveat(self, problem: Problem) -> bool:
         if problem.effect is Effect.PENDING:
             return problem.subject in self._selected_names
-        return problem.effect in _DOUBTS
+        return problem.effect in _CAVEATS
 
     def _say_failure(self) -> Iterator[str]:
         if self.errors:
@@ -140,9 +149,19 @@ class Review:
             yield "Leaves people's work on an old name."
 
     def _say_doubts(self) -> Iterator[str]:
-        tally = Counter(problem.effect for problem in self.doubts)
+        if not self.doubts:
+            return
+        texts = sum(bool(problem.doubt) for problem in self.doubts)
+        numbers = {"description": texts, "sidecar": len(self.doubts) - texts}
+        counted = " and ".join(count(number, noun) for noun, number in numbers.items() if number)
+        yield f"{counted} to check{' before this can pass' if _has_error(self.doubts) else ''}."
+
+    def _say_caveats(self) -> Iterator[str]:
+        tally = Counter(problem.effect for problem in self.caveats)
         if tally[Effect.NOT_FULLY_CHECKED] and not self.errors and not self._report.breaking:
             yield "Not fully checked for breaking changes."
+        if tally[Effect.TEXTS_UNCHECKED] and not self.errors:
+            yield "The catalog's own descriptions were not checked."
         if tally[Effect.STILL_READ]:
             yield "A dropped column is still read."
         if tally[Effect.TOO_MANY_CLEARS]:

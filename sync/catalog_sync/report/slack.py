@@ -5,18 +5,20 @@ Text from users is escaped and formatted as code, since mrkdwn has no other way 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 
 from catalog_sync.model.effects import Effect
 from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
+from catalog_sync.report.doubts import ANSWER, TO_CHECK, DoubtGroup, doubt_groups
 from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, ChangeGroup, Review
 
 _ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
-_KEPT_FREE = 1000  # of those, for what replaces somebody's work
+_KEPT_FREE = 1000  # of those, for what replaces somebody's work, and for descriptions to check
 _CHANGES = 5
 _TABLES = 15
+_TEXTS = 3  # that one changed formula puts in doubt
 _EXPLAINS = (Effect.PENDING, Effect.DRIFT, Effect.HIDDEN, Effect.HELD, Effect.SKIPPED)  # a table's state
 _DETAILS = 4  # lines of one problem
 _FIX = 700  # characters, which is more than any fix has unless it quotes a long path
@@ -85,13 +87,16 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     selected = report.own_tables()
     message = _Message(_opening(report, review, start, is_open), _closing(report, run_url, is_open))
 
-    room = _ROOM - _KEPT_FREE if review.replaced or review.stranded else _ROOM
-    notes = [_note(doubt) for doubt in review.doubts if not doubt.location or doubt.effect is Effect.STILL_READ]
+    room = _ROOM - _KEPT_FREE if review.replaced or review.stranded or review.doubts else _ROOM
+    notes = [_note(caveat) for caveat in review.caveats if not caveat.location or caveat.effect is Effect.STILL_READ]
     message.add("", notes, len(notes), 2, "note", room)
     all_risks_fit = message.add_problems(MAY_BREAK, review.breaks, room=room)
     # After the merge too, since somebody may have edited the catalog since the plan.
     all_risks_fit &= message.add_changes(REPLACES, review.replaced)
     all_risks_fit &= message.add_problems("" if review.replaced else REPLACES, review.stranded)
+    groups, files = doubt_groups(review.doubts), [problem for problem in review.doubts if not problem.doubt]
+    entries = chain(map(_doubt, groups), map(_finding, files))
+    all_risks_fit &= message.add(TO_CHECK, entries, len(groups) + len(files), _CHANGES, "changed formula")
     if is_open:
         message.add_changes(ROUTINE, review.routine, _CHANGES if all_risks_fit else 0)
         if report.other_changes:
@@ -150,6 +155,18 @@ def _finding(problem: Problem) -> str:
     if problem.fix and (problem.level == "error" or problem.effect is not Effect.BREAKING):
         lines.append(_clipped(problem.fix, _FIX))
     return "• " + "\n    ◦ ".join(words.prose(line, _code) for line in lines)
+
+
+def _doubt(group: DoubtGroup) -> str:
+    diff = "\n".join(_clipped(line, 150) for line in group.diff(2))
+    lines = [words.prose(_clipped(group.headline, 200), _code), _block(diff)]
+    for text in group.texts[:_TEXTS]:
+        name = _code(_clipped(text.name, 100)) if text.name else "The table"
+        lines.append(f"• {name}{text.remark}: {_code(_clipped(text.doubt.text, 120))}")
+    if left_out := group.left_out(_TEXTS):
+        lines.append(f"… {left_out}")
+    commands = ", ".join(_code(_clipped(command, 200)) for command in group.commands(_TEXTS))
+    return "\n".join([*lines, f"{ANSWER} {commands}"])
 
 
 def _fitting(text: str, most: int) -> int:

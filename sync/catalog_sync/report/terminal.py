@@ -11,10 +11,11 @@ from rich.text import Text
 from rich.tree import Tree
 
 from catalog_sync.model.ids import noun_of
-from catalog_sync.model.problem import Problem, count, listing
+from catalog_sync.model.problem import Problem, count, excerpt, listing
 from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.results.report import Report
 from catalog_sync.report import words
+from catalog_sync.report.doubts import ANSWER, TO_CHECK, doubt_groups
 from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, ChangeGroup, Review
 
 # These limits do not apply to what replaces somebody's work, and every destructive change gets a row.
@@ -22,6 +23,8 @@ _ROWS_PER_TABLE = 25
 _ROWS = 500
 _CHARACTERS = 600
 _PLACES = 10
+_REWRITES = 4  # of one formula
+_SIGNS = {"-": "red", "+": "green", "#": "dim"}
 _NAMED = 3  # of the tables that share a change
 _TONES = {
     "failed": "bold red",
@@ -53,8 +56,8 @@ def grid_of(widths: dict[str, int | None]) -> Table:
 def render_report(report: Report, everything: bool = False) -> Iterator[RenderableType]:
     yield safe_text(f"{_title(report)} for {words.scope(report)}", "bold")
     review = Review(report)
-    has_findings = review.replaced or review.stranded or review.routine or review.doubts
-    if review.breaks or ("publish" in report.stages and has_findings):
+    has_findings = review.replaced or review.stranded or review.routine or review.caveats
+    if review.breaks or review.doubts or ("publish" in report.stages and has_findings):
         yield Text(review.verdict, _TONES[review.tone])
     if review.breaks:
         yield Text(f"\n{MAY_BREAK}", _TONES["breaks"])
@@ -64,6 +67,9 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
         for entry in review.replaced:
             yield from _entry(entry, len(entry.changes), whole_texts=True, every_table=everything)
         yield from render_problems(review.stranded, everything)
+    if review.doubts:
+        yield Text(f"\n{TO_CHECK}", _TONES["unsure"])
+        yield from render_doubts(review.doubts, everything)
     if review.routine and review.tone != "routine":
         yield Text(f"\n{ROUTINE}", _TONES["routine"])
     rows_left = _ROWS
@@ -84,6 +90,23 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
         yield from render_impact(impact, dropped=True)
     yield from render_problems(review.others, everything)
     yield closing_line(words.summary(report), report.exit_code)
+
+
+def render_doubts(problems: list[Problem], everything: bool) -> Iterator[Text]:
+    for group in doubt_groups(problems):
+        first = group.texts[0].problem
+        level = "error" if any(text.problem.level == "error" for text in group.texts) else "warning"
+        yield Text.assemble("\n", (f"{level}[{first.rule}]", _LEVELS[level]), " ", safe_text(group.headline))
+        for line in group.diff(len(group.rewrites) if everything else _REWRITES):
+            yield safe_text(f"    {line}", _SIGNS[line[0]])
+        for text in group.texts:
+            quoted = excerpt(text.doubt.text, len(text.doubt.text) if everything else _CHARACTERS)
+            label = safe_text(f"  {text.name or 'The table'}", "bold")
+            place = safe_text(f"  {text.problem.location}", "dim")
+            yield Text.assemble(label, safe_text(f"{text.remark}: {quoted}"), place)
+        yield Text(f"  fix: {ANSWER}")
+        yield from (safe_text(f"    {command}", "cyan") for command in group.commands())
+    yield from render_problems([problem for problem in problems if not problem.doubt], everything)
 
 
 def _title(report: Report) -> str:

@@ -38,6 +38,8 @@ def render_view(view: View) -> Iterator[RenderableType]:
 
 
 def _origin(value: Traced) -> str:
+    if value.source:
+        return f"{value.origin} from {value.source}"
     return f"{_ORIGINS.get(value.origin, value.origin)}{Edit(value.who, value.when)}"
 
 

@@ -36,6 +36,7 @@ _KINDS = {
 }
 _OUTCOMES = {"drift": "with drift", "held": "with clears held", "hidden": "partly hidden"}
 _INGESTIONS = {"done": "ingested", "skipped": "needing no ingestion", "absent": "not built yet", None: "unfinished"}
+_OF_THE_CHECK = (Effect.BREAKING, Effect.IN_DOUBT)  # their errors leave a plan complete
 _SHORT = 160  # characters; a text of up to this length is shown whole
 _NEIGHBOURS = 5  # unchanged words on each side of a change
 _MOST_WORDS = 20_000  # that are compared, which takes quadratic time
@@ -261,7 +262,7 @@ def _changes_summary(report: Report) -> str:
     is_plan = report.mode == "plan"
     if changes := sum(len(table.changes) for table in report.tables) + len(report.other_changes):
         return f"{count(changes, 'change')} {'planned, none made' if is_plan else 'made'}."
-    if any(problem.level == "error" and problem.effect is not Effect.BREAKING for problem in report.problems):
+    if any(problem.level == "error" and problem.effect not in _OF_THE_CHECK for problem in report.problems):
         return "The plan is incomplete." if is_plan else "No change was confirmed."
     if any(table.upcoming for table in report.tables):
         return "Nothing can be published yet."

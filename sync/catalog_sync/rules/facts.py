@@ -1,6 +1,6 @@
 """What a rule is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from catalog_sync.model.not_understood import NotUnderstood
@@ -29,7 +29,6 @@ class Facts:
     table: Table  # for a model with no sidecar, an empty one at its SQL file
     has_sidecar: bool = True
     model_name: str = ""  # that `layout` or the file's name gives
-    changed_sql_alone: str | None = None  # the SQL file's path, if it changed and the sidecar did not
     vocabulary: tuple[Declared, ...] = ()
     state: TableState = field(default_factory=lambda: TableState(""))
     sql_path: str = ""
@@ -37,6 +36,7 @@ class Facts:
     instance: str = ""  # of its platform
     is_for_datahub: bool = True
     output: Callable[[], Value | NotUnderstood] | None = None  # the row that the SQL gives, worked out on demand
+    inherited: Callable[[], Collection[str]] = frozenset  # the keys of the columns that take a text from elsewhere
     flows: tuple[Flow, ...] = ()
 
 

@@ -42,7 +42,7 @@ class Ratchet:
     def check(self, facts: Facts, settings: Settings, with_catalog: bool = False) -> Iterator[Problem]:
         for name, rule in RULES.items():
             lacks_facts = (rule.needs_sidecar and not facts.has_sidecar) or (rule.needs_sql and not facts.output)
-            if rule.check and rule.needs_catalog == with_catalog and not (lacks_facts or rule.needs_flows):
+            if callable(rule.check) and rule.needs_catalog == with_catalog and not (lacks_facts or rule.needs_flows):
                 yield from self.apply(name, facts, settings, with_catalog)
 
     def check_dataset(self, facts: Facts, settings: Settings) -> Iterator[Problem]:
@@ -56,13 +56,13 @@ class Ratchet:
         table = subject(facts.table, facts.instance)
         options = options_of(name, settings)
         is_on = options["level"] != "off"
-        violations = list(rule.check(facts, options)) if rule.check and is_on else []
+        violations = list(rule.check(facts, options)) if callable(rule.check) and is_on else []
         known = self.baseline[name].get(table, set())
         of_catalog = {key for key in known if key.endswith(CATALOG_ONLY)}
         standing = {violation.column for violation in violations}
         if not with_catalog:  # an offline check cannot see whether these are fixed
             standing |= of_catalog
-        if self.is_recording and rule.has_baseline:
+        if self.is_recording:
             known = self.baseline[name][table] = standing
         level: Level = "error" if options["level"] == "error" else "warning"
         for violation in violations:

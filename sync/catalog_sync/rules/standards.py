@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.not_understood import NotUnderstood
@@ -17,6 +18,7 @@ from catalog_sync.rules.sensitive import sensitive_upstream, tag_key
 from catalog_sync.sql.value import Value
 
 BREAKING_CHANGE = "breaking-change"
+STALE_SIDECAR = "stale-sidecar"
 _PLACEHOLDERS = ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]
 _TYPE_EXAMPLES = "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
 
@@ -33,13 +35,6 @@ def name_matches_file(facts: Facts, options: Json) -> Iterator[Violation]:
         yield Violation(f"The table is `{name}`, but its file's path gives `{file}`.", "Name them alike.")
 
 
-def stale_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
-    if path := facts.changed_sql_alone:
-        message = "This model's SQL changed, and its sidecar did not."
-        fix = "Check that its descriptions still hold."
-        yield Violation(message, fix, Location(path))
-
-
 def table_description(facts: Facts, options: Json) -> Iterator[Violation]:
     text = facts.table.description
     least = options["min_length"]
@@ -51,10 +46,11 @@ def table_description(facts: Facts, options: Json) -> Iterator[Violation]:
 def column_description(facts: Facts, options: Json) -> Iterator[Violation]:
     ours = facts.table.descriptions()
     places = {column_key(column.name): column.location for column in facts.table.columns}
+    inherited = cache(facts.inherited)
     for column in view(facts.state).columns:
         key = column_key(column.name)
         text = ours[key].value if key in ours else column.description.strip()
-        if not text:
+        if not text and key not in inherited():
             message = f"`{column.name}` has no description."
             yield Violation(message, "Describe it under `columns`.", places.get(key), key)
 
@@ -177,7 +173,7 @@ def column_in_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
 class Rule:
     """A check with its default level and options, and what it needs in order to run."""
 
-    check: Callable[[Facts, Json], Iterator[Violation]] | None  # None for a rule that the run's review applies
+    check: Callable[[Facts, Json], Iterator[Violation]] | str  # only a name, for a rule that judges a change
     level: str = "off"
     options: Mapping[str, object] = field(default_factory=dict)
     needs_catalog: bool = False
@@ -185,15 +181,18 @@ class Rule:
     needs_sidecar: bool = True
     needs_flows: bool = False  # it runs on its own, once every selected model is known
     checks_datasets: bool = False  # it also applies to the entries of `datasets`
-    has_baseline: bool = True  # a rule about a change has no standing violations to list
+
+    @property
+    def name(self) -> str:
+        return self.check if isinstance(self.check, str) else self.check.__name__.replace("_", "-")
 
 
 RULES = {
-    rule.check.__name__.replace("_", "-"): rule
+    rule.name: rule
     for rule in (
         Rule(sidecar_required, needs_sidecar=False),
         Rule(name_matches_file),
-        Rule(stale_sidecar, "warn", has_baseline=False),
+        Rule(STALE_SIDECAR, "warn"),
         Rule(table_description, options={"min_length": 20}),
         Rule(column_description, needs_catalog=True),
         Rule(no_placeholder, options={"words": _PLACEHOLDERS}),
@@ -210,6 +209,6 @@ RULES = {
         Rule(sql_understood, "warn", needs_sql=True, needs_sidecar=False),
         Rule(column_in_sql, "error", needs_sql=True),
         Rule(column_in_sidecar, "warn", needs_sql=True),
+        Rule(BREAKING_CHANGE, "warn"),
     )
-    if rule.check
-} | {BREAKING_CHANGE: Rule(None, "warn")}
+}

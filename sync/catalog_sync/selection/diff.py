@@ -140,7 +140,10 @@ class Diff:
             return "touched"
         if model.sql_path and self._shared.alters_dbt_names(model.sql_path):
             return "touched"
-        return "touched" if model.yml_path and self._shared.alters_sidecar(model.yml_path) else None
+        if not model.yml_path:
+            return None
+        is_altered = self._shared.alters_sidecar(model.yml_path) or self._shared.alters_text(model.directory.defaults)
+        return "touched" if is_altered else None
 
     def earlier_sidecars(self) -> Iterator[EarlierSidecar]:
         config = self._old_config or self._config
@@ -175,8 +178,11 @@ class Diff:
                 fix = 'To clear a description, write `description: ""` before taking its directory off the list.'
                 yield Problem("sidecar-removed", message, fix, Location(self._config.path), "notice")
             elif now := self._config.directory_of(directory.path):
-                for key in sorted(directory.defaults.content().keys() - now.defaults.content().keys()):
-                    message = f"`{directory.path}` no longer has default `{key[1:]}`, so the catalog keeps what it has."
+                removed = directory.defaults.content().keys() - now.defaults.content().keys()
+                for key in sorted(removed - directory.defaults.descriptions().keys()):  # those are taken back
+                    column, _, name = key.partition("/")
+                    what = f"`{name}` for `{column}`" if column else f"`{name}`"
+                    message = f"`{directory.path}` no longer has default {what}, so the catalog keeps what it has."
                     fix = "To remove the values of a list, keep the key as `[]`."
                     yield Problem("value-kept", message, fix, Location(self._config.path), "notice")
 

@@ -82,11 +82,16 @@ class SharedInputs:
         """List the changed files that a model includes or takes a macro from."""
         if not self._includable:
             return set()
+        with_macros = any(map(is_sql, self._includable))
+        return self._includable & (self.borrowed(sql_path) if with_macros else self._includes(sql_path))
+
+    def borrowed(self, sql_path: str) -> set[str]:
+        """List the files that a model includes or takes a macro from."""
         included = self._includes(sql_path)
         with suppress(NotUnderstood):
-            if any(map(is_sql, self._includable)) and (dbt := self._dbt.of(sql_path)):
+            if dbt := self._dbt.of(sql_path):
                 included.update(dbt.borrowed(sql_path))
-        return self._includable & included
+        return included
 
     def _includes(self, sql_path: str) -> set[str]:
         """Find the files that a model includes, directly or through other files."""

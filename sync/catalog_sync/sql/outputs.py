@@ -101,7 +101,7 @@ class OutputCollector:
             if source:
                 row = reader.query(source, scope)
             elif names:
-                row = struct(map(Value, names))
+                row = struct(Value(name, is_copy=True) for name in names)  # of whatever is inserted later
             else:
                 row = _OPEN
             row = _as_declared(renamed(row, names), statement.this.expressions)

@@ -174,10 +174,10 @@ def unite(first: Value, second: Value, by_name: bool = False) -> Value:
         unsure = replace(unite(second, first), rest=(first.changed(),))
         return Value(first.name, first.origins | second.origins, fields={}, rest=(unsure,))
     own = first.fields or {}
-    fields = dict(first.changed().fields or {})
+    fields = dict(own if by_name else first.changed().fields or {})
     if by_name:
         for key, field in (second.fields or {}).items():
-            fields[key] = unite(own[key], field, field.is_fully_named) if key in own else field.changed()
+            fields[key] = unite(own[key], field, field.is_fully_named) if key in own else field
     elif first.is_closed and second.is_closed and len(fields) == len(second.fields or ()):
         fields |= dict(zip(own, map(unite, own.values(), (second.fields or {}).values()), strict=False))
     elif second.fields is None and not second.is_path:  # it was computed, so each field is made of all that it is

@@ -16,6 +16,7 @@ from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import EXPECTED, Location, NoAccess, Problem, SyncError, problems_of
 from catalog_sync.model.results.commands import Drafted, RemovedColumn
 from catalog_sync.model.results.view import Shown, view
+from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Text, column_key, with_structs
 from catalog_sync.model.warehouse import Field, Found
 from catalog_sync.pipeline.destination import Destinations
@@ -104,9 +105,14 @@ class _Drafter:
 
     def _fill(self, sidecar: SidecarEdit, entry: ModelTable, table: Found) -> None:
         """List the table's columns, and describe it and them with the warehouse's comments or with upstream text."""
-        shown = self._shown_in_catalog(entry)
+        state = self._stored(entry)
+        shown = view(state).descriptions() if state else {}
+        filled = {key for key in shown if state and state.filled_from(key)}
         # Text in a sidecar would replace what somebody typed into the catalog.
-        described = sidecar.table.descriptions().keys() | self._edited_in_catalog(shown, sidecar)
+        described = sidecar.table.descriptions().keys() | filled
+        described |= self._edited_in_catalog({key: shown[key] for key in shown.keys() - filled}, sidecar)
+        directory = entry.model.directory
+        by_default = {key for key, text in directory.defaults.descriptions().items() if text.value}
         for field in (Field("", table.comment), *table.fields):
             key = column_key(field.name)
             if key and not sidecar.listed(field.name):
@@ -114,8 +120,11 @@ class _Drafter:
             if key in described:
                 continue
             comment = field.comment.strip() if is_literal(field.comment) else ""
-            if text := comment or self._inherited(entry, key, ()):
+            upstream = "" if comment else self._inherited(entry, key, ())
+            if text := comment or ("" if directory.inherits else upstream):
                 sidecar.describe(field.name, text)
+            elif upstream or key in by_default:  # a run gives it that text
+                described.add(key)
         if self._options.from_comments:
             described |= {column_key(field.name) for field in table.fields if field.comment.strip()}
             described |= {key for key, column in shown.items() if column.description.strip()}
@@ -182,15 +191,14 @@ class _Drafter:
         fields = tuple(Field(name) for name, _ in row.walk())
         return Found(entry.name, "table", fields, "", *self._graph.script(model).layout())
 
-    def _shown_in_catalog(self, entry: ModelTable) -> dict[str, Shown]:
+    def _stored(self, entry: ModelTable) -> TableState | None:
         if "catalog" in self._offline:
-            return {}
+            return None
         try:
-            state = read_table(self._destinations[entry.template].catalog, entry.urn, [DESCRIPTION])
+            return read_table(self._destinations[entry.template].catalog, entry.urn, [DESCRIPTION])
         except NoAccess as error:
             self._go_offline("catalog", error, "Drafted text may replace edits in the catalog: read the plan.")
-            return {}
-        return view(state).descriptions()
+            return None
 
     def _edited_in_catalog(self, shown: dict[str, Shown], sidecar: SidecarEdit) -> set[str]:
         """Find the keys of the descriptions that somebody has edited in the catalog."""

@@ -156,7 +156,7 @@ class TableImport:
         text = self._state.text(DESCRIPTION.key, column.id)
         if text is None and include_ingested:
             text = trimmed(column.comment) or None
-        if text is None or not self._may_import(slot):
+        if text is None or self._state.filled_from(column.name) or not self._may_import(slot):
             return
         subject = f"The description of `{column.name}`" if column.id else "The table's description"
         holder = self._sidecar.listed(column.name) if column.id else self._table

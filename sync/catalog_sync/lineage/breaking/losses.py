@@ -1,11 +1,12 @@
 """Compares the SQL at the base with today's, to find the tables and columns that a change takes away."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 from catalog_sync.lineage.graph import Graph
+from catalog_sync.lineage.succession import Succession
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import SyncError
@@ -15,7 +16,6 @@ from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.sidecars.reading import load_unchecked
-from catalog_sync.selection.selector import Selection
 from catalog_sync.sql.value import Value
 
 
@@ -29,41 +29,36 @@ class Loss:
 class Losses:
     """The tables and columns that a change takes away. Iterating finds them, and fills `unchecked`."""
 
-    def __init__(self, before: Graph, now: Graph, selection: Selection) -> None:
-        self.before = before
-        self.now = now
-        self._selection = selection
-        self._old = {stem(model.path): model for model in before.inventory.models if model.sql_path}
-        self._new = {stem(model.path): model for model in now.inventory.models}
-        self._moves = {stem(old): new and stem(new) for old, new in selection.moves.items()}
-        self._changed_sql = {stem(pick.model.path) for pick in selection.picks if pick.sql_changed}
+    def __init__(self, succession: Succession, rebuilt: Iterable[Model]) -> None:
+        self.before, self.now = succession.before, succession.now
+        self._succession = succession
+        self._changed_sql = {stem(model.path) for model in rebuilt}
         self.unchecked: dict[str, str] = {}  # the reason, by SQL file
 
     def __iter__(self) -> Iterator[Loss]:
-        picked = {stem(pick.model.path) for pick in self._selection.picks if pick.reason != "catch-up"}
-        for key in sorted((picked | self._moves.keys()) & self._old.keys()):
+        for model in self._succession.earlier_models():
             try:
-                if old := self.before.entry(self._old[key]):
+                if old := self.before.entry(model):
                     yield from self._compare(old)
             except (NotUnderstood, SyncError) as error:
-                self.unchecked[self._old[key].sql_path or ""] = str(error).rstrip(".")
+                self.unchecked[model.sql_path or ""] = str(error).rstrip(".")
 
     def is_gone(self, urn: str, name: TableName) -> bool:
         """Tell whether the change deletes or renames the model that built a table, in any directory."""
         with suppress(NotUnderstood, SyncError):
             old = self.before.builder(urn, name)
-            return bool(old and old.model.sql_path and self._is_lost(old, self._successor(old)))
+            return bool(old and old.model.sql_path and self._is_lost(old, self._succession.successor(old)))
         return False
 
     def read_before(self, model: Model, urn: str) -> bool:
         """Tell whether a model read this table before the change."""
         with suppress(NotUnderstood, SyncError):
-            old = self._old.get(stem(model.path))
+            old = self._succession.at_same_path(model)
             return bool(old and urn in self.before.inputs(old))
         return False
 
     def _compare(self, old: ModelTable) -> Iterator[Loss]:
-        new = self._successor(old)
+        new = self._succession.successor(old)
         path = old.model.sql_path or ""
         is_lost = self._is_lost(old, new)
         if is_lost:
@@ -76,26 +71,16 @@ class Losses:
             named = new if is_lost or new.table else old
             yield from self._lost_columns(old, new, named)
 
-    def _successor(self, old: ModelTable) -> ModelTable | None:
-        """Find the model that builds the table today, or else the one that took the old model's place."""
-        key = stem(old.model.path)
-        model = self._new.get(self._moves.get(key) or key) or self._new.get(key)
-        same_file = self.now.entry(model) if model else None
-        if same_file and same_file.urn == old.urn:
-            return same_file
-        builder = self.now.builder(old.urn, old.name)
-        return builder or self._claims.get(old.urn) or same_file or self._by_text.get(_sql_of(self.before, old.model))
-
     def _is_lost(self, old: ModelTable, new: ModelTable | None) -> bool:
         if self.now.is_built(old.urn, old.name):
             return False
         if not new:
-            key = stem(old.model.path)
-            if model := self._new.get(self._moves.get(key) or key):
+            if model := self._succession.same_file(old.model):
                 return bool(self.now.why_no_table(model))  # otherwise its sidecar is invalid
             # A file that is only no longer listed still builds its table.
-            return not (self._moves.get(key) or (self.now.inventory.project.root / (old.model.sql_path or "")).exists())
-        if old.urn in self._claims:
+            is_there = (self.now.inventory.project.root / (old.model.sql_path or "")).exists()
+            return not (is_there or self._succession.is_moved(old.model))
+        if old.urn in self._succession.claims:
             return True
         if old.model.name == new.model.name:
             if old.is_guess or new.is_guess or bool(old.table) != bool(new.table):
@@ -105,27 +90,6 @@ class Losses:
                 self.before.analysis(old.model)
                 self.now.analysis(new.model)
         return True
-
-    @cached_property
-    def _picked(self) -> list[ModelTable]:
-        entries = [self.now.entry(pick.model) for pick in self._selection.picks if pick.reason != "catch-up"]
-        return [entry for entry in entries if entry]
-
-    @cached_property
-    def _claims(self) -> dict[str, ModelTable]:
-        """The changed models that have `renamed_from`, by the id of the table that it names."""
-        claims = {}
-        for entry in self._picked:
-            if entry.table and entry.table.renamed_from:
-                old_name = entry.name.resolve(entry.table.renamed_from.value)
-                claims[self.now.urn(entry.model, old_name)] = entry
-        return claims
-
-    @cached_property
-    def _by_text(self) -> dict[bytes, ModelTable]:
-        """The added models by their SQL, since Git sees no move to a file that it does not track yet."""
-        added = (entry for entry in self._picked if entry.model.sql_path and stem(entry.model.path) not in self._old)
-        return {_sql_of(self.now, entry.model): entry for entry in added}
 
     def _lost_columns(self, old: ModelTable, new: ModelTable, named: ModelTable) -> Iterator[Loss]:
         """Yield the columns that `new` drops or renames, as losses of the table `named`."""
@@ -176,10 +140,6 @@ class Losses:
 
 def _loss(entry: ModelTable, path: str, what: Removal, columns: list[str], new_name: str = "") -> Loss:
     return Loss(entry, path, Breakage(id_parts(entry.urn)[1], entry.urn, what, columns, new_name))
-
-
-def _sql_of(graph: Graph, model: Model) -> bytes:
-    return read_file(graph.inventory.project.root, model.sql_path or "")
 
 
 def _sidecar_columns(graph: Graph, entry: ModelTable) -> list[Column]:

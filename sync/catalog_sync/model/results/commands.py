@@ -59,6 +59,28 @@ class Drafted(Written):
 
 
 @dataclass(frozen=True)
+class Confirmation:
+    path: str
+    column: str  # empty for the table
+    text: str  # empty unless it is known
+    confirmed: str
+
+
+@dataclass
+class Confirmed(Written):
+    confirmations: list[Confirmation] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StaleReport:
+    """Each stale description is a problem with a `doubt`. The others say what could not be checked."""
+
+    sidecars: int  # that were looked at
+    problems: list[Problem]
+    exit_code: int = 0
+
+
+@dataclass(frozen=True)
 class Finding:
     subject: str
     status: Literal["ok", "skipped", "warning", "failed"]
@@ -91,13 +113,14 @@ class Counts:
     columns_in_git: int = 0
     columns_only_in_catalog: int = 0
     columns_undescribed: int = 0
+    columns_inherited: int = 0  # or described by default
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*(left + right for left, right in zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def columns(self) -> int:
-        return self.columns_in_git + self.columns_only_in_catalog + self.columns_undescribed
+        return self.columns_in_git + self.columns_inherited + self.columns_only_in_catalog + self.columns_undescribed
 
     def percent(self, measure: str) -> float | None:
         """Return None where there is nothing to measure."""
@@ -131,6 +154,21 @@ class Todo:
 class TodoList:
     tables: list[Todo]  # most depended on first
     from_sql_alone: bool = False
+
+
+@dataclass(frozen=True)
+class ColumnTodo:
+    table: str
+    column: str
+    path: str
+    heirs: int  # the other undescribed columns that are copies of it
+
+
+@dataclass(frozen=True)
+class ColumnTodoList:
+    columns: list[ColumnTodo]  # those with the most heirs first
+    from_sql_alone: bool = False
+    all_inherit: bool = True  # every model that has one of the heirs has a sidecar, and `inherit` on
 
 
 @dataclass(frozen=True)

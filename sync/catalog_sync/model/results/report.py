@@ -135,8 +135,9 @@ def failed_report(stage: str, problems: list[Problem]) -> Report:
 
 
 def _outcome(table: TableResult, problems: list[Problem]) -> Outcome:
-    # A breaking change fails the check, but not its table, which is published all the same.
-    if any(problem.level == "error" and problem.effect not in (*_OUTCOMES, Effect.BREAKING) for problem in problems):
+    # These fail the check, but not their table, which is published all the same.
+    of_check = (Effect.BREAKING, Effect.IN_DOUBT) if table.published else (Effect.BREAKING,)
+    if any(problem.level == "error" and problem.effect not in (*_OUTCOMES, *of_check) for problem in problems):
         return "failed"
     effects = {problem.effect for problem in problems}
     for effect in _OUTCOMES:

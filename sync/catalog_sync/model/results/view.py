@@ -8,7 +8,7 @@ from catalog_sync.model.kinds import DEPRECATED, DEPRECATION_NOTE, DESCRIPTION, 
 from catalog_sync.model.state import ColumnState, Slot, TableState, joined
 from catalog_sync.model.table import column_key, is_blank
 
-Origin = Literal["git", "ui", "warehouse", "sibling", "unknown"]
+Origin = Literal["git", "inherited", "default", "ui", "warehouse", "sibling", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Traced:
     origin: Origin
     who: str = ""
     when: str = ""
+    source: str = ""  # the column that an inherited text is from, if that is known
 
 
 @dataclass(frozen=True)

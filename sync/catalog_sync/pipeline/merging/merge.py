@@ -59,7 +59,7 @@ class Merge:
         moves, unknown_renames = self._renames.moves(table, state, ownership.record)
         if not (self._policy.withdraws or moves or state.stranded):  # these depend on every column that is listed
             table = replace(table, columns=state.unsettled_columns(table))
-        wishes = self._with_removed(evidence.wishes.of(table), state)
+        wishes = self._with_removed(evidence.wishes.of(table), state, ownership.record)
         ownership = evidence.with_versions(ownership, table, wishes, state, self._first_state)
 
         decision = compare(table, wishes, state, ownership, lineage, moves)
@@ -94,10 +94,11 @@ class Merge:
             only_record.put(DONE, renames)
         return only_record
 
-    def _with_removed(self, wishes: list[Wish], state: TableState) -> list[Wish]:
+    def _with_removed(self, wishes: list[Wish], state: TableState, record: Record) -> list[Wish]:
         if not self._policy.withdraws:
             return wishes
-        return [*wishes, *removed_wishes(wishes, state, self.table.location)]
+        removed = removed_wishes(wishes, state, self.table.location)
+        return [*wishes, *(wish for wish in removed if self._policy.is_gone or not record.is_filled(wish.record_key))]
 
     @property
     def has_comments(self) -> bool:
@@ -110,8 +111,13 @@ class Merge:
         return replace(self.ownership, record=record, record_at_start=self._first_record, in_warehouse=True, edits={})
 
     def decide_comments(self, comments: TableState) -> Decision:
-        wishes = self._with_removed(self._evidence.wishes.of(self.table, [DESCRIPTION]), comments)
-        return compare_comments(self.table, wishes, comments, self._ownership_in_warehouse())
+        wishes = self._evidence.wishes.of(self.table, [DESCRIPTION])
+        # The warehouse would refuse the whole table, and `validate` checks only a sidecar's own texts.
+        wishes = [
+            wish for wish in wishes if not wish.fills or len(wish.entries[0].value) <= self._policy.longest_comment
+        ]
+        ownership = self._ownership_in_warehouse()
+        return compare_comments(self.table, self._with_removed(wishes, comments, ownership.record), comments, ownership)
 
     def comment_updates(self, comments: TableState, changes: Sequence[Change]) -> Updates:
         """Say what to record of the warehouse's descriptions, as they were read back after these changes."""

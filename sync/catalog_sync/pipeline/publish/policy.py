@@ -15,8 +15,9 @@ def policy_of(task: Task, destination: Destination, guards: Guards, holds_clears
     directory = task.model.directory if task.model else None
     withdraws = project.config.withdraws_from(task.table)
     if guards.is_status:
-        return Policy(withdraws=withdraws)
+        return Policy(withdraws=withdraws, is_gone=task.is_gone)
     typed = target.altered if target.reason == "changed" else ()
+    limits = destination.platform.comment_limits
     return Policy(
         overwrites=guards.overwrite_edits or project.config.on_drift == "overwrite",
         ignores_age=guards.overwrite_edits,
@@ -25,8 +26,10 @@ def policy_of(task: Task, destination: Destination, guards: Guards, holds_clears
         typed=None if typed is None else frozenset(typed),
         withdrawn=_withdrawn(task, destination),
         holds_clears=holds_clears,
-        persists=bool(directory and directory.persist_docs and destination.platform.comment_limits),
+        persists=bool(directory and directory.persist_docs and limits),
+        longest_comment=limits[1] if limits else 0,
         withdraws=withdraws,
+        is_gone=task.is_gone,
     )
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from catalog_sync.catalog.protocol import Progress
@@ -11,6 +12,7 @@ from catalog_sync.catalog.tables import Decider, change_tables, existing_entitie
 from catalog_sync.deciding import pending
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.lineage.graph import Graph
+from catalog_sync.lineage.inheritance import Inheritance
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, REPLACEMENT, UPSTREAM, Kind, references_of
 from catalog_sync.model.problem import Problem, SyncError, has_errors
@@ -25,6 +27,7 @@ from catalog_sync.pipeline.merging.renames import Renames
 from catalog_sync.pipeline.publish.data_tests import DataTests
 from catalog_sync.pipeline.publish.explaining import Explainer
 from catalog_sync.pipeline.publish.guards import Guards
+from catalog_sync.pipeline.publish.inheriting import Heirs
 from catalog_sync.pipeline.publish.policy import policy_of
 from catalog_sync.pipeline.publish.references import check_references, create_vocabulary
 from catalog_sync.pipeline.publish.warehouse import copy_to_warehouse
@@ -54,7 +57,9 @@ class Publication:
         guards: Guards,
         base: str | None,
         schema_changes: Mapping[str, Sequence[Change]],
+        heirs: Heirs,
     ) -> None:
+        self._graph, self._heirs = graph, heirs
         self._destination, self._catalog, self._inventory = destination, destination.catalog, graph.inventory
         self._ratchet, self._guards = ratchet, guards
         self._tasks: dict[str, Task] = {}
@@ -169,17 +174,28 @@ class Publication:
         if state.is_live and task.model and not task.is_gone:
             platform = self._destination.platform
             facts = Facts(self._tables[state.urn], state=state, dialect=platform.dialect, instance=platform.instance)
+            facts = replace(facts, inherited=partial(self._inherited, task))
             violations = self._ratchet.check(facts, task.model.directory.rules, with_catalog=True)
             problems = _for_reason(task, list(violations))
         decision = decide(state) if state.is_live and not has_errors(problems) else Decision(state)
         decision.problems[:0] = problems
         return decision
 
+    def _inherited(self, task: Task) -> set[str]:
+        return self._inheritance.described_keys(task.urn) if task.model and task.model.directory.fills else set()
+
+    @cached_property
+    def _inheritance(self) -> Inheritance:
+        entries = (task.model_table for task in self._tasks.values() if not task.is_gone)
+        return Inheritance(self._graph, self._catalog, filter(None, entries))
+
     def _finish(self, group: list[Merged]) -> Stage[None]:
         """Do the rest for a group of tables. A table counts as published only once all its caveats are reported."""
         comments = yield from copy_to_warehouse(self._destination, group, self._evidence.stamp)
         yield from self._data_tests.define(group)
         yield from self._explainer.explain(group, comments)
+        for merged in group:
+            self._heirs.note_published(merged)
 
 
 def _clears_in(decision: Decision) -> Iterator[Clear]:

@@ -10,6 +10,7 @@ from catalog_sync.model.problem import Problem
 from catalog_sync.pipeline.destination import Destination, Destinations
 from catalog_sync.pipeline.naming import name_tasks
 from catalog_sync.pipeline.publish.guards import Guards
+from catalog_sync.pipeline.publish.inheriting import Heirs
 from catalog_sync.pipeline.publish.publication import Publication
 from catalog_sync.pipeline.publish.references import UnsupportedKeys
 from catalog_sync.pipeline.publish.waiting import waiting_for_later
@@ -35,9 +36,11 @@ class Publisher:
         self._waiting: list[Task] = []
         self._schema_changes: dict[str, Sequence[Change]] = {}  # what `ingest` did, by the table's id
         self._unsupported = UnsupportedKeys()
+        self._heirs = Heirs(graph, destinations, guards)
 
     def publish(self, batch: Batch, ingested: Sequence[TableOutcome]) -> Stage[None]:
         """`ingested` has an outcome for each of the batch's tables that can be published."""
+        self._heirs.note_selected(batch.tasks)
         tasks = [outcome.task for outcome in ingested]
         self._schema_changes |= {outcome.task.urn: outcome.changes for outcome in ingested if outcome.changes}
         if self._waiting and not batch.has_more:
@@ -63,7 +66,7 @@ class Publisher:
 
     def _publication(self, destination: Destination, tasks: list[Task]) -> Publication:
         return Publication(
-            self._graph, destination, tasks, self._ratchet, self._guards, self._base, self._schema_changes
+            self._graph, destination, tasks, self._ratchet, self._guards, self._base, self._schema_changes, self._heirs
         )
 
     def _publish_what_is_ready(self, destination: Destination, tasks: list[Task], later: frozenset[str]) -> Stage[None]:
@@ -93,19 +96,23 @@ class Publisher:
             yield from publication.check_references()
         self._unsupported.note(self._destinations, [*batch.tasks, *(task for task in others if not task.is_gone)])
         yield from self._unsupported.problems()
-        holds_clears = yield from self._count_clears(publications)
+        holds_clears = False
+        if self._is_too_many(sum(publication.most_clears() for publication in publications)):
+            holds_clears = yield from self._hold(sum(len(publication.clears()) for publication in publications))
         for publication in publications:
             yield from publication.write(self._progress, holds_clears)
+        yield from self._heirs.prepare(batch.models_without_sidecar)
+        holds_withdrawals = yield from self._hold(self._heirs.withdrawals)
+        yield from self._heirs.write(holds_withdrawals)
 
-    def _count_clears(self, publications: list[Publication]) -> Stage[bool]:
-        """Tell whether the run's clears are to be held back."""
-        limit = self._project.config.max_clears
-        if self._guards.force or sum(publication.most_clears() for publication in publications) <= limit:
+    def _is_too_many(self, clears: float) -> bool:
+        return not self._guards.force and clears > self._project.config.max_clears
+
+    def _hold(self, clears: int) -> Stage[bool]:
+        """Tell whether these clears are to be held back."""
+        if not self._is_too_many(clears):
             return False
-        clears = sum(len(publication.clears()) for publication in publications)
-        if clears <= limit:
-            return False
-        yield self._guards.too_many_clears(clears, limit)
+        yield self._guards.too_many_clears(clears, self._project.config.max_clears)
         return not self._guards.preview_clears
 
 

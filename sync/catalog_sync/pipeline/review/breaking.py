@@ -31,8 +31,7 @@ def breaking_changes(
     if not comparison.may_lose_something():
         return
     try:
-        with comparison.losses() as losses:
-            yield from _Check(losses, destinations, at_most, had_outage).findings()
+        yield from _Check(comparison.losses(), destinations, at_most, had_outage).findings()
     except (SyncError, OSError) as error:
         yield unchecked(f"Breaking changes were not looked for. {error}", [])
 

@@ -1,7 +1,7 @@
 """Measures how much is documented, and how a change moves that."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -104,11 +104,15 @@ def read_models(
             advance()
 
 
-def counts_of(model: Model, table: Table, state: TableState) -> Counts:
+def counts_of(model: Model, table: Table, state: TableState, inherited: Collection[str] | None = None) -> Counts:
+    """`inherited` has the keys of the columns that take a text from elsewhere. By default, the record says which."""
     shown, ours = view(state), table.descriptions()
     in_git = sum(bool(ours[key].value) for key in shown.descriptions().keys() & ours.keys() - {""})
     others = [column for column in shown.columns if column_key(column.name) not in ours]
-    elsewhere = sum(bool(column.description.strip()) for column in others)
+    if inherited is None:
+        inherited = {column_key(column.name) for column in others if state.filled_from(column.name)}
+    filled = [column for column in others if column_key(column.name) in inherited]
+    elsewhere = sum(bool(column.description.strip()) for column in others if column_key(column.name) not in inherited)
     return Counts(
         models=1,
         with_sidecar=int(table.location.path == model.yml_path),
@@ -116,5 +120,6 @@ def counts_of(model: Model, table: Table, state: TableState) -> Counts:
         with_description=int(bool(ours[""].value if "" in ours else shown.table.description.strip())),
         columns_in_git=in_git,
         columns_only_in_catalog=elsewhere,
-        columns_undescribed=len(shown.columns) - in_git - elsewhere,
+        columns_undescribed=len(shown.columns) - in_git - len(filled) - elsewhere,
+        columns_inherited=len(filled),
     )

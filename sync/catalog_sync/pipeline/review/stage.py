@@ -11,6 +11,7 @@ from catalog_sync.model.results.report import Report
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.pipeline.review.breaking import breaking_changes
 from catalog_sync.pipeline.review.coverage import coverage_movement
+from catalog_sync.pipeline.review.doubts import doubts_in_catalog
 from catalog_sync.pipeline.review.impact import impact_of_change
 from catalog_sync.pipeline.task import ReportItem
 from catalog_sync.pipeline.validate.baseline import update_baseline
@@ -58,6 +59,8 @@ def _review_change(
                 yield from coverage_movement(report, comparison, destinations, progress)
             except SyncError as error:
                 yield replace(error.problem, level="warning", message=f"Coverage was not measured. {error}")
+    if destinations:
+        yield from doubts_in_catalog(checked.doubts, destinations, _had_outage(report))
     if wanted.updates_baseline and report.exit_code == Exit.DONE:  # only a clean run has seen every violation
         yield update_baseline(comparison.now.inventory.project, checked.ratchet)
     if wanted.breaking:

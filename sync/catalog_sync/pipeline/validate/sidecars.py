@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from catalog_sync.catalog.protocol import Progress
-from catalog_sync.lineage.comparison import Comparison
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
 from catalog_sync.model.results.report import TableResult
@@ -33,11 +32,9 @@ class _Sidecar:
 
 
 class SidecarCheck:
-    def __init__(
-        self, graph: Graph, ratchet: Ratchet, comparison: Comparison, changes: SidecarChanges, progress: Progress
-    ) -> None:
+    def __init__(self, graph: Graph, ratchet: Ratchet, changes: SidecarChanges, progress: Progress) -> None:
         self._graph, self._inventory, self._project = graph, graph.inventory, graph.inventory.project
-        self._ratchet, self._comparison, self._progress = ratchet, comparison, progress
+        self._ratchet, self._progress = ratchet, progress
         self.changes = changes
 
     def check(self, picks: list[Pick]) -> Stage[list[Task]]:
@@ -93,14 +90,12 @@ class SidecarCheck:
     def _apply_rules(self, pick: Pick, table: Table) -> Iterator[Problem]:
         model = pick.model
         platform = self._project.platform(model.directory.template)
-        changed_alone = model.yml_path and pick.sql_changed and not pick.sidecar_changed
         # A catch-up repeats no warnings, so it need not read everybody's SQL.
         reads_sql = model.sql_path and pick.reason != "catch-up"
         facts = Facts(
             table,
             has_sidecar=bool(model.yml_path),
             model_name=model.name,
-            changed_sql_alone=model.sql_path if changed_alone and self._comparison.rewrites(model) else None,
             vocabulary=self._project.config.vocabulary,
             sql_path=model.sql_path or "",
             dialect=platform.dialect,

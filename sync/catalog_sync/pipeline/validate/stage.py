@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.lineage.comparison import Comparison
+from catalog_sync.lineage.doubts.change import Doubts
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
 from catalog_sync.model.results.report import DatasetTarget
 from catalog_sync.model.table import TableName, Target
+from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.pipeline.recipe import RECIPE_FILES
 from catalog_sync.pipeline.task import ReportItem, Selected, Stage, Task
 from catalog_sync.pipeline.validate.baseline import load_ratchet, vanished_entries
@@ -20,6 +21,7 @@ from catalog_sync.pipeline.validate.sidecars import SidecarCheck
 from catalog_sync.project.discovery import Model, missing_directories, unmatched_patterns
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.project import Project
+from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import Ratchet
 from catalog_sync.selection.selector import Pick, Selection, Selector, looks_at_history, select
 from catalog_sync.workspace.folder import Workspace
@@ -38,12 +40,11 @@ class Checked:
     ratchet: Ratchet
     comparison: Comparison
     sidecars: SidecarCheck
+    doubts: Doubts
 
 
-def validate(
-    graph: Graph, workspace: Workspace, selector: Selector, updates_baseline: bool, progress: Progress
-) -> Stage[Checked]:
-    inventory, project = graph.inventory, graph.inventory.project
+def validate(opened: OpenProject, selector: Selector, updates_baseline: bool) -> Stage[Checked]:
+    graph, inventory, project, workspace = opened.graph, opened.inventory, opened.project, opened.workspace
     workspace.save_targets([])
     workspace.remove(RECIPE_FILES)
     ratchet = load_ratchet(project, updates_baseline)
@@ -55,15 +56,17 @@ def validate(
     own = [pick for pick in selection.picks if pick.reason != "catch-up"]
     catch_up = [pick for pick in selection.picks if pick.reason == "catch-up" and pick.model.yml_path]
     described = [pick for pick in own if pick.model.yml_path]
-    comparison, changes = Comparison(graph, selection), SidecarChanges(inventory, selection, selector.catch_up)
-    sidecars = SidecarCheck(graph, ratchet, comparison, changes, progress)
+    comparison, changes = Comparison(graph, selection, opened), SidecarChanges(inventory, selection, selector.catch_up)
+    sidecars = SidecarCheck(graph, ratchet, changes, opened.progress)
     tasks = yield from sidecars.check(described)
     bare = yield from sidecars.check_models_without([pick for pick in own if not pick.model.yml_path])
+    doubts = Doubts(comparison)
+    yield from doubts.in_sidecars()
     may_lose_tables = described or selection.earlier_sidecars or selection.loses_sql
     if (may_lose_tables or updates_baseline) and not selector.catch_up:
         yield from vanished_entries(inventory, ratchet)
     datasets = yield from DatasetCheck(inventory, ratchet, selector, selection, changes).check()
-    return Checked(selector, selection, tasks, catch_up, datasets, bare, ratchet, comparison, sidecars)
+    return Checked(selector, selection, tasks, catch_up, datasets, bare, ratchet, comparison, sidecars, doubts)
 
 
 def finish_validation(checked: Checked, targets: list[Target], workspace: Workspace) -> Stage[list[Target]]:
@@ -84,6 +87,13 @@ def finish_validation(checked: Checked, targets: list[Target], workspace: Worksp
 
 def _check_directories(project: Project) -> Iterator[ReportItem]:
     yield from missing_directories(project.root, project.config)
+    in_defaults: list[Problem] = []
+    for directory in project.config.directories:
+        if directory.defaults.columns:
+            defaults, problems = project.shared_text.expand(directory.defaults)
+            facts = Facts(defaults, is_for_datahub=not project.config.openmetadata_service)
+            in_defaults += [*problems, *Ratchet({}, "").check_dataset(facts, directory.rules)]
+    yield from dict.fromkeys(in_defaults)
     platforms = [project.platform(directory.template) for directory in project.config.directories]
     for platform in platforms:
         yield from map(platform.scope, platform.projects)

@@ -43,6 +43,12 @@ class Directory:
     persist_docs: bool
     layout: Layout = field(default_factory=Layout)
     withdraws: bool = False  # `on_removed: withdraw`
+    inherits: bool = False
+
+    @property
+    def fills(self) -> bool:
+        """Tell whether a column with no description of its own may be given one."""
+        return self.inherits or any(column.description for column in self.defaults.columns)
 
     def defaults_for(self, path: str) -> Table:
         """Return what a sidecar at this path may leave out: the defaults, and the name that `layout` gives."""
@@ -54,7 +60,8 @@ class Directory:
     def settings(self) -> object:
         """Return what affects all its models, to tell whether a change to datasets.yml does."""
         defaults = self.defaults.name, self.defaults.content()
-        return self.template, defaults, self.rules, self.sql, self.lineage, self.persist_docs, self.withdraws
+        switches = self.lineage, self.persist_docs, self.withdraws, self.inherits
+        return self.template, defaults, self.rules, self.sql, switches
 
 
 @dataclass(frozen=True)
@@ -190,6 +197,7 @@ def _read_config(root: Path, document: Document, typed: Document, is_refused: Is
             persist_docs=settings.get("persist_docs", False),
             layout=read_layout(document, layers, sql_root),
             withdraws=settings.get("on_removed") == "withdraw",
+            inherits=settings.get("inherit", False),
         )
         directories.append(directory)
 

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
-from catalog_sync.model.table import Member, Table, TableName, Text
+from catalog_sync.model.table import Column, Member, Table, TableName, Text, column_key
 from catalog_sync.model.vocabulary import SECTIONS, Declared, Reference
 from catalog_sync.project.config.variables import IsRefused, refuse_secrets
-from catalog_sync.project.sidecars.governance import read_lists, read_values
+from catalog_sync.project.sidecars.checks import cut_description
+from catalog_sync.project.sidecars.governance import read_lists, read_values, text_at
 from catalog_sync.rules.ratchet import Settings
 from catalog_sync.yamlio.reader import Document
 
@@ -25,13 +27,29 @@ def read_defaults(document: Document, layers: Layers) -> Table:
     names: Json = {}
     lists: dict[str, tuple[Member, ...]] = {}
     values: dict[str, Text] = {}
+    columns: dict[str, Column] = {}
     for block, steps in layers:
         defaults = block.get("defaults", {})
         names |= defaults
         lists |= read_lists(document, defaults, *steps, "defaults")
         values |= read_values(document, defaults, *steps, "defaults")
+        columns |= _read_default_columns(document, defaults, *steps, "defaults", "columns")
     name = TableName(names.get("project_id", "").strip(), names.get("dataset_id", "").strip(), "")
-    return Table(name, Location(document.path), lists=lists, values=values)
+    return Table(name, Location(document.path), columns=tuple(columns.values()), lists=lists, values=values)
+
+
+def _read_default_columns(document: Document, defaults: Json, *steps: Any) -> dict[str, Column]:
+    columns: dict[str, Column] = {}
+    for index, block in enumerate(defaults.get("columns", ())):
+        name, location = block["name"].strip(), document.locate(*steps, index, "name")
+        if first := columns.get(column_key(name)):
+            message = f"`{name}` is already listed on line {first.location.line} (case is ignored)."
+            raise ConfigError("duplicate-column", message, "Keep one of the two entries.", location)
+        if cut := list(cut_description(document, block, *steps, index)):  # it would reach every table
+            raise ConfigError.of([replace(cut[0], level="error")])
+        text = text_at(document, block, *steps, index, "description")
+        columns[column_key(name)] = Column(name, location, text, lists=read_lists(document, block, *steps, index))
+    return columns
 
 
 def read_rules(layers: Layers) -> Settings:

@@ -13,7 +13,7 @@ from catalog_sync.project.config.file import Config
 from catalog_sync.project.discovery import is_yaml
 from catalog_sync.project.files import is_within
 from catalog_sync.project.shared_text import SharedText
-from catalog_sync.project.sidecars.reading import load_sidecar
+from catalog_sync.project.sidecars.reading import ANY_NAME, load_sidecar, load_unchecked
 
 # Takes a table and the path of its recipe template, and tells whether it is the one that is looked for.
 IsWanted = Callable[[Table, str], bool]
@@ -37,6 +37,11 @@ class EarlierTables:
         if not tables:
             tables = self._sidecars(commit, config, self._paths_naming(commit, table), is_wanted)
         return tables[0] if len(tables) == 1 else None
+
+    def sidecar(self, commit: str, path: str, places: tuple[str, ...]) -> Table | None:
+        """Read a sidecar as far as it can be read, whatever table it names. `places` are those of shared text."""
+        table = load_unchecked(path, self._blobs.file(commit, path), ANY_NAME)
+        return table and self._shared_text(commit, places).expand(table)[0]
 
     def _dataset(self, commit: str, config: Config, is_wanted: IsWanted) -> Table | None:
         for dataset in config.datasets:

@@ -41,6 +41,13 @@ class WorkingCopy:
         except GitError:
             return None
 
+    @cached_property
+    def has_commit(self) -> bool:
+        """Tell whether there is any history, even if datasets.yml is not in it yet."""
+        with suppress(GitError):
+            return bool(self._git.head())
+        return False
+
     def _branch(self) -> str:
         if branch := self._git.branch():
             return branch

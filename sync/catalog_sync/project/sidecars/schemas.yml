@@ -26,6 +26,7 @@ sidecar:
         renamed_from: {<<: *text, description: "Its earlier NAME or DATASET.NAME, whose edits it takes over.", examples: [events]}
         external: {<<: *switch, description: True when no SQL file here builds the table.}
         description: &description {description: 'Text sets it, "" clears it, and no key keeps it.', type: string}
+        confirmed: &confirmed {<<: *text, description: Any new value says that the description is still true., examples: ["2027-01-02"]}
         owners: &owners
           description: group:NAME or user:NAME. A bare name is a group.
           type: array
@@ -113,6 +114,7 @@ sidecar:
         properties:
           name: {<<: *text, description: Nested fields are dotted. Case is ignored., examples: [user_id]}
           description: *description
+          confirmed: *confirmed
           renamed_from: {<<: *text, description: "Its earlier name, whose edits it takes over.", examples: [uid]}
           tests:
             description: Data tests, in dbt's words.
@@ -184,6 +186,7 @@ datasets:
       exclude: {<<: *one_or_several, examples: ['["**/tmp_*"]'], items: {<<: *text, examples: [scratch/]}}
       on_removed: {enum: [keep, withdraw], examples: [keep]}
       lineage: *switch
+      inherit: *switch
       persist_docs: *switch
       rules: {type: object, examples: ["{owner-required: error}"], additionalProperties: false, properties: {}}
       sql:
@@ -205,6 +208,14 @@ datasets:
           domain: {<<: *text, examples: [sales]}
           owners: *owners
           tags: *tags
+          columns:
+            type: array
+            examples: ["[{name: user_id, description: The person who acted.}]"]
+            items:
+              <<: *object
+              examples: ["name: user_id"]
+              required: [name]
+              properties: {name: {<<: *text, examples: [user_id]}, description: *description, tags: *tags, terms: *terms}
     directories:
       type: array
       examples: ["[dw1, dw2]"]

@@ -37,6 +37,7 @@ def read_table(document: Document, defaults: Table | None) -> Table | None:
         tests=tuple(tests),
         test_filter=text_at(document, block, "table", "test_filter"),
         renamed_from=text_at(document, block, "table", "renamed_from"),
+        confirmed=text_at(document, block, "table", "confirmed"),
     )
     return with_defaults(table, defaults)
 
@@ -51,6 +52,7 @@ def with_defaults(table: Table, defaults: Table | None) -> Table:
         name=table.name.over(defaults.name),
         lists={**table.lists, **lists},
         values={**defaults.values, **table.values},
+        default_columns=defaults.columns,
         inherited=frozenset({*defaults.lists, *defaults.values} - {*table.lists, *table.values}),
     )
 
@@ -82,7 +84,8 @@ def _read_column(document: Document, index: int, block: Map, name: str) -> Colum
     steps = "columns", index
     declared_type = text_at(document, block, *steps, "type")
     old_name = text_at(document, block, *steps, "renamed_from")
-    return Column(name, location, description, declared_type, read_lists(document, block, *steps), old_name)
+    confirmed = text_at(document, block, *steps, "confirmed")
+    return Column(name, location, description, declared_type, read_lists(document, block, *steps), old_name, confirmed)
 
 
 def _read_upstream(document: Document, block: Any) -> tuple[Member, ...] | None:

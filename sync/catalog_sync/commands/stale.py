@@ -1,0 +1,41 @@
+"""`stale`: the descriptions whose formulas have changed since they were last written or confirmed."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from catalog_sync.catalog.protocol import Progress
+from catalog_sync.git.commands import GitError
+from catalog_sync.lineage.doubts.history import StaleTexts
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.problem import Location, Problem, count, exit_code_of
+from catalog_sync.model.results.commands import StaleReport
+from catalog_sync.project.discovery import Model
+from catalog_sync.selection.selector import Selector, select
+
+
+def stale(graph: Graph, paths: tuple[Path, ...], progress: Progress) -> StaleReport:
+    project = graph.inventory.project
+    if not project.working_copy.has_commit:
+        raise GitError("This project has no Git history to read.", "Run this in a clone that has a commit.")
+    selection = select(project.root, project.config, graph.inventory.models, Selector(paths))
+    models = [pick.model for pick in selection.picks if pick.model.yml_path and pick.model.sql_path]
+    problems = [*selection.problems, *stale_texts(graph, models, progress)]
+    problems.sort(key=lambda problem: problem.location or Location(""))
+    return StaleReport(len(models), problems, exit_code_of(problems))
+
+
+def stale_texts(graph: Graph, models: Iterable[Model], progress: Progress) -> Iterator[Problem]:
+    entries = []
+    for model in models:
+        if entry := graph.entry(model):
+            entries.append(entry)
+        else:
+            fix = "`catalog-sync validate` says what is wrong with it."
+            yield Problem("doubts-unchecked", "This sidecar names no table.", fix, Location(model.path), "warning")
+    texts = StaleTexts(graph)
+    yield from texts.find(entries, progress("Reading history", len(entries)))
+    if texts.hidden:
+        message = f"This clone is shallow, and its history begins after {count(texts.hidden, 'description')} "
+        message += f"{'was' if texts.hidden == 1 else 'were'} written. Any earlier change to a formula is hidden."
+        fix = "Run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
+        yield Problem("doubts-unchecked", message, fix, level="warning")
