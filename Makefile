@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 # uv compiles nothing, so with this set, every command would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo week test test-all bench lint lint-workflows lock picture
+.PHONY: demo week test test-all bench replay lint lint-workflows lock picture
 
 demo: $(DEMO_READY)
 	@$(BIN)/python examples/demo.py
@@ -25,6 +25,10 @@ test-all: $(READY)
 # For example: make bench ARGS="--only quick"
 bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
+
+# For example: make replay ARGS="../mimic-code ../bigquery-etl"
+replay: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m replay $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -6,6 +6,8 @@ from steward import steward_edits
 EDIT = "The day of sign-up, in the customer's time zone."
 NEW_SQL = "  SUM(o.amount) AS total_spent,\n"
 NEW_YAML = "  - {name: total_spent, description: What they have paid so far.}\n"
+OLD_COUNT, NEW_COUNT = "COUNT(o.order_id)", "COUNTIF(o.status = 'delivered')"
+OLD_TEXT, NEW_TEXT = "Orders that were not cancelled.", "Orders that have been delivered."
 STAGES = {
     "validate --local --base HEAD~": "checks the sidecar, and lists it in .catalog-sync/targets.json",
     "recipe --local": "tells DataHub's ingestion which tables to read, in .catalog-sync/recipe.yml",
@@ -33,11 +35,14 @@ def demo() -> None:
     for path, after, line in ((SQL, "  c.signed_up_on,\n", NEW_SQL), (SIDECAR, "columns:\n", NEW_YAML)):
         replace(path, after, after + line)
         print(f"  {path}  + {line.strip()}")
+    replace(SQL, OLD_COUNT, NEW_COUNT)
+    print(f"  They also change `order_count` to {NEW_COUNT}, and forget its description.")
 
-    print("\n3. The pull request shows the plan. Nothing is written yet.")
+    print("\n3. The pull request shows the plan, and asks about that description. Nothing is written yet.")
     show("plan --local --base HEAD")
 
-    print("\n4. The merge runs four stages. Here is the last line that each one prints.")
+    print("\n4. The engineer corrects the text, and the merge runs four stages. Here is the last line of each.")
+    replace(SIDECAR, OLD_TEXT, NEW_TEXT)
     commit()
     for command, purpose in STAGES.items():
         print(f"  $ catalog-sync {command}  # {purpose}\n  {output_of(command).splitlines()[-1]}")

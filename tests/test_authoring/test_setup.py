@@ -30,7 +30,8 @@ def test_from_only_sql_to_a_synced_change(bare, gms, bigquery):
     bare.commit()
     assert len(bare.cli("init").json["files"]) == 5
     directories = [{"path": "ops"}, {"path": "sales", "defaults": {"dataset_id": "sales"}}]
-    assert yaml.safe_load((bare.root / "datasets.yml").read_text()) == {"root": "etl/sql", "directories": directories}
+    settings = yaml.safe_load((bare.root / "datasets.yml").read_text())
+    assert settings == {"root": "etl/sql", "directories": directories, "inherit": True}
     assert "branches: [master]" in (bare.root / ".github/workflows/datahub-metadata-sync.yaml").read_text()
     ((schema, globs),) = json.loads((bare.root / ".vscode/settings.json").read_text())["yaml.schemas"].items()
     assert (bare.root / schema).is_file() and "etl/sql/sales/**/*.{yml,yaml}" in globs

@@ -8,7 +8,7 @@ import pytest
 from project import CHECKOUT
 
 SKILL = (CHECKOUT / "templates/skills/datahub-metadata/SKILL.md").read_text()
-*GATHER, VALIDATE, PLAN = re.findall(r"^catalog-sync (.*)", SKILL, re.MULTILINE)
+*GATHER, VALIDATE, PLAN, DOUBTS, STALE, CONFIRM = re.findall(r"^catalog-sync (.*)", SKILL, re.MULTILINE)
 
 
 def follow(project, path, *options):
@@ -57,3 +57,19 @@ def test_for_a_catalogued_model_with_a_stewards_text(project, gms, orders, monke
         for value in follow(project, str(project.root / "dags/sql/dw1/orders.sql"))["values"]
     }
     assert (origins["note"], origins["email"]) == ("ui", "warehouse")
+
+
+def test_for_a_description_in_doubt(project, orders):
+    project.model("shop.orders", columns={"id": "The key."}, sql="SELECT id FROM raw.orders")
+    project.commit()
+    project.write("dags/sql/dw1/orders.sql", "SELECT ABS(id) AS id FROM raw.orders")
+
+    def doubts(command):
+        problems = project.text(*shlex.split(command.replace("BASE", "main"), comments=True)).json["problems"]
+        return [problem["doubt"] for problem in problems if problem["rule"] == "stale-sidecar"]
+
+    ((doubt,), (_,)) = doubts(DOUBTS), doubts(STALE)
+    named = set(re.findall(r"`(\w+)`", SKILL.partition("## Answering")[2])) - {"BASE", "doubt", "validate"}
+    assert named <= doubt.keys()
+    project.cli(*CONFIRM.replace("PATH", doubt["path"]).replace("COLUMN", doubt["column"]).split())
+    assert doubts(DOUBTS) == doubts(STALE) == []

@@ -130,7 +130,7 @@ def test_a_change_that_leaves_the_sidecar_as_it_was_leaves_corrections_too(proje
     else:
         project.git("mv", "dags/sql/dw1", "dags/sql/core")
         project.write("datasets.yml", "[core]")
-    assert project.cli("run", "--base", "HEAD").rules == ["stale-sidecar"] * (change == "sql") + ["drift"]
+    assert project.cli("run", "--base", "HEAD").rules == ["drift"]
 
 
 def test_history_is_read_through_merges_whatever_git_is_set_to(project, gms, published):

@@ -72,9 +72,9 @@ def test_no_comment_until_a_model_is_touched_and_none_left_standing(project, act
     actions.pull_request(12)
     assert github.comments == slack.messages == []
 
-    project.write("dags/sql/dw1/orders.sql", "SELECT 2")
-    (hint,) = actions.pull_request(12).commands
-    assert hint.startswith("::warning title=stale-sidecar,file=dags/sql/dw1/orders.sql")
+    project.write("dags/sql/dw1/orders.sql", "EXECUTE IMMEDIATE 'SELECT 2'")
+    hint = "::warning title=stale-sidecar,file=dags/sql/dw1/orders.sql"
+    assert any(command.startswith(hint) for command in actions.pull_request(12).commands)
     assert "SQL changed, and its sidecar did not" in github.ours(12)[0]
 
     project.write("dags/sql/dw1/orders.sql", "SELECT 1")

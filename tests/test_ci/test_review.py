@@ -37,7 +37,13 @@ def shop(project, gms, bigquery, orders, set_up_once):
                 gms.put(urn(name), aspect, value, by="ingestion")
 
     def publish():
-        built("shop.notes", "Notes on orders.", sql="SELECT id, note FROM shop.orders", owners=["growth"])
+        built(
+            "shop.notes",
+            "Notes on orders.",
+            {"id": "The order, as on the invoice."},
+            sql="SELECT id, note FROM shop.orders",
+            owners=["growth"],
+        )
         built("shop.staged", "Orders as they arrive.", sql="SELECT id FROM raw.orders")
         built("shop.revenue", "Revenue by order.", sql="SELECT id FROM shop.staged", owners=["finance"])
         for number in range(40):
@@ -96,6 +102,11 @@ def copy_a_pii_column(project):
     project.model("shop.mailing", "Who gets the newsletter.", sql="SELECT LOWER(email) AS address FROM shop.orders")
 
 
+def change_a_formula(project):
+    edit(project, "orders.sql", "SELECT id,", "SELECT id + 1000000 AS id,")
+    edit(project, "staged.sql", "raw.orders", "raw.orders WHERE NOT is_test")
+
+
 def all_at_once(project):
     for change in (add_a_model, drop_a_column, delete_a_model, swap_a_default_owner, reword_own_text):
         change(project)
@@ -131,6 +142,7 @@ def first_screen(comment):
         reword_own_text,
         overwrite_a_steward,
         copy_a_pii_column,
+        change_a_formula,
         all_at_once,
     ],
 )

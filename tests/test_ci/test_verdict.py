@@ -101,7 +101,7 @@ def test_a_dropped_column_with_a_stewards_text_is_not_green(project, trips, gms,
 def test_sql_that_could_not_be_compared_is_not_green(project, trips):
     project.write("dags/sql/dw1/orders.sql", "EXECUTE IMMEDIATE 'SELECT 1'")
     comment, reply = planned(project)
-    assert verdict(comment) == "⚠️ Not fully checked for breaking changes."
+    assert verdict(comment) == "⚠️ 1 sidecar to check. Not fully checked for breaking changes."
     assert "`dags/sql/dw1/orders.sql` was not compared" in reply
 
 

@@ -18,7 +18,7 @@ def documented(project, gms, bigquery, orders):
 
 def test_real_columns_are_counted_by_where_their_text_is(project, documented):
     counts = {"models": 2, "with_sidecar": 1, "with_owner": 1, "with_description": 1}
-    counts |= {"columns_in_git": 1, "columns_only_in_catalog": 2, "columns_undescribed": 5}
+    counts |= {"columns_in_git": 1, "columns_only_in_catalog": 2, "columns_undescribed": 5, "columns_inherited": 0}
     assert project.cli("coverage").json == {"directories": {"dags/sql/dw1": counts}, "total": counts}
     assert "███▒▒▒▒▒▒▒▒···················   37%" in project.text("coverage").stdout
     row = "| `dags/sql/dw1` | 2 | 50% | 50% | 50% | 37% | 1 | 2 | 5 |"

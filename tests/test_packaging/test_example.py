@@ -215,9 +215,11 @@ def play(monkeypatch, capsys, tmp_path):
 
 def test_the_demo_is_short_names_the_stages_and_keeps_the_stewards_edit(play, slack):
     lines = (text := play("demo.py")).splitlines()
-    assert len(lines) <= 70 and max(map(len, lines)) <= 120
+    assert len(lines) <= 80 and max(map(len, lines)) <= 120
     _, _, _, plan, stages, table = re.split(r"\n\d\. ", text)
     assert re.search("add text +total_spent", plan) and "none made" in plan
+    assert re.search(r"(?s)Descriptions to check.*- COUNT\(order_id\).*\+ COUNTIF.*not cancelled", plan)
+    assert re.search("order_count .* have been delivered", table)
     assert re.findall(r"\$ catalog-sync (\w+)", stages) == ["validate", "recipe", "ingest", "publish"]
     assert re.search("signed_up_on .* time zone. +UI by steward", table) and re.search("total_spent .* Git", table)
     assert not slack.ours()

@@ -15,7 +15,7 @@ SECTIONS = dict(
 
 
 def test_the_manual_has_exactly_the_rules():
-    assert list(SECTIONS) == [name for name, rule in RULES.items() if rule.check]
+    assert list(SECTIONS) == [name for name in RULES if name != "breaking-change"]
 
 
 @pytest.mark.parametrize("rule", SECTIONS)
@@ -24,7 +24,7 @@ def test_the_wrong_example_fails_only_when_told_to_and_the_right_one_passes(proj
     bigquery.add("shop.orders_v2", {"id": "INTEGER"})
     gms.put("urn:li:corpuser:oncall@example.com", "corpUserKey", {"username": "oncall@example.com"})
     gms.put("urn:li:tag:gold", "tagKey", {"name": "gold"})
-    project.model("shop.orders")
+    project.model("shop.orders", columns={"paid": "In euros."}, sql="SELECT amount AS paid FROM raw.orders")
     project.commit()
 
     def plan(example, level, expect):
@@ -38,7 +38,7 @@ def test_the_wrong_example_fails_only_when_told_to_and_the_right_one_passes(proj
             project.write("dags/sql/dw1/customers.yml", f"{{version: 1, {upstream}")
         if "no orders.yml" in example:
             (project.root / "dags/sql/dw1/orders.yml").unlink(missing_ok=True)
-        elif "orders.yml is not" not in example:
+        else:
             project.write("dags/sql/dw1/orders.yml", f"version: 1\n{example}")
         return [
             p["level"]

@@ -100,7 +100,7 @@ def cases(text):
     CREATE TABLE s.t PARTITION BY day AS WITH a AS (FROM o) (SELECT * FROM a) |> DROP id
         day=o.day amount=o.amount
     INSERT s.t (a, b) FROM o |> DROP id
-        a<o.day b<o.amount ...
+        a=o.day b=o.amount ...
     SELECT (FROM r |> WHERE r.id = o.id |> AGGREGATE MAX(why)) AS w, t.* FROM o, (FROM x |> SELECT a) AS t
         w<r.why a=x.a
     SELECT ARRAY(FROM UNNEST(items) |> SELECT AS STRUCT sku AS a)[0].a, id IN (FROM x) AS b FROM n
@@ -210,7 +210,7 @@ def test_table_functions(sql, expected):
     SELECT * FROM (r JOIN o USING (id)) AS t
         id=r.id why=r.why day=o.day amount=o.amount
     INSERT s.t (a, b, c) SELECT o.id, r.id, why FROM o, r
-        a<o.id b<r.id c<r.why ...
+        a=o.id b=r.id c=r.why ...
     SELECT * EXCEPT (id) REPLACE (why AS day) FROM (SELECT * FROM o, r)
         day=r.why amount=o.amount why=r.why
     SELECT * EXCEPT (items, tags) FROM n, UNNEST(tags) AS tag WITH OFFSET

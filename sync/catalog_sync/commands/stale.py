@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from catalog_sync.catalog.protocol import Progress
-from catalog_sync.git.commands import GitError
 from catalog_sync.lineage.doubts.history import StaleTexts
 from catalog_sync.lineage.graph import Graph
-from catalog_sync.model.problem import Location, Problem, count, exit_code_of
+from catalog_sync.model.problem import ConfigError, Location, Problem, count, exit_code_of
 from catalog_sync.model.results.commands import StaleReport
 from catalog_sync.project.discovery import Model
 from catalog_sync.selection.selector import Selector, select
@@ -16,7 +15,7 @@ from catalog_sync.selection.selector import Selector, select
 def stale(graph: Graph, paths: tuple[Path, ...], progress: Progress) -> StaleReport:
     project = graph.inventory.project
     if not project.working_copy.has_commit:
-        raise GitError("This project has no Git history to read.", "Run this in a clone that has a commit.")
+        raise ConfigError("git", "This project has no Git history to read.", "Run this in a clone that has a commit.")
     selection = select(project.root, project.config, graph.inventory.models, Selector(paths))
     models = [pick.model for pick in selection.picks if pick.model.yml_path and pick.model.sql_path]
     problems = [*selection.problems, *stale_texts(graph, models, progress)]

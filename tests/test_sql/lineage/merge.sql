@@ -6,5 +6,5 @@ WHEN NOT MATCHED BY SOURCE THEN DELETE
 -- reads shop.orders, shop.totals
 -- gives total < orders.amount, totals.total
 -- gives seen < orders.day
--- gives id < orders.id
+-- gives id = orders.id
 -- gives ...

@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from catalog_sync.model.problem import Rewrite
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.analysis import Script
 from catalog_sync.sql.formulas.differences import Differences
 from catalog_sync.sql.formulas.facts import unmarked
-from catalog_sync.sql.formulas.matching import match_sources
+from catalog_sync.sql.formulas.matching import match_sources, with_columns_placed
 from catalog_sync.sql.formulas.scripts import ChooseOutput, Formulas, read_formulas
-from catalog_sync.sql.formulas.terms import Digests, Form, Term, either, leaves
+from catalog_sync.sql.formulas.terms import Digests, Form, Term, either
 from catalog_sync.sql.formulas.values import TermStore, is_built_struct, unknown_fields
 from catalog_sync.sql.value import Origin, Value
 
@@ -63,21 +62,14 @@ def _shapes(reads: frozenset[Origin]) -> dict[TableName, Value]:
 
 class _Comparison:
     def __init__(self, old: Formulas, new: Formulas, dialect: str) -> None:
-        self.old, self.new, self._dialect = old, new, dialect
-        self._numbers = match_sources(old, new)
-        self._digests = cache(self._new_digests)
-        self._by_table, self._by_source = self._digests(frozenset())
-
-    def _new_digests(self, unplaced: frozenset[str]) -> tuple[Digests, Digests]:
-        """Give digests for which all reads of a table are alike, and digests that tell them apart."""
-        return Digests(lambda source: source.label, False, unplaced), Digests(self._numbers.get, True, unplaced)
-
-    def _digests_for(self, terms: list[Term]) -> tuple[Digests, Digests]:
-        # Where one version cannot tell which table has a column, it is taken to be the one that the other has.
-        return self._digests(frozenset(term.label for term in leaves(terms, Form.UNKNOWN)))
+        self.old, self.new = old, new
+        self._by_table = Digests(lambda source: source.label)  # all reads of a table are alike
+        self._by_source = Digests(match_sources(old, new).get, with_anchors=True)
+        self._tables_differ = Differences(self._by_table, dialect)
+        self._sources_differ = Differences(self._by_source, dialect)
 
     def of_column(self, name: str, old_name: str) -> list[Rewrite]:
-        old, new = self.old.row.at(old_name or name) or self.old.row.at(name), self.new.row.at(name)
+        old, new = self.old.column(old_name or name) or self.old.column(name), self.new.column(name)
         if not (old and new) or _is_added(name, self.old.row, self.new.row):
             return []
         if not old_name and _is_added(name, self.new.row, self.old.row):
@@ -92,42 +84,41 @@ class _Comparison:
             are_open = unknown_fields(old) and unknown_fields(new)
             if (shared or are_open) and not has_unnamed:
                 for key in shared:
-                    if not (_is_added(key, old, new) or _is_added(key, new, old)):
-                        yield from self._of_values(old.child(key) or old, new.child(key) or new)
+                    before, after = self.old.store.child(old, key), self.new.store.child(new, key)
+                    if before and after and not (_is_added(key, old, new) or _is_added(key, new, old)):
+                        yield from self._of_values(before, after)
                 if are_open:
                     yield from self._of_terms(_rest(self.old, old), _rest(self.new, new))
                 return
         yield from self._of_terms(self.old.store.term(old), self.new.store.term(new))
 
     def _of_terms(self, old: Term, new: Term) -> list[Rewrite]:
-        if self._by_source(old) == self._by_source(new) is not None:
-            return []
-        by_table, by_source = self._digests_for([old, new])
-        if by_table(old) != by_table(new):
-            return Differences(by_table, self._dialect).between(old, new)
+        (old,), (new,) = with_columns_placed([old], [new])
+        if self._by_table(old) != self._by_table(new):
+            return self._tables_differ.between(old, new)
         # A source that only one version has is a change to the rows.
-        if None not in (by_source(old), by_source(new)) and by_source(old) != by_source(new):
-            return Differences(by_source, self._dialect).between(old, new)
-        return []
+        digests = self._by_source(old), self._by_source(new)
+        return self._sources_differ.between(old, new) if None not in digests and digests[0] != digests[1] else []
 
     def of_rows(self) -> list[Rewrite]:
         old, new = ([fact for fact in side.facts if fact.form is not Form.AFTER] for side in (self.old, self.new))
-        for digests in self._digests_for([*old, *new]):
-            if rewrites := Differences(digests, self._dialect).between_facts(old, new):
-                return rewrites
-        return self._moved(new)
+        placed = with_columns_placed(old, new)
+        return (
+            self._tables_differ.between_facts(*placed)
+            or self._sources_differ.between_facts(*placed)
+            or self._moved(new)
+        )
 
     def _moved(self, new: list[Term]) -> list[Rewrite]:
         """Find what has crossed a window, a grouping or a limit."""
         before, now = self._earlier_facts(self.old), self._earlier_facts(self.new)
         barriers = {self._by_source(fact.parts[0]): fact.parts[0] for fact in self.new.facts if fact.form is Form.AFTER}
-        differences = Differences(self._by_source, self._dialect)
         moves = []
         for digest in filter(before.__contains__, now):
             for fact in map(unmarked, new):
                 was_earlier, is_earlier = (self._by_source(fact) in side[digest] for side in (before, now))
                 if was_earlier != is_earlier:
-                    moves.append(differences.of_move(fact, barriers[digest], is_earlier))
+                    moves.append(self._sources_differ.of_move(fact, barriers[digest], is_earlier))
         return list(dict.fromkeys(moves))
 
     def _earlier_facts(self, formulas: Formulas) -> dict[int | None, set[int | None]]:

@@ -12,7 +12,9 @@ from catalog_sync.sql.formulas.wording import Writer, keyword_of, table_names
 
 _SHORT = 100  # characters. A longer formula is searched for a smaller part that has the difference
 _LONGEST = 300
+_LARGE = 60  # terms that differ, which are too many to show in a short text
 _MOST = 8  # differences of one formula
+_MOST_PAIRS = 100  # of parts that are looked at, once there is a difference to show
 _ALIKE = 0.25  # the share of their parts that two facts must have in common, to be shown as one that changed
 _UNORDERED = (Form.SET, Form.EITHER, Form.STRUCT, Form.COMMUTING)
 _CLAUSES = (Form.CONDITION, Form.GROUPING, Form.STEP)
@@ -28,9 +30,14 @@ class Differences:
     def __init__(self, digests: Digests, dialect: str) -> None:
         self._digests, self._dialect = digests, dialect
         self._shapes = Digests(lambda source: "")
+        self._known_contents: dict[Term, set[int | None]] = {}
+        self._known: dict[Hashable, list[Rewrite]] = {}
 
     def between(self, old: Term, new: Term) -> list[Rewrite]:
-        return self._rewrites([_Pair(old, new)])
+        key = self._identity(old), self._identity(new)
+        if key not in self._known:
+            self._known[key] = self._rewrites([_Pair(old, new)])
+        return self._known[key]
 
     def between_facts(self, old: list[Term], new: list[Term]) -> list[Rewrite]:
         # One change may reach many facts, and the smallest of them shows it best.
@@ -46,14 +53,21 @@ class Differences:
         rewrites: dict[Rewrite, None] = {}
         unseen: dict[Rewrite, None] = {}  # differences that read the same on both sides
         waiting = pairs[::-1]
-        while waiting and len(rewrites) < _MOST:
+        has_other_inputs = any(pair.old and unmarked(pair.old).form is Form.INPUT for pair in pairs)
+        seen: set[Hashable] = set()
+        while waiting and len(rewrites) < _MOST and not (rewrites and len(seen) > _MOST_PAIRS):
             old, new, clause = pair = waiting.pop()
-            if old and new and (rewrite := self._other_tables(old, new)):
-                rewrites[rewrite] = None
+            if (identities := (old and self._identity(old), new and self._identity(new))) in seen:
                 continue
-            before, after = self._texts(pair)
+            seen.add(identities)
+            if old and new and (rewrite := self._other_tables(old, new)):
+                if not (has_other_inputs and unmarked(old).form is not Form.INPUT):  # that has been said
+                    rewrites[rewrite] = None
+                continue
+            inner = self._inner(old, new) if old and new else []
+            before, after = ("", "") if sum(map(_size, inner)) > _LARGE else self._texts(pair)
             is_plain = max(len(before), len(after)) <= _SHORT and before != after
-            if not is_plain and old and new and (inner := self._inner(old, new)):
+            if new and inner and not is_plain:
                 clause = clause or (keyword_of(new) if new.form in _CLAUSES else "")
                 waiting += [part._replace(clause=clause) for part in reversed(inner)]
             elif before != after:
@@ -125,7 +139,9 @@ class Differences:
         return self._digests(term) or term  # one that reads a source of only one version has no digest
 
     def _contents(self, term: Term) -> set[int | None]:
-        return set(map(self._shapes, bottom_up([term])))
+        if term not in self._known_contents:
+            self._known_contents[term] = set(map(self._shapes, bottom_up([term])))
+        return self._known_contents[term]
 
 
 def _size(pair: _Pair) -> int:

@@ -35,7 +35,7 @@ class FormulaExpressions(PipeReader):
 
     def __init__(self, home: TableName, shapes: Shapes, dialect: str, store: TermStore) -> None:
         super().__init__(home, shapes, dialect)
-        self.store = store
+        self.store, self._dialect = store, dialect
         self.facts: list[Term] = []  # what decides the rows of the queries that are being read
         self.functions: dict[str, exp.Create] = {}
         self.assigned: dict[str, list[Term]] = {}  # the values of each variable
@@ -69,7 +69,7 @@ class FormulaExpressions(PipeReader):
             return self._window(node, scope)
         if isinstance(node, exp.Anonymous) and node.name.lower() in self.functions and not _is_in_dataset(node):
             return self._call(self.functions[node.name.lower()], node, scope)
-        if term := constant(node):
+        if term := constant(node, self._dialect):
             return self.store.value(term)
         value = self._applied(node, [self.value(child, scope) for child in node.iter_expressions()])
         return replace(value, fields={}) if has_plain_elements(node) else value
@@ -81,9 +81,14 @@ class FormulaExpressions(PipeReader):
         first, *fields = (part.name.lower() for part in node.parts)
         if first in self.assigned:
             return self.store.value(reduce(field_of, fields, either(self.assigned[first])))
-        if fields and scope.source(first):
-            first, *fields = fields
-        return self.store.value(reduce(field_of, fields, Term(Form.UNKNOWN, first)))
+        if fields and (source := scope.source(first)):
+            rows, names = [source], fields
+        else:
+            rows, names = [enclosing.row for enclosing in scope.chain()], [first, *fields]
+        for row in rows if value.name else ():  # it has a name if several sources may have it
+            if found := self.store.at(row, ".".join(names)):
+                return found
+        return self.store.value(reduce(field_of, names[1:], Term(Form.NAME, names[0])))
 
     def _applied(self, node: Any, operands: list[Value]) -> Value:
         """Apply a function or an operator. One that passes structs on is applied to each of their fields."""

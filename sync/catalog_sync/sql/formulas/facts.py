@@ -51,7 +51,7 @@ def is_determined(term: Term, keys: Container[int | None], digests: Digests) -> 
         part = waiting.pop()
         if part in seen or part.is_constant or digests(part) in keys:
             continue
-        if part.form in (Form.SOURCE, Form.UNKNOWN) or part.label == "over":
+        if part.form in (Form.SOURCE, Form.UNKNOWN, Form.NAME) or part.label == "over":
             return False
         seen.add(part)
         waiting += part.parts

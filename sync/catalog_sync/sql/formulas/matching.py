@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from catalog_sync.sql.formulas.facts import unmarked
 from catalog_sync.sql.formulas.scripts import Formulas
-from catalog_sync.sql.formulas.terms import Digests, Form, Term, bottom_up
+from catalog_sync.sql.formulas.terms import Digests, Form, Term, bottom_up, field_of, leaves, substituted
 
 _FACTS = (Form.CONDITION, Form.GROUPING, Form.STEP)
 
@@ -34,6 +34,40 @@ def match_sources(old: Formulas, new: Formulas) -> dict[Term, int]:
             if first not in numbers and second not in numbers:
                 numbers[first] = numbers[second] = len(numbers)
     return numbers
+
+
+def with_columns_placed(old: list[Term], new: list[Term]) -> tuple[list[Term], list[Term]]:
+    """Give each column that several sources may have to one of them: the same one in both versions, if it can be."""
+    unknown = leaves([*old, *new], Form.UNKNOWN)
+    if not unknown:
+        return old, new
+    (sure_before, before), (sure_now, now) = _tables_by_column(old), _tables_by_column(new)
+    placed = {}
+    for term in unknown:
+        name = term.label
+        sure, shared = sure_before[name] | sure_now[name], before[name] & now[name]
+        # If a table has taken another's place, the column may well have been that one's.
+        is_replaced = shared not in (before[name], now[name])
+        ranks = {
+            source: (source.label not in sure, (source.label in shared) == is_replaced, source.label)
+            for source in term.parts[0].parts
+        }
+        if ranks:
+            placed[term] = field_of(min(ranks, key=ranks.__getitem__), name)
+    changed = substituted([*old, *new], placed)
+    return [changed[term] for term in old], [changed[term] for term in new]
+
+
+def _tables_by_column(terms: list[Term]) -> tuple[defaultdict[str, set[str]], defaultdict[str, set[str]]]:
+    """List the tables that surely have each column, and those that may."""
+    sure, possible = defaultdict(set), defaultdict(set)
+    for term in leaves(terms, Form.FIELD):
+        if term.parts[0].form is Form.SOURCE:
+            sure[term.label].add(term.parts[0].label)
+            possible[term.label].add(term.parts[0].label)
+    for term in leaves(terms, Form.UNKNOWN):
+        possible[term.label].update(source.label for source in term.parts[0].parts)
+    return sure, possible
 
 
 def _terms(formulas: Formulas) -> Iterable[Term]:

@@ -17,6 +17,7 @@ _COMMUTING = (exp.EQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Greatest, exp.Least)
 _SPELLINGS = ("quoted", "is_nvl", "is_null", "big_int", "over", "negate")  # these only say how it was typed
 _DEFAULTS = {(exp.Lag, "offset"): "1", (exp.Lead, "offset"): "1", (exp.Round, "decimals"): "0"}
 _SHIFTS = {exp.DatetimeAdd: "add", exp.TimestampAdd: "add", exp.DatetimeSub: "sub", exp.TimestampSub: "sub"}
+_CONVERSIONS = {exp.Date: "date", exp.TsOrDsToDatetime: "datetime", exp.Timestamp: "timestamp"}
 _CASE_MATTERS = (exp.JSONPathPart, exp.ByteString, exp.National, exp.Heredoc, exp.UnicodeString)
 
 
@@ -38,7 +39,7 @@ def term_of(node: Any, operands: Sequence[Term], digests: Digests) -> Term:
     return replace(term, node=node, operands=tuple(operands))
 
 
-def constant(node: Any) -> Term | None:
+def constant(node: Any, dialect: str) -> Term | None:
     """Return the term of a node that has no operands worth following, or None for any other."""
     if isinstance(node, exp.Literal | exp.RawString):
         is_text = node.is_string or isinstance(node, exp.RawString)
@@ -47,7 +48,7 @@ def constant(node: Any) -> Term | None:
     elif isinstance(node, exp.Identifier | exp.Var):
         label = node.name.lower()
     elif isinstance(node, exp.DataType | exp.Null | exp.Boolean | exp.Star):
-        label = node.sql(comments=False).lower()
+        label = node.sql(dialect, comments=False).lower()
     else:
         return None
     return Term(Form.SQL, label, node=node)
@@ -177,9 +178,10 @@ def _time(node: Any, by_key: _Operands) -> Term | None:
         if _SHIFTS[type(node)] == "add":
             return Term(Form.COMMUTING, "add", flattened(operands, Form.COMMUTING, "add"))
         return Term(Form.SQL, "sub", operands)
-    is_cast = type(node) is exp.Cast and node.to.is_type("date") and "format" not in by_key
-    if is_cast or (isinstance(node, exp.Date) and by_key.keys() == {"this"}):
-        return Term(Form.SQL, "date", tuple(by_key["this"]))
+    if type(node) in _CONVERSIONS and by_key.keys() == {"this"}:
+        return Term(Form.SQL, f"as {_CONVERSIONS[type(node)]}", tuple(by_key["this"]))
+    if type(node) is exp.Cast and by_key.keys() == {"this", "to"}:
+        return Term(Form.SQL, f"as {by_key['to'][0].label}", tuple(by_key["this"]))
     return None
 
 

@@ -32,6 +32,7 @@ class Relation:
 
     row: Value
     facts: list[Term]
+    sources: dict[Term, tuple[str, ...]] | None = None  # each with its own names, once it has been read
 
 
 class FormulaReader(FormulaExpressions):
@@ -56,7 +57,7 @@ class FormulaReader(FormulaExpressions):
         start = len(self.facts)
         if not node.db and any(node.name.lower() in enclosing.tables for enclosing in scope.chain()):
             row = super().table(node, scope)
-            row = self._read_again(self._common[id(row)]) if id(row) in self._common else row
+            row = self._read(self._common[id(row)]) if id(row) in self._common else row
         elif self.is_temporary(node):
             row = self._written_table(node.name)
         else:
@@ -73,7 +74,7 @@ class FormulaReader(FormulaExpressions):
 
     def _written_table(self, key: TableName | str) -> Value:
         relation = self.written[key]
-        return relation.row if key == self.target else self._read_again(relation)
+        return relation.row if key == self.target else self._read(relation)
 
     def _input(self, name: str, known: Value | None) -> Value:
         source = self.store.source(name)
@@ -81,11 +82,16 @@ class FormulaReader(FormulaExpressions):
         origin = self.store.origin(source)
         return replace(known.stored_at(origin), name="") if known else stored(origin)
 
-    def _read_again(self, relation: Relation) -> Value:
+    def _read(self, relation: Relation) -> Value:
         """Give each reader of a CTE sources of its own, as it would have if the CTE were typed in its place."""
+        if relation.sources is None:
+            relation.sources = {source: source.names for source in self.anchor(relation.facts).parts}
+            self.facts += relation.facts
+            return relation.row
         roots = [*relation.facts, *self.store.roots(relation.row)]
-        own = {fact.parts[0] for fact in bottom_up(roots) if fact.form is Form.INPUT}
-        copies = substituted(roots, {source: replace(source) for source in own})
+        own = [fact.parts[0] for fact in bottom_up(roots) if fact.form is Form.INPUT]
+        names = relation.sources
+        copies = substituted(roots, {source: replace(source, names=names.get(source, source.names)) for source in own})
         self.store.spend(len(copies) // 4)
         self.facts += [copies[fact] for fact in relation.facts]
         return self.store.mapped(relation.row, copies.__getitem__)

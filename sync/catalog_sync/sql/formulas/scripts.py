@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from sqlglot import exp
 
-from catalog_sync.model.table import TableName
+from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.analysis import Analysis, Script
 from catalog_sync.sql.formulas.facts import step, within
 from catalog_sync.sql.formulas.rows import FormulaReader, Relation
@@ -26,6 +27,11 @@ class Formulas:
     row: Value
     facts: list[Term]  # what decides the rows
     store: TermStore
+
+    def column(self, name: str) -> Value | None:
+        """A name that several columns have may stand for any of them."""
+        namesakes = [field for field in (self.row.fields or {}).values() if column_key(field.name) == name]
+        return reduce(self.store.united, namesakes) if namesakes else self.store.at(self.row, name)
 
 
 def read_formulas(script: Script, choose: ChooseOutput, shapes: Shapes, store: TermStore) -> Formulas:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-_LARGE = 10_000  # sizes stop here, since a tree that uses a part twice at each level doubles each time
+_LARGE = 2000  # sizes and lists stop here, since a formula that uses a part twice at each level doubles each time
 
 
 class Form(Enum):
@@ -16,7 +16,8 @@ class Form(Enum):
     COMMUTING = auto()  # the same, where the order of the operands makes no difference
     SOURCE = auto()  # one read of a table (its name). A table that is joined to itself is two sources
     FIELD = auto()  # a column of a source, or a field of a struct (its name)
-    UNKNOWN = auto()  # a column that any of several sources may have (its name)
+    UNKNOWN = auto()  # a column that any of several sources may have (its name), and the anchor of those
+    NAME = auto()  # one that no source has, such as a pseudocolumn (its name)
     SET = auto()  # operands whose order and repetition make no difference (the word that joins them)
     EITHER = auto()  # the values that the sides of a union give
     STRUCT = auto()
@@ -53,7 +54,7 @@ class Term:
         self.size = min(1 + sum(part.size for part in self.parts), _LARGE)
         if self.form in (Form.SOURCE, Form.FIELD, Form.ANCHOR):
             self.size = int(self.form is Form.FIELD) + sum(part.size for part in self.parts[:1])
-        is_read = self.form in (Form.SOURCE, Form.UNKNOWN)
+        is_read = self.form in (Form.SOURCE, Form.UNKNOWN, Form.NAME)
         self.is_constant = not is_read and all(part.is_constant for part in self.parts)
 
 
@@ -77,7 +78,7 @@ def flattened(terms: Iterable[Term], form: Form, label: str) -> tuple[Term, ...]
     """List the terms, with the parts of those that have this form and label in their place."""
     parts: list[Term] = []
     for term in terms:
-        if term.form is form and term.label == label:
+        if term.form is form and term.label == label and len(term.parts) < _LARGE:
             parts += term.parts
         else:
             parts.append(term)
@@ -87,22 +88,33 @@ def flattened(terms: Iterable[Term], form: Form, label: str) -> tuple[Term, ...]
 def bottom_up(roots: Iterable[Term], done: Container[Term] = ()) -> Iterator[Term]:
     """Yield each term once, after its parts. It does not recurse, since a formula may be thousands of levels deep."""
     seen = set()
-    waiting = [(root, False) for root in reversed(list(roots))]
-    while waiting:
-        term, has_parts_done = waiting.pop()
-        if has_parts_done:
-            yield term
-        elif term not in seen and term not in done:
-            seen.add(term)
-            waiting.append((term, True))
-            waiting += [(part, False) for part in reversed(term.parts)]
+    for root in roots:
+        if root in seen or root in done:
+            continue
+        seen.add(root)
+        waiting = [(root, iter(root.parts))]
+        while waiting:
+            term, parts = waiting[-1]
+            for part in parts:
+                if part not in seen and part not in done:
+                    seen.add(part)
+                    waiting.append((part, iter(part.parts)))
+                    break
+            else:
+                waiting.pop()
+                yield term
 
 
 def leaves(roots: Iterable[Term], form: Form) -> list[Term]:
-    """List the sources or the unknown columns that these terms read. Those of an anchor are not read."""
-    roots = list(roots)
-    anchors = {term for term in bottom_up(roots) if term.form is Form.ANCHOR}
-    return [term for term in bottom_up(roots, anchors) if term.form is form]
+    """List the terms of one form that these terms read. The sources of an anchor are not read."""
+    waiting = list(roots)
+    seen = set(waiting)
+    for term in waiting:
+        if term.form is not Form.ANCHOR:
+            new = [part for part in term.parts if part not in seen]
+            seen.update(new)
+            waiting += new
+    return [term for term in dict.fromkeys(waiting) if term.form is form]
 
 
 def substituted(roots: Iterable[Term], changes: Mapping[Term, Term]) -> dict[Term, Term]:
@@ -118,13 +130,9 @@ class Digests:
     """Gives terms a number, which is the same for those that mean the same.
 
     `name_source` says which sources count as one. If it gives None, so does every term that reads that source.
-    A column with one of the `unplaced` names counts as the same in every source.
     """
 
-    def __init__(
-        self, name_source: Callable[[Term], Hashable | None], with_anchors: bool = False, unplaced: Container[str] = ()
-    ) -> None:
-        self._unplaced = unplaced
+    def __init__(self, name_source: Callable[[Term], Hashable | None], with_anchors: bool = False) -> None:
         self._name_source = name_source
         self._with_anchors = with_anchors
         self._known: dict[Term, int | None] = {}
@@ -140,8 +148,6 @@ class Digests:
         if form is Form.SOURCE:
             name = self._name_source(term)
             return None if name is None else hash((form.value, name))
-        if form is Form.FIELD and term.label in self._unplaced and term.parts[0].form is Form.SOURCE:
-            return hash((Form.UNKNOWN.value, term.label))
         parts = [digest for part in term.parts if (digest := self._known[part]) is not None]
         if form is Form.ANCHOR:
             # Any one source that both versions have will do, so that another join changes no anchor.

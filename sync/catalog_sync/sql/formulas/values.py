@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.model.table import TableName
-from catalog_sync.sql.formulas.terms import NULL, Form, Term, either, field_of
+from catalog_sync.model.table import TableName, column_key
+from catalog_sync.sql.formulas.terms import NULL, Form, Term, either, field_of, leaves
 from catalog_sync.sql.value import Origin, Value, struct
 
 _MOST_TERMS = 300_000
@@ -42,9 +42,24 @@ class TermStore:
             members = [Term(Form.MEMBER, key, (self.term(field),)) for key, field in (value.fields or {}).items()]
             return Term(Form.STRUCT, "", (*members, *map(self.term, value.rest)))
         if not value.origins:
-            return Term(Form.UNKNOWN, value.name.lower())
+            return Term(Form.NAME, value.name.lower())
         term = either(map(self._at, sorted(value.origins)))
         return Term(Form.EXCEPT, ", ".join(sorted(value.hidden)), (term,)) if value.hidden else term
+
+    def child(self, value: Value, name: str) -> Value | None:
+        """Do as `Value.child` does, but say which sources may have a column where several may."""
+        child = value.child(name)
+        if not child or child.origins or child.fields or value.knows(name):
+            return child
+        holders = [self.term(holder) for holder in unknown_fields(value) if holder.child(name)]
+        anchor = Term(Form.ANCHOR, "", tuple(leaves(holders, Form.SOURCE)))
+        return self.value(Term(Form.UNKNOWN, column_key(name), (anchor,)), name)
+
+    def at(self, value: Value, dotted: str) -> Value | None:
+        found: Value | None = value
+        for name in dotted.split("."):
+            found = found and self.child(found, name)
+        return found
 
     def _at(self, origin: Origin) -> Term:
         term, column = self._terms[int(origin.table.table)], origin.column
@@ -87,7 +102,7 @@ class TermStore:
             return replace(struct(map(self.united, lefts.values(), rights.values())), name=left.name)
         fields = []
         for key, field in (right.named | left.named).items():
-            sides = (side.child(key) or self.value(NULL) for side in (left, right))
+            sides = (self.child(side, key) or self.value(NULL) for side in (left, right))
             fields.append(replace(self.united(next(sides), next(sides)), name=field.name))
         unknown = [self.term(source) for side in (left, right) for source in unknown_fields(side)]
         return replace(struct(fields, [self.value(either(unknown))] if unknown else []), name=left.name)

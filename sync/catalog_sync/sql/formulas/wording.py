@@ -52,7 +52,7 @@ class Writer:
     def _part(self, term: Term, typed: Any = None, is_in_long_list: bool = False) -> Any:
         """Write a part of a formula, unless it is the same in both versions and would take much room."""
         is_same = self._is_shared(term) and (term.size > _SMALL or is_in_long_list)
-        is_value = term.parts or term.form is Form.UNKNOWN or isinstance(term.node, exp.Literal)
+        is_value = term.parts or term.form is Form.NAME or isinstance(term.node, exp.Literal)
         if not (is_value and (is_same or self._terms_left <= 0)):
             return self._whole(term)
         if isinstance(typed, exp.Column) and not is_in_long_list:
@@ -82,7 +82,7 @@ class Writer:
             else:
                 arguments[key] = self._operand(term, next(operands), typed) if isinstance(typed, exp.Expr) else typed
         node = type(term.node)(**arguments)
-        node.meta["is_when"] = term.form is Form.WHEN
+        node.meta.update(term.node.meta, is_when=term.form is Form.WHEN)
         return self._as_people_type(node)
 
     def _as_people_type(self, node: Any) -> Any:
@@ -129,6 +129,8 @@ class Writer:
             return self._window(term)
         if form in (Form.CONDITION, Form.GROUPING):
             return _joined(term, [self._sql(self._whole(term.parts[0])).strip()])
+        if form is Form.UNKNOWN:
+            return term.label
         texts = self._texts(term.operands or term.parts)
         return _joined(term, list(dict.fromkeys(texts)) if form is Form.EITHER else texts)
 
@@ -201,7 +203,7 @@ def _joined(term: Term, texts: list[str]) -> str:
             return listed
         return f"{term.label.upper()}({listed})" if texts else term.label
     words = {
-        Form.UNKNOWN: term.label,
+        Form.NAME: term.label,
         Form.SET: term.label.join(filter(None, texts)),
         Form.EITHER: " UNION ".join(texts),
         Form.STRUCT: f"STRUCT({listed})",

@@ -174,7 +174,7 @@ class _Reader:
                 row = self._select(query, {"": row}, tables)
             elif operator in ("EXTEND", "SET"):
                 row = row | self._select(query, {"": row}, tables)
-            elif operator not in ("WHERE", "AS"):
+            elif operator not in ("ROWS", "AS"):
                 row = {_UNKNOWN: _Column()}
         return row
 

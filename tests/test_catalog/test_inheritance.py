@@ -1,0 +1,255 @@
+"""A column with no description takes that of the column it copies, or its name's default. In each catalog."""
+
+import pytest
+
+from project import KEEP, last_journal
+from standins.bigquery import table_name
+from weeks.commits import Slot
+
+PUSH = ("--base", "HEAD~", "--catch-up")
+TABLES = {"users": ["id", "name"], "middle": ["id", "name"], "events": ["user_id", "loud"]}
+SOURCE, COPY = Slot("users", "id", "description"), Slot("events", "user_id", "description")
+EVENTS = "SELECT id AS user_id, UPPER(name) AS loud FROM shop.middle"
+SIDECAR = "dags/sql/dw1/events.yml"
+
+
+def configure(project, columns=None, **settings):
+    defaults = {"dataset_id": "shop", **({"columns": columns} if columns else {})}
+    project.config(**{"inherit": True, "defaults": defaults, "rules": {"column-in-sidecar": "off"}, **settings})
+
+
+def describe_source(project, text):
+    project.model("shop.users", columns={"id": text, "name": "Their name."}, sql="SELECT id, name FROM raw.users")
+
+
+def push(project, *options, expect=0):
+    project.commit()
+    return project.cli("run", *PUSH, *options, expect=expect)
+
+
+@pytest.fixture(autouse=True)
+def chain(project, bigquery, ui, set_up_once):
+    """`events.user_id` copies `users.id`, through a model that has no sidecar."""
+
+    def publish():
+        for table, columns in TABLES.items():
+            bigquery.add(f"shop.{table}", dict.fromkeys(columns, "STRING"))
+            ui.ingest(table, columns)
+        for file in project.root.glob("dags/sql/dw1/*"):
+            file.unlink()
+        configure(project)
+        describe_source(project, "The person.")
+        project.write("dags/sql/dw1/middle.sql", "SELECT * FROM shop.users")
+        project.model("shop.events", sql=EVENTS)
+        project.commit()
+        project.cli("run", "--catch-up")
+
+    set_up_once(publish)
+
+
+def test_a_copy_gets_the_text_and_a_second_run_writes_nothing(project, ui):
+    assert (ui.read("events"), ui.read("middle")) == ({COPY: "The person."}, {})
+    writes = ui.writes()
+    assert not project.cli("run", "--catch-up").changes() and ui.writes() == writes
+    (value,) = (value for value in project.cli("show", "events").json["values"] if value["column"])
+    assert (value["origin"], value["source"]) == ("inherited", "shop.users.id")
+
+
+def test_the_plan_shows_the_copies_that_follow_and_the_merge_publishes_them(project, ui):
+    describe_source(project, "Who acted.")
+    planned = project.cli("plan", "--base", "HEAD").changes()
+    assert [(change["column"], change["note"], change["edit"]) for change in planned] == [
+        ("id", "", None),
+        ("user_id", "inherited from shop.users.id", None),
+    ]
+    assert ui.read("events") == {COPY: "The person."}
+    merged = push(project)
+    assert ui.read("events") == {COPY: "Who acted."}
+    assert {table["reason"] for table in merged.json["tables"]} == {"changed", "touched"}
+    project.cli("undo", last_journal(project))
+    assert ui.read("events") == {COPY: "The person."}
+    project.cli("run", "--catch-up")
+    assert ui.read("events") == {COPY: "Who acted."}
+
+
+def test_it_is_the_text_that_readers_see_on_the_nearest_column(project, ui):
+    ui.edit(SOURCE, "A steward's.")
+    assert project.cli("status").json["counts"]["behind"] == 1
+    project.cli("run", "--catch-up")
+    assert ui.read("events") == {COPY: "A steward's."}
+    ui.edit(Slot("middle", "id", "description"), "Nearer.")
+    project.cli("run", "--catch-up")
+    assert ui.read("events") == {COPY: "Nearer."}
+
+
+@pytest.mark.parametrize("edit", ["Theirs.", ""])
+def test_it_never_replaces_an_edit_which_is_no_drift(project, ui, edit):
+    ui.edit(COPY, edit)
+    describe_source(project, "Who acted.")
+    assert push(project, "--overwrite-edits").rules == []
+    assert ui.read("events").get(COPY, "") == edit
+
+
+def test_a_steward_who_typed_the_same_text_first_keeps_it(project, ui):
+    loud = Slot("events", "loud", "description")
+    ui.edit(loud, "Their name.")
+    project.model("shop.events", sql="SELECT id AS user_id, name AS loud FROM shop.middle")
+    push(project)
+    project.model("shop.events", sql=EVENTS)
+    push(project)
+    assert ui.read("events")[loud] == "Their name."
+
+
+@pytest.mark.parametrize("cause", ["computed", "cleared", "turned off"])
+def test_it_is_taken_back_when_there_is_none_and_can_come_again(project, ui, cause):
+    if cause == "computed":
+        project.model("shop.events", sql=EVENTS.replace("id AS", "LOWER(id) AS"))
+    elif cause == "cleared":
+        describe_source(project, "")
+    else:
+        configure(project, inherit=False)
+    assert "stale-sidecar" not in push(project).rules
+    assert ui.read("events") == {}
+    project.git("revert", "--no-commit", "HEAD")
+    push(project)
+    assert ui.read("events") == {COPY: "The person."}
+
+
+@pytest.mark.parametrize("path", ["events.sql", "middle.sql"])
+def test_sql_that_is_not_understood_takes_nothing_back(project, ui, path):
+    project.write(f"dags/sql/dw1/{path}", "EXECUTE IMMEDIATE 'x'")
+    push(project)
+    assert ui.read("events") == {COPY: "The person."}
+
+
+def test_many_withdrawals_are_held_like_clears(project, ui):
+    configure(project, inherit=False, max_clears=0)
+    assert "too-many-clears" in push(project, expect=1).rules and ui.read("events")
+    project.cli("run", "--catch-up", "--force")
+    assert ui.read("events") == {}
+
+
+def test_its_own_text_wins_and_deleting_an_equal_one_starts_to_follow(project, ui):
+    for own, source, shown in [("Mine.", "A.", "Mine."), (KEEP, "B.", "Mine."), ("C.", "C.", "C."), (KEEP, "C.", "C.")]:
+        project.model("shop.events", columns={"user_id": own}, sql=EVENTS)
+        describe_source(project, source)
+        assert not any(change["edit"] for change in push(project).changes())
+        assert ui.read("events") == {COPY: shown}
+    describe_source(project, "D.")
+    push(project)
+    assert ui.read("events") == {COPY: "D."}
+
+
+def test_withdraw_leaves_it_until_the_sidecar_is_gone(project, ui):
+    configure(project, on_removed="withdraw")
+    assert not push(project).changes()
+    (project.root / SIDECAR).unlink()
+    push(project)
+    assert ui.read("events") == {}
+
+
+@pytest.mark.parametrize(
+    ("sql", "text"),
+    [
+        ("SELECT id AS user_id FROM shop.users UNION ALL SELECT id FROM shop.middle", "The person."),
+        ("SELECT id AS user_id FROM shop.users UNION ALL SELECT name FROM shop.users", None),
+        ("SELECT who.id AS user_id FROM (SELECT STRUCT(id) AS who FROM shop.users)", "The person."),
+        ("INSERT INTO shop.events SELECT id, UPPER(name) FROM shop.users", "The person."),
+        ("DELETE shop.events WHERE TRUE; INSERT shop.events (user_id) SELECT id FROM shop.users", "The person."),
+        ("SELECT code AS user_id FROM shop.loaded, shop.users", "Loaded by hand."),
+        ("SELECT code AS user_id FROM UNNEST(['a']) AS code", None),
+    ],
+)
+def test_what_counts_as_a_copy(project, ui, sql, text):
+    ui.ingest("loaded", ["code"])
+    ui.edit(Slot("loaded", "code", "description"), "Loaded by hand.")
+    project.model("shop.events", sql=sql)
+    project.commit()
+    project.cli("run", "--catch-up")
+    assert ui.read("events").get(COPY) == text
+
+
+def test_the_warehouses_own_comment_is_never_hidden(project, bigquery, ui):
+    bigquery.add("shop.events", {"user_id": "STRING", "loud": "STRING", "id": "STRING: From BigQuery."})
+    project.model("shop.events", sql=EVENTS.replace("SELECT", "SELECT id,"))
+    push(project)
+    shown = {column["name"]: column["description"] for column in project.cli("show", "events").json["columns"]}
+    assert shown == {"id": "From BigQuery.", "user_id": "The person.", "loud": ""}
+
+
+def test_persist_docs_copies_it_and_it_still_follows(project, bigquery, ui):
+    def in_bigquery():
+        return bigquery.tables[table_name("shop.events")]["schema"]["fields"][0].get("description") or None
+
+    configure(project, persist_docs=True)
+    for text in ("The person.", "Who acted.", ""):
+        describe_source(project, text)
+        push(project)
+        project.cli("run", SIDECAR)  # this ingests the comment
+        assert in_bigquery() == ui.read("events").get(COPY) == (text or None)
+    assert not project.cli("run", "--catch-up").changes()
+
+
+def test_default_columns_give_text_tags_and_terms_to_any_table_with_that_column(project, ui):
+    loud, tag = Slot("events", "loud", "description"), Slot("events", "loud", "tags", "pii")
+    project.write("dags/sql/text.md", "{% docs loud %}In capitals.{% enddocs %}")
+    columns = [{"name": name, "description": '{{ doc("loud") }}'} for name in ("user_id", "name", "absent")]
+    columns.append({"name": "LOUD", "description": '{{ doc("loud") }}', "tags": ["pii"]})
+    configure(project, columns, vocabulary={"tags": ["pii"]})
+    assert push(project).rules == []
+    assert ui.read("events") == {COPY: "The person.", loud: "In capitals.", tag: True}
+    assert ui.read("middle") == {} and ui.read("users")[Slot("users", "name", "description")] == "Their name."
+    project.write("dags/sql/text.md", "{% docs loud %}Shouted.{% enddocs %}")
+    project.commit()
+    project.cli("run", "--base", "HEAD~")
+    assert "default" in project.text("show", "events").stdout
+    assert ui.read("events")[loud] == "Shouted."
+    configure(project, [{"name": "loud", "tags": []}])
+    push(project)
+    assert ui.read("events") == {COPY: "The person."}
+
+
+def test_a_default_tag_counts_for_sensitive_data(project, ui):
+    configure(project, [{"name": "name", "tags": ["pii"]}], vocabulary={"tags": ["pii"]})
+    messages = [problem["message"] for problem in project.cli("validate").json["problems"]]
+    assert len(messages) == 2 and "loud" in " ".join(messages)
+    configure(project, [{"name": name, "tags": ["pii"]} for name in ("name", "loud")], vocabulary={"tags": ["pii"]})
+    assert project.cli("validate", SIDECAR).rules == []
+
+
+def test_the_rule_and_coverage_count_it_even_before_it_is_published(project, ui):
+    configure(project, [{"name": "loud", "description": "In capitals."}], rules={"column-description": "error"})
+    total = project.cli("coverage").json["total"]
+    assert [total[f"columns_{kind}"] for kind in ("in_git", "inherited", "only_in_catalog", "undescribed")] == [
+        2,
+        2,
+        0,
+        2,
+    ]
+    assert [
+        table["columns"] for table in project.cli("coverage", "--todo").json["tables"] if "events" in table["path"]
+    ] == [[]]
+    project.cli("plan", SIDECAR)
+    configure(project, rules={"column-description": "error"})
+    assert "`loud`" in project.cli("plan", SIDECAR, expect=1).problem("column-description")["message"]
+
+
+def test_the_columns_to_describe_first_are_those_with_the_most_copies(project, ui):
+    describe_source(project, "")
+    push(project)
+    listed = project.cli("coverage", "--todo", "--columns").json["columns"]
+    assert [(column["table"].split(".")[-1], column["column"], column["heirs"]) for column in listed] == [
+        ("users", "id", 2),
+        ("middle", "id", 1),
+        ("events", "user_id", 0),
+        ("events", "loud", 0),
+        ("middle", "name", 0),
+    ]
+    assert "shop.users.id" in project.text("coverage", "--todo", "--columns", "--format", "markdown").stdout
+
+
+def test_it_is_never_written_into_a_sidecar(project, ui):
+    project.model("shop.events", sql="SELECT\n  id AS user_id,  -- Who did it.\n  name AS loud\nFROM shop.middle")
+    for command in (["import", "catalog", "--include-ingested"], ["draft"], ["draft", "--from-comments"]):
+        assert project.cli(*command, SIDECAR).rules == []
+        assert "description" not in (project.root / SIDECAR).read_text().partition("columns:")[2]
