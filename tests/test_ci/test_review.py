@@ -200,3 +200,20 @@ def test_a_message_as_running_text_starts_no_markup(text):
     assert not re.search(
         r"[@#:<$`\d]", "".join(token.content for token in paragraph.children if token.type == "text").replace(":", "")
     )
+
+
+def test_hundreds_of_doubts_fit_and_leave_the_gravest_parts_in_sight(project, shop, actions, github, slack):
+    names = [f"c{number}" for number in range(300)]
+    sql = "SELECT " + ", ".join(f"{name} || {{0}} AS {name}" for name in names) + " FROM raw.wide"
+    project.model("shop.wide", "Rows.", dict.fromkeys(names, "Ask <!channel> or @all ```. " * 9), sql.format("'a'"))
+    project.commit()
+    actions.branch(12)
+    project.write("dags/sql/dw1/wide.sql", sql.format("'``` <!here>'"))
+    drop_a_column(project)
+    overwrite_a_steward(project)
+    actions.pull_request(12)
+    ((comment,), (reply,)) = github.ours(12), slack.ours(slack.messages[-1].get("thread_ts"))
+    assert len(comment.encode()) < 65_536 and len(reply.encode()) < 4000 and "<!" not in reply
+    for text in (comment, reply):
+        assert "300 descriptions to check" in text and "the formula of `c0` changed" in text
+        assert text.index("Replaces somebody's work") < text.index("Descriptions to check")

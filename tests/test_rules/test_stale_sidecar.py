@@ -152,6 +152,14 @@ def test_a_declared_rename_changes_no_formula_here_or_downstream(project):
     assert doubts(project) == ["persons.years_old"]
 
 
+def test_a_column_beside_a_star_is_followed_through_its_rename(project):
+    project.model("shop.people", columns={"age": "In years."}, sql="SELECT *, years AS age FROM raw.people")
+    project.commit()
+    renamed = {"how_old": {"description": "In years.", "renamed_from": "age"}}
+    project.model("shop.people", columns=renamed, sql="SELECT *, years * 12 AS how_old FROM raw.people")
+    assert doubts(project) == ["people.how_old"]
+
+
 def test_sql_that_is_not_understood_reports_the_file(project, people):
     project.write(SQL, "EXECUTE IMMEDIATE 'SELECT 1'")
     project.commit()
@@ -171,6 +179,16 @@ def test_at_error_it_fails_until_it_is_answered_and_each_directory_has_its_level
     assert "2 descriptions to check before this can pass." in project.text("validate", "--base", "HEAD").stdout
     project.cli("confirm", "dags/sql/dw1")
     assert doubts(project) == []
+
+
+def test_what_fails_the_check_is_listed_first(project):
+    project.config(directories=["dw1", {"path": "dw2", "rules": {"stale-sidecar": "error"}}])
+    for query in (QUERY, QUERY.replace("years", "months")):
+        project.commit()
+        project.model("shop.early", columns={"age": "In years."}, sql=query)
+        project.model("shop.late", columns={"age": "In years."}, sql=query, at="dw2/late")
+    shown = project.text("validate", "--base", "HEAD").stdout
+    assert shown.index("error[stale-sidecar]") < shown.index("warning[stale-sidecar]")
 
 
 def test_text_that_only_the_catalog_has_counts_with_or_without_a_sidecar(project, bigquery, ui, people):

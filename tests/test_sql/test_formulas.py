@@ -103,6 +103,19 @@ SAME = {
         "SELECT k, SUM(x) AS s FROM a WHERE y GROUP BY k ORDER BY s LIMIT 3",
         "FROM a |> WHERE y |> AGGREGATE SUM(x) AS s GROUP BY k |> ORDER BY s |> LIMIT 3",
     ),
+    "an alias after EXCEPT": (
+        "SELECT x, y FROM a EXCEPT DISTINCT SELECT p AS m, q FROM b",
+        "SELECT y, x FROM a EXCEPT DISTINCT SELECT q, p AS n FROM b",
+    ),
+    "an alias in listed rows": (
+        "SELECT i AS x FROM (SELECT 1 AS i, 'a' AS j UNION ALL SELECT 2, 'b')",
+        "SELECT k AS x FROM (SELECT 'a' AS j, 1 AS k UNION ALL SELECT 'b', 2)",
+    ),
+    "a new column of a PIVOT": (
+        "SELECT * FROM a PIVOT (SUM(v) FOR k IN (1 AS p))",
+        "SELECT * FROM a PIVOT (SUM(v) FOR k IN (1 AS p, 2 AS q))",
+    ),
+    "GROUP BY ALL with no keys": ("SELECT COUNT(*) AS n FROM a", "SELECT COUNT(*) AS n FROM a GROUP BY ALL"),
     "a CTE that is read twice": (
         "WITH c AS (SELECT i, p, x FROM a WHERE ok) SELECT u.x AS ux, v.x AS vx FROM c u JOIN c v ON u.p = v.i",
         "SELECT m.x AS vx, n.x AS ux FROM a m JOIN a n ON m.i = n.p WHERE m.ok AND n.ok",
@@ -145,6 +158,17 @@ LONG_CASE = "CASE " + " ".join(f"WHEN code = {number} THEN 'label {number}'" for
         ("years", "years * 12", "years → years * 12"),
         ("'a'", "'A'", "'a' → 'A'"),
         ("x - (y - z)", "x - y - z", "x - (y - z) → x - y - z"),
+        ("'a b'", "'a  b'", "'a b' → 'a  b'"),
+        (
+            "CAST(x AS NUMERIC(9, 2))",
+            "CAST(x AS NUMERIC(9, 4))",
+            "CAST(x AS NUMERIC(9, 2)) → CAST(x AS NUMERIC(9, 4))",
+        ),
+        (
+            "ARRAY(SELECT v FROM UNNEST(x) v ORDER BY v)",
+            "ARRAY(SELECT v FROM UNNEST(x) v ORDER BY v DESC)",
+            "[(SELECT x FROM UNNEST(x) ORDER BY x)] → [(SELECT x FROM UNNEST(x) ORDER BY x DESC)]",
+        ),
         ("x / 1", "x / 1.0", "x / 1 → x / 1.0"),
         ("JSON_VALUE(j, '$.a')", "JSON_VALUE(j, '$.A')", "JSON_VALUE(j, '$.a') → JSON_VALUE(j, '$.A')"),
         ("CAST(x AS INT64)", "SAFE_CAST(x AS INT64)", "CAST(x AS INT64) → SAFE_CAST(x AS INT64)"),
@@ -183,10 +207,20 @@ def test_a_changed_expression_is_shown_by_the_part_that_changed(old, new, shown)
     [
         ("FROM a WHERE k = 1", "FROM a WHERE k = 2", "WHERE k = 1 → WHERE k = 2"),
         ("FROM a", "FROM a WHERE k IS NOT NULL", "→ WHERE k IS NOT NULL"),
-        ("FROM a", "FROM a, UNNEST(a.items)", "→ UNNEST items"),
+        ("FROM a", "FROM a, UNNEST(a.items)", "→ FROM UNNEST(items)"),
         ("FROM a GROUP BY x", "FROM a GROUP BY x, k", "GROUP BY x → GROUP BY x, k"),
         ("FROM a ORDER BY k LIMIT 1", "FROM a ORDER BY k DESC LIMIT 1", "ORDER BY k LIMIT 1 → ORDER BY k DESC LIMIT 1"),
         ("FROM a", "FROM a EXCEPT DISTINCT SELECT x FROM b", None),
+        (
+            "FROM a WHERE ok UNION ALL SELECT x FROM b",
+            "FROM a UNION ALL SELECT x FROM b WHERE ok",
+            "WHERE a.ok → WHERE b.ok",
+        ),
+        (
+            "FROM (SELECT * FROM a ORDER BY t) a LIMIT 1",
+            "FROM (SELECT * FROM a ORDER BY t DESC) a LIMIT 1",
+            "ORDER BY t LIMIT 1 → ORDER BY t DESC LIMIT 1",
+        ),
         ("FROM a", "FROM (SELECT DISTINCT x FROM a) a", "→ DISTINCT x"),
         ("FROM a", "FROM a TABLESAMPLE SYSTEM (1 PERCENT)", None),
         ("FROM a JOIN b ON a.i = b.i", "FROM a JOIN b ON a.i = b.j", "ON a.i = b.i → ON a.i = j"),
@@ -241,6 +275,21 @@ def test_what_decides_the_rows_is_the_tables_formula_and_no_columns(old, new, sh
         ("SELECT STRUCT(x, {} AS y) AS s FROM a", "y", "-y", {"s": "y → -y", "s.y": "y → -y"}),
         ("SELECT * FROM a PIVOT (SUM(v) FOR k IN ({} AS p, 3 AS q))", "1", "2", {"p": None}),
         ("CREATE TEMP FUNCTION f(v INT64) AS (v + {}); SELECT f(x) AS m, y FROM a", "1", "2", {"m": "x + 1 → x + 2"}),
+        (
+            "CREATE TEMP FUNCTION median(v ANY TYPE) AS (v + {}); SELECT MEDIAN(x) AS m, y FROM a",
+            "1",
+            "2",
+            {"m": "x + 1 → x + 2"},
+        ),
+        ("CREATE TEMP FUNCTION initcap(v STRING) AS ({}); SELECT initcap(x) AS m FROM a", "v", "''", {"m": "x → ''"}),
+        ("SELECT *{}", " FROM a", ", -y AS x FROM b", {ROWS: None, "x": "x → -y", "y": None}),
+        ("SELECT x, y FROM a EXCEPT DISTINCT SELECT {} FROM b", "x, y", "y, x", {ROWS: None}),
+        (
+            "CREATE TABLE out AS SELECT x FROM a; DELETE out WHERE x = {}",
+            "1",
+            "2",
+            {ROWS: "DELETE … WHERE x = 1 → DELETE … WHERE x = 2"},
+        ),
         ("INSERT INTO out SELECT x, {} AS y FROM a", "y", "-y", {"y": "y → -y"}),
         (
             "MERGE out t USING a s ON t.i = s.i WHEN NOT MATCHED THEN INSERT (i, y) VALUES (i, {})",
@@ -267,6 +316,13 @@ def test_a_formula_is_followed_through_every_kind_of_query(query, old, new, expe
 def test_a_new_side_of_a_union_is_one_change_for_all_the_columns_that_it_copies():
     found = differences("SELECT x, y FROM a", "SELECT x, y FROM a UNION ALL SELECT x, y FROM b")
     assert found["x"] == found["y"] == "FROM d.a → FROM d.a, d.b" and ROWS in found
+
+
+def test_a_long_text_is_shown_by_the_words_around_the_change():
+    steps = " ".join(f"v += {number};" for number in range(90))
+    query = f"CREATE TEMP FUNCTION f(v INT64) RETURNS INT64 LANGUAGE js AS '{steps}'; SELECT f(x) AS c FROM a"
+    found = differences(query, query.replace("+= 70", "-= 70"))
+    assert found == {"c": "… += 69; v += 70; v += … → … += 69; v -= 70; v += …"}
 
 
 def test_postgres():

@@ -41,6 +41,10 @@ class DoubtGroup:
     texts: list[DoubtedText]
 
     @property
+    def fails_the_check(self) -> bool:
+        return any(text.problem.level == "error" for text in self.texts)
+
+    @property
     def headline(self) -> str:
         """Say what changed. Names are between backticks."""
         columns = {column_key(text.doubt.source_column): text.doubt.source_column for text in reversed(self.texts)}
@@ -71,6 +75,7 @@ class DoubtGroup:
 
 
 def doubt_groups(problems: Iterable[Problem]) -> list[DoubtGroup]:
+    """Those that fail the check come first, since a message may have no room for all."""
     by_change: defaultdict[tuple[str, tuple[Rewrite, ...]], list[DoubtedText]] = defaultdict(list)
     for problem in problems:
         if problem.doubt:
@@ -80,7 +85,7 @@ def doubt_groups(problems: Iterable[Problem]) -> list[DoubtGroup]:
         order = {column: index for index, column in enumerate(dict.fromkeys(["", *map(_source_key, texts)]))}
         texts.sort(key=lambda text: (order[_source_key(text)], text.doubt.is_copy))
         groups.append(DoubtGroup(source, rewrites, texts))
-    return sorted(groups, key=lambda group: group.source)
+    return sorted(groups, key=lambda group: (not group.fails_the_check, group.source))
 
 
 def _source_key(text: DoubtedText) -> str:

@@ -95,7 +95,7 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
 def render_doubts(problems: list[Problem], everything: bool) -> Iterator[Text]:
     for group in doubt_groups(problems):
         first = group.texts[0].problem
-        level = "error" if any(text.problem.level == "error" for text in group.texts) else "warning"
+        level = "error" if group.fails_the_check else "warning"
         yield Text.assemble("\n", (f"{level}[{first.rule}]", _LEVELS[level]), " ", safe_text(group.headline))
         for line in group.diff(len(group.rewrites) if everything else _REWRITES):
             yield safe_text(f"    {line}", _SIGNS[line[0]])

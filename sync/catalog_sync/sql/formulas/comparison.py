@@ -70,11 +70,33 @@ class _Comparison:
 
     def of_column(self, name: str, old_name: str) -> list[Rewrite]:
         old, new = self.old.column(old_name or name) or self.old.column(name), self.new.column(name)
-        if not (old and new) or _is_added(name, self.old.row, self.new.row):
+        if not (old and new):
             return []
-        if not old_name and _is_added(name, self.new.row, self.old.row):
+        rows = self.old.row, self.new.row
+        if not old_name and (self._is_added(name, *rows) or self._is_dropped(name, *rows)):
             return []
         return list(dict.fromkeys(self._of_values(old, new)))
+
+    def _is_added(self, name: str, old: Value, new: Value) -> bool:
+        """Recognise `SELECT *` becoming `SELECT *, … AS name`.
+
+        A `*` may give any name. But if this one did, the new query would have that name twice.
+        """
+        column = name.partition(".")[0]
+        if old.knows(column) or not _is_beside_star(column, new):
+            return False
+        return self._starred(self.old, old, column) <= self._starred(self.new, new, column)
+
+    def _is_dropped(self, name: str, old: Value, new: Value) -> bool:
+        """Recognise the reverse. If the `*` is now another table's, the column may have moved there."""
+        column = name.partition(".")[0]
+        if new.knows(column) or not _is_beside_star(column, old):
+            return False
+        return self._starred(self.new, new, column) <= self._starred(self.old, old, column)
+
+    def _starred(self, formulas: Formulas, row: Value, column: str) -> set[int | None]:
+        """Give the digests of the inputs whose `*` may give a row this column."""
+        return {self._by_table(_rest(formulas, source)) for source in unknown_fields(row) if source.child(column)}
 
     def _of_values(self, old: Value, new: Value) -> Iterator[Rewrite]:
         """Compare two structs by the fields that both have, since a new field is a new column."""
@@ -85,7 +107,7 @@ class _Comparison:
             if (shared or are_open) and not has_unnamed:
                 for key in shared:
                     before, after = self.old.store.child(old, key), self.new.store.child(new, key)
-                    if before and after and not (_is_added(key, old, new) or _is_added(key, new, old)):
+                    if before and after and not (self._is_added(key, old, new) or self._is_dropped(key, old, new)):
                         yield from self._of_values(before, after)
                 if are_open:
                     yield from self._of_terms(_rest(self.old, old), _rest(self.new, new))
@@ -129,18 +151,15 @@ class _Comparison:
         return earlier
 
 
-def _is_added(name: str, old: Value, new: Value) -> bool:
-    """Tell whether `new` has a column beside a `*` that would also give it, so that the `*` of `old` did not."""
-    first = name.partition(".")[0]
-    if old.knows(first) or not (is_built_struct(new) and new.knows(first)):
+def _is_beside_star(name: str, row: Value) -> bool:
+    """Tell whether a row names a column that is no mere copy of one that its `*` may give."""
+    if not (is_built_struct(row) and row.knows(name)):
         return False
-    return any(source.child(first) for source in new.rest if not source.knows(first)) and _is_own(new, first)
-
-
-def _is_own(row: Value, name: str) -> bool:
-    """Tell whether a column is more than a known column of one of the row's `*`s."""
     column = row.child(name)
-    return not any(column and (child := source.child(name)) and child.origins == column.origins for source in row.rest)
+    for source in row.rest:
+        if column and (copy := source.child(name)) and copy.origins == column.origins:
+            return False
+    return any(source.child(name) for source in row.rest)
 
 
 def _rest(formulas: Formulas, value: Value) -> Term:

@@ -12,6 +12,7 @@ from catalog_sync.sql.formulas.wording import Writer, keyword_of, table_names
 
 _SHORT = 100  # characters. A longer formula is searched for a smaller part that has the difference
 _LONGEST = 300
+_NEIGHBOURS = 3  # words that are kept on each side of the change in a long text
 _LARGE = 60  # terms that differ, which are too many to show in a short text
 _MOST = 8  # differences of one formula
 _MOST_PAIRS = 100  # of parts that are looked at, once there is a difference to show
@@ -60,7 +61,9 @@ class Differences:
             if (identities := (old and self._identity(old), new and self._identity(new))) in seen:
                 continue
             seen.add(identities)
-            if old and new and (rewrite := self._other_tables(old, new)):
+            # If the inputs are the same, a condition that reads another of them has moved.
+            has_moved = old and unmarked(old).form is Form.CONDITION and not has_other_inputs
+            if old and new and not has_moved and (rewrite := self._other_tables(old, new)):
                 if not (has_other_inputs and unmarked(old).form is not Form.INPUT):  # that has been said
                     rewrites[rewrite] = None
                 continue
@@ -71,7 +74,7 @@ class Differences:
                 clause = clause or (keyword_of(new) if new.form in _CLAUSES else "")
                 waiting += [part._replace(clause=clause) for part in reversed(inner)]
             elif before != after:
-                rewrites[Rewrite(cut_short(before, _LONGEST), cut_short(after, _LONGEST))] = None
+                rewrites[_around_the_change(before, after)] = None
             elif old and new:
                 unseen[_with_aliases(old, new, cut_short(before, _LONGEST))] = None
         return sorted(rewrites or unseen, key=lambda rewrite: max(len(rewrite.before), len(rewrite.after)) > _SHORT)
@@ -142,6 +145,25 @@ class Differences:
         if term not in self._known_contents:
             self._known_contents[term] = set(map(self._shapes, bottom_up([term])))
         return self._known_contents[term]
+
+
+def _around_the_change(before: str, after: str) -> Rewrite:
+    """Leave out the words that two long texts begin and end with, so that no cut hides the difference."""
+    sides = [before.split(" "), after.split(" ")]
+    if max(len(before), len(after)) > _SHORT:
+        start = _count_shared(*sides)
+        end = _count_shared(*(words[start:][::-1] for words in sides))
+        if start > _NEIGHBOURS:
+            sides = [["…", *words[start - _NEIGHBOURS :]] for words in sides]
+        if end > _NEIGHBOURS:
+            sides = [[*words[: _NEIGHBOURS - end], "…"] for words in sides]
+    return Rewrite(*(cut_short(" ".join(words), _LONGEST) for words in sides))
+
+
+def _count_shared(old: list[str], new: list[str]) -> int:
+    """Count the words that both lists begin with."""
+    differing = (index for index, (before, after) in enumerate(zip(old, new, strict=False)) if before != after)
+    return next(differing, min(len(old), len(new)))
 
 
 def _size(pair: _Pair) -> int:

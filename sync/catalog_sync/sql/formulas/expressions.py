@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.expressions import carried_arguments, has_plain_elements, is_field, typed
+from catalog_sync.sql.formulas.facts import step
 from catalog_sync.sql.formulas.normal_form import AND, LIST, OR, constant, set_of, term_of
 from catalog_sync.sql.formulas.terms import NULL, Digests, Form, Term, either, field_of
 from catalog_sync.sql.formulas.values import TermStore, is_built_struct, unknown_fields
@@ -39,6 +40,7 @@ class FormulaExpressions(PipeReader):
         self.facts: list[Term] = []  # what decides the rows of the queries that are being read
         self.functions: dict[str, exp.Create] = {}
         self.assigned: dict[str, list[Term]] = {}  # the values of each variable
+        self.orders: dict[int, Term] = {}  # the ORDER BY of each query that has one, by the `id` of its node
         self._digests = Digests(id, with_anchors=True)
         self._selects = [OpenSelect(exp.Select(), NameScope(), 0)]
 
@@ -67,8 +69,8 @@ class FormulaExpressions(PipeReader):
             return self.store.value(set_of(AND if isinstance(node, exp.And) else OR, operands))
         if isinstance(node, exp.Window):
             return self._window(node, scope)
-        if isinstance(node, exp.Anonymous) and node.name.lower() in self.functions and not _is_in_dataset(node):
-            return self._call(self.functions[node.name.lower()], node, scope)
+        if definition := self.functions.get(_called_name(node)):
+            return self._call(definition, node, scope)
         if term := constant(node, self._dialect):
             return self.store.value(term)
         value = self._applied(node, [self.value(child, scope) for child in node.iter_expressions()])
@@ -147,9 +149,10 @@ class FormulaExpressions(PipeReader):
         default = "RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW" if is_sorted else "AND UNBOUNDED FOLLOWING"
         return NULL if "UNBOUNDED PRECEDING" in words and words.endswith(default) else self.term(spec, scope)
 
-    def _call(self, definition: exp.Create, call: exp.Anonymous, scope: NameScope) -> Value:
+    def _call(self, definition: exp.Create, call: Any, scope: NameScope) -> Value:
         """Put the body of a temporary function in the place of its call."""
-        arguments = [self.value(argument, scope) for argument in call.expressions]
+        typed_arguments = call.expressions if isinstance(call, exp.Anonymous) else call.iter_expressions()
+        arguments = [self.value(argument, scope) for argument in typed_arguments]
         if definition.find(exp.LanguageProperty):
             code = Term(Form.SQL, " ".join(definition.expression.name.split()))
             parts = (code, *map(self.store.term, arguments))
@@ -162,6 +165,8 @@ class FormulaExpressions(PipeReader):
         start = len(self.facts)
         row = self.query(node, scope)
         facts = [fact for fact in self.take_facts(start) if fact.form is not Form.AFTER]
+        if isinstance(node.parent, exp.Array) and (order := self.orders.get(id(node.unnest()))):
+            facts.append(step("", order))
         columns = list((row.fields or {}).values())
         if isinstance(node.parent, exp.Exists):
             row = self.store.value(NULL)
@@ -201,5 +206,9 @@ def _is_name(node: Any) -> bool:
     return isinstance(node, exp.Identifier)
 
 
-def _is_in_dataset(call: Any) -> bool:
-    return isinstance(call.parent, exp.Dot) and call.arg_key == "expression"
+def _called_name(node: Any) -> str:
+    """Give the typed name of the function that a node calls, unless that is in a dataset."""
+    if not isinstance(node, exp.Func) or (isinstance(node.parent, exp.Dot) and node.arg_key == "expression"):
+        return ""
+    # sqlglot takes a name such as `median` for another warehouse's built-in function.
+    return str(node.name if isinstance(node, exp.Anonymous) else node.meta.get("name", node.sql_name())).lower()

@@ -33,6 +33,7 @@ class Relation:
     row: Value
     facts: list[Term]
     sources: dict[Term, tuple[str, ...]] | None = None  # each with its own names, once it has been read
+    order: Term | None = None
 
 
 class FormulaReader(FormulaExpressions):
@@ -50,7 +51,7 @@ class FormulaReader(FormulaExpressions):
     def common_table(self, table: exp.CTE, scope: NameScope, is_recursive: bool) -> Value:
         start = len(self.facts)
         row = replace(super().common_table(table, scope, is_recursive))
-        self._common[id(row)] = Relation(row, self.take_facts(start))
+        self._common[id(row)] = Relation(row, self.take_facts(start), order=self.orders.get(id(table.this.unnest())))
         return row
 
     def table(self, node: exp.Table, scope: NameScope) -> Value:
@@ -130,7 +131,7 @@ class FormulaReader(FormulaExpressions):
             if not node.args.get("unpivot"):  # it is a MATCH_RECOGNIZE
                 self.facts.append(step("MATCH_RECOGNIZE", self.term(node.expressions[0].expressions[1], scope)))
         else:
-            kept = row.without(name for name in row.named if not scope.row.knows(name))
+            kept = struct((column for name, column in row.named.items() if scope.row.knows(name)), row.rest)
             self._group(self._columns(kept), "PIVOT for each")
         return row
 
@@ -163,6 +164,8 @@ class FormulaReader(FormulaExpressions):
         self.facts[first:] = [*left, *right, *on]
 
     def condition(self, node: Any, scope: NameScope, keyword: str = "ON") -> None:
+        if isinstance(node, exp.Where):  # that of an UPDATE or a DELETE
+            node, keyword = node.this, "WHERE"
         self.facts += conditions(self.term(node, scope), keyword)
 
     def branch(self, node: Any, scope: NameScope) -> Value:
@@ -172,7 +175,7 @@ class FormulaReader(FormulaExpressions):
         if isinstance(node.unnest(), exp.SetOperation):
             return row
         anchor = self.anchor(self.facts[start:])
-        self.facts.append(step("UNION", anchor if anchor.parts else self.store.term(row)))
+        self.facts.append(step("UNION", anchor if anchor.parts else set_of(LIST, self._cells(row))))
         return self._anchored(row, start)
 
     def combined(self, node: exp.SetOperation, left: Value, right: Value) -> Value:
@@ -184,11 +187,20 @@ class FormulaReader(FormulaExpressions):
         else:
             row = left
             facts = [fact for fact in self.take_facts(self._last_branch) if fact.form is not Form.AFTER]
-            other = Term(Form.SUBQUERY, "", (self.store.term(right), set_of(" ", facts)))
+            other = Term(Form.SUBQUERY, "", (self._matched(left, right), set_of(" ", facts)))
             self.facts.append(step(node.key.upper(), other))
         if node.args.get("distinct"):
             self.facts.append(grouping(self._columns(row), "DISTINCT", self._digests))
         return row
+
+    def _matched(self, left: Value, right: Value) -> Term:
+        """Say which columns EXCEPT or INTERSECT compares. It goes by their places, and not by their names."""
+        if not (left.is_closed and right.is_closed):
+            return self.store.term(right)
+        return set_of(LIST, list(map(equality, self._cells(left), self._cells(right))))
+
+    def _cells(self, row: Value) -> list[Term]:
+        return [self.store.term(column) for column in (*(row.fields or {}).values(), *row.rest)]
 
     def _anchored(self, row: Value, start: int) -> Value:
         """Tie a row's constants to its sources, so that they are not taken for the same constants of another query."""
@@ -245,7 +257,8 @@ class FormulaReader(FormulaExpressions):
         if not group:
             return [] if summed else None
         left_out = [column.alias for column in node.expressions if column in summed or column.find(exp.Window)]
-        return self._columns(struct(row.without(left_out).named.values(), row.rest))
+        keys = struct(row.without(left_out).named.values(), row.rest)
+        return self._columns(keys) if keys.fields or keys.rest else []
 
     def _key(self, node: Any, row: Value, scope: NameScope) -> Term:
         """Read an item of GROUP BY or ORDER BY, which may be a column's number."""
@@ -284,12 +297,24 @@ class FormulaReader(FormulaExpressions):
                 term = self._key(key.this, row, scope)
                 keys.append(Term(Form.SQL, direction, (term,), node=key, operands=(term,)))
             select.order = Term(Form.SQL, "order by", tuple(keys))
+        select.order = select.order or self._order_of_input(node, scope)
+        if select.order:
+            self.orders[id(node)] = select.order
         counts = [self.term(node.args[key], scope) for key in ("limit", "offset") if node.args.get(key)]
         is_first_of_each = node.args.get("distinct") and node.args["distinct"].args.get("on")
         if counts or is_first_of_each:
             before = self.facts[select.start :]
             fact = step("", *([select.order] if select.order else []), *counts)
             self.facts += [fact, after(fact, before, [], self._digests)]
+
+    def _order_of_input(self, node: Any, scope: NameScope) -> Term | None:
+        """Find the ORDER BY of the subquery or CTE that a query reads, which a LIMIT outside it relies on."""
+        source = node.args["from_"].this if node.args.get("from_") else None
+        if isinstance(source, exp.Table) and not source.db:
+            name = source.name.lower()
+            row = next((enclosing.tables[name] for enclosing in scope.chain() if name in enclosing.tables), None)
+            return self._common[id(row)].order if id(row) in self._common else None
+        return self.orders.get(id(source.unnest())) if isinstance(source, exp.Subquery) else None
 
 
 def _is_loose(term: Term) -> bool:

@@ -16,6 +16,7 @@ _SMALL = 8  # terms. A larger part that both versions have is left out
 _FEW = 4  # items. Of a longer list, those that both versions have are left out
 _MOST_TERMS = 150
 _OPERATORS = {"eq": " = ", "lt": " < ", "lte": " <= ", "add": " + ", "mul": " * ", "sub": " - "}
+_SPACES = re.compile(r"(?P<quoted>'(?:[^'\\\n]|\\.)*')|\s+")  # those in a string are a part of its value
 _GAPS = re.compile(rf"{_GAP}(?:(?:,| AND| OR| UNION| \+| \|\|)? {_GAP})+")
 
 
@@ -42,7 +43,7 @@ class Writer:
     def text(self, term: Term) -> str:
         self._terms_left = _MOST_TERMS
         text = self._sql(self._whole(term)).replace(f"WHEN {_GAP} THEN {_GAP}", _GAP).replace(MARK, "")
-        return _GAPS.sub(_GAP, " ".join(text.split()))
+        return _GAPS.sub(_GAP, _SPACES.sub(lambda match: match["quoted"] or " ", text).strip())
 
     def _sql(self, node: Any) -> str:
         if isinstance(node, exp.If) and node.meta.get("is_when"):
@@ -71,6 +72,8 @@ class Writer:
             words = exp.var(text or " ")
             words.meta["is_loose"] = _is_loose(term, text)
             return words
+        if isinstance(term.node, exp.DataType) and term.node.find(exp.DataTypeParam):
+            return exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=term.label.upper())  # a cast would drop them
         if not term.operands:
             return term.node.copy()
         operands = iter(term.operands)
@@ -202,6 +205,8 @@ def _joined(term: Term, texts: list[str]) -> str:
         if term.label.startswith("table function"):
             return listed
         return f"{term.label.upper()}({listed})" if texts else term.label
+    if term.form is Form.STEP and term.label == "UNNEST":
+        return f"FROM UNNEST({listed})"
     words = {
         Form.NAME: term.label,
         Form.SET: term.label.join(filter(None, texts)),
