@@ -253,3 +253,159 @@ def test_it_is_never_written_into_a_sidecar(project, ui):
     for command in (["import", "catalog", "--include-ingested"], ["draft"], ["draft", "--from-comments"]):
         assert project.cli(*command, SIDECAR).rules == []
         assert "description" not in (project.root / SIDECAR).read_text().partition("columns:")[2]
+
+
+def describe_copy(project, text):
+    project.model("shop.events", columns={"user_id": text}, sql=EVENTS)
+
+
+def assert_settled(project, ui):
+    writes = ui.writes()
+    assert not project.cli("run", "--catch-up").changes() and ui.writes() == writes
+
+
+def test_a_plan_shows_what_is_inherited_once_a_table_or_a_column_is_built(project, ui):
+    project.model("shop.fresh", sql="SELECT user_id AS Who, 1 AS n FROM shop.events")
+    project.model("shop.events", sql=EVENTS.replace("SELECT", "SELECT name,"))
+    tables = project.cli("plan", "--base", "HEAD").json["tables"]
+    assert [(change["column"], change["new"], change["note"]) for table in tables for change in table["upcoming"]] == [
+        ("name", "Their name.", "inherited from shop.users.name"),
+        ("Who", "The person.", "inherited from shop.users.id"),
+    ]
+
+
+def test_a_plan_shows_the_default_of_a_listed_column_that_is_not_built(project, ui):
+    configure(project, [{"name": "day", "description": "In UTC."}], inherit=False)
+    path = project.model("shop.fresh", columns={"day": KEEP}, sql="SELECT 1 AS day")
+    (table,) = project.cli("plan", path).json["tables"]
+    assert [(change["column"], change["new"]) for change in table["upcoming"]] == [("day", "In UTC.")]
+
+
+@pytest.mark.parametrize(("table", "column"), [("people", "id"), ("users", "key")])
+def test_a_source_that_is_not_built_under_its_new_name_takes_nothing_back(project, ui, table, column):
+    project.model(f"shop.{table}", columns={column: KEEP}, sql=f"SELECT 1 AS {column}, 2 AS name")
+    project.model("shop.events", sql=f"SELECT {column} AS user_id, 'a' AS loud FROM shop.{table}")
+    push(project)
+    assert ui.read("events") == {COPY: "The person."}
+
+
+def test_a_broken_sidecar_on_the_way_takes_nothing_back(project, ui):
+    project.write("dags/sql/dw1/middle.yml", "table: [")
+    project.commit()
+    project.cli("run", SIDECAR)
+    assert ui.read("events") == {COPY: "The person."}
+
+
+def test_tables_that_read_each_other_inherit_from_each_other(project, ui):
+    project.model("shop.users", columns={"id": "The person."}, sql="SELECT 1 AS id, loud AS name FROM shop.events")
+    project.model("shop.events", columns={"loud": "Loud."}, sql=EVENTS)
+    configure(project, on_removed="withdraw")
+    ui.edit(SOURCE, "A steward's.")
+    push(project)
+    assert (ui.read("users")[Slot("users", "name", "description")], ui.read("events")[COPY]) == (
+        "Loud.",
+        "A steward's.",
+    )
+    assert_settled(project, ui)
+
+
+def test_columns_that_copy_each_other_stay_as_they_are(project, ui):
+    project.model("shop.users", columns={"id": "The person."}, sql="SELECT 1 AS id, loud AS name FROM shop.events")
+    project.model("shop.events", sql=EVENTS.replace("UPPER(name)", "name"))
+    configure(
+        project, [{"name": name, "description": "A default."} for name in ("name", "loud")], on_removed="withdraw"
+    )
+    push(project)
+    assert_settled(project, ui)
+
+
+@pytest.mark.parametrize(("own", "listed"), [("Mine.", [("replace", "Mine.", "The person.")]), ("The person.", [])])
+def test_a_text_that_is_withdrawn_and_then_inherited_is_one_change(project, ui, own, listed):
+    configure(project, on_removed="withdraw")
+    describe_copy(project, own)
+    push(project)
+    describe_copy(project, KEEP)
+    assert [(change["action"], change["old"], change["new"]) for change in push(project).changes()] == listed
+    assert ui.read("events") == {COPY: "The person."}
+    if listed:
+        project.cli("undo", last_journal(project))
+        assert ui.read("events") == {COPY: own}
+
+
+def test_deleting_a_clear_reaches_the_copies_in_the_same_run(project, ui):
+    project.model("shop.middle", columns={"id": ""}, sql="SELECT * FROM shop.users")
+    push(project)
+    project.model("shop.middle", sql="SELECT * FROM shop.users")
+    push(project)
+    assert ui.read("events") == {COPY: "The person."}
+    assert_settled(project, ui)
+
+
+@pytest.mark.parametrize("own", ["", "The person."])
+def test_deleting_a_key_over_the_warehouses_comment_settles_in_one_run(project, bigquery, ui, own):
+    bigquery.add("shop.events", {"user_id": "STRING: From BigQuery.", "loud": "STRING"})
+    for text in (own, KEEP):
+        describe_copy(project, text)
+        push(project)
+    assert_settled(project, ui)
+
+
+@pytest.mark.parametrize("ui", ["datahub"], indirect=True)  # OpenMetadata has one text, which ingestion leaves
+def test_it_gives_way_to_a_new_comment_even_if_the_sql_is_not_understood(project, bigquery, ui):
+    bigquery.add("shop.events", {"user_id": "STRING: From BigQuery.", "loud": "STRING"})
+    project.write("dags/sql/dw1/events.sql", "EXECUTE IMMEDIATE 'x'")
+    push(project)
+    assert ui.read("events") == {}
+
+
+def test_a_late_renamed_from_brings_an_edit_over_an_inherited_text(project, bigquery, ui):
+    ui.edit(COPY, "Theirs.")
+    bigquery.add("shop.events", {"who": "STRING", "loud": "STRING"})
+    sql, who = EVENTS.replace("user_id", "who"), Slot("events", "who", "description")
+    project.model("shop.events", sql=sql)
+    push(project)
+    assert ui.read("events")[who] == "The person."
+    project.model("shop.events", columns={"who": {"renamed_from": "user_id"}}, sql=sql)
+    push(project)
+    assert ui.read("events")[who] == "Theirs."
+    assert_settled(project, ui)
+
+
+def test_the_stage_commands_follow_a_model_that_has_no_sidecar(project, ui):
+    project.write("dags/sql/dw1/middle.sql", "SELECT name AS id, name FROM shop.users")
+    project.commit()
+    for command in (["validate", "--base", "HEAD~"], ["recipe"], ["ingest"], ["publish"], ["publish"]):
+        project.cli(*command)
+    assert ui.read("events") == {COPY: "Their name."}
+
+
+def test_a_run_that_stops_before_the_copies_does_not_call_them_unchanged(project, ui, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    describe_source(project, "Who acted.")
+    with monkeypatch.context() as patch:
+        patch.setattr("catalog_sync.pipeline.publish.inheriting.change_tables", interrupt)
+        outcomes = push(project, expect=130).outcomes
+    assert outcomes["events"] != "unchanged" and outcomes["users"] == "changed"
+    project.cli("run", "--catch-up")
+    assert ui.read("events") == {COPY: "Who acted."}
+
+
+def test_an_older_checkout_takes_nothing_back(project, ui):
+    configure(project, inherit=False, max_clears=0)
+    older = project.commit()
+    configure(project)
+    describe_source(project, "Who acted.")
+    push(project)
+    project.git("checkout", "--quiet", older)
+    project.text("run", "--catch-up", "--force")
+    assert ui.read("events") == {COPY: "Who acted."}
+
+
+def test_a_source_in_a_later_batch_reaches_its_copy(project, ui, monkeypatch):
+    monkeypatch.setattr("catalog_sync.pipeline.batches.CATCH_UP_BATCH", 1)
+    describe_source(project, "Who acted.")
+    project.commit()
+    assert project.cli("run", "--catch-up").outcomes == {"events": "changed", "users": "changed"}
+    assert ui.read("events") == {COPY: "Who acted."}

@@ -61,7 +61,7 @@ def todo_columns(graph: Graph, destinations: Destinations, progress: Progress) -
     copies: defaultdict[ColumnId, set[ColumnId]] = defaultdict(set)
     all_inherit = True
     for column, (entry, _) in undescribed.items():
-        for source in inheritances[entry.template].sources.get(column, ()):
+        for source in inheritances[entry.template].sources_of(column):
             if source in undescribed:
                 copies[source].add(column)
                 all_inherit &= bool(entry.model.yml_path) and entry.model.directory.inherits

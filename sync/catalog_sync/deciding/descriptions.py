@@ -42,9 +42,12 @@ def decide_filling(decision: Decision, ownership: Ownership, wish: Wish, slot: S
     is_our_clear = published is not None and not DESCRIPTION.text(stored)
     if stored and not (is_filled or is_our_clear):
         return None
-    note = f"inherited from {wish.inherited_from}" if wish.inherited_from else "the default for its name"
     change = decide_value(decision, ownership, replace(wish, is_default=False), slot)
-    return _with_note(decision, slot, change, note)
+    return _with_note(decision, slot, change, filling_note(wish.inherited_from))
+
+
+def filling_note(inherited_from: str) -> str:
+    return f"inherited from {inherited_from}" if inherited_from else "the default for its name"
 
 
 def _with_note(decision: Decision, slot: Slot, change: Change | None, note: str) -> Change | None:

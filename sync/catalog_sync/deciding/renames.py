@@ -218,18 +218,25 @@ class _Copier:
                 return False
             has_room = not stored or self._ownership.is_as_recorded(wish, stored)
         else:
-            has_room = not stored or _is_default(stored, self._defaults.get(slot))
+            has_room = not stored or _is_default(stored, self._defaults.get(slot)) or self._is_filled(slot, stored)
         if not has_room:
             return kind.text(stored) == kind.text(entries)
         key = f"{kind.key}.{short(slot.name)}" if slot.name else kind.key
         action: Action = "clear"
         if joined(entries):
             action = "replace" if stored else "add"
-        change = self._change_maker(decision, move, old_slot, slot)
-        decision.put(slot, entries, change(key, action, joined(stored), joined(entries)))
+        if not (self._is_filled(slot, stored) and joined(stored) == joined(entries)):
+            change = self._change_maker(decision, move, old_slot, slot)
+            decision.put(slot, entries, change(key, action, joined(stored), joined(entries)))
         # With the old name's digest, the edit is the same drift that it was.
         decision.carried[self._state.record_key(slot)] = _recorded(move, old_slot)
         return True
+
+    def _is_filled(self, slot: Slot, stored: Entries) -> bool:
+        """Tell whether a stored text is inherited or a default, and so gives way to what a person wrote."""
+        if slot.kind != DESCRIPTION.key or not stored:
+            return False
+        return self._ownership.record.filling(self._state.record_key(slot), DESCRIPTION.text(stored)) is not None
 
     def _change_maker(self, decision: Decision, move: Move, old_slot: Slot, slot: Slot) -> partial[Change]:
         old_table = "" if move.source is self._state else id_parts(move.source.urn)[1]

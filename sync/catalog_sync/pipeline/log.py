@@ -6,8 +6,10 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
 
+from catalog_sync.deciding.compare import WAREHOUSE_DESCRIPTION
 from catalog_sync.model.change import Change
 from catalog_sync.model.effects import Effect
+from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.problem import EXPECTED, Exit, Problem, exit_code_of, problems_of
 from catalog_sync.model.results.commands import Breakage, Impact, Movement
 from catalog_sync.model.results.report import DatasetTarget, Report, Scope, TableResult
@@ -171,10 +173,10 @@ class Log:
             row = self._add_row(task)
         if outcome.changes and row.reason == "catch-up":  # its inherited text may follow the change
             row.reason = task.target.reason
-        row.changes += [replace(change, stage=self._stage) for change in outcome.changes]
+        _add_changes(row, [replace(change, stage=self._stage) for change in outcome.changes])
         row.upcoming += outcome.upcoming
         row.ingestion = outcome.ingestion or row.ingestion
-        row.published = outcome.is_published or row.published
+        row.published = (outcome.is_published or row.published) and not outcome.has_more
         for problem in outcome.problems:
             location = problem.location or task.table.location
             self._add_problem(replace(problem, subject=str(task.target.name), location=location))
@@ -233,3 +235,23 @@ class Log:
                 self._rows[task.urn] = self._rows[named.earlier_urn]
         if row := self._row_of(task):
             row.name, row.urn, row.url = str(task.target.name), task.urn, named.url
+
+
+def _add_changes(row: TableResult, changes: list[Change]) -> None:
+    """List changes. A text that is withdrawn and then inherited takes two writes, but is one change or none."""
+    if not changes:
+        return
+    withdrawn = {(change.kind, change.column, change.stage): change for change in row.changes if _is_withdrawal(change)}
+    for change in changes:
+        earlier = withdrawn.pop((change.kind, change.column, change.stage), None)
+        if earlier and change.action == "add":
+            row.changes.remove(earlier)
+            if earlier.old == change.new:
+                continue
+            if earlier.old:
+                change = replace(change, action="replace", old=earlier.old, destructive=True)
+        row.changes.append(change)
+
+
+def _is_withdrawal(change: Change) -> bool:
+    return change.action == "remove" and change.kind in (DESCRIPTION.key, WAREHOUSE_DESCRIPTION)

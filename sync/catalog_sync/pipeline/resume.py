@@ -53,7 +53,9 @@ def resume_publish(opened: OpenProject, guards: Guards) -> Report:
         yield from _check_order(report, tasks)
         ratchet = load_ratchet(opened.project)
         publisher = Publisher(opened.graph, destinations, ratchet, guards, opened.progress, report.base)
-        batch = Batch(tasks, removed_sidecars=report.removed_sidecars, datasets=report.datasets)
+        paths = set(report.models_without_sidecar)
+        bare = [model for model in opened.graph.inventory.models if model.path in paths]
+        batch = Batch(tasks, frozenset(), (), bare, report.removed_sidecars, report.datasets)
         yield from publisher.publish(batch, list(_ingested(report, tasks)))
 
     log.record("publish", stage())

@@ -63,6 +63,7 @@ class TableOutcome:
     ingestion: Ingestion | None = None
     upcoming: Sequence[Change] = ()  # what it gets once it, or a column of it, is built
     is_published: bool = False
+    has_more: bool = False  # its inherited texts are still to come, so it is not published yet
 
     @classmethod
     def of(cls, task: Task, result: EntityResult) -> "TableOutcome":

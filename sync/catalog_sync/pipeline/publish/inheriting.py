@@ -5,10 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from catalog_sync.catalog.tables import change_tables
+from catalog_sync.deciding.descriptions import filling_note
 from catalog_sync.deciding.policy import Policy
 from catalog_sync.lineage.copies import Copies
 from catalog_sync.lineage.graph import Graph
-from catalog_sync.lineage.inheritance import Inheritance, Stored
+from catalog_sync.lineage.inheritance import Inheritance
+from catalog_sync.lineage.stored_texts import StoredTexts
+from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.problem import Problem, SyncError, has_errors
 from catalog_sync.model.record import Source
@@ -33,6 +36,7 @@ class Heirs:
         self._graph, self._destinations, self._guards = graph, destinations, guards
         self._tasks: dict[str, Task] = {}  # by their sidecars' paths, and without their columns
         self._texts: dict[str, dict[str, str]] = {}
+        self._unbuilt: dict[str, list[str]] = {}
         self._selected: list[ModelTable] = []
         self._attempted: set[str] = set()
         self._with_work: dict[Destination, list[Task]] = {}
@@ -44,36 +48,50 @@ class Heirs:
             if task.target.reason != "catch-up" and (entry := task.model_table):
                 self._selected.append(entry)
 
-    def note_published(self, merged: Merged) -> None:
-        task, record = merged.task, merged.state.record
-        if task.is_gone or not (task.model and merged.state.is_live):
+    def note_published(self, merged: Merged) -> Iterator[TableOutcome]:
+        """Note a table whose own values are published. If it may take other texts, it is not finished yet."""
+        task, state = merged.task, merged.state
+        if task.is_gone or not task.model:
             return
-        if task.model.directory.fills or (record and record.has_filled_texts):
+        if task.model.directory.fills or (state.record and state.record.has_filled_texts):
             self._add(task)
+            self._unbuilt[task.target.yml_path] = [column.name for column in state.unknown_columns(task.table)]
+            yield TableOutcome(task, has_more=True)
 
     def _add(self, task: Task) -> None:
         self._texts[task.target.yml_path] = {key: text.value for key, text in task.table.descriptions().items()}
         self._tasks[task.target.yml_path] = replace(task, table=Table(task.table.name, task.table.location))
 
-    def prepare(self, bare: Iterable[Model]) -> Iterator[Problem]:
+    def prepare(self, bare: Iterable[Model]) -> Iterator[Problem | TableOutcome]:
         """Work out each table's texts. `bare` are the selected models that have no sidecar."""
         self._add_followers(bare)
         for destination, tasks in self._destinations.group(self._tasks.values()).items():
             entries = filter(None, (task.model_table for task in tasks))
-            inheritance = Inheritance(self._graph, destination.catalog, entries, self._texts)
+            inheritance = Inheritance(self._graph, destination.catalog, entries, self._texts, self._unbuilt)
             for urn, stored in inheritance.stored.items():
                 if stored.failure:
                     message = f"No text was inherited from or by {urn}. {stored.failure.message}"
                     yield replace(stored.failure, message=message)
             for task in tasks:
-                stored, texts = inheritance.stored[task.urn], inheritance.of(task.urn)
-                persists = self._policy(task, destination, holds_clears=False).persists
-                keys = [key for key in texts if key in stored.names and _needs_work(stored, key, texts[key], persists)]
-                self.withdrawals += sum(key in stored.filled and not texts[key].value for key in keys)
-                place = task.table.location
-                if columns := [Column(stored.names[key], place, replace(texts[key], location=place)) for key in keys]:
+                stored = inheritance.stored[task.urn]
+                if task.target.reason != "catch-up":
+                    yield TableOutcome(task, upcoming=list(_upcoming(task.urn, inheritance)))
+                if columns := self._columns_to_write(task, destination, inheritance):
                     table = replace(task.table, columns=columns)
                     self._with_work.setdefault(destination, []).append(replace(task, table=table))
+                elif stored.is_live and task.target.yml_path in self._attempted:
+                    yield TableOutcome(task, is_published=True)
+
+    def _columns_to_write(self, task: Task, destination: Destination, inheritance: Inheritance) -> list[Column]:
+        stored, place = inheritance.stored[task.urn], task.table.location
+        persists = self._policy(task, destination, holds_clears=False).persists
+        columns = []
+        for key, text in inheritance.of(task.urn).items():
+            if stored.is_live and key in stored.names and _needs_work(stored, key, text, persists):
+                columns.append(Column(stored.names[key], place, replace(text, location=place)))
+                if key in stored.filled and not text.value:
+                    self.withdrawals += 1
+        return columns
 
     def _add_followers(self, bare: Iterable[Model]) -> None:
         graph = self._graph
@@ -121,10 +139,20 @@ class Heirs:
             yield TableOutcome(merged.task, is_published=True)
 
 
-def _needs_work(stored: Stored, key: str, text: Text, persists: bool) -> bool:
+def _upcoming(urn: str, inheritance: Inheritance) -> Iterator[Change]:
+    """Yield the texts of the columns that are not built yet."""
+    stored = inheritance.stored[urn]
+    for key, text in inheritance.of(urn).items():
+        is_built = stored.is_live and (key in stored.names or key in stored.unshown)
+        if text.value and not is_built:
+            name, note = inheritance.name_of(urn, key), filling_note(text.inherited_from)
+            yield Change(urn, DESCRIPTION.key, "add", name, None, text.value, note=note)
+
+
+def _needs_work(stored: StoredTexts, key: str, text: Text, persists: bool) -> bool:
     """Rule out the columns that are as they should be, which most are, so that their tables are not read again."""
     if not text.value:
-        return key in stored.filled or (persists and key in stored.in_warehouse)
+        return key in stored.filled or (persists and key in stored.filled_in_warehouse)
     if key in stored.edited:  # it may be ours, from a key that has since been deleted
         return persists or stored.edited[key] in ("", text.value)
     source = Source.INHERITED if text.inherited_from else Source.DEFAULT

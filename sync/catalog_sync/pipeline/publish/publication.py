@@ -195,7 +195,7 @@ class Publication:
         yield from self._data_tests.define(group)
         yield from self._explainer.explain(group, comments)
         for merged in group:
-            self._heirs.note_published(merged)
+            yield from self._heirs.note_published(merged)
 
 
 def _clears_in(decision: Decision) -> Iterator[Clear]:
