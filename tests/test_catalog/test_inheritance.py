@@ -2,6 +2,8 @@
 
 import pytest
 
+from catalog_sync.report.markdown import render
+from catalog_sync.workspace.reading import read_report
 from project import KEEP, last_journal
 from standins.bigquery import table_name
 from weeks.commits import Slot
@@ -409,3 +411,22 @@ def test_a_source_in_a_later_batch_reaches_its_copy(project, ui, monkeypatch):
     project.commit()
     assert project.cli("run", "--catch-up").outcomes == {"events": "changed", "users": "changed"}
     assert ui.read("events") == {COPY: "Who acted."}
+
+
+@pytest.mark.parametrize("rule", ["known-tags", "pii-classification"])
+def test_the_rules_see_a_default_tag_on_the_tables_that_have_the_column(project, ui, rule):
+    configure(project, [{"name": "loud", "tags": ["pii"]}], rules={rule: "error"})
+    assert project.cli("validate", expect=1).problem(rule)["subject"].endswith("events")
+
+
+def test_the_comment_folds_fifty_copies_and_raises_no_alarm(project, ui):
+    for number in range(50):
+        ui.ingest(f"copy{number}", [f"id{number}"])
+        project.model(f"shop.copy{number}", sql=f"SELECT id AS id{number} FROM shop.users")
+    project.commit()
+    project.cli("run", "--catch-up")
+    describe_source(project, "Who acted.")
+    assert len(project.cli("plan", "--base", "HEAD").changes()) == 52
+    comment = render(read_report(project.root / ".catalog-sync/report.json"), "", None, 60_000)
+    unfolded = comment.partition("<details>")[0]
+    assert "✅" in unfolded and "copy" not in unfolded and "copy49" in comment

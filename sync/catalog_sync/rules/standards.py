@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Hints, Location, listing, nearest
 from catalog_sync.model.results.view import view
-from catalog_sync.model.table import column_key
+from catalog_sync.model.table import Column, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.rules import column_types
 from catalog_sync.rules.facts import Facts, Violation
@@ -93,7 +93,7 @@ def known_classification(facts: Facts, options: Json) -> Iterator[Violation]:
 def known_tags(facts: Facts, options: Json) -> Iterator[Violation]:
     references = (declared.reference for declared in facts.vocabulary)
     known = {tag.urn.lower(): tag.name for tag in references if tag.kind == "tag"}
-    for key, tags in facts.table.all_lists().items():
+    for key, tags in replace(facts.table, columns=_columns_with_lists(facts)).all_lists().items():
         column, _, name = key.rpartition("/")
         if name != "tags":
             continue
@@ -109,12 +109,25 @@ def pii_classification(facts: Facts, options: Json) -> Iterator[Violation]:
     text = facts.table.values.get("classification")
     if text and text.value in options["allowed"]:
         return
-    for column in facts.table.columns:
+    for column in _columns_with_lists(facts):
         for tag in column.lists.get("tags", ()):
             if tag_key(tag.value) == options["tag"].lower():
                 message = f"`{column.name}` is tagged `{options['tag']}`, and the table is not classified for that."
                 fix = f"Set `classification` to one of {listing(options['allowed'])}."
-                yield Violation(message, fix, tag.location, column_key(column.name))
+                is_default = tag.location.path != column.location.path
+                yield Violation(message, fix, column.location if is_default else tag.location, column_key(column.name))
+                break
+
+
+def _columns_with_lists(facts: Facts) -> list[Column]:
+    """List the columns that have tags or terms. A default column counts if the sidecar or the SQL names it."""
+    columns = facts.table.columns_with_lists()
+    named = {column_key(column.name) for column in facts.table.columns}
+    if facts.output and any(column_key(column.name) not in named for column in columns):
+        row = facts.output()
+        if isinstance(row, Value):
+            named |= {column_key(name) for name, _ in row.walk()}
+    return [column for column in columns if column_key(column.name) in named]
 
 
 def valid_type(facts: Facts, options: Json) -> Iterator[Violation]:
