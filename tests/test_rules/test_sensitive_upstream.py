@@ -146,7 +146,7 @@ def test_a_new_model_is_told_once_of_each_tag_in_a_sidecar_or_the_catalog(
     assert columns(project.cli("validate", "--base", "HEAD")) == ["email"]
     for stage in ("recipe", "ingest"):
         project.cli(stage)
-    assert len(found(project.cli("publish"))) == (3 if has_sidecar else 1)
+    assert len(found(project.cli("publish"))) == 3
 
 
 def test_levels_and_the_baseline_agree_offline_and_with_the_catalog(project, gms, bigquery, orders, configure):
