@@ -2,12 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO_READY := .venv/.installed-for-demo
 READY := .venv/.installed
+JUDGE_ENV ?= .venv/zetasql
 PYTEST := $(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 
 # uv compiles nothing, so with this set, every command would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo week test test-all bench replay lint lint-workflows lock picture
+.PHONY: demo week test test-all bench replay judge lint lint-workflows lock picture
 
 demo: $(DEMO_READY)
 	@$(BIN)/python examples/demo.py
@@ -29,6 +30,10 @@ bench: $(READY)
 # For example: make replay ARGS="../mimic-code ../bigquery-etl"
 replay: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m replay $(ARGS)
+
+# For example: make judge ARGS="../mimic-code ../bigquery-etl --only edges --sample 200"
+judge: $(READY) $(JUDGE_ENV)/.installed
+	PYTHONPATH=tests $(BIN)/python -m judge --python $(JUDGE_ENV)/bin/python $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -58,3 +63,9 @@ $(DEMO_READY): requirements.txt pyproject.toml
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) scripts/install.py .venv --editable . --requirements requirements.txt
 	touch $@ $(DEMO_READY)
+
+# ZetaSQL is no dependency of the project, so it has an environment of its own.
+$(JUDGE_ENV)/.installed: tests/judge/requirements.txt
+	$(PYTHON) -m venv $(JUDGE_ENV)
+	$(JUDGE_ENV)/bin/pip install --quiet --requirement $<
+	touch $@

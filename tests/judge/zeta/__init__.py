@@ -1,0 +1,1 @@
+"""Runs in the environment that has ZetaSQL, and imports nothing of the product."""
