@@ -102,6 +102,14 @@ def copy_a_pii_column(project):
     project.model("shop.mailing", "Who gets the newsletter.", sql="SELECT LOWER(email) AS address FROM shop.orders")
 
 
+def remove_a_pii_tag(project):
+    project.model("shop.orders", ORDERS, {**COLUMNS, "email": {**COLUMNS["email"], "tags": []}}, ORDERS_SQL)
+
+
+def tag_a_column_that_is_copied(project):
+    project.model("shop.orders", ORDERS, {**COLUMNS, "note": {"tags": ["pii"]}}, ORDERS_SQL)
+
+
 def change_a_formula(project):
     edit(project, "orders.sql", "SELECT id,", "SELECT id + 1000000 AS id,")
     edit(project, "staged.sql", "raw.orders", "raw.orders WHERE NOT is_test")
@@ -142,6 +150,8 @@ def first_screen(comment):
         reword_own_text,
         overwrite_a_steward,
         copy_a_pii_column,
+        remove_a_pii_tag,
+        tag_a_column_that_is_copied,
         change_a_formula,
         all_at_once,
     ],

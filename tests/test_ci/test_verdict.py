@@ -129,7 +129,11 @@ def test_a_name_that_may_be_a_typo_is_not_green_and_a_new_one_is(project, trips)
 
 
 def test_the_verdict_names_cleared_text_and_removed_tags(project, trips):
-    project.model("shop.orders", "", {"id": "The key.", "email": {"tags": []}}, SQL)
+    project.config(vocabulary={"tags": ["pii", "gold"]}, rules={"column-in-sidecar": "off"})
+    project.model("shop.orders", "Orders.", {"id": "The key.", "email": {"tags": ["pii", "gold"]}}, SQL)
+    project.commit()
+    project.cli("run")
+    project.model("shop.orders", "", {"id": "The key.", "email": {"tags": ["pii"]}}, SQL)
     assert verdict(planned(project)[0]) == "✅ 2 routine changes to 1 table. Clears 1 value. Removes 1 tag."
 
 

@@ -20,7 +20,7 @@ from catalog_sync.report import actions, markdown, slack
 
 _COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters
 _SUMMARY_BYTES = 1_000_000  # GitHub takes 1 MiB
-_NEWS = (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE, Effect.SIDECAR_REMOVED, Effect.KEPT)
+_NEWS = (Effect.BREAKING, Effect.STILL_READ, Effect.SENSITIVE, Effect.UNPROTECTED, Effect.SIDECAR_REMOVED, Effect.KEPT)
 
 
 class Delivery:

@@ -6,7 +6,8 @@ from typing import Literal
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import DESCRIPTION, RENAME, TEST, Wish
-from catalog_sync.model.problem import Difference, Hints, Location, Problem
+from catalog_sync.model.problem import Difference, Hints, Location, Problem, how_to_prune
+from catalog_sync.model.record import record_key
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Column, Table, Target, column_key
 from catalog_sync.model.warehouse import Found, Missing
@@ -68,6 +69,13 @@ def unresolved(
             yield Problem("not-ingested", message, ingest_fix, column.location)
         elif column_key(column.name) in new:
             yield pending("column", f"`{column.name}` is not in the warehouse yet.", None, column.location)
+        elif column_key(column.name) in target.dropped_columns:
+            message = f"This change drops `{column.name}`, and the sidecar still lists it."
+            yield replace(pending("column", message, how_to_prune(target.yml_path), column.location), is_dropped=True)
+        elif state.record and state.record.value(record_key(DESCRIPTION.key, column.name, "")):
+            message = f"The table in the warehouse no longer has `{column.name}`."
+            fix = "If it is gone for good, take it out of the sidecar."
+            yield replace(pending("column", message, fix, column.location), is_dropped=True)
         else:
             message = f"The table in the warehouse has no `{column.name}`, or not yet."
             hint = _hint(target, hints.nearest(column.name, real_names.values()))

@@ -11,10 +11,12 @@ from catalog_sync.lineage.snapshot import graph_at
 from catalog_sync.lineage.succession import Succession
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import SyncError
+from catalog_sync.model.table import column_key
 from catalog_sync.project.discovery import Model, is_sql
 from catalog_sync.project.files import read_file
 from catalog_sync.selection.selector import Selection
 from catalog_sync.selection.shared_inputs import SharedInputs
+from catalog_sync.sql.value import Value
 from catalog_sync.yamlio.text import decode
 
 
@@ -69,6 +71,27 @@ class Comparison:
         """Opens the whole project as it was at the base."""
         before = self._closing.enter_context(graph_at(self._project, self.selection.base or "HEAD"))
         return Succession(before, self.now, self.selection)
+
+    def drops(self, model: Model, column: str) -> bool:
+        """Tell whether a model's SQL is known to have produced a column at the base, and no longer to do so."""
+        entry = self.now.entry(model) if self.selection.base and self._may_alter_columns else None
+        if not entry or self.now.known_columns(entry).at(column) is not None:
+            return False
+        return any(column_key(name) == column_key(column) for name, _ in self.earlier_columns(model).walk())
+
+    @cached_property
+    def _may_alter_columns(self) -> bool:
+        return bool(self.rebuilt or self.selection.moves)
+
+    def earlier_columns(self, model: Model) -> Value:
+        """Return what one of today's models produced at the base, as far as that is known."""
+        with suppress(SyncError, OSError):
+            succession = self.succession
+            moved = (old for old in succession.earlier_models() if succession.same_file(old) == model)
+            old_model = succession.at_same_path(model) or next(moved, None)
+            if entry := succession.before.entry(old_model) if old_model else None:
+                return succession.before.known_columns(entry)
+        return Value()
 
     def may_lose_something(self) -> bool:
         """Rule out a change that only edits what sidecars say."""

@@ -18,6 +18,9 @@ class Effect(str, Enum):
     BREAKING = "breaking"  # something still reads what the change takes away
     STILL_READ = "still read"  # one reader of a dropped column, which a breaking change may already name
     SENSITIVE = "sensitive"  # sensitive data flows into a column that is not tagged for it
+    UNTAGGED_DOWNSTREAM = "untagged downstream"  # the same for a new tag, in models that the change does not touch
+    TAGS_UNCHECKED = "tags unchecked"  # such a column may have been missed
+    UNPROTECTED = "unprotected"  # a sensitive tag is removed, or a classification is lowered
     IN_DOUBT = "in doubt"  # a description may no longer be true
     SIDECAR_REMOVED = "sidecar removed"
     ONLY_VALIDATED = "only validated"
@@ -47,6 +50,9 @@ EFFECTS = {
     "pending-dataset": Effect.PENDING,
     "pending-table": Effect.PENDING,
     "plan-skipped": Effect.ONLY_VALIDATED,
+    "protection-removed": Effect.UNPROTECTED,
+    "sensitive-downstream": Effect.UNTAGGED_DOWNSTREAM,
+    "sensitive-unchecked": Effect.TAGS_UNCHECKED,
     "sensitive-upstream": Effect.SENSITIVE,
     "sidecar-removed": Effect.SIDECAR_REMOVED,
     "sidecar-skipped": Effect.SKIPPED,

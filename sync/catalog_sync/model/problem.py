@@ -60,6 +60,10 @@ class Difference:
     when: str = ""
     may_be_newer: bool = False  # the catalog's side may come from a later commit than this checkout
 
+    def place_in(self, table: str) -> str:
+        """Name the table, without its project, and the column if there is one."""
+        return ".".join(filter(None, [*table.split(".")[-2:], self.column]))
+
 
 @dataclass(frozen=True)
 class Rewrite:
@@ -101,10 +105,11 @@ class Problem:
     stage: str = ""
     cause: str = ""  # completes "41 models …", to sum up the problems that share it
     details: tuple[str, ...] = ()  # one line each, such as the readers of a dropped column
-    value: Difference | None = None  # for drift, and for what is pending in `status`
+    value: Difference | None = None  # for drift, for lost protection, and for what is pending in `status`
     doubt: Doubt | None = None
     special_effect: Effect | None = field(default=None, repr=False)  # of one case of a rule. It is not saved
     is_expected: bool = False  # a pending name that is known to be new, and so no hint
+    is_dropped: bool = False  # a pending name that is known to be gone, and so no misspelling
 
     @property
     def effect(self) -> Effect | None:
@@ -166,6 +171,12 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
     by_lower = {candidate.lower(): candidate for candidate in candidates}
     matches = get_close_matches(name.lower(), by_lower, n=1)
     return by_lower[matches[0]] if matches else None
+
+
+def how_to_prune(path: str) -> str:
+    """Say what to do about the entry of a column that is dropped."""
+    command = shlex.join(["catalog-sync", "draft", "--prune", path])
+    return f"Remove its entry with `{command}`. If it has a new name, rename the entry and add `renamed_from`."
 
 
 class Hints:

@@ -238,6 +238,7 @@ class Target:
     altered: tuple[str, ...] | None = None  # keys of `Table.texts` that the change typed in the sidecar. None is all
     unlisted_columns: tuple[str, ...] = ()  # that the change took out of the sidecar
     listed_columns: tuple[str, ...] = ()  # that it put in
+    dropped_columns: tuple[str, ...] = ()  # the keys of those that it still lists, and took out of the SQL
     may_replace: tuple[TableName, ...] = ()  # the tables whose sidecars the change that adds this one removes
 
     @property

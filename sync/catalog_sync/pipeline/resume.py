@@ -12,6 +12,7 @@ from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.pipeline.publish.guards import Guards
 from catalog_sync.pipeline.publish.stage import Publisher
 from catalog_sync.pipeline.recipe import read_recipes, render
+from catalog_sync.pipeline.review.protection import Protection
 from catalog_sync.pipeline.saved_tasks import load_task
 from catalog_sync.pipeline.task import Batch, Stage, TableOutcome, Task
 from catalog_sync.pipeline.validate.baseline import load_ratchet
@@ -59,6 +60,8 @@ def resume_publish(opened: OpenProject, guards: Guards) -> Report:
         yield from publisher.publish(batch, list(_ingested(report, tasks)))
 
     log.record("publish", stage())
+    if any(table.changes for table in report.tables):
+        log.add(Protection(opened.project, report).in_catalog())
     return report
 
 

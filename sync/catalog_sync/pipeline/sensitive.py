@@ -54,6 +54,23 @@ def follow_tags(
     return [task for task in tasks if task.target.yml_path not in failed]
 
 
+def follow_new_tags(
+    graph: Graph,
+    ratchet: Ratchet,
+    destinations: Destinations | None,
+    entries: Sequence[ModelTable],
+    added: Mapping[str, Tagged],
+) -> Stage[_Flows]:
+    """Find the columns of these tables that the `added` tags reach, and that lack them."""
+    check = _Check(graph, ratchet, (), [entry.model for entry in entries])
+    try:
+        return (yield from check.flows_from(added, destinations))
+    except SyncError as error:
+        message = f"New sensitive tags were followed from the sidecars alone. {error}"
+        yield replace(error.problem, message=message, level="warning")
+        return (yield from check.flows_from(added, None))
+
+
 class _Check:
     def __init__(self, graph: Graph, ratchet: Ratchet, tasks: Sequence[Task], bare: Sequence[Model]) -> None:
         self._graph, self._project, self._ratchet = graph, graph.inventory.project, ratchet
@@ -111,6 +128,16 @@ class _Check:
         online = self._flows(flow, tagged)
         offline = self.flows_offline() if flow.arriving else {}
         return {urn: _compared(online.get(urn, []), offline.get(urn, [])) for urn in online.keys() | offline.keys()}
+
+    def flows_from(self, added: Mapping[str, Tagged], destinations: Destinations | None) -> Stage[_Flows]:
+        entries = self.entries
+        nodes = upstream_of(self._graph, entries)
+        present = {entry.urn: Tagged(self._in_sidecar(entry.model)) for entry in entries}
+        for destination, group in destinations.group(entries).items() if destinations else ():
+            present |= yield from self._read_catalog(destination.catalog, nodes, upstream_of(self._graph, group))
+        # Only the new tags set out. The catalog's columns still say what a `*` stands for.
+        sources = {urn: Tagged(added.get(urn, Tagged()).tags, present.get(urn, Tagged()).columns) for urn in nodes}
+        return self._flows(TagFlow(self._graph, nodes, sources), present)
 
     def _in_sidecar(self, model: Model) -> dict[str, set[str]]:
         """Give the sensitive tags that Git gives a model's columns."""

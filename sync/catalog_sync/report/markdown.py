@@ -1,7 +1,8 @@
 """Formats a report as a pull request comment or a step summary."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from catalog_sync.model.effects import Effect
@@ -13,6 +14,7 @@ from catalog_sync.report import words
 from catalog_sync.report.budget import Block, Budget, Part, up_to
 from catalog_sync.report.diagram import mermaid
 from catalog_sync.report.doubts import ANSWER, TO_CHECK, doubt_groups
+from catalog_sync.report.findings import in_turns, joined_losses
 from catalog_sync.report.quoting import (
     CHARACTERS,
     cell,
@@ -26,7 +28,17 @@ from catalog_sync.report.quoting import (
     size,
     wrapped,
 )
-from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, ChangeGroup, Review, Tone
+from catalog_sync.report.review import (
+    MAY_BREAK,
+    ONCE_BUILT,
+    REPLACES,
+    ROUTINE,
+    STAYS,
+    UNPROTECTS,
+    ChangeGroup,
+    Review,
+    Tone,
+)
 
 _SIGNS: dict[Tone, str] = {"failed": "❌", "breaks": "🛑", "replaces": "⚠️", "unsure": "⚠️", "routine": "✅"}
 _STAYING: dict[Effect | None, str] = {
@@ -40,6 +52,10 @@ _MEASURES = ("Sidecar", "Owner", "Description", "Columns described")
 _BLOCK_BYTES = 2000  # a wide table is cut between blocks, not left out whole
 _RESERVE = 3000  # bytes for headings and the closing lines
 _DETAILS = 12  # lines of one problem
+_LINE = 120  # characters that a line of the page holds
+_OPEN_LINES, _SHORT_LINES = 12, 7  # of one list on the first screen: if it is whole, and if it has a fold too
+_OPEN_DETAILS = 2  # of one problem in a list that is not whole
+_PLACES = 6  # that lose the same protection, in one line
 _NAMED = 100  # tables under one entry
 _HINTED = 3  # tables whose hints have a line on the first screen
 _DIRECTORIES = 10
@@ -51,9 +67,12 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     review = Review(report)
     budget = Budget(most_bytes - _RESERVE)
     notes = budget.take(Part(map(_note, review.notes), len(review.notes)), 0.1)
-    breaks, replaced, stranded, doubts, errors = budget.share_out(
+    first_losses = budget.take(Part(_first_losses(review.unprotected)), 0.1)
+    first_breaks = budget.take(Part(_first_breaks(review)), 0.1)
+    losses, breaks, replaced, stranded, doubts, errors = budget.share_out(
         [
-            Part(_findings(review.breaks), len(review.breaks)),
+            Part(_findings(review.unprotected), len(review.unprotected)),
+            Part(_findings(review.breaks, _NAMED), len(review.breaks)),
             _changes_part(review.replaced, "replaced edit"),
             Part(_findings(review.stranded), len(review.stranded)),
             Part(_doubts(review.doubts), len(review.doubts), _TO_CHECK_NOUN),
@@ -66,8 +85,10 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     routine = budget.take(_changes_part(review.routine, "routine change"))
 
     paragraphs = [f"### {_SIGNS[review.tone]} {review.verdict}", *notes, *errors]
-    if breaks:
-        paragraphs += [f"#### {MAY_BREAK}", "\n".join(breaks)]
+    if review.unprotected:
+        paragraphs += _list_section(UNPROTECTS, first_losses, losses, len(review.unprotected))
+    if review.breaks:
+        paragraphs += _list_section(MAY_BREAK, first_breaks, breaks, len(review.breaks))
     if replaced or stranded:
         paragraphs += [f"#### {REPLACES}", *replaced, "\n".join(stranded)]
     if doubts:
@@ -102,13 +123,54 @@ def _note(problem: Problem) -> Block:
     return Block(f"> {prose(words.note(problem))}")
 
 
-def _findings(problems: list[Problem]) -> Iterator[Block]:
+def _list_section(heading: str, first: list[str], items: list[str], total: int) -> list[str]:
+    """Show a list whole, or show its `first` items and fold all of it below them."""
+    if not first:
+        return [f"#### {heading}", "\n".join(items)]
+    summary = f"All {total:,}, in full" if total > 1 else "In full"
+    return [f"#### {heading}", "\n".join(first), folded(summary, "\n".join(items))]
+
+
+def _first_losses(problems: list[Problem]) -> Iterator[Block]:
+    """Yield nothing if the whole list is short enough."""
+    if not _fits(_findings(problems, _NAMED), _SHORT_LINES - 2):
+        yield from _first_findings(joined_losses(problems, _PLACES), _SHORT_LINES - 2)
+
+
+def _first_breaks(review: Review) -> Iterator[Block]:
+    """Yield nothing if the whole list is short enough."""
+    most = _SHORT_LINES if review.unprotected else _OPEN_LINES
+    if not _fits(_findings(review.breaks, _NAMED), most):
+        other_parts = sum(map(bool, (review.unprotected, review.replaced or review.stranded, review.doubts)))
+        yield from _first_findings(in_turns(review.breaks), _SHORT_LINES if other_parts else _OPEN_LINES)
+
+
+def _first_findings(problems: list[Problem], most_lines: int) -> Iterator[Block]:
+    """Format as many problems as fit, and at least one of each kind, with few details."""
+    kinds = len({problem.effect for problem in problems})
+    for shown in range(min(len(problems), most_lines), kinds - 1, -1):
+        blocks = list(_findings(problems[:shown], _OPEN_DETAILS))
+        if shown == kinds or _fits(blocks, most_lines):
+            yield from (replace(block, number=0) for block in blocks)
+            return
+
+
+def _fits(blocks: Iterable[Block], most_lines: int) -> bool:
+    for block in blocks:
+        most_lines -= sum(math.ceil(len(line.replace("`", "")) / _LINE) for line in block.text.splitlines())
+        if most_lines < 0:
+            return False
+    return True
+
+
+def _findings(problems: list[Problem], most_details: int = _DETAILS) -> Iterator[Block]:
     """Format problems that a reviewer must read as the items of a list."""
     # Breaking changes are all settled in the same way, so that is said once, and early enough to be read.
     early_breaks = [problem for problem in problems if problem.effect is Effect.BREAKING and problem.fix][:_HINTED]
     break_with_fix = early_breaks[-1] if early_breaks else None
+    most_bytes = _BLOCK_BYTES * math.ceil(most_details / _DETAILS)
     for problem in problems:
-        lines = [block.text for block in up_to(map(Block, problem.details[:_DETAILS]), _BLOCK_BYTES)]
+        lines = [block.text for block in up_to(map(Block, problem.details[:most_details]), most_bytes)]
         if omitted := len(problem.details) - len(lines):
             lines.append(f"and {omitted:,} more")
         if problem.fix and (problem.effect is not Effect.BREAKING or problem == break_with_fix):

@@ -3,14 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.effects import Effect
-from catalog_sync.model.problem import Problem, count
+from catalog_sync.model.kinds import TAGS
+from catalog_sync.model.problem import Difference, Problem, count
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
 
+UNPROTECTS = "Takes protection away"
 MAY_BREAK = "May break"
 REPLACES = "Replaces somebody's work"
 ROUTINE = "Routine"
@@ -21,12 +24,13 @@ _ChangesOf = Callable[[TableResult], list[Change]]
 
 _MANY = 3  # tables with the same change, from which on it is one entry
 # Not STILL_READ, which is reported whatever the level of `breaking-change`, and so must not speak for that rule.
-_BREAKS = (Effect.BREAKING, Effect.SENSITIVE)
+_BREAKS = (Effect.BREAKING, Effect.SENSITIVE, Effect.UNTAGGED_DOWNSTREAM)
 _STAYS = (Effect.KEPT, Effect.SIDECAR_REMOVED, Effect.DRIFT, Effect.HELD, Effect.HIDDEN)
 # With these, the change may do other than it seems to, so its verdict is not green.
 _CAVEATS = (
     Effect.NOT_FULLY_CHECKED,
     Effect.TEXTS_UNCHECKED,
+    Effect.TAGS_UNCHECKED,
     Effect.STILL_READ,
     Effect.TOO_MANY_CLEARS,
     Effect.NOT_SYNCED,
@@ -56,9 +60,11 @@ class Review:
             problems = [problem for problem in problems if problem.effect is not Effect.STILL_READ]
         self.breaks = [problem for problem in problems if problem.effect in _BREAKS]
         self.breaks.sort(key=lambda problem: _BREAKS.index(problem.effect))
+        self.unprotected = [problem for problem in problems if problem.effect is Effect.UNPROTECTED]
+        self.unprotected.sort(key=lambda problem: not (problem.value and problem.value.column))  # columns first
         self.stranded = [problem for problem in problems if problem.effect is Effect.STRANDED]
         self.doubts = [problem for problem in problems if problem.effect is Effect.IN_DOUBT]
-        with_own_part = (*_BREAKS, Effect.STRANDED, Effect.IN_DOUBT)
+        with_own_part = (*_BREAKS, Effect.UNPROTECTED, Effect.STRANDED, Effect.IN_DOUBT)
         self.others = [problem for problem in problems if problem.effect not in with_own_part]
         self.errors = [problem for problem in self.others if problem.level == "error"]
 
@@ -72,9 +78,12 @@ class Review:
 
         tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
         self.replaced = list(_entries(tables, lambda table: [change for change in table.changes if change.edit]))
+        losses: defaultdict[str, list[Difference]] = defaultdict(list)
+        for problem in self.unprotected:
+            losses[problem.subject] += filter(None, [problem.value])
         self.routine = [
             *_entries(tables, lambda table: table.upcoming, is_upcoming=True),
-            *_entries(tables, lambda table: [change for change in table.changes if not change.edit]),
+            *_entries(tables, lambda table: _routine_changes(table, losses[table.name])),
         ]
         self.routine.sort(key=lambda entry: -len(entry.tables))
 
@@ -82,16 +91,23 @@ class Review:
     def tone(self) -> Tone:
         if self.errors or _has_error([*self.breaks, *self.doubts]):
             return "failed"
-        if self.breaks:
+        if self.unprotected or self.has_open_breaks:
             return "breaks"
         if self.replaced or self.stranded:
             return "replaces"
-        return "unsure" if self.doubts or self.caveats else "routine"
+        return "unsure" if self.breaks or self.doubts or self.caveats else "routine"
+
+    @property
+    def has_open_breaks(self) -> bool:
+        """Tell whether any of the breaks is this change's to settle. One that is allowed is not."""
+        return any(
+            problem.level != "notice" and problem.effect is not Effect.UNTAGGED_DOWNSTREAM for problem in self.breaks
+        )
 
     @property
     def verdict(self) -> str:
         """Say in one line what the reviewer must know, the gravest first."""
-        sentences = [*self._say_failure(), *self._say_breaks(), *self._say_losses()]
+        sentences = [*self._say_failure(), *self._say_unprotected(), *self._say_breaks(), *self._say_losses()]
         sentences += [*self._say_doubts(), *self._say_caveats()]
         if not sentences:
             sentences += self._say_all_is_routine()
@@ -126,6 +142,17 @@ class Review:
             lead = "Planning failed" if self._report.mode == "plan" else "Failed"
             yield f"{lead} with {count(len(self.errors), 'error')}."
 
+    def _say_unprotected(self) -> Iterator[str]:
+        is_plan = self._report.mode == "plan" or "publish" not in self._report.stages
+        values = [problem.value for problem in self.unprotected if problem.value]
+        tags = sum(value.kind == TAGS.key for value in values)
+        if tags:
+            yield f"{'Removes' if is_plan else 'Removed'} {count(tags, 'sensitive tag')}."
+        if levels := len(values) - tags:
+            yield f"{'Weakens' if is_plan else 'Weakened'} {count(levels, 'classification')}."
+        if rules := len(self.unprotected) - len(values):
+            yield f"{'Stops' if is_plan else 'Stopped'} following {count(rules, 'sensitive tag')}."
+
     def _say_breaks(self) -> Iterator[str]:
         if breaking := [problem for problem in self.breaks if problem.effect is Effect.BREAKING]:
             dependents: set[tuple[str, str]] = set()
@@ -140,6 +167,9 @@ class Review:
         if sensitive := [problem for problem in self.breaks if problem.effect is Effect.SENSITIVE]:
             consequence = ", which fails the check" if _has_error(sensitive) else ""
             yield f"Leaves {count(len(sensitive), 'sensitive column')} untagged{consequence}."
+        downstream = (problem.details for problem in self.breaks if problem.effect is Effect.UNTAGGED_DOWNSTREAM)
+        if columns := set(chain.from_iterable(downstream)):
+            yield f"A new sensitive tag is missing from {count(len(columns), 'column')} downstream."
 
     def _say_losses(self) -> Iterator[str]:
         if edits := sum(entry.size for entry in self.replaced):
@@ -162,13 +192,17 @@ class Review:
             yield "Not fully checked for breaking changes."
         if tally[Effect.TEXTS_UNCHECKED] and not self.errors:
             yield "The catalog's own descriptions were not checked."
+        if tally[Effect.TAGS_UNCHECKED] and not self.errors:
+            yield "Not fully checked for sensitive columns."
         if tally[Effect.STILL_READ]:
             yield "A dropped column is still read."
         if tally[Effect.TOO_MANY_CLEARS]:
             yield "Clears too many values, so the merge will hold them back."
         if number := tally[Effect.NOT_SYNCED]:
             yield f"Changes {count(number, 'sidecar')} that {'is' if number == 1 else 'are'} not synced."
-        if number := tally[Effect.PENDING]:
+        if dropped := sum(problem.is_dropped for problem in self.caveats):
+            yield f"{count(dropped, 'dropped column')} {'is' if dropped == 1 else 'are'} still listed."
+        if number := tally[Effect.PENDING] - dropped:
             yield f"{count(number, 'name')} {'was' if number == 1 else 'were'} not found, and may be misspelt."
 
     def _say_all_is_routine(self) -> Iterator[str]:
@@ -207,6 +241,17 @@ class Review:
             yield f"{'Clears' if is_plan else 'Cleared'} {count(clears, 'value')}."
         if tags:
             yield f"{'Removes' if is_plan else 'Removed'} {count(tags, 'tag')}."
+
+
+def _routine_changes(table: TableResult, losses: list[Difference]) -> list[Change]:
+    """Leave out the changes that an earlier part shows."""
+    return [change for change in table.changes if not (change.edit or any(_is_loss(change, loss) for loss in losses))]
+
+
+def _is_loss(change: Change, loss: Difference) -> bool:
+    if change.column != loss.column or change.old != loss.catalog:
+        return False
+    return change.kind == TAGS.noun if loss.kind == TAGS.key else change.kind.removeprefix("properties.") == loss.kind
 
 
 def _has_error(problems: list[Problem]) -> bool:

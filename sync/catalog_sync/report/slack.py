@@ -5,6 +5,7 @@ Text from users is escaped and formatted as code, since mrkdwn has no other way 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import accumulate, chain, islice
 
 from catalog_sync.model.effects import Effect
@@ -12,10 +13,13 @@ from catalog_sync.model.problem import Problem, count
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
 from catalog_sync.report.doubts import ANSWER, TO_CHECK, DoubtGroup, doubt_groups
-from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, ChangeGroup, Review
+from catalog_sync.report.findings import in_turns, joined_losses
+from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, UNPROTECTS, ChangeGroup, Review
 
 _ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
 _KEPT_FREE = 1000  # of those, for what replaces somebody's work, and for descriptions to check
+_FOR_LOSSES = 1000  # bytes, for what takes protection away
+_PLACES = 6  # that lose the same protection, in one line
 _CHANGES = 5
 _TABLES = 15
 _TEXTS = 3  # that one changed formula puts in doubt
@@ -78,6 +82,22 @@ class _Message:
     def add_problems(self, heading: str, problems: list[Problem], noun: str = "problem", room: int = _ROOM) -> bool:
         return self.add(heading, map(_finding, problems), len(problems), _CHANGES, noun, room)
 
+    def add_losses(self, problems: list[Problem]) -> bool:
+        losses = joined_losses(problems, _PLACES)
+        room = min(len(self.text().encode()) + _FOR_LOSSES, _ROOM)
+        return self.add(UNPROTECTS, map(_loss, losses), len(losses), _CHANGES, "problem", room)
+
+    def add_breaks(self, problems: list[Problem], room: int) -> bool:
+        """Where there are too many to show, each gets fewer lines, and the parts that follow keep their room."""
+        if len(problems) <= _CHANGES:
+            return self.add_problems(MAY_BREAK, problems, room=room)
+        shown = in_turns(problems)[:_CHANGES]
+        texts = []
+        for index, problem in enumerate(shown):
+            is_fix_said = any(earlier.fix == problem.fix for earlier in shown[:index])
+            texts.append(_finding(replace(problem, fix="") if is_fix_said else problem, most_details=1))
+        return self.add(MAY_BREAK, texts, len(problems), _CHANGES, "problem", _ROOM - _KEPT_FREE)
+
     def text(self) -> str:
         return "\n".join([*self._lines, *self._closing]).rstrip()
 
@@ -88,9 +108,10 @@ def render(report: Report, start: str, run_url: str | None, is_open: bool) -> st
     message = _Message(_opening(report, review, start, is_open), _closing(report, run_url, is_open))
 
     room = _ROOM - _KEPT_FREE if review.replaced or review.stranded or review.doubts else _ROOM
+    all_risks_fit = message.add_losses(review.unprotected)
     notes = [_note(caveat) for caveat in review.caveats if not caveat.location or caveat.effect is Effect.STILL_READ]
     message.add("", notes, len(notes), 2, "note", room)
-    all_risks_fit = message.add_problems(MAY_BREAK, review.breaks, room=room)
+    all_risks_fit &= message.add_breaks(review.breaks, room)
     # After the merge too, since somebody may have edited the catalog since the plan.
     all_risks_fit &= message.add_changes(REPLACES, review.replaced)
     all_risks_fit &= message.add_problems("" if review.replaced else REPLACES, review.stranded)
@@ -146,12 +167,16 @@ def _error(error: Problem, mode: str) -> str:
     return block if mode == "plan" else f"Failed at *{escape(error.stage)}*\n{block}"
 
 
-def _finding(problem: Problem) -> str:
+def _loss(problem: Problem) -> str:
+    return "• " + words.prose(_clipped(f"{problem.message} {problem.fix}", 400), _code)
+
+
+def _finding(problem: Problem, most_details: int = _DETAILS) -> str:
     names_its_table = problem.effect in (Effect.BREAKING, Effect.SENSITIVE)
     lead = problem.message if names_its_table or not problem.subject else f"{problem.subject}: {problem.message}"
-    lines = [_clipped(line, 200) for line in (lead, *problem.details[:_DETAILS])]
-    if len(problem.details) > _DETAILS:
-        lines.append(f"and {len(problem.details) - _DETAILS:,} more")
+    lines = [_clipped(line, 200) for line in (lead, *problem.details[:most_details])]
+    if len(problem.details) > most_details:
+        lines.append(f"and {len(problem.details) - most_details:,} more")
     if problem.fix and (problem.level == "error" or problem.effect is not Effect.BREAKING):
         lines.append(_clipped(problem.fix, _FIX))
     return "• " + "\n    ◦ ".join(words.prose(line, _code) for line in lines)

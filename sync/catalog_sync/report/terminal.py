@@ -16,7 +16,8 @@ from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.results.report import Report
 from catalog_sync.report import words
 from catalog_sync.report.doubts import ANSWER, TO_CHECK, doubt_groups
-from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, ChangeGroup, Review
+from catalog_sync.report.findings import joined_losses
+from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, UNPROTECTS, ChangeGroup, Review
 
 # These limits do not apply to what replaces somebody's work, and every destructive change gets a row.
 _ROWS_PER_TABLE = 25
@@ -57,11 +58,9 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
     yield safe_text(f"{_title(report)} for {words.scope(report)}", "bold")
     review = Review(report)
     has_findings = review.replaced or review.stranded or review.routine or review.caveats
-    if review.breaks or review.doubts or ("publish" in report.stages and has_findings):
+    if review.unprotected or review.breaks or review.doubts or ("publish" in report.stages and has_findings):
         yield Text(review.verdict, _TONES[review.tone])
-    if review.breaks:
-        yield Text(f"\n{MAY_BREAK}", _TONES["breaks"])
-        yield from render_problems(review.breaks, everything)
+    yield from _risks(review, everything)
     if review.replaced or review.stranded:
         yield Text(f"\n{REPLACES}", _TONES["replaces"])
         for entry in review.replaced:
@@ -90,6 +89,18 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
         yield from render_impact(impact, dropped=True)
     yield from render_problems(review.others, everything)
     yield closing_line(words.summary(report), report.exit_code)
+
+
+def _risks(review: Review, everything: bool) -> Iterator[Text]:
+    if review.unprotected:
+        yield Text(f"\n{UNPROTECTS}", _TONES["breaks"])
+        is_short = everything or len(review.unprotected) <= _PLACES
+        yield from render_problems(
+            review.unprotected if is_short else joined_losses(review.unprotected, _ROWS), everything
+        )
+    if review.breaks:
+        yield Text(f"\n{MAY_BREAK}", _TONES["breaks" if review.has_open_breaks else "unsure"])
+        yield from render_problems(review.breaks, everything)
 
 
 def render_doubts(problems: list[Problem], everything: bool) -> Iterator[Text]:

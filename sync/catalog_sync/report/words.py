@@ -214,7 +214,9 @@ def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
     """Group problems that have one cause, or differ only in where they are. Errors come last, nearest the prompt."""
     groups: defaultdict[Problem, list[Problem]] = defaultdict(list)
     for problem in problems:
-        groups[replace(problem, location=None, subject="", message=problem.cause or problem.message)].append(problem)
+        # A problem with a value names its own place, which no count of models could stand for.
+        message = problem.message if problem.value else problem.cause or problem.message
+        groups[replace(problem, location=None, subject="", message=message)].append(problem)
     return sorted(groups.values(), key=lambda group: ("notice", "warning", "error").index(group[0].level))
 
 

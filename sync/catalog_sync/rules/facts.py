@@ -37,6 +37,7 @@ class Facts:
     is_for_datahub: bool = True
     output: Callable[[], Value | NotUnderstood] | None = None  # the row that the SQL gives, worked out on demand
     inherited: Callable[[], Collection[str]] = frozenset  # the keys of the columns that take a text from elsewhere
+    dropped: Collection[str] = ()  # the keys of the listed columns that the change takes out of the SQL
     flows: tuple[Flow, ...] = ()
 
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.model.problem import Hints, Location, listing, nearest
+from catalog_sync.model.problem import Hints, Location, how_to_prune, listing, nearest
 from catalog_sync.model.results.view import view
 from catalog_sync.model.table import Column, column_key
 from catalog_sync.model.vocabulary import Reference
@@ -18,6 +18,7 @@ from catalog_sync.rules.sensitive import sensitive_upstream, tag_key
 from catalog_sync.sql.value import Value
 
 BREAKING_CHANGE = "breaking-change"
+KNOWN_CLASSIFICATION = "known-classification"
 STALE_SIDECAR = "stale-sidecar"
 _PLACEHOLDERS = ["TODO", "TBD", "FIXME", "XXX", "N/A", "lorem ipsum", "description_missing"]
 _TYPE_EXAMPLES = "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
@@ -166,7 +167,12 @@ def column_in_sql(facts: Facts, options: Json) -> Iterator[Violation]:
     if facts.table.columns and facts.output and isinstance(row := facts.output(), Value):
         hints = Hints()
         for column in facts.table.columns:
-            if row.at(column.name) is None:
+            if column_key(column.name) in facts.dropped:
+                message = f"This change drops `{column.name}` from the SQL, and the sidecar still lists it."
+                yield Violation(
+                    message, how_to_prune(facts.table.location.path), column.location, column_key(column.name)
+                )
+            elif row.at(column.name) is None:
                 similar = hints.nearest(column.name, (name for name, _ in row.walk()))
                 fix = f"Did you mean `{similar}`?" if similar else "Add it to the SQL, or take it out of the sidecar."
                 message = f"The SQL does not produce `{column.name}`."

@@ -13,6 +13,8 @@ from catalog_sync.pipeline.review.breaking import breaking_changes
 from catalog_sync.pipeline.review.coverage import coverage_movement
 from catalog_sync.pipeline.review.doubts import doubts_in_catalog
 from catalog_sync.pipeline.review.impact import impact_of_change
+from catalog_sync.pipeline.review.new_tags import untagged_downstream
+from catalog_sync.pipeline.review.protection import Protection
 from catalog_sync.pipeline.task import ReportItem
 from catalog_sync.pipeline.validate.baseline import update_baseline
 from catalog_sync.pipeline.validate.stage import Checked
@@ -39,12 +41,28 @@ def review(
     progress: Progress,
 ) -> Iterator[ReportItem]:
     """`destinations` is None for a run that is offline."""
-    if checked and report.exit_code != Exit.INTERRUPTED:
+    if checked and report.exit_code == Exit.INTERRUPTED:
+        yield from Protection(checked.comparison.now.inventory.project, report).in_catalog()
+    elif checked:
+        yield from _review_protection(report, checked, destinations)
         yield from _review_change(report, checked, destinations, wanted, progress)
     if wanted.events_file and destinations and destinations.writes:
         yield from _save_events(report, destinations.writes, wanted.events_file)
     if wanted.notice:
         yield wanted.notice
+
+
+def _review_protection(report: Report, checked: Checked, destinations: Destinations | None) -> Iterator[ReportItem]:
+    protection = Protection(checked.comparison.now.inventory.project, report)
+    yield from protection.in_catalog()
+    has_catalog = report.stages.get("publish") in ("done", "partial") and not _had_outage(report)
+    try:
+        revised = protection.revisions(checked)
+        yield from protection.in_files(checked.comparison, revised)
+        yield from untagged_downstream(checked, revised, destinations if has_catalog else None)
+    except (SyncError, OSError) as error:
+        message = f"Sensitive tags and classifications were not compared with the base. {error}"
+        yield Problem("sensitive-unchecked", message, level="notice")
 
 
 def _review_change(

@@ -55,6 +55,11 @@ class SidecarChanges:
             altered = ()  # what a change to a broken sidecar altered is unknown, so it overwrites nobody's edit
         return replace(target, renamed_from=old_name, may_replace=tuple(deleted[:_MOST_GUESSES]), altered=altered)
 
+    def earlier(self, target: Target, table: Table) -> EarlierSidecar | None:
+        """Find what a sidecar was at the base, if the change edits, moves or renames it."""
+        in_same_file = (gone for gone in self.gone if gone.new_path == target.yml_path)
+        return self._by_urn.get(target.urn) or self._predecessor(target, table) or next(in_same_file, None)
+
     def _predecessor(self, target: Target, table: Table) -> EarlierSidecar | None:
         """Find the sidecar that the change renamed, whose values it has not typed again."""
         if not table.renamed_from:

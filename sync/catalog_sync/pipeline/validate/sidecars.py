@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from catalog_sync.catalog.protocol import Progress
-from catalog_sync.lineage.graph import Graph
+from catalog_sync.lineage.comparison import Comparison
 from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
 from catalog_sync.model.results.report import TableResult
-from catalog_sync.model.table import NO_NAME, Table, Target
+from catalog_sync.model.table import NO_NAME, Table, Target, column_key
 from catalog_sync.pipeline.saved_tasks import file_digest
 from catalog_sync.pipeline.task import Stage, Task
 from catalog_sync.pipeline.validate.changes import SidecarChanges
@@ -32,7 +32,8 @@ class _Sidecar:
 
 
 class SidecarCheck:
-    def __init__(self, graph: Graph, ratchet: Ratchet, changes: SidecarChanges, progress: Progress) -> None:
+    def __init__(self, comparison: Comparison, ratchet: Ratchet, changes: SidecarChanges, progress: Progress) -> None:
+        self._comparison, graph = comparison, comparison.now
         self._graph, self._inventory, self._project = graph, graph.inventory, graph.inventory.project
         self._ratchet, self._progress = ratchet, progress
         self.changes = changes
@@ -102,8 +103,14 @@ class SidecarCheck:
             instance=platform.instance,
             is_for_datahub=not self._project.config.openmetadata_service,
             output=cache(partial(self._graph.row, model)) if reads_sql else None,
+            dropped=self._dropped(pick, table),
         )
         return self._ratchet.check(facts, model.directory.rules)
+
+    def _dropped(self, pick: Pick, table: Table) -> tuple[str, ...]:
+        """Give the keys of the listed columns that the change takes out of the SQL."""
+        columns = table.columns if pick.reason != "catch-up" else ()
+        return tuple(column_key(column.name) for column in columns if self._comparison.drops(pick.model, column.name))
 
     def _duplicates(self, urns: set[str]) -> Iterator[Problem]:
         entries = (entry for urn in urns for entry in self._inventory.describing(urn))
@@ -116,6 +123,7 @@ class SidecarCheck:
         task = None
         if entry and sidecar.table and not has_errors(problems):
             target = self.changes.annotate(_target(pick, sidecar.sha256, entry), sidecar.table)
+            target = replace(target, dropped_columns=self._dropped(pick, sidecar.table))
             task = Task(target, sidecar.table, pick.model)
         name, urn = (str(entry.name), entry.urn) if entry else ("", "")
         yield TableResult(pick.model.path, task.target.reason if task else pick.reason, name, urn)

@@ -57,7 +57,7 @@ def validate(opened: OpenProject, selector: Selector, updates_baseline: bool) ->
     catch_up = [pick for pick in selection.picks if pick.reason == "catch-up" and pick.model.yml_path]
     described = [pick for pick in own if pick.model.yml_path]
     comparison, changes = Comparison(graph, selection, opened), SidecarChanges(inventory, selection, selector.catch_up)
-    sidecars = SidecarCheck(graph, ratchet, changes, opened.progress)
+    sidecars = SidecarCheck(comparison, ratchet, changes, opened.progress)
     tasks = yield from sidecars.check(described)
     bare = yield from sidecars.check_models_without([pick for pick in own if not pick.model.yml_path])
     doubts = Doubts(comparison)
