@@ -44,7 +44,7 @@ def found(result, rule="protection-removed"):
 def assert_losses(project, *messages):
     """The offline check and the plan say the same, where a reviewer sees it."""
     for command in ("validate", "plan"):
-        assert found(project.cli(command, "--base", "HEAD")) == list(messages), command
+        assert sorted(found(project.cli(command, "--base", "HEAD"))) == sorted(messages), command
         comment, reply = texts(project)
         assert comment.startswith("### 🛑") == bool(messages)
         for message in messages:
@@ -153,7 +153,7 @@ def test_a_column_that_was_published_once_is_no_misspelling(project, shop, bigqu
     schema = gms.get(orders, "schemaMetadata")
     fields = [field for field in schema["fields"] if not field["fieldPath"].endswith("note")]
     gms.put(orders, "schemaMetadata", {**schema, "fields": fields}, by="ingestion")
-    bigquery.table("shop.orders", "id", "email", "notes")
+    bigquery.add("shop.orders", {"id": "INT64", "email": "STRING", "notes": "STRING"})
     problem = project.cli("run", "--catch-up").problem("pending-column")
     assert problem["is_dropped"] and "notes" not in problem["fix"]
 

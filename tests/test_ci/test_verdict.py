@@ -149,11 +149,13 @@ def breaks(number, reader="shop.a_reader_with_a_long_name (model, owned by finan
     return [replace(first, message=f"Drops from t{n}.", special_effect=Effect.BREAKING) for n in range(number)]
 
 
-@pytest.mark.parametrize("number", [60, 200])
+@pytest.mark.parametrize("number", [200, 2000])
 def test_routine_changes_are_cut_before_what_may_break(number):
     tables = [table("edited", "A steward's", "Ours"), *(table(f"r{n}", None, f"{n} " * 100) for n in range(300))]
     comment, reply = texts(report_of(tables, breaks(number)))
-    assert comment.count("Drops from") == 60 if number == 60 else comment.count("@@ add text") < 5
+    assert (
+        len(set(re.findall(r"Drops from `t\d+", comment))) == 200 if number == 200 else comment.count("@@ add text") < 5
+    )
     assert "- A steward's" in comment and "- A steward's" in reply and "Add the label." in comment
     assert "add text" not in reply
 

@@ -19,6 +19,7 @@ from catalog_sync.model.table import trimmed
 
 # A table is often deprecated because it was renamed, so its deprecation stays with it.
 _BROUGHT = {key for key in KINDS if not key.startswith(DEPRECATED.key)} | {UPSTREAM.key}
+GOES_ALONG = "it goes along to this column's new name"  # the note on a removal that loses nothing
 _MOST_DESCRIBED = 8  # values in one message
 
 
@@ -83,7 +84,7 @@ def bring_along(decision: Decision, ownership: Ownership, wishes: list[Wish], mo
 
 
 def _carry_out(decision: Decision, copier: "_Copier", moves: Sequence[Move]) -> None:
-    _take_off(decision, _leaving(decision, copier, moves), "it goes along to this column's new name")
+    _take_off(decision, _leaving(decision, copier, moves), GOES_ALONG)
     done = {entry.value: entry for entry in decision.entries(DONE)}
     added = []
     for move in moves:

@@ -19,17 +19,17 @@ def in_turns(problems: list[Problem]) -> list[Problem]:
 
 
 def joined_losses(problems: list[Problem], most: int) -> list[Problem]:
-    """Make one problem of those that take the same protection away. It names `most` of the places."""
+    """Make one problem of three or more that take the same protection away. It names `most` of the places."""
     by_cause: defaultdict[str, list[Problem]] = defaultdict(list)
     for problem in problems:
         by_cause[problem.cause or problem.message].append(problem)
     joined = []
     for cause, group in by_cause.items():
         places = [problem.value.place_in(problem.subject) for problem in group if problem.value]
-        if len(places) > 1:
+        if len(places) > 2:
             fitting = sum(length <= most * _ROOM_PER_PLACE for length in accumulate(map(len, places[:most])))
             message = f"Each of {listing(places, max(fitting, 1))} {cause}."
             joined.append(replace(group[0], message=message, location=None))
         else:
-            joined.append(group[0])
+            joined += group
     return joined

@@ -54,6 +54,7 @@ _RESERVE = 3000  # bytes for headings and the closing lines
 _DETAILS = 12  # lines of one problem
 _LINE = 120  # characters that a line of the page holds
 _OPEN_LINES, _SHORT_LINES = 12, 7  # of one list on the first screen: if it is whole, and if it has a fold too
+_ALL_DETAILS = 450  # lines that the problems of one list share
 _OPEN_DETAILS = 2  # of one problem in a list that is not whole
 _PLACES = 6  # that lose the same protection, in one line
 _NAMED = 100  # tables under one entry
@@ -72,7 +73,7 @@ def render(report: Report, label: str, run_url: str | None, most_bytes: int, fol
     losses, breaks, replaced, stranded, doubts, errors = budget.share_out(
         [
             Part(_findings(review.unprotected), len(review.unprotected)),
-            Part(_findings(review.breaks, _NAMED), len(review.breaks)),
+            Part(_whole_list(review.breaks), len(review.breaks)),
             _changes_part(review.replaced, "replaced edit"),
             Part(_findings(review.stranded), len(review.stranded)),
             Part(_doubts(review.doubts), len(review.doubts), _TO_CHECK_NOUN),
@@ -131,16 +132,22 @@ def _list_section(heading: str, first: list[str], items: list[str], total: int) 
     return [f"#### {heading}", "\n".join(first), folded(summary, "\n".join(items))]
 
 
+def _whole_list(problems: list[Problem]) -> Iterator[Block]:
+    """The more problems there are, the fewer details each gets, so that all of them have room."""
+    number = len(problems) or 1
+    return _findings(problems, max(_ALL_DETAILS // number, 1), max(4 * _BLOCK_BYTES // number, _BLOCK_BYTES))
+
+
 def _first_losses(problems: list[Problem]) -> Iterator[Block]:
     """Yield nothing if the whole list is short enough."""
-    if not _fits(_findings(problems, _NAMED), _SHORT_LINES - 2):
+    if not _fits(_findings(problems), _SHORT_LINES - 2):
         yield from _first_findings(joined_losses(problems, _PLACES), _SHORT_LINES - 2)
 
 
 def _first_breaks(review: Review) -> Iterator[Block]:
     """Yield nothing if the whole list is short enough."""
     most = _SHORT_LINES if review.unprotected else _OPEN_LINES
-    if not _fits(_findings(review.breaks, _NAMED), most):
+    if not _fits(_whole_list(review.breaks), most):
         other_parts = sum(map(bool, (review.unprotected, review.replaced or review.stranded, review.doubts)))
         yield from _first_findings(in_turns(review.breaks), _SHORT_LINES if other_parts else _OPEN_LINES)
 
@@ -163,12 +170,11 @@ def _fits(blocks: Iterable[Block], most_lines: int) -> bool:
     return True
 
 
-def _findings(problems: list[Problem], most_details: int = _DETAILS) -> Iterator[Block]:
+def _findings(problems: list[Problem], most_details: int = _DETAILS, most_bytes: int = _BLOCK_BYTES) -> Iterator[Block]:
     """Format problems that a reviewer must read as the items of a list."""
     # Breaking changes are all settled in the same way, so that is said once, and early enough to be read.
     early_breaks = [problem for problem in problems if problem.effect is Effect.BREAKING and problem.fix][:_HINTED]
     break_with_fix = early_breaks[-1] if early_breaks else None
-    most_bytes = _BLOCK_BYTES * math.ceil(most_details / _DETAILS)
     for problem in problems:
         lines = [block.text for block in up_to(map(Block, problem.details[:most_details]), most_bytes)]
         if omitted := len(problem.details) - len(lines):

@@ -8,7 +8,6 @@ from catalog_sync.model.problem import Difference, Location, Problem
 from catalog_sync.model.table import Member, Table, Text, column_key
 from catalog_sync.rules.sensitive import tag_key
 
-PROTECTION_REMOVED = "protection-removed"
 CLASSIFICATION = "classification"
 CLASSIFICATION_KEYS = (CLASSIFICATION, f"properties.{CLASSIFICATION}")
 ONLY_IN_GIT = " in Git, though the catalog keeps it"
@@ -67,4 +66,4 @@ def lost_classification(
 
 def _loss(place: Place, what: str, value: Difference, fix: str = "") -> Problem:
     message = f"`{value.place_in(place.name)}` {what}."
-    return Problem(PROTECTION_REMOVED, message, fix, place.location, "warning", place.name, cause=what, value=value)
+    return Problem("protection-removed", message, fix, place.location, "warning", place.name, cause=what, value=value)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
+from catalog_sync.deciding.renames import GOES_ALONG
 from catalog_sync.lineage.comparison import Comparison
 from catalog_sync.model.change import Change
 from catalog_sync.model.effects import Effect
@@ -23,7 +24,6 @@ from catalog_sync.rules.protection import (
     CLASSIFICATION_KEYS,
     IF_IT_EXISTS,
     ONLY_IN_GIT,
-    PROTECTION_REMOVED,
     Place,
     classification,
     lost_classification,
@@ -87,7 +87,7 @@ class Protection:
     def _in_catalog(self) -> Iterator[Problem]:
         for table in self._report.tables:
             for change in table.changes:
-                if not change.old:
+                if not change.old or change.note == GOES_ALONG:
                     continue
                 place = Place(table.name, change.column or "", Location(table.yml_path))
                 if tag := self._removed_tag(change):
@@ -117,7 +117,7 @@ class Protection:
                         directories[tag].append(directory.path)
         for tag, paths in directories.items():
             message = f"`{SENSITIVE_UPSTREAM}` no longer follows the tag `{tag}` in {listing(paths, 3)}."
-            yield Problem(PROTECTION_REMOVED, message, location=Location(self._config.path), level="warning")
+            yield Problem("protection-removed", message, location=Location(self._config.path), level="warning")
 
     def _lost_tags(self, revision: Revision, columns: Columns) -> Iterator[Problem]:
         name, after = str(revision.name), revision.after
