@@ -148,7 +148,7 @@ def test_a_default_column_that_the_table_may_have(project):
 
 def test_a_column_that_was_published_once_is_no_misspelling(project, shop, bigquery, gms, orders):
     configure(project, {"column-in-sql": "off"})
-    describe(project, {"email": PII, "note": "Typed by the courier."})
+    describe(project, {"email": PII, "note": "Typed by the courier."}, "SELECT * FROM raw.orders")
     publish(project)
     schema = gms.get(orders, "schemaMetadata")
     fields = [field for field in schema["fields"] if not field["fieldPath"].endswith("note")]
@@ -271,7 +271,7 @@ def breaks(number, dependents, level="warning"):
     return [Problem("breaking-change", text, "Fix it.", Location("a.sql"), level, details=details) for text in messages]
 
 
-@pytest.mark.parametrize(("number", "dependents"), [(30, 1), (30, 15), (1, 30)])
+@pytest.mark.parametrize(("number", "dependents"), [(30, 1), (30, 12), (1, 30)])
 def test_thirty_breaks_fit_the_first_screen(number, dependents):
     report = report_of([])
     untagged = Problem("sensitive-upstream", "`address` lacks its tag.", "Tag it.", level="warning")

@@ -34,13 +34,13 @@ def revisions(checked: Checked, old_config: Config, matters: Callable[[Table], b
     continued = {earlier.table.location.path for earlier in earlier_by_path.values() if earlier}
     gone_by_path = {gone.table.location.path: gone for gone in changes.gone}
     if removed := {path: gone for path, gone in gone_by_path.items() if path not in continued and matters(gone.table)}:
-        before = checked.comparison.succession.before
+        old_graph = checked.comparison.succession.before
         sidecars = {model.yml_path for model in checked.comparison.now.inventory.models}
         # A file that is still a sidecar, and has no task, is broken and fails the check.
         broken = sidecars - tasks.keys() - {None}
-        for model in before.inventory.models:
+        for model in old_graph.inventory.models:
             gone = removed.get(model.path)
-            old = before.entry(model) if gone and gone.new_path not in broken else None
+            old = old_graph.entry(model) if gone and gone.new_path not in broken else None
             if gone and old and (revision := _after_removal(checked.comparison, old, gone.table, tasks)):
                 yield revision
     new_files = {change.new_path for change in checked.selection.changes}
