@@ -9,6 +9,7 @@ from judge.schemas import model_sql
 from project import Project
 
 BROKEN, UNCHECKED, SILENT = "broken", "unchecked", "silent"
+_UNRELATED_RULES = ("stale-sidecar", "sensitive-upstream", "column-in-sql")  # they take most of a run's time
 
 
 def verdicts(mutations):
@@ -54,7 +55,7 @@ def validate(batch):
         project = Project(Path(folder).resolve())
         patch.chdir(project.root)
         project.template(project_ids=sorted(projects))
-        project.config(rules={"breaking-change": "warn"})
+        project.config(rules={"breaking-change": "warn", **dict.fromkeys(_UNRELATED_RULES, "off")})
         for name, schema in schemas.items():
             project.model(name, sql=model_sql(schema), at=places[name])
         for number, mutation in enumerate(batch):
