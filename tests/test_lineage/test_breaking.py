@@ -92,9 +92,9 @@ def test_a_dropped_column_names_each_dependent_nearest_first(project, live):
 
 
 @pytest.mark.parametrize(
-    "text", ["SELECT 1 AS id, 2 AS amount", "SELECT '2' AS AMOUNT, 1 AS id, '' AS note", "SELECT * FROM raw.orders"]
+    "text", ["SELECT 1 AS id, 2 AS amount", "SELECT 2.5 AS AMOUNT, 1 AS id, '' AS note", "SELECT * FROM raw.orders"]
 )
-def test_an_unread_column_a_type_an_order_and_unknown_columns_break_nothing(project, shop, text):
+def test_an_unread_column_a_wider_type_an_order_and_unknown_columns_break_nothing(project, shop, text):
     sql(project, "orders", text)
     assert found(check(project)) == []
 
@@ -300,7 +300,7 @@ def test_paths_narrow_it(project, shop):
 
 
 def test_a_large_change_asks_the_catalog_a_bounded_number_of_times(project, gms, orders, monkeypatch):
-    monkeypatch.setattr("catalog_sync.pipeline.review.breaking.MOST_LOOKUPS", 4)
+    monkeypatch.setattr("catalog_sync.lineage.breaking.search.MOST_LOOKUPS", 4)
     configure(project)
     for n in range(10):
         sql(project, f"t{n}", "SELECT 1 AS id")

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from catalog_sync.git.commands import Git
-from catalog_sync.lineage.breaking.losses import Losses
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.lineage.snapshot import graph_at
 from catalog_sync.lineage.succession import Succession
@@ -104,9 +103,6 @@ class Comparison:
             if entry and entry.table and entry.table.name != old_names[pick.model.path]:
                 return True
         return False
-
-    def losses(self) -> Losses:
-        return Losses(self.succession, self.rebuilt)
 
     def _compare_texts(self, path: str, dialect: str) -> bool:
         from catalog_sync.sql.syntax.formatting import is_reformatted  # sqlglot takes long to import

@@ -100,7 +100,7 @@ class Walk:
         dependent = self._dependent(model, parent)
         if parent.columns is None:
             return Step(dependent, None)
-        source = _SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
+        source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
         analysis = self._graph.script(model).analyse(cache(source.input_shape))
         dependent.reads = sorted(source.read_by(analysis.reads))
         affected: dict[str, Value] = {}
@@ -166,7 +166,7 @@ class Walk:
 
 
 @dataclass(frozen=True)
-class _SourceColumns:
+class SourceColumns:
     """The affected columns of the table `urn`, which are looked for in the SQL of the model `reader`."""
 
     graph: Graph

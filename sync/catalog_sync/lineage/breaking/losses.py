@@ -26,13 +26,60 @@ class Loss:
     breakage: Breakage  # with no dependents yet
 
 
+@dataclass(frozen=True)
+class Rebuilt:
+    """A table whose SQL the change alters, with its columns before and after."""
+
+    old: ModelTable
+    new: ModelTable
+    was: Value
+    today: Value
+
+    @property
+    def path(self) -> str:
+        return self.new.model.sql_path or ""
+
+    def adds(self, name: str) -> bool:
+        """Tell whether a column is new. One that is selected beside a `*` cannot be one of that star's."""
+        if not self.was.at(name):
+            return True
+        first = name.partition(".")[0]
+        return (
+            not self.was.knows(first) and self.today.knows(first) and any(rest.child(first) for rest in self.today.rest)
+        )
+
+    @property
+    def added(self) -> list[str]:
+        names = [name for name, _ in self.today.walk() if self.adds(name)]
+        return [name for name in names if name.rpartition(".")[0] not in names]
+
+    @property
+    def moved(self) -> list[str]:
+        """The columns that are in both versions, at different places."""
+        before, after = _places(self.was), _places(self.today)
+        return [name for name, place in after.items() if before.get(name, place) != place]
+
+    @property
+    def has_other_layout(self) -> bool:
+        return _places(self.was) != _places(self.today) or self.was.rest != self.today.rest
+
+
+def _places(row: Value, prefix: str = "") -> dict[str, int]:
+    places = {}
+    for place, (key, column) in enumerate((row.fields or {}).items()):
+        places[prefix + key] = place
+        places |= _places(column, f"{prefix}{key}.")
+    return places
+
+
 class Losses:
-    """The tables and columns that a change takes away. Iterating finds them, and fills `unchecked`."""
+    """The tables and columns that a change takes away. Iterating finds them, and fills `rebuilt` and `unchecked`."""
 
     def __init__(self, succession: Succession, rebuilt: Iterable[Model]) -> None:
         self.before, self.now = succession.before, succession.now
         self._succession = succession
         self._changed_sql = {stem(model.path) for model in rebuilt}
+        self.rebuilt: list[tuple[ModelTable, ModelTable]] = []  # each table that has other SQL, before and after
         self.unchecked: dict[str, str] = {}  # the reason, by SQL file
 
     def __iter__(self) -> Iterator[Loss]:
@@ -63,13 +110,44 @@ class Losses:
         is_lost = self._is_lost(old, new)
         if is_lost:
             if new:
-                yield _loss(old, new.model.path, "renamed-model", [], id_parts(new.urn)[1])
+                yield loss_of(old, new.model.path, "renamed-model", [], id_parts(new.urn)[1])
             else:
-                yield _loss(old, path, "deleted-model", [])
+                yield loss_of(old, path, "deleted-model", [])
         if new and new.model.sql_path and (stem(new.model.path) in self._changed_sql or new.model.sql_path != path):
             # Readers use the name that a sidecar gave, also after the sidecar is removed.
-            named = new if is_lost or new.table else old
+            yield from self._compare_sql(old, new, new if is_lost or new.table else old)
+
+    def _compare_sql(self, old: ModelTable, new: ModelTable, named: ModelTable) -> Iterator[Loss]:
+        """Compare each table that a file writes. `named` is its own table, under the name that readers use."""
+        today = self._written(self.now, new)
+        try:
+            was = self._written(self.before, old)
+        except NotUnderstood as error:
+            raise NotUnderstood(f"before this change, {error}") from None
+        path = new.model.sql_path or ""
+        gained = [id_parts(urn)[1] for urn in today.keys() - was.keys()]
+        is_elsewhere = bool(today) and new.urn not in today and None not in self.now.analysis(new.model).outputs
+        if is_elsewhere and old.urn == new.urn:  # only its sidecar still names the table
+            self.before.output(old)
+            yield loss_of(
+                old, path, "other-table", [], ", ".join(sorted(gained or (id_parts(urn)[1] for urn in today)))
+            )
+        else:
             yield from self._lost_columns(old, new, named)
+            self.rebuilt.append((old, new))
+        for urn, entry in was.items():
+            if urn in (old.urn, new.urn):
+                continue
+            if urn in today:
+                yield from self._lost_columns(entry, today[urn], today[urn])
+                self.rebuilt.append((entry, today[urn]))
+            elif not self.now.is_built(urn, entry.name) and self.before.output(entry).row.is_closed:
+                yield loss_of(entry, path, "deleted-model", [])
+
+    def _written(self, graph: Graph, entry: ModelTable) -> dict[str, ModelTable]:
+        names = filter(None, graph.analysis(entry.model).outputs)
+        tables = (ModelTable(entry.model, name, graph.urn(entry.model, name)) for name in names)
+        return {table.urn: table for table in tables}
 
     def _is_lost(self, old: ModelTable, new: ModelTable | None) -> bool:
         if self.now.is_built(old.urn, old.name):
@@ -122,10 +200,10 @@ class Losses:
                 new_names[column_key(column.renamed_from.value)] = column.name
         path = new.model.sql_path or ""
         if not_renamed := [name for name in dropped if column_key(name) not in new_names]:
-            yield _loss(named, path, "dropped-column", not_renamed)
+            yield loss_of(named, path, "dropped-column", not_renamed)
         for name in dropped:
             if column_key(name) in new_names:
-                yield _loss(named, path, "renamed-column", [name], new_names[column_key(name)])
+                yield loss_of(named, path, "renamed-column", [name], new_names[column_key(name)])
 
     def _named_elsewhere(self, old: ModelTable) -> Iterator[str]:
         """Yield the columns that its sidecar and its readers named, for SQL that did not name them all."""
@@ -138,7 +216,7 @@ class Losses:
                         yield origin.column
 
 
-def _loss(entry: ModelTable, path: str, what: Removal, columns: list[str], new_name: str = "") -> Loss:
+def loss_of(entry: ModelTable, path: str, what: Removal, columns: list[str], new_name: str = "") -> Loss:
     return Loss(entry, path, Breakage(id_parts(entry.urn)[1], entry.urn, what, columns, new_name))
 
 

@@ -3,22 +3,24 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from catalog_sync.catalog.protocol import Catalog, Node
 from catalog_sync.deciding.lineage import BY_HAND
 from catalog_sync.lineage.breaking.data_tests import tests_by_table
 from catalog_sync.lineage.breaking.losses import Loss, Losses
-from catalog_sync.lineage.downstream import Step, Walk
-from catalog_sync.model.ids import is_table_id, last_name
+from catalog_sync.lineage.downstream import SourceColumns, Step, Walk
+from catalog_sync.model.ids import id_parts, is_table_id, last_name
 from catalog_sync.model.kinds import UPSTREAM
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.state import Slot
-from catalog_sync.model.table import TableName
+from catalog_sync.model.table import TableName, column_key
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
 from catalog_sync.project.inventory import ModelTable
+from catalog_sync.sql.checks.reliance import Reliance, reliance_of
+from catalog_sync.sql.checks.type_names import is_coerced
 
 
 class Readers(Walk):
@@ -29,6 +31,7 @@ class Readers(Walk):
     def __init__(self, losses: Losses) -> None:
         super().__init__(losses.now, None)
         self._losses = losses
+        self.doubtful: list[str] = []  # uses of a wider type that could not be checked
 
     def of(self, loss: Loss, catalog: Catalog | None, most: int) -> Impact:
         self._loss = loss
@@ -43,6 +46,12 @@ class Readers(Walk):
         named = {dependent.path for dependent in dependents}
         return replace(impact, dependents=dependents, unread=[path for path in impact.unread if path not in named])
 
+    def dependent(self, model: Model, parent_urn: str) -> Dependent:
+        """Describe a reader that was found in another way."""
+        parent = Dependent(id_parts(parent_urn)[1], parent_urn, "dataset", "")
+        impact = Impact(parent.name, parent_urn, dependents=[self._dependent(model, Step(parent, None))])
+        return self._with_owners(impact).dependents[0]
+
     @cached_property
     def _tests(self) -> dict[str, list[Dependent]]:
         return tests_by_table(self._graph)
@@ -50,7 +59,7 @@ class Readers(Walk):
     def _in_repository(self, parent: Step, impact: Impact) -> Iterator[Step]:
         yield from super()._in_repository(parent, impact)
         table = parent.dependent
-        if table.urn != impact.urn and not table.passes_on:
+        if (table.urn != impact.urn and not table.passes_on) or self._is_only_widened(parent):
             return
         for test in self._tests.get(table.urn, ()):
             reads = sorted(column for column in parent.columns or () if _reads_column(test, column))
@@ -59,7 +68,10 @@ class Readers(Walk):
 
     def _reader(self, model: Model, parent: Step) -> Step | None:
         try:
-            return super()._reader(model, parent)
+            step = super()._reader(model, parent)
+            return (
+                self._for_new_type(model, parent, step) if step and self._loss.breakage.what == "changed-type" else step
+            )
         except NotUnderstood:
             # A `ref` to a dbt model that is gone cannot be rendered, so the SQL at the base has to tell.
             old = self._loss.entry
@@ -67,12 +79,43 @@ class Readers(Walk):
                 return Step(self._dependent(model, parent), None)
             raise
 
+    def _for_new_type(self, model: Model, parent: Step, step: Step) -> Step | None:
+        """Count a column that is paired by position as read. For a wider type, keep only the uses that refuse it."""
+        breakage, dependent = self._loss.breakage, step.dependent
+        has_type = parent.dependent.urn == self._loss.entry.urn or parent.dependent.passes_on
+        if not (has_type and parent.columns):
+            return step
+        source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
+        reliance = reliance_of(self._graph.script(model), cache(source.input_shape))
+        if not is_coerced(breakage.old_type, breakage.new_type):
+            if dependent.passes_on and (what := next(_pairings_with(reliance, source), None)):
+                return Step(replace(dependent, passes_on=False, why=f"pairs it with another column in {what}"), None)
+            return step
+        if source.read_by(origin for origin, refused in reliance.exact.items() if breakage.new_type in refused):
+            return Step(
+                replace(dependent, passes_on=False, why=f"uses it where {breakage.new_type} does not fit"), None
+            )
+        if source.read_by(reliance.passed):
+            self.doubtful.append(f"{model.sql_path} gives a function a column that becomes {breakage.new_type}")
+        outputs = reliance.analysis.outputs.values()
+        copies = [name for output in outputs for name, value in output.row.walk() if source.read_by(value.copied)]
+        return (
+            Step(replace(dependent, passes_on=True, reads=[]), frozenset(map(column_key, copies))) if copies else None
+        )
+
     def _refers_to(self, model: Model, old: ModelTable) -> bool:
         text = read_text(self._graph.inventory.project.root, model.sql_path or "", "replace")
         is_named = re.search(rf"""\bref\s*\([^)]*['"]{re.escape(old.model.name)}['"]""", text)
         return bool(is_named) and self._losses.read_before(model, old.urn)
 
+    def _is_only_widened(self, parent: Step) -> bool:
+        """Tell whether a table's columns only get a type that BigQuery coerces, which matters to few readers."""
+        breakage = self._loss.breakage
+        return parent.columns is not None and is_coerced(breakage.old_type, breakage.new_type)
+
     def _nodes(self, parent: Step) -> list[Node]:
+        if self._is_only_widened(parent):
+            return []
         return [node for node in super()._nodes(parent) if not self._is_outdated(node, parent.dependent.urn)]
 
     def _is_outdated(self, node: Node, upstream: str) -> bool:
@@ -110,6 +153,16 @@ class Readers(Walk):
         if listed is None or "sidecar" not in sources or BY_HAND in sources:
             return False
         return all(last_name(upstream).lower() not in re.split(r"[.,:]", member.value.lower()) for member in listed)
+
+
+def _pairings_with(reliance: Reliance, source: SourceColumns) -> Iterator[str]:
+    """Name the places that pair one of these columns with another table's."""
+    for pairing in reliance.pairings:
+        sides = [
+            {name for name, value in side.walk() if source.affects(value)} for side in (pairing.left, pairing.right)
+        ]
+        if sides[0] != sides[1]:
+            yield pairing.what
 
 
 def _reads_column(test: Dependent, column: str) -> bool:

@@ -23,6 +23,13 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
     change, target = {
         "dropped-column": (f"drops {columns} from {table}", "them" if len(breakage.columns) > 1 else "it"),
         "renamed-column": (f"renames {columns} to `{breakage.new_name}` in {table}", "the old name"),
+        "added-column": (f"adds {columns} to {table}", "its present columns"),
+        "reordered-columns": (f"moves {columns} within {table}", "their order"),
+        "changed-type": (f"turns {columns} of {table} from {breakage.old_type} into {breakage.new_type}", "it"),
+        "other-table": (
+            f"makes the SQL of {table} write {short(breakage.new_name)} instead",
+            "the table that its sidecar names",
+        ),
         "deleted-model": (f"deletes {table}", "it"),
         "renamed-model": (f"renames {table} to {short(breakage.new_name)}", "the old name"),
     }[breakage.what]
@@ -37,6 +44,8 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
 
 
 def _what_it_reads(dependent: Dependent, breakage: Breakage) -> str:
+    if dependent.why:
+        return f" {dependent.why}"
     if not dependent.reads:
         return " passes it on" if dependent.passes_on else ""
     # Further down, a model reads columns that are made from the lost one, which would only confuse.

@@ -9,7 +9,16 @@ from catalog_sync.model.problem import Difference, Location, Problem, SyncError
 MEASURES = ("sidecar", "owner", "description", "columns")
 Status = Literal["passed", "failed", "error", "unknown"]
 Verdict = Literal["fit", "unfit", "unknown"]
-Removal = Literal["dropped-column", "renamed-column", "deleted-model", "renamed-model"]
+Removal = Literal[
+    "dropped-column",
+    "renamed-column",
+    "added-column",
+    "reordered-columns",
+    "changed-type",
+    "deleted-model",
+    "renamed-model",
+    "other-table",
+]
 
 
 @dataclass(frozen=True)
@@ -239,6 +248,7 @@ class Dependent:
     reads: list[str] = field(default_factory=list)  # those of the parent's columns that are in question
     owners: list[str] = field(default_factory=list)
     passes_on: bool = False  # it only copies those columns without naming them, as `SELECT *` does
+    why: str = ""  # how it depends on columns that it does not name
 
 
 @dataclass
@@ -254,7 +264,7 @@ class Impact:
 
 @dataclass
 class Breakage:
-    """Something that a change takes away, and that is still read."""
+    """Something that a change takes away or alters, and that is still read."""
 
     table: str
     urn: str
@@ -264,3 +274,5 @@ class Breakage:
     dependents: list[Dependent] = field(default_factory=list)  # nearest first, each once
     from_sql_alone: bool = False  # the catalog was out of reach
     is_complete: bool = True
+    old_type: str = ""
+    new_type: str = ""
