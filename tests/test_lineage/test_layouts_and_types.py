@@ -1,4 +1,4 @@
-"""`breaking-change` for readers that never name the column, for changed types, and for SQL that writes another table."""
+"""`breaking-change` for readers that name no column, for changed types, and for SQL that writes another table."""
 
 import pytest
 
@@ -47,6 +47,12 @@ def test_a_reader_that_goes_by_position_breaks_on_a_drop_an_addition_or_a_swap_b
     if "IF(" not in reader:
         sql(project, "up", RENAMED)
         assert broken(check(project)) == {}
+
+
+def test_a_rename_reaches_the_readers_of_a_union_that_takes_its_names_from_the_table(project):
+    unions = {"first": "SELECT * FROM shop.up UNION ALL SELECT 0, 0", "second": f"{UP} UNION ALL SELECT * FROM shop.up"}
+    result = after(project, RENAMED, "SELECT amount FROM shop.first", other="SELECT amount FROM shop.second", **unions)
+    assert broken(result) == {"dropped-column": ["first", "reader"]}
 
 
 def test_the_message_says_why(project):
@@ -168,16 +174,15 @@ def test_which_types_break_which_readers(project, old, new, reader, breaks):
     assert "another type" not in unchecked(result)
 
 
-def test_an_inputs_type_comes_from_its_sql_its_sidecar_or_the_catalog(project, orders):
-    project.model("raw.typed", columns={"id": {"type": "INTEGER"}}, sql=None, external=True)
-    for table, command in [("shop.made", "validate"), ("raw.typed", "validate"), ("shop.stored", "plan")]:
-        if command == "plan":
-            project.model("shop.orders", sql=None, external=True)
-            (project.root / "dags/sql/dw1/orders.sql").unlink()
-            table = "shop.orders"
-        old, new = f"SELECT id FROM {table}", f"SELECT CAST(id AS STRING) AS id FROM {table}"
-        (breakage,) = after(project, new, "SELECT -id AS n FROM shop.up", old, command, made=UP).json["breaking"]
-        assert (breakage["old_type"], breakage["new_type"]) == ("INT64", "STRING")
+@pytest.mark.parametrize(
+    ("table", "command"), [("shop.made", "validate"), ("shop.typed", "validate"), ("shop.orders", "plan")]
+)
+def test_an_inputs_type_comes_from_its_sql_its_sidecar_or_the_catalog(project, orders, table, command):
+    project.model("shop.typed", columns={"id": {"type": "INTEGER"}}, sql="SELECT tools.f() AS id")
+    project.model("shop.orders", sql="SELECT tools.f() AS id")
+    old, new = f"SELECT id FROM {table}", f"SELECT CAST(id AS STRING) AS id FROM {table}"
+    (breakage,) = after(project, new, "SELECT -id AS n FROM shop.up", old, command, made=UP).json["breaking"]
+    assert (breakage["old_type"], breakage["new_type"]) == ("INT64", "STRING")
 
 
 def test_a_value_in_the_settings_can_drop_a_column(project):

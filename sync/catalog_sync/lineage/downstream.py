@@ -1,5 +1,6 @@
 """Walks downstream from a table, through the repository's SQL and the catalog's lineage."""
 
+from catalog_sync.catalog_sync.sql.analysis import Analysis
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -103,9 +104,7 @@ class Walk:
         source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
         analysis = self._graph.script(model).analyse(cache(source.input_shape))
         dependent.reads = sorted(source.read_by(analysis.reads))
-        affected: dict[str, Value] = {}
-        for output in analysis.outputs.values():
-            affected |= {name: value for name, value in output.row.walk() if source.affects(value)}
+        affected = source.affected_in(analysis)
         # Where the columns cannot be followed, or only choose the rows, any of it may be affected.
         if source.are_inside(analysis.unfollowed) or (dependent.reads and not affected):
             return Step(dependent, None)
@@ -195,6 +194,10 @@ class SourceColumns:
             if any(not name or _is_part_of(column, name) for column in self.columns):
                 return True
         return False
+
+    def affected_in(self, analysis: Analysis) -> dict[str, Value]:
+        rows = (output.row for output in analysis.outputs.values())
+        return {name: value for row in rows for name, value in row.walk() if self.affects(value)}
 
     def affects(self, value: Value) -> bool:
         if value.is_path:

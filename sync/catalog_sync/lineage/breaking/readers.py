@@ -69,9 +69,12 @@ class Readers(Walk):
     def _reader(self, model: Model, parent: Step) -> Step | None:
         try:
             step = super()._reader(model, parent)
-            return (
-                self._for_new_type(model, parent, step) if step and self._loss.breakage.what == "changed-type" else step
-            )
+            if not (step and parent.columns and self._has_the_loss(parent.dependent)):
+                return step
+            source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
+            if self._loss.breakage.what == "changed-type":
+                return self._for_new_type(source, step)
+            return step if step.dependent.reads else self._for_unnamed_columns(source, step)
         except NotUnderstood:
             # A `ref` to a dbt model that is gone cannot be rendered, so the SQL at the base has to tell.
             old = self._loss.entry
@@ -79,29 +82,43 @@ class Readers(Walk):
                 return Step(self._dependent(model, parent), None)
             raise
 
-    def _for_new_type(self, model: Model, parent: Step, step: Step) -> Step | None:
+    def _has_the_loss(self, table: Dependent) -> bool:
+        return table.urn == self._loss.entry.urn or table.passes_on
+
+    def _reliance(self, source: SourceColumns) -> Reliance:
+        return reliance_of(self._graph.script(source.reader), cache(source.input_shape))
+
+    def _for_unnamed_columns(self, source: SourceColumns, step: Step) -> Step | None:
+        """Leave it to `Layouts` whether a reader that goes by position still fits, and follow the names it loses."""
+        reliance = self._reliance(source)
+        sides = (side for pairing in reliance.pairings for side in (pairing.left, pairing.right))
+        if not any(source.affects(value) for side in sides for _, value in side.walk()):
+            return step
+        affected = source.affected_in(reliance.analysis)
+        if not all(value.is_path for value in affected.values()):
+            return step
+        rows = [output.row for output in self._graph.analysis(source.reader).outputs.values()]
+        lost = frozenset(column_key(name) for name in affected if not any(row.at(name) for row in rows))
+        return Step(replace(step.dependent, passes_on=True), lost) if lost else None
+
+    def _for_new_type(self, source: SourceColumns, step: Step) -> Step | None:
         """Count a column that is paired by position as read. For a wider type, keep only the uses that refuse it."""
-        breakage, dependent = self._loss.breakage, step.dependent
-        has_type = parent.dependent.urn == self._loss.entry.urn or parent.dependent.passes_on
-        if not (has_type and parent.columns):
-            return step
-        source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
-        reliance = reliance_of(self._graph.script(model), cache(source.input_shape))
-        if not is_coerced(breakage.old_type, breakage.new_type):
-            if dependent.passes_on and (what := next(_pairings_with(reliance, source), None)):
-                return Step(replace(dependent, passes_on=False, why=f"pairs it with another column in {what}"), None)
-            return step
-        if source.read_by(origin for origin, refused in reliance.exact.items() if breakage.new_type in refused):
-            return Step(
-                replace(dependent, passes_on=False, why=f"uses it where {breakage.new_type} does not fit"), None
-            )
+        old, new = self._loss.breakage.old_type, self._loss.breakage.new_type
+        reliance = self._reliance(source)
+
+        def breaks(why: str) -> Step:
+            return Step(replace(step.dependent, passes_on=False, why=why), None)
+
+        if not is_coerced(old, new):
+            what = None if step.dependent.reads else next(_pairings_with(reliance, source), None)
+            return breaks(f"pairs it with another column in {what}") if what else step
+        if source.read_by(origin for origin, refused in reliance.exact.items() if new in refused):
+            return breaks(f"uses it where {new} does not fit")
         if source.read_by(reliance.passed):
-            self.doubtful.append(f"{model.sql_path} gives a function a column that becomes {breakage.new_type}")
-        outputs = reliance.analysis.outputs.values()
-        copies = [name for output in outputs for name, value in output.row.walk() if source.read_by(value.copied)]
-        return (
-            Step(replace(dependent, passes_on=True, reads=[]), frozenset(map(column_key, copies))) if copies else None
-        )
+            self.doubtful.append(f"{source.reader.sql_path} gives a function a column that becomes {new}")
+        copies = [name for name, value in source.affected_in(reliance.analysis).items() if value.copied]
+        dependent = replace(step.dependent, passes_on=True, reads=[])
+        return Step(dependent, frozenset(map(column_key, copies))) if copies else None
 
     def _refers_to(self, model: Model, old: ModelTable) -> bool:
         text = read_text(self._graph.inventory.project.root, model.sql_path or "", "replace")
