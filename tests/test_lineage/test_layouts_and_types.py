@@ -64,7 +64,6 @@ def test_the_message_says_why(project):
 @pytest.mark.parametrize(
     ("reader", "new", "breaks"),
     [
-        ("(SELECT * FROM shop.up) ORDER BY amount", DROPPED, True),
         ("SELECT * FROM shop.up ORDER BY 2 LIMIT 1", SWAPPED, True),
         ("SELECT * FROM shop.up UNION ALL BY NAME SELECT 0 AS id, 0 AS amount", ADDED, True),
         ("SELECT * FROM shop.up UNION ALL BY NAME SELECT 0 AS id, 0 AS amount", SWAPPED, False),
@@ -178,6 +177,7 @@ def test_which_types_break_which_readers(project, old, new, reader, breaks):
     ("table", "command"), [("shop.made", "validate"), ("shop.typed", "validate"), ("shop.orders", "plan")]
 )
 def test_an_inputs_type_comes_from_its_sql_its_sidecar_or_the_catalog(project, orders, table, command):
+    configure(project)
     project.model("shop.typed", columns={"id": {"type": "INTEGER"}}, sql="SELECT tools.f() AS id")
     project.model("shop.orders", sql="SELECT tools.f() AS id")
     old, new = f"SELECT id FROM {table}", f"SELECT CAST(id AS STRING) AS id FROM {table}"

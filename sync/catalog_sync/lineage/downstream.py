@@ -1,6 +1,5 @@
 """Walks downstream from a table, through the repository's SQL and the catalog's lineage."""
 
-from catalog_sync.catalog_sync.sql.analysis import Analysis
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from catalog_sync.model.state import Entries, Slot, TableState
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.project.discovery import Model
+from catalog_sync.sql.analysis import Analysis
 from catalog_sync.sql.value import Origin, Value, shape
 
 MOST = 200  # dependents of one table; the catalog is asked once for each
