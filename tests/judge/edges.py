@@ -16,9 +16,9 @@ def run(models, zetasql, datahub, note):
     tallies = defaultdict(Counter)
     for model in models:
         truth = Truth(model, model.judged(zetasql))
-        edges, unfollowed, error = product_edges(model, truth)
+        edges, unsure, error = product_edges(model, truth)
         score = truth.score(edges)
-        silent = [edge for edge in score.missed if not (error or _is_warned_of(edge, unfollowed))]
+        silent = [edge for edge in score.missed if not (error or _is_warned_of(edge, unsure))]
         warned = sorted(set(score.missed) - set(silent))
         faults = {"wrong": score.wrong, "coarse": score.coarse, "missed in silence": silent, "missed, warned": warned}
         for kind, found in faults.items():
@@ -36,7 +36,7 @@ def run(models, zetasql, datahub, note):
 
 
 def product_edges(model, truth):
-    """Give the edges that would be published, the columns that are said to be unfollowed, and any refusal."""
+    """Give the edges that would be published, those that a run would warn that it may lack, and any refusal."""
 
     @cache
     def shapes(name):
@@ -47,11 +47,15 @@ def product_edges(model, truth):
         analysis = read_script([model.sql], "bigquery", TableName(model.project, "judge", "reader")).analyse(shapes)
     except NotUnderstood as error:
         return set(), set(), f"not understood: {error}"
-    edges = set()
+    edges, unsure = set(), set()
     for output in truth.outputs:
-        for origin in (analysis.outputs[None].row.at(output) or Value()).origins:
-            edges.add((output, _dotted(origin.table), origin.column))
-    return edges, {(_dotted(origin.table), origin.column) for origin in analysis.unfollowed}, None
+        value = analysis.outputs[None].row.at(output) or Value()
+        for origin in value.origins:
+            name = _dotted(origin.table)
+            whole_row = (column for column in truth.columns.get(name, ()) if "." not in column)
+            edges.update((output, name, column) for column in ([origin.column] if origin.column else whole_row))
+        unsure.update((output, _dotted(origin.table), origin.plain.column) for origin in value.unsure)
+    return edges, unsure, None
 
 
 def datahub_edges(model, datahub):
@@ -76,9 +80,9 @@ def _dotted(name):
     return f"{name.project}.{name.dataset}.{name.table}"
 
 
-def _is_warned_of(edge, unfollowed):
-    _, name, column = edge
-    return any((name, holder) in unfollowed for holder in ("", *ancestry(column)))
+def _is_warned_of(edge, unsure):
+    output, name, column = edge
+    return any((output, name, holder) in unsure for holder in ("", *ancestry(column)))
 
 
 def _count(tally, score, error):

@@ -62,6 +62,8 @@ def _known_table(graph: Graph, destinations: Destinations, name: str) -> tuple[s
     state = read_table(catalog, urn) if catalog else TableState(urn)
     rows = [shape(column.name for column in state.columns.values())] if state.has_schema else []
     table = TableName("", "", last_name(urn))
+    if state.is_live:
+        graph.use_table(urn)
     if entry := graph.builder(urn, table):
         row = graph.known_columns(entry)
         if row.is_fully_named or not rows:

@@ -102,7 +102,7 @@ class Walk:
         if parent.columns is None:
             return Step(dependent, None)
         source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
-        analysis = self._graph.script(model).analyse(cache(source.input_shape))
+        analysis = self._graph.script(model).configured(sees_through=True).analyse(cache(source.input_shape))
         dependent.reads = sorted(source.read_by(analysis.reads))
         affected = source.affected_in(analysis)
         # Where the columns cannot be followed, or only choose the rows, any of it may be affected.

@@ -5,14 +5,17 @@ from __future__ import annotations
 import pickle
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
+from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.lineage.model_sql import ModelSql
-from catalog_sync.model.ids import base_name
+from catalog_sync.lineage.wildcards import matching_tables
+from catalog_sync.model.ids import base_name, id_parts
 from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import TableName
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.inventory import Inventory, ModelTable
@@ -20,7 +23,8 @@ from catalog_sync.project.recipe_template import expand
 from catalog_sync.sql.value import Value
 
 if TYPE_CHECKING:
-    from catalog_sync.sql.analysis import Analysis, Output
+    from catalog_sync.sql.analysis import Analysis, Output, Script
+    from catalog_sync.sql.syntax.suffixes import Suffixes
 
 # With these, Jinja may put a name together.
 _MAY_COMPOSE_NAME = re.compile(
@@ -28,6 +32,8 @@ _MAY_COMPOSE_NAME = re.compile(
     r"|\{\{[^{}]{0,500}(~|['\"]\s*[+%]|\+\s*['\"]|\b(replace|format|join)\b)"
 )
 _WORD = re.compile(r"\w+\*?")
+_WILDCARD_END = re.compile(r"\*(?<=[\w.}-]\*)(?:[`'\"]|\s*\}\})")
+_NAME_END = re.compile(r"[\w-]*$")
 _KEPT_ANALYSES = 1000  # past these, they are kept compressed
 _MAX_DEPTH = 40  # models behind a model whose columns are worked out; each costs stack
 
@@ -43,6 +49,69 @@ class Graph(ModelSql):
         self._clues = cache(self._find_clues)
         self.builder = cache(self._find_builder)
         self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}  # the models with no sidecar, by URN and then by path
+        self._wildcard_starts = cache(self._find_wildcard_starts)
+        self._matchable = cache(self._find_matchable)
+        self._catalogs: dict[str, Callable[[str], Iterable[str]]] = {}  # each lists a platform's tables, by address
+        self._outside: set[str] = set()  # the ids of other tables that are known to exist
+        self.has_wildcards = False  # whether any SQL so far has had one that is not surely over dates
+
+    def use_catalog(self, catalog: Catalog) -> None:
+        """Let wildcards match a catalog's tables too. They are listed once, and only if a wildcard needs them."""
+        if catalog.address not in self._catalogs:
+            self._catalogs[catalog.address] = cache(catalog.tables)
+            self._forget_matches()
+
+    def use_table(self, urn: str) -> None:
+        """Let wildcards match a table that no model here may build."""
+        self._outside.add(urn)
+        self._forget_matches()
+
+    def _forget_matches(self) -> None:
+        if self.has_wildcards:
+            self._analysis.cache_clear()
+            self._matchable.cache_clear()
+            for kept in (self._inputs, self._tables_read, self._compressed):
+                kept.clear()
+
+    def _linked(self, model: Model, script: Script) -> Script:
+        return script.configured(matches=partial(self._matches, model))
+
+    def _matches(self, reader: Model, wildcard: TableName, suffixes: Suffixes) -> list[TableName]:
+        """List the tables that a wildcard in the reader's SQL stands for."""
+        if suffixes.are_dates:
+            return [wildcard]
+        self.has_wildcards = True
+        own = self.entry(reader)
+        known = self._matchable(self.urn(reader, wildcard), base_name(wildcard.table)) - {own and own.urn}
+        return matching_tables(wildcard, suffixes, known, partial(self.urn, reader))
+
+    def _find_matchable(self, sharded: str, start: str) -> set[str]:
+        """List the ids that a wildcard may match. `sharded` is its id if it is over dates."""
+        urns = set(self._outside)
+        for address, tables in list(self._catalogs.items()):
+            try:
+                urns.update(urn for urn in tables(id_parts(sharded)[0]) if start in urn.lower())
+            except SyncError:
+                del self._catalogs[address]  # what can do without the catalog may still go on
+                raise
+        first_word = next(iter(_WORD.findall(start)), "")
+        for word in [word for word in self._bare_by_word if word is None or word.startswith(base_name(first_word))]:
+            self._index_bare(word)
+        entries = self.inventory.described_from(start)
+        for builders in self._bare_by_urn.values():
+            entries += builders.values()
+        urns.update(entry.urn for entry in entries)
+        if any(entry.urn == sharded and self._builds_plain_table(entry) for entry in entries):
+            urns.remove(sharded)  # `sales` only shares its id with the shards that `sales_*` might have had
+        return urns
+
+    def _builds_plain_table(self, entry: ModelTable) -> bool:
+        """Tell whether a model's table is not sharded. A sidecar may name shards without their date."""
+        written = self._written_table(entry.model) if entry.model.sql_path else None
+        if entry.model.yml_path and not written:
+            return False
+        names = [entry.name, written or entry.name]
+        return all(base_name(name.table) == name.table.lower() for name in names)
 
     def mentioning(self, table: str, models: list[Model]) -> list[Model]:
         """List the models whose text may name the table, so that the others need not be parsed."""
@@ -51,9 +120,17 @@ class Graph(ModelSql):
         for model in models:
             if model.sql_path:
                 clues = self._clues(model.sql_path)
-                if clues is None or word in clues:
+                if clues is None or word in clues or table.lower().startswith(self._wildcard_starts(model.sql_path)):
                     mentioning.append(model)
         return mentioning
+
+    def _find_wildcard_starts(self, path: str) -> tuple[str, ...]:
+        """List what stands before the `*` of each name in a model's text that may be a wildcard."""
+        clues = self._clues(path) or ""
+        starts = set()
+        for star in _WILDCARD_END.finditer(clues):
+            starts.add(_NAME_END.findall(clues[max(star.start() - 200, 0) : star.start()])[0])
+        return tuple(starts)
 
     def _find_clues(self, path: str) -> str | None:
         """Return all the text that a table's name could come from, or None if some comes from elsewhere."""
@@ -105,11 +182,15 @@ class Graph(ModelSql):
         waiting = self._bare_by_word
         words = map(base_name, _WORD.findall(base_name(name.table)))
         rarest = min(words, key=lambda word: len(waiting.get(word, ())), default="")
-        for model in (*waiting.pop(rarest, ()), *waiting.pop(None, ())):
-            if entry := self.entry(model):
-                self._bare_by_urn.setdefault(entry.urn, {})[model.path] = entry
+        self._index_bare(rarest)
+        self._index_bare(None)
         builders = list(self._bare_by_urn.get(urn, {}).values())
         return builders[0] if len(builders) == 1 else None
+
+    def _index_bare(self, word: str | None) -> None:
+        for model in self._bare_by_word.pop(word, ()):
+            if entry := self.entry(model):
+                self._bare_by_urn.setdefault(entry.urn, {})[model.path] = entry
 
     def is_built(self, urn: str, name: TableName) -> bool:
         """Tell whether any model stands for the table. Unlike `builder`, it may be one of several."""

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Script
 
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
-_STORED_FUNCTION = re.compile(r"\b(create|replace|table|aggregate)\s+function\b", re.IGNORECASE)
+_EXPORT = re.compile(r"\bexport\s+data\b", re.IGNORECASE)
+_NO_TABLE = re.compile(rf"\b(create|replace|table|aggregate)\s+function\b|{_EXPORT.pattern}", re.IGNORECASE)
+_ONLY_EXPORTS = "it only exports data"
 KEPT_SCRIPTS = 200  # a parsed file can take megabytes
 
 
@@ -52,6 +54,13 @@ class ModelSql:
 
     def script(self, model: Model) -> Script:
         """Return a model's parsed SQL, or raise `NotUnderstood`."""
+        return self._linked(model, self._script_alone(model))
+
+    def _linked(self, model: Model, script: Script) -> Script:
+        """Return the script as it is. `Graph` tells it what its wildcards match."""
+        return script
+
+    def _script_alone(self, model: Model) -> Script:
         self._models[model.path] = model
         script = self._script(model.path)
         if isinstance(script, NotUnderstood):
@@ -69,12 +78,15 @@ class ModelSql:
     def _load(self, path: str) -> Script | NotUnderstood:
         """Parse a model's SQL. A failure is returned, so that the cache keeps it."""
         try:
-            return self.parse(self._models[path])
+            return self._parse_alone(self._models[path])
         except NotUnderstood as error:
             return error.with_traceback(None)
 
     def parse(self, model: Model, text: str | None = None) -> Script:
         """Parse a model's SQL, or `text` in its place. Unlike `script`, this keeps nothing."""
+        return self._linked(model, self._parse_alone(model, text))
+
+    def _parse_alone(self, model: Model, text: str | None = None) -> Script:
         from catalog_sync.lineage.sql_files import with_default_dataset  # sqlglot and Jinja take long to import
         from catalog_sync.sql.branches import read_branches, read_dbt_model
 
@@ -130,9 +142,19 @@ class ModelSql:
         with suppress(NotUnderstood):
             if dbt := self._dbt_of(model):
                 return dbt.why_not_built(model.path)
-            if self._sql_matches(model, _STORED_FUNCTION) and not self.script(model).analyse().outputs:
-                return "it only defines functions"
+            if self._sql_matches(model, _NO_TABLE) and not self._script_alone(model).analyse().outputs:
+                return _ONLY_EXPORTS if self._sql_matches(model, _EXPORT) else "it only defines functions"
         return ""
+
+    def may_write(self, model: Model) -> bool:
+        """Tell, without parsing, whether a model's SQL may name a table that it writes."""
+        return self._sql_matches(model, _WRITES)
+
+    def exporter(self, model: Model) -> ModelTable | None:
+        """Stand a model that only exports data under its path, since it has no table to stand under."""
+        if self.why_no_table(model) != _ONLY_EXPORTS:
+            return None
+        return ModelTable(model, TableName("", "", model.path), model.path)
 
     def _sql_matches(self, model: Model, words: re.Pattern[str]) -> bool:
         """Search a model's SQL, with the files that it includes. That takes far less time than parsing."""
@@ -185,8 +207,8 @@ class ModelSql:
     def _written_table(self, model: Model) -> TableName | None:
         """Return the only table that the SQL writes, or else the only one of them that has the file's name."""
         with suppress(NotUnderstood):
-            if self._sql_matches(model, _WRITES):
-                written = [name for name in self.script(model).analyse().outputs if name]
+            if self.may_write(model):
+                written = [name for name in self._script_alone(model).analyse().outputs if name]
                 file_name = PurePosixPath(model.sql_path or "").stem
                 names = [name for name in written if name.table == file_name] or written
                 if len(names) == 1:

@@ -86,7 +86,8 @@ class _Check:
 
     @property
     def entries(self) -> list[ModelTable]:
-        return [*self._described, *filter(None, map(self._graph.entry, self._bare))]
+        bare = (self._graph.entry(model) or self._graph.exporter(model) for model in self._bare)
+        return [*self._described, *filter(None, bare)]
 
     def report(self, flows: _Flows, with_catalog: bool) -> Stage[set[str]]:
         """Apply the rule, and return the paths of the models that it fails."""
@@ -109,12 +110,16 @@ class _Check:
             return {}
         nodes = upstream_of(self._graph, self.entries)
         tagged = {urn: Tagged(self._in_sidecar(node.builder.model)) for urn, node in nodes.items() if node.builder}
-        return self._flows(TagFlow(self._graph, nodes, tagged), tagged)
+        return self._flows_and_losses(TagFlow(self._graph, nodes, tagged), tagged)
 
     def flows_with_catalog(self, destinations: Destinations) -> Stage[_Flows]:
         """Mark each flow with whether `validate` sees it too, so that one baseline serves both."""
         entries = self.entries
         nodes = upstream_of(self._graph, entries)
+        if self._graph.has_wildcards:
+            for destination in destinations.group(entries):
+                self._graph.use_catalog(destination.catalog)
+            nodes = upstream_of(self._graph, entries)
         tagged: dict[str, Tagged] = {}
         for destination, group in destinations.group(entries).items():
             if any(nodes[entry.urn].inputs for entry in group):
@@ -122,11 +127,13 @@ class _Check:
                 tagged |= yield from self._read_catalog(destination.catalog, nodes, inputs)
         flow = TagFlow(self._graph, nodes, tagged)
         # A table that nothing reads is needed only if something sensitive reaches it.
-        ends = [entry for entry in entries if flow.arriving.get(entry.urn) and entry.urn not in tagged]
+        ends = [entry for entry in entries if flow.reaches(entry.urn) and entry.urn not in tagged]
         for destination, group in destinations.group(ends).items():
             tagged |= yield from self._read_catalog(destination.catalog, nodes, [entry.urn for entry in group])
-        online = self._flows(flow, tagged)
-        offline = self.flows_offline() if flow.arriving else {}
+        if any(flow.lost.get(entry.urn) for entry in ends):  # their own columns may show where the tags go
+            flow = TagFlow(self._graph, nodes, tagged)
+        online = self._flows_and_losses(flow, tagged)
+        offline = self.flows_offline() if flow.arriving or flow.lost else {}
         return {urn: _compared(online.get(urn, []), offline.get(urn, [])) for urn in online.keys() | offline.keys()}
 
     def flows_from(self, added: Mapping[str, Tagged], destinations: Destinations | None) -> Stage[_Flows]:
@@ -202,6 +209,18 @@ class _Check:
             return {tag_key(urn)}
         entities = existing_entities(catalog.look_up(Reference("tag", tag) for tag in self._watched.values()))
         return {tag_key(name.name) for name, entity in entities.items() if entity.urn == urn} & self._watched.keys()
+
+    def _flows_and_losses(self, flow: TagFlow, tagged: Mapping[str, Tagged]) -> _Flows:
+        """Add the tags that could not be followed, once for each column that a model reads."""
+        flows = self._flows(flow, tagged)
+        for urn, lost_tags in flow.lost.items():
+            losses: dict[tuple[str, str], Flow] = {}
+            for lost in lost_tags:
+                if not tagged.get(urn, Tagged()).covers(lost.column, lost.tag):
+                    loss = Flow(lost.route[-1], self._watched[lost.tag], lost.route, lost_in=lost.place)
+                    losses.setdefault((loss.column, loss.tag), loss)
+            flows[urn] = [*flows.get(urn, ()), *losses.values()]
+        return flows
 
     def _flows(self, flow: TagFlow, tagged: Mapping[str, Tagged]) -> _Flows:
         """List the tags that reach a column which lacks them."""

@@ -86,10 +86,23 @@ class Inventory:
         return [entry for entry in self.describing_in_any_case(urn) if entry.urn == urn]
 
     def describing_in_any_case(self, urn: str) -> list[ModelTable]:
-        for model in self._unindexed_by_name.pop(base_name(last_name(urn)), ()):
+        self._index(base_name(last_name(urn)))
+        return self._entries_of(self._by_urn.get(urn.lower(), []))
+
+    def described_from(self, start: str) -> list[ModelTable]:
+        """List the models whose sidecars name a table that starts with this text, which is in lower case."""
+        for name in [name for name in self._unindexed_by_name if name.startswith(start)]:
+            self._index(name)
+        entries = []
+        for urn, models in self._by_urn.items():
+            if last_name(urn).startswith(start):
+                entries += self._entries_of(models)
+        return entries
+
+    def _index(self, name: str) -> None:
+        for model in self._unindexed_by_name.pop(name, ()):
             if entry := self.entry(model):
                 self._by_urn.setdefault(entry.urn.lower(), []).append(model)
-        return self._entries_of(self._by_urn.get(urn.lower(), []))
 
     @cached_property
     def _unindexed_by_name(self) -> dict[str, list[Model]]:

@@ -22,6 +22,7 @@ class Flow:
     path: tuple[str, ...]  # of columns with their tables, from the tagged one to this one
     is_seen_offline: bool = True
     is_settled: bool = False  # the sidecars alone show it, but the catalog shows that nothing is missing
+    lost_in: str = ""  # where it could not be followed. `column` is then the input's, with its table
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,4 @@ class Violation:
     cause: str = ""
     details: tuple[str, ...] = ()
     is_settled: bool = False  # it is not reported, but the baseline lists it for the sake of offline checks
+    is_unsure: bool = False  # it may not be a violation, so it is never more than a warning

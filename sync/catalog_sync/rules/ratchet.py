@@ -68,7 +68,8 @@ class Ratchet:
         for violation in violations:
             if violation.column not in known and not violation.is_settled:
                 problem = Problem(name, violation.message, violation.fix, violation.location or facts.table.location)
-                yield replace(problem, level=level, cause=violation.cause, details=violation.details)
+                problem = replace(problem, cause=violation.cause, details=violation.details)
+                yield replace(problem, level="warning" if violation.is_unsure else level)
         fixed = known - standing
         if is_on and fixed:
             columns = sorted(fixed - {""})

@@ -11,6 +11,7 @@ from catalog_sync.model.vocabulary import Reference
 from catalog_sync.rules.facts import CATALOG_ONLY, Facts, Flow, Violation
 
 SENSITIVE_UPSTREAM = "sensitive-upstream"
+_UNFOLLOWED = "Name the columns and their tables in the SQL. Or tag those that hold it, and add `--update-baseline`."
 
 
 def tag_key(tag: str) -> str:
@@ -26,12 +27,18 @@ def sensitive_upstream(facts: Facts, options: Json) -> Iterator[Violation]:
             continue
         key = column_key(flow.column)
         source, *steps = flow.path
+        entry = f"{key}({flow.tag}){'' if flow.is_seen_offline else CATALOG_ONLY}"
+        details = (" → ".join([f"{source} ({flow.tag})", *steps]),)
+        if flow.lost_in:
+            message = f"`{flow.column}` ({flow.tag}) goes somewhere that could not be followed: {flow.lost_in}."
+            yield Violation(message, _UNFOLLOWED, None, entry, "", details, flow.is_settled, is_unsure=True)
+            continue
         yield Violation(
             f"`{flow.column}` is made from `{source}`, and lacks its tag `{flow.tag}`.",
             _fix(facts, flow, listed.get(key)),
             listed[key].location if key in listed else None,
-            f"{key}({flow.tag}){'' if flow.is_seen_offline else CATALOG_ONLY}",
-            details=(" → ".join([f"{source} ({flow.tag})", *steps]),),
+            entry,
+            details=details,
             is_settled=flow.is_settled,
         )
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from sqlglot import exp
@@ -13,8 +14,8 @@ from catalog_sync.model.table import TableName
 from catalog_sync.sql.flows import FlowReader
 from catalog_sync.sql.outputs import Output, OutputCollector
 from catalog_sync.sql.pipes import PipeReader
-from catalog_sync.sql.query import Shapes
-from catalog_sync.sql.syntax.script import UNPARSED, statements
+from catalog_sync.sql.query import Matches, Shapes
+from catalog_sync.sql.syntax.script import LOOP, UNPARSED, statements
 from catalog_sync.sql.value import Origin
 
 __all__ = ["MAX_SQL_CHARACTERS", "MOMENTS", "Analysis", "Output", "Script", "read_script"]
@@ -24,14 +25,16 @@ _TIMES = ("2024-03-15T06:00:00", "2021-08-21T09:30:30", "2024-01-01T00:00:00", "
 _MORE_WEEKDAYS = ("2024-06-02T12:00:00", "2024-05-08T18:00:00", "2024-10-10T03:00:00")
 MOMENTS = tuple(datetime.fromisoformat(f"{moment}+00:00") for moment in (*_TIMES, *_MORE_WEEKDAYS))
 MAX_SQL_CHARACTERS = 1024 * 1024  # BigQuery's own limit. Parsing takes hundreds of bytes for each
+_LOOP_ROUNDS = 3  # each follows a value through one more variable that is set after it is used
 
 
 @dataclass(frozen=True)
 class Analysis:
     outputs: Mapping[TableName | None, Output]  # None is the result of the file's bare query
     reads: frozenset[Origin]
-    unfollowed: frozenset[Origin]  # columns that reach an output by position, under unknown names
+    unfollowed: frozenset[Origin]  # what is used by position, or in any other way that cannot be followed
     has_rival_queries: bool  # the file has bare queries with different columns, and any could be the model
+    escaped: frozenset[Origin] = frozenset()  # what goes somewhere that is no table, each with that place
 
 
 @dataclass(frozen=True)
@@ -39,27 +42,49 @@ class Script:
     statements: tuple[exp.Expr, ...]
     home: TableName
     dialect: str
+    matches: Matches | None = field(default=None, kw_only=True, compare=False)
+    # A table that the script writes and then reads is no origin. Its readers are followed to what it was made of.
+    sees_through: bool = field(default=False, kw_only=True)
+
+    def configured(self, **options: Any) -> "Script":
+        """Return the script with another `matches` or `sees_through`."""
+        return replace(self, **options)
 
     def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
         reader_class = FlowReader if values_only else PipeReader
         reader = reader_class(self.home, shapes, self.dialect)
-        return self.follow(OutputCollector(reader, shapes))
+        reader.carries_lost = True
+        return self.follow(OutputCollector(reader, shapes), _LOOP_ROUNDS)
 
-    def follow(self, collector: OutputCollector) -> Analysis:
+    def follow(self, collector: OutputCollector, loop_rounds: int = 1) -> Analysis:
         reader = collector.reader
+        reader.matches, collector.sees_through = self.matches, self.sees_through
+        in_order: list[exp.Expr] = []
+        for loop, body in groupby(self.statements, lambda statement: statement.meta.get(LOOP)):
+            in_order += list(body) * (1 if loop is None else loop_rounds)
         try:
-            for statement in self.statements:
+            collector.foresee(in_order)
+            for statement in in_order:
                 collector.follow(statement)
+            outputs = collector.outputs
+            if reader.carries_lost and reader.unfollowed:
+                outputs = {name: replace(output, row=output.row.settled()) for name, output in outputs.items()}
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             reason = f"its columns cannot be followed ({type(error).__name__})"
             raise NotUnderstood(reason, "have columns that cannot be followed") from None
-        return Analysis(
-            collector.outputs, frozenset(reader.reads), frozenset(reader.unfollowed), collector.has_rival_queries
-        )
+        unfollowed = {origin.plain for origin in reader.unfollowed}
+        for output in outputs.values():
+            for source in output.row.rest:
+                if not (source.is_path or source.fields):  # the names of the columns of `f(x).*` are not known
+                    unfollowed.update(origin.plain for origin in source.origins)
+            for _, value in [("", output.row), *output.row.walk()]:
+                unfollowed.update(origin.plain for origin in value.unsure)
+        reads, escaped = frozenset(reader.reads), frozenset(collector.escaped)
+        return Analysis(outputs, reads, frozenset(unfollowed), collector.has_rival_queries, escaped)
 
     def variants(self) -> tuple["Script", ...]:
         """List the scripts that a template may give, depending on values that are not known."""
-        return (Script(self.statements, self.home, self.dialect),)
+        return (Script(self.statements, self.home, self.dialect, matches=self.matches, sees_through=self.sees_through),)
 
     def layout(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Return the columns that the script partitions by, and those that it clusters by."""

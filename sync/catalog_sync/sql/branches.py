@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
@@ -19,13 +20,22 @@ class _UndecidedScript(Script):
     others: tuple[Script, ...] = ()
     deciding: str = ""
 
+    def configured(self, **options: Any) -> Script:
+        return replace(self, others=tuple(script.configured(**options) for script in self.others), **options)
+
     def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
         first = super().analyse(shapes, values_only)
         for script in self.others:
             other = script.analyse(shapes, values_only)
-            if replace(other, reads=first.reads) != first or _column_order(other) != _column_order(first):
+            is_same = (other.outputs, other.has_rival_queries) == (first.outputs, first.has_rival_queries)
+            if not is_same or _column_order(other) != _column_order(first):
                 raise refusal(marked_in(self.deciding))
-            first = replace(first, reads=first.reads | other.reads)
+            first = replace(
+                first,
+                reads=first.reads | other.reads,
+                unfollowed=first.unfollowed | other.unfollowed,
+                escaped=first.escaped | other.escaped,
+            )
         return first
 
     def variants(self) -> tuple[Script, ...]:
@@ -45,6 +55,9 @@ class _DbtModel(Script):
 
     builds: tuple[Script, ...] = ()
     this: TableName | None = None
+
+    def configured(self, **options: Any) -> Script:
+        return replace(self, builds=tuple(script.configured(**options) for script in self.builds), **options)
 
     def analyse(self, shapes: Shapes = lambda name: None, values_only: bool = False) -> Analysis:
         analyses = [script.analyse(shapes, values_only) for script in self.builds]
@@ -71,11 +84,12 @@ class _DbtModel(Script):
 
     def _without_this(self, value: Value) -> Value:
         origins = frozenset(origin for origin in value.origins if origin.table != self.this)
-        if origins == value.origins:
+        unsure = frozenset(origin for origin in value.unsure if origin.table != self.this)
+        if origins == value.origins and unsure == value.unsure:
             return value
         fields = value.fields and {key: self._without_this(field) for key, field in value.fields.items()}
         rest = tuple(map(self._without_this, value.rest))
-        return replace(value, origins=origins, is_copy=False, fields=fields, rest=rest)
+        return replace(value, origins=origins, unsure=unsure, is_copy=False, fields=fields, rest=rest)
 
 
 def read_dbt_model(renderings: Sequence[Rendering], dialect: str, home: TableName, this: TableName) -> Script:

@@ -10,7 +10,7 @@ from sqlglot import exp
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.bigquery import CHAINED_CALL
-from catalog_sync.sql.value import Origin, Value, renamed, struct, unite
+from catalog_sync.sql.value import Origin, Value, lost, renamed, struct, unite
 
 # The result of these expressions has the fields of their first argument.
 _WRAPPERS = (exp.IgnoreNulls, exp.RespectNulls, exp.Order, exp.Limit, exp.Window)
@@ -25,13 +25,23 @@ _CHOOSERS: dict[type[exp.Expr], tuple[str, ...]] = {
     **dict.fromkeys((exp.ArrayConcatAgg, exp.ArrayReverse, exp.ArraySlice, exp.ArrayFirst, exp.ArrayLast), ("this",)),
 }
 _SERIES = (exp.GenerateSeries, exp.GenerateDateArray, exp.GenerateTimestampArray)
-_PLAIN_ARRAYS = (*_SERIES, exp.Split, exp.RegexpExtractAll, exp.JSONValueArray)  # their elements have no fields
+_JSON_ARRAYS = (exp.JSONValueArray, exp.JSONExtractArray, exp.JSONKeysAtDepth)
+# Their elements have no fields.
+_PLAIN_ARRAYS = (*_SERIES, *_JSON_ARRAYS, exp.Split, exp.RegexpExtractAll, exp.ToCodePoints)
+_MOST_CALLS = 5000  # that are followed into a function's body. Functions that call each other multiply them
 
 
 class ExpressionReader(ABC):
+    carries_lost = False  # whether what is unsure of a column goes on among the origins of what is made from it
+
     def __init__(self, dialect: str) -> None:
         self.is_bigquery = dialect == "bigquery"
         self.variables: dict[str, set[TableName]] = {}  # each with the tables that its value came from
+        self.variable_values: dict[str, Value] = {}
+        self.functions: dict[str, exp.Create] = {}  # the temporary ones
+        self._calls: list[exp.Create] = []  # those whose bodies are being read
+        self._call_count = 0
+        self._lambda_arguments: dict[str, Value] = {}
         self.unfollowed: set[Origin] = set()
         self.inputs: set[TableName] = set()  # of the current statement
         self.reads: set[Origin] = set()  # every table, and every column that is named
@@ -66,6 +76,8 @@ class ExpressionReader(ABC):
             return self.read(self.path([part.name for part in node.parts], scope))
         if is_field(node):
             return self.read(_field(self.value(node.this, scope), node.name))
+        if isinstance(node, exp.Identifier):
+            return self._lambda_arguments.get(node.name.lower(), Value())
         if isinstance(node, exp.Struct):
             return struct(self.named(member, scope) for member in node.expressions)
         if isinstance(node, exp.Tuple):
@@ -74,6 +86,14 @@ class ExpressionReader(ABC):
             return typed(self.value(node.this, scope).changed(), node.to)
         if isinstance(node, exp.Query):
             return self._subquery(node, scope)
+        return self._result(node, scope)
+
+    def _result(self, node: Any, scope: NameScope) -> Value:
+        """Return what a function or an operator gives."""
+        if definition := self._definition(node):
+            return self._result_of_call(definition, node, scope)
+        if _takes_lambda(node):
+            return self._result_of_lambda(node, scope)
         if has_plain_elements(node):
             return Value(origins=self.origins(list(node.iter_expressions()), scope), fields={})
         if isinstance(node, exp.Array) and len(node.expressions) == 1:
@@ -81,10 +101,55 @@ class ExpressionReader(ABC):
         if type(node) in _CHOOSERS:
             return self._chosen(node, scope)
         if isinstance(node, _SHAPE_KEEPERS) and node.this and not _is_chained_call(node):
-            others = self.origins([child for child in node.iter_expressions() if child is not node.this], scope)
+            arguments = [child for child in node.iter_expressions() if child is not node.this]
+            others = self.origins(arguments + _named_windows(node), scope)
             kept = self.value(node.this, scope).changed()
             return kept if kept.is_path or kept.fields else Value(origins=kept.origins | others)
         return Value(origins=self.origins(list(node.iter_expressions()), scope))
+
+    def _definition(self, node: Any) -> exp.Create | None:
+        """Return the temporary function that a node calls."""
+        if not (self.functions and isinstance(node, exp.Anonymous)):
+            return None
+        is_in_dataset = isinstance(node.parent, exp.Dot) and node.arg_key == "expression"
+        return None if is_in_dataset else self.functions.get(node.name.lower())
+
+    def _result_of_call(self, definition: exp.Create, call: exp.Anonymous, scope: NameScope) -> Value:
+        """Follow the arguments through a body in SQL. What any other body gives is made of them all."""
+        parameters = {parameter.name.lower(): parameter for parameter in definition.this.expressions}
+        names = dict(enumerate(parameters))
+        arguments = dict.fromkeys(parameters, Value())
+        for position, argument in enumerate(call.expressions):
+            if isinstance(argument, exp.Kwarg):
+                arguments[argument.this.name.lower()] = self.value(argument.expression, scope)
+            else:
+                arguments[names.get(position, str(position))] = self.value(argument, scope)
+        properties = definition.args.get("properties") or exp.Properties()
+        self._call_count += 1
+        is_open = any(other is definition for other in self._calls)
+        if properties.find(exp.LanguageProperty) or is_open or self._call_count > _MOST_CALLS:
+            result = Value(origins=struct(arguments.values()).origins)
+        else:
+            row = struct(
+                replace(typed(arguments[name], parameter.args.get("kind")), name=name)
+                for name, parameter in parameters.items()
+            )
+            self._calls.append(definition)
+            result = self.value(definition.expression, NameScope(rows=[row])).changed()
+            self._calls.pop()
+        returns = properties.find(exp.ReturnsProperty)
+        return replace(typed(result, returns and returns.this), name="")
+
+    def _result_of_lambda(self, call: Any, scope: NameScope) -> Value:
+        """Follow ARRAY_FILTER or ARRAY_TRANSFORM, whose lambda is given each element of the array."""
+        array_node, function = call.iter_expressions()
+        array = self.value(array_node, scope).changed()
+        names = [parameter.name.lower() for parameter in function.expressions]
+        outer = self._lambda_arguments
+        self._lambda_arguments = outer | dict.fromkeys(names, Value()) | dict.fromkeys(names[:1], array)
+        result = self.value(function.this, scope).changed()
+        self._lambda_arguments = outer
+        return array if isinstance(call, exp.ArrayFilter) else result
 
     def _subquery(self, node: exp.Query, scope: NameScope) -> Value:
         row = self.query(node, scope)
@@ -92,8 +157,8 @@ class ExpressionReader(ABC):
             return Value()
         columns = list((row.fields or {}).values())
         if self.gives_values(node) or len(columns) > 1:
-            return row.changed()
-        return columns[0].changed() if columns else Value(origins=row.origins)
+            return self.carrying(row.changed())
+        return self.carrying(columns[0].changed() if columns else Value(origins=row.origins, unsure=row.unsure))
 
     def _chosen(self, node: Any, scope: NameScope) -> Value:
         """Keep the fields of structs apart, so that a field is not said to be made of its neighbours."""
@@ -104,7 +169,9 @@ class ExpressionReader(ABC):
         options = [self.value(result, scope) for result in results]
         if any(option.fields for option in options):
             return reduce(unite, options).also_from(conditions)
-        return Value(origins=conditions.union(*(option.origins for option in options)))
+        is_plain = any(option.is_closed for option in options)
+        origins = conditions.union(*(option.origins for option in options))
+        return Value(origins=origins, fields={} if is_plain and isinstance(node, exp.Array) else None)
 
     def origins(self, nodes: list[Any], scope: NameScope) -> frozenset[Origin]:
         """Collect the origins of expressions without recursion, since a thousand ORs nest a thousand levels deep."""
@@ -116,14 +183,25 @@ class ExpressionReader(ABC):
             if isinstance(node, exp.Table):
                 if node.arg_key != "this":  # a statement names what it acts on under `this`
                     origins |= self.query(node, scope).origins
-            elif isinstance(node, exp.Column | exp.Query) or (isinstance(node, exp.Dot) and node.this.find(exp.Column)):
+            elif self._is_read_whole(node):
                 origins |= self.value(node, scope).origins
             else:
                 nodes += node.iter_expressions()
+                nodes += _named_windows(node)
         return frozenset(origins)
+
+    def _is_read_whole(self, node: Any) -> bool:
+        """Tell whether an expression may be made of something else than all of its parts."""
+        if isinstance(node, exp.Column | exp.Query) or (isinstance(node, exp.Dot) and node.this.find(exp.Column)):
+            return True
+        if self._lambda_arguments and (is_field(node) or isinstance(node, exp.Identifier)):
+            return True
+        return bool(self._definition(node)) or _takes_lambda(node)
 
     def path(self, parts: list[str], scope: NameScope) -> Value:
         first, *fields = parts
+        if first.lower() in self._lambda_arguments:
+            return reduce(_field, fields, self._lambda_arguments[first.lower()])
         # Where a source and one of its columns share a name, only BigQuery takes the source.
         value = scope.source(first) if fields or self.is_bigquery or not scope.knows(first) else None
         is_pseudo = first.upper().startswith(("_TABLE_", "_PARTITION", "_FILE_"))
@@ -131,16 +209,32 @@ class ExpressionReader(ABC):
             # PostgreSQL and MySQL also allow SCHEMA.TABLE.COLUMN.
             is_qualified = len(fields) == 2 and not (self.is_bigquery or scope.knows(first)) and scope.source(fields[0])
             value = scope.source(fields.pop(0)) if is_qualified else scope.column(first)
-        if value is None:
-            self.inputs |= self.variables.get(first.lower(), set())
+        if value is None and first.lower() in self.variables:
+            self.inputs |= self.variables[first.lower()]
+            value = self.variable_values.get(first.lower())
+        elif value is None:
+            value = scope.source_ending_in(first) or scope.alias(first)
         for name in fields:
             value = _field(value or Value(), name)
         return value or Value()
 
     def read(self, value: Value | None) -> Value:
         if value and value.is_path:
-            self.reads |= value.origins
-        return value or Value()
+            self.reads.update(origin for origin in value.origins if not origin.lost_in)
+        return self.carrying(value or Value())
+
+    def carrying(self, value: Value) -> Value:
+        """Note what is unsure of a value that an expression uses."""
+        if not value.unsure:
+            return value
+        self.unfollowed.update(origin.plain for origin in value.unsure)
+        return replace(value, origins=value.origins | value.unsure) if self.carries_lost else value
+
+    def lose(self, values: list[Value], place: str) -> frozenset[Origin]:
+        """Note that these values cannot be followed past a place, and return their origins as lost there."""
+        origins = lost(values, place)
+        self.unfollowed.update(origin.plain for origin in origins)
+        return origins
 
 
 def typed(value: Value, kind: Any) -> Value:
@@ -150,7 +244,7 @@ def typed(value: Value, kind: Any) -> Value:
     if not (isinstance(kind, exp.DataType) and kind.is_type("struct")):
         return value
     names = [member.name if isinstance(member, exp.ColumnDef) else "" for member in kind.expressions]
-    known = value if value.fields is not None else struct(Value(origins=value.origins) for _ in names)
+    known = value if value.is_closed and value.fields else struct(Value(origins=value.origins) for _ in names)
     pairs = zip((renamed(known, names).fields or {}).values(), kind.expressions, strict=False)
     fields = struct(typed(field, member.args.get("kind")) for field, member in pairs)
     return replace(fields, name=value.name, origins=value.origins)
@@ -158,7 +252,26 @@ def typed(value: Value, kind: Any) -> Value:
 
 def _field(value: Value, name: str) -> Value:
     """Return a field of the value. A part of a JSON value is not in the schema, so it keeps the column's origins."""
-    return value.child(name) or Value(name, frozenset() if value.fields else value.origins)
+    return value.child(name) or (Value(name) if value.fields else Value(name, value.origins, unsure=value.unsure))
+
+
+def _takes_lambda(node: Any) -> bool:
+    is_transform = isinstance(node, exp.Anonymous) and node.name.upper() == "ARRAY_TRANSFORM"
+    if not (is_transform or isinstance(node, exp.ArrayFilter)):
+        return False
+    arguments = list(node.iter_expressions())
+    return len(arguments) == 2 and isinstance(arguments[1], exp.Lambda)
+
+
+def _named_windows(node: Any) -> list[Any]:
+    """List the parts of the WINDOW clause that `OVER name` refers to."""
+    if not (isinstance(node, exp.Window) and node.alias and (select := node.parent_select)):
+        return []
+    definitions = {window.name.lower(): window for window in select.args.get("windows") or ()}
+    parts: list[Any] = []
+    while node := definitions.pop(node.alias.lower(), None):
+        parts += node.iter_expressions()
+    return parts
 
 
 def is_field(node: Any) -> bool:

@@ -16,10 +16,13 @@ from catalog_sync.model.table import TableName
 from catalog_sync.sql.expressions import ExpressionReader
 from catalog_sync.sql.reshaping import row_of_pivot, row_of_set_operation
 from catalog_sync.sql.scope import NameScope
+from catalog_sync.sql.syntax.bigquery import WHOLE_NAME
+from catalog_sync.sql.syntax.suffixes import Suffixes
 from catalog_sync.sql.table_functions import row_of_call
-from catalog_sync.sql.value import Origin, Value, renamed, side_by_side, stored, struct, unite
+from catalog_sync.sql.value import Origin, Value, overlaid, renamed, side_by_side, stored, struct, unite
 
 Shapes = Callable[[TableName], Value | None]
+Matches = Callable[[TableName, Suffixes], list[TableName]]  # gives the tables that a wildcard stands for
 
 _AFTER_PROJECTION = ("group", "having", "qualify", "order")
 
@@ -32,6 +35,8 @@ class QueryReader(ExpressionReader):
         super().__init__(dialect)
         self._home, self._shapes = home, shapes
         self.temporary: dict[str, tuple[Value, frozenset[TableName]]] = {}  # each with its inputs
+        self.matches: Matches | None = None
+        self.rewritten: dict[TableName, Value] = {}  # stored tables that are read as the script has written them
 
     def name(self, table: exp.Table) -> TableName:
         table_id = re.sub(r"\$\d+$", "", table.name)  # a partition's decorator
@@ -54,10 +59,11 @@ class QueryReader(ExpressionReader):
     def query(self, node: Any, outer: NameScope) -> Value:
         scope = self.with_tables(node, outer)
         if isinstance(node, exp.SetOperation):
-            return self.combined(node, self.branch(node.this, scope), self.branch(node.expression, scope))
+            row = self.combined(node, self.branch(node.this, scope), self.branch(node.expression, scope))
+            return self.sorted_result(node, row, scope)
         if isinstance(node, exp.Subquery | exp.Paren):
             if not _is_joined(node.this):
-                return self.query(node.this, scope)
+                return self.sorted_result(node, self.query(node.this, scope), scope)
             self.join(node.this, scope)
             return scope.row
         if isinstance(node, exp.Select):
@@ -65,6 +71,20 @@ class QueryReader(ExpressionReader):
         if isinstance(node, exp.Values):
             return self.listed_rows(node, scope)
         return self.source(node, scope)
+
+    def sorted_result(self, node: Any, row: Value, scope: NameScope) -> Value:
+        """Follow the ORDER BY after a set operation or a query in brackets, which sees only the query's columns."""
+        if order := node.args.get("order"):
+            self.value(order, NameScope(scope, rows=[side_by_side(row)]))
+            self._read_numbered([key.this for key in order.expressions], row)
+        return row
+
+    def _read_numbered(self, keys: list[Any], row: Value) -> None:
+        """Read the columns that `ORDER BY 2` and `GROUP BY 2` stand for, which a `*` may have given."""
+        columns = list((row.fields or {}).values()) if row.is_closed else []
+        for key in keys:
+            if isinstance(key, exp.Literal) and key.is_int and 0 < int(key.name) <= len(columns):
+                self.read(columns[int(key.name) - 1])
 
     def branch(self, node: Any, scope: NameScope) -> Value:
         """Return the row of one side of a set operation."""
@@ -118,13 +138,13 @@ class QueryReader(ExpressionReader):
             raise NotUnderstood(
                 "it reshapes a query in a way that is not followed", "reshape a query in a way that is not followed"
             )
-        parts = []
+        parts = scope.selected = []
         for selected in node.expressions:
             if _star(selected):
                 parts.append(self._expand_star(selected, scope))
             else:
                 parts.append(struct([self.named(selected, scope)]))
-        row = side_by_side(*parts)
+        row, scope.selected = side_by_side(*parts), []
         self.clauses(node, row, scope, NameScope(scope, rows=[struct(row.named.values())]))
         return next(iter(row.fields.values())) if node.args.get("kind") == "VALUE" and row.fields else row
 
@@ -133,11 +153,16 @@ class QueryReader(ExpressionReader):
         for clause in node.iter_expressions():
             if clause.arg_key not in ("with_", "from_", "joins", "expressions", "into"):
                 self.value(clause, projected if clause.arg_key in _AFTER_PROJECTION else scope)
+            if isinstance(clause, exp.Group | exp.Order):
+                self._read_numbered(
+                    [key.this if isinstance(key, exp.Ordered) else key for key in clause.expressions], row
+                )
 
     def _expand_star(self, selected: Any, scope: NameScope) -> Value:
         if isinstance(selected, exp.Column):
             row = self.path([part.name for part in selected.parts[:-1]], scope)
-            row = struct([], [Value()]) if row.fields == {} and not row.rest else side_by_side(row)
+            is_unknown = row.fields == {} and not row.rest
+            row = side_by_side(Value(origins=row.origins, unsure=row.unsure) if is_unknown else row)
         elif isinstance(selected, exp.Dot):
             row = side_by_side(self.value(selected.this, scope))
         else:
@@ -206,8 +231,7 @@ class QueryReader(ExpressionReader):
         if isinstance(node, exp.Unnest):
             array, *others = (self.value(argument, scope) for argument in node.expressions)
             if others:
-                self.unfollowed |= struct([array, *others]).origins
-                return Value()
+                return Value(unsure=self.lose([array, *others], "an UNNEST of several arrays"))
             return array
         if self.is_bigquery and isinstance(node, exp.Table) and node.db and not node.meta.get("quoted_table"):
             parts = [part.name for part in node.parts]
@@ -219,7 +243,11 @@ class QueryReader(ExpressionReader):
     def add_elements(self, array: Value, node: Any, scope: NameScope) -> None:
         element = replace(array, name=next(iter(node.alias_column_names), node.alias_or_name), is_element=True)
         scope.sources.append(element)
-        scope.rows.append(struct([element]) if element.is_closed and not element.fields else element)
+        # Columns that are listed in brackets and given an alias are far more often plain values than structs.
+        listed = node.expressions[0] if isinstance(node, exp.Unnest) and element.name else None
+        is_listed = isinstance(listed, exp.Array) and not listed.find(exp.Query)
+        is_plain = not (element.fields or element.rest) and (element.is_closed or is_listed)
+        scope.rows.append(struct([element]) if is_plain else element)
         if isinstance(offset := node.args.get("offset"), exp.Expr):
             scope.rows.append(struct([replace(self.position_in(array), name=offset.name)]))
 
@@ -243,7 +271,8 @@ class QueryReader(ExpressionReader):
             raise NotUnderstood(f"it uses {what}", f"use {what}")
         if row.is_closed and not row.fields and row.name:  # it was selected AS VALUE, and has no fields
             row = struct([replace(row, name="")])
-        return replace(renamed(row, node.alias_column_names), name=node.alias_or_name)
+        alias = node.alias or node.meta.get(WHOLE_NAME) or node.alias_or_name
+        return replace(renamed(row, node.alias_column_names), name=alias)
 
     def table(self, node: exp.Table, scope: NameScope) -> Value:
         if not node.db:
@@ -258,11 +287,19 @@ class QueryReader(ExpressionReader):
             return Value()
         if node.name.upper() == "DUAL" and not node.db and not node.this.quoted:
             return struct([])
-        return self.stored_table(self.name(node))
+        name = self.name(node)
+        return self.wildcard(name, node) if name.table.endswith("*") else self.stored_table(name)
+
+    def wildcard(self, name: TableName, node: exp.Table) -> Value:
+        tables = self.matches(name, Suffixes.of(node)) if self.matches else [name]
+        return overlaid([self.stored_table(table) for table in tables])
 
     def stored_table(self, name: TableName) -> Value:
         self.inputs.add(name)
         self.reads.add(Origin(name))
+        return self.rewritten.get(name) or self.row_in_warehouse(name)
+
+    def row_in_warehouse(self, name: TableName) -> Value:
         known = self._shapes(name)
         return replace(known.stored_at(Origin(name)), name="") if known else stored(Origin(name))
 

@@ -11,7 +11,10 @@ from catalog_sync.model.table import column_key
 from catalog_sync.sql.expressions import ExpressionReader
 from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.bigquery import MATCH_RECOGNIZE
-from catalog_sync.sql.value import Value, side_by_side, struct, unite
+from catalog_sync.sql.value import Value, lost, side_by_side, struct, unite, unknown_of_both
+
+_BY_NAME = "a union by name of columns that are not known"
+_PIVOT = "a pivot whose columns have no known names"
 
 
 def row_of_set_operation(reader: ExpressionReader, node: exp.SetOperation, left: Value, right: Value) -> Value:
@@ -41,14 +44,25 @@ def row_of_set_operation(reader: ExpressionReader, node: exp.SetOperation, left:
         # A column that only one side is known to have may or may not be in the result.
         unsure = [column(name) for name in left_names + right_only_names if left.child(name) and right.child(name)]
         reader.unfollowed |= left.origins | right.origins
-        return struct(map(column, shared), [struct(unsure, [Value()] if left.rest and right.rest else [])])
+        unknown = _unknown_of(left, right, is_union) if left.rest and right.rest else []
+        return struct(map(column, shared), [struct(unsure, unknown)])
     names = left_names if mode == "LEFT" else left_names + right_only_names
     rest = left.rest or (right.rest if mode == "FULL" else ())
     if rest and is_union:
         reader.unfollowed |= right.origins
-    if mode == "FULL" and left.rest:
-        rest = (Value(),)
-    return struct(map(column, names), [source.changed() for source in rest])
+    if left.rest and right.rest:
+        rest = tuple(_unknown_of(left, right, is_union))
+    if mode == "FULL" and left.rest and right.rest:  # either side may lack any of them
+        rest = (Value(unsure=lost([struct([], rest)], _BY_NAME)),)
+    row = struct(map(column, names), [source.changed() for source in rest])
+    if mode == "LEFT" and left.rest and is_union:  # the right's other columns are kept only if the left has them
+        others = lost([right.child(name) or Value() for name in right_only_names], _BY_NAME)
+        row = struct(row.named.values(), [source.perhaps_from(others) for source in row.rest])
+    return row
+
+
+def _unknown_of(left: Value, right: Value, is_union: bool) -> list[Value]:
+    return [source.changed() for source in (unknown_of_both(left, right) if is_union else left.rest)]
 
 
 def row_of_pivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Value:
@@ -81,7 +95,8 @@ def _pivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Value
     if not all(column.name for column in added):
         reader.unfollowed |= struct(added).origins
         if not kept.is_closed:
-            kept = struct(kept.named.values(), [Value()])  # any name may be the new column's
+            unknown = Value(unsure=lost([struct(added, kept.rest)], _PIVOT))  # any name may be the new column's
+            kept = struct(kept.named.values(), [unknown])
     return side_by_side(kept, struct(added))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from catalog_sync.sql.value import Value, side_by_side
+from catalog_sync.sql.value import Value, any_of, side_by_side
 
 
 @dataclass
@@ -13,6 +13,7 @@ class NameScope:
     # The rows that `*` and a bare name see. After USING or a pipe operator, they are no longer the sources.
     rows: list[Value] = field(default_factory=list)
     tables: dict[str, Value] = field(default_factory=dict)  # common table expressions
+    selected: list[Value] = field(default_factory=list)  # the items of the SELECT list so far, each as a row
 
     @property
     def row(self) -> Value:
@@ -46,16 +47,34 @@ class NameScope:
         return None
 
     def column(self, name: str) -> Value | None:
-        """Resolve a column's name. If it could come from either of two sources, it gets no origin."""
+        """Resolve a column's name. If it could come from either of two sources, its origins are only unsure."""
         possible: list[Value] = []
+        unnamed: list[Value] = []  # PostgreSQL and MySQL name some columns after their expressions
         for scope in self.chain():
-            if certain := [row.child(name) for row in scope.rows if row.knows(name)]:
-                return Value(name) if possible else certain[0]
+            for row in scope.rows:
+                if row.knows(name):
+                    return any_of(name, [*possible, row.child(name) or Value()])
             if not possible:
-                possible = list(filter(None, (row.child(name) for row in scope.rows)))
-        if len(possible) > 1:
-            return Value(name)
-        return possible[0] if possible else None
+                for row in scope.rows:
+                    if child := row.child(name):
+                        (unnamed if row.is_closed else possible).append(child)
+        return any_of(name, possible or unnamed) if possible or unnamed else None
+
+    def alias(self, name: str) -> Value | None:
+        """Find an earlier item of the SELECT list, which BigQuery allows with reusable column aliases."""
+        for scope in self.chain():
+            for selected in scope.selected:
+                if selected.knows(name):
+                    return selected.child(name)
+        return None
+
+    def source_ending_in(self, name: str) -> Value | None:
+        """Find a table whose name is backticked as a whole, and so gives it no alias, by its last part."""
+        for scope in self.chain():
+            for source in scope.sources:
+                if source.name.lower().endswith(f".{name.lower()}"):
+                    return source
+        return None
 
     def knows(self, name: str) -> bool:
         return any(scope._has_column(name) for scope in self.chain())

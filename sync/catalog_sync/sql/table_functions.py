@@ -17,6 +17,7 @@ class _Call:
     reader: ExpressionReader
     arguments: dict[int | str, Any]  # by position or by name
     tables: list[Value]
+    scalars: list[Value]
 
     def column_names(self, position: int, name: str) -> list[str] | None:
         """Return the column names that an argument gives, or None if they are not written out."""
@@ -40,8 +41,9 @@ class _Call:
 
     def open_row(self, row: Value) -> Value:
         """Return a row of unknown columns. Any that has the name of a column of `row` is that column."""
-        self.reader.unfollowed |= struct(self.tables).origins
-        return struct([], [row if row.rest else replace(row, rest=(Value(),))])
+        unsure = self.reader.lose([*self.tables, *self.scalars], "a table function whose columns are not known")
+        rest = tuple(source.perhaps_from(unsure) for source in row.rest or [Value()])
+        return struct([], [replace(row, rest=rest, unsure=row.unsure | unsure)])
 
 
 def row_of_call(reader: ExpressionReader, node: Any, scope: NameScope, piped: Value | None = None) -> Value:
@@ -49,7 +51,7 @@ def row_of_call(reader: ExpressionReader, node: Any, scope: NameScope, piped: Va
     function = node.this
     if not reader.is_bigquery:
         return Value(origins=reader.value(function, scope).origins)
-    call = _Call(reader, {}, [piped] if piped else [])
+    call = _Call(reader, {}, [piped] if piped else [], [])
     for position, argument in enumerate(function.iter_expressions(), len(call.tables)):
         is_named = isinstance(argument, exp.Kwarg)
         value = argument.expression if is_named else argument
@@ -57,7 +59,7 @@ def row_of_call(reader: ExpressionReader, node: Any, scope: NameScope, piped: Va
         if isinstance(value, exp.Query):
             call.tables.append(side_by_side(reader.query(value, scope)))
         else:
-            reader.value(value, scope)
+            call.scalars.append(reader.value(value, scope))
     name = function.name.removeprefix(MARK).upper()
     if call.tables and not node.args.get("db") and name in _FUNCTIONS:
         return _FUNCTIONS[name](call)

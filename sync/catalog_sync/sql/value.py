@@ -6,13 +6,27 @@ from dataclasses import replace
 from catalog_sync.model.frozen import frozen
 from catalog_sync.model.table import TableName, column_key
 
+# The places where a value cannot be followed any further.
+AMBIGUOUS = "a name that several inputs may have"
+UNNAMED = "a column with no name"
+BY_POSITION = "a union of columns or fields whose order is not known"
+RENAMED = "a list of names for columns whose order is not known"
+UNKNOWN_FIELDS = "*"  # ends the column of an origin that stands only for the fields that are not known
+
 
 @frozen
 class Origin:
     table: TableName
     column: str = ""  # dotted and in lower case; empty for the whole row
+    lost_in: str = ""  # the place where it could not be followed. It may or may not be in the values that have it
+
+    @property
+    def plain(self) -> "Origin":
+        return Origin(self.table, self.column.removesuffix(UNKNOWN_FIELDS).removesuffix("."))
 
     def child(self, name: str) -> "Origin":
+        if self.lost_in:
+            return self
         return Origin(self.table, f"{self.column}.{column_key(name)}".removeprefix("."))
 
 
@@ -26,6 +40,7 @@ class Value:
     rest: tuple["Value", ...] = ()  # it also has the unknown fields of these, as after `SELECT *`
     hidden: frozenset[str] = frozenset()  # unknown fields that `EXCEPT` took out
     is_element: bool = False  # it is an element of that array, so only its fields can be copies
+    unsure: frozenset[Origin] = frozenset()  # what else it may be made of. Each says where it was lost
 
     @property
     def copied(self) -> frozenset[Origin]:
@@ -50,18 +65,19 @@ class Value:
         return column_key(name) in (self.fields or ())
 
     def child(self, name: str) -> "Value | None":
-        """Return the field, or None if it cannot exist. A field that several sources may hold gets no origin."""
+        """Return the field, or None if it cannot exist. A field that several sources may hold is only unsure."""
         key = column_key(name)
         if self.fields is None:
             origins = frozenset(origin.child(key) for origin in self.origins) if self.is_path else self.origins
-            return None if key in self.hidden else Value(name, origins, self.is_path, self.is_copy)
+            return None if key in self.hidden else Value(name, origins, self.is_path, self.is_copy, unsure=self.unsure)
         if key in self.fields:
             return self.fields[key]
         candidates = [child for source in self.rest if (child := source.child(name))]
         if candidates:
-            return Value(name) if len(candidates) > 1 else candidates[0]
+            return any_of(name, candidates)
         # The warehouse makes up a name for a column that has none, or that has the name of an earlier one.
-        return None if len(self.named) == len(self.fields) else Value(name)
+        unnamed = [field for field_key, field in self.fields.items() if field_key.startswith("(")]
+        return Value(name, unsure=lost(unnamed, UNNAMED)) if unnamed else None
 
     def at(self, dotted: str) -> "Value | None":
         value: Value | None = self
@@ -85,6 +101,21 @@ class Value:
         fields = self.fields and {key: field.also_from(origins) for key, field in self.fields.items()}
         is_path = self.is_path and not origins
         return replace(self.changed(), origins=self.origins | origins, is_path=is_path, fields=fields)
+
+    def perhaps_from(self, unsure: frozenset[Origin]) -> "Value":
+        """Return the value as perhaps made of these too, at every depth."""
+        if not unsure:
+            return self
+        fields = self.fields and {key: field.perhaps_from(unsure) for key, field in self.fields.items()}
+        rest = tuple(source.perhaps_from(unsure) for source in self.rest)
+        return replace(self, unsure=self.unsure | unsure, fields=fields, rest=rest)
+
+    def settled(self) -> "Value":
+        """Move the lost origins, which travel through expressions among the others, to `unsure`."""
+        moved = frozenset(origin for origin in self.origins if origin.lost_in)
+        fields = self.fields and {key: field.settled() for key, field in self.fields.items()}
+        rest = tuple(source.settled() for source in self.rest)
+        return replace(self, origins=self.origins - moved, unsure=self.unsure | moved, fields=fields, rest=rest)
 
     def without(self, names: Iterable[str]) -> "Value":
         if not (keys := set(map(column_key, names))):
@@ -122,6 +153,28 @@ def stored(origin: Origin) -> Value:
     return Value().stored_at(origin)
 
 
+def lost(values: Iterable[Value], place: str) -> frozenset[Origin]:
+    """List all that these values are made of, as lost in this place."""
+    origins: set[Origin] = set()
+    waiting = [(value, False) for value in values]
+    while waiting:
+        value, is_rest = waiting.pop()
+        origins |= value.unsure
+        if value.rest or (value.fields and not value.is_path):
+            waiting += [(field, False) for field in (value.fields or {}).values()]
+            waiting += [(source, True) for source in value.rest]
+        elif is_rest and value.is_path:
+            origins.update(origin.child(UNKNOWN_FIELDS) for origin in value.origins)
+        else:
+            origins |= value.origins
+    return frozenset(origin if origin.lost_in else Origin(origin.table, origin.column, place) for origin in origins)
+
+
+def any_of(name: str, candidates: list[Value]) -> Value:
+    """Return the value that a name stands for, which is not guessed if there are several."""
+    return candidates[0] if len(candidates) == 1 else Value(name, unsure=lost(candidates, AMBIGUOUS))
+
+
 def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
     """Build a row. A field with no name, or with that of an earlier field, is known only by its position."""
     keyed: dict[str, Value] = {}
@@ -129,7 +182,9 @@ def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
     for field in fields:
         key = column_key(field.name)
         keyed[key if key and key not in keyed else f"({len(keyed)})"] = field
-    return Value("", frozenset().union(*(value.origins for value in (*fields, *rest))), fields=keyed, rest=rest)
+    origins = frozenset().union(*(value.origins for value in (*fields, *rest)))
+    unsure = frozenset().union(*(value.unsure for value in (*fields, *rest) if value.unsure))
+    return Value("", origins, fields=keyed, rest=rest, unsure=unsure)
 
 
 def side_by_side(*rows: Value) -> Value:
@@ -150,7 +205,8 @@ def renamed(row: Value, names: list[str]) -> Value:
     if not names:
         return row
     values = list((row.fields or {}).values()) if row.is_closed else []
-    values += [Value()] * (len(names) - len(values))
+    unknown = Value() if row.is_closed else Value(unsure=lost([row], RENAMED))
+    values += [unknown] * (len(names) - len(values))
     named = [replace(value, name=name) for name, value in zip(names, values, strict=False)]
     return struct([*named, *values[len(names) :]])
 
@@ -169,22 +225,79 @@ def unite(first: Value, second: Value, by_name: bool = False) -> Value:
     """Combine two rows as UNION does. Fields are paired by name, or else by position if the positions are known."""
     if first == second and [name for name, _ in first.walk()] == [name for name, _ in second.walk()]:
         return first
+    origins, unsure = first.origins | second.origins, first.unsure | second.unsure
     if not by_name and first.fields is None and second.fields:
         # The first gives the names, so the second's fields are not surely there. They must still be kept apart.
-        unsure = replace(unite(second, first), rest=(first.changed(),))
-        return Value(first.name, first.origins | second.origins, fields={}, rest=(unsure,))
+        likely = replace(unite(second, first), rest=(first.changed(),))
+        return Value(first.name, origins, fields={}, rest=(likely,), unsure=unsure)
     own = first.fields or {}
-    fields = dict(own if by_name else first.changed().fields or {})
+    kept = first.changed()
+    fields, rest = dict(kept.fields or {}), kept.rest
     if by_name:
-        for key, field in (second.fields or {}).items():
-            fields[key] = unite(own[key], field, field.is_fully_named) if key in own else field
+        fields = _paired_by_name(first, second)
+        rest = tuple(source.changed() for source in unknown_of_both(first, second))
     elif first.is_closed and second.is_closed and len(fields) == len(second.fields or ()):
         fields |= dict(zip(own, map(unite, own.values(), (second.fields or {}).values()), strict=False))
     elif second.fields is None and not second.is_path:  # it was computed, so each field is made of all that it is
-        fields = {key: field.also_from(second.origins) for key, field in fields.items()}
-    open_sources = first.rest + second.rest if by_name else first.rest
-    rest = tuple(source.changed() for source in open_sources)
-    is_path = all(value.is_path or not value.origins for value in (first, second))
+        fields = {key: field.also_from(second.origins).perhaps_from(second.unsure) for key, field in fields.items()}
+        rest = tuple(source.perhaps_from(lost([second], BY_POSITION)) for source in rest)
+    elif fields or rest:
+        kept = kept.perhaps_from(lost([second], BY_POSITION))
+        fields, rest = dict(kept.fields or {}), kept.rest
+    is_path = all(value.is_path or all(origin.lost_in for origin in value.origins) for value in (first, second))
     is_copy = all(value.is_copy and not value.is_element for value in (first, second))
     known = None if first.fields is None else fields
-    return Value(first.name, first.origins | second.origins, is_path, is_copy, known, rest)
+    return Value(first.name, origins, is_path, is_copy, known, rest, unsure=unsure)
+
+
+def _paired_by_name(first: Value, second: Value) -> dict[str, Value]:
+    fields = dict(first.fields or {})
+    for key, field in (second.fields or {}).items():
+        fields[key] = unite(fields[key], field, field.is_fully_named) if key in fields else field
+    # A field that one side names may be among the unknown ones of the other.
+    for side, other in ((first, second), (second, first)):
+        for key, field in side.named.items() if other.rest else ():
+            hidden = None if other.knows(key) else other.child(key)
+            if hidden and (hidden.origins or hidden.unsure):
+                fields[key] = unite(field, hidden)
+    return fields
+
+
+def unknown_of_both(first: Value, second: Value) -> tuple[Value, ...]:
+    """Give the `rest` of two rows that are paired by name, so that a name is in both and not in one or the other."""
+    rest = first.rest + second.rest
+    if len(first.rest) == len(second.rest) == 1:
+        left, right = rest
+        if all(source.is_path and source.fields is None for source in rest) and left.hidden == right.hidden:
+            return (replace(unite(left, right), hidden=left.hidden),)
+    return rest
+
+
+def overlaid(values: list[Value]) -> Value:
+    """Combine the rows of stored tables, or their columns, by name. A wildcard reads its tables that way."""
+    if len(values) == 1:
+        return values[0]
+    origins = frozenset().union(*(value.origins for value in values))
+    if all(value.fields is None for value in values):
+        return Value(values[0].name, origins, True, True)
+    names: dict[str, str] = {}
+    for value in values:
+        for key, field in value.named.items():
+            names.setdefault(key, field.name)
+    fields = {}
+    for key, name in names.items():
+        fields[key] = overlaid([child for value in values if (child := value.child(name))])
+    unknown = frozenset().union(*(value.origins for value in values if not value.is_closed))
+    rest = (Value("", unknown, True, True),) if unknown else ()
+    return Value(values[0].name, origins, True, True, fields, rest)
+
+
+def conformed(value: Value, column: Value | None) -> Value:
+    """Give a struct's fields the names that they have in the column that it is written to, which is by position."""
+    if not (column and column.fields and column.is_fully_named and value.fields and value.is_closed):
+        return value
+    if len(value.fields) != len(column.fields):
+        return value
+    pairs = zip(column.fields.items(), value.fields.values(), strict=True)
+    fields = {key: replace(conformed(field, target), name=target.name) for (key, target), field in pairs}
+    return replace(value, fields=fields)

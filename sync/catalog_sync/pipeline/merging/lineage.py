@@ -13,7 +13,7 @@ from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts, table_id
 from catalog_sync.model.kinds import UPSTREAM
 from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.model.problem import Location, Problem
+from catalog_sync.model.problem import Location, Problem, listing
 from catalog_sync.model.state import Author, Slot, TableState
 from catalog_sync.model.table import Member, Table, TableName, Target, column_key
 from catalog_sync.pipeline.destination import Destination
@@ -21,11 +21,12 @@ from catalog_sync.pipeline.merging.wishes import Wishes
 from catalog_sync.pipeline.task import Task
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.sidecars.reading import ANY_NAME, load_unchecked
-from catalog_sync.sql.value import Value, shape
+from catalog_sync.sql.value import Origin, Value, shape
 from catalog_sync.yamlio.text import decode
 
 _CHECK = "The edge is kept all the same. Check the name, with its platform instance if it has one."
 _LATER = "Check the name. The first run after the catalog has that table draws the edge."
+_INCOMPLETE = "Name the columns and their tables in the SQL, or ingest the tables that it reads."
 
 
 class Lineages:
@@ -49,13 +50,17 @@ class Lineages:
         task = self.tasks.get(state.urn)
         if not (task and task.model and state.is_live):
             return None, []
+        self._graph.use_catalog(self._catalog)
         if state.urn not in self._group:
             self._read_inputs(state.urn)
         declared = self._declared(task.target, task.table)
         lineage = Lineage(frozenset(declared) if _declares_upstreams(task) else None)
+        problems: list[Problem] = []
         if state.urn in self._models:
             with suppress(NotUnderstood):  # `validate` says why
-                lineage = self._with_sql(lineage, state)
+                lineage, incomplete = self._with_sql(lineage, state)
+                if incomplete and task.target.reason != "catch-up":
+                    problems.append(_incomplete(self._models[state.urn], incomplete))
         edges = state.values.get(Slot(UPSTREAM.key), ())
         unmarked = {edge.value for edge in edges if edge.author is Author.UNMARKED}
         if unmarked - lineage.upstreams:
@@ -64,10 +69,10 @@ class Lineages:
             lineage = replace(lineage, at_base=self._at_base(task, lineage), in_view=frozenset(in_view))
         places = {urn: member.location for urn, member in declared.items()}
         if not self._needs_both_ends:
-            return lineage, self._unknown_upstreams(places, _CHECK)
+            return lineage, problems + self._unknown_upstreams(places, _CHECK)
         places = dict.fromkeys(sorted(lineage.upstreams), task.table.location) | places
         lineage = replace(lineage, declared=self._present(lineage.declared), inputs=self._present(lineage.inputs))
-        return lineage, self._unknown_upstreams(places, _LATER)
+        return lineage, problems + self._unknown_upstreams(places, _LATER)
 
     def inputs(self, urn: str) -> set[str]:
         """List the tables that a table's lineage names, in its sidecar or its SQL."""
@@ -75,6 +80,7 @@ class Lineages:
         named = set(self._declared(task.target, task.table)) if task else set()
         with suppress(NotUnderstood):
             if entry := self._models.get(urn):
+                self._graph.use_catalog(self._catalog)
                 named |= {urn, *(self._graph.urn(entry.model, name) for name in self._graph.inputs_of(entry))}
         return named
 
@@ -110,28 +116,41 @@ class Lineages:
 
         return {urn(member.value): member for member in table.upstream or ()}
 
-    def _with_sql(self, lineage: Lineage, state: TableState) -> Lineage:
+    def _with_sql(self, lineage: Lineage, state: TableState) -> tuple[Lineage, dict[str, str]]:
+        """Also return the columns that may lack an edge, each with the place where its value was lost."""
         entry = self._models[state.urn]
         urn_of = cache(lambda name: self._graph.urn(entry.model, name))
 
         def stored_shape(name: TableName) -> Value | None:
-            columns = self._columns.get(urn_of(name))
-            return shape(columns.values()) if columns else None
+            urn = urn_of(name)
+            names = own_columns if urn == state.urn else list(self._columns.get(urn, {}).values())
+            return shape(names) if names else None
 
-        def sources(column: str) -> set[tuple[str, str]]:
-            pairs = set()
-            for origin in (output.row.at(column) or Value()).origins:
+        def edges(origins: Iterable[Origin]) -> set[tuple[str, str]]:
+            pairs: set[tuple[str, str]] = set()
+            for origin in origins:
                 urn = urn_of(origin.table)
-                if urn != state.urn and (name := self._columns.get(urn, {}).get(origin.column)):
-                    pairs.add((urn, name))
+                columns = self._columns.get(urn, {}) if urn != state.urn else {}
+                if not origin.column:  # it is the whole row
+                    pairs.update((urn, name) for name in columns.values() if "." not in name)
+                elif origin.column in columns:
+                    pairs.add((urn, columns[origin.column]))
             return pairs
 
+        own_columns = [column.name for column in state.columns.values()]
         output = self._graph.output(entry, cache(stored_shape))
         inputs = frozenset(map(urn_of, output.inputs)) - {state.urn}
         if not inputs <= self._columns.keys():
-            return replace(lineage, inputs=inputs)
-        by_column = {column.name: sources(column.name) for column in state.columns.values()}
-        return replace(lineage, inputs=inputs, sources=by_column)
+            return replace(lineage, inputs=inputs), {}
+        by_column = {}
+        incomplete: dict[str, str] = {}
+        for column in own_columns:
+            value = output.row.at(column) or Value()
+            by_column[column] = edges(value.origins)
+            for origin in sorted(value.unsure):
+                if edges([origin.plain]) - by_column[column]:
+                    incomplete.setdefault(column, origin.lost_in)
+        return replace(lineage, inputs=inputs, sources=by_column), incomplete
 
     def _at_base(self, task: Task, now: Lineage) -> frozenset[str]:
         """List the upstreams that Git asked for at the base. None count if today's SQL is not understood."""
@@ -146,6 +165,14 @@ class Lineages:
         if entry and target.sql_changed:
             urns |= self._graph.inputs_of_text(entry.model, decode("", contents[sql], "replace"))
         return frozenset(urns)
+
+
+def _incomplete(entry: ModelTable, places: dict[str, str]) -> Problem:
+    place = next(iter(places.values()))
+    message = f"The column lineage of {listing(list(places))} is incomplete, because of {place}."
+    location = Location(entry.model.sql_path or "")
+    cause = "have incomplete column lineage"
+    return Problem("lineage-incomplete", message, _INCOMPLETE, location, "warning", cause=cause)
 
 
 def _declares_upstreams(task: Task) -> bool:

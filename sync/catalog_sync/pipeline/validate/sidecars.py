@@ -61,11 +61,13 @@ class SidecarCheck:
         return tasks
 
     def check_models_without(self, picks: list[Pick]) -> Stage[list[Model]]:
-        """Apply the rules to models that have no sidecar, and return those that build a table."""
+        """Apply the rules to models that have no sidecar, and return those that build a table or export data."""
         models = []
         for pick in picks:
             if not self._graph.why_no_table(pick.model):
                 yield from self._apply_rules(pick, Table(NO_NAME, Location(pick.model.path)))
+                models.append(pick.model)
+            elif self._graph.exporter(pick.model):
                 models.append(pick.model)
         return models
 

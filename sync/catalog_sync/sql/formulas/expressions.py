@@ -38,7 +38,6 @@ class FormulaExpressions(PipeReader):
         super().__init__(home, shapes, dialect)
         self.store, self._dialect = store, dialect
         self.facts: list[Term] = []  # what decides the rows of the queries that are being read
-        self.functions: dict[str, exp.Create] = {}
         self.assigned: dict[str, list[Term]] = {}  # the values of each variable
         self.orders: dict[int, Term] = {}  # the ORDER BY of each query that has one, by the `id` of its node
         self._digests = Digests(id, with_anchors=True)

@@ -70,6 +70,14 @@ class FormulaReader(FormulaExpressions):
                 self.facts.append(step("", self.term(clause, scope), self.anchor(self.facts[start:])))
         return row
 
+    def wildcard(self, name: TableName, node: exp.Table) -> Value:
+        """Keep a wildcard as one input. That another table now matches it is no change of formula."""
+        return self.stored_table(name)
+
+    def sorted_result(self, node: Any, row: Value, scope: NameScope) -> Value:
+        """Do nothing. An order matters only with a limit, and `query` reads that."""
+        return row
+
     def stored_table(self, name: TableName) -> Value:
         return self._written_table(name) if name in self.written else self._input(str(name), self._shapes(name))
 

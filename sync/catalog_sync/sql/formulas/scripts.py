@@ -94,6 +94,8 @@ class _Collector(OutputCollector):
         """Add to the values that variables may have."""
         reader = self.reader
         for item in statement.expressions:
+            if isinstance(item, exp.DeclareItem) and not item.this:  # it stands for a condition
+                continue
             if isinstance(item, exp.DeclareItem):
                 term = reader.term(item.args["default"], NameScope()) if item.args.get("default") else NULL
                 terms = {name.name: term for name in item.this}

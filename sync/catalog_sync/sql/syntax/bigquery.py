@@ -13,6 +13,9 @@ from catalog_sync.sql.syntax.pieces import Piece, aliased, flatten, listed, nest
 from catalog_sync.sql.syntax.pipes import MARK, without_pipes
 
 CHAINED_CALL, MATCH_RECOGNIZE = f"{MARK}CHAINED", f"{MARK}MATCH_RECOGNIZE"
+WHOLE_ROW = f"{MARK}ROW"  # the only value of what was `INSERT (a, b) ROW`
+WHOLE_NAME = "whole_name"  # in a table's `meta`, its backticked name with dots, which is its alias
+_KEPT_DOT = f"{MARK}DOT"
 _BEFORE_TABLE = ("FROM", "JOIN", ",", "USING", "CALL")
 _BEFORE_TARGET = ("TABLE", "VIEW", "INSERT", "INTO", "EXISTS", "REFERENCES", "FUNCTION", "MODEL")
 _MATCH_CLAUSES = ("PARTITION BY", "ORDER BY", "MEASURES", "AFTER", "PATTERN", "DEFINE", "OPTIONS")
@@ -29,9 +32,19 @@ def rewrite(tokens: list[Token]) -> list[Token]:
         return tokens  # sqlglot says where the brackets go wrong
     if words(pieces[:2]) == ["CREATE", "SNAPSHOT"]:
         del pieces[1]
+    if words(pieces[:1]) == ["CREATE"] and "AGGREGATE FUNCTION" in " ".join(words(pieces[:6])):
+        _drop_aggregate_words(pieces)
     if words(pieces[:1]) == ["CREATE"] and {"CLONE", "FOR SYSTEM_TIME"} <= set(words(pieces)):
         del pieces[words(pieces).index("FOR SYSTEM_TIME") :]
     return list(flatten(_rewritten(pieces)))
+
+
+def _drop_aggregate_words(pieces: list[Piece]) -> None:
+    """Write the definition of an aggregate function as that of any other."""
+    del pieces[words(pieces).index("AGGREGATE")]
+    for parameters in [piece for piece in pieces if piece.inner][:1]:
+        listed_parameters = split(parameters.inner or [])
+        parameters.inner = listed(part[:-2] if part[-1].word == "AGGREGATE" else part for part in listed_parameters)
 
 
 def restore_tables(statement: exp.Expr) -> None:
@@ -45,6 +58,35 @@ def restore_tables(statement: exp.Expr) -> None:
             aliases = node.alias_column_names
             table.set("alias", exp.TableAlias(this=exp.to_identifier(aliases[0])) if aliases else None)
             node.replace(table)
+
+
+def protect_whole_names(tokens: list[Token]) -> set[str]:
+    """List the dotted names that are backticked as a whole. Keep sqlglot from splitting one that qualifies a column."""
+    names = set()
+    qualifiers = []
+    for token, after in pairwise([*tokens, *tokens[:1]]):
+        if token.token_type == TokenType.IDENTIFIER and "." in token.text:
+            if after.token_type == TokenType.DOT:
+                qualifiers.append(token)
+            else:
+                names.add(token.text)
+    for token in qualifiers:
+        if token.text in names:
+            token.text = token.text.replace(".", _KEPT_DOT)
+    return names
+
+
+def restore_whole_names(statement: exp.Expr, names: set[str]) -> None:
+    """Mark the tables that have one of these names, and undo what `protect_whole_names` did."""
+    for node in statement.find_all(exp.Table, exp.Identifier) if names else ():
+        if isinstance(node, exp.Identifier):
+            if _KEPT_DOT in node.name:
+                node.set("this", node.name.replace(_KEPT_DOT, "."))
+        elif node.meta.get("quoted_table"):
+            parts = [part.name for part in node.parts]
+            for name in (".".join(parts), ".".join(parts[-2:])):
+                if name in names:
+                    node.meta.setdefault(WHOLE_NAME, name)
 
 
 def _rewritten(pieces: list[Piece]) -> list[Piece]:
@@ -201,6 +243,13 @@ def _rewrite_aggregate_clauses(done: list[Piece]) -> None:
         call.inner = call.make(call.named("IF"), call.around(condition, ",", value, ", NULL"))
 
 
+def _rewrite_insert_row(done: list[Piece]) -> None:
+    """Write `INSERT (a, b) ROW` as `INSERT (a, b) VALUES (mark)`."""
+    if words(done[-4:-1]) == ["THEN", "INSERT", "("]:
+        at = done[-1]
+        done[-1:] = at.make("VALUES", at.around(at.named(WHOLE_ROW)))
+
+
 def _make_plain_name(done: list[Piece]) -> None:
     done[-1] = done[-1].named(done[-1].token.text)
 
@@ -218,6 +267,7 @@ _RULES: dict[str, tuple[Callable[[list[Piece]], None], ...]] = {
     "NULLS": (_bracket_call_before_nulls,),
     **dict.fromkeys(("UNION", "INTERSECT", "EXCEPT"), (_rewrite_set_mode,)),
     **dict.fromkeys(_FOREIGN_KEYWORDS.split(), (_make_plain_name,)),
+    "ROW": (_rewrite_insert_row,),
     "OFFSET": (_unnest_path_with_offset,),
     "DIFFERENTIAL_PRIVACY": (_drop_privacy_clause,),
     "AGGREGATION_THRESHOLD": (_drop_privacy_clause,),
