@@ -185,6 +185,14 @@ def test_the_warning_names_the_place_and_only_what_may_arrive(project, users, sq
     assert [LOST in message and place in message for message in found] == ([True] if place else [])
 
 
+def test_a_new_tag_that_cannot_be_followed_downstream_is_said(project, users):
+    project.write("dags/sql/dw1/m.sql", "SELECT a FROM shop.mine((SELECT note FROM shop.users))")
+    project.commit()
+    project.model("shop.users", columns={"email": PII, "note": PII}, sql=None, external=True)
+    (detail,) = project.cli("plan", "--base", "HEAD").problem("sensitive-unchecked")["details"]
+    assert detail == "dags/sql/dw1/m.sql puts `shop.users.note` in a table function whose columns are not known"
+
+
 def test_a_whole_row_is_made_of_each_column(project, gms, bigquery, users):
     bigquery.add("shop.dump", {"doc": "STRING"})
     project.model("shop.dump", columns={"doc": PII}, sql="SELECT TO_JSON_STRING(u) AS doc FROM shop.users AS u")

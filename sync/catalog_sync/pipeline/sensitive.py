@@ -144,7 +144,7 @@ class _Check:
             present |= yield from self._read_catalog(destination.catalog, nodes, upstream_of(self._graph, group))
         # Only the new tags set out. The catalog's columns still say what a `*` stands for.
         sources = {urn: Tagged(added.get(urn, Tagged()).tags, present.get(urn, Tagged()).columns) for urn in nodes}
-        return self._flows(TagFlow(self._graph, nodes, sources), present)
+        return self._flows_and_losses(TagFlow(self._graph, nodes, sources), present)
 
     def _in_sidecar(self, model: Model) -> dict[str, set[str]]:
         """Give the sensitive tags that Git gives a model's columns."""

@@ -40,15 +40,18 @@ def untagged_downstream(
     untouched = [entry for entry in readers if entry.model.path not in selected]
     flows = yield from follow_new_tags(graph, checked.ratchet, destinations, untouched, added)
     lacking: defaultdict[tuple[str, str], list[str]] = defaultdict(list)  # by the tagged column and the tag
+    unchecked = [f"{path} is not understood, and may copy the column" for path in sorted(unread)]
     for entry in untouched:
         for flow in _unexcused(checked, entry, flows.get(entry.urn, [])):
+            if flow.lost_in:
+                unchecked.append(f"{entry.model.path} puts `{flow.column}` in {flow.lost_in}")
+                continue
             lacking[flow.path[0], flow.tag].append(f"`{flow.path[-1]}` in {entry.model.path}")
     for (source, tag), columns in lacking.items():
         verb = "lacks" if len(columns) == 1 else "lack"
         message = f"`{source}` gets the tag `{tag}`, and {count(len(columns), 'column')} made from it {verb} that tag."
         yield Problem("sensitive-downstream", message, _FIX, level="warning", details=tuple(columns))
-    if unread:
-        details = tuple(f"{path} is not understood, and may copy the column" for path in sorted(unread))
+    if details := tuple(unchecked):
         yield Problem("sensitive-unchecked", "A new sensitive tag may reach further.", level="notice", details=details)
 
 

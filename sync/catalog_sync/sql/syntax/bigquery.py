@@ -82,7 +82,7 @@ def restore_whole_names(statement: exp.Expr, names: set[str]) -> None:
         if isinstance(node, exp.Identifier):
             if _KEPT_DOT in node.name:
                 node.set("this", node.name.replace(_KEPT_DOT, "."))
-        elif node.meta.get("quoted_table"):
+        elif isinstance(node, exp.Table) and node.meta.get("quoted_table"):
             parts = [part.name for part in node.parts]
             for name in (".".join(parts), ".".join(parts[-2:])):
                 if name in names:
