@@ -1,1 +1,1 @@
-"""Reads the models of tools that build tables, such as dbt."""
+"""Asks dbt or Dataform for a project's models. The rest of the program knows only what is in `seam.py`."""
