@@ -219,3 +219,25 @@ def test_impact_follows_a_column_through_a_table_that_the_script_writes(project,
     project.write("dags/sql/dw1/a.sql", f"{step}; CREATE TABLE shop.a AS SELECT amount AS x FROM shop.step")
     project.write("dags/sql/dw1/b.sql", "SELECT x FROM shop.a")
     assert "shop.b" in project.text("impact", "shop.sales_eu.amount", "--local").stdout
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT e.email FROM `my-project.shop.users`, UNNEST(users) AS e",
+        "SELECT (SELECT MAX(CONCAT(email, c)) FROM UNNEST([id, note]) AS c) AS x FROM shop.users",
+        "CREATE TEMP FUNCTION f(r ANY TYPE) AS (r.email); SELECT f(u) AS x FROM shop.users AS u",
+        "DECLARE v STRING; SET v = (SELECT MAX(email) FROM shop.users); SELECT v AS x",
+        "CREATE TABLE shop.s AS SELECT * FROM shop.users; CREATE TABLE shop.m AS SELECT email AS x FROM shop.s",
+    ],
+)
+def test_both_rules_see_a_value_that_is_no_plain_column(project, gms, bigquery, sql):
+    users = "SELECT '' AS id, '' AS note, '' AS {0}, [STRUCT('' AS {0})] AS users".format
+    project.model("shop.users", columns={"email": PII, "users.email": PII}, sql=users("email"))
+    project.write("dags/sql/dw1/m.sql", sql)
+    project.commit()
+    (message,) = messages(project.cli("validate", expect=1), "sensitive-upstream")
+    assert "email`, and lacks its tag" in message
+    project.model("shop.users", sql=users("other"))
+    problems = project.cli("plan", "--base", "HEAD").json["problems"]
+    assert "shop.m (model) reads" in str([problem for problem in problems if problem["rule"] == "breaking-change"])
