@@ -3,12 +3,13 @@ BIN := .venv/bin
 DEMO_READY := .venv/.installed-for-demo
 READY := .venv/.installed
 JUDGE_ENV ?= .venv/zetasql
+TOOLS := .venv/dbt/.installed .venv/dataform/.installed
 PYTEST := $(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 
 # uv compiles nothing, so with this set, every command would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo week test test-all bench replay judge lint lint-workflows lock picture
+.PHONY: demo week test test-all tools bench replay judge lint lint-workflows lock picture
 
 demo: $(DEMO_READY)
 	@$(BIN)/python examples/demo.py
@@ -16,12 +17,15 @@ demo: $(DEMO_READY)
 week: $(DEMO_READY)
 	$(BIN)/python examples/week.py
 
-test: $(READY)
+test: $(READY) $(TOOLS)
 	$(PYTEST) -m "not slow"
 
 # Adds the long sweeps, large inputs, builds and real waits.
-test-all: $(READY)
+test-all: $(READY) $(TOOLS)
 	$(PYTEST)
+
+# The real dbt and Dataform, which the tests run. Needs npm.
+tools: $(TOOLS)
 
 # For example: make bench ARGS="--only quick"
 bench: $(READY)
@@ -68,4 +72,16 @@ $(READY): requirements.txt pyproject.toml
 $(JUDGE_ENV)/.installed: tests/judge/requirements.txt
 	$(PYTHON) -m venv $(JUDGE_ENV)
 	$(JUDGE_ENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+# Nor are dbt and Dataform. Without compiled bytecode, dbt starts several times more slowly.
+.venv/dbt/.installed: tests/tools/dbt-requirements.txt
+	$(PYTHON) scripts/install.py $(@D) --unlocked --compile-bytecode --requirements $<
+	touch $@
+
+.venv/dataform/.installed: tests/tools/package.json
+	@command -v npm > /dev/null || { echo "The tests need Node.js 20 or later, with npm, to run Dataform."; exit 1; }
+	mkdir -p $(@D)
+	cp $< $(@D)
+	npm install --prefix $(@D) --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel error
 	touch $@

@@ -3,6 +3,7 @@
 Usage: install.py FOLDER ARGUMENT...
 
 The arguments are those of `uv pip install`, with paths from the project's root. Nothing is left outside FOLDER.
+With `--unlocked` among them, the lock does not apply, as it must not to a tool that is no dependency of the project.
 """
 
 import json
@@ -38,7 +39,11 @@ def install(folder: Path, arguments: list[str]) -> None:
         subprocess.run([*pip, "--target", scratch, "--constraint", LOCK, "uv"], cwd=ROOT, env=anywhere, check=True)
         options, environment = settings_for_uv(python_with_pip, os.environ)
         uv = [f"{scratch}/bin/uv", "pip", "install", "--quiet", "--no-config", "--cache-dir", f"{scratch}/cache"]
-        options += ["--python", python, "--constraints", LOCK, "--build-constraints", LOCK]
+        options += ["--python", python]
+        if "--unlocked" in arguments:
+            arguments = [argument for argument in arguments if argument != "--unlocked"]
+        else:
+            options += ["--constraints", LOCK, "--build-constraints", LOCK]
         subprocess.run([*uv, *options, *arguments], cwd=ROOT, env=environment, check=True)
 
 

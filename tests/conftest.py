@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 import speed
+import tools
 from catalog_sync.datahub.workarounds import silence_sdk
 from snapshot import STAND_INS, Snapshot, move_journals
 
@@ -23,6 +24,7 @@ _AMBIENT = (
     "GOOGLE_",
     "BIGQUERY_",
     "SENTRY_",
+    "DBT_",
     "CATALOG_SYNC_",
     "PYTHONDONTWRITEBYTECODE",  # or each command that a test starts would compile the source again
     "COLUMNS",
@@ -167,6 +169,28 @@ def account():
 def bigquery(account, tmp_path, monkeypatch):
     with _start_bigquery(account, tmp_path, monkeypatch) as bigquery:
         yield bigquery
+
+
+@pytest.fixture(scope="session")
+def dbt(tmp_path_factory):
+    """The real command. It stays on PATH for the session, so a test that needs it missing must set PATH."""
+    with tools.on_path(tools.DBT, tmp_path_factory.mktemp("dbt"), DO_NOT_TRACK="1") as command:
+        yield command
+
+
+@pytest.fixture(scope="session")
+def dataform(tmp_path_factory):
+    """A `DataformCore`, with the real command on PATH for the session."""
+    quiet = {f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")}
+    with (
+        tools.on_path(tools.DATAFORM, tmp_path_factory.mktemp("dataform"), **quiet),
+        closing(tools.DataformCore()) as core,
+        pytest.MonkeyPatch.context() as monkeypatch,
+    ):
+        for name in [name for name in os.environ if name.lower() == "npm_config_registry"]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("npm_config_registry", core.url)
+        yield core
 
 
 @pytest.fixture
