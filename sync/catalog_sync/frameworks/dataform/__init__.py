@@ -1,0 +1,1 @@
+"""Asks Dataform for a project's models."""
