@@ -91,13 +91,17 @@ def _compile(request: Request) -> Json:
 
 
 def install_command(folder: Path) -> str:
-    """Give the command that installs a Dataform which can compile this project. Dataform 3 refuses an older core."""
+    return f"npm install --global {cli_package(folder)}"
+
+
+def cli_package(folder: Path) -> str:
+    """Name a Dataform that can compile this project. Dataform 3 refuses an older core."""
     try:
         core = json.loads((folder / "package.json").read_bytes())["dependencies"]["@dataform/core"]
     except (OSError, ValueError, LookupError, TypeError):
         core = ""
     old = re.match(r"[~^=v]*([12])\.", str(core))
-    return f"npm install --global @dataform/cli@{old[1] if old else 3}"
+    return f"@dataform/cli@{old[1] if old else 3}"
 
 
 def _flags(request: Request, place: Location) -> list[str]:
