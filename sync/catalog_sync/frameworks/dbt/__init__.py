@@ -1,1 +1,1 @@
-"""Reads a dbt project, without dbt."""
+"""Asks dbt for a project's models, and renders their SQL from its manifest."""
