@@ -13,7 +13,6 @@ from catalog_sync.frameworks.seam import Description
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Location, Problem, SyncError
 from catalog_sync.model.table import column_key
-from catalog_sync.templates.bounded import has_jinja
 from catalog_sync.yamlio.reader import Document, Map, read_yaml
 from catalog_sync.yamlio.text import decode
 
@@ -21,6 +20,15 @@ Steps = tuple[str | int, ...]
 
 _ONLY_A_BLOCK = re.compile(r"""\s*\{\{-?\s*doc\(\s*(?:['"](\w+)['"]\s*,\s*)?['"]([^'"]+)['"]\s*\)\s*-?\}\}\s*""")
 _BLOCK_START = re.compile(r"\{%[-+]?\s*docs\s+([\w-]+)")
+
+
+def as_jinja(text: str) -> str:
+    """Spell a text so that dbt, which renders each description, gets that text back."""
+    if not re.search(r"\{[{%#]", text):
+        return text
+    if "endraw" not in text:
+        return f"{{% raw %}}{text}{{% endraw %}}"
+    return text.replace("{", "{{ '{' }}")
 
 
 class _Item(NamedTuple):
@@ -107,7 +115,7 @@ class Descriptions:
         location = file.document.locate(*steps)
         if reference := _ONLY_A_BLOCK.fullmatch(typed):
             return self._block_location(reference[1], reference[2], package) or location, ()
-        is_literal = not has_jinja(typed) and typed.strip() == text
+        is_literal = typed.strip() == as_jinja(text)
         is_own = self._graph.project in ("", package) and not item.is_shared and not file.is_anchored(item)
         return location, steps if is_literal and is_own else ()
 
