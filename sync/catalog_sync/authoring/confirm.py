@@ -68,7 +68,7 @@ def _problems(opened: OpenProject, models: list[Model], base: str | None) -> Ite
     """Yield what the branch's pull request would be asked about, and what `stale` lists."""
     project = opened.project
     selector = Selector(base=base or Git(project.root).default_base())
-    selection = select(project.root, project.config, opened.inventory.models, selector)
+    selection = select(opened.inventory, selector)
     doubts = Doubts(Comparison(opened.graph, selection, opened), level="warning")
     yield from doubts.in_sidecars()
     if any(entry.model in models for entry in doubts.tables.values()):

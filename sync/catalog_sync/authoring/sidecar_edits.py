@@ -108,7 +108,7 @@ class SidecarWriter:
             self._written.problems.append(replace(problem, message=self._project.secrets.redact(problem.message)))
 
     def select(self, paths: tuple[Path, ...]) -> list[Model]:
-        selection = select(self._project.root, self._project.config, self.inventory.models, Selector(paths))
+        selection = select(self.inventory, Selector(paths))
         self.add(*selection.problems)
         return [pick.model for pick in selection.picks]
 

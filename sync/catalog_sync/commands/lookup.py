@@ -57,7 +57,7 @@ class Lookup:
             for entry in self._inventory.described
             if f".{entry.name}".endswith(f".{wanted}")
             or id_parts(entry.urn)[1] == wanted
-            or stem(str(root / entry.model.path)) == file
+            or file in (stem(str(root / entry.model.path)), str(root / entry.model.stem))
         ]
 
     def paths(self, wanted: Iterable[str], folder: Path) -> tuple[Path, ...]:
@@ -93,7 +93,7 @@ def find_without_sidecar(graph: Graph, wanted: str) -> ModelTable | None:
     def is_wanted(model: Model) -> bool:
         return wanted in (model.path, model.name) or stem(str(inventory.project.root / model.path)) == file
 
-    models = [model for model in inventory.models if not model.yml_path and is_wanted(model)]
+    models = [model for model in inventory.models if not model.is_described and is_wanted(model)]
     if len(models) != 1 or Lookup(inventory).matches(wanted):
         return None
     return graph.entry(models[0])

@@ -19,7 +19,6 @@ from catalog_sync.model.state import Author, Entry, TableState, joined
 from catalog_sync.model.table import NO_NAME, Table, TableName, Text, column_key
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.pipeline.merging.evidence import Evidence
-from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import Inventory, ModelTable
 
 
@@ -63,7 +62,7 @@ def _sidecar_of(inventory: Inventory, urn: str) -> Table | None:
     """Load the first usable sidecar that describes a table."""
     project = inventory.project
     for entry in inventory.describing(urn):
-        table, _ = project.sidecar(entry.model.path, read_file(project.root, entry.model.path))
+        table, _ = project.sidecar(entry.model.path)
         if table:
             return table
     return None

@@ -16,7 +16,7 @@ def stale(graph: Graph, paths: tuple[Path, ...], progress: Progress) -> StaleRep
     project = graph.inventory.project
     if not project.working_copy.has_commit:
         raise ConfigError("git", "This project has no Git history to read.", "Run this in a clone that has a commit.")
-    selection = select(project.root, project.config, graph.inventory.models, Selector(paths))
+    selection = select(graph.inventory, Selector(paths))
     models = [pick.model for pick in selection.picks if pick.model.yml_path and pick.model.sql_path]
     problems = [*selection.problems, *stale_texts(graph, models, progress)]
     problems.sort(key=lambda problem: problem.location or Location(""))

@@ -20,9 +20,7 @@ from catalog_sync.model.results.view import view
 from catalog_sync.model.state import Slot, TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.pipeline.destination import Destinations
-from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import ModelTable
-from catalog_sync.project.sidecars.reading import load_unchecked
 
 _Node = TypeVar("_Node")
 
@@ -32,7 +30,7 @@ def todo(graph: Graph, destinations: Destinations, progress: Progress) -> TodoLi
     tables = []
     readers: defaultdict[str, set[str]] = defaultdict(set)
     entries = [entry for entry in map(graph.entry, graph.inventory.models) if entry]
-    heirs = [entry for entry in entries if entry.model.yml_path and entry.model.directory.fills]
+    heirs = [entry for entry in entries if entry.model.is_described and entry.model.directory.fills]
     inheritances = _inheritances(graph, destinations, heirs, lambda entry: entry.model.directory.inherits)
     advance = progress("Reading models", len(entries))
     for entry, state in _with_states(destinations, entries):
@@ -64,7 +62,7 @@ def todo_columns(graph: Graph, destinations: Destinations, progress: Progress) -
         for source in inheritances[entry.template].sources_of(column):
             if source in undescribed:
                 copies[source].add(column)
-                all_inherit &= bool(entry.model.yml_path) and entry.model.directory.inherits
+                all_inherit &= entry.model.is_described and entry.model.directory.inherits
     columns = [
         ColumnTodo(id_parts(entry.urn)[1], name, entry.model.path, _count_dependents(column, copies))
         for column, (entry, name) in undescribed.items()
@@ -107,8 +105,7 @@ def _inputs(graph: Graph, entry: ModelTable, state: TableState) -> set[str]:
 
 def _todo_for(graph: Graph, entry: ModelTable, state: TableState, inheritance: Inheritance | None) -> Todo:
     model = entry.model
-    content = read_file(graph.inventory.project.root, model.path) if model.yml_path else b""
-    sidecar = load_unchecked(model.path, content, model.defaults) if content else None
+    sidecar = graph.inventory.project.unchecked_sidecar(model.path) if model.is_described else None
     table = sidecar or Table(entry.name, Location(model.path))
     shown = view(state)
     texts = {key: holder.description.strip() for key, holder in shown.descriptions().items()}

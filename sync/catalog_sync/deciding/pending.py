@@ -64,21 +64,24 @@ def unresolved(
     real_names = {column_key(field.name): field.name for field in fields}
     hints = Hints()
     for column in state.unknown_columns(table):
+        is_theirs = table.is_from_framework(column.location)
+        holder = column.location.path if is_theirs else "the sidecar"
         if column_key(column.name) in real_names:
             message = f"`{column.name}` is in the warehouse, but not in the catalog's schema."
             yield Problem("not-ingested", message, ingest_fix, column.location)
         elif column_key(column.name) in new:
             yield pending("column", f"`{column.name}` is not in the warehouse yet.", None, column.location)
         elif column_key(column.name) in target.dropped_columns:
-            message = f"This change drops `{column.name}`, and the sidecar still lists it."
-            yield replace(pending("column", message, how_to_prune(target.yml_path), column.location), is_dropped=True)
+            message = f"This change drops `{column.name}`, and {holder} still lists it."
+            fix = "Remove its entry." if is_theirs else how_to_prune(target.yml_path)
+            yield replace(pending("column", message, fix, column.location), is_dropped=True)
         elif state.record and state.record.value(record_key(DESCRIPTION.key, column.name, "")):
             message = f"The table in the warehouse no longer has `{column.name}`."
-            fix = "If it is gone for good, take it out of the sidecar."
+            fix = f"If it is gone for good, take it out of {holder}."
             yield replace(pending("column", message, fix, column.location), is_dropped=True)
         else:
             message = f"The table in the warehouse has no `{column.name}`, or not yet."
-            hint = _hint(target, hints.nearest(column.name, real_names.values()))
+            hint = _hint(target, hints.nearest(column.name, real_names.values()), holder)
             yield pending("column", message, hint, column.location)
 
 
@@ -120,9 +123,9 @@ def pending(what: Literal["table", "column", "dataset"], message: str, fix: str 
     return replace(problem, is_expected=fix is None)
 
 
-def _hint(target: Target, similar: str | None) -> str:
+def _hint(target: Target, similar: str | None, holder: str = "the sidecar") -> str:
     if target.reason == "changed" and not target.sql_changed:
         guess = f"did you mean `{similar}`?" if similar else "check the spelling."
         return f"The SQL did not change, so this is likely a typo: {guess} If not, the {_LATER}"
     hint = f"The nearest name there is `{similar}`. " if similar else ""
-    return f"{hint}If it was dropped, take it out of the sidecar. If it is new, the {_LATER}"
+    return f"{hint}If it was dropped, take it out of {holder}. If it is new, the {_LATER}"

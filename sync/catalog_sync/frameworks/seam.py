@@ -13,6 +13,7 @@ from catalog_sync.templates.missing import Rendering
 
 # It stands in for a secret, or for a variable that is not set. No name or text that holds it is published.
 PLACEHOLDER = "catalog_sync_placeholder"
+DISABLED = "it is disabled"  # such a node reads nothing either
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Node:
     # Its file, if that defines nothing else. Otherwise the file, `#` and a name, as in `models/sources.yml#web.hits`.
     key: str
     table: TableName
-    why_no_table: str = ""  # such as "it is disabled"
+    why_no_table: str = ""  # such as `DISABLED`
     is_source: bool = False  # the project only reads it
     has_sql: bool = True  # a source and a Python model have none. A seed's selects the columns of its file
     inputs: tuple[TableName, ...] = ()  # what it depends on, through any ephemeral models

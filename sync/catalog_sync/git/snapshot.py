@@ -1,6 +1,6 @@
 """Copies the files of a commit to a temporary folder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,17 +9,11 @@ from catalog_sync.git.commands import Git
 
 
 @contextmanager
-def temporary_copy(
-    root: Path, commit: str, suffixes: tuple[str, ...], empty_suffixes: tuple[str, ...]
-) -> Iterator[Path]:
-    """Give a folder with the commit's files that end in one of `suffixes`, and delete it afterwards.
-
-    Files that end in one of `empty_suffixes` are created too, but are not read, since only their names matter.
-    """
+def temporary_copy(root: Path, commit: str, is_needed: Callable[[str], bool]) -> Iterator[Path]:
+    """Give a folder with those of the commit's files that are needed, and delete it afterwards."""
     git = Git(root)
-    copied = suffixes + empty_suffixes
-    blobs = {path: blob for path, blob in git.files_at(commit).items() if path.lower().endswith(copied)}
-    contents = git.read_blobs(blob for path, blob in blobs.items() if path.lower().endswith(suffixes))
+    blobs = {path: blob for path, blob in git.files_at(commit).items() if is_needed(path)}
+    contents = git.read_blobs(blobs.values())
     with TemporaryDirectory(prefix="catalog-sync-") as name:
         folder = Path(name).resolve()
         for path, blob in blobs.items():

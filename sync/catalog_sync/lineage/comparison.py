@@ -43,12 +43,14 @@ class Comparison:
         if not model.sql_path:
             return False
         dialect = self._project.platform(model.directory.template).dialect
+        if model.node and (nodes := self.selection.nodes):
+            return nodes.changes_table(model.node) or _differ(*nodes.texts(model.node.key), dialect)
         changed = (self._changes.keys() & {model.sql_path}) | self._shared.changed_includes(model.sql_path)
         return any(self._is_rewritten(path, dialect) for path in changed) or self._gets_other_values(model)
 
     def _gets_other_values(self, model: Model) -> bool:
         """Tell whether a change under `sql` in datasets.yml gives the model other SQL."""
-        if not (self.selection.changes_config and self.selection.base):
+        if not (self.selection.changes_config and self.selection.base) or model.node:
             return False
         config = self._project.history.config_at(self.selection.base)
         directory = config and config.directory_of(model.path)
@@ -128,3 +130,10 @@ class Comparison:
             if is_sql(path) and change.old_blob:
                 blobs += filter(None, [change.old_blob, change.new_blob])
         return self._git.read_blobs(blobs)
+
+
+def _differ(old: list[str], new: list[str], dialect: str) -> bool:
+    """Tell whether two sets of renderings differ in more than comments and whitespace."""
+    from catalog_sync.sql.syntax.formatting import is_reformatted  # sqlglot takes long to import
+
+    return len(old) != len(new) or not all(is_reformatted(*pair, dialect) for pair in zip(old, new, strict=True))

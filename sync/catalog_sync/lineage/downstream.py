@@ -96,6 +96,8 @@ class Walk:
 
     def _reader(self, model: Model, parent: Step) -> Step | None:
         """Return the step to a model, or None if it uses nothing of the parent that is affected."""
+        if parent.columns is None and parent.dependent.urn in self._graph.declared_inputs(model):
+            return Step(self._dependent(model, parent), None)
         if parent.dependent.urn not in self._graph.inputs(model):
             return None
         dependent = self._dependent(model, parent)

@@ -11,6 +11,7 @@ from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.frameworks.seam import DISABLED
 from catalog_sync.lineage.model_sql import ModelSql
 from catalog_sync.lineage.wildcards import matching_tables
 from catalog_sync.model.ids import base_name, id_parts
@@ -107,8 +108,10 @@ class Graph(ModelSql):
 
     def _builds_plain_table(self, entry: ModelTable) -> bool:
         """Tell whether a model's table is not sharded. A sidecar may name shards without their date."""
-        written = self._written_table(entry.model) if entry.model.sql_path else None
-        if entry.model.yml_path and not written:
+        model = entry.model
+        written = self._written_table(model) if model.sql_path and not model.node else None
+        written = model.node.table if model.node and model.sql_path else written
+        if model.is_described and not written:
             return False
         names = [entry.name, written or entry.name]
         return all(base_name(name.table) == name.table.lower() for name in names)
@@ -135,24 +138,17 @@ class Graph(ModelSql):
     def _find_clues(self, path: str) -> str | None:
         """Return all the text that a table's name could come from, or None if some comes from elsewhere."""
         text = self._lowercase_text(path)
-        model = Model(path, None, self._project.config.directory_of_model(path))
+        model = self._project.frameworks.models.get(path)
+        model = model or Model(path, None, self._project.config.directory_of_model(path))
+        if model.node and model.node.why_no_table == DISABLED:
+            return ""
         with suppress(NotUnderstood):
-            if model.directory.sql.get("placeholders", "jinja") == "jinja" and not self._dbt_of(model):
+            if model.directory.sql.get("placeholders", "jinja") == "jinja" and not model.node:
                 settings = expand(model.directory.sql) if "{{" in text else ""
                 return None if _MAY_COMPOSE_NAME.search(text) else f"{text} {path} {settings}".lower()
             # Rendering takes far less time than parsing.
             text = " ".join(self._rendered_texts(model))
-        return f"{text} {path}".lower()
-
-    def _clues_to_built_table(self, model: Model) -> str | None:
-        """Return all the text that the name of the model's own table could come from, as `_find_clues` does."""
-        with suppress(NotUnderstood):
-            if dbt := self._dbt_of(model):
-                if not dbt.may_be_renamed(model.path):
-                    return model.path.lower()
-                name, _ = self.built_table(model)
-                return name.table.lower()
-        return self._clues(model.path)
+        return " ".join([text, path, *map(str, model.node.inputs if model.node else ())]).lower()
 
     @cached_property
     def _bare_by_word(self) -> dict[str | None, list[Model]]:
@@ -163,9 +159,9 @@ class Graph(ModelSql):
         models: dict[str | None, list[Model]] = {}
         cached_base_name = cache(base_name)
         for model in self.inventory.models:
-            if model.yml_path:
+            if model.yml_path or model.node:
                 continue
-            clues = self._clues_to_built_table(model)
+            clues = self._clues(model.path)
             if clues is None:
                 models.setdefault(None, []).append(model)
                 continue
@@ -176,8 +172,9 @@ class Graph(ModelSql):
 
     def _find_builder(self, urn: str, name: TableName) -> ModelTable | None:
         """Return the first model whose sidecar names the table, or else the only other model that builds it."""
-        if described := self.inventory.describing(urn):
-            return described[0]
+        described = next(iter(self.inventory.describing(urn)), None)
+        if described and not (described.table and described.table.is_source):
+            return described
         # The builder has every word of the name, so the rarest will do. No word's models are gone through twice.
         waiting = self._bare_by_word
         words = map(base_name, _WORD.findall(base_name(name.table)))
@@ -185,7 +182,7 @@ class Graph(ModelSql):
         self._index_bare(rarest)
         self._index_bare(None)
         builders = list(self._bare_by_urn.get(urn, {}).values())
-        return builders[0] if len(builders) == 1 else None
+        return builders[0] if len(builders) == 1 else described
 
     def _index_bare(self, word: str | None) -> None:
         for model in self._bare_by_word.pop(word, ()):
@@ -215,6 +212,10 @@ class Graph(ModelSql):
         if isinstance(inputs, NotUnderstood):
             raise inputs.with_traceback(None)
         return inputs
+
+    def declared_inputs(self, model: Model) -> set[str]:
+        """List the ids of the tables on which dbt or Dataform says that a model depends."""
+        return {self.urn(model, name) for name in (model.node.inputs if model.node else ())}
 
     def tables_read(self, model: Model) -> frozenset[TableName]:
         if model.path not in self._tables_read:
@@ -261,7 +262,7 @@ class Graph(ModelSql):
     def row(self, model: Model) -> Value | NotUnderstood:
         """Return the columns of the table that a model's sidecar names, or why its SQL is not understood."""
         try:
-            if model.yml_path and (entry := self.entry(model)):
+            if model.is_described and (entry := self.entry(model)):
                 return self.output(entry).row
             self.analysis(model)
             return Value()
@@ -286,6 +287,10 @@ class Graph(ModelSql):
 
     def output_name(self, analysis: Analysis, entry: ModelTable) -> TableName | None:
         """Pick the output that fills the entry's table: the one that names it, or else that of a plain query."""
+        if (other := self.built_instead(entry.model)) is not None and entry.model.node:
+            tool = self._project.frameworks.tool(entry.model.node)
+            built = f"`{other}`" if other else f"no table ({entry.model.node.why_no_table})"
+            raise NotUnderstood(f"{tool} builds {built} from it, and its sidecar names `{entry.name}`")
         outputs = analysis.outputs
         for name in outputs:
             if name and self.urn(entry.model, name) == entry.urn:

@@ -203,7 +203,7 @@ class Inheritance:
         table = _Table(urn, node.name, self.stored[urn], described={}, defaults={})
         if entry is None:
             return replace(table, is_broken=self._may_have_model(urn, node.name))
-        if not entry.model.yml_path:
+        if not entry.model.is_described:
             return table
         described, directory = self._sidecar_texts(entry), entry.model.directory
         if described is None:

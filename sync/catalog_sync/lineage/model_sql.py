@@ -7,24 +7,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from catalog_sync.frameworks.dbt.detection import DbtProjects
-from catalog_sync.frameworks.dbt.place import place_of
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Location, SyncError
 from catalog_sync.model.table import NO_NAME, Table, TableName
-from catalog_sync.project.discovery import Model, stem
+from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
+from catalog_sync.project.frameworks import is_same_table
 from catalog_sync.project.inventory import Inventory, ModelTable
 from catalog_sync.selection.shared_inputs import INCLUDE
 from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.templates.missing import Rendering
 
 if TYPE_CHECKING:
-    from catalog_sync.frameworks.dbt.models import DbtModels
     from catalog_sync.sql.analysis import Script
 
 _WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
@@ -45,7 +43,6 @@ class ModelSql:
         self._models: dict[str, Model] = {}  # by path, which is the key of the caches
         self._entries_without_sidecar: dict[str, ModelTable | None] = {}
         self._limits = TemplateRunner()
-        self._dbt = DbtProjects(self._project.root, self._limits)
 
     def _read_lowercase(self, path: str) -> str:
         with suppress(SyncError):
@@ -88,18 +85,18 @@ class ModelSql:
 
     def _parse_alone(self, model: Model, text: str | None = None) -> Script:
         from catalog_sync.lineage.sql_files import with_default_dataset  # sqlglot and Jinja take long to import
-        from catalog_sync.sql.branches import read_branches, read_dbt_model
+        from catalog_sync.sql.branches import read_branches, read_node
 
         directory = model.directory
         entry = self.inventory.entry(model)
         platform = self._project.platform(directory.template)
-        name = entry.name if entry else model.defaults.name
+        name = model.node.table if model.node else entry.name if entry else model.defaults.name
         project = name.project or next(iter(platform.projects), "")
         home = platform.home(replace(name, project=project))
         home = with_default_dataset(home, directory.sql)
         renderings = self.render(model, text=text)
-        if self._dbt_of(model):
-            return read_dbt_model(renderings, platform.dialect, home, self._dbt_this(model))
+        if model.node:
+            return read_node(renderings, platform.dialect, home, model.node.table)
         return read_branches(renderings, platform.dialect, home)
 
     def render(self, model: Model, moment: datetime | None = None, text: str | None = None) -> list[Rendering]:
@@ -110,38 +107,29 @@ class ModelSql:
         path = model.sql_path or ""
         directory = model.directory
         moments = [moment] if moment else MOMENTS
-        if dbt := self._dbt_of(model):
-            places = partial(place_of, self._project, directory)
-            return dbt.render(path, text, moments, self._dbt_this(model), places, self._sidecar_beside)
+        if model.node and not model.node.has_sql:
+            raise NotUnderstood("it is not written in SQL", "are not written in SQL")
+        if model.node:
+            return self._project.frameworks.answer(model.node).render(model.node, moments, text)
         dialect = self._project.platform(directory.template).dialect
         return render_file(self._project.root, path, directory.sql, dialect, moments, self._limits, text)
 
-    def _dbt_of(self, model: Model) -> DbtModels | None:
-        is_jinja = model.directory.sql.get("placeholders", "jinja") == "jinja"
-        return self._dbt.of(model.sql_path) if model.sql_path and is_jinja else None
-
-    def _dbt_this(self, model: Model) -> TableName:
-        """Return the table that `{{ this }}` stands for in a dbt model."""
-        name, _ = self.built_table(model)
-        return replace(name, project=name.project or place_of(self._project, model.directory, model.path).project)
-
-    @cached_property
-    def _described_by_stem(self) -> dict[str, Model]:
-        return {stem(model.path): model for model in self.inventory.models if model.yml_path}
-
-    def _sidecar_beside(self, path: str) -> TableName | None:
-        """Return the table that the sidecar of a SQL file names."""
-        model = self._described_by_stem.get(stem(path))
-        entry = self.inventory.entry(model) if model else None
-        return entry.name if entry else None
+    def built_instead(self, model: Model) -> str | None:
+        """Name what dbt or Dataform builds from a model whose sidecar names another table. It is "" for nothing."""
+        entry = self.inventory.entry(model) if model.node and model.yml_path else None
+        if not (entry and model.node):
+            return None
+        if model.node.why_no_table:
+            return ""
+        return None if is_same_table(entry.name, model.node.table) else str(model.node.table)
 
     def why_no_table(self, model: Model) -> str:
         """Say why a model with no sidecar builds no table, as an ephemeral dbt model does not. Empty for any other."""
         if model.yml_path:
             return ""
+        if model.node:
+            return model.why_skipped
         with suppress(NotUnderstood):
-            if dbt := self._dbt_of(model):
-                return dbt.why_not_built(model.path)
             if self._sql_matches(model, _NO_TABLE) and not self._script_alone(model).analyse().outputs:
                 return _ONLY_EXPORTS if self._sql_matches(model, _EXPORT) else "it only defines functions"
         return ""
@@ -158,7 +146,7 @@ class ModelSql:
 
     def _sql_matches(self, model: Model, words: re.Pattern[str]) -> bool:
         """Search a model's SQL, with the files that it includes. That takes far less time than parsing."""
-        text = self._lowercase_text(model.sql_path or "")
+        text = self._lowercase_text(model.file)
         if words.search(text):
             return True
         return bool(INCLUDE.search(text)) and any(map(words.search, self._rendered_texts(model)))
@@ -173,36 +161,22 @@ class ModelSql:
     def built_table(self, model: Model) -> tuple[TableName, bool]:
         """Say which table a model builds, and whether that is a guess, as when only its folder's name gave the dataset.
 
-        The answer comes from the sidecar, then `layout`, then the SQL's own target, and then the file's name.
+        The answer comes from the first of these: the sidecar, dbt or Dataform, `layout`, the SQL, and the file's name.
         """
-        if sidecar := self.inventory.table_block(model):
-            name, is_guess = sidecar.name, False
-        else:
-            name, is_guess = self._name_without_sidecar(model)
+        sidecar = self.inventory.table_block(model)
+        name = sidecar.name if sidecar else self._name_without_sidecar(model)
         if name.dataset:
-            return name, is_guess
+            return name, False
         return replace(name, dataset=(self._project.root / model.path).parent.name), True
 
-    def _name_without_sidecar(self, model: Model) -> tuple[TableName, bool]:
-        target, is_guess = self._target_of_sql(model)
+    def _name_without_sidecar(self, model: Model) -> TableName:
+        if model.node:
+            return model.node.table
+        target = self._written_table(model)
         if target is None:
             target = replace(model.defaults.name, table=PurePosixPath(model.path).stem)
         from_layout = model.directory.layout.name(model.path) or NO_NAME
-        if from_layout.dataset and from_layout.table:
-            is_guess = False
-        return from_layout.over(target), is_guess
-
-    def _target_of_sql(self, model: Model) -> tuple[TableName | None, bool]:
-        """Return the table that the SQL writes, or that dbt builds from it, and whether its name is only assumed."""
-        path = model.sql_path or ""
-        try:
-            if dbt := self._dbt_of(model):
-                built = dbt.built(path, place_of(self._project, model.directory, path))
-                project = built.table.project or model.directory.defaults.name.project
-                return replace(built.table, project=project), bool(built.doubt)
-        except NotUnderstood:  # its dbt project cannot be read, and may give it any name
-            return None, True
-        return self._written_table(model), False
+        return from_layout.over(target)
 
     def _written_table(self, model: Model) -> TableName | None:
         """Return the only table that the SQL writes, or else the only one of them that has the file's name."""
@@ -217,7 +191,7 @@ class ModelSql:
 
     def entry(self, model: Model) -> ModelTable | None:
         """Return a model with its `built_table`, or None if it builds none that the recipe can ingest."""
-        if model.yml_path:
+        if model.is_described:
             return self.inventory.entry(model)  # it reads the same `table_block`, and keeps it
         entries = self._entries_without_sidecar
         if model.path not in entries:

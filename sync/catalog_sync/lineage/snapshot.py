@@ -6,12 +6,12 @@ from copy import copy
 
 from catalog_sync.git.snapshot import temporary_copy
 from catalog_sync.lineage.graph import Graph
+from catalog_sync.project.discovery import listed_files
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
 
 # Models, sidecars and what templates include. The rest of a repository may be very large.
 SOURCE_SUFFIXES = (".sql", ".yml", ".yaml", ".j2", ".jinja", ".jinja2", ".tpl", ".tmpl", ".inc")
-_ONLY_NAMED = (".csv", ".py")  # dbt's seeds and Python models
 
 
 @contextmanager
@@ -20,8 +20,10 @@ def graph_at(project: Project, commit: str) -> Iterator[Graph]:
 
     Today's recipes name the tables, so a table has the same id in both graphs.
     """
-    with temporary_copy(project.root, commit, suffixes=SOURCE_SUFFIXES, empty_suffixes=_ONLY_NAMED) as folder:
+    with temporary_copy(project.root, commit, lambda path: path.lower().endswith(SOURCE_SUFFIXES)) as folder:
         earlier = copy(project)
         earlier.root = folder
         earlier.config = project.history.config_at(commit) or project.config
+        earlier.files = listed_files(folder, earlier.config)
+        earlier.frameworks = project.frameworks_at(commit)
         yield Graph(Inventory(earlier))

@@ -14,30 +14,30 @@ class Succession:
         self.before = before
         self.now = now
         self._selection = selection
-        self._old = {stem(model.path): model for model in before.inventory.models if model.sql_path}
-        self._new = {stem(model.path): model for model in now.inventory.models}
+        self._old = {model.stem: model for model in before.inventory.models if model.sql_path}
+        self._new = {model.stem: model for model in now.inventory.models}
         self._moves = {stem(old): new and stem(new) for old, new in selection.moves.items()}
 
     def earlier_models(self) -> list[Model]:
         """List the models with SQL that the change selects, moves or deletes, as they were at the base."""
-        picked = {stem(pick.model.path) for pick in self._selection.picks if pick.reason != "catch-up"}
+        picked = {pick.model.stem for pick in self._selection.picks if pick.reason != "catch-up"}
         return [self._old[key] for key in sorted((picked | self._moves.keys()) & self._old.keys())]
 
     def at_same_path(self, model: Model) -> Model | None:
         """Find the model that the base had in the place of one of today's."""
-        return self._old.get(stem(model.path))
+        return self._old.get(model.stem)
 
     def same_file(self, old: Model) -> Model | None:
         """Find today's model with an earlier one's file, wherever that has moved."""
-        key = stem(old.path)
+        key = old.stem
         return self._new.get(self._moves.get(key) or key)
 
     def is_moved(self, old: Model) -> bool:
-        return bool(self._moves.get(stem(old.path)))
+        return bool(self._moves.get(old.stem))
 
     def successor(self, old: ModelTable) -> ModelTable | None:
         """Find the model that builds the table today, or else the one that took the old model's place."""
-        model = self.same_file(old.model) or self._new.get(stem(old.model.path))
+        model = self.same_file(old.model) or self._new.get(old.model.stem)
         same_file = self.now.entry(model) if model else None
         if same_file and same_file.urn == old.urn:
             return same_file
@@ -62,9 +62,11 @@ class Succession:
     @cached_property
     def _by_text(self) -> dict[bytes, ModelTable]:
         """The added models by their SQL, since Git sees no move to a file that it does not track yet."""
-        added = (entry for entry in self._picked if entry.model.sql_path and stem(entry.model.path) not in self._old)
+        added = (entry for entry in self._picked if entry.model.sql_path and entry.model.stem not in self._old)
         return {_sql_of(self.now, entry.model): entry for entry in added}
 
 
 def _sql_of(graph: Graph, model: Model) -> bytes:
+    if model.node:  # it is followed by its table
+        return model.path.encode()
     return read_file(graph.inventory.project.root, model.sql_path or "")

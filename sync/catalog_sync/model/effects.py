@@ -45,6 +45,7 @@ EFFECTS = {
     "edit-conflict": Effect.CONFLICT,
     "hidden-by-sibling": Effect.HIDDEN,
     "immutable-property": Effect.ONE_VALUE_FAILED,
+    "not-compared": Effect.NOT_FULLY_CHECKED,
     "overtaken": Effect.DRIFT,
     "pending-column": Effect.PENDING,
     "pending-dataset": Effect.PENDING,

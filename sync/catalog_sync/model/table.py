@@ -140,6 +140,15 @@ class Table:
     confirmed: Text | None = None
     default_columns: Collection[Column] = ()  # the directory's, for whichever of them the table has
     is_dataset: bool = False  # an entry of `datasets`, which has no table name and no columns
+    framework_files: frozenset[str] = frozenset()  # those in which dbt or Dataform defines and describes it
+    is_source: bool = False  # that tool only reads it, and it has no sidecar
+
+    def is_from_framework(self, place: Location) -> bool:
+        return place.path in self.framework_files
+
+    def is_own(self, place: Location) -> bool:
+        """Tell whether a value is the table's own, and not one of its directory's defaults."""
+        return place.path == self.location.path or self.is_from_framework(place)
 
     @property
     def noun(self) -> str:
@@ -190,7 +199,7 @@ class Table:
         lists = {}
         for name, members in self.lists.items():
             if name not in self.inherited:
-                lists[name] = tuple(member for member in members if member.location.path == self.location.path)
+                lists[name] = tuple(member for member in members if self.is_own(member.location))
         values = {key: text for key, text in self.values.items() if key not in self.inherited}
         return replace(self, lists=lists, values=values, inherited=frozenset(), default_columns=())
 

@@ -32,7 +32,7 @@ class OpenProject(ExitStack):
         super().__init__()
         self.secrets = secrets or Secrets(os.environ)
         self.progress: Progress = progress or (lambda label, total: lambda: None)
-        self.project = Project(start, self.secrets, self._find_platform)
+        self.project = Project(start, self.secrets, self._find_platform, self.progress)
         self.callback(self.project.history.blobs.close)
         self.inventory = Inventory(self.project)
         self.graph = Graph(self.inventory)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+from catalog_sync.frameworks.seam import file_of
 from catalog_sync.model.problem import Location, SyncError, has_errors
 from catalog_sync.model.results.report import DatasetTarget
 from catalog_sync.model.table import Table, Target
@@ -19,7 +20,7 @@ def file_digest(content: bytes) -> str:
 
 def borrowed_digest(table: Table) -> str:
     """Hash what a sidecar takes from other files: its directory's defaults, and shared text."""
-    shared = [text.value for text in table.descriptions().values() if text.typed]
+    shared = [text.value for text in table.descriptions().values() if text.typed or table.framework_files]
     lists = {name: [(member.value, member.detail) for member in members] for name, members in table.lists.items()}
     for column in table.default_columns:
         for name, members in column.lists.items():
@@ -28,13 +29,14 @@ def borrowed_digest(table: Table) -> str:
 
 
 def load_task(project: Project, target: Target) -> Task:
-    content, place = read_file(project.root, target.yml_path), Location(target.yml_path)
+    model, place = _model(project, target), Location(file_of(target.yml_path))
+    content = read_file(project.root, target.yml_path) if model.yml_path else b""
     table, problems = project.sidecar(target.yml_path, content)
     if table is None or has_errors(problems) or file_digest(content) != target.yml_sha256:
         raise _changed("This file", place)
     if target.borrowed_sha256 not in ("", borrowed_digest(table)):
         raise _changed("This sidecar's shared text or defaults", place)
-    return Task(target, table, _model(project, target))
+    return Task(target, table, model)
 
 
 def removed_sidecar_task(project: Project, target: Target) -> Task:
@@ -65,7 +67,11 @@ def load_dataset_tasks(project: Project, datasets: Sequence[DatasetTarget]) -> l
 
 
 def _model(project: Project, target: Target) -> Model:
-    return Model(target.sql_path, target.yml_path, project.config.directory_of_model(target.yml_path))
+    bare = project.frameworks.models.get(target.sql_path or target.yml_path)
+    if bare and bare.path == target.yml_path:
+        return bare
+    directory = project.config.directory_of_model(target.yml_path)
+    return Model(target.sql_path, target.yml_path, directory, bare.node if bare else None)
 
 
 def _changed(what: str, place: Location) -> SyncError:

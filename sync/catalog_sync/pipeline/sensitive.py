@@ -18,9 +18,7 @@ from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.pipeline.task import Stage, TagsFollowedAgain, Task
 from catalog_sync.project.discovery import Model
-from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import ModelTable
-from catalog_sync.project.sidecars.reading import ANY_NAME, load_unchecked
 from catalog_sync.rules.facts import Facts, Flow
 from catalog_sync.rules.ratchet import Ratchet, level_of
 from catalog_sync.rules.sensitive import SENSITIVE_UPSTREAM, tag_key
@@ -97,7 +95,7 @@ class _Check:
         for entry in self.entries:
             model, instance = entry.model, self._project.platform(entry.template).instance
             table = self._tables.get(model.path) or Table(NO_NAME, Location(model.path))
-            facts = Facts(table, bool(model.yml_path), instance=instance, flows=tuple(flows.get(entry.urn, ())))
+            facts = Facts(table, model.is_described, instance=instance, flows=tuple(flows.get(entry.urn, ())))
             problems = list(self._ratchet.apply(SENSITIVE_UPSTREAM, facts, model.directory.rules, with_catalog))
             yield from (replace(problem, subject=str(entry.name)) for problem in problems)
             if has_errors(problems):
@@ -156,14 +154,14 @@ class _Check:
         return tags
 
     def _by_default(self, model: Model) -> dict[str, set[str]]:
-        tags = self._sensitive_tags(model.directory.defaults) if model.yml_path else {}
+        tags = self._sensitive_tags(model.directory.defaults) if model.is_described else {}
         return {key: listed for key, listed in tags.items() if listed}
 
     def _read_sidecar(self, path: str) -> dict[str, set[str]]:
         """Give the sensitive tags of each column that has a `tags` key."""
         table = self._tables.get(path)
         with suppress(SyncError):
-            table = table or load_unchecked(path, read_file(self._project.root, path), ANY_NAME)
+            table = table or self._project.unchecked_sidecar(path)
         return self._sensitive_tags(table) if table else {}
 
     def _sensitive_tags(self, table: Table) -> dict[str, set[str]]:
@@ -193,7 +191,7 @@ class _Check:
         tags: defaultdict[str, set[str]] = defaultdict(set)
         if model:
             tags.update({key: set(listed) for key, listed in self._in_sidecar(model).items()})
-        sidecar = model and model.yml_path
+        sidecar = model.path if model and model.is_described else None
         for slot, entries in (*state.ingested.items(), *state.values.items()):
             if slot.kind == TAGS.key and slot.column in state.columns:
                 key = column_key(state.column_name(slot.column))

@@ -5,9 +5,10 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from catalog_sync.frameworks.seam import Node, file_of
 from catalog_sync.model.problem import Hints, Problem, SyncError
 from catalog_sync.model.table import Table
 from catalog_sync.project.baseline import baseline_path
@@ -31,15 +32,32 @@ _OUR_KEYS = re.compile(r"[\s{,]external *: *(?:true|yes)\b|^columns *:", re.IGNO
 
 @dataclass(frozen=True)
 class Model:
-    """A SQL file, a sidecar, or the two together, in a listed directory."""
+    """A SQL file or a node of dbt or Dataform, a sidecar, or the two together."""
 
-    sql_path: str | None
+    sql_path: str | None  # for a node, its key, unless it is a source
     yml_path: str | None
     directory: Directory
+    node: Node | None = field(default=None, compare=False)
+    why_skipped: str = ""  # why a node with no sidecar has no table here
 
     @property
     def path(self) -> str:
-        return self.yml_path or self.sql_path or ""
+        return self.yml_path or (self.node.key if self.node else self.sql_path) or ""
+
+    @property
+    def file(self) -> str:
+        """The file that defines it, or else its sidecar."""
+        return self.node.file if self.node else self.sql_path or self.path
+
+    @property
+    def stem(self) -> str:
+        """What stays the same when it gains or loses its sidecar."""
+        return stem(self.node.key if self.node else self.path)
+
+    @property
+    def is_described(self) -> bool:
+        """Tell whether its table is published: it has a sidecar, or dbt or Dataform names its table."""
+        return bool(self.yml_path or (self.node and not self.why_skipped))
 
     @property
     def template(self) -> str:
@@ -52,12 +70,14 @@ class Model:
     @property
     def name(self) -> str:
         """The name that its place gives it: the table of `layout`, or else its file's."""
+        if self.node:
+            return self.node.table.table
         return self.defaults.name.table or posixpath.basename(stem(self.path))
 
 
 def stem(path: str) -> str:
     """Return the path without its extension, which a SQL file and its sidecar have in common."""
-    return posixpath.splitext(path)[0]
+    return path if "#" in path and file_of(path) != path else posixpath.splitext(path)[0]
 
 
 def is_sql(path: str) -> bool:

@@ -8,8 +8,9 @@ from catalog_sync.model.ids import base_name, last_name
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Platform
-from catalog_sync.project.discovery import Model, find_models, listed_files
+from catalog_sync.project.discovery import Model, find_models
 from catalog_sync.project.files import ignored_among, read_file
+from catalog_sync.project.frameworks import with_nodes
 from catalog_sync.project.project import Project
 from catalog_sync.project.sidecars.reading import glimpse_name, load_table_block
 from catalog_sync.yamlio.text import decode
@@ -33,7 +34,7 @@ class ModelTable:
     def of(cls, model: Model, table: Table, platform: Platform, is_guess: bool = False) -> "ModelTable":
         """Give a model's table its full name and its id, or raise if the recipe cannot ingest it."""
         name = platform.name(table)
-        table_block = replace(table, columns=()) if model.yml_path else None
+        table_block = replace(table, columns=()) if model.is_described else None
         return cls(model, name, platform.urn(name), table_block, is_guess)
 
 
@@ -46,13 +47,14 @@ class Inventory:
         self._by_urn: dict[str, list[Model]] = {}
         self._has_tag_word: dict[str, bool] = {}
 
-    @cached_property
+    @property
     def files(self) -> set[str]:
-        return listed_files(self.project.root, self.project.config)
+        return self.project.files
 
     @cached_property
     def models(self) -> list[Model]:
-        models = find_models(self.project.config, self.files, partial(read_file, self.project.root))
+        read = partial(read_file, self.project.root)
+        models = with_nodes(self.project.frameworks, find_models(self.project.config, self.files, read), read)
         ignored = ignored_among(self.project.root, (model.path for model in models if model.yml_path))
         if not ignored:
             return models
@@ -69,13 +71,15 @@ class Inventory:
 
     def read(self, model: Model) -> bytes:
         """Read a sidecar, and note whether it names a sensitive tag, so that finding those takes no second pass."""
-        content = read_file(self.project.root, model.path)
+        content = read_file(self.project.root, model.path) if model.yml_path else b""
         text = decode(model.path, content, "replace").lower()
         tags = self.project.config.sensitive_tags
         self._has_tag_word[model.path] = "tags" in text and any(tag in text for tag in tags)
         return content
 
     def may_have_sensitive_tag(self, model: Model) -> bool:
+        if model.is_described and model.node and any(said.keys for said in model.node.descriptions):
+            return True
         if model.yml_path and model.path not in self._has_tag_word:
             with suppress(SyncError):
                 self.read(model)
@@ -109,7 +113,7 @@ class Inventory:
         """The models with a sidecar, by their table's base name. `describing` moves them from here to `_by_urn`."""
         models: dict[str, list[Model]] = {}
         for model in self.models:
-            if not model.yml_path:
+            if not model.is_described:
                 continue
             with suppress(SyncError):
                 content = b"" if model.path in self._entries else self.read(model)
@@ -121,7 +125,7 @@ class Inventory:
 
     def entry(self, model: Model) -> ModelTable | None:
         """Return None unless a sidecar names a table. A sidecar's problems are reported when it is selected."""
-        if model.yml_path and model.path not in self._entries:
+        if model.is_described and model.path not in self._entries:
             self._entries[model.path] = None
             with suppress(SyncError):
                 if table := self.table_block(model):
@@ -133,7 +137,8 @@ class Inventory:
 
     def table_block(self, model: Model) -> Table | None:
         """Read the `table` block of a model's sidecar. Return None unless it has a sidecar that names a table."""
-        return load_table_block(model.path, self.read(model), model.defaults) if model.yml_path else None
+        table = load_table_block(model.path, self.read(model), model.defaults) if model.yml_path else None
+        return self.project.frameworks.table(model.path, table, model.defaults)[0] if model.node else table
 
     def enter(self, model: Model, table: Table) -> ModelTable:
         """Record a model's table, or raise if the recipe cannot ingest it."""

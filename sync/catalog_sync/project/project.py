@@ -10,15 +10,19 @@ from catalog_sync.model.problem import Problem, SyncError, has_errors
 from catalog_sync.model.secrets import Secrets, is_secret_variable
 from catalog_sync.model.table import Table
 from catalog_sync.model.warehouse import Platform
+from catalog_sync.project.asking import Announce, Asker
 from catalog_sync.project.config.file import Config, find_config, parse_config
 from catalog_sync.project.config.variables import secret_variables
+from catalog_sync.project.discovery import listed_files
+from catalog_sync.project.earlier import EarlierFrameworks
 from catalog_sync.project.files import read_file
+from catalog_sync.project.frameworks import Frameworks, find_projects
 from catalog_sync.project.history.branch import History
 from catalog_sync.project.history.commit import EarlierTables
 from catalog_sync.project.history.working_copy import WorkingCopy
 from catalog_sync.project.recipe_template import Template, expand, load_template, parse_template
 from catalog_sync.project.shared_text import SharedText, markdown_files
-from catalog_sync.project.sidecars.reading import load_sidecar
+from catalog_sync.project.sidecars.reading import load_sidecar, load_unchecked
 from catalog_sync.yamlio.reader import Document
 
 # Takes a recipe's source type, its settings, and its file.
@@ -26,7 +30,9 @@ FindPlatform = Callable[[str, Json, Document], Platform]
 
 
 class Project:
-    def __init__(self, start: Path, secrets: Secrets, find_platform: FindPlatform) -> None:
+    def __init__(
+        self, start: Path, secrets: Secrets, find_platform: FindPlatform, announce: Announce | None = None
+    ) -> None:
         self.root, self.config_path = find_config(start.resolve())
         self.secrets = secrets
         self._find_platform = find_platform
@@ -34,6 +40,8 @@ class Project:
         self.platform = cache(lambda path: self.platform_of(self.template(path)))
         self.line_times = cache(Git(self.root).line_times)
         self.working_copy = WorkingCopy(self.root)
+        self._asker = Asker(self.root, self.platform, secrets, announce or (lambda label, total: lambda: None))
+        self.frameworks_at = cache(self._frameworks_at)
 
     @cached_property
     def config(self) -> Config:
@@ -55,13 +63,43 @@ class Project:
     def earlier_tables(self) -> EarlierTables:
         return EarlierTables(self.root, self.history.blobs, self.history.config_at)
 
+    @cached_property
+    def files(self) -> set[str]:
+        """Those in the listed directories."""
+        return listed_files(self.root, self.config)
+
+    @cached_property
+    def frameworks(self) -> Frameworks:
+        projects = find_projects(self.root, self.config, self.files)
+        return Frameworks(projects, self.config, self.platform, self._asker.ask)
+
+    def _frameworks_at(self, commit: str) -> Frameworks:
+        config = self.history.config_at(commit) if self.frameworks.projects else None
+        return EarlierFrameworks(self._asker, self.frameworks, commit, config or self.config)
+
     def sidecar(self, path: str, content: bytes | None = None) -> tuple[Table | None, list[Problem]]:
-        """Read and check a sidecar, with its directory's defaults and its shared text filled in."""
-        directory = self.config.directory_of(path)
-        defaults = directory.defaults_for(path) if directory else None
+        """Read and check a model's sidecar, with its defaults, its shared text, and what dbt or Dataform says.
+
+        For a model that only such a tool describes, `path` is its key.
+        """
+        if path in self.frameworks.models:
+            return self.frameworks.table(path, None, None)
+        defaults = self._defaults(path)
         if content is None:
             content = read_file(self.root, path)
-        return load_sidecar(path, content, defaults, self.shared_text.expand)
+        table, problems = load_sidecar(path, content, defaults, self.shared_text.expand)
+        table, more = self.frameworks.table(path, table, defaults)
+        return table, [*problems, *more]
+
+    def unchecked_sidecar(self, path: str) -> Table | None:
+        """Like `sidecar`, but with no checks and no shared text."""
+        defaults = self._defaults(path)
+        table = None if path in self.frameworks.models else load_unchecked(path, read_file(self.root, path), defaults)
+        return self.frameworks.table(path, table, defaults)[0]
+
+    def _defaults(self, path: str) -> Table | None:
+        directory = self.config.directory_of(path)
+        return directory.defaults_for(path) if directory else None
 
     def valid_sidecar(self, path: str, content: bytes | None = None) -> Table:
         """Like `sidecar`, but raise if it has an error."""

@@ -33,6 +33,7 @@ class Facts:
     vocabulary: tuple[Declared, ...] = ()
     state: TableState = field(default_factory=lambda: TableState(""))
     sql_path: str = ""
+    is_node: bool = False  # it is a model of dbt or Dataform
     dialect: str = "bigquery"
     instance: str = ""  # of its platform
     is_for_datahub: bool = True

@@ -27,6 +27,8 @@ _TYPE_EXAMPLES = "Write it like `STRING`, `NUMERIC(10, 2)` or `ARRAY<INT64>`."
 def sidecar_required(facts: Facts, options: Json) -> Iterator[Violation]:
     if not facts.has_sidecar:
         yield Violation("This model has no sidecar.", f"Add `{facts.table.location.stem}.yml` beside it.")
+    elif facts.table.is_from_framework(facts.table.location) and not facts.table.descriptions():
+        yield Violation("This model has no description and no sidecar.", "Describe it, or add a sidecar beside it.")
 
 
 def name_matches_file(facts: Facts, options: Json) -> Iterator[Violation]:
@@ -158,6 +160,8 @@ def type_matches(facts: Facts, options: Json) -> Iterator[Violation]:
 def sql_understood(facts: Facts, options: Json) -> Iterator[Violation]:
     if facts.output and isinstance(reason := facts.output(), NotUnderstood):
         fix = "Until the SQL is understood, its columns are not checked, and its lineage stays as it is."
+        if facts.is_node:
+            fix = "Until the SQL is understood, its columns are not checked, and only its dependencies give lineage."
         if reason.needs:
             fix = f"Give the value in datasets.yml, or leave the file out with `exclude`. {fix}"
         yield Violation(f"This SQL is not understood: {reason}.", fix, Location(facts.sql_path), cause=reason.summary)
@@ -167,20 +171,22 @@ def column_in_sql(facts: Facts, options: Json) -> Iterator[Violation]:
     if facts.table.columns and facts.output and isinstance(row := facts.output(), Value):
         hints = Hints()
         for column in facts.table.columns:
-            if column_key(column.name) in facts.dropped:
-                message = f"This change drops `{column.name}` from the SQL, and the sidecar still lists it."
-                yield Violation(
-                    message, how_to_prune(facts.table.location.path), column.location, column_key(column.name)
-                )
+            key, is_theirs = column_key(column.name), facts.table.is_from_framework(column.location)
+            holder = column.location.path if is_theirs else "the sidecar"
+            if key in facts.dropped:
+                message = f"This change drops `{column.name}` from the SQL, and {holder} still lists it."
+                fix = "Remove its entry." if is_theirs else how_to_prune(facts.table.location.path)
+                yield Violation(message, fix, column.location, key, is_unsure=is_theirs)
             elif row.at(column.name) is None:
                 similar = hints.nearest(column.name, (name for name, _ in row.walk()))
-                fix = f"Did you mean `{similar}`?" if similar else "Add it to the SQL, or take it out of the sidecar."
+                fix = f"Did you mean `{similar}`?" if similar else f"Add it to the SQL, or take it out of {holder}."
                 message = f"The SQL does not produce `{column.name}`."
-                yield Violation(message, fix, column.location, column_key(column.name))
+                cause = "describe a column that their SQL does not produce" if is_theirs else ""
+                yield Violation(message, fix, column.location, key, cause, is_unsure=is_theirs)
 
 
 def column_in_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
-    if facts.table.columns and facts.output and isinstance(row := facts.output(), Value):
+    if facts.table.columns and not facts.is_node and facts.output and isinstance(row := facts.output(), Value):
         listed = {column_key(column.name).partition(".")[0] for column in facts.table.columns}
         for key, column in row.named.items():
             if key not in listed:

@@ -51,10 +51,14 @@ def _test_problems(table: Table) -> Iterator[Problem]:
             yield Problem("invalid-value", "`min` is above `max`, so it cannot pass.", "Swap them.", test.location)
 
 
-def missing_sql(table: Table, sql_path: str | None, is_outside_layout: bool) -> Iterator[Problem]:
+def missing_sql(table: Table, sql_path: str | None, is_outside_layout: bool, tool: str = "") -> Iterator[Problem]:
+    """`tool` is dbt or Dataform, if the sidecar is in one of its folders."""
     if sql_path is not None or table.external:
         return
-    if is_outside_layout:
+    if tool:
+        message = f"{tool} has no model beside this sidecar, and none for {table.name}."
+        yield Problem("missing-sql", message, "Correct its name, remove it, or add `external: true`.", table.location)
+    elif is_outside_layout:
         message = f"`{table.location.stem}.sql` matches no pattern of `layout`, so it is not a model."
         yield Problem("missing-sql", message, "Add a pattern for it, or `exclude` it.", table.location)
     else:

@@ -23,8 +23,12 @@ from catalog_sync.project.discovery import (
     stem,
 )
 from catalog_sync.project.files import is_within, read_file, real_path
+from catalog_sync.project.frameworks import is_same_table, with_nodes
 from catalog_sync.project.history.branch import config_at
+from catalog_sync.project.project import Project
+from catalog_sync.project.sidecars.from_framework import described_by
 from catalog_sync.project.sidecars.reading import load_table_block, load_unchecked
+from catalog_sync.selection.nodes import NodeChanges
 from catalog_sync.selection.shared_inputs import SharedInputs
 
 _CONFIG_NAMES = set(map(posixpath.basename, PLACES))
@@ -77,11 +81,11 @@ def _has_other_layout(old: Config, new: Config) -> bool:
 class Diff:
     """The changes since a base commit, as they concern the project's models."""
 
-    def __init__(
-        self, root: Path, config: Config, git: Git, base: str, changes: list[FileChange], models: list[Model]
-    ) -> None:
-        self._root = root
-        self._config = config
+    def __init__(self, project: Project, git: Git, base: str, changes: list[FileChange], models: list[Model]) -> None:
+        self._root = root = project.root
+        self._config = config = project.config
+        self._models = models
+        self.nodes = NodeChanges(project, base, changes)
         self._git = git
         self._base = base
         self._changes = changes
@@ -100,7 +104,8 @@ class Diff:
         old = self._old_config
         if not (old and _has_other_layout(old, self._config)):
             return set(), []
-        old_models = find_models(old, listed_files(self._root, old), partial(read_file, self._root))
+        read = partial(read_file, self._root)
+        old_models = with_nodes(self.nodes.before, find_models(old, listed_files(self._root, old), read), read)
         differences = set(map(self._identity, old_models)) ^ set(map(self._identity, models))
         paths = {path for path, _, _ in differences}
         return paths, [model for model in old_models if model.path in paths and self._config.directory_of(model.path)]
@@ -123,6 +128,8 @@ class Diff:
     def changes_sql(self, model: Model) -> bool:
         if stem(model.path) in self._changed_sql:
             return True
+        if model.node:
+            return bool(model.sql_path) and self.nodes.changes_sql(model.node)
         return bool(model.sql_path and self._shared.changed_includes(model.sql_path))
 
     def reason(self, model: Model) -> Reason | None:
@@ -132,20 +139,46 @@ class Diff:
         if self._old_config is None:
             # A new datasets.yml makes every sidecar new, but fixing a broken one must not overwrite people's edits.
             return "touched" if any(change.old_path in PLACES for change in self._changes) else "changed"
-        before = self._old_config.directory_of(model.path)
-        if before is None:
+        place = model.path if self._config.directory_of(model.path) else model.directory.path
+        before, now = self._old_config.directory_of(place), self._config.directory_of_model(place)
+        if before is None or (model.node and self.nodes.changes_text(model.node)):
             return "changed"
-        new_settings = before.settings() != model.directory.settings() or before.template in self._paths
+        if model.node:  # the two graphs show which models a variable alters
+            before = replace(before, sql=now.sql)
+        new_settings = before.settings() != now.settings() or before.template in self._paths
         if new_settings or stem(model.path) in self._stems or self.changes_sql(model):
             return "touched"
-        if model.sql_path and self._shared.alters_dbt_names(model.sql_path):
+        if model.node and (self.nodes.changes_table(model.node) or self.nodes.may_change_text(model.node)):
             return "touched"
-        if not model.yml_path:
-            return None
-        is_altered = self._shared.alters_sidecar(model.yml_path) or self._shared.alters_text(model.directory.defaults)
-        return "touched" if is_altered else None
+        if model.yml_path and self._shared.alters_sidecar(model.yml_path):
+            return "touched"
+        return "touched" if model.is_described and self._shared.alters_text(model.directory.defaults) else None
 
     def earlier_sidecars(self) -> Iterator[EarlierSidecar]:
+        """Yield what the base said of each table whose sidecar has changed, or of which a tool says something else."""
+        before, config = self.nodes.before, self._old_config or self._config
+        by_node = {model.node.key: model for model in self._models if model.node}
+        merged = set()
+        for earlier in self._earlier_files():
+            path, table = earlier.table.location.path, earlier.table
+            if (described := before.describing(table.name)) and described.node:
+                merged.add(described.path)
+                defaults = config.directory_of_model(path).defaults_for(path)
+                table, _ = described_by(described.node, defaults, table)
+                heir = by_node.get(described.path)  # which goes on without its sidecar
+                earlier = replace(earlier, table=table, new_path=earlier.new_path or (heir.path if heir else None))
+            yield earlier
+        for old, new in self.nodes.replaced():
+            if not old.node or old.path in merged:
+                continue
+            model, sidecar = by_node.get(new.path) if new else None, None
+            if model and model.yml_path and model.yml_path not in self._paths:
+                sidecar = load_unchecked(model.path, read_file(self._root, model.path), model.defaults)
+            if not sidecar or is_same_table(sidecar.name, old.node.table):
+                table, _ = described_by(old.node, old.defaults, sidecar)
+                yield EarlierSidecar(table, old.template, model.path if model else None)
+
+    def _earlier_files(self) -> Iterator[EarlierSidecar]:
         config = self._old_config or self._config
         changed = []
         for change in self._changes:

@@ -1,7 +1,7 @@
 """Decides which models a run looks at, and why."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +16,10 @@ from catalog_sync.project.discovery import (
     stem,
 )
 from catalog_sync.project.files import is_within
+from catalog_sync.project.frameworks import Frameworks
+from catalog_sync.project.inventory import Inventory
 from catalog_sync.selection.diff import Diff, EarlierSidecar, changes_through_links, model_stem
+from catalog_sync.selection.nodes import NodeChanges
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Selection:
     changes: list[FileChange] = field(default_factory=list)
     moves: dict[str, str | None] = field(default_factory=dict)  # each SQL file's new path, or None if it is deleted
     keeps_edits: bool = False  # the change counts as having typed no value
+    nodes: NodeChanges | None = None
 
 
 def looks_at_history(selector: Selector, selection: Selection) -> bool:
@@ -57,27 +61,31 @@ def looks_at_history(selector: Selector, selection: Selection) -> bool:
     return selector.base is None or selector.catch_up or selection.changes_config
 
 
-def select(root: Path, config: Config, models: list[Model], selector: Selector) -> Selection:
-    paths = [_from_root(root, path) for path in selector.paths]
-    stems = set(map(model_stem, paths))
+def select(inventory: Inventory, selector: Selector) -> Selection:
+    project, models = inventory.project, inventory.models
+    root, config = project.root, project.config
+    defining = _by_defining_file(project.frameworks) if selector.paths else {}
+    paths = [_from_root(root, path, defining) for path in selector.paths]
+    stems = set(map(model_stem, paths)).union(*(defining.get(path, ()) for path in paths))
     folders = [path for path in paths if (root / path).is_dir()]
+    unknown_paths = [path for path in paths if not any(is_within(file, path) for file in defining)]
 
     def is_wanted(path: str) -> bool:
         return not paths or stem(path) in stems or any(is_within(path, folder) for folder in folders)
 
-    wanted_models = [model for model in models if is_wanted(model.path)]
+    wanted_models = [model for model in models if is_wanted(model.path) or model.stem in stems]
     empty_folders = [folder for folder in folders if not any(is_within(model.path, folder) for model in wanted_models)]
     excluded = list(_excluded_folders(config, empty_folders))
     if selector.base is None:
         reason: Reason = "catch-up" if selector.catch_up else "named"
         picks = [Pick(model, reason, sql_changed=not selector.catch_up) for model in wanted_models]
-        return Selection(picks, problems=[*_unlisted_paths(config, paths), *excluded])
+        return Selection(picks, problems=[*_unlisted_paths(config, unknown_paths), *excluded])
 
     git = Git(root)
     base = selector.base if selector.until else git.merge_base(selector.base)
     changes = git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
     changes += changes_through_links(root, changes, config, models)
-    diff = Diff(root, config, git, base, changes, models)
+    diff = Diff(project, git, base, changes, models)
     # In a project that has moved, every file looks new, and nobody has typed any of it.
     keeps_edits = selector.keep_edits or diff.has_moved_project(selector.until)
     picks = _picks(diff, wanted_models, selector.catch_up, keeps_edits)
@@ -88,9 +96,9 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         problem for problem in diff.unlisted_sidecars() if problem.location and is_wanted(problem.location.path)
     ]
     problems += diff.removed_from_config()
-    problems += _unlisted_paths(config, [path for path in paths if not model_stem(path)])
-    problems += excluded
-    moves = _sql_moves(changes)
+    problems += _unlisted_paths(config, [path for path in unknown_paths if not model_stem(path)])
+    problems += [*excluded, *diff.nodes.before.problems()]
+    moves = _sql_moves(changes) | diff.nodes.moves()
     return Selection(
         picks,
         base,
@@ -102,6 +110,7 @@ def select(root: Path, config: Config, models: list[Model], selector: Selector) 
         changes=changes,
         moves={old_path: new_path for old_path, new_path in moves.items() if is_wanted(new_path or old_path)},
         keeps_edits=keeps_edits,
+        nodes=diff.nodes,
     )
 
 
@@ -136,7 +145,19 @@ def _edited_files(config: Config, changes: list[FileChange]) -> set[str]:
     return edited
 
 
-def _from_root(root: Path, path: Path) -> str:
+def _by_defining_file(frameworks: Frameworks) -> dict[str, set[str]]:
+    """List the stems of the models of dbt or Dataform under their keys, and the files that define or describe them."""
+    stems: dict[str, set[str]] = {}
+    for key, model in frameworks.models.items():
+        descriptions = model.node.descriptions if model.node else ()
+        for path in {key, model.file, *(said.location.path for said in descriptions)}:
+            stems.setdefault(path, set()).add(model.stem)
+    return stems
+
+
+def _from_root(root: Path, path: Path, defining: Collection[str]) -> str:
+    if (relative := Path(os.path.relpath(path.parent.resolve() / path.name, root)).as_posix()) in defining:
+        return relative
     if not os.path.lexists(path):
         similar = nearest(path.name, (other.name for other in path.parent.glob("*")))
         fix = f"Did you mean `{path.with_name(similar)}`?" if similar else "Name a sidecar, a SQL file or a directory."

@@ -1,23 +1,19 @@
-"""Finds the models that a change affects indirectly, through shared text, an included file or dbt's own files."""
+"""Finds the models that a change affects indirectly, through shared text or an included file."""
 
 import posixpath
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
-from catalog_sync.frameworks.dbt.changes import EVERY_NAME, naming_facts
-from catalog_sync.frameworks.dbt.detection import DbtProjects
 from catalog_sync.git.commands import FileChange, Git
-from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table
-from catalog_sync.project.discovery import is_sql, is_yaml
-from catalog_sync.project.files import is_within, read_file, read_text
+from catalog_sync.project.discovery import is_yaml
+from catalog_sync.project.files import read_file, read_text
 from catalog_sync.project.shared_text import REFERENCE, blocks_in, is_markdown
 from catalog_sync.project.sidecars.reading import ANY_NAME, load_unchecked
-from catalog_sync.templates.bounded import TemplateRunner
 
 _Contents = list[tuple[str, bytes]]  # each with its path
 
@@ -39,8 +35,6 @@ class SharedInputs:
         self._git = git
         self._changes = changes
         self._includable = {change.new_path for change in changes if change.new_path and not is_yaml(change.new_path)}
-        self._dbt = DbtProjects(root, TemplateRunner())
-        self._renamed = cache(self._find_renamed)
 
     def _versions(self, is_wanted: Callable[[str], bool]) -> tuple[_Contents, _Contents]:
         """Read the changed files of one sort, as they were and as they are."""
@@ -79,21 +73,9 @@ class SharedInputs:
         return False
 
     def changed_includes(self, sql_path: str) -> set[str]:
-        """List the changed files that a model includes or takes a macro from."""
-        if not self._includable:
-            return set()
-        with_macros = any(map(is_sql, self._includable))
-        return self._includable & (self.borrowed(sql_path) if with_macros else self._includes(sql_path))
+        return self._includable & self.includes(sql_path) if self._includable else set()
 
-    def borrowed(self, sql_path: str) -> set[str]:
-        """List the files that a model includes or takes a macro from."""
-        included = self._includes(sql_path)
-        with suppress(NotUnderstood):
-            if dbt := self._dbt.of(sql_path):
-                included.update(dbt.borrowed(sql_path))
-        return included
-
-    def _includes(self, sql_path: str) -> set[str]:
+    def includes(self, sql_path: str) -> set[str]:
         """Find the files that a model includes, directly or through other files."""
         seen = {sql_path}
         unread = [sql_path]
@@ -106,20 +88,6 @@ class SharedInputs:
                         unread.append(path)
         return seen - {sql_path}
 
-    def alters_dbt_names(self, sql_path: str) -> bool:
-        """Tell whether a change to dbt's own settings may lead a model's `ref`, `source` or `var` elsewhere."""
-        with suppress(NotUnderstood, SyncError):
-            if (dbt := self._dbt.of(sql_path)) and (names := self._renamed(dbt.folder)):
-                if EVERY_NAME in names:
-                    return True
-                texts = (read_text(self._root, path, "replace") for path in (sql_path, *dbt.borrowed(sql_path)))
-                return not names.isdisjoint(re.findall(r"""['"]([^'"\s(),]+)['"]""", " ".join(texts)))
-        return False
-
-    def _find_renamed(self, folder: str) -> set[str]:
-        old, new = self._versions(lambda path: is_within(path, folder) and (is_yaml(path) or is_sql(path)))
-        return {name for name, _ in _naming_facts(old) ^ _naming_facts(new)}
-
 
 def _shared_texts(files: _Contents) -> set[tuple[str, str]]:
     """Collect the name and the text of each block in these Markdown files."""
@@ -127,10 +95,3 @@ def _shared_texts(files: _Contents) -> set[tuple[str, str]]:
     for _, content in files:
         texts.update((name, text.value) for name, text in blocks_in("", content))
     return texts
-
-
-def _naming_facts(files: _Contents) -> set[tuple[str, object]]:
-    facts: set[tuple[str, object]] = set()
-    for path, content in files:
-        facts.update(naming_facts(path, content))
-    return facts

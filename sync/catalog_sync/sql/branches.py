@@ -50,8 +50,8 @@ def _column_order(analysis: Analysis) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _DbtModel(Script):
-    """A dbt model. Its table is made of what a full build and an incremental one read, apart from the table itself."""
+class _NodeScript(Script):
+    """A model of dbt or Dataform. It is made of what its full and incremental builds read, apart from itself."""
 
     builds: tuple[Script, ...] = ()
     this: TableName | None = None
@@ -92,12 +92,12 @@ class _DbtModel(Script):
         return replace(value, origins=origins, unsure=unsure, is_copy=False, fields=fields, rest=rest)
 
 
-def read_dbt_model(renderings: Sequence[Rendering], dialect: str, home: TableName, this: TableName) -> Script:
+def read_node(renderings: Sequence[Rendering], dialect: str, home: TableName, this: TableName) -> Script:
     full = [rendering for rendering in renderings if not rendering.is_incremental]
     incremental = [rendering for rendering in renderings if rendering.is_incremental]
     builds = tuple(read_branches(group, dialect, home) for group in (full, incremental) if group)
     this = replace(this, project=this.project or home.project)
-    return _DbtModel(builds[0].statements, home, dialect, builds=builds, this=this)
+    return _NodeScript(builds[0].statements, home, dialect, builds=builds, this=this)
 
 
 def read_branches(renderings: Sequence[Rendering], dialect: str, home: TableName) -> Script:

@@ -29,9 +29,9 @@ def run_tests(opened: OpenProject, paths: tuple[Path, ...], keep_results: bool) 
     project = opened.project
     run = opened.new_log().report
     destinations = opened.destinations_for(run)
-    selection = select(project.root, project.config, opened.inventory.models, Selector(paths))
+    selection = select(opened.inventory, Selector(paths))
     report = TestReport(problems=selection.problems)
-    models = [pick.model for pick in selection.picks if pick.model.yml_path]
+    models = [pick.model for pick in selection.picks if pick.model.is_described]
     run_id = run.run_id if keep_results else None
     advance = opened.progress("Testing", len(models))
     for model in models:

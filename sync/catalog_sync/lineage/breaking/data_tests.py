@@ -19,10 +19,11 @@ def tests_by_table(graph: Graph) -> dict[str, list[Dependent]]:
     project = graph.inventory.project
     tests = defaultdict(list)
     for model in graph.inventory.models:
-        if not model.yml_path:
+        if not model.is_described:
             continue
         with suppress(SyncError):  # `validate` reports a sidecar's problems
-            text = read_text(project.root, model.path, "replace")
+            text = read_text(project.root, model.path, "replace") if model.yml_path else ""
+            text += str([said.keys for said in model.node.descriptions]) if model.node else ""
             if "tests" not in text and "test_filter" not in text:
                 continue
             entry = graph.entry(model)

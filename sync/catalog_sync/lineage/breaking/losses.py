@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from catalog_sync.frameworks.seam import file_of
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.lineage.succession import Succession
 from catalog_sync.model.ids import id_parts
@@ -12,10 +13,8 @@ from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.results.commands import Breakage, Removal
 from catalog_sync.model.table import Column, TableName, column_key
-from catalog_sync.project.discovery import Model, stem
-from catalog_sync.project.files import read_file
+from catalog_sync.project.discovery import Model
 from catalog_sync.project.inventory import ModelTable
-from catalog_sync.project.sidecars.reading import load_unchecked
 from catalog_sync.sql.value import Value
 
 
@@ -78,7 +77,7 @@ class Losses:
     def __init__(self, succession: Succession, rebuilt: Iterable[Model]) -> None:
         self.before, self.now = succession.before, succession.now
         self._succession = succession
-        self._changed_sql = {stem(model.path) for model in rebuilt}
+        self._changed_sql = {model.stem for model in rebuilt}
         self.rebuilt: list[tuple[ModelTable, ModelTable]] = []  # each table that has other SQL, before and after
         self.unchecked: dict[str, str] = {}  # the reason, by SQL file
 
@@ -113,12 +112,16 @@ class Losses:
                 yield loss_of(old, new.model.path, "renamed-model", [], id_parts(new.urn)[1])
             else:
                 yield loss_of(old, path, "deleted-model", [])
-        if new and new.model.sql_path and (stem(new.model.path) in self._changed_sql or new.model.sql_path != path):
+        if new and new.model.sql_path and (new.model.stem in self._changed_sql or new.model.sql_path != path):
             # Readers use the name that a sidecar gave, also after the sidecar is removed.
             yield from self._compare_sql(old, new, new if is_lost or new.table else old)
 
     def _compare_sql(self, old: ModelTable, new: ModelTable, named: ModelTable) -> Iterator[Loss]:
         """Compare each table that a file writes. `named` is its own table, under the name that readers use."""
+        if (other := self.now.built_instead(new.model)) is not None:
+            if self.before.built_instead(old.model) is None and old.urn == new.urn:
+                yield loss_of(old, new.model.sql_path or "", "other-table" if other else "deleted-model", [], other)
+            return
         today = self._written(self.now, new)
         try:
             was = self._written(self.before, old)
@@ -156,7 +159,8 @@ class Losses:
             if model := self._succession.same_file(old.model):
                 return bool(self.now.why_no_table(model))  # otherwise its sidecar is invalid
             # A file that is only no longer listed still builds its table.
-            is_there = (self.now.inventory.project.root / (old.model.sql_path or "")).exists()
+            project, node = self.now.inventory.project, old.model.node
+            is_there = project.frameworks.has(node.key) if node else (project.root / old.model.file).exists()
             return not (is_there or self._succession.is_moved(old.model))
         if old.urn in self._succession.claims:
             return True
@@ -217,12 +221,9 @@ class Losses:
 
 
 def loss_of(entry: ModelTable, path: str, what: Removal, columns: list[str], new_name: str = "") -> Loss:
-    return Loss(entry, path, Breakage(id_parts(entry.urn)[1], entry.urn, what, columns, new_name))
+    return Loss(entry, file_of(path), Breakage(id_parts(entry.urn)[1], entry.urn, what, columns, new_name))
 
 
 def _sidecar_columns(graph: Graph, entry: ModelTable) -> list[Column]:
-    path = entry.model.yml_path
-    if not path:
-        return []
-    table = load_unchecked(path, read_file(graph.inventory.project.root, path), entry.model.defaults)
+    table = graph.inventory.project.unchecked_sidecar(entry.model.path) if entry.model.is_described else None
     return list(table.columns) if table else []

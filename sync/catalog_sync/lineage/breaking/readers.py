@@ -12,13 +12,10 @@ from catalog_sync.lineage.breaking.losses import Loss, Losses
 from catalog_sync.lineage.downstream import SourceColumns, Step, Walk
 from catalog_sync.model.ids import id_parts, is_table_id, last_name
 from catalog_sync.model.kinds import UPSTREAM
-from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.state import Slot
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.project.discovery import Model
-from catalog_sync.project.files import read_text
-from catalog_sync.project.inventory import ModelTable
 from catalog_sync.sql.checks.reliance import Reliance, reliance_of
 from catalog_sync.sql.checks.type_names import is_coerced
 
@@ -67,20 +64,13 @@ class Readers(Walk):
                 yield Step(replace(test, parent=table.name, reads=reads), None)
 
     def _reader(self, model: Model, parent: Step) -> Step | None:
-        try:
-            step = super()._reader(model, parent)
-            if not (step and parent.columns and self._has_the_loss(parent.dependent)):
-                return step
-            source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
-            if self._loss.breakage.what == "changed-type":
-                return self._for_new_type(source, step)
-            return step if step.dependent.reads else self._for_unnamed_columns(source, step)
-        except NotUnderstood:
-            # A `ref` to a dbt model that is gone cannot be rendered, so the SQL at the base has to tell.
-            old = self._loss.entry
-            if parent.columns is None and parent.dependent.urn == old.urn and self._refers_to(model, old):
-                return Step(self._dependent(model, parent), None)
-            raise
+        step = super()._reader(model, parent)
+        if not (step and parent.columns and self._has_the_loss(parent.dependent)):
+            return step
+        source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
+        if self._loss.breakage.what == "changed-type":
+            return self._for_new_type(source, step)
+        return step if step.dependent.reads else self._for_unnamed_columns(source, step)
 
     def _has_the_loss(self, table: Dependent) -> bool:
         return table.urn == self._loss.entry.urn or table.passes_on
@@ -119,11 +109,6 @@ class Readers(Walk):
         copies = [name for name, value in source.affected_in(reliance.analysis).items() if value.copied]
         dependent = replace(step.dependent, passes_on=True, reads=[])
         return Step(dependent, frozenset(map(column_key, copies))) if copies else None
-
-    def _refers_to(self, model: Model, old: ModelTable) -> bool:
-        text = read_text(self._graph.inventory.project.root, model.sql_path or "", "replace")
-        is_named = re.search(rf"""\bref\s*\([^)]*['"]{re.escape(old.model.name)}['"]""", text)
-        return bool(is_named) and self._losses.read_before(model, old.urn)
 
     def _is_only_widened(self, parent: Step) -> bool:
         """Tell whether a table's columns only get a type that BigQuery coerces, which matters to few readers."""

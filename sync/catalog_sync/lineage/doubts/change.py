@@ -7,6 +7,7 @@ from catalog_sync.lineage.comparison import Comparison
 from catalog_sync.lineage.copies import Copies
 from catalog_sync.lineage.doubts.formulas import ChangedModel, earlier_key, is_left_to_fields, sidecar_of
 from catalog_sync.lineage.doubts.wording import as_problem, level_for, not_compared, place_of, short_name
+from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Doubt, Level, Problem, Rewrite, SyncError
 from catalog_sync.model.record import Source
@@ -15,6 +16,7 @@ from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.inventory import ModelTable
+from catalog_sync.project.sidecars.from_framework import described_by
 
 
 class Doubts:
@@ -65,7 +67,7 @@ class Doubts:
         edited = {pick.model.path for pick in self._comparison.selection.picks if pick.sidecar_changed}
         for entry, reason in self._not_compared:
             level = self._level or level_for(entry.model)
-            if level and entry.model.yml_path and entry.model.path not in edited:
+            if level and _has_texts(self._graph, entry.model) and entry.model.path not in edited:
                 yield not_compared(entry, reason, level)
 
     def in_catalog(self, state: TableState) -> Iterator[Problem]:
@@ -136,9 +138,12 @@ class Doubts:
         model = self._earlier.get(entry.urn) or succession.at_same_path(entry.model)
         if not model and (builder := succession.before.builder(entry.urn, entry.name)):
             model = builder.model
-        if not (model and model.yml_path):
+        if not model:
             return None
-        base = self._comparison.selection.base or "HEAD"
-        return self._project.earlier_tables.sidecar(
-            base, model.yml_path, succession.before.inventory.project.config.docs
-        )
+        base, docs = self._comparison.selection.base or "HEAD", succession.before.inventory.project.config.docs
+        sidecar = self._project.earlier_tables.sidecar(base, model.yml_path, docs) if model.yml_path else None
+        return described_by(model.node, None, sidecar)[0] if model.node else sidecar
+
+
+def _has_texts(graph: Graph, model: Model) -> bool:
+    return bool(model.yml_path or ((table := sidecar_of(graph, model)) and table.descriptions()))

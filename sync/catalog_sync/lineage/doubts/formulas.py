@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def sidecar_of(graph: Graph, model: Model) -> Table | None:
     """Read a sidecar as far as it can be read. Its problems are reported when it is selected."""
     with suppress(SyncError):
-        return graph.inventory.project.sidecar(model.path)[0] if model.yml_path else None
+        return graph.inventory.project.sidecar(model.path)[0] if model.is_described else None
     return None
 
 

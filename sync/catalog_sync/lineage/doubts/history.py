@@ -46,7 +46,7 @@ class StaleTexts:
         self._timeline = Timeline(git, self._project.history.blobs, *patterns, finds_renames=True)
         self._uncommitted = {change.new_path for change in git.changes_since("HEAD")}
         self._texts = TextHistory(self._project, self._timeline)
-        self._borrowed = cache(SharedInputs(self._project.root, git, []).borrowed)
+        self._borrowed = cache(SharedInputs(self._project.root, git, []).includes)
         self._settings_changed = cache(self._changes_to_settings)
         self._is_shallow = git.is_shallow()
         self.hidden = 0  # descriptions that were written before a shallow clone's history begins

@@ -46,7 +46,7 @@ def as_problem(doubt: Doubt, entry: ModelTable, location: Location, level: Level
 def not_compared(entry: ModelTable, reason: str, level: Level) -> Problem:
     message = f"This model's SQL changed, and its sidecar did not. Its formulas were not compared: {reason}."
     fix = f"Check that its descriptions still hold, and run `{confirm_command(entry.model.path, [''])}`."
-    return Problem(STALE_SIDECAR, message, fix, Location(entry.model.sql_path or ""), level, str(entry.name))
+    return Problem(STALE_SIDECAR, message, fix, Location(entry.model.file), level, str(entry.name))
 
 
 def place_of(project: Project, model: Model, sidecar: Table | None, key: str) -> Location:
@@ -57,7 +57,7 @@ def place_of(project: Project, model: Model, sidecar: Table | None, key: str) ->
         listed = (column.location for column in sidecar.columns if column_key(column.name) == key)
         if location := next(listed, None) if key else sidecar.location:
             return location
-    path = model.sql_path or model.path
+    path = model.file
     word = re.compile(rf"\b{re.escape(key.rpartition('.')[2])}\b", re.IGNORECASE)
     with suppress(SyncError):
         lines = list(enumerate(read_text(project.root, path, "replace").splitlines(), 1)) if key else []

@@ -61,6 +61,9 @@ class Lineages:
                 lineage, incomplete = self._with_sql(lineage, state)
                 if incomplete and task.target.reason != "catch-up":
                     problems.append(_incomplete(self._models[state.urn], incomplete))
+            if task.model.node and self._graph.built_instead(task.model) is None:
+                inputs = self._graph.declared_inputs(task.model).union(lineage.inputs or ()) - {state.urn}
+                lineage = replace(lineage, inputs=frozenset(inputs))
         edges = state.values.get(Slot(UPSTREAM.key), ())
         unmarked = {edge.value for edge in edges if edge.author is Author.UNMARKED}
         if unmarked - lineage.upstreams:
@@ -80,6 +83,7 @@ class Lineages:
         named = set(self._declared(task.target, task.table)) if task else set()
         with suppress(NotUnderstood):
             if entry := self._models.get(urn):
+                named |= self._graph.declared_inputs(entry.model)
                 self._graph.use_catalog(self._catalog)
                 named |= {urn, *(self._graph.urn(entry.model, name) for name in self._graph.inputs_of(entry))}
         return named

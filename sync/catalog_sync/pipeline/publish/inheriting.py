@@ -97,14 +97,14 @@ class Heirs:
         graph = self._graph
         selected = [*self._selected, *filter(None, map(graph.entry, bare))]
         paths = {entry.model.path for entry in selected}
-        heirs = (model for model in graph.inventory.models if model.yml_path and model.directory.inherits)
+        heirs = (model for model in graph.inventory.models if model.is_described and model.directory.inherits)
         if not selected or all(model.path in paths for model in heirs):
             return
         for entry in Copies(graph).downstream(selected).values():
             path = entry.model.path
             if task := self._tasks.get(path):  # the catch-up has it, but its texts follow this change
                 self._tasks[path] = replace(task, target=replace(task.target, reason="touched"))
-            elif entry.model.yml_path and entry.model.directory.inherits and path not in self._attempted:
+            elif entry.model.is_described and entry.model.directory.inherits and path not in self._attempted:
                 with suppress(SyncError):  # it is reported when it is selected
                     self._add(Task(_target(entry), graph.inventory.project.valid_sidecar(path), entry.model))
 

@@ -48,4 +48,4 @@ def breaking_changes(
 
 def breaking_level(config: Config, path: str) -> str:
     directory = config.directory_of(path)
-    return level_of(BREAKING_CHANGE, directory.rules if directory else {})
+    return level_of(BREAKING_CHANGE, directory.rules if directory else config.rules)

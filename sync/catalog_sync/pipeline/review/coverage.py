@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import partial
 
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import require_tables
@@ -20,11 +19,11 @@ from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.project.discovery import Model, find_models, is_yaml, stem
-from catalog_sync.project.files import read_file
+from catalog_sync.project.frameworks import with_nodes
 from catalog_sync.project.project import Project
 from catalog_sync.project.sidecars.reading import load_unchecked
 
-_Read = Callable[[str], bytes]
+_Load = Callable[[Model], Table | None]
 
 
 def coverage_movement(
@@ -42,16 +41,16 @@ def coverage_movement(
     before, after = dict.fromkeys(touched, Counts()), dict.fromkeys(touched, Counts())
     kept: dict[str, tuple[str, set[str]]] = {}  # each model's directory and columns, by its path and by its id
     models = [model for model in graph.inventory.models if model.directory.path in touched]
-    for model, table, state in read_models(graph, models, partial(read_file, project.root), destinations, progress):
+    for model, table, state in read_models(graph, models, destinations, progress):
         after[model.directory.path] += counts_of(model, table, state)
         columns = {column_key(column.name) for column in state.columns.values()}
-        kept[stem(model.path)] = kept[state.urn or model.path] = model.directory.path, columns
+        kept[model.stem] = kept[state.urn or model.path] = model.directory.path, columns
 
     moves = {stem(old): stem(new) for old, new in comparison.selection.moves.items() if new}
     old_models, read_old = _models_at(project, report.base, touched, moves.keys() | kept.keys())
     real = Destinations(destinations.connections)
-    for model, table, state in read_models(graph, old_models, read_old, real, progress):
-        if successor := kept.get(moves.get(stem(model.path), stem(model.path))) or kept.get(state.urn):
+    for model, table, state in read_models(graph, old_models, real, progress, read_old):
+        if successor := kept.get(moves.get(model.stem, model.stem)) or kept.get(state.urn):
             directory, columns = successor
             remaining = {key: column for key, column in state.columns.items() if column_key(column.name) in columns}
             before[directory] += counts_of(model, table, replace(state, columns=remaining))
@@ -66,7 +65,7 @@ def _touched_directories(report: Report, project: Project) -> set[str]:
     return {directory.path for directory in map(project.config.directory_of, paths) if directory}
 
 
-def _models_at(project: Project, commit: str, directories: set[str], stems: set[str]) -> tuple[list[Model], _Read]:
+def _models_at(project: Project, commit: str, directories: set[str], stems: set[str]) -> tuple[list[Model], _Load]:
     """Find a commit's models that are in these directories or have these paths, and a way to read their sidecars."""
     git, config = Git(project.root), project.history.config_at(commit) or project.config
     blobs, files = git.files_at(commit), []
@@ -79,18 +78,25 @@ def _models_at(project: Project, commit: str, directories: set[str], stems: set[
     def read(path: str) -> bytes:
         return contents[blobs[path]]
 
-    return find_models(config, files, read), read
+    def load(model: Model) -> Table | None:
+        sidecar = load_unchecked(model.path, read(model.path), model.defaults) if model.yml_path else None
+        return frameworks.table(model.path, sidecar, model.defaults)[0]
+
+    frameworks = project.frameworks_at(commit)
+    models = with_nodes(frameworks, find_models(config, files, read), read)
+    return [model for model in models if model.directory.path in directories or model.stem in stems], load
 
 
 def read_models(
-    graph: Graph, models: list[Model], read: _Read, destinations: Destinations, progress: Progress
+    graph: Graph, models: list[Model], destinations: Destinations, progress: Progress, load: _Load | None = None
 ) -> Iterator[tuple[Model, Table, TableState]]:
-    """Yield each model that builds a table, with what its sidecar and the catalog say."""
+    """Yield each model that builds a table, with what Git and the catalog say. `load` reads an earlier sidecar."""
+    load = load or (lambda model: graph.inventory.project.unchecked_sidecar(model.path))
     for destination, group in destinations.group(model for model in models if not graph.why_no_table(model)).items():
         platform = destination.named_platform
         by_urn: defaultdict[str, list[tuple[Model, Table]]] = defaultdict(list)
         for model in group:
-            sidecar = load_unchecked(model.path, read(model.path), model.defaults) if model.yml_path else None
+            sidecar = load(model) if model.is_described else None
             # The sidecar may be an earlier version. Defaults reach the catalog only through a sidecar.
             table = sidecar or Table(graph.built_table(replace(model, yml_path=None))[0], Location(""))
             try:
@@ -115,7 +121,7 @@ def counts_of(model: Model, table: Table, state: TableState, inherited: Collecti
     elsewhere = sum(bool(column.description.strip()) for column in others if column_key(column.name) not in inherited)
     return Counts(
         models=1,
-        with_sidecar=int(table.location.path == model.yml_path),
+        with_sidecar=int(table.location.path == model.yml_path or bool(table.framework_files and ours)),
         with_owner=int(bool(table.lists.get("owners") or shown.details.get("owners"))),
         with_description=int(bool(ours[""].value if "" in ours else shown.table.description.strip())),
         columns_in_git=in_git,

@@ -99,7 +99,7 @@ def _unexcused(checked: Checked, entry: ModelTable, flows: list[Flow]) -> Iterat
     """Leave out what the rule would not report for this model: a tag that it does not follow, or the baseline's."""
     model, project = entry.model, checked.comparison.now.inventory.project
     table = entry.table or Table(NO_NAME, Location(model.path))
-    facts = Facts(table, bool(model.yml_path))
+    facts = Facts(table, model.is_described)
     known = checked.ratchet.baseline[SENSITIVE_UPSTREAM].get(subject(table, project.platform(entry.template).instance))
     excused = {key.removesuffix(CATALOG_ONLY) for key in known or ()}
     options = options_of(SENSITIVE_UPSTREAM, model.directory.rules)

@@ -35,11 +35,11 @@ def revisions(checked: Checked, old_config: Config, matters: Callable[[Table], b
     gone_by_path = {gone.table.location.path: gone for gone in changes.gone}
     if removed := {path: gone for path, gone in gone_by_path.items() if path not in continued and matters(gone.table)}:
         old_graph = checked.comparison.succession.before
-        sidecars = {model.yml_path for model in checked.comparison.now.inventory.models}
+        sidecars = {model.path for model in checked.comparison.now.inventory.models if model.is_described}
         # A file that is still a sidecar, and has no task, is broken and fails the check.
-        broken = sidecars - tasks.keys() - {None}
+        broken = sidecars - tasks.keys()
         for model in old_graph.inventory.models:
-            gone = removed.get(model.path)
+            gone = removed.get(model.yml_path or model.file)
             old = old_graph.entry(model) if gone and gone.new_path not in broken else None
             if gone and old and (revision := _after_removal(checked.comparison, old, gone.table, tasks)):
                 yield revision
@@ -72,8 +72,8 @@ def dataset_revisions(checked: Checked, old_config: Config) -> Iterator[Revision
 def _after_removal(comparison: Comparison, old: ModelTable, before: Table, tasks: dict[str, Task]) -> Revision | None:
     """Follow a table whose sidecar is gone. Return None if it is retired and the catalog keeps what it has."""
     new = comparison.succession.successor(old) if old.model.sql_path else None
-    if new and new.model.yml_path:
-        task = tasks.get(new.model.yml_path)
+    if new and new.model.is_described:
+        task = tasks.get(new.model.path)
         return Revision(new.name, before, task.table, new.model, starts_afresh=True) if task else None
     if new:
         # With the sidecar gone, the same SQL may seem to build another table, since its name is only inferred.

@@ -19,7 +19,7 @@ def vanished_entries(inventory: Inventory, ratchet: Ratchet) -> Iterator[Problem
     if not any(ratchet.baseline.values()):
         return
     project = inventory.project
-    subjects = [model.path for model in inventory.models if not model.yml_path]
+    subjects = [model.path for model in inventory.models if not model.is_described]
     for entry in inventory.described:
         if entry.table:
             subjects.append(subject(entry.table, project.platform(entry.template).instance))

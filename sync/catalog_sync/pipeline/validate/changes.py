@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from catalog_sync.deciding.moves import old_names
+from catalog_sync.frameworks.seam import file_of
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table, Target, Withdrawn, column_key
 from catalog_sync.pipeline.saved_tasks import borrowed_digest
@@ -70,7 +71,7 @@ class SidecarChanges:
     def compared(self, target: Target, old: Table, new: Table) -> Target:
         """Add to a target how two versions of its sidecar, or of a dataset's entry, differ."""
         own_before, own_after = old.without_defaults().content(), new.without_defaults().content()
-        if old.location.path != target.yml_path and own_before == own_after:  # it was only moved
+        if old.location.path != file_of(target.yml_path) and own_before == own_after:  # it was only moved
             target = replace(target, reason="touched")
         removed = (old.content().keys() - new.content().keys()) | (own_before.keys() - own_after.keys())
         before = {column_key(column.name): column.name for column in old.columns}
@@ -104,5 +105,5 @@ def _withdrawn(old: Table, new: Table) -> Iterator[Withdrawn]:
         if key in lists and key.removeprefix("/") not in new.inherited:
             listed = {(member.value, member.detail) for member in lists[key]}
             for member in members:
-                if member.location.path == old.location.path and (member.value, member.detail) not in listed:
+                if old.is_own(member.location) and (member.value, member.detail) not in listed:
                     yield Withdrawn(key, member)

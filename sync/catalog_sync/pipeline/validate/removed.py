@@ -12,20 +12,24 @@ from catalog_sync.selection.diff import EarlierSidecar
 
 def removal_notices(inventory: Inventory, gone: list[EarlierSidecar], withdrawn: list[Target]) -> Iterator[Problem]:
     """Say what stays in the catalog for each sidecar that is gone, unless its values are `withdrawn`."""
-    sidecars = {model.path for model in inventory.models if model.yml_path}
+    sidecars = {model.path for model in inventory.models if model.is_described}
     withdrawn_paths = {target.yml_path for target in withdrawn}
     for earlier in gone:
         if earlier.new_path in sidecars:
             continue
         table = earlier.table
-        message = f"{table.name.dataset}.{table.name.table} no longer has a listed sidecar. "
+        is_node = table.location.path in table.framework_files
+        if is_node and not table.without_defaults().content():
+            continue
+        message = f"{table.name.dataset}.{table.name.table} "
+        message += "is no longer one of the project's tables. " if is_node else "no longer has a listed sidecar. "
         if table.location.path in withdrawn_paths:
             message += "What came from Git is taken back, and the table stays."
             fix = ""
         else:
             message += f"The catalog is left alone, and keeps the table {_what_stays(table)}."
             fix = 'To clear them, keep the sidecar for one more run, with `external: true`, `""` and `[]`, '
-            fix += "or set `on_removed: withdraw`."
+            fix = "" if is_node else f"{fix}or set `on_removed: withdraw`."
         yield Problem("sidecar-removed", message, fix, Location(table.location.path), "notice")
 
 
@@ -44,7 +48,7 @@ def tables_to_withdraw(inventory: Inventory, gone: list[EarlierSidecar], with_hi
     project = inventory.project
     if not any(directory.withdraws for directory in project.config.directories):
         return
-    sidecars = {model.path for model in inventory.models if model.yml_path}
+    sidecars = {model.path for model in inventory.models if model.is_described}
     absent = (path for path in project.working_copy.absent_files if project.config.directory_of(path))
     # A sidecar that is broken, or that a sparse checkout has left out, may describe any of them.
     if len(sidecars) > len(inventory.described) or any(map(is_yaml, absent)):
@@ -63,7 +67,8 @@ def tables_to_withdraw(inventory: Inventory, gone: list[EarlierSidecar], with_hi
                 continue
             seen.add(urn)  # only the table's last sidecar counts, since earlier ones may be in other directories
             # A file that is still there, and is no sidecar now, has only been excluded.
-            if directory and directory.withdraws and (path in sidecars or not (project.root / path).exists()):
+            is_gone = path in sidecars or path in table.framework_files or not (project.root / path).exists()
+            if directory and project.config.withdraws_from(table) and is_gone:
                 parts = name.project, name.dataset, name.table
                 yield Target(path, "", None, directory.template, *parts, urn, reason, False, altered=())
 

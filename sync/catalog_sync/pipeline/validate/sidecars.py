@@ -79,7 +79,9 @@ class SidecarCheck:
         if not (table := sidecar.table):
             return
         has_sql_file = f"{stem(model.path)}.sql" in self._inventory.files
-        sidecar.problems += structure.missing_sql(table, model.sql_path, has_sql_file)
+        owner = self._project.frameworks.owner(model.path)
+        tool = owner.framework.name if owner else ""
+        sidecar.problems += structure.missing_sql(table, model.sql_path, has_sql_file, tool)
         if table.name.dataset and table.name.table:
             sidecar.entry = self._inventory.enter(model, table)
         platform = self._project.platform(model.directory.template)
@@ -94,13 +96,14 @@ class SidecarCheck:
         model = pick.model
         platform = self._project.platform(model.directory.template)
         # A catch-up repeats no warnings, so it need not read everybody's SQL.
-        reads_sql = model.sql_path and pick.reason != "catch-up"
+        reads_sql = model.sql_path and pick.reason != "catch-up" and not (model.node and not model.node.has_sql)
         facts = Facts(
             table,
-            has_sidecar=bool(model.yml_path),
+            has_sidecar=model.is_described,
             model_name=model.name,
             vocabulary=self._project.config.vocabulary,
-            sql_path=model.sql_path or "",
+            sql_path=model.file if model.sql_path else "",
+            is_node=bool(model.node),
             dialect=platform.dialect,
             instance=platform.instance,
             is_for_datahub=not self._project.config.openmetadata_service,

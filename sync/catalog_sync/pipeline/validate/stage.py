@@ -54,12 +54,12 @@ def validate(opened: OpenProject, selector: Selector, updates_baseline: bool) ->
     selection = yield from _select(graph, selector)
 
     own = [pick for pick in selection.picks if pick.reason != "catch-up"]
-    catch_up = [pick for pick in selection.picks if pick.reason == "catch-up" and pick.model.yml_path]
-    described = [pick for pick in own if pick.model.yml_path]
+    catch_up = [pick for pick in selection.picks if pick.reason == "catch-up" and pick.model.is_described]
+    described = [pick for pick in own if pick.model.is_described]
     comparison, changes = Comparison(graph, selection, opened), SidecarChanges(inventory, selection, selector.catch_up)
     sidecars = SidecarCheck(comparison, ratchet, changes, opened.progress)
     tasks = yield from sidecars.check(described)
-    bare = yield from sidecars.check_models_without([pick for pick in own if not pick.model.yml_path])
+    bare = yield from sidecars.check_models_without([pick for pick in own if not pick.model.is_described])
     doubts = Doubts(comparison)
     yield from doubts.in_sidecars()
     may_lose_tables = described or selection.earlier_sidecars or selection.loses_sql
@@ -101,9 +101,11 @@ def _check_directories(project: Project) -> Iterator[ReportItem]:
 
 def _select(graph: Graph, selector: Selector) -> Stage[Selection]:
     inventory, project = graph.inventory, graph.inventory.project
-    selection = select(project.root, project.config, inventory.models, selector)
+    selection = select(inventory, selector)
     yield from selection.problems
-    bare = [pick.model.path for pick in selection.picks if not pick.model.yml_path]
+    if not selector.paths and (selector.base is None or any(pick.model.node for pick in selection.picks)):
+        yield from project.frameworks.problems()
+    bare = [pick.model.path for pick in selection.picks if not (pick.model.yml_path or pick.model.node)]
     yield Selected(selection.base, selector.overwrite_edits, bare)
     if selector.base is None or selection.changes_config:  # other changes are not told of it every time
         yield from unmatched_patterns(project.config, inventory.files)
@@ -115,7 +117,7 @@ def _shared_tables(graph: Graph, selected: set[str]) -> Iterator[Problem]:
     """Warn where `layout` gives one table to several models. Two sidecars for one table are an error of their own."""
     by_name: defaultdict[TableName, list[Model]] = defaultdict(list)
     for model in graph.inventory.models:
-        if model.sql_path and model.directory.layout.patterns:
+        if model.sql_path and model.directory.layout.patterns and not model.node:
             by_name[replace(model.defaults.name, table=model.name)].append(model)
     for namesakes in by_name.values():
         if len(namesakes) == 1 or not any(model.path in selected for model in namesakes):

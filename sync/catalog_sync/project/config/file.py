@@ -44,6 +44,7 @@ class Directory:
     layout: Layout = field(default_factory=Layout)
     withdraws: bool = False  # `on_removed: withdraw`
     inherits: bool = False
+    manifest: str = ""  # the saved output of dbt or Dataform
 
     @property
     def fills(self) -> bool:
@@ -113,7 +114,7 @@ class Config:
         if table.is_dataset:
             return self.withdraws
         directory = self.directory_of(table.location.path)
-        return bool(directory and directory.withdraws)
+        return bool(directory and directory.withdraws and not table.is_source)
 
     def directory_of_model(self, path: str) -> Directory:
         if directory := self.directory_of(path):
@@ -198,6 +199,7 @@ def _read_config(root: Path, document: Document, typed: Document, is_refused: Is
             layout=read_layout(document, layers, sql_root),
             withdraws=settings.get("on_removed") == "withdraw",
             inherits=settings.get("inherit", False),
+            manifest=_join_inside(".", settings["manifest"], location) if "manifest" in settings else "",
         )
         directories.append(directory)
 

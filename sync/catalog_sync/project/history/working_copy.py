@@ -105,7 +105,8 @@ class WorkingCopy:
             return False
         if not (changed := self._unpushed):
             return True
-        if any(real_path(self._root, path) in changed for path in (table.location.path, *PLACES)):
+        paths = (table.location.path, *table.framework_files, *PLACES)
+        if any(real_path(self._root, path) in changed for path in paths):
             return False
         uses_shared_text = any(text.typed for text in table.descriptions().values())
         return not (uses_shared_text and any(map(is_markdown, changed)))

@@ -185,6 +185,7 @@ datasets:
             dataset_id: {<<: *text, examples: ['"raw_{dataset}"']}
       exclude: {<<: *one_or_several, examples: ['["**/tmp_*"]'], items: {<<: *text, examples: [scratch/]}}
       on_removed: {enum: [keep, withdraw], examples: [keep]}
+      manifest: {<<: *text, examples: [target/manifest.json]}
       lineage: *switch
       inherit: *switch
       persist_docs: *switch

@@ -36,7 +36,7 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
     models = {}
     now = datetime.now(timezone.utc)
     for path, model in _all_models(project, template):
-        name, _ = graph.built_table(model)
+        name = model.node.table if model.node else graph.built_table(model)[0]
         render = partial(_rendered, graph, model, now)
         models[replace(name, project=name.project or default_project)] = path, render
     for seed in (root / config.seeds).glob("*/*"):
@@ -64,8 +64,12 @@ def _all_models(project: Project, template: str) -> Iterator[tuple[str, Model]]:
     unlisted = Directory(".", template, Location(""), Table(TableName("", "", ""), Location("")), {}, {}, False, False)
     for path in sorted(filter(is_sql, paths)):
         directory = config.directory_of(path) or replace(unlisted, layout=config.layout)
-        if directory.layout.has_model(path):
+        if directory.layout.has_model(path) and not project.frameworks.owner(path):
             yield path, Model(path, sidecars.get(stem(path)), directory)
+    for answer in project.frameworks.answers.values():
+        for node in answer.nodes:
+            if not (node.why_no_table or node.is_source):
+                yield node.key, Model(node.key, None, unlisted, node)
 
 
 def _rendered(graph: Graph, model: Model, now: datetime) -> list[str]:

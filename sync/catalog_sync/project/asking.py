@@ -1,0 +1,49 @@
+"""Puts a question to dbt or Dataform, with what datasets.yml says of the project."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from catalog_sync.frameworks.seam import Answer, Request
+from catalog_sync.model.secrets import Secrets
+from catalog_sync.model.warehouse import Platform
+from catalog_sync.project.frameworks import FrameworkProject
+from catalog_sync.project.recipe_template import expand
+
+# Announces a piece of work and its number of steps, and returns what to call after each.
+Announce = Callable[[str, int], Callable[[], None]]
+
+
+@dataclass(frozen=True)
+class Asker:
+    root: Path
+    platform_of: Callable[[str], Platform]
+    secrets: Secrets
+    announce: Announce
+
+    def request(self, project: FrameworkProject) -> Request:
+        directory = project.directory
+        platform, defaults = self.platform_of(directory.template), directory.defaults.name
+        only_project = platform.projects[0] if len(platform.projects) == 1 else ""
+        return Request(
+            self.root,
+            project.folder,
+            self.root / directory.manifest if directory.manifest else None,
+            defaults.project or only_project,
+            defaults.dataset,
+            platform.dialect,
+            expand(directory.sql),
+            self.secrets.is_in,
+        )
+
+    def ask(self, project: FrameworkProject, copy: Path | None = None) -> Answer:
+        """Ask about the checked-out files, or about a copy of an earlier commit."""
+        request, manifest = self.request(project), project.directory.manifest
+        if copy:
+            request = replace(request, root=copy, manifest=copy / manifest if manifest else None)
+        if manifest:
+            return project.framework.ask(request)
+        done = self.announce(f"Asking {project.framework.name} for the {'earlier ' if copy else ''}models", 1)
+        answer = project.framework.ask(request)
+        done()
+        return answer
