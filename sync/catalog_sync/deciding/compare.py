@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from catalog_sync.deciding.decision import Decision
-from catalog_sync.deciding.descriptions import decide_description, decide_filling, move_stranded
+from catalog_sync.deciding.descriptions import decide_declared, decide_description, decide_filling, move_stranded
 from catalog_sync.deciding.lineage import Lineage, decide_lineage
 from catalog_sync.deciding.lists import decide_list
 from catalog_sync.deciding.moves import Move
@@ -47,6 +47,8 @@ def compare(
             continue
         if wish.kind.is_list:
             decide_list(decision, ownership, wish, slot)
+        elif wish.is_declared:
+            decide_declared(decision, ownership, wish, slot)
         elif wish.fills:
             decide_filling(decision, ownership, wish, slot)
         elif wish.is_removed:
@@ -100,7 +102,7 @@ def compare_comments(table: Table, wishes: list[Wish], state: TableState, owners
     read_only = []
     for wish in wishes:
         slot = wish.slot(state)
-        if not slot:
+        if not slot or wish.is_declared:
             continue
         if not wish.is_removed and not differs(wish, decision.entries(slot) or (Entry(""),)):
             continue

@@ -4,12 +4,15 @@ from dataclasses import replace
 
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.ownership import Ownership
-from catalog_sync.deciding.values import decide_value, differs, withdraw_value
+from catalog_sync.deciding.values import decide_value, differs, reads_the_same, subject_of, withdraw_value
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, STRANDED, Wish
 from catalog_sync.model.problem import Edit, excerpt
-from catalog_sync.model.record import FILLING
-from catalog_sync.model.state import ColumnState, Entries, Slot, joined
+from catalog_sync.model.record import FILLING, Source
+from catalog_sync.model.state import ColumnState, Entries, Entry, Slot, joined
+from catalog_sync.model.table import trimmed
+
+DECLARED_NOTE = "a source's text, which fills only an empty place"
 
 
 def decide_description(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> None:
@@ -44,6 +47,23 @@ def decide_filling(decision: Decision, ownership: Ownership, wish: Wish, slot: S
         return None
     change = decide_value(decision, ownership, replace(wish, is_default=False), slot)
     return _with_note(decision, slot, change, filling_note(wish.inherited_from))
+
+
+def decide_declared(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> None:
+    """Put a source's text in a place that is empty, or that this project filled. No other text is drift."""
+    stored = decision.entries(slot)
+    published = ownership.recorded_as(DESCRIPTION, wish.record_key, stored)
+    is_ours = published and published.source is Source.DECLARED and ownership.project in published.declared_by
+    comment = trimmed(decision.state.comment_on(slot.column))
+    if is_ours or not (stored or comment):
+        change = decide_value(decision, ownership, replace(wish, is_default=False), slot)
+        _with_note(decision, slot, change, DECLARED_NOTE)
+    elif wish.value_key() in (ownership.policy.typed or ()) and not reads_the_same(wish, stored or (Entry(comment),)):
+        shown = DESCRIPTION.text(stored) if stored else comment
+        has = f"already has {excerpt(shown)}" if shown else "has a text that was cleared"
+        message = f"For {subject_of(wish)}, the catalog {has}. A source's text fills only an empty place."
+        fix = "Change the text where it was written, or give yours in a sidecar."
+        decision.report("text-skipped", message, fix, wish.location, "notice")
 
 
 def filling_note(inherited_from: str) -> str:

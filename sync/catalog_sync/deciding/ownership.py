@@ -38,6 +38,8 @@ class Ownership:
     # A server may store our record and drop the value, so the record from before our write counts too.
     record_at_start: Record = field(default_factory=Record)
     commit: Commit | None = None  # that is checked out
+    project: str = ""  # names this project among those that describe the table
+    only_reads: bool = False  # the table is one of its sources, so the record's commit is another project's
     age: Age = Age.CURRENT
     adopts: bool = False  # a value that is already as Git wants it may be recorded as ours
     in_warehouse: bool = False  # no editor spells a text again there, so every difference counts

@@ -9,7 +9,7 @@ from catalog_sync.deciding.questions import stored_values
 from catalog_sync.deciding.values import is_in_place
 from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, DOMAIN, KINDS, PROPERTIES, STRANDED, Wish
 from catalog_sync.model.record import Basis, Commit, Published, Record, Source, Updates, digest
-from catalog_sync.model.state import Author, Entry, Slot, TableState
+from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState
 from catalog_sync.model.table import trimmed
 
 # A domain that we take back looks like one that somebody removed, so the record says that it is ours.
@@ -33,9 +33,11 @@ def update_record(decision: Decision, ownership: Ownership, wishes: list[Wish]) 
 
 def with_commit(record: Record, ownership: Ownership) -> Record:
     """Name the checked-out commit in a record. An older checkout leaves the later commit there."""
-    if ownership.commit and ownership.is_current:
-        return replace(record, commit=ownership.commit)
-    return record
+    if not (ownership.commit and ownership.is_current):
+        return record
+    if ownership.only_reads:  # the project that builds the table lacks this commit, and would count as older
+        return replace(record, readers={**record.readers, ownership.project: str(ownership.commit)})
+    return replace(record, commit=ownership.commit)
 
 
 def record_updates(decision: Decision, ownership: Ownership, wishes: list[Wish], written: Collection[Slot]) -> Updates:
@@ -65,6 +67,8 @@ def _value_to_record(
     is_comment = wish.kind is DESCRIPTION and not stored and wanted == trimmed(decision.state.comment_on(slot.column))
     if not (is_comment or is_in_place(ownership, wish, stored)):
         return None
+    if wish.is_declared:
+        return _declared_to_record(ownership, wish, stored, is_written)
     if is_written:
         return _published(wish, Basis.WRITTEN)
     if wish.fills and not ownership.is_as_recorded(wish, stored):  # somebody has typed the same text
@@ -75,8 +79,18 @@ def _value_to_record(
     old = ownership.record.value(wish.record_key)
     if old and old.digest == wish.kind.digest(*wish.entries):
         basis = Basis.WRITTEN if old.basis is Basis.ASSUMED else old.basis
-        return old._replace(source=wish.source(), basis=basis)
+        return old._replace(source=wish.source(), basis=basis, declared_by=())
     return _published(wish, Basis.WRITTEN if is_ours else Basis.FOUND)
+
+
+def _declared_to_record(ownership: Ownership, wish: Wish, stored: Entries, is_written: bool) -> Published | None:
+    if is_written:
+        return _published(wish, Basis.WRITTEN)._replace(declared_by=(ownership.project,))
+    # Projects that agree share the text. So a repository that is renamed still has its own.
+    old = ownership.recorded_as(DESCRIPTION, wish.record_key, stored)
+    if old and old.source is Source.DECLARED and ownership.adopts:
+        return old._replace(declared_by=tuple(sorted({*old.declared_by, ownership.project})))
+    return None
 
 
 def _published(wish: Wish, basis: Basis) -> Published:

@@ -59,6 +59,11 @@ class Git:
         """Return what the command prints, as text with no space around it."""
         return os.fsdecode(self.run(*arguments)).strip()
 
+    def origin(self) -> str:
+        """Name the repository of `origin` as `owner/name`, however its address is spelt. It is empty without one."""
+        address = self.line("config", "--default=", "--get", "remote.origin.url")
+        return "/".join(re.split("[/:]", address.lower().rstrip("/").removesuffix(".git"))[-2:])
+
     def is_shallow(self) -> bool:
         return self.line("rev-parse", "--is-shallow-repository") == "true"
 

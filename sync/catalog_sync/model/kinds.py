@@ -171,6 +171,7 @@ class Wish:
     holder: str = "table"  # or "dataset", for messages
     is_shared: bool = False  # it is a description that refers to shared text
     inherited_from: str = ""  # the column whose description it is
+    is_declared: bool = False  # it is the description of a source, which this project only reads
 
     @property
     def fills(self) -> bool:
@@ -188,6 +189,8 @@ class Wish:
 
     def source(self, member: Member | None = None) -> Source:
         """Say where the value, or this entry of the list, is typed."""
+        if self.is_declared:
+            return Source.DECLARED
         if self.inherited_from:
             return Source.INHERITED
         if self.is_default or (member and member.location.path != self.location.path):
@@ -214,7 +217,9 @@ def wishes_of(table: Table, names: Names, kinds: Iterable[Kind] = KINDS.values()
             is_default = f"{column_key(column)}/{key}" not in own_lists
         wish = Wish(kind, key, column, name, entries, members, location, is_default, holder=table.noun)
         text = texts[column] if kind is DESCRIPTION else None
-        if text and text.fills:
+        if text and text.is_declared:
+            wish = replace(wish, is_default=True, is_declared=True)
+        elif text and text.fills:
             wish = replace(wish, is_default=True, is_removed=not text.value, inherited_from=text.inherited_from)
         elif text and text.typed:
             wish = replace(wish, is_shared=True)

@@ -16,7 +16,7 @@ from catalog_sync.model.table import column_key
 RECORD_VERSION = 1
 RECORD_PREFIX = "catalog-sync record "  # catalogs hold this, so it can never change
 
-_PUBLISHED = r"[stdi][wfau]:[0-9a-f:]*(?:![0-9a-f]+)?"
+_PUBLISHED = r"[stdio][wfau]:[0-9a-f:]*(?:![0-9a-f]+)?(?:@[0-9a-f]+)*"
 _PUBLISHED_LIST = re.compile(rf"{_PUBLISHED}(?: {_PUBLISHED})*")
 _COMMIT = re.compile(r"([0-9a-f]{40,64})(?: (\d{1,18})(?: (\S+))?)?")
 
@@ -28,6 +28,7 @@ class Source(str, Enum):
     SHARED_TEXT = "t"
     DEFAULT = "d"
     INHERITED = "i"  # the text of the column that it is a copy of
+    DECLARED = "o"  # a project that only reads the table says it, of a dbt source or a Dataform declaration
 
 
 FILLING = (Source.INHERITED, Source.DEFAULT)  # a column's text from these only fills a place that is empty
@@ -50,6 +51,7 @@ class Published(NamedTuple):
     basis: Basis = Basis.WRITTEN
     readings: tuple[str, ...] = ()  # digests of a description as it is rendered, where that differs from its text
     declined: str = ""  # the digest of a value in Git that only copies an earlier edit, and so replaces no later one
+    declared_by: tuple[str, ...] = ()  # the projects that give this very text to a table that they only read
 
     @classmethod
     def of_description(cls, text: str, source: Source, basis: Basis) -> "Published":
@@ -58,13 +60,14 @@ class Published(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Published":
+        text, *projects = text.split("@")
         published, _, declined = text.partition("!")
         letters, value_digest, *readings = published.split(":")
-        return cls(value_digest, Source(letters[0]), Basis(letters[1]), tuple(readings), declined)
+        return cls(value_digest, Source(letters[0]), Basis(letters[1]), tuple(readings), declined, tuple(projects))
 
     def __str__(self) -> str:
         published = ":".join([self.source.value + self.basis.value, self.digest, *self.readings])
-        return f"{published}!{self.declined}" if self.declined else published
+        return "@".join([f"{published}!{self.declined}" if self.declined else published, *self.declared_by])
 
     def reads_as(self, stored: str) -> bool:
         """Tell whether a stored description is this one as the catalog's editor may have spelt it again."""
@@ -105,6 +108,7 @@ class Record:
     warehouse: Mapping[str, str] = field(default_factory=dict)  # the descriptions that `persist_docs` wrote
     version: int = RECORD_VERSION
     displaced: Commit | None = None  # what `commit` was before a branch other than the default one published
+    readers: Mapping[str, str] = field(default_factory=dict)  # the last commit of each project that only reads it
 
     def entries(self, key: str) -> tuple[Published, ...]:
         return tuple(map(Published.parse, self.values.get(key, "").split()))
@@ -141,7 +145,7 @@ class Record:
 
     def __str__(self) -> str:
         commits = {"commit": str(self.commit or ""), "displaced": str(self.displaced or "")}
-        parts = {**commits, "values": self.values, "warehouse": self.warehouse}
+        parts = {**commits, "values": self.values, "warehouse": self.warehouse, "readers": self.readers}
         content = {"version": self.version} | {key: part for key, part in parts.items() if part}
         return RECORD_PREFIX + json.dumps(content, separators=(",", ":"), ensure_ascii=False)
 
@@ -166,6 +170,7 @@ def parse_record(text: object) -> Record | None:
         commit = Commit.parse(content.get("commit", ""))
         displaced = Commit.parse(content.get("displaced", ""))
         record = Record(commit, content.get("values", {}), content.get("warehouse", {}), displaced=displaced)
+        record = replace(record, readers={name: str(text) for name, text in content.get("readers", {}).items()})
         is_whole = all(map(_PUBLISHED_LIST.fullmatch, [*record.values.values(), *record.warehouse.values()]))
     except (AttributeError, KeyError, TypeError, ValueError):
         return None

@@ -73,6 +73,7 @@ class Text:
     typed: str = ""  # as it stands in the file, if it refers to shared text
     fills: bool = False  # it is a column's inherited or default text. An empty one takes such a text back
     inherited_from: str = ""  # the column that has it as its own
+    is_declared: bool = False  # it is a source's. It `fills` too, since another project may describe that table
 
 
 @frozen

@@ -42,14 +42,21 @@ class Evidence:
     def from_record(self, policy: Policy, table: Table, record: Record) -> Ownership:
         """Start with a table's record, and with how this checkout stands to it."""
         commit, is_default = self._working_copy.commit, self._working_copy.is_on_default_branch
-        age = self.age(policy, [record.commit, record.displaced if is_default else None])
+        project = self._working_copy.project_id
+        published = [record.commit, record.displaced if is_default else None]
+        if table.is_source:
+            published = [Commit.parse(record.readers.get(project, ""))]
+        age = self.age(policy, published)
         adopts = age is Age.CURRENT and self._working_copy.is_merged(table)
+        ownership = Ownership(policy, record, commit=commit, project=project, age=age, adopts=adopts)
+        if table.is_source:
+            return replace(ownership, only_reads=True)
         if commit and age is Age.CURRENT:
             record = replace(record, displaced=None if is_default else record.displaced or record.commit)
         # After a merge, the branch's commit would go on making every other checkout look older.
         if adopts and commit and record.commit and record.commit.branch not in ("", commit.branch):
             record = replace(record, commit=commit)
-        return Ownership(policy, record, commit=commit, age=age, adopts=adopts)
+        return replace(ownership, record=record)
 
     def age(self, policy: Policy, published: Iterable[Commit | None]) -> Age:
         """Say how this checkout stands to the commits that have published something."""

@@ -15,7 +15,7 @@ from catalog_sync.model.change import Change
 from catalog_sync.model.effects import Effect
 from catalog_sync.model.kinds import DESCRIPTION, Wish, removed_wishes
 from catalog_sync.model.problem import Problem
-from catalog_sync.model.record import Commit, Record, Updates, version_problem
+from catalog_sync.model.record import Commit, Record, Source, Updates, version_problem
 from catalog_sync.model.state import Entry, Slot, TableState
 from catalog_sync.model.table import Table
 from catalog_sync.pipeline.merging.evidence import Evidence
@@ -59,7 +59,7 @@ class Merge:
         moves, unknown_renames = self._renames.moves(table, state, ownership.record)
         if not (self._policy.withdraws or moves or state.stranded):  # these depend on every column that is listed
             table = replace(table, columns=state.unsettled_columns(table))
-        wishes = self._with_removed(evidence.wishes.of(table), state, ownership.record)
+        wishes = self._with_removed(evidence.wishes.of(table), state, ownership)
         ownership = evidence.with_versions(ownership, table, wishes, state, self._first_state)
 
         decision = compare(table, wishes, state, ownership, lineage, moves)
@@ -94,11 +94,18 @@ class Merge:
             only_record.put(DONE, renames)
         return only_record
 
-    def _with_removed(self, wishes: list[Wish], state: TableState, record: Record) -> list[Wish]:
+    def _with_removed(self, wishes: list[Wish], state: TableState, ownership: Ownership) -> list[Wish]:
         if not self._policy.withdraws:
             return wishes
         removed = removed_wishes(wishes, state, self.table.location)
-        return [*wishes, *(wish for wish in removed if self._policy.is_gone or not record.is_filled(wish.record_key))]
+        return [*wishes, *(wish for wish in removed if self._may_withdraw(wish.record_key, ownership))]
+
+    def _may_withdraw(self, key: str, ownership: Ownership) -> bool:
+        """Rule out what another project published, and the texts that inheritance takes back by itself."""
+        published = ownership.record.value(key)
+        if published and published.source is Source.DECLARED:
+            return ownership.project in published.declared_by
+        return not ownership.only_reads and (self._policy.is_gone or not ownership.record.is_filled(key))
 
     @property
     def has_comments(self) -> bool:
@@ -117,7 +124,7 @@ class Merge:
             wish for wish in wishes if not wish.fills or len(wish.entries[0].value) <= self._policy.longest_comment
         ]
         ownership = self._ownership_in_warehouse()
-        return compare_comments(self.table, self._with_removed(wishes, comments, ownership.record), comments, ownership)
+        return compare_comments(self.table, self._with_removed(wishes, comments, ownership), comments, ownership)
 
     def comment_updates(self, comments: TableState, changes: Sequence[Change]) -> Updates:
         """Say what to record of the warehouse's descriptions, as they were read back after these changes."""

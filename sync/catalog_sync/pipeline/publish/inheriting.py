@@ -51,7 +51,7 @@ class Heirs:
     def note_published(self, merged: Merged) -> Iterator[TableOutcome]:
         """Note a table whose own values are published. If it may take other texts, it is not finished yet."""
         task, state = merged.task, merged.state
-        if task.is_gone or not task.model:
+        if task.is_gone or not task.model or task.table.is_source:
             return
         if task.model.directory.fills or (state.record and state.record.has_filled_texts):
             self._add(task)

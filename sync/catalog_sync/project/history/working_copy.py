@@ -8,7 +8,7 @@ from pathlib import Path
 
 from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.problem import ConfigError
-from catalog_sync.model.record import Commit
+from catalog_sync.model.record import Commit, digest
 from catalog_sync.model.table import Table
 from catalog_sync.project.config.file import PLACES
 from catalog_sync.project.files import real_path
@@ -40,6 +40,14 @@ class WorkingCopy:
             return Commit(*self._git.head(), self.tip.branch if self.tip else self._branch())
         except GitError:
             return None
+
+    @cached_property
+    def project_id(self) -> str:
+        """A short digest that every clone of this project shares, and that other projects do not."""
+        with suppress(GitError):
+            if origin := self._git.origin():
+                return digest(f"{origin}/{self._git.line('rev-parse', '--show-prefix')}")[:6]
+        return digest(str(self._root.resolve()))[:6]
 
     @cached_property
     def has_commit(self) -> bool:
