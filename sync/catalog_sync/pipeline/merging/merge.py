@@ -105,7 +105,7 @@ class Merge:
         published = ownership.record.value(key)
         if published and published.source is Source.DECLARED:
             return ownership.project in published.declared_by
-        return not ownership.only_reads and (self._policy.is_gone or not ownership.record.is_filled(key))
+        return self._policy.is_gone or not ownership.record.is_filled(key)
 
     @property
     def has_comments(self) -> bool:

@@ -55,7 +55,8 @@ def _text(description: Description, node: Node, problems: list[Problem]) -> Text
         return None
     if is_blank(description.text):
         return None
-    return Text(description.text.replace("\r\n", "\n").strip(), description.text_location, fills=node.is_source)
+    text = description.text.replace("\r\n", "\n").strip()
+    return Text(text, description.text_location, fills=node.is_source, is_declared=node.is_source)
 
 
 def _from_keys(description: Description, problems: list[Problem]) -> Table | None:
