@@ -73,7 +73,7 @@ def _problems(opened: OpenProject, models: list[Model], base: str | None) -> Ite
     yield from doubts.in_sidecars()
     if any(entry.model in models for entry in doubts.tables.values()):
         yield from doubts_in_catalog(doubts, opened.destinations)
-    yield from stale_texts(opened.graph, [model for model in models if model.yml_path], opened.progress)
+    yield from stale_texts(opened.graph, [model for model in models if model.is_described], opened.progress)
 
 
 def _write(opened: OpenProject, author: SidecarWriter, model: Model, texts: dict[str, str]) -> list[Confirmation]:

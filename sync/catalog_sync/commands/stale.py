@@ -8,7 +8,7 @@ from catalog_sync.lineage.doubts.history import StaleTexts
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.problem import ConfigError, Location, Problem, count, exit_code_of
 from catalog_sync.model.results.commands import StaleReport
-from catalog_sync.project.discovery import Model
+from catalog_sync.project.discovery import Model, is_sql
 from catalog_sync.selection.selector import Selector, select
 
 
@@ -17,10 +17,19 @@ def stale(graph: Graph, paths: tuple[Path, ...], progress: Progress) -> StaleRep
     if not project.working_copy.has_commit:
         raise ConfigError("git", "This project has no Git history to read.", "Run this in a clone that has a commit.")
     selection = select(graph.inventory, Selector(paths))
-    models = [pick.model for pick in selection.picks if pick.model.yml_path and pick.model.sql_path]
-    problems = [*selection.problems, *stale_texts(graph, models, progress)]
+    models = [pick.model for pick in selection.picks if pick.model.is_described and pick.model.sql_path]
+    problems = [*selection.problems, *stale_texts(graph, models, progress), *_without_history(models)]
     problems.sort(key=lambda problem: problem.location or Location(""))
     return StaleReport(len(models), problems, exit_code_of(problems))
+
+
+def _without_history(models: list[Model]) -> Iterator[Problem]:
+    """Name the models of dbt or Dataform whose earlier SQL could be had only by running the tool on each commit."""
+    nodes = (model.node for model in models if model.node and not model.file.endswith(".csv"))
+    if keys := [node.key for node in nodes if not is_sql(node.key) and any(said.text for said in node.descriptions)]:
+        message = f"The history of {count(len(keys), 'model')} was not read, since only a `.sql` file's can be."
+        fix = "A pull request still lists the descriptions that it puts in doubt."
+        yield Problem("doubts-unchecked", message, fix, level="warning", details=tuple(keys))
 
 
 def stale_texts(graph: Graph, models: Iterable[Model], progress: Progress) -> Iterator[Problem]:

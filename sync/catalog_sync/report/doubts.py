@@ -8,7 +8,7 @@ from catalog_sync.model.problem import Doubt, Problem, Rewrite, confirm_command,
 from catalog_sync.model.table import column_key
 
 TO_CHECK = "Descriptions to check"
-ANSWER = "Correct each text in its sidecar, or say that it is still true:"
+ANSWER = "Correct each text, or say that it is still true:"
 
 
 @dataclass(frozen=True)

@@ -48,9 +48,11 @@ def _fix(facts: Facts, flow: Flow, column: Column | None) -> str:
     present = column.lists.get("tags", ()) if column else ()
     names = [*(tag.value for tag in present), flow.tag]
     tags = f"tags: [{', '.join(map(_yaml_scalar, names))}]"
-    if not facts.has_sidecar:
+    if present and facts.table.is_from_framework(present[0].location):
+        return f"Write `{tags}` under `{flow.column}` in {present[0].location.path}."
+    if not facts.has_sidecar or facts.table.is_from_framework(facts.table.location):
         return f"Start a sidecar with `catalog-sync draft {path}`, and write `{tags}` under `{flow.column}`."
-    if column:
+    if column and not facts.table.is_from_framework(column.location):
         return f"Write `{tags}` under `{column.name}` in {path}."
     return f"Add `- {{name: {_yaml_scalar(flow.column)}, {tags}}}` under `columns` in {path}."
 

@@ -73,7 +73,7 @@ class StaleTexts:
         if not sql:
             return
         changes = self._changes_to_sql(model, sql)
-        if not self._is_shallow and self._texts.first_commit(sql) >= max(changes):
+        if not (self._is_shallow or model.node) and self._texts.first_commit(sql) >= max(changes):
             return
         if not (sidecar := sidecar_of(self._graph, model)):
             return

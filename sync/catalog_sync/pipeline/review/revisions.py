@@ -46,11 +46,15 @@ def revisions(checked: Checked, old_config: Config, matters: Callable[[Table], b
     new_files = {change.new_path for change in checked.selection.changes}
     for path, task in tasks.items():
         directory = old_config.directory_of(path)
+        is_new = path in new_files
+        if task.model and task.model.node and (nodes := checked.selection.nodes):
+            directory = directory or old_config.directory_of(task.model.directory.path)
+            is_new = bool(task.model.yml_path and is_new) or nodes.changes_text(task.model.node)
         if earlier := earlier_by_path[path]:
             is_afresh = earlier.table.location.path in gone_by_path
             yield Revision(task.target.name, earlier.table, task.table, task.model, is_afresh)
-        elif directory and path not in new_files:
-            before = with_defaults(task.table.without_defaults(), directory.defaults)
+        elif directory and not is_new:
+            before = with_defaults(task.table.without_defaults(), None if task.table.is_source else directory.defaults)
             yield Revision(task.target.name, before, task.table, task.model)
         else:
             yield Revision(task.target.name, _empty(task.table), task.table, task.model)
