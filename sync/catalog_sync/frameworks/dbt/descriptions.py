@@ -139,7 +139,7 @@ class Descriptions:
             keys |= mapping(value)
             if value is not None and not isinstance(value, dict):
                 fix = "Write a sidecar's keys under it, as in `catalog_sync: {tags: [pii]}`."
-                problem = Problem("schema", "`meta.catalog_sync` must be a mapping.", fix, location)
+                problem = Problem("wrong-type", "`meta.catalog_sync` must be a mapping.", fix, location)
                 if problem not in self.problems:
                     self.problems.append(problem)
         return keys

@@ -18,7 +18,7 @@ import yaml
 from jinja2 import Template, Undefined
 
 from catalog_sync.frameworks.dbt.context import ModelContext, ProjectContext, Relation
-from catalog_sync.frameworks.dbt.warehouse_macros import stand_ins
+from catalog_sync.frameworks.dbt.warehouse_macros import QUERIES, stand_ins
 from catalog_sync.frameworks.seam import PLACEHOLDER
 from catalog_sync.templates.missing import MissingValue, Rendering, marked_in
 from catalog_sync.templates.moments import datetime_module, time_zone
@@ -28,7 +28,6 @@ from catalog_sync.templates.unknown import Choices
 
 _KNOWN_TO_THE_RUN = ("invocation_id", "invocation_args_dict", "flags", "graph", "dbt_version", "selected_resources")
 _SILENT = ("log", "print", "statement", "set_sql_header")
-_QUERIES = ("run_query", "load_result")
 _CLOCKS = re.compile(r"modules|run_started_at")
 _ITERTOOLS = ("chain", "combinations", "islice", "permutations", "product", "zip_longest")
 _BIGQUERY_TYPES = {"TEXT": "STRING", "FLOAT": "FLOAT64", "INTEGER": "INT64"}
@@ -138,7 +137,9 @@ class _Renderer:
         for package, macros in stand_ins(self._project.adapter).items():
             packages.get(package, {}).update(macros)
         packages["dbt"] |= dict.fromkeys(_SILENT, _silent) | {"is_incremental": self._is_incremental}
-        packages["dbt"] |= {name: self._sandbox.unknown("macro", name) for name in _QUERIES}
+        for dotted in QUERIES:
+            package, _, name = dotted.rpartition(".")
+            packages.get(package or "dbt", {})[name] = self._sandbox.unknown("macro", dotted)
         return packages
 
     def sql(self, moment: datetime) -> str:

@@ -5,6 +5,18 @@ from typing import Any
 
 from catalog_sync.templates.missing import MissingValue, refusal
 
+# Nothing can stand in for these. Each is a missing value, under the name that `sql.functions` can give it by.
+QUERIES = (
+    "run_query",
+    "load_result",
+    "dbt_utils.get_column_values",
+    "dbt_utils.get_filtered_columns_in_relation",
+    "dbt_utils.get_query_results_as_dict",
+    "dbt_utils.get_relations_by_pattern",
+    "dbt_utils.get_relations_by_prefix",
+    "dbt_utils.get_single_value",
+)
+
 
 def stand_ins(adapter: str) -> dict[str, dict[str, Callable[..., Any]]]:
     """Give them by package. Most write BigQuery's SQL, so another warehouse does without those."""
