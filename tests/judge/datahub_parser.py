@@ -6,6 +6,8 @@ import sys
 
 from datahub.sql_parsing.schema_resolver import SchemaResolver
 from datahub.sql_parsing.sqlglot_lineage import sqlglot_lineage
+from datahub.sql_parsing.sqlglot_utils import parse_statements_and_pick
+from sqlglot.errors import SqlglotError
 
 
 def edges(sql, project, tables):
@@ -14,7 +16,11 @@ def edges(sql, project, tables):
     names = {f"urn:li:dataset:(urn:li:dataPlatform:bigquery,{name},PROD)": name for name in tables}
     for urn, name in names.items():
         resolver.add_raw_schema_info(urn, tables[name])
-    result = sqlglot_lineage(sql, resolver, default_db=project)
+    try:
+        query = parse_statements_and_pick(sql, "bigquery")  # as its dbt source does, to get past temporary functions
+    except SqlglotError as error:
+        return {"edges": [], "error": type(error).__name__}
+    result = sqlglot_lineage(query, resolver, default_db=project)
     found = set()
     for lineage in result.column_lineage or ():
         for source in lineage.upstreams:

@@ -10,6 +10,11 @@ from pathlib import Path
 from judge.cache import digest
 
 HERE = Path(__file__).parent
+_ENVIRONMENT = {
+    "PYTHONPATH": str(HERE.parent),
+    "DATAHUB_TELEMETRY_ENABLED": "false",
+    "SQL_LINEAGE_TIMEOUT_ENABLED": "false",  # or DataHub's figures would depend on the machine's speed
+}
 
 
 class Oracle:
@@ -26,7 +31,7 @@ class Oracle:
 
     def _send(self, question):
         if not self._process:
-            environment = os.environ | {"PYTHONPATH": str(HERE.parent), "DATAHUB_TELEMETRY_ENABLED": "false"}
+            environment = os.environ | _ENVIRONMENT
             self._process = subprocess.Popen(
                 self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
             )

@@ -2,6 +2,9 @@
 
 A column is made of all that its expression names, the conditions of IF and CASE included. It is not made of what only
 filters, joins or groups the rows. A stored or JavaScript function's result is made of all its arguments.
+
+Parsers differ on some edges, which are optional: from a window's keys, an aggregate's order, a subscript, the other
+side of USING, a pivot's labels, and the arguments that a temporary function does not use.
 """
 
 from judge.zeta.service import Refused
@@ -60,6 +63,14 @@ class Tracer:
     def _on_JoinScan(self, node):
         self.scan(node.left_scan)
         self.scan(node.right_scan)
+        if node.has_using:  # the two columns are equal, so either may be called the source
+            condition = node.join_expr
+            for equality in condition.argument_list if condition.function.name.endswith("$and") else [condition]:
+                sides = [side.expr if side.kind == "Cast" else side for side in equality.argument_list]
+                both = optional(map(self.value, sides))
+                for side in sides:
+                    if side.kind == "ColumnRef":
+                        self._set([side.column], [self.value(side).also(both)])
 
     def _on_ArrayScan(self, node):
         if node.input_scan:
@@ -123,7 +134,7 @@ class Tracer:
         self._compute(node.projected_input_column_list)
         groups = [[self.value(column) for column in group.column_list] for group in node.unpivot_arg_list]
         self._set(node.value_column_list, map(either, zip(*groups, strict=True)))
-        self._set([node.label_column], [Value()])
+        self._set([node.label_column], [optional(value for group in groups for value in group)])
 
     def _on_ColumnRef(self, node):
         return self.column(node.column)
