@@ -86,7 +86,7 @@ def _is_warned_of(edge, unsure):
 
 
 def _count(tally, score, error):
-    tally.update(models=1, refused=bool(error), exact=not (score.missed or score.wrong or score.coarse))
+    tally.update(models=1, refused=int(bool(error)), exact=int(not (score.missed or score.wrong or score.coarse)))
     tally.update(required=score.required, missed=len(score.missed), wrong=len(score.wrong), coarse=len(score.coarse))
 
 
