@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from catalog_sync.catalog.protocol import Catalog, HasLineage, Node
 from catalog_sync.catalog.tables import read_tables
@@ -18,7 +18,7 @@ from catalog_sync.model.state import Entries, Slot, TableState
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.project.discovery import Model
-from catalog_sync.sql.analysis import Analysis
+from catalog_sync.sql.analysis import Analysis, Script
 from catalog_sync.sql.value import Origin, Value, shape
 
 MOST = 200  # dependents of one table; the catalog is asked once for each
@@ -102,9 +102,9 @@ class Walk:
         if parent.columns is None:
             return Step(dependent, None)
         source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
-        analysis = self._graph.script(model).configured(sees_through=True).analyse(cache(source.input_shape))
-        dependent.reads = sorted(source.read_by(analysis.reads))
+        analysis = source.script.analyse(cache(source.input_shape))
         affected = source.affected_in(analysis)
+        dependent.reads = sorted(source.read_by(analysis.reads) | source.in_layout(affected))
         # Where the columns cannot be followed, or only choose the rows, any of it may be affected.
         if source.are_inside(analysis.unfollowed) or (dependent.reads and not affected):
             return Step(dependent, None)
@@ -173,6 +173,10 @@ class SourceColumns:
     urn: str
     columns: frozenset[str]
 
+    @property
+    def script(self) -> Script:
+        return self.graph.script(self.reader).configured(sees_through=True)
+
     def input_shape(self, table: TableName) -> Value | None:
         """Give an input's columns as if those in question were still there."""
         known = self.graph.shape(self.reader, table)
@@ -187,6 +191,12 @@ class SourceColumns:
         """Find the columns that are among these origins, whole or in one of their fields."""
         names = self._names_in(origins)
         return {column for column in self.columns if any(_is_part_of(name, column) for name in names)}
+
+    def in_layout(self, affected: dict[str, Value]) -> set[str]:
+        """Find the columns that the reader's own table is partitioned or clustered by."""
+        keys = set(map(column_key, chain(*self.script.layout()))) if affected else set()
+        values = (value for name, value in affected.items() if column_key(name) in keys)
+        return self.read_by(origin for value in values for origin in value.copied)
 
     def are_inside(self, origins: Iterable[Origin]) -> bool:
         """Tell whether any of these origins is a whole row or struct with one of the columns in it."""

@@ -1,9 +1,10 @@
 """Finds the readers that break when columns are added, dropped or moved, although they never name those columns."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from catalog_sync.lineage.breaking.losses import Rebuilt
 from catalog_sync.lineage.breaking.schemas import Schemas
@@ -16,7 +17,7 @@ from catalog_sync.sql.checks.mismatches import Mismatch, mismatches
 from catalog_sync.sql.checks.reliance import Reliance, reliance_of
 from catalog_sync.sql.value import Origin, Value
 
-_MOST_VISITS = 5  # of one reader, which is looked at again whenever one of its inputs turns out to change
+_MOST_VISITS = 50  # of a reader, one for each time that its inputs change. Only a cycle of models needs the limit
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,17 @@ class Layouts:
         roots = set(self._layouts)
         waiting = deque(self._layouts)
         found: dict[str, list[Misfit]] = {}
-        visits: dict[str, int] = {}
+        visits: dict[str, list[list[_Layout | None]]] = defaultdict(list)  # each reader's inputs, at each visit
         while waiting:
             urn = waiting.popleft()
             for model in self._graph.mentioning(last_name(urn), self._graph.inventory.models):
                 try:
-                    if urn not in self._graph.inputs(model) or visits.get(model.path, 0) >= _MOST_VISITS:
+                    if urn not in self._graph.inputs(model):
                         continue
-                    visits[model.path] = visits.get(model.path, 0) + 1
+                    inputs = [self._layouts.get(table) for table in sorted(self._graph.inputs(model))]
+                    if inputs in visits[model.path][-1:] or len(visits[model.path]) >= _MOST_VISITS:
+                        continue
+                    visits[model.path].append(inputs)
                     old, new = self._reliance(model, is_before=True), self._reliance(model, is_before=False)
                 except NotUnderstood:
                     found.setdefault(model.path, [Misfit(model, urn, self._layouts[urn].root, None)])
@@ -82,7 +86,7 @@ class Layouts:
     def _misfits(self, model: Model, old: Reliance, new: Reliance) -> Iterator[Misfit]:
         inputs = [urn for urn in sorted(self._graph.inputs(model)) if urn in self._layouts]
         added = {column_key(name).rpartition(".")[2] for urn in inputs for name in self._added(self._layouts[urn])}
-        for mismatch in dict.fromkeys(mismatches(old, new, added)):
+        for mismatch in dict.fromkeys(mismatches(old, new, added, partial(self._schemas.input_type, model))):
             involved = {self._graph.urn(model, origin.table) for origin in mismatch.origins}
             parent = next((urn for urn in inputs if urn in involved), inputs[0])
             if mismatch.is_inferred and self._is_rewritten(model):

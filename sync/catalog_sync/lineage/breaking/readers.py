@@ -3,23 +3,23 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 
 from catalog_sync.catalog.protocol import Catalog, Node
 from catalog_sync.deciding.lineage import BY_HAND
 from catalog_sync.lineage.breaking.data_tests import tests_by_table
 from catalog_sync.lineage.breaking.losses import Loss, Losses
+from catalog_sync.lineage.breaking.uses import Uses
 from catalog_sync.lineage.downstream import SourceColumns, Step, Walk
 from catalog_sync.model.ids import id_parts, is_table_id, last_name
 from catalog_sync.model.kinds import UPSTREAM
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.state import Slot
-from catalog_sync.model.table import TableName, column_key
+from catalog_sync.model.table import TableName
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
 from catalog_sync.project.inventory import ModelTable
-from catalog_sync.sql.checks.reliance import Reliance, reliance_of
 from catalog_sync.sql.checks.type_names import is_coerced
 
 
@@ -28,14 +28,15 @@ class Readers(Walk):
 
     _loss: Loss
 
-    def __init__(self, losses: Losses) -> None:
+    def __init__(self, losses: Losses, uses: Uses) -> None:
         super().__init__(losses.now, None)
         self._losses = losses
-        self.doubtful: list[str] = []  # uses of a wider type that could not be checked
+        self._uses = uses
 
     def of(self, loss: Loss, catalog: Catalog | None, most: int) -> Impact:
         self._loss = loss
         self._catalog = catalog
+        self._uses.start(loss)
         impact = self.downstream(loss.entry.urn, loss.breakage.columns or None, most)
         # A model that only passes a column on matters only if something behind it reads the column.
         needed: set[str] = set()
@@ -69,12 +70,11 @@ class Readers(Walk):
     def _reader(self, model: Model, parent: Step) -> Step | None:
         try:
             step = super()._reader(model, parent)
-            if not (step and parent.columns and self._has_the_loss(parent.dependent)):
+            table = parent.dependent
+            if not (parent.columns and self._has_the_loss(table) and table.urn in self._graph.inputs(model)):
                 return step
-            source = SourceColumns(self._graph, model, parent.dependent.urn, parent.columns)
-            if self._loss.breakage.what == "changed-type":
-                return self._for_new_type(source, step)
-            return step if step.dependent.reads else self._for_unnamed_columns(source, step)
+            source = SourceColumns(self._graph, model, table.urn, parent.columns)
+            return self._uses.judged(source, step or Step(self._dependent(model, parent), frozenset()))
         except NotUnderstood:
             # A `ref` to a dbt model that is gone cannot be rendered, so the SQL at the base has to tell.
             old = self._loss.entry
@@ -84,41 +84,6 @@ class Readers(Walk):
 
     def _has_the_loss(self, table: Dependent) -> bool:
         return table.urn == self._loss.entry.urn or table.passes_on
-
-    def _reliance(self, source: SourceColumns) -> Reliance:
-        return reliance_of(self._graph.script(source.reader), cache(source.input_shape))
-
-    def _for_unnamed_columns(self, source: SourceColumns, step: Step) -> Step | None:
-        """Leave it to `Layouts` whether a reader that goes by position still fits, and follow the names it loses."""
-        reliance = self._reliance(source)
-        sides = (side for pairing in reliance.pairings for side in (pairing.left, pairing.right))
-        if not any(source.affects(value) for side in sides for _, value in side.walk()):
-            return step
-        affected = source.affected_in(reliance.analysis)
-        if not all(value.is_path for value in affected.values()):
-            return step
-        rows = [output.row for output in self._graph.analysis(source.reader).outputs.values()]
-        lost = frozenset(column_key(name) for name in affected if not any(row.at(name) for row in rows))
-        return Step(replace(step.dependent, passes_on=True), lost) if lost else None
-
-    def _for_new_type(self, source: SourceColumns, step: Step) -> Step | None:
-        """Count a column that is paired by position as read. For a wider type, keep only the uses that refuse it."""
-        old, new = self._loss.breakage.old_type, self._loss.breakage.new_type
-        reliance = self._reliance(source)
-
-        def breaks(why: str) -> Step:
-            return Step(replace(step.dependent, passes_on=False, why=why), None)
-
-        if not is_coerced(old, new):
-            what = None if step.dependent.reads else next(_pairings_with(reliance, source), None)
-            return breaks(f"pairs it with another column in {what}") if what else step
-        if source.read_by(origin for origin, refused in reliance.exact.items() if new in refused):
-            return breaks(f"uses it where {new} does not fit")
-        if source.read_by(reliance.passed):
-            self.doubtful.append(f"{source.reader.sql_path} gives a function a column that becomes {new}")
-        copies = [name for name, value in source.affected_in(reliance.analysis).items() if value.copied]
-        dependent = replace(step.dependent, passes_on=True, reads=[])
-        return Step(dependent, frozenset(map(column_key, copies))) if copies else None
 
     def _refers_to(self, model: Model, old: ModelTable) -> bool:
         text = read_text(self._graph.inventory.project.root, model.sql_path or "", "replace")
@@ -156,7 +121,7 @@ class Readers(Walk):
         entry = self._graph.builder(urn, _bare_name(urn))
         if not (entry and self._has_understood_sql(urn) and self._losses.read_before(entry.model, upstream)):
             return False
-        step = super()._reader(entry.model, Step(Dependent("", upstream, "", ""), self._affected.get(upstream)))
+        step = self._reader(entry.model, Step(Dependent("", upstream, "", ""), self._affected.get(upstream)))
         return not step or step.dependent.passes_on
 
     def _is_undeclared(self, node: Node, upstream: str) -> bool:
@@ -170,16 +135,6 @@ class Readers(Walk):
         if listed is None or "sidecar" not in sources or BY_HAND in sources:
             return False
         return all(last_name(upstream).lower() not in re.split(r"[.,:]", member.value.lower()) for member in listed)
-
-
-def _pairings_with(reliance: Reliance, source: SourceColumns) -> Iterator[str]:
-    """Name the places that pair one of these columns with another table's."""
-    for pairing in reliance.pairings:
-        sides = [
-            {name for name, value in side.walk() if source.affects(value)} for side in (pairing.left, pairing.right)
-        ]
-        if sides[0] != sides[1]:
-            yield pairing.what
 
 
 def _reads_column(test: Dependent, column: str) -> bool:

@@ -76,9 +76,12 @@ class Schemas:
 
     def input_type(self, reader: Model, origin: Origin) -> str | None:
         urn = self._graph.urn(reader, origin.table)
-        builder = self._graph.builder(urn, origin.table)
-        stored = self._stored_type(reader, urn, origin.column)
-        return self._built_type(builder, origin.column) if builder and not stored else stored
+        return self._stored_type(reader, urn, origin.column) or self.type_in_sql(reader, origin)
+
+    def type_in_sql(self, reader: Model, origin: Origin) -> str | None:
+        """Give an input's type without asking the catalog for it, which has the one from before the change."""
+        builder = self._graph.builder(self._graph.urn(reader, origin.table), origin.table)
+        return self._built_type(builder, origin.column) if builder else None
 
     def known_type(self, entry: ModelTable, key: str) -> str | None:
         """Give the type that the catalog or the sidecar has for a model's own column."""

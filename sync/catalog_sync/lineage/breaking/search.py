@@ -9,6 +9,7 @@ from catalog_sync.lineage.breaking.losses import Loss, Losses, Rebuilt, loss_of
 from catalog_sync.lineage.breaking.readers import Readers
 from catalog_sync.lineage.breaking.schemas import FindCatalog, Schemas, StoredSchemas
 from catalog_sync.lineage.breaking.types import type_changes
+from catalog_sync.lineage.breaking.uses import Uses
 from catalog_sync.lineage.breaking.wording import unchecked
 from catalog_sync.lineage.comparison import Comparison
 from catalog_sync.model.ids import id_parts
@@ -31,9 +32,10 @@ class Search:
         self._comparison, self._succession = comparison, comparison.succession
         self._open_catalog, self._why_offline, self._is_on = open_catalog, why_offline, is_on
         self._losses = Losses(comparison.succession, comparison.rebuilt)
-        self._readers = Readers(self._losses)
         stored = StoredSchemas(self._catalog)
         self._before, self._now = Schemas(self._succession.before, stored), Schemas(self._succession.now, stored)
+        self._uses = Uses(comparison, self._before, self._now)
+        self._readers = Readers(self._losses, self._uses)
         self._followed = 0
         self._from_sql_alone: set[str] = set()
         self._gaps: list[str] = []
@@ -63,7 +65,7 @@ class Search:
             yield unchecked(f"{message} Dashboards, jobs and other tables were not checked.", [])
         files = self._losses.unchecked.items()
         gaps = [f"{path} was not compared: {why}" for path, why in files if self._is_on(path)]
-        if gaps := [*gaps, *self._gaps, *self._readers.doubtful]:
+        if gaps := [*gaps, *self._gaps, *self._uses.doubtful]:
             yield unchecked("The search for breaking changes is incomplete.", list(dict.fromkeys(gaps)))
 
     def _rebuilt_tables(self) -> Iterator[Rebuilt]:

@@ -23,12 +23,12 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
     change, target = {
         "dropped-column": (f"drops {columns} from {table}", "them" if len(breakage.columns) > 1 else "it"),
         "renamed-column": (f"renames {columns} to `{breakage.new_name}` in {table}", "the old name"),
-        "added-column": (f"adds {columns} to {table}", "its present columns"),
+        "added-column": (f"adds {columns} to {table}", "its old columns"),
         "reordered-columns": (f"moves {columns} within {table}", "their order"),
         "changed-type": (f"turns {columns} of {table} from {breakage.old_type} into {breakage.new_type}", "it"),
         "other-table": (
             f"makes the SQL of {table} write {short(breakage.new_name)} instead",
-            "the table that its sidecar names",
+            "the old table",
         ),
         "deleted-model": (f"deletes {table}", "it"),
         "renamed-model": (f"renames {table} to {short(breakage.new_name)}", "the old name"),
@@ -38,7 +38,8 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
         things = f"at least {things}"
     depend = "depends" if len(breakage.dependents) == 1 else "depend"
     message = f"This change {change}, and {things} still {depend} on {target}."
-    fix = "" if level == "notice" else _FIX
+    fix = f"Put the new name in its sidecar. {_FIX}" if breakage.what == "other-table" else _FIX
+    fix = "" if level == "notice" else fix
     details = tuple(map(line, breakage.dependents))
     return Problem("breaking-change", message, fix, Location(path), level, str(name), details=details)
 

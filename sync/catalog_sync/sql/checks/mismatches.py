@@ -7,7 +7,8 @@ from itertools import zip_longest
 from typing import Literal
 
 from catalog_sync.model.table import TableName, column_key
-from catalog_sync.sql.checks.reliance import Ordinal, Pairing, Reliance
+from catalog_sync.sql.checks.reliance import Grouping, Ordinal, Pairing, Reliance, parts_of
+from catalog_sync.sql.checks.types import InputTypes
 from catalog_sync.sql.value import Origin, Value
 
 
@@ -22,16 +23,18 @@ class Mismatch:
     is_inferred: bool = False  # it holds only if this very script ran before the change
 
 
-def mismatches(old: Reliance, new: Reliance, added: Collection[str]) -> Iterator[Mismatch]:
+def mismatches(old: Reliance, new: Reliance, added: Collection[str], input_types: InputTypes) -> Iterator[Mismatch]:
     """`added` has the keys of the inputs' new columns and fields, without the names of their structs."""
     for before, after in zip(old.pairings, new.pairings, strict=False):
         yield from _in_pairing(before, after)
     for first, second in zip(old.ordinals, new.ordinals, strict=False):
         yield from _at_ordinal(first, second)
+    for earlier_group, group in zip(old.groupings, new.groupings, strict=False):
+        yield from _in_grouping(earlier_group, group, input_types)
     for was, mention in zip(old.mentions, new.mentions, strict=False):
         if mention.name not in added:
             continue
-        why = f"has another `{mention.name}`, which that name no longer picks out"
+        why = f"names `{mention.name}`, which could now mean either of two columns"
         origins = mention.value.origins | was.value.origins
         if mention.namesakes > max(was.namesakes, 1):
             yield Mismatch("name", why, origins)
@@ -53,6 +56,18 @@ def _at_ordinal(old: Ordinal, new: Ordinal) -> Iterator[Mismatch]:
         why = f"has `{new.clause} BY {new.number}`, which no longer picks `{column.name}`"
         cause: Literal["count", "order"] = "order" if len(before) == len(after) else "count"
         yield Mismatch(cause, why, column.origins, is_sure=new.row.is_closed, is_inferred=True)
+
+
+def _in_grouping(old: Grouping, new: Grouping, input_types: InputTypes) -> Iterator[Mismatch]:
+    for key, column in new.row.named.items():
+        if old.row.knows(key):
+            continue
+        if new.listed is not None and key not in new.listed:
+            why = f"selects `{column.name}` with `*`, and its GROUP BY leaves it out"
+            yield Mismatch("name", why, column.origins, is_sure=new.row.is_closed)
+        elif kinds := {"JSON", "GEOGRAPHY"} & set(map(input_types, column.copied)):
+            why = f"has a DISTINCT or a GROUP BY over `*`, which cannot compare the {min(kinds)} in `{column.name}`"
+            yield Mismatch("name", why, column.origins)
 
 
 def _is_another(old: Value, new: Value) -> bool:
@@ -79,32 +94,35 @@ def _in_pairing(old: Pairing, new: Pairing) -> Iterator[Mismatch]:
     waiting = [((old.left, old.right), (new.left, new.right), new.by_name)]
     while waiting:
         before, after, by_name = waiting.pop()
-        if before == after and all(map(_has_same_order, before, after)):
+        if any(map(is_null, after)) or (before == after and all(map(_has_same_order, before, after))):
             continue
         origins = frozenset().union(*(side.origins for side in (*before, *after)))
         if mismatch := _in_count(new.what, before, after, by_name, origins):
             yield mismatch
             continue
-        old_pairs, new_pairs = _pairs(*before, by_name), _pairs(*after, by_name)
+        old_pairs, new_pairs = pairs_of(*before, by_name), pairs_of(*after, by_name)
         if not by_name and (moved := _moved(old_pairs, new_pairs)):
-            yield Mismatch("order", f"has {new.what} that goes by position", moved, is_inferred=True)
+            yield Mismatch("order", f"has {new.what} that pairs columns by position", moved, is_inferred=True)
             continue
-        earlier = {(left.name, right.name): (left, right) for left, right in old_pairs}
-        for left, right in new_pairs:
-            if (left.fields or right.fields) and (was := earlier.get((left.name, right.name))):
-                waiting.append((was, (left, right), False))
+        earlier = dict(zip(_labels(old_pairs), old_pairs, strict=True))
+        for label, (left, right) in zip(_labels(new_pairs), new_pairs, strict=True):
+            if (left.fields or right.fields) and label in earlier:
+                waiting.append((earlier[label], (left, right), False))
+
+
+def _labels(pairs: list[tuple[Value, Value]]) -> list[object]:
+    """Tell the pairs apart by their names, or by their places if they have none."""
+    return [(left.name, right.name) if left.name or right.name else place for place, (left, right) in enumerate(pairs)]
 
 
 def _has_same_order(old: Value, new: Value) -> bool:
-    return [name for name, _ in old.walk()] == [name for name, _ in new.walk()]
+    return [part.name for part in parts_of(old)] == [part.name for part in parts_of(new)]
 
 
 def _in_count(
     what: str, before: tuple[Value, Value], after: tuple[Value, Value], by_name: bool, origins: frozenset[Origin]
 ) -> Mismatch | None:
     """Check that both sides still have the same columns. Where some are unknown, both must have changed alike."""
-    if any(not (side.fields or side.rest or side.origins or side.name) for side in after):
-        return None  # it is a NULL, which has any fields
     why = f"has {what} whose columns no longer match"
     if all(side.is_closed for side in after):
         difference = _difference(after, by_name)
@@ -115,6 +133,11 @@ def _in_count(
     if _difference(before, by_name) != _difference(after, by_name):
         return Mismatch("count", why, origins, is_inferred=True)
     return None
+
+
+def is_null(value: Value) -> bool:
+    """Tell whether what is paired with a struct is a NULL or an empty array, which fits any fields."""
+    return not (value.fields or value.rest or value.origins)
 
 
 def _difference(sides: tuple[Value, Value], by_name: bool) -> object:
@@ -129,7 +152,7 @@ def _unknown(side: Value) -> frozenset[Origin] | None:
     return side.origins if side.fields is None else frozenset().union(*(source.origins for source in side.rest))
 
 
-def _pairs(left: Value, right: Value, by_name: bool) -> list[tuple[Value, Value]]:
+def pairs_of(left: Value, right: Value, by_name: bool) -> list[tuple[Value, Value]]:
     if by_name:
         return [(column, right.named.get(key, Value(key))) for key, column in left.named.items()]
     columns = zip_longest((left.fields or {}).values(), (right.fields or {}).values())

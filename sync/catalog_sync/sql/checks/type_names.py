@@ -63,6 +63,8 @@ def common(names: Collection[str]) -> str:
     firm = {name for name in values if not name.startswith(LITERAL)}
     if not firm or (firm == {INT64} and LITERAL + FLOAT64 in values):
         firm = set(map(settled, values))
+    if LITERAL + FLOAT64 in values and not all(map(is_known, firm)):
+        return f"{UNKNOWN}fraction or {sorted(firm)}"  # an INT64 would not stay one
     for family in (_NUMBERS, _DAYS):
         if firm <= set(family):
             return max(firm, key=family.index)
@@ -72,6 +74,15 @@ def common(names: Collection[str]) -> str:
 def is_coerced(old: str, new: str) -> bool:
     """Tell whether BigQuery turns one of the two types into the other by itself."""
     return any(old in family and new in family for family in (_NUMBERS, _DAYS))
+
+
+def is_number(name: str) -> bool:
+    return settled(name) in _NUMBERS
+
+
+def fits(name: str, target: str) -> bool | None:
+    """Tell whether a value may be stored in a column, or passed for a parameter. Return None if that is not known."""
+    return common([name, target]) == target if is_known(name) and is_known(target) else None
 
 
 def is_widened(old: str, new: str) -> bool:

@@ -10,6 +10,7 @@ from sqlglot.optimizer.annotate_types import annotate_types
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.analysis import Analysis, Script
 from catalog_sync.sql.checks.type_names import (
+    FLOAT64,
     INT64,
     LITERAL,
     NULL,
@@ -19,6 +20,7 @@ from catalog_sync.sql.checks.type_names import (
     common,
     element_of,
     is_known,
+    is_number,
     name_of,
     settled,
 )
@@ -44,8 +46,8 @@ class ColumnTypes:
 
     def __init__(self, script: Script, shapes: Shapes, input_types: InputTypes) -> None:
         script, *_ = script.variants()
-        self._reader = _TypeReader(script, shapes, input_types)
-        self.analysis: Analysis = script.follow(_Collector(self._reader, shapes))
+        self._reader = TypeReader(script, shapes, input_types)
+        self.analysis: Analysis = script.follow(TypeCollector(self._reader, shapes))
 
     def of(self, output: TableName | None, dotted: str) -> str | None:
         """Return None if there is no such column."""
@@ -57,7 +59,11 @@ def _with_type(name: str, value: Value | None = None) -> Value:
     """Make a value of a type, with the fields of `value` if it has any."""
     origins = frozenset([Origin(TableName(_TYPE, "", name))])
     has_fields = value and (value.fields or value.rest or (value.is_path and value.fields is None))
-    return replace(side_by_side(value), origins=origins) if value and has_fields else Value(origins=origins)
+    if value and has_fields and (STRUCT in name or not is_known(name)):
+        return replace(side_by_side(value), origins=origins)
+    if STRUCT in name:  # or each of its fields would be given the type of the whole
+        return Value(origins=origins, fields={}, rest=(Value(),))
+    return Value(origins=origins)
 
 
 def _declared(kind: exp.DataType) -> Value:
@@ -70,7 +76,7 @@ def _declared(kind: exp.DataType) -> Value:
     )
 
 
-class _Collector(OutputCollector):
+class TypeCollector(OutputCollector):
     def follow(self, statement: Any) -> None:
         super().follow(statement)
         if isinstance(statement, exp.Create) and statement.kind == "TABLE" and isinstance(statement.this, exp.Schema):
@@ -81,12 +87,14 @@ class _Collector(OutputCollector):
                 self.store(table, replace(output, row=output.row.replacing(declared)))
 
 
-class _TypeReader(PipeReader):
+class TypeReader(PipeReader):
     def __init__(self, script: Script, shapes: Shapes, input_types: InputTypes) -> None:
         super().__init__(script.home, shapes, script.dialect)
         self._dialect, self._input_types = script.dialect, input_types
-        functions = (node for node in script.statements if isinstance(node, exp.Create) and node.kind == "FUNCTION")
-        self._functions = {function.this.this.name.lower(): function for function in functions}
+
+    def definition(self, call: Any) -> exp.Create | None:
+        """Return the temporary function that a node calls."""
+        return self._definition(call)
 
     def type_of(self, value: Value) -> str:
         if not value.origins or ((value.fields or value.rest) and not (value.is_path or _is_typed(value))):
@@ -105,11 +113,12 @@ class _TypeReader(PipeReader):
         return super().combined(node, self._settled_row(left), self._settled_row(right))
 
     def _settled_row(self, row: Value) -> Value:
-        """Give each column its type, since a union forgets which of its values were elements of an array."""
-        fields = (
-            replace(_with_type(self.type_of(field), field), name=field.name) for field in (row.fields or {}).values()
-        )
-        return struct(fields, row.rest) if row.fields else row
+        """Give each column and field its type, since a union forgets which values were elements of an array."""
+        fields = []
+        for field in (row.fields or {}).values():
+            inside = self._settled_row(field)
+            fields.append(replace(_with_type(self.type_of(field), inside), name=field.name))
+        return struct(fields, row.rest) if fields else row
 
     def value(self, node: Any, scope: NameScope) -> Value:
         if isinstance(node, exp.Alias | exp.Paren | exp.Column) or (is_field(node) and node.find(exp.Column, exp.Func)):
@@ -153,7 +162,7 @@ class _TypeReader(PipeReader):
     def _of_function(self, node: Any, scope: NameScope) -> str:
         children = list(node.iter_expressions())
         names = [self._type_of_operand(child, scope) for child in children]
-        if definition := isinstance(node, exp.Anonymous) and self._functions.get(node.name.lower()):
+        if definition := self.definition(node):
             returns = definition.find(exp.ReturnsProperty)
             return name_of(returns.this) if returns else f"{UNKNOWN}{hash((definition.sql(), *names))}"
         if name := _of_arithmetic(node, names):
@@ -191,6 +200,10 @@ def _is_typed(value: Value) -> bool:
 def _of_arithmetic(node: Any, names: list[str]) -> str | None:
     """Give the types that need no operand's to be known, and those that sqlglot lacks or gets wrong."""
     types = list(map(settled, names))
+    is_division = isinstance(node, exp.Div | exp.SafeDivide)
+    if (is_division or isinstance(node, exp.Add | exp.Sub | exp.Mul)) and all(map(is_number, names)):
+        name = settled(common(names))
+        return FLOAT64 if is_division and name == INT64 else name
     if isinstance(node, exp.Add | exp.Sub | exp.Mul):
         if INT64 in types:
             return types[0] if types[1] == INT64 else types[1]
