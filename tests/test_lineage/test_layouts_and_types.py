@@ -149,7 +149,7 @@ def test_a_changed_type_names_the_column_both_types_and_the_reader(project):
     problem = result.problem("breaking-change")
     assert (
         problem["message"]
-        == "This change turns `day` of shop.up from DATE into INT64, and 1 thing still depends on it."
+        == "This change turns `day` of shop.up from `DATE` into `INT64`, and 1 thing still depends on it."
     )
     assert problem["details"] == ["shop.reader (model) reads `day`"]
 
@@ -232,7 +232,7 @@ def test_sql_that_writes_another_table_leaves_its_readers_behind(project, has_si
     )
     assert list(broken(result).values()) == [["reader"]] and "not compared" not in unchecked(result)
     assert "shop.up_v2" in result.problem("breaking-change")["message"]
-    assert ("sidecar" in result.problem("breaking-change")["fix"]) == has_sidecar
+    assert ("sidecar" in result.problem("breaking-change")["message"]) == has_sidecar
 
 
 def test_every_table_that_a_script_writes_is_compared(project):
@@ -333,3 +333,12 @@ def test_a_fraction_as_a_default_widens_a_whole_number(project):
     assert result.problem("breaking-change")["details"] == [
         "shop.reader (model) uses it in `MOD(amount, 2)`, which does not take FLOAT64"
     ]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["REGEXP_REPLACE(x, 'a', '')", "LEFT(INITCAP(x), 3)", "GREATEST(x, 0)", "TIMESTAMP_ADD(x, INTERVAL 1 HOUR)"],
+)
+def test_a_formula_that_keeps_any_type_needs_no_schema(project, formula):
+    result = after(project, f"SELECT {formula} AS x FROM raw.up", "SELECT x FROM shop.up", "SELECT x FROM raw.up")
+    assert found(result) == [] and not unchecked(result)

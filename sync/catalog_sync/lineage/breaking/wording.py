@@ -25,10 +25,10 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
         "renamed-column": (f"renames {columns} to `{breakage.new_name}` in {table}", "the old name"),
         "added-column": (f"adds {columns} to {table}", "its old columns"),
         "reordered-columns": (f"moves {columns} within {table}", "their order"),
-        "changed-type": (f"turns {columns} of {table} from {breakage.old_type} into {breakage.new_type}", "it"),
+        "changed-type": (f"turns {columns} of {table} from `{breakage.old_type}` into `{breakage.new_type}`", "it"),
         "other-table": (
             f"makes the SQL of {table} write {short(breakage.new_name)} instead",
-            "the old table",
+            "the old table, which its sidecar names",
         ),
         "deleted-model": (f"deletes {table}", "it"),
         "renamed-model": (f"renames {table} to {short(breakage.new_name)}", "the old name"),
@@ -38,8 +38,7 @@ def as_problem(breakage: Breakage, name: TableName, path: str, level: Level) -> 
         things = f"at least {things}"
     depend = "depends" if len(breakage.dependents) == 1 else "depend"
     message = f"This change {change}, and {things} still {depend} on {target}."
-    fix = f"Put the new name in its sidecar. {_FIX}" if breakage.what == "other-table" else _FIX
-    fix = "" if level == "notice" else fix
+    fix = "" if level == "notice" else _FIX
     details = tuple(map(line, breakage.dependents))
     return Problem("breaking-change", message, fix, Location(path), level, str(name), details=details)
 

@@ -35,8 +35,11 @@ InputTypes = Callable[[Origin], str | None]
 
 _TYPE = "type"  # a value's origins are its types, each as the name of a table in this project
 # These have the type of their first argument, whatever it is.
-_KEEPERS = (exp.Max, exp.Min, exp.Sum, exp.Abs, exp.Neg, exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Replace)
-_TIME_KEEPERS = (exp.DateTrunc, exp.DatetimeTrunc, exp.TimestampTrunc, exp.DateAdd, exp.DateSub)
+_TEXT_EDITS = (exp.Lower, exp.Upper, exp.Initcap, exp.Trim, exp.Pad, exp.Replace, exp.RegexpReplace)
+_TEXT_PARTS = (exp.Substring, exp.Left, exp.Right)
+_TIME_EDITS = (exp.DateTrunc, exp.DatetimeTrunc, exp.TimestampTrunc, exp.DateAdd, exp.DateSub)
+_KEEPERS = (exp.Max, exp.Min, exp.Sum, exp.Abs, exp.Neg, *_TEXT_EDITS, *_TEXT_PARTS, *_TIME_EDITS)
+# These keep it too, unless it is a DATE.
 _TIME_SHIFTS = (exp.DatetimeAdd, exp.DatetimeSub, exp.TimestampAdd, exp.TimestampSub)
 _NO_VALUES = (exp.DataType, exp.Var, exp.Identifier, exp.JSONPath, exp.Star, exp.Interval, exp.WeekStart, exp.Lambda)
 
@@ -136,7 +139,7 @@ class TypeReader(PipeReader):
             return _with_type("BOOL")
         if isinstance(node, exp.Bracket | exp.Array | exp.ArrayAgg | exp.ArrayFirst | exp.ArrayLast):
             return self._of_array(node, scope)
-        keys = ("this",) if isinstance(node, (*_KEEPERS, *_TIME_KEEPERS)) else carried_arguments(node)
+        keys = _typing_arguments(node)
         if results := [child for child in node.iter_expressions() if child.arg_key in keys]:
             return self._common(results, scope)
         name = self._of_function(node, scope)
@@ -187,6 +190,13 @@ class TypeReader(PipeReader):
         return self.type_of(self.value(node, scope))
 
 
+def _typing_arguments(node: Any) -> tuple[str, ...]:
+    """Name the arguments whose common type is that of the result."""
+    if isinstance(node, exp.Greatest | exp.Least):
+        return "this", "expressions"
+    return ("this",) if isinstance(node, _KEEPERS) else carried_arguments(node)
+
+
 def _called(node: Any, operands: list[str]) -> str:
     """Name a function that sqlglot does not know, or a parameter."""
     return str(node.name.lower()) if isinstance(node, exp.Anonymous) or not operands else ""
@@ -213,7 +223,7 @@ def _of_arithmetic(node: Any, names: list[str]) -> str | None:
             return "INTERVAL"
     if isinstance(node, exp.DPipe):
         return common(names) if any(map(is_known, names)) else f"{UNKNOWN}joined {names}"
-    if isinstance(node, _TIME_SHIFTS) and types[0] in ("DATETIME", "TIMESTAMP"):
+    if isinstance(node, _TIME_SHIFTS) and (types[0] in ("DATETIME", "TIMESTAMP") or not is_known(types[0])):
         return types[0]
     return "DATETIME" if isinstance(node, exp.TsOrDsToDatetime | exp.Datetime) else None
 
