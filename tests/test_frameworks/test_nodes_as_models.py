@@ -124,9 +124,7 @@ def test_the_four_stages_publish_with_no_sidecar_and_a_second_run_writes_nothing
     assert project.cli("run").changes() == []
 
 
-def test_a_sidecar_wins_and_belongs_to_the_model_beside_it_or_to_its_table(
-    project, check_out, built, gms
-):
+def test_a_sidecar_wins_and_belongs_to_the_model_beside_it_or_to_its_table(project, check_out, built, gms):
     project.write(
         "models/orders.yml",
         "version: 1\ntable: {dataset_id: shop, name: orders}\ncolumns: [{name: age, description: In days.}]",

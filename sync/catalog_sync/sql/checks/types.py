@@ -10,6 +10,7 @@ from sqlglot.optimizer.annotate_types import annotate_types
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.analysis import Analysis, Script
 from catalog_sync.sql.checks.type_names import (
+    FLOAT64,
     INT64,
     LITERAL,
     NULL,
@@ -19,6 +20,7 @@ from catalog_sync.sql.checks.type_names import (
     common,
     element_of,
     is_known,
+    is_number,
     name_of,
     settled,
 )
@@ -33,8 +35,11 @@ InputTypes = Callable[[Origin], str | None]
 
 _TYPE = "type"  # a value's origins are its types, each as the name of a table in this project
 # These have the type of their first argument, whatever it is.
-_KEEPERS = (exp.Max, exp.Min, exp.Sum, exp.Abs, exp.Neg, exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Replace)
-_TIME_KEEPERS = (exp.DateTrunc, exp.DatetimeTrunc, exp.TimestampTrunc, exp.DateAdd, exp.DateSub)
+_TEXT_EDITS = (exp.Lower, exp.Upper, exp.Initcap, exp.Trim, exp.Pad, exp.Replace, exp.RegexpReplace)
+_TEXT_PARTS = (exp.Substring, exp.Left, exp.Right)
+_TIME_EDITS = (exp.DateTrunc, exp.DatetimeTrunc, exp.TimestampTrunc, exp.DateAdd, exp.DateSub)
+_KEEPERS = (exp.Max, exp.Min, exp.Sum, exp.Abs, exp.Neg, *_TEXT_EDITS, *_TEXT_PARTS, *_TIME_EDITS)
+# These keep it too, unless it is a DATE.
 _TIME_SHIFTS = (exp.DatetimeAdd, exp.DatetimeSub, exp.TimestampAdd, exp.TimestampSub)
 _NO_VALUES = (exp.DataType, exp.Var, exp.Identifier, exp.JSONPath, exp.Star, exp.Interval, exp.WeekStart, exp.Lambda)
 
@@ -44,8 +49,8 @@ class ColumnTypes:
 
     def __init__(self, script: Script, shapes: Shapes, input_types: InputTypes) -> None:
         script, *_ = script.variants()
-        self._reader = _TypeReader(script, shapes, input_types)
-        self.analysis: Analysis = script.follow(_Collector(self._reader, shapes))
+        self._reader = TypeReader(script, shapes, input_types)
+        self.analysis: Analysis = script.follow(TypeCollector(self._reader, shapes))
 
     def of(self, output: TableName | None, dotted: str) -> str | None:
         """Return None if there is no such column."""
@@ -57,7 +62,11 @@ def _with_type(name: str, value: Value | None = None) -> Value:
     """Make a value of a type, with the fields of `value` if it has any."""
     origins = frozenset([Origin(TableName(_TYPE, "", name))])
     has_fields = value and (value.fields or value.rest or (value.is_path and value.fields is None))
-    return replace(side_by_side(value), origins=origins) if value and has_fields else Value(origins=origins)
+    if value and has_fields and (STRUCT in name or not is_known(name)):
+        return replace(side_by_side(value), origins=origins)
+    if STRUCT in name:  # or each of its fields would be given the type of the whole
+        return Value(origins=origins, fields={}, rest=(Value(),))
+    return Value(origins=origins)
 
 
 def _declared(kind: exp.DataType) -> Value:
@@ -70,7 +79,7 @@ def _declared(kind: exp.DataType) -> Value:
     )
 
 
-class _Collector(OutputCollector):
+class TypeCollector(OutputCollector):
     def follow(self, statement: Any) -> None:
         super().follow(statement)
         if isinstance(statement, exp.Create) and statement.kind == "TABLE" and isinstance(statement.this, exp.Schema):
@@ -81,12 +90,14 @@ class _Collector(OutputCollector):
                 self.store(table, replace(output, row=output.row.replacing(declared)))
 
 
-class _TypeReader(PipeReader):
+class TypeReader(PipeReader):
     def __init__(self, script: Script, shapes: Shapes, input_types: InputTypes) -> None:
         super().__init__(script.home, shapes, script.dialect)
         self._dialect, self._input_types = script.dialect, input_types
-        functions = (node for node in script.statements if isinstance(node, exp.Create) and node.kind == "FUNCTION")
-        self._functions = {function.this.this.name.lower(): function for function in functions}
+
+    def definition(self, call: Any) -> exp.Create | None:
+        """Return the temporary function that a node calls."""
+        return self._definition(call)
 
     def type_of(self, value: Value) -> str:
         if not value.origins or ((value.fields or value.rest) and not (value.is_path or _is_typed(value))):
@@ -105,11 +116,12 @@ class _TypeReader(PipeReader):
         return super().combined(node, self._settled_row(left), self._settled_row(right))
 
     def _settled_row(self, row: Value) -> Value:
-        """Give each column its type, since a union forgets which of its values were elements of an array."""
-        fields = (
-            replace(_with_type(self.type_of(field), field), name=field.name) for field in (row.fields or {}).values()
-        )
-        return struct(fields, row.rest) if row.fields else row
+        """Give each column and field its type, since a union forgets which values were elements of an array."""
+        fields = []
+        for field in (row.fields or {}).values():
+            inside = self._settled_row(field)
+            fields.append(replace(_with_type(self.type_of(field), inside), name=field.name))
+        return struct(fields, row.rest) if fields else row
 
     def value(self, node: Any, scope: NameScope) -> Value:
         if isinstance(node, exp.Alias | exp.Paren | exp.Column) or (is_field(node) and node.find(exp.Column, exp.Func)):
@@ -127,7 +139,7 @@ class _TypeReader(PipeReader):
             return _with_type("BOOL")
         if isinstance(node, exp.Bracket | exp.Array | exp.ArrayAgg | exp.ArrayFirst | exp.ArrayLast):
             return self._of_array(node, scope)
-        keys = ("this",) if isinstance(node, (*_KEEPERS, *_TIME_KEEPERS)) else carried_arguments(node)
+        keys = _typing_arguments(node)
         if results := [child for child in node.iter_expressions() if child.arg_key in keys]:
             return self._common(results, scope)
         name = self._of_function(node, scope)
@@ -153,7 +165,7 @@ class _TypeReader(PipeReader):
     def _of_function(self, node: Any, scope: NameScope) -> str:
         children = list(node.iter_expressions())
         names = [self._type_of_operand(child, scope) for child in children]
-        if definition := isinstance(node, exp.Anonymous) and self._functions.get(node.name.lower()):
+        if definition := self.definition(node):
             returns = definition.find(exp.ReturnsProperty)
             return name_of(returns.this) if returns else f"{UNKNOWN}{hash((definition.sql(), *names))}"
         if name := _of_arithmetic(node, names):
@@ -178,6 +190,13 @@ class _TypeReader(PipeReader):
         return self.type_of(self.value(node, scope))
 
 
+def _typing_arguments(node: Any) -> tuple[str, ...]:
+    """Name the arguments whose common type is that of the result."""
+    if isinstance(node, exp.Greatest | exp.Least):
+        return "this", "expressions"
+    return ("this",) if isinstance(node, _KEEPERS) else carried_arguments(node)
+
+
 def _called(node: Any, operands: list[str]) -> str:
     """Name a function that sqlglot does not know, or a parameter."""
     return str(node.name.lower()) if isinstance(node, exp.Anonymous) or not operands else ""
@@ -191,6 +210,10 @@ def _is_typed(value: Value) -> bool:
 def _of_arithmetic(node: Any, names: list[str]) -> str | None:
     """Give the types that need no operand's to be known, and those that sqlglot lacks or gets wrong."""
     types = list(map(settled, names))
+    is_division = isinstance(node, exp.Div | exp.SafeDivide)
+    if (is_division or isinstance(node, exp.Add | exp.Sub | exp.Mul)) and all(map(is_number, names)):
+        name = settled(common(names))
+        return FLOAT64 if is_division and name == INT64 else name
     if isinstance(node, exp.Add | exp.Sub | exp.Mul):
         if INT64 in types:
             return types[0] if types[1] == INT64 else types[1]
@@ -200,7 +223,7 @@ def _of_arithmetic(node: Any, names: list[str]) -> str | None:
             return "INTERVAL"
     if isinstance(node, exp.DPipe):
         return common(names) if any(map(is_known, names)) else f"{UNKNOWN}joined {names}"
-    if isinstance(node, _TIME_SHIFTS) and types[0] in ("DATETIME", "TIMESTAMP"):
+    if isinstance(node, _TIME_SHIFTS) and (types[0] in ("DATETIME", "TIMESTAMP") or not is_known(types[0])):
         return types[0]
     return "DATETIME" if isinstance(node, exp.TsOrDsToDatetime | exp.Datetime) else None
 
