@@ -1,4 +1,5 @@
 # For a project that is too large for one runner. Use it in place of datahub-metadata-sync.yaml.
+# With dbt or Dataform, copy that file's step that installs the tool into `plan` and `publish`.
 name: DataHub metadata sync
 on:
   pull_request: {types: [opened, synchronize, reopened, edited, labeled, unlabeled]}

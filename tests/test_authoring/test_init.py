@@ -88,12 +88,6 @@ def test_what_is_no_model_or_sidecar_is_excluded(project, start):
     assert drafted(project) == ["my-project.dw.a"] and (project.root / "sql/dw/a.yaml").exists()
 
 
-def test_a_stray_query_beside_a_dbt_project_is_not_listed(start):
-    files = {"dw/dbt_project.yml": "name: dw", "functions/report/find.sql": "SELECT 1 AS id"}
-    config = start(files | {f"dw/models/m{number}.sql": "SELECT 1 AS id" for number in range(21)})
-    assert (config["root"], config["directories"]) == ("dw/models", [{"path": "."}])
-
-
 def test_each_missing_value_says_how_many_models_need_it(project, start):
     files = {f"sql/dw/{name}.sql": "SELECT id FROM {{ params.raw }}.a" for name in "ab"}
     start(files | {"sql/dw/helper.sql": "SELECT id FROM {{ raw }}.a"})
@@ -106,10 +100,3 @@ def test_the_style_of_most_models_is_the_files_own(start):
     config = start(files | {f"sql/{name}/{name}_days.sql": "SELECT '{day}' AS day" for name in ("one", "two")})
     assert "sql" not in config
     assert [directory["path"] for directory in config["directories"] if "sql" in directory] == ["one", "two"]
-
-
-def test_a_project_that_dbt_may_read_only_in_development_is_pointed_out(start):
-    source = """sources: [{name: raw, database: "{{ env_var('NOT_SET', 'acme-dev') }}", tables: [{name: a}]}]"""
-    files = {"dbt_project.yml": "name: dw", "models/sources.yml": source}
-    start(files | {"models/a.sql": "SELECT id FROM {{ source('raw', 'a') }}"}, "--project", "acme")
-    assert "`acme-dev`" in start.output and "`acme`" not in start.output

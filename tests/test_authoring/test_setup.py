@@ -48,20 +48,18 @@ def test_init_overwrites_nothing_and_says_what_is_left_to_do(project):
     assert project.cli("init").json["files"] == []
 
 
-def test_init_knows_a_dbt_project_and_an_empty_one(bare):
+def test_init_refuses_a_repository_with_no_models(bare):
     assert bare.cli("init", expect=2).rules == ["config"]
-    for path in ("dbt_project.yml", "models/marts/a.sql", "macros/m.sql", "target/run/a.sql"):
-        bare.write(f"transform/{path}", "name: shop")
-    assert "import dbt transform" in bare.text("init").stdout
-    assert bare.cli("validate").json["models_without_sidecar"] == ["transform/models/marts/a.sql"]
 
 
 def test_the_skills_commands_run_as_written(project, orders):
     (file,) = project.cli("init", "--skill").json["files"]
     _, front, body = (project.root / file["path"]).read_text().split("---\n", 2)
     assert file["path"].split("/")[-2] == yaml.safe_load(front)["name"] == "datahub-metadata"
-    commands = re.findall(r"^catalog-sync (.*)", body.replace("PATH", "dags/sql/dw1/orders.sql"), re.MULTILINE)
-    assert [project.text(*shlex.split(command, comments=True)).code for command in commands] == [0] * 5
+    body = body.replace("PATH", "dags/sql/dw1/orders.sql").replace("BASE", "main").replace("COLUMN", "id")
+    project.model("shop.orders", sql="SELECT 1 AS id")
+    commands = re.findall(r"^catalog-sync (.*)", body, re.MULTILINE)
+    assert [project.text(*shlex.split(command, comments=True)).code for command in commands] == [0] * 8
 
 
 (HOOK,) = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from catalog_sync.authoring.usual_layouts import usual_layout
-from catalog_sync.frameworks.dbt.resource import as_list, mapping
+from catalog_sync.frameworks.detection import projects_among
+from catalog_sync.frameworks.seam import Framework
 from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.problem import SyncError
 from catalog_sync.project.config.file import DEFAULT_ROOT
@@ -26,6 +27,7 @@ _STYLES = {
     "dollar": re.compile(r"\$\{[A-Za-z_]\w*\}"),
     "format": re.compile(r"(?<![{$])(?<!\\[A-Za-z])\{[A-Za-z_][\w.]*(![rs]|:[^{}\s\"']*)?\}"),
 }
+_TOOLS_FILES = (".sql", ".sqlx", ".py", ".js")
 _MOST_LISTED = 10  # excluded files of one sort, past which a pattern stands for them
 
 
@@ -35,11 +37,15 @@ class Survey:
 
     root: str
     directories: dict[str, list[str]]  # the models of each directory, by its path from `root`
-    dbt_projects: list[str]
+    projects: list[tuple[str, Framework]]  # of dbt and Dataform, each with its folder
     layout: Layout
     reasons: dict[str, str]  # why each pattern of `exclude` is there
     styles: dict[str, str]  # of the placeholders, for each directory that has any
     has_other_yaml: bool
+
+    def project_of(self, directory: str) -> tuple[str, Framework] | None:
+        path = posixpath.normpath(f"{self.root}/{directory}")
+        return next((project for project in self.projects if is_within(path, project[0])), None)
 
 
 def survey_repository(folder: Path) -> Survey:
@@ -47,12 +53,14 @@ def survey_repository(folder: Path) -> Survey:
         every_file = Git(folder).files()
     except GitError:
         every_file = list(walk(folder, "."))
-    files = [path for path in every_file if not _folder_without_models(path)]
-    projects = sorted(posixpath.dirname(path) or "." for path in files if posixpath.basename(path) == "dbt_project.yml")
+    projects: list[tuple[str, Framework]] = []
     model_paths = []
-    for project in projects:
-        model_paths += _model_paths(folder, project)
-    sql = _read_sql(folder, files, projects, model_paths)
+    for project, framework in projects_among(path for path in every_file if not _folder_without_models(path)):
+        # A project inside another is one of its packages, or its tests.
+        if not any(is_within(project, outer) for outer, _ in projects):
+            projects.append((project, framework))
+            model_paths += _model_paths(folder, project, framework)
+    sql = _read_sql(folder, every_file, [project for project, _ in projects], model_paths)
     layout = None if projects else usual_layout(sql)
     if layout is None:
         layout = Layout(_sql_root(sql, model_paths))
@@ -65,7 +73,7 @@ def survey_repository(folder: Path) -> Survey:
     if root == "." and len(directories) > 1 and not layout.patterns:  # scripts at the top are seldom models
         directories.pop(".", None)
     tops = [posixpath.normpath(f"{root}/{name}") for name in directories]
-    listed = [path for path in every_file if _is_within_any(path, tops)]
+    listed = [path for path in every_file if _is_within_any(path, tops) and not _is_within_any(path, model_paths)]
     reasons = dict(_exclusions(folder, layout, listed, {path: sql[path] for path in models}))
     layout = Layout(root, layout.patterns, tuple(map(Pattern, reasons)))
 
@@ -73,24 +81,27 @@ def survey_repository(folder: Path) -> Survey:
     styles = {}
     for name, paths in directories.items():
         kept[name] = [path for path in paths if layout.has_model(path)]
-        if style := _style([sql[path] for path in paths]):
+        if _is_within_any(paths[0], model_paths):
+            styles[name] = "jinja"  # any other would turn the tool off
+        elif style := _style([sql[path] for path in paths]):
             styles[name] = style
     has_other_yaml = any(is_yaml(path) and not _is_ours(_content(folder, path)) for path in listed)
     return Survey(root, kept, projects, layout, reasons, styles, has_other_yaml)
 
 
-def _read_sql(folder: Path, files: list[str], dbt_projects: list[str], model_paths: list[str]) -> dict[str, str]:
-    """Read the SQL files that could be models. In a dbt project, only those under its model paths could."""
-    sql = {}
-    for path in sorted(filter(is_sql, files)):
-        if _is_within_any(path, model_paths) or not _is_within_any(path, dbt_projects):
-            sql[path] = decode(path, _content(folder, path), "replace")
-    of_dbt = {path: text for path, text in sql.items() if _is_within_any(path, model_paths)}
-    return of_dbt if len(of_dbt) > 0.95 * len(sql) else sql  # the few others are likely a program's own queries
+def _read_sql(folder: Path, files: list[str], projects: list[str], model_paths: list[str]) -> dict[str, str]:
+    """Read the SQL files that could be models. Those of dbt and Dataform get no text, since the tool reads them."""
+    of_tools = {path: "" for path in files if _is_within_any(path, model_paths) and path.endswith(_TOOLS_FILES)}
+    outside = [path for path in files if is_sql(path) and not _is_within_any(path, projects)]
+    plain = [path for path in outside if not _folder_without_models(path)]
+    if len(of_tools) > 0.95 * (len(of_tools) + len(plain)):  # the few others are likely a program's own queries
+        plain = []
+    sql = {path: decode(path, _content(folder, path), "replace") for path in plain} | of_tools
+    return dict(sorted(sql.items()))
 
 
 def _sql_root(paths: Iterable[str], model_paths: list[str]) -> str:
-    """Return the folder that holds all these files, or the usual root or dbt's model path that it is in."""
+    """Return the folder that holds all these files, or the usual root or a tool's model path that it is in."""
     common = posixpath.commonpath([posixpath.dirname(path) for path in paths] or [""]) or "."
     for top in (DEFAULT_ROOT, *model_paths):
         if is_within(common, top):
@@ -135,10 +146,14 @@ def _directory(path: str, layout: Layout, models: list[str], model_paths: list[s
     return posixpath.commonpath([posixpath.dirname(other) for other in models if is_within(other, first)])
 
 
-def _model_paths(folder: Path, project: str) -> list[str]:
-    """List the folders where a dbt project keeps its models."""
-    path = posixpath.join(project, "dbt_project.yml")
-    tops = as_list(mapping(read_yaml(path, read_file(folder, path)).data).get("model-paths", "models"))
+def _model_paths(folder: Path, project: str, framework: Framework) -> list[str]:
+    """List the folders where a project keeps its models."""
+    tops = ["definitions"]
+    if framework.name == "dbt":
+        path = posixpath.join(project, "dbt_project.yml")
+        settings = read_yaml(path, read_file(folder, path)).data
+        listed = settings.get("model-paths") if isinstance(settings, dict) else None
+        tops = [top for top in listed if isinstance(top, str)] if isinstance(listed, list) else ["models"]
     return [posixpath.normpath(posixpath.join(project, top)) for top in tops]
 
 

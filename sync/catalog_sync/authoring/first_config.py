@@ -3,13 +3,14 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from catalog_sync.authoring.detect import Survey
-from catalog_sync.frameworks.dbt.profiles import production_target
+from catalog_sync.authoring.first_answers import FirstAnswers
+from catalog_sync.frameworks.seam import Request
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.lineage.sql_files import load_script
 from catalog_sync.model.change import Json
@@ -26,6 +27,7 @@ from catalog_sync.yamlio.writer import COMMENT, Inline, dump, inline
 
 _SAMPLE = 30  # how many SQL files of a directory are read to find its dataset
 _NAMES_A_PROJECT = re.compile(r"(?i).*\.(gcp_|bq_|bigquery_|google_cloud_)?project(_id|_name)?")
+_ASK_FOR_DATASET = "# defaults: {dataset_id: DATASET}  # the dataset of dbt's production target"
 _MOST_NAMED = 8  # missing values in a message
 
 
@@ -36,11 +38,19 @@ class FirstConfig:
         self._template = template
         self._service = service  # in OpenMetadata, if that is the catalog
         self._style = _usual_style(survey)
-        self._written_tables = {name: list(self._written_by(name, dialect)) for name in survey.directories}
-        self._dbt_targets: dict[str, TableName] = {}  # by the dbt project's path
-        for path in survey.dbt_projects:
-            if target := production_target(folder, path):
-                self._dbt_targets[path] = TableName(target.project, target.dataset, "")
+        self._dialect = dialect
+        self._plain = [name for name in survey.directories if not survey.project_of(name)]
+        self._written_tables = {name: list(self._written_by(name, dialect)) for name in self._plain}
+        self._answers = FirstAnswers()
+
+    def ask_tools(self, project: str, announce: Callable[[str], None]) -> None:
+        for path, framework in self._survey.projects:
+            self._answers.ask(framework, Request(self._folder, path, project=project, dialect=self._dialect), announce)
+
+    def _needs_dataset(self, directory: str) -> bool:
+        """Tell whether a directory is in a dbt project whose own profile does not name production's dataset."""
+        project = self._survey.project_of(directory)
+        return bool(project and project[0] in self._answers.without_dataset)
 
     def _written_by(self, directory: str, dialect: str) -> Iterator[TableName]:
         settings = {"placeholders": self._survey.styles.get(directory, self._style)}
@@ -50,24 +60,27 @@ class FirstConfig:
 
     @property
     def projects(self) -> list[str]:
-        """The projects that the paths name, or else the one that dbt or most of the SQL writes to."""
+        """The projects that the paths name, or else those that dbt or Dataform and most of the SQL write to."""
         paths = chain.from_iterable(self._survey.directories.values())
         from_paths = {name.project for name in map(self._survey.layout.name, paths) if name and name.project}
         if from_paths:
             return sorted(from_paths)
-        names = chain(self._dbt_targets.values(), *self._written_tables.values())
-        uses = Counter(name.project for name in names if name.project)
-        return [project for project, _ in uses.most_common(1)]
+        uses = Counter(name.project for name in chain(*self._written_tables.values()) if name.project)
+        return list(dict.fromkeys([*self._answers.projects, *(project for project, _ in uses.most_common(1))]))
 
     def text(self, known: dict[str, str] | None = None, missing: dict[str, list[str]] | None = None) -> str:
         """Write the file. Values are given by their path under `sql`, and the `missing` ones become comments."""
         survey = self._survey
         text = ""
         if self._service:
-            text += f"catalog: {inline({'type': 'openmetadata', 'service': self._service})}\n\n"
+            text += f"catalog: {inline({'type': 'openmetadata', 'service': self._service})}\n"
         settings: Json = {"root": survey.root}
         if self._template != DEFAULT_TEMPLATE:
             settings["recipe"] = self._template
+        if not self._plain and len(survey.projects) == 1:
+            return text + self._for_one_project(settings)
+        if text:
+            text += "\n"
         settings["directories"] = [self._directory(name) for name in sorted(survey.directories)]
         text += f"# The directories whose sidecars are synced.\n{dump(settings)}"
         text += "\n# A column with no description takes the text of the column that it is a copy of.\ninherit: true\n"
@@ -83,6 +96,15 @@ class FirstConfig:
             text += "\n" + _sql_section(values, missing or {})
         return text
 
+    def _for_one_project(self, settings: Json) -> str:
+        """Write the few lines that dbt or Dataform needs, since the tool knows the rest."""
+        directories = sorted(self._survey.directories)
+        text = dump(settings | {"directories": Inline(directories)})
+        text += "inherit: true  # a column with no description takes the text of the column that it is a copy of\n"
+        if self._needs_dataset(directories[0]):
+            text += f"{_ASK_FOR_DATASET}\n"
+        return text
+
     def _directory(self, name: str) -> Json:
         """Return a directory's entry, with its dataset as a default if there is only one, or else as a comment."""
         survey = self._survey
@@ -92,27 +114,36 @@ class FirstConfig:
             entry["sql"] = Inline({"placeholders": style})
         if survey.layout.gives("dataset"):
             return entry
-        path = f"{survey.root}/{name}".removeprefix("./")
-        dbt_projects = [project for project in survey.dbt_projects if is_within(path, project)]
-        dbt_targets = [self._dbt_targets.get(project, NO_NAME) for project in dbt_projects]
-        datasets = {table.dataset for table in dbt_targets or self._written_tables[name]}
+        if name not in self._plain:
+            if self._needs_dataset(name):
+                entry[COMMENT] = f"\n    {_ASK_FOR_DATASET}"
+            return entry
+        datasets = {table.dataset for table in self._written_tables[name]}
         if len(datasets) == 1 and "" not in datasets:
             entry["defaults"] = Inline({"dataset_id": datasets.pop()})
         else:
-            which = "the dataset of dbt's production target" if dbt_projects else "if all its tables are in one"
-            entry[COMMENT] = f"\n    # defaults: {{dataset_id: DATASET}}  # {which}"
+            entry[COMMENT] = "\n    # defaults: {dataset_id: DATASET}  # if all its tables are in one"
         return entry
 
-    def read_models(self, path: str, is_new: bool, projects: list[str]) -> list[Problem]:
-        """Read every model, and put the values that they need into the file if it `is_new`."""
-        failures, total, projects_read = self._analyse_models()
+    def read_models(self, path: str, is_new: bool, projects: list[str]) -> Iterator[Problem]:
+        """Say what is known of the models, and put the values that they need into the file if it `is_new`."""
+        if is_new and any(map(self._needs_dataset, self._survey.directories)):
+            message = "The project has no profiles.yml with production's dataset, so dbt cannot name its tables yet."
+            fix = "Uncomment `defaults`, and give the dataset of the production target."
+            yield Problem("to-do", message, fix, Location(path), "notice")
+        yield from self._answers.problems(path, projects)
+        if self._plain:
+            yield from self._read_plain_sql(path, is_new, projects)
+
+    def _read_plain_sql(self, path: str, is_new: bool, projects: list[str]) -> list[Problem]:
+        failures, total = self._analyse_models()
         missing = _needed(failures)
         known: dict[str, str] = {}
         if is_new and len(projects) == 1:
             known = {name: projects[0] for name in missing if _NAMES_A_PROJECT.fullmatch(name)}
         if known:
             write_atomically(self._folder / path, self.text(known))
-            failures, total, projects_read = self._analyse_models()
+            failures, total = self._analyse_models()
             missing = _needed(failures)
         if is_new:
             write_atomically(self._folder / path, self.text(known, missing))
@@ -124,35 +155,32 @@ class FirstConfig:
             where = f"{path}, where all of them are listed" if is_new else path
             fix = f"Fill them in under `sql` in {where}."
             problems.append(Problem("to-do", message, fix, Location(path), "notice"))
-        others = projects_read - {"", *projects}
-        if self._survey.dbt_projects and projects and others:
-            message = f"The models also read from these projects: {listing(sorted(others), _MOST_NAMED)}."
-            fix = "If one is only a default for development, give production's under `sql.vars`, or set its `env_var`."
-            problems.append(Problem("to-do", message, fix, Location(path), "notice"))
         message = f"The SQL of {total - len(failures):,} of {count(total, 'model')} can be read."
         fix = "`catalog-sync validate` says why the others cannot. Any that is no model can go under `exclude`."
         return [*problems, Problem("models-read", message, fix if failures else "", level="notice")]
 
-    def _analyse_models(self) -> tuple[dict[str, NotUnderstood], int, set[str]]:
-        """Return the models that are not understood, the number of models, and the projects that the others read."""
-        graph = Graph(Inventory(Project(self._folder, Secrets(os.environ), find_platform)))
-        models = {model.sql_path: model for model in graph.inventory.models if model.sql_path}
+    def _analyse_models(self) -> tuple[dict[str, NotUnderstood], int]:
+        """Return the plain SQL models that are not understood, and the number of all."""
+        project = Project(self._folder, Secrets(os.environ), find_platform)
+        project.leave_out_frameworks()
+        graph = Graph(Inventory(project))
+        models = {}
+        for model in graph.inventory.models:
+            if model.sql_path and not any(is_within(model.sql_path, folder) for folder, _ in self._survey.projects):
+                models[model.sql_path] = model
         failures = {}
-        projects: set[str] = set()
         for path, model in models.items():
             row = graph.row(model)
             if isinstance(row, NotUnderstood):
                 failures[path] = row
-            else:
-                projects |= {origin.table.project for origin in graph.analysis(model).reads}
-        return failures, len(models), projects
+        return failures, len(models)
 
 
 def _usual_style(survey: Survey) -> str:
     """Name the style of placeholder whose directories have the most models."""
     models: Counter[str] = Counter()
     for directory, style in survey.styles.items():
-        if survey.directories[directory]:
+        if survey.directories[directory] and not survey.project_of(directory):
             models[style] += len(survey.directories[directory])
     return models.most_common(1)[0][0] if models else "jinja"
 

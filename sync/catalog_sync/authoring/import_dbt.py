@@ -1,54 +1,101 @@
 """`import dbt`: a sidecar for each model, seed and source table. What a sidecar already says is never replaced."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path, PurePosixPath
 
-from catalog_sync.authoring.sidecar_edits import SidecarEdit, SidecarWriter
-from catalog_sync.frameworks.dbt.manifest import read_manifest
-from catalog_sync.frameworks.dbt.place import DirectoryTarget, place_of
-from catalog_sync.frameworks.dbt.project import DbtProject
-from catalog_sync.frameworks.dbt.resource import Described, Resource
-from catalog_sync.frameworks.dbt.schema_files import SchemaFiles
+from catalog_sync.authoring.dbt_manifest import Described, Manifest, Resource
+from catalog_sync.authoring.sidecar_edits import SidecarEdit, SidecarWriter, sidecar_stem
+from catalog_sync.catalog.protocol import Progress
+from catalog_sync.frameworks.dbt.framework import Dbt
+from catalog_sync.frameworks.dbt.settings import mapping
+from catalog_sync.frameworks.dbt.target import choose_target
+from catalog_sync.frameworks.seam import PLACEHOLDER, Request, file_of
+from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
 from catalog_sync.model.results.commands import Written
 from catalog_sync.model.table import Member, Text, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.project.discovery import Model, how_to_list, is_dbt_file, is_sql, stem
+from catalog_sync.project.frameworks import FrameworkProject
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
-from catalog_sync.project.shared_text import REFERENCE
-from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.yamlio.editor import Extend
 
 
-def import_dbt(inventory: Inventory, path: Path, dataset: str | None, dry_run: bool) -> Written:
-    author = SidecarWriter(inventory, dry_run)
-    folder, manifest = _locate(path.resolve())
-    if dataset and manifest and path.suffix == ".json":
+def import_dbt(project: Project, progress: Progress, path: Path, dataset: str | None, dry_run: bool) -> Written:
+    folder, manifest_file = _locate(path.resolve())
+    if dataset and manifest_file and path.suffix == ".json":
         raise ConfigError("usage", "A manifest gives the datasets itself.", "Leave out --dataset.")
-    if manifest and not dataset:
-        shown = Path(os.path.relpath(manifest, inventory.project.root)).as_posix()
-        resources = read_manifest(manifest, shown, inventory.project.shared_text)
-        is_stale = _is_stale(manifest, {(folder / resource.file).parent for resource in resources})
-        message = "This manifest was read."
-        if is_stale:
-            message = "This manifest was read, although dbt's files have changed since."
-        fix = "Its datasets are those of the target that wrote it. Give --dataset to read the files instead."
-        author.add(Problem("dataset-assumed", message, fix, Location(shown), "warning" if is_stale else "notice"))
-    else:
-        project = DbtProject(folder, inventory.project.root, TemplateRunner())
-        files = SchemaFiles(project, inventory.project.shared_text, partial(_place, inventory.project, dataset))
-        resources = list(files.resources())
-        author.add(*files.problems)
-    importer = _Importer(inventory.project, author, folder)
-    # Models first, since a source may name the table of one.
-    for resource in sorted(resources, key=lambda resource: not is_sql(resource.file)):
+    request = _request(project, folder, dataset)
+    # The manifest says all that dbt has to say, and only the sidecars' own text counts as imported.
+    project.leave_out_frameworks()
+    author = SidecarWriter(Inventory(project), dry_run)
+    saved = None if dataset else manifest_file or request.manifest
+    place = Location(Path(os.path.relpath(saved or folder / "dbt_project.yml", project.root)).as_posix())
+    try:
+        data = json.loads(saved.read_bytes()) if saved else _ask_dbt(replace(request, manifest=None), progress)
+        manifest = Manifest(data, project.shared_text)
+        resources, tests = list(manifest.resources()), manifest.tests
+    except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+        fix = "Write it again with `dbt parse`, or name the project's dbt_project.yml to have dbt asked."
+        raise ConfigError("usage", f"This is not a dbt manifest: {error!r}.", fix, place) from None
+    if saved:
+        author.add(_manifest_was_read(saved, place, {(folder / file_of(each.key)).parent for each in resources}))
+    elif dataset:
+        author.add(*_dataset_to_do(_request(project, folder, None), dataset, project.config.path))
+    importer = _Importer(project, author, folder)
+    # Sources last, since one may name the table of a model.
+    for resource in sorted(resources, key=lambda resource: resource.is_source):
         importer.convert(resource)
-    importer.report_left_out()
+    importer.report_left_out(tests)
     return author.finish()
+
+
+def _request(project: Project, folder: Path, dataset: str | None) -> Request:
+    """Say what datasets.yml says of the project, with --dataset in the place of the target's."""
+    directories = project.config.directories
+    inside = [directory for directory in directories if (project.root / directory.path).is_relative_to(folder)]
+    path = Path(os.path.relpath(folder, project.root)).as_posix()
+    around = project.config.directory_of(path)
+    request = project.asker.request(
+        FrameworkProject(Dbt(), path, inside[0] if inside else around or directories[0], ())
+    )
+    if not (inside or around):  # the directory's dataset is another project's
+        request = replace(request, dataset="", manifest=None)
+    if not dataset:
+        return request
+    values = mapping(request.sql.get("values"))
+    target = mapping(values.get("target")) | {"schema": dataset, "dataset": dataset}
+    return replace(request, sql=request.sql | {"values": values | {"target": target}})
+
+
+def _dataset_to_do(request: Request, dataset: str, config: str) -> Iterator[Problem]:
+    """Say how the other commands, which ask dbt too, can get the names that --dataset gave."""
+    known = str(choose_target(request, os.environ).values.get("schema"))
+    if known != dataset:
+        setting = f"sql: {{values: {{target: {{schema: {dataset}}}}}}}"
+        if PLACEHOLDER in known:
+            setting = f"defaults: {{dataset_id: {dataset}}}"
+        message = f"Other commands ask dbt too, and do not know that its target's dataset is `{dataset}`."
+        yield Problem("to-do", message, f"Add `{setting}`.", Location(config), "notice")
+
+
+def _ask_dbt(request: Request, progress: Progress) -> Json:
+    advance = progress("Asking dbt for its models", 1)
+    manifest = Dbt().manifest(request)
+    advance()
+    return manifest
+
+
+def _manifest_was_read(manifest: Path, place: Location, folders: Iterable[Path]) -> Problem:
+    fix = "Its datasets are those of the target that wrote it. Name dbt_project.yml to have dbt asked instead."
+    if _is_stale(manifest, folders):
+        message = "This manifest was read, although dbt's files have changed since."
+        return Problem("dataset-assumed", message, fix, place, "warning")
+    return Problem("dataset-assumed", "This manifest was read.", fix, place, "notice")
 
 
 def _is_stale(manifest: Path, folders: Iterable[Path]) -> bool:
@@ -59,12 +106,6 @@ def _is_stale(manifest: Path, folders: Iterable[Path]) -> bool:
             if file.stat().st_mtime > written and is_dbt_file(file.name, file.read_bytes()):
                 return True
     return False
-
-
-def _place(project: Project, dataset: str | None, path: str) -> DirectoryTarget:
-    """Take the target's dataset from --dataset, or else from the defaults of the file's directory."""
-    place = place_of(project, project.config.directories[0], path)
-    return replace(place, dataset=dataset or (place.dataset if project.config.directory_of(path) else ""))
 
 
 def _locate(path: Path) -> tuple[Path, Path | None]:
@@ -91,7 +132,11 @@ def _without_overridden_text(parts: Sequence[Described]) -> Iterator[Described]:
             yield part
         else:
             fault = "" if part.text in ("", last.text) else "dbt takes a later entry"
-            yield replace(part, text="", fault=fault)
+            yield replace(part, text="", typed="", fault=fault)
+
+
+def _is_computed(name: str) -> bool:
+    return "{" in name or PLACEHOLDER in name.lower()
 
 
 class _Importer:
@@ -102,22 +147,26 @@ class _Importer:
         self._by_stem = {stem(model.path): model for model in author.inventory.models}
         self._used: set[Reference] = set()  # the tags and owners that were added
         self._meta_keys: set[str] = set()  # those that were left out
-        self._tests = 0
 
     def convert(self, resource: Resource) -> None:
-        self._tests += sum(len(part.tests) for part in resource.parts)
+        place = self._folder / resource.location.path
+        location = Location(Path(os.path.relpath(place, self._project.root)).as_posix())
+        resource = replace(resource, location=location)
         if not resource.owners and not any(part.text or part.fault or part.tags for part in resource.parts):
             return
         try:
             if resource.fault:
-                raise SyncError("not-imported", f"{resource.fault[0].upper()}{resource.fault[1:]}.")
+                raise SyncError("not-imported", resource.fault)
             model = self._model(resource)
-            if not (resource.table.dataset or model.defaults.name.dataset or model.yml_path):
+            name = resource.table
+            if PLACEHOLDER in name.project:
+                name = replace(name, project="")
+            if not model.yml_path and (PLACEHOLDER in str(name) or not (name.dataset or model.defaults.name.dataset)):
                 fix = "Give the target's dataset with --dataset, or import a manifest."
                 message = "Nothing says which dataset this is in."
                 self._author.add(Problem("missing-key", message, fix, resource.location))
                 return
-            sidecar = self._author.open(model, resource.table)
+            sidecar = self._author.open(model, name)
             skipped = self._fill(sidecar, resource)
             self._author.save(sidecar)
             self._author.add(*skipped)
@@ -131,8 +180,9 @@ class _Importer:
     def _model(self, resource: Resource) -> Model:
         """Find the model that a resource describes. A source or a seed may get a new one, with only a sidecar."""
         config = self._project.config
-        file = self._folder / resource.file
-        if not file.is_relative_to(self._project.root) or (is_sql(resource.file) and not file.exists()):
+        is_alone = file_of(resource.key) == resource.key
+        file = self._folder / (resource.key if is_alone else f"{sidecar_stem(resource.key, resource.is_source)}.yml")
+        if not file.is_relative_to(self._project.root) or (is_sql(file.name) and not file.exists()):
             alike = [model for path, model in self._by_stem.items() if PurePosixPath(path).name == file.stem]
             if len(alike) != 1:
                 fix = "Copy its SQL into a listed directory."
@@ -158,14 +208,16 @@ class _Importer:
             if why := part.fault or self._conflict(part, existing.get(key)):
                 subject = f"`{part.name}` in the {resource.title}" if part.name else f"the {resource.title}"
                 message = f"The description of {subject} was not imported: {why}."
-                skipped.append(Problem("not-imported", message, "Write it in the sidecar.", part.location, "warning"))
+                skipped.append(
+                    Problem("not-imported", message, "Write it in the sidecar.", resource.location, "warning")
+                )
             elif part.text and key not in existing:
-                sidecar.describe(part.name, part.text)
+                sidecar.describe(part.name, part.typed)
             self._add_tags(sidecar, part)
         if owners := self._new_names("owner", resource.owners, sidecar.table.lists.get("owners", ())):
             sidecar.block["owners"] = Extend(owners)
-        self._meta_keys.update(resource.meta.keys() - {"owner", "owners"})
-        for part in resource.parts:
+        self._meta_keys.update(resource.parts[0].meta.keys() - {"owner", "owners"})
+        for part in resource.parts[1:]:
             self._meta_keys.update(part.meta)
         return skipped
 
@@ -180,8 +232,8 @@ class _Importer:
         """Say why a description cannot go into the sidecar. The answer is empty if it can."""
         if existing and part.text and part.text not in (existing.value, existing.typed):
             return "the sidecar has another"
-        if any(self._project.shared_text.text_of(name) is None for name in REFERENCE.findall(part.text)):
-            return "a sidecar would not read it as the same text"
+        if PLACEHOLDER in part.text.lower():
+            return "it holds a secret, or a variable that is not set"
         return ""
 
     def _new_names(self, kind: str, names: list[str], listed: Iterable[Member]) -> list[str]:
@@ -191,20 +243,20 @@ class _Importer:
             return Reference.to_owner(name) if kind == "owner" else Reference(kind, name)
 
         present = {reference(member.value) for member in listed}
-        self._meta_keys |= {f"{kind}: {name}" for name in names if "{" in name}
-        missing = [name for name in dict.fromkeys(names) if reference(name) not in present and "{" not in name]
+        self._meta_keys |= {f"{kind}: {name}" for name in names if _is_computed(name)}
+        missing = [name for name in dict.fromkeys(names) if reference(name) not in present and not _is_computed(name)]
         self._used.update(map(reference, missing))
         return missing
 
-    def report_left_out(self) -> None:
+    def report_left_out(self, tests: int) -> None:
         declared = {entry.reference for entry in self._project.config.vocabulary}
         for kind in ("tag", "group"):
             if names := sorted(reference.name for reference in self._used - declared if reference.kind == kind):
                 message = f"The sidecars now name these {kind}s: {listing(names, 100)}."
                 fix = f"Declare those that the catalog lacks under `vocabulary.{kind}s` in datasets.yml."
                 self._author.add(Problem("unknown-reference", message, fix, level="notice"))
-        if self._tests:
-            message = f"dbt's data tests were not imported ({self._tests:,}), since dbt runs them."
+        if tests:
+            message = f"dbt's data tests were not imported ({tests:,}), since dbt runs them."
             self._author.add(Problem("not-imported", message, level="notice"))
         if self._meta_keys:
             message = f"These `meta` keys or computed values were left out: {listing(sorted(self._meta_keys), 100)}."

@@ -1,13 +1,14 @@
 """`init` sets a repository up, or writes a small example project. It overwrites nothing."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
 
 from catalog_sync.authoring.detect import Survey, survey_repository
 from catalog_sync.authoring.first_config import FirstConfig
+from catalog_sync.authoring.tool_steps import with_tool_steps
 from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
@@ -45,7 +46,12 @@ def write_skill(folder: Path, skills: str) -> Written:
 
 
 def init(
-    folder: Path, platform: str, project: str | None, catalog: str = "datahub", service: str | None = None
+    folder: Path,
+    announce: Callable[[str], None],
+    platform: str,
+    project: str | None,
+    catalog: str = "datahub",
+    service: str | None = None,
 ) -> Written:
     if catalog == "openmetadata" and platform != "bigquery":
         raise ConfigError("usage", "With OpenMetadata, the warehouse must be BigQuery.", "Leave out --platform.")
@@ -60,13 +66,16 @@ def init(
     config = next((place for place in PLACES if lexists(folder / place)), PLACES[0])
     template = f"templates/{platform}-recipe.template.yml"
     first_config = FirstConfig(folder, survey, platform, template, service)
+    if not lexists(folder / config):
+        first_config.ask_tools(project or "", announce)
     projects = [project] if project else first_config.projects
     branch = _default_branch(folder)
 
     files = {config: first_config.text()}
     if not lexists(folder / config):  # an existing datasets.yml may name another template
         files[template] = _recipe(template, projects if platform == "bigquery" else projects[:1])
-    files[_WORKFLOW] = _workflow(platform).replace("[main]", inline([branch]))
+    workflow = _workflow(platform).replace("[main]", inline([branch]))
+    files[_WORKFLOW] = with_tool_steps(workflow, folder, survey.projects, platform)
     if service:
         files |= {path: _for_openmetadata(files[path]) for path in files.keys() & {template, _WORKFLOW}}
     files[_SCHEMA] = to_json(sidecar_schema(survey.layout.gives("table"))) + "\n"
@@ -85,7 +94,6 @@ def init(
         written.problems += _workflow_to_dos(branch, is_openmetadata=bool(service))
     if globs and _EDITOR not in created:
         written.problems += _editor_to_dos(folder, editor_setting)
-    written.problems += map(_dbt_to_do, survey.dbt_projects)
     with suppress(ConfigError):  # a datasets.yml or a template that was there may be faulty, and `validate` says how
         written.problems += first_config.read_models(config, config in created, projects)
     return written
@@ -120,10 +128,6 @@ def _editor_to_dos(folder: Path, setting: Mapping[str, object]) -> Iterator[Prob
         yield _to_do(_EDITOR, "The editor does not know the sidecars' schema.", f"Add {without_braces}.")
 
 
-def _dbt_to_do(path: str) -> Problem:
-    return _to_do(f"{path}/dbt_project.yml", "This is a dbt project.", f"`catalog-sync import dbt {path}` converts it.")
-
-
 def _recipe(template: str, projects: list[str]) -> str:
     """Return a bundled recipe template, with these projects in place of its example."""
     without_brackets = inline(projects or ["my-project"])[1:-1]
@@ -145,7 +149,7 @@ def _sidecar_globs(survey: Survey) -> list[str]:
     """List patterns that match sidecars and no other tool's YAML, for the editor."""
     stems = [re.sub(r"\{\w+\}", "*", pattern.text.removesuffix(".sql")) for pattern in survey.layout.patterns]
     matches_any_name = not stems or any(stem.endswith("*") for stem in stems)
-    if survey.dbt_projects or (survey.has_other_yaml and matches_any_name):
+    if survey.projects or (survey.has_other_yaml and matches_any_name):
         return []
     stems = stems or [f"{name}/**/*" for name in survey.directories]
     return [f"{survey.root}/{stem}.{{yml,yaml}}".replace("./", "") for stem in stems]

@@ -1,5 +1,7 @@
 """What `import` and `draft` share: sidecars to create or add to, saved with the least change."""
 
+import posixpath
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -7,15 +9,19 @@ from difflib import unified_diff
 from os.path import lexists
 from pathlib import Path
 
+from catalog_sync.authoring.dbt_files import DbtFiles
+from catalog_sync.frameworks.seam import Node, file_of
 from catalog_sync.model.change import Json
+from catalog_sync.model.kinds import Unwritable
 from catalog_sync.model.problem import Exit, Location, Problem, SyncError, exit_code_of
 from catalog_sync.model.results.commands import FileEdit, RemovedColumn, Written
 from catalog_sync.model.table import Column, Table, TableName, column_key
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.project.discovery import Model, stem
-from catalog_sync.project.files import read_file, write_atomically
+from catalog_sync.project.files import ignored_among, read_file, write_atomically
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.shared_text import REFERENCE
+from catalog_sync.project.sidecars.reading import load_unchecked
 from catalog_sync.project.sidecars.table import with_defaults
 from catalog_sync.selection.selector import Selector, select
 from catalog_sync.yamlio.editor import Extend, edit_yaml
@@ -23,18 +29,22 @@ from catalog_sync.yamlio.removal import remove_entries
 from catalog_sync.yamlio.text import decode
 
 HOLDS_SECRET = "it holds a secret of this run"
+_WHAT_IS_EDITED = "Only plain text in dbt's YAML is edited, if nothing shares it and it is as dbt last read it"
 
 
 class SidecarEdit:
     """A sidecar as it stands, and what is to change in it."""
 
-    def __init__(self, path: str, content: bytes | None, table: Table, identity: Json) -> None:
+    def __init__(
+        self, path: str, content: bytes | None, table: Table, identity: Json, own: Table | None = None
+    ) -> None:
         self.path = path
         self.content = content  # None if the file does not exist yet
-        self.table = table
+        self.table = table  # with what dbt or Dataform says of it
+        self.own = own or table  # without that
         self._identity = identity  # the keys that name the table in a new file
-        self._listed = list(table.columns)
-        self._indexes = {column_key(column.name): index for index, column in enumerate(table.columns)}
+        self._listed = list(self.own.columns)
+        self._indexes = {column_key(column.name): index for index, column in enumerate(self.own.columns)}
         self._columns: dict[str, Json] = {}  # the patch for each column, by its key
         self.block: Json = {}  # the patch for `table`
         self.unwanted: dict[int, Column] = {}  # the entries to remove, by their place in the list
@@ -43,6 +53,10 @@ class SidecarEdit:
         """Return the column as the file has it now."""
         index = self._indexes.get(column_key(name))
         return None if index is None else self._listed[index]
+
+    def is_elsewhere(self, place: Location) -> bool:
+        """Tell whether a value is typed in the files of dbt or Dataform."""
+        return place.path in self.table.framework_files
 
     def column(self, name: str) -> Json:
         """Return the patch for a column, which is listed from now on."""
@@ -88,10 +102,29 @@ class SidecarEdit:
         return patch
 
 
+def typed_in(place: Location) -> str:
+    return f"Git has it in {place.path}:{place.line}"
+
+
+def text_replaced(text: str, place: Location) -> Problem:
+    message = f"The catalog's value replaces one that no commit holds: {text}"
+    return Problem("text-replaced", message, "Put it back if it is right.", place, "warning")
+
+
 def is_literal(text: str) -> bool:
     """Tell whether a sidecar that held this text would read it back the same."""
     has_surrogate = any("\ud800" <= character <= "\udfff" for character in text)
     return not REFERENCE.search(text) and not has_surrogate
+
+
+def sidecar_stem(key: str, is_source: bool) -> str:
+    """Choose the path of a sidecar, without its extension. Those of a file that defines several tables get a folder."""
+    file = file_of(key)
+    if file == key:
+        return stem(key)
+    parts = key.removeprefix(f"{file}#").split(".", 1 if is_source else 0)
+    folder = posixpath.join(posixpath.dirname(file), "sources") if is_source else stem(file)
+    return posixpath.join(folder, *(re.sub(r"^\.|[^\w.-]", "_", part) for part in parts))
 
 
 class SidecarWriter:
@@ -101,6 +134,7 @@ class SidecarWriter:
         self.inventory = inventory
         self._project = inventory.project
         self._written = into or Written(dry_run)
+        self._dbt_files = DbtFiles(self._project.root, self._written.dry_run)
         self._paths = {entry.urn: entry.model.path for entry in self.inventory.described}
 
     def add(self, *problems: Problem) -> None:
@@ -128,24 +162,60 @@ class SidecarWriter:
         root = self._project.root
         if model.yml_path and lexists(root / model.yml_path):
             content = read_file(root, model.yml_path)
-            return SidecarEdit(model.yml_path, content, self._project.valid_sidecar(model.yml_path, content), {})
-        path = self._free_path(model)
-        table = with_defaults(Table(name, Location(path)), model.defaults)
-        platform = self._project.named_platform(model.directory.template)
-        name = platform.name(table)
+            table = self._project.valid_sidecar(model.yml_path, content)
+            own = load_unchecked(model.yml_path, content, model.defaults) if table.framework_files else None
+            return SidecarEdit(model.yml_path, content, table, {}, own)
+        path, is_beside = self._free_path(model)
+        directory = self._project.config.directory_of(path) or model.directory
+        defaults = directory.defaults_for(path)
+        own = with_defaults(Table(name, Location(path)), defaults)
+        platform = self._project.named_platform(directory.template)
+        name = platform.name(own)
         first_path = self._paths.setdefault(platform.urn(name), path)
-        if first_path != path:
+        if first_path not in (path, model.path):
             fix = "Keep one sidecar, beside the file that builds it. Put files that only update it under `exclude`."
             raise SyncError("duplicate-table", f"{name} is already described in {first_path}.", fix)
-        return SidecarEdit(path, None, table, _identity(model, name, platform))
+        identity = _identity(defaults.name, name, platform)
+        if not (model.sql_path and is_beside):
+            identity["external"] = True
+        table = self._project.valid_sidecar(model.path) if model.node and model.is_described else own
+        return SidecarEdit(path, None, table, identity, own)
 
-    def _free_path(self, model: Model) -> str:
-        """Choose the path of a new sidecar. A file that already has the usual name is another tool's."""
-        for suffix in (".yml", ".yaml"):
-            path = stem(model.path) + suffix
+    def _free_path(self, model: Model) -> tuple[str, bool]:
+        """Choose a new sidecar's path, and tell whether it is beside the model's own file.
+
+        A file that already has the usual name is another tool's.
+        """
+        start = self._stem_for(model, model.node) if model.node else stem(model.path)
+        for path in (f"{start}.yml", f"{start}.yaml"):
             if not (lexists(self._project.root / path) or model.directory.layout.hides(path)):
-                return path
+                return path, start == stem(model.path)
         raise SyncError("not-edited", "Both names that its sidecar could have are taken or excluded.", "Free one.")
+
+    def _stem_for(self, model: Model, node: Node) -> str:
+        start = sidecar_stem(node.key, node.is_source)
+        if self._project.config.directory_of(start) and not ignored_among(self._project.root, [node.file]):
+            return start
+        # Beside a seed outside the listed directories it would not be found, and in a package it would not last.
+        return posixpath.normpath(f"{model.directory.path}/{node.table.dataset}/{node.table.table}")
+
+    def describe_elsewhere(self, sidecar: SidecarEdit, column: str, text: str) -> None:
+        """Change a description that dbt or Dataform has, where it is typed. Raise `Unwritable` if that cannot be."""
+        old = sidecar.table.descriptions()[column_key(column)]
+        model = self._project.frameworks.describing(sidecar.table.name)
+        said = model.node.descriptions if model and model.node else ()
+        description = next((each for each in said if column_key(each.column) == column_key(column)), None)
+        if self._project.secrets.is_in(text):
+            raise Unwritable(text, HOLDS_SECRET)
+        if not (description and description.steps and description.text_location == old.location):
+            raise Unwritable(text, f"{typed_in(old.location)}. {_WHAT_IS_EDITED}")
+        try:
+            self._dbt_files.describe(description, text)
+        except SyncError as error:
+            raise Unwritable(text, f"{typed_in(old.location)}. {str(error).rstrip('.')}") from None
+        self._written.descriptions += 1
+        if not self._dbt_files.is_committed(description):
+            self.add(text_replaced(old.value, old.location))
 
     def save(self, sidecar: SidecarEdit, even_empty: bool = False) -> list[RemovedColumn]:
         """Write the sidecar if anything changes in it, and return the entries that were removed."""
@@ -159,14 +229,16 @@ class SidecarWriter:
         edited, removed = self._without_unwanted(sidecar, edited)
         if not (patch or removed):
             return []
-        diff = ""
-        if self._written.dry_run:
-            diff = _diff(sidecar, edited)
-        else:
+        self._dbt_files.hide(sidecar.path)  # first, so that dbt never finds a sidecar that is not listed
+        if not self._written.dry_run:
             self._write(sidecar, edited)
-        self._written.files.append(FileEdit(sidecar.path, sidecar.content is None, diff, edited if diff else b""))
+        self._report(sidecar.path, sidecar.content, edited)
         self._written.descriptions += sidecar.descriptions()
         return removed
+
+    def _report(self, path: str, before: bytes | None, after: bytes) -> None:
+        diff = _diff(path, before, after) if self._written.dry_run else ""
+        self._written.files.append(FileEdit(path, before is None, diff, after if diff else b""))
 
     def _without_unwanted(self, sidecar: SidecarEdit, content: bytes) -> tuple[bytes, list[RemovedColumn]]:
         if not sidecar.unwanted:
@@ -192,13 +264,14 @@ class SidecarWriter:
         write_atomically(file, edited)
 
     def finish(self) -> Written:
+        for change in self._dbt_files.changes():
+            self._report(*change)
         self._written.exit_code = exit_code_of(self._written.problems)
         return self._written
 
 
-def _identity(model: Model, name: TableName, platform: Platform) -> Json:
+def _identity(defaults: TableName, name: TableName, platform: Platform) -> Json:
     """Return the keys by which a new sidecar names its table. A project or dataset that is implied is left out."""
-    defaults = model.defaults.name
     implied_projects = [defaults.project] if defaults.project else platform.projects or [""]
     identity: Json = {}
     if implied_projects != [name.project]:
@@ -206,14 +279,11 @@ def _identity(model: Model, name: TableName, platform: Platform) -> Json:
     if name.dataset != defaults.dataset:
         identity["dataset_id"] = name.dataset
     identity["name"] = name.table
-    if not model.sql_path:
-        identity["external"] = True
     return identity
 
 
-def _diff(sidecar: SidecarEdit, edited: bytes) -> str:
-    old_lines = decode(sidecar.path, sidecar.content or b"").splitlines()
-    new_lines = decode(sidecar.path, edited).splitlines()
-    old_name = f"a/{sidecar.path}" if sidecar.content else "/dev/null"
-    lines = unified_diff(old_lines, new_lines, old_name, f"b/{sidecar.path}", lineterm="")
+def _diff(path: str, before: bytes | None, after: bytes) -> str:
+    old_lines = decode(path, before or b"", "replace").splitlines()
+    new_lines = decode(path, after, "replace").splitlines()
+    lines = unified_diff(old_lines, new_lines, f"a/{path}" if before else "/dev/null", f"b/{path}", lineterm="")
     return "".join(f"{line}\n" for line in lines)

@@ -62,8 +62,8 @@ class Branch:
             for file, content in files.items():
                 path = file.resolve().relative_to(self._top).as_posix()
                 blob = self._git.run("hash-object", "-w", "--stdin", f"--path={path}", stdin=content).decode().strip()
-                mode = "100755" if file.stat().st_mode & 0o100 else "100644"
-                self._git.run("update-index", "--cacheinfo", f"{mode},{blob},{path}", env=environment)
+                mode = "100755" if file.exists() and file.stat().st_mode & 0o100 else "100644"
+                self._git.run("update-index", "--add", "--cacheinfo", f"{mode},{blob},{path}", env=environment)
             return self._git.run("write-tree", env=environment).decode().strip()
 
     def _push(self, commit: str) -> bool:

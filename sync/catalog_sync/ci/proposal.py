@@ -54,7 +54,7 @@ def propose_edits(opened: OpenProject, event: github.Event, branch: str | None, 
         other_base = "" if base == event.default_branch else base
         name = _branch_name([place, environment, other_base])
         title = proposal.TITLE + "".join(f" ({part})" for part in (place, environment) if part)
-        files = {root / file.path: file.content for file in result.files}
+        files = {root / file.path: file.content for file in result.files if file.path not in uncommitted}
         problems = list(_Proposal(Branch(root, name), base, title).update(opened.secrets.hidden(result), files))
     except (OSError, TimeoutExpired) as error:
         problems = [_not_proposed(f"{error}.", "Run the job again later.")]

@@ -1,5 +1,6 @@
 """The commands that set a repository up, and write sidecars."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +40,7 @@ def init(output: "Terminal", folder: Path, skill: bool, skills_dir: str, example
         elif skill:
             written = command.write_skill(folder, skills_dir)
         else:
-            written = command.init(folder, **warehouse)
+            written = command.init(folder, partial(click.echo, err=True), **warehouse)
     if skill:
         output.finish(written)
     output.finish(written, _next_steps(folder, example, warehouse["platform"]))
@@ -89,18 +90,18 @@ def datahub(
 
 @options.project_command(options.dry_run, *options.display)
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
-@click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest needs none.")
+@click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest or a profile needs none.")
 def dbt(opened: "OpenProject", path: Path, dataset: str | None, dry_run: bool) -> object:
     """Copy a dbt project's descriptions, tags and owners into sidecars.
 
-    PATH is the project's folder, or its manifest.json. dbt's own files are never changed.
+    PATH is the project's folder, or its manifest.json. Of dbt's own files, only .dbtignore changes.
 
     Example: catalog-sync import dbt . --dataset analytics
     """
     from catalog_sync.authoring.import_dbt import import_dbt
 
     opened.connections.is_offline = True
-    return import_dbt(opened.inventory, path, dataset, dry_run)
+    return import_dbt(opened.project, opened.progress, path, dataset, dry_run)
 
 
 import_ = click.Group(

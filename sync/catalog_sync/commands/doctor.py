@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables, require_tables
+from catalog_sync.commands.framework_checks import check_framework
 from catalog_sync.commands.lookup import tables_by_name
 from catalog_sync.datahub.ingestion.daily_recipe import bigquery_differences, hazards
 from catalog_sync.lineage.graph import Graph
@@ -29,22 +30,32 @@ _SAMPLE_SIZE = 10  # how many tables are tried for each template
 
 
 def doctor(graph: Graph, destinations: Destinations, daily_recipe: Path | None) -> list[Finding]:
+    redact = graph.inventory.project.secrets.redact
+    findings = _findings(graph, destinations, daily_recipe)
+    return [replace(finding, message=redact(finding.message)) for finding in findings]
+
+
+def _findings(graph: Graph, destinations: Destinations, daily_recipe: Path | None) -> list[Finding]:
     inventory = graph.inventory
     project = inventory.project
     config = project.config
     findings = [Finding.of("Files", problem) for problem in missing_directories(project.root, config)]
+    for tool_project in project.frameworks.projects:
+        findings += tried(tool_project.framework.name, check_framework(inventory, tool_project))
+        if findings[-1].exit_code:
+            return [*findings, Finding("Files", "skipped", "The other checks need the project's models.")]
+    findings += [Finding.of("Models", problem) for problem in project.frameworks.problems()]
     sidecars = sum(bool(model.yml_path) for model in inventory.models)
     message = f"{config.path} lists {count(len(inventory.models), 'model')}, {sidecars:,} with a sidecar."
     findings.append(Finding("Files", "ok", message))
-    if broken := sidecars - len(inventory.described):
+    if broken := sidecars - sum(bool(entry.model.yml_path) for entry in inventory.described):
         message = f"{count(broken, 'sidecar')} cannot be used."
         findings.append(Finding("Files", "warning", message, "`catalog-sync validate` says why."))
     models = destinations.group(inventory.models)
     for destination in destinations:
         checks = _DestinationChecks(graph, destination, models.get(destination, []), destinations.connections)
         findings += checks.run(daily_recipe)
-    redact = project.secrets.redact
-    return [replace(finding, message=redact(finding.message)) for finding in findings]
+    return findings
 
 
 class _DestinationChecks:
@@ -79,8 +90,8 @@ class _DestinationChecks:
         yield Finding("Recipe", "ok", f"{self._template} is for {projects}, in {platform.env}.")
 
     def _choose_sample(self) -> list[ModelTable]:
-        """Pick evenly spaced models, those with a sidecar if there are any, and return their known tables."""
-        models = [model for model in self._models if model.yml_path] or self._models
+        """Pick evenly spaced models, the described ones if there are any, and return their known tables."""
+        models = [model for model in self._models if model.is_described] or self._models
         step = max(len(models) // _SAMPLE_SIZE, 1)
         entries = [self._graph.entry(model) for model in models[::step][:_SAMPLE_SIZE]]
         return [entry for entry in entries if entry and not entry.is_guess]

@@ -40,7 +40,7 @@ class Project:
         self.platform = cache(lambda path: self.platform_of(self.template(path)))
         self.line_times = cache(Git(self.root).line_times)
         self.working_copy = WorkingCopy(self.root)
-        self._asker = Asker(self.root, self.platform, secrets, announce or (lambda label, total: lambda: None))
+        self.asker = Asker(self.root, self.platform, secrets, announce or (lambda label, total: lambda: None))
         self.frameworks_at = cache(self._frameworks_at)
 
     @cached_property
@@ -71,11 +71,15 @@ class Project:
     @cached_property
     def frameworks(self) -> Frameworks:
         projects = find_projects(self.root, self.config, self.files)
-        return Frameworks(projects, self.config, self.platform, self._asker.ask)
+        return Frameworks(projects, self.config, self.platform, self.asker.ask)
+
+    def leave_out_frameworks(self) -> None:
+        """Go by the files alone, and ask neither dbt nor Dataform. Call this before any model is looked up."""
+        self.frameworks = Frameworks([], self.config, self.platform, self.asker.ask)
 
     def _frameworks_at(self, commit: str) -> Frameworks:
         config = self.history.config_at(commit) if self.frameworks.projects else None
-        return EarlierFrameworks(self._asker, self.frameworks, commit, config or self.config)
+        return EarlierFrameworks(self.asker, self.frameworks, commit, config or self.config)
 
     def sidecar(self, path: str, content: bytes | None = None) -> tuple[Table | None, list[Problem]]:
         """Read and check a model's sidecar, with its defaults, its shared text, and what dbt or Dataform says.

@@ -74,6 +74,9 @@ class _Drafter:
             self._author.add(Problem("not-edited", message, "", Location(model.path), "notice", cause="build no table"))
             return []
         name, is_guess = self._graph.built_table(model)
+        if model.node and not model.yml_path and self._dataset not in (None, name.dataset):
+            message = f"This model is built in the dataset `{name.dataset}`, not `{self._dataset}`."
+            raise SyncError("not-edited", message, "Leave out --dataset.")
         sidecar = self._author.open(model, replace(name, dataset=self._dataset or name.dataset))
         platform = self._project.named_platform(model.directory.template)
         name = platform.name(sidecar.table)
@@ -169,7 +172,7 @@ class _Drafter:
 
     def _from_sql(self, entry: ModelTable) -> Found | None:
         model = entry.model
-        if not model.sql_path:
+        if not model.sql_path or (model.node and not model.node.has_sql):
             return Found(entry.name, "table", ())
         try:
             row = self._graph.output(entry).row
@@ -221,13 +224,15 @@ class _Drafter:
         upstream = self._graph.builder(self._graph.urn(entry.model, origin.table), origin.table)
         if not upstream:
             return ""
-        if origin.column and (text := self._texts(upstream.model.yml_path).get(origin.column)):
+        if (
+            origin.column
+            and upstream.model.is_described
+            and (text := self._texts(upstream.model.path).get(origin.column))
+        ):
             return text.typed or text.value
         return self._inherited(upstream, origin.column, (*seen, entry.urn))
 
-    def _read_texts(self, path: str | None) -> dict[str, Text]:
-        if not path:
-            return {}
+    def _read_texts(self, path: str) -> dict[str, Text]:
         table, _ = self._project.sidecar(path)
         return table.descriptions() if table else {}
 

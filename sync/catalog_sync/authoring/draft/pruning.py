@@ -38,7 +38,7 @@ class Pruner:
     def prune(self, sidecar: SidecarEdit) -> Iterator[Problem]:
         """Mark the entries to remove, and say which others stay though their columns were not found."""
         unsure = []
-        for column in sidecar.table.columns:
+        for column in sidecar.own.columns:
             if not self.is_gone(column.name):
                 if column_key(column.name) not in self._in_sql and column_key(column.name) not in self._built:
                     unsure.append(column.name)

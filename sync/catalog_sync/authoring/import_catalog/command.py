@@ -88,6 +88,8 @@ class _Importer:
         entry = self._graph.entry(model)
         if entry and (not entry.is_guess or entry.name in self._tables_by_name[entry.name.table.lower()]):
             return entry
+        if model.node and not model.yml_path:  # its table is skipped, or it has none
+            return None
         if model.yml_path:
             with self._author.attempt(model.path):  # says what is wrong with it
                 self._platform.name(self._author.open(model, NO_NAME).table)
@@ -133,7 +135,7 @@ class _Importer:
         advance = progress("Importing", len(by_urn))
         for state, failure in read_tables(catalog, by_urn, KINDS.values()):
             candidates = by_urn[state.urn]
-            described = [entry for entry in candidates if entry.model.yml_path]
+            described = [entry for entry in candidates if entry.model.is_described]
             for entry in described or candidates:
                 place = Location(entry.model.path)
                 if failure:
@@ -153,7 +155,7 @@ class _Importer:
         catalog = self._destination.catalog
         with self._author.attempt(entry.model.path):
             sidecar = self._author.open(entry.model, entry.name)
-            table_import = TableImport(sidecar, state, catalog, evidence, self._platform, self._project.secrets)
+            table_import = TableImport(self._author, sidecar, state, catalog, evidence, self._platform)
             problems = table_import.write(self._include_ingested)
             self._author.save(sidecar)
             self._author.add(*problems)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from catalog_sync.authoring.import_catalog.conflicts import GitChanged, git_changed
 from catalog_sync.authoring.import_catalog.table_import import name_in_sidecar, warn_of_lost_texts
-from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, SidecarEdit, SidecarWriter, is_literal
+from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, SidecarEdit, SidecarWriter, is_literal, typed_in
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import existing_entities, read_tables, require_tables
 from catalog_sync.deciding.compare import compare
@@ -42,7 +42,7 @@ def import_edits(
     """Copy drifted values into the sidecars and datasets.yml. The files among `uncommitted` are left as they are."""
     result = ImportedEdits(dry_run)
     author = SidecarWriter(inventory, dry_run, result)
-    described = [model for model in author.select(paths) if model.yml_path]
+    described = [model for model in author.select(paths) if model.is_described]
     try:
         for destination, models in destinations.group(described).items():
             _DriftImporter(inventory, destination, author, uncommitted).import_models(models, result.edits, progress)
@@ -122,7 +122,7 @@ class _DriftImporter:
                     self._author.add(replace(failure, location=Location(model.path)))
                 elif state.is_live:
                     with self._author.attempt(model.path):
-                        sidecar = self._author.open(model, NO_NAME)
+                        sidecar = self._author.open(model, model.node.table if model.node else NO_NAME)
                         edits = self._import_drift(sidecar, state)
                         self._author.save(sidecar)
                         taken += edits
@@ -168,19 +168,33 @@ class _DriftImporter:
                 report(_conflict(wish, difference))
                 continue
             try:
-                value = self._sidecar_value(table, wish, texts[wish.value_key()], decision.entries(slot))
+                if sidecar.is_elsewhere(wish.location):
+                    self._write_elsewhere(sidecar, wish, decision.entries(slot))
+                else:
+                    value = self._sidecar_value(table, wish, texts[wish.value_key()], decision.entries(slot))
+                    _write_value(sidecar, difference, value)
+                    replaced.append(wish)
             except Unwritable as error:
                 _, reason = error.args
                 report(_not_imported(wish, difference, reason))
                 continue
-            _write_value(sidecar, difference, value)
             edits.append(TakenEdit(name, wish.location, difference))
-            replaced.append(wish)
             if changed is GitChanged.UNKNOWN:
                 report(_unchecked(wish))
         for problem in warn_of_lost_texts(self._evidence, table, state.urn, replaced):
             report(problem)
         return edits
+
+    def _write_elsewhere(self, sidecar: SidecarEdit, wish: Wish, stored: Entries) -> None:
+        """Change a value that dbt or Dataform has, or raise `Unwritable`."""
+        text = stored[0].value
+        if wish.kind is not DESCRIPTION:
+            raise Unwritable(text, f"{typed_in(wish.location)}, where only descriptions are edited")
+        if wish.location.path in self._uncommitted:
+            raise Unwritable(text, "this job has changed its file, or made it")
+        if len(stored) > 1:
+            raise Unwritable(text, "the catalog has several values")
+        self._author.describe_elsewhere(sidecar, wish.column, trimmed(text))
 
     def _sidecar_value(self, table: Table, wish: Wish, in_sidecar: Text, stored: Entries) -> object:
         """Turn a stored value into what the sidecar writes for it, or raise `Unwritable`."""
@@ -233,7 +247,7 @@ def _describe_edit(value: Difference) -> str:
 def _conflict(wish: Wish, value: Difference) -> Problem:
     wanted = excerpt(readable(value.git or ""))
     message = f"For {subject_of(wish)}, {_describe_edit(value)}, but Git has changed it too, to {wanted}."
-    fix = f"Write the right value in the sidecar, or keep Git's with `{overwrite_command(wish)}`."
+    fix = f"Write the right value in this file, or keep Git's with `{overwrite_command(wish)}`."
     return Problem("edit-conflict", message, fix, wish.location, "warning", value=value)
 
 

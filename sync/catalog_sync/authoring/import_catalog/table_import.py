@@ -4,7 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, SidecarEdit, is_literal
+from catalog_sync.authoring.sidecar_edits import (
+    HOLDS_SECRET,
+    SidecarEdit,
+    SidecarWriter,
+    is_literal,
+    text_replaced,
+    typed_in,
+)
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import existing_entities
 from catalog_sync.deciding.compare import compare
@@ -23,9 +30,8 @@ from catalog_sync.model.kinds import (
     property_fault,
 )
 from catalog_sync.model.problem import Location, Problem, excerpt
-from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joined
-from catalog_sync.model.table import Table, trimmed
+from catalog_sync.model.table import Table, Text, column_key, trimmed
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.pipeline.merging.evidence import Evidence
@@ -55,26 +61,27 @@ def warn_of_lost_texts(evidence: Evidence, table: Table, urn: str, replaced: Ite
     for wish in wishes:
         key = wish.value_key()
         if committed_texts.get(key) != texts[key].value:
-            message = f"The catalog's value replaces one that no commit holds: {wish.members[0].value}"
-            yield Problem("text-replaced", message, "Put it back if it is right.", wish.location, "warning")
+            yield text_replaced(wish.members[0].value, wish.location)
 
 
 class TableImport:
     def __init__(
         self,
+        author: SidecarWriter,
         sidecar: SidecarEdit,
         state: TableState,
         catalog: Catalog,
         evidence: Evidence,
         platform: Platform,
-        secrets: Secrets,
     ) -> None:
         self._sidecar = sidecar
         self._table = sidecar.table
+        self._texts = sidecar.table.descriptions()
         self._state = state
         self._catalog = catalog
         self._evidence = evidence
-        self._secrets = secrets
+        self._author = author
+        self._secrets = author.inventory.project.secrets
         self._name_in_sidecar = partial(name_in_sidecar, catalog, platform, sidecar.table)
         wishes = evidence.wishes.of(sidecar.table)
         self._wishes = {wish.slot(state): wish for wish in wishes}
@@ -86,6 +93,9 @@ class TableImport:
         for slot, wish in self._wishes.items():
             if slot and not wish.kind.is_list and ownership.is_as_recorded(wish, state.values.get(slot, ())):
                 self._drifted.discard(wish.location)
+        # Several texts of dbt or Dataform can have one place, so those are told apart by their columns.
+        differences = [problem.value for problem in problems if problem.effect is Effect.DRIFT and problem.value]
+        self._edited_texts = {column_key(each.column or "") for each in differences if each.kind == DESCRIPTION.key}
         self._ownership = ownership
         self._problems: list[Problem] = []
         self._replaced: list[Slot] = []
@@ -102,7 +112,10 @@ class TableImport:
                 self._import_single_values(kind)
         self._import_columns(include_ingested)
         replaced = [self._wishes[slot] for slot in self._replaced if slot in self._wishes]
-        return [*self._problems, *warn_of_lost_texts(self._evidence, self._table, self._state.urn, replaced)]
+        return [
+            *dict.fromkeys(self._problems),
+            *warn_of_lost_texts(self._evidence, self._table, self._state.urn, replaced),
+        ]
 
     def _import_single_values(self, kind: Kind) -> None:
         for slot in self._state.values:
@@ -149,20 +162,27 @@ class TableImport:
     def _may_import(self, slot: Slot) -> bool:
         """Tell whether the catalog's value goes into the sidecar."""
         wish = self._wishes.get(slot)
+        if wish and not wish.is_default and self._sidecar.is_elsewhere(wish.location):
+            if wish.location in self._drifted and differs(wish, self._state.values.get(slot, ())):
+                self._skip(f"The edit to `{wish.key}`", typed_in(wish.location), wish.location)
+            return False
         return wish is None or wish.is_default or wish.location in self._drifted
 
     def _import_description(self, column: ColumnState, include_ingested: bool) -> None:
         slot = Slot(DESCRIPTION.key, column.id)
         text = self._state.text(DESCRIPTION.key, column.id)
+        subject = f"The description of `{column.name}`" if column.id else "The table's description"
+        in_git = self._texts.get(column_key(column.name))
+        if in_git and self._sidecar.is_elsewhere(in_git.location):
+            if text is not None and self._is_edited(slot, column.name):
+                self._import_elsewhere(subject, column.name, in_git, trimmed(text))
+            return
         if text is None and include_ingested:
             text = trimmed(column.comment) or None
         if text is None or self._state.filled_from(column.name) or not self._may_import(slot):
             return
-        subject = f"The description of `{column.name}`" if column.id else "The table's description"
-        holder = self._sidecar.listed(column.name) if column.id else self._table
-        in_sidecar = holder.description if holder else None
-        if in_sidecar and in_sidecar.typed:
-            self._skip(subject, f"it is {excerpt(text)}, and the sidecar refers to shared text", in_sidecar.location)
+        if in_git and in_git.typed:
+            self._skip(subject, f"it is {excerpt(text)}, and the sidecar refers to shared text", in_git.location)
         elif self._secrets.is_in(text):
             self._skip(subject, HOLDS_SECRET)
         elif not is_literal(text):
@@ -170,6 +190,19 @@ class TableImport:
         else:
             self._sidecar.describe(column.name, trimmed(text))
             self._replaced.append(slot)
+
+    def _is_edited(self, slot: Slot, column: str) -> bool:
+        wish = self._wishes.get(slot)
+        if not wish or column_key(column) not in self._edited_texts:
+            return False
+        return not self._ownership.is_as_recorded(wish, self._state.values.get(slot, ()))
+
+    def _import_elsewhere(self, subject: str, column: str, in_git: Text, text: str) -> None:
+        try:
+            self._author.describe_elsewhere(self._sidecar, column, text)
+        except Unwritable as error:
+            _, why = error.args
+            self._skip(subject, why if why == HOLDS_SECRET else f"it is {excerpt(text)}, and {why}", in_git.location)
 
     def _import_list(self, slot: Slot) -> None:
         kind = KINDS[slot.kind]
@@ -185,7 +218,11 @@ class TableImport:
                     value = kind.item(entry, self._name_in_sidecar)
                     self._refuse_secret(f"A {kind.noun}", value)
                     additions.append(value)
-        if additions:
+        places = [member.location for member in wish.members] if wish else []
+        elsewhere = next(filter(self._sidecar.is_elsewhere, places), None)
+        if additions and elsewhere:  # a sidecar's list would replace that one
+            self._skip(f"A new {kind.noun}", f"the list is in {elsewhere.path}:{elsewhere.line}", elsewhere)
+        elif additions:
             patch = self._sidecar.column(self._state.column_name(slot.column)) if slot.column else self._sidecar.block
             patch[kind.key] = Extend(additions)
 

@@ -36,7 +36,7 @@ class Dbt:
 
     def manifest(self, request: Request) -> Json:
         """Give all that dbt says of a project, as it says it."""
-        return _read_manifest(request, lambda manifest, *setting: manifest)
+        return _read_manifest(request, lambda manifest, *setting: dict(manifest))
 
 
 def _read_manifest(request: Request, read: Callable[[Json, Target, dict[str, str]], _Result]) -> _Result:

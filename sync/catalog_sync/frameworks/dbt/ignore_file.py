@@ -4,7 +4,9 @@ import codecs
 import posixpath
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from catalog_sync.frameworks.dbt.settings import PROJECT_FILE, own_folders, read_settings
 
@@ -24,15 +26,13 @@ def project_that_reads(root: Path, folder: str) -> str | None:
 
 def ignored_by(content: bytes) -> Callable[[str], bool]:
     """Give the test by which dbt skips a path, from its project's folder."""
-    from pathspec import PathSpec  # most commands need none
+    from pathspec import GitIgnoreSpec  # most commands need none
 
-    rules = PathSpec([])
+    patterns: list[Any] = []
     for line in content.decode(errors="replace").splitlines():
-        try:
-            rules += PathSpec.from_lines("gitwildmatch", [line])
-        except (ValueError, re.error):  # it is for dbt to say what is wrong with a line
-            continue
-    return rules.match_file
+        with suppress(ValueError, re.error):  # it is for dbt to say what is wrong with a line
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns).match_file
 
 
 def line_for(path: str) -> str:
