@@ -44,6 +44,10 @@ FILES = {
         pre_operations {
           DECLARE since DEFAULT ${when(incremental(), "1", "0")} -- a comment
         }
+        pre_operations {
+          -- nothing to do
+          SELECT "ignore_it"
+        }
         SELECT * FROM ${ref("raw_orders")} WHERE id > since
         """.replace("\n", "\r\n").replace("\r\n", "\n", 1),
     "definitions/variables.sqlx": 'config {type: "view"}\nSELECT ${JSON.stringify(dataform.projectConfig.vars)}',

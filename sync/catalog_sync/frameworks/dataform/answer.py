@@ -17,6 +17,7 @@ from catalog_sync.model.table import TableName
 from catalog_sync.templates.missing import Rendering
 
 _KINDS = ("tables", "operations", "declarations", "assertions", "dataPreparations")
+_COMMENT = re.compile(r"(?:--|#).*|/\*[\s\S]*?\*/")
 _NOT_A_TABLE = r"(?i)\bCREATE\s+(?:OR\s+REPLACE\s+)?(?:TABLE\s+|AGGREGATE\s+)?(FUNCTION|PROCEDURE|MODEL)\s+"
 
 
@@ -159,11 +160,21 @@ def _builds(action: _Action) -> tuple[str, ...]:
     if fields.get("queries"):
         scripts.append(fields["queries"])
     elif fields.get("query") and action.kind != "dataPreparations":
-        scripts.append([*fields.get("preOps", []), fields["query"]])
+        scripts.append([*_without_queries(fields.get("preOps", [])), fields["query"]])
         if fields.get("incrementalQuery"):
-            scripts.append([*fields.get("incrementalPreOps", []), fields["incrementalQuery"]])
+            scripts.append([*_without_queries(fields.get("incrementalPreOps", [])), fields["incrementalQuery"]])
     # The semicolon has its own line, since a statement may end in a comment.
     return tuple("\n;\n".join(statements) for statements in scripts)
+
+
+def _without_queries(pre_operations: list[str]) -> list[str]:
+    """Leave out what is empty, and a bare query that stands for doing nothing, which could be taken for the table's."""
+    kept = []
+    for statement in pre_operations:
+        code = _COMMENT.sub("", statement).strip().rstrip(";")
+        if code and (";" in code or not re.match(r"(?i)SELECT\b", code)):
+            kept.append(statement.rstrip().rstrip(";"))
+    return kept
 
 
 def _descriptions(action: _Action, places: Places) -> tuple[Description, ...]:

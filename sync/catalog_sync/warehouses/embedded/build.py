@@ -118,7 +118,7 @@ def _parse_models(models: Models) -> tuple[dict[TableName, Any], dict[TableName,
     failures = {}
     for name, (_, render) in models.items():
         try:
-            statement = sqlglot.parse_one(render()[0], dialect="bigquery")
+            statement = _without_variables(sqlglot.parse_one(render()[0], dialect="bigquery"))
             if not isinstance(_query(statement), exp.Query):
                 raise ValueError("it is neither one SELECT nor one CREATE ... AS SELECT")
             statements[name] = statement
@@ -127,6 +127,24 @@ def _parse_models(models: Models) -> tuple[dict[TableName, Any], dict[TableName,
         except (sqlglot.errors.SqlglotError, TypeError, ValueError) as error:
             failures[name] = _Failure(str(error))
     return statements, failures
+
+
+def _without_variables(script: Any) -> Any:
+    """Turn DECLAREs and one query into that query, with each variable's default in its place."""
+    *declarations, last = script.expressions if isinstance(script, exp.Block) else [script]
+    if not all(isinstance(statement, exp.Declare) for statement in declarations):
+        return script
+    items = [item for statement in declarations for item in statement.expressions]
+    for item in reversed(items):  # a default may use an earlier variable
+        names = {name.name.lower() for name in item.this}
+        value = exp.paren(item.args.get("default") or exp.null())
+        if kind := item.args.get("kind"):
+            value = exp.paren(exp.cast(value, kind))
+        for column in list(last.find_all(exp.Column)):
+            if not column.table and column.name.lower() in names:
+                is_selected = isinstance(column.parent, exp.Select) and column.arg_key == "expressions"
+                column.replace(exp.alias_(value, column.name) if is_selected else value.copy())
+    return last
 
 
 def _build_failure(path: str, error: Exception, missing: list[str]) -> _Failure:
