@@ -43,8 +43,7 @@ FILES = {
         }
         pre_operations {
           DECLARE since DEFAULT ${when(incremental(), "1", "0")} -- a comment
-        }
-        pre_operations {
+          ---
           -- nothing to do
           SELECT "ignore_it"
         }

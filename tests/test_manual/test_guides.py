@@ -13,7 +13,7 @@ HOW_TOS = dict(section.split("\n", 1) for section in _SECTIONS)
 REFERENCE = [
     file
     for file in sorted(CHECKOUT.glob("docs/*.md"))
-    if "```console" in file.read_text() and file.stem not in ("tutorial", "how-to", "performance")
+    if "```console" in file.read_text() and file.stem not in ("tutorial", "how-to", "performance", "dataform")
 ]
 
 
@@ -34,6 +34,14 @@ def test_each_how_to_works_after_the_tutorial(title, after_the_tutorial, tmp_pat
     monkeypatch.chdir(tmp_path)
     assert "$ catalog-sync " in HOW_TOS[title]
     follow(HOW_TOS[title])
+
+
+@pytest.mark.slow
+def test_the_page_on_dataform_works(dataform, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.chdir(tmp_path)
+    page = (CHECKOUT / "docs/dataform.md").read_text()
+    follow(re.sub(r"(?<=dataformCoreVersion: )[\d.]+", dataform.version, page.partition("## What counts")[0]))
 
 
 @pytest.mark.parametrize("file", REFERENCE, ids=lambda file: file.name)

@@ -50,7 +50,8 @@ class Lookup:
 
     def matches(self, wanted: str) -> list[ModelTable]:
         """List the sidecars' tables whose name ends with `wanted`, or whose model is at that path."""
-        file = stem(str(Path(wanted).absolute()))
+        path = Path(wanted).absolute()
+        file = stem(str(path))
         root = self._project.root
         return [
             entry
@@ -58,6 +59,7 @@ class Lookup:
             if f".{entry.name}".endswith(f".{wanted}")
             or id_parts(entry.urn)[1] == wanted
             or file in (stem(str(root / entry.model.path)), str(root / entry.model.stem))
+            or path == root / entry.model.file
         ]
 
     def paths(self, wanted: Iterable[str], folder: Path) -> tuple[Path, ...]:

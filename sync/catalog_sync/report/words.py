@@ -251,13 +251,18 @@ def _results_of_kind(report: Report, kind: str) -> list[TableResult]:
 
 def _validation_summary(report: Report) -> str:
     tables = _results_of_kind(report, "table")
-    valid = count(sum(table.outcome != "skipped" for table in tables), "sidecar")
+    # A model of dbt or Dataform needs no sidecar.
+    noun = "sidecar" if all(table.yml_path.lower().endswith((".yml", ".yaml")) for table in tables) else "model"
+    valid = count(sum(table.outcome != "skipped" for table in tables), noun)
     if _last_stage(report) == "recipe":
         return f"Rendered .catalog-sync/recipe.yml for {valid}." if tables else "No targets, so no recipe."
     if datasets := _results_of_kind(report, "dataset"):
         valid_datasets = sum(dataset.outcome != "skipped" for dataset in datasets)
         valid = f"{count(valid_datasets, 'dataset')} and {valid}"
-    return f"{valid} valid, {count(len(report.models_without_sidecar), 'model')} without one."
+    without = len(report.models_without_sidecar)
+    if noun == "model":
+        return f"{valid} valid, {without:,} more without a sidecar." if without else f"{valid} valid."
+    return f"{valid} valid, {count(without, 'model')} without one."
 
 
 def _changes_summary(report: Report) -> str:

@@ -93,7 +93,8 @@ class Losses:
         """Tell whether the change deletes or renames the model that built a table, in any directory."""
         with suppress(NotUnderstood, SyncError):
             old = self.before.builder(urn, name)
-            return bool(old and old.model.sql_path and self._is_lost(old, self._succession.successor(old)))
+            if old and old.model.sql_path:
+                return self._has_only_its_sidecar(old) or self._is_lost(old, self._succession.successor(old))
         return False
 
     def read_before(self, model: Model, urn: str) -> bool:
@@ -106,6 +107,9 @@ class Losses:
     def _compare(self, old: ModelTable) -> Iterator[Loss]:
         new = self._succession.successor(old)
         path = old.model.sql_path or ""
+        if self._has_only_its_sidecar(old):
+            yield loss_of(old, path, "deleted-model", [])
+            return
         is_lost = self._is_lost(old, new)
         if is_lost:
             if new:
@@ -151,6 +155,13 @@ class Losses:
         names = filter(None, graph.analysis(entry.model).outputs)
         tables = (ModelTable(entry.model, name, graph.urn(entry.model, name)) for name in names)
         return {table.urn: table for table in tables}
+
+    def _has_only_its_sidecar(self, old: ModelTable) -> bool:
+        """Tell whether dbt or Dataform no longer builds a table whose sidecar was `external` only for its place."""
+        if not (old.model.node and old.table and old.table.external):
+            return False
+        builder = self.now.builder(old.urn, old.name)
+        return bool(builder and not builder.model.node and not builder.model.sql_path)
 
     def _is_lost(self, old: ModelTable, new: ModelTable | None) -> bool:
         if self.now.is_built(old.urn, old.name):
