@@ -9,7 +9,7 @@ import pytest
 from catalog_sync.frameworks.dbt.framework import Dbt
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.sql.analysis import MOMENTS
-from catalog_sync.sql.branches import read_dbt_model
+from catalog_sync.sql.branches import read_node
 
 from .dbt_shop import FILES, write_files
 
@@ -46,7 +46,7 @@ def short(name):
 def read(answer, key, text=None):
     """Give the tables that a node's SQL reads, and where each of its columns comes from."""
     node = node_of(answer, key)
-    script = read_dbt_model(answer.render(node, MOMENTS, text), "bigquery", node.table, node.table)
+    script = read_node(answer.render(node, MOMENTS, text), "bigquery", node.table, node.table)
     (output,) = script.analyse().outputs.values()
     columns = {name: sorted(f"{o.table.table}.{o.column}" for o in value.origins) for name, value in output.row.walk()}
     return set(map(short, output.inputs)), columns
@@ -211,6 +211,12 @@ def test_an_incremental_model_reads_what_either_build_does_but_not_itself(ask_ag
         {"raw.orders", "raw.users"},
         {"id": ["orders.id"], "n": ["orders.n", "users.n"]},
     )
+
+
+@pytest.mark.parametrize("expression", ["run_started_at.now()", "modules.datetime.date.min.today()"])
+def test_the_clock_stands_still(shop, expression):
+    (rendering,) = shop.render(node_of(shop, "fees"), MOMENTS[:1], f"{{{{ {expression}.strftime('%Y-%m-%d') }}}}")
+    assert rendering.texts == ["2024-03-15"]
 
 
 def test_meta_require_reads_a_models_meta(shop):

@@ -16,7 +16,6 @@ import pendulum
 import pytest
 from jinja2 import Undefined
 
-from catalog_sync.frameworks.dbt.rendering import Context, render_dbt
 from catalog_sync.lineage.sql_files import render_file
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.templates import bounded
@@ -157,13 +156,6 @@ def test_airflows_dates_are_pendulums(expression, text):
 )
 def test_the_clock_stands_still(expression):
     assert rendered(f"({expression}) | ds") == "2024-03-15"
-
-
-@pytest.mark.parametrize("expression", ["run_started_at.now()", "modules.datetime.date.min.today()"])
-def test_the_clock_stands_still_in_dbt(expression):
-    context = Context("shop", "bigquery", {}, {}, {}, frozenset())
-    (rendering,) = render_dbt(f"{{{{ {expression}.strftime('%Y-%m-%d') }}}}", context, [NOW])
-    assert rendering.texts == ["2024-03-15"]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from catalog_sync.model.table import Column, Table, Target, column_key
 from catalog_sync.model.warehouse import Found, Missing
 
 _LATER = "next catch-up after it is built publishes it."
+_LACKS_COLUMN = "describe a column that their table in the warehouse does not have, or not yet"
 
 
 def upcoming(table: Table, wishes: list[Wish], state: TableState) -> Iterator[Change]:
@@ -55,6 +56,9 @@ def unresolved(
         if isinstance(answer, Found):
             message = "The table is in the warehouse, but the catalog lacks it or has it as deleted."
             yield Problem("not-ingested", message, ingest_fix, table.location)
+        elif table.is_from_framework(table.location) and "" not in new:  # the tool gave the name, so it is no typo
+            problem = pending("table", f"{target.name} is not in the warehouse yet.", f"The {_LATER}", table.location)
+            yield replace(problem, cause="have no table in the warehouse yet")
         else:
             message = f"{target.name} is not in the warehouse yet."
             hint = None if "" in new else _hint(target, answer.nearest)
@@ -79,9 +83,15 @@ def unresolved(
             message = f"The table in the warehouse no longer has `{column.name}`."
             fix = f"If it is gone for good, take it out of {holder}."
             yield replace(pending("column", message, fix, column.location), is_dropped=True)
+        elif is_theirs:  # a project that has just begun to publish may have many, which are summed up as one
+            message = f"The table in the warehouse has no `{column.name}`, or not yet."
+            if similar := hints.nearest(column.name, real_names.values()):
+                message += f" The nearest name there is `{similar}`."
+            fix = f"If it was dropped, remove its description. If it is new, the {_LATER}"
+            yield replace(pending("column", message, fix, column.location), cause=_LACKS_COLUMN)
         else:
             message = f"The table in the warehouse has no `{column.name}`, or not yet."
-            hint = _hint(target, hints.nearest(column.name, real_names.values()), holder)
+            hint = _hint(target, hints.nearest(column.name, real_names.values()))
             yield pending("column", message, hint, column.location)
 
 
@@ -123,9 +133,9 @@ def pending(what: Literal["table", "column", "dataset"], message: str, fix: str 
     return replace(problem, is_expected=fix is None)
 
 
-def _hint(target: Target, similar: str | None, holder: str = "the sidecar") -> str:
+def _hint(target: Target, similar: str | None) -> str:
     if target.reason == "changed" and not target.sql_changed:
         guess = f"did you mean `{similar}`?" if similar else "check the spelling."
         return f"The SQL did not change, so this is likely a typo: {guess} If not, the {_LATER}"
     hint = f"The nearest name there is `{similar}`. " if similar else ""
-    return f"{hint}If it was dropped, take it out of {holder}. If it is new, the {_LATER}"
+    return f"{hint}If it was dropped, take it out of the sidecar. If it is new, the {_LATER}"

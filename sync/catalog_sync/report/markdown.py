@@ -277,7 +277,8 @@ def _hints(problems: list[Problem], caveats: list[Problem]) -> Iterator[Block]:
     for group in words.grouped(problems):
         if words.is_summed_up(group):
             (block,) = _problems(group)
-            yield Block(folded(f"Hint for {len(group):,} models: {html_code(group[0].rule)}", block.text), len(group))
+            title = f"Hint for {words.models_in(group):,} models: {html_code(group[0].rule)}"
+            yield Block(folded(title, block.text), len(group))
             continue
         for problem in group:
             path = problem.location.path if problem.location else ""

@@ -217,16 +217,25 @@ def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
         # A problem with a value names its own place, which no count of models could stand for.
         message = problem.message if problem.value else problem.cause or problem.message
         groups[replace(problem, location=None, subject="", message=message)].append(problem)
-    return sorted(groups.values(), key=lambda group: ("notice", "warning", "error").index(group[0].level))
+    shown: list[list[Problem]] = []
+    for group in groups.values():
+        is_of_one_model = group[0].cause and not is_summed_up(group)  # and so each needs its own message
+        shown += [[problem] for problem in group] if is_of_one_model else [group]
+    return sorted(shown, key=lambda group: ("notice", "warning", "error").index(group[0].level))
 
 
 def is_summed_up(group: list[Problem]) -> bool:
     """Tell whether one message about their shared cause stands for these problems."""
-    return bool(group[0].cause) and len(group) > 1
+    return bool(group[0].cause) and models_in(group) > 1
+
+
+def models_in(group: list[Problem]) -> int:
+    """Count the models that these problems are about. One model may have several."""
+    return len({problem.subject or index for index, problem in enumerate(group)})
 
 
 def message_of(group: list[Problem]) -> str:
-    return f"{count(len(group), 'model')} {group[0].cause}." if is_summed_up(group) else group[0].message
+    return f"{count(models_in(group), 'model')} {group[0].cause}." if is_summed_up(group) else group[0].message
 
 
 def summary(report: Report) -> str:

@@ -179,10 +179,15 @@ def column_in_sql(facts: Facts, options: Json) -> Iterator[Violation]:
                 yield Violation(message, fix, column.location, key, is_unsure=is_theirs)
             elif row.at(column.name) is None:
                 similar = hints.nearest(column.name, (name for name, _ in row.walk()))
-                fix = f"Did you mean `{similar}`?" if similar else f"Add it to the SQL, or take it out of {holder}."
+                hint = f"Did you mean `{similar}`?" if similar else ""
                 message = f"The SQL does not produce `{column.name}`."
-                cause = "describe a column that their SQL does not produce" if is_theirs else ""
-                yield Violation(message, fix, column.location, key, cause, is_unsure=is_theirs)
+                if is_theirs:  # they all have one fix, so that they are summed up as one
+                    fix = "Correct its name, or remove its description."
+                    cause = "describe a column that their SQL does not produce"
+                    yield Violation(f"{message} {hint}".strip(), fix, column.location, key, cause, is_unsure=True)
+                else:
+                    fix = hint or "Add it to the SQL, or take it out of the sidecar."
+                    yield Violation(message, fix, column.location, key)
 
 
 def column_in_sidecar(facts: Facts, options: Json) -> Iterator[Violation]:
