@@ -130,7 +130,9 @@ _MODELS = {
     "eu/rates": "{{ config(alias='rates_eu') }}" + _ONE,
     "us/rates": "{{ config(alias='rates_us', enabled=var('region') == 'us') }}" + _ONE,
     "fees": "{% if target.name == 'dev' %}{{ config(alias='fees_dev') }}{% endif %}" + _ONE,
-    "steps/step": "{{ config(meta={'key': 'amount'}) }}SELECT {{ config.meta_get('key') }} AS id FROM {{ ref('base') }} --",
+    "steps/step": """
+        {{ config(meta={'key': 'amount'}) }}
+        SELECT {{ config.meta_get('key') }} AS id FROM {{ ref('base') }} --""",
     "report": """
         SELECT {{ tidy('step.id') }} AS id
         FROM {{ ref('step') }} AS step, {{ ref('costs') }}, {{ ref('people') }}, {{ ref('taxes') }}, {{ ref('rates') }},

@@ -180,7 +180,7 @@ def test_a_reference_leads_to_the_table_that_dbt_builds(shop, call, table):
             {"x": ["wide.a", "wide.b"], "y": ["wide.c"]},
         ),
         (
-            "SELECT a FROM shop.wide WHERE '{{ var('since') }}' > '{{ env_var('DBT_ENV_SECRET_A') }}' LIMIT {{ var('n') }}",
+            "SELECT a FROM shop.wide WHERE '{{ var('since') }}' > '{{ env_var('NOT_SET') }}' LIMIT {{ var('n') }}",
             {"a": ["wide.a"]},
         ),
         (
@@ -188,7 +188,7 @@ def test_a_reference_leads_to_the_table_that_dbt_builds(shop, call, table):
             {"b": ["wide.b"]},
         ),
         (
-            "{{ dbt_utils.unpivot('(SELECT id, a, c FROM shop.wide)', exclude=['id'], remove=['c'], field_name='year') }}",
+            "{{ dbt_utils.unpivot('(SELECT id, a, c FROM s.wide)', exclude=['id'], remove=['c'], field_name='year') }}",
             {"id": ["wide.id"], "year": [], "value": ["wide.a"]},
         ),
         (

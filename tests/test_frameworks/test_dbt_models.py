@@ -1,9 +1,11 @@
 """The commands, on a dbt project that has no sidecars."""
 
+import json
 import shutil
 
 import pytest
 
+from catalog_sync.frameworks.seam import PLACEHOLDER
 from project import urn
 
 from .dbt_shop import FILES
@@ -57,6 +59,20 @@ def test_descriptions_that_have_outlived_their_columns_are_summed_up(shop, gms, 
 def test_tables_that_are_not_built_are_summed_up(shop, gms, bigquery):
     bigquery.add("shop.base", COLUMNS["shop.base"])
     assert "models have no table in the warehouse yet." in shop.text("run").stdout
+
+
+def test_a_name_that_dbt_cannot_know_is_never_published_and_a_sidecar_may_give_it(shop, gms, bigquery):
+    for name in ("shop.base", "shop.late"):
+        bigquery.add(name, COLUMNS["shop.base"])
+    shop.write("dbt/models/base.yml", "version: 1\ntable: {dataset_id: shop, name: base}")
+    shop.cli("run", "dbt/models/base.sql", "dbt/models/late.sql")
+    manifest = json.loads((shop.root / "manifest.json").read_text())
+    manifest["nodes"]["model.shop.base"] |= {"schema": PLACEHOLDER, "relation_name": None}
+    shop.write("manifest.json", json.dumps(manifest))
+    result = shop.cli("run", "dbt/models/base.sql", "dbt/models/late.sql")
+    assert result.problem("sql-understood")["location"]["path"] == "dbt/models/late.sql"
+    assert PLACEHOLDER not in str(gms.aspects)
+    assert [edge["dataset"] for edge in gms.get(urn("shop.late"), "upstreamLineage")["upstreams"]] == [urn("shop.base")]
 
 
 def test_nothing_is_drafted_for_a_model_that_builds_no_table(shop):

@@ -66,7 +66,7 @@ def test_a_manifest_that_cannot_be_read_is_named(asked, content):
 @pytest.mark.slow
 def test_dbt_sees_no_secret_and_none_of_a_persons_flags_and_leaves_nothing(dbt, asked, tmp_path_factory, monkeypatch):
     files = {
-        "profiles.yml": """shop: {outputs: {prod: {type: bigquery, project: "{{ env_var('NOT_SET') }}", dataset: b}}}""",
+        "profiles.yml": """shop: {outputs: {prod: {type: bigquery, project: "{{ env_var('NONE') }}", dataset: b}}}""",
         "models/a.sql": "{{ config(database='p', alias=var('name') ~ env_var('DBT_SUFFIX')) }} SELECT 1 AS id",
         "models/b.sql": "SELECT 1 AS id",
         "models/schema.yml": """

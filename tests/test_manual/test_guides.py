@@ -13,7 +13,7 @@ HOW_TOS = dict(section.split("\n", 1) for section in _SECTIONS)
 REFERENCE = [
     file
     for file in sorted(CHECKOUT.glob("docs/*.md"))
-    if "```console" in file.read_text() and file.stem not in ("tutorial", "how-to", "performance", "dataform")
+    if "```console" in file.read_text() and file.stem not in ("tutorial", "how-to", "performance", "dbt", "dataform")
 ]
 
 
@@ -28,12 +28,18 @@ def after_the_tutorial(tmp_path_factory):
 
 @pytest.mark.parametrize("title", HOW_TOS)
 def test_each_how_to_works_after_the_tutorial(title, after_the_tutorial, tmp_path, monkeypatch):
-    if "$ git init" not in HOW_TOS[title]:
-        shutil.copytree(after_the_tutorial, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(after_the_tutorial, tmp_path, dirs_exist_ok=True)
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.chdir(tmp_path)
     assert "$ catalog-sync " in HOW_TOS[title]
     follow(HOW_TOS[title])
+
+
+@pytest.mark.slow
+def test_the_page_on_dbt_works(dbt, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.chdir(tmp_path)
+    follow((CHECKOUT / "docs/dbt.md").read_text())
 
 
 @pytest.mark.slow

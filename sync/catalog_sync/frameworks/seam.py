@@ -16,6 +16,10 @@ PLACEHOLDER = "catalog_sync_placeholder"
 DISABLED = "it is disabled"  # such a node reads nothing either
 
 
+def is_unnamed(table: TableName) -> bool:
+    return PLACEHOLDER in str(table).lower()
+
+
 @dataclass(frozen=True)
 class Request:
     """A project to ask about, with what datasets.yml says of it."""

@@ -11,7 +11,7 @@ from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from catalog_sync.catalog.protocol import Catalog
-from catalog_sync.frameworks.seam import DISABLED
+from catalog_sync.frameworks.seam import DISABLED, is_unnamed
 from catalog_sync.lineage.model_sql import ModelSql
 from catalog_sync.lineage.wildcards import matching_tables
 from catalog_sync.model.ids import base_name, id_parts
@@ -215,7 +215,7 @@ class Graph(ModelSql):
 
     def declared_inputs(self, model: Model) -> set[str]:
         """List the ids of the tables on which dbt or Dataform says that a model depends."""
-        return {self.urn(model, name) for name in (model.node.inputs if model.node else ())}
+        return {self.urn(model, name) for name in (model.node.inputs if model.node else ()) if not is_unnamed(name)}
 
     def tables_read(self, model: Model) -> frozenset[TableName]:
         if model.path not in self._tables_read:

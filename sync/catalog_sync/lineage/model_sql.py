@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from catalog_sync.frameworks.seam import PLACEHOLDER
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Location, SyncError
 from catalog_sync.model.table import NO_NAME, Table, TableName
@@ -20,7 +21,7 @@ from catalog_sync.project.frameworks import is_same_table
 from catalog_sync.project.inventory import Inventory, ModelTable
 from catalog_sync.selection.shared_inputs import INCLUDE
 from catalog_sync.templates.bounded import TemplateRunner
-from catalog_sync.templates.missing import Rendering
+from catalog_sync.templates.missing import MissingValue, Rendering
 
 if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Script
@@ -30,6 +31,12 @@ _EXPORT = re.compile(r"\bexport\s+data\b", re.IGNORECASE)
 _NO_TABLE = re.compile(rf"\b(create|replace|table|aggregate)\s+function\b|{_EXPORT.pattern}", re.IGNORECASE)
 _ONLY_EXPORTS = "it only exports data"
 KEPT_SCRIPTS = 200  # a parsed file can take megabytes
+
+
+def _with_placeholders_missing(rendering: Rendering) -> Rendering:
+    """Make each placeholder a missing value, which does no harm in a string, and is never taken for a name."""
+    mark = MissingValue("placeholder", PLACEHOLDER).mark
+    return rendering._replace(texts=[re.sub(f"(?i){PLACEHOLDER}", mark, sql) for sql in rendering.texts])
 
 
 class ModelSql:
@@ -110,7 +117,8 @@ class ModelSql:
         if model.node and not model.node.has_sql:
             raise NotUnderstood("it is not written in SQL", "are not written in SQL")
         if model.node:
-            return self._project.frameworks.answer(model.node).render(model.node, moments, text)
+            renderings = self._project.frameworks.answer(model.node).render(model.node, moments, text)
+            return list(map(_with_placeholders_missing, renderings))
         dialect = self._project.platform(directory.template).dialect
         return render_file(self._project.root, path, directory.sql, dialect, moments, self._limits, text)
 

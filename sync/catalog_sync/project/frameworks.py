@@ -3,12 +3,12 @@
 import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from catalog_sync.frameworks.detection import project_around, projects_among
-from catalog_sync.frameworks.seam import PLACEHOLDER, Answer, Framework, Node
+from catalog_sync.frameworks.seam import PLACEHOLDER, Answer, Framework, Node, is_unnamed
 from catalog_sync.model.ids import base_name
 from catalog_sync.model.problem import Location, Problem, SyncError, count, listing
 from catalog_sync.model.table import NO_NAME, Table, TableName
@@ -116,7 +116,7 @@ class Frameworks:
     def _why_skipped(self, node: Node, directory: Directory) -> str:
         if node.why_no_table:
             return node.why_no_table
-        if PLACEHOLDER in str(node.table).lower():
+        if is_unnamed(node.table):
             return _UNNAMED
         try:
             self._platform_of(directory.template).name(Table(node.table, Location(node.file)))
@@ -152,8 +152,11 @@ class Frameworks:
             yield from self.answers[project.folder].problems
         nodes = [(model.node, model.why_skipped) for model in self.models.values() if model.node]
         if unnamed := [node for node, why in nodes if why == _UNNAMED]:
-            message = f"The names of {count(len(unnamed), 'table')} need a secret, or a variable that is not set."
-            fix = "Set the variable, or give the name in the project itself. Until then, they are skipped."
+            message = f"The names of {count(len(unnamed), 'table')} need a secret, or a value that is not set."
+            fix = (
+                "Set the variable, or give production's dataset and project under `defaults` in datasets.yml. "
+                "Until then, only sidecars are published for them."
+            )
             details = tuple(node.key for node in unnamed)
             yield Problem("table-skipped", message, fix, Location(unnamed[0].file), "warning", details=details)
         if excluded := [node for node, why in nodes if why == _EXCLUDED]:
@@ -175,6 +178,8 @@ def _short(name: TableName) -> tuple[str, str]:
 
 def is_same_table(typed: TableName, built: TableName) -> bool:
     """Compare a sidecar's name with the tool's. A project that is left out, or is a variable, stands for any."""
+    known = ("" if PLACEHOLDER in part.lower() else part for part in astuple(built))
+    built = TableName(*known).over(typed)  # the sidecar supplies what the tool could not know
     projects = {project.lower() for project in (typed.project, built.project) if project and "$" not in project}
     return _short(typed) == _short(built) and len(projects) < 2
 

@@ -14,6 +14,7 @@ _WHY = {
     "run": "which only the run knows",
     "macro": "which only dbt can run",
     "environment": "which is not set, or is a secret",
+    "placeholder": "which stands for a secret, or for a value that is not set",
     "unsupported": "which catalog-sync cannot work out",
 }
 

@@ -8,6 +8,7 @@ from functools import cache
 from catalog_sync.catalog.protocol import HasLimits
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.deciding.lineage import Lineage
+from catalog_sync.frameworks.seam import is_unnamed
 from catalog_sync.git.commands import Git
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts, table_id
@@ -61,7 +62,10 @@ class Lineages:
                 lineage, incomplete = self._with_sql(lineage, state)
                 if incomplete and task.target.reason != "catch-up":
                     problems.append(_incomplete(self._models[state.urn], incomplete))
-            if task.model.node and self._graph.built_instead(task.model) is None:
+            node = task.model.node
+            # A list that lacks an input whose name is unknown would remove that input's edge.
+            is_known = node and (lineage.inputs is not None or not any(map(is_unnamed, node.inputs)))
+            if is_known and self._graph.built_instead(task.model) is None:
                 inputs = self._graph.declared_inputs(task.model).union(lineage.inputs or ()) - {state.urn}
                 lineage = replace(lineage, inputs=frozenset(inputs))
         edges = state.values.get(Slot(UPSTREAM.key), ())
