@@ -22,7 +22,6 @@ from catalog_sync.templates.missing import Rendering
 
 _FACTS = ("name", "alias", "schema", "database", "unique_id", "package_name", "resource_type", "fqn", "path")
 _FACTS_AND_SETTINGS = (*_FACTS, "original_file_path", "version", "latest_version", "tags", "meta", "config")
-_JINJA = re.compile(r"\{\{.*?\}\}(?!['\"}])|\{%.*?%\}|\{\{.*", re.DOTALL)
 _VARIABLE = re.compile(r"""(?<!\w)var\b(?:\s*\(\s*(?:'([^']*)'|"([^"]*)")\s*[,)])?""")
 _ANY_VARIABLE = ("var", "")
 
@@ -127,6 +126,6 @@ class ModelTemplates:
         return sorted(borrowed.items())
 
     def _find_uses(self, text: str) -> set[tuple[str, str]]:
-        code = " ".join(_JINJA.findall(text))
-        macros = {("macro", word) for word in re.findall(r"\w+", code) if word in self._macros_by_word}
-        return macros | {("var", single or double) for single, double in _VARIABLE.findall(code)}
+        """Go by words alone. One too many only makes a model be rendered and compared."""
+        macros = {("macro", word) for word in re.findall(r"\w+", text) if word in self._macros_by_word}
+        return macros | {("var", single or double) for single, double in _VARIABLE.findall(text)}
