@@ -33,8 +33,9 @@ class FirstAnswers:
         self._nodes += nodes
         sources = sum(node.is_source for node in nodes)
         texts = sum(bool(description.text.strip()) for node in nodes for description in node.descriptions)
-        message = f"{framework.name} builds {count(len(nodes) - sources, 'table')} and reads {sources:,} more. "
-        message += f"They have {count(texts, 'description')}, and need no sidecar."
+        message = f"{framework.name} builds {count(len(nodes) - sources, 'table')}"
+        message += f" and reads {sources:,} more" if sources else ""
+        message += f". They have {count(texts, 'description')}, and need no sidecar."
         self._problems.append(Problem("models-read", message, level="notice"))
 
     def _read_target(self, request: Request) -> None:

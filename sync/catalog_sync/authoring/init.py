@@ -88,7 +88,7 @@ def init(
 
     if template in created and not projects and "my-project" in files[template]:
         fix = "Put yours in place of `my-project`, or use your daily recipe."
-        written.problems.append(_to_do(template, "The SQL does not say which project it writes to.", fix))
+        written.problems.append(_to_do(template, "Nothing says which project the tables are in.", fix))
     written.problems += _service_to_dos(service, config, config in created)
     if _WORKFLOW in created:
         written.problems += _workflow_to_dos(branch, is_openmetadata=bool(service))

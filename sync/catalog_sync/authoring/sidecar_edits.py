@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from difflib import unified_diff
+from functools import cached_property
 from os.path import lexists
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from catalog_sync.model.results.commands import FileEdit, RemovedColumn, Written
 from catalog_sync.model.table import Column, Table, TableName, column_key
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.project.discovery import Model, stem
-from catalog_sync.project.files import ignored_among, read_file, write_atomically
+from catalog_sync.project.files import is_within, read_file, write_atomically
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.shared_text import REFERENCE
 from catalog_sync.project.sidecars.reading import load_unchecked
@@ -194,10 +195,18 @@ class SidecarWriter:
 
     def _stem_for(self, model: Model, node: Node) -> str:
         start = sidecar_stem(node.key, node.is_source)
-        if self._project.config.directory_of(start) and not ignored_among(self._project.root, [node.file]):
+        if self._project.config.directory_of(start) and not any(is_within(start, folder) for folder in self._packages):
             return start
         # Beside a seed outside the listed directories it would not be found, and in a package it would not last.
         return posixpath.normpath(f"{model.directory.path}/{node.table.dataset}/{node.table.table}")
+
+    @cached_property
+    def _packages(self) -> list[str]:
+        folders = []
+        for project in self._project.frameworks.projects:
+            names = project.framework.package_folders(self._project.root / project.folder)
+            folders += [posixpath.normpath(f"{project.folder}/{name}") for name in names]
+        return folders
 
     def describe_elsewhere(self, sidecar: SidecarEdit, column: str, text: str) -> None:
         """Change a description that dbt or Dataform has, where it is typed. Raise `Unwritable` if that cannot be."""
