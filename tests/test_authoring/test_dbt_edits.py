@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from project import tags, urn
+from runner import Actions
 from test_authoring.dbt_project import dbt_parse
 
 SCHEMA = "dw/models/schema.yml"
@@ -181,8 +182,6 @@ def test_doctor_finds_a_sidecar_that_dbt_reads_and_a_file_that_it_no_longer_does
 
 
 def test_the_pull_request_has_dbts_yaml_and_a_new_ignore_file(shop, gms, github, tmp_path, monkeypatch):
-    from runner import Actions
-
     sidecar = shop.write("dw/models/people.yml", "version: 1\ntable: {name: people, description: Ours.}\n")
     shop.commit()
     shop.cli("run", sidecar)
@@ -213,3 +212,20 @@ def test_dbt_reads_edited_text_as_it_is_and_objects_to_no_sidecar(shop, gms):
     describe(gms, "people", "People.")
     shop.cli(*EDITS)
     assert yaml.safe_load(typed(shop)) == yaml.safe_load(TYPED)
+
+
+def test_a_doubt_about_dbts_text_is_confirmed_in_a_sidecar(shop):
+    for path in ("dw/models/orders.sql", "manifest.json"):
+        shop.write(path, (shop.root / path).read_bytes().replace(b"'a' AS note", b"UPPER('z') AS note"))
+    assert "stale-sidecar" in shop.cli("validate", "--base", "main").rules
+    (confirmation,) = shop.cli("confirm", "dw/models/orders.sql", "--base", "main").json["confirmations"]
+    assert (confirmation["path"], confirmation["column"]) == ("dw/models/orders.yml", "note")
+    assert "stale-sidecar" not in shop.cli("validate", "--base", "main").rules
+
+
+def test_a_text_that_no_commit_holds_is_printed_when_it_is_replaced(shop, gms):
+    for path in (SCHEMA, "manifest.json"):
+        shop.write(path, (shop.root / path).read_bytes().replace(b"People.", b"Not committed."))
+    shop.cli("run")
+    describe(gms, "people", "Buyers.")
+    assert "Not committed." in shop.cli(*EDITS).problem("text-replaced")["message"] and "Buyers." in typed(shop)
