@@ -184,7 +184,8 @@ def test_with_no_manifest_dbt_is_asked_and_a_dataset_is_never_guessed(shop, dbt)
     assert any("--dataset" in problem["fix"] for problem in result.json["problems"] if problem["rule"] == "missing-key")
     assert not (shop.root / "dbt/models/marts/customers.yml").exists()
 
-    assert "dataset_id: prod" in shop.cli("import", "dbt", "dbt", "--dataset", "prod").problem("to-do")["fix"]
+    shop.cli("import", "dbt", "dbt", "--dataset", "prod")
+    assert read(shop, "../datasets.yml")["defaults"] == {"dataset_id": "prod"}, "other commands ask dbt too"
     assert read(shop, "models/marts/customers.yml")["table"]["dataset_id"] == "prod_marts"
 
 

@@ -16,13 +16,15 @@ from catalog_sync.frameworks.seam import PLACEHOLDER, Request, file_of
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
 from catalog_sync.model.results.commands import Written
-from catalog_sync.model.table import Member, Text, column_key
+from catalog_sync.model.table import NO_NAME, Member, Table, Text, column_key
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.project.discovery import Model, how_to_list, is_dbt_file, is_sql, stem
+from catalog_sync.project.files import is_within, read_file
 from catalog_sync.project.frameworks import FrameworkProject
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
 from catalog_sync.yamlio.editor import Extend
+from catalog_sync.yamlio.reader import read_yaml
 
 
 def import_dbt(project: Project, progress: Progress, path: Path, dataset: str | None, dry_run: bool) -> Written:
@@ -44,13 +46,14 @@ def import_dbt(project: Project, progress: Progress, path: Path, dataset: str | 
         raise ConfigError("usage", f"This is not a dbt manifest: {error!r}.", fix, place) from None
     if saved:
         author.add(_manifest_was_read(saved, place, {(folder / file_of(each.key)).parent for each in resources}))
-    elif dataset:
-        author.add(*_dataset_to_do(_request(project, folder, None), dataset, project.config.path))
     importer = _Importer(project, author, folder)
     # Sources last, since one may name the table of a model.
     for resource in sorted(resources, key=lambda resource: resource.is_source):
         importer.convert(resource)
     importer.report_left_out(tests)
+    if dataset:
+        with author.attempt(project.config.path):
+            _remember_dataset(project, author, _request(project, folder, None), dataset)
     return author.finish()
 
 
@@ -72,15 +75,31 @@ def _request(project: Project, folder: Path, dataset: str | None) -> Request:
     return replace(request, sql=request.sql | {"values": values | {"target": target}})
 
 
-def _dataset_to_do(request: Request, dataset: str, config: str) -> Iterator[Problem]:
-    """Say how the other commands, which ask dbt too, can get the names that --dataset gave."""
+def _remember_dataset(project: Project, author: SidecarWriter, request: Request, dataset: str) -> None:
+    """Let the other commands, which ask dbt too, get the names that --dataset gave. Or else say how they can."""
+    config = project.config
     known = str(choose_target(request, os.environ).values.get("schema"))
-    if known != dataset:
-        setting = f"sql: {{values: {{target: {{schema: {dataset}}}}}}}"
-        if PLACEHOLDER in known:
-            setting = f"defaults: {{dataset_id: {dataset}}}"
-        message = f"Other commands ask dbt too, and do not know that its target's dataset is `{dataset}`."
-        yield Problem("to-do", message, f"Add `{setting}`.", Location(config), "notice")
+    if known == dataset:
+        return
+    content = read_file(project.root, config.path)
+    is_only_project = all(is_within(directory.path, request.folder) for directory in config.directories)
+    if PLACEHOLDER in known and is_only_project and isinstance(read_yaml(config.path, content).data, dict):
+        author.save(_DefaultDataset(config.path, content, dataset))
+        return
+    message = f"Other commands ask dbt too, and do not know that its target's dataset is `{dataset}`."
+    fix = f"Add `sql: {{values: {{target: {{schema: {dataset}}}}}}}` to its directory."
+    author.add(Problem("to-do", message, fix, Location(config.path), "notice"))
+
+
+class _DefaultDataset(SidecarEdit):
+    """Gives datasets.yml a default dataset."""
+
+    def __init__(self, path: str, content: bytes, dataset: str) -> None:
+        super().__init__(path, content, Table(NO_NAME, Location(path)), {})
+        self._dataset = dataset
+
+    def patch(self, even_empty: bool) -> Json:
+        return {"defaults": {"dataset_id": self._dataset}}
 
 
 def _ask_dbt(request: Request, progress: Progress) -> Json:
