@@ -71,7 +71,7 @@ FILES = {
               filename: plain.sql
               description: From YAML
         """,
-    "definitions/listed/plain.sql": "SELECT 1 AS id",
+    "definitions/listed/plain.sql": "\ufeffSELECT 1 AS id",
 }
 
 
@@ -100,7 +100,7 @@ def answer(dataform, tmp_path_factory):
     (packages / "package.json").rename(root / "dw/package.json")
     (root / "dw/node_modules").symlink_to(packages / "node_modules")
     before = contents(root)
-    variables = {"region": "a=1,b=2", "days": 3, "key": "hush"}
+    variables = {"region": "a=1,b=2", "days": 3, "key": "hush", "unset": "a_${NOT_SET}"}
     answer = Dataform().ask(Request(root, "dw", sql={"vars": variables}, holds_secret=lambda text: text == "hush"))
     assert contents(root) == before
     return answer
@@ -165,7 +165,7 @@ def test_an_incremental_table_has_both_builds_with_their_pre_operations(answer, 
 
 
 def test_another_version_of_a_file_is_not_guessed_at(answer, nodes):
-    assert answer.render(nodes["listed/plain.sql"], [], "SELECT 1 AS id")
+    assert answer.render(nodes["listed/plain.sql"], [], "SELECT 1 AS id")[0].texts == ["SELECT 1 AS id"]
     with pytest.raises(NotUnderstood):
         answer.render(nodes["listed/plain.sql"], [], "SELECT 2 AS id")
 
@@ -173,7 +173,7 @@ def test_another_version_of_a_file_is_not_guessed_at(answer, nodes):
 def test_variables_arrive_whole_and_secrets_do_not(answer, nodes):
     (rendering,) = answer.render(nodes["variables.sqlx"], [])
     variables = json.loads(rendering.texts[0].partition("SELECT")[2])
-    assert variables == {"region": "a=1,b=2", "kept": "yes", "days": "3", "key": PLACEHOLDER}
+    assert variables == {"region": "a=1,b=2", "kept": "yes", "days": "3", "key": PLACEHOLDER, "unset": PLACEHOLDER}
 
 
 def test_a_compilation_error_has_dataforms_message_and_its_file(dataform, tmp_path):

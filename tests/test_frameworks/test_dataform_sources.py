@@ -144,3 +144,12 @@ def test_a_source_does_not_hide_the_warehouses_comment(team, ui, bigquery):
     bigquery.add("shop.visits", {"id": "STRING: The owner's", "page": "STRING", "new": "STRING"}, description="Theirs")
     team("reader").say("Table", id="Id", new="New").run()
     assert texts(ui) == {"new": "New"}
+
+
+def test_import_copies_no_other_projects_text(team, ui):
+    builder, reader = team("builder", "tables").say("Built", page="Page"), team("reader").say("Read", id="Read id")
+    for each in (builder, reader):
+        each.run()
+    for each in (builder, reader):
+        os.chdir(each.project.root)
+        assert each.project.cli("import", "catalog").json["files"] == []

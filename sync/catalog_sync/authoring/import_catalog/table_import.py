@@ -30,6 +30,7 @@ from catalog_sync.model.kinds import (
     property_fault,
 )
 from catalog_sync.model.problem import Location, Problem, excerpt
+from catalog_sync.model.record import Source
 from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joined
 from catalog_sync.model.table import Table, Text, column_key, trimmed
 from catalog_sync.model.vocabulary import Reference
@@ -177,6 +178,8 @@ class TableImport:
             if text is not None and self._is_edited(slot, column.name):
                 self._import_elsewhere(subject, column.name, in_git, trimmed(text))
             return
+        if self._is_another_projects(slot):
+            return
         if text is None and include_ingested:
             text = trimmed(column.comment) or None
         if text is None or self._state.filled_from(column.name) or not self._may_import(slot):
@@ -190,6 +193,12 @@ class TableImport:
         else:
             self._sidecar.describe(column.name, trimmed(text))
             self._replaced.append(slot)
+
+    def _is_another_projects(self, slot: Slot) -> bool:
+        """Tell whether another project published a text. With a copy here, the two would overwrite each other."""
+        stored = self._state.values.get(slot, ())
+        published = self._ownership.recorded_as(DESCRIPTION, self._state.record_key(slot), stored)
+        return published is not None and (self._table.is_source or published.source is Source.DECLARED)
 
     def _is_edited(self, slot: Slot, column: str) -> bool:
         wish = self._wishes.get(slot)

@@ -164,7 +164,8 @@ def _builds(action: _Action) -> tuple[str, ...]:
         if fields.get("incrementalQuery"):
             scripts.append([*_without_queries(fields.get("incrementalPreOps", [])), fields["incrementalQuery"]])
     # The semicolon has its own line, since a statement may end in a comment.
-    return tuple("\n;\n".join(statements) for statements in scripts)
+    texts = ("\n;\n".join(statements) for statements in scripts)
+    return tuple(text.replace("\ufeff", "") for text in texts)  # Dataform leaves a file's byte-order mark in its SQL
 
 
 def _without_queries(pre_operations: list[str]) -> list[str]:

@@ -114,7 +114,8 @@ def _flags(request: Request, place: Location) -> list[str]:
 
 def _as_text(value: object, request: Request) -> str:
     text = value if isinstance(value, str) else json.dumps(value)
-    return PLACEHOLDER if request.holds_secret(text) else text
+    has_unset_variable = re.search(r"\$\{\w+\}", text)
+    return PLACEHOLDER if has_unset_variable or request.holds_secret(text) else text
 
 
 def _copy_project(folder: Path, copy: Path) -> None:
