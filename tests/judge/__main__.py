@@ -67,13 +67,13 @@ def main():
         models, summary = gather(options, cache, zetasql)
         if not models:
             sys.exit("No model was accepted. Check --match, and see --left-out.")
-        tables = [summary]
+        print(summary, flush=True)
         for trial in options.only or TRIALS:
             if trial == "edges":
-                tables.append(edges.run(models, zetasql, None if options.no_datahub else datahub, note))
+                figures = edges.run(models, zetasql, None if options.no_datahub else datahub, note)
             else:
-                tables.append(breaks.run(trial, models, zetasql, options.seed, note))
-    print(*tables, sep="\n\n")
+                figures = breaks.run(trial, models, zetasql, options.seed, note)
+            print(f"\n{figures}", flush=True)
 
 
 main()
