@@ -183,3 +183,13 @@ def test_no_run_of_backticks_lets_a_mention_out(pieces):
 def test_datasets_are_not_called_tables():
     report = report_of([replace(table(f"d{n}", None, "Text."), kind="dataset") for n in range(4)])
     assert not re.search(r"\d tables", "".join(texts(report)))
+
+
+def test_a_break_of_another_kind_hides_no_reader_of_a_column_that_was_dropped_earlier(project, trips):
+    project.model("shop.notes", sql="SELECT note FROM shop.orders")
+    project.model("shop.both", sql="SELECT * FROM shop.orders UNION ALL SELECT * FROM raw.orders")
+    project.write("dags/sql/dw1/orders.sql", SQL.replace("note, ", ""))
+    project.commit()
+    project.write("dags/sql/dw1/orders.sql", SQL.replace("note, ", "1 AS extra, "))
+    terminal = project.text("plan", "--base", "HEAD").stdout
+    assert "This change adds `extra`" in terminal and "shop.notes still reads `note`" in terminal

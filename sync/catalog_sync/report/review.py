@@ -56,7 +56,8 @@ class Review:
     def __init__(self, report: Report) -> None:
         self._report = report
         problems = report.problems
-        if report.breaking:  # a breaking change names every reader of a dropped column
+        # Such a breaking change names every reader of a dropped column.
+        if any(breakage.what in ("dropped-column", "renamed-column") for breakage in report.breaking):
             problems = [problem for problem in problems if problem.effect is not Effect.STILL_READ]
         self.breaks = [problem for problem in problems if problem.effect in _BREAKS]
         self.breaks.sort(key=lambda problem: _BREAKS.index(problem.effect))
