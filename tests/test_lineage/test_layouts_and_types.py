@@ -342,3 +342,19 @@ def test_a_fraction_as_a_default_widens_a_whole_number(project):
 def test_a_formula_that_keeps_any_type_needs_no_schema(project, formula):
     result = after(project, f"SELECT {formula} AS x FROM raw.up", "SELECT x FROM shop.up", "SELECT x FROM raw.up")
     assert found(result) == [] and not unchecked(result)
+
+
+def test_a_struct_whose_fields_are_all_selected_is_read(project):
+    old = "SELECT STRUCT(1 AS a) AS plan"
+    result = after(project, old.replace("plan", "offer"), "SELECT plan.* FROM shop.up", old)
+    assert found(result) == [("dropped-column", ["plan"], ["reader"])]
+
+
+def test_a_struct_that_a_stored_function_takes_is_unchecked_even_if_it_also_goes_by_position(project):
+    old = "SELECT [STRUCT('' AS key, '' AS value)] AS labels"
+    reader = """
+        CREATE TEMP FUNCTION total(labels ARRAY<STRUCT<key STRING, value STRING>>) AS (ARRAY_LENGTH(labels));
+        SELECT total(labels) AS total, tools.lookup(labels, 'size') AS size FROM shop.up
+        """
+    result = after(project, old.replace("AS value", "AS text"), reader, old)
+    assert found(result) == [] and "reader.sql" in unchecked(result)

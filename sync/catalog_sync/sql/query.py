@@ -161,6 +161,7 @@ class QueryReader(ExpressionReader):
     def _expand_star(self, selected: Any, scope: NameScope) -> Value:
         if isinstance(selected, exp.Column):
             row = self.path([part.name for part in selected.parts[:-1]], scope)
+            self.read(replace(row, unsure=frozenset()))  # it may be a struct column, which is then named
             is_unknown = row.fields == {} and not row.rest
             row = side_by_side(Value(origins=row.origins, unsure=row.unsure) if is_unknown else row)
         elif isinstance(selected, exp.Dot):

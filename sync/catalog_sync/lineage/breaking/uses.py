@@ -50,7 +50,7 @@ class Uses:
         rows = [output.row for output in source.graph.analysis(source.reader).outputs.values()]
         affected = source.affected_in(reliance.analysis)
         lost = [name for name in affected if not any(row.at(name) for row in rows)]
-        if not is_paired:
+        if not (is_paired and all(value.is_path for value in affected.values())):
             self._note_unfollowed(source)
         return _passing_on(step, lost)
 
@@ -72,7 +72,7 @@ class Uses:
             if _is_one_sided(pairing.left, pairing.right, pairing.by_name, source):
                 return _breaking(step, f"pairs it with another column in {pairing.what}")
         is_paired = _is_paired(reliance, source)
-        if not is_paired and (len(copies) < len(affected) or source.are_inside(reliance.analysis.unfollowed)):
+        if len(copies) < len(affected) or (not is_paired and source.are_inside(reliance.analysis.unfollowed)):
             self._note_unfollowed(source)
         return _passing_on(step, copies)
 
