@@ -45,6 +45,7 @@ VERSIONS = {
         "models/orders.sql": FIRST["models/orders.sql"].replace("years AS", "years * 12 AS"),
         "models/schema.yml": SCHEMA.replace("In years.", "In months."),
     },
+    "alias": {**FIRST, "dbt_project.yml": FIRST["dbt_project.yml"] + "seeds: {+alias: persons}"},
     "removals": {
         **{path: text for path, text in FIRST.items() if path != "models/old.sql"},
         "seeds/people.csv": "id,email\n1,a\n",
@@ -148,6 +149,13 @@ def test_a_text_that_is_corrected_in_the_tools_file_answers_its_doubt(project, c
     project.cli("confirm", "models/orders.sql", "weight")
     assert "stale-sidecar" not in project.cli("validate", "--base", "HEAD~").rules
     assert "stale-sidecar" not in project.cli("stale").rules
+
+
+@pytest.mark.slow
+def test_an_input_that_is_only_built_under_another_name_raises_no_doubt(project, check_out):
+    check_out("alias")
+    result = project.cli("validate", "--base", "HEAD")
+    assert "orders" in result.outcomes and "stale-sidecar" not in result.rules
 
 
 def test_a_change_replaces_only_the_edit_of_a_text_that_it_typed(project, check_out, built, gms):

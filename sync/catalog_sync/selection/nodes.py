@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from catalog_sync.frameworks.seam import Node
 from catalog_sync.git.commands import FileChange
 from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.model.table import TableName
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.frameworks import Frameworks
 from catalog_sync.project.project import Project
@@ -81,6 +82,15 @@ class NodeChanges:
                 successor = self._now.describing(earlier.node.table)
                 moves[key] = successor.sql_path if successor and successor.sql_path else renames.get(key)
         return moves
+
+    def renamed_tables(self) -> dict[TableName, TableName]:
+        """Give today's name for each table that the same model now builds under another one."""
+        renamed = {}
+        for key, earlier in self.before.models.items():
+            model = self._now.models.get(key)
+            if earlier.sql_path and earlier.node and model and model.node and model.node.table != earlier.node.table:
+                renamed[earlier.node.table] = model.node.table
+        return renamed
 
     def replaced(self) -> Iterator[tuple[Model, Model | None]]:
         """Yield each earlier model of which something else is said today, with today's if there is one."""

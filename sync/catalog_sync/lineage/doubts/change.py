@@ -39,6 +39,7 @@ class Doubts:
         if not rewritten:
             return {}
         succession, changed = comparison.succession, {}
+        renamed = comparison.selection.nodes.renamed_tables() if comparison.selection.nodes else {}
         for model in succession.earlier_models():
             old = succession.before.entry(model)
             new = succession.successor(old) if old else None
@@ -46,7 +47,7 @@ class Doubts:
                 continue
             self._earlier[new.urn] = model
             try:
-                changed[new.urn] = ChangedModel(self._graph, new, succession.before.script(model))
+                changed[new.urn] = ChangedModel(self._graph, new, succession.before.script(model), renamed)
             except (NotUnderstood, SyncError) as error:
                 self._not_compared.append((new, str(error).rstrip(".")))
         return changed

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -37,10 +38,13 @@ def earlier_key(table: Table | None, key: str) -> str:
 class ChangedModel:
     """Today's model beside an earlier version of its SQL. It raises `NotUnderstood` if either is not understood."""
 
-    def __init__(self, graph: Graph, entry: ModelTable, earlier: Script) -> None:
+    def __init__(
+        self, graph: Graph, entry: ModelTable, earlier: Script, renamed: Mapping[TableName, TableName] | None = None
+    ) -> None:
+        """`renamed` has today's name for each table that dbt or Dataform built under another one."""
         from catalog_sync.sql.formulas.comparison import FormulaChanges, Version  # sqlglot takes long to import
 
-        self._graph, self.entry = graph, entry
+        self._graph, self.entry, self._renamed = graph, entry, renamed or {}
         self.sidecar = sidecar_of(graph, entry.model)
         old = Version(earlier, self._earlier_output)
         new = Version(graph.script(entry.model), lambda analysis: graph.output_name(analysis, entry))
@@ -65,6 +69,7 @@ class ChangedModel:
 
     def _todays_name(self, origin: Origin) -> Origin:
         """Give the name that an input, or its column, has today."""
+        origin = replace(origin, table=self._renamed.get(origin.table, origin.table))
         urn = self._graph.urn(self.entry.model, origin.table)
         if urn not in self._inputs:
             return origin
