@@ -204,7 +204,8 @@ def test_macros_and_variables_keep_the_lineage(shop, sql, columns):
 def test_an_incremental_model_reads_what_either_build_does_but_not_itself(ask_again):
     sql = """{{ config(post_hook=grant(this)) }}
         SELECT o.id, {{ 'p.n + old.n' if is_incremental() else 'o.n' }} AS n FROM {{ source('raw', 'orders') }} AS o
-        {% if is_incremental() %}, {{ source('raw', 'people') }} AS p, {{ this }} AS old {% endif %}"""
+        {% if is_incremental() and not should_full_refresh() %},
+        {{ source('raw', 'people') }} AS p, {{ this }} AS old {% endif %}"""
     assert read(ask_again(), "fees", sql)[0] == {"raw.orders"}
     answer = ask_again(old='"materialized": "view"', new='"materialized": "incremental"')
     assert read(answer, "fees", sql) == (

@@ -137,6 +137,7 @@ class _Renderer:
         for package, macros in stand_ins(self._project.adapter).items():
             packages.get(package, {}).update(macros)
         packages["dbt"] |= dict.fromkeys(_SILENT, _silent) | {"is_incremental": self._is_incremental}
+        packages["dbt"]["should_full_refresh"] = lambda: self._may_be_incremental and not self._is_incremental()
         for dotted in QUERIES:
             package, _, name = dotted.rpartition(".")
             packages.get(package or "dbt", {})[name] = self._sandbox.unknown("macro", dotted)
@@ -201,8 +202,13 @@ class _Renderer:
             },
         }
 
+    @property
+    def _may_be_incremental(self) -> bool:
+        """A project's own materialization may be, too."""
+        return self._model.facts["config"].get("materialized") not in ("table", "view", "ephemeral")
+
     def _is_incremental(self) -> bool:
-        if self._model.facts["config"].get("materialized") in ("table", "view", "ephemeral"):
+        if not self._may_be_incremental:
             return False
         self._build.asked_if_incremental = True
         return self._build.is_incremental
