@@ -63,6 +63,13 @@ def test_a_manifest_that_cannot_be_read_is_named(asked, content):
     assert (problem.location.path, problem.fix) == ("saved.json", "Write it again with `dbt parse`.")
 
 
+def test_dbt_is_stopped_at_its_time_limit(dbt, asked, monkeypatch):
+    endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
+    write_files(asked.root, {"dbt/models/a.sql": endless})
+    monkeypatch.setattr("catalog_sync.frameworks.running.SECONDS", 0.3)
+    assert failure(asked).message == "`dbt` did not finish in 0.3 seconds."
+
+
 @pytest.mark.slow
 def test_dbt_sees_no_secret_and_none_of_a_persons_flags_and_leaves_nothing(dbt, asked, tmp_path_factory, monkeypatch):
     files = {

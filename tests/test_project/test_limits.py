@@ -80,26 +80,6 @@ def test_a_file_of_the_project_is_never_imported_in_place_of_jinja(project):
     assert project.cli("validate").rules == ["sql-understood"]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("sql", "description"),
-    [
-        ("{{ config(alias='x' | center(10 ** 10)) }}", "Text"),
-        ("{{ config(tags=[['x' * 99999] * 99999] * 99999) }}", "Text"),
-        ("{{ config(tags=9 ** (9 ** 99)) }}", "Text"),
-        ("SELECT 1", ENDLESS),
-        ("SELECT 1", "{{ doc('endless') }}"),
-    ],
-)
-def test_dbts_jinja_has_the_same_limits(project, sql, description):
-    project.config(root="models", directories=["."])
-    project.write("dbt_project.yml", "name: shop")
-    project.write("models/a.md", f"{{% docs endless %}}{ENDLESS}{{% enddocs %}}")
-    project.write("models/a.sql", sql)
-    project.write("models/schema.yml", f'models: [{{name: a, description: "{description}"}}]')
-    assert "400 MB" in project.cli("import", "dbt", ".", "--dataset", "shop").problem("not-imported")["message"]
-
-
 @pytest.mark.parametrize("anchored", ["TEXT", "[TEXT]", "{key: TEXT}", "{? TEXT : 1}"])
 def test_aliases_cannot_multiply_a_long_text(anchored):
     with pytest.raises(SyncError, match="30,000,000 characters"):
