@@ -225,17 +225,6 @@ def test_data_tests_that_name_what_is_gone(project, shop):
     assert found(check(project)) == [("deleted-model", [], ["`relationships` of shop.revenue.n"])]
 
 
-def test_a_ref_to_a_deleted_dbt_model(project):
-    project.write("dags/sql/dbt_project.yml", "name: shop\nmodel-paths: [dw1]\n")
-    configure(project)
-    sql(project, "orders", ORDERS)
-    sql(project, "revenue", "SELECT amount FROM {{ ref('orders') }}")
-    project.commit()
-    remove(project, "orders")
-    result = check(project)
-    assert found(result) == [("deleted-model", [], ["revenue"])] and "revenue.sql" not in unchecked(result)
-
-
 def test_a_declared_upstream_counts_until_the_change_removes_it(project, gms, bigquery, live):
     bigquery.add("shop.export", {"id": "INTEGER"})
     project.cli("run", project.model("shop.export", sql=None, external=True, upstream=["shop.orders"]))

@@ -59,8 +59,9 @@ def test_a_secret_that_somebody_pasted_into_the_catalog_is_never_passed_on(
     assert [text for text in outputs if TOKEN[:12] in text or "***" not in text] == []
 
 
-def test_a_dbt_name_cannot_come_from_a_secret(project, gms):
-    project.write("dags/sql/dw1/dbt_project.yml", "name: shop")
+@pytest.mark.slow
+def test_a_dbt_name_cannot_come_from_a_secret(project, gms, dbt):
+    project.write("dags/sql/dw1/dbt_project.yml", "name: shop\nprofile: shop")
     source = (
         "{name: raw, tables: [{name: hits, identifier: \"{{ env_var('DATAHUB_GMS_TOKEN') }}\", description: Text}]}"
     )

@@ -70,6 +70,7 @@ def test_the_lock_pins_the_installer_and_the_build_backend():
 )
 def test_make_installs_only_what_a_target_lacks(tmp_path, installed, target, expected):
     (tmp_path / ".venv").mkdir()
+    (tmp_path / "tests").symlink_to(CHECKOUT / "tests")
     for name in ("requirements.txt", "pyproject.toml", *(f".venv/{stamp}" for stamp in installed)):
         (tmp_path / name).touch()
     command = ["make", "--dry-run", "--file", CHECKOUT / "Makefile", target]

@@ -87,9 +87,10 @@ def test_it_gives_the_path_and_the_line_to_add(project, customers):
     assert found(project.cli("validate", "--base", "HEAD")) == []
 
 
-def test_dbt_models_are_followed(project):
+@pytest.mark.slow
+def test_dbt_models_are_followed(project, dbt):
     project.config(root="dbt", directories=["models"], defaults={"dataset_id": "prod"})
-    project.write("dbt/dbt_project.yml", "name: shop")
+    project.write("dbt/dbt_project.yml", "name: shop\nprofile: shop")
     project.write("dbt/models/people.sql", "SELECT '' AS email")
     project.write("dbt/models/people.yml", "version: 1\ntable: {name: people}\ncolumns: [{name: email, tags: [pii]}]")
     project.write("dbt/models/mailing.sql", "SELECT email, COUNT(email) AS n FROM {{ ref('people') }}")

@@ -12,7 +12,7 @@ from catalog_sync.catalog.protocol import Progress
 from catalog_sync.frameworks.dbt.framework import Dbt
 from catalog_sync.frameworks.dbt.settings import mapping
 from catalog_sync.frameworks.dbt.target import choose_target
-from catalog_sync.frameworks.seam import PLACEHOLDER, Request, file_of
+from catalog_sync.frameworks.seam import PLACEHOLDER, Request, file_of, is_unnamed
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
 from catalog_sync.model.results.commands import Written
@@ -180,7 +180,10 @@ class _Importer:
             name = resource.table
             if PLACEHOLDER in name.project:
                 name = replace(name, project="")
-            if not model.yml_path and (PLACEHOLDER in str(name) or not (name.dataset or model.defaults.name.dataset)):
+            is_new = not (model.yml_path and (self._project.root / model.yml_path).exists())
+            if is_new and (PLACEHOLDER in name.table.lower() or (is_unnamed(name) and not model.sql_path)):
+                raise SyncError("not-imported", "Its name needs a secret, or a value that is not set.")
+            if is_new and (is_unnamed(name) or not (name.dataset or model.defaults.name.dataset)):
                 fix = "Give the target's dataset with --dataset, or import a manifest."
                 message = "Nothing says which dataset this is in."
                 self._author.add(Problem("missing-key", message, fix, resource.location))
