@@ -67,7 +67,7 @@ def test_a_dbt_name_cannot_come_from_a_secret(project, gms, dbt):
     )
     project.write("dags/sql/dw1/models/schema.yml", f"sources: [{source}]")
     result = project.cli("import", "dbt", "dags/sql/dw1", "--dataset", "shop")
-    assert (result.json["files"], result.rules) == ([], ["not-imported"])
+    assert result.json["files"] == [] and "needs a secret" in result.problem("not-imported")["message"]
 
 
 @pytest.mark.parametrize("variable", ["GCP_SA_KEY", "GCP_SECRET"])
