@@ -221,7 +221,7 @@ def wishes_of(table: Table, names: Names, kinds: Iterable[Kind] = KINDS.values()
             wish = replace(wish, is_default=True, is_declared=True)
         elif text and text.fills:
             wish = replace(wish, is_default=True, is_removed=not text.value, inherited_from=text.inherited_from)
-        elif text and text.typed:
+        elif text and text.is_shared:
             wish = replace(wish, is_shared=True)
         wishes.append(wish)
     return wishes

@@ -181,7 +181,7 @@ class TableState:
             stored = self.values.get(Slot("description", matches[0].id), ())
             if not (self.record and len(stored) == 1 and stored[0].value == text.value):
                 return False
-            source = Source.SHARED_TEXT if text.typed else Source.SIDECAR
+            source = Source.SHARED_TEXT if text.is_shared else Source.SIDECAR
             return self.record.has_text(column_key(listed.name), text.value, source)
 
         return [column for column in table.columns if not is_settled(column)]

@@ -74,6 +74,11 @@ class Text:
     fills: bool = False  # it is a column's inherited or default text. An empty one takes such a text back
     inherited_from: str = ""  # the column that has it as its own
     is_declared: bool = False  # it is a source's. It `fills` too, since another project may describe that table
+    in_docs_block: bool = False  # dbt takes some or all of it from one
+
+    @property
+    def is_shared(self) -> bool:
+        return bool(self.typed) or self.in_docs_block
 
 
 @frozen

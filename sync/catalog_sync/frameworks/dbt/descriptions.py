@@ -19,6 +19,7 @@ from catalog_sync.yamlio.text import decode
 Steps = tuple[str | int, ...]
 
 _ONLY_A_BLOCK = re.compile(r"""\s*\{\{-?\s*doc\(\s*(?:['"](\w+)['"]\s*,\s*)?['"]([^'"]+)['"]\s*\)\s*-?\}\}\s*""")
+_ANY_BLOCK = re.compile(r"\{[{%][^}]*\bdoc\s*\(")
 _BLOCK_START = re.compile(r"\{%[-+]?\s*docs\s+([\w-]+)")
 
 
@@ -105,7 +106,9 @@ class Descriptions:
             if file and item:
                 location = file.document.locate(*item.steps)
                 text_location, steps = self._typed_at(file, item, text, package)
-            description = Description(column, text, location, text_location, steps, self._keys(facts, location))
+            in_docs_block = bool(item and not steps and _ANY_BLOCK.search(str(item.data.get("description"))))
+            keys = self._keys(facts, location)
+            description = Description(column, text, location, text_location, steps, keys, in_docs_block)
             if text or column_key(column) not in found:
                 found[column_key(column)] = description
         return tuple(found.values())

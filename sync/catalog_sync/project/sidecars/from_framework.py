@@ -56,7 +56,8 @@ def _text(description: Description, node: Node, problems: list[Problem]) -> Text
     if is_blank(description.text):
         return None
     text = description.text.replace("\r\n", "\n").strip()
-    return Text(text, description.text_location, fills=node.is_source, is_declared=node.is_source)
+    place, is_source = description.text_location, node.is_source
+    return Text(text, place, fills=is_source, is_declared=is_source, in_docs_block=description.in_docs_block)
 
 
 def _from_keys(description: Description, problems: list[Problem]) -> Table | None:
