@@ -85,6 +85,7 @@ class Diff:
         self._root = root = project.root
         self._config = config = project.config
         self._models = models
+        self._frameworks = project.frameworks
         self.nodes = NodeChanges(project, base, changes)
         self._git = git
         self._base = base
@@ -168,7 +169,8 @@ class Diff:
                 heir = by_node.get(described.path)  # which goes on without its sidecar
                 earlier = replace(earlier, table=table, new_path=earlier.new_path or (heir.path if heir else None))
             yield earlier
-        for old, new in self.nodes.replaced():
+        # A new sidecar has not typed what the tool said already.
+        for old, new in (*self.nodes.replaced(), *self._given_a_sidecar()):
             if not old.node or old.path in merged:
                 continue
             model, sidecar = by_node.get(new.path) if new else None, None
@@ -177,6 +179,14 @@ class Diff:
             if not sidecar or is_same_table(sidecar.name, old.node.table):
                 table, _ = described_by(old.node, old.defaults, sidecar)
                 yield EarlierSidecar(table, old.template, model.path if model else None)
+
+    def _given_a_sidecar(self) -> Iterator[tuple[Model, Model]]:
+        """Yield each of a tool's models that gains a sidecar, as it was and as it is."""
+        added = {change.new_path for change in self._changes if not change.old_path}
+        for model in self._models:
+            if model.node and model.yml_path and model.yml_path in added and self._old_config:
+                if earlier := self.nodes.before.describing(model.node.table):
+                    yield earlier, self._frameworks.models[model.node.key]
 
     def _earlier_files(self) -> Iterator[EarlierSidecar]:
         config = self._old_config or self._config
