@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from catalog_sync.frameworks.detection import projects_among
 from catalog_sync.git.commands import FileChange, Git
 from catalog_sync.model.problem import Location, Problem, SyncError
 from catalog_sync.model.table import NO_NAME, Reason, Table, TableName
@@ -125,6 +126,22 @@ class Diff:
         if self._old_config is not None:
             return False
         return any(posixpath.basename(path) in _CONFIG_NAMES for path in self._git.deleted_anywhere(self._base, until))
+
+    def lost_frameworks(self) -> Iterator[Problem]:
+        """Report each dbt or Dataform project that has left its folder. Only today's projects are asked about."""
+        listed = [directory.path for directory in (self._old_config or self._config).directories]
+        todays = {project.folder for project in self._frameworks.projects}
+        for change in self._changes:
+            path = change.old_path
+            if not path or path == change.new_path or self._frameworks.owner(path):
+                continue
+            for folder, framework in projects_among([path]):
+                is_listed = any(is_within(place, folder) or is_within(folder, place) for place in listed)
+                if is_listed and folder not in todays:
+                    message = f"This change to the {framework.name} project was not fully checked. "
+                    message += f"It moves or deletes {path}, so its models were not compared with those before."
+                    fix = "Check its descriptions and its readers yourself."
+                    yield Problem("not-compared", message, fix, Location(change.new_path or path), "warning")
 
     def changes_sql(self, model: Model) -> bool:
         if stem(model.path) in self._changed_sql:

@@ -86,8 +86,9 @@ def select(inventory: Inventory, selector: Selector) -> Selection:
     changes = git.changes_between(base, selector.until) if selector.until else git.changes_since(base)
     changes += changes_through_links(root, changes, config, models)
     diff = Diff(project, git, base, changes, models)
+    lost_frameworks = list(diff.lost_frameworks())
     # In a project that has moved, every file looks new, and nobody has typed any of it.
-    keeps_edits = selector.keep_edits or diff.has_moved_project(selector.until)
+    keeps_edits = selector.keep_edits or diff.has_moved_project(selector.until) or bool(lost_frameworks)
     picks = _picks(diff, wanted_models, selector.catch_up, keeps_edits)
     earlier_sidecars = [
         earlier for earlier in diff.earlier_sidecars() if is_wanted(earlier.new_path or earlier.table.location.path)
@@ -97,7 +98,7 @@ def select(inventory: Inventory, selector: Selector) -> Selection:
     ]
     problems += diff.removed_from_config()
     problems += _unlisted_paths(config, [path for path in unknown_paths if not model_stem(path)])
-    problems += [*excluded, *diff.nodes.before.problems()]
+    problems += [*excluded, *lost_frameworks, *diff.nodes.before.problems()]
     moves = _sql_moves(changes) | diff.nodes.moves()
     return Selection(
         picks,
