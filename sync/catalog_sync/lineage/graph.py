@@ -193,6 +193,12 @@ class Graph(ModelSql):
         """Tell whether any model stands for the table. Unlike `builder`, it may be one of several."""
         return bool(self.builder(urn, name)) or urn in self._bare_by_urn
 
+    def only_source(self, urn: str, name: TableName) -> Model | None:
+        """Find the source or declaration that stands for a table, if no model builds that table."""
+        entry = self.builder(urn, name)
+        is_source = entry and entry.table and entry.table.is_source
+        return entry.model if entry and is_source and urn not in self._bare_by_urn else None
+
     def analysis(self, model: Model) -> Analysis:
         """Analyse a model offline. The columns of an input are known only if a model here builds it."""
         self._models[model.path] = model

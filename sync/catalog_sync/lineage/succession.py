@@ -35,13 +35,20 @@ class Succession:
     def is_moved(self, old: Model) -> bool:
         return bool(self._moves.get(old.stem))
 
+    def is_still_built(self, old: ModelTable) -> bool:
+        # A new source says that somebody else builds the table now. One that was there before says nothing new.
+        source = self.now.only_source(old.urn, old.name)
+        if source and self.before.inventory.project.frameworks.has(source.path):
+            return False
+        return self.now.is_built(old.urn, old.name)
+
     def successor(self, old: ModelTable) -> ModelTable | None:
         """Find the model that builds the table today, or else the one that took the old model's place."""
         model = self.same_file(old.model) or self._new.get(old.model.stem)
         same_file = self.now.entry(model) if model else None
         if same_file and same_file.urn == old.urn:
             return same_file
-        builder = self.now.builder(old.urn, old.name)
+        builder = self.now.builder(old.urn, old.name) if self.is_still_built(old) else None
         return builder or self.claims.get(old.urn) or same_file or self._by_text.get(_sql_of(self.before, old.model))
 
     @cached_property

@@ -148,7 +148,7 @@ class Losses:
             if urn in today:
                 yield from self._lost_columns(entry, today[urn], today[urn])
                 self.rebuilt.append((entry, today[urn]))
-            elif not self.now.is_built(urn, entry.name) and self.before.output(entry).row.is_closed:
+            elif not self._succession.is_still_built(entry) and self.before.output(entry).row.is_closed:
                 yield loss_of(entry, path, "deleted-model", [])
 
     def _written(self, graph: Graph, entry: ModelTable) -> dict[str, ModelTable]:
@@ -164,7 +164,7 @@ class Losses:
         return bool(builder and not builder.model.node and not builder.model.sql_path)
 
     def _is_lost(self, old: ModelTable, new: ModelTable | None) -> bool:
-        if self.now.is_built(old.urn, old.name):
+        if self._succession.is_still_built(old):
             return False
         if not new:
             if model := self._succession.same_file(old.model):
