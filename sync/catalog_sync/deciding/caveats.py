@@ -125,7 +125,7 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
         things.append(f"edits to {count(len(columns), 'column')} ({listing(columns)})")
     message = f"Renamed from {id_parts(old.urn)[1]}, which stays in the catalog. "
     message += f"Left behind with it: {', '.join(dict.fromkeys([*things, 'its edit history']))}."
-    fix = f"To bring along what people entered, add `renamed_from: {short_name(old.urn, table)}` under `table`."
+    fix = f"To bring along what people entered, add `renamed_from: {short_name(old.urn, table)}` {table.own_block}."
     yield Problem("table-renamed", message, fix, table.location, "warning")
 
 

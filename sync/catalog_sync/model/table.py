@@ -163,6 +163,8 @@ class Table:
     @property
     def own_block(self) -> str:
         """Say where its own keys go, for messages."""
+        if self.is_from_framework(self.location):
+            return "under `table` in a sidecar, or to dbt's `meta.catalog_sync`"
         return "to its entry" if self.is_dataset else "under `table`"
 
     def logic(self, test: DataTest) -> str:

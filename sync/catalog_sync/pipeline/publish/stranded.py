@@ -106,7 +106,7 @@ class Stranded:
         if work := describe_work(old, work_on(all_work, ["", *old.columns])):
             message = f"This change removes the sidecar of {id_parts(old.urn)[1]}, where people entered {work}."
             line = f"renamed_from: {short_name(old.urn, task.table)}"
-            fix = f"If this table is its new name, add `{line}` under `table`."
+            fix = f"If this table is its new name, add `{line}` {task.table.own_block}."
             yield TableOutcome(task, problems=[Problem("stranded-edits", message, fix, level="warning")])
 
 
