@@ -201,9 +201,12 @@ class Diff:
         """Yield each of a tool's models that gains a sidecar, as it was and as it is."""
         added = {change.new_path for change in self._changes if not change.old_path}
         for model in self._models:
-            if model.node and model.yml_path and model.yml_path in added and self._old_config:
-                if earlier := self.nodes.before.describing(model.node.table):
-                    yield earlier, self._frameworks.models[model.node.key]
+            if not (model.node and model.yml_path and model.yml_path in added and self._old_config):
+                continue
+            _, _, name = self._identity(model)
+            earlier = self.nodes.before.describing(model.node.table)
+            if earlier and is_same_table(name, model.node.table):
+                yield earlier, self._frameworks.models[model.node.key]
 
     def _earlier_files(self) -> Iterator[EarlierSidecar]:
         config = self._old_config or self._config
