@@ -74,6 +74,11 @@ class Text:
     fills: bool = False  # it is a column's inherited or default text. An empty one takes such a text back
     inherited_from: str = ""  # the column that has it as its own
     is_declared: bool = False  # it is a source's. It `fills` too, since another project may describe that table
+    in_docs_block: bool = False  # dbt takes some or all of it from one
+
+    @property
+    def is_shared(self) -> bool:
+        return bool(self.typed) or self.in_docs_block
 
 
 @frozen
@@ -158,6 +163,8 @@ class Table:
     @property
     def own_block(self) -> str:
         """Say where its own keys go, for messages."""
+        if self.is_from_framework(self.location):
+            return "under `table` in a sidecar, or to dbt's `meta.catalog_sync`"
         return "to its entry" if self.is_dataset else "under `table`"
 
     def logic(self, test: DataTest) -> str:

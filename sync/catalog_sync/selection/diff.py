@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from catalog_sync.frameworks.detection import projects_among
 from catalog_sync.git.commands import FileChange, Git
 from catalog_sync.model.problem import Location, Problem, SyncError
 from catalog_sync.model.table import NO_NAME, Reason, Table, TableName
@@ -85,6 +86,7 @@ class Diff:
         self._root = root = project.root
         self._config = config = project.config
         self._models = models
+        self._frameworks = project.frameworks
         self.nodes = NodeChanges(project, base, changes)
         self._git = git
         self._base = base
@@ -124,6 +126,22 @@ class Diff:
         if self._old_config is not None:
             return False
         return any(posixpath.basename(path) in _CONFIG_NAMES for path in self._git.deleted_anywhere(self._base, until))
+
+    def lost_frameworks(self) -> Iterator[Problem]:
+        """Report each dbt or Dataform project that has left its folder. Only today's projects are asked about."""
+        listed = [directory.path for directory in (self._old_config or self._config).directories]
+        todays = {project.folder for project in self._frameworks.projects}
+        for change in self._changes:
+            path = change.old_path
+            if not path or path == change.new_path or self._frameworks.owner(path):
+                continue
+            for folder, framework in projects_among([path]):
+                is_listed = any(is_within(place, folder) or is_within(folder, place) for place in listed)
+                if is_listed and folder not in todays:
+                    message = f"This change to the {framework.name} project was not fully checked. "
+                    message += f"It moves or deletes {path}, so its models were not compared with those before."
+                    fix = "Check its descriptions and its readers yourself."
+                    yield Problem("not-compared", message, fix, Location(change.new_path or path), "warning")
 
     def changes_sql(self, model: Model) -> bool:
         if stem(model.path) in self._changed_sql:
@@ -168,7 +186,8 @@ class Diff:
                 heir = by_node.get(described.path)  # which goes on without its sidecar
                 earlier = replace(earlier, table=table, new_path=earlier.new_path or (heir.path if heir else None))
             yield earlier
-        for old, new in self.nodes.replaced():
+        # A new sidecar has not typed what the tool said already.
+        for old, new in (*self.nodes.replaced(), *self._given_a_sidecar()):
             if not old.node or old.path in merged:
                 continue
             model, sidecar = by_node.get(new.path) if new else None, None
@@ -177,6 +196,17 @@ class Diff:
             if not sidecar or is_same_table(sidecar.name, old.node.table):
                 table, _ = described_by(old.node, old.defaults, sidecar)
                 yield EarlierSidecar(table, old.template, model.path if model else None)
+
+    def _given_a_sidecar(self) -> Iterator[tuple[Model, Model]]:
+        """Yield each of a tool's models that gains a sidecar, as it was and as it is."""
+        added = {change.new_path for change in self._changes if not change.old_path}
+        for model in self._models:
+            if not (model.node and model.yml_path and model.yml_path in added and self._old_config):
+                continue
+            _, _, name = self._identity(model)
+            earlier = self.nodes.before.describing(model.node.table)
+            if earlier and is_same_table(name, model.node.table):
+                yield earlier, self._frameworks.models[model.node.key]
 
     def _earlier_files(self) -> Iterator[EarlierSidecar]:
         config = self._old_config or self._config
