@@ -86,8 +86,9 @@ def test_a_project_that_is_deleted_says_that_it_was_not_compared(project):
 
 def test_a_source_does_not_hide_that_the_model_which_built_it_is_deleted(project):
     project.git("rm", "sql/hits.sql", "sql/hits.yml")
-    problem = project.cli("validate", "--base", "HEAD").problem("breaking-change")
-    assert problem["message"].startswith("This change deletes web.hits")
+    result = project.cli("validate", "--base", "HEAD")
+    assert result.problem("breaking-change")["message"].startswith("This change deletes web.hits")
+    assert result.problem("sidecar-removed")["message"].startswith("web.hits no longer has a listed sidecar")
 
 
 def test_a_model_that_becomes_a_source_breaks_nothing(project):

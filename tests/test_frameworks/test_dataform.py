@@ -156,6 +156,11 @@ def test_descriptions_come_with_their_places(nodes):
     }
 
 
+def test_a_text_from_an_include_counts_as_shared_so_that_it_replaces_no_edit(nodes):
+    descriptions = nodes["orders.sqlx"].descriptions
+    assert {said.column for said in descriptions if said.is_borrowed} == {"email", "payer"}
+
+
 def test_an_incremental_table_has_both_builds_with_their_pre_operations(answer, nodes):
     full, incremental = answer.render(nodes["orders.sqlx"], [])
     assert (full.is_incremental, incremental.is_incremental) == (False, True)

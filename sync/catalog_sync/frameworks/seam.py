@@ -44,7 +44,7 @@ class Description:
     text_location: Location  # where the text is typed, which may be a block in another file
     steps: tuple[str | int, ...] = ()  # to the text in the YAML file of `location`. Empty if it cannot be edited there
     keys: Json = field(default_factory=dict)  # any other keys of a sidecar, as dbt's `meta.catalog_sync` gives them
-    in_docs_block: bool = False  # some or all of the text is, so other columns may have it too
+    is_borrowed: bool = False  # from a docs block or a JavaScript constant, which other columns may use too
 
 
 @dataclass(frozen=True)

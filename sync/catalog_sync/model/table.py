@@ -74,11 +74,11 @@ class Text:
     fills: bool = False  # it is a column's inherited or default text. An empty one takes such a text back
     inherited_from: str = ""  # the column that has it as its own
     is_declared: bool = False  # it is a source's. It `fills` too, since another project may describe that table
-    in_docs_block: bool = False  # dbt takes some or all of it from one
+    is_borrowed: bool = False  # from a docs block of dbt, or a constant of Dataform
 
     @property
     def is_shared(self) -> bool:
-        return bool(self.typed) or self.in_docs_block
+        return bool(self.typed) or self.is_borrowed
 
 
 @frozen

@@ -183,7 +183,7 @@ class Diff:
                 merged.add(described.path)
                 defaults = config.directory_of_model(path).defaults_for(path)
                 table, _ = described_by(described.node, defaults, table)
-                heir = by_node.get(described.path)  # which goes on without its sidecar
+                heir = by_node.get(described.path) if described.sql_path else None  # it goes on without its sidecar
                 earlier = replace(earlier, table=table, new_path=earlier.new_path or (heir.path if heir else None))
             yield earlier
         # A new sidecar has not typed what the tool said already.

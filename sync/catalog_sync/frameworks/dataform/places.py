@@ -76,7 +76,8 @@ class Places:
         typed = self._find(file, _opening(text), start) if text.strip() else start
         if typed is not None:
             return Description(".".join(path), text, location, self._location(file, typed))
-        return Description(".".join(path), text, location, self._elsewhere(file, path, text) or location)
+        elsewhere = self._elsewhere(file, path, text) or location
+        return Description(".".join(path), text, location, elsewhere, is_borrowed=True)
 
     def _elsewhere(self, file: str, path: list[str], text: str) -> Location | None:
         """Find a text in a constant of its own file, or in an include."""

@@ -106,9 +106,9 @@ class Descriptions:
             if file and item:
                 location = file.document.locate(*item.steps)
                 text_location, steps = self._typed_at(file, item, text, package)
-            in_docs_block = bool(item and not steps and _ANY_BLOCK.search(str(item.data.get("description"))))
+            is_borrowed = bool(item and not steps and _ANY_BLOCK.search(str(item.data.get("description"))))
             keys = self._keys(facts, location)
-            description = Description(column, text, location, text_location, steps, keys, in_docs_block)
+            description = Description(column, text, location, text_location, steps, keys, is_borrowed)
             if text or column_key(column) not in found:
                 found[column_key(column)] = description
         return tuple(found.values())

@@ -31,7 +31,12 @@ class SidecarChanges:
             except SyncError:
                 self._unreadable.add(earlier.new_path)
         # The earlier sidecars of the tables that have none today.
-        self.gone = [earlier for urn, earlier in self._by_urn.items() if not inventory.describing(urn)]
+        self.gone = [earlier for urn, earlier in self._by_urn.items() if not self._is_described(urn, earlier)]
+
+    def _is_described(self, urn: str, earlier: EarlierSidecar) -> bool:
+        """A source that names the table does not take the place of the sidecar of a model that built it."""
+        tables = [entry.table for entry in self._inventory.describing(urn)]
+        return any(earlier.table.external or not (table and table.is_source) for table in tables)
 
     def _with_project(self, table: Table, earlier: EarlierSidecar) -> Table:
         """Give an earlier sidecar today's `project_id`, since adding that key names no other table."""

@@ -78,10 +78,11 @@ class SidecarCheck:
         sidecar.table, sidecar.problems = self._project.sidecar(model.path, content)
         if not (table := sidecar.table):
             return
-        has_sql_file = f"{stem(model.path)}.sql" in self._inventory.files
-        owner = self._project.frameworks.owner(model.path)
-        tool = owner.framework.name if owner else ""
-        sidecar.problems += structure.missing_sql(table, model.sql_path, has_sql_file, tool)
+        if not model.node:
+            has_sql_file = f"{stem(model.path)}.sql" in self._inventory.files
+            owner = self._project.frameworks.owner(model.path)
+            tool = owner.framework.name if owner else ""
+            sidecar.problems += structure.missing_sql(table, model.sql_path, has_sql_file, tool)
         if table.name.dataset and table.name.table:
             sidecar.entry = self._inventory.enter(model, table)
         platform = self._project.platform(model.directory.template)

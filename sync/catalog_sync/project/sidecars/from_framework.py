@@ -57,7 +57,7 @@ def _text(description: Description, node: Node, problems: list[Problem]) -> Text
         return None
     text = description.text.replace("\r\n", "\n").strip()
     place, is_source = description.text_location, node.is_source
-    return Text(text, place, fills=is_source, is_declared=is_source, in_docs_block=description.in_docs_block)
+    return Text(text, place, fills=is_source, is_declared=is_source, is_borrowed=description.is_borrowed)
 
 
 def _from_keys(description: Description, problems: list[Problem]) -> Table | None:
@@ -87,7 +87,7 @@ def _over(upper: Table, lower: Table) -> Table:
     tests = {test.key: test for test in (*lower.tests, *upper.tests)}
     return replace(
         upper,
-        external=upper.external or lower.external,
+        external=upper.external or (lower.external and upper.location == lower.location),
         is_source=lower.is_source and upper.location == lower.location,
         columns=tuple(columns.values()),
         lists={**lower.lists, **upper.lists},
