@@ -23,9 +23,9 @@ from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.pipeline.publish.guards import Guards
 from catalog_sync.pipeline.review.stage import ReviewOptions
 from catalog_sync.pipeline.run import sync
+from catalog_sync.project.selection.selector import Selector
 from catalog_sync.report.results import render_result
 from catalog_sync.report.terminal import render_problems
-from catalog_sync.selection.selector import Selector
 
 __all__ = ["CheckReport", "Failed", "Report", "TestReport", "check", "run", "test"]
 

@@ -18,7 +18,7 @@ from catalog_sync.model.table import column_key
 from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.pipeline.review.doubts import doubts_in_catalog
 from catalog_sync.project.discovery import Model
-from catalog_sync.selection.selector import Selector, select
+from catalog_sync.project.selection.selector import Selector, select
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from catalog_sync.project.config.file import DEFAULT_ROOT
 from catalog_sync.project.config.layout import Layout, Pattern
 from catalog_sync.project.discovery import VERSION_ONE, is_sidecar, is_sql, is_yaml, stem, walk
 from catalog_sync.project.files import is_within, read_file
-from catalog_sync.selection.shared_inputs import INCLUDE, find_include
+from catalog_sync.project.selection.shared_inputs import INCLUDE, find_include
 from catalog_sync.yamlio.reader import read_yaml
 from catalog_sync.yamlio.text import decode
 

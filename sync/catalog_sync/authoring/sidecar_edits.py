@@ -21,10 +21,10 @@ from catalog_sync.model.warehouse import Platform
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.files import is_within, read_file, write_atomically
 from catalog_sync.project.inventory import Inventory
+from catalog_sync.project.selection.selector import Selector, select
 from catalog_sync.project.shared_text import REFERENCE
 from catalog_sync.project.sidecars.reading import load_unchecked
 from catalog_sync.project.sidecars.table import with_defaults
-from catalog_sync.selection.selector import Selector, select
 from catalog_sync.yamlio.editor import Extend, edit_yaml
 from catalog_sync.yamlio.removal import remove_entries
 from catalog_sync.yamlio.text import decode

@@ -16,7 +16,7 @@ from catalog_sync.pipeline.run import sync, validate_only
 from catalog_sync.project.config.file import PLACES
 from catalog_sync.project.history.working_copy import Tip
 from catalog_sync.project.project import Project
-from catalog_sync.selection.selector import Selector
+from catalog_sync.project.selection.selector import Selector
 
 ALLOW_BREAKING = "allow-breaking"  # the label
 

@@ -38,7 +38,7 @@ def _sync(
     from catalog_sync.ci.github import Event, PullRequest
     from catalog_sync.pipeline.publish.guards import Guards
     from catalog_sync.pipeline.run import sync
-    from catalog_sync.selection.selector import Selector
+    from catalog_sync.project.selection.selector import Selector
 
     event = Event.from_environment()
     named_pull = PullRequest.from_url(pr_url) if pr_url else None
@@ -109,7 +109,7 @@ def validate(
     from catalog_sync.commands.projects import validate_projects
     from catalog_sync.pipeline.review.stage import ReviewOptions
     from catalog_sync.pipeline.run import validate_only
-    from catalog_sync.selection.selector import Selector
+    from catalog_sync.project.selection.selector import Selector
 
     # A breaking change is never an error here, which would keep the later stages from publishing.
     review = ReviewOptions("notice" if allow_breaking else "warning", update_baseline)

@@ -9,7 +9,7 @@ from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.problem import ConfigError, Location, Problem, count, exit_code_of
 from catalog_sync.model.results.commands import StaleReport
 from catalog_sync.project.discovery import Model, is_sql
-from catalog_sync.selection.selector import Selector, select
+from catalog_sync.project.selection.selector import Selector, select
 
 
 def stale(graph: Graph, paths: tuple[Path, ...], progress: Progress) -> StaleReport:

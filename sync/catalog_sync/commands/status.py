@@ -19,7 +19,7 @@ from catalog_sync.pipeline.publish.guards import Guards
 from catalog_sync.pipeline.publish.stage import Publisher
 from catalog_sync.pipeline.run import start
 from catalog_sync.pipeline.task import Batch, Stage, TableOutcome
-from catalog_sync.selection.selector import Selector
+from catalog_sync.project.selection.selector import Selector
 
 _TABLES_PER_REQUEST = 500  # more than a run reads, since nothing has to be written and read back
 # A hidden text counts as drift, since readers do not see it and no run changes that.

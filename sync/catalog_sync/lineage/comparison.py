@@ -13,8 +13,8 @@ from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import column_key
 from catalog_sync.project.discovery import Model, is_sql
 from catalog_sync.project.files import read_file
-from catalog_sync.selection.selector import Selection
-from catalog_sync.selection.shared_inputs import SharedInputs
+from catalog_sync.project.selection.selector import Selection
+from catalog_sync.project.selection.shared_inputs import SharedInputs
 from catalog_sync.sql.value import Value
 from catalog_sync.yamlio.text import decode
 

@@ -19,7 +19,7 @@ from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
 from catalog_sync.project.frameworks import is_same_table
 from catalog_sync.project.inventory import Inventory, ModelTable
-from catalog_sync.selection.shared_inputs import INCLUDE
+from catalog_sync.project.selection.shared_inputs import INCLUDE
 from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.templates.missing import MissingValue, Rendering
 

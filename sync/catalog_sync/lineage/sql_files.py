@@ -12,7 +12,7 @@ from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import TableName
 from catalog_sync.project.files import read_text, require_tracked
 from catalog_sync.project.recipe_template import expand
-from catalog_sync.selection.shared_inputs import find_include
+from catalog_sync.project.selection.shared_inputs import find_include
 from catalog_sync.sql.analysis import MAX_SQL_CHARACTERS, MOMENTS, Script
 from catalog_sync.sql.branches import read_branches
 from catalog_sync.templates.bounded import OverLimit, TemplateRunner, has_jinja

@@ -6,7 +6,7 @@ from catalog_sync.lineage.graph import Graph
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import ModelTable
-from catalog_sync.selection.selector import Selection
+from catalog_sync.project.selection.selector import Selection
 
 
 class Succession:

@@ -6,7 +6,7 @@ from catalog_sync.pipeline.log import Log
 from catalog_sync.pipeline.task import Batch, Stage, Task
 from catalog_sync.pipeline.validate.stage import Checked, finish_validation
 from catalog_sync.project.project import Project
-from catalog_sync.selection.selector import Pick
+from catalog_sync.project.selection.selector import Pick
 from catalog_sync.workspace.folder import Workspace
 
 CATCH_UP_BATCH = 1000  # sidecars in memory at once

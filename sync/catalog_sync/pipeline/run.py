@@ -13,7 +13,7 @@ from catalog_sync.pipeline.recipe import render
 from catalog_sync.pipeline.review.stage import ReviewOptions, review
 from catalog_sync.pipeline.sensitive import follow_tags_offline
 from catalog_sync.pipeline.validate.stage import Checked, validate
-from catalog_sync.selection.selector import Selector
+from catalog_sync.project.selection.selector import Selector
 
 
 def sync(opened: OpenProject, log: Log, selector: Selector, guards: Guards, wanted: ReviewOptions) -> Report:

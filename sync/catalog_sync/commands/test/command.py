@@ -17,7 +17,7 @@ from catalog_sync.model.results.commands import TestReport, TestResult
 from catalog_sync.model.table import Table
 from catalog_sync.pipeline.destination import Destination
 from catalog_sync.pipeline.opening import OpenProject
-from catalog_sync.selection.selector import Selector, select
+from catalog_sync.project.selection.selector import Selector, select
 from catalog_sync.sql.data_tests import faulty_conditions
 
 _RESULTS_NOT_SUPPORTED = Problem(

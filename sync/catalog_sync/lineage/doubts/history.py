@@ -21,7 +21,7 @@ from catalog_sync.model.problem import Doubt, Location, Problem, SyncError
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.inventory import ModelTable
-from catalog_sync.selection.shared_inputs import INCLUDE, SharedInputs
+from catalog_sync.project.selection.shared_inputs import INCLUDE, SharedInputs
 from catalog_sync.yamlio.text import decode
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table, Target, Withdrawn, column_key
 from catalog_sync.pipeline.saved_tasks import borrowed_digest
 from catalog_sync.project.inventory import Inventory
-from catalog_sync.selection.diff import EarlierSidecar
-from catalog_sync.selection.selector import Selection
+from catalog_sync.project.selection.diff import EarlierSidecar
+from catalog_sync.project.selection.selector import Selection
 
 _MOST_GUESSES = 20  # deleted sidecars that a new one is compared with
 

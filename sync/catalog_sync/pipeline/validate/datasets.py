@@ -17,11 +17,11 @@ from catalog_sync.project.config.file import PLACES
 from catalog_sync.project.files import read_file
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
+from catalog_sync.project.selection.selector import Selection, Selector, looks_at_history
+from catalog_sync.project.selection.shared_inputs import SharedInputs
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import Ratchet
 from catalog_sync.rules.structure import downgraded_for_catch_up, structure_problems
-from catalog_sync.selection.selector import Selection, Selector, looks_at_history
-from catalog_sync.selection.shared_inputs import SharedInputs
 
 
 class DatasetCheck:

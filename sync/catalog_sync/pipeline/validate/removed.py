@@ -7,7 +7,7 @@ from catalog_sync.model.problem import Location, Problem, SyncError, count, list
 from catalog_sync.model.table import Reason, Table, Target
 from catalog_sync.project.discovery import is_yaml
 from catalog_sync.project.inventory import Inventory
-from catalog_sync.selection.diff import EarlierSidecar
+from catalog_sync.project.selection.diff import EarlierSidecar
 
 
 def removal_notices(inventory: Inventory, gone: list[EarlierSidecar], withdrawn: list[Target]) -> Iterator[Problem]:

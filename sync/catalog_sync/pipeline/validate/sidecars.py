@@ -14,10 +14,10 @@ from catalog_sync.pipeline.task import Stage, Task
 from catalog_sync.pipeline.validate.changes import SidecarChanges
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.inventory import ModelTable
+from catalog_sync.project.selection.selector import Pick
 from catalog_sync.rules import structure
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import Ratchet
-from catalog_sync.selection.selector import Pick
 
 
 @dataclass

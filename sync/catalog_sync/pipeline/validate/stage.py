@@ -21,9 +21,9 @@ from catalog_sync.pipeline.validate.sidecars import SidecarCheck
 from catalog_sync.project.discovery import Model, missing_directories, unmatched_patterns
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.project import Project
+from catalog_sync.project.selection.selector import Pick, Selection, Selector, looks_at_history, select
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import Ratchet
-from catalog_sync.selection.selector import Pick, Selection, Selector, looks_at_history, select
 from catalog_sync.workspace.folder import Workspace
 
 

@@ -18,8 +18,8 @@ from catalog_sync.project.discovery import (
 from catalog_sync.project.files import is_within
 from catalog_sync.project.frameworks import Frameworks
 from catalog_sync.project.inventory import Inventory
-from catalog_sync.selection.diff import Diff, EarlierSidecar, changes_through_links, model_stem
-from catalog_sync.selection.nodes import NodeChanges
+from catalog_sync.project.selection.diff import Diff, EarlierSidecar, changes_through_links, model_stem
+from catalog_sync.project.selection.nodes import NodeChanges
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,10 @@ from catalog_sync.project.files import is_within, read_file, real_path
 from catalog_sync.project.frameworks import is_same_table, with_nodes
 from catalog_sync.project.history.branch import config_at
 from catalog_sync.project.project import Project
+from catalog_sync.project.selection.nodes import NodeChanges
+from catalog_sync.project.selection.shared_inputs import SharedInputs
 from catalog_sync.project.sidecars.from_framework import described_by
 from catalog_sync.project.sidecars.reading import load_table_block, load_unchecked
-from catalog_sync.selection.nodes import NodeChanges
-from catalog_sync.selection.shared_inputs import SharedInputs
 
 _CONFIG_NAMES = set(map(posixpath.basename, PLACES))
 
