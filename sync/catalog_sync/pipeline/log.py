@@ -28,6 +28,7 @@ class Log:
 
     def __init__(self, report: Report, workspace: Workspace, secrets: Secrets) -> None:
         self.report, self._workspace, self._secrets = report, workspace, secrets
+        self.awaits_review = False  # until `add` has had it, no saved report says that the run succeeded
         self._stage = ""
         self._begun: set[str] = set()
         self._blocked: set[str] = set()  # the stages that a failure keeps from running
@@ -68,16 +69,21 @@ class Log:
     def add(self, items: Iterable[ReportItem]) -> None:
         """Record what is found outside the stages."""
         self._said = set()
-        has_changed = False
+        has_changed = self.awaits_review
         for item in items:
             self._apply(item)
             has_changed = True
+        self.awaits_review = False
         if has_changed:  # the last stage has saved the rest
             self.save()
 
     def save(self) -> None:
         self.report.settle()
-        self._workspace.save_report(self.report)
+        saved = self.report
+        last = next(reversed(saved.stages), "")
+        if self.awaits_review and saved.stages.get(last) == "done":
+            saved = replace(saved, stages={**saved.stages, last: "running"}, exit_code=None)
+        self._workspace.save_report(saved)
 
     def _begin(self, stage: str) -> None:
         self._begun.add(stage)

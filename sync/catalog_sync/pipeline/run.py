@@ -21,6 +21,7 @@ def sync(opened: OpenProject, log: Log, selector: Selector, guards: Guards, want
     graph, workspace, progress = opened.graph, opened.workspace, opened.progress
     destinations = opened.destinations_for(log.report)
     guards = replace(guards, overwrite_edits=selector.overwrite_edits)
+    log.awaits_review = True
     checked = start(opened, log, selector, wanted.updates_baseline, will_publish=True)
     if checked:
         publisher = Publisher(graph, destinations, checked.ratchet, guards, progress, checked.selection.base)
@@ -35,6 +36,7 @@ def sync(opened: OpenProject, log: Log, selector: Selector, guards: Guards, want
 def validate_only(opened: OpenProject, log: Log, selector: Selector, wanted: ReviewOptions) -> Report:
     """Run the first stage, offline. The other stages can follow as commands of their own."""
     opened.connections.is_offline = True
+    log.awaits_review = True
     checked = start(opened, log, selector, wanted.updates_baseline, will_publish=False)
     if checked:
         for _ in batches(checked, log, opened.workspace):  # making a batch checks its sidecars
