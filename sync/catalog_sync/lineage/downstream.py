@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate, chain
+from itertools import chain
 
 from catalog_sync.catalog.protocol import Catalog, HasLineage, Node
 from catalog_sync.catalog.tables import read_tables
@@ -15,7 +15,7 @@ from catalog_sync.model.kinds import OWNERS, UPSTREAM
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.state import Entries, Slot, TableState
-from catalog_sync.model.table import TableName, column_key
+from catalog_sync.model.table import TableName, column_key, with_structs
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.project.discovery import Model
 from catalog_sync.sql.analysis import Analysis, Script
@@ -186,7 +186,7 @@ class SourceColumns:
             return known
         paths: list[str] = []
         for column in sorted(self.columns):
-            paths += accumulate(column.split("."), "{}.{}".format)  # the structs around it, and then itself
+            paths += with_structs(column)
         return _with_fields(known or Value(), shape(paths))
 
     def read_by(self, origins: Iterable[Origin]) -> set[str]:

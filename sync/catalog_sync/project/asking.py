@@ -1,7 +1,7 @@
 """Puts a question to dbt or Dataform, with what datasets.yml says of the project."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from catalog_sync.frameworks.seam import Answer, Request
@@ -21,14 +21,14 @@ class Asker:
     secrets: Secrets
     announce: Announce
 
-    def request(self, project: FrameworkProject) -> Request:
-        directory = project.directory
+    def request(self, project: FrameworkProject, copy: Path | None = None) -> Request:
+        directory, root = project.directory, copy or self.root
         platform, defaults = self.platform_of(directory.template), directory.defaults.name
         only_project = platform.projects[0] if len(platform.projects) == 1 else ""
         return Request(
-            self.root,
+            root,
             project.folder,
-            self.root / directory.manifest if directory.manifest else None,
+            root / directory.manifest if directory.manifest else None,
             defaults.project or only_project,
             defaults.dataset,
             platform.dialect,
@@ -38,10 +38,8 @@ class Asker:
 
     def ask(self, project: FrameworkProject, copy: Path | None = None) -> Answer:
         """Ask about the checked-out files, or about a copy of an earlier commit."""
-        request, manifest = self.request(project), project.directory.manifest
-        if copy:
-            request = replace(request, root=copy, manifest=copy / manifest if manifest else None)
-        if manifest:
+        request = self.request(project, copy)
+        if request.manifest:
             return project.framework.ask(request)
         done = self.announce(f"Asking {project.framework.name} for the {'earlier ' if copy else ''}models", 1)
         answer = project.framework.ask(request)

@@ -4,9 +4,10 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
-from catalog_sync.frameworks.seam import Answer, Node
+from catalog_sync.frameworks.seam import Answer, Framework, Node
 from catalog_sync.git.commands import FileChange, Git
 from catalog_sync.git.snapshot import temporary_copy
 from catalog_sync.model.problem import Location, Problem, SyncError
@@ -15,6 +16,7 @@ from catalog_sync.project.config.file import PLACES, Config
 from catalog_sync.project.discovery import is_sidecar, is_yaml
 from catalog_sync.project.files import is_within, read_file
 from catalog_sync.project.frameworks import FrameworkProject, Frameworks
+from catalog_sync.project.shared_text import is_markdown
 
 
 class EarlierFrameworks(Frameworks):
@@ -39,21 +41,21 @@ class EarlierFrameworks(Frameworks):
         """Say what could not be compared."""
         yield from self._gaps if self.answers else ()
 
+    @cached_property
+    def _changes(self) -> list[FileChange]:
+        return self._git.changes_since(self._commit)
+
     def _answer(self, project: FrameworkProject) -> Answer:
         todays = self._today.answers[project.folder]
         todays_project = next(other for other in self._today.projects if other.folder == project.folder)
-        changed = {path for change in self._git.changes_since(self._commit) for path in self._paths(project, change)}
+        changed = {path for change in self._changes for path in self._paths(project, change)}
         manifest = project.directory.manifest
         if not changed and self._asker.request(project) == self._asker.request(todays_project):
             return todays
         if changed & {_inside(project, name) for name in project.framework.package_lists}:
             why = "The change alters its packages, and both versions were read with today's."
             self._not_compared(project, f"What its packages do was not compared. {why}")
-
-        def is_needed(path: str) -> bool:
-            return path == manifest or (is_within(path, project.folder) and not is_within(path, ".github"))
-
-        with temporary_copy(self._root, self._commit, is_needed) as copy:
+        with temporary_copy(self._root, self._commit, partial(_may_be_read, project)) as copy:
             try:
                 if manifest and not (copy / manifest).is_file():
                     raise SyncError("not-compared", f"Git does not have {manifest}.")
@@ -74,9 +76,8 @@ class EarlierFrameworks(Frameworks):
                     return []
         paths = []
         for path in filter(None, (change.old_path, change.new_path)):
-            is_for_people = path.lower().endswith(".md") and not project.owns(path)
-            is_inside = is_within(path, project.folder) and not is_within(path, ".github") and not is_for_people
-            if is_inside or path == project.directory.manifest:
+            is_for_people = is_markdown(path) and not project.owns(path)
+            if _may_be_read(project, path) and not is_for_people:
                 paths.append(path)
         return paths
 
@@ -91,11 +92,19 @@ class EarlierFrameworks(Frameworks):
                 link.symlink_to(installed)
 
     def _not_compared(self, project: FrameworkProject, why: str) -> None:
-        message = f"This change to the {project.framework.name} project was not fully checked. {why}"
-        fix = "Check its descriptions and its readers yourself."
         markers = (_inside(project, marker) for marker in project.framework.markers)
         place = next((Location(path) for path in markers if (self._root / path).is_file()), None)
-        self._gaps.append(Problem("not-compared", message, fix, place, "warning"))
+        self._gaps.append(not_compared(project.framework, why, place))
+
+
+def not_compared(framework: Framework, why: str, place: Location | None) -> Problem:
+    message = f"This change to the {framework.name} project was not fully checked. {why}"
+    return Problem("not-compared", message, "Check its descriptions and its readers yourself.", place, "warning")
+
+
+def _may_be_read(project: FrameworkProject, path: str) -> bool:
+    is_inside = is_within(path, project.folder) and not is_within(path, ".github")
+    return is_inside or path == project.directory.manifest
 
 
 def _inside(project: FrameworkProject, name: str) -> str:

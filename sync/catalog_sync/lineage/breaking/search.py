@@ -135,11 +135,13 @@ class Search:
     def _catalog(self, template: str) -> Catalog | None:
         try:
             return None if self._why_offline else self._open_catalog(template)
-        except ConfigError:
-            self._why_offline = "the catalog is not configured"
-        except SyncError:
-            self._why_offline = "the catalog is out of reach"
+        except SyncError as error:
+            self._go_offline(error)
         return None
+
+    def _go_offline(self, error: SyncError) -> None:
+        is_unset = isinstance(error, ConfigError)
+        self._why_offline = "the catalog is not configured" if is_unset else "the catalog is out of reach"
 
     def _dependents(self, loss: Loss) -> Impact:
         most = _NEAREST if self._followed < _MOST_FOLLOWED else _FEW
@@ -148,8 +150,7 @@ class Search:
         try:
             impact = self._readers.of(loss, self._catalog(loss.entry.template), most)
         except SyncError as error:
-            is_unset = isinstance(error, ConfigError)
-            self._why_offline = "the catalog is not configured" if is_unset else "the catalog is out of reach"
+            self._go_offline(error)
             impact = self._readers.of(loss, None, most)
         self._followed += len(impact.dependents)
         if impact.from_sql_alone and not is_coerced(loss.breakage.old_type, loss.breakage.new_type):

@@ -23,6 +23,7 @@ from catalog_sync.project.discovery import (
     listed_files,
     stem,
 )
+from catalog_sync.project.earlier import not_compared
 from catalog_sync.project.files import is_within, read_file, real_path
 from catalog_sync.project.frameworks import is_same_table, with_nodes
 from catalog_sync.project.history.branch import config_at
@@ -138,10 +139,8 @@ class Diff:
             for folder, framework in projects_among([path]):
                 is_listed = any(is_within(place, folder) or is_within(folder, place) for place in listed)
                 if is_listed and folder not in todays:
-                    message = f"This change to the {framework.name} project was not fully checked. "
-                    message += f"It moves or deletes {path}, so its models were not compared with those before."
-                    fix = "Check its descriptions and its readers yourself."
-                    yield Problem("not-compared", message, fix, Location(change.new_path or path), "warning")
+                    why = f"It moves or deletes {path}, so its models were not compared with those before."
+                    yield not_compared(framework, why, Location(change.new_path or path))
 
     def changes_sql(self, model: Model) -> bool:
         if stem(model.path) in self._changed_sql:
