@@ -19,6 +19,8 @@ FIELD_LISTS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSc
 SEARCH_TYPES = {"DATASET": "dataset", "TAG": "tag", "GLOSSARY_TERM": "glossaryTerm", "DOMAIN": "domain"}
 SEARCH_TYPES |= {"CORP_GROUP": "corpGroup", "CORP_USER": "corpuser", "STRUCTURED_PROPERTY": "structuredProperty"}
 SEARCH_TYPES |= {"CUSTOM_OWNERSHIP_TYPE": "ownershipType", "ASSERTION": "assertion"}
+READER = frozenset({"VIEW_ENTITY_PAGE", "VIEW_DATASET_OPERATIONS", "GET_TIMESERIES_ASPECT_PRIVILEGE"})  # the role
+USER = "urn:li:corpuser:robot"
 
 
 def without(key, value):
@@ -48,6 +50,8 @@ class Gms(Service):
         self.timeseries = []
         self.written = []  # (urn, name) of every accepted proposal, identical ones too
         self.token = TOKEN
+        self.privileges = {*READER, "EDIT_ENTITY"}  # the token's
+        self.tells_privileges = False  # most tests plan and publish with one token, which would get a warning
         self.ci_key = None
         self.config = {}  # further settings that /config shows
         self.gives_versions = True
@@ -181,7 +185,9 @@ class Gms(Service):
 
     def _search(self, body):
         if re.search(r"\bme\b", body["query"]):
-            return Reply(200, {"data": {"me": {"corpUser": {"urn": "urn:li:corpuser:robot"}}}})
+            return Reply(200, {"data": {"me": {"corpUser": {"urn": USER}}}})
+        if "getGrantedPrivileges" in body["query"]:
+            return self._granted_privileges(body["variables"]["input"])
         if data := gms_graph.answer(self, body["query"], body["variables"]):
             return Reply(200, {"data": data})
         wanted = body["variables"]["input"]
@@ -206,6 +212,16 @@ class Gms(Service):
         page = {"nextScrollId": str(end) if urns[end:] else None, "searchResults": results}
         return Reply(200, {"data": {"scrollAcrossEntities": page}})
 
+    def _granted_privileges(self, question):
+        if not self.tells_privileges or question["actorUrn"] != USER:
+            errors = [{"message": "Failed to get granted privileges"}]
+            return Reply(200, {"errors": errors, "data": {"getGrantedPrivileges": None}})
+        resource = question["resourceSpec"]
+        assert resource["resourceUrn"].startswith(f"urn:li:{SEARCH_TYPES[resource['resourceType']]}:")
+        granted = self.privileges & READER if resource["resourceUrn"] in self.read_only else self.privileges
+        privileges = [*granted, "GENERATE_PERSONAL_ACCESS_TOKENS", "VIEW_ANALYTICS"]  # every user has those two
+        return Reply(200, {"data": {"getGrantedPrivileges": {"privileges": privileges}}})
+
     def _ingest(self, request):
         if len(request.body) > 16_000_000:
             return refusal(413, "Request too large")
@@ -213,7 +229,7 @@ class Gms(Service):
         accepted = []
         for proposal in body["proposals"] if "proposals" in body else [body["proposal"]]:
             urn = proposal["entityUrn"]
-            if urn in self.read_only:
+            if urn in self.read_only or "EDIT_ENTITY" not in self.privileges:
                 return refusal(403, f"User is unauthorized to modify entity: {urn}")
             if urn in self.dropped or len(quote_plus(urn)) > 512:
                 continue

@@ -86,7 +86,10 @@ class Catalog(TableStore, Protocol):
         """Try the connection, for `doctor`."""
 
     def examine_tables(self, tables: Sequence[TableState]) -> Iterator[Finding]:
-        """Try queries and a conditional write on one of these tables, for `doctor`, without changing it."""
+        """Try queries on one of these tables, for `doctor`."""
+
+    def examine_writes(self, tables: Sequence[TableState]) -> Iterator[Finding]:
+        """Try a conditional write on one of these tables, for `doctor`, without changing it."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,17 @@ class Node:
 class HasLineage(Protocol):
     def downstream(self, urn: str) -> list[Node]:
         """List what lies one step downstream, and is not deleted."""
+
+
+@runtime_checkable
+class HasPrivileges(Protocol):
+    """A catalog that can tell what its token may do, without a write."""
+
+    def write_privileges(self, urn: str) -> list[str]:
+        """Name the privileges that let the token change this table, which need not exist.
+
+        The list is empty if there are none. If the server cannot tell, it is empty too, or `SyncError` is raised.
+        """
 
 
 @runtime_checkable

@@ -72,6 +72,11 @@ class Event:
         return PullRequest.from_url(url, self.get("pull_request", "created_at")) if url else None
 
     @property
+    def is_before_merge(self) -> bool:
+        """Tell whether the job runs a branch's own workflow, which anybody who can push may have written."""
+        return self.name in ("pull_request", "merge_group")
+
+    @property
     def is_open_pull_request(self) -> bool:
         return self.name.startswith("pull_request") and not self.get("pull_request", "merged")
 

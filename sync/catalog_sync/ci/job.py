@@ -33,6 +33,7 @@ class Job:
     is_routine: bool = False  # scheduled or manual
     breaking: Level | None = None  # the highest level of a breaking change. None does not look for any
     tip: Tip | None = None
+    only_reads: bool = False  # so its token should not be able to write
 
 
 def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, paths: str) -> Job | str:
@@ -43,7 +44,8 @@ def prepare(event: Event, folder: Path, branch: str | None, publish_on: str, pat
     job = _choose_job(event, Checkout(folder), branch, publish_on, paths)
     if isinstance(job, str):
         return job
-    if event.name in ("pull_request", "merge_group"):
+    if event.is_before_merge:
+        job = replace(job, only_reads=publish_on != "pull-request")
         # A fork's branch can have the name of the one that publishes.
         return replace(job, tip=Tip(f"pull/{event.get('pull_request', 'number') or 'queue'}", publishes=False))
     return replace(job, tip=Tip(branch, publishes=True))
@@ -138,7 +140,9 @@ def _push_job(event: Event, checkout: Checkout, branch: str) -> Job | str:
 
 def perform(opened: OpenProject, job: Job, guards: Guards, pull_request: str = "") -> Report:
     opened.project.working_copy.tip = job.tip
-    review = ReviewOptions(job.breaking, measures_coverage=job.measures_coverage, notice=job.notice)
+    review = ReviewOptions(
+        job.breaking, measures_coverage=job.measures_coverage, notice=job.notice, only_reads=job.only_reads
+    )
     if job.verb == "validate":
         return validate_only(opened, opened.new_log("plan", pull_request), job.selector, review)
     _require_environment(opened.project)

@@ -156,12 +156,14 @@ def doctor(output: "Terminal", daily_recipe: Path | None, local: bool) -> None:
 
     Example: catalog-sync doctor --daily-recipe daily.yml
     """
+    from catalog_sync.ci.github import Event
     from catalog_sync.ci.slack_api import examine_slack
     from catalog_sync.commands.doctor import doctor
     from catalog_sync.report.results import render_findings
 
     with output.exit_on_failure(), output.open_project(local) as opened:
-        findings = [*doctor(opened.graph, opened.destinations, daily_recipe), *examine_slack()]
+        only_reads = Event.from_environment().is_before_merge
+        findings = [*doctor(opened.graph, opened.destinations, daily_recipe, only_reads), *examine_slack()]
     exit_code = max(finding.exit_code for finding in findings)
     result: dict[str, Any] = {"exit_code": exit_code, "findings": findings}
     output.print_result(result, lambda shown: render_findings(shown["findings"]))

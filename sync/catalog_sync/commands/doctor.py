@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from catalog_sync.catalog.privileges import warn_if_writable
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.commands.framework_checks import check_framework
@@ -29,13 +30,14 @@ if TYPE_CHECKING:
 _SAMPLE_SIZE = 10  # how many tables are tried for each template
 
 
-def doctor(graph: Graph, destinations: Destinations, daily_recipe: Path | None) -> list[Finding]:
+def doctor(graph: Graph, destinations: Destinations, daily_recipe: Path | None, only_reads: bool) -> list[Finding]:
+    """`only_reads` is for a pull request's job, whose token should not be able to write."""
     redact = graph.inventory.project.secrets.redact
-    findings = _findings(graph, destinations, daily_recipe)
+    findings = _findings(graph, destinations, daily_recipe, only_reads)
     return [replace(finding, message=redact(finding.message)) for finding in findings]
 
 
-def _findings(graph: Graph, destinations: Destinations, daily_recipe: Path | None) -> list[Finding]:
+def _findings(graph: Graph, destinations: Destinations, daily_recipe: Path | None, only_reads: bool) -> list[Finding]:
     inventory = graph.inventory
     project = inventory.project
     config = project.config
@@ -54,7 +56,7 @@ def _findings(graph: Graph, destinations: Destinations, daily_recipe: Path | Non
     models = destinations.group(inventory.models)
     for destination in destinations:
         checks = _DestinationChecks(graph, destination, models.get(destination, []), destinations.connections)
-        findings += checks.run(daily_recipe)
+        findings += checks.run(daily_recipe, only_reads)
     return findings
 
 
@@ -71,11 +73,11 @@ class _DestinationChecks:
         self._catalog_name = connections.catalog_name
         self._sample: list[ModelTable] = []  # chosen when the recipe is checked, or else when the catalog is
 
-    def run(self, daily_recipe: Path | None) -> list[Finding]:
+    def run(self, daily_recipe: Path | None, only_reads: bool) -> list[Finding]:
         findings = list(tried("Recipe", self._check_recipe()))
         if findings[-1].exit_code:
             return findings
-        findings += tried(self._catalog_name, self._check_catalog())
+        findings += tried(self._catalog_name, self._check_catalog(only_reads))
         findings += tried("Warehouse", self._check_warehouse())
         if self._uses_datahub:
             findings += tried("Daily recipe", self._check_daily_recipe(daily_recipe))
@@ -96,7 +98,7 @@ class _DestinationChecks:
         entries = [self._graph.entry(model) for model in models[::step][:_SAMPLE_SIZE]]
         return [entry for entry in entries if entry and not entry.is_guess]
 
-    def _check_catalog(self) -> Iterator[Finding]:
+    def _check_catalog(self, only_reads: bool) -> Iterator[Finding]:
         catalog = self._destination.catalog
         yield from catalog.examine()
         if not self._sample:  # straight after `init`, nothing says which dataset a model's table is in
@@ -107,6 +109,12 @@ class _DestinationChecks:
         finding = self._check_urns(catalog, absent)
         yield finding if self._uses_datahub else replace(finding, subject="Tables")
         yield from catalog.examine_tables(list(live.values()))
+        if not only_reads:
+            yield from catalog.examine_writes(list(live.values()))
+        elif warning := warn_if_writable(catalog, [*live, *(entry.urn for entry in absent)]):
+            yield Finding.of("Writes", warning)
+        else:
+            yield Finding("Writes", "skipped", "A pull request's job needs no writes, so none was tried.")
 
     def _match_by_name(self, catalog: Catalog) -> Iterator[ModelTable]:
         """Pair each model with the catalog's tables of the same name."""

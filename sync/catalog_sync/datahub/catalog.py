@@ -35,6 +35,7 @@ _LINEAGE_ASPECTS = {
     "dashboard": "dashboardInfo",
     "dataJob": "dataJobInfo",
 }
+_BROAD_WRITES = ("EDIT_ENTITY", "CREATE_ENTITY", "DELETE_ENTITY", "MANAGE_POLICIES")
 
 
 class DataHub:
@@ -105,7 +106,18 @@ class DataHub:
     def examine_tables(self, tables: Sequence[TableState]) -> Iterator[Finding]:
         from catalog_sync.datahub.examination import examine_tables
 
-        return examine_tables(self.store, self._index, tables)
+        return examine_tables(self._index, tables)
+
+    def examine_writes(self, tables: Sequence[TableState]) -> Iterator[Finding]:
+        from catalog_sync.datahub.examination import examine_writes
+
+        return examine_writes(self.store, tables)
+
+    def write_privileges(self, urn: str) -> list[str]:
+        granted = sorted(self._index.privileges(urn))
+        broad = [privilege for privilege in granted if privilege in _BROAD_WRITES]
+        # A narrow privilege allows no write of ours, but GraphQL takes it.
+        return broad or [privilege for privilege in granted if privilege.startswith("EDIT_")]
 
     def downstream(self, urn: str) -> list[Node]:
         urns = self._index.downstream(urn)

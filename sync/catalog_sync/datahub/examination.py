@@ -26,9 +26,12 @@ def examine(index: Index, address: str) -> Iterator[Finding]:
     yield Finding("Token", "ok", f"DataHub knows us as {index.user()}.")
 
 
-def examine_tables(store: Store, index: Index, tables: Sequence[TableState]) -> Iterator[Finding]:
+def examine_tables(index: Index, tables: Sequence[TableState]) -> Iterator[Finding]:
     if tables and isinstance(index, Gms):
         yield from tried("GraphQL", _graph_queries(index, tables[0].urn))
+
+
+def examine_writes(store: Store, tables: Sequence[TableState]) -> Iterator[Finding]:
     sample = next((table for table in tables if "status" in table.stored), None)
     yield from tried("Writes", _conditional_write(store, sample))
 

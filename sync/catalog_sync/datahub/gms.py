@@ -36,6 +36,10 @@ _ASSERTIONS = """query tests($urn: String!, $start: Int!, $count: Int!) {
 _OPERATIONS = """query changes($urn: String!) {
   dataset(urn: $urn) { operations(limit: 20) { lastUpdatedTimestamp operationType } }
 }"""
+# Every user may ask this about themselves. An entity's own `privileges` leave out Edit Entity.
+_PRIVILEGES = """query privileges($input: GetGrantedPrivilegesInput!) {
+  getGrantedPrivileges(input: $input) { privileges }
+}"""
 _PAGE = 200
 _SEARCH_TYPES = {"corpuser": "CORP_USER", "ownershipType": "CUSTOM_OWNERSHIP_TYPE"}
 
@@ -176,6 +180,12 @@ class Gms(Store):
     def user(self) -> str:
         self._user = self._user or str(self._graphql("{ me { corpUser { urn } } }", {}, "me")["corpUser"]["urn"])
         return self._user
+
+    def privileges(self, urn: str) -> list[str]:
+        with self._expecting_datahub():
+            question = {"actorUrn": self.user(), "resourceSpec": {"resourceType": "DATASET", "resourceUrn": urn}}
+            answer = self._graphql(_PRIVILEGES, {"input": question}, "getGrantedPrivileges")
+            return [str(privilege) for privilege in answer["privileges"]]
 
     def _graphql(self, query: str, variables: Json, field: str) -> Any:
         answer = self._connection.post("/api/graphql", json.dumps({"query": query, "variables": variables}))

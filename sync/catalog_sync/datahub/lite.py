@@ -42,6 +42,9 @@ class Lite(Store):
                 stored[urn][name] = _stored(aspect, version)
         return stored
 
+    def privileges(self, urn: str) -> list[str]:
+        return []  # there is no token
+
     def user(self) -> str:
         return ""
 

@@ -46,6 +46,9 @@ class Index(Protocol):
     def user(self) -> str:
         """Name the user that the token belongs to."""
 
+    def privileges(self, urn: str) -> list[str]:
+        """List what the policies let that user do with a table, and on the platform."""
+
     def at_version(self, urn: str, aspect: str, version: int) -> Stored | None:
         """Return an earlier version of an aspect, unless it is no longer kept."""
 

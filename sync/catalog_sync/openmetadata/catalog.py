@@ -109,6 +109,9 @@ class OpenMetadata:
     def examine_tables(self, tables: Sequence[TableState]) -> Iterator[Finding]:
         return examination.examine_tables(self._server, tables)
 
+    def examine_writes(self, tables: Sequence[TableState]) -> Iterator[Finding]:
+        return examination.examine_writes(self._server, tables)
+
     def downstream(self, urn: str) -> list[Node]:
         table_urns = []
         assets = {}

@@ -38,10 +38,14 @@ def examine(server: Server, address: str) -> Iterator[Finding]:
 
 
 def examine_tables(server: Server, tables: Sequence[TableState]) -> Iterator[Finding]:
+    if tables:
+        yield from tried("Reads", _try_reads(server, tables[0]))
+
+
+def examine_writes(server: Server, tables: Sequence[TableState]) -> Iterator[Finding]:
     if not tables:
         yield Finding("Writes", "skipped", "No sample table is in the catalog to try a conditional write on.")
         return
-    yield from tried("Reads", _try_reads(server, tables[0]))
     yield from tried("Writes", _try_conditional_write(server, Place("table", tables[0].full_name)))
 
 

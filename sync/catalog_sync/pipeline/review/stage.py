@@ -1,9 +1,11 @@
 """Looks at a run as a whole, once its stages have ended. Nothing here keeps a table from being published."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from catalog_sync.catalog.privileges import warn_if_writable
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Exit, Level, Problem, SyncError, exit_code_of
@@ -31,6 +33,7 @@ class ReviewOptions:
     measures_coverage: bool = False
     events_file: Path | None = None  # where a plan saves its writes
     notice: Problem | None = None
+    only_reads: bool = False  # warn if the catalog's token can write
 
 
 def review(
@@ -46,6 +49,9 @@ def review(
     elif checked:
         yield from _review_protection(report, checked, destinations)
         yield from _review_change(report, checked, destinations, wanted, progress)
+        if wanted.only_reads and destinations and _has_catalog(report):
+            # Last, since a failure here would make every later request fail.
+            yield from _review_token(checked, destinations)
     if wanted.events_file and destinations and destinations.writes:
         yield from _save_events(report, destinations.writes, wanted.events_file)
     if wanted.notice:
@@ -55,7 +61,7 @@ def review(
 def _review_protection(report: Report, checked: Checked, destinations: Destinations | None) -> Iterator[ReportItem]:
     protection = Protection(checked.comparison.now.inventory.project, report)
     yield from protection.in_catalog()
-    has_catalog = report.stages.get("publish") in ("done", "partial") and not _had_outage(report)
+    has_catalog = _has_catalog(report)
     try:
         revised = protection.revisions(checked)
         yield from protection.in_files(checked.comparison, revised)
@@ -83,6 +89,18 @@ def _review_change(
         yield update_baseline(comparison.now.inventory.project, checked.ratchet)
     if wanted.breaking:
         yield from breaking_changes(comparison, destinations, wanted.breaking, _had_outage(report))
+
+
+def _review_token(checked: Checked, destinations: Destinations) -> Iterator[Problem]:
+    for destination, tasks in destinations.group(checked.tasks).items():
+        with suppress(SyncError):  # the stages have reported a catalog that cannot be opened
+            if warning := warn_if_writable(destination.real_catalog, [task.urn for task in tasks]):
+                yield warning
+                return
+
+
+def _has_catalog(report: Report) -> bool:
+    return report.stages.get("publish") in ("done", "partial") and not _had_outage(report)
 
 
 def _had_outage(report: Report) -> bool:
