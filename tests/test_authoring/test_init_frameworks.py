@@ -10,7 +10,7 @@ import yaml
 
 from project import TEMPLATE
 
-WORKFLOW = ".github/workflows/datahub-metadata-sync.yaml"
+WORKFLOW = ".github/workflows/catalog-sync.yaml"
 PROFILES = """
 dw:
   target: dev

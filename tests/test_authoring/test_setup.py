@@ -32,7 +32,7 @@ def test_from_only_sql_to_a_synced_change(bare, gms, bigquery):
     directories = [{"path": "ops"}, {"path": "sales", "defaults": {"dataset_id": "sales"}}]
     settings = yaml.safe_load((bare.root / "datasets.yml").read_text())
     assert settings == {"root": "etl/sql", "directories": directories, "inherit": True}
-    assert "branches: [master]" in (bare.root / ".github/workflows/datahub-metadata-sync.yaml").read_text()
+    assert "branches: [master]" in (bare.root / ".github/workflows/catalog-sync.yaml").read_text()
     ((schema, globs),) = json.loads((bare.root / ".vscode/settings.json").read_text())["yaml.schemas"].items()
     assert (bare.root / schema).is_file() and "etl/sql/sales/**/*.{yml,yaml}" in globs
     for command in (["doctor"], ["draft", model], ["run"]):
@@ -46,6 +46,40 @@ def test_init_overwrites_nothing_and_says_what_is_left_to_do(project):
     project.commit()
     assert "yaml.schemas" in project.text("init").stdout and project.git("diff") == ""
     assert project.cli("init").json["files"] == []
+
+
+OLD_WORKFLOW = (CHECKOUT / "tests/workflows/one-job.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("datahub-metadata-sync.yaml", b"jobs: {sync: {uses: acme/shared/.github/workflows/sync.yaml@v1}}"),
+        ("docs.yml", OLD_WORKFLOW.encode()),
+        ("docs.yml", OLD_WORKFLOW.replace("\n", "\r\n").encode("utf-16")),
+        ("docs.yaml", OLD_WORKFLOW.replace("OWNER/catalog-sync", "acme/our-fork").encode()),
+        ("docs.yaml", b'jobs: {sync: {steps: [{uses: "acme/catalog-sync@v1"}]}}'),
+        ("docs.yaml", b"jobs:\n  sync:\n    steps:\n      - uses: ./tools/catalog-sync\n"),
+        ("docs.yaml", b"jobs:\n  sync:\n    steps:\n      - run: |\n          .venv/bin/catalog-sync publish\n"),
+    ],
+    ids=["old name", "renamed", "utf-16", "fork", "quoted", "copied in", "command"],
+)
+def test_init_adds_no_second_workflow(project, name, content):
+    project.model("shop.orders")
+    path = project.write(f".github/workflows/{name}", content)
+    result = project.cli("init")
+    assert [file.name for file in (project.root / ".github/workflows").iterdir()] == [name]
+    (about_it,) = [problem for problem in result.json["problems"] if "workflows" in str(problem["location"])]
+    assert (about_it["rule"], about_it["location"]["path"]) == ("file-kept", path)
+
+
+def test_a_workflow_that_publishes_nothing_does_not_stand_in_for_ours(project):
+    project.model("shop.orders")
+    project.write(".github/workflows/lint.yaml", "# uses: acme/catalog-sync@v1\nsteps: [run: catalog-sync validate]")
+    project.write(".github/workflows/old.yaml.disabled", OLD_WORKFLOW)
+    (project.root / ".github/workflows/gone.yaml").symlink_to("nowhere")
+    project.cli("init", "--catalog", "openmetadata")
+    assert "datahub" not in (project.root / ".github/workflows/catalog-sync.yaml").read_text().lower()
 
 
 def test_init_refuses_a_repository_with_no_models(bare):

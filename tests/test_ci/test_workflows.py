@@ -16,7 +16,7 @@ from standins.gms import TOKEN, is_write
 
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text())
 STEPS = {step.get("id"): step for step in ACTION["runs"]["steps"]}
-PLAIN, MATRIX = (CHECKOUT / f"templates/workflows/datahub-metadata-sync{end}.yaml" for end in ("", "-matrix"))
+PLAIN, MATRIX = (CHECKOUT / f"templates/workflows/catalog-sync{end}.yaml" for end in ("", "-matrix"))
 ONE_JOB = CHECKOUT / "tests/workflows/one-job.yaml"  # as `init` used to write it
 
 
@@ -86,7 +86,7 @@ def workflow(request, project):
         return MATRIX
     project.model("shop.orders")
     project.cli("init", "--platform", request.param)
-    return project.root / ".github/workflows/datahub-metadata-sync.yaml"
+    return project.root / ".github/workflows/catalog-sync.yaml"
 
 
 def test_only_the_job_in_the_environment_has_credentials_that_write(workflow):
@@ -111,7 +111,7 @@ def test_only_the_job_in_the_environment_has_credentials_that_write(workflow):
 def test_both_jobs_install_another_warehouse_and_neither_signs_in_to_google(project, platform):
     project.model("shop.orders")
     project.cli("init", "--platform", platform)
-    text = (project.root / ".github/workflows/datahub-metadata-sync.yaml").read_text()
+    text = (project.root / ".github/workflows/catalog-sync.yaml").read_text()
     assert text.count(f"extras: {platform}") == 2 and not re.search("GCP_|id-token", text)
 
 
@@ -120,7 +120,7 @@ def test_init_names_an_unusual_default_branch_for_the_workflow_and_the_environme
     project.model("shop.orders")
     project.commit()
     assert any("limit it to the branch `trunk`" in problem["fix"] for problem in project.cli("init").json["problems"])
-    text = (project.root / ".github/workflows/datahub-metadata-sync.yaml").read_text()
+    text = (project.root / ".github/workflows/catalog-sync.yaml").read_text()
     assert "branches: [trunk]" in text and "main" not in text
 
 

@@ -121,9 +121,7 @@ def test_links_lead_somewhere(file):
 
 def test_the_readmes_workflow_is_a_part_of_the_template():
     (text,) = [block for block in examples((CHECKOUT / "README.md").read_text()) if "jobs:" in block]
-    short, whole = map(
-        yaml.safe_load, (text, (CHECKOUT / "templates/workflows/datahub-metadata-sync.yaml").read_text())
-    )
+    short, whole = map(yaml.safe_load, (text, (CHECKOUT / "templates/workflows/catalog-sync.yaml").read_text()))
     assert short["jobs"].keys() == whole["jobs"].keys()
     for name, job in short["jobs"].items():
         full = whole["jobs"][name]
@@ -132,7 +130,7 @@ def test_the_readmes_workflow_is_a_part_of_the_template():
 
 
 def test_the_guide_sets_every_variable_and_secret_of_the_workflow():
-    workflow = (CHECKOUT / "templates/workflows/datahub-metadata-sync.yaml").read_text()
+    workflow = (CHECKOUT / "templates/workflows/catalog-sync.yaml").read_text()
     guide = page("setup.md")
     for store, name in re.findall(r"(vars|secrets)\.(\w+)", workflow):
         assert f"gh {'variable' if store == 'vars' else 'secret'} set {name}" in guide

@@ -10,7 +10,7 @@ from runner import Actions, pull_url
 from standins.openmetadata import READ_TOKEN, TOKEN, columns_of
 
 ORDERS = "CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT 1 AS id"
-WORKFLOW = ".github/workflows/datahub-metadata-sync.yaml"
+WORKFLOW = ".github/workflows/catalog-sync.yaml"
 
 
 def test_a_catalog_imported_from_datahub_has_the_same_text_owners_and_tags_in_openmetadata(

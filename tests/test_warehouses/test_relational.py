@@ -212,7 +212,7 @@ def test_unusual_types_and_relations(project, gms, servers, use):
 def test_init_writes_a_workflow_that_can_connect(project, platform):
     project.model("sales.orders")
     project.cli("init", "--platform", platform)
-    workflow = yaml.safe_load((project.root / ".github/workflows/datahub-metadata-sync.yaml").read_text())
+    workflow = yaml.safe_load((project.root / ".github/workflows/catalog-sync.yaml").read_text())
     step, password = workflow["jobs"]["publish"]["steps"][1], f"{platform.upper()}_PASSWORD"
     assert step["with"]["extras"] == platform and "service-account" not in step["with"]
     assert step["env"][password] == f"${{{{ secrets.{password} }}}}"

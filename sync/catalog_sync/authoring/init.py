@@ -9,6 +9,7 @@ from pathlib import Path
 from catalog_sync.authoring.detect import Survey, survey_repository
 from catalog_sync.authoring.first_config import FirstConfig
 from catalog_sync.authoring.tool_steps import with_tool_steps
+from catalog_sync.authoring.workflows import WORKFLOW, existing_workflow
 from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import ConfigError, Location, Problem, listing
@@ -22,7 +23,6 @@ from catalog_sync.project.sidecars.schemas import sidecar_schema
 from catalog_sync.yamlio.text import decode
 from catalog_sync.yamlio.writer import inline
 
-_WORKFLOW = ".github/workflows/datahub-metadata-sync.yaml"
 _SKILL = "datahub-metadata/SKILL.md"
 _SCHEMA = ".vscode/catalog-sync.schema.json"
 _EDITOR = ".vscode/settings.json"
@@ -75,9 +75,10 @@ def init(
     if not lexists(folder / config):  # an existing datasets.yml may name another template
         files[template] = _recipe(template, projects if platform == "bigquery" else projects[:1])
     workflow = _workflow(platform).replace("[main]", inline([branch]))
-    files[_WORKFLOW] = with_tool_steps(workflow, folder, survey.projects, platform)
+    workflow_path = existing_workflow(folder) or WORKFLOW
+    files[workflow_path] = with_tool_steps(workflow, folder, survey.projects, platform)
     if service:
-        files |= {path: _for_openmetadata(files[path]) for path in files.keys() & {template, _WORKFLOW}}
+        files |= {path: _for_openmetadata(files[path]) for path in files.keys() & {template, workflow_path}}
     files[_SCHEMA] = to_json(sidecar_schema(survey.layout.gives("table"))) + "\n"
     globs = _sidecar_globs(survey)
     editor_setting = {"yaml.schemas": {f"./{_SCHEMA}": globs}}
@@ -90,7 +91,7 @@ def init(
         fix = "Put yours in place of `my-project`, or use your daily recipe."
         written.problems.append(_to_do(template, "Nothing says which project the tables are in.", fix))
     written.problems += _service_to_dos(service, config, config in created)
-    if _WORKFLOW in created:
+    if WORKFLOW in created:
         written.problems += _workflow_to_dos(branch, is_openmetadata=bool(service))
     if globs and _EDITOR not in created:
         written.problems += _editor_to_dos(folder, editor_setting)
@@ -113,12 +114,12 @@ def _service_to_dos(service: str, config: str, is_new: bool) -> Iterator[Problem
 
 
 def _workflow_to_dos(branch: str, is_openmetadata: bool) -> Iterator[Problem]:
-    yield _to_do(_WORKFLOW, "The action has no version yet.", "Replace `OWNER/catalog-sync@COMMIT`.")
+    yield _to_do(WORKFLOW, "The action has no version yet.", "Replace `OWNER/catalog-sync@COMMIT`.")
     fix = f"In GitHub, create the environment `catalog-sync`, limit it to the branch `{branch}`, and store "
     fix += "DATAHUB_GMS_TOKEN only there. Store a read-only token as the repository's DATAHUB_READ_TOKEN."
     if is_openmetadata:
         fix = _for_openmetadata(fix)
-    yield _to_do(_WORKFLOW, "Any branch can use the secrets of an environment that has no rules.", fix)
+    yield _to_do(WORKFLOW, "Any branch can use the secrets of an environment that has no rules.", fix)
 
 
 def _editor_to_dos(folder: Path, setting: Mapping[str, object]) -> Iterator[Problem]:
@@ -142,7 +143,7 @@ def _for_openmetadata(text: str) -> str:
     text = re.sub(
         r"(?m)^sink:\n(?: .*\n)*|^ +(?:DATAHUB_CI_KEY|DATAHUB_FRONTEND_URL|include_\w+|profiling):.*\n", "", text
     )
-    return re.sub("DATAHUB_(?:GMS_)?", "OPENMETADATA_", text).replace("DataHub metadata sync", "OpenMetadata sync")
+    return re.sub("DATAHUB_(?:GMS_)?", "OPENMETADATA_", text)
 
 
 def _sidecar_globs(survey: Survey) -> list[str]:
@@ -161,7 +162,7 @@ def _bundled(path: str) -> str:
 
 def _workflow(platform: str) -> str:
     """Return the workflow. For a database, its variables take the place of Google's sign-in."""
-    text = _bundled(_WORKFLOW.replace(".github", "templates"))
+    text = _bundled(WORKFLOW.replace(".github", "templates"))
     if platform == "bigquery":
         return text
     text = re.sub(r"workload-identity-provider:.*\n.*", f"extras: {platform}", text).replace(", id-token: write", "")

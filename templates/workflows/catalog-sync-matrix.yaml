@@ -1,6 +1,6 @@
-# For a project that is too large for one runner. Use it in place of datahub-metadata-sync.yaml.
+# For a project that is too large for one runner. Use it in place of catalog-sync.yaml.
 # With dbt or Dataform, copy that file's step that installs the tool into `plan` and `publish`.
-name: DataHub metadata sync
+name: Catalog sync
 on:
   pull_request: {types: [opened, synchronize, reopened, edited, labeled, unlabeled]}
   merge_group:

@@ -1,4 +1,4 @@
-name: DataHub metadata sync
+name: Catalog sync
 on:
   pull_request: {types: [opened, synchronize, reopened, edited, labeled, unlabeled]}
   merge_group:
