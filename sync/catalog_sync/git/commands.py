@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from catalog_sync.model.problem import ConfigError
+from catalog_sync.model.secrets import SIGN_IN_FILES
 
 # --relative, since the project may be a folder of a larger repository.
 _RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--relative", "--no-ext-diff", "--no-color")
+_UNTRACKED = ("--others", "--exclude-standard", f"--exclude={SIGN_IN_FILES}")
 _BRANCHES = ("refs/heads/", "refs/remotes/origin/")
 _LINK_MODE = ":120000"
 READ_BLOBS = ("cat-file", "--batch", "--follow-symlinks")
@@ -93,7 +95,7 @@ class Git:
 
     def changes_since(self, commit: str) -> list[FileChange]:
         """List the changes from the commit to the working tree, including files that Git does not track yet."""
-        untracked = _split(self.run("ls-files", "-z", "--others", "--exclude-standard"))
+        untracked = _split(self.run("ls-files", "-z", *_UNTRACKED))
         return _parse_raw(self.run("diff", *_RAW, commit, "--")) + [FileChange(None, path) for path in untracked]
 
     def changes_between(self, old: str, new: str) -> list[FileChange]:
@@ -101,7 +103,7 @@ class Git:
 
     def files(self) -> list[str]:
         """List the files that Git tracks, and new ones that it does not ignore."""
-        return _split(self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        return _split(self.run("ls-files", "-z", "--cached", *_UNTRACKED))
 
     def files_at(self, commit: str) -> dict[str, str]:
         """Map each path in the commit to its blob's hash."""

@@ -14,6 +14,7 @@ SECRET_NAME = re.compile(
 )
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]+(?=@)|(?<=[?&])\w*(?:password|passwd|pwd)=[^&\s]+", re.IGNORECASE)
 MASK = "***"
+SIGN_IN_FILES = "gha-creds-*.json"  # Google's action for signing in leaves its credentials in the checkout
 _SHORTEST = 6  # masking anything shorter would garble ordinary words
 _UNSET_VARIABLE = re.compile(r"(\w+ )?(\$\{\w+\}|\$[A-Z_][A-Z0-9_]*)")
 # Narrower than SECRET_NAME, since PARTITION_KEY is a fine thing to put into SQL.

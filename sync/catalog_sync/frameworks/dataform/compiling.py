@@ -11,6 +11,7 @@ from catalog_sync.frameworks.running import SECONDS, environment, find_tool, run
 from catalog_sync.frameworks.seam import PLACEHOLDER, Request
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, listing
+from catalog_sync.model.secrets import SIGN_IN_FILES
 from catalog_sync.yamlio.reader import read_yaml, typed_scalar
 from catalog_sync.yamlio.text import decode
 
@@ -129,7 +130,7 @@ def _copy_project(folder: Path, copy: Path) -> None:
                 is_hidden = name.startswith(".") and Path(parent) == folder
                 if is_hidden or name == "node_modules" or path.resolve() == copy.parent:
                     skipped.append(name)
-            elif not path.is_file() or name == ".df-credentials.json":
+            elif not path.is_file() or name == ".df-credentials.json" or path.resolve().match(SIGN_IN_FILES):
                 skipped.append(name)
         return skipped
 
