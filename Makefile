@@ -27,8 +27,8 @@ test-all: $(READY) $(TOOLS)
 # The real dbt and Dataform, which the tests run. Needs npm.
 tools: $(TOOLS)
 
-# For example: make bench ARGS="--only quick"
-bench: $(READY)
+# For example: make bench ARGS="--mozilla ../bigquery-etl --only catch-up push"
+bench: $(READY) $(TOOLS)
 	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
 # For example: make replay ARGS="../mimic-code ../bigquery-etl"

@@ -52,7 +52,7 @@ def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monk
 
 
 def test_nested_comments_land_where_datahubs_own_search_puts_them(project, gms, bigquery):
-    generated = tables.generate(8, tables.COLUMNS, widest_groups=0)
+    generated = tables.generate(8, chain=1)
     for table in generated:
         bigquery.tables[table_name(f"d.{table['table']}")] = {"type": "TABLE", "schema": {"fields": table["fields"]}}
         project.model(f"d.{table['table']}")

@@ -13,7 +13,7 @@ from catalog_sync.datahub.workarounds import silence_sdk
 silence_sdk()
 
 from bench import programs, tables  # noqa: E402
-from bench.parts import GROUPS, PARTS, Bench  # noqa: E402
+from bench.parts import PARTS, Bench  # noqa: E402
 from bench.results import Failure, Results  # noqa: E402
 
 
@@ -25,11 +25,15 @@ def positive(text):
 
 def parse_options():
     parser = argparse.ArgumentParser(prog="make bench")
-    parser.add_argument("--only", choices=[*GROUPS, *PARTS], nargs="+", action="extend", help="the parts to run")
-    parser.add_argument("--scale", type=positive, default=1, help="multiplies the numbers of tables and commits")
+    parser.add_argument("--only", choices=PARTS, nargs="+", action="extend", help="the parts to run")
+    parser.add_argument("--mozilla", type=Path, help="a clone of mozilla/bigquery-etl, for the real tables")
+    parser.add_argument("--tables", choices=["real", "generated"], help="measure only this kind")
+    parser.add_argument("--scale", type=positive, default=1, help="multiplies the numbers of tables")
     parser.add_argument("--columns", type=positive, default=tables.COLUMNS, help="of an average generated table")
-    parser.add_argument("--corpus", type=Path, help="gzipped lines of JSON, in place of generated tables")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.tables == "real" and not options.mozilla:
+        parser.error("--tables real needs --mozilla")
+    return options
 
 
 def run(options, folder):
@@ -38,12 +42,10 @@ def run(options, folder):
     trees = programs.export_checkout(folder / "checkout"), release
     programs.compile_imports(*trees)
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
-    shape = f"tables from {options.corpus.name}" if options.corpus else f"about {options.columns:g} columns a table"
-    print(f"{machine}; scale {options.scale:g}; {shape}\n")
+    print(f"{machine}; scale {options.scale:g}; about {options.columns:g} columns in a generated table\n")
     bench, failed = Bench(options, folder, trees, Results()), []
-    chosen = {name for given in options.only or PARTS for name in GROUPS.get(given, [given])}
     try:
-        for name in filter(chosen.__contains__, PARTS):
+        for name in options.only or PARTS:
             start = time.perf_counter()
             try:
                 PARTS[name](bench)

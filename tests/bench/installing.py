@@ -1,4 +1,4 @@
-"""Runs the action's own steps, and `make demo`, in a new copy of a version and with empty caches."""
+"""Runs the action's own steps, in a new copy of a version and with empty caches."""
 
 import os
 import shutil
@@ -38,6 +38,3 @@ class Machine:
 
     def installed(self, name):
         return Program(name, (self._folder / "venv/bin/catalog-sync",))
-
-    def demo(self):
-        return measure(["make", "demo"], self._root, self._environment)

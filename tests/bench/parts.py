@@ -1,25 +1,23 @@
-"""The parts of the benchmark. Each can run alone, and those that run together share their projects."""
+"""The parts of the benchmark. Each can run alone, and those that run together share their synced projects."""
 
-import re
-import sys
-from contextlib import closing
-from functools import cached_property
+import json
+import os
+import shutil
+from contextlib import contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
 
-from pytest import MonkeyPatch
-
-from bench import tables
-from bench.history import add_commits
+from bench import action, mozilla, tables
+from bench.frameworks import FRAMEWORKS
 from bench.installing import Machine
-from bench.programs import RELEASE, Program, peer, tool
+from bench.programs import RELEASE, peer, tool
 from bench.results import Failure
-from bench.world import World, urn_of
-from catalog_sync.warehouses.embedded.information_schema import query_kind, query_scope
-from runner import Actions
-from standins.github import GitHub
+from bench.trial import CATCH_UP, Trial, until_settled
+from bench.world import World
+from standins import openmetadata as om
 
-SCRIPT = peer("The plain script", "script")
+SIZE = 600
 
 
 class Bench:
@@ -33,229 +31,203 @@ class Bench:
     def scaled(self, number):
         return max(round(number * self.options.scale), 10)
 
-    def tables(self, size, has_widest=True):
-        if self.options.corpus:
-            return tables.read(self.options.corpus, size)
-        return tables.generate(size, self.options.columns, self.scaled(100) if has_widest else 0)
+    def generated(self, size, **shape):
+        generated = tables.generate(size, self.options.columns, **shape)
+        return World(self.new_folder(), "generated", generated, lineage=True)
+
+    def real(self):
+        models, inputs = mozilla.read(self.options.mozilla, self.scaled(SIZE))
+        return World(self.new_folder(), "real", models, inputs, **mozilla.SETTINGS)
+
+    def trial(self, world, program, catalog=None):
+        return Trial(world, program, self.new_folder(), catalog)
 
     @cached_property
-    def small(self):
-        return World.build(self.new_folder(), self.tables(self.scaled(829)))
+    def pairs(self):
+        """Our trial and the release's, for each kind of tables."""
+        worlds = []
+        if self.options.mozilla and self.options.tables != "generated":
+            worlds.append(self.real())
+        if self.options.tables != "real":
+            worlds.append(self.generated(self.scaled(SIZE)))
+        return [[self.trial(world, program) for program in self.both] for world in worlds]
 
-    @cached_property
-    def medium(self):
-        return World.build(self.new_folder(), self.tables(self.scaled(2000)))
+    def synced_pairs(self):
+        for pair in self.pairs:
+            for trial in pair:
+                assert trial.cold_catch_up
+            yield pair
 
-    @cached_property
-    def one_dataset(self):
-        size = self.scaled(2000)
-        shapes = (tables.chained(self.tables(count, has_widest=False)) for count in (size, size * 10))
-        return [World.build(self.new_folder(), shape, lineage=True) for shape in shapes]
-
-    def synced(self, world):
-        """Return a copy of the project, and of a catalog that is in sync with it."""
-        if not world.synced:
-            with world.without_latency(gms := world.catalog()):
-                world.cost(gms, self.ours, "run")
-            world.verify(gms)
-            world.synced = gms
-        return world.copy(self.new_folder()), world.catalog(like=world.synced)
-
-    def run(self, work, world, gms, program, *arguments):
-        return self.results.figure(work, program.name, world.cost(gms, program, *arguments))
-
-    def sync(self, work, world, gms, program, *arguments):
-        cost = self.run(work, world, gms, program, *arguments)
-        world.verify(gms)
-        return cost
+    def compare(self, work, world, ours, release, target):
+        work = f"{work}, {world.name}"
+        self.results.figure(work, self.ours.name, ours)
+        self.results.figure(work, self.release.name, release)
+        self.results.faster(work, ours.seconds, self.release.name, release.seconds, target)
 
 
 def first_sync(bench):
-    world = bench.small
-    views = [table for table in world.tables if table.get("is_view")]
-    work = f"First sync of {len(world.tables):,} tables, {len(views)} of them views"
-    ours = bench.sync(work, world, gms := world.catalog(), bench.ours, "run")
-    world.synced = gms
-    release = bench.sync(work, world, world.catalog(), bench.release, "run")
-    bench.results.faster(work, ours.seconds, bench.release.name, release.seconds, 2)
-    bench.results.condition(work, f"{len(ours.jobs)} jobs", "Jobs only for views", are_for_views(ours.jobs, views))
+    for ours, release in bench.pairs:
+        bench.compare("First sync, cold", ours.world, ours.first_sync, release.first_sync, 2.5)
 
 
-def are_for_views(jobs, views):
-    """Say whether each job asks only for the DDL of some of these views, with at most one job for each dataset."""
-    names = {(view["dataset"], view["table"]) for view in views}
-
-    def is_for_views(sql):
-        asked = {(query_scope(sql)[1], name) for name in re.findall("'([^']+)'", sql)}
-        return bool(asked) and asked <= names
-
-    datasets = {view["dataset"] for view in views}
-    return len(jobs) <= len(datasets) and all(query_kind(sql) == "ddl" and is_for_views(sql) for sql in jobs)
-
-
-def changed(bench):
-    work, (world, gms) = "3 changed tables", bench.synced(bench.small)
-    column = {"name": "added", "type": "STRING", "description": "A new column."}
-    paths = [world.change(index, fields=[*world.tables[index]["fields"], column]) for index in range(3)]
-    ours, release = (
-        bench.sync(work, world, world.catalog(gms), program, "run", "--base", "HEAD") for program in bench.both
-    )
-    bench.results.faster(work, ours.seconds, bench.release.name, release.seconds, 2)
-    bench.results.condition(work, f"{len(ours.jobs)} jobs", "No query job", not ours.jobs)
-    bench.results.faster(work, ours.seconds, SCRIPT.name, bench.run(work, world, gms, SCRIPT, *paths).seconds)
-
-
-def validate(bench):
-    world, gms, loader = bench.small, bench.small.catalog(), peer("ruamel's round-trip loader", "ruamel")
-    work = f"`validate`, {len(world.tables):,} sidecars with their SQL"
-    ours, release = (bench.run(work, world, gms, program, "validate") for program in bench.both)
-    bench.results.faster(work, ours.seconds, loader.name, bench.run(work, world, gms, loader).seconds, 8)
-    bench.results.faster(work, ours.seconds, bench.release.name, release.seconds)
+def catch_up(bench):
+    """The release has no cache, so here and below, one run of it serves for cold and for warm."""
+    for ours, release in bench.synced_pairs():
+        bench.compare("Catch-up, cold", ours.world, ours.cold_catch_up, release.cold_catch_up, 2.5)
+        bench.compare("Catch-up, warm", ours.world, ours.warm(*CATCH_UP), release.cold_catch_up, 15)
 
 
 def push(bench):
-    world, before = bench.synced(bench.medium)
-    work = f"A push of one description among {len(world.tables):,}"
-    index = world.paths.index(sorted(world.paths)[len(world.paths) // 2])  # neither first nor last in a run
-    event = {"before": world.project.git("rev-parse", "HEAD"), "branch": "main", "message": "Change"}
-    world.change(index, description="One row per changed description.")
-    event["after"] = world.project.commit()
-    waits, totals = [], []
-    for program in bench.both:
-        gms = world.catalog(like=before)
-        with MonkeyPatch.context() as patch, closing(GitHub()) as github:
-            job = Actions(world.project, github, bench.new_folder(), patch).start("push", event["after"], **event)
-            cost = bench.results.figure(work, program.name, world.cost(gms, program, "ci", job=job))
-        world.verify(gms)
-        waits.append(gms.stored_at[urn_of(world.tables[index]), "editableDatasetProperties"] - cost.started)
-        totals.append(cost.seconds)
-    bench.results.faster(f"{work}: until it is written", waits[0], bench.release.name, waits[1], 8)
-    bench.results.faster(f"{work}: the whole run", totals[0], bench.release.name, totals[1], 3)
+    command = "run", "--base", "HEAD^", "--catch-up"
+
+    def commit(trial):
+        trial.edit_description()
+        trial.project.commit()
+
+    for ours, release in bench.synced_pairs():
+        commit(release)
+        costs = ours.warm(*command, edit=partial(commit, ours)), release.cost(*command)
+        if not all(cost.writes for cost in costs):
+            raise Failure("The pushed description was not written.")
+        bench.compare("A push of one description with its catch-up, warm", ours.world, *costs, 12)
 
 
-def history(bench):
-    """Some tables are behind Git and as many have a steward's edit."""
-    few, costs = bench.scaled(200), []
-    for commits in (few, few * 100):
-        world, before = bench.synced(bench.small)
-        add_commits(world.project, world.paths[:-1], commits - 2)
-        count = min(20, len(world.tables) // 4)
-        for index in range(count):
-            world.change(index, description="A description that the catalog missed.")
-        world.project.commit()
-        for index in range(count, 2 * count):
-            world.edit_in_catalog(before, index, "A description that a steward wrote.")
-        work = f"Catch-up of {len(world.tables):,} tables, {commits:,} commits"
-        costs.append(
-            [bench.sync(work, world, world.catalog(before), program, "run", "--catch-up") for program in bench.both]
-        )
-    (short, _), (long, release) = costs
-    bench.results.slower(work, long.seconds, f"{few:,} commits", short.seconds, 1.5)
-    bench.results.faster(work, long.seconds, bench.release.name, release.seconds)
+def status(bench):
+    for ours, release in bench.synced_pairs():
+        bench.compare("`status`, warm", ours.world, ours.warm("status"), release.cost("status"), 12)
 
 
-def renames(bench):
-    """A steward has edited every column of a table, and one push renames them all."""
-    old, new = ([f"{prefix}_{index}" for index in range(bench.scaled(500))] for prefix in ("old", "new"))
-    fields = [{"name": name, "type": "STRING", "description": "From Git."} for name in old]
-    table = {"dataset": "shop", "table": "wide", "description": "A wide table.", "fields": fields}
-    world, gms = bench.synced(World.build(bench.new_folder(), [table]))
-    edits = [{"fieldPath": name, "description": "From a steward."} for name in old]
-    stored = gms.get(urn_of(table), "editableSchemaMetadata")
-    gms.put(urn_of(table), "editableSchemaMetadata", stored | {"editableSchemaFieldInfo": edits})
-    world.change(0, fields=[{"name": name, "type": "STRING"} for name in new])
-    columns = {name: {"description": "From Git.", "renamed_from": was} for was, name in zip(old, new, strict=True)}
-    world.project.model("shop.wide", "A wide table.", columns, sql=tables.sql(world.tables[0]), at="shop/wide")
-    work = f"A push that renames {len(old):,} edited columns"
-    cost = bench.run(work, world, gms, bench.ours, "run", "--base", "HEAD")
-    if gms.shown(urn_of(table)) != dict.fromkeys(new, "From a steward."):
-        raise Failure("The edits did not arrive under the new names.")
-    bench.results.condition(work, f"{cost.seconds:.1f} s", "Under 5 s", cost.seconds < 5)
+def plan(bench):
+    command = "plan", "--base", "HEAD"
+    for ours, release in bench.synced_pairs():
+        release.edit_query()
+        costs = ours.warm(*command, edit=ours.edit_query), release.cost(*command)
+        ours.undo_edits()
+        release.undo_edits()
+        bench.compare("`plan --base` of one changed query, warm", ours.world, *costs, 3)
 
 
-def install(bench):
-    """The first run is measured too, because it compiles what uv did not."""
-    work, world = "The action's install, with cold caches", World.build(bench.new_folder(), bench.tables(3, False))
-    machines, installs, totals = [Machine(tree, bench.new_folder()) for tree in bench.trees], [], []
-    for machine, program in zip(machines, bench.both, strict=True):
-        installs.append(bench.results.figure(work, program.name, machine.action_step("install")).seconds)
-        first = bench.sync("Its first run, of 3 tables", world, world.catalog(), machine.installed(program.name), "run")
-        totals.append(installs[-1] + first.seconds)
-    bench.results.figure("Compiling for the cache, after the run", bench.ours.name, machines[0].action_step("compile"))
-    bench.results.faster(work, installs[0], bench.release.name, installs[1], 3)
-    bench.results.faster("The install and a first run of 3 tables", totals[0], bench.release.name, totals[1])
+def validate(bench):
+    for ours, release in bench.pairs:
+        theirs = release.cost("validate")
+        bench.compare("`validate`, cold", ours.world, ours.cold("validate"), theirs, 2.5)
+        warm = ours.warm("validate", edit=ours.edit_description)
+        ours.undo_edits()
+        bench.compare("`validate` after one edit, warm", ours.world, warm, theirs, 10)
 
 
-def demo(bench):
-    work = "`make demo`, with cold caches"
-    ours, release = (
-        bench.results.figure(work, program.name, Machine(tree, bench.new_folder()).demo())
-        for tree, program in zip(bench.trees, bench.both, strict=True)
-    )
-    bench.results.faster(work, ours.seconds, bench.release.name, release.seconds, 3)
+def in_action(bench):
+    """A cold push installs with empty caches. A warm one finds the compiled install, and the cache that it left."""
+    for trial, _ in bench.pairs:
+        assert trial.cold_catch_up
+        machine = Machine(bench.trees[0], bench.new_folder())
+        shutil.rmtree(trial.cache, ignore_errors=True)
+        with _latency(trial):
+            cold = action.push(trial, machine)
+            machine.action_step("compile")
+            action.push(trial, machine)  # this one finds that the table of the last push has nothing to write
+            warm = action.push(trial, machine)
+        for caches, (install, sync) in {"cold": cold, "warm": warm}.items():
+            work = f"A push in the action, {caches}, {trial.world.name}"
+            bench.results.figure(work, "The install", install)
+            bench.results.figure(work, "`ci`", sync)
+            bench.results.figure(work, "Both", action.total(install, sync))
 
 
-def large_sync(bench):
-    catalogs = {world: world.catalog() for world in bench.one_dataset}
-    _in_proportion(bench, "First sync", lambda work, world: bench.sync(work, world, catalogs[world], bench.ours, "run"))
-    catch_up = bench.ours, "run", "--catch-up"
-    _in_proportion(bench, "Catch-up", lambda work, world: bench.sync(work, world, catalogs[world], *catch_up))
+def openmetadata(bench):
+    generated = tables.generate(bench.scaled(500), width=3, datasets=1)
+    catalog = {"type": "openmetadata", "service": om.SERVICE}
+    world, server = World(bench.new_folder(), "generated", generated, catalog=catalog), om.OpenMetadata()
+    server.add("teams", "analytics", teamType="Group")
+    trial = bench.trial(world, bench.ours, server)
+    trial.variables = {"OPENMETADATA_URL": server.api, "OPENMETADATA_TOKEN": om.TOKEN}
+    for sidecar in trial.project.root.glob("dags/**/*.yml"):  # here, a tag's name has its classification
+        sidecar.write_text(sidecar.read_text().replace("- certified", "- PII.NonSensitive"))
+    trial.project.commit()
+    trial.cost("run")
+    if any(server.stored(tables.short_name(table))["description"] != table["description"] for table in generated):
+        raise Failure("OpenMetadata does not show each table's description.")
+    work = f"Catch-up in OpenMetadata, cold, {world.name} in one schema"
+    ours = bench.results.figure(work, bench.ours.name, until_settled(lambda: trial.cold(*CATCH_UP)))
+    bench.results.figure(work, bench.release.name, until_settled(lambda: trial.cost(*CATCH_UP, program=bench.release)))
+    bench.results.condition(work, f"{ours.requests:,} requests", "Under 20", ours.requests < 20)
 
 
-def large_plan(bench):
-    """The catalog is empty, since a first plan has the most to hold in memory."""
-
-    def plan(work, world):
-        cost = bench.run(work, world, world.catalog(), bench.ours, "plan")
-        if cost.writes or world.outcomes() != ["changed"] * len(world.tables):
-            raise Failure("A first plan must show every table as changed, and write nothing.")
-        return cost
-
-    _in_proportion(bench, "First `plan`", plan)
-
-
-def _in_proportion(bench, verb, run):
-    sizes = [f"{len(world.tables):,} tables" for world in bench.one_dataset]
-    works = [f"{verb}, {size} in one dataset, with lineage" for size in sizes]
-    small, large = map(run, works, bench.one_dataset)
-    bench.results.slower(works[1], large.seconds, sizes[0], small.seconds, 10)
-    bench.results.condition(works[1], f"{large.megabytes:,} MB", "Under 1.5 GB", large.megabytes < 1500)
+def frameworks(bench):
+    size = bench.scaled(100)
+    for name, (command, write_models) in FRAMEWORKS.items():
+        trial = bench.trial(bench.generated(1), bench.ours)
+        shutil.rmtree(trial.project.root / "dags")
+        write_models(trial.project, size)
+        trial.project.commit()
+        (trial.folder / command.name).symlink_to(command)
+        trial.variables["PATH"] = f"{trial.folder}{os.pathsep}{os.environ['PATH']}"
+        work = f"`validate`, {size} models of {name}"
+        cold = bench.results.figure(f"{work}, cold", bench.ours.name, trial.cold("validate"))
+        if command.name not in cold.programs:
+            raise Failure(f"{name} was not seen running, even with an empty cache.")
+        warm = bench.results.figure(f"{work}, warm", bench.ours.name, trial.cost("validate"))
+        is_run = command.name in warm.programs
+        bench.results.condition(f"{work}, warm", "It is run" if is_run else "Not run", f"{name} is not run", not is_run)
 
 
-def start_up(bench):
-    world, gms = bench.medium, bench.medium.catalog()
-
-    def median(work, program, *arguments):
-        costs = sorted((world.cost(gms, program, *arguments) for _ in range(9)), key=lambda cost: cost.seconds)
-        return bench.results.figure(work, program.name, costs[4]).seconds
-
-    python = Program("`import jsonschema`", (sys.executable, "-c", "import jsonschema"))
-    base, one_file = median("Start-up", python), f"`validate`, one file of {len(world.tables):,}"
-    for work, arguments in (("`--help`", ["--help"]), (one_file, ["validate", world.paths[0]])):
-        bench.results.slower(work, median(work, bench.ours, *arguments), python.name, base, 5)
-
-
-def script(bench):
-    """The widest table is left out, since the script spends minutes on that one alone."""
-    world = World.build(bench.new_folder(), bench.small.tables[:-1])
-    work = f"First sync of {len(world.tables):,} tables, without the widest"
-    ours = bench.sync(work, world, world.catalog(), bench.ours, "run")
-    bench.results.faster(work, ours.seconds, SCRIPT.name, bench.run(work, world, world.catalog(), SCRIPT).seconds)
-
-
-def loaders(bench):
-    world, gms = bench.synced(bench.medium)
-    work = f"Catch-up of {len(world.tables):,} tables, nothing changed"
-    ours = bench.sync(work, world, world.catalog(like=gms), bench.ours, "run", "--catch-up")
+def peers(bench):
+    world, script = bench.generated(bench.scaled(200)), peer("The plain script", "script")
+    ours, theirs = bench.trial(world, bench.ours), bench.trial(world, script)
     enricher, upsert = peer("`csv-enricher`", "csv_enricher"), peer("`dataset upsert`", "dataset_upsert")
-    # It names nested columns its own way, so only its second run has nothing to add.
-    with world.without_latency(enriched := world.catalog(like=gms)):
-        world.cost(enriched, enricher, csv := world.as_csv())
-    for loader, theirs, file in ((enricher, enriched, csv), (upsert, gms, world.as_datasets())):
-        bench.results.faster(work, ours.seconds, loader.name, bench.run(work, world, theirs, loader, file).seconds)
+
+    def compare(work, cost, others):
+        work = f"{work}, {world.name}, with latency"
+        bench.results.figure(work, bench.ours.name, cost)
+        for name, other in others.items():
+            bench.results.faster(work, cost.seconds, name, bench.results.figure(work, name, other).seconds)
+
+    with _latency(ours), _latency(theirs):
+        compare("First sync, cold", ours.first_sync, {script.name: theirs.cost()})
+        _, path = theirs.edit_description()
+        pushed = ours.warm("run", "--base", "HEAD", "--catch-up", edit=ours.edit_description)
+        compare("A push of one description, warm", pushed, {script.name: theirs.cost(path)})
+    theirs.cost(world.as_csv(), program=enricher)  # it names nested columns its own way, so its first run adds some
+    with _latency(ours), _latency(theirs):
+        loaders = {enricher.name: theirs.cost(world.as_csv(), program=enricher)}
+        loaders[upsert.name] = theirs.cost(world.as_datasets(), program=upsert)
+        compare("Catch-up, warm", ours.warm(*CATCH_UP), loaders)
 
 
-_ALL = (first_sync, changed, validate, history, push, renames, install, demo)
-_ALL += (large_sync, large_plan, start_up, script, loaders)
+def large(bench):
+    size = bench.scaled(2000)
+    few, many = _large_costs(bench, size), _large_costs(bench, size * 10)
+    for verb, cost in many.items():
+        work = f"{verb}, cold, {size * 10:,} tables"
+        bench.results.slower(work, cost.seconds, f"{size:,} tables", few[verb].seconds, 11)
+        bench.results.condition(work, f"{cost.megabytes:,} MB", "Under 1 GB", cost.megabytes < 1000)
+
+
+def _large_costs(bench, size):
+    """The plan comes first, since with an empty catalog it has the most to hold in memory."""
+    trial, costs = bench.trial(bench.generated(size, datasets=1), bench.ours), {}
+
+    def record(verb, cost):
+        costs[verb] = bench.results.figure(f"{verb}, cold, {trial.world.name} in one dataset", bench.ours.name, cost)
+
+    record("First `plan`", planned := trial.cold("plan"))
+    with (trial.project.root / ".catalog-sync/report.json").open("rb") as report:
+        outcomes = [table["outcome"] for table in json.load(report)["tables"]]
+    if planned.writes or outcomes != ["changed"] * size:
+        raise Failure("A first plan must show every table as changed, and write nothing.")
+    record("First sync", trial.first_sync)
+    record("Catch-up", trial.cold_catch_up)
+    return costs
+
+
+@contextmanager
+def _latency(trial):
+    trial.catalog.is_slow = trial.world.bigquery.is_slow = True
+    try:
+        yield
+    finally:
+        trial.catalog.is_slow = trial.world.bigquery.is_slow = False
+
+
+_ALL = (first_sync, catch_up, push, status, plan, validate, in_action, openmetadata, frameworks, peers, large)
 PARTS = {part.__name__.replace("_", "-"): part for part in _ALL}
-GROUPS = {"quick": ["changed", "validate"], "large": ["large-sync", "large-plan"]}

@@ -61,12 +61,5 @@ def dataset_upsert(file):
     dataset(["upsert", "--file", file])
 
 
-def ruamel():
-    from ruamel.yaml import YAML
-
-    for path in _sidecars(()):
-        YAML().load(path)
-
-
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.results import Failure
 from project import CHECKOUT
 
-RELEASE = "0aa64bc"
+RELEASE = "38c72b5"
 
 
 @dataclass
@@ -51,7 +51,7 @@ def export_checkout(folder):
 def compile_imports(*trees):
     """Compile ahead, or the first command to be measured would pay for it."""
     folders = [sysconfig.get_path("purelib"), *(tree / "sync" for tree in trees)]
-    subprocess.run([sys.executable, "-m", "compileall", "-qq", "-j0", *folders], capture_output=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-qq", *folders], capture_output=True)
 
 
 def _git(*arguments):

@@ -1,5 +1,6 @@
 """What a command cost, and the two Markdown tables that the benchmark prints."""
 
+import json
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -12,13 +13,14 @@ class Failure(Exception):
 
 @dataclass
 class Cost:
-    started: float
-    seconds: float
+    seconds: float  # of processor time, with that of child processes
+    wall_seconds: float
     megabytes: int
+    programs: list[str]  # the names of those that were seen running
     requests: int = 0  # to the catalog
-    writes: int = 0  # aspects
+    writes: int = 0
     calls: int = 0  # to BigQuery
-    jobs: tuple[str, ...] = ()  # the SQL of each
+    jobs: int = 0
 
 
 def measure(command, folder, environment):
@@ -26,8 +28,7 @@ def measure(command, folder, environment):
     done = subprocess.run(metered, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise Failure(f"`{' '.join(map(str, command))[:200]}` failed:\n{done.stderr[-4000:]}")
-    started, seconds, peak = map(float, done.stdout.split())
-    return Cost(started, seconds, round(peak / 1e6))
+    return Cost(**json.loads(done.stdout))
 
 
 class Results:
@@ -35,22 +36,23 @@ class Results:
 
     def __init__(self):
         self._comparisons = []
-        print("| Work | By | Seconds | Peak MB | Catalog requests | Aspects written | BigQuery calls | Jobs |")
-        print("|---|---|--:|--:|--:|--:|--:|--:|", flush=True)
+        counts = "Peak MB", "Catalog requests", "Writes", "BigQuery calls", "Jobs"
+        print(_row("Work", "By", "Processor seconds", "Wall seconds", *counts))
+        print("|---|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
 
     def figure(self, work, who, cost):
-        counts = (f"{number:,}" for number in (cost.megabytes, cost.requests, cost.writes, cost.calls, len(cost.jobs)))
-        print(_row(work, who, f"{cost.seconds:,.2f}", *counts), flush=True)
+        counts = (f"{number:,}" for number in (cost.megabytes, cost.requests, cost.writes, cost.calls, cost.jobs))
+        print(_row(work, who, f"{cost.seconds:,.2f}", f"{cost.wall_seconds:,.2f}", *counts), flush=True)
         return cost
 
     def faster(self, work, seconds, who, theirs, target=None):
         ratio = theirs / seconds
-        verdict = (f"{target}× faster", _verdict(ratio >= target)) if target else ("", "")
-        self._compare(work, seconds, who, theirs, f"{ratio:.2f}× faster", *verdict)
+        verdict = (f"{target}× cheaper", _verdict(ratio >= target)) if target else ("", "")
+        self._compare(work, seconds, who, theirs, f"{ratio:.2f}× cheaper", *verdict)
 
-    def slower(self, work, seconds, who, theirs, limit=None):
+    def slower(self, work, seconds, who, theirs, limit):
         ratio = seconds / theirs
-        verdict = (f"At most {limit:g}×", _verdict(ratio <= limit)) if limit else ("", "")
+        verdict = f"At most {limit:g}×", _verdict(ratio <= limit)
         self._compare(work, seconds, who, theirs, f"{ratio:.2f}× the time", *verdict)
 
     def condition(self, work, measured, target, is_met):
@@ -60,7 +62,7 @@ class Results:
         self._comparisons.append(_row(work, f"{seconds:,.2f} s", who, f"{theirs:,.2f} s", *rest))
 
     def print_comparisons(self):
-        print("\n| Work | Measured | Compared with | Its time | Ratio | Target | Result |")
+        print("\n| Work | Measured | Compared with | Its processor time | Ratio | Target | Result |")
         print("|---|--:|---|--:|--:|---|---|", *self._comparisons, sep="\n")
 
 

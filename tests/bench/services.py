@@ -1,4 +1,4 @@
-"""The stand-ins, as slow as the real services, and with the calls that only the peers make."""
+"""The stand-ins, which can be as slow as the real services, with the calls that only the peers make."""
 
 import json
 import time
@@ -15,22 +15,13 @@ JOB_SECONDS = 1
 
 
 class SlowGms(Gms):
-    def __init__(self, like=None):
-        self.stored_at = {}  # when each aspect was first written here
+    def __init__(self):
         super().__init__()
         self.checks_models = False  # in Python, it would cost more than all that is measured
-        self.answered, self.is_slow = 0, True
-        if like:
-            self.aspects, self.versions = dict(like.aspects), dict(like.versions)
-            self.history = {key: dict(versions) for key, versions in like.history.items()}
-
-    def put(self, urn, name, value, by="steward"):
-        super().put(urn, name, value, by)
-        self.stored_at.setdefault((urn, name), time.time())
+        self.is_slow = False
 
     def receive(self, request):
-        with self._lock:
-            self.answered += 1
+        self.requests.append(request.path)  # the bodies of a large run would fill the memory
         time.sleep(REQUEST_SECONDS * self.is_slow)
         if request.method == "GET" and request.path.startswith("/aspects/"):
             return self._aspect(unquote(request.path.removeprefix("/aspects/")), request.query["aspect"])
@@ -54,7 +45,7 @@ class SlowGms(Gms):
 
 
 class SlowBigQuery(BigQuery):
-    is_slow = True
+    is_slow = False
 
     def respond(self, method, path, body, etag=None):
         time.sleep((JOB_SECONDS if path.endswith("/jobs") else REQUEST_SECONDS) * self.is_slow)
