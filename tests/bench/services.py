@@ -47,9 +47,9 @@ class SlowGms(Gms):
 class SlowBigQuery(BigQuery):
     is_slow = False
 
-    def respond(self, method, path, body, etag=None):
+    def respond(self, method, path, body, etag=None, query=""):
         time.sleep((JOB_SECONDS if path.endswith("/jobs") else REQUEST_SECONDS) * self.is_slow)
-        reply = super().respond(method, path, body, etag)
+        reply = super().respond(method, path, body, etag, query)
         if "/queries/" in path and len(self._results) > 1000:  # or it would keep every row that it ever gave
             self._results.pop(next(iter(self._results)), None)
         return reply

@@ -46,6 +46,13 @@ def _refusal(method, body):
     return None
 
 
+def _dataset_refusal(parts, query):
+    """With fine-grained dataset ACLs, the full view needs a permission that the guide's roles lack."""
+    if parts[-2] == "datasets" and "datasetView=METADATA" not in query.split("&"):
+        return error(403, "accessDenied", "Access Denied: Permission bigquery.datasets.getIamPolicy denied.")
+    return None
+
+
 def _query_fault(sql, tables):
     """Why BigQuery would refuse a query that DuckDB would run."""
     for select in sqlglot.parse_one(sql, dialect="bigquery").find_all(exp.Select):
@@ -93,6 +100,7 @@ class BigQuery(BigQueryServer, Server):
         self.patches = []
         self.faults = []  # each sees a request's method and path first, and may answer it
         self.denied = set()  # (dataset, what): a kind of query, "get", "list", "update", "setCategory" or "dataset"
+        self.fixed_schemas = {}  # by table: whether a patch of its schema is "refused" or "ignored"
         self.may_create_jobs = True  # bigquery.jobs.create
         self.granted_datasets = None  # the only datasets that the account may read, if its role is not on the project
         self.hangs = lambda sql: False  # whether a query's job never ends
@@ -115,7 +123,7 @@ class BigQuery(BigQueryServer, Server):
     def drop(self, name):
         del self.tables[table_name(name)]
 
-    def respond(self, method, path, body, etag=None):
+    def respond(self, method, path, body, etag=None, query=""):
         self.calls.append((method, path))
         if method == "PATCH":
             self.patches.append((body, etag))
@@ -126,6 +134,7 @@ class BigQuery(BigQueryServer, Server):
         parts = path.split("/")
         if (
             reply := self._running_job(method, parts)
+            or _dataset_refusal(parts, query)
             or self._by_grants(path, body)
             or self._schema_refusal(method, parts, body)
         ):
@@ -196,7 +205,11 @@ class BigQuery(BigQueryServer, Server):
             name = TableName(*parts[-5::2])
             if self.tables.get(name, {}).get("type") == "MATERIALIZED_VIEW":
                 return error(400, "invalid", "Schema field shouldn't be used as input with a materialized view")
-            if (name.dataset, "setCategory") in self.denied and any("policyTags" in f for f in _walk(body["schema"])):
+            if self.fixed_schemas.get(name) == "refused":
+                return error(400, "invalid", "The schema of this table cannot be updated.")
+            if self.fixed_schemas.get(name) == "ignored":
+                del body["schema"]
+            elif (name.dataset, "setCategory") in self.denied and any("policyTags" in f for f in _walk(body["schema"])):
                 return error(403, "accessDenied", "Access Denied: Permission bigquery.tables.setCategory denied.")
         return None
 

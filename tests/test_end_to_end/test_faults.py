@@ -10,6 +10,7 @@ import shutil
 import time
 from copy import deepcopy
 from itertools import chain, count
+from urllib.parse import urlencode
 
 import pytest
 
@@ -150,7 +151,12 @@ class Scene:
         self._before = catalog.snapshot()
         self.warehouse = Service()
         self.warehouse.handle = lambda request: Reply(
-            *bigquery.respond(request.method, request.path, request.json if request.body[:1] == b"{" else {})
+            *bigquery.respond(
+                request.method,
+                request.path,
+                request.json if request.body[:1] == b"{" else {},
+                query=urlencode(request.query),
+            )
         )
         self.process, self.is_edited, self.is_nested = None, False, False
 

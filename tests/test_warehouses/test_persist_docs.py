@@ -168,3 +168,69 @@ def test_an_imported_comment_gains_no_backslashes(project, gms, bigquery):
     project.cli("run", "--base", "HEAD~")
     assert yaml.safe_load((project.root / path).read_text())["table"]["description"].strip() == text
     assert gms.description(urn("shop.noted")) == text and bigquery.patches == []
+
+
+HIVE = {"sourceFormat": "PARQUET", "hivePartitioningOptions": {"mode": "AUTO", "fields": ["day"]}}
+SNAPSHOT = {"baseTableReference": {"projectId": "my-project", "datasetId": "shop", "tableId": "orders"}}
+SPECIAL_TABLES = {
+    "hive": {"type": "EXTERNAL", "externalDataConfiguration": HIVE},
+    "snapshot": {"type": "SNAPSHOT", "snapshotDefinition": SNAPSHOT | {"snapshotTime": "2026-01-01T00:00:00.000Z"}},
+}
+SPECIAL = table_name("shop.special")
+
+
+@pytest.fixture(params=SPECIAL_TABLES)
+def special(request, project, bigquery, table):
+    bigquery.add("shop.special", {"id": "INTEGER", "day": "DATE"}, **SPECIAL_TABLES[request.param])
+    project.model("shop.special", "Special", {"id": "Key"})
+    project.model("shop.orders", columns={"id": "Order"})
+    project.commit()
+
+
+def copied(result):
+    return {change["new"] for change in result.changes("warehouse-description")}
+
+
+@pytest.mark.parametrize("answer", ["refused", "ignored"])
+def test_columns_that_bigquery_will_not_describe_go_only_to_the_catalog(project, gms, bigquery, special, answer):
+    bigquery.fixed_schemas[SPECIAL] = answer
+    result = project.cli("run")
+    assert result.rules == ["description-not-copied"] and copied(result) == {"Special", "Order"}
+    assert gms.shown(urn("shop.special"))["id"] == "Key" and not gms.fields(urn("shop.special"))["id"].get(
+        "description"
+    )
+    assert bigquery.tables[SPECIAL]["description"] == "Special"
+    journal = last_journal(project)
+
+    gms.written.clear()
+    bigquery.patches.clear()
+    for command in ("plan", "run"):
+        again = project.cli(command)
+        assert (again.rules, again.changes()) == (["description-not-copied"], [])
+    project.cli("status", "--fail-on", "behind")
+    assert gms.written == bigquery.patches == []
+    assert "Special" in {change["old"] for change in project.cli("undo", journal).changes("warehouse-description")}
+    assert "description" not in bigquery.tables[SPECIAL]
+
+
+def test_such_a_table_is_described_where_bigquery_allows_it(project, special):
+    result = project.cli("run")
+    assert (result.rules, copied(result)) == ([], {"Special", "Key", "Order"})
+
+
+def test_a_refused_text_is_tried_again_when_it_or_the_tables_type_changes(project, bigquery, special):
+    bigquery.fixed_schemas[SPECIAL] = "refused"
+    project.cli("run", project.model("shop.special", columns={"id": "Key", "day": "Day"}))
+    bigquery.fixed_schemas.clear()
+    assert copied(project.cli("run", project.model("shop.special", columns={"id": "New", "day": "Day"}))) == {"New"}
+    bigquery.tables[SPECIAL]["type"] = "TABLE"
+    assert copied(project.cli("run", "dags/sql/dw1/special.yml")) == {"Day"}
+
+
+def test_any_other_refusal_still_fails_the_table(project, bigquery, special):
+    bigquery.fixed_schemas[NAME] = "refused"
+    assert project.cli("run", expect=3).outcomes == {"orders": "failed", "special": "changed"}
+    bigquery.denied.add(("shop", "update"))
+    assert project.cli("run", project.model("shop.special", columns={"id": "New"}), expect=3).rules == [
+        "warehouse-refused"
+    ]

@@ -11,6 +11,7 @@ from google.cloud.resourcemanager_v3 import ProjectsClient
 
 from daily_run import datahub_ingest
 from project import TEMPLATE, urn
+from standins.bigquery import table_name
 from standins.http import Reply
 from test_warehouses.test_recipe import edit_recipe, rendered
 
@@ -340,3 +341,15 @@ def test_doctor_passes_over_differences_that_change_nothing(project, orders):
     same = {"project_ids": ["more", "my-project"], "schema_pattern": {"deny": ["b", "a"]}, "include_views": "true"}
     (finding,) = daily_findings(project, {**HARMLESS, **same, "sharded_table_pattern": "${ONLY_SET_DAILY}"})
     assert finding["status"] == "ok"
+
+
+@pytest.mark.parametrize("schemas_from", ["api", "queries"])
+def test_the_source_never_asks_for_a_datasets_access_list(project, gms, bigquery, schemas_from):
+    """The stand-in refuses that view, as BigQuery may. DataHub's source would ask for it for a linked dataset."""
+    project.config(schemas_from=schemas_from)
+    project.template(include_linked_dataset_lineage=True)
+    bigquery.add("shop.linked", {"id": "INTEGER"})
+    bigquery.datasets[table_name("shop.")] = {"type": "LINKED"}
+    assert project.cli("run", project.model("shop.linked", "Text")).rules == []
+    asked = [path for _, path in bigquery.calls if path.endswith("/datasets/shop")]
+    assert len(asked) == (schemas_from == "api")

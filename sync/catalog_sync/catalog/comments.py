@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from catalog_sync.catalog.draft import Draft, content_of
-from catalog_sync.deciding.compare import MATERIALIZED_VIEW
+from catalog_sync.deciding.compare import HAS_REFUSED_COLUMNS, MATERIALIZED_VIEW, MAY_REFUSE_COLUMNS
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Stamp, Store, Write
 from catalog_sync.model.kinds import DESCRIPTION, Kind
@@ -25,7 +25,10 @@ class WarehouseComments:
     def state(self, urn: str, stored: Documents) -> TableState:
         comments = content_of(stored, COMMENTS)
         texts = {"": comments["description"], **comments["columns"]} if comments else {}
-        kind = MATERIALIZED_VIEW if comments.get("columns_are_read_only") else ""
+        if comments.get("may_refuse_columns"):
+            kind = HAS_REFUSED_COLUMNS if comments.get("columns_are_read_only") else MAY_REFUSE_COLUMNS
+        else:
+            kind = MATERIALIZED_VIEW if comments.get("columns_are_read_only") else ""
         columns = {name: ColumnState(name, name) for name in texts if name}
         values = {Slot(DESCRIPTION.key, name): (Entry(text),) for name, text in texts.items() if text.strip()}
         return TableState(urn, stored, has_schema=bool(comments), type=kind, columns=columns, values={**values})

@@ -14,10 +14,14 @@ from catalog_sync.deciding.values import Storage, decide_value, differs, withdra
 from catalog_sync.model.change import Action
 from catalog_sync.model.kinds import DESCRIPTION, STRANDED, TEST, Wish
 from catalog_sync.model.problem import Problem, listing
+from catalog_sync.model.record import Basis, Published, Updates
 from catalog_sync.model.state import Entry, Slot, TableState
 from catalog_sync.model.table import Table, column_key
 
+# The types of table in the warehouse whose columns are not simply described.
 MATERIALIZED_VIEW = "materialized view"
+MAY_REFUSE_COLUMNS = "may refuse columns"
+HAS_REFUSED_COLUMNS = "has refused columns"  # in this run
 WAREHOUSE_DESCRIPTION = "warehouse-description"
 DEFINED = Slot(TEST.key)
 RETIRED = Slot(TEST.key, name="retired")
@@ -106,7 +110,7 @@ def compare_comments(table: Table, wishes: list[Wish], state: TableState, owners
             continue
         if not wish.is_removed and not differs(wish, decision.entries(slot) or (Entry(""),)):
             continue
-        if slot.column and state.type == MATERIALIZED_VIEW:
+        if slot.column and _is_refused(wish, state, ownership):
             if not (wish.is_removed or wish.fills):
                 read_only.append(slot.column)
             continue
@@ -120,10 +124,33 @@ def compare_comments(table: Table, wishes: list[Wish], state: TableState, owners
             old = change.old and change.old.strip()
             decision.changes[slot] = [replace(change, kind=WAREHOUSE_DESCRIPTION, column=slot.column or None, old=old)]
     if read_only:
-        message = "A materialized view's columns cannot be described in BigQuery, "
+        message = "BigQuery did not take this table's column descriptions, "
+        if state.type == MATERIALIZED_VIEW:
+            message = "A materialized view's columns cannot be described in BigQuery, "
         message += f"so the text of {listing(read_only)} goes only to the catalog."
         decision.problems.append(Problem("description-not-copied", message, location=table.location, level="notice"))
     return decision
+
+
+def _is_refused(wish: Wish, state: TableState, ownership: Ownership) -> bool:
+    """Tell whether the warehouse is known not to take this text for a column."""
+    if state.type == MAY_REFUSE_COLUMNS and not wish.is_removed:
+        published = ownership.record.value(wish.record_key)
+        return published is not None and published.declined == wish.kind.digest(*wish.entries)
+    return state.type in (MATERIALIZED_VIEW, HAS_REFUSED_COLUMNS)
+
+
+def refused_texts(wishes: list[Wish], state: TableState, ownership: Ownership) -> Updates:
+    """Record the texts that the warehouse has just refused, or every later plan would promise them again."""
+    if state.type != HAS_REFUSED_COLUMNS:
+        return {}
+    updates = {}
+    for wish in wishes:
+        slot = wish.slot(state)
+        if slot and slot.column and differs(wish, state.values.get(slot) or (Entry(""),)):
+            published = ownership.record.value(wish.record_key) or Published("", basis=Basis.FOUND)
+            updates[wish.record_key] = (published._replace(declined=wish.kind.digest(*wish.entries)),)
+    return updates
 
 
 def compare_test(wanted: Entry | None, table: TableState, state: TableState, ownership: Ownership) -> Decision:

@@ -50,7 +50,9 @@ class Published(NamedTuple):
     source: Source = Source.SIDECAR
     basis: Basis = Basis.WRITTEN
     readings: tuple[str, ...] = ()  # digests of a description as it is rendered, where that differs from its text
-    declined: str = ""  # the digest of a value in Git that only copies an earlier edit, and so replaces no later one
+    # The digest of a value in Git that only copies an earlier edit, and so replaces no later one. Or, in the record of
+    # the warehouse, that of a text which it refused.
+    declined: str = ""
     declared_by: tuple[str, ...] = ()  # the projects that give this very text to a table that they only read
 
     @classmethod

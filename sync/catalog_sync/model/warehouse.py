@@ -10,7 +10,8 @@ from catalog_sync.model.results.report import Scope
 from catalog_sync.model.table import Table, TableName
 
 # The warehouse's own descriptions, as a document: `description`, and `columns` by dotted name.
-# A materialized view also has `columns_are_read_only`.
+# A materialized view also has `columns_are_read_only`. An external table or a snapshot has `may_refuse_columns`, and
+# has both once it has refused.
 COMMENTS = "warehouseComments"
 
 

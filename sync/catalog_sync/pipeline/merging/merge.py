@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from catalog_sync.catalog.protocol import HasLimits
-from catalog_sync.deciding.compare import DEFINED, compare, compare_comments, compare_test
+from catalog_sync.deciding.compare import DEFINED, compare, compare_comments, compare_test, refused_texts
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.moves import DONE
 from catalog_sync.deciding.ownership import Ownership
@@ -131,7 +131,9 @@ class Merge:
         written = {Slot(DESCRIPTION.key, change.column or "") for change in changes}
         wishes = self._evidence.wishes.of(self.table, [DESCRIPTION])
         withdrawn = {comments.record_key(slot): () for slot in written if slot not in comments.values}
-        return withdrawn | dict(record_updates(Decision(comments), self._ownership_in_warehouse(), wishes, written))
+        ownership = self._ownership_in_warehouse()
+        published = record_updates(Decision(comments), ownership, wishes, written)
+        return {**withdrawn, **published, **refused_texts(wishes, comments, ownership)}
 
     def record_comments(self, updates: Updates, state: TableState) -> Decision:
         decision, record = Decision(state), state.record or self.ownership.record

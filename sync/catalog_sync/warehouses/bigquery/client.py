@@ -9,6 +9,7 @@ from typing import Any, cast
 from google.api_core.exceptions import Forbidden, GoogleAPIError, NotFound
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
+from google.cloud.bigquery.enums import DatasetView
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Hints, Location, NoAccess, Problem, ServiceError, SyncError
@@ -103,7 +104,9 @@ class BigQueryWarehouse:
             return self._datasets(name)
 
     def _get_dataset(self, name: TableName) -> Json:
-        return self._client.get_dataset(bigquery.DatasetReference(name.project, name.dataset)).to_api_repr()
+        # With fine-grained dataset ACLs, the full view also needs bigquery.datasets.getIamPolicy.
+        dataset = bigquery.DatasetReference(name.project, name.dataset)
+        return self._client.get_dataset(dataset, dataset_view=DatasetView.METADATA).to_api_repr()
 
     @property
     def has_lower_case_urns(self) -> bool:

@@ -1,9 +1,10 @@
 """Reads and writes BigQuery's own descriptions. Each table's etag serves as its version."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
-from google.api_core.exceptions import PreconditionFailed
+from google.api_core.exceptions import BadRequest, PreconditionFailed
 from google.cloud import bigquery
 
 from catalog_sync.model.change import Conflict, Json, Refused, Store, Stored, Write
@@ -18,6 +19,8 @@ _GRANT_FOR_TAGS = (
     "This table has policy tags, so it also needs bigquery.tables.setCategory (in roles/bigquery.dataOwner) "
     "and read access to their taxonomy."
 )
+# Some of these, such as one with Hive partitions, take no column descriptions. Only trying tells which.
+_MAY_REFUSE_COLUMNS = ("EXTERNAL", "SNAPSHOT")
 
 _Job = TypeVar("_Job")
 
@@ -29,6 +32,7 @@ class Comments(Store):
         self._platform = platform
         self._tables: dict[str, Found] = {}  # as last read, until it is written
         self._refusals: dict[str, Problem] = {}  # asking again while a batch is halved would change nothing
+        self._refused_columns: set[str] = set()  # the tables that have refused their columns' descriptions
 
     def require_versions(self) -> None:
         """Do nothing, since every table has an etag."""
@@ -38,7 +42,7 @@ class Comments(Store):
         self._run_jobs(self._get, urns, urns)
         stored: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
         for urn, table in self._tables.items():
-            stored[urn][COMMENTS] = _stored(table)
+            stored[urn][COMMENTS] = self._stored(urn, table)
         return stored
 
     def write(self, writes: Sequence[Write]) -> None:
@@ -52,7 +56,7 @@ class Comments(Store):
             try:
                 if urn not in self._refusals:
                     work(job)
-            except PreconditionFailed:
+            except (PreconditionFailed, Conflict):
                 return False
             except SyncError as error:
                 self._refusals[urn] = error.problem
@@ -80,7 +84,7 @@ class Comments(Store):
         table = self._tables.get(write.urn)
         if not table:
             return
-        old = _stored(table).value
+        old = self._stored(write.urn, table).value
         if old == write.new:
             return
         # All but the descriptions goes back as it came. A field that lacked its policy tags would lose them.
@@ -94,15 +98,31 @@ class Comments(Store):
             fields.append("schema")
         sends_tags = "schema" in fields and _has_policy_tags(resource["schema"])
         with refusals(f"{_GRANT} {_GRANT_FOR_TAGS}" if sends_tags else _GRANT):
-            self._client.update_table(bigquery.Table.from_api_repr(resource), fields)
+            if "schema" in fields and old.get("may_refuse_columns"):
+                fields.remove("schema")
+                resource["etag"] = self._try_columns(write.urn, table, resource)
+            if fields:
+                self._client.update_table(bigquery.Table.from_api_repr(resource), fields)
         del self._tables[write.urn]
 
+    def _try_columns(self, urn: str, table: Found, resource: Json) -> str:
+        """Send only the schema, and return the new etag. If BigQuery does not take it, have the table decided again."""
+        with suppress(BadRequest):
+            updated = self._client.update_table(bigquery.Table.from_api_repr(resource), ["schema"])
+            if updated.to_api_repr().get("schema") != table.resource.get("schema"):
+                return str(updated.etag)
+        self._refused_columns.add(urn)
+        raise Conflict
 
-def _stored(table: Found) -> Stored:
-    comments: Json = {"description": table.comment, "columns": {field.name: field.comment for field in table.fields}}
-    if table.resource["type"] == "MATERIALIZED_VIEW":  # it refuses any patch that holds a schema
-        comments["columns_are_read_only"] = True
-    return Stored(comments, table.resource["etag"])
+    def _stored(self, urn: str, table: Found) -> Stored:
+        columns = {field.name: field.comment for field in table.fields}
+        comments: Json = {"description": table.comment, "columns": columns}
+        if table.resource["type"] in _MAY_REFUSE_COLUMNS:
+            comments["may_refuse_columns"] = True
+        # A materialized view refuses any patch that holds a schema.
+        if table.resource["type"] == "MATERIALIZED_VIEW" or urn in self._refused_columns:
+            comments["columns_are_read_only"] = True
+        return Stored(comments, table.resource["etag"])
 
 
 def _has_policy_tags(parent: Json) -> bool:

@@ -57,7 +57,7 @@ class BigQueryServer(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def respond(self, method: str, path: str, body: Json, etag: str | None = None) -> Reply:
+    def respond(self, method: str, path: str, body: Json, etag: str | None = None, query: str = "") -> Reply:
         route = re.sub(r"^/bigquery/v2/projects/|^/", "", path)
         match [method, *map(unquote, route.split("/"))]:
             case ["POST", "token"]:
@@ -145,7 +145,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         content = self.rfile.read(int(self.headers.get("Content-Length") or 0))
         body = json.loads(content) if content.startswith(b"{") else {}
-        status, reply = self.server.respond(self.command, urlsplit(self.path).path, body, self.headers.get("If-Match"))
+        url = urlsplit(self.path)
+        status, reply = self.server.respond(self.command, url.path, body, self.headers.get("If-Match"), url.query)
         encoded = json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
