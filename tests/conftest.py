@@ -149,12 +149,16 @@ def openmetadata(project, monkeypatch):
 
 @pytest.fixture(params=["datahub", "openmetadata"])
 def ui(request, project, bigquery):
-    """What a steward and the daily ingestion can do, in each catalog in turn."""
+    """What a steward and the daily ingestion can do, in each catalog in turn. `datahub-1.6` is that release."""
     from weeks.datahub_ui import DataHubUi
     from weeks.openmetadata_ui import OpenMetadataUi
 
-    if request.param == "datahub":
-        return DataHubUi(request.getfixturevalue("gms"), request.getfixturevalue("orders"))
+    catalog, _, release = request.param.partition("-")
+    if catalog == "datahub":
+        gms = request.getfixturevalue("gms")
+        if release:
+            gms.play_release(release)
+        return DataHubUi(gms, request.getfixturevalue("orders"))
     return OpenMetadataUi(request.getfixturevalue("openmetadata"))
 
 

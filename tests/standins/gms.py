@@ -20,7 +20,6 @@ SEARCH_TYPES = {"DATASET": "dataset", "TAG": "tag", "GLOSSARY_TERM": "glossaryTe
 SEARCH_TYPES |= {"CORP_GROUP": "corpGroup", "CORP_USER": "corpuser", "STRUCTURED_PROPERTY": "structuredProperty"}
 SEARCH_TYPES |= {"CUSTOM_OWNERSHIP_TYPE": "ownershipType", "ASSERTION": "assertion"}
 READER = frozenset({"VIEW_ENTITY_PAGE", "VIEW_DATASET_OPERATIONS", "GET_TIMESERIES_ASPECT_PRIVILEGE"})  # the role
-USER = "urn:li:corpuser:robot"
 
 
 def without(key, value):
@@ -50,6 +49,7 @@ class Gms(Service):
         self.timeseries = []
         self.written = []  # (urn, name) of every accepted proposal, identical ones too
         self.token = TOKEN
+        self.user = "robot"  # whose token it is
         self.privileges = {*READER, "EDIT_ENTITY"}  # the token's
         self.tells_privileges = False  # most tests plan and publish with one token, which would get a warning
         self.ci_key = None
@@ -62,13 +62,27 @@ class Gms(Service):
         self.attribution = "kept"  # a server from before the field has it "trimmed" or "refused"
         self.domain_associations = "kept"  # the same, for a later field
         self.unknown_aspects = set()  # those that a server from before them refuses
+        self.unknown_fields = {}  # by aspect. The server drops them, and answers 200
+        self.release = "1.7"
         self._lock = threading.RLock()
         self.put("urn:li:dataPlatform:bigquery", "dataPlatformInfo", {"name": "bigquery", "type": "RELATIONAL_DB"})
 
-    def put(self, urn, name, value, by="steward"):
+    def play_release(self, release):
+        """Behave as 1.6, the last release that cannot mark a domain, or as 0.14, the oldest that is supported."""
+        assert release in ("1.6", "0.14")
+        self.release = release
+        self.domain_associations = "trimmed"
+        if release == "0.14":
+            self.unknown_aspects.add("structuredPropertySettings")
+            self.unknown_fields = dict.fromkeys(("ownership", "structuredProperties"), "attribution")
+            self.unknown_fields |= {"deprecation": "replacement", "institutionalMemory": "updateStamp"}
+
+    def put(self, urn, name, value, by="steward", time_ms=None):
         """An unconditional write, as the UI makes."""
         with self._lock:
             key = urn, name
+            if name in self.unknown_fields:
+                value = without(self.unknown_fields[name], value)
             if name == "domains":
                 value = self._with_associations(value, self.aspects.get(key, {}))
             if name == "ownership":  # the server only adds to the map that it is sent
@@ -80,7 +94,8 @@ class Gms(Service):
                 self.versions[key] = (self.versions[key] or 1) + 1 if key in self.aspects else 1
                 self.aspects[key] = _copy(value)
                 kept, version = self.history.setdefault(key, {}), self.versions[key]
-                kept[version] = self.aspects[key], {"time": int(time.time() * 1000), "actor": f"urn:li:corpuser:{by}"}
+                audit = {"time": time_ms or int(time.time() * 1000), "actor": f"urn:li:corpuser:{by}"}
+                kept[version] = self.aspects[key], audit
                 kept.pop(version - 20, None)
 
     def _with_associations(self, value, stored):
@@ -129,7 +144,7 @@ class Gms(Service):
         if request.path.endswith("/"):  # as the frontend's proxy does
             return Reply(301, "", {"Location": request.path.rstrip("/")})
         if request.path == "/config":
-            versions = {"acryldata/datahub": {"version": "v1.7.0"}}
+            versions = {"acryldata/datahub": {"version": f"v{self.release}.0"}}
             return Reply(200, {"noCode": "true", "statefulIngestionCapable": True, "versions": versions} | self.config)
         if self.token and request.headers.get("authorization") != f"Bearer {self.token}":
             return Reply(401, "<html>401 Unauthorized to perform this action.</html>")
@@ -185,9 +200,11 @@ class Gms(Service):
 
     def _search(self, body):
         if re.search(r"\bme\b", body["query"]):
-            return Reply(200, {"data": {"me": {"corpUser": {"urn": USER}}}})
+            return Reply(200, {"data": {"me": {"corpUser": {"urn": f"urn:li:corpuser:{self.user}"}}}})
         if "getGrantedPrivileges" in body["query"]:
             return self._granted_privileges(body["variables"]["input"])
+        if "canViewDatasetOperations" in body["query"] and self.release == "0.14":
+            return Reply(200, {"errors": [{"message": "Field 'canViewDatasetOperations' is undefined"}]})
         if data := gms_graph.answer(self, body["query"], body["variables"]):
             return Reply(200, {"data": data})
         wanted = body["variables"]["input"]
@@ -213,7 +230,7 @@ class Gms(Service):
         return Reply(200, {"data": {"scrollAcrossEntities": page}})
 
     def _granted_privileges(self, question):
-        if not self.tells_privileges or question["actorUrn"] != USER:
+        if not self.tells_privileges or question["actorUrn"] != f"urn:li:corpuser:{self.user}":
             errors = [{"message": "Failed to get granted privileges"}]
             return Reply(200, {"errors": errors, "data": {"getGrantedPrivileges": None}})
         resource = question["resourceSpec"]
@@ -240,12 +257,13 @@ class Gms(Service):
                 return refusal(422, f"Failed to validate MCP due to: {fault}")
             value = without("attribution", value) if self.attribution == "trimmed" else value
             accepted.append(((urn, proposal["aspectName"]), value))
+        now = int(time.time() * 1000)  # one stamp serves the whole request
         for key, value in accepted:
             self.written.append(key)
             if key[1] in TIMESERIES_ASPECT_MAP:
                 self.timeseries.append((key, value))
             else:
-                self.put(*key, value, by="robot")
+                self.put(*key, value, by=self.user, time_ms=now)
         return Reply(200, {"value": "success"})
 
     def _fault(self, proposal, value):

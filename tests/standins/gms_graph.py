@@ -50,8 +50,11 @@ def answer(gms, query, variables):
             events = newest(assertion, "assertionRunEvent", "timestampMillis", 1)
             listed.append({"urn": assertion, "runEvents": {"runEvents": list(map(_run, events))}})
         return {"dataset": {"assertions": {"total": len(urns), "assertions": listed}}}
+    may_view_operations = "VIEW_DATASET_OPERATIONS" in gms.privileges or gms.release == "0.14"
+    if "canViewDatasetOperations" in query:
+        return {"dataset": {"privileges": {"canViewDatasetOperations": may_view_operations}}}
     if match := re.search(r"operations\(limit: (\d+)", query):
-        events = newest(urn, "operation", "lastUpdatedTimestamp", int(match[1]))
+        events = newest(urn, "operation", "lastUpdatedTimestamp", int(match[1])) if may_view_operations else []
         return {"dataset": {"operations": [{"operationType": "UPDATE", **event} for event in events]}}
     return None
 

@@ -5,6 +5,8 @@ import pytest
 from project import last_journal
 from weeks.commits import Slot
 
+pytestmark = pytest.mark.parametrize("ui", ["datahub", "datahub-1.6", "datahub-0.14", "openmetadata"], indirect=True)
+
 VOCABULARY = {"tags": ["a", "b"], "groups": ["a", "b"], "domains": ["a", "b"], "properties": ["tier"]}
 TEXT, KEY = Slot("sales", "", "description"), Slot("sales", "id", "description")
 DOMAIN, TIER = Slot("sales", "", "domain"), Slot("sales", "", "property")

@@ -1,5 +1,7 @@
 """What a token may do in DataHub."""
 
+import time
+
 import pytest
 
 from standins.gms import READER, is_write
@@ -64,3 +66,33 @@ def test_in_a_pull_requests_job_doctor_wants_a_token_that_only_reads(project, gm
     gms.privileges = set(READER)
     assert finding(project, "Writes").startswith("skipped")
     assert not any(map(is_write, gms.requests))
+
+
+def age_of_orders(project, expect=0):
+    (table,) = project.cli("check", "orders", "--max-age", "2h", expect=expect).json["tables"]
+    (signal,) = [signal for signal in table["signals"] if signal["name"] == "last change"]
+    return table["verdict"], signal["detail"]
+
+
+def modified(gms, table, hours_ago):
+    stamp = {"time": int(time.time() - hours_ago * 3600) * 1000}
+    gms.put(table, "datasetProperties", gms.get(table, "datasetProperties") | {"lastModified": stamp})
+
+
+def test_a_table_whose_operations_are_hidden_is_not_called_stale(project, gms, orders):
+    modified(gms, orders, hours_ago=90)
+    gms.timeseries.append(((orders, "operation"), {"lastUpdatedTimestamp": int(time.time()) * 1000}))
+    assert age_of_orders(project)[0] == "fit"
+    gms.privileges.remove("VIEW_DATASET_OPERATIONS")
+    verdict, detail = age_of_orders(project)
+    assert verdict == "unknown" and "View Dataset Operations" in detail
+    assert finding(project, "Operations").startswith("warning") and "Reader role" in finding(project, "Operations")
+    modified(gms, orders, hours_ago=1)
+    assert age_of_orders(project)[0] == "fit"
+
+
+@pytest.mark.parametrize("release", ["1.6", "0.14"])
+def test_a_table_that_really_has_no_operations_is_still_stale(project, gms, orders, release):
+    gms.play_release(release)
+    modified(gms, orders, hours_ago=90)
+    assert age_of_orders(project, expect=1)[0] == "unfit"

@@ -127,6 +127,14 @@ class HasPrivileges(Protocol):
 
 
 @runtime_checkable
+class HidesChanges(Protocol):
+    """A catalog that may keep a table's latest changes from a token, and give no error."""
+
+    def privilege_for_changes(self, urn: str) -> str:
+        """Name the privilege that the token lacks to see them, or return "" if none is hidden."""
+
+
+@runtime_checkable
 class HasLimits(Protocol):
     """A catalog that cannot hold all that a sidecar can say. Its lineage joins only tables that readers can find."""
 

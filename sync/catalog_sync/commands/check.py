@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from catalog_sync.catalog.protocol import Catalog, HasHealth
+from catalog_sync.catalog.protocol import Catalog, HasHealth, HidesChanges
 from catalog_sync.catalog.tables import read_table, require_tables
 from catalog_sync.commands.lookup import Lookup
 from catalog_sync.model.codec import duration_text
@@ -59,7 +59,11 @@ def _signals(catalog: Catalog, urn: str, max_age: timedelta | None) -> Iterator[
             yield Signal(name, "unknown", "this cannot be checked in this catalog")
         return
     yield _deprecation(next((table for table in family if table.text(DEPRECATED.key)), state))
-    yield _last_change(catalog.last_change(state), max_age)
+    lacking = catalog.privilege_for_changes(urn) if isinstance(catalog, HidesChanges) else ""
+    if lacking:
+        yield _hidden_change(catalog.last_change(state), max_age, lacking)
+    else:
+        yield _last_change(catalog.last_change(state), max_age)
     yield from _test_signals(catalog, family)
 
 
@@ -90,6 +94,13 @@ def _last_change(changed_at_ms: int, max_age: timedelta | None) -> Signal:
     if max_age is not None and age > max_age:
         return Signal("last change", "failed", f"{duration_text(age)} ago, over the limit of {duration_text(max_age)}")
     return Signal("last change", "passed", f"{duration_text(age)} ago")
+
+
+def _hidden_change(changed_at_ms: int, max_age: timedelta | None, privilege: str) -> Signal:
+    """A later change may be hidden, so the time that is known can only show that the table is fresh."""
+    if changed_at_ms and max_age is not None and _age(changed_at_ms) <= max_age:
+        return Signal("last change", "passed", f"at most {duration_text(_age(changed_at_ms))} ago")
+    return Signal("last change", "unknown", f"the token needs the privilege {privilege} to see when its data changed")
 
 
 def _age(time_ms: int) -> timedelta:

@@ -132,6 +132,9 @@ class DataHub:
                 nodes.append(Node(kind, name or short(result.urn), self.state(result.urn, result.stored)))
         return [node for node in nodes if not node.state.is_deleted]
 
+    def privilege_for_changes(self, urn: str) -> str:
+        return "View Dataset Operations" if self._index.hides_operations(urn) else ""
+
     def last_change(self, state: TableState) -> int:
         written = 0
         for operation in self._index.operations(state.urn):

@@ -40,6 +40,9 @@ def _graph_queries(index: Index, urn: str) -> Iterator[Finding]:
     for query in (index.downstream, index.assertions, index.operations):
         query(urn)
     yield Finding("GraphQL", "ok", "The queries of `check` and `impact` are answered.")
+    if index.hides_operations(urn):
+        message = "The token lacks View Dataset Operations, so `check` may not know when a table's data changed."
+        yield Finding("Operations", "warning", message, "Give its user the Reader role.")
 
 
 def _conditional_write(store: Store, table: TableState | None) -> Iterator[Finding]:

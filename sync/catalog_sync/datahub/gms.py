@@ -36,6 +36,9 @@ _ASSERTIONS = """query tests($urn: String!, $start: Int!, $count: Int!) {
 _OPERATIONS = """query changes($urn: String!) {
   dataset(urn: $urn) { operations(limit: 20) { lastUpdatedTimestamp operationType } }
 }"""
+_MAY_VIEW_OPERATIONS = """query mayView($urn: String!) {
+  dataset(urn: $urn) { privileges { canViewDatasetOperations } }
+}"""
 # Every user may ask this about themselves. An entity's own `privileges` leave out Edit Entity.
 _PRIVILEGES = """query privileges($input: GetGrantedPrivilegesInput!) {
   getGrantedPrivileges(input: $input) { privileges }
@@ -140,6 +143,15 @@ class Gms(Store):
     def operations(self, urn: str) -> list[Json]:
         with self._expecting_datahub():
             return list(self._graphql(_OPERATIONS, {"urn": urn}, "dataset")["operations"] or ())
+
+    def hides_operations(self, urn: str) -> bool:
+        with self._expecting_datahub():
+            try:
+                privileges = self._graphql(_MAY_VIEW_OPERATIONS, {"urn": urn}, "dataset")["privileges"] or {}
+            except Refused:  # releases before 1.0 do not know the privilege
+                return False
+            # Releases before 1.3 show the operations even without the privilege.
+            return privileges.get("canViewDatasetOperations") is False and not self.operations(urn)
 
     def _pages(self, query: str, urn: str, entity: str, field: str, list_name: str) -> Iterator[Json]:
         """Yield the list at `entity.field.list_name` of a query's answer, over all its pages."""

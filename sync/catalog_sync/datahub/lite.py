@@ -42,6 +42,9 @@ class Lite(Store):
                 stored[urn][name] = _stored(aspect, version)
         return stored
 
+    def hides_operations(self, urn: str) -> bool:
+        return False
+
     def privileges(self, urn: str) -> list[str]:
         return []  # there is no token
 

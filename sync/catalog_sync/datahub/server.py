@@ -43,6 +43,9 @@ class Index(Protocol):
     def operations(self, urn: str) -> list[Json]:
         """List a table's latest changes, newest first."""
 
+    def hides_operations(self, urn: str) -> bool:
+        """Tell whether `operations` is empty because the token may not view them."""
+
     def user(self) -> str:
         """Name the user that the token belongs to."""
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping
 
 from catalog_sync.deciding.lineage import upstream_label
+from catalog_sync.deciding.moves import Work
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import (
     ALL_KINDS,
     COLUMN_LINEAGE,
     DESCRIPTION,
+    DOMAIN,
+    KINDS,
     RENAME,
     UPSTREAM,
     Kind,
@@ -99,7 +102,7 @@ def unshown_columns(table: Table, state: TableState) -> Iterator[Problem]:
             yield Problem("column-not-shown", message, fix, column.location, "warning")
 
 
-def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
+def left_behind(table: Table, old: TableState, work: Work) -> Iterator[Problem]:
     """Say what stays on a renamed table's old id, since the catalog carries nothing over."""
     if not old.stored:
         return
@@ -111,6 +114,9 @@ def left_behind(table: Table, old: TableState) -> Iterator[Problem]:
         column = old.column_name(slot.column)
         # What this tool added follows through the sidecar.
         if all(entry.value in ("", kind.same_as_unset) or entry.author is Author.US for entry in entries):
+            continue
+        # The same goes for a value whose mark the server dropped.
+        if (kind is DOMAIN or (kind.is_list and kind.key in KINDS)) and slot not in work.get(slot.column, {}):
             continue
         if kind in (COLUMN_LINEAGE, RENAME) or (kind is DESCRIPTION and column_key(column) in described):
             continue

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from catalog_sync.deciding.lists import is_withdrawn
 from catalog_sync.deciding.ownership import Ownership, Question
 from catalog_sync.deciding.values import is_in_place, reads_the_same
-from catalog_sync.model.kinds import STRANDED, Wish
+from catalog_sync.model.kinds import KINDS, STRANDED, Wish
 from catalog_sync.model.record import Basis, Published, Record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, ValueHistory
 
@@ -37,8 +37,34 @@ def questions(wishes: list[Wish], state: TableState, ownership: Ownership) -> It
     for _, edited_slot in edited_values(wishes, state, ownership):
         yield Question(edited_slot)
     for wish in wishes:
-        if wish.kind.is_list and (slot := wish.slot(state)) and slot in state.values:
-            for entry in _entries_in_doubt(wish, state.values[slot], ownership):
+        slot = wish.slot(state)
+        if not slot or slot not in state.values:
+            continue
+        stored = state.values[slot]
+        if wish.kind.is_list:
+            for entry in _entries_in_doubt(wish, stored, ownership):
+                yield Question(slot, entry.value)
+        elif stored and stored[0].author is Author.UNMARKED:
+            may_go = wish.is_removed or (wish.is_default and not is_in_place(ownership, wish, stored))
+            if may_go and ownership.is_as_recorded(wish, stored):
+                yield Question(slot)  # somebody may have chosen it again since
+
+
+def unmarked_values(state: TableState, record: Record) -> Iterator[Question]:
+    """Yield what to ask about the stored values that the record calls ours, although they lack our mark."""
+    ownership = Ownership(record=record)
+    for slot, stored in state.values.items():
+        kind = KINDS.get(slot.kind)
+        if not (kind and stored):
+            continue
+        key = state.record_key(slot)
+        if not kind.is_list:
+            if stored[0].author is Author.UNMARKED and ownership.recorded_as(kind, key, stored):
+                yield Question(slot)
+            continue
+        for entry in stored:
+            published = ownership.recorded_entry(kind, key, entry)
+            if entry.author is Author.SOMEBODY_ELSE and published and published.basis is not Basis.FOUND:
                 yield Question(slot, entry.value)
 
 

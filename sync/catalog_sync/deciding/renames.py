@@ -7,13 +7,13 @@ from functools import partial
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.lineage import BY_HAND
 from catalog_sync.deciding.moves import DONE, Move, Work
-from catalog_sync.deciding.ownership import Ownership
+from catalog_sync.deciding.ownership import Ownership, Question
 from catalog_sync.deciding.values import is_their_choice, reads_the_same
 from catalog_sync.model.change import Action, Change
 from catalog_sync.model.ids import id_parts, is_table_id, short
 from catalog_sync.model.kinds import ALL_KINDS, DEPRECATED, DESCRIPTION, KINDS, RENAME, UPSTREAM, Wish
 from catalog_sync.model.problem import excerpt, listing
-from catalog_sync.model.record import Basis, Published, Record
+from catalog_sync.model.record import Basis, Published
 from catalog_sync.model.state import Author, Entries, Entry, Slot, TableState, joined
 from catalog_sync.model.table import trimmed
 
@@ -23,10 +23,9 @@ GOES_ALONG = "it goes along to this column's new name"  # the note on a removal 
 _MOST_DESCRIBED = 8  # values in one message
 
 
-def peoples_work(state: TableState, record: Record) -> Work:
+def peoples_work(state: TableState, ownership: Ownership) -> Work:
     """Collect what people entered on a table, as far as a rename brings it along."""
     work: defaultdict[str, dict[Slot, Entries]] = defaultdict(dict)
-    ownership = Ownership(record=record)
     for slot in state.values:
         if slot.kind not in _BROUGHT:
             continue
@@ -44,7 +43,7 @@ def _entered_by_people(state: TableState, ownership: Ownership, slot: Slot) -> E
     if kind.is_list:
         return tuple(entry for entry in stored if not ownership.owns(kind, key, slot, entry))
     published = ownership.recorded_as(kind, key, stored)
-    if published and not is_their_choice(kind, published, stored):
+    if published and not is_their_choice(kind, published, stored, ownership.edits.get(Question(slot))):
         return ()
     # An empty description is work too, since it hides the warehouse's comment.
     filled = [entry for entry in stored if kind is DESCRIPTION or trimmed(entry.value)]

@@ -7,7 +7,7 @@ from catalog_sync.deciding.compare import WAREHOUSE_DESCRIPTION
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.descriptions import move_stranded
 from catalog_sync.deciding.lineage import column_labels, our_entries
-from catalog_sync.deciding.ownership import Ownership
+from catalog_sync.deciding.ownership import Ownership, Question
 from catalog_sync.deciding.recording import NO_DOMAIN, single_values
 from catalog_sync.model import kinds
 from catalog_sync.model.change import Action
@@ -28,11 +28,17 @@ _REPORTED: dict[kinds.Kind, tuple[str, Callable[[Entries], Any]]] = {
 
 
 def reverse(
-    decision: Decision, before: TableState, after: TableState, in_warehouse: bool, masked: Collection[str]
+    decision: Decision,
+    before: TableState,
+    after: TableState,
+    in_warehouse: bool,
+    masked: Collection[str],
+    unmarked: Collection[Question],
 ) -> list[Problem]:
     """Add to `decision` the edits that lead from `after` back to `before`. Return a problem for each value left.
 
     `masked` has the texts in `before` whose secret is hidden, and which must not be written as they are.
+    `unmarked` has the entries that we added, and whose mark the server dropped.
     """
     old_values, new_values = _united(before), _united(after)
     slots = [slot for slot in old_values | new_values if old_values.get(slot, ()) != new_values.get(slot, ())]
@@ -46,6 +52,7 @@ def reverse(
     for slot in slots:
         old = old_values.get(slot, ())
         new = new_values.get(slot, ())
+        new = _as_stored(new, proposal.entries(slot), slot, unmarked)
         reverser = _SlotReverser(proposal, slot, in_warehouse, is_new=slot not in old_values, masked=masked)
         take_back = reverser.reverse_list if reverser.kind.is_list else reverser.reverse_value
         if not take_back(old, new):
@@ -55,6 +62,23 @@ def reverse(
         if kinds.ALL_KINDS[slot.kind].is_list or _parent_slot(slot) not in left:
             decision.put(slot, proposal.edits[slot], *changes)
     return proposal.problems
+
+
+def _as_stored(written: Entries, now: Entries, slot: Slot, unmarked: Collection[Question]) -> Entries:
+    """Give the entries that were written as the server stored them. An older one drops our mark."""
+    trimmed = {}
+    for entry in now:
+        if entry.author is Author.US or Question(slot, entry.value) in unmarked:
+            trimmed[entry.value] = entry
+    entries = []
+    for entry in written:
+        stored = trimmed.get(entry.value)
+        entries.append(stored if stored and _lacks_fields(stored.raw, entry.raw) else entry)
+    return tuple(entries)
+
+
+def _lacks_fields(stored: Any, written: Any) -> bool:
+    return isinstance(stored, dict) and isinstance(written, dict) and stored.items() < written.items()
 
 
 def not_undone(subject: str, now: Any) -> Problem:

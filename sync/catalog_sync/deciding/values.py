@@ -65,7 +65,7 @@ def decide_value(
         return None
     edit = ownership.edits.get(Question(slot)) or Edit()
     if wish.is_default and stored:
-        if not _gives_way_to_default(decision, ownership, wish, stored):
+        if not _gives_way_to_default(decision, ownership, wish, stored, edit):
             return None
     elif stored and not ownership.may_replace(wish, stored):
         _report_drift(decision, ownership, wish, stored, edit, place)
@@ -135,7 +135,8 @@ def withdraw_value(decision: Decision, ownership: Ownership, wish: Wish, slot: S
     published = ownership.recorded_as(wish.kind, wish.record_key, stored)
     if not (published and ownership.is_current):
         return None
-    if old == wish.kind.same_as_unset or is_their_choice(wish.kind, published, stored):
+    edit = ownership.edits.get(Question(slot))
+    if old == wish.kind.same_as_unset or is_their_choice(wish.kind, published, stored, edit):
         return None
     if not old and published.source is Source.DEFAULT:  # all that is left of a value that was withdrawn
         return None
@@ -155,12 +156,16 @@ def subject_of(wish: Wish) -> str:
     return f"the description of `{wish.column}`" if wish.column else f"the {wish.holder}'s description"
 
 
-def is_their_choice(kind: Kind, published: Published, stored: Entries) -> bool:
+def is_their_choice(kind: Kind, published: Published, stored: Entries, edit: Edit | None) -> bool:
     """Tell whether somebody chose the recorded value for themselves, as happens among a few domains or levels."""
-    return kind is not DESCRIPTION and (published.basis is Basis.FOUND or stored[0].author is Author.SOMEBODY_ELSE)
+    if kind is DESCRIPTION:
+        return False
+    if stored[0].author is Author.UNMARKED and edit and edit.who:  # with no mark, only the versions tell
+        return True
+    return published.basis is Basis.FOUND or stored[0].author is Author.SOMEBODY_ELSE
 
 
-def _gives_way_to_default(decision: Decision, ownership: Ownership, wish: Wish, stored: Entries) -> bool:
+def _gives_way_to_default(decision: Decision, ownership: Ownership, wish: Wish, stored: Entries, edit: Edit) -> bool:
     """Tell whether a default replaces the stored value, and report an earlier default that has to stay."""
     # A default replaces only an earlier default, or a value that is withdrawn. Any other stays, and is no drift.
     published = ownership.recorded_as(wish.kind, wish.record_key, stored)
@@ -171,7 +176,7 @@ def _gives_way_to_default(decision: Decision, ownership: Ownership, wish: Wish, 
     if not ownership.is_current:
         decision.report_left(ownership, None, value)
         return False
-    if not is_their_choice(wish.kind, published, stored):
+    if not is_their_choice(wish.kind, published, stored, edit):
         return True
     if published.source is Source.DEFAULT:
         message = f"The catalog has the {wish.key} {excerpt(short(text))}, an earlier default"

@@ -9,12 +9,14 @@ from catalog_sync.catalog.protocol import Catalog, TableStore
 from catalog_sync.commands.undo.masks import real_texts, with_texts
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.moves import DONE
+from catalog_sync.deciding.ownership import Question
+from catalog_sync.deciding.questions import unmarked_values
 from catalog_sync.deciding.recording import single_values
 from catalog_sync.deciding.reversal import restored_record, reverse, with_guessed_digests
 from catalog_sync.model.change import Json, Stored
 from catalog_sync.model.kinds import KINDS
-from catalog_sync.model.problem import Problem
-from catalog_sync.model.record import version_problem
+from catalog_sync.model.problem import Edit, Problem
+from catalog_sync.model.record import Record, version_problem
 from catalog_sync.model.secrets import masked_texts
 from catalog_sync.model.state import TableState
 from catalog_sync.model.warehouse import COMMENTS
@@ -42,13 +44,15 @@ def _undoable(store: TableStore, attempts: Sequence[Attempt]) -> list[Attempt]:
     return [attempt for attempt in reversed(attempts) if attempt.document not in store.documents(())]
 
 
-def _take_back(store: TableStore, attempts: Sequence[Attempt], state: TableState) -> Decision:
+def _take_back(
+    store: TableStore, attempts: Sequence[Attempt], state: TableState, unmarked: Collection[Question] = ()
+) -> Decision:
     """Take back writes, which are given newest first. One that was refused or overtaken finds nothing to take back."""
     decision = Decision(state)
     problems_by_document: dict[str, list[Problem]] = {}  # those of its newest write
     for attempt in attempts:
         before, after = _before_and_after(store, state, attempt)
-        problems = reverse(decision, before, after, attempt.document == COMMENTS, attempt.masked)
+        problems = reverse(decision, before, after, attempt.document == COMMENTS, attempt.masked, unmarked)
         # A write of only the record says nothing of the values.
         if before.values != after.values:
             problems_by_document.setdefault(attempt.document, problems)
@@ -84,7 +88,9 @@ class CatalogUndo:
             return Decision.refusal(state, problem)
         # The real texts are kept, since a dry run's own writes have no versions to find them in.
         self._attempts = [self._with_real_texts(attempt, state) for attempt in self._attempts]
-        decision = _take_back(self._catalog, self._attempts, state)
+        edits = self._catalog.last_edits(state, list(unmarked_values(state, state.record or Record())))
+        unmarked = {question for question, edit in edits.items() if edit == Edit()}
+        decision = _take_back(self._catalog, self._attempts, state, unmarked)
         self._restore_record(decision, state)
         return decision
 

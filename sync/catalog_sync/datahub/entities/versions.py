@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Protocol, cast
 
 from catalog_sync.datahub.entities import containers, tables
-from catalog_sync.datahub.entities.marks import stamps_in
+from catalog_sync.datahub.entities.marks import MARK, stamps_in
 from catalog_sync.datahub.server import Index
 from catalog_sync.deciding.moves import DONE
 from catalog_sync.deciding.ownership import Question
@@ -55,7 +55,7 @@ class Versions:
                 then = self._with_version(state, aspect, older)
                 changed = [question for question, now in unchanged.items() if _answer(then, question) != now]
                 if changed and newer and newer.audit:
-                    answers |= dict.fromkeys(changed, self._edit(newer, older))
+                    answers |= dict.fromkeys(changed, self._edit(state, newer, older))
                 for question in changed:
                     del unchanged[question]
                 newer = older
@@ -71,7 +71,9 @@ class Versions:
         for aspect in set(map(reader.aspect_of, slots)):
             versions = [state.stored.get(aspect), *self._older_versions(state, aspect)]
             states = [self._with_version(state, aspect, version) for version in versions]
-            ours = [bool(new and new.audit) and self._edit(new, old) == Edit() for new, old in pairwise(versions)]
+            ours = [
+                bool(new and new.audit) and self._edit(state, new, old) == Edit() for new, old in pairwise(versions)
+            ]
             for slot in slots:
                 if reader.aspect_of(slot) != aspect:
                     continue
@@ -95,7 +97,14 @@ class Versions:
                 if then.record:
                     return Traces(then.record, then.values.get(DONE, ()))
                 stamps.update(stamps_in(older.value, self._actor))
-        return Traces(stamps=frozenset(stamps))
+        return Traces(stamps=frozenset(stamps or self._stamps_of_domain(state)))
+
+    def _stamps_of_domain(self, state: TableState) -> list[Stamp]:
+        """Up to DataHub 1.6 a domain holds no stamp, so only the server's own shows that we may have set it."""
+        stored = state.stored.get("domains")
+        if not stored or "domainAssociations" in stored.value or not stored.audit:
+            return []
+        return [Stamp(MARK, stored.audit.time_ms)] if self._is_by_tokens_user(stored.audit) else []
 
     def _with_version(self, state: TableState, aspect: str, version: Stored | None) -> TableState:
         aspects = {name: stored for name, stored in state.stored.items() if name != aspect}
@@ -122,18 +131,38 @@ class Versions:
                 return
             yield older
 
-    def _edit(self, newer: Stored | None, older: Stored | None) -> Edit:
+    def _edit(self, state: TableState, newer: Stored | None, older: Stored | None) -> Edit:
         """Say who wrote the newer version, and when. Our own writes name nobody, since our token may be a person's."""
         if not (newer and newer.audit):
             return Edit()
-        stamp = newer.value.get("lastModified", {})
-        before = older.value.get("lastModified") if older else None
-        is_ours = newer.audit.actor == self._actor or (stamp != before and stamp.get("actor") == self._actor)
-        if not (is_ours or stamp):  # with no stamp, only the token's user can be told from others
-            with suppress(Refused):
-                is_ours = newer.audit.actor == self._index.user()
+        is_ours = newer.audit.actor == self._actor or self._has_our_stamp(newer, older)
+        if not (is_ours or newer.value.get("lastModified")):
+            is_ours = self._is_by_tokens_user(newer.audit) or self._came_with_record(state, newer.audit)
         when = datetime.fromtimestamp(newer.audit.time_ms // 1000, timezone.utc).isoformat()
         return Edit() if is_ours else Edit(short(newer.audit.actor), when)
+
+    def _has_our_stamp(self, newer: Stored, older: Stored | None) -> bool:
+        field = "lastModified" if "lastModified" in newer.value else "auditStamp"  # terms have the second
+        stamp = newer.value.get(field, {})
+        before = older.value.get(field) if older else None
+        return bool(stamp != before and stamp.get("actor") == self._actor)
+
+    def _is_by_tokens_user(self, audit: Stamp) -> bool:
+        with suppress(Refused):
+            return audit.actor == self._index.user()
+        return False
+
+    def _came_with_record(self, state: TableState, audit: Stamp) -> bool:
+        """Tell whether we wrote the record in the same request. That shows a plan the writes of the other token."""
+        aspect = _reader_of(state).RECORD_ASPECT
+        older_versions = self._older_versions(state, aspect)
+        version = state.stored.get(aspect)
+        while version and version.audit and version.audit.time_ms >= audit.time_ms:
+            older = next(older_versions, None)
+            if version.audit == audit and self._has_our_stamp(version, older):
+                return True
+            version = older
+        return False
 
 
 def _reader_of(state: TableState) -> EntityReader:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from catalog_sync.catalog.tables import read_tables
-from catalog_sync.deciding.moves import Move, done_renames, old_names, waiting_columns, waiting_moves
-from catalog_sync.deciding.ownership import Question
+from catalog_sync.deciding.moves import Move, Work, done_renames, old_names, waiting_columns, waiting_moves
+from catalog_sync.deciding.ownership import Ownership, Question
+from catalog_sync.deciding.questions import unmarked_values
 from catalog_sync.deciding.renames import peoples_work, work_on
 from catalog_sync.model.ids import id_parts, last_name
 from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION
@@ -64,9 +65,14 @@ class Renames:
             moves += waiting_moves(old.sidecar, state, old.state, earlier)
         sources = {move.source.urn: move.source for move in moves}
         records = {urn: record if source is state else source.record or Record() for urn, source in sources.items()}
-        work = {urn: peoples_work(source, records[urn]) for urn, source in sources.items()}
+        work = {urn: self.work_of(source, records[urn]) for urn, source in sources.items()}
         moves = [replace(move, record=records[move.source.urn], work=work[move.source.urn]) for move in moves]
         return self._with_outdated(moves, state), problems
+
+    def work_of(self, state: TableState, record: Record) -> Work:
+        """Collect what people entered on a table. Where a server drops our mark, its versions tell."""
+        edits = self._catalog.last_edits(state, list(unmarked_values(state, record)))
+        return peoples_work(state, Ownership(record=record, edits=edits))
 
     def with_record(self, old: TableState, successor: Table) -> TableState:
         """Give a table that no longer has a sidecar its record and its renames, where it lacks them."""

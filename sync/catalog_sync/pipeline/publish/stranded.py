@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.deciding.caveats import left_behind, short_name
-from catalog_sync.deciding.moves import latest_name, old_names
-from catalog_sync.deciding.renames import describe_work, peoples_work, work_on
+from catalog_sync.deciding.moves import Work, latest_name, old_names
+from catalog_sync.deciding.renames import describe_work, work_on
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Change
 from catalog_sync.model.ids import id_parts, last_name
@@ -40,7 +40,7 @@ class Stranded:
         if not (added or task.target.sql_changed):
             return
         gone |= claimed
-        all_work = peoples_work(state, self._records.find(task.table, state).record)
+        all_work = self._renames.work_of(state, self._records.find(task.table, state).record)
         for name in sorted(dropped):
             if column_key(name) in claimed or column_key(name).rpartition(".")[0] in gone:
                 continue
@@ -90,7 +90,7 @@ class Stranded:
         for old, _ in read_tables(self._destination.catalog, {**renamed, **successors}, ALL_KINDS.values()):
             if old.urn in renamed:
                 task = renamed[old.urn]
-                yield TableOutcome(task, problems=list(left_behind(task.table, old)))
+                yield TableOutcome(task, problems=list(left_behind(task.table, old, self._work_on_old(old, task))))
             elif old.urn not in map(self._claimed_by, tasks):
                 yield from self._on_deleted_table(old, successors[old.urn])
 
@@ -99,11 +99,13 @@ class Stranded:
         old_name = task.table.renamed_from
         return self._wishes.table_id(task.table, old_name.value) if old_name else None
 
+    def _work_on_old(self, old: TableState, successor: Task) -> Work:
+        return self._renames.work_of(old, self._renames.with_record(old, successor.table).record or Record())
+
     def _on_deleted_table(self, old: TableState, successors: list[Task]) -> Iterator[TableOutcome]:
         by_name = {task.target.table_name: task for task in successors}
         task = by_name[nearest(last_name(old.urn), by_name) or min(by_name)]
-        all_work = peoples_work(old, self._renames.with_record(old, task.table).record or Record())
-        if work := describe_work(old, work_on(all_work, ["", *old.columns])):
+        if work := describe_work(old, work_on(self._work_on_old(old, task), ["", *old.columns])):
             message = f"This change removes the sidecar of {id_parts(old.urn)[1]}, where people entered {work}."
             line = f"renamed_from: {short_name(old.urn, task.table)}"
             fix = f"If this table is its new name, add `{line}` {task.table.own_block}."
