@@ -15,7 +15,7 @@ from catalog_sync.openmetadata import limits
 from catalog_sync.openmetadata.entities.text import decoded, encoded
 from project import RECORD_PROPERTY, last_journal
 from standins.openmetadata import READ_TOKEN, columns_of, label
-from standins.openmetadata_text import sanitised
+from standins.openmetadata.text import sanitised
 
 HARD_TEXT = "`ARRAY<STRING>` of ids, a<b, {{ ds }} 😀 <https://x.example/?a=1&region=3> <b>bold</b><br>R&D &lt;3"
 

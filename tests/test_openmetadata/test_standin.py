@@ -4,7 +4,7 @@ import pytest
 import requests
 
 from standins.openmetadata import TOKEN, columns_of, label
-from standins.openmetadata_text import sanitised
+from standins.openmetadata.text import sanitised
 
 
 def patch(server, *operations, **headers):

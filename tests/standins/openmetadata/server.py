@@ -1,89 +1,39 @@
-"""OpenMetadata's REST API: versions, conditions, validators, and the ways it says 200 without storing."""
+"""The server, with its entities and their versions, and what people and the daily ingestion do to them."""
 
 import json
 import re
 import threading
 import time
 from contextlib import suppress
-from datetime import date
 from urllib.parse import unquote
 from uuid import uuid4
 
 from standins.http import Reply, Service
-from standins.openmetadata_text import sanitised
-
-TOKEN, READ_TOKEN = "openmetadata-token-0123456789", "openmetadata-read-token-0123456789"
-BOT, SERVICE = "catalog-sync-bot", "bq"
-ONE_TEAM = "Multiple Users or Single Team Ownership"
-SERVICES, TYPES = "services/databaseServices", "metadata/types"
-# For each collection: its type, the keys that name its parent, and the other keys that creating one needs and takes.
-COLLECTIONS = {
-    SERVICES: ("databaseService", {}, {"serviceType"}, set()),
-    "databases": ("database", {"service": SERVICES}, {"service"}, set()),
-    "databaseSchemas": ("databaseSchema", {"database": "databases"}, {"database"}, set()),
-    "tables": ("table", {"databaseSchema": "databaseSchemas"}, {"databaseSchema", "columns"}, {"tableType"}),
-    "users": ("user", {}, {"email"}, {"isBot"}),
-    "teams": ("team", {}, {"teamType"}, set()),
-    "classifications": ("classification", {}, {"description"}, {"mutuallyExclusive"}),
-    "tags": ("tag", {"parent": "tags", "classification": "classifications"}, {"description"}, {"mutuallyExclusive"}),
-    "glossaries": ("glossary", {}, {"description"}, {"mutuallyExclusive"}),
-    "glossaryTerms": (
-        "glossaryTerm",
-        {"parent": "glossaryTerms", "glossary": "glossaries"},
-        {"description", "glossary"},
-        {"mutuallyExclusive"},
-    ),
-    "domains": ("domain", {"parent": "domains"}, {"description", "domainType"}, set()),
-    "dashboards": ("dashboard", {}, set(), set()),
-    TYPES: ("type", {}, set(), set()),
-}
-ASKED_FOR = {"tags", "owners", "domains", "domain", "extension", "dataProducts", "customProperties"}
-SERVERS_OWN = {"id", "fullyQualifiedName", "version", "updatedAt", "updatedBy", "deleted"}
-COLUMN_KEYS = {"name", "displayName", "dataType", "arrayDataType", "dataTypeDisplay", "dataLength", "children"}
-COLUMN_KEYS |= {"description", "tags", "fullyQualifiedName", "constraint", "ordinalPosition"}
-DATA_TYPES = {"INT", "FLOAT", "STRING", "VARCHAR", "BINARY", "BOOLEAN", "STRUCT", "ARRAY", "DATE", "TIME", "DATETIME"}
-DATA_TYPES |= {"TIMESTAMP", "GEOGRAPHY", "INTERVAL", "UNKNOWN"}
-EDGE_KEYS = {"source", "description", "sqlQuery", "columnsLineage", "pipeline", "createdBy"}
+from standins.openmetadata.basics import (
+    ASKED_FOR,
+    BOT,
+    COLLECTIONS,
+    ONE_TEAM,
+    READ_TOKEN,
+    SERVERS_OWN,
+    SERVICE,
+    SERVICES,
+    TOKEN,
+    TYPES,
+    Refusal,
+    columns_of,
+    copy_of,
+    is_write,
+    quoted,
+    refusal,
+    require,
+)
+from standins.openmetadata.lineage import Lineage
+from standins.openmetadata.text import sanitised
+from standins.openmetadata.validation import Validation
 
 
-class Refusal(Exception):
-    pass
-
-
-def require(condition, status, message):
-    if not condition:
-        raise Refusal(status, message)
-
-
-def is_write(request):
-    return request.method != "GET"
-
-
-def refusal(status, message):
-    return Reply(status, {"code": status, "message": message})
-
-
-def label(name, source="Classification", **more):
-    return {"tagFQN": name, "source": source, "labelType": "Manual", "state": "Confirmed", **more}
-
-
-def columns_of(holder, prefix=""):
-    """Return the columns by dotted name."""
-    columns = {}
-    for column in holder.get("columns") or holder.get("children") or ():
-        columns |= {prefix + column["name"]: column, **columns_of(column, f"{prefix}{column['name']}.")}
-    return columns
-
-
-def _copy(value):
-    return json.loads(json.dumps(value))
-
-
-def _quoted(name):
-    return f'"{name}"' if "." in name else name
-
-
-class OpenMetadata(Service):
+class OpenMetadata(Validation, Lineage, Service):
     def __init__(self):
         super().__init__()
         self.api = f"{self.url}/api"
@@ -147,7 +97,7 @@ class OpenMetadata(Service):
     def edit(self, name, column="", by="steward", **fields):
         """Save as the UI does, with no condition."""
         with self._lock:
-            new = _copy(old := self.stored(name))
+            new = copy_of(old := self.stored(name))
             (columns_of(new)[column] if column else new).update(fields)
             self._save(self._by_id(old["id"])[0], old, new, by, may_fold=True)
 
@@ -159,23 +109,13 @@ class OpenMetadata(Service):
                 self.add("databases", "my-project", service=SERVICE)
             with suppress(Refusal):
                 self.add("databaseSchemas", dataset, database=f"{SERVICE}.my-project")
-            new = {"columns": _copy(columns)} | ({"description": description} if description else {})
+            new = {"columns": copy_of(columns)} | ({"description": description} if description else {})
             if not (old := self.stored(name)):
                 return self.add("tables", table, "ingestion-bot", databaseSchema=self.full_name(dataset), **new)
             before = {"": old, **columns_of(old)}
             for path, holder in {"": new, **columns_of(new)}.items():
                 holder |= {key: before[path][key] for key in ("description", "tags") if before.get(path, {}).get(key)}
-            return self._save("tables", old, {**_copy(old), **new}, "ingestion-bot", may_fold=False)
-
-    def draw(self, start, end, **details):
-        ends = (side if isinstance(side, dict) else self.stored(side) for side in (start, end))
-        self.edges[tuple(entity["id"] for entity in ends)] = {"source": "Manual", **details}
-
-    def upstreams(self, name):
-        table_id = self.stored(name)["id"]
-        return {
-            self._by_id(start)[1]["name"]: details for (start, end), details in self.edges.items() if end == table_id
-        }
+            return self._save("tables", old, {**copy_of(old), **new}, "ingestion-bot", may_fold=False)
 
     # The API
 
@@ -193,7 +133,7 @@ class OpenMetadata(Service):
                 answer = self._route(request, path, user)
                 if is_write(request):
                     self.written.append((request.method, path))
-                return Reply(201 if request.method == "POST" else 200, b"" if answer is None else _copy(answer))
+                return Reply(201 if request.method == "POST" else 200, b"" if answer is None else copy_of(answer))
         except Refusal as error:
             return refusal(*error.args)
 
@@ -220,7 +160,7 @@ class OpenMetadata(Service):
                 return self._create(collection, request.json, user)
             case "PUT", "restore":
                 old = self._by_id(request.json["id"])[1]
-                return self._save(collection, old, {**_copy(old), "deleted": False}, user, may_fold=False)
+                return self._save(collection, old, {**copy_of(old), "deleted": False}, user, may_fold=False)
             case "PUT", key if collection == TYPES:
                 return self._define(self._by_id(key)[1], request.json)
             case "PATCH", key:
@@ -253,7 +193,7 @@ class OpenMetadata(Service):
             | ({"columns"} if collection == "tables" else set())
         )
         require(fields <= known, 400, f"Invalid field name {fields - known}")
-        shown = {key: value for key, value in _copy(entity).items() if key in fields or key not in ASKED_FOR}
+        shown = {key: value for key, value in copy_of(entity).items() if key in fields or key not in ASKED_FOR}
         for holder in (shown, *columns_of(shown).values()):
             labels = holder.pop("tags", [])
             if "tags" in fields and (holder is shown or "columns" in fields):
@@ -298,9 +238,9 @@ class OpenMetadata(Service):
         require({"name", *needed} <= body.keys(), 400, f"{needed - body.keys()} must not be null")
         require(re.fullmatch(r'((?!::)[^>"])+', body["name"]), 400, "name must match its pattern")
         above = {key: self._pointer(at, self._find(at, body[key])) for key, at in parents.items() if key in body}
-        name = ".".join([*[ancestor["fullyQualifiedName"] for ancestor in above.values()][:1], _quoted(body["name"])])
+        name = ".".join([*[ancestor["fullyQualifiedName"] for ancestor in above.values()][:1], quoted(body["name"])])
         require(name not in self.entities[collection], 409, "Entity already exists")
-        entity = {**_copy(body), **above, "id": str(uuid4()), "fullyQualifiedName": name, "deleted": False}
+        entity = {**copy_of(body), **above, "id": str(uuid4()), "fullyQualifiedName": name, "deleted": False}
         entity |= {"description": sanitised(body["description"])} if body.get("description") else {}
         self._check(entity, {}, user)
         self.entities[collection][name] = entity | {"version": 0.1, "updatedAt": self._now(), "updatedBy": user}
@@ -322,7 +262,7 @@ class OpenMetadata(Service):
         require(old["fullyQualifiedName"] not in self.read_only, 403, f"Principal: {user} operations not allowed")
         condition = request.headers.get("if-match") if self.version >= (1, 9) else None
         require(condition in (None, f'W/"{old["version"]}"'), 412, "The entity has been modified")
-        new = _copy(old)
+        new = copy_of(old)
         for operation in request.json:
             self._apply(new, operation)
         unknown = (
@@ -331,7 +271,7 @@ class OpenMetadata(Service):
         require(not unknown, 500, f"Unrecognized field {unknown}")
         if condition and self.version < (1, 13, 1):
             self._save(
-                collection, old, new | ({"columns": _copy(old["columns"])} if "columns" in old else {}), user, False
+                collection, old, new | ({"columns": copy_of(old["columns"])} if "columns" in old else {}), user, False
             )
             return new
         return self._save(collection, old, new, user, may_fold=not condition)
@@ -370,124 +310,3 @@ class OpenMetadata(Service):
         new |= {"version": version, "updatedAt": now, "updatedBy": user}
         self.entities[collection][new["fullyQualifiedName"]] = new
         return new
-
-    def _check(self, new, old, user):
-        """Refuse what the server refuses, and fill in what it adds."""
-        self._check_columns(new.get("columns", ()), new["fullyQualifiedName"])
-        before = {"": old, **columns_of(old)}
-        for path, holder in {"": new, **columns_of(new)}.items():
-            if "tags" in holder:
-                holder["tags"] = self._labels(holder["tags"], before.get(path, {}).get("tags", ()), user)
-        for key in new.keys() & {"owners", "domains"}:
-            new[key] = [self._referred(reference) for reference in new[key]]
-        if "domain" in new:
-            new["domain"] = self._referred(new["domain"])
-        teams = [self._by_id(owner["id"])[1] for owner in new.get("owners", ()) if owner["type"] == "team"]
-        require(all(team["teamType"] == "Group" for team in teams), 400, "Entities can only be owned by a Group")
-        is_mixed = teams and len(new["owners"]) > 1 and self.allows_one_team_only
-        require(not is_mixed, 400, f"Rule [{ONE_TEAM}] validation failed")
-        require(len(new.get("domains", ())) < 2, 400, "Rule [Multiple Domains are not allowed] validation failed")
-        if new.get("domains") != old.get("domains"):
-            new.pop("dataProducts", None)
-        for name, value in new.get("extension", {}).items():
-            self._check_property("table" if "columns" in new else "databaseSchema", name, value)
-
-    def _referred(self, reference):
-        require({"id", "type"} <= reference.keys(), 400, "A reference needs an id and a type")
-        pointer = self._pointer(*self._by_id(reference["id"]))
-        require(pointer["type"] == reference["type"], 404, f"{reference['type']} instance not found")
-        return pointer
-
-    def _check_columns(self, columns, parent):
-        require(len({column["name"] for column in columns}) == len(columns), 400, "Column name is repeated")
-        for column in columns:
-            kind = column.get("dataType")
-            require(column.keys() <= COLUMN_KEYS, 400, f"Unrecognized field {column.keys() - COLUMN_KEYS}")
-            require({kind, column.get("arrayDataType", kind)} <= DATA_TYPES, 400, f"Invalid dataType {kind}")
-            require(kind != "ARRAY" or "arrayDataType" in column, 400, "arrayDataType must not be null")
-            require(kind != "STRUCT" or "children" in column, 400, "children must not be null")
-            require(kind not in ("VARCHAR", "BINARY") or "dataLength" in column, 400, "dataLength must not be null")
-            require(re.fullmatch(r'((?!::)[^>"])+', column["name"]), 400, "name must match its pattern")
-            column["fullyQualifiedName"] = f"{parent}.{_quoted(column['name'])}"
-            self._check_columns(column.get("children", ()), column["fullyQualifiedName"])
-
-    def _labels(self, sent, stored, user):
-        present, labels, parents = {(tag["tagFQN"], tag["source"]): tag for tag in stored}, {}, {}
-        sent = [tag for tag in sent if tag.get("labelType") != "Derived"]
-        terms = [self._find("glossaryTerms", tag["tagFQN"]) for tag in sent if tag.get("source") == "Glossary"]
-        for applied in [*sent, *({**tag, "labelType": "Derived"} for term in terms for tag in term.get("tags", ()))]:
-            require({"tagFQN", "source", "labelType", "state"} <= applied.keys(), 400, "must not be null")
-            require("reason" not in applied or self.version >= (1, 10), 500, "Unrecognized field reason")
-            collection, top = (
-                ("glossaryTerms", "glossaries") if applied["source"] == "Glossary" else ("tags", "classifications")
-            )
-            require(
-                not self._find(collection, applied["tagFQN"]).get("disabled"),
-                400,
-                f"Tag {applied['tagFQN']} is disabled",
-            )
-            name = applied["tagFQN"].rpartition(".")[0]
-            is_exclusive = (self.entities[collection].get(name) or self.entities[top][name]).get("mutuallyExclusive")
-            is_alone = parents.setdefault((collection, name), applied["tagFQN"]) == applied["tagFQN"]
-            require(is_alone or not is_exclusive, 400, f"Tag labels in {name} are mutually exclusive")
-            if applied["labelType"] == "Derived":
-                continue
-            key = applied["tagFQN"], applied["source"]
-            labels[key] = present.get(key) or applied | ({"appliedBy": user} if self.version >= (1, 11) else {})
-        return [labels[key] for key in sorted(labels)]
-
-    def _check_property(self, entity_type, name, value):
-        defined = {
-            definition["name"]: definition
-            for definition in self.entities[TYPES][entity_type].get("customProperties", ())
-        }
-        require(name in defined, 400, f"Unknown custom field {name}")
-        kind, config = (
-            defined[name]["propertyType"]["name"],
-            defined[name].get("customPropertyConfig", {}).get("config"),
-        )
-        types = {"integer": int, "number": int | float, "enum": list, "hyperlink-cp": dict}
-        fits = isinstance(value, types.get(kind, str)) and (kind != "enum" or set(value) <= set(config["values"]))
-        try:
-            require(fits and (kind != "date-cp" or date.fromisoformat(value)), 400, f"Custom field {name} is invalid")
-        except ValueError:
-            raise Refusal(400, f"Custom field {name} is not in the format {config}") from None
-
-    def _lineage(self, request, steps, user):
-        match request.method, *steps:
-            case ("PUT",):
-                return self._put_edge(request.json["edge"], user)
-            case "DELETE", "table", start, "table", end:
-                require(self.edges.pop((start, end), None), 404, "No such edge")
-                return None
-            case "GET", kind, "name", name:
-                (collection,) = [name for name in COLLECTIONS if COLLECTIONS[name][0] == kind]
-                entity = self._find(collection, name)
-                graph = {"entity": self._pointer(collection, entity), "nodes": []}
-                for side, near_end in (("upstream", 1), ("downstream", 0)):
-                    pairs = [edge for edge in self.edges if edge[near_end] == entity["id"]]
-                    if request.query.get(f"{side}Depth") == "0":
-                        pairs = []
-                    graph["nodes"] += [self._pointer(*self._by_id(edge[1 - near_end])) for edge in pairs]
-                    graph[f"{side}Edges"] = [
-                        {"fromEntity": edge[0], "toEntity": edge[1], "lineageDetails": self.edges[edge]}
-                        for edge in pairs
-                    ]
-                return graph
-        raise Refusal(405, "HTTP 405 Method Not Allowed")
-
-    def _put_edge(self, edge, user):
-        ends = [
-            self._find("tables", self._referred(edge[end])["fullyQualifiedName"]) for end in ("fromEntity", "toEntity")
-        ]
-        details, key = {"source": "Manual", **edge.get("lineageDetails", {})}, tuple(entity["id"] for entity in ends)
-        require(details.keys() <= EDGE_KEYS, 400, f"Unrecognized field {details.keys() - EDGE_KEYS}")
-        require(details["source"] in ("Manual", "QueryLineage", "ViewLineage", "DbtLineage"), 400, "Invalid source")
-        sources, targets = ({column["fullyQualifiedName"] for column in columns_of(end).values()} for end in ends)
-        if "columnsLineage" in details:
-            known = (
-                {**link, "fromColumns": [name for name in link["fromColumns"] if name in sources]}
-                for link in details["columnsLineage"]
-            )
-            details["columnsLineage"] = [link for link in known if link["fromColumns"] and link["toColumn"] in targets]
-        self.edges[key] = details | {"createdBy": self.edges.get(key, {}).get("createdBy", user)}
