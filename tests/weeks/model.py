@@ -45,6 +45,7 @@ class Model:
         self.successors = {}  # for each (table, column), the column that it was last renamed to
         self.changed_at = {}  # for each table, the length of the history when the main branch last changed a value
         self.unrecorded = set()  # the slots that were last published by a release that kept no record
+        self.unpublished = defaultdict(set)  # what Git wanted in each slot, and a run left as drift
         self.undone = set()  # the slots whose change was taken back by `undo`
         self._past = defaultdict(list)  # for the message of a failure
 
@@ -81,6 +82,8 @@ class Model:
             else:
                 expected = " or ".join(sorted({repr(outcome.value) for outcome in allowed}))
                 faults.append(f"{slot}: must be {expected}, is {stored.get(slot)!r}, after {self._past[slot]}")
+        for slot in self.drift(run, schemas):
+            self.unpublished[slot].add(run.tree.own(slot))
         self.changed_at |= dict.fromkeys(changed if not run.age else (), len(self.history))
         return faults
 
@@ -135,6 +138,7 @@ class Model:
             target, held = Slot(*new, *slot[2:]), starts.get(slot, [self.at(slot)])[0]
             there = starts.get(target, [self.at(target)])[0]
             self.entered[target] |= self.entered[slot]
+            self.unpublished[target] |= self.unpublished[slot]
             if slot in self.unrecorded:
                 self.unrecorded.add(target)
             was_published_there = there.is_as_published
@@ -201,8 +205,9 @@ class Model:
         return wanted in self.entered[slot] or slot in self.unrecorded
 
     def _may_pass_for_gits(self, slot, held):
-        """After an `undo`, the commit of a table's last write may hold a value that was not left published."""
-        return slot in self.unrecorded and slot in self.undone and plain(held.value or "") in self._ever_wanted(slot)
+        """After an `undo` or drift, the commit of a table's last write may hold a value that was not left published."""
+        not_left = self.unpublished[slot] | (self._ever_wanted(slot) if slot in self.undone else set())
+        return slot in self.unrecorded and plain(held.value or "") in not_left
 
     def _may_seem_new(self, run, slot):
         """With no record, a change that types a value is for it, even if it was published once."""
