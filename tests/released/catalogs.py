@@ -11,7 +11,7 @@ def restore_datahub(gms, saved):
 
 
 def restore_openmetadata(server, saved):
-    server.entities = saved["entities"]
+    server.entities |= saved["entities"]
     server.history = saved["history"]
     server.edges = {(start, end): details for start, end, details in saved.get("edges", ())}
     last_change_ms = max(table["updatedAt"] for table in server.entities["tables"].values())

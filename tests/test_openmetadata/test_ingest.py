@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from project import TEMPLATE
 from standins.openmetadata import columns_of, label
 
@@ -106,3 +108,30 @@ def test_a_sidecar_for_all_shards_is_told_that_it_has_no_counterpart(project, se
     bigquery.add("shop.events_20240101", {"id": "INTEGER"})
     project.model("shop.events_*", "Every day", at="dw1/events")
     assert "Name one shard" in project.cli("run").problem("not-supported")["fix"]
+
+
+@pytest.mark.parametrize("stored_order", [("city", "zip"), ("zip", "city"), ("city", "gone", "zip")])
+def test_a_nested_field_goes_where_bigquery_has_it_since_an_old_connector_pairs_them_by_position(
+    project, server, bigquery, stored_order
+):
+    def billing(*names, geo):
+        fields = {"geo": {"dataType": "STRUCT", "children": [{"name": name, "dataType": "STRING"} for name in geo]}}
+        children = [{"name": name, "dataType": "STRING", **fields.get(name, {})} for name in names]
+        return [{"name": "billing", "dataType": "STRUCT", "children": children}]
+
+    server.ingest("shop.orders", billing(*stored_order, "geo", geo=["lon"]))
+    server.version = (1, 12, 14)
+    for name in ("city", "zip", "geo.lon"):
+        server.edit("shop.orders", f"billing.{name}", description=name)
+    server.edit("shop.orders", "billing.zip", tags=[label("PII.Sensitive")])
+    fields = dict.fromkeys(["street", "city", "state", "zip"], "STRING") | {"geo": {"lat": "STRING", "lon": "STRING"}}
+    bigquery.add("shop.orders", {"billing": fields})
+    project.model("shop.orders", columns={"billing.street": "street"})
+    assert len(project.cli("run").changes("column")) == 3
+    assert ("billing.gone" in columns_of(server.stored("shop.orders"))) == ("gone" in stored_order)
+
+    server.ingest("shop.orders", billing(*fields, geo=["lat", "lon"]))
+    columns = columns_of(server.stored("shop.orders"))
+    texts = {name: column["description"] for name, column in columns.items() if "description" in column}
+    assert texts == {f"billing.{name}": name for name in ("street", "city", "zip", "geo.lon")}
+    assert [name for name, column in columns.items() if column.get("tags")] == ["billing.zip"]

@@ -150,6 +150,9 @@ class HasLimits(Protocol):
     def fit(self, decision: Decision, wishes: Sequence[Wish]) -> None:
         """Take out of a decision what the catalog would refuse beside what it holds, or would not tell apart."""
 
+    def fit_undo(self, decision: Decision) -> None:
+        """Take out of an undo what the catalog would no longer accept."""
+
 
 class DataTestStore(TableStore, Protocol):
     """A catalog's data tests. Each test has its own id, and a state that holds just the kind `TEST`."""

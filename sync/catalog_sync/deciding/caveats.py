@@ -12,6 +12,7 @@ from catalog_sync.model.kinds import (
     DOMAIN,
     KINDS,
     RENAME,
+    SUGGESTION,
     UPSTREAM,
     Kind,
     Wish,
@@ -118,7 +119,7 @@ def left_behind(table: Table, old: TableState, work: Work) -> Iterator[Problem]:
         # The same goes for a value whose mark the server dropped.
         if (kind is DOMAIN or (kind.is_list and kind.key in KINDS)) and slot not in work.get(slot.column, {}):
             continue
-        if kind in (COLUMN_LINEAGE, RENAME) or (kind is DESCRIPTION and column_key(column) in described):
+        if kind in (COLUMN_LINEAGE, RENAME, SUGGESTION) or (kind is DESCRIPTION and column_key(column) in described):
             continue
         if column:
             columns.append(column)

@@ -147,7 +147,8 @@ COLUMN_LINEAGE = Kind("column-lineage", "column-lineage", is_list=True)
 TEST = Kind("test", same_as_unset=None)
 STRANDED = Kind("entry", "entry", is_list=True)  # a column's edits under an id that the schema no longer has
 RENAME = Kind("rename", "rename", is_list=True)  # the record that a `renamed_from` has been carried out
-ALL_KINDS = KINDS | {kind.key: kind for kind in (UPSTREAM, COLUMN_LINEAGE, TEST, STRANDED, RENAME)}
+SUGGESTION = Kind("suggestion", "suggestion", is_list=True, refers_to="tag")  # a tag or term that is not confirmed
+ALL_KINDS = KINDS | {kind.key: kind for kind in (UPSTREAM, COLUMN_LINEAGE, TEST, STRANDED, RENAME, SUGGESTION)}
 
 
 def kind_of(key: str) -> Kind:

@@ -39,6 +39,7 @@ class OpenMetadata:
         server_limits = limits.Limits(self._resolver, server.directory)
         self.refusals = server_limits.refusals
         self.fit = server_limits.fit
+        self.fit_undo = server_limits.fit_undo
         self.unsupported = limits.unsupported
         self.storable = limits.storable
 

@@ -5,7 +5,8 @@ from functools import cache, cached_property
 
 from catalog_sync.model.change import Conflict, Json, Refused
 from catalog_sync.openmetadata.api import Absent, Api, by_name
-from catalog_sync.openmetadata.entities.history import INGESTION_BOT, Role
+from catalog_sync.openmetadata.entities.domain_moves import UNKNOWN_USER
+from catalog_sync.openmetadata.entities.history import CONNECTORS, Role
 from catalog_sync.openmetadata.names import join, split
 
 COLLECTIONS = {
@@ -18,6 +19,8 @@ COLLECTIONS = {
     "glossary": "glossaries",
 }
 ROOTS = {"tag": "classification", "term": "glossary"}  # what holds each of these
+OWNER_SORTS = ("group", "user")
+_NEW_TEAM = {"teamType": "Group", "isJoinable": False}  # otherwise anybody could join it, and so own its tables
 _TYPES = "metadata/types"
 _ONE_TEAM = "Multiple Users or Single Team Ownership"
 
@@ -30,16 +33,21 @@ class ServerDirectory:
         self._properties_of = cache(self._read_properties)
 
     def listed(self, sort: str) -> dict[str, Json]:
-        """Return everything of one sort, by its full name. Teams, users and properties go by their plain name."""
+        """Return everything of one sort, by its full name. Teams, users and properties go by their plain name.
+
+        Teams and users that have been deactivated are listed too.
+        """
         if sort not in self._listed:
             with self._api.expecting_its_answers():
                 if sort == "property":
                     records = self._properties_of("table")
                 elif sort == "term":
                     records = list(self._api.every(COLLECTIONS[sort], fields="tags"))
+                elif sort in OWNER_SORTS:
+                    records = list(self._api.every(COLLECTIONS[sort], include="all"))
                 else:
                     records = list(self._api.every(COLLECTIONS[sort]))
-                key = "name" if sort in ("group", "user", "property") else "fullyQualifiedName"
+                key = "name" if sort in (*OWNER_SORTS, "property") else "fullyQualifiedName"
                 self._listed[sort] = {record[key]: record for record in records}
         return self._listed[sort]
 
@@ -63,7 +71,9 @@ class ServerDirectory:
         return True
 
     def _role_of(self, user: str) -> Role:
-        if user == INGESTION_BOT:
+        if user == UNKNOWN_USER:
+            return Role.PERSON
+        if user in CONNECTORS:
             return Role.BOT if user == self._api.user else Role.CONNECTOR
         # A person who runs this tool with their own token is still a person, who also edits in the UI.
         record = self._api.find(by_name("users", join(user)), include="all")
@@ -76,7 +86,7 @@ class ServerDirectory:
         if sort == "property":
             self.define_property("table", name, definition)
         else:
-            body = {"name": name, "teamType": "Group"} if sort == "group" else self._create_parents(sort, split(name))
+            body = {"name": name, **_NEW_TEAM} if sort == "group" else self._create_parents(sort, split(name))
             with suppress(Conflict):  # the next read tells whether it is there, or only deleted
                 self._api.call("POST", COLLECTIONS[sort], {"description": "", **body, **definition})
         self._listed.pop(sort, None)

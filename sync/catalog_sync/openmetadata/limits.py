@@ -10,6 +10,7 @@ from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.lineage import our_entries
 from catalog_sync.model.effects import Effect
 from catalog_sync.model.kinds import (
+    ALL_KINDS,
     COLUMN_LINEAGE,
     DEPRECATED,
     DESCRIPTION,
@@ -19,6 +20,7 @@ from catalog_sync.model.kinds import (
     OWNER_TYPES,
     OWNERS,
     PROPERTIES,
+    SUGGESTION,
     TAGS,
     TERMS,
     Kind,
@@ -31,7 +33,7 @@ from catalog_sync.model.state import Entry, Slot, joined
 from catalog_sync.model.table import Member, Table, trimmed
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.openmetadata.directory import ROOTS, ServerDirectory
-from catalog_sync.openmetadata.entities.documents import CONTEXT
+from catalog_sync.openmetadata.entities.documents import CONTEXT, is_from_warehouse
 from catalog_sync.openmetadata.entities.edges import UPSTREAMS
 from catalog_sync.openmetadata.names import name_in
 from catalog_sync.openmetadata.resolver import Resolver
@@ -133,6 +135,41 @@ class Limits:
                 _fit_domain(decision, slot, by_slot.get(slot))
             elif slot.kind in KINDS and KINDS[slot.kind].is_list:
                 self._fit_list(decision, slot, by_slot.get(slot))
+        self._displace_suggestions(decision)
+
+    def fit_undo(self, decision: Decision) -> None:
+        """Leave out the entries that can no longer be restored, so that the server accepts the rest."""
+        for slot in list(decision.edits):
+            kind = ALL_KINDS[slot.kind]
+            if kind not in (OWNERS, TAGS, TERMS):
+                continue
+            for entry in decision.entries(slot):
+                reference = kind.reference_to(entry)
+                if not reference or entry in decision.state.values.get(slot, ()):
+                    continue
+                if isinstance(problem := self._resolver.look_up([reference])[reference], Problem):
+                    _leave_out(decision, slot, entry)
+                    fix = "The rest was undone."
+                    decision.report("not-undone", f"{problem.message} It was not put back.", fix, None, "warning")
+        self._displace_suggestions(decision)
+
+    def _displace_suggestions(self, decision: Decision) -> None:
+        """Take away each suggested label that a tag or term confirms or excludes."""
+        columns = {slot.column for slot in decision.edits if slot.kind in (*_RIVALS, SUGGESTION.key)}
+        for column in sorted(columns):
+            slot = Slot(SUGGESTION.key, column)
+            confirmed = decision.entries(Slot(TAGS.key, column)) + decision.entries(Slot(TERMS.key, column))
+            values = {entry.value for entry in confirmed}
+            for suggestion in decision.entries(slot):
+                if suggestion.value not in values and not self._clash(TAGS, suggestion, confirmed):
+                    continue
+                if suggestion not in decision.state.values.get(slot, ()):
+                    _leave_out(decision, slot, suggestion)
+                    continue
+                note = "it is now confirmed" if suggestion.value in values else "a confirmed tag or term excludes it"
+                name = decision.state.column_name(column)
+                change = decision.change(SUGGESTION.noun, "remove", SUGGESTION.label(suggestion), None, name, note=note)
+                decision.put(slot, tuple(entry for entry in decision.entries(slot) if entry != suggestion), change)
 
     def _fit_list(self, decision: Decision, slot: Slot, wish: Wish | None) -> None:
         """Leave out each new entry that could be added only by removing somebody else's."""
@@ -146,9 +183,12 @@ class Limits:
         rival_slot = slot._replace(kind=_RIVALS.get(slot.kind, ""))
         rivals = list(decision.entries(rival_slot))
         stored_rivals = [rival for rival in rivals if rival in decision.state.values.get(rival_slot, ())]
+        # The daily ingestion would bring the warehouse's own labels back, so those do not give way as guesses do.
+        suggestions = decision.entries(Slot(SUGGESTION.key, slot.column)) if slot.kind in _RIVALS else ()
+        from_warehouse = [entry for entry in suggestions if is_from_warehouse(entry.raw)]
         for entry in added:
             beside = stored_rivals if entry in listed else rivals
-            clash = self._clash(kind, entry, [*kept, *beside])
+            clash = self._clash(kind, entry, [*kept, *beside, *from_warehouse])
             if not clash:
                 kept.append(entry)
                 continue
@@ -169,6 +209,14 @@ class Limits:
 def _drop(decision: Decision, slot: Slot) -> None:
     for by_slot in (decision.edits, decision.changes, decision.withdrawals):
         by_slot.pop(slot, None)
+
+
+def _leave_out(decision: Decision, slot: Slot, added: Entry) -> None:
+    label = ALL_KINDS[slot.kind].label(added)
+    decision.edits[slot] = tuple(entry for entry in decision.entries(slot) if entry != added)
+    decision.changes[slot] = [change for change in decision.changes[slot] if change.new != label]
+    if not decision.changes[slot]:
+        _drop(decision, slot)
 
 
 def _fit_description(decision: Decision, slot: Slot) -> None:

@@ -8,10 +8,12 @@ from catalog_sync.openmetadata.entities.documents import (
     column_names,
     holders,
     identity,
+    is_suggested,
     labels,
     metadata_of,
     reference_of,
     references,
+    tidied,
 )
 
 # Earlier releases answer a PATCH that has If-Match with 200, and do not store its changes to columns.
@@ -30,18 +32,49 @@ def send_patch(api: Api, collection: str, entity: Json, operations: list[Json]) 
 
 
 def column_operations(entity: Json, schema: Json) -> Iterator[Json]:
-    """Yield the operations that add the columns that the entity lacks."""
-    stored = {name: (pointer, holder) for name, pointer, holder in holders(entity)}
-    for name, _, column in holders(schema):
-        parent = name.rpartition(".")[0]
-        if name in stored or parent not in stored:  # a new struct brings its own fields
+    """Yield the operations that add the columns that the entity lacks, and put all in the schema's order."""
+    return _list_operations(entity.get("columns"), schema["columns"], "/columns")
+
+
+def _list_operations(stored: list[Json] | None, wanted: list[Json], pointer: str) -> Iterator[Json]:
+    if stored is None and wanted:
+        yield _set(pointer, [])
+    by_name = {column["name"]: column for column in stored or ()}
+    unplaced = list(by_name)
+    for index, column in enumerate(wanted):
+        name = column["name"]
+        if name not in by_name:  # a new struct brings its own fields
+            yield _set(f"{pointer}/{index if unplaced else '-'}", column)
             continue
-        pointer, holder = stored[parent]
-        key = "children" if parent else "columns"
-        if holder.get(key) is None:
-            holder[key] = []
-            yield _set(f"{pointer}/{key}", [])
-        yield _set(f"{pointer}/{key}/-", column)
+        # A column that was sent again would lose its tags, which this read of it lacks.
+        if offset := unplaced.index(name):
+            yield {"op": "move", "from": f"{pointer}/{index + offset}", "path": f"{pointer}/{index}"}
+        unplaced.remove(name)
+        children = column.get("children", [])
+        yield from _list_operations(by_name[name].get("children"), children, f"{pointer}/{index}/children")
+
+
+def relabelled(old: Json, new: Json) -> dict[str, list[Json]]:
+    """Find, by column, the labels that are suggested in one document and confirmed in the other."""
+    found = {}
+    for name, fields in new.items():
+        states = {identity(label): is_suggested(label) for label in old.get(name, {}).get("tags", ())}
+        changed = [
+            label for label in fields.get("tags", ()) if states.get(identity(label)) == (not is_suggested(label))
+        ]
+        if changed:
+            found[name] = changed
+    return found
+
+
+def with_labels(metadata: Json, by_column: dict[str, list[Json]], are_present: bool) -> Json:
+    """Copy a document with these labels put in, or taken out."""
+    metadata = dict(metadata)
+    for name, given in by_column.items():
+        fields = metadata.get(name, {})
+        others = [label for label in fields.get("tags", ()) if identity(label) not in map(identity, given)]
+        metadata[name] = {**fields, "tags": others + given if are_present else others}
+    return tidied(metadata)
 
 
 def metadata_operations(

@@ -13,6 +13,9 @@ from catalog_sync.openmetadata.directory import COLLECTIONS, ROOTS, ServerDirect
 from catalog_sync.openmetadata.names import join, name_in, split
 from catalog_sync.openmetadata.vocabulary import HOME, allowed_values, declared_as, type_name, value_type_of
 
+# Only an admin may read the setting that names it. The server accepts its tags in `tags`, and does not store them.
+_CERTIFICATION = "certification."
+
 
 class Resolver:
     def __init__(self, directory: ServerDirectory) -> None:
@@ -62,8 +65,22 @@ class Resolver:
                 yield label, parent
 
     def _find(self, sort: str, name: str) -> Entity | Problem:
+        if _is_certification(sort, name):
+            message = f"`{name}` is a certification, which OpenMetadata does not store as a tag."
+            return Problem("invalid-value", message, "Certify the table in the catalog, or use another tag.")
         records = self.records(sort) if sort in (*COLLECTIONS, "property") else {}
-        matches = [name] if name in records else _matching(sort, name, records)
+        usable = {
+            key: record
+            for key, record in records.items()
+            if not (record.get("deleted") or _is_certification(sort, key))
+        }
+        if name in records:
+            matches = [name]
+        elif sort in ROOTS and f"{HOME}.{name}" in records:  # what we declared, whatever else has come to end so
+            matches = [f"{HOME}.{name}"]
+        else:
+            deactivated = {key: record for key, record in records.items() if record.get("deleted")}
+            matches = _matching(sort, name, usable) or _matching(sort, name, deactivated)
         if len(matches) == 1:
             return _entity(sort, matches[0], records[matches[0]])
         if matches:
@@ -73,7 +90,7 @@ class Resolver:
         section = SECTIONS.get(sort)
         fix = f"Declare it under `vocabulary.{section}` in datasets.yml." if section else "Check the name."
         known: dict[str, str] = {}
-        for key, record in records.items():
+        for key, record in usable.items():
             known |= dict.fromkeys(_names(sort, key, record), key)
         if sort == "group" and "@" in name:
             fix = f"A bare name is a team. For a person, write `user:{name}`."
@@ -82,6 +99,10 @@ class Resolver:
         return Problem(
             "unknown-reference", f"The catalog has no {sort} `{name}`.", fix, special_effect=Effect.NOT_IN_CATALOG
         )
+
+
+def _is_certification(sort: str, name: str) -> bool:
+    return sort == "tag" and name.casefold().startswith(_CERTIFICATION)
 
 
 def _names(sort: str, key: str, record: Json) -> list[str]:
@@ -104,6 +125,9 @@ def _entity(sort: str, name: str, record: Json) -> Entity | Problem:
         return Problem(
             "deleted-reference", f"The {sort} `{name}` is disabled in the catalog.", "Enable it, or use another."
         )
+    if record.get("deleted"):
+        message = f"The {sort} `{name}` is deactivated in the catalog."
+        return Problem("deleted-reference", message, "Restore it there, or name another owner.")
     team_type = record.get("teamType", "Group")
     if team_type != "Group":
         message = f"The team `{name}` is of type {team_type}, and only a team of type Group can be an owner."

@@ -23,7 +23,9 @@ from catalog_sync.openmetadata.patches import (
     changed_keys,
     column_operations,
     metadata_operations,
+    relabelled,
     send_patch,
+    with_labels,
 )
 from catalog_sync.openmetadata.vocabulary import declared_as, property_type
 
@@ -114,15 +116,15 @@ class Server(Store):
         if entity["version"] == 0.1:  # it was never changed, so it is its own history
             history = self._history_from([entity])
         else:
-            history = self._history(f"{place.collection}/{entity['id']}", entity["updatedAt"])
+            history = self._history(f"{place.collection}/{entity['id']}", _last_change(entity))
         derived: dict[Slot, Entries] = {}
         for column, _, holder in holders(entity):
             derived.update(label_entries(column, labels(holder, derived=True)))
         products = [product.get("name", "") for product in entity.get("dataProducts") or ()]
         return {"history": history, "derived": derived, "products": products}
 
-    def _read_history(self, path: str, updated_at: int) -> Versions:
-        """Read an entity's versions. `updated_at` is only there to be part of the cache's key."""
+    def _read_history(self, path: str, last_change: str) -> Versions:
+        """Read an entity's versions. `last_change` is only there to be part of the cache's key."""
         answer = self.api.get(f"{path}/versions")["versions"]
         versions = [json.loads(version) if isinstance(version, str) else version for version in answer]
         return self._history_from(sorted(versions, key=lambda version: version["version"]))
@@ -140,16 +142,17 @@ class Server(Store):
         nodes = {node["id"]: node for node in graph.get("nodes") or () if not node.get("deleted")}
         side, end = ("upstreamEdges", "fromEntity") if is_upstream else ("downstreamEdges", "toEntity")
         return [
-            (nodes[edge[end]], details_of(edge.get("lineageDetails")))
-            for edge in graph.get(side) or ()
-            if edge[end] in nodes
+            (nodes[edge[end]], edge.get("lineageDetails") or {}) for edge in graph.get(side) or () if edge[end] in nodes
         ]
 
     def _edges(self, place: Place, entity: Json) -> Json:
         if place.kind != "table" or entity.get("deleted"):
             return {}
-        edges = self.neighbours(place, is_upstream=True)
-        return {node["fullyQualifiedName"]: details for node, details in edges if node["type"] == "table"}
+        return {
+            node["fullyQualifiedName"]: details_of(details, self.directory.role_of)
+            for node, details in self.neighbours(place, is_upstream=True)
+            if node["type"] == "table"
+        }
 
     def write(self, writes: Sequence[Write]) -> None:
         """Write each entity separately. If this raises, those that were already written are not sent again."""
@@ -186,11 +189,19 @@ class Server(Store):
         if LINEAGE in due:
             self._write_edges(entity, now[LINEAGE].value, due[LINEAGE])
         if METADATA in due:
-            self._define_own_properties(place, due[METADATA].get("", {}).get("extension", {}))
-            operations = metadata_operations(
-                entity, due[METADATA], self.directory.reference, self._spellings.encoded, self.api.version
-            )
-            self._patch(place, entity, list(operations))
+            self._write_metadata(place, entity, now[METADATA].value, due[METADATA])
+
+    def _write_metadata(self, place: Place, entity: Json, old: Json, new: Json) -> None:
+        self._define_own_properties(place, new.get("", {}).get("extension", {}))
+        # The server keeps the state that a label was added with, so one that changes goes, and is then added again.
+        changed = relabelled(old, new)
+        self._patch_metadata(place, entity, with_labels(new, changed, are_present=False) if changed else new)
+        if changed and (patched := self.entity(place, with_metadata=True)):
+            self._patch_metadata(place, patched, with_labels(documents.metadata_of(patched), changed, are_present=True))
+
+    def _patch_metadata(self, place: Place, entity: Json, metadata: Json) -> None:
+        refer, version = self.directory.reference, self.api.version
+        self._patch(place, entity, list(metadata_operations(entity, metadata, refer, self._spellings.encoded, version)))
 
     def _define_own_properties(self, place: Place, names: Iterable[str]) -> None:
         for name in names:
@@ -233,3 +244,8 @@ class Server(Store):
             else:
                 with suppress(Absent):
                     self.api.call("DELETE", f"lineage/table/{source}/table/{table['id']}")
+
+
+def _last_change(entity: Json) -> str:
+    """Identify an entity's state. A move to another domain may leave its version and its time as they were."""
+    return " ".join([str(entity["updatedAt"]), *(domain["id"] for domain in documents.references(entity, "domains"))])

@@ -21,6 +21,7 @@ _KINDS = {
     "description": "text",
     "warehouse-description": "BigQuery's text",
     "entry": "edits",
+    "suggestion": "suggested tag",
     "deprecated": "deprecation",
     "deprecated.note": "deprecation note",
     "deprecated.replacement": "replacement",

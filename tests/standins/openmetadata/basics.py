@@ -8,6 +8,7 @@ TOKEN, READ_TOKEN = "openmetadata-token-0123456789", "openmetadata-read-token-01
 BOT, SERVICE = "catalog-sync-bot", "bq"
 ONE_TEAM = "Multiple Users or Single Team Ownership"
 SERVICES, TYPES = "services/databaseServices", "metadata/types"
+TEST_CASES, TEST_DEFINITIONS = "dataQuality/testCases", "dataQuality/testDefinitions"
 # For each collection: its type, the keys that name its parent, and the other keys that creating one needs and takes.
 COLLECTIONS = {
     SERVICES: ("databaseService", {}, {"serviceType"}, set()),
@@ -15,7 +16,7 @@ COLLECTIONS = {
     "databaseSchemas": ("databaseSchema", {"database": "databases"}, {"database"}, set()),
     "tables": ("table", {"databaseSchema": "databaseSchemas"}, {"databaseSchema", "columns"}, {"tableType"}),
     "users": ("user", {}, {"email"}, {"isBot"}),
-    "teams": ("team", {}, {"teamType"}, set()),
+    "teams": ("team", {}, {"teamType"}, {"isJoinable"}),
     "classifications": ("classification", {}, {"description"}, {"mutuallyExclusive"}),
     "tags": ("tag", {"parent": "tags", "classification": "classifications"}, {"description"}, {"mutuallyExclusive"}),
     "glossaries": ("glossary", {}, {"description"}, {"mutuallyExclusive"}),
@@ -27,15 +28,17 @@ COLLECTIONS = {
     ),
     "domains": ("domain", {"parent": "domains"}, {"description", "domainType"}, set()),
     "dashboards": ("dashboard", {}, set(), set()),
+    TEST_DEFINITIONS: ("testDefinition", {}, {"description", "entityType", "testPlatforms"}, {"parameterDefinition"}),
+    TEST_CASES: ("testCase", {}, {"testDefinition", "entityLink"}, {"parameterValues"}),
     TYPES: ("type", {}, set(), set()),
 }
-ASKED_FOR = {"tags", "owners", "domains", "domain", "extension", "dataProducts", "customProperties"}
-SERVERS_OWN = {"id", "fullyQualifiedName", "version", "updatedAt", "updatedBy", "deleted"}
+ASKED_FOR = {"tags", "owners", "domains", "domain", "extension", "dataProducts", "customProperties", "testCaseResult"}
+SERVERS_OWN = {"id", "fullyQualifiedName", "version", "updatedAt", "updatedBy", "deleted", "changeDescription"}
 COLUMN_KEYS = {"name", "displayName", "dataType", "arrayDataType", "dataTypeDisplay", "dataLength", "children"}
 COLUMN_KEYS |= {"description", "tags", "fullyQualifiedName", "constraint", "ordinalPosition"}
 DATA_TYPES = {"INT", "FLOAT", "STRING", "VARCHAR", "BINARY", "BOOLEAN", "STRUCT", "ARRAY", "DATE", "TIME", "DATETIME"}
 DATA_TYPES |= {"TIMESTAMP", "GEOGRAPHY", "INTERVAL", "UNKNOWN"}
-EDGE_KEYS = {"source", "description", "sqlQuery", "columnsLineage", "pipeline", "createdBy"}
+EDGE_KEYS = {"source", "description", "sqlQuery", "columnsLineage", "pipeline", "createdBy", "updatedBy"}
 
 
 class Refusal(Exception):

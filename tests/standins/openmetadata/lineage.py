@@ -4,9 +4,30 @@ from standins.openmetadata.basics import COLLECTIONS, EDGE_KEYS, Refusal, column
 
 
 class Lineage:
-    def draw(self, start, end, **details):
+    def draw(self, start, end, by="steward", **details):
         ends = (side if isinstance(side, dict) else self.stored(side) for side in (start, end))
-        self.edges[tuple(entity["id"] for entity in ends)] = {"source": "Manual", **details}
+        self.edges[tuple(entity["id"] for entity in ends)] = {"source": "Manual", **details, "updatedBy": by}
+
+    def find_lineage(self, start, end, *links):
+        """Do as the daily lineage run does to an edge that exists. A link is its sources, then its target."""
+        source, target = self.stored(start), self.stored(end)
+        details = self.edges[source["id"], target["id"]]
+        stored = [(*link["fromColumns"], link["toColumn"]) for link in details.get("columnsLineage", ())]
+        found = [
+            (*(f"{source['fullyQualifiedName']}.{name}" for name in names), f"{target['fullyQualifiedName']}.{to}")
+            for *names, to in links
+        ]
+        if set(found) - set(stored):
+            united = dict.fromkeys([*stored, *found])
+            details["columnsLineage"] = [{"fromColumns": names, "toColumn": to} for *names, to in united]
+        details |= {"updatedBy": "lineage-bot"} | ({"sqlQuery": "INSERT INTO ..."} if self.version >= (1, 13) else {})
+
+    def _forget_columns(self, full_names):
+        for details in self.edges.values():
+            links = details.get("columnsLineage", [])
+            for link in links:
+                link["fromColumns"] = [name for name in link["fromColumns"] if name not in full_names]
+            links[:] = [link for link in links if link["fromColumns"] and link["toColumn"] not in full_names]
 
     def upstreams(self, name):
         table_id = self.stored(name)["id"]
@@ -51,4 +72,4 @@ class Lineage:
                 for link in details["columnsLineage"]
             )
             details["columnsLineage"] = [link for link in known if link["fromColumns"] and link["toColumn"] in targets]
-        self.edges[key] = details | {"createdBy": self.edges.get(key, {}).get("createdBy", user)}
+        self.edges[key] = details | {"createdBy": self.edges.get(key, {}).get("createdBy", user), "updatedBy": user}

@@ -10,10 +10,15 @@ class Validation:
     def _check(self, new, old, user):
         """Refuse what the server refuses, and fill in what it adds."""
         self._check_columns(new.get("columns", ()), new["fullyQualifiedName"])
+        if "entityLink" in new:
+            self._check_case(new)
         before = {"": old, **columns_of(old)}
         for path, holder in {"": new, **columns_of(new)}.items():
             if "tags" in holder:
                 holder["tags"] = self._labels(holder["tags"], before.get(path, {}).get("tags", ()), user)
+        deactivated = self._deactivated(old.get("owners", ()))
+        if deactivated:
+            new["owners"] = [owner for owner in new.get("owners", ()) if not self._deactivated([owner])]
         for key in new.keys() & {"owners", "domains"}:
             new[key] = [self._referred(reference) for reference in new[key]]
         if "domain" in new:
@@ -22,11 +27,16 @@ class Validation:
         require(all(team["teamType"] == "Group" for team in teams), 400, "Entities can only be owned by a Group")
         is_mixed = teams and len(new["owners"]) > 1 and self.allows_one_team_only
         require(not is_mixed, 400, f"Rule [{ONE_TEAM}] validation failed")
+        if deactivated:  # a write does not see them, and so cannot remove them
+            new["owners"] += deactivated
         require(len(new.get("domains", ())) < 2, 400, "Rule [Multiple Domains are not allowed] validation failed")
         if new.get("domains") != old.get("domains"):
             new.pop("dataProducts", None)
         for name, value in new.get("extension", {}).items():
             self._check_property("table" if "columns" in new else "databaseSchema", name, value)
+
+    def _deactivated(self, owners):
+        return [owner for owner in owners if self._by_id(owner["id"])[1]["deleted"]]
 
     def _referred(self, reference):
         require({"id", "type"} <= reference.keys(), 400, "A reference needs an id and a type")
@@ -66,7 +76,7 @@ class Validation:
             is_exclusive = (self.entities[collection].get(name) or self.entities[top][name]).get("mutuallyExclusive")
             is_alone = parents.setdefault((collection, name), applied["tagFQN"]) == applied["tagFQN"]
             require(is_alone or not is_exclusive, 400, f"Tag labels in {name} are mutually exclusive")
-            if applied["labelType"] == "Derived":
+            if applied["labelType"] == "Derived" or name == "Certification":  # that has a field of its own
                 continue
             key = applied["tagFQN"], applied["source"]
             labels[key] = present.get(key) or applied | ({"appliedBy": user} if self.version >= (1, 11) else {})

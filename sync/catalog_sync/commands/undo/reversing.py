@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from catalog_sync.catalog.comments import texts_of
 from catalog_sync.catalog.journal import Attempt
-from catalog_sync.catalog.protocol import Catalog, TableStore
+from catalog_sync.catalog.protocol import Catalog, HasLimits, TableStore
 from catalog_sync.commands.undo.masks import real_texts, with_texts
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.moves import DONE
@@ -91,6 +91,8 @@ class CatalogUndo:
         edits = self._catalog.last_edits(state, list(unmarked_values(state, state.record or Record())))
         unmarked = {question for question, edit in edits.items() if edit == Edit()}
         decision = _take_back(self._catalog, self._attempts, state, unmarked)
+        if isinstance(self._catalog, HasLimits):
+            self._catalog.fit_undo(decision)
         self._restore_record(decision, state)
         return decision
 

@@ -84,12 +84,24 @@ def labels(holder: Json, derived: bool = False) -> list[Json]:
     return [label for label in holder.get("tags") or () if (label.get("labelType") == "Derived") == derived]
 
 
+def is_suggested(label: Json) -> bool:
+    return label.get("state") == "Suggested"
+
+
+def is_from_warehouse(label: Json) -> bool:
+    """Tell whether a suggested label is BigQuery's own label or policy tag, and so no guess."""
+    return label.get("labelType") == "Automated" and not label["tagFQN"].startswith("PII.")
+
+
 def references(entity: Json, key: str) -> list[Json]:
-    """List the entity's own owners or domains. An inherited one that was sent back would become its own."""
+    """List the entity's own owners or domains.
+
+    An inherited one that was sent back would become its own, and a deactivated one would be refused.
+    """
     listed = entity.get(key) or []
     if not listed and key == "domains" and entity.get("domain"):  # as older releases have it
         listed = [entity["domain"]]
-    return [reference for reference in listed if not reference.get("inherited")]
+    return [reference for reference in listed if not (reference.get("inherited") or reference.get("deleted"))]
 
 
 def reference_of(reference: Json) -> Json:

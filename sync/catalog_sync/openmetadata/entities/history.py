@@ -13,14 +13,16 @@ from enum import Enum, auto
 from catalog_sync.deciding.moves import DONE
 from catalog_sync.deciding.ownership import Question
 from catalog_sync.model.change import Json
-from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, DOMAIN
+from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, DOMAIN, SUGGESTION
 from catalog_sync.model.problem import Edit
 from catalog_sync.model.record import parse_record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, Traces, ValueHistory, joined
 from catalog_sync.openmetadata.entities.documents import column_names, metadata_of
+from catalog_sync.openmetadata.entities.domain_moves import UNKNOWN_USER, with_domain_moves
 from catalog_sync.openmetadata.entities.mappings import brought_note, record_text
 
 INGESTION_BOT = "ingestion-bot"
+CONNECTORS = (INGESTION_BOT, "lineage-bot")
 
 
 class Role(Enum):
@@ -56,7 +58,7 @@ class Versions:
         texts: dict[Question, str] = {}
         columns: set[str] = set()
         known_notes: set[Entry] = set()  # about renames
-        for version in versions:
+        for version in with_domain_moves(versions):
             old_columns = columns
             columns = column_names(version)
             last_values = self.dropped | values
@@ -75,7 +77,7 @@ class Versions:
             texts = dict(_texts(values))
             # A version that adds a column may also hold what was published just after. The first one never does.
             is_ingestion = not (old_columns and (folds_our_writes or new_notes))
-            user = version.get("updatedBy", "")
+            user = version.get("updatedBy", UNKNOWN_USER)
             for question in old_texts.keys() | texts.keys():
                 column = question.slot.column
                 if old_texts.get(question) == texts.get(question) or column not in columns:
@@ -133,7 +135,8 @@ class Versions:
         return next((step for step in steps if step.text == text and (step is steps[0] or step.is_comment)), None)
 
     def last_edit(self, question: Question) -> Edit | None:
-        if not (steps := self._newest_first(question)):
+        steps = self._newest_first(question)
+        if not steps or steps[0].user == UNKNOWN_USER:
             return None
         when = datetime.fromtimestamp(steps[0].time_ms // 1000, timezone.utc).isoformat()
         return Edit() if steps[0].role is Role.BOT else Edit(steps[0].user, when)
@@ -169,6 +172,8 @@ def _is_cleared_by_person(steps: list[VersionStep]) -> bool:
 
 def _texts(values: dict[Slot, Entries]) -> Iterator[tuple[Question, str]]:
     for slot, entries in values.items():
+        if slot.kind == SUGGESTION.key:  # or the bot that guesses would pass for this tool
+            continue
         if ALL_KINDS[slot.kind].is_list:
             yield from ((Question(slot, entry.value), entry.value) for entry in entries)
         else:

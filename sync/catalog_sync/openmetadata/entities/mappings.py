@@ -8,10 +8,11 @@ from typing import Any
 from catalog_sync.deciding.moves import DONE
 from catalog_sync.model.change import Json, Stamp
 from catalog_sync.model.ids import entity_type, is_table_id, make_id
-from catalog_sync.model.kinds import DESCRIPTION, DOMAIN, OWNER_TYPES, OWNERS, PROPERTIES, TAGS, TERMS
+from catalog_sync.model.kinds import DESCRIPTION, DOMAIN, OWNER_TYPES, OWNERS, PROPERTIES, SUGGESTION, TAGS, TERMS
 from catalog_sync.model.record import Record, parse_record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, joined
 from catalog_sync.model.vocabulary import ENTITY_TYPES, Reference
+from catalog_sync.openmetadata.entities.documents import is_suggested
 from catalog_sync.openmetadata.names import Naming, name_in
 
 # Catalogs hold these three, so they can never change.
@@ -25,6 +26,7 @@ _PART_BYTES = 32_000
 _TABLE = "Table "  # starts a record of a table's rename. Those of columns are in lower case
 _AT_COMMIT = " at commit "
 _SOURCES = {TAGS.key: "Classification", TERMS.key: "Glossary"}
+_LABEL_KINDS = (*_SOURCES, SUGGESTION.key)
 _SORTS = {"user": "user", "team": "group", "domain": "domain", "Classification": "tag", "Glossary": "term"}
 
 
@@ -55,14 +57,19 @@ def label_entries(column: str, labels: list[Json], keeps_marks: bool = True) -> 
             return Author.UNKNOWN
         return Author.US if stamp_in(label.get("reason") or "") else Author.SOMEBODY_ELSE
 
-    for kind, source in _SOURCES.items():
+    for kind in _LABEL_KINDS:
         entries = tuple(
-            Entry(_id(source, label["tagFQN"]), "", author(label), raw=label)
+            Entry(_id(label["source"], label["tagFQN"]), "", author(label), raw=label)
             for label in labels
-            if label["source"] == source
+            if _kind_of(label) == kind
         )
         if entries:
             yield Slot(kind, column), entries
+
+
+def _kind_of(label: Json) -> str | None:
+    kind = next((kind for kind, source in _SOURCES.items() if source == label["source"]), None)
+    return SUGGESTION.key if kind and is_suggested(label) else kind
 
 
 def read_values(metadata: Json, naming: Naming, keeps_marks: bool = True) -> dict[Slot, Entries]:
@@ -127,9 +134,9 @@ def with_entries(
     """Copy a table's or a column's metadata with one slot set. `typed` turns a property's text into its value."""
     if slot.kind == DESCRIPTION.key:
         return {**fields, "description": joined(entries)}
-    if source := _SOURCES.get(slot.kind):
-        others = [label for label in fields.get("tags", ()) if label["source"] != source]
-        labels = [entry.raw or _label(entry, source, reason) for entry in entries]
+    if slot.kind in _LABEL_KINDS:
+        others = [label for label in fields.get("tags", ()) if _kind_of(label) != slot.kind]
+        labels = [entry.raw or _label(entry, _SOURCES[slot.kind], reason) for entry in entries]
         return {**fields, "tags": others + labels}
     if slot.kind == OWNERS.key:
         return {**fields, "owners": list(map(_owner, entries))}

@@ -15,12 +15,22 @@ from catalog_sync.model.kinds import (
     OWNERS,
     PROPERTIES,
     RENAME,
+    SUGGESTION,
+    TAGS,
     UPSTREAM,
     Kind,
 )
-from catalog_sync.model.state import ColumnState, Entry, Slot, TableState, joined
+from catalog_sync.model.state import ColumnState, Entries, Entry, Slot, TableState, joined
 from catalog_sync.openmetadata.entities.columns import shown_type, warehouse_types
-from catalog_sync.openmetadata.entities.documents import CONTEXT, LINEAGE, METADATA, SCHEMA, holders, tidied
+from catalog_sync.openmetadata.entities.documents import (
+    CONTEXT,
+    LINEAGE,
+    METADATA,
+    SCHEMA,
+    holders,
+    is_from_warehouse,
+    tidied,
+)
 from catalog_sync.openmetadata.entities.edges import read_lineage, stamp_of, with_lineage
 from catalog_sync.openmetadata.entities.history import Versions
 from catalog_sync.openmetadata.entities.mappings import (
@@ -81,11 +91,23 @@ def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -
             if name
         },
         values=values | read_lineage(content_of(stored, LINEAGE), naming),
-        ingested=content_of(stored, CONTEXT).get("derived", {}),
+        ingested=_ingested(stored, present),
         dropped={slot.column: slot.column for slot in values if slot.column not in by_name},
         full_name=naming.full_name(urn),
         record=record_in(content_of(stored, METADATA).get("", {})),
     )
+
+
+def _ingested(stored: Documents, values: dict[Slot, Entries]) -> dict[Slot, Entries]:
+    """Collect the tags that readers see and nobody put there: those that terms bring, and the warehouse's."""
+    ingested = dict(content_of(stored, CONTEXT).get("derived", {}))
+    for slot, entries in values.items():
+        if slot.kind != SUGGESTION.key:
+            continue
+        if labels := tuple(entry for entry in entries if is_from_warehouse(entry.raw)):
+            tags = Slot(TAGS.key, slot.column)
+            ingested[tags] = ingested.get(tags, ()) + labels
+    return ingested
 
 
 def stamps_of(stored: Documents) -> set[Stamp]:

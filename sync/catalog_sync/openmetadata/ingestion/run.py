@@ -85,14 +85,21 @@ def _new_table(table: Found, columns: list[Json]) -> Json:
     return {**schema, "deleted": False, "columns": columns}
 
 
-def _with_new_columns(stored: list[Json], in_warehouse: list[Json]) -> list[Json]:
-    """Add the new columns at the end. Removing one, or changing its type, would lose what people entered on it."""
+def _with_new_columns(stored: list[Json], in_warehouse: list[Json], are_nested: bool = False) -> list[Json]:
+    """Add the new columns. Removing one, or changing its type, would lose what people entered on it."""
     unmatched = {column_key(column["name"]): column for column in in_warehouse}
     merged = []
     for column in stored:
         children = unmatched.pop(column_key(column["name"]), {}).get("children", [])
         if children and "STRUCT" in (column["dataType"], column.get("arrayDataType")):
-            merged.append({**column, "children": _with_new_columns(column.get("children", []), children)})
+            merged.append(
+                {**column, "children": _with_new_columns(column.get("children", []), children, are_nested=True)}
+            )
         else:
             merged.append(column)
-    return [*merged, *unmatched.values()]
+    merged += unmatched.values()
+    if are_nested and unmatched:
+        # Up to 1.12 the connector pairs nested fields by position, and would move their text and tags to others.
+        positions = {column_key(column["name"]): index for index, column in enumerate(in_warehouse)}
+        merged.sort(key=lambda column: positions.get(column_key(column["name"]), len(positions)))
+    return merged
