@@ -4,6 +4,7 @@ DEMO_READY := .venv/.installed-for-demo
 READY := .venv/.installed
 JUDGE_ENV ?= .venv/zetasql
 TOOLS := .venv/dbt/.installed .venv/dataform/.installed
+AGENTS := .venv/mcp/.installed .venv/agent-context/.installed
 PYTEST := $(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 
 # uv compiles nothing, so with this set, every command would compile its imports again.
@@ -21,11 +22,11 @@ test: $(READY) $(TOOLS)
 	$(PYTEST) -m "not slow"
 
 # Adds the long sweeps, large inputs, builds and real waits.
-test-all: $(READY) $(TOOLS)
+test-all: $(READY) $(TOOLS) $(AGENTS)
 	$(PYTEST)
 
-# The real dbt and Dataform, which the tests run. Needs npm.
-tools: $(TOOLS)
+# The real dbt, Dataform and agent packages of DataHub, which the tests run. Needs npm.
+tools: $(TOOLS) $(AGENTS)
 
 # For example: make bench ARGS="--mozilla ../bigquery-etl --only catch-up push"
 bench: $(READY) $(TOOLS)
@@ -77,6 +78,11 @@ $(JUDGE_ENV)/.installed: tests/judge/requirements.txt
 # Nor are dbt and Dataform. Without compiled bytecode, dbt starts several times more slowly.
 .venv/dbt/.installed: tests/tools/dbt-requirements.txt
 	$(PYTHON) scripts/install.py $(@D) --unlocked --compile-bytecode --requirements $<
+	touch $@
+
+# DataHub's two agent packages need different versions of its SDK. Only slow tests run them.
+$(AGENTS): .venv/%/.installed: tests/tools/%-requirements.txt
+	$(PYTHON) scripts/install.py $(@D) --unlocked --requirements $<
 	touch $@
 
 .venv/dataform/.installed: tests/tools/package.json

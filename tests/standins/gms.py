@@ -10,8 +10,9 @@ from urllib.parse import quote_plus, unquote
 from datahub.emitter.aspect import ASPECT_MAP, TIMESERIES_ASPECT_MAP
 from datahub.emitter.serialization_helper import post_json_transform
 from datahub.metadata.schema_classes import KEY_ASPECTS
+from datahub.metadata.urns import Urn
 
-from standins import gms_graph
+from standins import gms_entities, gms_graph
 from standins.http import Reply, Service
 
 TOKEN = "gms-token-0123456789"
@@ -162,11 +163,23 @@ class Gms(Service):
                 )
                 values = [{"aspect": {"value": json.dumps(value)}} for value in events]
                 return Reply(200, {"value": {"values": values[-1:]}})
+            if request.path.startswith("/aspects/"):
+                return self._aspect(unquote(request.path.removeprefix("/aspects/")), request.query["aspect"])
             if request.path.startswith("/entitiesV2/"):
                 urn = unquote(request.path.removeprefix("/entitiesV2/"))
                 stored = {name: {"value": value} for (at, name), value in self.aspects.items() if at == urn}
                 return Reply(200, {"urn": urn, "aspects": stored})
         return refusal(404, f"No route for {request.method} {request.path}")
+
+    def _aspect(self, urn, name):
+        """The server adds a key aspect to every entity, and the SDK asks for that to tell whether one exists."""
+        value = self.get(urn, name)
+        if name == KEY_ASPECTS[urn.split(":")[2]].ASPECT_NAME and any(at == urn for at, _ in self.aspects):
+            value = Urn.from_string(urn).to_key_aspect().to_obj()
+        if value is None:
+            return refusal(404, f"No {name} for {urn}")
+        full_name = ASPECT_MAP[name].RECORD_SCHEMA.fullname.replace(".pegasus2avro", "")
+        return Reply(200, {"aspect": {full_name: value}})
 
     def _batch_get(self, kind, request):
         entities = []
@@ -199,6 +212,10 @@ class Gms(Service):
         return {"container": container, "platform": platform or urn.partition("(")[2].partition(",")[0]}
 
     def _search(self, body):
+        if body.get("operationName") == "GetEntity":
+            return Reply(200, {"data": {"entity": gms_entities.table(self, body["variables"]["urn"])}})
+        if "operationName" in body:  # an agent's other queries, such as those for documents
+            return Reply(200, {"errors": [{"message": f"The stand-in does not answer {body['operationName']}"}]})
         if re.search(r"\bme\b", body["query"]):
             return Reply(200, {"data": {"me": {"corpUser": {"urn": f"urn:li:corpuser:{self.user}"}}}})
         if "getGrantedPrivileges" in body["query"]:

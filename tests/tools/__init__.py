@@ -1,4 +1,4 @@
-"""The real dbt and Dataform, which `make tools` installs, each in an environment of its own."""
+"""The real dbt, Dataform and agent packages of DataHub, which `make tools` installs, each by itself."""
 
 import io
 import json
@@ -16,16 +16,22 @@ import pytest
 _INSTALLED = Path(__file__).parents[2] / ".venv"
 DBT = _INSTALLED / "dbt/bin/dbt"
 DATAFORM = _INSTALLED / "dataform/node_modules/.bin/dataform"
+MCP_SERVER = _INSTALLED / "mcp/bin/mcp-server-datahub"
+AGENT_CONTEXT_PYTHON = _INSTALLED / "agent-context/bin/python"
 _CORE = _INSTALLED / "dataform/node_modules/@dataform/core"
+
+
+def installed(command):
+    if not command.exists():
+        pytest.fail(f"{command} is not installed for the tests. Run `make tools`.", pytrace=False)
+    return command
 
 
 @contextmanager
 def on_path(command, folder, **variables):
     """Put one command on PATH, without the rest of its environment, which has a Python of its own."""
-    if not command.exists():
-        pytest.fail(f"{command.name} is not installed for the tests. Run `make tools`.", pytrace=False)
     link = folder / command.name
-    link.symlink_to(command)
+    link.symlink_to(installed(command))
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
         for name, value in variables.items():
