@@ -63,7 +63,10 @@ class Versions:
             columns = column_names(version)
             last_values = self.dropped | values
             self.dropped = {slot: entries for slot, entries in last_values.items() if slot.column not in columns}
+            marked = _with_our_mark(values)
             values = read(metadata_of(version))
+            # Somebody who removes a label and adds it again within minutes makes one version, and erases our mark.
+            added_again = marked - _with_our_mark(values)
 
             notes = values.get(DONE, ())
             record = record_text(version.get("extension") or {})
@@ -80,7 +83,8 @@ class Versions:
             user = version.get("updatedBy", UNKNOWN_USER)
             for question in old_texts.keys() | texts.keys():
                 column = question.slot.column
-                if old_texts.get(question) == texts.get(question) or column not in columns:
+                is_same = old_texts.get(question) == texts.get(question) and question not in added_again
+                if is_same or column not in columns:
                     continue
                 step = VersionStep(texts.get(question), user, version.get("updatedAt", 0), role_of(user))
                 if step.text and brought_note(question.slot, step.text) in new_notes:
@@ -168,6 +172,13 @@ def _is_cleared_by_person(steps: list[VersionStep]) -> bool:
     is_taken_back = len(steps) > 2 and all(step.role is Role.BOT for step in steps[-2:])
     last = steps[-3] if is_taken_back and not steps[-1].text else steps[-1]
     return not last.text and last.role is Role.PERSON
+
+
+def _with_our_mark(values: dict[Slot, Entries]) -> set[Question]:
+    marked: set[Question] = set()
+    for slot, entries in values.items():
+        marked.update(Question(slot, entry.value) for entry in entries if entry.author is Author.US)
+    return marked
 
 
 def _texts(values: dict[Slot, Entries]) -> Iterator[tuple[Question, str]]:
