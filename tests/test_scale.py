@@ -46,9 +46,12 @@ def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monk
     usual = project.cli("plan").json
     monkeypatch.setattr("catalog_sync.pipeline.ingest.SHARE", 1)
     monkeypatch.setattr("catalog_sync.warehouses.bigquery.client._KEPT_ANSWERS", 1)
+    monkeypatch.setattr("catalog_sync.catalog.overlay._BYTES_IN_MEMORY", 1)
+    assert project.cli("plan").json["tables"] == usual["tables"]
+    bigquery.jobs.clear()
     frugal = project.cli("run").json
     assert frugal["tables"] == usual["tables"] and len(frugal["problems"]) == len(usual["problems"]) == 5
-    assert sum("SCHEMATA" in job for job in bigquery.jobs) == (1 + 3 if schemas_from == "queries" else 0)
+    assert sum("SCHEMATA" in job for job in bigquery.jobs) == (3 if schemas_from == "queries" else 0)
 
 
 def test_nested_comments_land_where_datahubs_own_search_puts_them(project, gms, bigquery):

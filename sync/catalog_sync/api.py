@@ -59,6 +59,8 @@ def run(
         paths = Lookup(opened.inventory).paths(_as_sequence(tables), opened.project.root)
         selector = Selector(paths, catch_up=catch_up, overwrite_edits=not catch_up)
         report = sync(opened, opened.new_log(), selector, Guards(fail_on_pending=fail_on_pending), ReviewOptions())
+    for table in report.tables:
+        table.changes = list(table.changes)  # unpacked, for a caller that reads or saves them in its own way
     return _raise_if_failed(opened.secrets.hidden(report))
 
 

@@ -9,13 +9,13 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from catalog_sync.model.change import Json, Store, StoreWrapper, Write
-from catalog_sync.model.codec import to_json
+from catalog_sync.model.codec import json_line
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.model.secrets import MASK, Secrets, masked_texts
 
 JOURNAL_VERSION = 1
-_OPENING = b'{"version": 1, "time": "'
+_OPENING = b'{"version": %d, "time": "' % JOURNAL_VERSION
 _BEFORE_OPENING = re.compile(b"(?=%b)" % re.escape(_OPENING))
 
 
@@ -35,30 +35,32 @@ class Journaled(StoreWrapper):
             if journal.read() not in (b"", b"\n"):  # a full disk or a kill cut the last line short
                 journal.write(b"\n")
             keys = set()
+            time = datetime.now(timezone.utc).isoformat(timespec="seconds")
             for write in writes:
-                version = write.old.version if write.old else "-1"
-                key = hash((write.urn, write.document, version, to_json(write.new, None)))
-                if key not in self._seen:  # the halves of a split batch are already here
+                entry = self._entry(write)
+                if (key := hash(entry)) not in self._seen:  # the halves of a split batch are already here
                     keys.add(key)
-                    journal.write(self._line(write, version).encode())
+                    journal.write(b'%b%b", %b\n' % (_OPENING, time.encode(), entry.removeprefix("{").encode()))
             journal.flush()
             os.fsync(journal.fileno())
         self._seen |= keys
         self._real.write(writes)
 
-    def _line(self, write: Write, version: str | None) -> str:
+    def _entry(self, write: Write) -> str:
+        """Give a write's JSON, without the version and the time that open its line."""
         entry = {
-            "version": JOURNAL_VERSION,
-            "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             **self._run,
             "urn": write.urn,
             "aspect": write.document,
-            "old_version": version,
+            "old_version": write.old.version if write.old else "-1",
             "old": write.old.value if write.old else None,
             "new": write.new,
         }
+        encoded = json_line({**entry, "masked": False})
+        if not self._secrets.occurs_in(encoded):
+            return encoded
         hidden = self._secrets.hidden(entry)
-        return to_json({**hidden, "masked": hidden != entry}, indent=None) + "\n"
+        return json_line({**hidden, "masked": hidden != entry})
 
 
 @dataclass(frozen=True)

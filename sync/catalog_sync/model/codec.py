@@ -1,17 +1,30 @@
 """Reads settings that are given as text, and writes JSON.
 
-This needs only the standard library, since the action must write a report even if its install has failed.
+Only `json_line` needs more than the standard library: the action must write a report even if its install has failed.
 """
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import is_dataclass
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from datetime import timedelta
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+_Item = TypeVar("_Item")
+
+
+class Encoded(Sequence[_Item]):
+    """A sequence that is kept as JSON, and so need not be encoded each time that it is saved."""
+
+    @abstractmethod
+    def lines(self) -> list[str]:
+        """Give the JSON of each item."""
 
 
 def to_bool(setting: object, default: bool = False) -> bool:
@@ -36,30 +49,64 @@ def duration_text(duration: timedelta) -> str:
 
 
 def to_json(value: object, indent: int | None = 2) -> str:
-    return json.dumps(value, default=_fields, indent=indent)
+    return json.dumps(value, default=_plain, indent=indent)
+
+
+def json_line(value: object) -> str:
+    """Give what `to_json` gives with no indent, several times faster. A dataclass in the value keeps all its fields."""
+    import msgspec
+
+    with suppress(UnicodeEncodeError):  # a lone surrogate
+        line = msgspec.json.format(msgspec.json.encode(value), indent=0)
+        if line.isascii():  # msgspec cannot escape other characters, which not every console takes
+            return line.decode()
+    return _encode(value)
 
 
 def json_pieces(value: Any, levels: int = 4, margin: str = "\n") -> Iterator[str]:
     """Yield JSON in pieces, since a report may not fit in memory twice. Values below `levels` take one line each."""
-    if levels and is_dataclass(value):
-        value = _fields(value)
-    if not (levels and value and isinstance(value, dict | list | tuple)):
+    if not (levels and _has_parts(value)):
         yield _encode(value)
         return
+    inner = f"{margin}  "
+    if isinstance(value, Encoded):
+        yield f"[{inner}{f',{inner}'.join(value.lines())}{margin}]"
+        return
+    if is_dataclass(value):
+        value = fields_of(value)
     is_dict = isinstance(value, dict)
-    separator = "{" if is_dict else "["
-    children = value.items() if isinstance(value, dict) else enumerate(value)
-    for key, child in children:
-        label = f"{_encode(key)}: " if is_dict else ""
-        yield f"{separator}{margin}  {label}"
-        yield from json_pieces(child, levels - 1, f"{margin}  ")
-        separator = ","
-    yield margin + ("}" if is_dict else "]")
+    text = "{" if is_dict else "["
+    separator = inner
+    for key, child in value.items() if is_dict else enumerate(value):
+        text += f"{separator}{_encode(key)}: " if is_dict else separator
+        if _has_parts(child):
+            yield text
+            yield from json_pieces(child, levels - 1, inner)
+            text = ""
+        else:
+            text += _encode(child)
+        separator = f",{inner}"
+    yield text + margin + ("}" if is_dict else "]")
 
 
-def _fields(value: Any) -> dict[str, Any]:
+def fields_of(value: Any) -> dict[str, Any]:
     """Give a dataclass's fields for JSON, without those that are left out of `repr`."""
-    return {name: getattr(value, name) for name, field in value.__dataclass_fields__.items() if field.repr}
+    return {name: getattr(value, name) for name in _field_names(value.__class__)}
 
 
-_encode = json.JSONEncoder(default=_fields).encode
+@cache
+def _field_names(kind: type) -> list[str]:
+    return [field.name for field in fields(kind) if field.repr]
+
+
+def _has_parts(value: object) -> bool:
+    if not value or isinstance(value, str):
+        return False
+    return is_dataclass(value) or isinstance(value, dict | list | tuple | Encoded)
+
+
+def _plain(value: object) -> object:
+    return list(value) if isinstance(value, Encoded) else fields_of(value)
+
+
+_encode = json.JSONEncoder(default=_plain).encode

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar, cast
 
-from catalog_sync.model.codec import json_pieces
+from catalog_sync.model.codec import Encoded, json_pieces
 
 SECRET_NAME = re.compile(
     r"token$|secret|password|passwd|(?<![a-z])key(_id)?$|apikey|authorization|cookie|configuration_json", re.IGNORECASE
@@ -90,15 +90,14 @@ class Secrets:
         """Tell whether a value would be saved with a mask in it."""
         return bool(self._unmistakable) and self.hidden(value) != value
 
+    def occurs_in(self, encoded: str) -> bool:
+        """Tell whether the value with this JSON may have something to hide."""
+        return any(secret in encoded for secret in self._unmistakable)
+
     def _occurs_in_json(self, value: object) -> bool:
-        if not self._unmistakable:
-            return False
         # Searching the JSON is much faster than walking through a large report, which seldom holds a secret.
-        for piece in json_pieces(value, levels=2 if is_dataclass(value) else 0):
-            for secret in self._unmistakable:
-                if secret in piece:
-                    return True
-        return False
+        pieces = json_pieces(value) if is_dataclass(value) else json_pieces(value, levels=0)
+        return bool(self._unmistakable) and any(map(self.occurs_in, pieces))
 
     def _hidden(self, value: Any) -> Any:
         if type(value) is str:
@@ -107,8 +106,9 @@ class Secrets:
             return value
         if isinstance(value, dict):
             return {key: self._hidden(child) for key, child in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(self._hidden, value))
+        if isinstance(value, list | tuple | Encoded):
+            kind: Any = type(value)
+            return kind(map(self._hidden, value))
         if not hasattr(value, "__dataclass_fields__"):
             return value
         old = {name: getattr(value, name) for name in value.__dataclass_fields__}
@@ -133,7 +133,7 @@ def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     """Yield each text inside a value with its key. The key of a dataclass's field starts with a dot."""
     if isinstance(value, str):
         yield key, value
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple | Encoded):
         for child in value:
             yield from _texts(child, key)
     elif isinstance(value, dict):

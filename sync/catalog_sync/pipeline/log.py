@@ -12,6 +12,7 @@ from catalog_sync.model.effects import Effect
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.problem import EXPECTED, Exit, Problem, exit_code_of, problems_of
 from catalog_sync.model.results.commands import Breakage, Impact, Movement
+from catalog_sync.model.results.packed import PackedChanges
 from catalog_sync.model.results.report import DatasetTarget, Report, Scope, TableResult
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.table import Target
@@ -247,16 +248,18 @@ def _add_changes(row: TableResult, changes: list[Change]) -> None:
     """List changes. A text that is withdrawn and then inherited takes two writes, but is one change or none."""
     if not changes:
         return
-    withdrawn = {(change.kind, change.column, change.stage): change for change in row.changes if _is_withdrawal(change)}
+    listed = list(row.changes)
+    withdrawn = {(change.kind, change.column, change.stage): change for change in listed if _is_withdrawal(change)}
     for change in changes:
         earlier = withdrawn.pop((change.kind, change.column, change.stage), None)
         if earlier and change.action == "add":
-            row.changes.remove(earlier)
+            listed.remove(earlier)
             if earlier.old == change.new:
                 continue
             if earlier.old:
                 change = replace(change, action="replace", old=earlier.old, destructive=True)
-        row.changes.append(change)
+        listed.append(change)
+    row.changes = PackedChanges(listed)
 
 
 def _is_withdrawal(change: Change) -> bool:

@@ -251,7 +251,7 @@ def _changes(entries: list[ChangeGroup], noun: str) -> Iterator[Block]:
             for sign, line in words.diff_lines(change, CHARACTERS):
                 lines += wrapped(f"{sign} ", line or " ")
             covered += len(entry.tables)
-            is_last = position == len(entry.changes)
+            is_last = position == entry.count
             if is_last or size("".join(lines)) > _BLOCK_BYTES:
                 text = lead + fenced("diff", lines)
                 if is_last and is_shared:

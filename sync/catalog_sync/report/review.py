@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Literal
 
@@ -20,7 +21,6 @@ ROUTINE = "Routine"
 STAYS = "Stays in the catalog"
 ONCE_BUILT = "once it is built"
 Tone = Literal["failed", "breaks", "replaces", "unsure", "routine"]
-_ChangesOf = Callable[[TableResult], list[Change]]
 
 _MANY = 3  # tables with the same change, from which on it is one entry
 # Not STILL_READ, which is reported whatever the level of `breaking-change`, and so must not speak for that rule.
@@ -37,17 +37,47 @@ _CAVEATS = (
 )
 
 
-@dataclass(frozen=True)
 class ChangeGroup:
-    """Some tables, and the changes that each of them gets."""
+    """Some tables, and the changes that each of them gets.
 
-    tables: list[TableResult]
-    changes: Sequence[Change]
-    is_upcoming: bool = False
+    A first sync has too many changes to unpack at once, so a group keeps only what sums them up.
+    """
+
+    def __init__(
+        self,
+        tables: list[TableResult],
+        changes: Sequence[Change],
+        keeps: Callable[[Change], bool] = lambda change: True,
+        is_upcoming: bool = False,
+    ) -> None:
+        self.tables, self.is_upcoming = tables, is_upcoming
+        self._changes, self._keeps = changes, keeps
+        self.count = self.destructive = self.clears = self.removed_tags = 0  # for each of the tables
+        self.has_new_table = False
+        for change in self:
+            self.count += 1
+            self.destructive += change.destructive
+            self.clears += change.action == "clear"
+            self.removed_tags += change.action == "remove" and change.kind == "tag"
+            self.has_new_table |= change.kind == "table" or (is_upcoming and not change.column)
+
+    def __iter__(self) -> Iterator[Change]:
+        return filter(self._keeps, self._changes)
+
+    @property
+    def changes(self) -> list[Change]:
+        """List the changes in the order in which they are shown."""
+        return words.ordered(self)
 
     @property
     def size(self) -> int:
-        return len(self.tables) * len(self.changes)
+        return len(self.tables) * self.count
+
+    def without(self, is_left_out: Callable[[Change], bool]) -> "ChangeGroup":
+        def keeps(change: Change) -> bool:
+            return self._keeps(change) and not is_left_out(change)
+
+        return ChangeGroup(self.tables, self._changes, keeps, self.is_upcoming)
 
 
 class Review:
@@ -77,15 +107,19 @@ class Review:
         self._selected_names = {table.name for table in report.own_tables()}
         self.caveats = [problem for problem in mild if self._is_caveat(problem)]
 
-        tables = sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name))
-        self.replaced = list(_entries(tables, lambda table: [change for change in table.changes if change.edit]))
         losses: defaultdict[str, list[Difference]] = defaultdict(list)
         for problem in self.unprotected:
             losses[problem.subject] += filter(None, [problem.value])
-        self.routine = [
-            *_entries(tables, lambda table: table.upcoming, is_upcoming=True),
-            *_entries(tables, lambda table: _routine_changes(table, losses[table.name])),
-        ]
+        replaced, upcoming, routine = [], [], []
+        for table in sorted(report.tables, key=lambda table: (table.reason == "catch-up", table.name)):
+            if table.upcoming:
+                upcoming.append(ChangeGroup([table], table.upcoming, is_upcoming=True))
+            if table.changes:
+                routine.append(ChangeGroup([table], table.changes, partial(_is_routine, losses[table.name])))
+                if routine[-1].count < len(table.changes):
+                    replaced.append(ChangeGroup([table], table.changes, lambda change: bool(change.edit)))
+        self.replaced = list(_entries(replaced))
+        self.routine = [*_entries(upcoming), *_entries(routine)]
         self.routine.sort(key=lambda entry: -len(entry.tables))
 
     @property
@@ -230,13 +264,8 @@ class Review:
 
     def _say_removals(self) -> Iterator[str]:
         """Name the routine changes that take text or a tag away, since they are folded."""
-        clears = tags = 0
-        for entry in self.routine:
-            for change in entry.changes:
-                if change.action == "clear":
-                    clears += len(entry.tables)
-                elif change.action == "remove" and change.kind == "tag":
-                    tags += len(entry.tables)
+        clears = sum(entry.clears * len(entry.tables) for entry in self.routine)
+        tags = sum(entry.removed_tags * len(entry.tables) for entry in self.routine)
         is_plan = self._report.mode == "plan"
         if clears:
             yield f"{'Clears' if is_plan else 'Cleared'} {count(clears, 'value')}."
@@ -244,9 +273,9 @@ class Review:
             yield f"{'Removes' if is_plan else 'Removed'} {count(tags, 'tag')}."
 
 
-def _routine_changes(table: TableResult, losses: list[Difference]) -> list[Change]:
-    """Leave out the changes that an earlier part shows."""
-    return [change for change in table.changes if not (change.edit or any(_is_loss(change, loss) for loss in losses))]
+def _is_routine(losses: list[Difference], change: Change) -> bool:
+    """Tell whether no earlier part shows a change."""
+    return not (change.edit or (losses and any(_is_loss(change, loss) for loss in losses)))
 
 
 def _is_loss(change: Change, loss: Difference) -> bool:
@@ -265,48 +294,42 @@ class _SharedChange:
     tables: dict[int, TableResult]  # by `id`, since a result cannot be hashed
 
 
-def _entries(tables: list[TableResult], changes_of: _ChangesOf, is_upcoming: bool = False) -> Iterator[ChangeGroup]:
-    """Yield first the changes that many tables share, and then each table's own.
-
-    A first sync has too many changes to unpack at once, so this goes through them a table at a time.
-    """
-    sharing = [table for table in tables if _may_share(changes_of(table), is_upcoming)]
-    shared_by_key = _shared_changes(sharing, changes_of)
+def _entries(groups: list[ChangeGroup]) -> Iterator[ChangeGroup]:
+    """Take a group for each table. Yield first the changes that many tables share, and then each table's own."""
+    shared_by_key = _shared_changes([group for group in groups if not group.has_new_table])  # which reads best whole
     by_tables: defaultdict[tuple[int, ...], list[_SharedChange]] = defaultdict(list)
     for shared in shared_by_key.values():
         by_tables[tuple(shared.tables)].append(shared)
-    for group in by_tables.values():
-        yield ChangeGroup(list(group[0].tables.values()), words.ordered(shared.change for shared in group), is_upcoming)
+    for alike in by_tables.values():
+        changes = [shared.change for shared in alike]
+        yield ChangeGroup(list(alike[0].tables.values()), changes, is_upcoming=groups[0].is_upcoming)
 
-    def is_shared(change: Change, table: TableResult) -> bool:
+    def is_shared(table: TableResult, change: Change) -> bool:
         shared = shared_by_key.get(_key(change))
         return shared is not None and id(table) in shared.tables
 
+    sharing = set(chain.from_iterable(by_tables))
     entries = []
-    for table in tables:
-        unshared = words.ordered(change for change in changes_of(table) if not is_shared(change, table))
-        if unshared:
-            entries.append(ChangeGroup([table], unshared, is_upcoming))
-    yield from sorted(entries, key=lambda entry: not entry.changes[0].destructive)
+    for group in groups:
+        (table,) = group.tables
+        entries.append(group.without(partial(is_shared, table)) if id(table) in sharing else group)
+    yield from sorted((entry for entry in entries if entry.count), key=lambda entry: not entry.destructive)
 
 
-def _may_share(changes: list[Change], is_upcoming: bool) -> bool:
-    # A new table reads best whole.
-    is_new_table = any(change.kind == "table" or (is_upcoming and not change.column) for change in changes)
-    return bool(changes) and not is_new_table
-
-
-def _shared_changes(tables: list[TableResult], changes_of: _ChangesOf) -> dict[object, _SharedChange]:
+def _shared_changes(groups: list[ChangeGroup]) -> dict[object, _SharedChange]:
     """Find the changes that many of the tables get, by their keys."""
-    # Hashes are counted first, so that only the changes that repeat are held in memory.
-    repeats: Counter[int] = Counter()
-    for table in tables:
-        repeats.update(hash(_key(change)) for change in changes_of(table))
+    # Hashes are counted first, in a byte each, so that few changes that do not repeat are held in memory.
+    repeats = bytearray(16 * sum(group.count for group in groups))
+    for group in groups:
+        for change in group:
+            place = hash(_key(change)) % len(repeats)
+            repeats[place] = min(repeats[place] + 1, _MANY)
     candidates: dict[object, _SharedChange] = {}
-    for table in tables:
-        for change in changes_of(table):
+    for group in groups:
+        (table,) = group.tables
+        for change in group:
             key = _key(change)
-            if repeats[hash(key)] < _MANY:
+            if repeats[hash(key) % len(repeats)] < _MANY:
                 continue
             if key not in candidates:
                 candidates[key] = _SharedChange(change, {})

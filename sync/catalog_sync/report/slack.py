@@ -76,7 +76,7 @@ class _Message:
         return shown == total
 
     def add_changes(self, heading: str, entries: list[ChangeGroup], most: int = _CHANGES) -> bool:
-        total = sum(len(entry.changes) for entry in entries)
+        total = sum(entry.count for entry in entries)
         return self.add(heading, _changes(entries), total, most, "change")
 
     def add_problems(self, heading: str, problems: list[Problem], noun: str = "problem", room: int = _ROOM) -> bool:

@@ -64,7 +64,7 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
     if review.replaced or review.stranded:
         yield Text(f"\n{REPLACES}", _TONES["replaces"])
         for entry in review.replaced:
-            yield from _entry(entry, len(entry.changes), whole_texts=True, every_table=everything)
+            yield from _entry(entry, entry.count, whole_texts=True, every_table=everything)
         yield from render_problems(review.stranded, everything)
     if review.doubts:
         yield Text(f"\n{TO_CHECK}", _TONES["unsure"])
@@ -74,10 +74,9 @@ def render_report(report: Report, everything: bool = False) -> Iterator[Renderab
     rows_left = _ROWS
     omitted = 0
     for entry in review.routine:
-        losses = sum(change.destructive for change in entry.changes)
-        most = len(entry.changes) if everything else losses + min(_ROWS_PER_TABLE, rows_left)
-        rows_left -= len(entry.changes[losses:most])
-        omitted += len(entry.changes[most:]) * len(entry.tables)
+        most = entry.count if everything else min(entry.count, entry.destructive + min(_ROWS_PER_TABLE, rows_left))
+        rows_left -= most - entry.destructive
+        omitted += (entry.count - most) * len(entry.tables)
         if most:
             yield from _entry(entry, most, whole_texts=everything, every_table=everything)
     if report.other_changes:
@@ -149,7 +148,7 @@ def _entry(entry: ChangeGroup, most: int, whole_texts: bool, every_table: bool) 
         action = Text(f"{'!' if change.edit else ' '} {words.action_name(change)}", _ACTIONS.get(change.action, "cyan"))
         place = safe_text(change.column) if change.column else Text(f"({noun_of(change.urn)})", "dim")
         grid.add_row(action, place, left, right)
-    if omitted := len(entry.changes[most:]):
+    if omitted := entry.count - most:
         grid.add_row(Text(f"  and {omitted:,} more", "dim"))
     yield grid
 

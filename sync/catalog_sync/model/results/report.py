@@ -1,6 +1,7 @@
 """What a run did: the content of `report.json`."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Literal, cast
@@ -38,7 +39,7 @@ class TableResult:
     outcome: Outcome = "unfinished"
     ingestion: Ingestion | None = None
     published: bool = False
-    changes: list[Change] = field(default_factory=list)
+    changes: Sequence[Change] = field(default_factory=list)  # packed during a run
     kind: Literal["table", "dataset"] = "table"
     upcoming: list[Change] = field(default_factory=list)  # what it gets once it, or a column of it, is built
 
@@ -90,7 +91,8 @@ class Report:
         self.problems = [problem for problem in self.problems if problem.stage not in outdated]
         self.other_changes = [change for change in self.other_changes if change.stage not in finished]
         for table in self.tables:
-            table.changes = [change for change in table.changes if change.stage not in finished]
+            if finished:
+                table.changes = [change for change in table.changes if change.stage not in finished]
             if "publish" in outdated:
                 table.published = False
                 table.upcoming = []
