@@ -10,7 +10,7 @@ PYTEST := $(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 # uv compiles nothing, so with this set, every command would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo week test test-all tools bench replay judge lint lint-workflows lock picture
+.PHONY: demo week test test-all test-live tools bench replay judge lint lint-workflows lock picture
 
 demo: $(DEMO_READY)
 	@$(BIN)/python examples/demo.py
@@ -24,6 +24,15 @@ test: $(READY) $(TOOLS)
 # Adds the long sweeps, large inputs, builds and real waits.
 test-all: $(READY) $(TOOLS) $(AGENTS)
 	$(PYTEST)
+
+# Runs the contract tests against a real catalog. Its variables are its own, so that it never finds production's address.
+ifeq ($(strip $(LIVE_DATAHUB_URL)$(LIVE_OPENMETADATA_URL)),)
+test-live:
+	@echo "Nothing was run. Set LIVE_DATAHUB_URL or LIVE_OPENMETADATA_URL, as docs/architecture.md describes."
+else
+test-live: $(READY)
+	$(BIN)/pytest -q -rs --tb=short tests/live/contract.py $(ARGS)
+endif
 
 # The real dbt, Dataform and agent packages of DataHub, which the tests run. Needs npm.
 tools: $(TOOLS) $(AGENTS)

@@ -68,6 +68,8 @@ class Result:
 
 
 class Project:
+    owner_kind = "group"  # what the contract tests' owners are
+
     def __init__(self, root):
         self.root = root
         self.settings = {}  # those that every datasets.yml of this project has

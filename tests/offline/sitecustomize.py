@@ -20,7 +20,12 @@ def refuse_outside(event, arguments):
         host = arguments[1][0]
     else:
         return
-    if not is_loopback(host.decode() if isinstance(host, bytes) else host):
+    host = host.decode() if isinstance(host, bytes) else host
+    # `make test-live` allows its catalog. A connection names only an IP address, so the look-up before it decides.
+    allowed = os.environ.get("OUTSIDE_ALLOWED")
+    if allowed and (host == allowed or event == "socket.connect"):
+        return
+    if not is_loopback(host):
         # Libraries swallow the error, so the attempt is also written where the test will look.
         with Path(os.environ["OUTSIDE_ATTEMPTS"]).open("a") as attempts:
             attempts.write(f"{host}\n")

@@ -154,6 +154,8 @@ class Gms(Service):
                 return self._ingest(request)
             if match := re.fullmatch(r"/openapi/v3/entity/(\w+)/batchGet", request.path):
                 return self._batch_get(match[1], request)
+            if (request.path, request.query.get("action")) == ("/entities", "delete"):
+                return self._delete(request.json["urn"])
             if request.path == "/api/graphql":
                 return self._search(request.json)
             if request.query.get("action") == "getTimeseriesAspectValues":
@@ -170,6 +172,12 @@ class Gms(Service):
                 stored = {name: {"value": value} for (at, name), value in self.aspects.items() if at == urn}
                 return Reply(200, {"urn": urn, "aspects": stored})
         return refusal(404, f"No route for {request.method} {request.path}")
+
+    def _delete(self, urn):
+        keys = [key for key in self.aspects if key[0] == urn]
+        for key in keys:
+            del self.aspects[key], self.versions[key], self.history[key]
+        return Reply(200, {"value": {"urn": urn, "rows": len(keys)}})
 
     def _aspect(self, urn, name):
         """The server adds a key aspect to every entity, and the SDK asks for that to tell whether one exists."""

@@ -1,4 +1,4 @@
-"""What every catalog must do. Each test runs against each stand-in."""
+"""What every catalog must do. Each test runs against each stand-in, and with `make test-live`, a real server."""
 
 import pytest
 
@@ -63,9 +63,9 @@ def test_an_edit_is_drift_until_it_is_imported_or_the_change_alters_that_value(p
     ui.edit(TEXT, "Edited & <b>bold</b>")
     ui.edit(KEY, "Edited key")
     (status,) = [table for table in project.cli("status").json["tables"] if table["name"].endswith("sales")]
-    assert (status["state"], {value["who"] for value in status["values"]}) == ("drift", {"steward"})
+    assert (status["state"], {value["who"] for value in status["values"]}) == ("drift", {ui.steward})
     result = change(project, "Sales", {"id": "New key"})
-    assert result.changes("description")[0]["edit"]["who"] == "steward" and "drift" in result.rules
+    assert result.changes("description")[0]["edit"]["who"] == ui.steward and "drift" in result.rules
     assert (ui.read("sales")[TEXT], ui.read("sales")[KEY]) == ("Edited & <b>bold</b>", "New key")
     project.cli("import", "catalog", "--edits")
     assert "Edited & <b>bold</b>" in (project.root / sales).read_text()
@@ -93,7 +93,7 @@ def test_a_listed_entry_that_somebody_removes_is_put_back(project, ui):
     project.cli("run")
     ui.edit(owner("a"), None)
     (added,) = project.cli("run", "--catch-up").changes()
-    assert "removed in the catalog by steward" in added["note"] and ui.read("sales") == PUBLISHED
+    assert f"removed in the catalog by {ui.steward}" in added["note"] and ui.read("sales") == PUBLISHED
 
 
 def test_undo_takes_back_all_but_what_somebody_edited_since(project, ui):
@@ -108,7 +108,7 @@ def test_show_says_where_each_value_came_from(project, ui):
     project.cli("run")
     ui.edit(owner("b"), True)
     values = project.cli("show", "sales").json["values"]
-    assert [(value["kind"], value["who"]) for value in values if value["origin"] != "git"] == [("owners", "steward")]
+    assert [(value["kind"], value["who"]) for value in values if value["origin"] != "git"] == [("owners", ui.steward)]
     assert len(values) == len(PUBLISHED) + 1
 
 
@@ -116,7 +116,8 @@ def test_an_imported_sidecar_publishes_nothing(project, ui, sales):
     project.cli("run")
     project.model("shop.sales", sql=None, external=True)
     project.cli("import", "catalog", sales)
-    assert all(word in (project.root / sales).read_text() for word in ("Sales", "Key", "group:a", "domain: a", "gold"))
+    imported = (project.root / sales).read_text()
+    assert all(word in imported for word in ("Sales", "Key", f"{project.owner_kind}:a", "domain: a", "gold"))
     writes = ui.writes()
     assert (project.cli("run").changes(), ui.writes()) == ([], writes)
 

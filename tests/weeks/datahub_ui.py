@@ -10,6 +10,9 @@ TIER = "urn:li:structuredProperty:tier"
 
 
 class DataHubUi:
+    steward = "steward"
+    _project = "my-project"
+
     def __init__(self, gms, ingested):
         """`ingested` is the URN of a table whose records serve as the pattern for others."""
         self._gms = gms
@@ -25,11 +28,11 @@ class DataHubUi:
         (pattern,) = [field for field in schema["fields"] if field["fieldPath"] == "note"]
         fields = [{**pattern, "fieldPath": column} for column in columns]
         for name, value in {**self._records, "schemaMetadata": {**schema, "fields": fields}}.items():
-            self._gms.put(_urn(table), name, value, by="ingestion")
+            self._gms.put(self._urn(table), name, value, by="ingestion")
 
     def columns(self, table):
         """List the table's columns, or return None if the catalog lacks the table."""
-        return list(self._gms.fields(_urn(table))) if self._gms.get(_urn(table), "schemaMetadata") else None
+        return list(self._gms.fields(self._urn(table))) if self._gms.get(self._urn(table), "schemaMetadata") else None
 
     def read(self, table):
         """Return the table's edited values by slot, with those of columns that it no longer has."""
@@ -42,7 +45,7 @@ class DataHubUi:
             values[Slot(table, "", "property")] = assignment["values"][0]["string"]
         for owner in get("ownership").get("owners", []):
             values[Slot(table, "", "owners", _name(owner["owner"]))] = True
-        holders = {"": {"globalTags": get("globalTags")}, **self._gms.entries(_urn(table))}
+        holders = {"": {"globalTags": get("globalTags")}, **self._gms.entries(self._urn(table))}
         for column, holder in holders.items():
             values.setdefault(Slot(table, column, "description"), holder.get("description"))
             for tag in holder.get("globalTags", {}).get("tags", []):
@@ -51,7 +54,7 @@ class DataHubUi:
 
     def edit(self, slot, value):
         """Save one value as the UI does. True adds an entry to a list, and None removes an entry or a value."""
-        table, get = _urn(slot.table), self._getter(slot.table)
+        table, get = self._urn(slot.table), self._getter(slot.table)
         if slot.column and slot.kind == "description":
             self._gms.edit_column(table, slot.column, description=value)
         elif slot.column:
@@ -76,13 +79,15 @@ class DataHubUi:
 
     def wipe_record(self, table):
         """Write the columns' edits whole, with new stamps, as another program may."""
-        if stored := self._gms.get(_urn(table), RECORD_ASPECT):
+        if stored := self._gms.get(self._urn(table), RECORD_ASPECT):
             fields = {"editableSchemaFieldInfo": stored["editableSchemaFieldInfo"]}
-            self._gms.put(_urn(table), RECORD_ASPECT, fields | {"created": STAMP, "lastModified": STAMP}, by="script")
+            self._gms.put(
+                self._urn(table), RECORD_ASPECT, fields | {"created": STAMP, "lastModified": STAMP}, by="script"
+            )
 
     def forget_record(self, table):
         """Take the record out of every version, and so leave the table as the last release would have."""
-        key = _urn(table), RECORD_ASPECT
+        key = self._urn(table), RECORD_ASPECT
         for aspect, _ in self._gms.history.get(key, {}).values():
             words, bracket, notes = aspect.get("created", {}).get("message", "").partition("[")
             if bracket:
@@ -91,7 +96,7 @@ class DataHubUi:
 
     def forget_versions(self, table):
         for (at, _), versions in self._gms.history.items():
-            for version in sorted(versions)[:-1] if at == _urn(table) else ():
+            for version in sorted(versions)[:-1] if at == self._urn(table) else ():
                 del versions[version]
 
     def record(self, table):
@@ -100,22 +105,23 @@ class DataHubUi:
 
     def put_record(self, table, text):
         created = STAMP | {"message": f"catalog-sync has brought along {json.dumps([text])}"}
-        self._gms.put(_urn(table), RECORD_ASPECT, self._gms.get(_urn(table), RECORD_ASPECT) | {"created": created})
+        self._gms.put(
+            self._urn(table), RECORD_ASPECT, self._gms.get(self._urn(table), RECORD_ASPECT) | {"created": created}
+        )
 
     def edit_dataset(self, text):
         self._gms.put(self._records["container"]["container"], "editableContainerProperties", {"description": text})
 
+    def _urn(self, table):
+        return urn(f"{self._project}.shop.{table}")
+
     def _getter(self, table):
-        return lambda name: self._gms.get(_urn(table), name) or {}
+        return lambda name: self._gms.get(self._urn(table), name) or {}
 
 
 def _with_tag(stored, name, is_added):
     others = [tag for tag in stored.get("tags", []) if _name(tag["tag"]) != name]
     return {"tags": [*others, {"tag": f"urn:li:tag:{name}"}] if is_added else others}
-
-
-def _urn(table):
-    return urn(f"shop.{table}")
 
 
 def _name(reference):

@@ -9,6 +9,8 @@ from weeks.commits import Slot
 
 
 class OpenMetadataUi:
+    steward = "steward"
+
     def __init__(self, server):
         self._server = server
         server.allows_one_team_only = False  # the weeks give a table several teams

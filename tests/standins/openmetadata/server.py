@@ -191,6 +191,8 @@ class OpenMetadata(Validation, Lineage, Quality, Service):
                 return self.add_result(name, request.json)
             case "DELETE", key if collection == TEST_CASES and request.query.get("hardDelete") != "true":
                 return self._set_deleted(collection, key, True, user)
+            case "DELETE", key if request.query.get("hardDelete") == "true":
+                return self._hard_delete(key, request.query.get("recursive") == "true")
             case "PUT", "restore":
                 return self._set_deleted(collection, request.json["id"], False, user)
             case "PUT", key if collection == TYPES:
@@ -209,6 +211,20 @@ class OpenMetadata(Validation, Lineage, Quality, Service):
             {"operation": name, "access": policies.access(rules, "table", name)} for name in policies.OPERATIONS
         ]
         return {"resource": "table", "permissions": permissions}
+
+    def _hard_delete(self, key, is_recursive):
+        collection, entity = self._by_id(key)
+        children = []
+        for name, entities in self.entities.items():
+            for other in entities.values():
+                if any(other.get(parent, {}).get("id") == key for parent in COLLECTIONS[name][1]):
+                    children.append(other["id"])
+        require(is_recursive or not children, 400, f"{entity['name']} is not empty")
+        for child in children:
+            if child in self.history:  # or it went with its own parent
+                self._hard_delete(child, True)
+        del self.entities[collection][entity["fullyQualifiedName"]], self.history[key]
+        return entity
 
     def _set_deleted(self, collection, key, is_deleted, user):
         old = self._by_id(key)[1]
