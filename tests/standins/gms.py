@@ -222,8 +222,8 @@ class Gms(Service):
     def _search(self, body):
         if body.get("operationName") == "GetEntity":
             return Reply(200, {"data": {"entity": gms_entities.table(self, body["variables"]["urn"])}})
-        if "operationName" in body:  # an agent's other queries, such as those for documents
-            return Reply(200, {"errors": [{"message": f"The stand-in does not answer {body['operationName']}"}]})
+        if "operationName" in body or "__schema" in body["query"]:  # an agent's other queries, which it can do without
+            return Reply(200, {"errors": [{"message": "The stand-in does not answer this query"}]})
         if re.search(r"\bme\b", body["query"]):
             return Reply(200, {"data": {"me": {"corpUser": {"urn": f"urn:li:corpuser:{self.user}"}}}})
         if "getGrantedPrivileges" in body["query"]:
