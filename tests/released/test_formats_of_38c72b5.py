@@ -82,7 +82,8 @@ def test_later_stages_continue_a_validated_run(project, samples, ui):
     for key in ("run_id", "base", "commit", "datasets", "removed_sidecars", "breaking"):
         assert differences(report[key], recorded[key]) == []
     assert outcomes(report) == outcomes(recorded)
-    assert changes(report) == changes(recorded)
+    not_published_then = {"test"} if samples.catalog == "openmetadata" else set()
+    assert [row for row in changes(report) if row[1] not in not_published_then] == changes(recorded)
     assert changes(report, "upcoming") == changes(recorded, "upcoming")
     assert values(ui).items() >= BROUGHT_ALONG.items()
 
@@ -127,7 +128,8 @@ def test_no_rename_is_carried_out_twice(project, samples, ui, selector):
         ui.edit(slot, None)
     for _ in range(2):  # the first run adds its record beside the notes of the renames
         changed = {change["kind"] for change in project.cli("run", *selector).changes()}
-        assert changed <= {"column-lineage"}  # of `recent`, from the dropped column
+        # The lineage of `recent` is from the dropped column, and that release gave OpenMetadata no tests.
+        assert changed <= ({"column-lineage", "test"} if samples.catalog == "openmetadata" else {"column-lineage"})
         assert not values(ui).keys() & removed
 
 

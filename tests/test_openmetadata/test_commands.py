@@ -9,7 +9,6 @@ from project import TEMPLATE, everything_saved, last_journal, tags
 from runner import Actions, pull_url
 from standins.openmetadata import READ_TOKEN, TOKEN, columns_of
 
-ORDERS = "CREATE SCHEMA shop; CREATE TABLE shop.orders AS SELECT 1 AS id"
 WORKFLOW = ".github/workflows/catalog-sync.yaml"
 
 
@@ -119,18 +118,6 @@ def test_no_command_shows_a_urn_or_names_datahub(project, server):
         result = project.text(*command.split())
         shown = (result.stdout + result.stderr).lower()
         assert result.code == ("gone" in command) and "urn:" not in shown and "datahub" not in shown, command
-
-
-def test_tests_run_without_being_recorded_and_check_says_what_it_cannot_tell(project, server, bigquery):
-    bigquery.data.database.execute(ORDERS)
-    project.model("shop.orders", columns={"id": {"tests": ["unique", "not_null"]}})
-    result = project.cli("test")
-    assert [(test["status"], test["recorded"]) for test in result.json["results"]] == [("passed", False)] * 2
-    assert result.rules == ["not-supported"] and not server.written
-    (table,) = project.cli("check", "orders").json["tables"]
-    assert [signal["status"] for signal in table["signals"]] == ["passed", "unknown", "unknown", "unknown"]
-    server.edit("shop.orders", deleted=True)
-    project.cli("check", "orders", expect=1)
 
 
 @pytest.mark.parametrize(

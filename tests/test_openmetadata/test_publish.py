@@ -210,15 +210,13 @@ def test_what_has_no_counterpart_is_reported_once_with_a_count(project, server):
     links = [{"url": "https://x.example", "label": "Docs"}]
     project.model("shop.unbuilt", links=links)
     owners = [{"id": "data", "type": "business_owner"}]
-    project.model(
-        "shop.orders", columns={"id": {"tests": ["unique"]}}, links=links, deprecated={"note": "Old"}, owners=owners
-    )
+    project.model("shop.orders", links=links, deprecated={"note": "Old"}, owners=owners)
     problems = [
         problem["message"] for problem in project.cli("run").json["problems"] if problem["rule"] == "not-supported"
     ]
     counts = {message.split("`")[1]: message.rpartition("(")[2] for message in problems}
-    assert counts == {"links": "2 tables).", **dict.fromkeys(["deprecated", "owners.type", "tests"], "1 table).")}
-    assert len(problems) == 4 and names(server.stored("shop.orders")["owners"]) == ["data"]
+    assert counts == {"links": "2 tables).", **dict.fromkeys(["deprecated", "owners.type"], "1 table).")}
+    assert len(problems) == 3 and names(server.stored("shop.orders")["owners"]) == ["data"]
     assert writes_nothing(project, server)
 
 
@@ -338,17 +336,6 @@ def test_a_push_with_catch_up_counts_what_has_no_counterpart_in_the_pushed_table
     assert (
         result.rules == ["not-supported"] and f"({1 + len(other)} table" in result.problem("not-supported")["message"]
     )
-
-
-def test_a_catch_up_learns_which_tables_exist_from_a_listing(project, server):
-    for number in range(12):
-        server.ingest(f"shop.t{number}", [{"name": "id", "dataType": "INT"}])
-        project.model(f"shop.t{number}", "Text")
-    project.commit()
-    project.cli("run", "--catch-up")
-    server.requests.clear()
-    assert project.cli("run", "--catch-up").changes() == []
-    assert len([request for request in server.requests if "/tables/" in request.path]) == 2 * 12
 
 
 @pytest.mark.parametrize("prefix", ["column", "数据列"])

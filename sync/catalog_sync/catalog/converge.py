@@ -53,6 +53,7 @@ def read_in_batches(store: Store, documents: Sequence[str], urns: Sequence[str])
 
 def _groups(store: Store, documents: Sequence[str], planners: Mapping[str, Planner]) -> Iterator["_Group"]:
     urns = list(planners)
+    store.expect(urns)
     for start in range(0, len(urns), store.group):
         yield _Group(store, documents, planners, urns[start : start + store.group])
 

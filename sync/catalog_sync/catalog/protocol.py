@@ -135,6 +135,14 @@ class HidesChanges(Protocol):
 
 
 @runtime_checkable
+class HasCostlyVersions(Protocol):
+    """A catalog that needs a table's versions to tell who wrote what, at the cost of a request for each table."""
+
+    def documents_without_versions(self, kinds: Collection[Kind]) -> Sequence[str]:
+        """Name the documents that are enough to see that a table is as its record says."""
+
+
+@runtime_checkable
 class HasLimits(Protocol):
     """A catalog that cannot hold all that a sidecar can say. Its lineage joins only tables that readers can find."""
 
@@ -181,6 +189,8 @@ class HasHealth(Protocol):
 
     @property
     def tests(self) -> DataTestStore: ...
+
+    def is_deprecated(self, state: TableState) -> bool: ...
 
     def last_change(self, state: TableState) -> int:
         """Give the time in milliseconds at which a table's data last changed, or 0 if that is not known."""

@@ -58,7 +58,7 @@ def _signals(catalog: Catalog, urn: str, max_age: timedelta | None) -> Iterator[
         for name in ("not deprecated", "last change", "tests"):
             yield Signal(name, "unknown", "this cannot be checked in this catalog")
         return
-    yield _deprecation(next((table for table in family if table.text(DEPRECATED.key)), state))
+    yield _deprecation(catalog, next((table for table in family if table.text(DEPRECATED.key)), state))
     lacking = catalog.privilege_for_changes(urn) if isinstance(catalog, HidesChanges) else ""
     if lacking:
         yield _hidden_change(catalog.last_change(state), max_age, lacking)
@@ -78,8 +78,8 @@ def _test_signals(catalog: HasHealth, tables: list[TableState]) -> Iterator[Sign
         yield Signal(run.name, run.status, ", ".join(details))
 
 
-def _deprecation(state: TableState) -> Signal:
-    if state.text(DEPRECATED.key) != "true":
+def _deprecation(catalog: HasHealth, state: TableState) -> Signal:
+    if not catalog.is_deprecated(state):
         return Signal("not deprecated", "passed", "")
     note = state.text(DEPRECATION_NOTE.key) or ""
     replacement = state.text(REPLACEMENT.key)

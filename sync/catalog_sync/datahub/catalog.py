@@ -22,7 +22,7 @@ from catalog_sync.datahub.server import Index, Record, proposal
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import entity_type, id_parts, is_dataset_id, make_id, short
-from catalog_sync.model.kinds import Kind
+from catalog_sync.model.kinds import DEPRECATED, Kind
 from catalog_sync.model.problem import ServiceError
 from catalog_sync.model.results.commands import Finding
 from catalog_sync.model.state import TableState
@@ -134,6 +134,9 @@ class DataHub:
 
     def privilege_for_changes(self, urn: str) -> str:
         return "View Dataset Operations" if self._index.hides_operations(urn) else ""
+
+    def is_deprecated(self, state: TableState) -> bool:
+        return state.text(DEPRECATED.key) == "true"
 
     def last_change(self, state: TableState) -> int:
         written = 0

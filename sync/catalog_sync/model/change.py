@@ -85,6 +85,10 @@ class Store(Protocol):
     def write(self, writes: Sequence[Write]) -> None:
         """Store all or nothing, and raise `Conflict` if a document is no longer at the version that was read."""
 
+    def expect(self, urns: Sequence[str]) -> None:
+        """Learn that these are about to be read, a group at a time, in case there is a cheaper way to read so many."""
+        return
+
     def require_versions(self) -> None:
         """Raise if writes could not be made conditional."""
 
@@ -99,6 +103,9 @@ class StoreWrapper(Store):
 
     def require_versions(self) -> None:
         self._real.require_versions()
+
+    def expect(self, urns: Sequence[str]) -> None:
+        self._real.expect(urns)
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         return self._real.read(urns, documents)

@@ -88,9 +88,13 @@ class Api(HttpConnection):
             return self.get(path, **query)
         return None
 
-    def every(self, collection: str, **query: str) -> Iterator[Json]:
+    def count(self, collection: str, **query: str) -> int:
+        page = self.find(collection, limit=1, **query)
+        return int(page["paging"]["total"]) if page else 0
+
+    def every(self, collection: str, page_size: int = _PAGE, /, **query: str) -> Iterator[Json]:
         while True:
-            page = self.get(collection, limit=_PAGE, **query)
+            page = self.get(collection, limit=page_size, **query)
             yield from page["data"]
             after = page["paging"].get("after")
             if after is None or after == query.get("after"):
@@ -130,9 +134,8 @@ class Api(HttpConnection):
         if status == 401:
             return ServiceError("catalog-denied", message, f"Set {TOKEN} to a bot's token that has not expired.")
         if status == 403 and detail:
-            return Denied(
-                "catalog-denied", message, "Give the token's bot ViewAll, and to publish, Create and EditAll."
-            )
+            fix = "Give the token's bot ViewAll, and to publish, Create, EditAll, and Delete on test cases."
+            return Denied("catalog-denied", message, fix)
         if status == 403:  # a firewall may object to the text of one table alone
             error_type = ServiceError if request.method == "GET" else Refused
             return error_type("catalog-denied", message, _CHECK_ADDRESS)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from catalog_sync.catalog.converge import EntityResult, converge
+from catalog_sync.catalog.draft import content_of
 from catalog_sync.catalog.protocol import Node, Presence, Progress
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.deciding.decision import Decision
@@ -18,10 +19,12 @@ from catalog_sync.model.state import Slot, TableState, Traces, ValueHistory
 from catalog_sync.model.vocabulary import Declared
 from catalog_sync.model.warehouse import Found, Warehouse
 from catalog_sync.openmetadata import examination, limits
-from catalog_sync.openmetadata.entities.documents import DEFINITION
+from catalog_sync.openmetadata.entities.documents import CONTEXT, DEFINITION, HISTORY
 from catalog_sync.openmetadata.entities.tables import documents_of, history_of, read_state, stamps_of, table_writes
 from catalog_sync.openmetadata.ingestion import run as ingestion
-from catalog_sync.openmetadata.names import TABLES, asset_id, join
+from catalog_sync.openmetadata.names import TABLES, asset_id, join, name_in
+from catalog_sync.openmetadata.quality.data_tests import DataTests
+from catalog_sync.openmetadata.quality.documents import is_case_id
 from catalog_sync.openmetadata.resolver import Resolver
 from catalog_sync.openmetadata.store import Server
 from catalog_sync.openmetadata.vocabulary import declared_as, plan_definition, typed_value
@@ -34,6 +37,7 @@ class OpenMetadata:
         self._server = server
         self._naming = server.naming
         self._resolver = Resolver(server.directory)
+        self.tests = DataTests(store, server.cases, server.naming)
         self.look_up = self._resolver.look_up
         self.spelling = self._resolver.spelling
         server_limits = limits.Limits(self._resolver, server.directory)
@@ -48,6 +52,9 @@ class OpenMetadata:
 
     def documents(self, kinds: Collection[Kind]) -> Sequence[str]:
         return documents_of(kinds)
+
+    def documents_without_versions(self, kinds: Collection[Kind]) -> Sequence[str]:
+        return [name for name in documents_of(kinds) if name != HISTORY]
 
     def state(self, urn: str, stored: Documents) -> TableState:
         return read_state(urn, stored, self._naming, bool(stored) and self._server.keeps_marks)
@@ -99,10 +106,22 @@ class OpenMetadata:
 
     def events(self, written: Iterable[tuple[str, str, Json]]) -> list[Json]:
         """List the writes for people to read. OpenMetadata has no loader for files."""
-        return [
-            {"entity": self._naming.full_name(urn) or declared_as(urn)[1], "document": name, "value": new}
-            for urn, name, new in written
-        ]
+        return [{"entity": self._name_of(urn), "document": name, "value": new} for urn, name, new in written]
+
+    def _name_of(self, urn: str) -> str:
+        if is_case_id(urn):
+            return name_in(urn)
+        return self._naming.full_name(urn) or declared_as(urn)[1]
+
+    def is_deprecated(self, state: TableState) -> bool:
+        return content_of(state.stored, CONTEXT).get("status") == "Deprecated"
+
+    def last_change(self, state: TableState) -> int:
+        """Return 0, since the times that OpenMetadata keeps are those of its metadata."""
+        return 0
+
+    def write_privileges(self, urn: str) -> list[str]:
+        return examination.write_privileges(self._server, self._naming.full_name(urn))
 
     def examine(self) -> Iterator[Finding]:
         return examination.examine(self._server, self.address)

@@ -1,4 +1,4 @@
-"""What `doctor` tries on OpenMetadata. It changes nothing."""
+"""What `doctor` tries on OpenMetadata, and what the token may do there. This changes nothing."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,8 +6,8 @@ from catalog_sync.model.change import Refused
 from catalog_sync.model.problem import Exit
 from catalog_sync.model.results.commands import Finding, tried
 from catalog_sync.model.state import TableState
-from catalog_sync.openmetadata.api import Denied
-from catalog_sync.openmetadata.entities.documents import CONTEXT, LINEAGE, METADATA
+from catalog_sync.openmetadata.api import Denied, by_name
+from catalog_sync.openmetadata.entities.documents import HISTORY, LINEAGE, METADATA
 from catalog_sync.openmetadata.entities.history import INGESTION_BOT, Role
 from catalog_sync.openmetadata.names import Place
 from catalog_sync.openmetadata.patches import KEEPS_CONDITIONAL_WRITES, send_patch
@@ -49,14 +49,26 @@ def examine_writes(server: Server, tables: Sequence[TableState]) -> Iterator[Fin
     yield from tried("Writes", _try_conditional_write(server, Place("table", tables[0].full_name)))
 
 
+def write_privileges(server: Server, table: str) -> list[str]:
+    """Ask what the token may change of a table, or of any table if this one is not there."""
+    api = server.api
+    with api.expecting_its_answers():
+        answer = api.find(by_name("permissions/table", table))
+        if answer is None:
+            answer = api.get("permissions/table")
+        allowed = {permission["operation"] for permission in answer["permissions"] if permission["access"] == "allow"}
+    edits = {"EditAll"} & allowed or {operation for operation in allowed if operation.startswith("Edit")}
+    return sorted(edits | (allowed & {"Create", "Delete"}))
+
+
 def _try_reads(server: Server, table: TableState) -> Iterator[Finding]:
-    server.read([table.urn], [METADATA, CONTEXT, LINEAGE])
+    server.read([table.urn], [METADATA, HISTORY, LINEAGE])
     yield Finding("Reads", "ok", "The token may read a table's metadata, versions and lineage.")
 
 
 def _try_conditional_write(server: Server, place: Place) -> Iterator[Finding]:
     """Send patches that hold only the condition, so that a server that ignores it still changes nothing."""
-    entity = server.entity(place) or {}
+    entity = server.entity(place)
     send_patch(server.api, place.collection, entity, [])
     try:
         send_patch(server.api, place.collection, {**entity, "updatedAt": 1}, [])

@@ -57,8 +57,6 @@ def unsupported(table: Table) -> Iterator[tuple[str, str]]:
             yield key, _INSTEAD.get(key, "Put it in the description.")
     if any(map(_has_type, table.lists.get(OWNERS.key, ()))):
         yield "owners.type", "The owners themselves are published."
-    if table.tests:
-        yield "tests", "`catalog-sync test` still runs them."
 
 
 def _has_type(owner: Member) -> bool:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from catalog_sync.model.change import Conflict, Json
-from catalog_sync.openmetadata.api import Api
+from catalog_sync.model.change import Conflict, Json, Refused
+from catalog_sync.openmetadata.api import Api, by_name
 from catalog_sync.openmetadata.entities.documents import (
     column_names,
     holders,
@@ -29,6 +29,19 @@ def send_patch(api: Api, collection: str, entity: Json, operations: list[Json]) 
     # The version alone is no condition: a person's second edit within ten minutes leaves it as it was.
     condition = {"op": "test", "path": "/updatedAt", "value": entity["updatedAt"]}
     api.call("PATCH", f"{collection}/{entity['id']}", [condition, *operations], headers)
+
+
+def patch_or_conflict(api: Api, collection: str, entity: Json, operations: list[Json]) -> None:
+    """Like `send_patch`, but raise `Conflict` however the server says that the entity has changed."""
+    try:
+        send_patch(api, collection, entity, operations)
+    except Conflict:
+        raise
+    except Refused:  # a failed test is a 400 or a 500 like any other
+        now = api.find(by_name(collection, entity["fullyQualifiedName"]), include="all") or {}
+        if now.get("updatedAt") != entity["updatedAt"]:
+            raise Conflict from None
+        raise
 
 
 def column_operations(entity: Json, schema: Json) -> Iterator[Json]:

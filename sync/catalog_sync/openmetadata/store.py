@@ -1,21 +1,32 @@
 """An OpenMetadata server as a store. It takes one entity per request, so each is read and written on its own."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 
-from catalog_sync.model.change import Conflict, Json, Refused, Store, Stored, Write
+from catalog_sync.model.change import Conflict, Json, Store, Stored, Write
 from catalog_sync.model.state import Entries, Slot
 from catalog_sync.openmetadata.api import Absent, Api, by_name
 from catalog_sync.openmetadata.directory import ServerDirectory
 from catalog_sync.openmetadata.entities import documents
-from catalog_sync.openmetadata.entities.documents import CONTEXT, DEFINITION, LINEAGE, METADATA, SCHEMA, holders, labels
+from catalog_sync.openmetadata.entities.documents import (
+    CONTEXT,
+    DEFINITION,
+    HISTORY,
+    LINEAGE,
+    METADATA,
+    SCHEMA,
+    TEST_CASE,
+    holders,
+    labels,
+)
 from catalog_sync.openmetadata.entities.edges import details_of
-from catalog_sync.openmetadata.entities.history import Versions
+from catalog_sync.openmetadata.entities.history import Versions, state_of
 from catalog_sync.openmetadata.entities.mappings import RENAMES, holds_record, label_entries, read_values
 from catalog_sync.openmetadata.entities.text import Spellings, encoded
+from catalog_sync.openmetadata.listings import Listings
 from catalog_sync.openmetadata.names import TABLES, Naming, Place, join, split, stored_name
 from catalog_sync.openmetadata.patches import (
     HAS_DOMAIN_LISTS,
@@ -23,14 +34,15 @@ from catalog_sync.openmetadata.patches import (
     changed_keys,
     column_operations,
     metadata_operations,
+    patch_or_conflict,
     relabelled,
-    send_patch,
     with_labels,
 )
+from catalog_sync.openmetadata.quality.cases import Cases
+from catalog_sync.openmetadata.quality.documents import table_and_name
 from catalog_sync.openmetadata.vocabulary import declared_as, property_type
 
 _KEEPS_MARKS = (1, 10)  # the first release with a `reason` on tags
-_LISTED_PER_REQUEST = 10  # listing this many tables is taken to cost as much as reading one
 _ABOUT_RENAMES = "The renames that catalog-sync has carried out."
 _ABOUT_RECORD = "What catalog-sync last published here, as digests. It tells people's edits from Git's values."
 
@@ -42,7 +54,8 @@ class Server(Store):
         self.directory = ServerDirectory(api)
         self._history = lru_cache(2 * self.group)(self._read_history)
         self._spellings = Spellings()
-        self._schema_size = cache(self._count_tables)
+        self._listings = Listings(api)
+        self.cases = Cases(api, self._listings.count_wanted)
 
     @property
     def keeps_marks(self) -> bool:
@@ -56,75 +69,71 @@ class Server(Store):
     def require_versions(self) -> None:
         """Require nothing, since every release checks a patch against `updatedAt`."""
 
+    def expect(self, urns: Iterable[str]) -> None:
+        places = filter(None, map(self.naming.place, urns))
+        self._listings.expect(place.full_name for place in places if place.kind == "table")
+
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         _ = self.api.service_type  # without the service, every table would seem to be new
         with self.api.expecting_its_answers():
             if DEFINITION in documents:
                 return {urn: self._definition(*declared_as(urn)) for urn in urns}
-            places = {urn: self.naming.place(urn) for urn in urns}
-            listed = self._read_in_bulk(filter(None, places.values())) if list(documents) == [SCHEMA] else {}
-            return {urn: self._documents(place, documents, listed.get(place))[1] for urn, place in places.items()}
+            if TEST_CASE in documents:
+                return {urn: self._test_case(*table_and_name(urn)) for urn in urns}
+            self.expect(urns)
+            return {urn: self._read_entity(self.naming.place(urn), documents) for urn in urns}
 
-    def _read_in_bulk(self, places: Iterable[Place]) -> dict[Place | None, Json]:
-        """Read the tables of each schema at once, where enough of them are wanted."""
-        wanted = Counter(join(*split(place.full_name)[:-1]) for place in places if place.kind == "table")
-        tables: dict[Place | None, Json] = {}
-        for schema, number in wanted.items():
-            if number >= _LISTED_PER_REQUEST and 0 < self._schema_size(schema) <= number * _LISTED_PER_REQUEST:
-                for table in self.api.every(TABLES, databaseSchema=schema, fields="columns"):
-                    tables[Place("table", table["fullyQualifiedName"])] = table
-        return tables
+    def _read_entity(self, place: Place | None, names: Sequence[str]) -> dict[str, Stored]:
+        if place is None:
+            return {}
+        if place.kind == "table" and (listed := self._listings.find(place.full_name, self._fields(place, True))):
+            stored = self._documents(place, listed, names)
+            if HISTORY not in names or stored[HISTORY].value["versions"].last_state == state_of(listed):
+                return stored
+            self._listings.forget(place.full_name)
+        return self._documents(place, self.entity(place, with_metadata=METADATA in names), names)
 
-    def _count_tables(self, schema: str) -> int:
-        page = self.api.find(TABLES, databaseSchema=schema, limit=1)
-        return int(page["paging"]["total"]) if page else 0
+    def _test_case(self, table: str, name: str) -> dict[str, Stored]:
+        case = self.cases.ours(table).get(name)
+        return {TEST_CASE: Stored(case, None)} if case else {}
 
     def _definition(self, sort: str, name: str) -> dict[str, Stored]:
         record = self.directory.listed(sort).get(name)
         return {DEFINITION: Stored(record, None)} if record else {}
 
-    def entity(self, place: Place, with_metadata: bool = False) -> Json | None:
+    def _fields(self, place: Place, with_metadata: bool) -> str:
         fields = ["columns"] if place.kind == "table" else []
         if with_metadata:
             fields += ["tags", "owners", "domains" if self.api.version >= HAS_DOMAIN_LISTS else "domain"]
             if place.kind in ("table", "databaseSchema"):
                 fields += ["extension", "dataProducts"]
-        entity: Json | None = self.api.find(
-            by_name(place.collection, place.full_name), fields=",".join(fields), include="all"
-        )
-        return entity
+        return ",".join(fields)
 
-    def _documents(
-        self, place: Place | None, names: Sequence[str], listed: Json | None = None
-    ) -> tuple[Json, dict[str, Stored]]:
-        """Return the entity at a place, and these documents of it."""
-        if place is None:
-            return {}, {}
-        entity = listed or self.entity(place, with_metadata=METADATA in names)
+    def entity(self, place: Place, with_metadata: bool = False) -> Json:
+        """Read an entity afresh. It is empty if there is none."""
+        path = by_name(place.collection, place.full_name)
+        return self.api.find(path, fields=self._fields(place, with_metadata), include="all") or {}
+
+    def _documents(self, place: Place, entity: Json, names: Iterable[str]) -> dict[str, Stored]:
         if not entity:
-            return {}, {}
+            return {}
         readers = {
             SCHEMA: partial(documents.schema_of, entity),
             METADATA: partial(documents.metadata_of, entity),
-            CONTEXT: partial(self._context, place, entity),
+            CONTEXT: partial(_context, entity),
+            HISTORY: partial(self._versions, place, entity),
             LINEAGE: partial(self._edges, place, entity),
         }
         version = str(round(entity["version"] * 10))  # so that each change counts one
-        return entity, {name: Stored(readers[name](), None if name == LINEAGE else version) for name in names}
+        return {name: Stored(readers[name](), None if name == LINEAGE else version) for name in names}
 
-    def _context(self, place: Place, entity: Json) -> Json:
+    def _versions(self, place: Place, entity: Json) -> Json:
         if entity["version"] == 0.1:  # it was never changed, so it is its own history
-            history = self._history_from([entity])
-        else:
-            history = self._history(f"{place.collection}/{entity['id']}", _last_change(entity))
-        derived: dict[Slot, Entries] = {}
-        for column, _, holder in holders(entity):
-            derived.update(label_entries(column, labels(holder, derived=True)))
-        products = [product.get("name", "") for product in entity.get("dataProducts") or ()]
-        return {"history": history, "derived": derived, "products": products}
+            return {"versions": self._history_from([entity])}
+        return {"versions": self._history(f"{place.collection}/{entity['id']}", state_of(entity))}
 
-    def _read_history(self, path: str, last_change: str) -> Versions:
-        """Read an entity's versions. `last_change` is only there to be part of the cache's key."""
+    def _read_history(self, path: str, state: str) -> Versions:
+        """Read an entity's versions. `state` is only there to be part of the cache's key."""
         answer = self.api.get(f"{path}/versions")["versions"]
         versions = [json.loads(version) if isinstance(version, str) else version for version in answer]
         return self._history_from(sorted(versions, key=lambda version: version["version"]))
@@ -159,12 +168,16 @@ class Server(Store):
         by_urn: defaultdict[str, dict[str, Write]] = defaultdict(dict)
         for write in writes:
             by_urn[write.urn][write.document] = write
+        for urn in by_urn:  # the read that verifies a write must be fresh
+            self._listings.forget(self.naming.full_name(urn))
         conflict = None
         for urn, by_document in by_urn.items():
             try:
                 with self.api.expecting_its_answers():
                     if place := self.naming.place(urn):
                         self._write(place, by_document)
+                    elif TEST_CASE in by_document:
+                        self.cases.write(by_document[TEST_CASE])
                     else:
                         self.directory.create(*declared_as(urn), by_document[DEFINITION].new)
             except Conflict as error:
@@ -174,7 +187,8 @@ class Server(Store):
 
     def _write(self, place: Place, writes: dict[str, Write]) -> None:
         # A patch goes by position, and lineage has no condition, so both start from a read made just now.
-        entity, now = self._documents(place, list(writes))
+        entity = self.entity(place, with_metadata=METADATA in writes)
+        now = self._documents(place, entity, writes)
         due = {name: write.new for name, write in writes.items() if name not in now or now[name].value != write.new}
         if any(now.get(name) != writes[name].old for name in due):
             raise Conflict
@@ -183,7 +197,7 @@ class Server(Store):
         elif SCHEMA in due and entity.get("deleted"):
             self.api.call("PUT", f"{place.collection}/restore", {"id": entity["id"]})
         elif SCHEMA in due:
-            self._patch(place, entity, list(column_operations(entity, due[SCHEMA])))
+            patch_or_conflict(self.api, place.collection, entity, list(column_operations(entity, due[SCHEMA])))
         elif not entity:
             raise Conflict
         if LINEAGE in due:
@@ -201,7 +215,8 @@ class Server(Store):
 
     def _patch_metadata(self, place: Place, entity: Json, metadata: Json) -> None:
         refer, version = self.directory.reference, self.api.version
-        self._patch(place, entity, list(metadata_operations(entity, metadata, refer, self._spellings.encoded, version)))
+        operations = metadata_operations(entity, metadata, refer, self._spellings.encoded, version)
+        patch_or_conflict(self.api, place.collection, entity, list(operations))
 
     def _define_own_properties(self, place: Place, names: Iterable[str]) -> None:
         for name in names:
@@ -225,16 +240,6 @@ class Server(Store):
         # POST only creates, where PUT would replace the columns of a table that the connector has just made.
         self.api.call("POST", place.collection, body)
 
-    def _patch(self, place: Place, entity: Json, operations: list[Json]) -> None:
-        try:
-            send_patch(self.api, place.collection, entity, operations)
-        except Conflict:
-            raise
-        except Refused:  # a failed test is a 400 or a 500 like any other
-            if (self.entity(place) or {}).get("updatedAt") != entity["updatedAt"]:
-                raise Conflict from None
-            raise
-
     def _write_edges(self, table: Json, old: Json, new: Json) -> None:
         for name in changed_keys(old, new):
             source = self.api.get(by_name(TABLES, name))["id"]
@@ -246,6 +251,9 @@ class Server(Store):
                     self.api.call("DELETE", f"lineage/table/{source}/table/{table['id']}")
 
 
-def _last_change(entity: Json) -> str:
-    """Identify an entity's state. A move to another domain may leave its version and its time as they were."""
-    return " ".join([str(entity["updatedAt"]), *(domain["id"] for domain in documents.references(entity, "domains"))])
+def _context(entity: Json) -> Json:
+    derived: dict[Slot, Entries] = {}
+    for column, _, holder in holders(entity):
+        derived.update(label_entries(column, labels(holder, derived=True)))
+    products = [product.get("name", "") for product in entity.get("dataProducts") or ()]
+    return {"derived": derived, "products": products, "status": entity.get("entityStatus", "")}

@@ -9,7 +9,9 @@ from catalog_sync.openmetadata.names import real_name
 SCHEMA = "schema"  # what ingestion records: the entity, with its columns' names and types
 METADATA = "metadata"  # what people edit, by dotted column name. The table's own is under ""
 LINEAGE = "lineage"  # the details of the edge from each upstream table, by that table's full name
-CONTEXT = "context"  # what is only read: the history, the tags that terms bring, and the data products
+CONTEXT = "context"  # what is only read: the tags that terms bring, the data products and the status
+HISTORY = "history"  # who changed what. It costs a request for each entity
+TEST_CASE = "testCase"  # the one document of a data test
 DEFINITION = "definition"  # of a tag, term, domain, team or property
 
 _COLUMN_KEYS = ("name", "dataType", "arrayDataType", "dataTypeDisplay", "dataLength", "constraint")

@@ -5,7 +5,7 @@ So only the versions tell a person's edit from the warehouse's comment, or from 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from enum import Enum, auto
@@ -17,7 +17,7 @@ from catalog_sync.model.kinds import ALL_KINDS, DESCRIPTION, DOMAIN, SUGGESTION
 from catalog_sync.model.problem import Edit
 from catalog_sync.model.record import parse_record
 from catalog_sync.model.state import Author, Entries, Entry, Slot, Traces, ValueHistory, joined
-from catalog_sync.openmetadata.entities.documents import column_names, metadata_of
+from catalog_sync.openmetadata.entities.documents import column_names, metadata_of, references
 from catalog_sync.openmetadata.entities.domain_moves import UNKNOWN_USER, with_domain_moves
 from catalog_sync.openmetadata.entities.mappings import brought_note, record_text
 
@@ -42,15 +42,21 @@ class VersionStep:
     is_comment: bool = False  # it is a description that came from the warehouse
 
 
+def state_of(entity: Json) -> str:
+    """Tell an entity's state from its others. A move to another domain may leave its version and time as they were."""
+    return " ".join([str(entity["updatedAt"]), *(domain["id"] for domain in references(entity, "domains"))])
+
+
 class Versions:
     def __init__(
         self,
-        versions: Iterable[Json] = (),
+        versions: Sequence[Json] = (),
         read: Callable[[Json], dict[Slot, Entries]] = lambda metadata: {},
         role_of: Callable[[str], Role] = lambda user: Role.PERSON,
         folds_our_writes: bool = False,
     ) -> None:
         """Replay the versions, which are oldest first."""
+        self.last_state = state_of(versions[-1]) if versions else ""
         self._steps: defaultdict[Question, list[VersionStep]] = defaultdict(list)
         self.dropped: dict[Slot, Entries] = {}  # the last values of columns that are gone
         self._records: list[tuple[str, Entries]] = []  # each with the renames that were done by then
@@ -90,6 +96,10 @@ class Versions:
                 if step.text and brought_note(question.slot, step.text) in new_notes:
                     step = replace(step, role=Role.PERSON)
                 self._add(question, step, is_new_column=is_ingestion and column not in old_columns)
+
+    def __repr__(self) -> str:
+        """Be the same for the same versions, in any run, since a document may be known by its `repr`."""
+        return f"Versions(until {self.last_state})"
 
     def _add(self, question: Question, step: VersionStep, is_new_column: bool) -> None:
         if question.slot.kind == DESCRIPTION.key and step.text and step.role is not Role.PERSON:

@@ -24,9 +24,11 @@ from catalog_sync.model.state import ColumnState, Entries, Entry, Slot, TableSta
 from catalog_sync.openmetadata.entities.columns import shown_type, warehouse_types
 from catalog_sync.openmetadata.entities.documents import (
     CONTEXT,
+    HISTORY,
     LINEAGE,
     METADATA,
     SCHEMA,
+    TEST_CASE,
     holders,
     is_from_warehouse,
     tidied,
@@ -52,7 +54,7 @@ _TABLE_TYPES = {"View": "View", "MaterializedView": "Materialized View", "Extern
 def documents_of(kinds: Collection[Kind]) -> list[str]:
     documents = [SCHEMA]
     if any(kind.key in KINDS for kind in kinds):
-        documents += [METADATA, CONTEXT]
+        documents += [METADATA, CONTEXT, HISTORY]
     elif RENAME in kinds:
         documents.append(METADATA)
     if UPSTREAM in kinds:
@@ -61,7 +63,7 @@ def documents_of(kinds: Collection[Kind]) -> list[str]:
 
 
 def history_of(stored: Documents) -> Versions:
-    return content_of(stored, CONTEXT).get("history") or Versions()
+    return content_of(stored, HISTORY).get("versions") or Versions()
 
 
 def read_state(urn: str, stored: Documents, naming: Naming, keeps_marks: bool) -> TableState:
@@ -115,8 +117,9 @@ def stamps_of(stored: Documents) -> set[Stamp]:
     for fields in content_of(stored, METADATA).values():
         marks += [stamp_in(label.get("reason", "")) for label in fields.get("tags", ())]
     marks += map(stamp_of, content_of(stored, LINEAGE).values())
+    marks.append(Stamp(MARK, 0, content_of(stored, TEST_CASE).get("commit", "")))
     stamps = {stamp for stamp in marks if stamp and stamp.commit}
-    # Only tags and edges can name a commit. Of any other write, the versions tell the time.
+    # Only tags, edges and test cases can name a commit. Of any other write, the versions tell the time.
     if time_ms := history_of(stored).published_at():
         stamps.add(Stamp(MARK, time_ms))
     return stamps

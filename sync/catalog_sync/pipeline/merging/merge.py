@@ -7,7 +7,7 @@ from functools import cached_property
 from catalog_sync.catalog.protocol import HasLimits
 from catalog_sync.deciding.compare import DEFINED, compare, compare_comments, compare_test, refused_texts
 from catalog_sync.deciding.decision import Decision
-from catalog_sync.deciding.moves import DONE
+from catalog_sync.deciding.moves import DONE, waiting_columns
 from catalog_sync.deciding.ownership import Ownership
 from catalog_sync.deciding.policy import Policy
 from catalog_sync.deciding.recording import record_updates, update_record, with_commit
@@ -93,6 +93,12 @@ class Merge:
         if renames := decision.state.values.get(DONE):
             only_record.put(DONE, renames)
         return only_record
+
+    def is_settled(self, decision: Decision) -> bool:
+        """Tell whether a decision is to do and say nothing, and would be so whatever the catalog's versions show."""
+        if decision.edits or decision.record or decision.problems or self.ownership.edits:
+            return False
+        return not waiting_columns(self.table, decision.state)
 
     def _with_removed(self, wishes: list[Wish], state: TableState, ownership: Ownership) -> list[Wish]:
         if not self._policy.withdraws:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from catalog_sync.catalog.protocol import Progress
+from catalog_sync.catalog.converge import EntityResult, read_in_batches
+from catalog_sync.catalog.protocol import HasCostlyVersions, Progress
 from catalog_sync.catalog.tables import Decider, change_tables, existing_entities, read_tables
 from catalog_sync.deciding import pending
 from catalog_sync.deciding.decision import Decision
@@ -35,6 +36,8 @@ from catalog_sync.pipeline.task import Stage, TableOutcome, Task
 from catalog_sync.rules.facts import Facts
 from catalog_sync.rules.ratchet import Ratchet
 from catalog_sync.rules.structure import downgraded_for_catch_up
+
+_Done = tuple[Merge, TableState, EntityResult]  # a table that needs no more writes, as it then is
 
 
 class Clear(NamedTuple):
@@ -148,11 +151,9 @@ class Publication:
     def write(self, progress: Progress, holds_clears: bool) -> Stage[None]:
         label = "Comparing sidecars" if self._guards.is_status else "Merging sidecars"
         advance = progress(label, len(self._tables))
-        merges = {urn: self._merge(urn, holds_clears) for urn in self._tables}
-        deciders = dict.fromkeys(self._tables, lambda state: self._decide(merges[state.urn].next_write, state))
         group: list[Merged] = []
-        for state, result in change_tables(self._catalog, deciders, self._kinds, self._evidence.stamp):
-            task, merge = self._tasks[state.urn], merges.pop(state.urn)
+        for merge, state, result in self._merge_all(holds_clears):
+            task = self._tasks[state.urn]
             if result.failure or has_errors(result.problems):
                 yield TableOutcome.of(task, result)
             else:
@@ -163,6 +164,38 @@ class Publication:
                 group = []
             advance()
         yield from self._finish(group)
+
+    def _merge_all(self, holds_clears: bool) -> Iterator[_Done]:
+        urns = list(self._tables)
+        if not isinstance(self._catalog, HasCostlyVersions):
+            yield from self._change(urns, holds_clears)
+            return
+        documents = self._catalog.documents_without_versions(self._kinds)
+        self._catalog.store.expect(urns)
+        size = self._catalog.store.group
+        for start in range(0, len(urns), size):
+            group = urns[start : start + size]
+            settled = self._settled(group, documents, holds_clears)
+            yield from settled.values()
+            yield from self._change([urn for urn in group if urn not in settled], holds_clears)
+
+    def _settled(self, urns: list[str], documents: Sequence[str], holds_clears: bool) -> dict[str, _Done]:
+        """Find the tables of a catch-up that these documents show to need nothing, as most do."""
+        settled = {}
+        catching_up = [urn for urn in urns if self._tasks[urn].target.reason == "catch-up"]
+        for result in read_in_batches(self._catalog.store, documents, catching_up):
+            state = self._catalog.state(result.urn, result.stored)
+            if state.record and state.is_live:
+                merge = self._merge(state.urn, holds_clears)
+                if merge.is_settled(self._decide(merge.decide, state)):
+                    settled[state.urn] = merge, state, result
+        return settled
+
+    def _change(self, urns: list[str], holds_clears: bool) -> Iterator[_Done]:
+        merges = {urn: self._merge(urn, holds_clears) for urn in urns}
+        deciders = dict.fromkeys(urns, lambda state: self._decide(merges[state.urn].next_write, state))
+        for state, result in change_tables(self._catalog, deciders, self._kinds, self._evidence.stamp):
+            yield merges.pop(state.urn), state, result
 
     def _merge(self, urn: str, holds_clears: bool) -> Merge:
         policy = policy_of(self._tasks[urn], self._destination, self._guards, holds_clears)

@@ -1,0 +1,1 @@
+"""Data tests as OpenMetadata's test cases."""
