@@ -72,8 +72,11 @@ runs:
           echo "artifact=catalog-sync-$GITHUB_JOB-$GITHUB_RUN_ATTEMPT-$(python3 -c 'import uuid; print(uuid.uuid4().hex)')"
         } >> "$GITHUB_OUTPUT"
 
-    - id: cache
-      uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+    # Restoring and saving are separate steps, since actions/cache itself saves only if the whole job succeeds.
+    - id: restore-install
+      name: Restore the install
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      continue-on-error: true
       with:
         key: ${{ steps.version.outputs.key }}
         path: ${{ steps.version.outputs.venv }}
@@ -84,20 +87,72 @@ runs:
       env:
         VENV: ${{ steps.version.outputs.venv }}
         EXTRAS: ${{ inputs.local == 'true' && 'local' || inputs.extras }}
+        RESTORED: ${{ steps.restore-install.outputs.cache-hit }}
       run: |
-        if [ ! -x "$VENV/bin/catalog-sync" ]; then
+        # The marker is outside the folder, since a restore that breaks off leaves a part of the folder.
+        if [ "$RESTORED" != true ] && [ ! -e "$VENV.complete" ]; then
+          rm -rf "$VENV"
           python3 "$GITHUB_ACTION_PATH/scripts/install.py" "$VENV" ".${EXTRAS:+[$EXTRAS]}" 2>&1 |
             tee "$RUNNER_TEMP/catalog-sync-install.log"
         fi
+        touch "$VENV.complete"
+
+    - id: cache
+      name: Name the cache of earlier results
+      if: inputs.reports == ''
+      shell: bash
+      continue-on-error: true # the cache only saves time
+      env:
+        SCOPE: >-
+          ${{ toJSON(inputs.working-directory) }} ${{ toJSON(inputs.directory) }}
+          ${{ toJSON(inputs.environment) }} ${{ toJSON(inputs.branch) }} ${{ inputs.local == 'true' }}
+        BRANCH: ${{ inputs.branch || github.event.repository.default_branch }}
+        JOB: ${{ steps.version.outputs.artifact }}
+      run: |
+        name=catalog-sync-results-$(echo "$SCOPE" | shasum -a 256 | cut -c 1-16)
+        case "$GITHUB_EVENT_NAME $GITHUB_REF" in
+          "push refs/heads/$BRANCH" | "workflow_dispatch refs/heads/$BRANCH" | "schedule "*) publishes=true ;;
+          *) publishes=false ;;
+        esac
+        {
+          echo "folder=$RUNNER_TEMP/$name"
+          echo "prefix=$name-"
+          echo "key=$name-${JOB#catalog-sync-}"  # a key can be saved only once
+          echo "publishes=$publishes"
+        } >> "$GITHUB_OUTPUT"
+
+    # A scheduled run builds it anew, so that nothing in it outlasts a day.
+    - name: Restore earlier results
+      if: steps.cache.outcome == 'success' && github.event_name != 'schedule'
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      continue-on-error: true
+      with:
+        key: ${{ steps.cache.outputs.key }}
+        restore-keys: ${{ steps.cache.outputs.prefix }}
+        path: ${{ steps.cache.outputs.folder }}
 
     # Forks and Dependabot get no identity token, and need none.
-    - if: >-
+    - id: sign-in
+      if: >-
         inputs.workload-identity-provider != '' && github.actor != 'dependabot[bot]' &&
         (github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository)
       uses: google-github-actions/auth@7c6bc770dae815cd3e89ee6cdf493a5fab2cc093 # v3.0.0
       with:
         workload_identity_provider: ${{ inputs.workload-identity-provider }}
         service_account: ${{ inputs.service-account }}
+
+    # The sign-in writes them to the workspace, even if it then fails. Its clean-up follows GOOGLE_GHA_CREDS_PATH.
+    - name: Move the credentials out of the workspace
+      if: always() && steps.sign-in.outputs.credentials_file_path != ''
+      shell: bash
+      env:
+        FILE: ${{ steps.sign-in.outputs.credentials_file_path }}
+      run: | # zizmor: ignore[github-env] the path is the runner's, and the file's name is random
+        moved=$RUNNER_TEMP/$(basename "$FILE")
+        mv "$FILE" "$moved"
+        for name in GOOGLE_APPLICATION_CREDENTIALS GOOGLE_GHA_CREDS_PATH CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE; do
+          echo "$name=$moved" >> "$GITHUB_ENV"
+        done
 
     - id: sync
       name: Sync
@@ -107,6 +162,7 @@ runs:
         VENV: ${{ steps.version.outputs.venv }}
         GITHUB_TOKEN: ${{ inputs.github-token }}
         CATALOG_SYNC_ENV: ${{ inputs.environment }}
+        CATALOG_SYNC_CACHE: ${{ steps.cache.outputs.folder }}
         BRANCH: ${{ inputs.branch }}
         PATHS: ${{ inputs.paths }}
         PUBLISH_ON: ${{ inputs.publish-on }}
@@ -123,6 +179,7 @@ runs:
           [ -e "${files[0]}" ] || files=("$REPORTS/report.json")  # a single artifact gets no folder of its own
           exec "$VENV/bin/catalog-sync" notify --expect "$EXPECTED" "${files[@]}"
         fi
+        mkdir -p "$CATALOG_SYNC_CACHE" || true  # saving a folder that does not exist gives a warning
         exec "$VENV/bin/catalog-sync" ci --branch "$BRANCH" --publish-on "$PUBLISH_ON" --paths "$PATHS" \
           --directory "$DIRECTORY" $LOCAL $FORCE $FAIL_ON_PENDING $PROPOSE_EDITS
 
@@ -154,13 +211,29 @@ runs:
         include-hidden-files: true
         if-no-files-found: ignore
 
-    # uv compiles nothing, and the cache is saved only once. This comes last, so that the catalog does not wait for it.
+    - name: Save the results for later runs
+      if: ${{ !cancelled() && steps.cache.outputs.publishes == 'true' && steps.sync.outcome != 'skipped' }}
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      continue-on-error: true
+      with:
+        key: ${{ steps.cache.outputs.key }}
+        path: ${{ steps.cache.outputs.folder }}
+
+    # uv compiles nothing, and the install is saved only once. This comes last, so that the catalog does not wait for it.
     - id: compile
       name: Compile for later runs
-      if: steps.cache.outputs.cache-hit != 'true'
+      if: ${{ !cancelled() && steps.install.outcome == 'success' && steps.restore-install.outputs.cache-hit != 'true' }}
       shell: bash
       continue-on-error: true # Python compiles what is left when it imports it
       env:
         VENV: ${{ steps.version.outputs.venv }}
       run: |
         "$VENV/bin/python" -I -m compileall -q -j 0 "$VENV/lib"
+
+    - name: Save the install
+      if: ${{ !cancelled() && steps.install.outcome == 'success' && steps.restore-install.outputs.cache-hit != 'true' }}
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      continue-on-error: true
+      with:
+        key: ${{ steps.version.outputs.key }}
+        path: ${{ steps.version.outputs.venv }}

@@ -1,5 +1,5 @@
 # For a project that is too large for one runner. Use it in place of catalog-sync.yaml.
-# With dbt or Dataform, copy that file's step that installs the tool into `plan` and `publish`.
+# With dbt or Dataform, copy that file's steps that install the tool into `plan` and `publish`.
 name: Catalog sync
 on:
   pull_request: {types: [opened, synchronize, reopened, edited, labeled, unlabeled]}

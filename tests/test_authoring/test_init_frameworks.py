@@ -49,8 +49,8 @@ def text_of(project, path):
 def install_scripts(project):
     """Give the script of each step that comes between the checkout and the action. Both jobs have the same."""
     plan, publish = (job["steps"][1:-1] for job in yaml.safe_load(text_of(project, WORKFLOW))["jobs"].values())
-    assert plan == publish and not any("env" in step for step in plan)
-    return [step["run"] for step in plan]
+    assert plan == publish and "secrets." not in str(plan)
+    return [step["run"] for step in plan if "run" in step]
 
 
 @pytest.mark.parametrize("folder", [".", "data/dw"])

@@ -13,6 +13,12 @@ from catalog_sync.model.problem import SyncError
 from catalog_sync.project.files import read_text
 
 _DBT_VERSION = "1.11.*"
+_PYTHON_FOR_DBT = """\
+- id: python-for-dbt # dbt 1.11 does not start on the runner's Python 3.14
+  uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+  with: {python-version: "3.11", update-environment: false}
+"""
+_ITS_PATH = """  env: {PYTHON: "${{ steps.python-for-dbt.outputs.python-path }}"}\n"""
 _NOT_LOCKED = " # zizmor: ignore[adhoc-packages] a project's lock has Dataform's core, and not its command"
 _LOCKS = ("uv.lock", "poetry.lock", "requirements.txt", "pyproject.toml")
 
@@ -21,16 +27,16 @@ def with_tool_steps(workflow: str, root: Path, projects: Sequence[tuple[str, Fra
     """Put the steps before each use of the action, and so before the job signs in to the warehouse."""
     steps = ""
     if folders := [folder for folder, framework in projects if framework.name == "dbt"]:
-        steps += _step("dbt", _dbt_commands(root, folders, platform))
+        steps += _PYTHON_FOR_DBT + _step("dbt", _dbt_commands(root, folders, platform)) + _ITS_PATH
     if folders := [folder for folder, framework in projects if framework.name == "Dataform"]:
         steps += _step("Dataform", _dataform_commands(root, folders), _NOT_LOCKED)
     action = "      - uses: OWNER/catalog-sync@"
-    return workflow.replace(action, steps + action)
+    return workflow.replace(action, indent(steps, " " * 6) + action)
 
 
 def _step(tool: str, commands: Iterator[str], comment: str = "") -> str:
     script = "".join(f"    {command}\n" for command in commands)
-    return indent(f"- name: Install {tool} and the project's packages\n  run: |{comment}\n{script}", " " * 6)
+    return f"- name: Install {tool} and the project's packages\n  run: |{comment}\n{script}"
 
 
 def _dbt_commands(root: Path, folders: list[str], platform: str) -> Iterator[str]:
@@ -38,10 +44,11 @@ def _dbt_commands(root: Path, folders: list[str], platform: str) -> Iterator[str
     adapter = f"dbt-{platform}"
     if version := _pinned_version(root, folders[0], adapter):
         adapter += f"=={version}"
-    yield 'python3 -m venv "$RUNNER_TEMP/dbt"'
+    yield '"$PYTHON" -m venv "$RUNNER_TEMP/dbt"'
     yield f'"$RUNNER_TEMP/dbt/bin/pip" install --quiet "dbt-core=={core}" "{adapter}"'
     yield 'echo "$RUNNER_TEMP/dbt/bin" >> "$GITHUB_PATH"'
     if any(not (root / folder / "package-lock.yml").exists() for folder in folders):
+        yield "mkdir -p .git/info"
         yield "echo package-lock.yml >> .git/info/exclude  # or a new lock would look like a change of packages"
     quiet = '--no-send-anonymous-usage-stats --log-path "$RUNNER_TEMP/dbt-logs"'
     for folder in folders:
