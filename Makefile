@@ -1,16 +1,19 @@
 PYTHON ?= python3
+# dbt 1.11 does not start on Python 3.14.
+DBT_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 DEMO_READY := .venv/.installed-for-demo
 READY := .venv/.installed
 JUDGE_ENV ?= .venv/zetasql
 TOOLS := .venv/dbt/.installed .venv/dataform/.installed
 AGENTS := .venv/mcp/.installed .venv/agent-context/.installed
+WHEELS := .venv/wheels/action/.downloaded .venv/wheels/dbt/.downloaded
 PYTEST := $(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 
 # uv compiles nothing, so with this set, every command would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo week test test-all test-live tools bench replay judge lint lint-workflows lock picture
+.PHONY: demo week test test-all test-live tools wheels bench replay judge lint lint-workflows lock picture
 
 demo: $(DEMO_READY)
 	@$(BIN)/python examples/demo.py
@@ -21,8 +24,8 @@ week: $(DEMO_READY)
 test: $(READY) $(TOOLS)
 	$(PYTEST) -m "not slow"
 
-# Adds the long sweeps, large inputs, builds and real waits.
-test-all: $(READY) $(TOOLS) $(AGENTS)
+# Adds the long sweeps, large inputs, builds, real waits and, if act and Gitea are on PATH, the workflows.
+test-all: $(READY) $(TOOLS) $(AGENTS) $(WHEELS)
 	$(PYTEST)
 
 # Runs the contract tests against a real catalog. Its variables are its own, so that it never finds production's address.
@@ -36,6 +39,9 @@ endif
 
 # The real dbt, Dataform and agent packages of DataHub, which the tests run. Needs npm.
 tools: $(TOOLS) $(AGENTS)
+
+# What the workflows install under act, so that no test needs the network.
+wheels: $(WHEELS)
 
 # For example: make bench ARGS="--mozilla ../bigquery-etl --only catch-up push"
 bench: $(READY) $(TOOLS)
@@ -86,7 +92,16 @@ $(JUDGE_ENV)/.installed: tests/judge/requirements.txt
 
 # Nor are dbt and Dataform. Without compiled bytecode, dbt starts several times more slowly.
 .venv/dbt/.installed: tests/tools/dbt-requirements.txt
-	$(PYTHON) scripts/install.py $(@D) --unlocked --compile-bytecode --requirements $<
+	@$(DBT_PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 14) and "dbt needs Python 3.13 or older. Name one in DBT_PYTHON.")'
+	$(DBT_PYTHON) scripts/install.py $(@D) --unlocked --compile-bytecode --requirements $<
+	touch $@
+
+.venv/wheels/action/.downloaded: requirements.txt | $(READY)
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(@D) --requirement $<
+	touch $@
+
+.venv/wheels/dbt/.downloaded: tests/tools/dbt-requirements.txt | $(READY) .venv/dbt/.installed
+	$(BIN)/python -m pip --python .venv/dbt wheel --quiet --wheel-dir $(@D) --requirement $<
 	touch $@
 
 # DataHub's two agent packages need different versions of its SDK. Only slow tests run them.

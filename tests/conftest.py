@@ -219,9 +219,9 @@ def github():
 
 @pytest.fixture
 def actions(project, github, slack, orders, tmp_path, monkeypatch):
-    from runner import Actions
+    from events.jobs import Jobs
 
-    return Actions(project, github, tmp_path, monkeypatch)
+    return Jobs(project, github, tmp_path, monkeypatch)
 
 
 @pytest.fixture(scope="session")

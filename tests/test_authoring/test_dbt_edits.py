@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
+from events.jobs import Jobs
 from project import tags, urn
-from runner import Actions
 from test_authoring.dbt_project import dbt_parse
 
 SCHEMA = "dw/models/schema.yml"
@@ -187,7 +187,7 @@ def test_the_pull_request_has_dbts_yaml_and_a_new_ignore_file(shop, gms, github,
     shop.cli("run", sidecar)
     describe(gms, "people", "Buyers.")
     describe(gms, "orders", "All orders.")
-    actions = Actions(shop, github, tmp_path, monkeypatch)
+    actions = Jobs(shop, github, tmp_path, monkeypatch)
     actions.server_url = github.url
     actions.run("schedule", "main", "--propose-edits")
     shop.git("switch", "catalog-sync/edits")

@@ -4,8 +4,8 @@ from datetime import datetime, timezone
 
 import pytest
 
+from events import pull_url
 from project import domains, last_journal, tags
-from runner import pull_url
 from standins.bigquery import table_name
 
 TODAY = datetime.now(timezone.utc).date().isoformat()

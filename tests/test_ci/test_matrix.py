@@ -1,17 +1,11 @@
 """A job for each directory, and one that speaks for all."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
-import yaml
 
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Problem
 from catalog_sync.model.results.report import failed_report
-from project import CHECKOUT, urn
+from project import urn
 
 DIRECTORIES = ("dw1", "dw2")
 
@@ -28,15 +22,9 @@ def change(project, bigquery, actions):
 
 
 def notify(jobs, expected):
-    """The action's own step, in the last job's environment."""
-    for number, job in enumerate(jobs):
-        file = Path("reports", f"report-{number}" * bool(jobs[1:]), "report.json")
-        file.parent.mkdir(parents=True)
-        file.write_bytes((job.job.root / ".catalog-sync/report.json").read_bytes())
-    steps = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"]
-    script = next(step["run"] for step in steps if step.get("id") == "sync")
-    variables = {"VENV": sys.prefix, "REPORTS": "reports", "EXPECTED": str(expected)}
-    subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=os.environ | variables, check=True)
+    """In the last job's environment."""
+    reports = [result.job.root / ".catalog-sync/report.json" for result in jobs]
+    jobs[-1].job.cli("notify", "--expect", str(expected), *reports)
 
 
 def test_one_comment_and_one_reply_cover_every_job(change, actions, gms, github, slack):

@@ -13,7 +13,6 @@ from catalog_sync.report import proposal
 from project import RECORD_ASPECT
 from standins.github import TOKEN
 from standins.http import Reply
-from test_ci.test_workflows import PLAIN, run_workflow
 
 BRANCH = "catalog-sync/edits"
 SIDECAR = "dags/sql/dw1/orders.yml"
@@ -111,12 +110,8 @@ def test_only_a_routine_run_that_asks_for_it_proposes_and_only_drift(project, ac
     assert not github.tip(BRANCH) and github.pulls.keys() == {7}
 
 
-def test_the_actions_input_turns_it_on(project, actions, github, gms, edit, tmp_path):
-    workflow = yaml.safe_load(PLAIN.read_text())
-    workflow["jobs"]["publish"]["steps"][1]["with"]["propose-edits"] = "true"
-    (tmp_path / "workflow.yaml").write_text(yaml.safe_dump(workflow))
-    actions.start("workflow_dispatch")
-    run_workflow(tmp_path / "workflow.yaml", {"catalog-sync": {"DATAHUB_GMS_TOKEN": gms.token}})
+def test_a_manual_run_proposes_too(project, actions, edit):
+    actions.run("workflow_dispatch", "main", "--propose-edits")
     assert proposed(project) == ["Ana's", "Git's"]
 
 

@@ -7,8 +7,8 @@ import pytest
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Problem
 from catalog_sync.model.results.report import Scope
+from events import pull_url
 from reports import big_report, hostile_report, report_of, table
-from runner import pull_url
 from standins.http import HANG_UP, Reply
 from standins.slack import TOKEN
 

@@ -1,7 +1,7 @@
 """From pull request to merge, and the days after."""
 
+from events import pull_url
 from project import urn
-from runner import pull_url
 
 
 def test_open_push_merge_a_cancelled_run_a_stewards_edit_and_the_schedule(

@@ -5,8 +5,9 @@ from html import unescape
 import pytest
 import yaml
 
+from events import pull_url
+from events.jobs import Jobs
 from project import TEMPLATE, everything_saved, last_journal, tags
-from runner import Actions, pull_url
 from standins.openmetadata import READ_TOKEN, TOKEN, columns_of
 
 WORKFLOW = ".github/workflows/catalog-sync.yaml"
@@ -74,7 +75,7 @@ def test_the_action_plans_with_the_reading_token_and_publishes_after_the_merge(
 ):
     project.model("shop.orders")
     project.commit()
-    actions, thread = Actions(project, github, tmp_path, monkeypatch), slack.card(pull_url(12))
+    actions, thread = Jobs(project, github, tmp_path, monkeypatch), slack.card(pull_url(12))
     actions.branch(12)
     project.model("shop.orders", "One row per order.")
     monkeypatch.setenv("OPENMETADATA_TOKEN", "")  # as for a pull request from a fork

@@ -1,4 +1,7 @@
-"""GitHub Actions: every job starts from a stored event, in its own clone of depth one."""
+"""Calls the `ci` command as the action does: with an event, in a clone of depth one.
+
+No workflow and no step of the action runs here. `tests/workflows/` runs those under act.
+"""
 
 import os
 import subprocess
@@ -6,20 +9,13 @@ import sys
 from copy import copy
 from functools import partial
 from itertools import count
-from pathlib import Path
-from string import Template
 
+from events import payload, pull_url
 from project import CHECKOUT
 from standins.github import TOKEN
 
-EVENTS = Path(__file__).parent / "events"
 
-
-def pull_url(number):
-    return f"https://github.example/acme/warehouse/pull/{number}"
-
-
-class Actions:
+class Jobs:
     """The project's own repository plays the one on GitHub."""
 
     def __init__(self, project, github, folder, monkeypatch):
@@ -79,9 +75,8 @@ class Actions:
         job.git("config", "remote.origin.pushurl", f"{self._github.url}/acme/warehouse.git")
         job.git("fetch", "--depth=1", "origin", commit)
         job.git("checkout", "FETCH_HEAD")
-        fields = {"action": "synchronize", "state": "open", "merged": "false", "labels": "[]", **fields}
         files = {name: job.root.parent / name for name in ("EVENT_PATH", "STEP_SUMMARY", "OUTPUT")}
-        files["EVENT_PATH"].write_text(Template((EVENTS / f"{event}.json").read_text()).substitute(fields))
+        files["EVENT_PATH"].write_text(payload(event, **fields))
         files["STEP_SUMMARY"].write_text("")
         files["OUTPUT"].write_text("")
         variables = {
