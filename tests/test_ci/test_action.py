@@ -261,6 +261,8 @@ def test_the_workflow_for_a_dbt_project_installs_dbt_and_its_packages(repository
     project.write(".gitignore", "dbt_packages")
     project.commit()
     project.cli("init")
+    keeps_its_python = {"run": '[[ $(command -v python3) != "$RUNNER_TEMP"/* ]]'}
+    repository.edit_workflow(lambda jobs: jobs["plan"]["steps"].append(keeps_its_python))
     repository.commit_to_main()
     repository.variables |= {"PIP_FIND_LINKS": wheels("dbt"), "PIP_NO_COMPILE": "0"}  # for pip, 0 turns compiling off
 

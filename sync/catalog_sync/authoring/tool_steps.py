@@ -46,7 +46,10 @@ def _dbt_commands(root: Path, folders: list[str], platform: str) -> Iterator[str
         adapter += f"=={version}"
     yield '"$PYTHON" -m venv "$RUNNER_TEMP/dbt"'
     yield f'"$RUNNER_TEMP/dbt/bin/pip" install --quiet "dbt-core=={core}" "{adapter}"'
-    yield 'echo "$RUNNER_TEMP/dbt/bin" >> "$GITHUB_PATH"'
+    # All of `bin` would replace the job's Python too.
+    yield 'mkdir "$RUNNER_TEMP/dbt/command"'
+    yield 'ln -s ../bin/dbt "$RUNNER_TEMP/dbt/command/dbt"'
+    yield 'echo "$RUNNER_TEMP/dbt/command" >> "$GITHUB_PATH"'
     if any(not (root / folder / "package-lock.yml").exists() for folder in folders):
         yield "mkdir -p .git/info"
         yield "echo package-lock.yml >> .git/info/exclude  # or a new lock would look like a change of packages"
