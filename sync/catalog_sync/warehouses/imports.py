@@ -9,8 +9,8 @@ from types import ModuleType
 # Set by the command. A program that calls `api` manages its own memory.
 OWNS_PROCESS = Event()
 # A run makes millions of small values, so the default looks for cycles too often. But each model's syntax tree is a
-# cycle that lives long, and only a full collection frees it. The last number lets about 1,000 of them pile up.
-GC_THRESHOLDS = 50_000, 5, 5
+# cycle that lives long, and only a full collection frees it. With the zeros, every third collection may be a full one.
+GC_THRESHOLDS = 500_000, 0, 0
 
 
 @cache
