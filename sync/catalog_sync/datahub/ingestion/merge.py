@@ -46,7 +46,7 @@ def plan_ingestion(urn: str, records: Records, judged: Container[str], stored: D
     is_new = "schemaMetadata" not in stored
     if is_new:
         draft.put("schemaMetadata", schema, draft.change("table", "add", None, count(len(schema["fields"]), "column")))
-    else:
+    elif schema != draft.get("schemaMetadata"):  # it is equal each time that a new table is read back
         merge_schema(draft, schema, records.keys_read, judged)
 
     changed_kind = "subTypes" in stored and _is_view(aspects.get("subTypes", {})) != _is_view(draft.get("subTypes"))
