@@ -106,9 +106,11 @@ class Secrets:
             return value
         if isinstance(value, dict):
             return {key: self._hidden(child) for key, child in value.items()}
-        if isinstance(value, list | tuple | Encoded):
-            kind: Any = type(value)
-            return kind(map(self._hidden, value))
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._hidden, value))
+        if isinstance(value, Encoded):
+            items = self._hidden(list(value))
+            return value if value == items else items
         if not hasattr(value, "__dataclass_fields__"):
             return value
         old = {name: getattr(value, name) for name in value.__dataclass_fields__}

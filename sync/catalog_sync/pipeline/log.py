@@ -12,12 +12,13 @@ from catalog_sync.model.effects import Effect
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.problem import EXPECTED, Exit, Problem, exit_code_of, problems_of
 from catalog_sync.model.results.commands import Breakage, Impact, Movement
-from catalog_sync.model.results.packed import PackedChanges
 from catalog_sync.model.results.report import DatasetTarget, Report, Scope, TableResult
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.table import Target
 from catalog_sync.pipeline.task import Named, ReportItem, Selected, Stage, TableOutcome, TagsFollowedAgain, Task
 from catalog_sync.workspace.folder import Workspace
+from catalog_sync.workspace.packed import PackedChanges
+from catalog_sync.workspace.spill import Spill
 
 STAGES = ("validate", "recipe", "ingest", "publish")
 
@@ -36,6 +37,7 @@ class Log:
         self._said: set[Problem] = set()  # by `validate`, or by this stage in an earlier batch
         self._urls: dict[str, str] = {}  # of the tasks that have been named
         self._rows: dict[str, TableResult] = {}  # by sidecar, and by id
+        self._spill = Spill()
         for row in report.tables:
             self._index(row)
 
@@ -180,7 +182,8 @@ class Log:
             row = self._add_row(task)
         if outcome.changes and row.reason == "catch-up":  # its inherited text may follow the change
             row.reason = task.target.reason
-        _add_changes(row, [replace(change, stage=self._stage) for change in outcome.changes])
+        if changes := [replace(change, stage=self._stage) for change in outcome.changes]:
+            row.changes = PackedChanges(_joined(list(row.changes), changes), self._spill)
         row.upcoming += outcome.upcoming
         row.ingestion = outcome.ingestion or row.ingestion
         row.published = (outcome.is_published or row.published) and not outcome.has_more
@@ -244,11 +247,8 @@ class Log:
             row.name, row.urn, row.url = str(task.target.name), task.urn, named.url
 
 
-def _add_changes(row: TableResult, changes: list[Change]) -> None:
+def _joined(listed: list[Change], changes: list[Change]) -> list[Change]:
     """List changes. A text that is withdrawn and then inherited takes two writes, but is one change or none."""
-    if not changes:
-        return
-    listed = list(row.changes)
     withdrawn = {(change.kind, change.column, change.stage): change for change in listed if _is_withdrawal(change)}
     for change in changes:
         earlier = withdrawn.pop((change.kind, change.column, change.stage), None)
@@ -259,7 +259,7 @@ def _add_changes(row: TableResult, changes: list[Change]) -> None:
             if earlier.old:
                 change = replace(change, action="replace", old=earlier.old, destructive=True)
         listed.append(change)
-    row.changes = PackedChanges(listed)
+    return listed
 
 
 def _is_withdrawal(change: Change) -> bool:

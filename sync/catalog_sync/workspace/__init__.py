@@ -1,1 +1,1 @@
-"""Saves a run's files in `.catalog-sync/`, and reads them back in every released format."""
+"""Saves a run's files in `.catalog-sync/`, reads them back in every released format, and holds its overflow."""

@@ -40,6 +40,7 @@ class CaptureSink(Sink[ConfigModel, SinkReport]):
         self.aspects: defaultdict[str, dict[str, Json]] = defaultdict(dict)
         self.schemas: Counter[str] = Counter()
         self.complaints: list[Complaint] = []
+        self._parts: dict[str, Json] = {}  # of fields, by their `repr`
 
     def write_record_async(self, record_envelope: Any, write_callback: Any) -> None:
         record = record_envelope.record
@@ -53,11 +54,19 @@ class CaptureSink(Sink[ConfigModel, SinkReport]):
         name = str(record.aspectName)
         if urn in self.wanted or record.entityType == "container":
             if name == "schemaMetadata":
-                self.aspects[urn][name] = schema_as_json(record.aspect)
+                self.aspects[urn][name] = self._with_shared_parts(schema_as_json(record.aspect))
                 self.schemas[urn] += 1
                 self.advance()
             else:
                 self.aspects[urn][name] = pre_json_transform(record.aspect.to_obj())
+
+    def _with_shared_parts(self, schema: Json) -> Json:
+        """Let fields share their equal parts, which take half of a schema's memory. Nothing edits them in place."""
+        for field in schema["fields"]:
+            for name in ("type", "globalTags"):
+                if name in field:
+                    field[name] = self._parts.setdefault(repr(field[name]), field[name])
+        return schema
 
     def containers_of(self, urn: str) -> dict[str, dict[str, Json]]:
         """Return the aspects of each container around an entity, outermost last."""

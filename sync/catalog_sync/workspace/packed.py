@@ -1,7 +1,6 @@
-"""Keeps a table's changes small, since the report of a first sync can have millions."""
+"""Keeps a table's changes out of memory, since the report of a first sync can have millions."""
 
 import json
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,24 +8,25 @@ import msgspec
 
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import Encoded, fields_of, json_line
+from catalog_sync.workspace.spill import Spill
 
 _DECODER = msgspec.json.Decoder(Change)
 
 
 class PackedChanges(Encoded[Change]):
-    """Changes as compressed JSON. Each reading unpacks them all, so take a list of them to read them twice."""
+    """Changes as JSON. Each reading unpacks them all, so take a list of them to read them twice."""
 
-    def __init__(self, changes: Iterable[Change]) -> None:
+    def __init__(self, changes: Iterable[Change], spill: Spill) -> None:
         lines = [json_line(fields_of(change)) for change in changes]
         self._length = len(lines)
-        self._packed = zlib.compress("\n".join(lines).encode(), 1)
+        self._spill, self._ticket = spill, spill.put("\n".join(lines).encode())
 
     def lines(self) -> list[str]:
-        return zlib.decompress(self._packed).decode().splitlines()
+        return self._spill.get(self._ticket).decode().splitlines()
 
     def __iter__(self) -> Iterator[Change]:
         try:
-            return iter(_DECODER.decode_lines(zlib.decompress(self._packed)))
+            return iter(_DECODER.decode_lines(self._spill.get(self._ticket)))
         except msgspec.DecodeError:  # msgspec's own parser refuses a lone surrogate
             return (msgspec.convert(json.loads(line), Change) for line in self.lines())
 

@@ -8,9 +8,10 @@ import pytest
 from catalog_sync.model.change import Change
 from catalog_sync.model.codec import json_line, json_pieces, to_json
 from catalog_sync.model.problem import Edit
-from catalog_sync.model.results.packed import PackedChanges
 from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.model.secrets import Secrets
+from catalog_sync.workspace.packed import PackedChanges
+from catalog_sync.workspace.spill import Spill
 
 VALUES = ["plain", 'two\r\nlines, "quoted": {}', "café \u2028 😀", "half \ud83d", {"a": [1, 2.5, None, {}]}, 10**30]
 
@@ -26,7 +27,7 @@ def _change(new):
 @pytest.mark.parametrize("value", VALUES, ids=ascii)
 def test_packing_changes_neither_the_values_nor_the_saved_text(value):
     changes = [_change("first"), _change(value)]
-    packed = PackedChanges(changes)
+    packed = PackedChanges(changes, Spill())
     assert (list(packed), len(packed), packed[1]) == (changes, 2, changes[1])
     saved = "".join(json_pieces(_report(packed)))
     assert saved == "".join(json_pieces(_report(changes)))
@@ -36,5 +37,5 @@ def test_packing_changes_neither_the_values_nor_the_saved_text(value):
 
 def test_a_secret_in_a_packed_change_is_hidden():
     change = _change("Use token-0123456789.")
-    hidden = Secrets({"A_TOKEN": "token-0123456789"}).hidden(_report(PackedChanges([change])))
+    hidden = Secrets({"A_TOKEN": "token-0123456789"}).hidden(_report(PackedChanges([change], Spill())))
     assert hidden.tables[0].changes == [replace(change, new="Use ***.")]
