@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# dbt 1.11 does not start on Python 3.14.
-DBT_PYTHON ?= $(PYTHON)
+# dbt 1.11 does not start on Python 3.14, and DataHub's MCP server needs 3.11.
+TOOLS_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 DEMO_READY := .venv/.installed-for-demo
 READY := .venv/.installed
@@ -92,8 +92,8 @@ $(JUDGE_ENV)/.installed: tests/judge/requirements.txt
 
 # Nor are dbt and Dataform. Without compiled bytecode, dbt starts several times more slowly.
 .venv/dbt/.installed: tests/tools/dbt-requirements.txt
-	@$(DBT_PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 14) and "dbt needs Python 3.13 or older. Name one in DBT_PYTHON.")'
-	$(DBT_PYTHON) scripts/install.py $(@D) --unlocked --compile-bytecode --requirements $<
+	@$(TOOLS_PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 14) and "dbt needs Python 3.13 or older. Name one in TOOLS_PYTHON.")'
+	$(TOOLS_PYTHON) scripts/install.py $(@D) --unlocked --compile-bytecode --requirements $<
 	touch $@
 
 .venv/wheels/action/.downloaded: requirements.txt | $(READY)
@@ -106,7 +106,7 @@ $(JUDGE_ENV)/.installed: tests/judge/requirements.txt
 
 # DataHub's two agent packages need different versions of its SDK. Only slow tests run them.
 $(AGENTS): .venv/%/.installed: tests/tools/%-requirements.txt
-	$(PYTHON) scripts/install.py $(@D) --unlocked --requirements $<
+	$(TOOLS_PYTHON) scripts/install.py $(@D) --unlocked --requirements $<
 	touch $@
 
 .venv/dataform/.installed: tests/tools/package.json
