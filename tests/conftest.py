@@ -48,6 +48,7 @@ def pytest_configure(config):
             del os.environ[name]
     os.environ.update(
         HOME=home.name,
+        CATALOG_SYNC_CACHE=f"{home.name}/cache",
         NO_GCE_CHECK="true",
         PYTHONPATH=str(OFFLINE),
         OUTSIDE_ATTEMPTS=f"{home.name}/outside-attempts",
@@ -86,6 +87,15 @@ def outside_attempts():
     file.write_text("")
     yield file
     assert not file.read_text(), "the test tried to leave loopback"
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Each test has a cache of its own, so a test that runs several commands also tries it."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("CATALOG_SYNC_CACHE", str(folder))
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

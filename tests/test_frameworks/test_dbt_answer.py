@@ -8,8 +8,8 @@ import pytest
 
 from catalog_sync.frameworks.dbt.framework import Dbt
 from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.sql.analysis import MOMENTS
 from catalog_sync.sql.branches import read_node
+from catalog_sync.templates.moments import MOMENTS
 
 from .dbt_shop import FILES, write_files
 

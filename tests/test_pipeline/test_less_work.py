@@ -18,9 +18,9 @@ from catalog_sync.lineage.sql_files import render_file
 from catalog_sync.model.change import Plan
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.pipeline import recipe
-from catalog_sync.sql.analysis import MOMENTS
 from catalog_sync.templates import bounded
 from catalog_sync.templates.missing import Rendering
+from catalog_sync.templates.moments import MOMENTS
 from catalog_sync.templates.rendering import render_airflow
 from project import urn
 from standins.gms import TOKEN
@@ -74,7 +74,7 @@ def test_a_project_too_large_to_keep_its_analyses_repeats_none_more_than_once(pr
         project.model(f"shop.t{number:02}", columns={"id": "Key", "no": "No"}, sql=sql)
         project.model(f"shop.u{number:02}", columns={"id": "Key"}, sql=f"SELECT * FROM shop.t{11 - number:02}")
     usual = project.cli("validate", expect=1).json["problems"]
-    monkeypatch.setattr("catalog_sync.lineage.graph._KEPT_ANALYSES", 2)
+    monkeypatch.setattr("catalog_sync.lineage.analyses._KEPT", 2)
     analysed = calls_of(monkeypatch, ModelSql, "script")
     assert project.cli("validate", expect=1).json["problems"] == usual != []
     assert max(Counter(model.path for _, model in analysed).values()) <= 2

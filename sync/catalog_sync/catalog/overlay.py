@@ -10,8 +10,10 @@ from catalog_sync.workspace.spill import Spill, Ticket
 
 
 class Overlay(StoreWrapper):
-    def __init__(self, real: Store, group: int | None = None) -> None:
+    def __init__(self, real: Store, group: int | None = None, ids: set[str] | None = None) -> None:
+        """The id of each entity that is written to is added to `ids`."""
         super().__init__(real)
+        self._ids = set() if ids is None else ids
         self.group = group or real.group
         self._spill = Spill()  # a first plan writes every document of the catalog
         self._written: dict[tuple[str, str], Ticket] = {}
@@ -26,6 +28,7 @@ class Overlay(StoreWrapper):
         self.require_versions()
         for write in writes:
             self._written[write.urn, write.document] = self._spill.put(json_line(write.new).encode())
+            self._ids.add(write.urn)
 
     def written(self) -> Iterator[tuple[str, str, Json]]:
         """Yield each document that was written, after its entity's id and its name."""

@@ -59,6 +59,9 @@ class Catalog(TableStore, Protocol):
     def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
         """Find what each of these single values was before."""
 
+    def primary_siblings(self, urns: Sequence[str]) -> dict[str, str | None]:
+        """Give each table's `primary_sibling`, without the work of reading all of the table."""
+
     def tables(self, platform: str) -> list[str]:
         """List the ids of a platform's tables. There may be others among them."""
 

@@ -231,7 +231,7 @@ def show(opened: "OpenProject", table: str, or_sql: bool) -> object:
     return show(opened.graph, opened.destinations, table, or_sql)
 
 
-@options.command(options.formats("text", "json", "markdown"), options.local, options.verbose)
+@options.command(options.formats("text", "json", "markdown"), options.local, options.no_cache, options.verbose)
 @click.option("--todo", is_flag=True, help="List what to document next, most depended on first.")
 @click.option("--columns", is_flag=True, help="With --todo, list columns: first those with the most copies.")
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is lower.")

@@ -28,11 +28,12 @@ allow_breaking = Option(["--allow-breaking"], is_flag=True, help="Make a breakin
 pr_url = Option(["--pr-url"], metavar="URL", help="The pull request, when GitHub's event does not name it.")
 verbose = Option(["--verbose", "-v"], is_flag=True, help="Show every change, and the SDK's log.")
 local = Option(["--local"], is_flag=True, help="Use the embedded warehouse and catalog.")
+no_cache = Option(["--no-cache"], is_flag=True, help="Neither read nor write the cache.")
 dry_run = Option(["--dry-run"], is_flag=True, help="Show what would change, and change nothing.")
 selectors = (paths, base, catch_up, overwrite_edits)
 guards = (force, fail_on_pending)
 display = (formats("text", "json"), verbose)
-common = (local, *display)
+common = (local, no_cache, *display)
 
 
 def command(*shared: click.Parameter) -> Decorator:
@@ -41,10 +42,10 @@ def command(*shared: click.Parameter) -> Decorator:
     def decorate(function: Callable[..., object]) -> click.Command:
         @click.command()
         @wraps(function)
-        def with_output(output_format: str, verbose: bool = False, **arguments: Any) -> None:
+        def with_output(output_format: str, verbose: bool = False, no_cache: bool = False, **arguments: Any) -> None:
             from catalog_sync.cli.output import Terminal
 
-            function(Terminal(output_format, verbose), **arguments)
+            function(Terminal(output_format, verbose, uses_cache=not no_cache), **arguments)
 
         with_output.params += shared
         return with_output

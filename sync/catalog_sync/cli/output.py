@@ -38,8 +38,9 @@ _Value = TypeVar("_Value")
 class Terminal:
     """Prints what a command has to say, in the chosen format and with secrets hidden."""
 
-    def __init__(self, output_format: str, verbose: bool) -> None:
+    def __init__(self, output_format: str, verbose: bool, uses_cache: bool = True) -> None:
         self.format = output_format
+        self._uses_cache = uses_cache
         self.verbose = verbose
         self._json = output_format == "json"
         self.secrets = Secrets(os.environ)
@@ -51,7 +52,10 @@ class Terminal:
     @contextmanager
     def open_project(self, local: bool) -> Iterator[OpenProject]:
         """Open the project of the current folder, with its progress and logs on standard error."""
-        with self._logging(), OpenProject(Path.cwd(), local, self._progress, secrets=self.secrets) as opened:
+        with (
+            self._logging(),
+            OpenProject(Path.cwd(), local, self._progress, secrets=self.secrets, uses_cache=self._uses_cache) as opened,
+        ):
             if self._errors.is_terminal:
                 opened.callback(self._bars.stop)
             self._workspace = opened.workspace

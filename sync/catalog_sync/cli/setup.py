@@ -88,7 +88,7 @@ def datahub(
     )
 
 
-@options.project_command(options.dry_run, *options.display)
+@options.project_command(options.dry_run, options.no_cache, *options.display)
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--dataset", metavar="NAME", help="The dataset of dbt's target. A manifest or a profile needs none.")
 def dbt(opened: "OpenProject", path: Path, dataset: str | None, dry_run: bool) -> object:

@@ -18,6 +18,7 @@ from catalog_sync.pipeline.opening import OpenProject
 from catalog_sync.pipeline.publish.guards import Guards
 from catalog_sync.pipeline.publish.stage import Publisher
 from catalog_sync.pipeline.run import start
+from catalog_sync.pipeline.settled.tables import Settled
 from catalog_sync.pipeline.task import Batch, Stage, TableOutcome
 from catalog_sync.project.selection.selector import Selector
 
@@ -38,9 +39,11 @@ def status(opened: OpenProject, paths: tuple[Path, ...], fail_on: Collection[Sta
     checked = start(opened, log, Selector(paths, catch_up=True), updates_baseline=False, will_publish=True)
     if checked:
         guards = Guards(force=True, is_status=True)
-        publisher = Publisher(opened.graph, destinations, checked.ratchet, guards, opened.progress, base=None)
-        for batch in batches(checked, log, opened.workspace):
+        settled = Settled(checked, destinations, guards)
+        publisher = Publisher(opened.graph, destinations, checked.ratchet, guards, opened.progress, None, settled)
+        for batch in batches(checked, log, opened.workspace, settled):
             log.record("publish", _compare(batch, destinations, publisher), batch.has_more)
+        settled.remember(log.report)
     return _summary(log.report, fail_on)
 
 

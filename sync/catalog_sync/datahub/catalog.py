@@ -72,6 +72,10 @@ class DataHub:
             return containers.container_writes(decision, stamp)
         return table_writes(decision, stamp)
 
+    def primary_siblings(self, urns: Sequence[str]) -> dict[str, str | None]:
+        stored = self.store.read(urns, ["siblings"])
+        return {urn: self.state(urn, stored[urn]).primary_sibling if stored[urn] else None for urn in urns}
+
     def tables(self, platform: str) -> list[str]:
         return self._index.search("dataset", where=("platform", [make_id("dataPlatform", platform)]))
 

@@ -43,6 +43,12 @@ class Connection(HttpConnection):
     def post(self, path: str, body: str) -> Any:
         return self._json(self.send(Request("POST", path, body.encode()), path))
 
+    def post_for_bytes(self, path: str, body: str) -> bytes:
+        response = self.send(Request("POST", path, body.encode()), path)
+        if not response.content[:100].lstrip().startswith(b"["):
+            self._json(response)  # it says so if this is a web page
+        return response.content
+
     def _probe(self, request: Request) -> Request | None:
         # An empty write tells a write that was too large from a server that accepts none.
         return request._replace(body=_EMPTY_WRITE) if _WRITE in request.path else None

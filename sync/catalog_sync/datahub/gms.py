@@ -9,8 +9,9 @@ from itertools import count, islice
 from typing import Any
 
 from catalog_sync.datahub.connection import Connection
+from catalog_sync.datahub.replies import split_entities
 from catalog_sync.datahub.server import SEARCH_LIMIT, Filter, proposal
-from catalog_sync.model.change import Json, Refused, Stamp, Store, Stored, Write
+from catalog_sync.model.change import Fetched, Json, Refused, Store, Stored, Write
 from catalog_sync.model.ids import entity_type
 from catalog_sync.model.problem import ServiceError, cut_short
 
@@ -64,6 +65,7 @@ def _run_event(event: Json) -> Json:
 
 class Gms(Store):
     reads_ahead = True
+    reuses_reads = True
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -72,29 +74,30 @@ class Gms(Store):
         self._saw_aspect = self._saw_version = False
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
-        stored: dict[str, dict[str, Stored]] = {urn: {} for urn in urns}
+        fetched = self.fetch(urns, aspects)
+        return {urn: {name: aspect.decode() for name, aspect in fetched[urn].items()} for urn in fetched}
+
+    def fetch(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Fetched]]:
+        fetched: dict[str, dict[str, Fetched]] = {urn: {} for urn in urns}
         wanted: Json = {name: {} for name in aspects}
         for kind in dict.fromkeys(map(entity_type, urns)):
-            request = [{"urn": urn, **wanted} for urn in stored if entity_type(urn) == kind]
-            entities = self._connection.post(_read_path(kind), json.dumps(request))
-            with self._expecting_datahub():
-                for entity in entities:
-                    stored[entity["urn"]] = {name: self._stored(entity[name]) for name in aspects if name in entity}
-        return stored
+            request = [{"urn": urn, **wanted} for urn in fetched if entity_type(urn) == kind]
+            fetched |= self._batch_get(kind, request, aspects)
+        return fetched
 
-    def _stored(self, aspect: Json) -> Stored:
-        version = (aspect.get("systemMetadata") or {}).get("version")
-        self._saw_aspect = True
-        self._saw_version |= version is not None
-        audit = aspect.get("auditStamp") or {}
-        stamp = Stamp(audit["actor"], audit["time"]) if audit.get("actor") and audit.get("time") else None
-        return Stored(aspect["value"], None if version is None else str(version), stamp)
+    def _batch_get(self, kind: str, request: list[Json], aspects: Sequence[str]) -> dict[str, dict[str, Fetched]]:
+        body = self._connection.post_for_bytes(_read_path(kind), json.dumps(request))
+        with self._expecting_datahub():
+            entities = split_entities(body, aspects)
+        for found in entities.values():
+            self._saw_aspect |= bool(found)
+            self._saw_version |= any(aspect.version for aspect in found.values())
+        return {urn: {name: aspect.fetched() for name, aspect in found.items()} for urn, found in entities.items()}
 
     def at_version(self, urn: str, aspect: str, version: int) -> Stored | None:
         request = [{"urn": urn, aspect: {"headers": {"If-Version-Match": str(version)}}}]
-        entities = self._connection.post(_read_path(entity_type(urn)), json.dumps(request))
-        with self._expecting_datahub():
-            return next((self._stored(entity[aspect]) for entity in entities if aspect in entity), None)
+        entities = self._batch_get(entity_type(urn), request, [aspect])
+        return next((found[aspect].decode() for found in entities.values() if found), None)
 
     def write(self, writes: Sequence[Write]) -> None:
         self.require_versions()

@@ -18,7 +18,8 @@ from catalog_sync.model.state import Entries, Slot, TableState
 from catalog_sync.model.table import TableName, column_key, with_structs
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.project.discovery import Model
-from catalog_sync.sql.analysis import Analysis, Script
+from catalog_sync.sql.analysis import Script
+from catalog_sync.sql.results import Analysis
 from catalog_sync.sql.value import Origin, Value, shape
 
 MOST = 200  # dependents of one table; the catalog is asked once for each

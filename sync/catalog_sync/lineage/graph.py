@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import pickle
 import re
-import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.frameworks.seam import DISABLED, is_unnamed
+from catalog_sync.lineage.analyses import Analyses, OutputSummary, Summary
 from catalog_sync.lineage.model_sql import ModelSql
 from catalog_sync.lineage.wildcards import matching_tables
 from catalog_sync.model.ids import base_name, id_parts
@@ -21,10 +20,11 @@ from catalog_sync.model.table import TableName
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.inventory import Inventory, ModelTable
 from catalog_sync.project.recipe_template import expand
+from catalog_sync.sql.results import Analysis, Output
 from catalog_sync.sql.value import Value
 
 if TYPE_CHECKING:
-    from catalog_sync.sql.analysis import Analysis, Output, Script
+    from catalog_sync.sql.analysis import Script
     from catalog_sync.sql.syntax.suffixes import Suffixes
 
 # With these, Jinja may put a name together.
@@ -35,18 +35,15 @@ _MAY_COMPOSE_NAME = re.compile(
 _WORD = re.compile(r"\w+\*?")
 _WILDCARD_END = re.compile(r"\*(?<=[\w.}-]\*)(?:[`'\"]|\s*\}\})")
 _NAME_END = re.compile(r"[\w-]*$")
-_KEPT_ANALYSES = 1000  # past these, they are kept compressed
 _MAX_DEPTH = 40  # models behind a model whose columns are worked out; each costs stack
 
 
 class Graph(ModelSql):
     def __init__(self, inventory: Inventory) -> None:
         super().__init__(inventory)
-        self._analysis = lru_cache(_KEPT_ANALYSES)(self._analyse)
+        self._analyses = Analyses(self, self._project.cache)
         self._inputs: dict[str, set[str] | NotUnderstood] = {}
-        self._tables_read: dict[str, frozenset[TableName]] = {}  # kept for longer than the analyses
-        self._compressed: dict[str, bytes] = {}  # compressed analyses, by the model's path
-        self._working: list[str] = []  # the paths of the models being analysed, the innermost last
+        self._only_in_catalog: set[str] = set()  # the ids that a wildcard may match, and that no file here gives
         self._clues = cache(self._find_clues)
         self.builder = cache(self._find_builder)
         self._bare_by_urn: dict[str, dict[str, ModelTable]] = {}  # the models with no sidecar, by URN and then by path
@@ -69,22 +66,28 @@ class Graph(ModelSql):
 
     def _forget_matches(self) -> None:
         if self.has_wildcards:
-            self._analysis.cache_clear()
+            self._analyses.forget()
             self._matchable.cache_clear()
-            for kept in (self._inputs, self._tables_read, self._compressed):
-                kept.clear()
+            self._inputs.clear()
 
     def _linked(self, model: Model, script: Script) -> Script:
-        return script.configured(matches=partial(self._matches, model))
+        return script.configured(matches=partial(self.matches, model))
 
-    def _matches(self, reader: Model, wildcard: TableName, suffixes: Suffixes) -> list[TableName]:
+    def matches(self, reader: Model, wildcard: TableName, suffixes: Suffixes) -> list[TableName]:
         """List the tables that a wildcard in the reader's SQL stands for."""
         if suffixes.are_dates:
             return [wildcard]
+        return matching_tables(wildcard, suffixes, self.matchable(reader, wildcard), partial(self.urn, reader))
+
+    def matchable(self, reader: Model, wildcard: TableName) -> set[str]:
+        """List the ids of the tables among which a wildcard that is not surely over dates chooses."""
         self.has_wildcards = True
         own = self.entry(reader)
-        known = self._matchable(self.urn(reader, wildcard), base_name(wildcard.table)) - {own and own.urn}
-        return matching_tables(wildcard, suffixes, known, partial(self.urn, reader))
+        return self._matchable(self.urn(reader, wildcard), base_name(wildcard.table)) - {own and own.urn}
+
+    def is_only_in_catalog(self, reader: Model, name: TableName) -> bool:
+        """Tell whether a name may have come from the catalog, through a wildcard, and from no file here."""
+        return bool(self._only_in_catalog) and self.urn(reader, name) in self._only_in_catalog
 
     def _find_matchable(self, sharded: str, start: str) -> set[str]:
         """List the ids that a wildcard may match. `sharded` is its id if it is over dates."""
@@ -101,6 +104,7 @@ class Graph(ModelSql):
         entries = self.inventory.described_from(start)
         for builders in self._bare_by_urn.values():
             entries += builders.values()
+        self._only_in_catalog |= urns - {entry.urn for entry in entries} - {sharded}
         urns.update(entry.urn for entry in entries)
         if any(entry.urn == sharded and self._builds_plain_table(entry) for entry in entries):
             urns.remove(sharded)  # `sales` only shares its id with the shards that `sales_*` might have had
@@ -201,11 +205,15 @@ class Graph(ModelSql):
 
     def analysis(self, model: Model) -> Analysis:
         """Analyse a model offline. The columns of an input are known only if a model here builds it."""
-        self._models[model.path] = model
-        analysis = self._analysis(model.path)
-        if isinstance(analysis, NotUnderstood):
-            raise analysis.with_traceback(None)
-        return analysis
+        return self._analyses.analysis(model)
+
+    def summary(self, model: Model) -> Summary:
+        """Like `analysis`, but without the columns. From the cache, that is far cheaper."""
+        return self._analyses.summary(model)
+
+    def analysis_digest(self, model: Model) -> str:
+        """Digest all that a model's analysis reads, upstream too. It is "" without a cache, or if it is not known."""
+        return self._analyses.key(model)
 
     def inputs(self, model: Model) -> set[str]:
         """List the ids of the tables that a model reads. They are kept, since a walk asks at each step."""
@@ -224,40 +232,31 @@ class Graph(ModelSql):
         return {self.urn(model, name) for name in (model.node.inputs if model.node else ()) if not is_unnamed(name)}
 
     def tables_read(self, model: Model) -> frozenset[TableName]:
-        if model.path not in self._tables_read:
-            self.analysis(model)
-        return self._tables_read[model.path]
-
-    def _analyse(self, path: str) -> Analysis | NotUnderstood:
-        """Analyse a model. A failure is returned so that it is cached, or each path to the model would repeat it."""
-        model = self._models[path]
-        self._working.append(path)
-        try:
-            analysis: Analysis
-            if path in self._compressed:
-                analysis = pickle.loads(zlib.decompress(self._compressed[path]))
-            else:
-                analysis = self.script(model).analyse(cache(lambda name: self.shape(model, name)))
-                if len(self._tables_read) >= _KEPT_ANALYSES:  # or analysing it again would repeat all that it reads
-                    with suppress(RecursionError):
-                        self._compressed[path] = zlib.compress(pickle.dumps(analysis), 1)
-            self._tables_read[path] = frozenset(origin.table for origin in analysis.reads)
-            return analysis
-        except NotUnderstood as error:
-            return error.with_traceback(None)
-        finally:
-            self._working.pop()
+        return self.summary(model).tables_read
 
     def shape(self, reader: Model, name: TableName) -> Value | None:
         """Return the columns of a table that `reader` reads, if a model here builds it and is understood."""
-        entry = self.builder(self.urn(reader, name), name)
-        if not (entry and entry.model.sql_path):
-            return None
-        if entry.model.path in self._working or len(self._working) > _MAX_DEPTH:
-            return None
         with suppress(NotUnderstood):
-            return self.output(entry).row
+            if entry := self._sql_behind(reader, name):
+                return self.output(entry).row
         return None
+
+    def layout(self, reader: Model, name: TableName) -> str:
+        """Like `shape`, but give only a digest of the columns."""
+        with suppress(NotUnderstood):
+            if entry := self._sql_behind(reader, name):
+                return self._output_summary(entry).layout
+        return ""
+
+    def _sql_behind(self, reader: Model, name: TableName) -> ModelTable | None:
+        entry, working = self.builder(self.urn(reader, name), name), self._analyses.working
+        if not (entry and entry.model.sql_path) or entry.model.path in working or len(working) > _MAX_DEPTH:
+            return None
+        return entry
+
+    def _output_summary(self, entry: ModelTable) -> OutputSummary:
+        summary = self.summary(entry.model)
+        return summary.outputs[self.output_name(summary, entry)]
 
     def known_columns(self, entry: ModelTable) -> Value:
         """Return what a model's SQL puts in its table. Without SQL that is understood, that may be anything."""
@@ -282,16 +281,16 @@ class Graph(ModelSql):
         return self.output_in(analysis, entry)
 
     def inputs_of(self, entry: ModelTable) -> frozenset[TableName]:
-        """List what the entry's table is made from. Other models are parsed only if its SQL needs their columns."""
-        if entry.model.path not in self._tables_read:
-            with suppress(NotUnderstood):
-                return self.output(entry, lambda name: None).inputs
-        return self.output(entry).inputs
+        """List what the entry's table is made from."""
+        try:
+            return self._output_summary(entry).inputs
+        except NotUnderstood:  # it may be only the columns of other models that do not fit
+            return self.output(entry, lambda name: None).inputs
 
     def output_in(self, analysis: Analysis, entry: ModelTable) -> Output:
         return analysis.outputs[self.output_name(analysis, entry)]
 
-    def output_name(self, analysis: Analysis, entry: ModelTable) -> TableName | None:
+    def output_name(self, analysis: Analysis | Summary, entry: ModelTable) -> TableName | None:
         """Pick the output that fills the entry's table: the one that names it, or else that of a plain query."""
         if (other := self.built_instead(entry.model)) is not None and entry.model.node:
             tool = self._project.frameworks.tool(entry.model.node)

@@ -11,7 +11,9 @@ from functools import cache, lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from catalog_sync.frameworks.seam import PLACEHOLDER
+from catalog_sync.cache.keys import digest_of
+from catalog_sync.frameworks.seam import PLACEHOLDER, Node
+from catalog_sync.lineage.sql_files import included_texts, read_sql, render_file, with_default_dataset
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Location, SyncError
 from catalog_sync.model.table import NO_NAME, Table, TableName
@@ -19,9 +21,11 @@ from catalog_sync.project.discovery import Model
 from catalog_sync.project.files import read_text
 from catalog_sync.project.frameworks import is_same_table
 from catalog_sync.project.inventory import Inventory, ModelTable
+from catalog_sync.project.recipe_template import expand
 from catalog_sync.project.selection.shared_inputs import INCLUDE
 from catalog_sync.templates.bounded import TemplateRunner
 from catalog_sync.templates.missing import MissingValue, Rendering
+from catalog_sync.templates.moments import MOMENTS
 
 if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Script
@@ -49,6 +53,7 @@ class ModelSql:
         self._lowercase_text = cache(self._read_lowercase)
         self._models: dict[str, Model] = {}  # by path, which is the key of the caches
         self._entries_without_sidecar: dict[str, ModelTable | None] = {}
+        self._digests: dict[str, str] = {}
         self._limits = TemplateRunner()
 
     def _read_lowercase(self, path: str) -> str:
@@ -91,26 +96,42 @@ class ModelSql:
         return self._linked(model, self._parse_alone(model, text))
 
     def _parse_alone(self, model: Model, text: str | None = None) -> Script:
-        from catalog_sync.lineage.sql_files import with_default_dataset  # sqlglot and Jinja take long to import
-        from catalog_sync.sql.branches import read_branches, read_node
+        from catalog_sync.sql.branches import read_branches, read_node  # sqlglot takes long to import
 
-        directory = model.directory
-        entry = self.inventory.entry(model)
-        platform = self._project.platform(directory.template)
-        name = model.node.table if model.node else entry.name if entry else model.defaults.name
-        project = name.project or next(iter(platform.projects), "")
-        home = platform.home(replace(name, project=project))
-        home = with_default_dataset(home, directory.sql)
+        dialect, home = self._project.platform(model.template).dialect, self._home(model)
         renderings = self.render(model, text=text)
         if model.node:
-            return read_node(renderings, platform.dialect, home, model.node.table)
-        return read_branches(renderings, platform.dialect, home)
+            return read_node(renderings, dialect, home, model.node.table)
+        return read_branches(renderings, dialect, home)
+
+    def _home(self, model: Model) -> TableName:
+        """Give the project and the dataset of a table that the model's SQL names without them."""
+        entry = self.inventory.entry(model)
+        platform = self._project.platform(model.template)
+        name = model.node.table if model.node else entry.name if entry else model.defaults.name
+        project = name.project or next(iter(platform.projects), "")
+        return with_default_dataset(platform.home(replace(name, project=project)), model.directory.sql)
+
+    def sql_digest(self, model: Model) -> str:
+        """Digest all that a model's parsed SQL depends on. Return "" if that cannot be known."""
+        if model.path not in self._digests:
+            self._digests[model.path] = ""
+            with suppress(NotUnderstood):
+                dialect, node = self._project.platform(model.template).dialect, model.node
+                sources = self._node_sources(node) if node else self._file_sources(model)
+                self._digests[model.path] = digest_of(dialect, self._home(model), *sources)
+        return self._digests[model.path]
+
+    def _node_sources(self, node: Node) -> tuple[object, ...]:
+        return node.key, node.table, node.has_sql and self._project.frameworks.answer(node).fingerprint(node)
+
+    def _file_sources(self, model: Model) -> tuple[object, ...]:
+        root, path = self._project.root, model.sql_path or ""
+        text = read_sql(root, path)
+        return path, text.encode(), expand(model.directory.sql), included_texts(root, path, text)
 
     def render(self, model: Model, moment: datetime | None = None, text: str | None = None) -> list[Rendering]:
         """Render a model's SQL for a run at this moment, or else at each of those that are tried."""
-        from catalog_sync.lineage.sql_files import render_file
-        from catalog_sync.sql.analysis import MOMENTS
-
         path = model.sql_path or ""
         directory = model.directory
         moments = [moment] if moment else MOMENTS

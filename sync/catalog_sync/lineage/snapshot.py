@@ -24,6 +24,7 @@ def graph_at(project: Project, commit: str) -> Iterator[Graph]:
         earlier = copy(project)
         earlier.root = folder
         earlier.config = project.history.config_at(commit) or project.config
+        earlier.config_digest = project.config_digest if earlier.config == project.config else commit
         earlier.files = listed_files(folder, earlier.config)
         earlier.frameworks = project.frameworks_at(commit)
         yield Graph(Inventory(earlier))

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime, timezone
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.not_understood import NotUnderstood
@@ -13,14 +15,21 @@ from catalog_sync.model.table import TableName
 from catalog_sync.project.files import read_text, require_tracked
 from catalog_sync.project.recipe_template import expand
 from catalog_sync.project.selection.shared_inputs import find_include
-from catalog_sync.sql.analysis import MAX_SQL_CHARACTERS, MOMENTS, Script
-from catalog_sync.sql.branches import read_branches
+from catalog_sync.sql.results import MAX_SQL_CHARACTERS
 from catalog_sync.templates.bounded import OverLimit, TemplateRunner, has_jinja
 from catalog_sync.templates.missing import Rendering
-from catalog_sync.templates.moments import FORMATS
+from catalog_sync.templates.moments import FORMATS, MOMENTS
 from catalog_sync.templates.placeholders import render_placeholders
 
+if TYPE_CHECKING:
+    from catalog_sync.sql.analysis import Script
+
 _DATE = re.compile(rf"(?<!\{{)\{{\{{ *({'|'.join(FORMATS)}) *\}}\}}")
+# A tag that uses another file, with the file's name if that is plainly typed.
+_FILE_TAG = re.compile(
+    r"""\{%[-+]?\s*(?:include|import|from|extends)\b"""
+    r"""(?:\s*["']([^"'\\]+)["']\s*(?:[-+]?%\}|(?:as|import|with|without|ignore)\b))?"""
+)
 # A `{{ ... }}` that holds no brace, and trims no space around it.
 _EXPRESSION = re.compile(r"""(\{\{(?![-+])(?:[^{}'"]|'[^{}'\\]*'|"[^{}"\\]*")*(?<![-+])\}\})""")
 
@@ -33,14 +42,46 @@ def load_script(
     home: TableName,
     limits: TemplateRunner | None = None,
     text: str | None = None,
-) -> Script:
+) -> "Script":
     """Parse a model with its directory's `sql` settings. `home` gives the default project and dataset."""
+    from catalog_sync.sql.branches import read_branches  # sqlglot takes long to import
+
     renderings = render_file(root, path, settings, dialect, MOMENTS, limits, text)
     return read_branches(renderings, dialect, with_default_dataset(home, settings))
 
 
 def with_default_dataset(home: TableName, settings: Json) -> TableName:
     return TableName(home.project, expand(settings.get("default_dataset", home.dataset)), "")
+
+
+def read_sql(root: Path, path: str, is_included: bool = False) -> str:
+    try:
+        if is_included:
+            require_tracked(root, path)
+        return read_text(root, path, "replace")  # a byte that is not UTF-8 is most likely in a comment
+    except SyncError as error:
+        reason = f"{path} cannot be read. {str(error).rstrip('.')}"
+        raise NotUnderstood(reason, "need a file that cannot be read") from None
+
+
+def _read_include(root: Path, path: str, name: str) -> str | None:
+    """Read the file that the template at `path` includes under this name, if there is one."""
+    included = find_include(root, path, name)
+    return read_sql(root, included, is_included=included != path) if included else None
+
+
+def included_texts(root: Path, path: str, text: str) -> dict[str, str | None]:
+    """Read all that a template may include, by name. Raise `NotUnderstood` if only rendering would tell a name."""
+    included: dict[str, str | None] = {}
+    unread = [text]
+    while unread:
+        for name in _FILE_TAG.findall(unread.pop()):
+            if not name:
+                raise NotUnderstood("it works out the name of a file that it includes")
+            if name not in included:
+                included[name] = _read_include(root, path, name)
+                unread.append(included[name] or "")
+    return included
 
 
 def render_file(
@@ -53,22 +94,8 @@ def render_file(
     text: str | None = None,
 ) -> list[Rendering]:
     """Render the file at each moment. `text` replaces the file's content, to render an earlier version."""
-
-    def read(file: str) -> str:
-        try:
-            if file != path:
-                require_tracked(root, file)
-            return read_text(root, file, "replace")  # a byte that is not UTF-8 is most likely in a comment
-        except SyncError as error:
-            reason = f"{file} cannot be read. {str(error).rstrip('.')}"
-            raise NotUnderstood(reason, "need a file that cannot be read") from None
-
-    def include(name: str) -> str | None:
-        included = find_include(root, path, name)
-        return read(included) if included else None
-
     if text is None:
-        text = read(path)
+        text = read_sql(root, path)
     limits = limits or TemplateRunner()
     moments = list(moments)
     if settings.get("placeholders", "jinja") != "jinja":
@@ -81,7 +108,9 @@ def render_file(
     from catalog_sync.templates.rendering import render_airflow  # Jinja takes long to import
 
     def rendered(template: str) -> list[Rendering]:
-        renderings = limits.run(render_airflow, template, expand(settings), moments, include=include)
+        renderings = limits.run(
+            render_airflow, template, expand(settings), moments, include=partial(_read_include, root, path)
+        )
         return [Rendering(*fields) for fields in renderings]
 
     known = limits.renderings[repr((settings, moments))]

@@ -70,7 +70,7 @@ def _inputs_by_urn(graph: Graph, entry: ModelTable) -> dict[str, TableName]:
         with suppress(NotUnderstood):
             inputs = {graph.urn(entry.model, name): name for name in sorted(graph.tables_read(entry.model))}
             # The columns and tags of the other tables that a script writes are needed too.
-            for name in filter(None, graph.analysis(entry.model).outputs if graph.may_write(entry.model) else ()):
+            for name in filter(None, graph.summary(entry.model).outputs):
                 urn = graph.urn(entry.model, name)
                 builder = entry if urn == entry.urn else graph.builder(urn, name)
                 if not (builder and builder.model.sql_path):

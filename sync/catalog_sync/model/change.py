@@ -1,8 +1,8 @@
 """Changes as people read them, and the documents and writes that carry them out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from catalog_sync.model.problem import Edit, Problem, ServiceError
 
@@ -35,6 +35,18 @@ class Stored:
 
 
 Documents = Mapping[str, Stored]
+
+
+class Fetched(NamedTuple):
+    """A document as it came, before the work of decoding it. Its content and version tell it from any other."""
+
+    content: bytes | memoryview
+    version: str
+    decode: Callable[[], Stored]
+
+    @classmethod
+    def of(cls, stored: Stored) -> "Fetched":
+        return cls(repr(stored.value).encode(), repr((stored.version, stored.audit)), lambda: stored)
 
 
 @dataclass(frozen=True)
@@ -78,9 +90,15 @@ class Store(Protocol):
 
     group: int = 100  # entities in memory at once, since a schema field costs about 1 KB
     reads_ahead: bool = False  # `read` waits for a network, and may be called from a second thread
+    reuses_reads: bool = False  # what `fetch` gives is compact, so it may be kept to save reading it again
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
         """Return the documents that exist, under every one of the ids."""
+
+    def fetch(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Fetched]]:
+        """Like `read`, for a caller that may not need the documents' values."""
+        stored = self.read(urns, documents)
+        return {urn: {name: Fetched.of(document) for name, document in stored[urn].items()} for urn in stored}
 
     def write(self, writes: Sequence[Write]) -> None:
         """Store all or nothing, and raise `Conflict` if a document is no longer at the version that was read."""

@@ -94,6 +94,9 @@ class Secrets:
         """Tell whether the value with this JSON may have something to hide."""
         return any(secret in encoded for secret in self._unmistakable)
 
+    def is_in_bytes(self, content: bytes) -> bool:
+        return any(secret.encode(errors="replace") in content for secret in self._unmistakable)
+
     def _occurs_in_json(self, value: object) -> bool:
         # Searching the JSON is much faster than walking through a large report, which seldom holds a secret.
         pieces = json_pieces(value) if is_dataclass(value) else json_pieces(value, levels=0)

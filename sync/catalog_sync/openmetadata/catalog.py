@@ -78,6 +78,9 @@ class OpenMetadata:
     def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
         return {slot: history_of(state.stored).of_value(slot) for slot in slots}
 
+    def primary_siblings(self, urns: Sequence[str]) -> dict[str, str | None]:
+        return dict.fromkeys(urns)
+
     def tables(self, platform: str) -> list[str]:
         api = self._server.api
         _ = api.service_type  # without the service, the catalog would seem to be empty

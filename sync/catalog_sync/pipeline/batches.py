@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from catalog_sync.model.table import Target
 from catalog_sync.pipeline.log import Log
+from catalog_sync.pipeline.settled.tables import Settled
 from catalog_sync.pipeline.task import Batch, Stage, Task
 from catalog_sync.pipeline.validate.stage import Checked, finish_validation
 from catalog_sync.project.project import Project
@@ -12,18 +14,23 @@ from catalog_sync.workspace.folder import Workspace
 CATCH_UP_BATCH = 1000  # sidecars in memory at once
 
 
-def batches(checked: Checked, log: Log, workspace: Workspace) -> Iterator[Batch]:
+def batches(checked: Checked, log: Log, workspace: Workspace, settled: Settled | None = None) -> Iterator[Batch]:
     """Yield at least one batch. A catch-up's sidecars are parsed only when their batch is due, and freed after it."""
     tasks, later = checked.tasks, checked.catch_up
-    earlier_targets = []
+    earlier_targets: list[Target] = []
+    left_out: list[Task] = []
     while later:
         if tasks:
             yield Batch(tasks, frozenset(pick.model.path for pick in later))
             earlier_targets += [task.target for task in tasks]
+        if settled and later is checked.catch_up and not log.has_stopped:
+            left_out, later = log.record("validate", settled.leave_out(later), has_more=True) or ([], [])
+            earlier_targets += [task.target for task in left_out]
         tasks, later = log.record("validate", _check_next(checked, later), has_more=True) or ([], [])
     targets = [*earlier_targets, *(task.target for task in tasks)] if log.has_passed_validation else []
     removed = log.record("validate", finish_validation(checked, targets, workspace))
-    yield Batch(tasks, frozenset(), earlier_targets, checked.models_without_sidecar, removed or (), checked.datasets)
+    bare = checked.models_without_sidecar
+    yield Batch(tasks, frozenset(), earlier_targets, bare, removed or (), checked.datasets, left_out)
 
 
 def _check_next(checked: Checked, picks: list[Pick]) -> Stage[tuple[list[Task], list[Pick]]]:

@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 from catalog_sync.catalog.comments import WarehouseComments
 from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.reads import Reads
 from catalog_sync.model.change import Json
 from catalog_sync.model.warehouse import Platform, Warehouse
 from catalog_sync.pipeline.connections import Connections
@@ -47,6 +48,12 @@ class Destination:
     @property
     def catalog(self) -> Catalog:
         return self._writes.catalog(self.real_catalog) if self._writes else self.real_catalog
+
+    @property
+    def reads(self) -> Reads:
+        """What a run has read of the catalog."""
+        assert self._writes
+        return self._writes.reads(self.real_catalog)
 
     def catalog_if_configured(self) -> Catalog | None:
         """Open the catalog for a command that can do without one. Raise if a variable that the ids need is not set."""

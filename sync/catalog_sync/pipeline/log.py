@@ -45,6 +45,11 @@ class Log:
     def has_passed_validation(self) -> bool:
         return self._is_clean("validate")
 
+    @property
+    def has_stopped(self) -> bool:
+        """Tell whether a failure keeps any stage from going on."""
+        return bool(self._blocked)
+
     def _is_clean(self, stage: str) -> bool:
         return not any(problem.level == "error" and problem.stage == stage for problem in self.report.problems)
 

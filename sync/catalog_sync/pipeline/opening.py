@@ -4,9 +4,11 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
+from catalog_sync.cache.store import OFF_VARIABLE, Cache, cache_folder
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Json
+from catalog_sync.model.codec import to_bool
 from catalog_sync.model.results.report import Mode, Report, new_run_id
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.warehouse import Platform
@@ -28,11 +30,15 @@ class OpenProject(ExitStack):
         progress: Progress | None = None,
         workspace: Path | None = None,
         secrets: Secrets | None = None,
+        uses_cache: bool = True,
     ) -> None:
         super().__init__()
         self.secrets = secrets or Secrets(os.environ)
         self.progress: Progress = progress or (lambda label, total: lambda: None)
-        self.project = Project(start, self.secrets, self._find_platform, self.progress)
+        uses_cache = uses_cache and not to_bool(os.getenv(OFF_VARIABLE))
+        cache = Cache(cache_folder() if uses_cache else None, self.secrets.is_in_bytes)
+        self.callback(cache.close)
+        self.project = Project(start, self.secrets, self._find_platform, self.progress, cache)
         self.callback(self.project.history.blobs.close)
         self.inventory = Inventory(self.project)
         self.graph = Graph(self.inventory)

@@ -12,6 +12,7 @@ from catalog_sync.pipeline.publish.stage import Publisher
 from catalog_sync.pipeline.recipe import render
 from catalog_sync.pipeline.review.stage import ReviewOptions, review
 from catalog_sync.pipeline.sensitive import follow_tags_offline
+from catalog_sync.pipeline.settled.tables import Settled
 from catalog_sync.pipeline.validate.stage import Checked, validate
 from catalog_sync.project.selection.selector import Selector
 
@@ -24,11 +25,13 @@ def sync(opened: OpenProject, log: Log, selector: Selector, guards: Guards, want
     log.awaits_review = True
     checked = start(opened, log, selector, wanted.updates_baseline, will_publish=True)
     if checked:
-        publisher = Publisher(graph, destinations, checked.ratchet, guards, progress, checked.selection.base)
-        for batch in batches(checked, log, workspace):
+        settled = Settled(checked, destinations, guards)
+        publisher = Publisher(graph, destinations, checked.ratchet, guards, progress, checked.selection.base, settled)
+        for batch in batches(checked, log, workspace, settled):
             recipes = log.record("recipe", render(batch, destinations, workspace), batch.has_more)
             ingested = log.record("ingest", ingest(recipes or [], progress), batch.has_more)
             log.record("publish", publisher.publish(batch, ingested or []), batch.has_more)
+        settled.remember(log.report)
     log.add(review(log.report, checked, destinations, wanted, progress))
     return log.report
 
@@ -49,7 +52,7 @@ def start(
     opened: OpenProject, log: Log, selector: Selector, updates_baseline: bool, will_publish: bool
 ) -> Checked | None:
     """Check all but the sidecars that only a catch-up selects. Return None if that could not be done."""
-    checking = validate(opened, selector, updates_baseline)
+    checking = validate(opened, selector, updates_baseline, will_publish)
     checked = log.record("validate", checking, has_more=True)
     # A column may have its tag in the catalog, so this rule waits for `publish` if the run will get there.
     if checked and not (will_publish and log.has_passed_validation):

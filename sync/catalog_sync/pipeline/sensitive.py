@@ -74,7 +74,8 @@ class _Check:
         self._graph, self._project, self._ratchet = graph, graph.inventory.project, ratchet
         self._watched = self._project.config.sensitive_tags
         self._listed = cache(self._read_sidecar)
-        self._tables = {task.target.yml_path: task.table for task in tasks}
+        self._tables = {task.target.yml_path: task.table for task in tasks if task.has_columns}
+        self._unparsed = {task.target.yml_path: task.table for task in tasks if not task.has_columns}
         self._bare = list(filter(_is_on, bare))
         self._described = []
         for task in tasks:
@@ -94,13 +95,20 @@ class _Check:
             return failed
         for entry in self.entries:
             model, instance = entry.model, self._project.platform(entry.template).instance
-            table = self._tables.get(model.path) or Table(NO_NAME, Location(model.path))
+            table = self._table_of(entry, needs_columns=bool(flows.get(entry.urn)))
             facts = Facts(table, model.is_described, instance=instance, flows=tuple(flows.get(entry.urn, ())))
             problems = list(self._ratchet.apply(SENSITIVE_UPSTREAM, facts, model.directory.rules, with_catalog))
             yield from (replace(problem, subject=str(entry.name)) for problem in problems)
             if has_errors(problems):
                 failed.add(model.path)
         return failed
+
+    def _table_of(self, entry: ModelTable, needs_columns: bool) -> Table:
+        model = entry.model
+        table = self._tables.get(model.path)
+        if not table and model.path in self._unparsed:
+            table = self._project.valid_sidecar(model.path) if needs_columns else self._unparsed[model.path]
+        return table or Table(NO_NAME, Location(model.path))
 
     def flows_offline(self) -> _Flows:
         models = self._graph.inventory.models if self._described or self._bare else []

@@ -22,6 +22,7 @@ class Task:
     table: Table  # what Git wants
     model: Model | None = None  # a dataset has none
     is_gone: bool = False  # Git no longer describes it, so it wants nothing
+    has_columns: bool = True  # otherwise the cache has answered for its sidecar, and it is not to be published
 
     @property
     def urn(self) -> str:
@@ -46,6 +47,7 @@ class Batch:
     models_without_sidecar: Sequence[Model] = ()
     removed_sidecars: Sequence[Target] = ()  # whose values `on_removed: withdraw` takes back
     datasets: Sequence[DatasetTarget] = ()
+    settled: Sequence[Task] = ()  # those that the cache shows to need nothing. They are among the `earlier_targets`
 
     @property
     def has_more(self) -> bool:

@@ -5,6 +5,7 @@ from functools import partial
 from catalog_sync.catalog.journal import Journaled
 from catalog_sync.catalog.overlay import Overlay
 from catalog_sync.catalog.protocol import Catalog
+from catalog_sync.catalog.reads import Reads
 from catalog_sync.model.change import Json, Store
 from catalog_sync.model.ids import readable
 from catalog_sync.model.problem import Problem
@@ -19,19 +20,29 @@ class Writes:
         self._report, self._workspace, self._secrets = report, workspace, secrets
         self._tables_at_once = tables_at_once  # that a plan reads, if not as many as a run
         self._catalogs: dict[Catalog, Catalog] = {}
+        self._reads: dict[Catalog, Reads] = {}
         self._stores: dict[Store, Store] = {}
 
     def catalog(self, real: Catalog) -> Catalog:
         if real not in self._catalogs:
-            self._catalogs[real] = real.through(partial(self.store, real.address))
+            self._catalogs[real] = real.through(partial(self._catalog_store, real))
         return self._catalogs[real]
 
-    def store(self, address: str, real: Store) -> Store:
+    def _catalog_store(self, catalog: Catalog, real: Store) -> Store:
+        reads = self._reads[catalog] = Reads(real)
+        return self.store(catalog.address, reads, reads.planned)
+
+    def reads(self, real: Catalog) -> Reads:
+        """Give what the run has read of a catalog."""
+        self.catalog(real)
+        return self._reads[real]
+
+    def store(self, address: str, real: Store, planned: set[str] | None = None) -> Store:
         """Put an overlay in front of a store for a plan, or else the journal."""
         if real not in self._stores:
             report = self._report
             if report.mode == "plan":
-                self._stores[real] = Overlay(real, self._tables_at_once)
+                self._stores[real] = Overlay(real, self._tables_at_once, planned)
             else:
                 journal = self._workspace.folder("runs") / f"{report.run_id}.jsonl"
                 run = {"catalog": address, "commit": report.commit, "pull_request": report.pull_request}

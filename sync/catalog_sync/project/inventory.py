@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from catalog_sync.cache.keys import digest_of
 from catalog_sync.model.ids import base_name, last_name
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table, TableName
@@ -12,8 +13,8 @@ from catalog_sync.project.discovery import Model, find_models
 from catalog_sync.project.files import ignored_among, read_file
 from catalog_sync.project.frameworks import with_nodes
 from catalog_sync.project.project import Project
-from catalog_sync.project.sidecars.reading import glimpse_name, load_table_block
-from catalog_sync.yamlio.text import decode
+from catalog_sync.project.sidecars.glance import Glance, glance_at
+from catalog_sync.project.sidecars.reading import load_table_block
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Inventory:
         self.project = project
         self._entries: dict[str, ModelTable | None] = {}
         self._by_urn: dict[str, list[Model]] = {}
-        self._has_tag_word: dict[str, bool] = {}
+        self._glances: dict[str, Glance] = {}
 
     @property
     def files(self) -> set[str]:
@@ -70,20 +71,22 @@ class Inventory:
         return self._entries_of(self.models)
 
     def read(self, model: Model) -> bytes:
-        """Read a sidecar, and note whether it names a sensitive tag, so that finding those takes no second pass."""
+        """Read a sidecar, and note what a glance shows, so that it need not be read again for that."""
         content = read_file(self.project.root, model.path) if model.yml_path else b""
-        text = decode(model.path, content, "replace").lower()
-        tags = self.project.config.sensitive_tags
-        self._has_tag_word[model.path] = "tags" in text and any(tag in text for tag in tags)
+        self._glances[model.path] = glance_at(model.path, content, self.project.config.sensitive_tags)
         return content
+
+    def glance(self, model: Model) -> Glance:
+        if model.path not in self._glances:
+            self.read(model)
+        return self._glances[model.path]
 
     def may_have_sensitive_tag(self, model: Model) -> bool:
         if model.is_described and model.node and any(said.keys for said in model.node.descriptions):
             return True
-        if model.yml_path and model.path not in self._has_tag_word:
-            with suppress(SyncError):
-                self.read(model)
-        return self._has_tag_word.get(model.path, False)
+        with suppress(SyncError):
+            return bool(model.yml_path) and self.glance(model).may_have_sensitive_tag
+        return False
 
     def describing(self, urn: str) -> list[ModelTable]:
         """List the models whose sidecars name this table. Only sidecars with a like name are parsed."""
@@ -116,8 +119,7 @@ class Inventory:
             if not model.is_described:
                 continue
             with suppress(SyncError):
-                content = b"" if model.path in self._entries else self.read(model)
-                if name := base_name(glimpse_name(content)):
+                if model.path not in self._entries and (name := base_name(self.glance(model).table_name)):
                     models.setdefault(name, []).append(model)
                 elif entry := self.entry(model):
                     models.setdefault(base_name(last_name(entry.urn)), []).append(model)
@@ -137,8 +139,19 @@ class Inventory:
 
     def table_block(self, model: Model) -> Table | None:
         """Read the `table` block of a model's sidecar. Return None unless it has a sidecar that names a table."""
-        table = load_table_block(model.path, self.read(model), model.defaults) if model.yml_path else None
+        table = self._own_table_block(model) if model.yml_path else None
         return self.project.frameworks.table(model.path, table, model.defaults)[0] if model.node else table
+
+    def _own_table_block(self, model: Model) -> Table | None:
+        def parse() -> Table | None:
+            table = load_table_block(model.path, self.read(model), model.defaults)
+            return table and replace(table, columns=())
+
+        if not self.project.cache.is_on:
+            return parse()
+        key = digest_of("table block", self.project.config_digest, model.path, self.glance(model).digest)
+        table = self.project.cache.remembered(key, Table, parse)
+        return table and replace(table, columns=(), default_columns=tuple(table.default_columns))
 
     def enter(self, model: Model, table: Table) -> ModelTable:
         """Record a model's table, or raise if the recipe cannot ingest it."""

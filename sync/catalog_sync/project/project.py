@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from catalog_sync.cache.keys import digest_of
+from catalog_sync.cache.store import Cache
 from catalog_sync.git.commands import Git
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Problem, SyncError, has_errors
@@ -31,10 +33,16 @@ FindPlatform = Callable[[str, Json, Document], Platform]
 
 class Project:
     def __init__(
-        self, start: Path, secrets: Secrets, find_platform: FindPlatform, announce: Announce | None = None
+        self,
+        start: Path,
+        secrets: Secrets,
+        find_platform: FindPlatform,
+        announce: Announce | None = None,
+        saved: Cache | None = None,
     ) -> None:
         self.root, self.config_path = find_config(start.resolve())
         self.secrets = secrets
+        self.cache = saved or Cache()
         self._find_platform = find_platform
         self.template = cache(self._template)
         self.platform = cache(lambda path: self.platform_of(self.template(path)))
@@ -45,7 +53,17 @@ class Project:
 
     @cached_property
     def config(self) -> Config:
-        return parse_config(self.root, self.config_path, read_file(self.root, self.config_path))
+        return parse_config(self.root, self.config_path, self._config_content)
+
+    @cached_property
+    def _config_content(self) -> bytes:
+        return read_file(self.root, self.config_path)
+
+    @cached_property
+    def config_digest(self) -> str:
+        """Tells this `config` from any other, for the cache's keys."""
+        places = [(directory.path, directory.template) for directory in self.config.directories]
+        return digest_of(self.config_path, self._config_content, places)
 
     @cached_property
     def templates(self) -> list[str]:

@@ -44,6 +44,11 @@ class Template:
         return _map_text(self.document.data["source"].get("config") or {}, str)  # type: ignore[no-any-return]
 
     @property
+    def public_settings(self) -> tuple[str, Json]:
+        """The source's type and settings, filled in, without those that may hold a secret."""
+        return self.source_type, expand(_public(self.source_config))
+
+    @property
     def sink(self) -> Json:
         """A REST sink, whatever the recipe's own is, since conditional writes need the REST API."""
         sink = self.document.data.get("sink")
@@ -103,6 +108,12 @@ def parse_template(path: str, content: bytes, is_refused: IsRefused = is_secret_
 
 def _takes_secrets(key: str) -> bool:
     return is_secret(key) or key.startswith(_CONNECTION_SETTINGS)
+
+
+def _public(settings: Any) -> Any:
+    if isinstance(settings, dict):
+        return {key: _public(value) for key, value in settings.items() if not _takes_secrets(str(key))}
+    return list(map(_public, settings)) if isinstance(settings, list) else settings
 
 
 def _map_text(settings: Any, function: Callable[[str], str]) -> Any:

@@ -1,9 +1,8 @@
 """Works out which tables a SQL file writes, and what it reads to do so."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from itertools import groupby
 from typing import Any
 
@@ -12,29 +11,13 @@ from sqlglot import exp
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
 from catalog_sync.sql.flows import FlowReader
-from catalog_sync.sql.outputs import Output, OutputCollector
+from catalog_sync.sql.outputs import OutputCollector
 from catalog_sync.sql.pipes import PipeReader
 from catalog_sync.sql.query import Matches, Shapes
+from catalog_sync.sql.results import MAX_SQL_CHARACTERS, Analysis
 from catalog_sync.sql.syntax.script import LOOP, UNPARSED, statements
-from catalog_sync.sql.value import Origin
 
-__all__ = ["MAX_SQL_CHARACTERS", "MOMENTS", "Analysis", "Output", "Script", "read_script"]
-
-# The first is used as the run's time. The rest cover each weekday and both ends of a month, to find what varies.
-_TIMES = ("2024-03-15T06:00:00", "2021-08-21T09:30:30", "2024-01-01T00:00:00", "2024-12-31T23:00:00")
-_MORE_WEEKDAYS = ("2024-06-02T12:00:00", "2024-05-08T18:00:00", "2024-10-10T03:00:00")
-MOMENTS = tuple(datetime.fromisoformat(f"{moment}+00:00") for moment in (*_TIMES, *_MORE_WEEKDAYS))
-MAX_SQL_CHARACTERS = 1024 * 1024  # BigQuery's own limit. Parsing takes hundreds of bytes for each
 _LOOP_ROUNDS = 3  # each follows a value through one more variable that is set after it is used
-
-
-@dataclass(frozen=True)
-class Analysis:
-    outputs: Mapping[TableName | None, Output]  # None is the result of the file's bare query
-    reads: frozenset[Origin]
-    unfollowed: frozenset[Origin]  # what is used by position, or in any other way that cannot be followed
-    has_rival_queries: bool  # the file has bare queries with different columns, and any could be the model
-    escaped: frozenset[Origin] = frozenset()  # what goes somewhere that is no table, each with that place
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import Any
 
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
-from catalog_sync.sql.analysis import Analysis, Script, read_script
+from catalog_sync.sql.analysis import Script, read_script
 from catalog_sync.sql.query import Shapes
+from catalog_sync.sql.results import Analysis
 from catalog_sync.sql.value import Origin, Value, unite
 from catalog_sync.templates.missing import UNSET, Rendering, marked_in, refusal
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
@@ -11,6 +11,7 @@ from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName, column_key
 from catalog_sync.sql.expressions import typed
 from catalog_sync.sql.query import QueryReader, Shapes
+from catalog_sync.sql.results import Output
 from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.bigquery import WHOLE_NAME, WHOLE_ROW
 from catalog_sync.sql.syntax.script import IS_CALL, IS_CONDITIONAL, IS_FOR
@@ -19,12 +20,6 @@ from catalog_sync.sql.value import Origin, Value, conformed, renamed, side_by_si
 # A table that a file only adds to may have columns that the file never names.
 _OPEN = struct([], [Value()])
 _NO_COLUMN_LIST = "an INSERT with no column list, into a table whose columns are not known"
-
-
-@dataclass(frozen=True)
-class Output:
-    row: Value
-    inputs: frozenset[TableName]
 
 
 class OutputCollector:

@@ -9,6 +9,10 @@ from zoneinfo import ZoneInfo
 
 from catalog_sync.templates.bounded import untimed
 
+# The first is used as the run's time. The rest cover each weekday and both ends of a month, to find what varies.
+_TIMES = ("2024-03-15T06:00:00", "2021-08-21T09:30:30", "2024-01-01T00:00:00", "2024-12-31T23:00:00")
+_MORE_WEEKDAYS = ("2024-06-02T12:00:00", "2024-05-08T18:00:00", "2024-10-10T03:00:00")
+MOMENTS = tuple(datetime.fromisoformat(f"{moment}+00:00") for moment in (*_TIMES, *_MORE_WEEKDAYS))
 FORMATS: dict[str, Callable[[datetime], str]] = {
     "ds": lambda moment: f"{moment:%Y-%m-%d}",
     "ds_nodash": lambda moment: f"{moment:%Y%m%d}",

@@ -16,7 +16,8 @@ from catalog_sync.project.inventory import ModelTable
 from catalog_sync.sql.value import Origin
 
 if TYPE_CHECKING:
-    from catalog_sync.sql.analysis import Analysis, Script
+    from catalog_sync.sql.analysis import Script
+    from catalog_sync.sql.results import Analysis
 
 
 def sidecar_of(graph: Graph, model: Model) -> Table | None:

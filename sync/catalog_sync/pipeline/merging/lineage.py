@@ -54,7 +54,7 @@ class Lineages:
         self._graph.use_catalog(self._catalog)
         if state.urn not in self._group:
             self._read_inputs(state.urn)
-        declared = self._declared(task.target, task.table)
+        declared = declared_upstreams(self._wishes, task.target, task.table)
         lineage = Lineage(frozenset(declared) if _declares_upstreams(task) else None)
         problems: list[Problem] = []
         if state.urn in self._models:
@@ -84,7 +84,7 @@ class Lineages:
     def inputs(self, urn: str) -> set[str]:
         """List the tables that a table's lineage names, in its sidecar or its SQL."""
         task = self.tasks.get(urn)
-        named = set(self._declared(task.target, task.table)) if task else set()
+        named = set(declared_upstreams(self._wishes, task.target, task.table)) if task else set()
         with suppress(NotUnderstood):
             if entry := self._models.get(urn):
                 named |= self._graph.declared_inputs(entry.model)
@@ -114,15 +114,6 @@ class Lineages:
             self._columns[state.urn] = {column_key(column.name): column.name for column in state.columns.values()}
             if not (state.is_live if self._needs_both_ends else state.is_known):
                 self._absent[state.urn] = state.label
-
-    def _declared(self, target: Target, table: Table) -> dict[str, Member]:
-        def urn(typed: str) -> str:
-            platform, colon, name = typed.partition(":")
-            if colon and platform != "urn" and "." not in platform:
-                return table_id(platform, name.strip(), id_parts(target.urn)[2])
-            return self._wishes.table_id(table, typed)
-
-        return {urn(member.value): member for member in table.upstream or ()}
 
     def _with_sql(self, lineage: Lineage, state: TableState) -> tuple[Lineage, dict[str, str]]:
         """Also return the columns that may lack an edge, each with the place where its value was lost."""
@@ -169,10 +160,22 @@ class Lineages:
         contents = Git(self._graph.inventory.project.root).read_blobs([sidecar, sql])
         urns: set[str] = set()
         if now.declared is not None and (old := load_unchecked(target.yml_path, contents[sidecar], ANY_NAME)):
-            urns.update(self._declared(target, replace(task.table, upstream=old.upstream)))
+            urns.update(declared_upstreams(self._wishes, target, replace(task.table, upstream=old.upstream)))
         if entry and target.sql_changed:
             urns |= self._graph.inputs_of_text(entry.model, decode("", contents[sql], "replace"))
         return frozenset(urns)
+
+
+def declared_upstreams(wishes: Wishes, target: Target, table: Table) -> dict[str, Member]:
+    """Give the entries of a sidecar's `upstream` by their ids."""
+
+    def urn(typed: str) -> str:
+        platform, colon, name = typed.partition(":")
+        if colon and platform != "urn" and "." not in platform:
+            return table_id(platform, name.strip(), id_parts(target.urn)[2])
+        return wishes.table_id(table, typed)
+
+    return {urn(member.value): member for member in table.upstream or ()}
 
 
 def _incomplete(entry: ModelTable, places: dict[str, str]) -> Problem:

@@ -1,7 +1,7 @@
 """Publishes one batch's tables to one destination. The steps are in the order in which they run."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -28,7 +28,6 @@ from catalog_sync.pipeline.merging.renames import Renames
 from catalog_sync.pipeline.publish.data_tests import DataTests
 from catalog_sync.pipeline.publish.explaining import Explainer
 from catalog_sync.pipeline.publish.guards import Guards
-from catalog_sync.pipeline.publish.inheriting import Heirs
 from catalog_sync.pipeline.publish.policy import policy_of
 from catalog_sync.pipeline.publish.references import check_references, create_vocabulary
 from catalog_sync.pipeline.publish.warehouse import copy_to_warehouse
@@ -60,9 +59,9 @@ class Publication:
         guards: Guards,
         base: str | None,
         schema_changes: Mapping[str, Sequence[Change]],
-        heirs: Heirs,
+        note_published: Callable[[Merged], Iterator[TableOutcome]],
     ) -> None:
-        self._graph, self._heirs = graph, heirs
+        self._graph, self._note_published = graph, note_published
         self._destination, self._catalog, self._inventory = destination, destination.catalog, graph.inventory
         self._ratchet, self._guards = ratchet, guards
         self._tasks: dict[str, Task] = {}
@@ -228,7 +227,7 @@ class Publication:
         yield from self._data_tests.define(group)
         yield from self._explainer.explain(group, comments)
         for merged in group:
-            yield from self._heirs.note_published(merged)
+            yield from self._note_published(merged)
 
 
 def _clears_in(decision: Decision) -> Iterator[Clear]:

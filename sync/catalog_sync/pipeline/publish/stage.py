@@ -1,6 +1,8 @@
 """Publishes a run's batches. Tables that clear values, or that wait for another table, go with the last one."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Protocol
 
 from catalog_sync.catalog.protocol import Progress
 from catalog_sync.lineage import model_sql
@@ -8,6 +10,7 @@ from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Problem
 from catalog_sync.pipeline.destination import Destination, Destinations
+from catalog_sync.pipeline.merging.merge import Merged
 from catalog_sync.pipeline.naming import name_tasks
 from catalog_sync.pipeline.publish.guards import Guards
 from catalog_sync.pipeline.publish.inheriting import Heirs
@@ -21,6 +24,14 @@ from catalog_sync.project.project import Project
 from catalog_sync.rules.ratchet import Ratchet
 
 
+class Memory(Protocol):
+    """Learns which tables have had all that they need."""
+
+    def note(self, destination: Destination, merged: Merged) -> None: ...
+
+    def give_up(self) -> None: ...
+
+
 class Publisher:
     def __init__(
         self,
@@ -30,7 +41,9 @@ class Publisher:
         guards: Guards,
         progress: Progress,
         base: str | None,
+        memory: Memory | None = None,
     ) -> None:
+        self._memory = memory
         self._graph, self._project, self._destinations = graph, graph.inventory.project, destinations
         self._ratchet, self._guards, self._progress, self._base = ratchet, guards, progress, base
         self._waiting: list[Task] = []
@@ -40,6 +53,8 @@ class Publisher:
 
     def publish(self, batch: Batch, ingested: Sequence[TableOutcome]) -> Stage[None]:
         """`ingested` has an outcome for each of the batch's tables that can be published."""
+        for task in (yield from name_tasks(batch.settled, self._destinations)):
+            yield TableOutcome(task, ingestion=None if self._guards.is_status else "skipped", is_published=True)
         self._heirs.note_selected(batch.tasks)
         tasks = [outcome.task for outcome in ingested]
         self._schema_changes |= {outcome.task.urn: outcome.changes for outcome in ingested if outcome.changes}
@@ -66,8 +81,20 @@ class Publisher:
 
     def _publication(self, destination: Destination, tasks: list[Task]) -> Publication:
         return Publication(
-            self._graph, destination, tasks, self._ratchet, self._guards, self._base, self._schema_changes, self._heirs
+            self._graph,
+            destination,
+            tasks,
+            self._ratchet,
+            self._guards,
+            self._base,
+            self._schema_changes,
+            partial(self._note_published, destination),
         )
+
+    def _note_published(self, destination: Destination, merged: Merged) -> Iterator[TableOutcome]:
+        if self._memory:
+            self._memory.note(destination, merged)
+        return self._heirs.note_published(merged)
 
     def _publish_what_is_ready(self, destination: Destination, tasks: list[Task], later: frozenset[str]) -> Stage[None]:
         waiting = set() if self._guards.is_status else waiting_for_later(self._graph, destination, tasks, later)
@@ -82,8 +109,10 @@ class Publisher:
 
     def _publish_last(self, batch: Batch, groups: dict[Destination, list[Task]]) -> Stage[None]:
         project = self._project
-        if not (batch.tasks or batch.earlier_targets) and project.config.vocabulary:
-            groups = {destination: [] for destination in self._destinations}  # a change may only declare a term
+        if project.config.vocabulary:  # a change may only declare a term
+            has_tables = batch.tasks or batch.earlier_targets
+            for destination in self._destinations.group(batch.earlier_targets) if has_tables else self._destinations:
+                groups.setdefault(destination, [])
         yield from _warn_of_missing_history(project)
         others = [removed_sidecar_task(project, target) for target in batch.removed_sidecars]
         others += load_dataset_tasks(project, batch.datasets)
@@ -112,6 +141,8 @@ class Publisher:
         """Tell whether these clears are to be held back."""
         if not self._is_too_many(clears):
             return False
+        if self._memory:  # a table whose clears are held back has not had all that it needs
+            self._memory.give_up()
         yield self._guards.too_many_clears(clears, self._project.config.max_clears)
         return not self._guards.preview_clears
 

@@ -19,13 +19,19 @@ def waiting_for_later(graph: Graph, destination: Destination, tasks: list[Task],
         for entry in graph.inventory.describing(urn):
             if entry.model.path in later:
                 sidecars[urn] = entry.model.path
+    incomplete = incomplete_tables(destination, sidecars)
+    # Any of the new sidecars may claim a deleted one's table with `renamed_from`, so they are judged together.
+    return {task.urn for task in tasks if referred_to[task.urn] & incomplete or task.target.may_replace}
+
+
+def incomplete_tables(destination: Destination, sidecars: dict[str, str]) -> set[str]:
+    """List the ids of the tables that a catch-up would ingest. `sidecars` has the path of each one's by its id."""
     incomplete = set()
     for state, _ in read_tables(destination.catalog, sidecars):
         table, _ = destination.project.sidecar(sidecars[state.urn])
         if table and not state.has_all_of(table):
             incomplete.add(state.urn)
-    # Any of the new sidecars may claim a deleted one's table with `renamed_from`, so they are judged together.
-    return {task.urn for task in tasks if referred_to[task.urn] & incomplete or task.target.may_replace}
+    return incomplete
 
 
 def _named_tables(task: Task, wishes: Wishes) -> set[str]:

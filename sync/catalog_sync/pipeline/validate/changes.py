@@ -8,7 +8,7 @@ from catalog_sync.frameworks.seam import file_of
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table, Target, Withdrawn, column_key
 from catalog_sync.pipeline.saved_tasks import borrowed_digest
-from catalog_sync.project.inventory import Inventory
+from catalog_sync.project.inventory import Inventory, ModelTable
 from catalog_sync.project.selection.diff import EarlierSidecar
 from catalog_sync.project.selection.selector import Selection
 
@@ -46,6 +46,11 @@ class SidecarChanges:
             if model.yml_path == earlier.new_path and (entry := self._inventory.entry(model)):
                 return replace(table, name=replace(table.name, project=entry.name.project))
         return table
+
+    def concerns(self, entry: ModelTable) -> bool:
+        """Tell whether the change edits, moves or deletes a sidecar that had this table or this path."""
+        path = entry.model.path
+        return entry.urn in self._by_urn or path in self._unreadable or any(gone.new_path == path for gone in self.gone)
 
     def annotate(self, target: Target, table: Table) -> Target:
         """Add to a target what the change did to its sidecar."""

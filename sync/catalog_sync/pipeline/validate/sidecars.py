@@ -12,6 +12,7 @@ from catalog_sync.model.table import NO_NAME, Table, Target, column_key
 from catalog_sync.pipeline.saved_tasks import file_digest
 from catalog_sync.pipeline.task import Stage, Task
 from catalog_sync.pipeline.validate.changes import SidecarChanges
+from catalog_sync.pipeline.validate.remembered import Verdict, Verdicts
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.selection.selector import Pick
@@ -29,10 +30,19 @@ class _Sidecar:
     table: Table | None = None
     entry: ModelTable | None = None  # once it is known which table it describes
     problems: list[Problem] = field(default_factory=list)
+    verdict: Verdict | None = None  # from the cache, in which case nothing else is read
 
 
 class SidecarCheck:
-    def __init__(self, comparison: Comparison, ratchet: Ratchet, changes: SidecarChanges, progress: Progress) -> None:
+    def __init__(
+        self,
+        comparison: Comparison,
+        ratchet: Ratchet,
+        changes: SidecarChanges,
+        progress: Progress,
+        verdicts: Verdicts | None,
+    ) -> None:
+        self._verdicts = verdicts
         self._comparison, graph = comparison, comparison.now
         self._graph, self._inventory, self._project = graph, graph.inventory, graph.inventory.project
         self._ratchet, self._progress = ratchet, progress
@@ -43,7 +53,9 @@ class SidecarCheck:
         sidecars = {pick.model.path: _Sidecar(pick) for pick in picks}
         for sidecar in sidecars.values():
             try:
-                self._read(sidecar)
+                sidecar.verdict = self._verdicts.recall(sidecar.pick) if self._verdicts else None
+                if not sidecar.verdict:
+                    self._read(sidecar)
             except SyncError as error:
                 sidecar.problems.append(error.problem)
             advance()
@@ -56,7 +68,8 @@ class SidecarCheck:
                 sidecars[problem.location.path].problems.append(problem)
         tasks = []
         for sidecar in sidecars.values():
-            if task := (yield from self._report(sidecar)):
+            report = self._repeat(sidecar.pick, sidecar.verdict) if sidecar.verdict else self._report(sidecar)
+            if task := (yield from report):
                 tasks.append(task)
         return tasks
 
@@ -96,8 +109,6 @@ class SidecarCheck:
     def _apply_rules(self, pick: Pick, table: Table) -> Iterator[Problem]:
         model = pick.model
         platform = self._project.platform(model.directory.template)
-        # A catch-up repeats no warnings, so it need not read everybody's SQL.
-        reads_sql = model.sql_path and pick.reason != "catch-up" and not (model.node and not model.node.has_sql)
         facts = Facts(
             table,
             has_sidecar=model.is_described,
@@ -108,7 +119,7 @@ class SidecarCheck:
             dialect=platform.dialect,
             instance=platform.instance,
             is_for_datahub=not self._project.config.openmetadata_service,
-            output=cache(partial(self._graph.row, model)) if reads_sql else None,
+            output=cache(partial(self._graph.row, model)) if pick.has_sql_to_check else None,
             dropped=self._dropped(pick, table),
         )
         return self._ratchet.check(facts, model.directory.rules)
@@ -122,6 +133,12 @@ class SidecarCheck:
         entries = (entry for urn in urns for entry in self._inventory.describing(urn))
         return structure.duplicate_table((entry.urn, entry.table) for entry in entries if entry.table)
 
+    def _repeat(self, pick: Pick, verdict: Verdict) -> Stage[Task | None]:
+        target, entry = verdict.target, self._inventory.entry(pick.model)
+        yield TableResult(pick.model.path, target.reason, str(target.name), target.urn)
+        yield from verdict.problems
+        return Task(target, entry.table, pick.model, has_columns=False) if entry and entry.table else None
+
     def _report(self, sidecar: _Sidecar) -> Stage[Task | None]:
         pick, entry, problems = sidecar.pick, sidecar.entry, sidecar.problems
         if pick.reason == "catch-up":
@@ -133,8 +150,11 @@ class SidecarCheck:
             task = Task(target, sidecar.table, pick.model)
         name, urn = (str(entry.name), entry.urn) if entry else ("", "")
         yield TableResult(pick.model.path, task.target.reason if task else pick.reason, name, urn)
-        for problem in sorted(problems, key=lambda problem: problem.location or Location("")):
-            yield replace(problem, subject=name)
+        problems = [replace(problem, subject=name) for problem in problems]
+        problems.sort(key=lambda problem: problem.location or Location(""))
+        if task and self._verdicts:
+            self._verdicts.keep(pick, Verdict(task.target, problems))
+        yield from problems
         return task
 
 

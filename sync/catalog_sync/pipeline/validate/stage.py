@@ -16,8 +16,10 @@ from catalog_sync.pipeline.task import ReportItem, Selected, Stage, Task
 from catalog_sync.pipeline.validate.baseline import load_ratchet, vanished_entries
 from catalog_sync.pipeline.validate.changes import SidecarChanges
 from catalog_sync.pipeline.validate.datasets import DatasetCheck
+from catalog_sync.pipeline.validate.remembered import Verdicts
 from catalog_sync.pipeline.validate.removed import removal_notices, tables_to_withdraw
 from catalog_sync.pipeline.validate.sidecars import SidecarCheck
+from catalog_sync.project.digests import Digests
 from catalog_sync.project.discovery import Model, missing_directories, unmatched_patterns
 from catalog_sync.project.inventory import ModelTable
 from catalog_sync.project.project import Project
@@ -41,9 +43,10 @@ class Checked:
     comparison: Comparison
     sidecars: SidecarCheck
     doubts: Doubts
+    digests: Digests
 
 
-def validate(opened: OpenProject, selector: Selector, updates_baseline: bool) -> Stage[Checked]:
+def validate(opened: OpenProject, selector: Selector, updates_baseline: bool, will_publish: bool) -> Stage[Checked]:
     graph, inventory, project, workspace = opened.graph, opened.inventory, opened.project, opened.workspace
     workspace.save_targets([])
     workspace.remove(RECIPE_FILES)
@@ -57,7 +60,10 @@ def validate(opened: OpenProject, selector: Selector, updates_baseline: bool) ->
     catch_up = [pick for pick in selection.picks if pick.reason == "catch-up" and pick.model.is_described]
     described = [pick for pick in own if pick.model.is_described]
     comparison, changes = Comparison(graph, selection, opened), SidecarChanges(inventory, selection, selector.catch_up)
-    sidecars = SidecarCheck(comparison, ratchet, changes, opened.progress)
+    digests = Digests(inventory)
+    uses_verdicts = project.cache.is_on and not (will_publish or updates_baseline or selection.base)
+    verdicts = Verdicts(graph, digests) if uses_verdicts else None
+    sidecars = SidecarCheck(comparison, ratchet, changes, opened.progress, verdicts)
     tasks = yield from sidecars.check(described)
     bare = yield from sidecars.check_models_without([pick for pick in own if not pick.model.is_described])
     doubts = Doubts(comparison)
@@ -66,7 +72,7 @@ def validate(opened: OpenProject, selector: Selector, updates_baseline: bool) ->
     if (may_lose_tables or updates_baseline) and not selector.catch_up:
         yield from vanished_entries(inventory, ratchet)
     datasets = yield from DatasetCheck(inventory, ratchet, selector, selection, changes).check()
-    return Checked(selector, selection, tasks, catch_up, datasets, bare, ratchet, comparison, sidecars, doubts)
+    return Checked(selector, selection, tasks, catch_up, datasets, bare, ratchet, comparison, sidecars, doubts, digests)
 
 
 def finish_validation(checked: Checked, targets: list[Target], workspace: Workspace) -> Stage[list[Target]]:

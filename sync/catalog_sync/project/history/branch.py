@@ -17,7 +17,9 @@ from catalog_sync.project.config.variables import none_refused
 from catalog_sync.project.discovery import is_yaml
 from catalog_sync.project.files import real_path
 from catalog_sync.project.history.working_copy import WorkingCopy
-from catalog_sync.project.sidecars.reading import glimpse_name, load_table_block, load_unchecked
+from catalog_sync.project.sidecars.glance import glimpse_name
+from catalog_sync.project.sidecars.reading import load_table_block, load_unchecked
+from catalog_sync.yamlio.text import decode
 
 # Takes a sidecar's path, its content and its defaults.
 _Load = Callable[[str, bytes, Table], Table | None]
@@ -95,7 +97,7 @@ class History:
         spans: dict[str, list[Span]] = {}
         # In the order of the commits, since Git may store each file as a difference from the one before it.
         for span, content in self._timeline.read(sorted(self._yaml_spans(), key=lambda span: span.start)):
-            name = glimpse_name(content)
+            name = glimpse_name(decode("", content, "replace"))
             if not name and (table_and_template := self._sidecar(span, content, load_table_block)):
                 table, _ = table_and_template
                 name = table.name.table

@@ -10,6 +10,7 @@ from catalog_sync.model.table import TableName
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.frameworks import Frameworks
 from catalog_sync.project.project import Project
+from catalog_sync.templates.moments import MOMENTS
 
 
 class NodeChanges:
@@ -65,8 +66,6 @@ class NodeChanges:
         functions = earlier.directory.sql.get("functions"), model.directory.sql.get("functions")
         if fingerprints[0] == fingerprints[1] and functions[0] == functions[1]:
             return [], []
-        from catalog_sync.sql.analysis import MOMENTS  # sqlglot takes long to import
-
         try:
             old, new = old_answer.render(earlier.node, MOMENTS), answer.render(model.node, MOMENTS)
         except NotUnderstood:

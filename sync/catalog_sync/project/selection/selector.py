@@ -40,6 +40,12 @@ class Pick:
     sql_changed: bool
     sidecar_changed: bool = True
 
+    @property
+    def has_sql_to_check(self) -> bool:
+        """A catch-up repeats no warnings, so it need not read everybody's SQL."""
+        node = self.model.node
+        return bool(self.model.sql_path) and self.reason != "catch-up" and not (node and not node.has_sql)
+
 
 @dataclass
 class Selection:

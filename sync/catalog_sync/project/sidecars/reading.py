@@ -1,6 +1,5 @@
 """Loads a sidecar. `load_sidecar` does it all, and its variants do less where speed matters."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -9,16 +8,12 @@ from catalog_sync.model.table import Table, TableName
 from catalog_sync.project.sidecars.checks import check_format, check_table, cut_descriptions
 from catalog_sync.project.sidecars.table import read_table
 from catalog_sync.yamlio.reader import read_yaml
-from catalog_sync.yamlio.text import decode
 
 # Fills in the shared text that a table's descriptions refer to, as `SharedText.expand` does.
 ExpandText = Callable[[Table], tuple[Table, list[Problem]]]
 
 # Defaults for a caller to which the table's name does not matter. The file may leave the name to `layout`.
 ANY_NAME = Table(TableName("", "", "any"), Location(""))
-
-# Only a key tells the block's indentation. A comment or a blank line may have any.
-_TABLE_BLOCK = re.compile(r"^table:\r?\n(?=( +)\w)((?:[ #].*\n|\r?\n)+)", re.MULTILINE)
 
 
 def load_sidecar(
@@ -57,16 +52,3 @@ def load_unchecked(
 def load_table_block(path: str, content: bytes, defaults: Table | None = None) -> Table | None:
     """Do as `load_unchecked` does, but read no further than the `table` block."""
     return load_unchecked(path, content, defaults, until="table")
-
-
-def glimpse_name(content: bytes) -> str:
-    """Find the table's name without parsing. Return "" unless the file gives it in the usual way."""
-    match = _TABLE_BLOCK.search(decode("", content, "replace") + "\n")
-    if not match:
-        return ""
-    indent, block = match.groups()
-    # This finds every key that looks like the name, and takes its value with any further lines.
-    values: list[str] = re.findall(rf"(?am)^{indent}[\"']?name[\"']? *:(.*(?:\s*\n{indent} .*)*)", block)
-    if len(values) == 1 and re.fullmatch(r"\s+\w+\s*", values[0], re.ASCII):
-        return values[0].strip()
-    return ""

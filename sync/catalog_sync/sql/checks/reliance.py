@@ -7,11 +7,12 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.model.table import column_key
-from catalog_sync.sql.analysis import Analysis, Script
+from catalog_sync.sql.analysis import Script
 from catalog_sync.sql.expressions import carried_arguments, is_field, typed
 from catalog_sync.sql.outputs import OutputCollector
 from catalog_sync.sql.pipes import PipeReader
 from catalog_sync.sql.query import Shapes
+from catalog_sync.sql.results import Analysis
 from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.value import Origin, Value, side_by_side, struct
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.optimizer.annotate_types import annotate_types
 
 from catalog_sync.model.table import TableName, column_key
-from catalog_sync.sql.analysis import Analysis, Script
+from catalog_sync.sql.analysis import Script
 from catalog_sync.sql.checks.type_names import (
     FLOAT64,
     INT64,
@@ -28,6 +28,7 @@ from catalog_sync.sql.expressions import carried_arguments, is_field
 from catalog_sync.sql.outputs import OutputCollector
 from catalog_sync.sql.pipes import PipeReader
 from catalog_sync.sql.query import Shapes
+from catalog_sync.sql.results import Analysis
 from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.value import Origin, Value, side_by_side, struct, unite
 

@@ -8,13 +8,14 @@ from typing import Any
 from sqlglot import exp
 
 from catalog_sync.model.table import TableName, column_key
-from catalog_sync.sql.analysis import Analysis, Script
+from catalog_sync.sql.analysis import Script
 from catalog_sync.sql.formulas.facts import step, within
 from catalog_sync.sql.formulas.rows import FormulaReader, Relation
 from catalog_sync.sql.formulas.terms import NULL, Form, Term, field_of
 from catalog_sync.sql.formulas.values import TermStore
-from catalog_sync.sql.outputs import Output, OutputCollector
+from catalog_sync.sql.outputs import OutputCollector
 from catalog_sync.sql.query import Shapes
+from catalog_sync.sql.results import Analysis, Output
 from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.value import Value
 
