@@ -120,7 +120,7 @@ class Server(Store):
         readers = {
             SCHEMA: partial(documents.schema_of, entity),
             METADATA: partial(documents.metadata_of, entity),
-            CONTEXT: partial(_context, entity),
+            CONTEXT: lambda: _context(entity) | {"release": self.api.version},  # an upgrade may change what we write
             HISTORY: partial(self._versions, place, entity),
             LINEAGE: partial(self._edges, place, entity),
         }

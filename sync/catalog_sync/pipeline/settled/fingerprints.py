@@ -113,12 +113,14 @@ class Fingerprints:
         """Ask the catalog for all that the fingerprints need, many tables at a time."""
         inputs: set[str] = set()
         tests: set[str] = set()
-        documents: set[str] = set()
+        by_documents = defaultdict(list)
         for entry, reading in tables:
             inputs |= self.inputs(entry, reading)
             tests.update(self._tests(entry, reading))
-            documents.update(reading.documents)
-        self._look_at([entry.urn for entry, _ in tables], sorted(documents), with_siblings=True)
+            by_documents[reading.documents].append(entry.urn)
+        self._reads.expect([entry.urn for entry, _ in tables])
+        for documents, urns in by_documents.items():
+            self._look_at(urns, documents, with_siblings=True)
         self._look_at(sorted(sources), self._texts, with_siblings=True)
         self._look_at(sorted(filter(None, self._siblings.values())), self._texts)
         self._look_at(sorted(inputs), self._schema)
@@ -130,6 +132,7 @@ class Fingerprints:
             return self._reads.digests(urn, documents) is not None and (urn in self._siblings or not with_siblings)
 
         urns = [urn for urn in urns if not is_known(urn)]
+        self._reads.expect(urns)
         for start in range(0, len(urns), self._reads.group):
             group = urns[start : start + self._reads.group]
             with suppress(Refused):  # these tables stay unsure
