@@ -1,6 +1,7 @@
 """What large projects cost, in counts. The benchmark has the times."""
 
 import gc
+import shutil
 import sys
 import weakref
 from itertools import count
@@ -142,8 +143,9 @@ def lines_run(project, *command):
 
 
 @pytest.mark.parametrize("write", [listed_directories, unknown_blocks, upstreams_without_sidecars, namesakes])
-def test_the_work_of_validate_grows_in_proportion(project, write):
+def test_the_work_of_validate_grows_in_proportion(project, write, cache_folder):
     def steps(size):
+        shutil.rmtree(cache_folder, ignore_errors=True)
         write(project, size)
         return lines_run(project, "validate")
 

@@ -76,7 +76,7 @@ def test_a_project_too_large_to_keep_its_analyses_repeats_none_more_than_once(pr
     usual = project.cli("validate", expect=1).json["problems"]
     monkeypatch.setattr("catalog_sync.lineage.analyses._KEPT", 2)
     analysed = calls_of(monkeypatch, ModelSql, "script")
-    assert project.cli("validate", expect=1).json["problems"] == usual != []
+    assert project.cli("validate", "--no-cache", expect=1).json["problems"] == usual != []
     assert max(Counter(model.path for _, model in analysed).values()) <= 2
 
 
@@ -157,5 +157,5 @@ def test_a_catch_up_in_batches_parses_each_query_once(project, gms, orders, monk
     monkeypatch.setattr("catalog_sync.pipeline.batches.CATCH_UP_BATCH", 6)
     monkeypatch.setattr("catalog_sync.lineage.model_sql.KEPT_SCRIPTS", 2)
     parsed = calls_of(monkeypatch, ModelSql, "_load")
-    project.cli("run", "--catch-up")
+    project.cli("run", "--catch-up", "--no-cache")
     assert list(Counter(path for _, path in parsed).values()) == [1] * 8

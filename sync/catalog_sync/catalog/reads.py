@@ -1,5 +1,6 @@
 """Stands before a catalog for one run: it saves reading a document twice, and notes what each one was."""
 
+from collections.abc import Callable
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,8 +15,9 @@ _Documents = dict[str, Fetched | None]  # None is one that the catalog lacks
 class Reads(StoreWrapper):
     """What it keeps is dropped at each write, and is compared with the catalog before a write is based on it."""
 
-    def __init__(self, real: Store) -> None:
+    def __init__(self, real: Store, may_reuse: Callable[[], bool]) -> None:
         super().__init__(real)
+        self._may_reuse = may_reuse
         self._lock = Lock()  # a second thread may read ahead
         self._kept: dict[str, _Documents] = {}
         self._kept_bytes = 0
@@ -82,7 +84,7 @@ class Reads(StoreWrapper):
                 self._reused[urn] = (self._reused[urn] | known.keys()) - new.keys()
                 self._note(urn, {name: known[name] for name in known if name not in self._digests[urn]} | new)
                 known.update(new)
-                if self._real.reuses_reads and kept is self._kept:  # otherwise it may be from before a write
+                if self._real.reuses_reads and self._may_reuse() and kept is self._kept:  # otherwise it may be from before a write
                     kept.setdefault(urn, {}).update(new)
                     self._kept_bytes += sum(len(document.content) for document in new.values() if document)
             if self._kept_bytes > _KEPT_BYTES:

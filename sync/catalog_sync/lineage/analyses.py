@@ -67,8 +67,9 @@ class Links(Protocol):
 
 
 class Analyses:
-    def __init__(self, links: Links, cache: Cache) -> None:
-        self._links, self._cache = links, cache
+    def __init__(self, links: Links, cache: Cache, alone: bool = False) -> None:
+        """With `alone`, no other model's SQL is read, so no input's columns are known. Only summaries are kept."""
+        self._links, self._cache, self._alone = links, cache, alone
         self._models: dict[str, Model] = {}  # by path, as is all the rest
         self._summaries: dict[str, Summary] = {}
         self._compressed: dict[str, bytes | None] = {}
@@ -103,7 +104,7 @@ class Analyses:
         self.working.append(model.path)
         try:
             sql = self._links.sql_digest(model) if self._cache.is_on else ""
-            questions = self._cache.get(digest_of("questions", sql), list[_Question]) if sql else None
+            questions = self._cache.get(digest_of("questions", self._alone, sql), list[_Question]) if sql else None
             known = None if questions is None else self._cache.get(self._key(model, sql, questions), Summary)
             return known or self._analyse(model, sql)
         finally:
@@ -114,9 +115,9 @@ class Analyses:
         for question in questions:
             if question.is_wildcard:
                 answers.append(sorted(self._links.matchable(model, question.name)))
-            else:
+            elif not self._alone:
                 answers.append(self._links.layout(model, question.name))
-        return digest_of("summary", sql, questions, answers)
+        return digest_of("summary", self._alone, sql, questions, answers)
 
     def _analyse(self, model: Model, sql: str) -> Summary:
         """A failure is kept too, or each path to the model would repeat it."""
@@ -130,13 +131,14 @@ class Analyses:
             summary = Summary(key, failure=(str(error), error.cause, error.needs))
         else:
             summary = _summary_of(analysis, self._key(model, sql, asked) if sql else "")
+        if analysis and not self._alone:
             self._keep(model.path, analysis)
         # Forks can read a repository's cache, so it has no name that only the catalog gave.
         matched = asked if any(question.is_wildcard for question in asked) else []
         if summary.key and not any(self._links.is_only_in_catalog(model, question.name) for question in matched):
-            self._cache.put(digest_of("questions", sql), asked)
+            self._cache.put(digest_of("questions", self._alone, sql), asked)
             self._cache.put(summary.key, summary)
-            if analysis:
+            if analysis and not self._alone:
                 self._cache.put(digest_of("analysis", summary.key), analysis)
         return summary
 
@@ -147,7 +149,7 @@ class Analyses:
         def shape(name: TableName) -> Value | None:
             if name not in shapes:
                 asked.append(_Question(name))
-                shapes[name] = self._links.shape(model, name)
+                shapes[name] = None if self._alone else self._links.shape(model, name)
             return shapes[name]
 
         def matches(wildcard: TableName, suffixes: Suffixes) -> list[TableName]:

@@ -42,6 +42,7 @@ class Graph(ModelSql):
     def __init__(self, inventory: Inventory) -> None:
         super().__init__(inventory)
         self._analyses = Analyses(self, self._project.cache)
+        self._alone = Analyses(self, self._project.cache, alone=True)
         self._inputs: dict[str, set[str] | NotUnderstood] = {}
         self._only_in_catalog: set[str] = set()  # the ids that a wildcard may match, and that no file here gives
         self._clues = cache(self._find_clues)
@@ -67,6 +68,7 @@ class Graph(ModelSql):
     def _forget_matches(self) -> None:
         if self.has_wildcards:
             self._analyses.forget()
+            self._alone.forget()
             self._matchable.cache_clear()
             self._inputs.clear()
 
@@ -245,7 +247,7 @@ class Graph(ModelSql):
         """Like `shape`, but give only a digest of the columns."""
         with suppress(NotUnderstood):
             if entry := self._sql_behind(reader, name):
-                return self._output_summary(entry).layout
+                return self._output_summary(self.summary(entry.model), entry).layout
         return ""
 
     def _sql_behind(self, reader: Model, name: TableName) -> ModelTable | None:
@@ -254,8 +256,7 @@ class Graph(ModelSql):
             return None
         return entry
 
-    def _output_summary(self, entry: ModelTable) -> OutputSummary:
-        summary = self.summary(entry.model)
+    def _output_summary(self, summary: Summary, entry: ModelTable) -> OutputSummary:
         return summary.outputs[self.output_name(summary, entry)]
 
     def known_columns(self, entry: ModelTable) -> Value:
@@ -281,11 +282,17 @@ class Graph(ModelSql):
         return self.output_in(analysis, entry)
 
     def inputs_of(self, entry: ModelTable) -> frozenset[TableName]:
-        """List what the entry's table is made from."""
-        try:
-            return self._output_summary(entry).inputs
-        except NotUnderstood:  # it may be only the columns of other models that do not fit
-            return self.output(entry, lambda name: None).inputs
+        """List what the entry's table is made from. Other models are parsed only if its SQL needs their columns."""
+        with suppress(NotUnderstood):
+            return self._output_summary(self._alone.summary(entry.model), entry).inputs
+        return self._output_summary(self.summary(entry.model), entry).inputs
+
+    def inputs_digest(self, entry: ModelTable) -> str:
+        """Like `analysis_digest`, but cover only what `inputs_of` reads."""
+        with suppress(NotUnderstood):
+            self._output_summary(self._alone.summary(entry.model), entry)
+            return self._alone.key(entry.model)
+        return self.analysis_digest(entry.model)
 
     def output_in(self, analysis: Analysis, entry: ModelTable) -> Output:
         return analysis.outputs[self.output_name(analysis, entry)]

@@ -120,7 +120,7 @@ class Server(Store):
         readers = {
             SCHEMA: partial(documents.schema_of, entity),
             METADATA: partial(documents.metadata_of, entity),
-            CONTEXT: lambda: _context(entity) | {"release": self.api.version},  # an upgrade may change what we write
+            CONTEXT: partial(_context, entity, self.api.version),
             HISTORY: partial(self._versions, place, entity),
             LINEAGE: partial(self._edges, place, entity),
         }
@@ -251,9 +251,10 @@ class Server(Store):
                     self.api.call("DELETE", f"lineage/table/{source}/table/{table['id']}")
 
 
-def _context(entity: Json) -> Json:
+def _context(entity: Json, release: object) -> Json:
+    """The release is there for the cache, since an upgrade may change what we write."""
     derived: dict[Slot, Entries] = {}
     for column, _, holder in holders(entity):
         derived.update(label_entries(column, labels(holder, derived=True)))
     products = [product.get("name", "") for product in entity.get("dataProducts") or ()]
-    return {"derived": derived, "products": products, "status": entity.get("entityStatus", "")}
+    return {"release": release, "derived": derived, "products": products, "status": entity.get("entityStatus", "")}

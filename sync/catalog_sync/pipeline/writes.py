@@ -20,6 +20,8 @@ class Writes:
         self._report, self._workspace, self._secrets = report, workspace, secrets
         self._tables_at_once = tables_at_once  # that a plan reads, if not as many as a run
         self._catalogs: dict[Catalog, Catalog] = {}
+        # A write that rests on a reused read takes one more request, so reuse pays only where writes are rare.
+        self.expects_few_writes = report.mode == "plan"
         self._reads: dict[Catalog, Reads] = {}
         self._stores: dict[Store, Store] = {}
 
@@ -29,7 +31,7 @@ class Writes:
         return self._catalogs[real]
 
     def _catalog_store(self, catalog: Catalog, real: Store) -> Store:
-        reads = self._reads[catalog] = Reads(real)
+        reads = self._reads[catalog] = Reads(real, lambda: self.expects_few_writes)
         return self.store(catalog.address, reads, reads.planned)
 
     def reads(self, real: Catalog) -> Reads:

@@ -102,7 +102,7 @@ class Fingerprints:
     def _own_parts(self, entry: ModelTable, reading: Reading) -> list[object]:
         parts: list[object] = [self._with_sibling(entry.urn, reading.documents)]
         if _has_lineage(entry):
-            parts.append(_sure(self._graph.analysis_digest(entry.model)))
+            parts.append(_sure(self._graph.inputs_digest(entry)))
         for urn in sorted(self.inputs(entry, reading)):
             parts += [urn, self._stored(urn, self._schema)]
         for urn in self._tests(entry, reading):

@@ -46,6 +46,8 @@ class Settled:
     def leave_out(self, picks: list[Pick]) -> Stage[tuple[list[Task], list[Pick]]]:
         """Report the settled tables among a catch-up's. Return their tasks, and the sidecars that are left."""
         tasks: list[Task] = []
+        if writes := self._destinations.writes:
+            writes.expects_few_writes = True
         if self._project.cache.is_on:
             entries = list(filter(None, (self._inventory.entry(pick.model) for pick in picks)))
             with suppress(SyncError):  # the usual work meets it again, and reports it
