@@ -1,9 +1,8 @@
 """Stands before a catalog for one run: it saves reading a document twice, and notes what each one was."""
 
-from collections.abc import Callable
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from threading import Lock
 
 from catalog_sync.model.change import Conflict, Fetched, Store, Stored, StoreWrapper, Write
@@ -78,13 +77,14 @@ class Reads(StoreWrapper):
         incomplete = [urn for urn in documents if len(documents[urn]) < len(names)]
         missing = [name for name in names if any(name not in documents[urn] for urn in incomplete)]
         fetched = self._real.fetch(incomplete, missing) if incomplete else {}
+        may_keep = self._real.reuses_reads and self._may_reuse()
         with self._lock:
             for urn, known in documents.items():
                 new = {name: fetched[urn].get(name) for name in missing} if urn in fetched else {}
                 self._reused[urn] = (self._reused[urn] | known.keys()) - new.keys()
                 self._note(urn, {name: known[name] for name in known if name not in self._digests[urn]} | new)
                 known.update(new)
-                if self._real.reuses_reads and self._may_reuse() and kept is self._kept:  # otherwise it may be from before a write
+                if may_keep and kept is self._kept:  # otherwise it may be from before a write
                     kept.setdefault(urn, {}).update(new)
                     self._kept_bytes += sum(len(document.content) for document in new.values() if document)
             if self._kept_bytes > _KEPT_BYTES:
