@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from datetime import timedelta
-from functools import cache
+from functools import cache, lru_cache
+from json.encoder import encode_basestring_ascii
 from typing import Any, TypeVar
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -78,13 +79,15 @@ def json_pieces(value: Any, levels: int = 4, margin: str = "\n") -> Iterator[str
     text = "{" if is_dict else "["
     separator = inner
     for key, child in value.items() if is_dict else enumerate(value):
-        text += f"{separator}{_encode(key)}: " if is_dict else separator
-        if _has_parts(child):
+        text += separator + _label(key) if is_dict else separator
+        if isinstance(child, str):
+            text += encode_basestring_ascii(child)
+        elif _has_parts(child):
             yield text
             yield from json_pieces(child, levels - 1, inner)
             text = ""
         else:
-            text += _encode(child)
+            text += _CONSTANTS.get(repr(child)) or _encode(child)
         separator = f",{inner}"
     yield text + margin + ("}" if is_dict else "]")
 
@@ -99,6 +102,11 @@ def _field_names(kind: type) -> list[str]:
     return [field.name for field in fields(kind) if field.repr]
 
 
+@lru_cache(1000, typed=True)
+def _label(key: object) -> str:
+    return f"{_encode(key)}: "
+
+
 def _has_parts(value: object) -> bool:
     if not value or isinstance(value, str):
         return False
@@ -110,3 +118,5 @@ def _plain(value: object) -> object:
 
 
 _encode = json.JSONEncoder(default=_plain).encode
+# These fill most of a report, and the encoder is slow to start.
+_CONSTANTS = {repr(value): _encode(value) for value in (None, True, False, list[object]())}

@@ -14,6 +14,10 @@ FOLDER = ".catalog-sync"
 START_OVER = "Run `catalog-sync validate` first: it starts a run."
 
 
+class _HoldsSecret(Exception):
+    """Stops the writing of a file before a secret reaches it."""
+
+
 class Workspace:
     def __init__(self, root: Path, secrets: Secrets, elsewhere: Path | None = None) -> None:
         self._secrets = secrets
@@ -44,7 +48,19 @@ class Workspace:
                 file.unlink()
 
     def save_report(self, report: Report) -> None:
-        self.save(self.report_file.name, chain(json_pieces(self._secrets.hidden(report)), "\n"))
+        self._save_json(self.report_file.name, report, levels=4)
 
     def save_targets(self, targets: list[Target]) -> None:
-        self.save(self.targets_file.name, chain(json_pieces(self._secrets.hidden(targets), 1), "\n"))
+        self._save_json(self.targets_file.name, targets, levels=1)
+
+    def _save_json(self, name: str, value: object, levels: int) -> None:
+        """Search for secrets while writing, which saves encoding the value twice. It seldom holds one."""
+        try:
+            self.save(name, chain(map(self._checked, json_pieces(value, levels)), "\n"))
+        except _HoldsSecret:
+            self.save(name, chain(json_pieces(self._secrets.hidden(value), levels), "\n"))
+
+    def _checked(self, piece: str) -> str:
+        if self._secrets.occurs_in(piece):
+            raise _HoldsSecret
+        return piece
