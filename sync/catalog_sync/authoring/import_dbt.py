@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 
 from catalog_sync.authoring.dbt_manifest import Described, Manifest, Resource
 from catalog_sync.authoring.sidecar_edits import SidecarEdit, SidecarWriter, sidecar_stem
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.frameworks.dbt.framework import Dbt
 from catalog_sync.frameworks.dbt.settings import mapping
 from catalog_sync.frameworks.dbt.target import choose_target
 from catalog_sync.frameworks.seam import PLACEHOLDER, Request, file_of, is_unnamed
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Exit, Location, Problem, SyncError, count, listing
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import Written
 from catalog_sync.model.table import NO_NAME, Member, Table, Text, column_key
 from catalog_sync.model.vocabulary import Reference

@@ -11,14 +11,12 @@ from catalog_sync.deciding.ownership import Question
 from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.kinds import Kind, Wish
 from catalog_sync.model.problem import Edit, Problem
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import Finding, TestResult, TestRun
 from catalog_sync.model.state import Entry, Slot, TableState, Traces, ValueHistory
 from catalog_sync.model.table import DataTest, Table
 from catalog_sync.model.vocabulary import Declared, Entity, Reference
 from catalog_sync.model.warehouse import Found, Warehouse
-
-# Announces a piece of work and its number of steps, and returns what to call after each.
-Progress = Callable[[str, int], Callable[[], None]]
 
 
 class TableStore(Protocol):

@@ -1,8 +1,8 @@
 """`coverage`: how much is documented, in Git or in the catalog."""
 
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.lineage.inheritance import Inheritance
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import Counts, Coverage
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.pipeline.review.coverage import counts_of, read_models

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.lineage.doubts.history import StaleTexts
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.problem import ConfigError, Location, Problem, count, exit_code_of
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import StaleReport
 from catalog_sync.project.discovery import Model, is_sql
 from catalog_sync.project.selection.selector import Selector, select

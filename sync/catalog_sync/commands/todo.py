@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import require_tables
 from catalog_sync.commands.lookup import sql_column_names
 from catalog_sync.lineage.graph import Graph
@@ -15,6 +14,7 @@ from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import DESCRIPTION, OWNERS, UPSTREAM
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Location
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import ColumnTodo, ColumnTodoList, Todo, TodoList
 from catalog_sync.model.results.view import view
 from catalog_sync.model.state import Slot, TableState

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from catalog_sync.catalog.converge import EntityResult, converge, read_in_batches
 from catalog_sync.catalog.draft import content_of
-from catalog_sync.catalog.protocol import Node, Presence, Progress
+from catalog_sync.catalog.protocol import Node, Presence
 from catalog_sync.datahub import vocabulary
 from catalog_sync.datahub.assertions import Assertions
 from catalog_sync.datahub.entities import containers
@@ -24,6 +24,7 @@ from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import entity_type, id_parts, is_dataset_id, make_id, short
 from catalog_sync.model.kinds import DEPRECATED, Kind
 from catalog_sync.model.problem import ServiceError
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import Finding
 from catalog_sync.model.state import TableState
 from catalog_sync.model.vocabulary import Declared

@@ -6,7 +6,7 @@ from typing import Any
 
 from catalog_sync.catalog.converge import EntityResult, converge
 from catalog_sync.catalog.draft import content_of
-from catalog_sync.catalog.protocol import Node, Presence, Progress
+from catalog_sync.catalog.protocol import Node, Presence
 from catalog_sync.catalog.tables import read_tables, require_tables
 from catalog_sync.deciding.decision import Decision
 from catalog_sync.deciding.ownership import Question
@@ -14,6 +14,7 @@ from catalog_sync.model.change import Documents, Json, Stamp, Store, Write
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.kinds import OWNERS, UPSTREAM, Kind
 from catalog_sync.model.problem import Edit
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import Finding
 from catalog_sync.model.state import Slot, TableState, Traces, ValueHistory
 from catalog_sync.model.vocabulary import Declared

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from catalog_sync.catalog.protocol import Catalog, Presence, Progress
+from catalog_sync.catalog.protocol import Catalog, Presence
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.model.kinds import RENAME
 from catalog_sync.model.problem import Problem, SyncError
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.record import version_problem
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Answer, Found, Missing, Warehouse

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from catalog_sync.cache.store import OFF_VARIABLE, Cache, cache_folder
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Json
 from catalog_sync.model.codec import to_bool
+from catalog_sync.model.progress import Progress, no_progress
 from catalog_sync.model.results.report import Mode, Report, new_run_id
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.warehouse import Platform
@@ -34,7 +34,7 @@ class OpenProject(ExitStack):
     ) -> None:
         super().__init__()
         self.secrets = secrets or Secrets(os.environ)
-        self.progress: Progress = progress or (lambda label, total: lambda: None)
+        self.progress: Progress = progress or no_progress
         uses_cache = uses_cache and not to_bool(os.getenv(OFF_VARIABLE))
         cache = Cache(cache_folder() if uses_cache else None, self.secrets.is_in_bytes)
         self.callback(cache.close)

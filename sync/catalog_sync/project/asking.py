@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from catalog_sync.frameworks.seam import Answer, Request
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.secrets import Secrets
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.project.frameworks import FrameworkProject
 from catalog_sync.project.recipe_template import expand
-
-# Announces a piece of work and its number of steps, and returns what to call after each.
-Announce = Callable[[str, int], Callable[[], None]]
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,7 @@ class Asker:
     root: Path
     platform_of: Callable[[str], Platform]
     secrets: Secrets
-    announce: Announce
+    progress: Progress
 
     def request(self, project: FrameworkProject, copy: Path | None = None) -> Request:
         directory, root = project.directory, copy or self.root
@@ -41,7 +39,7 @@ class Asker:
         request = self.request(project, copy)
         if request.manifest:
             return project.framework.ask(request)
-        done = self.announce(f"Asking {project.framework.name} for the {'earlier ' if copy else ''}models", 1)
+        done = self.progress(f"Asking {project.framework.name} for the {'earlier ' if copy else ''}models", 1)
         answer = project.framework.ask(request)
         done()
         return answer

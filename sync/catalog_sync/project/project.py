@@ -9,10 +9,11 @@ from catalog_sync.cache.store import Cache
 from catalog_sync.git.commands import Git
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Problem, SyncError, has_errors
+from catalog_sync.model.progress import Progress, no_progress
 from catalog_sync.model.secrets import Secrets, is_secret_variable
 from catalog_sync.model.table import Table
 from catalog_sync.model.warehouse import Platform
-from catalog_sync.project.asking import Announce, Asker
+from catalog_sync.project.asking import Asker
 from catalog_sync.project.config.file import Config, find_config, parse_config
 from catalog_sync.project.config.variables import secret_variables
 from catalog_sync.project.discovery import listed_files
@@ -37,7 +38,7 @@ class Project:
         start: Path,
         secrets: Secrets,
         find_platform: FindPlatform,
-        announce: Announce | None = None,
+        progress: Progress = no_progress,
         saved: Cache | None = None,
     ) -> None:
         self.root, self.config_path = find_config(start.resolve())
@@ -48,7 +49,7 @@ class Project:
         self.platform = cache(lambda path: self.platform_of(self.template(path)))
         self.line_times = cache(Git(self.root).line_times)
         self.working_copy = WorkingCopy(self.root)
-        self.asker = Asker(self.root, self.platform, secrets, announce or (lambda label, total: lambda: None))
+        self.asker = Asker(self.root, self.platform, secrets, progress)
         self.frameworks_at = cache(self._frameworks_at)
 
     @cached_property

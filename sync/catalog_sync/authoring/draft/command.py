@@ -8,12 +8,12 @@ from pathlib import Path
 from catalog_sync.authoring.draft.from_comments import comment_texts
 from catalog_sync.authoring.draft.pruning import Pruner
 from catalog_sync.authoring.sidecar_edits import SidecarEdit, SidecarWriter, is_literal
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import read_table
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import EXPECTED, Location, NoAccess, Problem, SyncError, problems_of
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import Drafted, RemovedColumn
 from catalog_sync.model.results.view import Shown, view
 from catalog_sync.model.state import TableState

@@ -9,12 +9,12 @@ from pathlib import Path, PurePosixPath
 
 from catalog_sync.authoring.import_catalog.table_import import TableImport
 from catalog_sync.authoring.sidecar_edits import SidecarWriter
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.commands.lookup import tables_by_name
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.kinds import KINDS
 from catalog_sync.model.problem import EXPECTED, ConfigError, Location, Problem, listing, problems_of
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import Written
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import NO_NAME, TableName

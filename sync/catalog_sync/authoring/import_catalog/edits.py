@@ -9,7 +9,6 @@ from pathlib import Path
 from catalog_sync.authoring.import_catalog.conflicts import GitChanged, git_changed
 from catalog_sync.authoring.import_catalog.table_import import name_in_sidecar, warn_of_lost_texts
 from catalog_sync.authoring.sidecar_edits import HOLDS_SECRET, SidecarEdit, SidecarWriter, is_literal, typed_in
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import existing_entities, read_tables, require_tables
 from catalog_sync.deciding.compare import compare
 from catalog_sync.deciding.values import overwrite_command, subject_of
@@ -18,6 +17,7 @@ from catalog_sync.model.effects import Effect
 from catalog_sync.model.ids import readable
 from catalog_sync.model.kinds import DEPRECATED, DESCRIPTION, KINDS, PROPERTIES, Unwritable, Wish, property_fault
 from catalog_sync.model.problem import EXPECTED, Difference, Edit, Location, Problem, excerpt, has_errors, problems_of
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import ImportedEdits, TakenEdit
 from catalog_sync.model.state import Entries, Slot, TableState
 from catalog_sync.model.table import NO_NAME, Table, Text, trimmed

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from catalog_sync.catalog.converge import EntityResult, converge, read_in_batches
-from catalog_sync.catalog.protocol import Presence, Progress
+from catalog_sync.catalog.protocol import Presence
 from catalog_sync.datahub.entities.tables import is_deleted
 from catalog_sync.datahub.ingestion.extraction import Extraction
 from catalog_sync.datahub.ingestion.merge import ASPECTS, CONTAINER_ASPECTS, Records, plan_container, plan_ingestion
@@ -14,6 +14,7 @@ from catalog_sync.datahub.ingestion.namesakes import Namesakes
 from catalog_sync.datahub.ingestion.sources import extract
 from catalog_sync.model.change import Json, Refused, Store
 from catalog_sync.model.problem import Problem, SyncError
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.warehouse import Found, Platform, Warehouse
 
 _PSEUDO_COLUMNS = {"_PARTITIONTIME", "_PARTITIONDATE", "_FILE_NAME", "_partitiontime", "_partitiondate", "_file_name"}

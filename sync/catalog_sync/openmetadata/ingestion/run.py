@@ -6,9 +6,9 @@ from functools import partial
 
 from catalog_sync.catalog.converge import EntityResult, converge
 from catalog_sync.catalog.draft import Draft
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.model.change import Documents, Json, Plan, Store
 from catalog_sync.model.problem import Problem, count
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.table import column_key
 from catalog_sync.model.warehouse import Found
 from catalog_sync.openmetadata.entities.columns import columns_of, shown_type

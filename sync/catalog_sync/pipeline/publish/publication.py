@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from catalog_sync.catalog.converge import EntityResult, read_in_batches
-from catalog_sync.catalog.protocol import HasCostlyVersions, Progress
+from catalog_sync.catalog.protocol import HasCostlyVersions
 from catalog_sync.catalog.tables import Decider, change_tables, existing_entities, read_tables
 from catalog_sync.deciding import pending
 from catalog_sync.deciding.decision import Decision
@@ -17,6 +17,7 @@ from catalog_sync.lineage.inheritance import Inheritance
 from catalog_sync.model.change import Change
 from catalog_sync.model.kinds import DESCRIPTION, KINDS, REPLACEMENT, UPSTREAM, Kind, references_of
 from catalog_sync.model.problem import Problem, SyncError, has_errors
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.model.vocabulary import Reference

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.lineage import model_sql
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Change
 from catalog_sync.model.problem import Problem
+from catalog_sync.model.progress import Progress
 from catalog_sync.pipeline.destination import Destination, Destinations
 from catalog_sync.pipeline.merging.merge import Merged
 from catalog_sync.pipeline.naming import name_tasks

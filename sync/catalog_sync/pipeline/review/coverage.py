@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.catalog.tables import require_tables
 from catalog_sync.git.commands import Git
 from catalog_sync.lineage.comparison import Comparison
@@ -12,6 +11,7 @@ from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.effects import Effect
 from catalog_sync.model.kinds import DESCRIPTION, OWNERS
 from catalog_sync.model.problem import Location, SyncError
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.commands import Counts, Movement
 from catalog_sync.model.results.report import Report
 from catalog_sync.model.results.view import view

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from catalog_sync.catalog.privileges import warn_if_writable
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Exit, Level, Problem, SyncError, exit_code_of
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.report import Report
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.pipeline.review.breaking import breaking_changes

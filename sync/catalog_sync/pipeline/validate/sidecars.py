@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from catalog_sync.catalog.protocol import Progress
 from catalog_sync.lineage.comparison import Comparison
 from catalog_sync.model.problem import Location, Problem, SyncError, has_errors
+from catalog_sync.model.progress import Progress
 from catalog_sync.model.results.report import TableResult
 from catalog_sync.model.table import NO_NAME, Table, Target, column_key
 from catalog_sync.pipeline.saved_tasks import file_digest
