@@ -32,6 +32,7 @@ DELETE FROM entries WHERE rowid IN (
 )"""
 
 _Value = TypeVar("_Value")
+_Result = TypeVar("_Result")
 log = logging.getLogger(__name__)
 
 
@@ -97,12 +98,14 @@ class Cache:
             if self._unsaved_bytes > _UNSAVED_BYTES:
                 self._save()
 
-    def remembered(self, key: str, kind: type[_Value], work: Callable[[], _Value | None]) -> _Value | None:
+    def remembered(self, key: str, kind: type[_Value], work: Callable[[], _Result]) -> _Value | _Result:
         """Return what is kept under a key, or else do the work and keep its result."""
         value = self.get(key, kind)
-        if value is None and (value := work()) is not None:
-            self.put(key, value)
-        return value
+        if value is not None:
+            return value
+        if (result := work()) is not None:
+            self.put(key, result)
+        return result
 
     def close(self) -> None:
         if self.is_on and (self._unsaved or self._used):

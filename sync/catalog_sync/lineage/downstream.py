@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from catalog_sync.catalog.protocol import Catalog, HasLineage, Node
 from catalog_sync.catalog.tables import read_tables
@@ -18,9 +19,11 @@ from catalog_sync.model.state import Entries, Slot, TableState
 from catalog_sync.model.table import TableName, column_key, with_structs
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.project.discovery import Model
-from catalog_sync.sql.analysis import Script
 from catalog_sync.sql.results import Analysis
 from catalog_sync.sql.value import Origin, Value, shape
+
+if TYPE_CHECKING:
+    from catalog_sync.sql.analysis import Script  # sqlglot takes long to import
 
 MOST = 200  # dependents of one table; the catalog is asked once for each
 
@@ -177,7 +180,7 @@ class SourceColumns:
     columns: frozenset[str]
 
     @property
-    def script(self) -> Script:
+    def script(self) -> "Script":
         return self.graph.script(self.reader).configured(sees_through=True)
 
     def input_shape(self, table: TableName) -> Value | None:

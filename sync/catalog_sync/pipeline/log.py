@@ -70,7 +70,9 @@ class Log:
         except (Exception, KeyboardInterrupt) as error:
             self._fail(stage, error)
         # Saving a large report after every batch would take longer than the batches.
-        if is_first or self.report.stages[stage] != "running":
+        is_news = is_first or self.report.stages[stage] != "running"
+        # In a whole run, the next stage or the review saves it in a moment. Only what was published must not wait.
+        if is_news and (stage == "publish" or not self.awaits_review):
             self.save()
         return value
 

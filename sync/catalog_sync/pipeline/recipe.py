@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from catalog_sync.cache.keys import digest_of
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
 from catalog_sync.model.table import Target
@@ -72,7 +73,9 @@ def _text(destination: Destination, targets: list[Target]) -> str:
         header = "# From {template}.\n"
         del recipe["sink"]
     project.secrets.spare(target.urn for target in targets)
-    return header.format(template=destination.template) + dump_recipe(project.secrets.hidden(without_secrets(recipe)))
+    recipe = project.secrets.hidden(without_secrets(recipe))
+    text = project.cache.remembered(digest_of("recipe", recipe), str, lambda: dump_recipe(recipe))
+    return header.format(template=destination.template) + text
 
 
 def _edited_settings(destination: Destination, path: str, rendered_text: str, saved_text: bytes) -> Json:
