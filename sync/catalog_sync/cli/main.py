@@ -1,5 +1,6 @@
 """Defines the `catalog-sync` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
 import gc
 from itertools import chain
 
@@ -45,3 +46,4 @@ def main() -> None:
     """
     gc.set_threshold(*GC_THRESHOLDS)
     OWNS_PROCESS.set()
+    atexit.register(gc.freeze)  # or Python would search everything for cycles once more, just before it exits

@@ -8,14 +8,14 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import click
 from rich.console import Console, RenderableType
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from catalog_sync.cli.signals import stop_on_signal
@@ -29,6 +29,9 @@ from catalog_sync.report import actions
 from catalog_sync.report.results import render_result
 from catalog_sync.report.terminal import render_problems
 from catalog_sync.workspace.folder import Workspace
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
 
@@ -46,8 +49,13 @@ class Terminal:
         self.secrets = Secrets(os.environ)
         self._errors = _console(stderr=True)
         self._workspace: Workspace | None = None
+
+    @cached_property
+    def _bars(self) -> "Progress":
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
         columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        self._bars = Progress(*columns, console=self._errors, transient=True, redirect_stdout=False)
+        return Progress(*columns, console=self._errors, transient=True, redirect_stdout=False)
 
     @contextmanager
     def open_project(self, local: bool) -> Iterator[OpenProject]:

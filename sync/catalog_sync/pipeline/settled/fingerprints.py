@@ -44,6 +44,7 @@ class Fingerprints:
         self._reads.start_afresh()
         self._schema, self._texts = self._catalog.documents(()), self._catalog.documents([DESCRIPTION])
         self._siblings: dict[str, str | None] = {}
+        self._in_sql: dict[str, set[str]] = {}
         self._shunned: set[str] = set()
         if any(map(_has_lineage, entries)):
             graph.use_catalog(self._catalog)
@@ -63,7 +64,12 @@ class Fingerprints:
 
     def inputs(self, entry: ModelTable, reading: Reading) -> set[str]:
         """List the tables whose columns a table's lineage needs."""
-        urns = set(reading.upstreams)
+        if entry.urn not in self._in_sql:
+            self._in_sql[entry.urn] = self._inputs_in_sql(entry)
+        return self._in_sql[entry.urn].union(reading.upstreams)
+
+    def _inputs_in_sql(self, entry: ModelTable) -> set[str]:
+        urns: set[str] = set()
         if _has_lineage(entry):
             urns |= self._graph.declared_inputs(entry.model)
             with suppress(NotUnderstood):
