@@ -241,3 +241,8 @@ def test_a_fetch_that_hangs_is_given_up(actions, slack, monkeypatch):
     released.set()
     remote.close()
     assert "did not finish" in result.problem("git")["message"] and "did not finish" in slack.ours()[0]
+
+
+def test_a_job_that_has_written_says_how_to_undo_it(actions, topic):
+    assert "catalog-sync undo" not in actions.pull_request(12).stdout
+    assert "catalog-sync undo .catalog-sync/runs/" in actions.pull_request(12, "--publish-on", "pull-request").stdout

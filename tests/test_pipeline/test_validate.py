@@ -227,3 +227,8 @@ def test_all_projects_finds_a_project_in_a_folder(project, encoding):
     project.model("shop.orders", "Text")
     project.write("finance/datasets.yml", "directories: [missing]\n".encode(encoding))
     assert "missing-directory" in project.cli("validate", "--all-projects", expect=1).rules
+
+
+def test_an_early_usage_error_is_not_said_to_be_for_no_project(project):
+    result = project.text("validate", "--update-baseline", "--catch-up")
+    assert (result.code, result.stdout.splitlines()[0]) == (2, "Validation")

@@ -138,3 +138,9 @@ def test_a_project_in_a_folder_of_a_larger_repository(project, monkeypatch):
 def test_taking_a_directory_off_the_list_says_what_stays(project):
     project.write("datasets.yml", "[]")
     assert "dags/sql/dw1" in project.cli("validate", "--base", "main").problem("sidecar-removed")["message"]
+
+
+def test_an_unknown_base_suggests_the_default_branch(project):
+    project.commit()
+    result = project.text("validate", "--base", "origin/master")
+    assert "The default branch here is `main`." in result.stdout

@@ -54,6 +54,9 @@ class Catalog(TableStore, Protocol):
     def last_edits(self, state: TableState, questions: Collection[Question]) -> dict[Question, Edit | None]:
         """Find who last changed each value. None is never, and a value of which it cannot tell has no key."""
 
+    def entered_by(self, state: TableState, question: Question, text: str | None) -> Edit | None:
+        """Find who last entered this text, or this entry of a list, even if it has changed since. We do not count."""
+
     def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
         """Find what each of these single values was before."""
 

@@ -220,9 +220,9 @@ def stale(opened: "OpenProject", paths: options.Paths) -> object:
 @click.argument("table")
 @click.option("--or-sql", is_flag=True, help="If the catalog lacks a model's table, show the columns of its SQL.")
 def show(opened: "OpenProject", table: str, or_sql: bool) -> object:
-    """Print a table as a reader of the catalog sees it.
+    """Print a table or a dataset as a reader of the catalog sees it.
 
-    TABLE is NAME, DATASET.NAME, PROJECT.DATASET.NAME, a model's path or a URN.
+    TABLE is NAME, DATASET.NAME, PROJECT.DATASET.NAME, a model's path or a URN. It may also be a dataset.
 
     Example: catalog-sync show analytics.fact_orders
     """

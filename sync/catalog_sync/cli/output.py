@@ -121,7 +121,7 @@ class Terminal:
 
     def print_with_annotations(self, report: Report) -> None:
         """Print a report, and on GitHub's runner also its problems as annotations."""
-        self.print_result(report, lambda shown: render_result(shown, self.verbose))
+        self.print_result(report, self._rendered)
         if _on_runner():
             folder = os.path.relpath(project_root(Path.cwd()), os.getenv("GITHUB_WORKSPACE") or ".")
             prefix = "" if folder == "." else f"{Path(folder).as_posix()}/"

@@ -2,16 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.ids import id_parts, in_env, is_table_id
-from catalog_sync.model.problem import ConfigError, NotFound, listing, nearest
-from catalog_sync.model.table import TableName
+from catalog_sync.model.problem import ConfigError, Location, NotFound, SyncError, listing, nearest
+from catalog_sync.model.table import Table, TableName
 from catalog_sync.model.warehouse import Platform
 from catalog_sync.project.discovery import Model, is_sql, stem
 from catalog_sync.project.inventory import Inventory, ModelTable
+
+
+class FoundDataset(NamedTuple):
+    template: str
+    urn: str
+    table: Table  # what datasets.yml says of it, which may be nothing
 
 
 class Lookup:
@@ -47,6 +56,26 @@ class Lookup:
         platform = platforms[template]
         project = project or next(iter(platform.projects), "")
         return template, platform.urn(TableName(project, dataset, table))
+
+    def dataset(self, wanted: str) -> FoundDataset | None:
+        """Find a dataset that is listed or has a sidecar's table, by its name or id. A table's name comes first."""
+        if is_table_id(wanted) or self.matches(wanted):
+            return None
+        project = self._project
+        listed = [(dataset.template, dataset.table) for dataset in project.config.datasets]
+        names = {(entry.template, replace(entry.name, table="")): None for entry in self._inventory.described}
+        unlisted = [(template, Table(name, Location(""), is_dataset=True)) for template, name in names]
+        found: dict[str, FoundDataset] = {}
+        for template, table in (*listed, *unlisted):
+            with suppress(SyncError):
+                name, urn = project.named_platform(template).dataset(table)
+                if wanted in (urn, name.dataset, str(name)):
+                    found.setdefault(urn, FoundDataset(template, urn, project.shared_text.expand(table)[0]))
+        if len(found) > 1:
+            raise ConfigError(
+                "ambiguous-table", f"Several datasets are named `{wanted}`.", "Give its project or its URN."
+            )
+        return next(iter(found.values()), None)
 
     def matches(self, wanted: str) -> list[ModelTable]:
         """List the sidecars' tables whose name ends with `wanted`, or whose model is at that path."""

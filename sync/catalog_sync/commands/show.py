@@ -1,4 +1,4 @@
-"""`show`: a table as a reader of the catalog sees it, and where each value came from."""
+"""`show`: a table or a dataset as a reader of the catalog sees it, and where each value came from."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +18,7 @@ from catalog_sync.model.results.view import Origin, Shown, Traced, View, view
 from catalog_sync.model.state import Author, Entry, TableState, joined
 from catalog_sync.model.table import NO_NAME, Table, TableName, Text, column_key
 from catalog_sync.pipeline.destination import Destinations
+from catalog_sync.pipeline.merging.authors import author_of
 from catalog_sync.pipeline.merging.evidence import Evidence
 from catalog_sync.project.inventory import Inventory, ModelTable
 
@@ -25,7 +26,8 @@ from catalog_sync.project.inventory import Inventory, ModelTable
 def show(graph: Graph, destinations: Destinations, wanted: str, or_sql: bool = False) -> View:
     lookup = Lookup(graph.inventory)
     undescribed = find_without_sidecar(graph, wanted)
-    template, urn = lookup.identify(undescribed.urn if undescribed else wanted)
+    dataset = None if undescribed else lookup.dataset(wanted)
+    template, urn = dataset[:2] if dataset else lookup.identify(undescribed.urn if undescribed else wanted)
     destination = destinations[undescribed.template if undescribed else template]
     catalog = destination.catalog
     state = read_table(catalog, urn, KINDS.values())
@@ -39,7 +41,8 @@ def show(graph: Graph, destinations: Destinations, wanted: str, or_sql: bool = F
         raise NotFound(f"The catalog has no {state.label}.", fix)
     sibling = read_table(catalog, state.primary_sibling, [DESCRIPTION]) if state.primary_sibling else None
     shown = view(state, sibling)
-    table = _sidecar_of(graph.inventory, urn) or Table(destination.platform.name_of(urn) or NO_NAME, Location(""))
+    table = dataset.table if dataset else _sidecar_of(graph.inventory, urn)
+    table = table or Table(destination.platform.name_of(urn) or NO_NAME, Location(""))
     stored = list(_stored_values(state, table, catalog, Evidence(destination)))
     stored = list(_with_sources(graph, catalog, state, stored))
     return replace(shown, values=tuple(_shown_values(shown, state, stored)))
@@ -106,6 +109,8 @@ def _stored_values(state: TableState, table: Table, catalog: Catalog, evidence: 
             origin = "unknown"
         else:
             origin = "ui"
+        if origin == "ui" and not edit.who:
+            edit = author_of(catalog, state, question)
         label = "" if entry.value == wish.kind.same_as_unset else wish.kind.label(entry)
         yield Traced(wish.key, wish.column or None, label, origin, edit.who, edit.when)
 

@@ -54,6 +54,7 @@ class DataHub:
         self.spelling = self._resolver.spelling
         versions = Versions(index, actor)
         self.last_edits = versions.last_edits
+        self.entered_by = versions.entered_by
         self.histories = versions.histories
         self.stamps = versions.stamps
         self.traces = versions.traces

@@ -42,6 +42,7 @@ class Ownership:
     only_reads: bool = False  # the table is one of its sources, so the record's commit is another project's
     age: Age = Age.CURRENT
     adopts: bool = False  # a value that is already as Git wants it may be recorded as ours
+    authors: Mapping[Slot, Edit] = field(default_factory=dict)  # of edited values that we restored or carried along
     in_warehouse: bool = False  # no editor spells a text again there, so every difference counts
     not_new: frozenset[str] = frozenset()  # values that the catalog's versions do not let replace an edit
     names: Names = field(default_factory=dict)

@@ -68,9 +68,10 @@ def decide_value(
         if not _gives_way_to_default(decision, ownership, wish, stored, edit):
             return None
     elif stored and not ownership.may_replace(wish, stored):
-        _report_drift(decision, ownership, wish, stored, edit, place)
+        _report_drift(decision, ownership, wish, stored, ownership.authors.get(slot, edit), place)
         return None
 
+    edit = ownership.authors.get(slot, edit)
     old = wish.kind.text(stored)
     lost = "" if old == wish.kind.same_as_unset else old or hidden
     if lost and not new and decision.hold_clear(ownership, subject_of(wish), lost, wish.location):

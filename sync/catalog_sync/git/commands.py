@@ -88,6 +88,8 @@ class Git:
             return self.line("merge-base", commit, "HEAD")
         except GitError:
             fix = "Check the name, and fetch it first."
+            if (default := self._default_ref()) not in ("", ref):
+                fix += f" The default branch here is `{default}`."
             if shallow:
                 fix = "This clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
             message = f"`{ref}` is unknown or shares no commit with HEAD, so what changed is unknown."
@@ -166,6 +168,12 @@ class Git:
         usual = ["main", "master"]
         has_usual = self.line("for-each-ref", *_refs(usual))
         return usual if has_usual else [*usual, "trunk", "develop"]
+
+    def _default_ref(self) -> str:
+        """Name the default branch as `--base` takes it, or return "" if there is none."""
+        refs = [prefix + branch for branch in self.default_branches() for prefix in reversed(_BRANCHES)]
+        present = self.line("for-each-ref", "--format=%(refname)", *refs).split()
+        return next((ref.split("/", 2)[2] for ref in refs if ref in present), "")
 
     def default_base(self) -> str:
         """Return the commit at which this branch left the default one, or HEAD if there is no such branch."""

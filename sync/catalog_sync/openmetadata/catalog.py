@@ -76,6 +76,9 @@ class OpenMetadata:
     def traces(self, state: TableState, slots: Collection[Slot]) -> Traces:
         return history_of(state.stored).last_record() or Traces(stamps=frozenset(self.stamps(state)))
 
+    def entered_by(self, state: TableState, question: Question, text: str | None) -> Edit | None:
+        return history_of(state.stored).entered_by(question, text)
+
     def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
         return {slot: history_of(state.stored).of_value(slot) for slot in slots}
 

@@ -45,7 +45,7 @@ _SIGNS = {"+": "green", "-": "red", "@": "cyan"}
 _STATUSES = {"ok": "green", "skipped": "dim", "warning": "yellow", "failed": "bold red"}
 _STYLES = {"passed": "green", "fit": "green", "unknown": "yellow"}
 _BAR = 30
-_LABELS = {"sidecar": "With a sidecar", "owner": "With an owner", "description": "With a description"}
+_LABELS = {"sidecar": "Described in Git", "owner": "With an owner", "description": "With a description"}
 
 
 def render_result(result: object, everything: bool = False) -> Iterator[RenderableType]:

@@ -46,7 +46,7 @@ def render_status(status: StatusReport, everything: bool = False) -> Iterator[Re
 
 
 def _headline(status: StatusReport) -> str:
-    total = f"{count(len(status.tables), 'table')} in {words.scope(status)}"
+    total = count(len(status.tables), "table") + (f" in {words.scope(status)}" if status.scopes else "")
     tallies = []
     for state, number in reversed(status.counts.items()):
         if number:

@@ -55,7 +55,7 @@ def grid_of(widths: dict[str, int | None]) -> Table:
 
 
 def render_report(report: Report, everything: bool = False) -> Iterator[RenderableType]:
-    yield safe_text(f"{_title(report)} for {words.scope(report)}", "bold")
+    yield safe_text(f"{_title(report)} for {words.scope(report)}" if report.scopes else _title(report), "bold")
     review = Review(report)
     has_findings = review.replaced or review.stranded or review.routine or review.caveats
     if review.unprotected or review.breaks or review.doubts or ("publish" in report.stages and has_findings):

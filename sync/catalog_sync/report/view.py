@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
+from catalog_sync.model.ids import is_dataset_id
 from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.problem import Edit
 from catalog_sync.model.results.view import Traced, View
@@ -28,6 +29,8 @@ def render_view(view: View) -> Iterator[RenderableType]:
     text, origin = _description(values[None])
     yield Text.assemble("\n", text, safe_text(f"  ({origin})" if origin else "", "dim"))
     yield from _other_kinds(values[None])
+    if is_dataset_id(view.urn):
+        return
     yield Text()
     grid = grid_of({"Column": 26, "Type": 14, "Description": None, "From": 24})
     for column in view.columns:

@@ -54,7 +54,7 @@ def printable(text: str) -> str:
 
 
 def scope(report: Report | StatusReport) -> str:
-    names = ", ".join(f"{scope.project} ({scope.env})" for scope in report.scopes) or "no project"
+    names = ", ".join(f"{scope.project} ({scope.env})" for scope in report.scopes)
     return f"{names}, embedded warehouse and catalog" if report.local else names
 
 

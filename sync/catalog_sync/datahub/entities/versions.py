@@ -65,6 +65,17 @@ class Versions:
                 answers |= dict.fromkeys(unchanged)
         return answers
 
+    def entered_by(self, state: TableState, question: Question, text: str | None) -> Edit | None:
+        aspect = _reader_of(state).aspect_of(question.slot)
+        wanted = text if question.value is None else True
+        newer, has_it = state.stored.get(aspect), _answer(state, question) == wanted
+        for older in self._older_versions(state, aspect):
+            had_it = _answer(self._with_version(state, aspect, older), question) == wanted
+            if has_it and not had_it and (edit := self._edit(state, newer, older)).who:
+                return edit
+            newer, has_it = older, had_it
+        return None
+
     def histories(self, state: TableState, slots: Collection[Slot]) -> dict[Slot, ValueHistory]:
         reader = _reader_of(state)
         histories = {}

@@ -150,10 +150,11 @@ class Versions:
 
     def last_edit(self, question: Question) -> Edit | None:
         steps = self._newest_first(question)
-        if not steps or steps[0].user == UNKNOWN_USER:
-            return None
-        when = datetime.fromtimestamp(steps[0].time_ms // 1000, timezone.utc).isoformat()
-        return Edit() if steps[0].role is Role.BOT else Edit(steps[0].user, when)
+        return _edit_of(steps[0]) if steps else None
+
+    def entered_by(self, question: Question, text: str | None) -> Edit | None:
+        steps = (step for step in self._newest_first(question) if step.text == text and step.role is not Role.BOT)
+        return next(map(_edit_of, steps), None)
 
     def last_record(self) -> Traces | None:
         for text, renames in reversed(self._records):
@@ -175,6 +176,13 @@ class Versions:
         texts = [(step.text, step.role is Role.BOT) for step in steps]
         before_the_first = (None, False)
         return ValueHistory((*texts, before_the_first), True)
+
+
+def _edit_of(step: VersionStep) -> Edit | None:
+    if step.user == UNKNOWN_USER:
+        return None
+    when = datetime.fromtimestamp(step.time_ms // 1000, timezone.utc).isoformat()
+    return Edit() if step.role is Role.BOT else Edit(step.user, when)
 
 
 def _is_cleared_by_person(steps: list[VersionStep]) -> bool:

@@ -10,12 +10,13 @@ from catalog_sync.deciding.policy import Policy
 from catalog_sync.deciding.questions import edited_values, may_be_new, questions, with_declined
 from catalog_sync.model.change import Stamp
 from catalog_sync.model.kinds import DESCRIPTION, Wish, references_of
-from catalog_sync.model.problem import ConfigError
+from catalog_sync.model.problem import ConfigError, Edit
 from catalog_sync.model.record import Commit, Record, version_problem
 from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.pipeline.destination import Destination
+from catalog_sync.pipeline.merging.authors import author_of
 from catalog_sync.pipeline.merging.records import RecordFinder
 from catalog_sync.pipeline.merging.wishes import Wishes
 
@@ -76,8 +77,10 @@ class Evidence:
         changed = {question for question in asked if state.values.get(question.slot) != first.values.get(question.slot)}
         edits = self.catalog.last_edits(first, asked - changed) | self.catalog.last_edits(state, changed)
 
-        replacing = {}
+        replacing, authors = {}, {}
         for wish, slot in edited_values(wishes, state, ownership):
+            if edits.get(Question(slot)) == Edit():  # our own write
+                authors[slot] = author_of(self.catalog, state, Question(slot))
             if not ownership.policy.overwrites and ownership.wins(wish, ownership.record.value(wish.record_key)):
                 replacing[slot] = wish
         histories = self.catalog.histories(first, [slot for slot in replacing if Question(slot) not in changed])
@@ -87,6 +90,7 @@ class Evidence:
             ownership,
             record=with_declined(ownership.record, pairs),
             edits=edits,
+            authors=authors,
             not_new=frozenset(wish.value_key() for wish, history in pairs if not may_be_new(wish, history, ownership)),
             names=self.wishes.names(self._references(table, wishes, state, ownership)),
         )

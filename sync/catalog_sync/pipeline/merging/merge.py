@@ -121,7 +121,8 @@ class Merge:
     def _ownership_in_warehouse(self) -> Ownership:
         # A run that was stopped may have written the catalog's text to the warehouse without recording that.
         record = self.ownership.record.of_warehouse()
-        return replace(self.ownership, record=record, record_at_start=self._first_record, in_warehouse=True, edits={})
+        ownership = replace(self.ownership, record=record, record_at_start=self._first_record)
+        return replace(ownership, in_warehouse=True, edits={}, authors={})
 
     def decide_comments(self, comments: TableState) -> Decision:
         wishes = self._evidence.wishes.of(self.table, [DESCRIPTION])
