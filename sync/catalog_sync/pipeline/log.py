@@ -74,6 +74,8 @@ class Log:
         # In a whole run, the next stage or the review saves it in a moment. Only what was published must not wait.
         if is_news and (stage == "publish" or not self.awaits_review):
             self.save()
+        elif is_news:
+            self.report.settle()
         return value
 
     def add(self, items: Iterable[ReportItem]) -> None:
