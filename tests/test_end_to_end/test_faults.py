@@ -1,6 +1,7 @@
 """Each fault, at each request of a run. A seed decides whether it lasts, and which kind of run comes next.
 
-BigQuery's faults last for one request, and leave out the time-out and those about writes.
+BigQuery's faults last for one request, and leave out the time-out and those about writes. With OpenMetadata, a
+fault in reads is tried at every ninth request, unless `EVERY_REQUEST=1` is set.
 """
 
 import json

@@ -1,4 +1,9 @@
-"""Merges a targeted run's records into the catalog. That run knows less than the daily one, so it takes little away."""
+"""Merges a targeted run's records into the catalog. That run knows less than the daily one, so it takes little away.
+
+Fields, types, comments and a view's SQL are replaced. Properties are merged key by key, `removed` only becomes false,
+and upstream tables are only added. Containers, subtypes and browse paths are written if they are absent, or if a table
+became a view or the reverse. Any other aspect is dropped.
+"""
 
 import json
 from collections.abc import Container, Mapping
