@@ -63,11 +63,11 @@ class ExpressionReader(ABC):
     def named(self, node: Any, scope: NameScope) -> Value:
         """Return an item of a SELECT list or a struct, under its alias or the name that it implies."""
         if isinstance(node, exp.PropertyEQ):
-            return replace(self.value(node.expression, scope), name=node.name)
+            return self.value(node.expression, scope).called(node.name)
         bare = node.unnest() if isinstance(node, exp.Paren) else node
         has_name = isinstance(bare, exp.Alias | exp.Column) or is_field(bare)
         is_function = not self.is_bigquery and isinstance(bare, exp.Dot)  # PostgreSQL names a column after it
-        return replace(self.value(node, scope), name=bare.output_name if has_name or is_function else "")
+        return self.value(node, scope).called(bare.output_name if has_name or is_function else "")
 
     def value(self, node: Any, scope: NameScope) -> Value:
         if isinstance(node, exp.Alias | exp.Paren):
@@ -81,7 +81,7 @@ class ExpressionReader(ABC):
         if isinstance(node, exp.Struct):
             return struct(self.named(member, scope) for member in node.expressions)
         if isinstance(node, exp.Tuple):
-            return struct(replace(self.value(member, scope), name="") for member in node.expressions)
+            return struct(self.value(member, scope).called("") for member in node.expressions)
         if isinstance(node, exp.Cast) and node.to.find(exp.ColumnDef):
             return typed(self.value(node.this, scope).changed(), node.to)
         if isinstance(node, exp.Query):

@@ -138,14 +138,18 @@ class QueryReader(ExpressionReader):
             raise NotUnderstood(
                 "it reshapes a query in a way that is not followed", "reshape a query in a way that is not followed"
             )
-        parts = scope.selected = []
+        columns = scope.selected = []
+        rest: list[Value] = []
         for selected in node.expressions:
             if _star(selected):
-                parts.append(self._expand_star(selected, scope))
+                expanded = self._expand_star(selected, scope)
+                columns += (expanded.fields or {}).values()
+                rest += expanded.rest
             else:
-                parts.append(struct([self.named(selected, scope)]))
-        row, scope.selected = side_by_side(*parts), []
-        self.clauses(node, row, scope, NameScope(scope, rows=[struct(row.named.values())]))
+                columns.append(self.named(selected, scope))
+        row, scope.selected = struct(columns, rest), []
+        projected = row if row.is_fully_named else struct(row.named.values())
+        self.clauses(node, row, scope, NameScope(scope, rows=[projected]))
         return next(iter(row.fields.values())) if node.args.get("kind") == "VALUE" and row.fields else row
 
     def clauses(self, node: exp.Select, row: Value, scope: NameScope, projected: NameScope) -> None:
@@ -273,7 +277,7 @@ class QueryReader(ExpressionReader):
         if row.is_closed and not row.fields and row.name:  # it was selected AS VALUE, and has no fields
             row = struct([replace(row, name="")])
         alias = node.alias or node.meta.get(WHOLE_NAME) or node.alias_or_name
-        return replace(renamed(row, node.alias_column_names), name=alias)
+        return renamed(row, node.alias_column_names).called(alias)
 
     def table(self, node: exp.Table, scope: NameScope) -> Value:
         if not node.db:
@@ -302,7 +306,7 @@ class QueryReader(ExpressionReader):
 
     def row_in_warehouse(self, name: TableName) -> Value:
         known = self._shapes(name)
-        return replace(known.stored_at(Origin(name)), name="") if known else stored(Origin(name))
+        return known.stored_at(Origin(name)).called("") if known else stored(Origin(name))
 
 
 def _star(selected: Any) -> Any:

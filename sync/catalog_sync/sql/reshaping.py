@@ -128,13 +128,14 @@ def _unpivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Val
 
     (choice,) = node.fields
     groups = [members(group) for group in choice.expressions]
+    row = scope.row
     added = []
     for target, *columns in zip(members(node.expressions[0]), *groups, strict=False):
-        value, *others = (reader.read(scope.row.child(column.name)).changed() for column in columns)
+        value, *others = (reader.read(row.child(column.name)).changed() for column in columns)
         for other in others:
             value = unite(value, other)
         added.append(replace(value, name=target.name))
-    kept = scope.row.without(column.name for column in chain(*groups))
+    kept = row.without(column.name for column in chain(*groups))
     return side_by_side(kept, struct([*added, Value(choice.this.name)]))
 
 

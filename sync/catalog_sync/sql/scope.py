@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from catalog_sync.model.table import column_key
 from catalog_sync.sql.value import Value, any_of, side_by_side
 
 
@@ -13,7 +14,7 @@ class NameScope:
     # The rows that `*` and a bare name see. After USING or a pipe operator, they are no longer the sources.
     rows: list[Value] = field(default_factory=list)
     tables: dict[str, Value] = field(default_factory=dict)  # common table expressions
-    selected: list[Value] = field(default_factory=list)  # the items of the SELECT list so far, each as a row
+    selected: list[Value] = field(default_factory=list)  # the items of the SELECT list so far
 
     @property
     def row(self) -> Value:
@@ -62,10 +63,11 @@ class NameScope:
 
     def alias(self, name: str) -> Value | None:
         """Find an earlier item of the SELECT list, which BigQuery allows with reusable column aliases."""
+        key = column_key(name)
         for scope in self.chain():
             for selected in scope.selected:
-                if selected.knows(name):
-                    return selected.child(name)
+                if key and column_key(selected.name) == key:
+                    return selected
         return None
 
     def source_ending_in(self, name: str) -> Value | None:

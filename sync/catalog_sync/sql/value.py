@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+import msgspec
+
 from catalog_sync.model.frozen import frozen
 from catalog_sync.model.table import TableName, column_key
 
@@ -14,8 +16,8 @@ RENAMED = "a list of names for columns whose order is not known"
 UNKNOWN_FIELDS = "*"  # ends the column of an origin that stands only for the fields that are not known
 
 
-@frozen
-class Origin:
+# Sets of these are most of an analysis, and a Struct is made, compared and hashed without running any Python.
+class Origin(msgspec.Struct, frozen=True, order=True, cache_hash=True, gc=False, array_like=True):
     table: TableName
     column: str = ""  # dotted and in lower case; empty for the whole row
     lost_in: str = ""  # the place where it could not be followed. It may or may not be in the values that have it
@@ -61,6 +63,11 @@ class Value:
     def is_fully_named(self) -> bool:
         return self.is_closed and self.named == self.fields
 
+    def called(self, name: str) -> "Value":
+        """Return the value under another name. `replace` takes five times as long, and this is done to each column."""
+        flags = self.is_path, self.is_copy
+        return Value(name, self.origins, *flags, self.fields, self.rest, self.hidden, self.is_element, self.unsure)
+
     def knows(self, name: str) -> bool:
         return column_key(name) in (self.fields or ())
 
@@ -94,7 +101,8 @@ class Value:
     def changed(self) -> "Value":
         """Return the same value, marked as no longer an exact copy of its origin."""
         fields = self.fields and {key: field.changed() for key, field in self.fields.items()}
-        return replace(self, is_copy=False, fields=fields, rest=tuple(source.changed() for source in self.rest))
+        rest = self.rest and tuple(source.changed() for source in self.rest)
+        return Value(self.name, self.origins, self.is_path, False, fields, rest, self.hidden, self.is_element, self.unsure)
 
     def also_from(self, origins: frozenset[Origin]) -> "Value":
         """Return the value as made of these too, at every depth."""
@@ -145,8 +153,8 @@ class Value:
     def stored_at(self, origin: Origin) -> "Value":
         """Return the value as a query sees it when it reads it from the table at `origin`."""
         fields = self.fields and {key: field.stored_at(origin.child(key)) for key, field in self.named.items()}
-        rest = () if self.fields is None or self.is_fully_named else (stored(origin),)
-        return Value(self.name, frozenset([origin]), True, True, fields, rest)
+        is_complete = self.fields is None or (not self.rest and len(fields or ()) == len(self.fields))
+        return Value(self.name, frozenset([origin]), True, True, fields, () if is_complete else (stored(origin),))
 
 
 def stored(origin: Origin) -> Value:
@@ -178,13 +186,16 @@ def any_of(name: str, candidates: list[Value]) -> Value:
 def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
     """Build a row. A field with no name, or with that of an earlier field, is known only by its position."""
     keyed: dict[str, Value] = {}
-    fields, rest = list(fields), tuple(rest)
+    origins: set[Origin] = set()
+    unsure: set[Origin] = set()
     for field in fields:
         key = column_key(field.name)
         keyed[key if key and key not in keyed else f"({len(keyed)})"] = field
-    origins = frozenset().union(*(value.origins for value in (*fields, *rest)))
-    unsure = frozenset().union(*(value.unsure for value in (*fields, *rest) if value.unsure))
-    return Value("", origins, fields=keyed, rest=rest, unsure=unsure)
+    rest = tuple(rest)
+    for value in (*keyed.values(), *rest):
+        origins |= value.origins
+        unsure |= value.unsure
+    return Value("", frozenset(origins), fields=keyed, rest=rest, unsure=frozenset(unsure))
 
 
 def side_by_side(*rows: Value) -> Value:
@@ -207,7 +218,7 @@ def renamed(row: Value, names: list[str]) -> Value:
     values = list((row.fields or {}).values()) if row.is_closed else []
     unknown = Value() if row.is_closed else Value(unsure=lost([row], RENAMED))
     values += [unknown] * (len(names) - len(values))
-    named = [replace(value, name=name) for name, value in zip(names, values, strict=False)]
+    named = [value.called(name) for name, value in zip(names, values, strict=False)]
     return struct([*named, *values[len(names) :]])
 
 
@@ -215,9 +226,10 @@ def shape(dotted_names: Iterable[str]) -> Value:
     """Build a row with exactly these fields. Each parent must come before its children."""
     children: dict[str, dict[str, Value]] = {"": {}}
     for dotted in dotted_names:
-        parent, _, name = dotted.rpartition(".")
-        fields = children.setdefault(column_key(dotted), {})
-        children.setdefault(column_key(parent), {})[column_key(name)] = Value(name, fields=fields)
+        dotted_key = column_key(dotted)
+        parent, _, key = dotted_key.rpartition(".")
+        fields = children.setdefault(dotted_key, {})
+        children.setdefault(parent, {})[key] = Value(dotted.rpartition(".")[2], fields=fields)
     return Value(fields=children[""])
 
 
@@ -299,5 +311,5 @@ def conformed(value: Value, column: Value | None) -> Value:
     if len(value.fields) != len(column.fields):
         return value
     pairs = zip(column.fields.items(), value.fields.values(), strict=True)
-    fields = {key: replace(conformed(field, target), name=target.name) for (key, target), field in pairs}
+    fields = {key: conformed(field, target).called(target.name) for (key, target), field in pairs}
     return replace(value, fields=fields)

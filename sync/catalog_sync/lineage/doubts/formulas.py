@@ -70,7 +70,7 @@ class ChangedModel:
 
     def _todays_name(self, origin: Origin) -> Origin:
         """Give the name that an input, or its column, has today."""
-        origin = replace(origin, table=self._renamed.get(origin.table, origin.table))
+        origin = Origin(self._renamed.get(origin.table, origin.table), origin.column, origin.lost_in)
         urn = self._graph.urn(self.entry.model, origin.table)
         if urn not in self._inputs:
             return origin
