@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 def pack(value: object, holds_secret: Callable[[bytes], bool] = lambda content: False) -> bytes | None:
     """Encode a value as data, never as code. Return None if it cannot be kept."""
     try:
-        content = msgspec.msgpack.encode(value)
+        content = msgspec.msgpack.encode(value, enc_hook=dict)  # for a mapping of another type
     except (OverflowError, RecursionError, UnicodeEncodeError):
         return None
     return None if holds_secret(content) else zlib.compress(content, 1)  # that also adds a checksum

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -236,7 +236,7 @@ def _with_fields(known: Value, more: Value) -> Value:
     fields = dict(known.fields or {})
     for key, field in (more.fields or {}).items():
         fields[key] = _with_fields(fields.get(key, Value(field.name)), field)
-    return replace(known, fields=fields, rest=known.rest if known.fields is not None else (Value(),))
+    return known.altered(fields=fields, rest=known.rest if known.fields is not None else (Value(),))
 
 
 def _table_step(dependent: Dependent, state: TableState, parent: Step, has_sql: bool) -> Step | None:

@@ -1,7 +1,7 @@
 """Works out which tables a SQL file writes, and what it reads to do so."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -18,6 +18,9 @@ from catalog_sync.sql.results import MAX_SQL_CHARACTERS, Analysis
 from catalog_sync.sql.syntax.script import LOOP, UNPARSED, statements
 
 _LOOP_ROUNDS = 3  # each follows a value through one more variable that is set after it is used
+_QUOTED_DATE = r"{0}[A-Z_]*\d[\d:.T +-]*{0}"
+_SHARD = re.compile(r"(?=[FJ])(\b(?:FROM|JOIN)\s+[\w.`-]{1,300}?)\d{8}\b(?!`?\.)", re.IGNORECASE)
+_EIGHT_DIGITS = re.compile(r"\d\d{7}")  # `\d{8}` is searched for more slowly
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Script:
             yield from statement.find_all(kind)
 
 
-def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
+def read_script(texts: Sequence[str], dialect: str, home: TableName) -> Script:
     """Parse a file from its rendering at each of the `MOMENTS`. Refuse it if its tables or columns differ."""
 
     def parsed(sql: str) -> Script:
@@ -119,12 +122,9 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
         return pairs
 
     # Most differ only in a quoted date or a shard's date, and need no second parse.
-    quoted = r"""'[A-Z_]*\d[\d:.T +-]*'""" + ("" if dialect == "postgres" else r'|"[A-Z_]*\d[\d:.T +-]*"')
-    shard = r"(\b(?:FROM|JOIN)\s+[\w.`-]{1,300}?)\d{8}\b(?!`?\.)"
-    dates = re.compile(rf"(?=['\"FJ])(?:{quoted}|{shard})", re.IGNORECASE)  # the look ahead is for speed
     distinct: dict[str, str] = {}
     for text in texts:
-        distinct.setdefault(dates.sub(r"\1''", text), text)
+        distinct.setdefault(_without_dates(text, dialect) if len(texts) > 1 else text, text)
     script, *others = map(parsed, distinct.values())
     first = facts(script) if others else set()
     for other in others:
@@ -132,3 +132,9 @@ def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
             cause = "have a table or a column that depends on the time of the run"
             raise NotUnderstood(f"`{min(varying)[0]}` depends on the time of the run", cause)
     return script
+
+
+def _without_dates(text: str, dialect: str) -> str:
+    for quote in "'" if dialect == "postgres" else "'\"":
+        text = re.sub(_QUOTED_DATE.format(quote), "''", text, flags=re.IGNORECASE)
+    return _SHARD.sub(r"\1''", text) if _EIGHT_DIGITS.search(text) else text

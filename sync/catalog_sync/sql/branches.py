@@ -70,7 +70,7 @@ class _NodeScript(Script):
             for analysis in incremental:
                 if other := analysis.outputs.get(name):
                     added = self._without_this(other.row)
-                    row = unite(row, replace(added, rest=() if row.is_closed else added.rest), by_name=True)
+                    row = unite(row, added.altered(rest=() if row.is_closed else added.rest), by_name=True)
                     inputs |= other.inputs
             outputs[name] = replace(output, row=row, inputs=inputs - {self.this})
         reads: set[Origin] = set()
@@ -90,7 +90,7 @@ class _NodeScript(Script):
             return value
         fields = value.fields and {key: self._without_this(field) for key, field in value.fields.items()}
         rest = tuple(map(self._without_this, value.rest))
-        return replace(value, origins=origins, unsure=unsure, is_copy=False, fields=fields, rest=rest)
+        return value.altered(origins=origins, unsure=unsure, is_copy=False, fields=fields, rest=rest)
 
 
 def read_node(renderings: Sequence[Rendering], dialect: str, home: TableName, this: TableName) -> Script:

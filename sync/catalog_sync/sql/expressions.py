@@ -1,7 +1,6 @@
 """Follows an expression back to the columns that it is made of."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -63,11 +62,11 @@ class ExpressionReader(ABC):
     def named(self, node: Any, scope: NameScope) -> Value:
         """Return an item of a SELECT list or a struct, under its alias or the name that it implies."""
         if isinstance(node, exp.PropertyEQ):
-            return self.value(node.expression, scope).called(node.name)
+            return self.value(node.expression, scope).with_name(node.name)
         bare = node.unnest() if isinstance(node, exp.Paren) else node
         has_name = isinstance(bare, exp.Alias | exp.Column) or is_field(bare)
         is_function = not self.is_bigquery and isinstance(bare, exp.Dot)  # PostgreSQL names a column after it
-        return self.value(node, scope).called(bare.output_name if has_name or is_function else "")
+        return self.value(node, scope).with_name(bare.output_name if has_name or is_function else "")
 
     def value(self, node: Any, scope: NameScope) -> Value:
         if isinstance(node, exp.Alias | exp.Paren):
@@ -81,7 +80,7 @@ class ExpressionReader(ABC):
         if isinstance(node, exp.Struct):
             return struct(self.named(member, scope) for member in node.expressions)
         if isinstance(node, exp.Tuple):
-            return struct(self.value(member, scope).called("") for member in node.expressions)
+            return struct(self.value(member, scope).with_name("") for member in node.expressions)
         if isinstance(node, exp.Cast) and node.to.find(exp.ColumnDef):
             return typed(self.value(node.this, scope).changed(), node.to)
         if isinstance(node, exp.Query):
@@ -131,14 +130,14 @@ class ExpressionReader(ABC):
             result = Value(origins=struct(arguments.values()).origins)
         else:
             row = struct(
-                replace(typed(arguments[name], parameter.args.get("kind")), name=name)
+                typed(arguments[name], parameter.args.get("kind")).with_name(name)
                 for name, parameter in parameters.items()
             )
             self._calls.append(definition)
             result = self.value(definition.expression, NameScope(rows=[row])).changed()
             self._calls.pop()
         returns = properties.find(exp.ReturnsProperty)
-        return replace(typed(result, returns and returns.this), name="")
+        return typed(result, returns and returns.this).with_name("")
 
     def _result_of_lambda(self, call: Any, scope: NameScope) -> Value:
         """Follow ARRAY_FILTER or ARRAY_TRANSFORM, whose lambda is given each element of the array."""
@@ -228,7 +227,7 @@ class ExpressionReader(ABC):
         if not value.unsure:
             return value
         self.unfollowed.update(origin.plain for origin in value.unsure)
-        return replace(value, origins=value.origins | value.unsure) if self.carries_lost else value
+        return value.altered(origins=value.origins | value.unsure) if self.carries_lost else value
 
     def lose(self, values: list[Value], place: str) -> frozenset[Origin]:
         """Note that these values cannot be followed past a place, and return their origins as lost there."""
@@ -247,7 +246,7 @@ def typed(value: Value, kind: Any) -> Value:
     known = value if value.is_closed and value.fields else struct(Value(origins=value.origins) for _ in names)
     pairs = zip((renamed(known, names).fields or {}).values(), kind.expressions, strict=False)
     fields = struct(typed(field, member.args.get("kind")) for field, member in pairs)
-    return replace(fields, name=value.name, origins=value.origins)
+    return fields.altered(name=value.name, origins=value.origins)
 
 
 def _field(value: Value, name: str) -> Value:

@@ -121,7 +121,7 @@ class OutputCollector:
             return
         for name, assigned in values.items():
             key = name.lower()
-            value = replace(typed(assigned, self._variable_types.get(key)).changed(), name="")
+            value = typed(assigned, self._variable_types.get(key)).changed().with_name("")
             if statement.meta.get(IS_CONDITIONAL) and isinstance(statement, exp.Set) and key in reader.variable_values:
                 value = unite(value, reader.variable_values[key])
             reader.variable_values[key] = value
@@ -142,7 +142,7 @@ class OutputCollector:
         for action in statement.actions:
             if isinstance(action, exp.RenameColumn):
                 old = action.this.name
-                row = row.replacing({old: replace(row.child(old) or Value(), name=action.args["to"].name)})
+                row = row.replacing({old: (row.child(old) or Value()).with_name(action.args["to"].name)})
             elif isinstance(action, exp.Drop) and action.kind == "COLUMN":
                 row = row.without(column.name for column in action.find_all(exp.Column))
             elif action.find(exp.ColumnDef):
@@ -224,7 +224,7 @@ class OutputCollector:
         if not names and columns and columns.is_closed:
             names = [column.name for column in (columns.fields or {}).values()]
         if not names:
-            return replace(struct([]), unsure=self.reader.lose([row], _NO_COLUMN_LIST))
+            return struct([]).altered(unsure=self.reader.lose([row], _NO_COLUMN_LIST))
         if not row.is_closed:
             self.reader.unfollowed |= {origin.plain for origin in row.origins}
         return _as_stored(renamed(row, names), columns)
@@ -267,7 +267,7 @@ class OutputCollector:
                 listed, cells = [], listed[0].expressions
             row = incoming.row
             if cells and cells[0].name != WHOLE_ROW:
-                row = struct(replace(self.reader.value(cell, incoming), name="") for cell in cells)
+                row = struct(self.reader.value(cell, incoming).with_name("") for cell in cells)
             self._add(table, self.named_by_position(table, [column.name for column in listed], row))
 
     def _follow_update(self, table: exp.Table, assignment: Any, scope: NameScope) -> None:
@@ -286,8 +286,8 @@ class OutputCollector:
             if not path:
                 continue
             for name in reversed(path[1:]):
-                assigned = struct([replace(assigned, name=name)], _OPEN.rest)
-            row = _as_stored(struct([replace(assigned, name=path[0])]), self._columns_of(table))
+                assigned = struct([assigned.with_name(name)], _OPEN.rest)
+            row = _as_stored(struct([assigned.with_name(path[0])]), self._columns_of(table))
             if len(path) > 1:
                 before = self._output_so_far(table) or Output(_OPEN, frozenset())
                 self.store(table, Output(_with_field(before.row, path, row), before.inputs | self.reader.inputs))
@@ -312,20 +312,20 @@ def _has_alias(table: exp.Table) -> bool:
 def _with_field(old: Value, path: list[str], new: Value) -> Value:
     """Add to one field of a struct what `new` has at that path, and leave the other fields as they are."""
     if not path:
-        return replace(unite(old, new), name=old.name)
+        return unite(old, new).with_name(old.name)
     name, *below = path
     old = old.having(name)
     field = _with_field(old.child(name) or Value(name), below, new.child(name) or Value())
     fields = {**(old.fields or {}), column_key(name): field}
     # The struct is no longer a path to one column, but its other fields still are.
-    return replace(old, origins=old.origins | new.origins, is_path=False, is_copy=False, fields=fields)
+    return old.altered(origins=old.origins | new.origins, is_path=False, is_copy=False, fields=fields)
 
 
 def _as_stored(row: Value, columns: Value | None) -> Value:
     """Give the fields of a row's structs the names that they have in the table."""
     if not (columns and row.fields):
         return row
-    return replace(row, fields={key: conformed(field, columns.child(key)) for key, field in row.fields.items()})
+    return row.altered(fields={key: conformed(field, columns.child(key)) for key, field in row.fields.items()})
 
 
 def _with_added(before: Value, added: Value) -> Value:
@@ -346,7 +346,7 @@ def _as_declared(row: Value, definitions: list[exp.Expr]) -> Value:
     if not row.fields:
         return row
     kinds = {column_key(column.name): column.args.get("kind") for column in definitions}
-    return replace(row, fields={key: typed(field, kinds.get(key)) for key, field in row.fields.items()})
+    return row.altered(fields={key: typed(field, kinds.get(key)) for key, field in row.fields.items()})
 
 
 def _with_open_structs(row: Value) -> Value:
@@ -356,5 +356,5 @@ def _with_open_structs(row: Value) -> Value:
     fields = dict(row.fields)
     for key, field in row.named.items():
         if field.fields:
-            fields[key] = replace(_with_open_structs(field), rest=field.rest or _OPEN.rest)
-    return replace(row, fields=fields)
+            fields[key] = _with_open_structs(field).altered(rest=field.rest or _OPEN.rest)
+    return row.altered(fields=fields)

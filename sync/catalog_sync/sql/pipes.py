@@ -1,6 +1,5 @@
 """Follows the operators of a query in pipe syntax, in the form that `syntax/pipes.py` gives them."""
 
-from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
@@ -47,15 +46,15 @@ class PipeReader(QueryReader):
         changes = {}
         for column in columns:
             old_name = column.unalias().name
-            changes[old_name] = replace(self.read(row.child(old_name)), name=column.alias)
+            changes[old_name] = self.read(row.child(old_name)).with_name(column.alias)
         return row.replacing(changes) if operator == "RENAME" else row.without(changes)
 
     def _new_table(self, operator: str, node: Any, scope: NameScope) -> Value:
         if operator == "AS":
-            return replace(scope.row, name=node.expressions[0].name)
+            return scope.row.with_name(node.expressions[0].name)
         if operator == "CALL":
             call = node.args["from_"].this
-            return replace(self.called(call, scope.without_columns(), scope.row), name=call.alias)
+            return self.called(call, scope.without_columns(), scope.row).with_name(call.alias)
         if operator == "PIVOT":
             (pivot,) = node.args["from_"].this.args["pivots"]
             return self.pivoted(pivot, scope)
@@ -63,7 +62,7 @@ class PipeReader(QueryReader):
             row = self.combined(node, scope.row, self.branch(node.expression, scope.without_columns()))
         else:
             row = self.select(node, scope) if operator == "SELECT" else self.query(node, scope)
-        return replace(row, name="")
+        return row.with_name("")
 
 
 def _steps(node: Any) -> list[tuple[str, Any]]:

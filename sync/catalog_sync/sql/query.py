@@ -5,7 +5,6 @@ sqlglot's own lineage stops at a struct, and guesses a column's table where sche
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -165,7 +164,7 @@ class QueryReader(ExpressionReader):
     def _expand_star(self, selected: Any, scope: NameScope) -> Value:
         if isinstance(selected, exp.Column):
             row = self.path([part.name for part in selected.parts[:-1]], scope)
-            self.read(replace(row, unsure=frozenset()))  # it may be a struct column, which is then named
+            self.read(row.altered(unsure=frozenset()))  # it may be a struct column, which is then named
             is_unknown = row.fields == {} and not row.rest
             row = side_by_side(Value(origins=row.origins, unsure=row.unsure) if is_unknown else row)
         elif isinstance(selected, exp.Dot):
@@ -228,7 +227,7 @@ class QueryReader(ExpressionReader):
             from_left = self.read(left.child(name) or scope.source(name))
             from_right = self.read(right.child(name) or scope.source(name))
             value = self.shared_column(join, from_left, from_right)
-            shared.append(replace(value, name=value.name if value.name.lower() == name.lower() else name))
+            shared.append(value.with_name(value.name if value.name.lower() == name.lower() else name))
         return side_by_side(struct(shared), left.without(names), right.without(names))
 
     def _array(self, node: Any, scope: NameScope) -> Value | None:
@@ -246,7 +245,7 @@ class QueryReader(ExpressionReader):
         return None
 
     def add_elements(self, array: Value, node: Any, scope: NameScope) -> None:
-        element = replace(array, name=next(iter(node.alias_column_names), node.alias_or_name), is_element=True)
+        element = array.altered(name=next(iter(node.alias_column_names), node.alias_or_name), is_element=True)
         scope.sources.append(element)
         # Columns that are listed in brackets and given an alias are far more often plain values than structs.
         listed = node.expressions[0] if isinstance(node, exp.Unnest) and element.name else None
@@ -254,7 +253,7 @@ class QueryReader(ExpressionReader):
         is_plain = not (element.fields or element.rest) and (element.is_closed or is_listed)
         scope.rows.append(struct([element]) if is_plain else element)
         if isinstance(offset := node.args.get("offset"), exp.Expr):
-            scope.rows.append(struct([replace(self.position_in(array), name=offset.name)]))
+            scope.rows.append(struct([self.position_in(array).with_name(offset.name)]))
 
     def position_in(self, array: Value) -> Value:
         """Return the column that WITH OFFSET adds."""
@@ -275,9 +274,9 @@ class QueryReader(ExpressionReader):
             what = f"{node.key.upper()} as a table, which is not followed"
             raise NotUnderstood(f"it uses {what}", f"use {what}")
         if row.is_closed and not row.fields and row.name:  # it was selected AS VALUE, and has no fields
-            row = struct([replace(row, name="")])
+            row = struct([row.with_name("")])
         alias = node.alias or node.meta.get(WHOLE_NAME) or node.alias_or_name
-        return renamed(row, node.alias_column_names).called(alias)
+        return renamed(row, node.alias_column_names).with_name(alias)
 
     def table(self, node: exp.Table, scope: NameScope) -> Value:
         if not node.db:
@@ -306,7 +305,7 @@ class QueryReader(ExpressionReader):
 
     def row_in_warehouse(self, name: TableName) -> Value:
         known = self._shapes(name)
-        return known.stored_at(Origin(name)).called("") if known else stored(Origin(name))
+        return known.stored_at(Origin(name)).with_name("") if known else stored(Origin(name))
 
 
 def _star(selected: Any) -> Any:

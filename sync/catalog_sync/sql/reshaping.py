@@ -30,8 +30,8 @@ def row_of_set_operation(reader: ExpressionReader, node: exp.SetOperation, left:
         from_left = left.child(name)
         from_right = right.child(name) if is_union else None
         if from_left and from_right:
-            return replace(unite(from_left, from_right), name=name)
-        return replace((from_left or from_right or Value()).changed(), name=name)
+            return unite(from_left, from_right).with_name(name)
+        return (from_left or from_right or Value()).changed().with_name(name)
 
     if chosen := node.args.get("on"):
         return struct(column(identifier.name) for identifier in chosen)
@@ -73,7 +73,7 @@ def row_of_pivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) ->
         row = _unpivot(reader, node, scope)
     else:
         row = _pivot(reader, node, scope)
-    return replace(row, name=node.alias)
+    return row.with_name(node.alias)
 
 
 def _pivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Value:
@@ -83,7 +83,7 @@ def _pivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Value
     added: list[Value] = []
     for pivot_value in choice.expressions:
         chosen = reader.value(pivot_value.unalias(), scope).origins
-        added += [replace(total.also_from(chosen), name=_pivot_name(alias, pivot_value)) for alias, total in totals]
+        added += [total.also_from(chosen).with_name(_pivot_name(alias, pivot_value)) for alias, total in totals]
     aliases = {source.name.lower() for source in scope.sources}
     used = []
     for expression in (choice.this, *node.expressions):
@@ -134,14 +134,14 @@ def _unpivot(reader: ExpressionReader, node: exp.Pivot, scope: NameScope) -> Val
         value, *others = (reader.read(row.child(column.name)).changed() for column in columns)
         for other in others:
             value = unite(value, other)
-        added.append(replace(value, name=target.name))
+        added.append(value.with_name(target.name))
     kept = row.without(column.name for column in chain(*groups))
     return side_by_side(kept, struct([*added, Value(choice.this.name)]))
 
 
 def _match_recognize(reader: ExpressionReader, call: Any, scope: NameScope) -> Value:
     columns, definitions = (argument.unnest() for argument in call.expressions)
-    symbols = [replace(scope.row, name=column_key(symbol.alias)) for symbol in definitions.expressions]
+    symbols = [scope.row.with_name(column_key(symbol.alias)) for symbol in definitions.expressions]
     inner = replace(scope, sources=symbols + scope.sources)
     reader.origins(list(definitions.iter_expressions()), inner)
     return struct(reader.named(column, inner) for column in columns.expressions)

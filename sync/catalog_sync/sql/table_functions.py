@@ -1,7 +1,7 @@
 """Works out the columns that a table function gives. Those of a function that is not listed here are unknown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from sqlglot import exp
@@ -34,7 +34,7 @@ class _Call:
         return names
 
     def columns(self, names: list[str] | None) -> list[Value]:
-        return [replace(self.reader.read(self.tables[0].child(name)), name=name) for name in names or ()]
+        return [self.reader.read(self.tables[0].child(name)).with_name(name) for name in names or ()]
 
     def made_of(self, position: int, name: str) -> Value:
         return Value(origins=struct(self.columns(self.column_names(position, name))).origins)
@@ -43,7 +43,7 @@ class _Call:
         """Return a row of unknown columns. Any that has the name of a column of `row` is that column."""
         unsure = self.reader.lose([*self.tables, *self.scalars], "a table function whose columns are not known")
         rest = tuple(source.perhaps_from(unsure) for source in row.rest or [Value()])
-        return struct([], [replace(row, rest=rest, unsure=row.unsure | unsure)])
+        return struct([], [row.altered(rest=rest, unsure=row.unsure | unsure)])
 
 
 def row_of_call(reader: ExpressionReader, node: Any, scope: NameScope, piped: Value | None = None) -> Value:
@@ -72,7 +72,7 @@ def _appends(call: _Call) -> Value:
 
 def _changes(call: _Call) -> Value:
     row = _appends(call)
-    return replace(row, rest=row.rest or (Value(),))  # BigQuery may add further columns about the change
+    return row.altered(rest=row.rest or (Value(),))  # BigQuery may add further columns about the change
 
 
 def _gap_fill(call: _Call) -> Value:
@@ -86,7 +86,7 @@ def _gap_fill(call: _Call) -> Value:
 
 def _range_sessionize(call: _Call) -> Value:
     call.columns(call.column_names(2, "partitioning_columns"))
-    return side_by_side(call.tables[0], struct([replace(call.made_of(1, "range_column"), name="session_range")]))
+    return side_by_side(call.tables[0], struct([call.made_of(1, "range_column").with_name("session_range")]))
 
 
 def _vector_search(call: _Call) -> Value:
@@ -96,14 +96,14 @@ def _vector_search(call: _Call) -> Value:
     searched = call.column_names(1, "column_to_search") or []
     asked = [call.reader.read(query.child(name)) for name in call.column_names(3, "query_column_to_search") or searched]
     distance = Value("distance", struct(call.columns(searched) + asked).origins)
-    return struct([replace(query, name="query"), replace(base, name="base"), distance])
+    return struct([query.with_name("query"), base.with_name("base"), distance])
 
 
 def _forecast(call: _Call) -> Value:
     data = call.made_of(-1, "data_col")
     bounds = ("prediction_interval_lower_bound", "prediction_interval_upper_bound")
-    made = [replace(data, name=name) for name in ("forecast_value", *bounds)]
-    made.append(replace(call.made_of(-1, "timestamp_col"), name="forecast_timestamp"))
+    made = [data.with_name(name) for name in ("forecast_value", *bounds)]
+    made.append(call.made_of(-1, "timestamp_col").with_name("forecast_timestamp"))
     return call.open_row(struct(call.columns(call.column_names(-1, "id_cols")) + made))
 
 

@@ -1,11 +1,11 @@
 """Describes what is known of a row, a column or a field. A row is a struct, so one type serves all three."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import msgspec
 
-from catalog_sync.model.frozen import frozen
 from catalog_sync.model.table import TableName, column_key
 
 # The places where a value cannot be followed any further.
@@ -16,7 +16,7 @@ RENAMED = "a list of names for columns whose order is not known"
 UNKNOWN_FIELDS = "*"  # ends the column of an origin that stands only for the fields that are not known
 
 
-# Sets of these are most of an analysis, and a Struct is made, compared and hashed without running any Python.
+# A run makes millions of origins and values. Unlike a dataclass, a Struct is made and compared without running Python.
 class Origin(msgspec.Struct, frozen=True, order=True, cache_hash=True, gc=False, array_like=True):
     table: TableName
     column: str = ""  # dotted and in lower case; empty for the whole row
@@ -32,8 +32,7 @@ class Origin(msgspec.Struct, frozen=True, order=True, cache_hash=True, gc=False,
         return Origin(self.table, f"{self.column}.{column_key(name)}".removeprefix("."))
 
 
-@frozen
-class Value:
+class Value(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
     name: str = ""
     origins: frozenset[Origin] = frozenset()
     is_path: bool = False  # its fields are those of its origins, as for an array's element
@@ -61,12 +60,13 @@ class Value:
 
     @property
     def is_fully_named(self) -> bool:
-        return self.is_closed and self.named == self.fields
+        return self.is_closed and not any(key.startswith("(") for key in self.fields or ())
 
-    def called(self, name: str) -> "Value":
-        """Return the value under another name. `replace` takes five times as long, and this is done to each column."""
-        flags = self.is_path, self.is_copy
-        return Value(name, self.origins, *flags, self.fields, self.rest, self.hidden, self.is_element, self.unsure)
+    def altered(self, **changes: Any) -> "Value":
+        return msgspec.structs.replace(self, **changes)
+
+    def with_name(self, name: str) -> "Value":
+        return msgspec.structs.replace(self, name=name)
 
     def knows(self, name: str) -> bool:
         return column_key(name) in (self.fields or ())
@@ -102,13 +102,13 @@ class Value:
         """Return the same value, marked as no longer an exact copy of its origin."""
         fields = self.fields and {key: field.changed() for key, field in self.fields.items()}
         rest = self.rest and tuple(source.changed() for source in self.rest)
-        return Value(self.name, self.origins, self.is_path, False, fields, rest, self.hidden, self.is_element, self.unsure)
+        return self.altered(is_copy=False, fields=fields, rest=rest)
 
     def also_from(self, origins: frozenset[Origin]) -> "Value":
         """Return the value as made of these too, at every depth."""
         fields = self.fields and {key: field.also_from(origins) for key, field in self.fields.items()}
         is_path = self.is_path and not origins
-        return replace(self.changed(), origins=self.origins | origins, is_path=is_path, fields=fields)
+        return self.changed().altered(origins=self.origins | origins, is_path=is_path, fields=fields)
 
     def perhaps_from(self, unsure: frozenset[Origin]) -> "Value":
         """Return the value as perhaps made of these too, at every depth."""
@@ -116,20 +116,20 @@ class Value:
             return self
         fields = self.fields and {key: field.perhaps_from(unsure) for key, field in self.fields.items()}
         rest = tuple(source.perhaps_from(unsure) for source in self.rest)
-        return replace(self, unsure=self.unsure | unsure, fields=fields, rest=rest)
+        return self.altered(unsure=self.unsure | unsure, fields=fields, rest=rest)
 
     def settled(self) -> "Value":
         """Move the lost origins, which travel through expressions among the others, to `unsure`."""
         moved = frozenset(origin for origin in self.origins if origin.lost_in)
         fields = self.fields and {key: field.settled() for key, field in self.fields.items()}
         rest = tuple(source.settled() for source in self.rest)
-        return replace(self, origins=self.origins - moved, unsure=self.unsure | moved, fields=fields, rest=rest)
+        return self.altered(origins=self.origins - moved, unsure=self.unsure | moved, fields=fields, rest=rest)
 
     def without(self, names: Iterable[str]) -> "Value":
         if not (keys := set(map(column_key, names))):
             return self
         if self.fields is None:
-            return replace(self, hidden=self.hidden | keys)
+            return self.altered(hidden=self.hidden | keys)
         kept = (field for field in self.fields.values() if column_key(field.name) not in keys)
         return struct(kept, (source.without(keys) for source in self.rest))
 
@@ -147,14 +147,41 @@ class Value:
         name, _, below = dotted.partition(".")
         if not name or not (child := self.child(name)):
             return self
-        fields = {**(self.fields or {}), column_key(name): replace(child.having(below), name=child.name or name)}
-        return replace(self, fields=fields, rest=(self,) if self.fields is None else self.rest)
+        fields = {**(self.fields or {}), column_key(name): child.having(below).with_name(child.name or name)}
+        return self.altered(fields=fields, rest=(self,) if self.fields is None else self.rest)
 
     def stored_at(self, origin: Origin) -> "Value":
         """Return the value as a query sees it when it reads it from the table at `origin`."""
-        fields = self.fields and {key: field.stored_at(origin.child(key)) for key, field in self.named.items()}
-        is_complete = self.fields is None or (not self.rest and len(fields or ()) == len(self.fields))
-        return Value(self.name, frozenset([origin]), True, True, fields, () if is_complete else (stored(origin),))
+        fields = self.fields
+        if fields and origin.column:
+            fields = _StoredFields(self, origin)
+        elif fields:
+            fields = self._fields_stored_at(origin)
+        rest = () if self.fields is None or self.is_fully_named else (stored(origin),)
+        return Value(self.name, frozenset([origin]), True, True, fields, rest)
+
+    def _fields_stored_at(self, origin: Origin) -> dict[str, "Value"]:
+        return {key: field.stored_at(origin.child(key)) for key, field in self.named.items()}
+
+
+class _StoredFields(Mapping[str, Value]):
+    """A stored struct's fields, made at their first use. A table may have thousands, of which a query reads a few."""
+
+    def __init__(self, shape: Value, origin: Origin) -> None:
+        self._shape, self._origin = shape, origin
+
+    @cached_property
+    def _fields(self) -> dict[str, Value]:
+        return self._shape._fields_stored_at(self._origin)
+
+    def __getitem__(self, key: str) -> Value:
+        return self._fields[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
 
 
 def stored(origin: Origin) -> Value:
@@ -218,7 +245,7 @@ def renamed(row: Value, names: list[str]) -> Value:
     values = list((row.fields or {}).values()) if row.is_closed else []
     unknown = Value() if row.is_closed else Value(unsure=lost([row], RENAMED))
     values += [unknown] * (len(names) - len(values))
-    named = [value.called(name) for name, value in zip(names, values, strict=False)]
+    named = [value.with_name(name) for name, value in zip(names, values, strict=False)]
     return struct([*named, *values[len(names) :]])
 
 
@@ -235,12 +262,12 @@ def shape(dotted_names: Iterable[str]) -> Value:
 
 def unite(first: Value, second: Value, by_name: bool = False) -> Value:
     """Combine two rows as UNION does. Fields are paired by name, or else by position if the positions are known."""
-    if first == second and [name for name, _ in first.walk()] == [name for name, _ in second.walk()]:
+    if first is second or (first == second and _names(first) == _names(second)):
         return first
     origins, unsure = first.origins | second.origins, first.unsure | second.unsure
     if not by_name and first.fields is None and second.fields:
         # The first gives the names, so the second's fields are not surely there. They must still be kept apart.
-        likely = replace(unite(second, first), rest=(first.changed(),))
+        likely = unite(second, first).altered(rest=(first.changed(),))
         return Value(first.name, origins, fields={}, rest=(likely,), unsure=unsure)
     own = first.fields or {}
     kept = first.changed()
@@ -262,6 +289,10 @@ def unite(first: Value, second: Value, by_name: bool = False) -> Value:
     return Value(first.name, origins, is_path, is_copy, known, rest, unsure=unsure)
 
 
+def _names(value: Value) -> list[str]:
+    return [name for name, _ in value.walk()]
+
+
 def _paired_by_name(first: Value, second: Value) -> dict[str, Value]:
     fields = dict(first.fields or {})
     for key, field in (second.fields or {}).items():
@@ -281,7 +312,7 @@ def unknown_of_both(first: Value, second: Value) -> tuple[Value, ...]:
     if len(first.rest) == len(second.rest) == 1:
         left, right = rest
         if all(source.is_path and source.fields is None for source in rest) and left.hidden == right.hidden:
-            return (replace(unite(left, right), hidden=left.hidden),)
+            return (unite(left, right).altered(hidden=left.hidden),)
     return rest
 
 
@@ -311,5 +342,5 @@ def conformed(value: Value, column: Value | None) -> Value:
     if len(value.fields) != len(column.fields):
         return value
     pairs = zip(column.fields.items(), value.fields.values(), strict=True)
-    fields = {key: conformed(field, target).called(target.name) for (key, target), field in pairs}
-    return replace(value, fields=fields)
+    fields = {key: conformed(field, target).with_name(target.name) for (key, target), field in pairs}
+    return value.altered(fields=fields)

@@ -45,6 +45,7 @@ class Lineages:
                 self.tasks.setdefault(task.urn, task)
         self._group: list[str] = []  # the tables whose inputs have been read
         self._columns: dict[str, dict[str, str]] = {}  # the names by column key, of each input that could be read
+        self._shapes: dict[str, Value] = {}  # the same as rows, once a query has read them
         self._absent: dict[str, str] = {}  # each with its name for people
 
     def of(self, state: TableState) -> tuple[Lineage | None, list[Problem]]:
@@ -107,7 +108,7 @@ class Lineages:
         urns = list(self.tasks)
         start = urns.index(first)
         self._group = urns[start : start + self._catalog.store.group]
-        self._columns, self._absent = {}, {}
+        self._columns, self._shapes, self._absent = {}, {}, {}
         for state, failure in read_tables(self._catalog, sorted(set().union(*map(self.inputs, self._group)))):
             if failure:
                 continue
@@ -122,8 +123,11 @@ class Lineages:
 
         def stored_shape(name: TableName) -> Value | None:
             urn = urn_of(name)
-            names = own_columns if urn == state.urn else list(self._columns.get(urn, {}).values())
-            return shape(names) if names else None
+            if urn == state.urn:
+                return shape(own_columns) if own_columns else None
+            if urn not in self._shapes and self._columns.get(urn):
+                self._shapes[urn] = shape(self._columns[urn].values())
+            return self._shapes.get(urn)
 
         def edges(origins: Iterable[Origin]) -> set[tuple[str, str]]:
             pairs: set[tuple[str, str]] = set()

@@ -1,7 +1,7 @@
 """Finds the places where a script relies on its inputs' columns without naming them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlglot import exp
@@ -255,7 +255,7 @@ class _Collector(OutputCollector):
     def _note_declared(self, statement: exp.Create, row: Value) -> None:
         if isinstance(statement.this, exp.Schema):
             listed = (item for item in statement.this.expressions if isinstance(item, exp.ColumnDef | exp.Identifier))
-            columns = struct(replace(typed(Value(), item.args.get("kind")), name=item.name) for item in listed)
+            columns = struct(typed(Value(), item.args.get("kind")).with_name(item.name) for item in listed)
             self.reader.pair("a column list", row, columns)
         for clause in statement.find_all(exp.PartitionedByProperty, exp.ClusterProperty):
             for name in clause.find_all(exp.Identifier):
@@ -269,6 +269,6 @@ class _Collector(OutputCollector):
         if not names and known and known.is_fully_named:
             listed = [column.name for column in known.named.values()]
         # Unless the script creates the table, its structs keep the fields that they have, which are not known.
-        columns = [(created and created.child(name)) or replace(_OPEN, name=name) for name in listed]
+        columns = [(created and created.child(name)) or _OPEN.with_name(name) for name in listed]
         self.reader.pair("an INSERT", side_by_side(row), struct(columns) if columns else _OPEN)
         return super().named_by_position(table, names, row)

@@ -64,7 +64,7 @@ def _with_type(name: str, value: Value | None = None) -> Value:
     origins = frozenset([Origin(TableName(_TYPE, "", name))])
     has_fields = value and (value.fields or value.rest or (value.is_path and value.fields is None))
     if value and has_fields and (STRUCT in name or not is_known(name)):
-        return replace(side_by_side(value), origins=origins)
+        return side_by_side(value).altered(origins=origins)
     if STRUCT in name:  # or each of its fields would be given the type of the whole
         return Value(origins=origins, fields={}, rest=(Value(),))
     return Value(origins=origins)
@@ -76,7 +76,7 @@ def _declared(kind: exp.DataType) -> Value:
         return _with_type(name_of(kind))
     members = (member for member in element.expressions if isinstance(member, exp.ColumnDef) and member.kind)
     return _with_type(
-        name_of(kind), struct(replace(_declared(member.args["kind"]), name=member.name) for member in members)
+        name_of(kind), struct(_declared(member.args["kind"]).with_name(member.name) for member in members)
     )
 
 
@@ -86,7 +86,7 @@ class TypeCollector(OutputCollector):
         if isinstance(statement, exp.Create) and statement.kind == "TABLE" and isinstance(statement.this, exp.Schema):
             table = statement.this.this
             listed = (column for column in statement.this.expressions if column.args.get("kind"))
-            declared = {column.name: replace(_declared(column.args["kind"]), name=column.name) for column in listed}
+            declared = {column.name: _declared(column.args["kind"]).with_name(column.name) for column in listed}
             if not self.reader.is_temporary(table) and (output := self.outputs.get(self.reader.name(table))):
                 self.store(table, replace(output, row=output.row.replacing(declared)))
 
@@ -121,7 +121,7 @@ class TypeReader(PipeReader):
         fields = []
         for field in (row.fields or {}).values():
             inside = self._settled_row(field)
-            fields.append(replace(_with_type(self.type_of(field), inside), name=field.name))
+            fields.append(_with_type(self.type_of(field), inside).with_name(field.name))
         return struct(fields, row.rest) if fields else row
 
     def value(self, node: Any, scope: NameScope) -> Value:

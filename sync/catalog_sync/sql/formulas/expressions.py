@@ -1,6 +1,6 @@
 """Reads an expression as a formula."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -73,7 +73,7 @@ class FormulaExpressions(PipeReader):
         if term := constant(node, self._dialect):
             return self.store.value(term)
         value = self._applied(node, [self.value(child, scope) for child in node.iter_expressions()])
-        return replace(value, fields={}) if has_plain_elements(node) else value
+        return value.altered(fields={}) if has_plain_elements(node) else value
 
     def _column(self, node: exp.Column, scope: NameScope) -> Value:
         value = super().value(node, scope)
@@ -110,7 +110,7 @@ class FormulaExpressions(PipeReader):
         fields = []
         for key, name in names.items():
             field_value = applied_to([value.child(key) or self.store.value(NULL) for value in structs])
-            fields.append(replace(field_value, name=name))
+            fields.append(field_value.with_name(name))
         rests = [list(map(self.store.term, unknown_fields(value))) for value in structs]
         if all(term.is_constant for rest in rests for term in rest):
             return struct(fields)
@@ -157,7 +157,7 @@ class FormulaExpressions(PipeReader):
             parts = (code, *map(self.store.term, arguments))
             return self.store.value(Term(Form.SQL, "call", parts, node=call, operands=parts[1:]))
         pairs = zip(definition.this.expressions, arguments, strict=False)
-        parameters = struct(replace(argument, name=parameter.name) for parameter, argument in pairs)
+        parameters = struct(argument.with_name(parameter.name) for parameter, argument in pairs)
         return self.value(definition.expression, NameScope(rows=[parameters]))
 
     def _subquery_value(self, node: exp.Query, scope: NameScope) -> Value:
@@ -177,7 +177,7 @@ class FormulaExpressions(PipeReader):
         if not (is_built_struct(value) and value.fields):
             return self.store.value(Term(Form.SUBQUERY, "", (self.store.term(value), rows)), value.name)
         fields = [self._selected(field_value, rows) for field_value in value.fields.values()]
-        return replace(struct(fields, [self._selected(source, rows) for source in value.rest]), name=value.name)
+        return struct(fields, [self._selected(source, rows) for source in value.rest]).with_name(value.name)
 
 
 def has_aggregate(node: Any) -> bool:

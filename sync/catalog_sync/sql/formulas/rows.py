@@ -50,7 +50,7 @@ class FormulaReader(FormulaExpressions):
 
     def common_table(self, table: exp.CTE, scope: NameScope, is_recursive: bool) -> Value:
         start = len(self.facts)
-        row = replace(super().common_table(table, scope, is_recursive))
+        row = super().common_table(table, scope, is_recursive).altered()  # a copy, since it is known by its id
         self._common[id(row)] = Relation(row, self.take_facts(start), order=self.orders.get(id(table.this.unnest())))
         return row
 
@@ -89,7 +89,7 @@ class FormulaReader(FormulaExpressions):
         source = self.store.source(name)
         self.facts.append(Term(Form.INPUT, "", (source,)))
         origin = self.store.origin(source)
-        return replace(known.stored_at(origin), name="") if known else stored(origin)
+        return known.stored_at(origin).with_name("") if known else stored(origin)
 
     def _read(self, relation: Relation) -> Value:
         """Give each reader of a CTE sources of its own, as it would have if the CTE were typed in its place."""

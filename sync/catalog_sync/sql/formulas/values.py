@@ -1,7 +1,6 @@
 """Lets a `Value` carry formulas, so that the code which resolves names and expands `*` serves them too."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName, column_key
@@ -89,7 +88,7 @@ class TermStore:
         def rebuilt(old: Value) -> Value:
             fields = old.fields and {key: rebuilt(field) for key, field in old.fields.items()}
             origins = frozenset(map(moved, sorted(old.origins)))
-            return replace(old, origins=origins, fields=fields, rest=tuple(map(rebuilt, old.rest)))
+            return old.altered(origins=origins, fields=fields, rest=tuple(map(rebuilt, old.rest)))
 
         return rebuilt(value)
 
@@ -99,13 +98,13 @@ class TermStore:
             return self.value(either([self.term(left), self.term(right)]), left.name)
         lefts, rights = left.fields or {}, right.fields or {}
         if not by_name and left.is_closed and right.is_closed and len(lefts) == len(rights):
-            return replace(struct(map(self.united, lefts.values(), rights.values())), name=left.name)
+            return struct(map(self.united, lefts.values(), rights.values())).with_name(left.name)
         fields = []
         for key, field in (right.named | left.named).items():
             sides = (self.child(side, key) or self.value(NULL) for side in (left, right))
-            fields.append(replace(self.united(next(sides), next(sides)), name=field.name))
+            fields.append(self.united(next(sides), next(sides)).with_name(field.name))
         unknown = [self.term(source) for side in (left, right) for source in unknown_fields(side)]
-        return replace(struct(fields, [self.value(either(unknown))] if unknown else []), name=left.name)
+        return struct(fields, [self.value(either(unknown))] if unknown else []).with_name(left.name)
 
 
 def is_built_struct(value: Value) -> bool:

@@ -20,6 +20,8 @@ _BEFORE_TABLE = ("FROM", "JOIN", ",", "USING", "CALL")
 _BEFORE_TARGET = ("TABLE", "VIEW", "INSERT", "INTO", "EXISTS", "REFERENCES", "FUNCTION", "MODEL")
 _MATCH_CLAUSES = ("PARTITION BY", "ORDER BY", "MEASURES", "AFTER", "PATTERN", "DEFINE", "OPTIONS")
 _CALL_MODIFIERS = ("ORDER BY", "LIMIT", "HAVING")
+_AGGREGATE_CLAUSES = {"WHERE", "GROUP BY"}
+_QUERY_WORDS = {"SELECT", "FROM", "UPDATE", "DELETE", "ORDER BY"}
 # Keywords of other dialects, which are ordinary names in BigQuery.
 _FOREIGN_KEYWORDS = (
     "ANTI ASOF GLOB ILIKE ISNULL LOCK NOTNULL OPERATOR OUT REGEXP RETURNING RLIKE SEMI STRAIGHT_JOIN UNCACHE XOR"
@@ -36,7 +38,7 @@ def rewrite(tokens: list[Token]) -> list[Token]:
         _drop_aggregate_words(pieces)
     if words(pieces[:1]) == ["CREATE"] and {"CLONE", "FOR SYSTEM_TIME"} <= set(words(pieces)):
         del pieces[words(pieces).index("FOR SYSTEM_TIME") :]
-    return list(flatten(_rewritten(pieces)))
+    return flatten(_rewritten(pieces))
 
 
 def _drop_aggregate_words(pieces: list[Piece]) -> None:
@@ -47,25 +49,12 @@ def _drop_aggregate_words(pieces: list[Piece]) -> None:
         parameters.inner = listed(part[:-2] if part[-1].word == "AGGREGATE" else part for part in listed_parameters)
 
 
-def restore_tables(statement: exp.Expr) -> None:
-    """Undo sqlglot's reading of ``JOIN `shop.items` `` as an array, which it does if a source is called `shop`."""
-    for node in list(statement.find_all(exp.Unnest)):
-        path = node.expressions[0]
-        parts = path.parts if isinstance(path, exp.Column) else []
-        if len(parts) > 1 and len({part.meta.get("start") for part in parts}) == 1 and parts[0].args.get("quoted"):
-            table = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
-            table.meta["quoted_table"] = True
-            aliases = node.alias_column_names
-            table.set("alias", exp.TableAlias(this=exp.to_identifier(aliases[0])) if aliases else None)
-            node.replace(table)
-
-
 def protect_whole_names(tokens: list[Token]) -> set[str]:
     """List the dotted names that are backticked as a whole. Keep sqlglot from splitting one that qualifies a column."""
     names = set()
     qualifiers = []
     for token, after in pairwise([*tokens, *tokens[:1]]):
-        if token.token_type == TokenType.IDENTIFIER and "." in token.text:
+        if "." in token.text and token.token_type == TokenType.IDENTIFIER:
             if after.token_type == TokenType.DOT:
                 qualifiers.append(token)
             else:
@@ -76,17 +65,37 @@ def protect_whole_names(tokens: list[Token]) -> set[str]:
     return names
 
 
-def restore_whole_names(statement: exp.Expr, names: set[str]) -> None:
-    """Mark the tables that have one of these names, and undo what `protect_whole_names` did."""
-    for node in statement.find_all(exp.Table, exp.Identifier) if names else ():
+def restore_names(statement: exp.Expr, names: set[str]) -> None:
+    """Mark the tables that have one of these whole names, and undo what `protect_whole_names` and sqlglot did."""
+    kinds = (exp.Unnest, exp.Table, exp.Identifier) if names else (exp.Unnest,)
+    for node in list(statement.find_all(*kinds)):
         if isinstance(node, exp.Identifier):
             if _KEPT_DOT in node.name:
                 node.set("this", node.name.replace(_KEPT_DOT, "."))
+        elif isinstance(node, exp.Unnest):
+            _restore_table(node, names)
         elif isinstance(node, exp.Table) and node.meta.get("quoted_table"):
-            parts = [part.name for part in node.parts]
-            for name in (".".join(parts), ".".join(parts[-2:])):
-                if name in names:
-                    node.meta.setdefault(WHOLE_NAME, name)
+            _mark_whole_name(node, names)
+
+
+def _restore_table(node: exp.Unnest, names: set[str]) -> None:
+    """Undo sqlglot's reading of ``JOIN `shop.items` `` as an array, which it does if a source is called `shop`."""
+    path = node.expressions[0]
+    parts = path.parts if isinstance(path, exp.Column) else []
+    if len(parts) > 1 and len({part.meta.get("start") for part in parts}) == 1 and parts[0].args.get("quoted"):
+        table = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
+        table.meta["quoted_table"] = True
+        aliases = node.alias_column_names
+        table.set("alias", exp.TableAlias(this=exp.to_identifier(aliases[0])) if aliases else None)
+        node.replace(table)
+        _mark_whole_name(table, names)
+
+
+def _mark_whole_name(table: exp.Table, names: set[str]) -> None:
+    parts = [part.name for part in table.parts]
+    for name in (".".join(parts), ".".join(parts[-2:])):
+        if name in names:
+            table.meta.setdefault(WHOLE_NAME, name)
 
 
 def _rewritten(pieces: list[Piece]) -> list[Piece]:
@@ -95,11 +104,16 @@ def _rewritten(pieces: list[Piece]) -> list[Piece]:
         done.append(piece)
         if piece.inner is not None:
             piece.inner = _rewritten(piece.inner)
-        for rule in _RULES.get(piece.word, ()):
-            rule(done)
+        if piece.word in _RULES:
+            for rule in _RULES[piece.word]:
+                rule(done)
     if "|>" in words(done):
         return without_pipes(done)
     return done[0].make("SELECT *", done) if words(done[:1]) == ["FROM"] else done
+
+
+def _word_before(done: list[Piece], distance: int = 1) -> str:
+    return done[-1 - distance].word if len(done) > distance else ""
 
 
 def _path_start(done: list[Piece], last: int, joiners: tuple[str, ...] = (".",)) -> int:
@@ -114,8 +128,10 @@ def _rewrite_table_function(done: list[Piece]) -> None:
         return
     call = done[-1]
     start = _path_start(done, len(done) - 2)
-    name = "".join(piece.token.text for piece in done[start:-1]).upper()
+    name = "".join([piece.token.text for piece in done[start:-1]]).upper()
     is_built_in = name in ("GAP_FILL", "VECTOR_SEARCH") or (name.startswith(("ML.", "AI.")) and name.count(".") == 1)
+    if not (is_built_in or "TABLE" in words(call.inner or [])):
+        return
     before = done[_path_start(done, start, (".", "-")) - 1].word if start else ","
     is_built_in &= before not in _BEFORE_TARGET  # a dataset may be called `ml` too
     if not call.inner or not (is_built_in or before in _BEFORE_TABLE) or call.inner[0].word in ("SELECT", "WITH"):
@@ -143,7 +159,7 @@ def _is_name(pieces: list[Piece]) -> bool:
 
 def _rewrite_chained_call(done: list[Piece]) -> None:
     """Write `(a).f(b)` as `(a)[mark(f(NULL, b))]`. sqlglot would take `a` for a part of the function's name."""
-    if words(done[-3:-2]) != ["."]:
+    if _word_before(done, 2) != ".":
         return
     first = done[_path_start(done, len(done) - 2)]
     if first.inner is None and not first.token.token_type.name.endswith("STRING"):
@@ -157,7 +173,7 @@ def _rewrite_chained_call(done: list[Piece]) -> None:
 
 def _rewrite_with_expression(done: list[Piece]) -> None:
     """Write `WITH(a AS x, b AS y, z)` as `(SELECT x AS a |> EXTEND y AS b |> SELECT z)`."""
-    if words(done[-2:-1]) != ["WITH"]:
+    if _word_before(done) != "WITH":
         return
     at = done[-2]
     parts = split(done[-1].inner or [])
@@ -170,7 +186,7 @@ def _rewrite_with_expression(done: list[Piece]) -> None:
 
 def _rewrite_match_recognize(done: list[Piece]) -> None:
     """Write the clause as a PIVOT, which may stand in the same places, around its columns and its definitions."""
-    if words(done[-2:-1]) != ["MATCH_RECOGNIZE"]:
+    if _word_before(done) != "MATCH_RECOGNIZE":
         return
     at = done[-2]
     waiting = list(_MATCH_CLAUSES)
@@ -193,7 +209,7 @@ def _rewrite_match_recognize(done: list[Piece]) -> None:
 
 def _unnest_path_with_offset(done: list[Piece]) -> None:
     """Put UNNEST around the path in `FROM orders, orders.items AS item WITH OFFSET`."""
-    if words(done[-2:-1]) != ["WITH"]:
+    if _word_before(done) != "WITH":
         return
     # The path's last name is followed by WITH OFFSET, with at most AS and an alias between them.
     candidates = range(len(done) - 3, max(len(done) - 6, 1), -1)
@@ -212,7 +228,7 @@ def _drop_privacy_clause(done: list[Piece]) -> None:
 
 
 def _drop_privacy_options(done: list[Piece]) -> None:
-    if words(done[-3:-1]) == ["SELECT", "OPTIONS"]:
+    if _word_before(done) == "OPTIONS" and _word_before(done, 2) == "SELECT":
         del done[-2:]
 
 
@@ -235,7 +251,7 @@ def _rewrite_aggregate_clauses(done: list[Piece]) -> None:
     """Write `AVG(SUM(a) WHERE b GROUP BY c, d HAVING e)` as `AVG(IF(mark(b, c, d, e), SUM(a), NULL))`."""
     call = done[-1]
     seen = words(call.inner or [])
-    if {"WHERE", "GROUP BY"} & set(seen[1:]) and not {"SELECT", "FROM", "UPDATE", "DELETE", "ORDER BY"} & set(seen):
+    if not _AGGREGATE_CLAUSES.isdisjoint(seen[1:]) and _QUERY_WORDS.isdisjoint(seen):
         kept = [piece for piece in call.inner or () if piece.word != "DISTINCT"]
         parts = ("," if piece.word in ("WHERE", "GROUP BY", "HAVING", "LIMIT") else piece for piece in kept)
         value, *others = split(call.make(*parts))

@@ -18,11 +18,11 @@ _HOLDS_SQL = re.compile(r"sql|query|select|clause", re.IGNORECASE)
 _DECORATOR = re.compile(rf"\$(?:{MARK.pattern})+$", re.IGNORECASE)
 
 
-def without_gaps(tokens: list[Token]) -> list[Token]:
+def without_gaps(tokens: list[Token], text: str) -> list[Token]:
     """Put a constant for each missing value that tables, columns and lineage do not depend on. Refuse any other."""
-    filled = _filled(tokens) if any(UNSET in token.text.lower() for token in tokens) else tokens
+    filled = _filled(tokens) if UNSET in text.lower() else tokens
     # sqlglot would read `{name}` as a struct. Before a number or a comma, a brace opens a pattern's count.
-    for token, after in pairwise(filled):
+    for token, after in pairwise(filled) if "{" in text else ():
         if token.token_type == TokenType.L_BRACE and after.token_type not in (TokenType.NUMBER, TokenType.COMMA):
             what = "a placeholder that `sql.placeholders` does not fill in"
             raise NotUnderstood(f"line {token.line} has {what}", f"have {what}")

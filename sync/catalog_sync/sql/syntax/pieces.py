@@ -1,8 +1,8 @@
 """Holds a statement's tokens as a tree of brackets, so that parts of it can be rewritten before sqlglot parses it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 
+import msgspec
 from sqlglot.tokenizer_core import Token, TokenType
 
 _TOKEN_TYPES = {"(": TokenType.L_PAREN, ")": TokenType.R_PAREN, "[": TokenType.L_BRACKET, "]": TokenType.R_BRACKET}
@@ -11,8 +11,7 @@ _CLOSERS = {"(": ")", "[": "]"}
 _QUOTED = {TokenType.IDENTIFIER, *(kind for kind in TokenType if kind.name.endswith("STRING"))}
 
 
-@dataclass(slots=True)
-class Piece:
+class Piece(msgspec.Struct, gc=False):
     """One token, or a pair of brackets with what lies between them."""
 
     token: Token
@@ -53,6 +52,7 @@ def nest(tokens: list[Token]) -> list[Piece] | None:
     """Group tokens by their brackets, or return None if the brackets do not match."""
     level: list[Piece] = []
     above: list[list[Piece]] = []
+    before = ""
     for token in tokens:
         word = word_of(token)
         if word in _CLOSERS:
@@ -64,16 +64,22 @@ def nest(tokens: list[Token]) -> list[Piece] | None:
                 return None
             level = above.pop()
         else:
-            is_name = bool(level) and level[-1].word in (".", "@") and word != "*"
-            level.append(Piece(token, "" if is_name else word))
+            is_name = before in (".", "@") and word != "*"
+            word = "" if is_name else word
+            level.append(Piece(token, word))
+        before = word
     return None if above else level
 
 
-def flatten(pieces: list[Piece]) -> Iterator[Token]:
+def flatten(pieces: list[Piece]) -> list[Token]:
+    tokens = []
     for piece in pieces:
-        yield piece.token
+        tokens.append(piece.token)
         if piece.inner is not None:
-            yield from flatten(piece.inner + piece.make(_CLOSERS[piece.word]))
+            closer = _CLOSERS[piece.word]
+            tokens += flatten(piece.inner)
+            tokens.append(piece.new(_TOKEN_TYPES[closer], closer).token)
+    return tokens
 
 
 def words(pieces: list[Piece]) -> list[str]:

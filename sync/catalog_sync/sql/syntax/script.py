@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 from sqlglot import Dialect, exp
@@ -11,7 +11,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.tokenizer_core import Token, TokenType
 
 from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.sql.syntax.bigquery import protect_whole_names, restore_tables, restore_whole_names, rewrite
+from catalog_sync.sql.syntax.bigquery import protect_whole_names, restore_names, rewrite
 from catalog_sync.sql.syntax.gaps import without_gaps
 from catalog_sync.sql.syntax.pieces import flatten, nest, word_of
 
@@ -42,12 +42,11 @@ def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
     except TokenError:
         unclosed = "a quote or a comment is never closed", "have a quote or a comment that is never closed"
         raise NotUnderstood(*unclosed) from None
-    tokens = without_gaps(tokens)
-    _protect_own_functions(tokens, dialect)
+    tokens = without_gaps(tokens, text)
+    _protect_own_functions(tokens, text, dialect)
     defines_procedure = False
     blocks: list[Token] = []  # the first word of each block that is open
-    for is_separator, group in groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON):
-        chunk = [] if is_separator else list(group)
+    for chunk in _between_semicolons(tokens):
         defines_procedure |= _is_procedure(chunk)
         chunk, headers = _without_flow(chunk, blocks)
         for opener, *header in headers:
@@ -77,15 +76,24 @@ def statements(text: str, dialect: str) -> Iterator[exp.Expr]:
             yield _placed(_parse(chunk, text, dialect), blocks)
 
 
-def _protect_own_functions(tokens: list[Token], dialect: str) -> None:
+def _between_semicolons(tokens: list[Token]) -> Iterator[list[Token]]:
+    semicolon = TokenType.SEMICOLON
+    ends = [index for index, token in enumerate(tokens) if token.token_type is semicolon]
+    for before, end in pairwise([-1, *ends, len(tokens)]):
+        yield tokens[before + 1 : end]
+
+
+def _protect_own_functions(tokens: list[Token], text: str, dialect: str) -> None:
     """Keep sqlglot from taking a temporary function for another dialect's built-in one of that name."""
+    if dialect != "bigquery" or "FUNCTION" not in text.upper():
+        return
     parser = Dialect.get_or_raise(dialect).parser_class
     names = set()
     for token, after in pairwise(tokens):
         if token.token_type == TokenType.FUNCTION:
             names.add(after.text.upper())
     names = {name for name in names if name in parser.FUNCTIONS or name in parser.FUNCTION_PARSERS}
-    for token, after in pairwise(tokens) if names and dialect == "bigquery" else ():
+    for token, after in pairwise(tokens) if names else ():
         if after.token_type == TokenType.L_PAREN and word_of(token) in names:
             token.token_type, token.text = TokenType.VAR, f"{token.text}_"
 
@@ -108,7 +116,7 @@ def _queries_in(condition: list[Token], text: str, dialect: str) -> Iterator[exp
     while waiting:
         inner = waiting.pop().inner or []
         if inner and inner[0].word in ("SELECT", "WITH", "FROM"):
-            yield _declaration("", _parse(list(flatten(inner)), text, dialect))
+            yield _declaration("", _parse(flatten(inner), text, dialect))
         else:
             waiting += inner
 
@@ -117,7 +125,7 @@ def _arguments_of_call(chunk: list[Token], text: str, dialect: str) -> exp.Expr:
     call = (nest(chunk) or [])[-1:]
     arguments: exp.Expr = exp.null()
     if call and call[0].inner:
-        arguments = _parse(list(flatten(call[0].make("SELECT", call[0].inner))), text, dialect)
+        arguments = _parse(flatten(call[0].make("SELECT", call[0].inner)), text, dialect)
     statement = _declaration("", arguments)
     statement.meta[IS_CALL] = True
     return statement
@@ -173,7 +181,6 @@ def _parse(chunk: list[Token], text: str, dialect: str) -> exp.Expr:
     if statement is None or isinstance(statement, exp.Command | exp.Condition | exp.Alias):
         raise NotUnderstood(f"sqlglot does not know the statement on line {chunk[0].line}", UNPARSED)
     if dialect == "bigquery":
-        restore_tables(statement)
-        restore_whole_names(statement, whole_names)
+        restore_names(statement, whole_names)
     # Elsewhere a table's name keeps the case that it was typed in.
     return normalize_identifiers(statement, dialect) if dialect == "postgres" else statement
