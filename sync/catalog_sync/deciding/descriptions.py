@@ -50,16 +50,17 @@ def decide_filling(decision: Decision, ownership: Ownership, wish: Wish, slot: S
 
 
 def decide_declared(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot) -> None:
-    """Put a source's text in a place that is empty, or that this project filled. No other text is drift."""
+    """Put a source's value in a place that is empty, or that this project filled. No other value is drift."""
     stored = decision.entries(slot)
-    published = ownership.recorded_as(DESCRIPTION, wish.record_key, stored)
+    published = ownership.recorded_as(wish.kind, wish.record_key, stored)
     is_ours = published and published.source is Source.DECLARED and ownership.project in published.declared_by
-    comment = trimmed(decision.state.comment_on(slot.column))
+    comment = trimmed(decision.state.comment_on(slot.column)) if wish.kind is DESCRIPTION else ""
     if is_ours or not (stored or comment):
         change = decide_value(decision, ownership, replace(wish, is_default=False), slot)
-        _with_note(decision, slot, change, DECLARED_NOTE)
+        if wish.kind is DESCRIPTION:
+            _with_note(decision, slot, change, DECLARED_NOTE)
     elif wish.value_key() in (ownership.policy.typed or ()) and not reads_the_same(wish, stored or (Entry(comment),)):
-        shown = DESCRIPTION.text(stored) if stored else comment
+        shown = wish.kind.text(stored) if stored else comment
         has = f"already has {excerpt(shown)}" if shown else "has a text that was cleared"
         message = f"For {subject_of(wish)}, the catalog {has}. A source's text fills only an empty place."
         fix = "Change the text where it was written, or give yours in a sidecar."

@@ -26,14 +26,15 @@ def decide_list(decision: Decision, ownership: Ownership, wish: Wish, slot: Slot
     for entry in decision.entries(slot):
         is_ours = ownership.owns(kind, wish.record_key, slot, entry)
         new, member = wanted.get(kind.identity(entry), (None, None))
-        if new is None and _is_to_be_removed(ownership, wish, entry, is_ours):
+        is_foreign = ownership.is_another_projects(kind, wish.record_key, entry)
+        if new is None and not is_foreign and _is_to_be_removed(ownership, wish, entry, is_ours):
             if not ownership.is_current:
                 _leave(decision, ownership, wish, None, entry)
             elif removal := _removal(decision, ownership, wish, slot, entry, label(entry)):
                 changes.append(removal)
                 continue
         elif new and member and new.detail != entry.detail:
-            if not is_ours:
+            if not is_ours or (is_foreign and wish.is_declared):
                 message = f"The {kind.noun} keeps the label {excerpt(entry.detail)}, which somebody else gave it."
                 decision.report("value-kept", message, "Change it in the catalog.", member.location, "notice")
             elif ownership.is_current:

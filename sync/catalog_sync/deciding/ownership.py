@@ -109,6 +109,15 @@ class Ownership:
         # Either the server dropped our mark, or somebody removed the entry and added it again.
         return entry.author is not Author.SOMEBODY_ELSE or self.edits.get(Question(slot, entry.value)) == Edit()
 
+    def is_another_projects(self, kind: Kind, key: str, entry: Entry) -> bool:
+        """Tell whether another project listed an entry, where one of the two has the table only as a source."""
+        published = self.recorded_entry(kind, key, entry)
+        if not published:
+            return self.only_reads and entry.author is Author.US
+        if published.source is Source.DECLARED:
+            return self.project not in published.declared_by
+        return self.only_reads
+
     def display_name(self, kind: Kind, entry: Entry) -> str:
         """Give the name of what an entry refers to, where its id does not tell it."""
         reference = kind.reference_to(entry)

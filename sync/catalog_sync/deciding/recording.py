@@ -87,7 +87,7 @@ def _declared_to_record(ownership: Ownership, wish: Wish, stored: Entries, is_wr
     if is_written:
         return _published(wish, Basis.WRITTEN)._replace(declared_by=(ownership.project,))
     # Projects that agree share the text. So a repository that is renamed still has its own.
-    old = ownership.recorded_as(DESCRIPTION, wish.record_key, stored)
+    old = ownership.recorded_as(wish.kind, wish.record_key, stored)
     if old and old.source is Source.DECLARED and ownership.adopts:
         return old._replace(declared_by=tuple(sorted({*old.declared_by, ownership.project})))
     return None
@@ -110,13 +110,25 @@ def _entries_to_record(decision: Decision, ownership: Ownership, wish: Wish, slo
         entry_digest = kind.digest(entry)
         old = ownership.recorded_entry(kind, key, entry)
         is_added = entry_digest not in before and kind.label(entry) not in brought
+        is_foreign = not is_added and ownership.is_another_projects(kind, key, entry)
         if entry_digest in sources and (is_added or ownership.is_current):
             is_ours = is_added or entry.author is Author.US or _may_be_ours(ownership, slot, entry, old)
             basis = Basis.WRITTEN if is_ours else Basis.FOUND
-            recorded[entry_digest] = Published(entry_digest, sources[entry_digest], basis)
-        elif old and (not ownership.is_current or _may_be_ours(ownership, slot, entry, old)):
+            published = Published(entry_digest, sources[entry_digest], basis)
+            if wish.is_declared:
+                published = _declared_entry(ownership, published, None if is_added else old)
+            recorded[entry_digest] = published
+        elif old and (is_foreign or not ownership.is_current or _may_be_ours(ownership, slot, entry, old)):
             recorded[entry_digest] = old
     return tuple(recorded.values())
+
+
+def _declared_entry(ownership: Ownership, published: Published, old: Published | None) -> Published:
+    """Add this project to those that list a source's entry. One that the table's own project lists stays its own."""
+    if old and old.source is not Source.DECLARED:
+        return old
+    others = old.declared_by if old else ()
+    return published._replace(declared_by=tuple(sorted({*others, ownership.project})))
 
 
 def _sources(wish: Wish) -> dict[str, Source]:

@@ -172,7 +172,7 @@ class Wish:
     holder: str = "table"  # or "dataset", for messages
     is_shared: bool = False  # it is a description that refers to shared text
     inherited_from: str = ""  # the column whose description it is
-    is_declared: bool = False  # it is the description of a source, which this project only reads
+    is_declared: bool = False  # it is said of a source, which this project only reads
 
     @property
     def fills(self) -> bool:
@@ -218,8 +218,8 @@ def wishes_of(table: Table, names: Names, kinds: Iterable[Kind] = KINDS.values()
             is_default = f"{column_key(column)}/{key}" not in own_lists
         wish = Wish(kind, key, column, name, entries, members, location, is_default, holder=table.noun)
         text = texts[column] if kind is DESCRIPTION else None
-        if text and text.is_declared:
-            wish = replace(wish, is_default=True, is_declared=True)
+        if table.is_source or (text and text.is_declared):
+            wish = replace(wish, is_default=not kind.is_list, is_declared=True)
         elif text and text.fills:
             wish = replace(wish, is_default=True, is_removed=not text.value, inherited_from=text.inherited_from)
         elif text and text.is_shared:

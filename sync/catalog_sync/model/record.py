@@ -53,7 +53,7 @@ class Published(NamedTuple):
     # The digest of a value in Git that only copies an earlier edit, and so replaces no later one. Or, in the record of
     # the warehouse, that of a text which it refused.
     declined: str = ""
-    declared_by: tuple[str, ...] = ()  # the projects that give this very text to a table that they only read
+    declared_by: tuple[str, ...] = ()  # the projects that give this very value to a table that they only read
 
     @classmethod
     def of_description(cls, text: str, source: Source, basis: Basis) -> "Published":

@@ -250,7 +250,7 @@ class Target:
     renamed_from: TableName | None = None  # what its sidecar's file described before the change
     removed_keys: tuple[str, ...] = ()  # keys of `Table.content` that the change took out
     withdrawn: tuple[Withdrawn, ...] = ()
-    is_untested: bool = False  # it has no data test, had none at the base, and this is no catch-up
+    is_untested: bool = False  # it has no data test, had none at the base, and is a source or in no catch-up
     borrowed_sha256: str = ""  # of what it takes from defaults and shared text
     altered: tuple[str, ...] | None = None  # keys of `Table.texts` that the change typed in the sidecar. None is all
     unlisted_columns: tuple[str, ...] = ()  # that the change took out of the sidecar

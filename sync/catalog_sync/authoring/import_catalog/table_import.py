@@ -222,7 +222,8 @@ class TableImport:
         for identity, entry in stored.items():
             # One of ours that the sidecar's own list lacks is about to be removed.
             is_leaving = wish and not wish.is_default and self._ownership.owns(kind, wish.record_key, slot, entry)
-            if identity not in listed and not is_leaving:
+            is_foreign = self._ownership.is_another_projects(kind, self._state.record_key(slot), entry)
+            if identity not in listed and not (is_leaving or is_foreign):
                 with self._skip_if_unwritable():
                     value = kind.item(entry, self._name_in_sidecar)
                     self._refuse_secret(f"A {kind.noun}", value)

@@ -104,10 +104,13 @@ class Merge:
         if not self._policy.withdraws:
             return wishes
         removed = removed_wishes(wishes, state, self.table.location)
-        return [*wishes, *(wish for wish in removed if self._may_withdraw(wish.record_key, ownership))]
+        return [*wishes, *(wish for wish in removed if self._may_withdraw(wish, ownership))]
 
-    def _may_withdraw(self, key: str, ownership: Ownership) -> bool:
+    def _may_withdraw(self, wish: Wish, ownership: Ownership) -> bool:
         """Rule out what another project published, and the texts that inheritance takes back by itself."""
+        if wish.kind.is_list:  # it is decided entry by entry
+            return True
+        key = wish.record_key
         published = ownership.record.value(key)
         if published and published.source is Source.DECLARED:
             return ownership.project in published.declared_by

@@ -54,7 +54,9 @@ class SidecarChanges:
 
     def annotate(self, target: Target, table: Table) -> Target:
         """Add to a target what the change did to its sidecar."""
-        target = replace(target, borrowed_sha256=borrowed_digest(table))
+        # The tests that the catalog has for a source may be those of the project that builds it.
+        is_untested = table.is_source and not table.tests
+        target = replace(target, borrowed_sha256=borrowed_digest(table), is_untested=is_untested)
         if earlier := self._by_urn.get(target.urn):
             return self.compared(target, earlier.table, table)
         old_name = next((gone.table.name for gone in self.gone if gone.new_path == target.yml_path), None)
@@ -90,7 +92,7 @@ class SidecarChanges:
             target,
             removed_keys=tuple(sorted(removed)),
             withdrawn=tuple(_withdrawn(old, new)) if target.reason == "changed" else (),
-            is_untested=not (new.tests or old.tests or self._catches_up),
+            is_untested=not (new.tests or old.tests or (self._catches_up and not new.is_source)),
             altered=tuple(_altered(old, new)),
             unlisted_columns=tuple(name for key, name in before.items() if key not in after),
             listed_columns=tuple(name for key, name in after.items() if key not in before),
