@@ -5,7 +5,7 @@ import pytest
 from catalog_sync.model.problem import Location, Problem
 from catalog_sync.report import markdown, slack
 from catalog_sync.workspace.reading import read_report
-from project import tags
+from project import last_journal, tags
 from reports import report_of
 from test_ci.test_review import first_screen
 
@@ -193,6 +193,27 @@ def test_a_run_says_it_once_with_the_rule_off(project, shop, commands):
     project.commit()
     results = [project.cli(*command.split()) for command in commands]
     assert found(results[-1]) == [f"{LOSES}."]
+
+
+@pytest.mark.parametrize(
+    ("classification", "message"),
+    [
+        (None, "`shop.orders` loses the classification `confidential`."),
+        ("internal", "`shop.orders` is lowered from `confidential` to `internal`."),
+    ],
+)
+def test_undo_says_what_it_takes_away(project, orders, classification, message):
+    configure(project)
+    describe(project, {}, classification=classification)
+    publish(project)
+    describe(project)
+    publish(project)
+    journal = last_journal(project)
+    assert "Removes 1 sensitive tag." in project.text("undo", journal, "--dry-run").stdout
+    result = project.text("undo", journal)
+    assert "Removed 1 sensitive tag." in result.stdout
+    said = [problem["message"] for problem in project.saved("report.json")["problems"]]
+    assert {f"{LOSES}.", message} <= set(said)
 
 
 def test_slack_says_it_after_the_merge(project, shop, actions, slack):

@@ -84,7 +84,8 @@ def test_what_somebody_changed_since_is_left_even_in_the_same_instant(project, g
     result = project.cli("undo", journal[0])
     assert [gms.shown(orders)[name] for name in ("id", "email", "note")] == ["Later", "Racing", "UI note"]
     assert (gms.get(orders, "globalTags"), gms.entries(orders)["id"]["globalTags"]) == (tags("later"), tags("theirs"))
-    assert [p["rule"] for p in result.json["problems"] if p["level"] == "warning"] == ["not-undone"] * 2
+    warnings = [problem["rule"] for problem in result.json["problems"] if problem["level"] == "warning"]
+    assert warnings == ["not-undone", "not-undone", "protection-removed"]
 
 
 def test_an_attempt_that_met_a_conflict_does_not_bring_back_older_text(project, gms, orders):

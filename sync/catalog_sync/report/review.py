@@ -178,7 +178,7 @@ class Review:
             yield f"{lead} with {count(len(self.errors), 'error')}."
 
     def _say_unprotected(self) -> Iterator[str]:
-        is_plan = self._report.mode == "plan" or "publish" not in self._report.stages
+        is_plan = self._report.mode == "plan" or not self._report.stages.keys() & {"publish", "undo"}
         values = [problem.value for problem in self.unprotected if problem.value]
         tags = sum(value.kind == TAGS.key for value in values)
         if tags:

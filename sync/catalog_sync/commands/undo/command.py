@@ -27,6 +27,7 @@ from catalog_sync.pipeline.connections import EMBEDDED
 from catalog_sync.pipeline.destination import Destination, Destinations
 from catalog_sync.pipeline.merging.evidence import Evidence
 from catalog_sync.pipeline.opening import OpenProject
+from catalog_sync.pipeline.review.protection import Protection
 from catalog_sync.pipeline.task import ReportItem, Stage, TableOutcome, Task
 from catalog_sync.pipeline.validate.datasets import datasets_by_urn
 from catalog_sync.project.inventory import Inventory
@@ -37,6 +38,7 @@ Attempts = dict[str, list[Attempt]]  # by id
 def undo(opened: OpenProject, journal: Path, dry_run: bool) -> Report:
     log = opened.new_log("plan" if dry_run else "run")
     log.record("undo", _undo(journal, opened.inventory, opened.destinations_for(log.report), log.report))
+    log.add(Protection(opened.project, log.report).in_catalog())
     return log.report
 
 

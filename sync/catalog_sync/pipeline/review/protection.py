@@ -21,6 +21,7 @@ from catalog_sync.pipeline.validate.stage import Checked
 from catalog_sync.project.config.file import Config
 from catalog_sync.project.project import Project
 from catalog_sync.rules.protection import (
+    CLASSIFICATION,
     CLASSIFICATION_KEYS,
     IF_IT_EXISTS,
     ONLY_IN_GIT,
@@ -92,9 +93,9 @@ class Protection:
                 place = Place(table.name, change.column or "", Location(table.yml_path))
                 if tag := self._removed_tag(change):
                     yield lost_tag(place, tag)
-                elif change.kind in CLASSIFICATION_KEYS:
+                elif levels := _changed_classification(change):
                     orders = self._orders(table.yml_path)
-                    if problem := lost_classification(place, change.old, change.new or "", orders):
+                    if problem := lost_classification(place, *levels, orders):
                         yield problem
 
     def _removed_tag(self, change: Change) -> str | None:
@@ -164,6 +165,17 @@ class Protection:
         stays = not (new or revision.starts_afresh or self._config.withdraws_from(revision.after))
         place, orders = Place(str(revision.name), "", location), self._orders(revision.after.location.path)
         return lost_classification(place, old.value, new.value if new else "", orders, ONLY_IN_GIT if stays else "")
+
+
+def _changed_classification(change: Change) -> tuple[str, str] | None:
+    """Give the old and the new classification, if the change is to that."""
+    old, new = change.old, change.new or ""
+    if change.kind in CLASSIFICATION_KEYS:
+        return old, new
+    name = f"{CLASSIFICATION} = "  # as an undo reports a property
+    if change.kind == "property" and old.startswith(name):
+        return old.removeprefix(name), new.removeprefix(name)
+    return None
 
 
 def _rules_at(config: Config, path: str) -> Settings:
