@@ -93,7 +93,7 @@ def test_later_stages_continue_a_validated_run(project, samples, ui):
 def test_notify_delivers_a_report_and_loses_no_field(project, slack, catalog, name):
     file = renaming.FOLDER / catalog / name
     recorded = json.loads(file.read_text())
-    for key in ("base", "commit", "datasets", "removed_sidecars"):  # they serve later stages, and are not delivered
+    for key in ("datasets", "removed_sidecars"):  # they serve later stages, and are not delivered
         del recorded[key]
     assert differences(project.cli("notify", file).json, recorded) == []
     assert slack.messages

@@ -24,7 +24,7 @@ def change(project, bigquery, actions):
 def notify(jobs, expected):
     """In the last job's environment."""
     reports = [result.job.root / ".catalog-sync/report.json" for result in jobs]
-    jobs[-1].job.cli("notify", "--expect", str(expected), *reports)
+    return jobs[-1].job.cli("notify", "--expect", str(expected), *reports)
 
 
 def test_one_comment_and_one_reply_cover_every_job(change, actions, gms, github, slack):
@@ -38,6 +38,12 @@ def test_one_comment_and_one_reply_cover_every_job(change, actions, gms, github,
     notify([actions.push(push, "--directory", f"dags/sql/{name}") for name in DIRECTORIES], 2)
     assert [gms.description(urn(name)) for name in ("shop.orders", "shop.items")] == ["Orders", "Items"]
     assert len(slack.messages) == 3 and all(name in slack.messages[-1]["text"] for name in ("orders", "items"))
+
+
+def test_the_merged_report_names_the_change_even_if_a_job_left_none(change, actions):
+    job = actions.pull_request(7, "--directory", "dags/sql/dw1")
+    own, merged = job.job.saved("report.json"), notify([job], 2).json
+    assert all(own[key] and merged[key] == own[key] for key in ("commit", "base", "pull_request"))
 
 
 def test_a_job_that_left_no_report_is_a_failure(change, actions, slack):

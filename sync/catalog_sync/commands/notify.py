@@ -66,6 +66,9 @@ def merge_reports(reports: list[Report]) -> Report:
     mode: Mode = "plan" if any(report.mode == "plan" for report in reports) else "run"
     merged = Report(reports[0].run_id, mode, any(report.local for report in reports))
     for report in reports:
+        merged.base = merged.base or report.base
+        merged.commit = merged.commit or report.commit
+        merged.pull_request = merged.pull_request or report.pull_request
         merged.scopes = sorted({*merged.scopes, *report.scopes})
         merged.tables += report.tables
         # Each job of a matrix finds the same problems in datasets.yml, and plans the same vocabulary.
