@@ -58,6 +58,8 @@ ORDERS = {"shop.orders"}, {"id": ["id"]}
         ("dag_run.conf['table']", "use `dag_run.conf.table`, which only the run knows", None),
         ("dag_run.conf.t | default('a')", "use `dag_run.conf.t`, which only the run knows", None),
         ("ti.xcom_pull(task_ids='a')", "use `ti.xcom_pull`, which only the run knows", None),
+        ("['a', 'b'] | random", "use `random`, which only the run knows", None),
+        ("lipsum(1)", "use `lipsum`, which only the run knows", None),
         ("macros.datetime.now().hour", "have a table or a column that depends on the time of the run", None),
     ],
 )

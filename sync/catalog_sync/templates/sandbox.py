@@ -74,6 +74,9 @@ class Sandbox(SandboxedEnvironment):
         self.filters = {name: self._accepting_unknowns(name, function) for name, function in filters.items()}
         self.tests = {name: self._accepting_unknowns(name, function) for name, function in tests.items()}
         self.filters |= {"_whole": self._whole, "_other": self._other_filter}
+        # Jinja's own would give another result in each run.
+        self.filters["random"] = pass_context(lambda context, items: self.unknown("run", "random"))
+        self.globals["lipsum"] = self.unknown("run", "lipsum")
 
     def unknown(self, source: str, name: str, path: str = "") -> Unknown:
         return Unknown(self.choices, [MissingValue(source, name, path)])
