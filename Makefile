@@ -13,7 +13,7 @@ PYTEST := $(BIN)/pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 # uv compiles nothing, so with this set, every command would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo week test test-all test-live tools wheels bench replay judge lint lint-workflows lock picture
+.PHONY: demo week test test-all test-live tools wheels bench replay judge lint lint-workflows lock docs picture
 
 demo: $(DEMO_READY)
 	@$(BIN)/python examples/demo.py
@@ -65,6 +65,10 @@ lint: $(READY)
 lint-workflows: $(READY)
 	actionlint .github/workflows/*.yaml templates/workflows/*.yaml
 	$(BIN)/zizmor --offline --quiet action.yml .github/workflows
+
+# Writes the reference for commands, settings and rules from their declarations.
+docs: $(READY)
+	$(BIN)/python scripts/reference.py
 
 # Needs Chromium.
 picture: $(READY)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 from itertools import product
 
 import click
@@ -16,6 +17,7 @@ from catalog_sync.rules.standards import RULES
 from project import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+REFERENCE = runpy.run_path(str(CHECKOUT / "scripts/reference.py"))
 
 
 def page(name):
@@ -39,6 +41,11 @@ def test_sidecar_and_configuration_examples_are_valid():
     assert len(configs) >= 5
 
 
+@pytest.mark.parametrize("name", REFERENCE["PAGES"])
+def test_the_reference_is_what_the_declarations_say(name):
+    assert page(name) == REFERENCE["rewritten"](name), f"docs/{name} is out of date. Run `make docs`."
+
+
 def test_every_command_and_option_is_documented_and_in_the_help(project):
     help_text = project.text("--help").stdout
     options = re.findall(r"(?<![\w-])--?[\w-]+", page("commands.md"))  # whole words, since `--skills-dir` has `--skill`
@@ -47,7 +54,7 @@ def test_every_command_and_option_is_documented_and_in_the_help(project):
         for option in (
             parameter for part in (command, *getattr(command, "commands", {}).values()) for parameter in part.params
         ):
-            assert not isinstance(option, click.Option) or option.opts[0] in options
+            assert not isinstance(option, click.Option) or (option.help and option.opts[0] in options)
 
 
 def test_every_input_and_output_of_the_action_is_documented():
@@ -102,11 +109,10 @@ def family(error):
     return [error, *(descendant for child in error.__subclasses__() for descendant in family(child))]
 
 
-def test_every_printable_name_has_its_cause_and_its_fix():
+def test_every_printable_name_is_explained_once():
     printable = set(printable_names(file.read_text() for file in CHECKOUT.glob("sync/**/*.py")))
-    entries = dict(re.findall(r"(?ms)^### `(.+?)`\n(.*?)(?=^##|\Z)", page("problems.md") + page("rules.md")))
-    assert printable | RULES.keys() == entries.keys()
-    assert [name for name, text in entries.items() if not re.match(r"(?s).+\n\n\*\*Fix:\*\* ", text)] == []
+    entries = re.findall(r"(?m)^- `([\w-]+)`: \S", page("problems.md"))
+    assert sorted(entries) == sorted(printable - RULES.keys())
 
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)

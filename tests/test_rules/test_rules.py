@@ -1,24 +1,23 @@
-"""The rules that a team switches on, and the ratchet. Each rule is tested with its own examples from the manual."""
+"""The rules that a team switches on, and the ratchet. Each rule is tested with a wrong and a right example."""
 
 import re
+from pathlib import Path
 
 import pytest
+import yaml
 
 from catalog_sync.rules import column_types
 from catalog_sync.rules.standards import RULES
-from project import CHECKOUT
 
 BASELINE = "catalog-sync-baseline.yml"
-SECTIONS = dict(
-    re.findall(r"^### `(.+?)`\n(.*?)(?=^##|\Z)", (CHECKOUT / "docs/rules.md").read_text(), re.DOTALL | re.MULTILINE)
-)
+EXAMPLES = yaml.safe_load(Path(__file__).with_name("examples.yml").read_text())
 
 
-def test_the_manual_has_exactly_the_rules():
-    assert list(SECTIONS) == [name for name in RULES if name != "breaking-change"]
+def test_each_rule_has_examples():
+    assert list(EXAMPLES) == [name for name in RULES if name != "breaking-change"]
 
 
-@pytest.mark.parametrize("rule", SECTIONS)
+@pytest.mark.parametrize("rule", EXAMPLES)
 def test_the_wrong_example_fails_only_when_told_to_and_the_right_one_passes(project, gms, bigquery, rule):
     bigquery.add("shop.orders", {"id": "INTEGER", "email": "STRING"})
     bigquery.add("shop.orders_v2", {"id": "INTEGER"})
@@ -46,9 +45,9 @@ def test_the_wrong_example_fails_only_when_told_to_and_the_right_one_passes(proj
             if p["rule"] == rule
         ]
 
-    wrong, right = re.findall(r"```yaml\n(.*?)```", SECTIONS[rule], re.DOTALL)
+    wrong, right = EXAMPLES[rule]["wrong"], EXAMPLES[rule]["right"]
     assert [plan(wrong, "error", 1), plan(wrong, "warn", 0), plan(wrong, "off", 0)] == [["error"], ["warning"], []]
-    default = re.search(r"Default:\s`(\w+)`", SECTIONS[rule])[1]
+    default = RULES[rule].level
     assert plan(wrong, None, default == "error") == {"off": [], "warn": ["warning"], "error": ["error"]}[default]
     assert plan(right, "error", 0) == []
 

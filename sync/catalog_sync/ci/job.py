@@ -121,7 +121,8 @@ def _if_target_publishes(job: Job, target: str, branch: str) -> Job:
 
 def _validation_only(selector: Selector, why: str) -> Job:
     message = f"The live plan was skipped: {why}. Only validation ran."
-    notice = Problem("plan-skipped", message, level="notice")
+    fix = "To see the plan, run `catalog-sync plan --base BRANCH` on a checkout of this change."
+    notice = Problem("plan-skipped", message, fix, level="notice")
     return Job("validate", selector, notice, may_post=False)
 
 
@@ -133,7 +134,8 @@ def _push_job(event: Event, checkout: Checkout, branch: str) -> Job | str:
     after = checkout.fetch_commit(event.get("after"))
     if not (before and after):
         message = "The commit before this push is unknown, so every sidecar was only caught up."
-        return Job("run", Selector(catch_up=True), Problem("base-unknown", message, level="notice"))
+        fix = "A catch-up replaces no edit. If Git should win over one, start the workflow by hand with `paths`."
+        return Job("run", Selector(catch_up=True), Problem("base-unknown", message, fix, level="notice"))
     # A job that is run again must not overwrite what people have corrected since it first ran.
     return Job("run", Selector(base=before, until=after, catch_up=True, keep_edits=is_rerun()))
 

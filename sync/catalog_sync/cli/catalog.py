@@ -57,7 +57,9 @@ def _sync(
 @options.project_command(
     *options.selectors, *options.guards, options.allow_breaking, options.update_baseline, *options.common
 )
-@click.option("--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned aspects here.")
+@click.option(
+    "--events", type=click.Path(dir_okay=False, path_type=Path), help="Save the planned writes as a DataHub file."
+)
 def plan(
     opened: "OpenProject", allow_breaking: bool, update_baseline: bool, events: Path | None, **shared: Any
 ) -> object:
@@ -233,9 +235,9 @@ def show(opened: "OpenProject", table: str, or_sql: bool) -> object:
 
 @options.command(options.formats("text", "json", "markdown"), options.local, options.no_cache, options.verbose)
 @click.option("--todo", is_flag=True, help="List what to document next, most depended on first.")
-@click.option("--columns", is_flag=True, help="With --todo, list columns: first those with the most copies.")
+@click.option("--columns", is_flag=True, help="With --todo, list columns, the most copied first.")
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit 1 if the total is lower.")
-@click.option("--measure", type=click.Choice(MEASURES), default="columns", help="What --fail-under applies to.")
+@click.option("--measure", type=click.Choice(MEASURES), default="columns", help="The figure for --fail-under.")
 def coverage(
     output: "Terminal", todo: bool, columns: bool, fail_under: float | None, measure: str, local: bool
 ) -> None:

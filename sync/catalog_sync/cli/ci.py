@@ -41,11 +41,13 @@ def notify(output: "Terminal", reports: tuple[Path, ...], expect: int, pr_url: s
 
 
 @options.command(*options.guards, options.pr_url, *options.common)
-@click.option("--branch", help="The branch that publishes. By default, the repository's default branch.")
+@click.option(
+    "--branch", metavar="NAME", help="The branch that publishes. By default, the repository's default branch."
+)
 @click.option("--publish-on", type=click.Choice(["push", "pull-request"]), default="push", help="When to write.")
-@click.option("--paths", default="", help="In a manual run: comma-separated sidecars or folders for which Git wins.")
-@click.option("--directory", default="", help="In a matrix: sync only this folder, and leave posting to `notify`.")
-@click.option("--propose-edits", is_flag=True, help="In a scheduled or manual run: offer drift as a pull request.")
+@click.option("--paths", default="", metavar="A,B", help="In a manual run, let Git win for these paths.")
+@click.option("--directory", default="", metavar="FOLDER", help="Sync only this, and leave posting to `notify`.")
+@click.option("--propose-edits", is_flag=True, help="In a scheduled or manual run, offer edits as a pull request.")
 def ci(
     output: "Terminal",
     branch: str | None,

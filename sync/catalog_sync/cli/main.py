@@ -9,7 +9,7 @@ import click
 from catalog_sync.cli import catalog, ci, setup
 from catalog_sync.warehouses.imports import GC_THRESHOLDS, OWNS_PROCESS
 
-_SECTIONS: dict[str, tuple[click.Command, ...]] = {
+SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Sync": (catalog.plan, catalog.run, catalog.undo),
     "Stages": (catalog.validate, catalog.recipe, catalog.ingest, catalog.publish),
     "Read": (catalog.status, catalog.stale, catalog.show, catalog.coverage, catalog.impact, catalog.check),
@@ -25,16 +25,16 @@ Exit codes: 0 done; 1 the files, a rule, a guard or a check have a problem;
 
 class _GroupWithSections(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in _SECTIONS.items():
+        for title, commands in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(f"{command.name:8}", command.get_short_help_str(66)) for command in commands])
 
 
 @click.group(
     cls=_GroupWithSections,
-    commands=list(chain.from_iterable(_SECTIONS.values())),
+    commands=list(chain.from_iterable(SECTIONS.values())),
     epilog=_EXIT_CODES,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="catalog-sync")
 def main() -> None:

@@ -23,7 +23,7 @@ _PLATFORMS = ("bigquery", "postgres", "mysql")
 @click.option("--catalog", type=click.Choice(("datahub", "openmetadata")), default="datahub", help="The catalog.")
 @click.option("--service", metavar="NAME", help="The name of the BigQuery service in OpenMetadata.")
 @click.option("--skill", is_flag=True, help="Install only the skill for coding agents.")
-@click.option("--skills-dir", default=".agents/skills", show_default=True, help="Where your agent looks for skills.")
+@click.option("--skills-dir", default=".agents/skills", metavar="FOLDER", help="Where your agent looks for skills.")
 @click.option("--example", is_flag=True, help="Write a small project to try with `run --local`.")
 def init(output: "Terminal", folder: Path, skill: bool, skills_dir: str, example: bool, **warehouse: Any) -> None:
     """Set up a repository that has SQL files.
@@ -60,8 +60,8 @@ def _next_steps(folder: Path, is_example: bool, platform: str) -> str:
 @options.project_command(options.dry_run, *options.common)
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--include-ingested", is_flag=True, help="Also import warehouse comments where nobody edited the text.")
-@click.option("--external", metavar="DATASET", multiple=True, help="Also import tables here that no model builds.")
-@click.option("--edits", is_flag=True, help="Import only drift: edits to values that the sidecars already have.")
+@click.option("--external", metavar="DATASET", multiple=True, help="Also import its tables that no model builds.")
+@click.option("--edits", is_flag=True, help="Import only edits to values that the sidecars already have.")
 def datahub(
     opened: "OpenProject",
     paths: options.Paths,
@@ -74,7 +74,7 @@ def datahub(
 
     PATHS are sidecars, SQL files or directories. With none, every model is imported.
 
-    Example: catalog-sync import datahub --edits --dry-run
+    Example: catalog-sync import catalog --edits --dry-run
     """
     from catalog_sync.authoring.import_catalog.command import import_catalog
     from catalog_sync.authoring.import_catalog.edits import import_edits
@@ -133,7 +133,7 @@ def draft(opened: "OpenProject", paths: options.Paths, **choices: Any) -> object
 @click.argument("path", type=click.Path(path_type=Path))
 @click.argument("columns", nargs=-1)
 @click.option("--table", is_flag=True, help="Confirm the table's own description.")
-@click.option("--base", metavar="REF", help="Look for doubts since the merge base with REF, not the default branch.")
+@click.option("--base", metavar="REF", help="Compare with REF in place of the default branch.")
 def confirm(
     opened: "OpenProject", path: Path, columns: tuple[str, ...], table: bool, base: str | None, dry_run: bool
 ) -> object:
@@ -150,7 +150,7 @@ def confirm(
 
 
 @options.command(*options.common)
-@click.option("--daily-recipe", type=options.FILE, help="Also check that this recipe keeps what is published.")
+@click.option("--daily-recipe", type=options.FILE, help="Check that your daily ingestion keeps what is published.")
 def doctor(output: "Terminal", daily_recipe: Path | None, local: bool) -> None:
     """Try each connection, and say what to change.
 

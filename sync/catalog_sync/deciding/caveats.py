@@ -86,7 +86,7 @@ def hidden_texts(table: Table, state: TableState, sibling: TableState) -> Iterat
     shown = view(state, sibling).descriptions()
     for key, text in table.descriptions().items():
         if key in shown and shown[key].source == "sibling" and shown[key].description.strip() != text.value:
-            message = f"Readers see {excerpt(shown[key].description)} instead, from the primary sibling {sibling.urn}."
+            message = f"Readers see {excerpt(shown[key].description)} instead, from the linked model {sibling.urn}."
             fix = "Change or clear that text on the table's page in DataHub."
             yield Problem("hidden-by-sibling", message, fix, text.location, "warning")
 

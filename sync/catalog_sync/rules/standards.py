@@ -204,6 +204,7 @@ class Rule:
     """A check with its default level and options, and what it needs in order to run."""
 
     check: Callable[[Facts, Json], Iterator[Violation]] | str  # only a name, for a rule that judges a change
+    summary: str  # what it asks for, which `make docs` copies into the manual
     level: str = "off"
     options: Mapping[str, object] = field(default_factory=dict)
     needs_catalog: bool = False
@@ -220,25 +221,73 @@ class Rule:
 RULES = {
     rule.name: rule
     for rule in (
-        Rule(sidecar_required, needs_sidecar=False),
-        Rule(name_matches_file),
-        Rule(STALE_SIDECAR, "warn"),
-        Rule(table_description, options={"min_length": 20}),
-        Rule(column_description, needs_catalog=True),
-        Rule(no_placeholder, options={"words": _PLACEHOLDERS}),
-        Rule(long_description, options={"max_length": 120}),
-        Rule(hidden_markup, "warn", checks_datasets=True),
-        Rule(owner_required),
-        Rule(group_owners),
-        Rule(known_classification, "warn", {"allowed": ["public", "internal", "confidential", "restricted"]}),
-        Rule(known_tags),
-        Rule(pii_classification, options={"tag": "pii", "allowed": ["confidential", "restricted"]}),
-        Rule(sensitive_upstream, "warn", {"tags": ["pii"]}, needs_sidecar=False, needs_flows=True),
-        Rule(valid_type, "warn"),
-        Rule(type_matches, "warn", needs_catalog=True),
-        Rule(sql_understood, "warn", needs_sql=True, needs_sidecar=False),
-        Rule(column_in_sql, "error", needs_sql=True),
-        Rule(column_in_sidecar, "warn", needs_sql=True),
-        Rule(BREAKING_CHANGE, "warn"),
+        Rule(sidecar_required, "Every model has a sidecar.", needs_sidecar=False),
+        Rule(name_matches_file, "The table is named like its file, or as `layout` gives it."),
+        Rule(STALE_SIDECAR, "A change to a formula also corrects or confirms its description.", "warn"),
+        Rule(
+            table_description,
+            "The sidecar describes the table in at least `min_length` characters.",
+            options={"min_length": 20},
+        ),
+        Rule(
+            column_description,
+            "Every real column, nested ones too, is described in the sidecar or the catalog.",
+            needs_catalog=True,
+        ),
+        Rule(
+            no_placeholder,
+            "No description is only punctuation, or starts with one of `words`.",
+            options={"words": _PLACEHOLDERS},
+        ),
+        Rule(
+            long_description,
+            "A column's description fits `max_length`, since DataHub's MCP server shortens it for agents.",
+            options={"max_length": 120},
+        ),
+        Rule(
+            hidden_markup,
+            "No description has text that the catalog's pages or agents would take for HTML and lose.",
+            "warn",
+            checks_datasets=True,
+        ),
+        Rule(owner_required, "The sidecar or the directory's defaults name an owner."),
+        Rule(group_owners, "Every owner is a group, since people move on."),
+        Rule(
+            known_classification,
+            "A classification is one of `allowed`, which lists the least strict first.",
+            "warn",
+            {"allowed": ["public", "internal", "confidential", "restricted"]},
+        ),
+        Rule(known_tags, "Every tag is declared in `vocabulary.tags`."),
+        Rule(
+            pii_classification,
+            "A table with a column that has `tag` is classified as one of `allowed`.",
+            options={"tag": "pii", "allowed": ["confidential", "restricted"]},
+        ),
+        Rule(
+            sensitive_upstream,
+            "A column that is made from one with any of `tags` has that tag too.",
+            "warn",
+            {"tags": ["pii"]},
+            needs_sidecar=False,
+            needs_flows=True,
+        ),
+        Rule(valid_type, "A column's `type` is a BigQuery type.", "warn"),
+        Rule(type_matches, "A column's `type` is its real one, as far as it is spelt out.", "warn", needs_catalog=True),
+        Rule(
+            sql_understood,
+            "The model's SQL can be read. Where it cannot, its columns go unchecked.",
+            "warn",
+            needs_sql=True,
+            needs_sidecar=False,
+        ),
+        Rule(column_in_sql, "The SQL produces every column that the sidecar lists.", "error", needs_sql=True),
+        Rule(
+            column_in_sidecar,
+            "A sidecar that lists any column lists all that the SQL produces, apart from nested fields.",
+            "warn",
+            needs_sql=True,
+        ),
+        Rule(BREAKING_CHANGE, "A change breaks nothing that reads the model.", "warn"),
     )
 }

@@ -13,7 +13,7 @@ from catalog_sync.model.problem import Problem, listing, nearest
 from catalog_sync.yamlio.reader import Document
 
 _TYPES = {"string": "text", "object": "a mapping", "array": "a list", "integer": "a number", "boolean": "true or false"}
-_NOTES = {"description", "examples"}  # keywords that do not restrict a value
+_NOTES = {"default", "description", "examples"}  # keywords that do not restrict a value
 # `not` and `anyOf` count keys in place of `maxProperties` and `minProperties`, which would count `x-` keys too.
 _TOO_LITTLE = ("minProperties", "minItems", "anyOf")
 _TOO_MUCH = ("maxProperties", "not")
@@ -162,7 +162,7 @@ def _wrong_value(document: Document, path: list[Any], instance: Any, schema: Jso
 
 
 def _example(schema: Json) -> str:
-    example = schema.get("const") or next(iter(schema.get("examples", [])), "")
+    example = schema.get("const") or next(iter(schema.get("examples", [])), schema.get("default", ""))
     return example if isinstance(example, str) else json.dumps(example)
 
 

@@ -78,8 +78,9 @@ class Ingestion:
         try:
             others.update(self._namesakes.of(new, datasets))
         except Refused as error:
-            message = f"New tables were checked for twins only in lower case and as the warehouse spells them. {error}"
-            yield EntityResult("", problems=[Problem("twin-search", message, level="warning")])
+            message = f"The search for stored tables whose names differ from the new ones only in case failed. {error}"
+            fix = "Check that search works in DataHub, and that each new table appears only once."
+            yield EntityResult("", problems=[Problem("twin-search", message, fix, level="warning")])
         candidates = sorted(urn for urn in others - set(new) if urn.lower() in existing)
         for other in read_in_batches(self._store, ["status", "schemaMetadata"], candidates):
             if other.failure or ("schemaMetadata" in other.stored and not is_deleted(other.stored)):

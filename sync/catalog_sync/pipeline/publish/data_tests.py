@@ -43,5 +43,6 @@ class DataTests:
             return tests.ours(urn) if self._can_list else set()
         except Refused as error:
             self._can_list = False
-            yield Problem("tests-not-retired", f"Removed tests were not looked for. {error}", level="warning")
+            fix = "They stay in the catalog until a catch-up can search for them."
+            yield Problem("tests-not-retired", f"Removed tests were not looked for. {error}", fix, level="warning")
             return set()

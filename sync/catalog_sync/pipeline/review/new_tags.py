@@ -52,7 +52,10 @@ def untagged_downstream(
         message = f"`{source}` gets the tag `{tag}`, and {count(len(columns), 'column')} made from it {verb} that tag."
         yield Problem("sensitive-downstream", message, _FIX, level="warning", details=tuple(columns))
     if details := tuple(unchecked):
-        yield Problem("sensitive-unchecked", "A new sensitive tag may reach further.", level="notice", details=details)
+        fix = "Check by hand whether these copy the tagged column."
+        yield Problem(
+            "sensitive-unchecked", "A new sensitive tag may reach further.", fix, level="notice", details=details
+        )
 
 
 def _added_tags(graph: Graph, revised: Iterable[Revision]) -> dict[str, Tagged]:

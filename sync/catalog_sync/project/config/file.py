@@ -16,15 +16,15 @@ from catalog_sync.project.config.layout import Layout, read_layout
 from catalog_sync.project.config.settings import Layers, read_defaults, read_rules, read_sql, read_vocabulary
 from catalog_sync.project.config.variables import IsRefused
 from catalog_sync.project.files import is_within, read_file
-from catalog_sync.project.sidecars.schemas import load_schema
+from catalog_sync.project.sidecars.schemas import default_settings, load_schema
 from catalog_sync.rules.ratchet import Settings, options_of
 from catalog_sync.rules.sensitive import SENSITIVE_UPSTREAM, tag_key
 from catalog_sync.yamlio.reader import Document, Map, read_yaml, typed_scalar
 from catalog_sync.yamlio.shape import check_shape
 
 PLACES = ("datasets.yml", ".github/datahub/datasets.yml", "datasets.yaml", ".github/datahub/datasets.yaml")
-DEFAULT_ROOT = "dags/sql"
-DEFAULT_TEMPLATE = "templates/bigquery-recipe.template.yml"
+DEFAULT_ROOT: str = default_settings()["root"]
+DEFAULT_TEMPLATE: str = default_settings()["recipe"]
 # The keys that `Config` takes as they are.
 _PLAIN_SETTINGS = ("actor", "max_clears", "on_drift", "pending_days", "max_bytes_billed", "schemas_from")
 
@@ -73,12 +73,12 @@ class Config:
     vocabulary: tuple[Declared, ...]
     docs: tuple[str, ...]  # where Markdown files with shared text are
     layout: Layout  # of the whole file
-    actor: str = "urn:li:corpuser:datahub-ci"
-    max_clears: int = 50
-    on_drift: str = "report"
-    pending_days: int = 7
-    schemas_from: str = "api"
-    max_bytes_billed: int = 10**10
+    actor: str
+    max_clears: int
+    on_drift: str
+    pending_days: int
+    schemas_from: str
+    max_bytes_billed: int
     datasets: tuple[Dataset, ...] = ()
     withdraws: bool = False  # the file's own `on_removed: withdraw`, which is the one for its datasets
     rules: Settings = field(default_factory=dict)  # the file's own too, for its datasets
@@ -176,7 +176,8 @@ def _long_form(document: Document) -> Document:
 
 def _read_config(root: Path, document: Document, typed: Document, is_refused: IsRefused) -> Config:
     data = document.data
-    sql_root = _join_inside(".", data.get("root", DEFAULT_ROOT), document.locate("root"))
+    of_file = default_settings() | data
+    sql_root = _join_inside(".", of_file["root"], document.locate("root"))
     indexes = _directory_indexes(root, document, sql_root)
     find_template = partial(_find_template, root, document.path)
 
@@ -184,21 +185,21 @@ def _read_config(root: Path, document: Document, typed: Document, is_refused: Is
     for path, index in indexes.items():
         layers = _layers_of(path, document, indexes)
         location = document.locate("directories", index)
-        settings: Json = {}
+        settings = default_settings()
         for block, _ in layers:
             settings |= block
         directory = Directory(
             path=path,
-            template=find_template(settings.get("recipe"), location),
+            template=find_template(settings["recipe"], location),
             location=location,
             defaults=read_defaults(document, layers),
             rules=read_rules(layers),
             sql=read_sql(typed, layers, is_refused),
-            lineage=settings.get("lineage", False),
-            persist_docs=settings.get("persist_docs", False),
+            lineage=settings["lineage"],
+            persist_docs=settings["persist_docs"],
             layout=read_layout(document, layers, sql_root),
-            withdraws=settings.get("on_removed") == "withdraw",
-            inherits=settings.get("inherit", False),
+            withdraws=settings["on_removed"] == "withdraw",
+            inherits=settings["inherit"],
             manifest=_join_inside(".", settings["manifest"], location) if "manifest" in settings else "",
         )
         directories.append(directory)
@@ -212,12 +213,12 @@ def _read_config(root: Path, document: Document, typed: Document, is_refused: Is
         directories=tuple(directories),
         docs=(sql_root, *indexes, *more_docs),
         datasets=tuple(read_datasets(document, templates, find_template)),
-        withdraws=data.get("on_removed") == "withdraw",
+        withdraws=of_file["on_removed"] == "withdraw",
         openmetadata_service=_openmetadata_service(document),
         rules=read_rules(top_layer),
         layout=read_layout(document, top_layer, sql_root),
         vocabulary=tuple(read_vocabulary(document)),
-        **{key: data[key] for key in _PLAIN_SETTINGS if key in data},
+        **{key: of_file[key] for key in _PLAIN_SETTINGS},
     )
 
 

@@ -1,4 +1,4 @@
-# The JSON Schemas of the files that people write. Error messages quote the first of `examples`.
+# The JSON Schemas of the files that people write. Error messages quote the first of `examples`, or else `default`.
 parts:
   - &text {type: string, pattern: '\S'}
   - &object {type: object, additionalProperties: false, patternProperties: {"^x-": {}}}
@@ -17,6 +17,7 @@ sidecar:
     version: {description: The version of this format., type: integer, const: 1}
     table:
       <<: *object
+      description: Which table this is, and what the catalog should say of it.
       examples: ["{dataset_id: analytics, name: fact_events}"]
       required: [name]
       properties:
@@ -45,6 +46,7 @@ sidecar:
           items: {<<: *text, examples: [pii]}
         terms: &terms {description: Glossary terms., type: array, examples: ["[Revenue]"], items: {<<: *text, examples: [Revenue]}}
         links: &links
+          description: Pages about it, such as a runbook.
           type: array
           examples: ["[{url: https://example.com/runbook, label: Runbook}]"]
           items:
@@ -56,6 +58,7 @@ sidecar:
               label: {<<: *text, examples: [Runbook]}
         deprecated:
           <<: *object
+          description: True when people should stop using the table. A mapping also means true.
           type: [boolean, object]
           examples: [true]
           properties:
@@ -105,6 +108,7 @@ sidecar:
                 properties: {sql: {<<: *text, examples: [amount >= 0]}, name: {<<: *text, examples: [positive_amount]}}
         test_filter: {<<: *text, description: "The rows that the tests read, as SQL.", examples: [date >= CURRENT_DATE() - 3]}
     columns:
+      description: The table's columns. One that is not listed keeps what the catalog has.
       type: array
       examples: ["[{name: user_id, description: Who acted}]"]
       items:
@@ -148,32 +152,59 @@ sidecar:
           tags: *tags
           terms: *terms
 
-# `rules` is filled in from the rules themselves.
+# `rules` is filled in from the rules themselves. Each `default` is the one that applies, and `make docs` copies it
+# into the manual with its `description`.
 datasets:
   $schema: *draft
   title: datasets.yml, long form
   <<: *object
   required: [directories]
   properties:
-    root: {<<: *text, examples: [dags/sql]}
-    actor: {type: string, pattern: '^urn:li:corpuser:[^\s(),]+$', examples: ["urn:li:corpuser:datahub-ci"]}
+    root: {<<: *text, description: The folder that holds the models., default: dags/sql}
+    actor:
+      description: The user that DataHub shows as the author of published text.
+      type: string
+      pattern: '^urn:li:corpuser:[^\s(),]+$'
+      default: urn:li:corpuser:datahub-ci
     catalog:
       <<: *object
+      description: "The catalog is DataHub, unless this is `{type: openmetadata, service: NAME}`."
       examples: ["{type: openmetadata, service: bigquery_prod}"]
       required: [type]
       properties:
         type: {enum: [datahub, openmetadata], examples: [openmetadata]}
         service: {<<: *text, examples: [bigquery_prod]}
-    max_clears: {<<: *count, examples: [50]}
-    pending_days: {<<: *count, examples: [7]}
-    docs: {type: array, examples: ["[docs/shared]"], items: *text}
-    max_bytes_billed: {type: integer, minimum: 1, examples: [10000000000]}
-    schemas_from: {enum: [api, queries], examples: [api]}
-    on_drift: {enum: [report, overwrite], examples: [report]}
+    max_clears: {<<: *count, description: How many values a run may clear without `--force`., default: 50}
+    pending_days:
+      <<: *count
+      description: How long a name may wait to be built before the action's scheduled and manual runs fail.
+      default: 7
+    docs:
+      description: More folders or files with shared text, from the repository's root.
+      type: array
+      examples: ["[docs/shared]"]
+      items: *text
+    max_bytes_billed:
+      description: How many bytes a data test's query may read.
+      type: integer
+      minimum: 1
+      default: 10000000000
+    schemas_from:
+      description: With `queries`, BigQuery's schemas are read by query jobs, and not from its API.
+      enum: [api, queries]
+      default: api
+    on_drift:
+      description: With `overwrite`, every run replaces edits made in the catalog.
+      enum: [report, overwrite]
+      default: report
     <<: &for_each_directory
-      recipe: {<<: *text, examples: [templates/bigquery-recipe.template.yml]}
+      recipe:
+        <<: *text
+        description: The recipe template, from the repository's root or beside `datasets.yml`.
+        default: templates/bigquery-recipe.template.yml
       layout:
         <<: *one_or_several
+        description: Patterns that say which files are models, and name their tables.
         examples: ['["{dataset}/{table}.sql"]']
         items:
           <<: *text_or_object
@@ -183,15 +214,31 @@ datasets:
             path: {<<: *text, examples: ['"{dataset}/{table}.sql"']}
             project_id: {<<: *text, examples: [my-project]}
             dataset_id: {<<: *text, examples: ['"raw_{dataset}"']}
-      exclude: {<<: *one_or_several, examples: ['["**/tmp_*"]'], items: {<<: *text, examples: [scratch/]}}
-      on_removed: {enum: [keep, withdraw], examples: [keep]}
-      manifest: {<<: *text, examples: [target/manifest.json]}
-      lineage: *switch
-      inherit: *switch
-      persist_docs: *switch
-      rules: {type: object, examples: ["{owner-required: error}"], additionalProperties: false, properties: {}}
+      exclude:
+        <<: *one_or_several
+        description: Files to leave out, written as in `.gitignore`.
+        examples: ['["**/tmp_*"]']
+        items: {<<: *text, examples: [scratch/]}
+      on_removed:
+        description: With `withdraw`, deleting a key or a sidecar removes its values from the catalog.
+        enum: [keep, withdraw]
+        default: keep
+      manifest:
+        <<: *text
+        description: The saved output of dbt or Dataform, to read in place of running the tool.
+        examples: [target/manifest.json]
+      lineage: {<<: *switch, description: Whether to publish lineage from the SQL., default: false}
+      inherit: {<<: *switch, description: Whether a copied column takes its source's description., default: false}
+      persist_docs: {<<: *switch, description: Whether to copy descriptions into BigQuery too., default: false}
+      rules:
+        description: The level and options of each rule.
+        type: object
+        examples: ["{owner-required: error}"]
+        additionalProperties: false
+        properties: {}
       sql:
         <<: *object
+        description: Values for templated SQL.
         examples: ["{params: {dataset: analytics}}"]
         properties:
           params: {type: object, examples: ["{dataset: analytics}"]}
@@ -202,6 +249,7 @@ datasets:
           default_dataset: {<<: *text, examples: [analytics]}
       defaults:
         <<: *object
+        description: Values that every sidecar gets, such as its dataset and owners.
         examples: ["{dataset_id: analytics}"]
         properties:
           project_id: {<<: *text, examples: [my-project]}
@@ -218,6 +266,7 @@ datasets:
               required: [name]
               properties: {name: {<<: *text, examples: [user_id]}, description: *description, tags: *tags, terms: *terms}
     directories:
+      description: The folders to sync, as paths under `root`. `.` is the root itself.
       type: array
       examples: ["[dw1, dw2]"]
       items:
@@ -226,6 +275,7 @@ datasets:
         required: [path]
         properties: {path: {<<: *text, examples: [dw1]}, <<: *for_each_directory}
     datasets:
+      description: Descriptions of whole datasets.
       type: array
       examples: ["[{dataset_id: analytics, description: Reporting tables.}]"]
       items:
@@ -244,6 +294,7 @@ datasets:
           links: *links
     vocabulary:
       <<: *object
+      description: Tags, terms, domains, groups and properties to create if the catalog lacks them.
       examples: ["{tags: [pii]}"]
       properties:
         tags: &declared
