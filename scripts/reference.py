@@ -114,21 +114,22 @@ def _option_line(option: click.Option) -> str:
     context = click.Context(main, show_default=True)
     usage = option.opts[0] if option.is_flag else f"{option.opts[0]} {option.make_metavar(context)}"
     default = option.get_help_extra(context).get("default")
-    sentence = re.sub(r"(?<= )--[\w-]+", r"`\g<0>`", option.help or "")
-    return f"- `{usage}`{f' (default `{default}`)' if default else ''}: {sentence}"
+    note = f" (default `{default}`)" if default else ""
+    # Another option that the help names is shown as code, unless it already is.
+    sentence = re.sub(r"`.*?`|--[\w-]+", lambda match: f"`{match[0].strip('`')}`", option.help or "")
+    return f"- `{usage}`{note}: {sentence}"
 
 
 def settings() -> Iterator[str]:
-    """List the keys of datasets.yml, apart from those that a directory can have too, and then those."""
+    """List the keys of datasets.yml: first those for the whole file, and then those that a directory can have too."""
     schema = load_schema("datasets")
     keys = schema["properties"]
     of_directory = keys["directories"]["items"]["properties"]
     of_file = sorted(keys.keys() - of_directory.keys(), key=lambda key: (key not in schema["required"], key))
+    of_either = sorted(keys.keys() & of_directory.keys())
     groups = {
         "These keys are for the whole file:": of_file,
-        "These can also be set for one directory, and then apply to the listed directories inside it too:": sorted(
-            keys.keys() & of_directory.keys()
-        ),
+        "These can also be set for one directory, and then apply to the listed directories inside it too:": of_either,
     }
     for introduction, group in groups.items():
         yield from ("", introduction, "")

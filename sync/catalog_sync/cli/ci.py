@@ -45,15 +45,15 @@ def notify(output: "Terminal", reports: tuple[Path, ...], expect: int, pr_url: s
     "--branch", metavar="NAME", help="The branch that publishes. By default, the repository's default branch."
 )
 @click.option("--publish-on", type=click.Choice(["push", "pull-request"]), default="push", help="When to write.")
-@click.option("--paths", default="", metavar="A,B", help="In a manual run, let Git win for these paths.")
-@click.option("--directory", default="", metavar="FOLDER", help="Sync only this, and leave posting to `notify`.")
+@click.option("--paths", metavar="A,B", help="In a manual run, let Git win for these paths.")
+@click.option("--directory", metavar="FOLDER", help="In a matrix, sync only this folder. `notify` then posts.")
 @click.option("--propose-edits", is_flag=True, help="In a scheduled or manual run, offer edits as a pull request.")
 def ci(
     output: "Terminal",
     branch: str | None,
     publish_on: str,
-    paths: str,
-    directory: str,
+    paths: str | None,
+    directory: str | None,
     propose_edits: bool,
     force: bool,
     fail_on_pending: bool,
@@ -78,7 +78,7 @@ def ci(
         named_pull = PullRequest.from_url(pr_url) if pr_url else None
         may_post = not directory
         try:
-            job = prepare(event, Path.cwd(), branch, publish_on, paths)
+            job = prepare(event, Path.cwd(), branch, publish_on, paths or "")
             if isinstance(job, str):
                 output.skip(job)
             may_post = may_post and job.may_post
@@ -92,7 +92,7 @@ def ci(
                 report = perform(opened, job, Guards(force, fail_on_pending), pull.url if pull else "")
                 if propose_edits and job.is_routine and report.exit_code != Exit.INTERRUPTED:
                     # First, since GitHub shows only ten warnings, and each drifted value has one.
-                    report.problems[:0] = proposal.propose_edits(opened, event, branch, directory)
+                    report.problems[:0] = proposal.propose_edits(opened, event, branch, directory or "")
         except (Exception, KeyboardInterrupt) as error:
             report = failed_report("setup", output.explain(error))
         root = project_root(Path.cwd())

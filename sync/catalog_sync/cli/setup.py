@@ -60,7 +60,7 @@ def _next_steps(folder: Path, is_example: bool, platform: str) -> str:
 @options.project_command(options.dry_run, *options.common)
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--include-ingested", is_flag=True, help="Also import warehouse comments where nobody edited the text.")
-@click.option("--external", metavar="DATASET", multiple=True, help="Also import its tables that no model builds.")
+@click.option("--external", metavar="DATASET", multiple=True, help="Also import the tables there that no model builds.")
 @click.option("--edits", is_flag=True, help="Import only edits to values that the sidecars already have.")
 def datahub(
     opened: "OpenProject",
