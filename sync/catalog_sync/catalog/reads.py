@@ -20,7 +20,8 @@ class Reads(StoreWrapper):
         self._lock = Lock()  # a second thread may read ahead
         self._kept: dict[str, _Documents] = {}
         self._kept_bytes = 0
-        self._reused: defaultdict[str, set[str]] = defaultdict(set)  # by id, those that were last given from memory
+        # By id, the digests of the documents that were given from memory, until the catalog is seen to have them still.
+        self._reused: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
         self._digests: defaultdict[str, dict[str, bytes]] = defaultdict(dict)  # of each document as it was last given
         self._changed: set[str] = set()  # the ids that were written to, or that read differently a second time
         self.planned: set[str] = set()  # those to which a plan has written, in memory
@@ -55,49 +56,57 @@ class Reads(StoreWrapper):
             self._changed.clear()
 
     def write(self, writes: Sequence[Write]) -> None:
-        with self._lock:
-            self._kept, self._kept_bytes = {}, 0
-            # A write is conditional on its own document alone, but the decision rests on the others too.
-            reused = {write.urn: self._reused[write.urn].copy() for write in writes if self._reused[write.urn]}
-            before = {urn: self.digests(urn, sorted(names)) for urn, names in reused.items()}
+        urns = list(dict.fromkeys(write.urn for write in writes))
+        self._changed.update(urns)
         try:
-            self._changed.update(write.urn for write in writes)
-            self._get(list(reused), sorted(set().union(*reused.values())))
-            if any(self.digests(urn, sorted(names)) != before[urn] for urn, names in reused.items()):
-                raise Conflict
+            self._check_reused(urns)
             self._real.write(writes)
         finally:
             with self._lock:
                 self._kept, self._kept_bytes = {}, 0
 
+    def _check_reused(self, urns: list[str]) -> None:
+        """A write is conditional on its own document alone, but the decision rests on the entity's others too."""
+        with self._lock:
+            reused = {urn: self._reused[urn].copy() for urn in urns if self._reused[urn]}
+        if not reused:
+            return
+        fetched = self._real.fetch(list(reused), sorted(set().union(*reused.values())))
+        with self._lock:
+            for urn in reused:
+                self._reused[urn].clear()
+        for urn, digests in reused.items():
+            if any(_digest(fetched[urn].get(name)) != digest for name, digest in digests.items()):
+                raise Conflict
+
     def _get(self, urns: Sequence[str], names: Sequence[str]) -> dict[str, _Documents]:
         with self._lock:
-            kept = self._kept
+            kept = self._kept if self._real.reuses_reads and self._may_reuse() else {}
             documents = {urn: {name: kept[urn][name] for name in names if name in kept.get(urn, ())} for urn in urns}
         incomplete = [urn for urn in documents if len(documents[urn]) < len(names)]
         missing = [name for name in names if any(name not in documents[urn] for urn in incomplete)]
         fetched = self._real.fetch(incomplete, missing) if incomplete else {}
-        may_keep = self._real.reuses_reads and self._may_reuse()
         with self._lock:
             for urn, known in documents.items():
                 new = {name: fetched[urn].get(name) for name in missing} if urn in fetched else {}
-                self._reused[urn] = (self._reused[urn] | known.keys()) - new.keys()
-                self._note(urn, {name: known[name] for name in known if name not in self._digests[urn]} | new)
                 known.update(new)
-                if may_keep and kept is self._kept:  # otherwise it may be from before a write
+                for name, document in known.items():
+                    self._note(urn, name, _digest(document), is_reused=name not in new)
+                if kept is self._kept:  # otherwise it may be from before a write
                     kept.setdefault(urn, {}).update(new)
                     self._kept_bytes += sum(len(document.content) for document in new.values() if document)
             if self._kept_bytes > _KEPT_BYTES:
                 self._kept, self._kept_bytes = {}, 0
         return documents
 
-    def _note(self, urn: str, documents: _Documents) -> None:
-        digests = self._digests[urn]
-        for name, document in documents.items():
-            digest = _digest(document)
-            if digests.get(name, digest) != digest:
-                self._changed.add(urn)
-            digests[name] = digest
+    def _note(self, urn: str, name: str, digest: bytes, is_reused: bool) -> None:
+        if self._digests[urn].get(name, digest) != digest:
+            self._changed.add(urn)
+        self._digests[urn][name] = digest
+        if is_reused:
+            self._reused[urn].setdefault(name, digest)
+        elif self._reused[urn].get(name) == digest:
+            del self._reused[urn][name]
 
 
 def _digest(document: Fetched | None) -> bytes:

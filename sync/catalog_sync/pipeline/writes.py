@@ -31,8 +31,12 @@ class Writes:
         return self._catalogs[real]
 
     def _catalog_store(self, catalog: Catalog, real: Store) -> Store:
-        reads = self._reads[catalog] = Reads(real, lambda: self.expects_few_writes)
+        reads = self._reads[catalog] = Reads(real, self._may_reuse_reads)
         return self.store(catalog.address, reads, reads.planned)
+
+    def _may_reuse_reads(self) -> bool:
+        # Two recipes' sinks may lead to one server, and neither would know of the other's writes.
+        return self.expects_few_writes and len(self._reads) == 1
 
     def reads(self, real: Catalog) -> Reads:
         """Give what the run has read of a catalog."""
