@@ -23,6 +23,7 @@ _UNSAVED_BYTES = 8_000_000
 _WAIT_SECONDS = 2  # for another run that is saving
 _SECONDS_PER_DAY = 86_400
 _CREATE = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, day_used INTEGER NOT NULL, value BLOB NOT NULL)"
+_FIND = "SELECT day_used, value FROM entries WHERE key = ?"
 _NOTE_USE = "UPDATE entries SET day_used = ? WHERE key = ?"
 _SIZE = """
 SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
@@ -59,15 +60,21 @@ def _decoder(kind: Any) -> "msgspec.msgpack.Decoder[Any]":
 
 
 def cache_folder() -> Path:
-    return Path(os.getenv(FOLDER_VARIABLE) or platformdirs.user_cache_dir("catalog-sync", appauthor=False)).absolute()
+    folder = os.getenv(FOLDER_VARIABLE) or platformdirs.user_cache_dir("catalog-sync", appauthor=False)
+    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - pathlib would raise for an unknown user
 
 
 class Cache:
     """With no folder, it is off: it has nothing, and keeps nothing."""
 
-    def __init__(self, folder: Path | None = None, holds_secret: Callable[[bytes], bool] = lambda content: False):
+    def __init__(
+        self,
+        folder: Path | None = None,
+        holds_secret: Callable[[bytes], bool] = lambda content: False,
+        files_have_changed: Callable[[], bool] = lambda: False,
+    ) -> None:
         self._file = folder / "cache.sqlite" if folder else None
-        self._holds_secret = holds_secret
+        self._holds_secret, self._files_have_changed = holds_secret, files_have_changed
         self._connection: sqlite3.Connection | None = None
         self._today = int(time.time()) // _SECONDS_PER_DAY
         self._unsaved: dict[str, bytes] = {}
@@ -82,14 +89,18 @@ class Cache:
         if not self.is_on:
             return None
         key = tool_version() + key
-        packed = self._unsaved.get(key)
-        if packed is None:
-            with self._whatever_happens():
-                found = self._open().execute("SELECT day_used, value FROM entries WHERE key = ?", [key]).fetchall()
-                day_used, packed = found[0] if found else (self._today, None)
+        packed = self._unsaved.get(key) or self._saved(key)
+        return unpack(packed, kind) if packed else None
+
+    def _saved(self, key: str) -> bytes | None:
+        with self._whatever_happens():
+            for day_used, value in self._open().execute(_FIND, [key]).fetchall():
                 if day_used != self._today:
                     self._used.append(key)
-        return unpack(packed, kind) if packed else None
+                # A value begins with its key, since a fault in the index can lead to another row.
+                if isinstance(value, bytes) and value.startswith(key.encode()):
+                    return value.removeprefix(key.encode())
+        return None
 
     def put(self, key: str, value: object) -> None:
         if packed := pack(value, self._holds_secret) if self.is_on else None:
@@ -123,22 +134,26 @@ class Cache:
     def _save(self) -> None:
         unsaved, used = self._unsaved, self._used
         self._unsaved, self._unsaved_bytes, self._used = {}, 0, []
+        if unsaved and self._files_have_changed():  # a key may be of one version of a file, and its value of another
+            return
         with self._whatever_happens(), self._open() as connection:
             connection.executemany(_NOTE_USE, ((self._today, key) for key in used))
-            rows = ((key, self._today, packed) for key, packed in unsaved.items())
+            rows = ((key, self._today, key.encode() + packed) for key, packed in unsaved.items())
             connection.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
             while connection.execute(_SIZE).fetchone()[0] > MAX_BYTES:  # later entries take the room that this frees
-                connection.execute(_DROP_OLDER_HALF)
+                if not connection.execute(_DROP_OLDER_HALF).rowcount:
+                    break
 
     @contextmanager
     def _whatever_happens(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes
             log.info("The cache in %s is not used: %s", self._file, error)
             file = self._file
             self._turn_off()
-            if file and type(error) is sqlite3.DatabaseError:  # it is corrupt, and not just locked, full or read-only
+            is_corrupt = type(error) in (sqlite3.DatabaseError, UnicodeDecodeError)  # not locked, full or read-only
+            if file and is_corrupt:
                 with suppress(OSError):
                     file.unlink()
 

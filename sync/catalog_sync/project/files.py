@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -117,3 +118,14 @@ def _listed(root: Path) -> frozenset[str]:
         return frozenset(Git(root).files()) - {"./"}  # what Git lists in a submodule with no repository
     except GitError:
         return frozenset()
+
+
+def has_changed_since(root: Path, path: str, seconds: float) -> bool:
+    """Tell whether a file was written, replaced or deleted between that time and now."""
+    file = f"{root}/{path}"
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return not os.path.lexists(file)
+    now = time.time()
+    return seconds <= status.st_mtime <= now or seconds <= status.st_ctime <= now
