@@ -159,6 +159,9 @@ class HasLimits(Protocol):
     def refusals(self, wishes: Sequence[Wish]) -> Iterator[Problem]:
         """Yield what the catalog would refuse of these wishes, whatever it holds."""
 
+    def limits_on(self, references: Sequence[Reference]) -> object:
+        """Give the server's settings that `refusals` reads for a table with these references, for the cache."""
+
     def fit(self, decision: Decision, wishes: Sequence[Wish]) -> None:
         """Take out of a decision what the catalog would refuse beside what it holds, or would not tell apart."""
 

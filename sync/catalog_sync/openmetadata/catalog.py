@@ -43,6 +43,7 @@ class OpenMetadata:
         self.spelling = self._resolver.spelling
         server_limits = limits.Limits(self._resolver, server.directory)
         self.refusals = server_limits.refusals
+        self.limits_on = server_limits.limits_on
         self.fit = server_limits.fit
         self.fit_undo = server_limits.fit_undo
         self.unsupported = limits.unsupported

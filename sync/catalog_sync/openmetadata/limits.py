@@ -92,6 +92,18 @@ class Limits:
                 elif fault := self._fault(wish, entry):
                     yield Problem("invalid-value", fault, "Correct the value.", member.location)
 
+    def limits_on(self, references: Sequence[Reference]) -> object:
+        limits: list[object] = []
+        for reference, answer in self._resolver.look_up(references).items():
+            if isinstance(answer, Problem):
+                continue
+            if reference.kind in ROOTS:
+                limits.append(list(self._resolver.exclusive_labels(answer.urn)))
+            elif reference.kind == "property":
+                limits.append(type_name(self._resolver.records("property")[name_in(answer.urn)]))
+        owners = [reference.kind for reference in references if reference.kind in ("group", "user")]
+        return limits, len(owners) > 1 and "group" in owners and self._directory.allows_one_team_only
+
     def _fault(self, wish: Wish, entry: Entry) -> str:
         if wish.kind is DESCRIPTION and not wish.column and _CONTROL.search(entry.value):
             return "OpenMetadata drops control characters from a description."

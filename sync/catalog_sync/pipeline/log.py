@@ -124,6 +124,9 @@ class Log:
             self._block(STAGES[1:])  # the other sidecars are still checked
         if stage == "validate" and not has_more:
             self.report.tables.sort(key=lambda row: (row.kind == "dataset", row.yml_path))
+        if stage == "publish" and not has_more:  # or their order would show which tables the cache left out
+            paths = {row.name: row.yml_path for row in self.report.tables if row.reason == "catch-up" and row.name}
+            self.report.problems.sort(key=lambda problem: paths.get(problem.subject, ""))
         if not has_more:
             self.report.stages[stage] = "done" if is_clean else "failed" if stage == "validate" else "partial"
 

@@ -22,8 +22,8 @@ from catalog_sync.templates.missing import Rendering
 
 _FACTS = ("name", "alias", "schema", "database", "unique_id", "package_name", "resource_type", "fqn", "path")
 _FACTS_AND_SETTINGS = (*_FACTS, "original_file_path", "version", "latest_version", "tags", "meta", "config")
-_VARIABLE = re.compile(r"""(?<!\w)var\b(?:\s*\(\s*(?:'([^']*)'|"([^"]*)")\s*[,)])?""")
-_ANY_VARIABLE = ("var", "")
+# A call of `var` or `env_var`, with the variable's name if that is plainly typed.
+_VARIABLE = re.compile(r"""(?<!\w)(var|env_var)\b(?:\s*\(\s*(?:'([^']*)'|"([^"]*)")\s*[,)])?""")
 
 
 def _lacking(what: str) -> NotUnderstood:
@@ -116,11 +116,12 @@ class ModelTemplates:
             if (use := waiting.pop()) in borrowed:
                 continue
             kind, name = use
-            if use == _ANY_VARIABLE:
+            values = self._environment if kind == "env_var" else model.variables
+            if not name:  # it may be any of them
                 borrowed[use] = []
-                waiting += [("var", other) for other in model.variables]
+                waiting += [(kind, other) for other in values]
                 continue
-            borrowed[use] = self._macros_by_word[name] if kind == "macro" else [repr(model.variables.get(name, ...))]
+            borrowed[use] = self._macros_by_word[name] if kind == "macro" else [repr(values.get(name, ...))]
             for text in borrowed[use]:
                 waiting += self._uses(text)
         return sorted(borrowed.items())
@@ -128,4 +129,4 @@ class ModelTemplates:
     def _find_uses(self, text: str) -> set[tuple[str, str]]:
         """Go by words alone. One too many only makes a model be rendered and compared."""
         macros = {("macro", word) for word in re.findall(r"\w+", text) if word in self._macros_by_word}
-        return macros | {("var", single or double) for single, double in _VARIABLE.findall(text)}
+        return macros | {(kind, single or double) for kind, single, double in _VARIABLE.findall(text)}

@@ -43,7 +43,7 @@ class Lineages:
                 self._models[task.urn] = entry
             if task.urn in self._models or _declares_upstreams(task):
                 self.tasks.setdefault(task.urn, task)
-        self._group: list[str] = []  # the tables whose inputs have been read
+        self._group: dict[str, set[str]] = {}  # the tables whose inputs have been read, each with those
         self._columns: dict[str, dict[str, str]] = {}  # the names by column key, of each input that could be read
         self._shapes: dict[str, Value] = {}  # the same as rows, once a query has read them
         self._absent: dict[str, str] = {}  # each with its name for people
@@ -107,9 +107,9 @@ class Lineages:
         """Read the schemas of the inputs for a group of tables at a time, since tables are decided in order."""
         urns = list(self.tasks)
         start = urns.index(first)
-        self._group = urns[start : start + self._catalog.store.group]
+        self._group = {urn: self.inputs(urn) for urn in urns[start : start + self._catalog.store.group]}
         self._columns, self._shapes, self._absent = {}, {}, {}
-        for state, failure in read_tables(self._catalog, sorted(set().union(*map(self.inputs, self._group)))):
+        for state, failure in read_tables(self._catalog, sorted(set().union(*self._group.values()))):
             if failure:
                 continue
             self._columns[state.urn] = {column_key(column.name): column.name for column in state.columns.values()}
@@ -120,20 +120,24 @@ class Lineages:
         """Also return the columns that may lack an edge, each with the place where its value was lost."""
         entry = self._models[state.urn]
         urn_of = cache(lambda name: self._graph.urn(entry.model, name))
+        # Those that were read for other tables do not count, or the result would depend on which tables those are.
+        known = {urn: self._columns[urn] for urn in self._group[state.urn] if urn in self._columns}
 
         def stored_shape(name: TableName) -> Value | None:
             urn = urn_of(name)
             if urn == state.urn:
                 return shape(own_columns) if own_columns else None
-            if urn not in self._shapes and self._columns.get(urn):
-                self._shapes[urn] = shape(self._columns[urn].values())
-            return self._shapes.get(urn)
+            if not known.get(urn):
+                return None
+            if urn not in self._shapes:
+                self._shapes[urn] = shape(known[urn].values())
+            return self._shapes[urn]
 
         def edges(origins: Iterable[Origin]) -> set[tuple[str, str]]:
             pairs: set[tuple[str, str]] = set()
             for origin in origins:
                 urn = urn_of(origin.table)
-                columns = self._columns.get(urn, {}) if urn != state.urn else {}
+                columns = known.get(urn, {}) if urn != state.urn else {}
                 if not origin.column:  # it is the whole row
                     pairs.update((urn, name) for name in columns.values() if "." not in name)
                 elif origin.column in columns:
@@ -143,7 +147,7 @@ class Lineages:
         own_columns = [column.name for column in state.columns.values()]
         output = self._graph.output(entry, cache(stored_shape))
         inputs = frozenset(map(urn_of, output.inputs)) - {state.urn}
-        if not inputs <= self._columns.keys():
+        if not inputs <= known.keys():
             return replace(lineage, inputs=inputs), {}
         by_column = {}
         incomplete: dict[str, str] = {}

@@ -64,6 +64,8 @@ class Publisher:
             self._graph, self._ratchet, self._destinations, tasks, batch.models_without_sidecar
         )
         groups = self._destinations.group(tasks)
+        for destination in groups:  # what a wildcard matches must not depend on which tables are published together
+            self._graph.use_catalog(destination.catalog)
         if batch.has_more:
             for destination, group in groups.items():
                 for part in self._parts(group):

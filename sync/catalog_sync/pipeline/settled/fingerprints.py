@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from catalog_sync.cache.keys import digest_of
-from catalog_sync.catalog.protocol import HasHealth
+from catalog_sync.catalog.protocol import HasHealth, HasLimits
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.lineage.tag_flow import UpstreamTable, upstream_of
 from catalog_sync.model.change import Refused
@@ -45,9 +45,7 @@ class Fingerprints:
         self._schema, self._texts = self._catalog.documents(()), self._catalog.documents([DESCRIPTION])
         self._siblings: dict[str, str | None] = {}
         self._in_sql: dict[str, set[str]] = {}
-        self._shunned: set[str] = set()
-        if any(map(_has_lineage, entries)):
-            graph.use_catalog(self._catalog)
+        graph.use_catalog(self._catalog)
         copy = destination.project.working_copy
         checkout = copy.commit and copy.commit.branch, copy.is_on_default_branch, copy.tip, copy.project_id
         withdraws = any(directory.withdraws for directory in destination.project.config.directories)
@@ -77,7 +75,7 @@ class Fingerprints:
         return urns
 
     def heirs_of(self, urns: Iterable[str]) -> set[str]:
-        """List the tables that inherit, and whose texts may come from one of these."""
+        """List the tables whose inherited or default texts may depend on one of these."""
         readers = defaultdict(list)
         for urn, node in self._sources.items():
             for source in node.inputs:
@@ -88,13 +86,12 @@ class Fingerprints:
             new = set(readers.pop(waiting.pop(), ())) - reached
             reached |= new
             waiting += new
-        return reached & {entry.urn for entry in self._entries if entry.model.directory.inherits}
+        return reached & {entry.urn for entry in self._entries if entry.model.directory.fills}
 
-    def of(self, tables: Sequence[tuple[ModelTable, Reading]], but_for: Iterable[str] = ()) -> dict[str, str]:
-        """Give each table's fingerprint by its id, unless it is unsure, or takes text from one of `but_for`."""
+    def of(self, tables: Sequence[tuple[ModelTable, Reading]]) -> dict[str, str]:
+        """Give each table's fingerprint by its id, unless it is unsure."""
         if not tables:
             return {}
-        self._shunned = set(but_for)
         inherits = any(entry.model.directory.inherits for entry, _ in tables)
         self._look_at_all(tables, self._sources if inherits else ())
         upstream = self._upstream_digests() if inherits else {}
@@ -113,6 +110,8 @@ class Fingerprints:
             parts += [urn, self._stored(urn, self._schema)]
         for urn in self._tests(entry, reading):
             parts += [urn, self._stored(urn, self._test_documents)]
+        if isinstance(self._catalog, HasLimits):
+            parts.append(self._catalog.limits_on(reading.references))
         return [*parts, list(self._catalog.look_up(reading.references).values())]
 
     def _look_at_all(self, tables: Sequence[tuple[ModelTable, Reading]], sources: Collection[str]) -> None:
@@ -188,8 +187,6 @@ class Fingerprints:
 
     def _source_digest(self, urn: str, node: UpstreamTable, broken_sidecars: list[str]) -> str:
         with suppress(_Unsure):
-            if urn in self._shunned:
-                raise _Unsure
             stored = self._with_sibling(urn, self._texts)
             if not node.builder:
                 return digest_of(urn, node.name, stored, self._graph.is_built(urn, node.name), broken_sidecars)

@@ -68,8 +68,7 @@ class Settled:
             same |= self._unchanged(self._fingerprints[destination], group)
         # A table must also be decided if this run may yet change one that it reads.
         others = [entry for entry in entries if entry.model.path not in same]
-        bare = filter(None, map(self._graph.entry, self._checked.models_without_sidecar))
-        may_get_texts = {entry.urn for entry in (*others, *bare)} | {task.urn for task in self._checked.tasks}
+        may_get_texts = {entry.urn for entry in others} | self._written_anyway()
         tasks = []
         for destination, group in groups.items():
             fingerprints = self._fingerprints[destination]
@@ -83,6 +82,13 @@ class Settled:
                 if entry.table and entry.urn not in heirs and to_ingest.isdisjoint(inputs[entry.urn]):
                     tasks.append(Task(memo.target, entry.table, entry.model, has_columns=False))
         return tasks
+
+    def _written_anyway(self) -> set[str]:
+        """List the tables outside the catch-up's sidecars whose texts this run may change."""
+        checked = self._checked
+        bare = filter(None, map(self._graph.entry, checked.models_without_sidecar))
+        targets = [*(task.target for task in checked.tasks), *checked.removed_sidecars]
+        return {entry.urn for entry in bare} | {target.urn for target in targets}
 
     def _unchanged(self, fingerprints: Fingerprints, entries: list[ModelTable]) -> dict[str, _Memo]:
         """Find the memos whose fingerprint is still true, by their sidecars' paths."""
@@ -131,7 +137,6 @@ class Settled:
             return
         problems = report.problems_by_path()
         finished = {row.yml_path for row in report.tables if row.published and not has_errors(problems[row.key])}
-        removed = [target.urn for target in report.removed_sidecars]
         for destination, candidates in self._candidates.items():
             fingerprints, tables = self._fingerprints[destination], []
             for path, (entry, memo) in candidates.items():
@@ -140,10 +145,10 @@ class Settled:
                     is_silent = memo.is_silent and not problems[path]
                     tables.append((entry, replace(memo, reading=reading, is_silent=is_silent)))
             with suppress(SyncError):
-                self._save(fingerprints, tables, removed)
+                self._save(fingerprints, tables)
 
-    def _save(self, fingerprints: Fingerprints, tables: list[tuple[ModelTable, _Memo]], removed: list[str]) -> None:
-        now = fingerprints.of([(entry, memo.reading) for entry, memo in tables], but_for=removed)
+    def _save(self, fingerprints: Fingerprints, tables: list[tuple[ModelTable, _Memo]]) -> None:
+        now = fingerprints.of([(entry, memo.reading) for entry, memo in tables])
         for entry, memo in tables:
             if entry.urn in now and (key := fingerprints.key(entry)):
                 self._project.cache.put(key, replace(memo, fingerprint=now[entry.urn]))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from catalog_sync.lineage.comparison import Comparison
 from catalog_sync.lineage.doubts.change import Doubts
@@ -45,6 +46,18 @@ class Checked:
     doubts: Doubts
     digests: Digests
 
+    @cached_property
+    def removed_sidecars(self) -> list[Target]:
+        """The tables whose sidecars are gone, and whose values this run withdraws."""
+        inventory = self.comparison.now.inventory
+        root, looks_back = inventory.project.root, looks_at_history(self.selector, self.selection)
+        places = [path.resolve() for path in self.selector.paths] or [root]
+        removed = []
+        for target in tables_to_withdraw(inventory, self.sidecars.changes.gone, looks_back):
+            if any((root / target.yml_path).is_relative_to(place) for place in places):
+                removed.append(target)
+        return removed
+
 
 def validate(opened: OpenProject, selector: Selector, updates_baseline: bool, will_publish: bool) -> Stage[Checked]:
     graph, inventory, project, workspace = opened.graph, opened.inventory, opened.project, opened.workspace
@@ -76,17 +89,10 @@ def validate(opened: OpenProject, selector: Selector, updates_baseline: bool, wi
 
 
 def finish_validation(checked: Checked, targets: list[Target], workspace: Workspace) -> Stage[list[Target]]:
-    """Save the targets, and return the tables whose sidecars are gone. Only every sidecar together tells which are."""
-    inventory, selector = checked.comparison.now.inventory, checked.selector
-    root, gone = inventory.project.root, checked.sidecars.changes.gone
-    looks_back = looks_at_history(selector, checked.selection)
-    places = [path.resolve() for path in selector.paths] or [root]
-    removed = []
-    for target in tables_to_withdraw(inventory, gone, looks_back):
-        if any((root / target.yml_path).is_relative_to(place) for place in places):
-            removed.append(target)
+    """Save the targets, and return the tables whose sidecars are gone."""
+    removed = checked.removed_sidecars
     yield from removed
-    yield from removal_notices(inventory, gone, removed)
+    yield from removal_notices(checked.comparison.now.inventory, checked.sidecars.changes.gone, removed)
     workspace.save_targets(sorted(targets, key=lambda target: target.yml_path))
     return removed
 

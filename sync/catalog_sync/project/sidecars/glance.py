@@ -23,7 +23,8 @@ def glance_at(path: str, content: bytes, sensitive_tags: Iterable[str]) -> Glanc
     text = decode(path, content, "replace")
     lowered = text.lower()
     has_tag_word = "tags" in lowered and any(tag in lowered for tag in sensitive_tags)
-    has_braces = "{{" in text or "\\x7b" in lowered or "007b" in lowered  # in YAML, an escape can stand for one
+    # In YAML, an escape can stand for a brace, or join two lines.
+    has_braces = any(sign in lowered for sign in ("{{", "{\\", "\\x7b", "007b"))
     return Glance(digest_of(content), glimpse_name(text), has_tag_word, has_braces)
 
 
