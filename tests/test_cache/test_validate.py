@@ -178,3 +178,10 @@ def test_dbt(project, dbt_files, check, monkeypatch, changed):
         "column": lambda: manifest.write_text(manifest.read_text().replace('"id"', '"other"')),
     }
     assert check(changes[changed]) == MISSING
+
+
+def test_a_struct_that_is_copied_from_upstream_is_kept(project, check):
+    project.model("shop.first", sql="SELECT STRUCT(STRUCT(1 AS id) AS inner_part) AS part")
+    project.model("shop.orders", columns={"part.inner_part.id": "The key."}, sql="SELECT part FROM shop.first")
+    project.config(rules={"column-in-sidecar": "off"})
+    assert check(lambda: project.model("shop.orders", columns={"part.no": "No."}, sql=None)) == MISSING

@@ -127,11 +127,7 @@ class Lineages:
             urn = urn_of(name)
             if urn == state.urn:
                 return shape(own_columns) if own_columns else None
-            if not known.get(urn):
-                return None
-            if urn not in self._shapes:
-                self._shapes[urn] = shape(known[urn].values())
-            return self._shapes[urn]
+            return self._shape_of(urn) if known.get(urn) else None
 
         def edges(origins: Iterable[Origin]) -> set[tuple[str, str]]:
             pairs: set[tuple[str, str]] = set()
@@ -158,6 +154,11 @@ class Lineages:
                 if edges([origin.plain]) - by_column[column]:
                     incomplete.setdefault(column, origin.lost_in)
         return replace(lineage, inputs=inputs, sources=by_column), incomplete
+
+    def _shape_of(self, urn: str) -> Value:
+        if urn not in self._shapes:
+            self._shapes[urn] = shape(self._columns[urn].values())
+        return self._shapes[urn]
 
     def _at_base(self, task: Task, now: Lineage) -> frozenset[str]:
         """List the upstreams that Git asked for at the base. None count if today's SQL is not understood."""
