@@ -1,7 +1,8 @@
 """Follows one change from a pull request to the catalog, on a scratch copy of the example project."""
 
 from scratch import SIDECAR, SQL, TABLE, commit, output_of, replace, synced_example
-from steward import steward_edits
+
+from catalog_sync.datahub.steward import steward_edits
 
 EDIT = "The day of sign-up, in the customer's time zone."
 NEW_SQL = "  SUM(o.amount) AS total_spent,\n"

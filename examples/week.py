@@ -1,7 +1,8 @@
 """Plays a week in which an engineer and a steward edit one table, on a scratch copy of the example project."""
 
 from scratch import SIDECAR, SQL, TABLE, commit, output_of, replace, synced_example
-from steward import steward_edits
+
+from catalog_sync.datahub.steward import steward_edits
 
 
 def show(command: str) -> None:

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -100,3 +102,12 @@ def test_the_style_of_most_models_is_the_files_own(start):
     config = start(files | {f"sql/{name}/{name}_days.sql": "SELECT '{day}' AS day" for name in ("one", "two")})
     assert "sql" not in config
     assert [directory["path"] for directory in config["directories"] if "sql" in directory] == ["one", "two"]
+
+
+def test_the_sql_parsers_own_warnings_are_not_printed(tmp_path):
+    (tmp_path / "sql").mkdir()
+    (tmp_path / "sql/setup.sql").write_text("CREATE EXTENSION IF NOT EXISTS tablefunc;\nSELECT 1 AS id")
+    # In this process, pytest would catch the log.
+    command = [sys.executable, "-m", "catalog_sync", "init", "--project", "my-project"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")

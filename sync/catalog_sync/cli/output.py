@@ -61,7 +61,7 @@ class Terminal:
     def open_project(self, local: bool) -> Iterator[OpenProject]:
         """Open the project of the current folder, with its progress and logs on standard error."""
         with (
-            self._logging(),
+            self.library_logs(),
             OpenProject(Path.cwd(), local, self._progress, secrets=self.secrets, uses_cache=self._uses_cache) as opened,
         ):
             if self._errors.is_terminal:
@@ -147,7 +147,7 @@ class Terminal:
         click.echo(actions.inert(self.secrets.redact(text)), err=True)
 
     @contextmanager
-    def _logging(self) -> Iterator[None]:
+    def library_logs(self) -> Iterator[None]:
         """Send libraries' logs to standard error, but never at DEBUG, where they log whole requests."""
         handler = logging.StreamHandler(SimpleNamespace(write=lambda line: self._log(line.removesuffix("\n"))))
         handler.setLevel(logging.INFO if self.verbose else logging.CRITICAL)

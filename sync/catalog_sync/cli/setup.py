@@ -34,7 +34,7 @@ def init(output: "Terminal", folder: Path, skill: bool, skills_dir: str, example
     """
     from catalog_sync.authoring import init as command
 
-    with output.exit_on_failure():
+    with output.exit_on_failure(), output.library_logs():
         if example:
             written = command.write_example(folder)
         elif skill:
