@@ -72,7 +72,7 @@ docs: $(READY)
 
 # Needs Chromium.
 picture: $(READY)
-	$(BIN)/python tests/screenshot.py tests/test_ci/snapshots/all_at_once.md docs/comment.png
+	$(BIN)/python tests/screenshot.py tests/test_ci/snapshots/description_in_doubt.md docs/comment.png
 	$(BIN)/python tests/screenshot.py tests/test_ci/snapshots/thread.slack.txt docs/slack.png
 
 # Needs uv. One lock serves every system and every supported Python.

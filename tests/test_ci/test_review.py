@@ -175,6 +175,22 @@ def test_the_slack_thread_after_the_merge(project, shop, actions, slack):
     assert_snapshot("thread.slack.txt", "\n\n".join(slack.ours(slack.messages[0]["ts"])) + "\n")
 
 
+def test_the_comment_that_asks_about_a_description(project, actions, github, bigquery):
+    """The README's picture is drawn from this snapshot."""
+    for name, column, text, sql in (
+        ("orders", "amount", "In euros, with tax.", "SELECT CAST(price + tax AS NUMERIC) AS amount FROM raw.orders"),
+        ("invoices", "total", "What the customer paid.", "SELECT amount AS total FROM shop.orders"),
+    ):
+        bigquery.add(f"shop.{name}", {column: "NUMERIC"})
+        project.model(f"shop.{name}", columns={column: text}, sql=sql)
+    project.commit()
+    project.cli("run")
+    actions.branch(12)
+    edit(project, "orders.sql", "price + tax", "price")
+    actions.pull_request(12)
+    assert_snapshot("description_in_doubt.md", github.ours(12)[0])
+
+
 def test_a_failed_plan_says_that_planning_failed(project, actions, github, slack):
     actions.branch(12)
     project.model("shop.orders", tags=["unknown"])

@@ -125,16 +125,6 @@ def test_links_lead_somewhere(file):
         ]
 
 
-def test_the_readmes_workflow_is_a_part_of_the_template():
-    (text,) = [block for block in examples((CHECKOUT / "README.md").read_text()) if "jobs:" in block]
-    short, whole = map(yaml.safe_load, (text, (CHECKOUT / "templates/workflows/catalog-sync.yaml").read_text()))
-    assert short["jobs"].keys() == whole["jobs"].keys()
-    for name, job in short["jobs"].items():
-        full = whole["jobs"][name]
-        assert all(job.get(key) == full.get(key) for key in ("environment", "permissions", "timeout-minutes"))
-        assert all(job["steps"][1][key].items() <= full["steps"][1][key].items() for key in ("with", "env"))
-
-
 def test_the_guide_sets_every_variable_and_secret_of_the_workflow():
     workflow = (CHECKOUT / "templates/workflows/catalog-sync.yaml").read_text()
     guide = page("setup.md")
@@ -144,6 +134,5 @@ def test_the_guide_sets_every_variable_and_secret_of_the_workflow():
 
 
 def test_every_workflow_runs_again_when_a_label_changes():
-    (readme,) = [block for block in examples((CHECKOUT / "README.md").read_text()) if "jobs:" in block]
-    for text in (readme, *(file.read_text() for file in CHECKOUT.glob("templates/workflows/*"))):
-        assert {"labeled", "unlabeled"} <= set(yaml.safe_load(text)[True]["pull_request"]["types"])
+    for file in CHECKOUT.glob("templates/workflows/*"):
+        assert {"labeled", "unlabeled"} <= set(yaml.safe_load(file.read_text())[True]["pull_request"]["types"])

@@ -47,7 +47,7 @@ def test_the_page_on_dataform_works(dataform, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.chdir(tmp_path)
     page = (CHECKOUT / "docs/dataform.md").read_text()
-    follow(re.sub(r"(?<=dataformCoreVersion: )[\d.]+", dataform.version, page.partition("## What counts")[0]))
+    follow(re.sub(r"(?<=dataformCoreVersion: )[\d.]+", dataform.version, page.partition("## What is published")[0]))
 
 
 @pytest.mark.parametrize("file", REFERENCE, ids=lambda file: file.name)
