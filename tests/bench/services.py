@@ -49,7 +49,8 @@ class SlowBigQuery(BigQuery):
 
     def respond(self, method, path, body, etag=None, query=""):
         time.sleep((JOB_SECONDS if path.endswith("/jobs") else REQUEST_SECONDS) * self.is_slow)
-        reply = super().respond(method, path, body, etag, query)
+        # The release and the peers ask for a dataset's full view, so here the account may have either view.
+        reply = super().respond(method, path, body, etag, f"{query}&datasetView=METADATA")
         if "/queries/" in path and len(self._results) > 1000:  # or it would keep every row that it ever gave
             self._results.pop(next(iter(self._results)), None)
         return reply
