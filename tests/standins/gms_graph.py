@@ -35,9 +35,13 @@ def answer(gms, query, variables):
 
     if "lineage(" in query:
         assert "separateSiblings: true" in query, "without it, DataHub mixes in the edges of the table's siblings"
-        urns = [down for up, down in edges(gms.aspects) if up == urn]
-        related = [{"entity": {"urn": entity}} for entity in page(urns)]
-        return {"entity": {"lineage": {"total": len(urns), "relationships": related}}}
+        data, all_edges = {}, list(edges(gms.aspects))
+        for alias, variable in re.findall(r"(?:(\w+): )?entity\(urn: \$(\w+)\)", query):
+            assert f"${variable}: String!" in query, "GraphQL refuses a variable that is not declared"
+            urns = [down for up, down in all_edges if up == variables[variable]]
+            related = [{"entity": {"urn": entity}} for entity in page(urns)]
+            data[alias or "entity"] = {"lineage": {"total": len(urns), "relationships": related}}
+        return data
     if "assertions(" in query:
         urns = [
             assertion

@@ -236,7 +236,7 @@ def test_a_slow_query_is_stopped_and_two_in_a_row_end_the_waiting(project, gms, 
 def test_a_source_that_stalls_is_given_up(project, gms, use, monkeypatch):
     monkeypatch.setenv("CATALOG_SYNC_QUERY_TIMEOUT", "0.2")
     released = threading.Event()
-    monkeypatch.setattr("catalog_sync.datahub.ingestion.sources.capture", lambda *_: released.wait(60))
+    monkeypatch.setattr("catalog_sync.datahub.ingestion.capture.capture", lambda *_: released.wait(60))
     use()
     result = project.cli("run", project.model("sales.orders"), expect=3)
     released.set()

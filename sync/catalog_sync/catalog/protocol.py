@@ -115,8 +115,11 @@ class Node:
 
 @runtime_checkable
 class HasLineage(Protocol):
-    def downstream(self, urn: str) -> list[Node]:
-        """List what lies one step downstream, and is not deleted."""
+    def downstream(self, urn: str, likely_next: Iterable[str]) -> dict[str, list[Node]]:
+        """List what lies one step downstream of `urn`, and is not deleted.
+
+        A catalog that can answer for `likely_next` in the same requests does so. Their failures are left out.
+        """
 
 
 @runtime_checkable

@@ -31,7 +31,7 @@ def impact(graph: Graph, destinations: Destinations, wanted: str) -> Impact:
             similar = nearest(column, _column_names(rows))
             fix = f"Did you mean `{similar}`?" if similar else f"`catalog-sync show {table}` lists its columns."
             raise NotFound(f"`{table}` has no column `{column}`.", fix)
-        walk = Walk(graph, destinations[template].catalog_if_configured())
+        walk = Walk(graph, destinations[template].catalog_if_configured(), {})
         return walk.downstream(urn, [column] if column else None)
     message = f"Neither the catalog nor a model here knows `{wanted}`."
     raise NotFound(message, lookup.hint(wanted, "Name it as DATASET.TABLE, perhaps with .COLUMN."))

@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from urllib.parse import quote
 
+from catalog_sync.cache.store import Cache
 from catalog_sync.catalog.converge import EntityResult, converge, read_in_batches
 from catalog_sync.catalog.draft import content_of
 from catalog_sync.catalog.protocol import Node, Presence
@@ -40,12 +42,15 @@ _BROAD_WRITES = ("EDIT_ENTITY", "CREATE_ENTITY", "DELETE_ENTITY", "MANAGE_POLICI
 
 
 class DataHub:
-    def __init__(self, store: Store, index: Index, address: str, actor: str, record: Record | None = None) -> None:
+    def __init__(
+        self, store: Store, index: Index, address: str, actor: str, cache: Cache, record: Record | None = None
+    ) -> None:
         """Every write goes to `store`, or for the results of tests, to `record`."""
         self._store = store
         self._index = index
         self.address = address
         self._actor = actor
+        self._cache = cache
         self.store = containers.ContainersAsTables(WithoutRefusedMarks(store))
         self.tests = Assertions(self.store, index, record)
         self._namesakes = Namesakes(index)
@@ -60,7 +65,7 @@ class DataHub:
         self.traces = versions.traces
 
     def through(self, wrap: Callable[[Store], Store]) -> "DataHub":
-        return DataHub(wrap(self._store), self._index, self.address, self._actor)
+        return DataHub(wrap(self._store), self._index, self.address, self._actor, self._cache)
 
     def documents(self, kinds: Collection[Kind]) -> Sequence[str]:
         return aspects_of(kinds)
@@ -93,9 +98,9 @@ class DataHub:
     def ingest(
         self, warehouse: Warehouse, tables: Mapping[str, Found], before: Mapping[str, Presence], progress: Progress
     ) -> Iterator[EntityResult]:
-        from catalog_sync.datahub.ingestion.run import Ingestion  # the SDK takes seconds to import
+        from catalog_sync.datahub.ingestion.run import Ingestion  # most runs ingest nothing
 
-        return Ingestion(self.store, self._namesakes, before, progress).run(warehouse, tables)
+        return Ingestion(self.store, self._namesakes, before, progress, self._cache).run(warehouse, tables)
 
     def mirror(self, comments: Mapping[str, Mapping[str, str]]) -> Iterator[EntityResult]:
         planners = {urn: partial(plan_mirror, urn, texts) for urn, texts in comments.items()}
@@ -125,18 +130,30 @@ class DataHub:
         # A narrow privilege allows no write of ours, but GraphQL takes it.
         return broad or [privilege for privilege in granted if privilege.startswith("EDIT_")]
 
-    def downstream(self, urn: str) -> list[Node]:
-        urns = self._index.downstream(urn)
-        nodes = []
+    def downstream(self, urn: str, likely_next: Iterable[str]) -> dict[str, list[Node]]:
+        related = self._index.downstream(urn, likely_next)
+        urns = dict.fromkeys(chain(*related.values()))
+        nodes, failures = {}, {}
         for kind, aspect in _LINEAGE_ASPECTS.items():
             of_kind = [other for other in urns if entity_type(other) == kind]
             for result in read_in_batches(self.store, [aspect, "status", "ownership"], of_kind):
                 if result.failure:
-                    raise ServiceError.of([result.failure])
+                    failures[result.urn] = result.failure
+                    continue
                 info = content_of(result.stored, aspect)
                 name = id_parts(result.urn)[1] if kind == "dataset" else info.get("title") or info.get("name")
-                nodes.append(Node(kind, name or short(result.urn), self.state(result.urn, result.stored)))
-        return [node for node in nodes if not node.state.is_deleted]
+                node = Node(kind, name or short(result.urn), self.state(result.urn, result.stored))
+                if not node.state.is_deleted:
+                    nodes[result.urn] = node
+        for child in related[urn]:
+            if child in failures:
+                raise ServiceError.of([failures[child]])
+        answers = {}
+        for parent, children in related.items():
+            if failures.keys().isdisjoint(children):
+                found = (nodes[child] for child in children if child in nodes)
+                answers[parent] = sorted(found, key=lambda node: list(_LINEAGE_ASPECTS).index(node.kind))
+        return answers
 
     def privilege_for_changes(self, urn: str) -> str:
         return "View Dataset Operations" if self._index.hides_operations(urn) else ""

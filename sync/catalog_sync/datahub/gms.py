@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import count, islice
@@ -21,13 +21,13 @@ _SEARCH = """query search($input: ScrollAcrossEntitiesInput!) {
   scrollAcrossEntities(input: $input) { nextScrollId searchResults { entity { urn } } }
 }"""
 # GraphQL, since the REST route for relationships does not work through the frontend's /api/gms.
-_DOWNSTREAM = """query downstream($urn: String!, $start: Int!, $count: Int!) {
-  entity(urn: $urn) { ... on EntityWithRelationships {
-    lineage(input: {direction: DOWNSTREAM, start: $start, count: $count, separateSiblings: true}) {
-      total relationships { entity { urn } }
-    }
-  } }
-}"""
+_LINEAGE = """{ ... on EntityWithRelationships {
+  lineage(input: {direction: DOWNSTREAM, start: $start, count: $count, separateSiblings: true}) {
+    total relationships { entity { urn } }
+  }
+} }"""
+_DOWNSTREAM = f"query downstream($urn: String!, $start: Int!, $count: Int!) {{ entity(urn: $urn) {_LINEAGE} }}"
+_LINEAGES_AT_ONCE = 100  # each has six fields, and by default the server takes 2,000 in a query
 _ASSERTIONS = """query tests($urn: String!, $start: Int!, $count: Int!) {
   dataset(urn: $urn) { assertions(start: $start, count: $count) { total assertions {
     urn
@@ -63,6 +63,11 @@ def _run_event(event: Json) -> Json:
     return {**event, "result": {**result, "nativeResults": native}}
 
 
+def _related_urns(relationships: list[Json]) -> list[str]:
+    entities = filter(None, (relationship["entity"] for relationship in relationships))
+    return list(dict.fromkeys(entity["urn"] for entity in entities))
+
+
 class Gms(Store):
     reads_ahead = True
     reuses_reads = True
@@ -72,6 +77,7 @@ class Gms(Store):
         self._user = ""
         self.address = connection.server
         self._saw_aspect = self._saw_version = False
+        self._joins_lineages = True
 
     def read(self, urns: Sequence[str], aspects: Sequence[str]) -> dict[str, dict[str, Stored]]:
         fetched = self.fetch(urns, aspects)
@@ -131,12 +137,27 @@ class Gms(Store):
         with self._expecting_datahub():
             return next((json.loads(event["aspect"]["value"]) for event in answer["value"]["values"]), None)
 
-    def downstream(self, urn: str) -> list[str]:
+    def downstream(self, urn: str, likely_next: Iterable[str] = ()) -> dict[str, list[str]]:
+        others = list(islice(likely_next, _LINEAGES_AT_ONCE - 1)) if self._joins_lineages else []
         with self._expecting_datahub():
-            related = self._pages(_DOWNSTREAM, urn, "entity", "lineage", "relationships")
-            return list(
-                dict.fromkeys(relationship["entity"]["urn"] for relationship in related if relationship["entity"])
-            )
+            related = self._short_lineages([urn, *others]) if others else {}
+            if urn not in related:
+                related[urn] = list(self._pages(_DOWNSTREAM, urn, "entity", "lineage", "relationships"))
+            return {parent: _related_urns(relationships) for parent, relationships in related.items()}
+
+    def _short_lineages(self, urns: list[str]) -> dict[str, list[Json]]:
+        """Ask in one query for the first page of each entity's relationships. Return those that have no second."""
+        names = {f"urn{number}": urn for number, urn in enumerate(urns)}
+        parameters = ", ".join(f"${name}: String!" for name in names)
+        fields = " ".join(f"{name}: entity(urn: ${name}) {_LINEAGE}" for name in names)
+        query = f"query downstreams({parameters}, $start: Int!, $count: Int!) {{ {fields} }}"
+        try:
+            answer = self._graphql(query, {**names, "start": 0, "count": _PAGE})
+        except Refused:  # perhaps for an entity that is never needed, or for a lower limit on a query's size
+            self._joins_lineages = False
+            return {}
+        pages = {urn: (answer[name] or {}).get("lineage") for name, urn in names.items()}
+        return {urn: page["relationships"] for urn, page in pages.items() if page and page["total"] <= _PAGE}
 
     def assertions(self, urn: str) -> dict[str, Json | None]:
         with self._expecting_datahub():
@@ -202,11 +223,15 @@ class Gms(Store):
             answer = self._graphql(_PRIVILEGES, {"input": question}, "getGrantedPrivileges")
             return [str(privilege) for privilege in answer["privileges"]]
 
-    def _graphql(self, query: str, variables: Json, field: str) -> Any:
+    def _graphql(self, query: str, variables: Json, field: str = "") -> Any:
+        """Return a field of a query's answer, or else all of it."""
         answer = self._connection.post("/api/graphql", json.dumps({"query": query, "variables": variables}))
-        if not isinstance(answer, dict) or answer.get("errors") or not (answer.get("data") or {}).get(field):
+        data = answer.get("data") if isinstance(answer, dict) and not answer.get("errors") else None
+        if data and field:
+            data = data.get(field)
+        if not data:
             raise Refused("catalog-refused", f"DataHub's search failed: {cut_short(str(answer), 300)}")
-        return answer["data"][field]
+        return data
 
     def _scroll(self, query: str, variables: Json, field: str) -> Iterator[Json]:
         while True:

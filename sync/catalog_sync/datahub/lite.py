@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -87,9 +87,9 @@ class Lite(Store):
     def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         return [urn for urn in self._lite.list_ids() if entity_type(urn) == kind]
 
-    def downstream(self, urn: str) -> list[str]:
+    def downstream(self, urn: str, likely_next: Iterable[str] = ()) -> dict[str, list[str]]:
         job = self.latest(urn, "dataJobInputOutput") or {}
-        return [*job.get("outputDatasets", []), *self._entities_reading(urn, _EDGES)]
+        return {urn: [*job.get("outputDatasets", []), *self._entities_reading(urn, _EDGES)]}
 
     def assertions(self, urn: str) -> dict[str, Json | None]:
         return {test: self.latest(test, "assertionRunEvent") for test in self._entities_reading(urn, ["assertionInfo"])}

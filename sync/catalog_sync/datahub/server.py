@@ -1,6 +1,6 @@
 """What a DataHub server and DataHub Lite both offer, apart from being a store."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from catalog_sync.model.change import Json, Refused, Stored
@@ -34,8 +34,8 @@ class Index(Protocol):
     def search(self, kind: str, query: str = "*", where: Filter | None = None) -> list[str]:
         """List URNs of one entity type, perhaps more than match. Without `where`, this stops at `SEARCH_LIMIT`."""
 
-    def downstream(self, urn: str) -> list[str]:
-        """List the tables, jobs, charts and dashboards that are one step downstream."""
+    def downstream(self, urn: str, likely_next: Iterable[str] = ()) -> dict[str, list[str]]:
+        """List the tables, jobs, charts and dashboards one step downstream of `urn`, and perhaps of the others."""
 
     def assertions(self, urn: str) -> dict[str, Json | None]:
         """Return a table's assertions, each with its latest run."""

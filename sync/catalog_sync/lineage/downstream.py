@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -19,13 +20,15 @@ from catalog_sync.model.state import Entries, Slot, TableState
 from catalog_sync.model.table import TableName, column_key, with_structs
 from catalog_sync.model.vocabulary import Reference
 from catalog_sync.project.discovery import Model
+from catalog_sync.project.inventory import ModelTable
 from catalog_sync.sql.results import Analysis
 from catalog_sync.sql.value import Origin, Value, shape
 
 if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Script  # sqlglot takes long to import
 
-MOST = 200  # dependents of one table; the catalog is asked once for each
+MOST = 200  # dependents of one table
+Answers = dict[tuple[Catalog, str], list[Node]]  # what a catalog has directly downstream of an id
 
 
 @dataclass(frozen=True)
@@ -39,25 +42,30 @@ class Step:
 class Walk:
     """Finds what depends on a table. With no catalog, only the SQL is followed."""
 
-    def __init__(self, graph: Graph, catalog: Catalog | None) -> None:
+    def __init__(self, graph: Graph, catalog: Catalog | None, answers: Answers) -> None:
+        """The walks of a run share `answers`."""
         self._graph = graph
         self._catalog = catalog
         self._mentioning = cache(lambda table: graph.mentioning(table, graph.inventory.models))
-        self._answers: dict[tuple[Catalog, str], list[Node]] = {}
+        self._answers = answers
+        self._looked_up: set[tuple[Catalog, str]] = set()  # the answers that a walk has used
+        self._queue: deque[Step] = deque()  # of the current walk
+        self._start = ""  # its table's id
         self._affected: dict[str, frozenset[str] | None] = {}  # what the current walk has reached, as in `Step`
         self._owners: dict[str, Entries] = {}
 
     @property
     def lookups(self) -> int:
-        """How often the catalog has been asked for lineage."""
-        return len(self._answers)
+        """For how many ids the catalog's lineage has been needed."""
+        return len(self._looked_up)
 
     def downstream(self, urn: str, columns: list[str] | None, most: int = MOST) -> Impact:
         """Find what depends on these columns of a table, or on any of it if `columns` is None."""
         impact = Impact(id_parts(urn)[1], urn, columns or [], from_sql_alone=not self._catalog)
         start = Dependent(impact.table, urn, "dataset", "")
         start_columns = None if columns is None else frozenset(map(column_key, columns))
-        queue = deque([Step(start, start_columns)])
+        queue = self._queue = deque([Step(start, start_columns)])
+        self._start = urn
         seen = {urn: start}
         self._affected = {urn: start_columns}
         while queue:
@@ -131,8 +139,36 @@ class Walk:
         if not isinstance(catalog, HasLineage):
             return []
         if (catalog, urn) not in self._answers:
-            self._answers[catalog, urn] = catalog.downstream(urn)
+            # Many walks end at their first table, and then its readers' readers need not be found.
+            ahead = () if urn == self._start else self._ahead(urn)
+            unasked = (other for other in ahead if (catalog, other) not in self._answers)
+            for other, nodes in catalog.downstream(urn, unasked).items():
+                self._answers[catalog, other] = nodes
+        self._looked_up.add((catalog, urn))
         return self._answers[catalog, urn]
+
+    def _ahead(self, urn: str) -> Iterator[str]:
+        """Yield the ids that the walk may yet reach: those that wait, and the readers that SQL names."""
+        waiting = [step.dependent.urn for step in self._queue]
+        yield from dict.fromkeys(other for other in waiting if other != urn)
+        yield from (entry.urn for entry in self.readers_below([urn, *waiting]))
+
+    def readers_below(self, urns: Iterable[str]) -> Iterator[ModelTable]:
+        """Yield the nearest models that read these tables, at any depth, whichever columns they use."""
+        parents = list(dict.fromkeys(urns))
+        for parent in parents:  # which grows
+            if len(parents) > MOST:
+                return
+            for model in self._mentioning(last_name(parent)) if is_table_id(parent) else ():
+                entry = self._graph.entry(model) if self._reads(model, parent) else None
+                if entry and entry.urn not in parents:
+                    parents.append(entry.urn)
+                    yield entry
+
+    def _reads(self, model: Model, urn: str) -> bool:
+        with suppress(NotUnderstood):
+            return urn in self._graph.declared_inputs(model) or urn in self._graph.inputs(model)
+        return False
 
     def _nodes(self, parent: Step) -> list[Node]:
         """List the catalog's nodes that the walk goes on to. A subclass may leave some out."""

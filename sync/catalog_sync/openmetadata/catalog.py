@@ -140,7 +140,8 @@ class OpenMetadata:
     def examine_writes(self, tables: Sequence[TableState]) -> Iterator[Finding]:
         return examination.examine_writes(self._server, tables)
 
-    def downstream(self, urn: str) -> list[Node]:
+    def downstream(self, urn: str, likely_next: Iterable[str]) -> dict[str, list[Node]]:
+        """Answer only for `urn`, since the server gives lineage one entity at a time."""
         table_urns = []
         assets = {}
         with self._server.api.expecting_its_answers():
@@ -157,4 +158,4 @@ class OpenMetadata:
         for state, _ in read_tables(self, assets, [OWNERS]):  # one whose owners cannot be read is still downstream
             asset = assets[state.urn]
             nodes.append(Node(asset["type"], asset.get("displayName") or asset["name"], state))
-        return nodes
+        return {urn: nodes}

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from catalog_sync.cache.keys import digest_of
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.datahub.catalog import DataHub, page_of
 from catalog_sync.lineage.graph import Graph
@@ -17,6 +18,7 @@ from catalog_sync.openmetadata import address as openmetadata_address
 from catalog_sync.openmetadata.ingestion import bigquery as openmetadata_bigquery
 from catalog_sync.openmetadata.names import Naming
 from catalog_sync.project.recipe_template import expand, unset_variables
+from catalog_sync.warehouses.bigquery.sign_in import SignIn, has_plain_sign_in
 from catalog_sync.warehouses.platforms import find_platform
 from catalog_sync.workspace.folder import Workspace
 from catalog_sync.yamlio.reader import Document
@@ -37,6 +39,7 @@ class Connections(ExitStack):
         self.project = graph.inventory.project
         self.local = local  # the embedded warehouse and catalog stand in for the real ones
         self.is_offline = False  # for a command that asks no service. It must be set before a table is named
+        self.checks_settings = True  # a command that never runs DataHub's source need not have it check the recipe
         self.lower_case_urns: dict[str, bool] = {}  # what each template's DataHub has said
         self._servers: dict[str, Gms] = {}  # by the sink's settings
         self._casing_failure: SyncError | None = None
@@ -128,7 +131,7 @@ class Connections(ExitStack):
             else:
                 server = self._gms(template)
                 address = self.project.secrets.redact(server.address)
-            self._catalogs[key] = DataHub(server, server, address, project.config.actor, server.record)
+            self._catalogs[key] = DataHub(server, server, address, project.config.actor, project.cache, server.record)
         return self._catalogs[key]
 
     def _read_server_address(self, template: str) -> str:
@@ -168,11 +171,24 @@ class Connections(ExitStack):
             self.callback(server.close)
         # Settings that narrowing drops may hold variables that only the daily run sets.
         recipe.require(platform.narrow(config, []), "source")
-        parse: Callable[[Json], object]
-        if self.uses_datahub:
-            from catalog_sync.datahub.ingestion.sources import parse_settings
+        config = expand(config)
+        return platform.connect(config, self._parser(platform.id, config), self.project.config.schemas_from)
 
-            parse = partial(parse_settings, platform.id)
-        else:
-            parse = openmetadata_bigquery.SignIn
-        return platform.connect(expand(config), parse, self.project.config.schemas_from)
+    def _parser(self, source_type: str, config: Json) -> Callable[[Json], object]:
+        """Choose what checks a recipe's settings and signs in with them. DataHub's source takes seconds to import."""
+        if not self.uses_datahub:
+            return SignIn
+        from catalog_sync.datahub.ingestion.sources import parse_settings
+
+        parse = partial(parse_settings, source_type)
+        if source_type != "bigquery" or not has_plain_sign_in(config):
+            return parse
+
+        def sign_in(settings: Json) -> SignIn:
+            key = digest_of("accepted settings", settings)
+            if self.checks_settings and not self.project.cache.get(key, bool):
+                parse(settings)
+                self.project.cache.put(key, True)
+            return SignIn(settings)
+
+        return sign_in

@@ -6,11 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from catalog_sync.authoring.draft.from_comments import comment_texts
+from catalog_sync.authoring.draft.lookups import Lookups
 from catalog_sync.authoring.draft.pruning import Pruner
 from catalog_sync.authoring.sidecar_edits import SidecarEdit, SidecarWriter, is_literal
-from catalog_sync.catalog.tables import read_table
 from catalog_sync.lineage.graph import Graph
-from catalog_sync.model.kinds import DESCRIPTION
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import EXPECTED, Location, NoAccess, Problem, SyncError, problems_of
 from catalog_sync.model.progress import Progress
@@ -39,8 +38,9 @@ def draft(
     result = Drafted(options.dry_run)
     author = SidecarWriter(graph.inventory, options.dry_run, result)
     named = {stem(str(path.resolve())) for path in paths if path.is_file()}
-    drafter = _Drafter(graph, destinations, author, options, named)
     models = author.select(paths)
+    destinations.connections.checks_settings = False
+    drafter = _Drafter(graph, Lookups(graph, destinations, models, options.dataset), author, options, named)
     advance = progress("Drafting", len(models))
     try:
         for model in models:
@@ -55,10 +55,10 @@ def draft(
 
 class _Drafter:
     def __init__(
-        self, graph: Graph, destinations: Destinations, author: SidecarWriter, options: DraftOptions, named: set[str]
+        self, graph: Graph, lookups: Lookups, author: SidecarWriter, options: DraftOptions, named: set[str]
     ) -> None:
         self._named = named  # the models that were named one by one, each as a path without its extension
-        self._destinations = destinations
+        self._lookups = lookups
         self._project = graph.inventory.project
         self._graph = graph
         self._author = author
@@ -154,7 +154,7 @@ class _Drafter:
         if "warehouse" in self._offline:
             return None
         try:
-            answer = self._destinations[entry.template].warehouse().inspect([entry.name], lambda: None)[entry.name]
+            answer = self._lookups.in_warehouse(entry)
         except NoAccess as error:
             self._go_offline("warehouse", error, "Columns come from the SQL alone.")
             return None
@@ -198,7 +198,7 @@ class _Drafter:
         if "catalog" in self._offline:
             return None
         try:
-            return read_table(self._destinations[entry.template].catalog, entry.urn, [DESCRIPTION])
+            return self._lookups.in_catalog(entry)
         except NoAccess as error:
             self._go_offline("catalog", error, "Drafted text may replace edits in the catalog: read the plan.")
             return None

@@ -1,17 +1,25 @@
 """Checks the records that a source gave for each table against what the warehouse itself said."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from catalog_sync.datahub.entities.fields import Schema
-from catalog_sync.datahub.ingestion.capture import CaptureSink, Complaint
 from catalog_sync.datahub.ingestion.merge import Records, omitted_fields, plan_ingestion
 from catalog_sync.model.change import Stored
 from catalog_sync.model.problem import Problem, ServiceError, SyncError, cut_short, listing
 from catalog_sync.model.table import TableName
 from catalog_sync.model.warehouse import Found
 from catalog_sync.warehouses.waiting import name_web_page
+
+if TYPE_CHECKING:
+    from catalog_sync.datahub.ingestion.capture import CaptureSink, Complaint
+
+# Takes the key of each table, by its URN, and tells whether the source need not be run for them.
+AreUnchanged = Callable[[Mapping[str, str]], bool]
 
 SHARED_URN = SyncError(
     "ambiguous-table",
@@ -22,8 +30,10 @@ SHARED_URN = SyncError(
 
 @dataclass
 class Extraction:
-    tables: dict[str, Records | Problem] = field(default_factory=dict)  # by URN, one for each table asked for
+    tables: dict[str, Records | Problem] = field(default_factory=dict)  # by URN, one for each that is not `unchanged`
     warnings: list[Problem] = field(default_factory=list)
+    keys: dict[str, str] = field(default_factory=dict)  # by URN, a digest of all that gave its records, if it is known
+    unchanged: list[str] = field(default_factory=list)  # the URNs for which the source was not run
 
 
 @dataclass(frozen=True)

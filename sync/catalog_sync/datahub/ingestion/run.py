@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
+from catalog_sync.cache.store import Cache
 from catalog_sync.catalog.converge import EntityResult, converge, read_in_batches
 from catalog_sync.catalog.protocol import Presence
 from catalog_sync.datahub.entities.tables import is_deleted
@@ -12,6 +13,7 @@ from catalog_sync.datahub.ingestion.extraction import Extraction
 from catalog_sync.datahub.ingestion.merge import ASPECTS, CONTAINER_ASPECTS, Records, plan_container, plan_ingestion
 from catalog_sync.datahub.ingestion.namesakes import Namesakes
 from catalog_sync.datahub.ingestion.sources import extract
+from catalog_sync.datahub.ingestion.unchanged import Unchanged
 from catalog_sync.model.change import Json, Refused, Store
 from catalog_sync.model.problem import Problem, SyncError
 from catalog_sync.model.progress import Progress
@@ -21,8 +23,11 @@ _PSEUDO_COLUMNS = {"_PARTITIONTIME", "_PARTITIONDATE", "_FILE_NAME", "_partition
 
 
 class Ingestion:
-    def __init__(self, store: Store, namesakes: Namesakes, before: Mapping[str, Presence], progress: Progress) -> None:
+    def __init__(
+        self, store: Store, namesakes: Namesakes, before: Mapping[str, Presence], progress: Progress, cache: Cache
+    ) -> None:
         self._store = store
+        self._unchanged = Unchanged(store, cache)
         self._namesakes = namesakes
         self._before = before
         self._progress = progress
@@ -34,11 +39,15 @@ class Ingestion:
         for urn, table in tables.items():
             if not self._before[urn].columns.isdisjoint(_PSEUDO_COLUMNS):
                 tables[urn] = replace(table, needs_queries=True)
+        advance = self._progress("Running DataHub's source", len(tables))
         try:
-            extraction = extract(warehouse, tables, self._progress("Running DataHub's source", len(tables)))
+            extraction = extract(warehouse, tables, advance, self._unchanged.are_all)
         except SyncError as error:
             extraction = Extraction(dict.fromkeys(tables, error.problem))
         yield EntityResult("", problems=extraction.warnings)
+        for urn in extraction.unchanged:
+            yield EntityResult(urn)
+            advance()
         for urn, outcome in extraction.tables.items():
             if isinstance(outcome, Records):
                 self._records[urn] = outcome
@@ -52,6 +61,8 @@ class Ingestion:
         before = self._before
         planners = {urn: partial(plan_ingestion, urn, records[urn], before[urn].columns) for urn in records}
         for result in converge(self._store, ASPECTS, planners):
+            if result.urn in extraction.keys and not result.all_problems:
+                self._unchanged.note(extraction.keys[result.urn], records[result.urn], result.stored)
             yield result
             advance()
 

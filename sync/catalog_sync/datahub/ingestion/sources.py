@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from catalog_sync.datahub.ingestion.capture import capture
-from catalog_sync.datahub.ingestion.extraction import Extraction, RecordCheck
-from catalog_sync.datahub.workarounds import urn_case
+from catalog_sync.datahub.ingestion.extraction import AreUnchanged, Extraction, RecordCheck
+from catalog_sync.datahub.workarounds import silence_sdk, urn_case
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError
 from catalog_sync.model.warehouse import Found, Warehouse
@@ -23,6 +22,7 @@ def parse_settings(source_type: str, config: Json) -> Any:
     """Have the source check a recipe's settings. Using its own class gives every stage the same credentials."""
     from pydantic import ValidationError
 
+    silence_sdk()
     module, name = _SOURCES[source_type].settings_class.split(":")
     try:
         return getattr(import_large(f"datahub.ingestion.source.{module}"), name).model_validate(config)
@@ -33,28 +33,38 @@ def parse_settings(source_type: str, config: Json) -> Any:
         raise ConfigError("recipe", message, "Correct the template.") from None
 
 
-def extract(warehouse: Warehouse, tables: Mapping[str, Found], advance: Callable[[], None]) -> Extraction:
-    with urn_case(warehouse.platform.lowers_every_urn()):
-        return _SOURCES[warehouse.platform.id].run(warehouse, tables, advance)
+def extract(
+    warehouse: Warehouse,
+    tables: Mapping[str, Found],
+    advance: Callable[[], None],
+    are_unchanged: AreUnchanged = lambda keys: False,
+) -> Extraction:
+    return _SOURCES[warehouse.platform.id].run(warehouse, tables, advance, are_unchanged)
 
 
 def _from_bigquery(
-    warehouse: BigQueryWarehouse, tables: Mapping[str, Found], advance: Callable[[], None]
+    warehouse: BigQueryWarehouse, tables: Mapping[str, Found], advance: Callable[[], None], are_unchanged: AreUnchanged
 ) -> Extraction:
-    import_large("datahub.ingestion.source.bigquery_v2.bigquery")
     # Imported late, since other platforms need none of Google's libraries.
     from catalog_sync.datahub.ingestion.bigquery_source import from_bigquery
 
-    return from_bigquery(warehouse, tables, advance)
+    return from_bigquery(warehouse, tables, advance, are_unchanged)
 
 
 def _from_database(
-    warehouse: RelationalWarehouse, tables: Mapping[str, Found], advance: Callable[[], None]
+    warehouse: RelationalWarehouse,
+    tables: Mapping[str, Found],
+    advance: Callable[[], None],
+    are_unchanged: AreUnchanged,
 ) -> Extraction:
+    """Always run the source, since it reads more of the database than `tables` holds."""
+    from catalog_sync.datahub.ingestion.capture import capture  # the SDK takes seconds to import
+
     config = warehouse.platform.narrow(warehouse.config, [table.name for table in tables.values()])
     # The source opens its own connections, with no time limits.
     source = {"type": warehouse.platform.id, "config": config}
-    sink = warehouse.while_advancing(partial(capture, source, tables), advance)
+    with urn_case(warehouse.platform.lowers_every_urn()):
+        sink = warehouse.while_advancing(partial(capture, source, tables), advance)
     return RecordCheck(True, warehouse.platform.grant).extraction(sink, tables)
 
 

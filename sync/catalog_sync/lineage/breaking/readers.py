@@ -10,7 +10,7 @@ from catalog_sync.deciding.lineage import BY_HAND
 from catalog_sync.lineage.breaking.data_tests import tests_by_table
 from catalog_sync.lineage.breaking.losses import Loss, Losses
 from catalog_sync.lineage.breaking.uses import Uses
-from catalog_sync.lineage.downstream import SourceColumns, Step, Walk
+from catalog_sync.lineage.downstream import Answers, SourceColumns, Step, Walk
 from catalog_sync.model.ids import id_parts, is_table_id, last_name
 from catalog_sync.model.kinds import UPSTREAM
 from catalog_sync.model.results.commands import Dependent, Impact
@@ -25,8 +25,8 @@ class Readers(Walk):
 
     _loss: Loss
 
-    def __init__(self, losses: Losses, uses: Uses) -> None:
-        super().__init__(losses.now, None)
+    def __init__(self, losses: Losses, uses: Uses, answers: Answers) -> None:
+        super().__init__(losses.now, None, answers)
         self._losses = losses
         self._uses = uses
 

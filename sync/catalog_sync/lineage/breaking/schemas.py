@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, partial
+from itertools import islice
 
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.catalog.tables import read_tables
@@ -19,6 +20,8 @@ from catalog_sync.sql.query import Shapes
 from catalog_sync.sql.value import Origin, Value, shape
 
 _MAX_DEPTH = 10  # models behind a model whose types are worked out; each costs stack
+_PLAIN_REQUESTS = 2  # most changes need no more, so only later ones read ahead
+_AHEAD = 80  # schemas that are added to a request
 # Takes a recipe's template. It gives None when there is no catalog to ask.
 FindCatalog = Callable[[str], Catalog | None]
 
@@ -26,8 +29,11 @@ FindCatalog = Callable[[str], Catalog | None]
 class StoredSchemas:
     """The catalog's schemas, each read once. One that cannot be read counts as unknown."""
 
-    def __init__(self, find_catalog: FindCatalog) -> None:
+    def __init__(self, find_catalog: FindCatalog, likely_next: Callable[[str], Iterable[str]]) -> None:
+        """`likely_next` takes a recipe's template, and gives the ids that may be asked for later."""
         self._find_catalog = find_catalog
+        self._likely_next = cache(lambda template: iter(likely_next(template)))
+        self._requests = 0
         self._types: dict[str, dict[str, str]] = {}  # by the table's id, and then by the column's name
 
     def read(self, template: str, urns: Iterable[str]) -> None:
@@ -35,8 +41,14 @@ class StoredSchemas:
         self._types |= {urn: {} for urn in unread}
         with suppress(SyncError):  # the walk says that the catalog is out of reach
             if unread and (catalog := self._find_catalog(template)):
-                for state, _ in read_tables(catalog, unread):
+                for state, _ in read_tables(catalog, dict.fromkeys([*unread, *self._ahead(template)])):
                     self._types[state.urn] = {column.name: column.type for column in state.columns.values()}
+
+    def _ahead(self, template: str) -> Iterable[str]:
+        self._requests += 1
+        if self._requests <= _PLAIN_REQUESTS:
+            return ()
+        return islice((urn for urn in self._likely_next(template) if urn not in self._types), _AHEAD)
 
     def of(self, template: str, urn: str) -> dict[str, str]:
         self.read(template, [urn])

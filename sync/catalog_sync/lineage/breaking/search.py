@@ -1,6 +1,7 @@
 """Finds everything that a change breaks, and says what could not be checked."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from catalog_sync.catalog.protocol import Catalog
@@ -12,6 +13,7 @@ from catalog_sync.lineage.breaking.types import type_changes
 from catalog_sync.lineage.breaking.uses import Uses
 from catalog_sync.lineage.breaking.wording import unchecked
 from catalog_sync.lineage.comparison import Comparison
+from catalog_sync.lineage.downstream import Answers
 from catalog_sync.model.ids import id_parts
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import ConfigError, Problem, SyncError, count, listing
@@ -26,16 +28,21 @@ _NEAREST, _FEW = 200, 20  # dependents of each loss, before and after that many
 
 class Search:
     def __init__(
-        self, comparison: Comparison, open_catalog: FindCatalog, why_offline: str, is_on: Callable[[str], bool]
+        self,
+        comparison: Comparison,
+        open_catalog: FindCatalog,
+        why_offline: str,
+        is_on: Callable[[str], bool],
+        answers: Answers,
     ) -> None:
         """`why_offline` is empty if the catalog may be asked. `is_on` takes the path of a changed file."""
         self._comparison, self._succession = comparison, comparison.succession
         self._open_catalog, self._why_offline, self._is_on = open_catalog, why_offline, is_on
         self._losses = Losses(comparison.succession, comparison.rebuilt)
-        stored = StoredSchemas(self._catalog)
+        stored = StoredSchemas(self._catalog, self._likely_read)
         self._before, self._now = Schemas(self._succession.before, stored), Schemas(self._succession.now, stored)
         self._uses = Uses(comparison, self._before, self._now)
-        self._readers = Readers(self._losses, self._uses)
+        self._readers = Readers(self._losses, self._uses, answers)
         self._followed = 0
         self._from_sql_alone: set[str] = set()
         self._gaps: list[str] = []
@@ -131,6 +138,13 @@ class Search:
     def _dependent(self, misfit: Misfit) -> Dependent:
         dependent = self._readers.dependent(misfit.reader, misfit.parent)
         return replace(dependent, why=misfit.mismatch.why if misfit.mismatch else "")
+
+    def _likely_read(self, template: str) -> Iterator[str]:
+        """Yield the ids of the tables that are read by the readers of those that the change rebuilds."""
+        for entry in self._readers.readers_below(new.urn for _, new in self._losses.rebuilt):
+            if entry.template == template:
+                with suppress(NotUnderstood):
+                    yield from sorted(self._succession.now.inputs(entry.model))
 
     def _catalog(self, template: str) -> Catalog | None:
         try:

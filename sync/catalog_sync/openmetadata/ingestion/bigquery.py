@@ -1,8 +1,4 @@
-"""BigQuery as OpenMetadata's connector names it, and signing in to it without DataHub's source."""
-
-import json
-from pathlib import Path
-from typing import Any
+"""BigQuery as OpenMetadata's connector names it."""
 
 from catalog_sync.model.change import Json
 from catalog_sync.model.ids import table_id
@@ -12,8 +8,6 @@ from catalog_sync.model.warehouse import Platform
 from catalog_sync.openmetadata.names import PLATFORM, schema_id
 from catalog_sync.warehouses.bigquery.platform import BigQuery
 from catalog_sync.yamlio.reader import Document
-
-_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
 
 def find_platform(source_type: str, config: Json, document: Document) -> Platform:
@@ -38,40 +32,3 @@ class _BigQuery(BigQuery):
     def dataset(self, table: Table) -> tuple[TableName, str]:
         name = self.name(table)
         return name, schema_id(name.project, name.dataset)
-
-
-class SignIn:
-    """Opens Google's clients with a recipe's credentials, or else with the environment's."""
-
-    def __init__(self, config: Json) -> None:
-        self._config = config
-        self.project_on_behalf = config.get("project_on_behalf")
-
-    def get_bigquery_client(self) -> Any:
-        from google.cloud import bigquery
-
-        options = self._config.get("extra_client_options") or {}
-        return bigquery.Client(self.project_on_behalf, credentials=self._credentials(), **options)
-
-    def get_projects_client(self) -> Any:
-        from google.cloud import resourcemanager_v3
-
-        return resourcemanager_v3.ProjectsClient(credentials=self._credentials())
-
-    def _credentials(self) -> Any:
-        from google.auth import load_credentials_from_dict
-        from google.oauth2.service_account import Credentials
-
-        config = self._config
-        if key := config.get("credential"):
-            private_key = str(key.get("private_key", "")).replace("\\n", "\n")
-            account = {"token_uri": "https://oauth2.googleapis.com/token", **key, "private_key": private_key}
-            return Credentials.from_service_account_info(account)
-        federation = config.get("gcp_wif_configuration_json") or config.get("gcp_wif_configuration_json_string")
-        if path := config.get("gcp_wif_configuration"):
-            federation = Path(path).read_text("utf-8")
-        if not federation:
-            return None
-        if isinstance(federation, str):
-            federation = json.loads(federation)
-        return load_credentials_from_dict(federation, _SCOPES)[0]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from catalog_sync.catalog.protocol import Catalog
 from catalog_sync.lineage.breaking.wording import as_problem, unchecked
 from catalog_sync.lineage.comparison import Comparison
+from catalog_sync.lineage.downstream import Answers
 from catalog_sync.model.problem import Level, Problem, SyncError
 from catalog_sync.model.results.commands import Breakage
 from catalog_sync.pipeline.destination import Destinations
@@ -14,7 +15,7 @@ from catalog_sync.rules.standards import BREAKING_CHANGE
 
 
 def breaking_changes(
-    comparison: Comparison, destinations: Destinations | None, at_most: Level, had_outage: bool
+    comparison: Comparison, destinations: Destinations | None, at_most: Level, had_outage: bool, answers: Answers
 ) -> Iterator[Breakage | Problem]:
     """`destinations` is None for a run that is offline. An outage has been waited for already."""
     if not comparison.selection.base:
@@ -34,7 +35,9 @@ def breaking_changes(
         return destinations[template].real_catalog if destinations else None
 
     try:
-        search = Search(comparison, open_catalog, why_offline, lambda path: breaking_level(config, path) != "off")
+        search = Search(
+            comparison, open_catalog, why_offline, lambda path: breaking_level(config, path) != "off", answers
+        )
         for loss in search.losses():
             level = at_most
             if level == "error" and breaking_level(config, loss.path) == "warn":

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from catalog_sync.catalog.tables import read_tables
 from catalog_sync.lineage.comparison import Comparison
-from catalog_sync.lineage.downstream import Walk
+from catalog_sync.lineage.downstream import Answers, Walk
 from catalog_sync.model.problem import Location, Problem, SyncError, listing
 from catalog_sync.model.results.commands import Impact
 from catalog_sync.model.table import column_key
@@ -15,21 +15,23 @@ from catalog_sync.project.inventory import ModelTable
 _MOST_TREES, _MOST_WALKS = 20, 200  # dropped columns are followed for every model
 
 
-def impact_of_change(comparison: Comparison, destinations: Destinations) -> Iterator[Impact | Problem]:
+def impact_of_change(
+    comparison: Comparison, destinations: Destinations, answers: Answers
+) -> Iterator[Impact | Problem]:
     """This only informs, so a failure here is a warning."""
     try:
-        yield from _impacts(comparison, destinations)
+        yield from _impacts(comparison, destinations, answers)
     except SyncError as error:
         yield replace(error.problem, level="warning", message=f"What lies downstream is not known. {error}")
 
 
-def _impacts(comparison: Comparison, destinations: Destinations) -> Iterator[Impact | Problem]:
+def _impacts(comparison: Comparison, destinations: Destinations, answers: Answers) -> Iterator[Impact | Problem]:
     graph = comparison.now
     trees = 0
     for destination, group in destinations.group(filter(None, map(graph.entry, comparison.rebuilt))).items():
         catalog = destination.real_catalog  # the plan's own has the new schemas
         entries = {entry.urn: entry for entry in group}
-        walk, walks = Walk(graph, catalog), 0
+        walk, walks = Walk(graph, catalog, answers), 0
         for state, _ in read_tables(catalog, entries):
             entry, stored = entries[state.urn], [column.name for column in state.columns.values()]
             row = graph.known_columns(entry)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from catalog_sync.catalog.privileges import warn_if_writable
+from catalog_sync.lineage.downstream import Answers
 from catalog_sync.model.codec import to_json
 from catalog_sync.model.problem import Exit, Level, Problem, SyncError, exit_code_of
 from catalog_sync.model.progress import Progress
@@ -75,9 +76,10 @@ def _review_change(
     report: Report, checked: Checked, destinations: Destinations | None, wanted: ReviewOptions, progress: Progress
 ) -> Iterator[ReportItem]:
     comparison = checked.comparison
+    answers: Answers = {}
     if destinations and report.stages.get("publish") in ("done", "partial"):
         if report.mode == "plan":
-            yield from impact_of_change(comparison, destinations)
+            yield from impact_of_change(comparison, destinations, answers)
         if wanted.measures_coverage:
             try:
                 yield from coverage_movement(report, comparison, destinations, progress)
@@ -88,7 +90,7 @@ def _review_change(
     if wanted.updates_baseline and report.exit_code == Exit.DONE:  # only a clean run has seen every violation
         yield update_baseline(comparison.now.inventory.project, checked.ratchet)
     if wanted.breaking:
-        yield from breaking_changes(comparison, destinations, wanted.breaking, _had_outage(report))
+        yield from breaking_changes(comparison, destinations, wanted.breaking, _had_outage(report), answers)
 
 
 def _review_token(checked: Checked, destinations: Destinations) -> Iterator[Problem]:
