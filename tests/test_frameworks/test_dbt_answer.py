@@ -283,6 +283,27 @@ def test_a_change_alters_the_fingerprints_of_just_the_models_that_use_it(shop, a
     assert " ".join(sorted(names)) == altered
 
 
+@pytest.mark.parametrize(
+    ("code", "edit"),
+    [
+        ("{{ env_var('REGION') }}", {}),
+        ("{{ env_var('REG' ~ 'ION') }}", {}),
+        ("{% if execute %}{{ ref('renamed') }}{% endif %}", {"old": "other_name", "new": "third_name"}),
+        ("{{ ref('re' ~ 'named') }}", {"old": "other_name", "new": "third_name"}),
+        ("{{ context['ti' ~ 'dy']('id') }}", {"old": "TRIM(", "new": "UPPER("}),
+    ],
+)
+def test_a_fingerprint_covers_what_dbt_does_not_list(ask_again, monkeypatch, code, edit):
+    found = []
+    for region, edits in (("eu", {}), ("us", edit)):
+        monkeypatch.setenv("REGION", "eu" if edit else region)
+        answer = ask_again(**edits)
+        node = node_of(answer, "fees")
+        answer.entries[node.key]["raw_code"] = code
+        found.append((answer.render(node, MOMENTS), answer.fingerprint(node)))
+    assert found[0][0] != found[1][0] and found[0][1] != found[1][1]
+
+
 def test_an_answer_needs_its_files_no_longer(ask_again, tmp_path):
     answer = ask_again()
     shutil.rmtree(tmp_path / "dbt")

@@ -23,12 +23,17 @@ def find_tool(command: str, how_to_install: str, place: Location) -> str:
     raise ConfigError("framework-failed", f"This project needs `{command}`, which is not on PATH.", fix, place)
 
 
-def environment(request: Request, scratch: Path) -> dict[str, str]:
-    """Give this process's variables, with a placeholder for each secret, and no way to Google's credentials."""
+def environment(request: Request) -> dict[str, str]:
+    """Give this process's variables, with a placeholder for each secret."""
     variables = {}
     for name, value in os.environ.items():
         is_secret = is_secret_variable(name) or has_url_password(value) or request.holds_secret(value)
         variables[name] = PLACEHOLDER if is_secret and name != "PATH" else value
+    return variables | dict.fromkeys(variables.keys() & _CREDENTIALS, PLACEHOLDER)
+
+
+def without_credentials(variables: dict[str, str], scratch: Path) -> dict[str, str]:
+    """Leave a tool no way to Google's credentials."""
     no_credentials = dict.fromkeys(variables.keys() & _CREDENTIALS, str(scratch / PLACEHOLDER))
     return variables | no_credentials | {"CLOUDSDK_CONFIG": str(scratch), "NO_GCE_CHECK": "true", "DO_NOT_TRACK": "1"}
 

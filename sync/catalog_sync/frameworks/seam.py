@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
+from catalog_sync.cache.store import Cache
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import Location, Problem
 from catalog_sync.model.table import TableName
@@ -32,6 +33,7 @@ class Request:
     dialect: str = "bigquery"
     sql: Json = field(default_factory=dict)  # with its variables filled in
     holds_secret: Callable[[str], bool] = lambda value: False  # beyond what a variable's name shows
+    cache: Cache = field(default_factory=Cache, compare=False)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,10 @@ class Answer(Protocol):
         """Give a node's SQL, or raise `NotUnderstood`. `text` is another version of its file, to use in its place."""
 
     def fingerprint(self, node: Node) -> object:
-        """Give all that the node's SQL depends on, cheaply. Where two versions' are equal, so is their SQL."""
+        """Give all that the node's SQL depends on, cheaply. Where two are equal, so is the SQL.
+
+        The cache digests its `repr`, which must be the same in each process.
+        """
 
 
 class Framework(Protocol):

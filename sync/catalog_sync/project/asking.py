@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from catalog_sync.cache.store import Cache
 from catalog_sync.frameworks.seam import Answer, Request
 from catalog_sync.model.progress import Progress
 from catalog_sync.model.secrets import Secrets
@@ -18,6 +19,7 @@ class Asker:
     platform_of: Callable[[str], Platform]
     secrets: Secrets
     progress: Progress
+    cache: Cache
 
     def request(self, project: FrameworkProject, copy: Path | None = None) -> Request:
         directory, root = project.directory, copy or self.root
@@ -32,6 +34,7 @@ class Asker:
             platform.dialect,
             expand(directory.sql),
             self.secrets.is_in,
+            self.cache,
         )
 
     def ask(self, project: FrameworkProject, copy: Path | None = None) -> Answer:

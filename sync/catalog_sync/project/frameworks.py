@@ -184,13 +184,20 @@ def is_same_table(typed: TableName, built: TableName) -> bool:
     return _short(typed) == _short(built) and len(projects) < 2
 
 
-def with_nodes(frameworks: Frameworks, models: list[Model], read: Callable[[str], bytes]) -> list[Model]:
+def with_nodes(
+    frameworks: Frameworks,
+    models: list[Model],
+    read: Callable[[str], bytes],
+    table_block: Callable[[Model], Table | None] | None = None,
+) -> list[Model]:
     """Put the tools' models in the place of the files in their folders, each with its sidecar if it has one.
 
-    A sidecar belongs to the file beside it, or else to the table that it names.
+    A sidecar belongs to the file beside it, or else to the table that it names. `table_block` may know that
+    without parsing the sidecar.
     """
     if not frameworks.projects:
         return models
+    table_block = table_block or (lambda model: load_table_block(model.path, read(model.path), model.defaults))
     by_stem = {model.stem: model for model in frameworks.models.values()}
     paired: list[Model] = []
     taken = set()
@@ -199,7 +206,7 @@ def with_nodes(frameworks: Frameworks, models: list[Model], read: Callable[[str]
             model = replace(model, sql_path=None)
         namesake = None
         with suppress(SyncError):  # `validate` says what is wrong with the sidecar
-            if model.yml_path and (table := load_table_block(model.path, read(model.path), model.defaults)):
+            if model.yml_path and (table := table_block(model)):
                 namesake = frameworks.describing(table.name)
         bare = None if model.sql_path else by_stem.get(model.stem) or namesake
         if bare and model.yml_path:

@@ -55,7 +55,8 @@ class Inventory:
     @cached_property
     def models(self) -> list[Model]:
         read = partial(read_file, self.project.root)
-        models = with_nodes(self.project.frameworks, find_models(self.project.config, self.files, read), read)
+        models = find_models(self.project.config, self.files, read)
+        models = with_nodes(self.project.frameworks, models, read, self._own_table_block)
         ignored = ignored_among(self.project.root, (model.path for model in models if model.yml_path))
         if not ignored:
             return models

@@ -49,7 +49,7 @@ class Project:
         self.platform = cache(lambda path: self.platform_of(self.template(path)))
         self.line_times = cache(Git(self.root).line_times)
         self.working_copy = WorkingCopy(self.root)
-        self.asker = Asker(self.root, self.platform, secrets, progress)
+        self.asker = Asker(self.root, self.platform, secrets, progress, self.cache)
         self.frameworks_at = cache(self._frameworks_at)
 
     @cached_property

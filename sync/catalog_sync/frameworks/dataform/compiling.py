@@ -7,7 +7,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from catalog_sync.frameworks.running import SECONDS, environment, find_tool, run_tool
+from catalog_sync.frameworks.dataform.inputs import SETTINGS_FILES, inputs_key
+from catalog_sync.frameworks.remembering import SCRATCH_PREFIX, remembered
+from catalog_sync.frameworks.running import SECONDS, environment, find_tool, run_tool, without_credentials
 from catalog_sync.frameworks.seam import PLACEHOLDER, Request
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location, Problem, SyncError, listing
@@ -15,7 +17,6 @@ from catalog_sync.model.secrets import SIGN_IN_FILES
 from catalog_sync.yamlio.reader import read_yaml, typed_scalar
 from catalog_sync.yamlio.text import decode
 
-SETTINGS_FILES = ("workflow_settings.yaml", "dataform.json")
 # The keys of `sql.values.projectConfig`. They are what a release configuration can change, besides variables.
 _FLAGS = {
     "defaultDatabase": "--default-database",
@@ -39,7 +40,7 @@ def settings_file(request: Request) -> str:
 
 
 def compiled_graph(request: Request) -> Json:
-    graph = _saved_graph(request.manifest, request.root) if request.manifest else _compile(request)
+    graph = _saved_graph(request.manifest, request.root) if request.manifest else _remembered_graph(request)
     if errors := graph.get("graphErrors", {}).get("compilationErrors"):
         raise ConfigError.of(_compilation_problems(errors, request))
     return graph
@@ -69,19 +70,32 @@ def _saved_graph(path: Path, root: Path) -> Json:
     return graph
 
 
+def _remembered_graph(request: Request) -> Json:
+    def find_key() -> str:
+        flags = _flags(request, Location(from_root(request, settings_file(request))))
+        return inputs_key(request.root / request.folder, (flags, _variables(request)))
+
+    def run() -> tuple[Json, bool]:
+        graph = _compile(request)
+        return graph, not graph.get("graphErrors", {}).get("compilationErrors")
+
+    return remembered(request, find_key, run)
+
+
 def _compile(request: Request) -> Json:
     place = Location(from_root(request, settings_file(request)))
     folder = request.root / request.folder
     tool = find_tool("dataform", f"Install it with `{install_command(folder)}`.", place)
     flags = _flags(request, place)
-    with tempfile.TemporaryDirectory(prefix="catalog-sync-") as temporary:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as temporary:
         scratch = Path(temporary).resolve()
         copy = scratch / "project"
         _copy_project(folder, copy)
         _set_variables(copy / settings_file(request), request, place)
         # Dataform 2 writes a log where it is started. It sends analytics only from a terminal, and 3 has none.
         arguments = [tool, "compile", str(copy), "--json", f"--timeout={SECONDS}s", *flags]
-        variables = environment(request, scratch) | {"TMPDIR": str(scratch), "npm_config_audit": "false"}
+        variables = without_credentials(environment(request), scratch)
+        variables |= {"TMPDIR": str(scratch), "npm_config_audit": "false"}
         finished = run_tool(arguments, scratch, variables, place)
     graph = _graph_in(finished.stdout)
     if graph is not None and (finished.returncode == 0 or graph.get("graphErrors")):
@@ -147,9 +161,13 @@ def _link_or_copy(source: str, destination: str) -> None:
         shutil.copyfile(source, destination)
 
 
+def _variables(request: Request) -> dict[str, str]:
+    return {name: _as_text(value, request) for name, value in request.sql.get("vars", {}).items()}
+
+
 def _set_variables(settings: Path, request: Request, place: Location) -> None:
     """Write `sql.vars` into the copy's settings, since `--vars` cuts a value at a comma or an equals sign."""
-    variables = {name: _as_text(value, request) for name, value in request.sql.get("vars", {}).items()}
+    variables = _variables(request)
     if not variables:
         return
     content = (request.root / place.path).read_bytes()

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from catalog_sync.frameworks.dataform.answer import read_answer
-from catalog_sync.frameworks.dataform.compiling import SETTINGS_FILES, compiled_graph
+from catalog_sync.frameworks.dataform.compiling import compiled_graph
+from catalog_sync.frameworks.dataform.inputs import SETTINGS_FILES
 from catalog_sync.frameworks.seam import Answer, Request
 
 

@@ -9,6 +9,7 @@ from catalog_sync.model.change import Json
 from catalog_sync.model.table import TableName
 
 _KINDS = ("model", "seed", "snapshot", "source")
+_UNUSED = ("root_path", "created_at", "checksum", "unrendered_config", "contract", "refs", "sources", "doc_blocks")
 _MACRO_START = re.compile(r"\s*\{%[-+]?\s*macro\s+\w+")
 
 
@@ -23,6 +24,30 @@ def table_of(entry: Json) -> TableName:
 
 def is_ephemeral(entry: Json) -> bool:
     return mapping(entry.get("config")).get("materialized") == "ephemeral"
+
+
+def used_parts(manifest: Json) -> Json:
+    """Leave out what `Graph` has no use for, such as tests, and all that says when or where dbt ran."""
+
+    def entry(whole: Json) -> Json:
+        return {key: value for key, value in whole.items() if key not in _UNUSED}
+
+    def section(name: str, *keys: str) -> Json:
+        return {id_: {key: item[key] for key in keys} for id_, item in mapping(manifest.get(name)).items()}
+
+    parts: Json = {
+        "metadata": {key: manifest["metadata"].get(key) for key in ("adapter_type", "dbt_version", "project_name")},
+        "macros": section("macros", "name", "package_name", "macro_sql"),
+        "docs": section("docs", "name", "package_name", "original_file_path"),
+        "functions": {key: entry(whole) for key, whole in mapping(manifest.get("functions")).items()},
+        "disabled": {},
+    }
+    for name in ("nodes", "sources"):
+        items = mapping(manifest.get(name)).items()
+        parts[name] = {key: entry(whole) for key, whole in items if whole["resource_type"] in _KINDS}
+    for key, copies in mapping(manifest.get("disabled")).items():
+        parts["disabled"][key] = [entry(whole) for whole in copies if whole["resource_type"] in _KINDS]
+    return parts
 
 
 class Graph:

@@ -1,16 +1,18 @@
 """Gives a model's template the manifest's names and macros, and tells what its SQL depends on."""
 
-import hashlib
-import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
+from catalog_sync.cache.keys import digest_of
 from catalog_sync.frameworks.dbt.context import ModelContext, ProjectContext, Relation
 from catalog_sync.frameworks.dbt.graph import Graph, is_ephemeral, name_parts
+from catalog_sync.frameworks.dbt.inputs import environment_names
 from catalog_sync.frameworks.dbt.parsing import given_variables
 from catalog_sync.frameworks.dbt.settings import Packages
 from catalog_sync.frameworks.dbt.target import Target
@@ -22,8 +24,14 @@ from catalog_sync.templates.missing import Rendering
 
 _FACTS = ("name", "alias", "schema", "database", "unique_id", "package_name", "resource_type", "fqn", "path")
 _FACTS_AND_SETTINGS = (*_FACTS, "original_file_path", "version", "latest_version", "tags", "meta", "config")
-# A call of `var` or `env_var`, with the variable's name if that is plainly typed.
-_VARIABLE = re.compile(r"""(?<!\w)(var|env_var)\b(?:\s*\(\s*(?:'([^']*)'|"([^"]*)")\s*[,)])?""")
+_VARIABLE = re.compile(r"""(?<!\w)var\b(?:\s*\(\s*(?:'([^']*)'|"([^"]*)")\s*[,)])?""")
+_LITERAL = r"""'[^']*'|"[^"]*\""""
+_TABLE_CALL = re.compile(r"\b(?:ref|source|function)\s*\(([^)]*)")
+_ONLY_LITERALS = re.compile(rf"(?:{_LITERAL}|\b(?:v|version)\s*=|[\d\s,.])*")
+# With these, a template may call a macro that it does not name.
+_ANY_MACRO = re.compile(r"""\bcontext\s*(\[|\.get\b)|\bdispatch\s*\((?!\s*(macro_name\s*=\s*)?['"]\w+['"]\s*[,)])""")
+
+_Use = tuple[str, str]  # a kind of thing that a template asks for, and its name, which is empty if it may be any
 
 
 def _lacking(what: str) -> NotUnderstood:
@@ -44,6 +52,11 @@ class ModelTemplates:
         given = given_variables(request)
         self._variables = cache(lambda package: packages.variables(package, graph.version >= (1, 12)) | given)
         self._uses = cache(self._find_uses)
+        self._texts = cache(self._find_texts)
+        self._borrowed = cache(self._digest_borrowed)
+        self._entries_by_name: dict[str, list[Json]] = {}
+        for _, entry in sorted((graph.live | graph.functions).items()):
+            self._entries_by_name.setdefault(entry["name"], []).append(entry)
         self._macros_by_word: defaultdict[str, list[str]] = defaultdict(list)
         for package in sorted(graph.macros):
             for name, source in sorted(graph.macros[package].items()):
@@ -101,32 +114,64 @@ class ModelTemplates:
 
     def fingerprint(self, entry: Json) -> str:
         parents = list(self._graph.parents(entry))
-        inputs: list[Any] = [self._project.settings, self._project.target, self._project.search_orders]
-        inputs.append(sorted((parent["unique_id"], str(self._relation(parent))) for parent in parents))
+        relations = sorted((parent["unique_id"], repr(self._relation(parent))) for parent in parents)
+        models = []
         for model in [entry, *filter(is_ephemeral, parents)]:
             context = self._context(model)
-            inputs += [context.code, model.get("compiled_code"), context.facts, self._borrowed(context)]
-        return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()
+            # A template may render a text from its settings.
+            uses = self._find_uses(context.code) | self._find_uses(_templates_in(context.facts["config"]))
+            borrowed = [self._borrowed(model["package_name"], use) for use in sorted(uses)]
+            models.append((context.code, model.get("compiled_code"), context.this, context.facts, borrowed))
+        return digest_of(self._project_digest, relations, models)
 
-    def _borrowed(self, model: ModelContext) -> list[tuple[tuple[str, str], list[str]]]:
-        """Give the macros and variables that a model may use. dbt's own list lacks those behind `if execute`."""
-        borrowed: dict[tuple[str, str], list[str]] = {}
-        waiting = list(self._find_uses(model.code))
+    @cached_property
+    def _project_digest(self) -> str:
+        """It has the names of the packages, but not of their macros, since a new macro changes few models."""
+        return digest_of(replace(self._project, macros=dict.fromkeys(sorted(self._project.macros), ())))
+
+    def _digest_borrowed(self, package: str, start: _Use) -> str:
+        """Digest all that a use may lead to. dbt's own lists lack what is behind `if execute`."""
+        reached, waiting = set(), [start]
         while waiting:
-            if (use := waiting.pop()) in borrowed:
-                continue
-            kind, name = use
-            values = self._environment if kind == "env_var" else model.variables
-            if not name:  # it may be any of them
-                borrowed[use] = []
-                waiting += [(kind, other) for other in values]
-                continue
-            borrowed[use] = self._macros_by_word[name] if kind == "macro" else [repr(values.get(name, ...))]
-            for text in borrowed[use]:
-                waiting += self._uses(text)
-        return sorted(borrowed.items())
+            if (use := waiting.pop()) not in reached:
+                reached.add(use)
+                for text in self._texts(package, use):
+                    waiting += self._uses(text)
+        return digest_of([(use, self._texts(package, use)) for use in sorted(reached)])
 
-    def _find_uses(self, text: str) -> set[tuple[str, str]]:
+    def _find_texts(self, package: str, use: _Use) -> list[str]:
+        """Give, as text, what a template of this package gets by a use."""
+        kind, name = use
+        if kind == "macro":
+            return self._macros_by_word[name] if name else sorted(chain(*self._macros_by_word.values()))
+        if kind == "table":
+            entries = self._entries_by_name.get(name, []) if name else chain(*self._entries_by_name.values())
+            return [self._what_a_name_gives(entry) for entry in entries]
+        if kind == "environment":
+            return [digest_of(self._environment.get(name) if name else sorted(self._environment.items()))]
+        value = self._variables(package).get(name, ...) if name else self._variables(package)
+        return [digest_of(value), _templates_in(value)]
+
+    def _what_a_name_gives(self, entry: Json) -> str:
+        """A table's name is digested, or its words would be taken for further uses."""
+        digest = digest_of(entry.get("unique_id"), entry.get("latest_version"), self._relation(entry))
+        return f"{digest} {entry.get('raw_code')}" if is_ephemeral(entry) else digest
+
+    def _find_uses(self, text: str) -> set[_Use]:
         """Go by words alone. One too many only makes a model be rendered and compared."""
-        macros = {("macro", word) for word in re.findall(r"\w+", text) if word in self._macros_by_word}
-        return macros | {(kind, single or double) for kind, single, double in _VARIABLE.findall(text)}
+        uses = {("macro", word) for word in set(re.findall(r"\w+", text)) if word in self._macros_by_word}
+        uses.update(("var", single or double) for single, double in _VARIABLE.findall(text))
+        uses.update(("environment", name) for name in environment_names(text))
+        for arguments in _TABLE_CALL.findall(text):
+            names = re.findall(_LITERAL, arguments) if _ONLY_LITERALS.fullmatch(arguments) else None
+            uses.update([("table", "")] if names is None else [("table", name[1:-1]) for name in names])
+        if _ANY_MACRO.search(text):
+            uses.add(("macro", ""))
+        return uses
+
+
+def _templates_in(value: Any) -> str:
+    """Join the texts inside a value that may be templates."""
+    if isinstance(value, dict | list):
+        return " ".join(filter(None, map(_templates_in, value.values() if isinstance(value, dict) else value)))
+    return value if isinstance(value, str) and "{" in value else ""

@@ -60,6 +60,15 @@ def own_folders(settings: Json) -> list[str]:
     return list(dict.fromkeys([*folders, *package_folders(settings)]))
 
 
+def read_folders(settings: Json) -> list[str] | None:
+    """List the folders whose files dbt reads, apart from its packages'. Give None if a template may name others."""
+    defaults = _FOLDERS | dict.fromkeys(("docs-paths", "source-paths", "data-paths"), "models")
+    del defaults["target-path"]
+    if any(has_jinja(str(settings.get(key))) for key in (*defaults, "packages-install-path")):
+        return None
+    return sorted({folder for key, default in defaults.items() for folder in _folders(settings, key, default)})
+
+
 def package_folders(settings: Json) -> list[str]:
     return _folders(settings, "packages-install-path", "dbt_packages")
 
