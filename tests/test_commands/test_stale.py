@@ -116,3 +116,15 @@ def test_what_cannot_be_checked_is_said(project, first, tmp_path, monkeypatch):
     assert "shallow, and its history begins after 3 descriptions" in shown and "not all could be checked" in shown
     shutil.rmtree(tmp_path / "shallow/.git")
     assert project.cli("stale", expect=2).rules == ["git"]
+
+
+def test_two_versions_are_compared_once_unless_a_sidecar_says_what_was_renamed(project, first, monkeypatch):
+    project.model("raw.people", "Rows.", {"age": "Its age."}, at="dw1/raw_people", sql=None)
+    change(project, age="age")
+    assert stale(project) == ["age"]
+    with monkeypatch.context() as patch:
+        patch.delattr("catalog_sync.lineage.doubts.remembered.ChangedModel")
+        assert stale(project) == ["age"]
+    upstream = {"age": {"description": "Its age.", "renamed_from": "years"}}
+    project.model("raw.people", "Rows.", upstream, at="dw1/raw_people", sql=None)
+    assert stale(project) == []

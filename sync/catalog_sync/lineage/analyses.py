@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Protocol
 
 from catalog_sync.cache.keys import digest_of
 from catalog_sync.cache.store import Cache, pack, unpack
+from catalog_sync.lineage.nesting import Nesting
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.table import TableName
 from catalog_sync.project.discovery import Model
@@ -75,18 +76,19 @@ class Analyses:
         self._compressed: dict[str, bytes | None] = {}
         self._newest: dict[str, Analysis] = {}  # on its way to `_analysis`
         self._analysis: Callable[[str], Analysis] = lru_cache(_KEPT)(self._load)
-        self.working: list[str] = []  # the models that are being analysed, the innermost last
+        self.working = Nesting()  # the models that are being analysed
 
     def forget(self) -> None:
         self._analysis = lru_cache(_KEPT)(self._load)
         self._summaries.clear()
         self._compressed.clear()
+        self._newest.clear()
 
     def key(self, model: Model) -> str:
         """Give a digest of all that a model's analysis reads, whether or not it is understood."""
         if model.path not in self._summaries:
             self._models[model.path] = model
-            self._summaries[model.path] = self._summarise(model)
+            self.working.run(model.path, partial(self._summarise, model))
         return self._summaries[model.path].key
 
     def summary(self, model: Model) -> Summary:
@@ -100,15 +102,11 @@ class Analyses:
         self.summary(model)
         return self._analysis(model.path)
 
-    def _summarise(self, model: Model) -> Summary:
-        self.working.append(model.path)
-        try:
-            sql = self._links.sql_digest(model) if self._cache.is_on else ""
-            questions = self._cache.get(digest_of("questions", self._alone, sql), list[_Question]) if sql else None
-            known = None if questions is None else self._cache.get(self._key(model, sql, questions), Summary)
-            return known or self._analyse(model, sql)
-        finally:
-            self.working.pop()
+    def _summarise(self, model: Model) -> None:
+        sql = self._links.sql_digest(model) if self._cache.is_on else ""
+        questions = self._cache.get(digest_of("questions", self._alone, sql), list[_Question]) if sql else None
+        known = None if questions is None else self._cache.get(self._key(model, sql, questions), Summary)
+        self._summaries[model.path] = known or self._analyse(model, sql)
 
     def _key(self, model: Model, sql: str, questions: list[_Question]) -> str:
         answers: list[object] = []
@@ -172,14 +170,14 @@ class Analyses:
         analysis = unpack(packed, Analysis) if packed else None
         if not analysis and key:
             analysis = self._cache.get(digest_of("analysis", key), Analysis)
-        if not analysis:
-            self.working.append(path)
-            try:
-                analysis = self._follow(self._models[path], [])
-            finally:
-                self.working.pop()
-            self._compressed[path] = pack(analysis)
-        return analysis
+        if analysis:
+            return analysis
+        self.working.run(path, partial(self._follow_again, path))
+        return self._newest.pop(path)
+
+    def _follow_again(self, path: str) -> None:
+        self._newest[path] = self._follow(self._models[path], [])
+        self._compressed[path] = pack(self._newest[path])
 
 
 def _summary_of(analysis: Analysis, key: str) -> Summary:

@@ -35,7 +35,6 @@ _MAY_COMPOSE_NAME = re.compile(
 _WORD = re.compile(r"\w+\*?")
 _WILDCARD_END = re.compile(r"\*(?<=[\w.}-]\*)(?:[`'\"]|\s*\}\})")
 _NAME_END = re.compile(r"[\w-]*$")
-_MAX_DEPTH = 40  # models behind a model whose columns are worked out; each costs stack
 
 
 class Graph(ModelSql):
@@ -213,6 +212,10 @@ class Graph(ModelSql):
         """Like `analysis`, but without the columns. From the cache, that is far cheaper."""
         return self._analyses.summary(model)
 
+    def summary_alone(self, model: Model) -> Summary:
+        """Like `summary`, but with no input's columns known."""
+        return self._alone.summary(model)
+
     def analysis_digest(self, model: Model) -> str:
         """Digest all that a model's analysis reads, upstream too. It is "" without a cache, or if it is not known."""
         return self._analyses.key(model)
@@ -252,7 +255,7 @@ class Graph(ModelSql):
 
     def _sql_behind(self, reader: Model, name: TableName) -> ModelTable | None:
         entry, working = self.builder(self.urn(reader, name), name), self._analyses.working
-        if not (entry and entry.model.sql_path) or entry.model.path in working or len(working) > _MAX_DEPTH:
+        if not (entry and entry.model.sql_path) or entry.model.path in working:
             return None
         return entry
 

@@ -84,7 +84,7 @@ class ChangedModel:
         """Today's inputs that have a sidecar, by their ids and by those that their `renamed_from` gives."""
         graph, model = self._graph, self.entry.model
         inputs = {}
-        for name in {origin.table for origin in graph.script(model).analyse().reads}:
+        for name in sorted(graph.summary_alone(model).tables_read):
             for described in graph.inventory.describing(graph.urn(model, name)):
                 if sidecar := sidecar_of(graph, described.model):
                     inputs[described.urn] = name, sidecar

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from catalog_sync.git.commands import Git
 from catalog_sync.git.timeline import Span, Timeline
-from catalog_sync.lineage.doubts.formulas import ChangedModel, is_left_to_fields, sidecar_of
+from catalog_sync.lineage.doubts.formulas import is_left_to_fields, sidecar_of
+from catalog_sync.lineage.doubts.remembered import Compared, Comparisons, compare
 from catalog_sync.lineage.doubts.wording import as_problem, short_name
 from catalog_sync.lineage.doubts.writing import TextHistory
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.lineage.snapshot import SOURCE_SUFFIXES, graph_at
 from catalog_sync.model.change import Json
-from catalog_sync.model.not_understood import NotUnderstood
-from catalog_sync.model.problem import Doubt, Location, Problem, SyncError
+from catalog_sync.model.problem import Doubt, Location, Problem
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.project.discovery import Model
 from catalog_sync.project.inventory import ModelTable
@@ -37,6 +37,12 @@ class _Question:
     written: dict[str, int]  # the commit's number, by the description's key
     sql: Span
 
+    @property
+    def keys(self) -> list[str]:
+        """Those to compare. A struct's own text is judged with its fields'."""
+        structs = tuple(f"{key}." for key in self.written)
+        return [key for key in self.sidecar.descriptions() if key in self.written or key.startswith(structs)]
+
 
 class StaleTexts:
     def __init__(self, graph: Graph) -> None:
@@ -46,6 +52,7 @@ class StaleTexts:
         self._timeline = Timeline(git, self._project.history.blobs, *patterns, finds_renames=True)
         self._uncommitted = {change.new_path for change in git.changes_since("HEAD")}
         self._texts = TextHistory(self._project, self._timeline)
+        self._comparisons = Comparisons(graph)
         self._borrowed = cache(SharedInputs(self._project.root, git, []).includes)
         self._settings_changed = cache(self._changes_to_settings)
         self._is_shallow = git.is_shallow()
@@ -60,12 +67,13 @@ class StaleTexts:
                 if self._needs_copy(entry.model, text, commit):
                     with_copy[commit].append(question)
                 else:
-                    yield from self._answer(question, self._from_text(entry.model, text, commit))
+                    yield from self._answer(question, self._with_text(question, text, commit))
             advance()
         for commit, questions in with_copy.items():
             with graph_at(self._project, self._timeline.commits[commit][0]) as before:
                 for question in questions:
-                    yield from self._answer(question, _from_copy(before, question))
+                    compared = compare(self._graph, question.entry, _from_copy(before, question), question.keys)
+                    yield from self._answer(question, compared)
 
     def _questions(self, entry: ModelTable) -> Iterator[_Question]:
         model = entry.model
@@ -125,17 +133,17 @@ class StaleTexts:
         latest = (self._timeline.at(path, self._timeline.length - 1) for path in paths)
         return bool(paths & self._uncommitted) or any(span and span.start > commit for span in latest)
 
-    def _from_text(self, model: Model, text: str, commit: int) -> Callable[[], Script]:
+    def _with_text(self, question: _Question, text: str, commit: int) -> Compared:
+        model = question.entry.model
         directory = replace(model.directory, sql=self._settings_at(model.directory.path, commit))
-        return lambda: self._graph.parse(replace(model, directory=directory), text)
+        return self._comparisons.with_text(question.entry, replace(model, directory=directory), text, question.keys)
 
-    def _answer(self, question: _Question, earlier: Callable[[], Script]) -> Iterator[Problem]:
+    def _answer(self, question: _Question, compared: Compared) -> Iterator[Problem]:
         entry, sidecar = question.entry, question.sidecar
-        try:
-            model = ChangedModel(self._graph, entry, earlier())
-        except (NotUnderstood, SyncError) as error:
+        if compared.failure:
             commit, _ = self._timeline.commits[question.sql.start]
-            message = f"The SQL has changed since {commit[:7]}, and could not be compared: {str(error).rstrip('.')}."
+            reason = compared.failure.rstrip(".")
+            message = f"The SQL has changed since {commit[:7]}, and could not be compared: {reason}."
             cause = "have changed since some of their text was written, and could not be compared"
             location = Location(entry.model.sql_path or "")
             yield Problem(
@@ -143,11 +151,11 @@ class StaleTexts:
             )
             return
         names = {column_key(column.name): column.name for column in sidecar.columns}
-        texts = sidecar.descriptions()
+        texts, rewrites = sidecar.descriptions(), compared.rewrites
         for key, number in question.written.items():
-            if model.rewrites(key) and not is_left_to_fields(key, texts, model.rewrites):
+            if rewrites[key] and not is_left_to_fields(key, texts, rewrites.__getitem__):
                 name, text, (commit, date) = names.get(key, ""), texts[key], self._timeline.commits[number]
-                doubt = Doubt(name, text.value, entry.model.path, short_name(entry.name), name, model.rewrites(key))
+                doubt = Doubt(name, text.value, entry.model.path, short_name(entry.name), name, rewrites[key])
                 yield as_problem(replace(doubt, written=f"{commit[:7]} on {date}"), entry, text.location, "warning")
 
 

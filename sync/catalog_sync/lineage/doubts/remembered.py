@@ -1,0 +1,75 @@
+"""Compares a model with an earlier text of its SQL. The cache keeps the result, since parsing both takes long."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from catalog_sync.cache.keys import digest_of
+from catalog_sync.lineage.doubts.formulas import ChangedModel
+from catalog_sync.lineage.graph import Graph
+from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.model.problem import Rewrite, SyncError
+from catalog_sync.model.table import TableName
+from catalog_sync.project.digests import Digests
+from catalog_sync.project.discovery import Model
+from catalog_sync.project.inventory import ModelTable
+from catalog_sync.project.recipe_template import expand
+
+if TYPE_CHECKING:
+    from catalog_sync.sql.analysis import Script
+    from catalog_sync.sql.syntax.suffixes import Suffixes
+
+
+@dataclass(frozen=True)
+class Compared:
+    rewrites: dict[str, tuple[Rewrite, ...]] = field(default_factory=dict)  # by the description's key
+    failure: str = ""  # why the versions could not be compared
+
+
+def compare(graph: Graph, entry: ModelTable, earlier: Callable[[], Script], keys: Iterable[str]) -> Compared:
+    try:
+        model = ChangedModel(graph, entry, earlier())
+    except (NotUnderstood, SyncError) as error:
+        return Compared(failure=str(error))
+    return Compared({key: model.rewrites(key) for key in keys})
+
+
+class Comparisons:
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._cache = graph, graph.inventory.project.cache
+        self._digests = Digests(graph.inventory)
+
+    def with_text(self, entry: ModelTable, earlier: Model, text: str, keys: list[str]) -> Compared:
+        """`earlier` is the entry's model, with the settings that `text` had."""
+        graph, key = self._graph, self._key(entry, earlier, text, keys)
+        if key and (known := self._cache.get(key, Compared)):
+            return known
+        wildcards = []  # what these match depends on the other tables, which the key does not cover
+
+        def matches(wildcard: TableName, suffixes: Suffixes) -> list[TableName]:
+            if not suffixes.are_dates:
+                wildcards.append(wildcard)
+            return graph.matches(earlier, wildcard, suffixes)
+
+        compared = compare(graph, entry, lambda: graph.parse(earlier, text).configured(matches=matches), keys)
+        # A failure may be a template's time limit, which depends on the machine.
+        if key and not (wildcards or compared.failure):
+            self._cache.put(key, compared)
+        return compared
+
+    def _key(self, entry: ModelTable, earlier: Model, text: str, keys: list[str]) -> str:
+        """Give "" if what the comparison reads is not known."""
+        graph, model = self._graph, entry.model
+        with suppress(NotUnderstood, SyncError):
+            if not self._cache.is_on or not (today := graph.summary_alone(model)).key:
+                return ""
+            # Their sidecars say what was renamed.
+            urns = sorted({graph.urn(model, name) for name in today.tables_read})
+            inputs = [described.model for urn in urns for described in graph.inventory.describing(urn)]
+            sidecars = list(map(self._digests.of_sidecar, [model, *inputs]))
+            before = graph.render(earlier, text=text), expand(earlier.directory.sql)
+            return digest_of("compared", today.key, before, sidecars, keys) if all(sidecars) else ""
+        return ""
