@@ -156,6 +156,13 @@ def test_dbt_is_known_by_the_libraries_beside_it(parsed, dbt, runs_again, tmp_pa
         ("SELECT 1", "{{ env_var(name) }} {{ run_started_at }}", "# an env_var and run_started_at", True),
         ("{{ config(alias=run_started_at.strftime('a_%Y')) }}", "", "", False),
         ("{{ config(meta={'a': {'b': 1}}, alias=invocation_id) }}", "", "", False),
+        ("{% set a = run_started_at %}{% if a %}{{ a }}{% endif %} FROM {{ ref('b') }}", "", "", True),
+        ("{{ config(begin=var('fixed')) }}", "", "", True),
+        ("{{ var('start') }} {{ outer() }}", "{{ run_started_at }} FROM {{ ref('a') }}", "", True),
+        ("{% set a = [] %}{% do a.append(var('start')) %}{% set b = a %}{{ config(tags=b) }}", "", "", False),
+        ("{% if a %}{% elif var('start') %}{% else %}{{ ref('a') }}{% endif %}", "", "", False),
+        ("{{ outer() }}", "{{ config(alias=invocation_id) }}", "", False),
+        ("SELECT 1", "", "description: From {{ var('start') }}", False),
         ("{{ config(alias=outer()) }}", "{{ modules.datetime.date.today() }}", "", False),
         ("{% if outer() %}{{ ref('a') }}{% endif %}", "{{ [0, 1] | random }}", "", False),
         ("{% set a %}{{ invocation_id }}{% endset %}{{ config(alias=a) }}", "", "", False),
@@ -167,9 +174,15 @@ def test_dbt_is_known_by_the_libraries_beside_it(parsed, dbt, runs_again, tmp_pa
     ],
 )
 def test_a_manifest_that_may_depend_on_the_time_or_on_any_variable_is_not_kept(tmp_path, code, macro, yaml, is_kept):
-    write_files(tmp_path, {"dbt_project.yml": "name: shop", "models/schema.yml": yaml})
+    either = "\"{{ '2020' if target.name == 'TARGET' else run_started_at }}\""
+    variables = f"start: {either.replace('TARGET', 'dev')}, fixed: {either.replace('TARGET', 'prod')}"
+    settings = f"name: shop\nvars:\n  shop: {{{variables}}}"
+    write_files(tmp_path, {"dbt_project.yml": settings, "models/schema.yml": yaml})
     bodies = {"outer": "{{ adapter.dispatch('inner')(name) }}", "default__inner": macro}
-    macros = {name: {"name": name, "macro_sql": f"{{% macro {name}(name) %}}{body}"} for name, body in bodies.items()}
+    macros = {
+        name: {"name": name, "macro_sql": f"{{% macro {name}(name) %}}{body}{{% endmacro %}}"}
+        for name, body in bodies.items()
+    }
     manifest = {"nodes": {"a": {"resource_type": "model", "raw_code": code}}, "macros": macros}
     request = Request(tmp_path, ".")
     assert is_repeatable(manifest, Inputs(request, *_setting(request))) == is_kept

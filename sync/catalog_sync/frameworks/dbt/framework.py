@@ -18,7 +18,7 @@ from catalog_sync.frameworks.remembering import SCRATCH_PREFIX, Unsure, remember
 from catalog_sync.frameworks.running import environment, without_credentials
 from catalog_sync.frameworks.seam import PLACEHOLDER, Request
 from catalog_sync.model.change import Json
-from catalog_sync.model.problem import ConfigError, Location
+from catalog_sync.model.problem import ConfigError, Location, SyncError
 
 
 class Dbt:
@@ -37,7 +37,7 @@ class Dbt:
 
         def run() -> tuple[Json, bool]:
             manifest = _manifest(request, target, variables)
-            with suppress(OSError, Unsure):
+            with suppress(OSError, RecursionError, SyncError, Unsure):
                 if request.cache.is_on:
                     return used_parts(manifest), is_repeatable(manifest, Inputs(request, target, variables))
             return used_parts(manifest), False

@@ -31,6 +31,7 @@ class Inputs:
 
     def __init__(self, request: Request, target: Target, environment: Mapping[str, str]) -> None:
         self._folder, self._environment = (request.root / request.folder).absolute(), environment
+        self.target_name = target.name
         self.options = repr((target.profiles, given_variables(request)))
 
     @cached_property
