@@ -101,6 +101,8 @@ def _decide_column_edges(decision: Decision, ownership: Ownership, lineage: Line
                     new.add((table, column))
         if old - new and not ownership.is_current:
             new = old
+        if new == old and not any(edge.is_misplaced for edge in ours):
+            continue
         before = column_labels(old) or None
         after = column_labels(new) or None
         if new != old:
@@ -108,11 +110,9 @@ def _decide_column_edges(decision: Decision, ownership: Ownership, lineage: Line
             if old:
                 action = "update" if new else "remove"
             change = decision.change(COLUMN_LINEAGE.noun, action, before, after, name)
-        elif any(edge.is_misplaced for edge in ours):
+        else:
             note = "DataHub did not draw it under its old paths"
             change = decision.change(COLUMN_LINEAGE.noun, "move", before, after, name, note=note)
-        else:
-            continue
         entries = tuple(Entry(*source, Author.US) for source in sorted(new))
         decision.put(Slot(COLUMN_LINEAGE.key, name=name), entries, change)
 

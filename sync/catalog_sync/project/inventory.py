@@ -74,7 +74,9 @@ class Inventory:
     def read(self, model: Model) -> bytes:
         """Read a sidecar, and note what a glance shows, so that it need not be read again for that."""
         content = read_file(self.project.root, model.path) if model.yml_path else b""
-        self._glances[model.path] = glance_at(model.path, content, self.project.config.sensitive_tags)
+        known = self._glances.get(model.path)
+        if not (known and known.digest == digest_of(content)):
+            self._glances[model.path] = glance_at(model.path, content, self.project.config.sensitive_tags)
         return content
 
     def glance(self, model: Model) -> Glance:

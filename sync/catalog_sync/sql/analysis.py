@@ -1,7 +1,7 @@
 """Works out which tables a SQL file writes, and what it reads to do so."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -18,9 +18,9 @@ from catalog_sync.sql.results import MAX_SQL_CHARACTERS, Analysis
 from catalog_sync.sql.syntax.script import LOOP, UNPARSED, statements
 
 _LOOP_ROUNDS = 3  # each follows a value through one more variable that is set after it is used
-_QUOTED_DATE = r"{0}[A-Z_]*\d[\d:.T +-]*{0}"
+_SINGLE_QUOTED = re.compile(r"'[A-Z_]*\d[\d:.T +-]*'", re.IGNORECASE)
+_DOUBLE_QUOTED = re.compile(r'"[A-Z_]*\d[\d:.T +-]*"', re.IGNORECASE)
 _SHARD = re.compile(r"(?=[FJ])(\b(?:FROM|JOIN)\s+[\w.`-]{1,300}?)\d{8}\b(?!`?\.)", re.IGNORECASE)
-_EIGHT_DIGITS = re.compile(r"\d\d{7}")  # `\d{8}` is searched for more slowly
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Script:
             yield from statement.find_all(kind)
 
 
-def read_script(texts: Sequence[str], dialect: str, home: TableName) -> Script:
+def read_script(texts: Iterable[str], dialect: str, home: TableName) -> Script:
     """Parse a file from its rendering at each of the `MOMENTS`. Refuse it if its tables or columns differ."""
 
     def parsed(sql: str) -> Script:
@@ -121,11 +121,7 @@ def read_script(texts: Sequence[str], dialect: str, home: TableName) -> Script:
                 pairs.update((name, origin.column) for origin in value.origins)
         return pairs
 
-    # Most differ only in a quoted date or a shard's date, and need no second parse.
-    distinct: dict[str, str] = {}
-    for text in texts:
-        distinct.setdefault(_without_dates(text, dialect) if len(texts) > 1 else text, text)
-    script, *others = map(parsed, distinct.values())
+    script, *others = map(parsed, _distinct(texts, dialect))
     first = facts(script) if others else set()
     for other in others:
         if varying := first ^ facts(other):
@@ -134,7 +130,13 @@ def read_script(texts: Sequence[str], dialect: str, home: TableName) -> Script:
     return script
 
 
-def _without_dates(text: str, dialect: str) -> str:
-    for quote in "'" if dialect == "postgres" else "'\"":
-        text = re.sub(_QUOTED_DATE.format(quote), "''", text, flags=re.IGNORECASE)
-    return _SHARD.sub(r"\1''", text) if _EIGHT_DIGITS.search(text) else text
+def _distinct(texts: Iterable[str], dialect: str) -> list[str]:
+    """Leave out the texts that differ from an earlier one only in a quoted date or a shard's date, as most do."""
+    dates = (_SINGLE_QUOTED, _SHARD) if dialect == "postgres" else (_SINGLE_QUOTED, _DOUBLE_QUOTED, _SHARD)
+    distinct = {text: text for text in texts}  # by what is left without the dates
+    for date in dates:
+        if len(distinct) > 1:
+            earlier, distinct = distinct, {}
+            for rest, text in earlier.items():
+                distinct.setdefault(date.sub(r"\1''" if date is _SHARD else "''", rest), text)
+    return list(distinct.values())

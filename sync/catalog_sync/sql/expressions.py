@@ -11,6 +11,9 @@ from catalog_sync.sql.scope import NameScope
 from catalog_sync.sql.syntax.bigquery import CHAINED_CALL
 from catalog_sync.sql.value import Origin, Value, lost, renamed, struct, unite
 
+_NAMED = (exp.Alias, exp.Column)
+_AROUND = (exp.Alias, exp.Paren)
+_WITHOUT_COLUMNS = (exp.Literal, exp.Null, exp.Boolean, exp.Var)
 # The result of these expressions has the fields of their first argument.
 _WRAPPERS = (exp.IgnoreNulls, exp.RespectNulls, exp.Order, exp.Limit, exp.Window)
 _SHAPE_KEEPERS = (exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.FirstValue, exp.LastValue, *_WRAPPERS)
@@ -64,15 +67,17 @@ class ExpressionReader(ABC):
         if isinstance(node, exp.PropertyEQ):
             return self.value(node.expression, scope).with_name(node.name)
         bare = node.unnest() if isinstance(node, exp.Paren) else node
-        has_name = isinstance(bare, exp.Alias | exp.Column) or is_field(bare)
+        has_name = isinstance(bare, _NAMED) or is_field(bare)
         is_function = not self.is_bigquery and isinstance(bare, exp.Dot)  # PostgreSQL names a column after it
         return self.value(node, scope).with_name(bare.output_name if has_name or is_function else "")
 
     def value(self, node: Any, scope: NameScope) -> Value:
-        if isinstance(node, exp.Alias | exp.Paren):
-            return self.value(node.this, scope)
         if isinstance(node, exp.Column):
             return self.read(self.path([part.name for part in node.parts], scope))
+        if isinstance(node, _AROUND):
+            return self.value(node.this, scope)
+        if isinstance(node, exp.Literal):
+            return Value()
         if is_field(node):
             return self.read(_field(self.value(node.this, scope), node.name))
         if isinstance(node, exp.Identifier):
@@ -177,7 +182,7 @@ class ExpressionReader(ABC):
         origins: set[Origin] = set()
         while nodes:
             node = nodes.pop()
-            if self.is_ignored(node):
+            if isinstance(node, _WITHOUT_COLUMNS) or self.is_ignored(node):
                 continue
             if isinstance(node, exp.Table):
                 if node.arg_key != "this":  # a statement names what it acts on under `this`
@@ -191,7 +196,7 @@ class ExpressionReader(ABC):
 
     def _is_read_whole(self, node: Any) -> bool:
         """Tell whether an expression may be made of something else than all of its parts."""
-        if isinstance(node, exp.Column | exp.Query) or (isinstance(node, exp.Dot) and node.this.find(exp.Column)):
+        if isinstance(node, (exp.Column, exp.Query)) or (isinstance(node, exp.Dot) and node.this.find(exp.Column)):
             return True
         if self._lambda_arguments and (is_field(node) or isinstance(node, exp.Identifier)):
             return True
@@ -204,7 +209,7 @@ class ExpressionReader(ABC):
         # Where a source and one of its columns share a name, only BigQuery takes the source.
         value = scope.source(first) if fields or self.is_bigquery or not scope.knows(first) else None
         is_pseudo = first.upper().startswith(("_TABLE_", "_PARTITION", "_FILE_"))
-        if value is None and (scope.knows(first) or not (first.lower() in self.variables or is_pseudo)):
+        if value is None and (not (first.lower() in self.variables or is_pseudo) or scope.knows(first)):
             # PostgreSQL and MySQL also allow SCHEMA.TABLE.COLUMN.
             is_qualified = len(fields) == 2 and not (self.is_bigquery or scope.knows(first)) and scope.source(fields[0])
             value = scope.source(fields.pop(0)) if is_qualified else scope.column(first)
@@ -219,7 +224,7 @@ class ExpressionReader(ABC):
 
     def read(self, value: Value | None) -> Value:
         if value and value.is_path:
-            self.reads.update(origin for origin in value.origins if not origin.lost_in)
+            self.reads.update([origin for origin in value.origins if not origin.lost_in])
         return self.carrying(value or Value())
 
     def carrying(self, value: Value) -> Value:

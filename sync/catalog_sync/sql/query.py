@@ -105,7 +105,8 @@ class QueryReader(ExpressionReader):
 
     def with_tables(self, node: Any, outer: NameScope) -> NameScope:
         scope = NameScope(outer)
-        clause = node.args.get("with_") or exp.With()
+        if not (clause := node.args.get("with_")):
+            return scope
         tables = _in_order_of_use(clause.expressions) if clause.recursive else clause.expressions
         for table in tables:
             if isinstance(table.this, exp.DML):

@@ -39,9 +39,10 @@ class NameScope:
 
     def source(self, alias: str) -> Value | None:
         """Find a source by its alias, unless a column of a nearer query has that name."""
+        wanted = alias.lower()
         for scope in self.chain():
             for source in scope.sources:
-                if source.name.lower() == alias.lower():
+                if source.name.lower() == wanted:
                     return source
             if scope._has_column(alias):
                 break
@@ -82,4 +83,4 @@ class NameScope:
         return any(scope._has_column(name) for scope in self.chain())
 
     def _has_column(self, name: str) -> bool:
-        return any(row.knows(name) for row in self.rows)
+        return bool(self.rows) and any(row.knows(name) for row in self.rows)

@@ -14,6 +14,7 @@ UNNAMED = "a column with no name"
 BY_POSITION = "a union of columns or fields whose order is not known"
 RENAMED = "a list of names for columns whose order is not known"
 UNKNOWN_FIELDS = "*"  # ends the column of an origin that stands only for the fields that are not known
+_NONE: frozenset["Origin"] = frozenset()  # shared, since each empty set takes 216 bytes
 
 
 # A run makes millions of origins and values. Unlike a dataclass, a Struct is made and compared without running Python.
@@ -34,14 +35,14 @@ class Origin(msgspec.Struct, frozen=True, order=True, cache_hash=True, gc=False,
 
 class Value(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
     name: str = ""
-    origins: frozenset[Origin] = frozenset()
+    origins: frozenset[Origin] = _NONE
     is_path: bool = False  # its fields are those of its origins, as for an array's element
     is_copy: bool = False  # in each row, it is one of its origins, unchanged
     fields: Mapping[str, "Value"] | None = None  # by column key. None if nothing is known of them
     rest: tuple["Value", ...] = ()  # it also has the unknown fields of these, as after `SELECT *`
     hidden: frozenset[str] = frozenset()  # unknown fields that `EXCEPT` took out
     is_element: bool = False  # it is an element of that array, so only its fields can be copies
-    unsure: frozenset[Origin] = frozenset()  # what else it may be made of. Each says where it was lost
+    unsure: frozenset[Origin] = _NONE  # what else it may be made of. Each says where it was lost
 
     @property
     def copied(self) -> frozenset[Origin]:
@@ -69,13 +70,13 @@ class Value(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_default
         return msgspec.structs.replace(self, name=name)
 
     def knows(self, name: str) -> bool:
-        return column_key(name) in (self.fields or ())
+        return self.fields is not None and column_key(name) in self.fields
 
     def child(self, name: str) -> "Value | None":
         """Return the field, or None if it cannot exist. A field that several sources may hold is only unsure."""
         key = column_key(name)
         if self.fields is None:
-            origins = frozenset(origin.child(key) for origin in self.origins) if self.is_path else self.origins
+            origins = frozenset([origin.child(key) for origin in self.origins]) if self.is_path else self.origins
             return None if key in self.hidden else Value(name, origins, self.is_path, self.is_copy, unsure=self.unsure)
         if key in self.fields:
             return self.fields[key]
@@ -96,7 +97,8 @@ class Value(msgspec.Struct, frozen=True, gc=False, array_like=True, omit_default
         """Yield the known fields at every depth, with dotted names."""
         for field in self.named.values():
             yield prefix + field.name, field
-            yield from field.walk(f"{prefix}{field.name}.")
+            if field.fields:
+                yield from field.walk(f"{prefix}{field.name}.")
 
     def changed(self) -> "Value":
         """Return the same value, marked as no longer an exact copy of its origin."""
@@ -222,7 +224,7 @@ def struct(fields: Iterable[Value], rest: Iterable[Value] = ()) -> Value:
     for value in (*keyed.values(), *rest):
         origins |= value.origins
         unsure |= value.unsure
-    return Value("", frozenset(origins), fields=keyed, rest=rest, unsure=frozenset(unsure))
+    return Value("", frozenset(origins), fields=keyed, rest=rest, unsure=frozenset(unsure) or _NONE)
 
 
 def side_by_side(*rows: Value) -> Value:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from catalog_sync.sql.syntax.pieces import Piece, aliased, flatten, listed, nest, split, words
+from catalog_sync.sql.syntax.pieces import STRINGS, Piece, aliased, flatten, listed, nest, split, words
 from catalog_sync.sql.syntax.pipes import MARK, without_pipes
 
 CHAINED_CALL, MATCH_RECOGNIZE = f"{MARK}CHAINED", f"{MARK}MATCH_RECOGNIZE"
@@ -162,7 +162,7 @@ def _rewrite_chained_call(done: list[Piece]) -> None:
     if _word_before(done, 2) != ".":
         return
     first = done[_path_start(done, len(done) - 2)]
-    if first.inner is None and not first.token.token_type.name.endswith("STRING"):
+    if first.inner is None and first.token.token_type not in STRINGS:
         return
     name, call = done[-2:]
     arguments = [piece for piece in call.inner or () if piece.word != "DISTINCT"]

@@ -7,6 +7,7 @@ from itertools import pairwise
 from sqlglot.tokenizer_core import Token, TokenType
 
 from catalog_sync.model.not_understood import NotUnderstood
+from catalog_sync.sql.syntax.pieces import STRINGS, word_of
 from catalog_sync.templates.missing import MARK, UNSET, marked_in, refusal
 
 _FILTERS = {"WHERE", "ON", "HAVING", "QUALIFY"}
@@ -34,7 +35,7 @@ def _filled(tokens: list[Token]) -> list[Token]:
     for token, (before, takes_constant) in zip(tokens, _places(tokens), strict=True):
         if token.token_type == TokenType.IDENTIFIER:
             token.text = _DECORATOR.sub("$0", token.text)
-        if token.token_type.name.endswith("STRING") or UNSET not in token.text.lower():
+        if token.token_type in STRINGS or UNSET not in token.text.lower():
             filled.append(token)
             continue
         if not (marked := marked_in(token.text)):
@@ -53,13 +54,9 @@ def _filled(tokens: list[Token]) -> list[Token]:
     return filled
 
 
-def _keyword(token: Token) -> str:
-    return "" if token.token_type.name.endswith(("STRING", "IDENTIFIER")) else token.text.upper()
-
-
 def _places(tokens: list[Token]) -> Iterator[tuple[str, bool]]:
     """Yield, for each token, the word before it and whether it is a count, or an operand in a filter."""
-    words = [_keyword(token) for token in tokens]
+    words = list(map(word_of, tokens))
     clauses = [""]  # one for each open bracket, which is "(" while it is inside a filter's expression
     in_range = False
     padded = ["", "", *words, ""]

@@ -8,7 +8,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 _TOKEN_TYPES = {"(": TokenType.L_PAREN, ")": TokenType.R_PAREN, "[": TokenType.L_BRACKET, "]": TokenType.R_BRACKET}
 _TOKEN_TYPES |= {",": TokenType.COMMA, "*": TokenType.STAR, "|>": TokenType.PIPE_GT, "AS": TokenType.ALIAS}
 _CLOSERS = {"(": ")", "[": "]"}
-_QUOTED = {TokenType.IDENTIFIER, *(kind for kind in TokenType if kind.name.endswith("STRING"))}
+STRINGS = {kind for kind in TokenType if kind.name.endswith("STRING")}
+_QUOTED = {TokenType.IDENTIFIER, *STRINGS}
 
 
 class Piece(msgspec.Struct, gc=False):
