@@ -18,6 +18,7 @@ from catalog_sync.lineage.sql_files import render_file
 from catalog_sync.model.change import Plan
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.pipeline import recipe
+from catalog_sync.pipeline.merging.lineage import Lineages
 from catalog_sync.templates import bounded
 from catalog_sync.templates.missing import Rendering
 from catalog_sync.templates.moments import MOMENTS
@@ -159,3 +160,13 @@ def test_a_catch_up_in_batches_parses_each_query_once(project, gms, orders, monk
     parsed = calls_of(monkeypatch, ModelSql, "_load")
     project.cli("run", "--catch-up", "--no-cache")
     assert list(Counter(path for _, path in parsed).values()) == [1] * 8
+
+
+def test_checking_a_write_does_not_follow_the_query_again(project, gms, orders, monkeypatch):
+    project.config(lineage=True)
+    like_orders(gms, orders, "shop.copy")
+    project.model("shop.copy", sql="SELECT id FROM raw.orders")
+    project.commit()
+    followed = calls_of(monkeypatch, Lineages, "_with_sql")
+    project.cli("run", "--catch-up")
+    assert list(Counter(state.urn for _, _, state in followed).values()) == [1, 1]

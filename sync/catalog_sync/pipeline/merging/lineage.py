@@ -28,6 +28,8 @@ from catalog_sync.yamlio.text import decode
 _CHECK = "The edge is kept all the same. Check the name, with its platform instance if it has one."
 _LATER = "Check the name. The first run after the catalog has that table draws the edge."
 _INCOMPLETE = "Name the columns and their tables in the SQL, or ingest the tables that it reads."
+# A table's lineage, and the columns that may lack an edge, each with the place where its value was lost.
+_Traced = tuple[Lineage, dict[str, str]]
 
 
 class Lineages:
@@ -46,6 +48,7 @@ class Lineages:
         self._group: dict[str, set[str]] = {}  # the tables whose inputs have been read, each with those
         self._columns: dict[str, dict[str, str]] = {}  # the names by column key, of each input that could be read
         self._shapes: dict[str, Value] = {}  # the same as rows, once a query has read them
+        self._traced: dict[tuple[str, ...], _Traced] = {}  # by id and columns. Each write is decided twice
         self._absent: dict[str, str] = {}  # each with its name for people
 
     def of(self, state: TableState) -> tuple[Lineage | None, list[Problem]]:
@@ -60,7 +63,10 @@ class Lineages:
         problems: list[Problem] = []
         if state.urn in self._models:
             with suppress(NotUnderstood):  # `validate` says why
-                lineage, incomplete = self._with_sql(lineage, state)
+                key = state.urn, *(column.name for column in state.columns.values())
+                if key not in self._traced:
+                    self._traced[key] = self._with_sql(lineage, state)
+                lineage, incomplete = self._traced[key]
                 if incomplete and task.target.reason != "catch-up":
                     problems.append(_incomplete(self._models[state.urn], incomplete))
             node = task.model.node
@@ -108,7 +114,7 @@ class Lineages:
         urns = list(self.tasks)
         start = urns.index(first)
         self._group = {urn: self.inputs(urn) for urn in urns[start : start + self._catalog.store.group]}
-        self._columns, self._shapes, self._absent = {}, {}, {}
+        self._columns, self._shapes, self._traced, self._absent = {}, {}, {}, {}
         for state, failure in read_tables(self._catalog, sorted(set().union(*self._group.values()))):
             if failure:
                 continue
@@ -116,8 +122,7 @@ class Lineages:
             if not (state.is_live if self._needs_both_ends else state.is_known):
                 self._absent[state.urn] = state.label
 
-    def _with_sql(self, lineage: Lineage, state: TableState) -> tuple[Lineage, dict[str, str]]:
-        """Also return the columns that may lack an edge, each with the place where its value was lost."""
+    def _with_sql(self, lineage: Lineage, state: TableState) -> _Traced:
         entry = self._models[state.urn]
         urn_of = cache(lambda name: self._graph.urn(entry.model, name))
         # Those that were read for other tables do not count, or the result would depend on which tables those are.
