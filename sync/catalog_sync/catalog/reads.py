@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from threading import Lock
 
-from catalog_sync.model.change import Conflict, Fetched, Store, Stored, StoreWrapper, Write
+from catalog_sync.model.change import Conflict, Fetched, Refused, Store, Stored, StoreWrapper, Write
 
 _KEPT_BYTES = 100_000_000
 _Documents = dict[str, Fetched | None]  # None is one that the catalog lacks
@@ -23,7 +23,7 @@ class Reads(StoreWrapper):
         # By id, the digests of the documents that were given from memory, until the catalog is seen to have them still.
         self._reused: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
         self._digests: defaultdict[str, dict[str, bytes]] = defaultdict(dict)  # of each document as it was last given
-        self._changed: set[str] = set()  # the ids that were written to, or that read differently a second time
+        self._changed: set[str] = set()  # the ids that were written to, were refused, or read differently again
         self.planned: set[str] = set()  # those to which a plan has written, in memory
 
     def read(self, urns: Sequence[str], documents: Sequence[str]) -> dict[str, dict[str, Stored]]:
@@ -85,7 +85,11 @@ class Reads(StoreWrapper):
             documents = {urn: {name: kept[urn][name] for name in names if name in kept.get(urn, ())} for urn in urns}
         incomplete = [urn for urn in documents if len(documents[urn]) < len(names)]
         missing = [name for name in names if any(name not in documents[urn] for urn in incomplete)]
-        fetched = self._real.fetch(incomplete, missing) if incomplete else {}
+        try:
+            fetched = self._real.fetch(incomplete, missing) if incomplete else {}
+        except Refused:
+            self._changed.update(incomplete)
+            raise
         with self._lock:
             for urn, known in documents.items():
                 new = {name: fetched[urn].get(name) for name in missing} if urn in fetched else {}

@@ -47,6 +47,7 @@ class Ownership:
     not_new: frozenset[str] = frozenset()  # values that the catalog's versions do not let replace an edit
     names: Names = field(default_factory=dict)
     edits: Mapping[Question, Edit | None] = field(default_factory=dict)  # the answers from the catalog's versions
+    has_asked_versions: bool = False  # whether or not they had an answer
 
     @property
     def is_current(self) -> bool:

@@ -218,7 +218,8 @@ class Graph(ModelSql):
 
     def analysis_digest(self, model: Model) -> str:
         """Digest all that a model's analysis reads, upstream too. It is "" without a cache, or if it is not known."""
-        return self._analyses.key(model)
+        key = self._analyses.key(model)
+        return "" if model.path in self._over_limit else key
 
     def inputs(self, model: Model) -> set[str]:
         """List the ids of the tables that a model reads. They are kept, since a walk asks at each step."""
@@ -294,7 +295,7 @@ class Graph(ModelSql):
         """Like `analysis_digest`, but cover only what `inputs_of` reads."""
         with suppress(NotUnderstood):
             self._output_summary(self._alone.summary(entry.model), entry)
-            return self._alone.key(entry.model)
+            return "" if entry.model.path in self._over_limit else self._alone.key(entry.model)
         return self.analysis_digest(entry.model)
 
     def output_in(self, analysis: Analysis, entry: ModelTable) -> Output:

@@ -23,7 +23,7 @@ from catalog_sync.project.frameworks import is_same_table
 from catalog_sync.project.inventory import Inventory, ModelTable
 from catalog_sync.project.recipe_template import expand
 from catalog_sync.project.selection.shared_inputs import INCLUDE
-from catalog_sync.templates.bounded import TemplateRunner
+from catalog_sync.templates.bounded import OverLimit, TemplateRunner
 from catalog_sync.templates.missing import MissingValue, Rendering
 from catalog_sync.templates.moments import MOMENTS
 
@@ -55,6 +55,7 @@ class ModelSql:
         self._entries_without_sidecar: dict[str, ModelTable | None] = {}
         self._digests: dict[str, str] = {}
         self._limits = TemplateRunner()
+        self._over_limit: set[str] = set()  # by path. On a machine that is less busy, these may be understood
 
     def _read_lowercase(self, path: str) -> str:
         with suppress(SyncError):
@@ -89,6 +90,8 @@ class ModelSql:
         try:
             return self._parse_alone(self._models[path])
         except NotUnderstood as error:
+            if isinstance(error, OverLimit):
+                self._over_limit.add(path)
             return error.with_traceback(None)
 
     def parse(self, model: Model, text: str | None = None) -> Script:

@@ -90,6 +90,7 @@ class Evidence:
             ownership,
             record=with_declined(ownership.record, pairs),
             edits=edits,
+            has_asked_versions=bool(asked),
             authors=authors,
             not_new=frozenset(wish.value_key() for wish, history in pairs if not may_be_new(wish, history, ownership)),
             names=self.wishes.names(self._references(table, wishes, state, ownership)),

@@ -28,6 +28,7 @@ class Reading:
     upstreams: tuple[str, ...]  # the ids that it lists
     references: tuple[Reference, ...]
     tests: tuple[str, ...]  # their ids
+    is_untested: bool  # a run leaves its stored tests alone
 
 
 class _Unsure(Exception):
@@ -108,7 +109,9 @@ class Fingerprints:
             parts.append(_sure(self._graph.inputs_digest(entry)))
         for urn in sorted(self.inputs(entry, reading)):
             parts += [urn, self._stored(urn, self._schema)]
-        for urn in self._tests(entry, reading):
+        if self._has_unlisted_tests(entry, reading):  # the run may have failed to list them, and so to retire them
+            raise _Unsure
+        for urn in reading.tests:
             parts += [urn, self._stored(urn, self._test_documents)]
         if isinstance(self._catalog, HasLimits):
             parts.append(self._catalog.limits_on(reading.references))
@@ -121,7 +124,7 @@ class Fingerprints:
         by_documents = defaultdict(list)
         for entry, reading in tables:
             inputs |= self.inputs(entry, reading)
-            tests.update(self._tests(entry, reading))
+            tests.update(reading.tests)
             by_documents[reading.documents].append(entry.urn)
         self._reads.expect([entry.urn for entry, _ in tables])
         for documents, urns in by_documents.items():
@@ -157,9 +160,10 @@ class Fingerprints:
         sibling = self._siblings[urn]
         return self._stored(urn, documents) + (self._stored(sibling, self._texts) if sibling else b"")
 
-    def _tests(self, entry: ModelTable, reading: Reading) -> list[str]:
-        ours = self._catalog.tests.ours(entry.urn) if isinstance(self._catalog, HasHealth) else set()
-        return sorted(ours.union(reading.tests))
+    def _has_unlisted_tests(self, entry: ModelTable, reading: Reading) -> bool:
+        if not isinstance(self._catalog, HasHealth) or reading.is_untested:
+            return False
+        return not self._catalog.tests.ours(entry.urn).issubset(reading.tests)
 
     @cached_property
     def _test_documents(self) -> Sequence[str]:

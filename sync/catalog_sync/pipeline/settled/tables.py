@@ -122,8 +122,9 @@ class Settled:
         references = tuple(dict.fromkeys(reference for reference, _ in references_of(table)))
         tests = [catalog.tests.id_of(task.urn, test) for test in table.tests] if isinstance(catalog, HasHealth) else []
         upstreams = declared_upstreams(Wishes(destination), task.target, table)
-        reading = Reading((), tuple(upstreams), references, tuple(tests))
-        is_silent = not (isinstance(catalog, HasLimits) and any(catalog.unsupported(task.table)))
+        reading = Reading((), tuple(upstreams), references, tuple(tests), task.target.is_untested)
+        has_unsupported_keys = isinstance(catalog, HasLimits) and any(catalog.unsupported(task.table))
+        is_silent = not (has_unsupported_keys or ownership.has_asked_versions)  # they may tell more another time
         self._candidates[destination][entry.model.path] = entry, _Memo(task.target, reading, is_silent=is_silent)
 
     def give_up(self) -> None:
