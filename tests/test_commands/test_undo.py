@@ -214,3 +214,11 @@ def test_a_columns_lineage_that_a_later_run_changed_is_left_whole(project, gms, 
     (edge,) = gms.get(urn("shop.ids"), "upstreamLineage")["fineGrainedLineages"]
     project.cli("undo", journal)
     assert gms.get(urn("shop.ids"), "upstreamLineage")["fineGrainedLineages"] == [edge] and len(edge["upstreams"]) == 2
+
+
+def test_a_run_that_changes_only_the_record_offers_no_undo(project, gms, orders):
+    gms.put(orders, "editableDatasetProperties", {"description": "Theirs"})
+    project.model("shop.orders", "Theirs")
+    project.commit()
+    printed = project.text("run").stdout
+    assert gms.written and "No changes" in printed and "undo" not in printed

@@ -115,7 +115,7 @@ def test_every_printable_name_is_explained_once():
     assert sorted(entries) == sorted(printable - RULES.keys())
 
 
-@pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
+@pytest.mark.parametrize("file", [*PAGES, CHECKOUT / "CHANGELOG.md"], ids=lambda file: file.name)
 def test_links_lead_somewhere(file):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text()):
         target = file.parent / path if path else file
@@ -136,3 +136,7 @@ def test_the_guide_sets_every_variable_and_secret_of_the_workflow():
 def test_every_workflow_runs_again_when_a_label_changes():
     for file in CHECKOUT.glob("templates/workflows/*"):
         assert {"labeled", "unlabeled"} <= set(yaml.safe_load(file.read_text())[True]["pull_request"]["types"])
+
+
+def test_the_manual_stays_short_enough_to_read():
+    assert sum(len(file.read_text().split()) for file in PAGES) <= 25_000

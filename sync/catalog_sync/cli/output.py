@@ -109,7 +109,8 @@ class Terminal:
         parts = list(render_result(result, self.verbose))
         if isinstance(result, Report) and self._workspace:
             journal = self._workspace.path / "runs" / f"{result.run_id}.jsonl"
-            if journal.exists():
+            has_changes = result.other_changes or any(table.changes for table in result.tables)
+            if journal.exists() and (has_changes or result.exit_code):  # a failed run may not know of all its writes
                 command = f"catalog-sync undo {shlex.quote(os.path.relpath(journal))}"
                 parts.insert(-1, Text(f"\nTo undo this from its journal: `{command}`", "dim"))
         return parts

@@ -27,7 +27,7 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
 
         account = throwaway_account("")
     except ImportError as error:
-        fix = 'Run `pip install ".[local]"` in a clone of catalog-sync.'
+        fix = 'Install catalog-sync again with its extra, as in `pip install ".[local]"`.'
         raise ConfigError("local", f"--local needs the `local` extra: {error.name} is missing.", fix) from None
 
     root = project.root

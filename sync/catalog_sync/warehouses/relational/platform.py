@@ -155,7 +155,7 @@ class Relational:
 
             return RelationalWarehouse(self, config, parse)
         except ImportError as error:
-            install = f'Run `pip install ".[{self.id}]"` in a clone of catalog-sync.'
+            install = f'Install catalog-sync again with its extra, as in `pip install ".[{self.id}]"`.'
             fix = f"{install} In the action, set `extras: {self.id}`."
             raise ConfigError("missing-extra", f"The `{self.id}` extra is not installed: {error}.", fix) from None
 
