@@ -46,6 +46,7 @@ def test_the_ways_of_saving_memory_change_no_result(project, gms, bigquery, monk
         project.model(f"d{number % 3}.t{number}", columns={"id": {"tests": ["unique"]}, "box.size": "Size", "no": "No"})
     usual = project.cli("plan").json
     monkeypatch.setattr("catalog_sync.pipeline.ingest.SHARE", 1)
+    monkeypatch.setattr("catalog_sync.pipeline.validate.sidecars.MOST_UNPACKED", 1)
     monkeypatch.setattr("catalog_sync.warehouses.bigquery.client._KEPT_ANSWERS", 1)
     monkeypatch.setattr("catalog_sync.workspace.spill.BYTES_IN_MEMORY", 1)
     assert project.cli("plan").json["tables"] == usual["tables"]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Script
     from catalog_sync.sql.syntax.suffixes import Suffixes
 
-_KEPT = 1000  # analyses in memory. Past these, they are kept compressed
+_KEPT = 300  # analyses in memory. Past these, they are kept compressed
 
 
 @dataclass(frozen=True)

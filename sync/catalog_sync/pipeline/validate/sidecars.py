@@ -12,6 +12,7 @@ from catalog_sync.model.table import NO_NAME, Table, Target, column_key
 from catalog_sync.pipeline.saved_tasks import file_digest
 from catalog_sync.pipeline.task import Stage, Task
 from catalog_sync.pipeline.validate.changes import SidecarChanges
+from catalog_sync.pipeline.validate.packing import MOST_UNPACKED, ColumnPacker
 from catalog_sync.pipeline.validate.remembered import Verdict, Verdicts
 from catalog_sync.project.discovery import Model, stem
 from catalog_sync.project.inventory import ModelTable
@@ -46,6 +47,7 @@ class SidecarCheck:
         self._comparison, graph = comparison, comparison.now
         self._graph, self._inventory, self._project = graph, graph.inventory, graph.inventory.project
         self._ratchet, self._progress = ratchet, progress
+        self._packer = ColumnPacker()
         self.changes = changes
 
     def check(self, picks: list[Pick]) -> Stage[list[Task]]:
@@ -55,7 +57,7 @@ class SidecarCheck:
             try:
                 sidecar.verdict = self._verdicts.recall(sidecar.pick) if self._verdicts else None
                 if not sidecar.verdict:
-                    self._read(sidecar)
+                    self._read(sidecar, packs=len(picks) > MOST_UNPACKED)
             except SyncError as error:
                 sidecar.problems.append(error.problem)
             advance()
@@ -84,13 +86,15 @@ class SidecarCheck:
                 models.append(pick.model)
         return models
 
-    def _read(self, sidecar: _Sidecar) -> None:
+    def _read(self, sidecar: _Sidecar, packs: bool) -> None:
         model = sidecar.pick.model
         content = self._inventory.read(model)
         sidecar.sha256 = file_digest(content)
         sidecar.table, sidecar.problems = self._project.sidecar(model.path, content)
         if not (table := sidecar.table):
             return
+        if packs:
+            sidecar.table = table = self._packer.packed(table)
         if not model.node:
             has_sql_file = f"{stem(model.path)}.sql" in self._inventory.files
             owner = self._project.frameworks.owner(model.path)
