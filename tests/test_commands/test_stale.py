@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from catalog_sync.lineage.doubts import remembered
+
 SQL, SIDECAR = "dags/sql/dw1/people.sql", "dags/sql/dw1/people.yml"
 QUERY = "-- " + "A long comment. " * 9 + "\nSELECT {} AS id, {} AS age FROM raw.people"
 
@@ -128,3 +130,14 @@ def test_two_versions_are_compared_once_unless_a_sidecar_says_what_was_renamed(p
     upstream = {"age": {"description": "Its age.", "renamed_from": "years"}}
     project.model("raw.people", "Rows.", upstream, at="dw1/raw_people", sql=None)
     assert stale(project) == []
+
+
+def test_versions_are_compared_again_when_an_earlier_wildcard_matches_a_new_table(project, monkeypatch):
+    compared, compare = [], remembered.compare
+    monkeypatch.setattr(remembered, "compare", lambda *arguments: compared.append(1) or compare(*arguments))
+    project.model("shop.people", "Rows.", sql="SELECT id FROM `shop.sales_*`")
+    project.commit()
+    project.write(SQL, "SELECT id FROM shop.sales_eu")
+    assert (stale(project), stale(project), len(compared)) == ([""], [""], 1)
+    project.model("shop.sales_us", sql="SELECT 1 AS id")
+    assert (stale(project), len(compared)) == ([""], 2)

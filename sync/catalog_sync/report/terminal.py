@@ -15,7 +15,7 @@ from catalog_sync.model.problem import Problem, count, excerpt, listing
 from catalog_sync.model.results.commands import Dependent, Impact
 from catalog_sync.model.results.report import Report
 from catalog_sync.report import words
-from catalog_sync.report.doubts import ANSWER, TO_CHECK, doubt_groups
+from catalog_sync.report.doubts import ANSWER, TO_CHECK, DoubtGroup, doubt_groups
 from catalog_sync.report.findings import joined_losses
 from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, UNPROTECTS, ChangeGroup, Review
 
@@ -104,19 +104,23 @@ def _risks(review: Review, everything: bool) -> Iterator[Text]:
 
 def render_doubts(problems: list[Problem], everything: bool) -> Iterator[Text]:
     for group in doubt_groups(problems):
-        first = group.texts[0].problem
-        level = "error" if group.fails_the_check else "warning"
-        yield Text.assemble("\n", (f"{level}[{first.rule}]", _LEVELS[level]), " ", safe_text(group.headline))
-        for line in group.diff(len(group.rewrites) if everything else _REWRITES):
-            yield safe_text(f"    {line}", _SIGNS[line[0]])
-        for text in group.texts:
-            quoted = excerpt(text.doubt.text, len(text.doubt.text) if everything else _CHARACTERS)
-            label = safe_text(f"  {text.name or 'The table'}", "bold")
-            place = safe_text(f"  {text.problem.location}", "dim")
-            yield Text.assemble(label, safe_text(f"{text.remark}: {quoted}"), place)
-        yield Text(f"  fix: {ANSWER}")
-        yield from (safe_text(f"    {command}", "cyan") for command in group.commands())
+        yield Text("\n").join(_doubt_lines(group, everything))  # one part prints much faster than many
     yield from render_problems([problem for problem in problems if not problem.doubt], everything)
+
+
+def _doubt_lines(group: DoubtGroup, everything: bool) -> Iterator[Text]:
+    first = group.texts[0].problem
+    level = "error" if group.fails_the_check else "warning"
+    yield Text.assemble("\n", (f"{level}[{first.rule}]", _LEVELS[level]), " ", safe_text(group.headline))
+    for line in group.diff(len(group.rewrites) if everything else _REWRITES):
+        yield safe_text(f"    {line}", _SIGNS[line[0]])
+    for text in group.texts:
+        quoted = excerpt(text.doubt.text, len(text.doubt.text) if everything else _CHARACTERS)
+        label = safe_text(f"  {text.name or 'The table'}", "bold")
+        place = safe_text(f"  {text.problem.location}", "dim")
+        yield Text.assemble(label, safe_text(f"{text.remark}: {quoted}"), place)
+    yield Text(f"  fix: {ANSWER}")
+    yield from (safe_text(f"    {command}", "cyan") for command in group.commands())
 
 
 def _title(report: Report) -> str:

@@ -23,6 +23,8 @@ from catalog_sync.model.warehouse import COMMENTS
 
 _SINGLE_VALUE_KINDS = {key for key, kind in KINDS.items() if not kind.is_list}
 
+_Versions = list[tuple[TableState, TableState]]  # the table before and after each write
+
 
 def _with_document(store: TableStore, state: TableState, name: str, content: Json | None) -> TableState:
     """Read the table with one document replaced, or without it if `content` is None."""
@@ -45,13 +47,12 @@ def _undoable(store: TableStore, attempts: Sequence[Attempt]) -> list[Attempt]:
 
 
 def _take_back(
-    store: TableStore, attempts: Sequence[Attempt], state: TableState, unmarked: Collection[Question] = ()
+    attempts: Sequence[Attempt], versions: _Versions, state: TableState, unmarked: Collection[Question] = ()
 ) -> Decision:
     """Take back writes, which are given newest first. One that was refused or overtaken finds nothing to take back."""
     decision = Decision(state)
     problems_by_document: dict[str, list[Problem]] = {}  # those of its newest write
-    for attempt in attempts:
-        before, after = _before_and_after(store, state, attempt)
+    for attempt, (before, after) in zip(attempts, versions, strict=True):
         problems = reverse(decision, before, after, attempt.document == COMMENTS, attempt.masked, unmarked)
         # A write of only the record says nothing of the values.
         if before.values != after.values:
@@ -72,7 +73,8 @@ def _unmasked(attempt: Attempt, candidates: Iterable[str]) -> Attempt:
 
 def undo_in_warehouse(comments: TableStore, attempts: Sequence[Attempt], state: TableState) -> Decision:
     present = texts_of(state).values()
-    return _take_back(comments, [_unmasked(attempt, present) for attempt in _undoable(comments, attempts)], state)
+    attempts = [_unmasked(attempt, present) for attempt in _undoable(comments, attempts)]
+    return _take_back(attempts, [_before_and_after(comments, state, attempt) for attempt in attempts], state)
 
 
 class CatalogUndo:
@@ -90,14 +92,14 @@ class CatalogUndo:
         self._attempts = [self._with_real_texts(attempt, state) for attempt in self._attempts]
         edits = self._catalog.last_edits(state, list(unmarked_values(state, state.record or Record())))
         unmarked = {question for question, edit in edits.items() if edit == Edit()}
-        decision = _take_back(self._catalog, self._attempts, state, unmarked)
+        versions = [_before_and_after(self._catalog, state, attempt) for attempt in self._attempts]
+        decision = _take_back(self._attempts, versions, state, unmarked)
         if isinstance(self._catalog, HasLimits):
             self._catalog.fit_undo(decision)
-        self._restore_record(decision, state)
+        self._restore_record(decision, state, versions)
         return decision
 
-    def _restore_record(self, decision: Decision, state: TableState) -> None:
-        versions = [_before_and_after(self._catalog, state, attempt) for attempt in self._attempts]
+    def _restore_record(self, decision: Decision, state: TableState, versions: _Versions) -> None:
         last_written = next((after.record for _, after in versions if after.record), None)
         current = state.record
         if not current and decision.edits:  # or the next run would find the record from before this undo

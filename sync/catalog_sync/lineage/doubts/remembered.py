@@ -29,6 +29,13 @@ class Compared:
     failure: str = ""  # why the versions could not be compared
 
 
+@dataclass(frozen=True)
+class _Kept:
+    compared: Compared
+    wildcards: list[TableName]  # those of the earlier text, which the key cannot know
+    matchable: str  # a digest of the tables among which they chose
+
+
 def compare(graph: Graph, entry: ModelTable, earlier: Callable[[], Script], keys: Iterable[str]) -> Compared:
     try:
         model = ChangedModel(graph, entry, earlier())
@@ -45,20 +52,24 @@ class Comparisons:
     def with_text(self, entry: ModelTable, earlier: Model, text: str, keys: list[str]) -> Compared:
         """`earlier` is the entry's model, with the settings that `text` had."""
         graph, key = self._graph, self._key(entry, earlier, text, keys)
-        if key and (known := self._cache.get(key, Compared)):
-            return known
-        wildcards = []  # what these match depends on the other tables, which the key does not cover
+        kept = self._cache.get(key, _Kept) if key else None
+        if kept and kept.matchable == self._matchable(earlier, kept.wildcards):
+            return kept.compared
+        wildcards = []
 
         def matches(wildcard: TableName, suffixes: Suffixes) -> list[TableName]:
-            if not suffixes.are_dates:
+            if not (suffixes.are_dates or wildcard in wildcards):
                 wildcards.append(wildcard)
             return graph.matches(earlier, wildcard, suffixes)
 
         compared = compare(graph, entry, lambda: graph.parse(earlier, text).configured(matches=matches), keys)
         # A failure may be a template's time limit, which depends on the machine.
-        if key and not (wildcards or compared.failure):
-            self._cache.put(key, compared)
+        if key and not compared.failure:
+            self._cache.put(key, _Kept(compared, wildcards, self._matchable(earlier, wildcards)))
         return compared
+
+    def _matchable(self, model: Model, wildcards: list[TableName]) -> str:
+        return digest_of([sorted(self._graph.matchable(model, wildcard)) for wildcard in wildcards])
 
     def _key(self, entry: ModelTable, earlier: Model, text: str, keys: list[str]) -> str:
         """Give "" if what the comparison reads is not known."""
