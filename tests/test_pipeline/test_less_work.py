@@ -19,6 +19,8 @@ from catalog_sync.model.change import Plan
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.pipeline import recipe
 from catalog_sync.pipeline.merging.lineage import Lineages
+from catalog_sync.pipeline.merging.merge import Merge
+from catalog_sync.pipeline.review import coverage
 from catalog_sync.templates import bounded
 from catalog_sync.templates.missing import Rendering
 from catalog_sync.templates.moments import MOMENTS
@@ -170,3 +172,36 @@ def test_checking_a_write_does_not_follow_the_query_again(project, gms, orders, 
     followed = calls_of(monkeypatch, Lineages, "_with_sql")
     project.cli("run", "--catch-up")
     assert list(Counter(state.urn for _, _, state in followed).values()) == [1, 1]
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_a_table_that_reads_back_as_it_was_written_is_decided_once(project, gms, orders, monkeypatch, command):
+    gms.put("urn:li:tag:gold", "tagProperties", {"name": "gold"})
+    project.model("shop.orders", "New", {"note": "A note"}, tags=["gold"])
+    decisions = calls_of(monkeypatch, Merge, "decide")
+    assert len(project.cli(command, "--base", "HEAD").changes()) == 3
+    assert len(decisions) == 1
+
+
+def test_comparing_with_the_base_writes_none_of_its_files(project, monkeypatch):
+    project.write("dags/sql/dw1/columns.inc", "1 AS id, 2 AS note")
+    project.model("shop.orders", sql="SELECT {% include 'columns.inc' %}")
+    project.model("shop.notes", sql="SELECT note FROM shop.orders")
+    project.commit()
+    project.write("dags/sql/dw1/columns.inc", "1 AS id")
+    written = calls_of(monkeypatch, Path, "write_bytes")
+    assert "drops `note`" in project.text("validate", "--base", "HEAD").stdout
+    assert not written
+
+
+def test_the_movement_of_coverage_parses_only_the_base_sidecars_that_differ(project, gms, orders, actions, monkeypatch):
+    for number in range(5):
+        like_orders(gms, orders, f"shop.t{number}")
+        project.model(f"shop.t{number}", "Described")
+    project.commit()
+    actions.branch(12)
+    project.model("shop.orders", "New")
+    parsed = calls_of(monkeypatch, coverage, "load_unchecked")
+    (movement,) = actions.pull_request(12).job.saved("report.json")["coverage"]
+    assert movement["before"]["models"] == movement["after"]["models"] == 6
+    assert [path for path, *_ in parsed] == ["dags/sql/dw1/orders.yml"]

@@ -156,7 +156,7 @@ class Gms(Store):
         except Refused:  # perhaps for an entity that is never needed, or for a lower limit on a query's size
             self._joins_lineages = False
             return {}
-        pages = {urn: (answer[name] or {}).get("lineage") for name, urn in names.items()}
+        pages = {urn: (answer.get(name) or {}).get("lineage") for name, urn in names.items()}
         return {urn: page["relationships"] for urn, page in pages.items() if page and page["total"] <= _PAGE}
 
     def assertions(self, urn: str) -> dict[str, Json | None]:

@@ -11,7 +11,7 @@ from catalog_sync.model.effects import Effect
 from catalog_sync.model.ids import noun_of, readable
 from catalog_sync.model.problem import Difference, Location, Problem, excerpt
 from catalog_sync.model.record import Published, Record
-from catalog_sync.model.state import Entries, Slot, TableState
+from catalog_sync.model.state import Author, Entries, Slot, TableState
 
 
 class Decision:
@@ -38,6 +38,21 @@ class Decision:
     def entries(self, slot: Slot) -> Entries:
         """Return what a slot holds after the edits so far."""
         return self.edits.get(slot, self.state.values.get(slot)) or ()
+
+    def is_carried_out_in(self, stored: TableState) -> bool:
+        """Tell whether a table is the one that was decided, with these edits and with no other change."""
+        values = dict(self.state.values)
+        for slot, entries in self.edits.items():
+            found = stored.values.get(slot)
+            # An edit that only moves or marks entries looks the same whether or not it was stored.
+            if found is None or entries is None or found == values.get(slot) or not _are_as_written(found, entries):
+                return False
+            values[slot] = found
+        if any(entry.is_misplaced for entries in stored.values.values() for entry in entries):
+            return False
+        return stored == replace(
+            self.state, stored=stored.stored, values=values, record=self.record or self.state.record
+        )
 
     def put(self, slot: Slot, entries: Entries | None, *changes: Change) -> None:
         self.edits[slot] = entries
@@ -81,3 +96,13 @@ class Decision:
             message = f"For {subject}, {excerpt(readable(text))} was not cleared."
             self.report("clear-held", message, "", location, "warning")
         return ownership.policy.holds_clears
+
+
+def _are_as_written(found: Entries, written: Entries) -> bool:
+    """Compare entries. A new one gets our mark only when it is stored."""
+    if len(found) != len(written):
+        return False
+    for entry, sent in zip(found, written, strict=True):
+        if entry not in (sent, replace(sent, author=Author.US, source=entry.source)):
+            return False
+    return True

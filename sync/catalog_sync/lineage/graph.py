@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Script
     from catalog_sync.sql.syntax.suffixes import Suffixes
 
-# With these, Jinja may put a name together.
+# With these, Jinja may put a name together. Each starts at a brace, which makes the search many times faster.
 _MAY_COMPOSE_NAME = re.compile(
-    r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\w\{[{%#]|[}%#]\}[\w{]|\{\{-|-\}\}"
+    r"\{%[-+]?\s*(include|import|from|extends|for|set)\b|\{(?<=\w\{)[{%#]|\}(?<=[}%#]\})[\w{]|\{\{-|\}(?<=-\})\}"
     r"|\{\{[^{}]{0,500}(~|['\"]\s*[+%]|\+\s*['\"]|\b(replace|format|join)\b)"
 )
 _WORD = re.compile(r"\w+\*?")

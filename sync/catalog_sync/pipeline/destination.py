@@ -55,6 +55,10 @@ class Destination:
         assert self._writes
         return self._writes.reads(self.real_catalog)
 
+    def has_planned(self, urn: str) -> bool:
+        """Tell whether `catalog` may show an entity otherwise than `real_catalog` does."""
+        return bool(self._writes) and urn in self.reads.planned
+
     def catalog_if_configured(self) -> Catalog | None:
         """Open the catalog for a command that can do without one. Raise if a variable that the ids need is not set."""
         if not self.has_catalog:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -135,6 +135,15 @@ def listed_files(root: Path, config: Config) -> set[str]:
     files: set[str] = set()
     for directory in config.directories:
         files.update(walk(root, directory.path))
+    return files
+
+
+def listed_among(paths: Collection[str], config: Config) -> set[str]:
+    """Like `listed_files`, for files that are not on disk."""
+    files: set[str] = set()
+    for directory in config.directories:
+        start = "" if directory.path == "." else f"{directory.path}/"
+        files.update(path for path in paths if path.startswith(start) and "/." not in f"/{path[len(start) :]}")
     return files
 
 

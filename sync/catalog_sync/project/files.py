@@ -1,11 +1,14 @@
 """Reads and writes files inside the repository."""
 
 import os
+import posixpath
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from catalog_sync.git.commands import Git, GitError
 from catalog_sync.model.problem import Location, SyncError
@@ -13,11 +16,30 @@ from catalog_sync.model.table import composed
 from catalog_sync.yamlio.text import decode
 
 MAX_BYTES = 30_000_000  # a sidecar of 14,000 columns has 3,000,000
+_IN_MEMORY: dict[Path, Mapping[str, bytes]] = {}  # the files of each `root_in_memory`
+
+
+@contextmanager
+def root_in_memory(files: Mapping[str, bytes]) -> Iterator[Path]:
+    """Give a root in which this module's functions find these files. On disk, it is an empty folder."""
+    with TemporaryDirectory(prefix="catalog-sync-") as name:
+        root = Path(name).resolve()
+        _IN_MEMORY[root] = files
+        try:
+            yield root
+        finally:
+            del _IN_MEMORY[root]
+
+
+def is_file(root: Path, path: str) -> bool:
+    return path in _IN_MEMORY[root] if root in _IN_MEMORY else (root / path).is_file()
 
 
 def inside(root: Path, path: str) -> str:
     """Return the real path. Refuse one that leaves the repository, or a link to a file that Git ignores."""
     # pathlib is avoided here, since it would take most of the time spent on scanning a project.
+    if _is_direct(root, path):
+        return f"{root}/{path}"
     file = os.path.realpath(f"{root}/{path}")
     if not file.startswith(os.path.join(root, "")):  # noqa: PTH118
         message = "This path leads outside the repository."
@@ -27,6 +49,16 @@ def inside(root: Path, path: str) -> str:
     return file
 
 
+def _is_direct(root: Path, path: str) -> bool:
+    """Tell whether a path only goes down from the root, and through no link. Resolving it takes far longer."""
+    place = str(root)
+    for part in path.split("/"):
+        place += f"/{part}"
+        if part in ("", ".", "..") or os.path.islink(place):  # noqa: PTH114
+            return False
+    return os.name == "posix"
+
+
 def real_path(root: Path, path: str) -> str:
     """Give the path that a link leads to, which is where Git keeps its content."""
     return Path(os.path.relpath(os.path.realpath(root / path), root)).as_posix()
@@ -34,6 +66,8 @@ def real_path(root: Path, path: str) -> str:
 
 def ignored_among(root: Path, paths: Iterable[str]) -> set[str]:
     """Find the files that Git ignores. In a deployed copy, it ignores none."""
+    if root in _IN_MEMORY:
+        return set()
     _listed.cache_clear()  # a file may be newer than the list
     return {path for path in paths if not (_is_listed(root, path) or _is_listed(root, real_path(root, path)))}
 
@@ -56,16 +90,23 @@ def _refuse_untracked(root: Path, path: str, file: str) -> None:
 
 
 def read_file(root: Path, path: str) -> bytes:
+    if root in _IN_MEMORY and (content := _IN_MEMORY[root].get(posixpath.normpath(path))) is not None:
+        _check_size(path, len(content))
+        return content
     try:
         with open(inside(root, path), "rb", buffering=0) as opened:  # noqa: PTH123
-            if os.fstat(opened.fileno()).st_size > MAX_BYTES:
-                message = f"The file has over {MAX_BYTES:,} bytes."
-                raise SyncError("too-large", message, "Check that it is the file you meant.", Location(path))
+            _check_size(path, os.fstat(opened.fileno()).st_size)
             return opened.read()
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         fix = "Check the file's permissions, and where it leads if it is a link."
         raise SyncError("unreadable", f"The file cannot be read: {reason}.", fix, Location(path)) from None
+
+
+def _check_size(path: str, size: int) -> None:
+    if size > MAX_BYTES:
+        message = f"The file has over {MAX_BYTES:,} bytes."
+        raise SyncError("too-large", message, "Check that it is the file you meant.", Location(path))
 
 
 def read_text(root: Path, path: str, errors: str = "strict") -> str:

@@ -26,7 +26,7 @@ from catalog_sync.pipeline.task import Task
 
 
 class Merge:
-    """One table in one run. It is decided again after each write, until nothing is left to write."""
+    """One table in one run. It is decided again after a write, unless it is then just as the write meant it to be."""
 
     def __init__(self, table: Table, policy: Policy, evidence: Evidence, lineages: Lineages, renames: Renames) -> None:
         self.table, self._policy = table, policy
@@ -35,6 +35,7 @@ class Merge:
         self._first_state: TableState | None = None
         self._first_record = Record()
         self._stranded: dict[Problem, None] = {}  # known only until the rename is noted as done
+        self._final: Decision | None = None  # the last one, if carrying it out leaves nothing to do or to say
 
     @cached_property
     def ownership(self) -> Ownership:
@@ -71,6 +72,8 @@ class Merge:
         self.ownership = replace(ownership, record=ownership.record.updated({}, decision.carried_comments))
         self._stranded |= {problem: None for problem in decision.problems if problem.effect is Effect.STRANDED}
         decision.problems += [*unknown_upstreams, *unknown_renames, *self._stranded]
+        takes_steps = moves or state.stranded or state is not stored or self._policy.persists
+        self._final = None if takes_steps or decision.problems or not ownership.is_current else decision
         return decision
 
     def _record_at_start(self, state: TableState, first: TableState) -> Record:
@@ -83,11 +86,15 @@ class Merge:
 
         The journal then has the digests from before the run, which `undo` needs.
         """
+        if self._final and self._final.is_carried_out_in(stored):
+            self.ownership = replace(self.ownership, record=stored.record or self.ownership.record)
+            return Decision(stored)
         is_first = self._first_state is None
         decision = self.decide(stored)
         replaces = any(change.old is not None for change in decision.all_changes())
         if stored.record or not (is_first and replaces and self.ownership.record.commit):
             return decision
+        self._final = None
         only_record = Decision(stored)
         only_record.record = self.ownership.record
         if renames := decision.state.values.get(DONE):

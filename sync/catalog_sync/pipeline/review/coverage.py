@@ -19,6 +19,7 @@ from catalog_sync.model.state import TableState
 from catalog_sync.model.table import Table, column_key
 from catalog_sync.pipeline.destination import Destinations
 from catalog_sync.project.discovery import Model, find_models, is_yaml, stem
+from catalog_sync.project.files import read_file
 from catalog_sync.project.frameworks import with_nodes
 from catalog_sync.project.project import Project
 from catalog_sync.project.sidecars.reading import load_unchecked
@@ -41,15 +42,27 @@ def coverage_movement(
     before, after = dict.fromkeys(touched, Counts()), dict.fromkeys(touched, Counts())
     kept: dict[str, tuple[str, set[str]]] = {}  # each model's directory and columns, by its path and by its id
     models = [model for model in graph.inventory.models if model.directory.path in touched]
+    unplanned: dict[str, tuple[Model, Counts]] = {}  # by path, those whose table is as in the real catalog
     for model, table, state in read_models(graph, models, destinations, progress):
-        after[model.directory.path] += counts_of(model, table, state)
+        counts = counts_of(model, table, state)
+        after[model.directory.path] += counts
+        if not model.node and not destinations[model.template].has_planned(state.urn):
+            unplanned[model.path] = model, counts
         columns = {column_key(column.name) for column in state.columns.values()}
         kept[model.stem] = kept[state.urn or model.path] = model.directory.path, columns
 
     moves = {stem(old): stem(new) for old, new in comparison.selection.moves.items() if new}
-    old_models, read_old = _models_at(project, report.base, touched, moves.keys() | kept.keys())
+    old_models, read_old, old_content = _models_at(project, report.base, touched, moves.keys() | kept.keys())
+    changed = []
+    for old in old_models:
+        today, counts = unplanned.get(old.path, (None, Counts()))
+        is_same = old == today and not old.node and old.stem not in moves
+        if is_same and (not old.yml_path or old_content(old.path) == read_file(project.root, old.path)):
+            before[old.directory.path] += counts
+        else:
+            changed.append(old)
     real = Destinations(destinations.connections)
-    for model, table, state in read_models(graph, old_models, real, progress, read_old):
+    for model, table, state in read_models(graph, changed, real, progress, read_old):
         if successor := kept.get(moves.get(model.stem, model.stem)) or kept.get(state.urn):
             directory, columns = successor
             remaining = {key: column for key, column in state.columns.items() if column_key(column.name) in columns}
@@ -65,8 +78,10 @@ def _touched_directories(report: Report, project: Project) -> set[str]:
     return {directory.path for directory in map(project.config.directory_of, paths) if directory}
 
 
-def _models_at(project: Project, commit: str, directories: set[str], stems: set[str]) -> tuple[list[Model], _Load]:
-    """Find a commit's models that are in these directories or have these paths, and a way to read their sidecars."""
+def _models_at(
+    project: Project, commit: str, directories: set[str], stems: set[str]
+) -> tuple[list[Model], _Load, Callable[[str], bytes]]:
+    """Find a commit's models in these directories or with these paths, and ways to load and to read their sidecars."""
     git, config = Git(project.root), project.history.config_at(commit) or project.config
     blobs, files = git.files_at(commit), []
     for path in blobs:
@@ -84,7 +99,7 @@ def _models_at(project: Project, commit: str, directories: set[str], stems: set[
 
     frameworks = project.frameworks_at(commit)
     models = with_nodes(frameworks, find_models(config, files, read), read)
-    return [model for model in models if model.directory.path in directories or model.stem in stems], load
+    return [model for model in models if model.directory.path in directories or model.stem in stems], load, read
 
 
 def read_models(

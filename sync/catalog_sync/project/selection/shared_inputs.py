@@ -11,7 +11,7 @@ from catalog_sync.git.commands import FileChange, Git
 from catalog_sync.model.problem import SyncError
 from catalog_sync.model.table import Table
 from catalog_sync.project.discovery import is_yaml
-from catalog_sync.project.files import read_file, read_text
+from catalog_sync.project.files import is_file, read_file, read_text
 from catalog_sync.project.shared_text import REFERENCE, blocks_in, is_markdown
 from catalog_sync.project.sidecars.reading import ANY_NAME, load_unchecked
 
@@ -24,7 +24,7 @@ def find_include(root: Path, sql_path: str, name: str) -> str | None:
     """Look for an included file beside the model, then in each folder above it, such as the DAGs' folder."""
     folders = [path.as_posix() for path in Path(sql_path).parents]
     places = (posixpath.normpath(posixpath.join(folder, name.lstrip("/"))) for folder in folders)
-    return next((place for place in places if (root / place).is_file()), None)
+    return next((place for place in places if is_file(root, place)), None)
 
 
 class SharedInputs:
