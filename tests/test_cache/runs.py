@@ -13,9 +13,9 @@ class Runs:
         self.left_out = set()  # the tables whose sidecars the last command with a cache did not parse
         read = SidecarCheck._read
 
-        def note_and_read(check, sidecar):
+        def note_and_read(check, sidecar, **options):
             self._parsed.append(sidecar.pick.model.path)
-            read(check, sidecar)
+            read(check, sidecar, **options)
 
         monkeypatch.setattr(SidecarCheck, "_read", note_and_read)
 
