@@ -12,7 +12,8 @@ from catalog_sync.authoring.detect import Survey
 from catalog_sync.authoring.first_answers import FirstAnswers
 from catalog_sync.frameworks.seam import Request
 from catalog_sync.lineage.graph import Graph
-from catalog_sync.lineage.sql_files import load_script
+from catalog_sync.lineage.model_sql import WRITES
+from catalog_sync.lineage.sql_files import load_script, read_sql
 from catalog_sync.model.change import Json
 from catalog_sync.model.not_understood import NotUnderstood
 from catalog_sync.model.problem import Location, Problem, count, listing
@@ -22,6 +23,7 @@ from catalog_sync.project.config.file import DEFAULT_TEMPLATE
 from catalog_sync.project.files import is_within, write_atomically
 from catalog_sync.project.inventory import Inventory
 from catalog_sync.project.project import Project
+from catalog_sync.project.selection.shared_inputs import INCLUDE
 from catalog_sync.warehouses.platforms import find_platform
 from catalog_sync.yamlio.writer import COMMENT, Inline, dump, inline
 
@@ -56,7 +58,10 @@ class FirstConfig:
         settings = {"placeholders": self._survey.styles.get(directory, self._style)}
         for path in self._survey.directories[directory][:_SAMPLE]:
             with suppress(NotUnderstood):
-                yield from filter(None, load_script(self._folder, path, settings, dialect, NO_NAME).analyse().outputs)
+                text = read_sql(self._folder, path)
+                if WRITES.search(text) or INCLUDE.search(text):  # searching takes far less time than parsing
+                    script = load_script(self._folder, path, settings, dialect, NO_NAME, text=text)
+                    yield from filter(None, script.analyse().outputs)
 
     @property
     def projects(self) -> list[str]:

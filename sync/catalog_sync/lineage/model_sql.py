@@ -30,7 +30,7 @@ from catalog_sync.templates.moments import MOMENTS
 if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Script
 
-_WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
+WRITES = re.compile(r"\b(create|insert|merge|update|into)\b", re.IGNORECASE)
 _EXPORT = re.compile(r"\bexport\s+data\b", re.IGNORECASE)
 _NO_TABLE = re.compile(rf"\b(create|replace|table|aggregate)\s+function\b|{_EXPORT.pattern}", re.IGNORECASE)
 _ONLY_EXPORTS = "it only exports data"
@@ -168,7 +168,7 @@ class ModelSql:
 
     def may_write(self, model: Model) -> bool:
         """Tell, without parsing, whether a model's SQL may name a table that it writes."""
-        return self._sql_matches(model, _WRITES)
+        return self._sql_matches(model, WRITES)
 
     def exporter(self, model: Model) -> ModelTable | None:
         """Stand a model that only exports data under its path, since it has no table to stand under."""
