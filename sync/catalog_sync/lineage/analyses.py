@@ -16,6 +16,7 @@ from catalog_sync.project.discovery import Model
 from catalog_sync.sql.results import Analysis
 from catalog_sync.sql.value import Value
 from catalog_sync.templates.bounded import OverLimit
+from catalog_sync.workspace.spill import Spill, Ticket
 
 if TYPE_CHECKING:
     from catalog_sync.sql.analysis import Script
@@ -73,7 +74,8 @@ class Analyses:
         self._links, self._cache, self._alone = links, cache, alone
         self._models: dict[str, Model] = {}  # by path, as is all the rest
         self._summaries: dict[str, Summary] = {}
-        self._compressed: dict[str, bytes | None] = {}
+        self._compressed: dict[str, Ticket] = {}
+        self._spill = Spill()
         self._newest: dict[str, Analysis] = {}  # on its way to `_analysis`
         self._analysis: Callable[[str], Analysis] = lru_cache(_KEPT)(self._load)
         self.working = Nesting()  # the models that are being analysed
@@ -161,12 +163,17 @@ class Analyses:
         self._newest[path] = analysis
         self._analysis(path)
         if len(self._summaries) >= _KEPT:  # or analysing it again would repeat all that it reads
-            self._compressed[path] = pack(analysis)
+            self._set_aside(path, analysis)
+
+    def _set_aside(self, path: str, analysis: Analysis) -> None:
+        if packed := pack(analysis):
+            self._compressed[path] = self._spill.put(packed)
 
     def _load(self, path: str) -> Analysis:
         if analysis := self._newest.pop(path, None):
             return analysis
-        packed, key = self._compressed.get(path), self._summaries[path].key
+        key = self._summaries[path].key
+        packed = self._spill.get(self._compressed[path]) if path in self._compressed else None
         analysis = unpack(packed, Analysis) if packed else None
         if not analysis and key:
             analysis = self._cache.get(digest_of("analysis", key), Analysis)
@@ -177,7 +184,7 @@ class Analyses:
 
     def _follow_again(self, path: str) -> None:
         self._newest[path] = self._follow(self._models[path], [])
-        self._compressed[path] = pack(self._newest[path])
+        self._set_aside(path, self._newest[path])
 
 
 def _summary_of(analysis: Analysis, key: str) -> Summary:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -50,7 +50,7 @@ class ModelSql:
         self.inventory = inventory
         self._project = inventory.project
         self._script = lru_cache(KEPT_SCRIPTS)(self._load)
-        self._lowercase_text = cache(self._read_lowercase)
+        self._lowercase_text = lru_cache(KEPT_SCRIPTS)(self._read_lowercase)
         self._models: dict[str, Model] = {}  # by path, which is the key of the caches
         self._entries_without_sidecar: dict[str, ModelTable | None] = {}
         self._digests: dict[str, str] = {}

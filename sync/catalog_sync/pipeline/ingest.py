@@ -17,7 +17,7 @@ from catalog_sync.model.warehouse import Answer, Found, Missing, Warehouse
 from catalog_sync.pipeline.recipe import Recipe
 from catalog_sync.pipeline.task import ReportItem, Stage, TableOutcome, Task
 
-SHARE = 1000  # tables in one run of the source
+SHARE = 500  # tables in one run of the source
 
 
 def ingest(recipes: Sequence[Recipe], progress: Progress) -> Stage[list[TableOutcome]]:

@@ -24,7 +24,7 @@ from catalog_sync.warehouses.bigquery.service import THREADS, Service, answer_of
 from catalog_sync.warehouses.recipe import denied, is_on, lowers_urns
 from catalog_sync.warehouses.waiting import query_timeout, thread_pool
 
-_KEPT_ANSWERS = 2000  # `publish` asks again about pending names
+_KEPT_ANSWERS = 1000  # `publish` asks again about pending names
 PATIENCE = 25.0  # seconds for a request, and for its retries; the client's own default is ten minutes
 GRANT = (
     "The account needs bigquery.tables.get, bigquery.tables.list and bigquery.datasets.get "
