@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shlex
 import sys
 import traceback
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _LINE_EVERY = 250  # steps between two lines of progress where there is no terminal
+_COMMAND = re.compile(r"`catalog-sync (?:run|plan|status|import catalog)\b[^`]*(?=`)")
 
 _Value = TypeVar("_Value")
 
@@ -113,7 +115,7 @@ class Terminal:
             if journal.exists() and (has_changes or result.exit_code):  # a failed run may not know of all its writes
                 command = f"catalog-sync undo {shlex.quote(os.path.relpath(journal))}"
                 parts.insert(-1, Text(f"\nTo undo this from its journal: `{command}`", "dim"))
-        return parts
+        return list(map(_with_local, parts)) if getattr(result, "local", False) else parts
 
     def skip(self, reason: str) -> NoReturn:
         """Say why there is nothing to do, and exit with 0."""
@@ -164,6 +166,15 @@ class Terminal:
             logging.captureWarnings(False)
             root.setLevel(level)
             root.removeHandler(handler)
+
+
+def _with_local(part: RenderableType) -> RenderableType:
+    """Add `--local` to each command that a line suggests. Pasted without it, one would reach the real services."""
+    if isinstance(part, Text):
+        for match in reversed(list(_COMMAND.finditer(part.plain))):
+            if "--local" not in match[0]:
+                part = part[: match.end()] + Text(" --local") + part[match.end() :]
+    return part
 
 
 def _on_runner() -> bool:

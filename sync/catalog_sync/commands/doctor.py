@@ -70,6 +70,7 @@ class _DestinationChecks:
         self._template = destination.template
         self._models = models
         self._uses_datahub = connections.uses_datahub
+        self._is_local = connections.local
         self._catalog_name = connections.catalog_name
         self._sample: list[ModelTable] = []  # chosen when the recipe is checked, or else when the catalog is
 
@@ -162,7 +163,8 @@ class _DestinationChecks:
             problems += extraction.warnings
         if problems:
             for problem in islice(dict.fromkeys(problems), 3):
-                yield Finding.of("Warehouse", problem)
+                # The embedded warehouse needs seeds only for the models that somebody tries.
+                yield Finding.of("Warehouse", replace(problem, level="warning") if self._is_local else problem)
         elif existing:
             message = f"It has {len(existing)} of {len(answers)} sample tables, and can read them."
             yield Finding("Warehouse", "ok", message)

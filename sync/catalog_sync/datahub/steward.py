@@ -24,6 +24,8 @@ def steward_edits(table: str, column: str, **fields: object) -> None:
         sys.exit("There is no embedded catalog here. Run `catalog-sync run --local` in this folder first.")
     with closing(Lite(CATALOG)) as catalog:
         stored = catalog.read([urn], ["schemaMetadata", EDITS])[urn]
+        if not stored:
+            sys.exit(f"The embedded catalog has no table {table}. Name it as PROJECT.DATASET.TABLE.")
         if column not in (field["fieldPath"] for field in content_of(stored, "schemaMetadata").get("fields", [])):
             sys.exit(f"The embedded catalog has no plain column `{column}` in {table}.")
         columns = {field["fieldPath"]: field for field in content_of(stored, EDITS).get("editableSchemaFieldInfo", [])}

@@ -30,7 +30,6 @@ from catalog_sync.report.quoting import (
 )
 from catalog_sync.report.review import (
     MAY_BREAK,
-    ONCE_BUILT,
     REPLACES,
     ROUTINE,
     STAYS,
@@ -243,7 +242,7 @@ def _changes(entries: list[ChangeGroup], noun: str) -> Iterator[Block]:
     for entry in entries:
         is_shared = len(entry.tables) > 1
         lead = f"Each of {words.counted(entry.tables)}" if is_shared else _link(entry.tables[0])
-        lead += f", {ONCE_BUILT}\n" if entry.is_upcoming else "\n"
+        lead += f"{entry.condition}\n"
         lines: list[str] = []
         covered = 0
         for position, change in enumerate(entry.changes, 1):

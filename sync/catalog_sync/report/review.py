@@ -19,7 +19,6 @@ MAY_BREAK = "May break"
 REPLACES = "Replaces somebody's work"
 ROUTINE = "Routine"
 STAYS = "Stays in the catalog"
-ONCE_BUILT = "once it is built"
 Tone = Literal["failed", "breaks", "replaces", "unsure", "routine"]
 
 _MANY = 3  # tables with the same change, from which on it is one entry
@@ -60,6 +59,14 @@ class ChangeGroup:
             self.clears += change.action == "clear"
             self.removed_tags += change.action == "remove" and change.kind == "tag"
             self.has_new_table |= change.kind == "table" or (is_upcoming and not change.column)
+
+    @property
+    def condition(self) -> str:
+        """What its changes wait for, as the end of a heading. It is empty if they wait for nothing."""
+        if not self.is_upcoming:
+            return ""
+        is_built = all(table.published for table in self.tables)
+        return ", once these columns are built" if is_built else ", once it is built"
 
     def __iter__(self) -> Iterator[Change]:
         return filter(self._keeps, self._changes)

@@ -14,7 +14,7 @@ from catalog_sync.model.results.report import Report, TableResult
 from catalog_sync.report import words
 from catalog_sync.report.doubts import ANSWER, TO_CHECK, DoubtGroup, doubt_groups
 from catalog_sync.report.findings import in_turns, joined_losses
-from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, STAYS, UNPROTECTS, ChangeGroup, Review
+from catalog_sync.report.review import MAY_BREAK, REPLACES, ROUTINE, STAYS, UNPROTECTS, ChangeGroup, Review
 
 _ROOM = 3500  # bytes of UTF-8; Slack refuses to edit a message of over 4,000
 _KEPT_FREE = 1000  # of those, for what replaces somebody's work, and for descriptions to check
@@ -209,7 +209,7 @@ def _changes(entries: list[ChangeGroup]) -> Iterator[str]:
         lead = _name(entry.tables[0])
         if len(entry.tables) > 1:
             lead = f"Each of {words.counted(entry.tables)}, such as {lead}"
-        lead += f", {ONCE_BUILT}\n" if entry.is_upcoming else "\n"
+        lead += f"{entry.condition}\n"
         for change in entry.changes:
             most = min(_fitting(text, _CHARACTERS) for text in words.old_and_new(change, _CHARACTERS))
             diff = "\n".join(f"{sign} {line}" for sign, line in words.diff_lines(change, most))

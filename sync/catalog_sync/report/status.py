@@ -21,7 +21,7 @@ _SECTIONS: dict[State, tuple[str, str, str]] = {
         "Edited in the catalog",
         "yellow",
         "Take the edits with `catalog-sync import catalog --edits`, "
-        "or overwrite them with `catalog-sync run SIDECAR --overwrite-edits`.",
+        "or overwrite them with `catalog-sync run PATH --overwrite-edits`.",
     ),
     "behind": ("Behind Git", "cyan", "Publish these with `catalog-sync run --catch-up`."),
     "pending": (

@@ -17,7 +17,7 @@ from catalog_sync.model.results.report import Report
 from catalog_sync.report import words
 from catalog_sync.report.doubts import ANSWER, TO_CHECK, DoubtGroup, doubt_groups
 from catalog_sync.report.findings import joined_losses
-from catalog_sync.report.review import MAY_BREAK, ONCE_BUILT, REPLACES, ROUTINE, UNPROTECTS, ChangeGroup, Review
+from catalog_sync.report.review import MAY_BREAK, REPLACES, ROUTINE, UNPROTECTS, ChangeGroup, Review
 
 # These limits do not apply to what replaces somebody's work, and every destructive change gets a row.
 _ROWS_PER_TABLE = 25
@@ -138,8 +138,7 @@ def _entry(entry: ChangeGroup, most: int, whole_texts: bool, every_table: bool) 
     else:
         title = entry.tables[0].name
         detail = entry.tables[0].yml_path
-    if entry.is_upcoming:
-        title += f", {ONCE_BUILT}"
+    title += entry.condition
     yield Text.assemble("\n", safe_text(title, "bold"), "  ", safe_text(detail, "dim"))
     grid = grid_of({"Change": 24, "Column": 22, "Old": None, "New": None})
     for change in entry.changes[:most]:

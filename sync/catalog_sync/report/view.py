@@ -20,13 +20,14 @@ def render_view(view: View) -> Iterator[RenderableType]:
     values: defaultdict[str | None, dict[str, list[Traced]]] = defaultdict(dict)
     for value in view.values:
         values[value.column].setdefault(value.kind, []).append(value)
-    yield Text.assemble(safe_text(view.table.name, "bold"), "  ", safe_text(view.table.type, "dim"))
+    kind = "Dataset" if is_dataset_id(view.urn) else view.table.type
+    yield Text.assemble(safe_text(view.table.name, "bold"), "  ", safe_text(kind, "dim"))
     yield safe_text(view.full_name or view.urn, "dim")
     if not view.in_catalog:
         yield Text("Not in the catalog yet. These are the columns that its SQL names.", "yellow")
     if view.removed:
         yield Text("Soft-deleted: readers do not find it.", "bold red")
-    text, origin = _description(values[None])
+    text, origin = _description(values[None], "(no description)")
     yield Text.assemble("\n", text, safe_text(f"  ({origin})" if origin else "", "dim"))
     yield from _other_kinds(values[None])
     if is_dataset_id(view.urn):
@@ -53,10 +54,10 @@ def _short_type(column_type: str) -> str:
     return short.upper() + ">" * still_open
 
 
-def _description(by_kind: dict[str, list[Traced]]) -> tuple[Text, str]:
+def _description(by_kind: dict[str, list[Traced]], absent: str = "(none)") -> tuple[Text, str]:
     descriptions = by_kind.get(DESCRIPTION.key)
     if not descriptions:
-        return Text("(none)", "dim"), ""
+        return Text(absent, "dim"), ""
     description = descriptions[0]
     return safe_text(description.value) or Text("(cleared)", "dim"), _origin(description)
 

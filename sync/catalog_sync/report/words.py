@@ -281,8 +281,9 @@ def _changes_summary(report: Report) -> str:
         return f"{count(changes, 'change')} {'planned, none made' if is_plan else 'made'}."
     if any(problem.level == "error" and problem.effect not in _OF_THE_CHECK for problem in report.problems):
         return "The plan is incomplete." if is_plan else "No change was confirmed."
-    if any(table.upcoming for table in report.tables):
-        return "Nothing can be published yet."
+    if waiting := [table for table in report.tables if table.upcoming]:
+        is_more = all(table.published for table in waiting)  # they are built, and only some columns are not
+        return "Nothing more can be published yet." if is_more else "Nothing can be published yet."
     return "No changes."
 
 

@@ -71,7 +71,7 @@ def _wildcard(database: duckdb.DuckDBPyConnection, table: exp.Table) -> exp.Expr
     return exp.Subquery(this=union, alias=table.args.get("alias"))
 
 
-def build(root: Path, seeds: str, project: str, models: Models) -> EmbeddedDatabase:
+def build(root: Path, seeds: str, project: str, models: Models, has_dbt: bool = False) -> EmbeddedDatabase:
     """Build the seeds, then the models. Seeds are `DATASET/TABLE.csv` or `.jsonl`, and belong to `project`.
 
     A seed with a model's name stands in for that model if it cannot be built.
@@ -90,7 +90,7 @@ def build(root: Path, seeds: str, project: str, models: Models) -> EmbeddedDatab
         if name in built.tables:
             built.unbuilt.pop(name, None)
         elif failure := failures.get(name):
-            built.unbuilt[name] = f"{_reason(path, failure.cause)} {_fix(name, failure, seeds)}"
+            built.unbuilt[name] = f"{_reason(path, failure.cause)} {_fix(name, failure, seeds, has_dbt)}"
     return built
 
 
@@ -157,13 +157,15 @@ def _build_failure(path: str, error: Exception, missing: list[str]) -> _Failure:
     return _Failure(cause, missing_inputs=missing)
 
 
-def _fix(name: TableName, failure: _Failure, seeds: str) -> str:
+def _fix(name: TableName, failure: _Failure, seeds: str, has_dbt: bool) -> str:
     if failure.needs:
         settings = " and ".join(f"`sql.{setting}`" for setting in failure.needs)
         return f"Set {settings} in datasets.yml."
     tables = failure.missing_inputs or [f"{name.dataset}.{name.table}"]
-    files = " and ".join(f"{seeds}/{table.replace('.', '/')}.csv" for table in tables)
-    return f"To stand in for {' and '.join(tables)}, add {files}, with a header and one row."
+    # dbt would take a CSV file for a seed of its own, which clashes with the model of that name.
+    suffix, content = ("jsonl", "one row as a line of JSON") if has_dbt else ("csv", "a header and one row")
+    files = " and ".join(f"{seeds}/{table.replace('.', '/')}.{suffix}" for table in tables)
+    return f"To stand in for {' and '.join(tables)}, add {files}, with {content}."
 
 
 def _missing_inputs(statement: Any, built: EmbeddedDatabase) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
 
+from catalog_sync.frameworks.dbt.framework import Dbt
 from catalog_sync.lineage.graph import Graph
 from catalog_sync.model.change import Json
 from catalog_sync.model.problem import ConfigError, Location
@@ -41,7 +42,8 @@ def start_warehouse(project: Project, graph: Graph, template: str, source: Json)
         models[replace(name, project=name.project or default_project)] = path, render
     for seed in (root / config.seeds).glob("*/*"):
         inside(root, os.path.relpath(seed, root))  # raises if a link leads out of the project
-    built = build(root, config.seeds, default_project, models)
+    has_dbt = any(isinstance(found.framework, Dbt) for found in project.frameworks.projects)
+    built = build(root, config.seeds, default_project, models, has_dbt)
     server = BigQueryServer(built.tables, built.unbuilt, built.query)
     needs_google = ("gcp_wif", "auth_type", "project_labels")
     settings = {key: value for key, value in source.items() if not key.startswith(needs_google)}
