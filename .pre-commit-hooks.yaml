@@ -24,6 +24,7 @@
     - msgspec
     - pathspec
     - pendulum
+    - platformdirs
     - pygments
     - python-dateutil
     - pyyaml
