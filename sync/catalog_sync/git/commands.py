@@ -169,18 +169,21 @@ class Git:
         has_usual = self.line("for-each-ref", *_refs(usual))
         return usual if has_usual else [*usual, "trunk", "develop"]
 
+    def _default_refs(self) -> list[str]:
+        """List the refs that may be the default branch, the likeliest first."""
+        return [prefix + branch for branch in self.default_branches() for prefix in reversed(_BRANCHES)]
+
     def _default_ref(self) -> str:
         """Name the default branch as `--base` takes it, or return "" if there is none."""
-        refs = [prefix + branch for branch in self.default_branches() for prefix in reversed(_BRANCHES)]
+        refs = self._default_refs()
         present = self.line("for-each-ref", "--format=%(refname)", *refs).split()
         return next((ref.split("/", 2)[2] for ref in refs if ref in present), "")
 
     def default_base(self) -> str:
         """Return the commit at which this branch left the default one, or HEAD if there is no such branch."""
-        for branch in self.default_branches():
-            for prefix in reversed(_BRANCHES):
-                with suppress(GitError):
-                    return self.line("merge-base", prefix + branch, "HEAD")
+        for ref in self._default_refs():
+            with suppress(GitError):
+                return self.line("merge-base", ref, "HEAD")
         return "HEAD"
 
     def last_commit_before(self, seconds: int, branches: list[str]) -> tuple[str, int] | None:
